@@ -10,9 +10,9 @@ import subprocess
 import time
 from pathlib import Path
 
-from contenders import psql
 from daemon import Daemon, running
 from data import mixed_csv
+from postgres import psql
 
 REAL_FILES = 1000
 CONFIG = """

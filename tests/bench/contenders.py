@@ -1,27 +1,14 @@
-"""One timed run of each program, and a fingerprint of what it wrote."""
+"""How a program is timed, and how several are timed against each other."""
 
+import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-
-import duckdb
-from data import COLUMNS
-
-NAMES = ", ".join(name for name, _, _ in COLUMNS)
-
-# It runs in a process of its own for the sake of its peak memory, and times itself to leave its start-up out.
-DUCKDB_SCRIPT = """
-import sys, time, duckdb
-connection = duckdb.connect(config={"preserve_insertion_order": False})
-connection.execute("SET enable_progress_bar = false")
-started = time.perf_counter()
-connection.execute(sys.argv[1])
-print(time.perf_counter() - started)
-"""
+from statistics import median
 
 # A child's peak memory starts at that of the process which forked it, so a bare interpreter does the forking.
 MEASURE_SCRIPT = """
@@ -39,59 +26,69 @@ class Run:
     peak_mib: float
 
 
-def measure(command: list[str]) -> tuple[Run, str]:
+def measure(command: list[str], environment: dict[str, str] | None = None) -> tuple[Run, str]:
     """Runs a command to its end, and returns its figures and its standard output."""
     os.sync()  # What the run before left unwritten must not be charged to this one.
     with tempfile.NamedTemporaryFile("r") as figures:
         measured = [sys.executable, "-S", "-c", MEASURE_SCRIPT, figures.name, *command]
-        done = subprocess.run(measured, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            measured, capture_output=True, text=True, check=False, env=os.environ | (environment or {})
+        )
         if done.returncode != 0:
-            raise SystemExit(f"{command[0]} failed:\n{done.stderr}")
+            raise SystemExit(f"{command[0]} failed:\n{done.stdout}{done.stderr}")
         return Run(*map(float, figures.read().split())), done.stdout
 
 
-def landfall(binary: Path, csv: Path, sink: str, audit: str) -> Run:
-    return measure([str(binary), "load", str(csv), "--to", sink, "--table", "landed", "-o", f"audit={audit}"])[0]
+def output_of(command: list[str], environment: dict[str, str] | None = None) -> str:
+    """For a command that is not timed."""
+    return subprocess.check_output(command, text=True, env=os.environ | (environment or {})).strip()
 
 
-def landfall_parquet(binary: Path, csv: Path, lake: Path, audit: str = "id") -> Run:
-    shutil.rmtree(lake, ignore_errors=True)
-    return landfall(binary, csv, str(lake), audit)
+def measure_without_start_up(command: list[str], idle: list[str], environment: dict[str, str] | None = None) -> Run:
+    """`idle` starts the same program and has it do nothing. Its first run may have to fetch the program from disk."""
+    start_up = min(measure(idle, environment)[0].seconds for _ in range(2))
+    run, _ = measure(command, environment)
+    # On a tiny input, the noise in the start-up can exceed the work.
+    return Run(max(run.seconds - start_up, 0.001), run.peak_mib)
 
 
-def duckdb_parquet(csv: Path, parquet: Path) -> Run:
-    parquet.unlink(missing_ok=True)
-    types = {name: kind for name, kind, _ in COLUMNS}
-    dialect = "auto_detect = false, header = true, delim = ',', quote = '\"', escape = '\"'"
-    source = f"read_csv('{csv}', {dialect}, columns = {types})"
-    statement = f"COPY (FROM {source}) TO '{parquet}' (FORMAT parquet, COMPRESSION snappy)"
-    run, seconds = measure([sys.executable, "-c", DUCKDB_SCRIPT, statement])
+def measure_script(peer: str, job: dict[str, object], environment: dict[str, str] | None = None) -> Run:
+    """A library has a process of its own for the sake of its peak memory, and times itself after its start-up."""
+    script = Path(__file__).parent / "peers" / f"with_{peer}.py"
+    run, seconds = measure([sys.executable, "-B", str(script), json.dumps(job)], environment)
     return Run(float(seconds), run.peak_mib)
 
 
-def parquet_fingerprint(files: str) -> object:
-    """The column types, the number of rows, and a sum of the rows' hashes."""
-    rows = f"SELECT {NAMES} FROM read_parquet('{files}')"
-    return duckdb.execute(
-        f"SELECT typeof(ROW({NAMES})), count(*), sum(hash({NAMES})) FROM ({rows}) GROUP BY 1"
-    ).fetchall()
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    run: Callable[[], Run]
+    """Does the work once, from nothing."""
+    verify: Callable[[], int]
+    """Ends the benchmark unless the last run wrote the right rows, and returns their size in bytes."""
+    runs_once: bool = False
 
 
-def psql(url: str, *commands: str) -> str:
-    options = [word for command in commands for word in ("-c", command)]
-    return measure(["psql", "-XAtq", "-v", "ON_ERROR_STOP=1", url, *options])[1].strip()
+@dataclass(frozen=True)
+class Result:
+    name: str
+    runs: int
+    seconds: float
+    peak_mib: float
+    output_bytes: int
 
 
-def landfall_postgres(binary: Path, csv: Path, url: str, audit: str = "id") -> Run:
-    psql(url, "DROP TABLE IF EXISTS landed, landed_error, _landfall_receipts, _landfall_sink", "CHECKPOINT")
-    return landfall(binary, csv, url, audit)
-
-
-def psql_copy(csv: Path, url: str) -> Run:
-    columns = ", ".join(f"{name} {kind}" for name, kind, _ in COLUMNS)
-    psql(url, "DROP TABLE IF EXISTS copied", f"CREATE TABLE copied ({columns})", "CHECKPOINT")
-    return measure(["psql", "-Xq", url, "-c", f"\\copy copied FROM '{csv}' (FORMAT csv, HEADER)"])[0]
-
-
-def postgres_fingerprint(url: str, table: str) -> object:
-    return psql(url, f"SELECT count(*), sum(hashtextextended(ROW({NAMES})::text, 0)) FROM {table}")
+def race(contenders: list[Contender], rounds: int) -> list[Result]:
+    """The contenders take turns, so that a slow spell of the machine falls on all of them."""
+    runs: list[list[Run]] = [[] for _ in contenders]
+    sizes = []
+    for number in range(rounds):
+        for contender, its in zip(contenders, runs, strict=True):
+            if number == 0 or not contender.runs_once:
+                its.append(contender.run())
+            if number == 0:
+                sizes.append(contender.verify())
+    return [
+        Result(contender.name, len(its), median(run.seconds for run in its), max(run.peak_mib for run in its), size)
+        for contender, its, size in zip(contenders, runs, sizes, strict=True)
+    ]

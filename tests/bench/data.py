@@ -1,39 +1,128 @@
-"""The benchmark's input: the same bytes on every run."""
+"""The benchmark's input files. Each is made if it is not there yet, and has the same bytes on every run."""
 
+import contextlib
+import gzip
+import shutil
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import duckdb
+from shapes import MIXED, Shape
+from workbook import write_workbook
 
-# Each column's name, SQL type and value. A value is a function of the row number `i`, through its hashes `a` to `d`.
-COLUMNS = [
-    ("id", "BIGINT", "i"),
-    ("customer_id", "BIGINT", "a % 1000000"),
-    ("quantity", "BIGINT", "1 + b % 50"),
-    ("price", "DECIMAL(18,2)", "CAST(c % 100000 AS DECIMAL(10,0)) * 0.01"),
-    ("discount", "DECIMAL(18,4)", "CAST(d % 2500 AS DECIMAL(10,0)) * 0.0001"),
-    ("ordered_on", "DATE", "DATE '2020-01-01' + CAST(b // 64 % 2000 AS INTEGER)"),
-    ("updated_at", "TIMESTAMP", "TIMESTAMP '2020-01-01' + to_seconds(CAST(a // 1000000 % 170000000 AS BIGINT))"),
-    ("country", "TEXT", "['DE', 'FR', 'US', 'GB', 'JP', 'BR', 'IN', 'CA'][CAST(1 + c // 100000 % 8 AS INTEGER)]"),
-    ("status", "TEXT", "['new', 'paid', 'shipped', 'returned'][CAST(1 + d // 2500 % 4 AS INTEGER)]"),
-    ("sku", "TEXT", "'S-' || substr(md5(CAST(i AS TEXT)), 1, 10)"),
-    ("is_gift", "BOOLEAN", "d // 10000 % 10 = 0"),
-    (
-        "note",
-        "TEXT",
-        "CASE c // 800000 % 10 WHEN 0 THEN NULL WHEN 1 THEN 'marked \"fragile\", bay ' || b % 900"
-        " ELSE 'parcel ' || a % 99991 || ', leave at door ' || d % 500 END",
-    ),
-]
+ROWS_PER_SMALL_FILE = 20
+IS_BAD = "id % 100 = 50"
+# Each is its column's longest value, since more padding would flatter a rate in bytes.
+FIXED_WIDTHS = [8, 6, 2, 6, 6, 10, 19, 2, 8, 12, 5, 31]
+XML_HEAD, XML_TAIL = b'<?xml version="1.0" encoding="UTF-8"?>\n<orders>\n', b"</orders>\n"
+
+
+def cached(path: Path, write: Callable[[Path], object]) -> Path:
+    if not path.exists():
+        unfinished = path.with_name(f"{path.name}.tmp")
+        write(unfinished)
+        unfinished.rename(path)
+    return path
+
+
+def export(path: Path, query: str, options: str) -> Path:
+    return cached(path, lambda unfinished: duckdb.execute(f"COPY ({query}) TO '{unfinished}' ({options})"))
+
+
+def export_lines(path: Path, query: str) -> Path:
+    return export(path, query, "FORMAT csv, HEADER false, QUOTE '', ESCAPE ''")
+
+
+def csv(folder: Path, shape: Shape, rows: int) -> Path:
+    return export(folder / f"{shape.name}_{rows}.csv", shape.query(rows), "FORMAT csv, HEADER")
 
 
 def mixed_csv(folder: Path, rows: int) -> Path:
-    """A CSV file of 12 mixed columns, made if it is not there yet."""
-    path = folder / f"mixed_{rows}.csv"
-    if not path.exists():
-        values = ", ".join(f"{value} AS {name}" for name, _, value in COLUMNS)
-        hashes = ", ".join(f"hash(i * 4 + {salt}) AS {name}" for salt, name in enumerate("abcd"))
-        unfinished = path.with_suffix(".tmp")
-        query = f"SELECT {values} FROM (SELECT i, {hashes} FROM range({rows}) AS numbers(i))"
-        duckdb.execute(f"COPY ({query}) TO '{unfinished}' (FORMAT csv, HEADER)")
-        unfinished.rename(path)
-    return path
+    return csv(folder, MIXED, rows)
+
+
+def gzip_csv(folder: Path, rows: int) -> Path:
+    return export(folder / f"mixed_{rows}.csv.gz", MIXED.query(rows), "FORMAT csv, HEADER, COMPRESSION gzip")
+
+
+def json_lines(folder: Path, shape: Shape, rows: int) -> Path:
+    return export(folder / f"{shape.name}_{rows}.jsonl", shape.query(rows), "FORMAT json")
+
+
+def csv_with_bad_rows(folder: Path, rows: int) -> Path:
+    """The mixed CSV, with a word for an integer, a price with its currency or an impossible date in some rows."""
+    faults = {"quantity": "'many'", "price": "'EUR ' || price", "ordered_on": "'2024-02-30'"}
+    spoilt = ", ".join(
+        f"if({IS_BAD} AND id // 100 % {len(faults)} = {kind}, {fault}, CAST({name} AS TEXT)) AS {name}"
+        for kind, (name, fault) in enumerate(faults.items())
+    )
+    query = f"SELECT * REPLACE ({spoilt}) FROM ({MIXED.query(rows)})"
+    return export(folder / f"bad_{rows}.csv", query, "FORMAT csv, HEADER")
+
+
+def fixed_width(folder: Path, rows: int) -> Path:
+    cells = [
+        f"{'lpad' if kind.startswith(('BIGINT', 'DECIMAL')) else 'rpad'}(concat({name}, ''), {width}, ' ')"
+        for (name, kind), width in zip(MIXED.types.items(), FIXED_WIDTHS, strict=True)
+    ]
+    return export_lines(folder / f"mixed_{rows}.txt", f"SELECT concat({', '.join(cells)}) FROM ({MIXED.query(rows)})")
+
+
+def xml(folder: Path, rows: int) -> Path:
+    """One document, with an element for each value that is not null."""
+
+    def write(path: Path) -> None:
+        elements = ", ".join(f"'<{name}>' || {name} || '</{name}>'" for name in MIXED.types)
+        query = f"SELECT concat('<order>', {elements}, '</order>') FROM ({MIXED.query(rows)})"
+        records = export_lines(path.with_suffix(".records"), query)
+        with path.open("wb") as file, records.open("rb") as body:
+            file.write(XML_HEAD)
+            shutil.copyfileobj(body, file)
+            file.write(XML_TAIL)
+        records.unlink()
+
+    return cached(folder / f"mixed_{rows}.xml", write)
+
+
+def xlsx(folder: Path, rows: int) -> Path:
+    return cached(folder / f"mixed_{rows}.xlsx", lambda path: write_workbook(path, MIXED, rows))
+
+
+def small_files(folder: Path, count: int) -> Path:
+    """A folder of CSV files, which together hold the first of the mixed rows."""
+
+    def write(path: Path) -> None:
+        path.mkdir(exist_ok=True)
+        with mixed_csv(folder, count * ROWS_PER_SMALL_FILE).open("rb") as lines:
+            header = next(lines)
+            for number in range(count):
+                (path / f"orders_{number:05}.csv").write_bytes(header + b"".join(islice(lines, ROWS_PER_SMALL_FILE)))
+
+    return cached(folder / f"small_{count}", write)
+
+
+def head_body_and_tail(file: Path) -> tuple[bytes, bytes, bytes]:
+    """Only the body has records."""
+    content = file.read_bytes()
+    if file.suffix == ".gz":
+        # A gzip file may be several, one after another, so the body is compressed only once.
+        header, body = gzip.decompress(content).split(b"\n", 1)
+        return gzip.compress(header + b"\n", mtime=0), gzip.compress(body, 1, mtime=0), b""
+    if file.suffix == ".xml":
+        return XML_HEAD, content[len(XML_HEAD) : -len(XML_TAIL)], XML_TAIL
+    start = content.index(b"\n") + 1 if file.suffix == ".csv" else 0
+    return content[:start], content[start:], b""
+
+
+@contextlib.contextmanager
+def repeated(file: Path, times: int, folder: Path) -> Iterator[Path]:
+    """A copy of a text file that has its records that many times over, and is deleted after use."""
+    copy = folder / file.name
+    try:
+        head, body, tail = head_body_and_tail(file)
+        with copy.open("wb") as output:
+            output.writelines([head, *[body] * times, tail])
+        yield copy
+    finally:
+        copy.unlink(missing_ok=True)

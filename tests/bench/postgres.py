@@ -1,0 +1,179 @@
+"""The contenders that load PostgreSQL. Each fills the same table, with the types that Landfall infers and no index."""
+
+import json
+import os
+from collections.abc import Callable
+from functools import partial
+from urllib.parse import urlsplit
+
+from agreement import require_exported_rows, require_types
+from contenders import Contender, Run, measure_script, measure_without_start_up, output_of
+from data import cached
+from inputs import Input
+from programs import NAMES, offline, sling_binary
+from setting import AUDITS, TABLE, Setting
+
+TEXT_COPY, BINARY_COPY = "`psql \\copy`", "A bare binary `COPY`"
+FILE_ID = "_file_id bigint"
+TYPES = {"BIGINT": "int8", "DECIMAL": "numeric", "BOOLEAN": "bool"}
+TABLES = [TABLE, f"{TABLE}_error", "_landfall_receipts", "_landfall_sink"]
+DLT_TABLES = ["_dlt_loads", "_dlt_pipeline_state", "_dlt_version"]
+
+
+def server_url() -> str:
+    url = os.environ.get("LANDFALL_TEST_POSTGRES_URL")
+    if url is None:
+        raise SystemExit("there is no PostgreSQL server; run this under `SERVERS=postgres tests/with-servers`")
+    return url
+
+
+def psql_command(url: str, *commands: str) -> list[str]:
+    return ["psql", "-XAtq", "-v", "ON_ERROR_STOP=1", url, *(word for command in commands for word in ("-c", command))]
+
+
+def psql(url: str, *commands: str) -> str:
+    return output_of(psql_command(url, "SET client_min_messages = warning", *commands))
+
+
+def column_types(source: Input) -> dict[str, str]:
+    return {name: TYPES.get(kind.split("(")[0], kind.lower()) for name, kind in source.shape.types.items()}
+
+
+def create_table(source: Input, *more_columns: str) -> str:
+    columns = [f"{name} {kind}" for name, kind in column_types(source).items()]
+    return f"CREATE TABLE {TABLE} ({', '.join([*columns, *more_columns])})"
+
+
+def drop_tables() -> None:
+    """A table that stayed would be vacuumed during whatever is timed next."""
+    psql(server_url(), f"DROP TABLE IF EXISTS {', '.join(TABLES + DLT_TABLES)}")
+
+
+def start_afresh(setting: Setting, *commands: str) -> None:
+    """The checkpoint keeps one run from paying for the pages of the last."""
+    setting.clear_output()
+    drop_tables()
+    psql(server_url(), *commands, "CHECKPOINT")
+
+
+def verify(setting: Setting, source: Input, writer: str) -> int:
+    export = setting.output / "export.csv"
+    size, *columns = psql(
+        server_url(),
+        f"\\copy (SELECT {source.shape.names} FROM {TABLE}) TO '{export}' (FORMAT csv)",
+        f"SELECT pg_relation_size('{TABLE}')",
+        "SELECT column_name, replace(udt_name, 'varchar', 'text') FROM information_schema.columns"
+        f" WHERE table_name = '{TABLE}'",
+    ).splitlines()
+    require_types(writer, dict(column.split("|") for column in columns), column_types(source))
+    require_exported_rows(writer, export, source, setting.folder)
+    return int(size)
+
+
+def run_landfall(setting: Setting, source: Input, audit: str) -> Run:
+    start_afresh(setting)
+    return setting.load(source, server_url(), audit)
+
+
+def timed_psql(command: str) -> Run:
+    return measure_without_start_up(psql_command(server_url(), command), psql_command(server_url(), "SELECT"))
+
+
+def copy_csv(source: Input) -> str:
+    return f"\\copy {TABLE} ({source.shape.names}) FROM '{source.path}' (FORMAT csv, HEADER)"
+
+
+def run_text_copy(setting: Setting, source: Input) -> Run:
+    start_afresh(setting, create_table(source))
+    return timed_psql(copy_csv(source))
+
+
+def run_binary_copy(setting: Setting, source: Input) -> Run:
+    """The server encodes the rows beforehand, so the client has nothing to do but send them."""
+    rows = cached(
+        source.path.with_suffix(".pgcopy"),
+        lambda path: start_afresh(
+            setting,
+            create_table(source, f"{FILE_ID} DEFAULT {2**62}"),
+            copy_csv(source),
+            f"\\copy {TABLE} TO '{path}' (FORMAT binary)",
+        ),
+    )
+    start_afresh(setting, create_table(source, FILE_ID))
+    rows.read_bytes()  # Into the page cache, where the others find their input.
+    return timed_psql(f"\\copy {TABLE} FROM '{rows}' (FORMAT binary)")
+
+
+def run_sling(setting: Setting, source: Input) -> Run:
+    # Sling refuses the single round of hashing with which the throwaway server stores its password.
+    rehash = f"ALTER ROLE CURRENT_USER PASSWORD '{urlsplit(server_url()).password}'"
+    start_afresh(setting, create_table(source), rehash)
+    # A list, since Sling would take the keys of an object in any order and match them to the fields by place.
+    types = [
+        {"name": name, "type": kind.lower().replace("boolean", "bool")} for name, kind in source.shape.types.items()
+    ]
+    command = [
+        *(sling_binary(), "run", "--src-stream", f"file://{source.path}", "--columns", json.dumps(types)),
+        *("--src-options", json.dumps({"format": "csv", "header": True, "delimiter": ",", "empty_as_null": True})),
+        *("--tgt-conn", f"{server_url()}?sslmode=disable", "--tgt-object", f"public.{TABLE}", "--mode", "truncate"),
+    ]
+    environment = {
+        "SLING_HOME_DIR": str(setting.scratch / "sling"),
+        "SLING_DIRECT_INSERT": "true",  # Otherwise it fills a temporary table first.
+        "SLING_LOADED_AT_COLUMN": "false",
+        "SLING_SHOW_PROGRESS": "false",
+    }
+    return measure_without_start_up(command, [sling_binary(), "--version"], offline() | environment)
+
+
+def run_pgloader(setting: Setting, source: Input) -> Run:
+    start_afresh(setting, create_table(source))
+    script = setting.output / "csv.load"
+    script.write_text(
+        f"LOAD CSV FROM '{source.path}' WITH ENCODING UTF8 INTO {server_url()} TARGET TABLE {TABLE}"
+        " WITH skip header = 1, fields optionally enclosed by '\"', fields escaped by double-quote,"
+        " fields terminated by ',', on error stop;"
+    )
+    command = ["pgloader", "--quiet", "--root-dir", str(setting.output), str(script)]
+    return measure_without_start_up(command, ["pgloader", "--version"])
+
+
+def run_dlt(setting: Setting, source: Input) -> Run:
+    start_afresh(setting)
+    job: dict[str, object] = {
+        "source": str(source.path),
+        "url": server_url(),
+        "table": TABLE,
+        "types": source.shape.types,
+    }
+    return measure_script("dlt", job, offline() | {"DLT_DATA_DIR": str(setting.output)})
+
+
+LOADERS: dict[str, Callable[[Setting, Input], Run]] = {"sling": run_sling, "pgloader": run_pgloader, "dlt": run_dlt}
+
+
+def landfall(setting: Setting, source: Input) -> list[Contender]:
+    return [
+        Contender(name, partial(run_landfall, setting, source, audit), partial(verify, setting, source, name))
+        for name, audit in AUDITS.items()
+    ]
+
+
+def copies(setting: Setting, source: Input) -> list[Contender]:
+    return [
+        Contender(name, partial(run, setting, source), partial(verify, setting, source, name))
+        for name, run in ((TEXT_COPY, run_text_copy), (BINARY_COPY, run_binary_copy))
+        if setting.chosen("psql")
+    ]
+
+
+def loaders(setting: Setting, source: Input, *wanted: str, runs_once: bool = False) -> list[Contender]:
+    return [
+        Contender(
+            NAMES[peer],
+            partial(LOADERS[peer], setting, source),
+            partial(verify, setting, source, NAMES[peer]),
+            runs_once,
+        )
+        for peer in setting.chosen(*wanted)
+    ]
