@@ -1,0 +1,44 @@
+"""Commands that build on one another are run in their order."""
+
+import re
+import shutil
+
+import commands
+import manual
+import walkthroughs
+from scratch import wait_until
+
+
+def with_the_binary(command):
+    return re.sub(r"^cargo run (-q )?-- ", "landfall ", command)
+
+
+def test_the_demo_lands_its_files_and_the_one_that_is_dropped_in(scratch):
+    # Whoever has tried the demo has its leftovers.
+    leftovers = shutil.ignore_patterns("data", "late_orders.csv")
+    shutil.copytree(manual.ROOT / "config/demo", scratch.folder / "config/demo", ignore=leftovers)
+    shutil.copy(manual.ROOT / "config/demo/late_orders.csv", scratch.folder / "config/demo")
+
+    def wait_for_loaded_files(count):
+        files = "landfall files -c config/demo/landfall.toml --state loaded --json"
+        wait_until(lambda: scratch.run(files).count('"path"') == count, scratch.log.read_text)
+
+    (start,) = map(with_the_binary, commands.lines_of(walkthroughs.DEMO_DAEMON))
+    drop, *reports = map(with_the_binary, commands.lines_of(walkthroughs.DEMO_SECOND_TERMINAL))
+    with scratch.daemon(start) as address:
+        wait_for_loaded_files(3)
+        scratch.run(drop)
+        wait_for_loaded_files(4)
+        output = "".join(map(scratch.run, reports))
+        assert "orders" in scratch.run(f"curl -s http://{address}/api/v1/sources")
+    assert "events" in output and "twelve" in output
+    assert len(scratch.rows("config/demo/data/warehouse.db", "SELECT * FROM orders")) == 9
+
+
+def test_a_role_that_owns_nothing_loads_once_the_owner_has_run_the_script(scratch, postgres):
+    walkthroughs.set_up_owned_tables(scratch, postgres)
+    scratch.run("landfall check", status=1)
+    for command in commands.lines_of(walkthroughs.OWNED_TABLES):
+        scratch.run(command)
+    scratch.run("landfall run --once")
+    assert scratch.run("psql -At -c 'SELECT amount FROM landing.orders' shop") == "12.50\n"
