@@ -210,7 +210,7 @@ impl Scanner {
             // A busy folder may take up half of the time with scans, and no more.
             rested_at = Instant::now() + started.elapsed();
             if is_scheduled {
-                let Some(due) = schedule.next_scan(started_at, last_error.is_some()) else { return };
+                let Some(due) = schedule.next_scan(started_at, last_error.is_some().then(Utc::now)) else { return };
                 alarm.set(self.alarm.wait_until(due));
             }
         }

@@ -13,8 +13,6 @@ pub struct Manner {
     pub keeps: Keeping,
     /// How much input one [`Encoder`] is best given. For Parquet that is a row group.
     pub chunk_bytes: usize,
-    /// Whether [`Transaction::write`] can return refusals, so that the rows' text must be kept until then.
-    pub refuses_rows: bool,
     /// Whether only one transaction can be open at a time.
     pub one_writer: bool,
     /// Whether `Orders` and `orders` are one table.
@@ -28,8 +26,8 @@ pub struct Manner {
 impl Manner {
     /// With none of the abilities and limits that a sink can have.
     pub(crate) fn of(keeps: Keeping, chunk_bytes: usize) -> Self {
-        let (refuses_rows, one_writer, tables_ignore_case, merges, partitions) = Default::default();
-        Self { keeps, chunk_bytes, refuses_rows, one_writer, tables_ignore_case, merges, partitions }
+        let (one_writer, tables_ignore_case, merges, partitions) = Default::default();
+        Self { keeps, chunk_bytes, one_writer, tables_ignore_case, merges, partitions }
     }
 }
 
@@ -142,6 +140,11 @@ pub trait Encoder: Send {
     /// The same, for a sink that must name each row whichever audit columns it has.
     fn push_from(&mut self, batch: &RecordBatch, _origin: &Origin<'_>) -> Result<()> {
         self.push(batch)
+    }
+
+    /// Whether [`Transaction::write`] can refuse some of its rows, so that their text must be kept until then.
+    fn may_be_refused(&self) -> bool {
+        true
     }
 
     fn finish(self: Box<Self>) -> Result<Chunk>;

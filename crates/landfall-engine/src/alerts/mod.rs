@@ -70,11 +70,11 @@ pub(crate) async fn keep_alerting(current: watch::Receiver<Generation>, shutdown
             engine.make_alerts(is_due).await?;
             engine.send_alerts().await
         };
-        if let Err(error) = round.await
-            && last_error.replace(error.clone()).as_ref() != Some(&error)
-        {
+        let error = round.await.err();
+        if let Some(error) = error.as_ref().filter(|_| error != last_error) {
             tracing::error!(%error, "alerts are held up, and will be tried again");
         }
+        last_error = error;
     }
     Ok(())
 }

@@ -111,7 +111,8 @@ impl Live {
                 paused: report.is_paused,
                 last_scan: report.scanned_at,
                 last_good_scan: report.scan_worked_at,
-                next_scan: last.and_then(|last| source.schedule.next_scan(last, report.scan_error.is_some())),
+                next_scan: last
+                    .and_then(|last| source.schedule.next_scan(last, report.scan_error.as_ref().and(Some(last)))),
                 error: report.scan_error,
                 tidy_error,
                 expect,

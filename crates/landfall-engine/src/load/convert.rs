@@ -144,7 +144,7 @@ pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) ->
             rejects: Vec::new(),
             notices: Vec::new(),
             last_record: None,
-            block: sink.is_some_and(|sink| sink.manner().refuses_rows).then(|| block.clone()),
+            block: None,
         };
         let run = match runs.iter().rposition(|run| run.takes(bound, &outcome)) {
             Some(open) => &mut runs[open],
@@ -158,6 +158,9 @@ pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) ->
                 runs.push_mut(OpenRun { table, layout, outlet, blocks: Vec::new() })
             }
         };
+        if matches!(&run.outlet, Outlet::Encoder(encoder) if encoder.may_be_refused()) {
+            outcome.block = Some(block.clone());
+        }
         match contain_panic(|| convert_block(file, &*block, &mut outcome, &mut run.outlet)).flatten() {
             Ok(true) => run.blocks.push(outcome),
             Ok(false) => return Err(Setback::NeedsWholeProfile(index)),

@@ -1,6 +1,6 @@
 //! A claimed file, made ready to be gone through as often as its load needs.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use landfall_core::{RawBatch, Result};
 use landfall_format::{Block, Piece};
@@ -29,6 +29,9 @@ pub(super) struct Input {
     pub stated: Vec<Statement>,
     /// All of a small file. A large one is read again for each pass.
     held: Option<Vec<Piece>>,
+    /// The reading that a large file's sample came from, with the pieces so far. The first pass goes on with it, since
+    /// a workbook or a ZIP has had most of its work done by the time that it gives a piece.
+    begun: Mutex<Option<(Vec<Piece>, Reading)>>,
     /// On average, over what was read of it at first.
     bytes_per_line: usize,
     meter: Arc<Meter>,
@@ -48,8 +51,12 @@ impl Input {
             return Ok(());
         }
         let block_bytes = lines_max.saturating_mul(self.bytes_per_line).clamp(1, BLOCK_BYTES);
-        let mut reading = Reading::start(&self.file, &self.meter, block_bytes)?;
-        while let Some(piece) = reading.next_piece()? {
+        let begun = self.begun.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let (mut ahead, mut reading) = match begun.filter(|(pieces, _)| pieces.iter().all(is_short)) {
+            Some((pieces, reading)) => (pieces.into_iter(), reading),
+            None => (Vec::new().into_iter(), Reading::start(&self.file, &self.meter, block_bytes)?),
+        };
+        while let Some(piece) = ahead.next().map_or_else(|| reading.next_piece(), |piece| Ok(Some(piece)))? {
             if !take(piece) {
                 return Ok(());
             }
@@ -118,7 +125,8 @@ struct Room {
 fn examine_one(file: SourceFile, terms: Terms, room: &mut Room, progress: &Arc<Progress>) -> Result<Examined> {
     let (stated, meter) = (file.source.controls.read_sidecars(&file)?, Arc::new(Meter::new(progress)));
     let mut reading = Reading::start(&file, &meter, BLOCK_BYTES)?;
-    let mut input = Input { file, terms, stated, held: None, bytes_per_line: 1, meter, ending: OnceLock::new() };
+    let (held, begun, ending) = Default::default();
+    let mut input = Input { file, terms, stated, held, begun, bytes_per_line: 1, meter, ending };
 
     // Only reading tells how large a compressed file is.
     let limit = if input.file.version.size > room.bytes as u64 { room.bytes.min(SAMPLE_BYTES) } else { room.bytes };
@@ -138,17 +146,17 @@ fn examine_one(file: SourceFile, terms: Terms, room: &mut Room, progress: &Arc<P
         return Ok(Examined::NoRoom);
     }
     // Reading alone finds a file that is past a limit far sooner than loading it would.
-    if bytes as u64 / EXPANSION_SUSPECT > input.meter.read_bytes() {
-        while reading.next_piece()?.is_some() {}
-    }
+    let is_suspect = bytes as u64 / EXPANSION_SUSPECT > input.meter.read_bytes();
+    while is_suspect && reading.next_piece()?.is_some() {}
     let (mut profiles, mut sampled) = (Profiles::default(), 0);
-    for piece in pieces {
-        profiles.add(input.profile(&piece)?)?;
-        sampled += weight_bytes(&piece);
+    for piece in &pieces {
+        profiles.add(input.profile(piece)?)?;
+        sampled += weight_bytes(piece);
         if sampled >= SAMPLE_BYTES {
             break;
         }
     }
+    input.begun = Mutex::new((!is_suspect).then_some((pieces, reading)));
     Ok(Examined::ToLoad(Arc::new(input), profiles))
 }
 

@@ -235,12 +235,17 @@ impl<'a> Load<'a> {
         } else {
             self.rejects = files.iter().map(|file| file.id).zip(rejects).collect();
         }
+        Ok(self.seal(draft, landed).await?)
+    }
+
+    /// The receipt of files that are written and judged.
+    async fn seal(&self, draft: Receipt, files: Vec<LandedFile>) -> Result<Receipt> {
         // What the files replace or repeat was read from the ledger.
         if self.purpose == Purpose::Queued && !self.ledger.knows(self.id).await? {
-            return Err(Error::transient("the state database has lost a running load, as after a restore").into());
+            return Err(Error::transient("the state database has lost a running load, as after a restore"));
         }
         fault::reached("written")?;
-        Ok(Receipt { files: landed, at: Utc::now(), ..draft })
+        Ok(Receipt { files, at: Utc::now(), ..draft })
     }
 
     /// Each file as its receipt will have it, and its first rejects; or else the files that fail.

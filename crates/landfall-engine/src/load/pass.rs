@@ -51,7 +51,8 @@ impl<T: Send + 'static> Pass<T> {
                 let Ok(slot) = runtime.block_on(sender.reserve()) else { return false };
                 let (room, work) = (runtime.block_on(workers.make_room(bytes, &reserve)), work.clone());
                 slot.send(Ok(Pending { first_file, result: workers.submit(move || work(job)), room }));
-                true
+                // A job that was read before it had a place would only take up memory.
+                runtime.block_on(sender.reserve()).is_ok()
             };
             let (mut job, mut bytes, job_bytes) = (Job::new(), 0, job_bytes.min(workers.share_bytes()));
             let line_bytes = BYTES_PER_LINE_MIN.max(columns * BYTES_PER_CELL_MIN);

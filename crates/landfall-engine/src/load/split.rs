@@ -5,7 +5,6 @@ use std::{
     sync::Arc,
 };
 
-use chrono::Utc;
 use landfall_core::{Action, Content, Counts, Error, LandedFile, Receipt, Result, fault};
 use landfall_format::{Piece, Splitting, own_extension, stem};
 use landfall_sink::{PartBytes, PartName, Transaction};
@@ -90,8 +89,7 @@ impl Load<'_> {
             tables: Default::default(),
             notices: notices.chain((records == 0).then(|| NO_RECORDS.to_owned())).collect(),
         };
-        fault::reached("written")?;
-        Ok(Receipt { files: vec![landed], at: Utc::now(), ..self.draft(Action::Load, self.id) })
+        self.seal(self.draft(Action::Load, self.id), vec![landed]).await
     }
 }
 

@@ -68,9 +68,9 @@ impl Schedule {
         cron.find_previous_occurrence(&whole_second, true).ok().map(|last| last.to_utc())
     }
 
-    /// When a scan is due after one at `last`. One that failed is tried again soon, however rare its schedule.
-    pub fn next_scan(&self, last: DateTime<Utc>, has_failed: bool) -> Option<DateTime<Utc>> {
-        self.next_after(last).into_iter().chain(has_failed.then(|| last + SCAN_RETRY)).min()
+    /// When a scan is due after one that began at `last`. One that failed is tried again soon, however rare its schedule.
+    pub fn next_scan(&self, last: DateTime<Utc>, failed_at: Option<DateTime<Utc>>) -> Option<DateTime<Utc>> {
+        self.next_after(last).into_iter().chain(failed_at.map(|failed_at| failed_at + SCAN_RETRY)).min()
     }
 }
 
@@ -102,6 +102,13 @@ mod tests {
     fn a_frequent_schedule_keeps_going_through_the_repeated_hour() {
         let expected = ["02 05:30:00", "02 06:00:00", "02 06:30:00", "02 07:00:00"];
         assert_eq!(times("*/30 * * * *", "2025-11-02T05:00:00Z", 4), expected);
+    }
+
+    #[test]
+    fn a_scan_that_was_slow_to_fail_still_waits_before_its_retry() {
+        let (hourly, began) = (Schedule::Every(Duration::from_secs(3600)), DateTime::UNIX_EPOCH);
+        let failed_at = began + 4 * SCAN_RETRY;
+        assert_eq!(hourly.next_scan(began, Some(failed_at)), Some(failed_at + SCAN_RETRY));
     }
 
     #[test]

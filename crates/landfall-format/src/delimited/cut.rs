@@ -31,7 +31,7 @@ pub(super) fn cut_or_stop(
     while cut.bytes < limit {
         let passed = if has_quote {
             let mut scanner = Scanner::new(dialect);
-            pass_regular_lines(text, cut, |at| scanner.next(text, at), &mut stops)
+            pass_regular_lines(text, cut, |at| scanner.next(text, at).of_single_lines(), &mut stops)
         } else {
             let mut scanner = LineScanner::new(dialect);
             pass_regular_lines(text, cut, |at| scanner.next(text, at), &mut stops)
@@ -43,10 +43,40 @@ pub(super) fn cut_or_stop(
         if dialect.is_bare(Line::at(text, cut.bytes).of(text)) && stops(cut) {
             break;
         }
-        let Some(record) = records.read(cut.bytes) else { break };
-        cut = Cut { bytes: record.span.next, lines: cut.lines + record.lines };
+        let scalar = |records: &mut Records<'_>| {
+            records.read(cut.bytes).map(|record| Cut { bytes: record.span.next, lines: record.lines })
+        };
+        let Some(end) = regular_record(&records.rules, window.text, cut.bytes).or_else(|| scalar(&mut records)) else {
+            break;
+        };
+        cut = Cut { lines: cut.lines + end.lines, ..end };
     }
     cut
+}
+
+/// Where the record at `start` ends and how many lines it has, if it is regular and sound.
+fn regular_record(rules: &Rules<'_>, text: &[u8], start: usize) -> Option<Cut> {
+    let (mut scanner, mut fields, mut lines) = (Scanner::new(rules.dialect), 1, 1);
+    let end_max = text.len().min(start.saturating_add(rules.options.limits.record_size.bytes()));
+    for at in (start..end_max).step_by(STRIDE) {
+        let marks = scanner.next(text, at);
+        let within = marks.line_ends.wrapping_sub(1) & !marks.line_ends;
+        // Within a long text, most strides have neither.
+        if marks.delimiters | marks.quoted_ends != 0 {
+            fields += (marks.delimiters & within).count_ones() as usize;
+            lines += u64::from((marks.quoted_ends & within).count_ones());
+        }
+        if marks.line_ends != 0 {
+            let end = at + marks.line_ends.trailing_zeros() as usize;
+            let is_sound =
+                end <= end_max && rules.widths.contains(&fields) && !rules.leaves_out_first(&text[start..end]);
+            return is_sound.then(|| Cut { bytes: after_line_end(text, end), lines });
+        }
+        if !marks.is_regular {
+            break;
+        }
+    }
+    None
 }
 
 /// A regular line is one record, whether or not it has the right number of fields.

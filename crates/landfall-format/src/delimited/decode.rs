@@ -88,16 +88,18 @@ impl<'a> BlockReader<'a> {
         let quote = dialect.quote.map_or(u16::MAX, u16::from);
         // Locals stay in registers, where fields of `self` would be reloaded after every store.
         let (mut cells, mut start, mut is_doubled) = (std::mem::take(&mut self.cells), self.at, false);
-        let mut row_full = cells.len() + width;
+        let (mut row_full, mut lines) = (cells.len() + width, 1);
         let mut scanner = Scanner::new(dialect);
         'strides: for at in (self.at..text.len()).step_by(STRIDE) {
             let marks = scanner.next(text, at);
-            let mut pending = marks.delimiters | marks.line_ends | marks.doubled;
+            let within_field = marks.doubled | marks.quoted_ends;
+            let mut pending = marks.delimiters | marks.line_ends | within_field;
             while pending != 0 {
                 let (end, bit) = (at + pending.trailing_zeros() as usize, pending & pending.wrapping_neg());
                 pending ^= bit;
-                if marks.doubled & bit != 0 {
-                    is_doubled = true;
+                if within_field & bit != 0 {
+                    is_doubled |= marks.doubled & bit != 0;
+                    lines += u64::from(marks.quoted_ends & bit != 0);
                     continue;
                 }
                 let (first, last) = (text[start], text[end.saturating_sub(1)]);
@@ -117,14 +119,15 @@ impl<'a> BlockReader<'a> {
                     && cells[row_full - width..].iter().any(|cell| !cell.is_empty())
                     && !is_blank(record)
                     && self.encoding.passes(record)
-                    && !rules.leaves_out(record)
+                    && !(if lines == 1 { rules.leaves_out(record) } else { rules.leaves_out_first(record) })
                     && !self.header.holds(record);
                 if !is_plain_row {
                     break 'strides;
                 }
                 self.rows.push(RawRow { number: self.line, record: span(self.at, end) });
                 start = after_line_end(text, end);
-                (self.at, self.line, row_full) = (start, self.line + 1, row_full + width);
+                (self.at, self.line, row_full) =
+                    (start, self.line + std::mem::replace(&mut lines, 1), row_full + width);
                 if self.rows.len() == rows_max {
                     break 'strides;
                 }

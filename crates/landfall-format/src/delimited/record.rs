@@ -33,6 +33,11 @@ impl Rules<'_> {
     pub(super) fn leaves_out(&self, line: &[u8]) -> bool {
         self.options.is_comment(line) || self.text_options.skips(line)
     }
+
+    /// The same of the first line of several.
+    pub(super) fn leaves_out_first(&self, lines: &[u8]) -> bool {
+        self.leaves_out(Line::at(lines, 0).of(lines))
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,8 +1,9 @@
 //! Finds delimiters and line ends outside quotes, 64 bytes at a time.
 //!
-//! It takes every quote to open or close a field, which is right only for *regular* lines: those whose quotes stand
-//! directly beside delimiters or are doubled, and which hold no escape mark and do not end within quotes. It stops at
-//! the first byte that breaks this, and the scalar reader takes that record.
+//! It takes every quote to open or close a field, which is right only for *regular* text: its quotes stand directly
+//! beside delimiters or are doubled, and it holds no escape mark. It stops at the first byte that breaks this, and the
+//! scalar reader takes that record. Line ends within quotes are marked apart, since a record may span lines only if it
+//! turns out to be sound.
 
 use wide::u8x16;
 
@@ -12,13 +13,24 @@ use crate::text::masks::{Carry, LineEnds, Stride, prefix_xor};
 /// The marks in one stride, up to the first irregular byte.
 pub(super) struct Marks {
     pub(super) delimiters: u64,
-    /// The first byte of each line end.
+    /// The first byte of each line end outside quotes, and of each within them.
     pub(super) line_ends: u64,
+    pub(super) quoted_ends: u64,
     /// The second of each pair of doubled quotes.
     pub(super) doubled: u64,
     /// The ends of lines that are [`Dialect::is_bare`].
     pub(super) bare_ends: u64,
     pub(super) is_regular: bool,
+}
+
+impl Marks {
+    /// The same up to the first line end within quotes, as if that were irregular.
+    #[inline(always)]
+    pub(super) fn of_single_lines(self) -> Self {
+        let before = self.quoted_ends.wrapping_sub(1) & !self.quoted_ends;
+        let (line_ends, bare_ends) = (self.line_ends & before, self.bare_ends & before);
+        Self { line_ends, bare_ends, is_regular: self.is_regular && self.quoted_ends == 0, ..self }
+    }
 }
 
 /// Finds the lines that have no sign of a value.
@@ -58,7 +70,7 @@ impl LineScanner {
         let stride = Stride::load(text, at);
         let (breaks, line_ends) = self.0.next(&stride);
         let bare_ends = self.1.ends(&stride, breaks, line_ends);
-        Marks { delimiters: 0, line_ends, doubled: 0, bare_ends, is_regular: true }
+        Marks { delimiters: 0, line_ends, quoted_ends: 0, doubled: 0, bare_ends, is_regular: true }
     }
 }
 
@@ -108,19 +120,19 @@ impl Scanner {
         let inside = prefix_xor(quotes) ^ self.in_quotes;
         self.in_quotes = (inside >> 63).wrapping_neg();
         let delimiters = stride.equal(self.delimiter) & !inside;
-        let separators = delimiters | breaks;
+        let separators = delimiters | (breaks & !inside);
         let after_closer = self.closers.after(quotes & !inside);
         let doubled = quotes & after_closer & self.doubling;
         let irregular = (quotes & inside & !(self.separators.after(separators) | doubled))
             | (after_closer & !(separators | doubled))
-            | (breaks & inside)
             | self.unusual.map_or(0, |byte| stride.equal(byte));
         let sound = irregular.wrapping_sub(1) & !irregular;
         Marks {
             delimiters: delimiters & sound,
-            line_ends: line_ends & sound,
+            line_ends: line_ends & !inside & sound,
+            quoted_ends: line_ends & inside & sound,
             doubled: doubled & sound,
-            bare_ends: self.bare_lines.ends(&stride, breaks, line_ends & sound),
+            bare_ends: self.bare_lines.ends(&stride, breaks, line_ends & !inside & sound),
             is_regular: irregular == 0,
         }
     }

@@ -197,6 +197,8 @@ fn any_text() -> impl Strategy<Value = Vec<u8>> {
         b"\"\"",
         b",\"a,b\",",
         b"\"a\"\"b\"\n",
+        b"\"a\nb\"",
+        b",\"\r\n,abcdefghijklm\n\"\n",
         b"a",
         b"abcdefghijklm",
         b" ",

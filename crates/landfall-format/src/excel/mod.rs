@@ -2,8 +2,8 @@
 //!
 //! `workbook` gives a sheet's cells, `row` gathers them, and `sieve` leaves out what the options say. Each table that
 //! `selection` finds is gone through twice: `survey` must see all of it to know its columns and its end, since a file's
-//! own claim about its size is often wrong. Then `layout` names the columns and `table` sends the rows. Neither pass
-//! holds more than a few of them.
+//! own claim about its size is often wrong. Then `layout` names the columns and `table` sends the rows, which have
+//! waited on a `tape`. Neither pass holds more than a few of them in memory.
 
 mod address;
 mod formats;
@@ -19,6 +19,7 @@ mod selection;
 mod sieve;
 mod survey;
 mod table;
+mod tape;
 #[cfg(test)]
 pub(crate) mod tests;
 mod value;

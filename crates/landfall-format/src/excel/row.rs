@@ -19,7 +19,8 @@ pub(super) struct Cell {
     pub(super) content: Content,
     /// It holds only white space, and so makes neither a row nor a column.
     pub(super) is_blank: bool,
-    span: Range<usize>,
+    /// In its row's text.
+    pub(super) span: Range<usize>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -7,7 +7,9 @@ use std::{
 
 use landfall_core::{CellKind, Result};
 
-use super::{numerals::Numerals, options::Options, row::Row, sieve::Sieve, value::Content, workbook::Workbook};
+use super::{
+    numerals::Numerals, options::Options, row::Row, sieve::Sieve, tape::Tape, value::Content, workbook::Workbook,
+};
 use crate::{
     delimited::grid,
     layout::{
@@ -58,10 +60,18 @@ pub(super) struct Survey {
     /// The indexes of the rows below the first header that are left out, in rising order.
     pub(super) left_out: Vec<u32>,
     pub(super) remarks: Remarks,
+    /// How many rows the sieve left out.
+    pub(super) sifted_out: u64,
 }
 
 impl Survey {
-    pub(super) fn take(book: &mut Workbook, sieve: &Sieve<'_>, notices: &mut Vec<String>) -> Result<Self> {
+    /// Each row that the sieve keeps goes on `tape`.
+    pub(super) fn take(
+        book: &mut Workbook,
+        sieve: &Sieve<'_>,
+        tape: &mut Tape,
+        notices: &mut Vec<String>,
+    ) -> Result<Self> {
         let (options, area) = (sieve.options, sieve.table.range.clone().unwrap_or_default());
         let mut surveyor = Surveyor {
             options,
@@ -74,7 +84,8 @@ impl Survey {
             body: Body::default(),
         };
         let mut bytes = 0;
-        sieve.read(book, |row| {
+        surveyor.survey.sifted_out = sieve.read(book, |row| {
+            tape.record(row)?;
             surveyor.ahead.push_back(row.clone());
             bytes += row.text.len();
             let wanted = match surveyor.survey.tables.is_empty() {

@@ -13,6 +13,7 @@ use super::{
     selection::{self, Table},
     sieve::Sieve,
     survey::{Found, Survey},
+    tape::Tape,
     value::Content,
     workbook::Workbook,
 };
@@ -51,11 +52,10 @@ impl Sender<'_> {
     fn send(&mut self, table: &Table, notices: &mut Vec<String>) -> Result<()> {
         let Self { book, options, output, .. } = self;
         let sieve = Sieve::new(book, table, options)?;
-        let Survey { mut tables, left_out, mut remarks } = Survey::take(book, &sieve, notices)?;
-        let Some(first) = tables.first_mut() else {
-            output.skip(sieve.read(book, |_| Ok(()))?);
-            return Ok(());
-        };
+        let mut tape = Tape::new(&book.spool_dir);
+        let Survey { mut tables, left_out, mut remarks, sifted_out } = Survey::take(book, &sieve, &mut tape, notices)?;
+        output.skip(sifted_out);
+        let Some(first) = tables.first_mut() else { return Ok(()) };
         adopt_group_row(book, &sieve, first, notices)?;
         first.title.iter().for_each(|row| remarks.add_line(Remark::Title, row.number(), row.text.as_bytes()));
         let (metadata_names, metadata) = read_metadata(book, table, notices)?;
@@ -82,7 +82,7 @@ impl Sender<'_> {
 
         let (mut senders, mut oddities, mut begun) = (senders.into_iter(), Oddities::default(), 0);
         let mut current: Option<(Rows, Vec<u32>)> = None;
-        let skipped = sieve.read(book, |row| {
+        tape.replay(|row| {
             if tables.get(begun).is_some_and(|next| next.top == row.index) {
                 current.take().map_or(Ok(()), |(rows, _)| rows.finish(output))?;
                 (current, begun) = (senders.next(), begun + 1);
@@ -103,7 +103,6 @@ impl Sender<'_> {
             let values = row.values(columns).zip(&*columns).map(|((kind, text), at)| (numerals.kind(*at, kind), text));
             rows.push(output, row.number(), None, values.chain(metadata))
         })?;
-        output.skip(skipped);
         notices.extend(remarks.notices("Row").chain(oddities.0.iter().map(Oddity::notice)));
         notices.extend(tables.iter().flat_map(|table| table.numerals.notices()));
         current.map_or(Ok(()), |(rows, _)| rows.finish(output))

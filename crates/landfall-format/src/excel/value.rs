@@ -60,7 +60,7 @@ pub(super) fn write(value: &DataRef<'_>, text: &mut String) -> Result<Content, f
 /// The fewest digits that read back as the same number. Within the bounds below, any mixture of them fits a decimal.
 fn write_number(number: f64, content: Content, text: &mut String) -> Result<Content, fmt::Error> {
     match number.abs() {
-        0.0 => text.write_char('0')?,
+        ..1e15 if number == number as i64 as f64 => text.push_str(itoa::Buffer::new().format(number as i64)),
         1e-5..1e16 => write!(text, "{number}")?,
         size if size.is_finite() => write!(text, "{number:e}")?,
         _ => return text.write_str("#NUM!").map(|()| Content::Error),

@@ -3,7 +3,9 @@
 use std::{
     collections::{HashMap, HashSet},
     io::BufReader,
-    sync::Arc,
+    path::PathBuf,
+    sync::{Arc, mpsc::sync_channel},
+    thread,
 };
 
 use calamine::{Data, DataRef, Dimensions, Range, Reader, Sheet, SheetType, Sheets, Xlsb, Xlsx};
@@ -24,12 +26,17 @@ use crate::{input::Input, spool::Spool};
 pub(super) const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
 pub(super) const OLE_SIGNATURE: &[u8] = b"\xD0\xCF\x11\xE0";
 
+/// How many cells the parser of xlsx hands over at a time, unless their own text comes to more than the other.
+const HANDED_CELLS: usize = 4096;
+const HANDED_BYTES: usize = 1 << 20;
+
 pub(super) type Spooled = BufReader<Spool>;
 
 pub(super) struct Workbook {
     book: Sheets<Spooled>,
     pub(super) allowance: Allowance,
     pub(super) limits: Limits,
+    pub(super) spool_dir: PathBuf,
     /// For xls and ods, by the name of the sheet.
     outlines: HashMap<String, Outline>,
     /// The sheet of xls or ods that was last read.
@@ -68,7 +75,7 @@ impl Workbook {
         if names.is_empty() {
             return Err(damaged("it has no sheets"));
         }
-        Ok(Self { book, allowance, limits, outlines, grid: None, formats: None })
+        Ok(Self { book, allowance, limits, spool_dir: context.spool_dir.clone(), outlines, grid: None, formats: None })
     }
 
     /// Those that hold cells, rather than a chart or macros.
@@ -99,13 +106,7 @@ impl Workbook {
                     Some(held) => held,
                     None => (sheet.to_owned(), Formats::find(book, sheet)?),
                 });
-                let mut reader = book.worksheet_cells_reader(sheet).map_err(damaged)?;
-                while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(damaged)? {
-                    let value = formats.amend(cell.pos.into(), &cell.value).unwrap_or(cell.value);
-                    if (value != DataRef::Empty || cell.formula.is_some()) && !take(cell.pos.into(), &value)? {
-                        break;
-                    }
-                }
+                xlsx_cells(book, sheet, |at, value| take(at, formats.amend(at, value).as_ref().unwrap_or(value)))?;
             }
             Sheets::Xlsb(book) => {
                 let mut reader = book.worksheet_cells_reader(sheet).map_err(damaged)?;
@@ -124,4 +125,48 @@ impl Workbook {
         }
         Ok(())
     }
+}
+
+/// Parsing the sheet takes about as long as all that is done with its cells, so it has a thread of its own.
+fn xlsx_cells(
+    book: &mut Xlsx<Spooled>,
+    sheet: &str,
+    mut take: impl FnMut(Address, &DataRef<'_>) -> Result<bool>,
+) -> Result<()> {
+    let (sender, handed) = sync_channel(2);
+    let parse = move || {
+        let (mut reader, mut is_more) = ({ book }.worksheet_cells_reader(sheet).map_err(damaged)?, Ok(true));
+        while is_more == Ok(true) {
+            let (mut cells, mut bytes) = (Vec::with_capacity(HANDED_CELLS), 0);
+            while is_more == Ok(true) && cells.len() < HANDED_CELLS && bytes < HANDED_BYTES {
+                is_more = reader.next_cell_with_formula_metadata().map_err(damaged).map(|cell| {
+                    let Some(cell) = cell else { return false };
+                    if let DataRef::String(text) | DataRef::DateTimeIso(text) = &cell.value {
+                        bytes += text.len();
+                    }
+                    if cell.value != DataRef::Empty || cell.formula.is_some() {
+                        cells.push((Address::from(cell.pos), cell.value));
+                    }
+                    true
+                });
+            }
+            if sender.send(cells).is_err() {
+                break;
+            }
+        }
+        is_more.map(drop)
+    };
+    thread::scope(|scope| {
+        let parser =
+            thread::Builder::new().name("sheet".into()).spawn_scoped(scope, parse).map_err(Error::transient)?;
+        for cells in handed {
+            for (at, value) in &cells {
+                // A fault below the last cell that is wanted does not count.
+                if !take(*at, value)? {
+                    return Ok(());
+                }
+            }
+        }
+        parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }

@@ -5,8 +5,9 @@ use std::{borrow::Cow, collections::HashMap};
 use landfall_core::{Cell, CellKind, Error, RawBatch, RawRow, Reject, Result, excerpt};
 
 use super::{
+    expected::Expected,
     string,
-    tokenizer::{Member, Token},
+    tokenizer::{Member, Token, Tokenizer},
 };
 use crate::{Emit, contract::BATCH_CELLS_MAX};
 
@@ -32,6 +33,7 @@ pub(super) struct Batch<'a, 'e> {
     columns: HashMap<Cow<'a, [u8]>, usize>,
     /// The column of each member of the latest record. The next one mostly has the same, which saves the hashing.
     order: Vec<Option<usize>>,
+    expected: Expected,
     /// For each column, how many rows there were once it was last filled.
     filled_in: Vec<usize>,
     entries: Vec<Entry>,
@@ -52,6 +54,7 @@ impl<'a, 'e> Batch<'a, 'e> {
             names: Vec::new(),
             columns: HashMap::new(),
             order: Vec::new(),
+            expected: Expected::default(),
             filled_in: Vec::new(),
             entries: Vec::with_capacity((text.len() / 16).min(BATCH_CELLS_MAX)),
             cells: Vec::new(),
@@ -70,6 +73,33 @@ impl<'a, 'e> Batch<'a, 'e> {
     pub(super) fn reject(&mut self, reject: Reject) -> Result<()> {
         self.rejects.push(reject);
         if self.rejects.len() < REJECTS_MAX { Ok(()) } else { self.flush() }
+    }
+
+    /// Adds the record `row` if its keys are as expected, and otherwise changes nothing. Returns whether it did.
+    #[inline]
+    pub(super) fn add_expected(&mut self, row: RawRow, tokenizer: &mut Tokenizer<'a>) -> bool {
+        let Self { text, names, expected, entries, unescaped, rows, .. } = self;
+        let (index, end) = (rows.len(), row.record.start() + row.record.len());
+        let (entries_before, unescaped_before) = (entries.len(), unescaped.len());
+        tokenizer.reset(&text[..end], row.record.start());
+        let is_added = names.len() * (index + 1) <= BATCH_CELLS_MAX
+            && expected.read(text, end, tokenizer, |column, value| {
+                entries.push(Entry { row: index as u32, column: column as u32, cell: cell(text, value, unescaped) });
+            });
+        if is_added {
+            rows.push(row);
+        } else {
+            entries.truncate(entries_before);
+            unescaped.truncate(unescaped_before);
+        }
+        is_added
+    }
+
+    /// Expects later records to be like the one that was just added, with these members.
+    pub(super) fn expect_like(&mut self, members: &[Member]) {
+        let Some(row) = self.rows.last().filter(|_| !members.is_empty()) else { return };
+        let columns = self.order.iter().flatten().copied();
+        self.expected.learn(self.text, row.record.start(), members.iter().copied().zip(columns));
     }
 
     /// Adds a record. One without members is skipped, as a delimited row without values is.
@@ -93,7 +123,7 @@ impl<'a, 'e> Batch<'a, 'e> {
             if std::mem::replace(&mut self.filled_in[column], index + 1) == index + 1 {
                 self.note_repeat(column);
             }
-            let cell = self.cell(member.value);
+            let cell = cell(self.text, member.value, &mut self.unescaped);
             self.entries.push(Entry { row: index as u32, column: column as u32, cell });
         }
         Ok(())
@@ -140,20 +170,6 @@ impl<'a, 'e> Batch<'a, 'e> {
         }
     }
 
-    #[inline(always)]
-    fn cell(&mut self, value: Token) -> Cell {
-        if value.kind == CellKind::Null {
-            Cell::NULL
-        } else if value.needs_rewriting {
-            let start = self.unescaped.len();
-            let rewrite = if value.kind == CellKind::Nested { string::compact } else { string::unescape };
-            rewrite(&self.text[value.start..value.end], &mut self.unescaped);
-            Cell::new(value.kind, self.text.len() + start, self.unescaped.len() - start)
-        } else {
-            Cell::new(value.kind, value.start, value.end - value.start)
-        }
-    }
-
     /// Emits what has been gathered. The next batch starts without names, so that sparse keys do not pile up.
     pub(super) fn flush(&mut self) -> Result<()> {
         if self.rows.is_empty() && self.rejects.is_empty() && self.skipped == 0 {
@@ -178,12 +194,27 @@ impl<'a, 'e> Batch<'a, 'e> {
         self.names.clear();
         self.columns.clear();
         self.order.clear();
+        self.expected.forget();
         self.filled_in.clear();
         self.unescaped.clear();
         self.rows.clear();
         self.rejects.clear();
         self.notices.clear();
         Ok(())
+    }
+}
+
+#[inline(always)]
+fn cell(text: &[u8], value: Token, unescaped: &mut Vec<u8>) -> Cell {
+    if value.kind == CellKind::Null {
+        Cell::NULL
+    } else if value.needs_rewriting {
+        let start = unescaped.len();
+        let rewrite = if value.kind == CellKind::Nested { string::compact } else { string::unescape };
+        rewrite(&text[value.start..value.end], unescaped);
+        Cell::new(value.kind, text.len() + start, unescaped.len() - start)
+    } else {
+        Cell::new(value.kind, value.start, value.end - value.start)
     }
 }
 

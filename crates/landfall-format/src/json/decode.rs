@@ -78,13 +78,17 @@ struct LineReader<'a, 'e> {
 impl LineReader<'_, '_> {
     /// Adds the records of a line, or none of them if it has a fault.
     fn read(&mut self, line: Line, number: u64) -> Result<Result<(), Fault>> {
+        if self.batch.add_expected(row(number, line.start, line.end), &mut self.tokenizer) {
+            return Ok(Ok(()));
+        }
         self.tokenizer.reset(&self.text[..line.end], line.start);
         if self.tokenizer.peek() == Some(b'[') {
             return self.read_array(number);
         }
         let outcome = self.read_members().and_then(|()| self.tokenizer.finish());
         if outcome.is_ok() {
-            self.add(number, line.start, line.end)?;
+            self.batch.add(row(number, line.start, line.end), &self.members)?;
+            self.batch.expect_like(&self.members);
         }
         Ok(outcome)
     }
@@ -106,7 +110,7 @@ impl LineReader<'_, '_> {
             if let Err(fault) = self.read_members() {
                 return Ok(Err(fault));
             }
-            self.add(number, start, self.tokenizer.at)?;
+            self.batch.add(row(number, start, self.tokenizer.at), &self.members)?;
             has_next = self.tokenizer.has_next(b']') == Ok(true);
         }
         Ok(Ok(()))
@@ -115,8 +119,9 @@ impl LineReader<'_, '_> {
     fn read_members(&mut self) -> Result<(), Fault> {
         self.tokenizer.members(0, &mut self.members)
     }
+}
 
-    fn add(&mut self, number: u64, start: usize, end: usize) -> Result<()> {
-        self.batch.add(RawRow { number, record: Cell::new(CellKind::Untyped, start, end - start) }, &self.members)
-    }
+#[inline(always)]
+fn row(number: u64, start: usize, end: usize) -> RawRow {
+    RawRow { number, record: Cell::new(CellKind::Untyped, start, end - start) }
 }

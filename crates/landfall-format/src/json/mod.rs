@@ -10,6 +10,7 @@ mod common;
 mod decode;
 mod detect;
 mod document;
+mod expected;
 mod frame;
 mod hint;
 mod options;

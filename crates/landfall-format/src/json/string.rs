@@ -5,16 +5,25 @@ use wide::u8x16;
 /// The position of the first quote, backslash or control character from `at` on, or else the end of the text.
 #[inline(always)]
 pub(super) fn next_special(text: &[u8], mut at: usize) -> usize {
-    while let Some(lane) = text[at..].first_chunk::<16>() {
-        let bytes = u8x16::from_array(*lane);
-        let controls = (bytes & u8x16::splat(0xE0)).simd_eq(u8x16::splat(0));
-        let found = (bytes.simd_eq(u8x16::splat(b'"')) | bytes.simd_eq(u8x16::splat(b'\\')) | controls).to_bitmask();
+    while let Some(lane) = text[at..].first_chunk() {
+        let found = specials(lane);
         if found != 0 {
             return at + found.trailing_zeros() as usize;
         }
         at += 16;
     }
-    text[at..].iter().position(|byte| matches!(byte, b'"' | b'\\' | 0..0x20)).map_or(text.len(), |found| at + found)
+    let left = text.len() - at;
+    match text.last_chunk() {
+        Some(lane) => at + left.min((specials(lane) >> (16 - left)).trailing_zeros() as usize),
+        None => at + text[at..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | 0..0x20)).count(),
+    }
+}
+
+#[inline(always)]
+fn specials(lane: &[u8; 16]) -> u32 {
+    let bytes = u8x16::from_array(*lane);
+    let controls = (bytes & u8x16::splat(0xE0)).simd_eq(u8x16::splat(0));
+    (bytes.simd_eq(u8x16::splat(b'"')) | bytes.simd_eq(u8x16::splat(b'\\')) | controls).to_bitmask()
 }
 
 /// The character that the escape at the start of `text` stands for, and the escape's length.

@@ -238,7 +238,7 @@ impl<'a> Tokenizer<'a> {
 
     #[inline(always)]
     fn digits(&mut self) -> Result<(), Fault> {
-        let count = self.text[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let count = leading_digits(&self.text[self.at..]);
         self.at += count;
         if count > 0 { Ok(()) } else { Err(self.expected("a digit")) }
     }
@@ -266,4 +266,18 @@ impl<'a> Tokenizer<'a> {
     fn expected(&self, what: &'static str) -> Fault {
         if self.at < self.text.len() { Fault::Expected(what) } else { Fault::CutShort }
     }
+}
+
+/// The first eight bytes are judged at once, since the processor cannot foresee where a loop over digits will end.
+#[inline(always)]
+fn leading_digits(text: &[u8]) -> usize {
+    const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+    if let Some(bytes) = text.first_chunk() {
+        let values = u64::from_le_bytes(*bytes) ^ (EACH_BYTE * 0x30);
+        let others = (values | values.wrapping_add(EACH_BYTE * 6)) & (EACH_BYTE * 0xF0);
+        if others != 0 {
+            return others.trailing_zeros() as usize / 8;
+        }
+    }
+    text.iter().take_while(|byte| byte.is_ascii_digit()).count()
 }

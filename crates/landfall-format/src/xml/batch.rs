@@ -6,6 +6,7 @@ use landfall_core::{Cell, CellKind, Limits, RawRow, Reject, RejectCode, Result};
 
 use super::{
     fields::Layout,
+    flat,
     tree::{Surroundings, Tree},
 };
 use crate::{
@@ -52,9 +53,33 @@ impl<'a, 'e> Batcher<'a, 'e> {
         self.reject(reject).map(|()| false)
     }
 
-    /// Adds the element that was last read. One that holds nothing is skipped, as a delimited row without values is.
+    /// Adds the element that was last read.
     pub(super) fn add(&mut self, line: u64, record: Range<usize>, common: &Fields) -> Result<()> {
         self.layout.columns(&self.tree, &mut self.fields);
+        self.add_fields(line, record, common)
+    }
+
+    /// Reads and adds a record that is just one element, or else rejects it.
+    pub(super) fn read_and_add(
+        &mut self,
+        line: u64,
+        record: Range<usize>,
+        around: &Surroundings<'_>,
+        common: &Fields,
+    ) -> Result<()> {
+        let written = &self.text[record.clone()];
+        let element = simdutf8::basic::from_utf8(written).ok().filter(|_| self.encoding.passes(written));
+        if element.and_then(|element| flat::read(element, around, &mut self.fields)).is_some() {
+            self.add_fields(line, record, common)
+        } else if self.read(line, record.clone(), record.clone(), around)? {
+            self.add(line, record, common)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A record that holds nothing is skipped, as a delimited row without values is.
+    fn add_fields(&mut self, line: u64, record: Range<usize>, common: &Fields) -> Result<()> {
         if self.fields.fields.is_empty() {
             self.skip(None);
             return Ok(());

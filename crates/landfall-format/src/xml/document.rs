@@ -154,9 +154,7 @@ impl Block for RecordBlock {
         let mut batcher = Batcher::new(&self.text, encoding, &self.options.limits, emit);
         for (line, place, setting) in &self.records {
             let around = self.options.surroundings(&setting.ancestors, &setting.entities);
-            if batcher.read(*line, place.clone(), place.clone(), &around)? {
-                batcher.add(*line, place.clone(), &setting.common)?;
-            }
+            batcher.read_and_add(*line, place.clone(), &around, &setting.common)?;
         }
         batcher.flush()
     }

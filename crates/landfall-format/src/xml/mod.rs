@@ -1,8 +1,8 @@
 //! XML: one document of any size, or a document on each line.
 //!
 //! `markup`, `scanner` and `walker` cut the records out of the stream without parsing them. `tree` reads each with
-//! quick-xml, and `fields` and `batch` make a row of it, on whichever thread has its block. `outline` and `common` are
-//! the earlier passes that some options need.
+//! quick-xml, and `fields` and `batch` make a row of it, on whichever thread has its block; `flat` is a shortcut past
+//! the first two. `outline` and `common` are the earlier passes that some options need.
 
 mod batch;
 mod by_line;
@@ -11,6 +11,7 @@ mod detect;
 mod document;
 mod entities;
 mod fields;
+mod flat;
 mod markup;
 mod options;
 mod outline;

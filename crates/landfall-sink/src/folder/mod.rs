@@ -175,8 +175,6 @@ impl Sink for FolderSink {
             merges: false,
             partitions: true,
             chunk_bytes: self.format.chunk_bytes(),
-            // Only those of a partitioned table.
-            refuses_rows: true,
             one_writer: false,
             tables_ignore_case: false,
         }
@@ -256,6 +254,10 @@ impl Encoder for PieceEncoder {
         self.has_rows |= batch.num_rows() > 0;
         self.files = self.files.with(FileFilter::of_batch(batch, &self.layout));
         self.inner.push(batch)
+    }
+
+    fn may_be_refused(&self) -> bool {
+        false
     }
 
     fn finish(self: Box<Self>) -> Result<Chunk> {

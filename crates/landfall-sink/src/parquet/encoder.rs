@@ -3,22 +3,20 @@
 //! A dictionary costs a hash per value, and is thrown away if the values turn out to be unique. Looking first saves
 //! that work, and lets numbers that climb be stored as their differences.
 
-use std::{io, mem, sync::Arc};
+use std::{mem, sync::Arc};
 
-use arrow_array::{ArrayRef, RecordBatch, cast::AsArray};
-use arrow_schema::{Field, SchemaRef};
+use arrow_array::RecordBatch;
 use landfall_core::{
     ColumnType, Result, TableSchema,
     values::{ColumnView, Values},
 };
-use parquet::{
-    arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves},
-    basic::Encoding,
-    schema::types::ColumnPath,
-};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Parquet, nested, schema, unwritable};
+use super::{
+    Parquet,
+    flat::{Choice, is_whole_number},
+    writers::{ColumnChunk, Writers},
+};
 use crate::{Chunk, Encoder, table::views};
 
 const SAMPLE_ROWS: usize = 1024;
@@ -26,7 +24,7 @@ const SAMPLE_BYTES_MAX: usize = 1 << 20;
 
 /// What an encoder hands to a part.
 pub enum Rows {
-    Group(Vec<ArrowColumnChunk>),
+    Group(Vec<ColumnChunk>),
     /// Too few for a row group of their own, as from a small file. The part gathers them into one.
     Few(Vec<RecordBatch>),
 }
@@ -40,13 +38,7 @@ pub struct RowGroupEncoder {
 
 enum Stage {
     Sampling { batches: Vec<RecordBatch>, bytes: usize },
-    Writing(Writers),
-}
-
-struct Writers {
-    schema: SchemaRef,
-    /// One for each leaf, of which a nested column has several.
-    columns: Vec<ArrowColumnWriter>,
+    Writing(Box<Writers>),
 }
 
 impl RowGroupEncoder {
@@ -61,17 +53,17 @@ impl RowGroupEncoder {
     pub fn memory_bytes(&self) -> usize {
         match &self.stage {
             Stage::Sampling { bytes, .. } => *bytes,
-            Stage::Writing(writers) => writers.columns.iter().map(ArrowColumnWriter::memory_size).sum(),
+            Stage::Writing(writers) => writers.memory_bytes(),
         }
     }
 
     /// The row group, however few rows it has.
-    pub fn into_group(self) -> Result<Vec<ArrowColumnChunk>> {
+    pub fn into_group(self) -> Result<Vec<ColumnChunk>> {
         let writers = match self.stage {
-            Stage::Sampling { batches, .. } => Writers::start(&self.layout, self.format, &batches)?,
-            Stage::Writing(writers) => writers,
+            Stage::Sampling { batches, .. } => start(&self.layout, self.format, &batches)?,
+            Stage::Writing(writers) => *writers,
         };
-        writers.columns.into_iter().map(|column| column.close().map_err(unwritable)).collect()
+        writers.close()
     }
 }
 
@@ -86,7 +78,7 @@ impl Encoder for RowGroupEncoder {
                 batches.push(batch.clone());
                 *bytes += batch.get_array_memory_size();
                 if self.rows >= SAMPLE_ROWS || *bytes >= SAMPLE_BYTES_MAX {
-                    self.stage = Stage::Writing(Writers::start(&self.layout, self.format, batches)?);
+                    self.stage = Stage::Writing(start(&self.layout, self.format, batches)?.into());
                 }
             }
         }
@@ -101,55 +93,19 @@ impl Encoder for RowGroupEncoder {
     }
 }
 
-impl Writers {
-    /// Chooses the encodings from `sample`, and writes it.
-    fn start(layout: &TableSchema, format: Parquet, sample: &[RecordBatch]) -> Result<Self> {
-        let viewed = sample.iter().map(|batch| Ok((views(batch, layout)?, batch.num_rows())));
-        let viewed = viewed.collect::<Result<Vec<_>>>()?;
-        let mut properties = schema::properties(format.compression);
-        for (index, (name, kind)) in layout.fields().enumerate() {
-            let cells = viewed.iter().flat_map(|(columns, rows)| (0..*rows).map(move |row| (&columns[index], row)));
-            let values = cells.filter(|(column, row)| !column.is_null(*row)).take(SAMPLE_ROWS);
-            let path = ColumnPath::new(vec![name.to_owned()]);
-            // With a dictionary, this is what the column falls back to when that grows too large.
-            if is_whole_number(kind) && !format.has_plain_numbers {
-                properties = properties.set_column_encoding(path.clone(), Encoding::DELTA_BINARY_PACKED);
-            }
-            let keys = values.map(|(column, row)| key(column, row)).collect();
-            properties = properties.set_column_dictionary_enabled(path, is_repetitive(kind, keys));
-        }
-        let (file, schema) = (schema::file_writer(io::sink(), layout, properties), schema::stored(layout));
-        let factory = file.and_then(|file| ArrowRowGroupWriterFactory::try_new(&file, Arc::clone(&schema)));
-        let columns = factory.and_then(|factory| factory.create_column_writers(0)).map_err(unwritable)?;
-        let mut writers = Self { schema, columns };
-        sample.iter().try_for_each(|batch| writers.write(batch)).map(|()| writers)
-    }
-
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let mut first_leaf = 0;
-        for (field, array) in self.schema.fields().iter().zip(batch.columns()) {
-            let writers = &mut self.columns[first_leaf..];
-            first_leaf += match field.data_type().is_nested() {
-                true => nested::from_json(array.as_string(), field)
-                    .try_fold(0, |_, rows| write_leaves(writers, field, &rows?))?,
-                false => write_leaves(writers, field, array)?,
-            };
-        }
-        Ok(())
-    }
-}
-
-/// Gives each leaf of a column to the next of `writers`, and returns how many there are.
-fn write_leaves(writers: &mut [ArrowColumnWriter], field: &Field, array: &ArrayRef) -> Result<usize> {
-    let leaves = compute_leaves(field, array).map_err(unwritable)?;
-    writers.iter_mut().zip(&leaves).try_for_each(|(writer, leaf)| writer.write(leaf)).map_err(unwritable)?;
-    Ok(leaves.len())
-}
-
-/// Whether Parquet stores the type as a 32-bit or 64-bit integer.
-fn is_whole_number(kind: ColumnType) -> bool {
-    use ColumnType::{Date, Decimal, Integer, Time, Timestamp, TimestampTz};
-    matches!(kind, Integer | Date | Time | Timestamp | TimestampTz | Decimal { precision: ..=18, .. })
+/// Chooses the encodings from `sample`, and writes it.
+fn start(layout: &TableSchema, format: Parquet, sample: &[RecordBatch]) -> Result<Writers> {
+    let viewed = sample.iter().map(|batch| Ok((views(batch, layout)?, batch.num_rows())));
+    let viewed = viewed.collect::<Result<Vec<_>>>()?;
+    let choose = |(index, (_, kind)): (usize, (&str, ColumnType))| {
+        let cells = viewed.iter().flat_map(|(columns, rows)| (0..*rows).map(move |row| (&columns[index], row)));
+        let values = cells.filter(|(column, row)| !column.is_null(*row)).take(SAMPLE_ROWS);
+        let has_dictionary = is_repetitive(kind, values.map(|(column, row)| key(column, row)));
+        Choice { has_dictionary, has_differences: !format.has_plain_numbers }
+    };
+    let choices: Vec<_> = layout.fields().enumerate().map(choose).collect();
+    let mut writers = Writers::new(layout, format.compression, &choices)?;
+    sample.iter().try_for_each(|batch| writers.write(batch)).map(|()| writers)
 }
 
 /// Equal for equal values, and seldom otherwise.
@@ -167,10 +123,15 @@ fn key(column: &ColumnView<'_>, row: usize) -> u64 {
 
 /// Differences pack numbers nearly as tightly as a dictionary does, so those need many repeats to earn one. Other
 /// values earn it with few: a tenth of the sample repeating points to some thousands of distinct values.
-fn is_repetitive(kind: ColumnType, mut keys: Vec<u64>) -> bool {
-    let sampled = keys.len();
-    keys.sort_unstable();
-    keys.dedup();
+fn is_repetitive(kind: ColumnType, keys: impl Iterator<Item = u64>) -> bool {
+    // A bit for each hash of a key. With so many, under one distinct key in a hundred is taken for a repeat.
+    let (mut seen, mut sampled, mut distinct) = ([0u64; 1024], 0, 0);
+    for key in keys {
+        let hash = (xxh3_64(&key.to_le_bytes()) >> 48) as usize;
+        let (word, bit) = (&mut seen[hash / 64], 1 << (hash % 64));
+        (sampled, distinct) = (sampled + 1, distinct + usize::from(*word & bit == 0));
+        *word |= bit;
+    }
     let distinct_percent_max = if is_whole_number(kind) { 25 } else { 90 };
-    keys.len() * 100 <= sampled * distinct_percent_max
+    distinct * 100 <= sampled * distinct_percent_max
 }

@@ -5,6 +5,7 @@
 //! commit.
 
 mod encoder;
+mod flat;
 mod nested;
 mod part;
 mod reader;
@@ -13,6 +14,7 @@ mod retype;
 mod schema;
 #[cfg(test)]
 pub mod tests;
+mod writers;
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -33,7 +35,7 @@ use crate::{
 
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Compression {
+pub enum Compression {
     #[default]
     Snappy,
     Zstd,

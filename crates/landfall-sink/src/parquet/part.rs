@@ -4,12 +4,13 @@ use std::{mem, sync::Arc};
 
 use bytes::Bytes;
 use landfall_core::{Result, TableSchema};
-use parquet::{arrow::arrow_writer::ArrowColumnChunk, file::writer::SerializedFileWriter};
+use parquet::file::writer::SerializedFileWriter;
 
 use super::{
     Parquet,
     encoder::{RowGroupEncoder, Rows},
     schema, unwritable,
+    writers::ColumnChunk,
 };
 use crate::{Chunk, Encoder, folder::PartWriter};
 
@@ -42,12 +43,11 @@ impl Part {
         self.add_group(columns)
     }
 
-    fn add_group(&mut self, columns: Vec<ArrowColumnChunk>) -> Result<()> {
+    fn add_group(&mut self, columns: Vec<ColumnChunk>) -> Result<()> {
         // The writer has a small buffer of its own, whose leftovers come out ahead of these bytes.
-        let bytes: i64 = columns.iter().map(|column| column.close().metadata.compressed_size()).sum();
-        self.file.inner_mut().reserve(usize::try_from(bytes).unwrap_or(0) + (16 << 10));
+        self.file.inner_mut().reserve(columns.iter().map(ColumnChunk::bytes).sum::<usize>() + (16 << 10));
         let mut group = self.file.next_row_group().map_err(unwritable)?;
-        columns.into_iter().try_for_each(|column| column.append_to_row_group(&mut group)).map_err(unwritable)?;
+        columns.into_iter().try_for_each(|column| column.append_to(&mut group))?;
         group.close().map(drop).map_err(unwritable)
     }
 }

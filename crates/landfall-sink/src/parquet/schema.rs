@@ -19,15 +19,20 @@ use parquet::{
 
 use super::{Compression, nested};
 
+impl From<Compression> for basic::Compression {
+    fn from(compression: Compression) -> Self {
+        match compression {
+            Compression::Snappy => Self::SNAPPY,
+            Compression::Zstd => Self::ZSTD(Default::default()),
+            Compression::Gzip => Self::GZIP(Default::default()),
+            Compression::None => Self::UNCOMPRESSED,
+        }
+    }
+}
+
 pub fn properties(compression: Compression) -> WriterPropertiesBuilder {
-    let codec = match compression {
-        Compression::Snappy => basic::Compression::SNAPPY,
-        Compression::Zstd => basic::Compression::ZSTD(Default::default()),
-        Compression::Gzip => basic::Compression::GZIP(Default::default()),
-        Compression::None => basic::Compression::UNCOMPRESSED,
-    };
     WriterProperties::builder()
-        .set_compression(codec)
+        .set_compression(compression.into())
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_offset_index_disabled(true)
         .set_write_batch_size(4096)

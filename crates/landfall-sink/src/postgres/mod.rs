@@ -61,7 +61,6 @@ impl Sink for PostgresSink {
         Manner {
             keeps: Keeping::Tables,
             chunk_bytes: 4 << 20,
-            refuses_rows: true,
             one_writer: false,
             tables_ignore_case: false,
             merges: true,

@@ -74,7 +74,6 @@ impl Sink for SqliteSink {
         Manner {
             keeps: Keeping::Tables,
             chunk_bytes: 1 << 20,
-            refuses_rows: true,
             one_writer: true,
             tables_ignore_case: true,
             merges: true,

@@ -64,6 +64,35 @@ proptest! {
     }
 }
 
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    /// A read is checked against one with a block for each line, where no record has an earlier one to be like.
+    #[test]
+    fn a_record_reads_the_same_after_others_like_it(
+        lines in prop::collection::vec(
+            (
+                prop::sample::subsequence(vec!["a", "b", "a key of over sixteen bytes", "a key of over sixteen words", "a"], 2..=5),
+                prop::collection::vec(prop::sample::select(vec!["1", "-123456789.5", "null", "\"x\"", "\"\\n\"", "[{}]"]), 5),
+                prop::option::weighted(0.3, (any::<prop::sample::Index>(), prop::sample::select(b"{}\",: 0x".to_vec()))),
+            ),
+            2..8,
+        ),
+    ) {
+        let (mut text, mut valid) = (Vec::new(), 0);
+        for (keys, values, damage) in lines {
+            let members: Vec<_> = keys.iter().zip(values).map(|(key, value)| format!("\"{key}\": {value}")).collect();
+            let mut line = format!("{{{}}}", members.join(",")).into_bytes();
+            if let Some((at, byte)) = damage.filter(|_| !text.is_empty()) {
+                *at.get_mut(&mut line) = byte;
+            }
+            valid += usize::from(serde_json::from_slice::<Value>(&line).is_ok());
+            text.extend(line.into_iter().chain([b'\n']));
+        }
+        prop_assert_eq!(keyed(&text, json!({"mode": "rows"})).read().rows.len(), valid);
+    }
+}
+
 fn parsed(row: Row) -> Value {
     let value =
         |kind, text: String| if kind == CellKind::String { text.into() } else { serde_json::from_str(&text).unwrap() };

@@ -1,0 +1,73 @@
+//! Parquet's ways to store small numbers: varints, packed bits, and runs of either kind.
+
+/// Packed runs come in eights. Fewer repeats than this are not worth a run of their own.
+const REPEATS_MIN: usize = 32;
+
+pub fn varint(mut number: u64, out: &mut Vec<u8>) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+pub fn signed_varint(number: i64, out: &mut Vec<u8>) {
+    varint(((number << 1) ^ (number >> 63)) as u64, out);
+}
+
+/// A number of bits that [`pack`] takes, and that holds every bit of `all`.
+pub fn width_for(all: u64) -> usize {
+    match 64 - all.leading_zeros() as usize {
+        57.. => 64,
+        width => width,
+    }
+}
+
+/// Appends `width` bits for each of `numbers`, lowest first, and zeros up to a multiple of eight numbers.
+#[inline]
+pub fn pack<T: Copy + Into<u64>>(numbers: &[T], width: usize, out: &mut Vec<u8>) {
+    let (start, length) = (out.len(), numbers.len().div_ceil(8) * width);
+    out.resize(start + length + 8, 0);
+    let (room, mut at, mut held, mut held_bits) = (&mut out[start..], 0, 0u64, 0);
+    // A whole word is stored each time and the next overwrites its spare bytes, which takes no branch.
+    for number in numbers {
+        held |= (*number).into() << held_bits;
+        held_bits += width;
+        room[at..at + 8].copy_from_slice(&held.to_le_bytes());
+        at += held_bits / 8;
+        held = held.unbounded_shr(held_bits as u32 & !7);
+        held_bits %= 8;
+    }
+    out.truncate(start + length);
+}
+
+pub fn begin_packed_run(eights: usize, out: &mut Vec<u8>) {
+    varint((eights as u64) << 1 | 1, out);
+}
+
+pub fn repeated_run(number: u16, width: usize, count: usize, out: &mut Vec<u8>) {
+    varint((count as u64) << 1, out);
+    out.extend_from_slice(&number.to_le_bytes()[..width.div_ceil(8)]);
+}
+
+/// Appends `numbers` as repeated and packed runs.
+pub fn runs(numbers: &[u16], width: usize, out: &mut Vec<u8>) {
+    let packed_run = |numbers: &[u16], out: &mut Vec<u8>| {
+        if !numbers.is_empty() {
+            begin_packed_run(numbers.len().div_ceil(8), out);
+            pack(numbers, width, out);
+        }
+    };
+    let (mut written, mut at) = (0, 0);
+    while let Some(next) = numbers[at..].first_chunk::<REPEATS_MIN>() {
+        if *next != [next[0]; REPEATS_MIN] {
+            at += REPEATS_MIN;
+            continue;
+        }
+        let count = numbers[at..].iter().take_while(|number| **number == next[0]).count();
+        packed_run(&numbers[written..at], out);
+        repeated_run(next[0], width, count, out);
+        (written, at) = (at + count, at + count);
+    }
+    packed_run(&numbers[written..], out);
+}

@@ -1,0 +1,133 @@
+//! The writers of one row group's columns: a flat one where there is one for the type, and otherwise the library's.
+
+use std::{
+    io::{self, Write},
+    sync::Arc,
+};
+
+use arrow_array::{ArrayRef, RecordBatch, cast::AsArray};
+use arrow_schema::{Field, SchemaRef};
+use bytes::Bytes;
+use landfall_core::{Result, TableSchema};
+use parquet::{
+    arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves},
+    column::writer::ColumnCloseResult,
+    file::writer::SerializedRowGroupWriter,
+    schema::types::ColumnPath,
+};
+
+use super::{
+    Compression,
+    flat::{Choice, FlatWriter, Press},
+    nested, schema, unwritable,
+};
+
+pub struct Writers {
+    schema: SchemaRef,
+    columns: Vec<Writer>,
+    press: Press,
+}
+
+enum Writer {
+    Flat(Box<FlatWriter>),
+    /// One for each leaf, of which a nested column has several.
+    Library(Vec<ArrowColumnWriter>),
+}
+
+/// One leaf of a row group, encoded and compressed.
+#[allow(clippy::large_enum_variant, reason = "both hold an entry of the footer, which is nearly all of their size")]
+pub enum ColumnChunk {
+    Flat(Bytes, ColumnCloseResult),
+    Library(ArrowColumnChunk),
+}
+
+impl ColumnChunk {
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Flat(bytes, _) => bytes.len(),
+            Self::Library(chunk) => usize::try_from(chunk.close().metadata.compressed_size()).unwrap_or(0),
+        }
+    }
+
+    pub fn append_to(self, group: &mut SerializedRowGroupWriter<'_, impl Write + Send>) -> Result<()> {
+        match self {
+            Self::Flat(bytes, entry) => group.append_column(&bytes, entry).map_err(unwritable),
+            Self::Library(chunk) => chunk.append_to_row_group(group).map_err(unwritable),
+        }
+    }
+}
+
+impl Writers {
+    /// There is one of `choices` for each column.
+    pub fn new(layout: &TableSchema, compression: Compression, choices: &[Choice]) -> Result<Self> {
+        let (schema, mut properties) = (schema::stored(layout), schema::properties(compression));
+        for (((name, kind), choice), field) in layout.fields().zip(choices).zip(schema.fields()) {
+            // The library makes a writer for every column, and one that will not be used needs no dictionary.
+            let is_used = field.data_type().is_nested() || !FlatWriter::takes(kind);
+            let path = ColumnPath::new(vec![name.to_owned()]);
+            properties = properties.set_column_dictionary_enabled(path, is_used && choice.has_dictionary);
+        }
+        let file = schema::file_writer(io::sink(), layout, properties).map_err(unwritable)?;
+        let factory = ArrowRowGroupWriterFactory::try_new(&file, Arc::clone(&schema));
+        let library = factory.and_then(|factory| factory.create_column_writers(0)).map_err(unwritable)?;
+        let stored = file.schema_descr();
+        let mut leaves = library.into_iter().enumerate().peekable();
+        let writer = |(column, ((_, kind), choice)): (usize, ((&str, _), &Choice))| {
+            let own = std::iter::from_fn(|| leaves.next_if(|(leaf, _)| stored.get_column_root_idx(*leaf) == column));
+            let (indexes, writers): (Vec<_>, Vec<_>) = own.unzip();
+            match indexes[..] {
+                [leaf] if FlatWriter::takes(kind) && !schema.field(column).data_type().is_nested() => {
+                    Writer::Flat(FlatWriter::new(stored.column(leaf), kind, *choice).into())
+                }
+                _ => Writer::Library(writers),
+            }
+        };
+        let columns = layout.fields().zip(choices).enumerate().map(writer).collect();
+        Ok(Self { schema, columns, press: Press::new(compression) })
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        for ((writer, field), array) in self.columns.iter_mut().zip(self.schema.fields()).zip(batch.columns()) {
+            match writer {
+                Writer::Flat(writer) => writer.write(array, &mut self.press).map_err(unwritable)?,
+                Writer::Library(writers) if field.data_type().is_nested() => {
+                    nested::from_json(array.as_string(), field)
+                        .try_for_each(|rows| write_leaves(writers, field, &rows?))?;
+                }
+                Writer::Library(writers) => write_leaves(writers, field, array)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        let bytes = |writer: &Writer| match writer {
+            Writer::Flat(writer) => writer.memory_bytes(),
+            Writer::Library(writers) => writers.iter().map(ArrowColumnWriter::memory_size).sum(),
+        };
+        self.columns.iter().map(bytes).sum()
+    }
+
+    pub fn close(mut self) -> Result<Vec<ColumnChunk>> {
+        let mut chunks = Vec::with_capacity(self.columns.len());
+        for writer in self.columns {
+            match writer {
+                Writer::Flat(writer) => {
+                    let (bytes, entry) = writer.close(&mut self.press).map_err(unwritable)?;
+                    chunks.push(ColumnChunk::Flat(bytes, entry));
+                }
+                Writer::Library(writers) => {
+                    for writer in writers {
+                        chunks.push(ColumnChunk::Library(writer.close().map_err(unwritable)?));
+                    }
+                }
+            }
+        }
+        Ok(chunks)
+    }
+}
+
+fn write_leaves(writers: &mut [ArrowColumnWriter], field: &Field, array: &ArrayRef) -> Result<()> {
+    let leaves = compute_leaves(field, array).map_err(unwritable)?;
+    writers.iter_mut().zip(&leaves).try_for_each(|(writer, leaf)| writer.write(leaf)).map_err(unwritable)
+}
