@@ -40,14 +40,9 @@ impl Cell {
 
     #[inline]
     pub fn kind(self) -> CellKind {
-        match self.len_and_kind >> Self::KIND_SHIFT {
-            0 => CellKind::Untyped,
-            2 => CellKind::String,
-            3 => CellKind::Number,
-            4 => CellKind::Boolean,
-            5 => CellKind::Nested,
-            _ => CellKind::Null,
-        }
+        use CellKind::{Boolean, Nested, Null, Number, String, Untyped};
+        const KINDS: [CellKind; 8] = [Untyped, Null, String, Number, Boolean, Nested, Null, Null];
+        KINDS[(self.len_and_kind >> Self::KIND_SHIFT) as usize]
     }
 
     #[inline]

@@ -67,7 +67,7 @@ impl Meter {
         self.read_bytes.load(Relaxed)
     }
 
-    fn rewind(&self) {
+    pub fn rewind(&self) {
         let bytes = self.read_bytes.swap(0, Relaxed);
         for count in self.progress.read_counts() {
             count.fetch_sub(bytes, Relaxed);

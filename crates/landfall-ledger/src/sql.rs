@@ -202,11 +202,13 @@ impl Session {
 
     /// Runs `sql`, whose `{rows}` stands for a `VALUES` list, over all of `rows`.
     pub async fn insert(&mut self, sql: &str, rows: &[Vec<Param>]) -> Result<()> {
-        // SQLite's time to prepare a statement grows with the square of its named parameters.
-        const ROWS_PER_STATEMENT: usize = 40;
+        const ROWS_PER_STATEMENT: usize = 100;
         for rows in rows.chunks(ROWS_PER_STATEMENT) {
-            let tuples =
-                rows.iter().enumerate().map(|(index, row)| format!("({})", marks(1 + index * row.len(), row.len())));
+            let tuples = rows.iter().enumerate().map(|(index, row)| match self.dialect {
+                // SQLite's time for a statement grows with the square of its parameters, if they have names.
+                Dialect::Sqlite => format!("(?{})", ",?".repeat(row.len() - 1)),
+                Dialect::Postgres => format!("({})", marks(1 + index * row.len(), row.len())),
+            });
             let sql = sql.replace("{rows}", &tuples.collect::<Vec<_>>().join(","));
             self.execute(&sql, &rows.concat()).await?;
         }

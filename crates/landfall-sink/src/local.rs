@@ -8,6 +8,7 @@ use std::{
 };
 
 use landfall_core::{Error, Result};
+use tokio::task::JoinHandle;
 use uuid::Uuid;
 
 use crate::bookkeeping::PREFIX;
@@ -70,6 +71,33 @@ pub async fn sync_folder(folder: PathBuf) -> Result<()> {
         _ => Ok(()),
     })
     .await
+}
+
+/// Syncs a file in the background while it grows, so that the sync at its end finds little left to do.
+#[derive(Default)]
+pub struct EarlySync(Option<JoinHandle<Result<()>>>);
+
+impl EarlySync {
+    /// Does nothing while the last one is under way, or if there is no such file.
+    pub async fn start(&mut self, file: PathBuf) -> Result<()> {
+        if self.0.as_ref().is_some_and(|last| !last.is_finished()) {
+            return Ok(());
+        }
+        self.finish().await?;
+        self.0 = Some(tokio::task::spawn_blocking(move || match fs::File::open(&file) {
+            Ok(open) => open.sync_data().map_err(|cause| error(&file, &cause)),
+            Err(_) => Ok(()),
+        }));
+        Ok(())
+    }
+
+    /// The system may report a failed write to one sync only, so this one's outcome counts.
+    pub async fn finish(&mut self) -> Result<()> {
+        match self.0.take() {
+            Some(last) => last.await.map_err(Error::transient)?,
+            None => Ok(()),
+        }
+    }
 }
 
 /// The names of the folders in `parent` in which nothing has changed for `period`. A store's listing would not do:

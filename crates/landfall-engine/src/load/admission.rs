@@ -31,7 +31,7 @@ pub(crate) struct Candidate {
     pub needs_proof: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Terms {
     /// Records that start before this line landed with an earlier version.
     pub first_row: u64,

@@ -9,12 +9,13 @@ use landfall_store::Opened;
 
 use super::{
     Candidate, Load, Purpose, REMOVED_UNREAD,
-    input::{self, Examined, Input},
+    examine::{Examined, examine},
+    input::Input,
     pass::Pass,
     profiles::Profiles,
     write::Account,
 };
-use crate::{datasets::Route, lane::LaneWorker, metrics::Stage, workers::blocking};
+use crate::{datasets::Route, lane::LaneWorker, metrics::Stage, reading::BLOCK_BYTES, workers::blocking};
 
 /// Profiling has no output to make large, so its jobs are only as large as is worth a hand-over.
 const PROFILE_JOB_BYTES: usize = 1 << 20;
@@ -42,9 +43,9 @@ impl Load<'_> {
     /// Opens the files, and makes members of those that have something to load.
     pub(super) async fn admit(&mut self, candidates: Vec<Candidate>) -> Result<()> {
         let engine = &self.worker.engine;
-        let (decided, progress, room) =
-            (self.decide(candidates).await?, self.progress.clone(), engine.workers.share_bytes());
-        for (Candidate { claimed, .. }, examined) in blocking(move || input::examine(decided, room, &progress)).await? {
+        let (decided, room, threads) =
+            (self.decide(candidates).await?, engine.workers.share_bytes(), engine.workers.count());
+        for (Candidate { claimed, .. }, examined) in examine(decided, room, threads, &self.progress).await? {
             if claimed.is_suspect {
                 let (source, path) = (&self.worker.source.name, self.worker.source.relative(&claimed.version));
                 tracing::warn!(
@@ -84,9 +85,10 @@ impl Load<'_> {
         let inputs: Vec<_> = indexes.iter().map(|index| self.members[*index].input.clone()).collect();
         let mut profiles: Vec<_> = inputs.iter().map(|_| Ok(Profiles::default())).collect();
         let shared = inputs.clone();
-        let mut pass = Pass::start(&self.worker.engine.workers, inputs, PROFILE_JOB_BYTES, 0, move |job| {
-            job.into_iter().map(|(file, piece)| (file, shared[file].profile(&piece))).collect::<Vec<_>>()
-        });
+        let mut pass =
+            Pass::start(&self.worker.engine.workers, inputs, BLOCK_BYTES..=PROFILE_JOB_BYTES, 0, move |job| {
+                job.into_iter().map(|(file, piece)| (file, shared[file].profile(&piece))).collect::<Vec<_>>()
+            });
         while let Some(results) = pass.next().await {
             let results = results.unwrap_or_else(|(file, error)| vec![(file, Err(error))]);
             for (file, result) in results {

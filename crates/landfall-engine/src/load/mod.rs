@@ -11,6 +11,7 @@ mod admission;
 mod convert;
 mod delivery;
 mod duplicates;
+mod examine;
 mod follow;
 mod groups;
 mod history;

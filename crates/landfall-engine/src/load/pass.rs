@@ -1,7 +1,7 @@
 //! One pass over a load's files: a reader cuts them into jobs, the workers run those side by side, and the results
 //! come back in the files' order.
 
-use std::sync::Arc;
+use std::{ops::RangeInclusive, sync::Arc};
 
 use landfall_core::{Error, Result};
 use landfall_format::Piece;
@@ -34,11 +34,11 @@ pub(super) struct Pass<T> {
 }
 
 impl<T: Send + 'static> Pass<T> {
-    /// `columns` is the width of the rows that `work` makes.
+    /// Jobs double in size from the start of `job_bytes` to its end. `columns` is the width of the rows that `work` makes.
     pub fn start(
         workers: &Workers,
         inputs: Vec<Arc<Input>>,
-        job_bytes: usize,
+        job_bytes: RangeInclusive<usize>,
         columns: usize,
         work: impl Fn(Job) -> T + Send + Sync + 'static,
     ) -> Self {
@@ -54,14 +54,19 @@ impl<T: Send + 'static> Pass<T> {
                 // A job that was read before it had a place would only take up memory.
                 runtime.block_on(sender.reserve()).is_ok()
             };
-            let (mut job, mut bytes, job_bytes) = (Job::new(), 0, job_bytes.min(workers.share_bytes()));
+            let bytes_max = workers.share_bytes().min(*job_bytes.end());
+            let (mut job, mut bytes, mut wanted) = (Job::new(), 0, bytes_max.min(*job_bytes.start()));
             let line_bytes = BYTES_PER_LINE_MIN.max(columns * BYTES_PER_CELL_MIN);
             for (file, input) in inputs.iter().enumerate().take_while(|_| !sender.is_closed()) {
                 let read = contain_panic(|| {
-                    input.read(job_bytes / line_bytes, |piece| {
+                    input.read(bytes_max / line_bytes, |piece| {
                         bytes += weight_bytes(&piece).max(piece.block.lines() as usize * line_bytes);
                         job.push((file, piece));
-                        bytes < job_bytes || submit(std::mem::take(&mut job), std::mem::take(&mut bytes))
+                        if bytes < wanted {
+                            return true;
+                        }
+                        wanted = bytes_max.min(wanted * 2);
+                        submit(std::mem::take(&mut job), std::mem::take(&mut bytes))
                     })
                 });
                 if let Err(error) = read.flatten() {

@@ -2,11 +2,13 @@
 
 use std::ops::ControlFlow;
 
+use fearless_simd::{Level, Simd, dispatch};
 use memchr::memrchr2;
 
 use super::{
+    dialect::Dialect,
     record::{Records, Rules},
-    scanner::{LineScanner, Marks, Scanner},
+    scanner::{LineScanner, Scanner},
 };
 use crate::text::{
     Cut, Window,
@@ -16,7 +18,7 @@ use crate::text::{
 
 /// The first record boundary at or after `limit`, or an earlier one if more text is needed.
 pub(super) fn cut(rules: Rules<'_>, window: Window<'_>, limit: usize) -> Cut {
-    cut_or_stop(rules, window, limit, |_| false)
+    cut_or_stop(rules, window, limit, &mut |_| false)
 }
 
 /// The same, unless `stops` first says so of the boundary before a record whose line is bare.
@@ -24,18 +26,15 @@ pub(super) fn cut_or_stop(
     rules: Rules<'_>,
     window: Window<'_>,
     limit: usize,
-    mut stops: impl FnMut(Cut) -> bool,
+    stops: &mut dyn FnMut(Cut) -> bool,
 ) -> Cut {
     let (dialect, text) = (rules.dialect, &window.text[..limit]);
     let (has_quote, mut records, mut cut) = (dialect.has_quote(text), Records::new(rules, window), Cut::default());
     while cut.bytes < limit {
-        let passed = if has_quote {
-            let mut scanner = Scanner::new(dialect);
-            pass_regular_lines(text, cut, |at| scanner.next(text, at).of_single_lines(), &mut stops)
-        } else {
-            let mut scanner = LineScanner::new(dialect);
-            pass_regular_lines(text, cut, |at| scanner.next(text, at), &mut stops)
-        };
+        let passed = dispatch!(Level::new(), simd => match has_quote {
+            true => pass_regular_lines::<true>(simd, dialect, text, cut, stops),
+            false => pass_regular_lines::<false>(simd, dialect, text, cut, stops),
+        });
         match passed {
             ControlFlow::Continue(next) if next.bytes < limit => cut = next,
             ControlFlow::Continue(end) | ControlFlow::Break(end) => return end,
@@ -43,29 +42,24 @@ pub(super) fn cut_or_stop(
         if dialect.is_bare(Line::at(text, cut.bytes).of(text)) && stops(cut) {
             break;
         }
-        let scalar = |records: &mut Records<'_>| {
-            records.read(cut.bytes).map(|record| Cut { bytes: record.span.next, lines: record.lines })
-        };
-        let Some(end) = regular_record(&records.rules, window.text, cut.bytes).or_else(|| scalar(&mut records)) else {
-            break;
-        };
+        let regular = dispatch!(Level::new(), simd => regular_record(simd, &records.rules, window.text, cut.bytes));
+        let scalar = || records.read(cut.bytes).map(|record| Cut { bytes: record.span.next, lines: record.lines });
+        let Some(end) = regular.or_else(scalar) else { break };
         cut = Cut { lines: cut.lines + end.lines, ..end };
     }
     cut
 }
 
 /// Where the record at `start` ends and how many lines it has, if it is regular and sound.
-fn regular_record(rules: &Rules<'_>, text: &[u8], start: usize) -> Option<Cut> {
+#[inline(always)]
+fn regular_record(simd: impl Simd, rules: &Rules<'_>, text: &[u8], start: usize) -> Option<Cut> {
     let (mut scanner, mut fields, mut lines) = (Scanner::new(rules.dialect), 1, 1);
     let end_max = text.len().min(start.saturating_add(rules.options.limits.record_size.bytes()));
     for at in (start..end_max).step_by(STRIDE) {
-        let marks = scanner.next(text, at);
+        let marks = scanner.next(simd, text, at);
         let within = marks.line_ends.wrapping_sub(1) & !marks.line_ends;
-        // Within a long text, most strides have neither.
-        if marks.delimiters | marks.quoted_ends != 0 {
-            fields += (marks.delimiters & within).count_ones() as usize;
-            lines += u64::from((marks.quoted_ends & within).count_ones());
-        }
+        fields += (marks.delimiters & within).count_ones() as usize;
+        lines += u64::from((marks.quoted_ends & within).count_ones());
         if marks.line_ends != 0 {
             let end = at + marks.line_ends.trailing_zeros() as usize;
             let is_sound =
@@ -81,15 +75,18 @@ fn regular_record(rules: &Rules<'_>, text: &[u8], start: usize) -> Option<Cut> {
 
 /// A regular line is one record, whether or not it has the right number of fields.
 #[inline(always)]
-fn pass_regular_lines(
+fn pass_regular_lines<const HAS_QUOTE: bool>(
+    simd: impl Simd,
+    dialect: &Dialect,
     text: &[u8],
     from: Cut,
-    mut scan: impl FnMut(usize) -> Marks,
-    stops: &mut impl FnMut(Cut) -> bool,
+    stops: &mut dyn FnMut(Cut) -> bool,
 ) -> ControlFlow<Cut, Cut> {
     let (mut lines, mut latest) = (from.lines, (0, 0));
+    let (mut with_quotes, mut without) = (Scanner::new(dialect), LineScanner::new(dialect));
     for at in (from.bytes..text.len()).step_by(STRIDE) {
-        let marks = scan(at);
+        let marks =
+            if HAS_QUOTE { with_quotes.next(simd, text, at).of_single_lines() } else { without.next(simd, text, at) };
         let mut bare_ends = marks.bare_ends;
         while bare_ends != 0 {
             let (end, earlier) = (at + bare_ends.trailing_zeros() as usize, !bare_ends & (bare_ends - 1));

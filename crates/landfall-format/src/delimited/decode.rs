@@ -1,11 +1,13 @@
 //! Turns a block into batches: regular rows through the scanner, and every other record through the scalar reader.
 
-use landfall_core::{Cell, CellKind, RawBatch, RawRow, Reject, RejectCode, Result};
+use fearless_simd::Level;
+use landfall_core::{Cell, RawBatch, RawRow, Reject, RejectCode, Result};
 
 use super::{
-    dialect::{Dialect, Field, Split, before_padding},
+    cells::{RegularRow, cell, span},
+    dialect::Split,
+    index::Index,
     record::{Content, Records, Rules},
-    scanner::Scanner,
 };
 use crate::{
     Emit,
@@ -18,6 +20,9 @@ use crate::{
         repeats::HeaderLines,
     },
 };
+
+/// The index of this much text stays in the nearest cache.
+const INDEXED_BYTES_MAX: usize = 8 << 10;
 
 pub(super) struct BlockReader<'a> {
     chunk: &'a Chunk,
@@ -59,12 +64,14 @@ impl<'a> BlockReader<'a> {
         }
     }
 
-    /// Without `use_scanner`, every record goes through the scalar reader. The batches hold the same either way.
-    pub(super) fn decode(mut self, use_scanner: bool, emit: &mut Emit<'_>) -> Result<()> {
-        let end = self.chunk.text().len();
+    /// With no `level` of vector instructions, every record goes through the scalar reader. The batches hold the same
+    /// either way.
+    pub(super) fn decode(mut self, level: Option<Level>, emit: &mut Emit<'_>) -> Result<()> {
+        let (end, mut index) = (self.chunk.text().len(), Index::default());
+        let level = level.filter(|_| self.records.rules.dialect.delimiter.len() == 1 && !self.names.is_empty());
         while self.at < end {
-            if use_scanner {
-                self.read_regular_rows();
+            if let Some(level) = level {
+                self.read_regular_rows(level, &mut index);
             }
             if self.at < end && self.has_room() {
                 self.read_any_record()?;
@@ -81,63 +88,52 @@ impl<'a> BlockReader<'a> {
     }
 
     /// Reads rows until the batch is full or a record needs a closer look.
-    fn read_regular_rows(&mut self) {
-        let (text, width, rules) = (self.chunk.text(), self.names.len(), &self.records.rules);
-        let (dialect, record_size) = (rules.dialect, self.chunk.record_size.bytes());
-        let rows_max = self.rows_max - self.rejects.len();
-        let quote = dialect.quote.map_or(u16::MAX, u16::from);
-        // Locals stay in registers, where fields of `self` would be reloaded after every store.
-        let (mut cells, mut start, mut is_doubled) = (std::mem::take(&mut self.cells), self.at, false);
-        let (mut row_full, mut lines) = (cells.len() + width, 1);
-        let mut scanner = Scanner::new(dialect);
-        'strides: for at in (self.at..text.len()).step_by(STRIDE) {
-            let marks = scanner.next(text, at);
-            let within_field = marks.doubled | marks.quoted_ends;
-            let mut pending = marks.delimiters | marks.line_ends | within_field;
-            while pending != 0 {
-                let (end, bit) = (at + pending.trailing_zeros() as usize, pending & pending.wrapping_neg());
-                pending ^= bit;
-                if within_field & bit != 0 {
-                    is_doubled |= marks.doubled & bit != 0;
-                    lines += u64::from(marks.quoted_ends & bit != 0);
-                    continue;
-                }
-                let (first, last) = (text[start], text[end.saturating_sub(1)]);
-                let quotes = usize::from(u16::from(first) == quote);
-                cells.push(if is_doubled | ((first.min(last) <= b' ') & (start < end)) {
-                    unusual_cell(dialect, text, start, end, std::mem::take(&mut is_doubled), &mut self.unescaped)
-                } else {
-                    Cell::new(CellKind::Untyped, start + quotes, end - start - 2 * quotes)
-                });
-                start = end + 1;
-                if marks.line_ends & bit == 0 {
-                    continue;
-                }
-                let record = &text[self.at..end];
-                let is_plain_row = cells.len() == row_full
-                    && record.len() <= record_size
-                    && cells[row_full - width..].iter().any(|cell| !cell.is_empty())
-                    && !is_blank(record)
-                    && self.encoding.passes(record)
-                    && !(if lines == 1 { rules.leaves_out(record) } else { rules.leaves_out_first(record) })
-                    && !self.header.holds(record);
-                if !is_plain_row {
-                    break 'strides;
-                }
-                self.rows.push(RawRow { number: self.line, record: span(self.at, end) });
-                start = after_line_end(text, end);
-                (self.at, self.line, row_full) =
-                    (start, self.line + std::mem::replace(&mut lines, 1), row_full + width);
-                if self.rows.len() == rows_max {
-                    break 'strides;
-                }
+    fn read_regular_rows(&mut self, level: Level, index: &mut Index) {
+        // What is indexed beyond such a record is indexed in vain, so the stretches begin short.
+        let mut bytes = STRIDE;
+        loop {
+            index.scan(level, self.records.rules.dialect, self.chunk.text(), self.at, bytes);
+            let taken = self.take_rows(index);
+            if taken == 0 || taken < index.line_ends.all().len() {
+                return;
             }
-            if !marks.is_regular || cells.len() > row_full {
+            bytes = INDEXED_BYTES_MAX.min(bytes * 4);
+        }
+    }
+
+    /// Returns how many of the indexed records were plain rows, up to the first that was not.
+    fn take_rows(&mut self, index: &Index) -> usize {
+        let (text, width, rules) = (self.chunk.text(), self.names.len(), &self.records.rules);
+        let (record_size, mut quoted) = (self.chunk.record_size.bytes(), index.quoted.all());
+        let (rows_before, room) = (self.rows.len(), self.rows_max - self.rejects.len() - self.rows.len());
+        let records = index.field_ends.all().chunks_exact(width).zip(index.line_ends.all()).take(room);
+        self.cells.resize((rows_before + records.len()) * width, Cell::NULL);
+        for ((ends, line_end), cells) in records.zip(self.cells[rows_before * width..].chunks_exact_mut(width)) {
+            if ends[width - 1] != *line_end {
                 break;
             }
+            let (row, end) = (RegularRow { dialect: rules.dialect, text, start: self.at, ends }, *line_end as usize);
+            row.split(index.has_quotes, cells);
+            if index.may_have_padding && rules.dialect.trim {
+                row.trim(cells);
+            }
+            let (own, later) = quoted.split_at(quoted.iter().take_while(|at| *at < line_end).count());
+            let lines = if own.is_empty() { 1 } else { 1 + row.undouble(own, cells, &mut self.unescaped) };
+            let record = &text[self.at..end];
+            let is_plain_row = record.len() <= record_size
+                && cells.iter().any(|cell| !cell.is_empty())
+                && !is_blank(record)
+                && self.encoding.passes(record)
+                && !(if lines == 1 { rules.leaves_out(record) } else { rules.leaves_out_first(record) })
+                && !self.header.holds(record);
+            if !is_plain_row {
+                break;
+            }
+            self.rows.push(RawRow { number: self.line, record: span(self.at, end) });
+            (self.at, self.line, quoted) = (after_line_end(text, end), self.line + lines, later);
         }
-        cells.truncate(row_full - width);
-        self.cells = cells;
+        self.cells.truncate(self.rows.len() * width);
+        self.rows.len() - rows_before
     }
 
     fn read_any_record(&mut self) -> Result<()> {
@@ -213,40 +209,5 @@ impl<'a> BlockReader<'a> {
         self.rejects.clear();
         self.notices.clear();
         Ok(())
-    }
-}
-
-#[inline(always)]
-fn span(start: usize, end: usize) -> Cell {
-    Cell::new(CellKind::Untyped, start, end - start)
-}
-
-#[inline]
-fn cell(dialect: &Dialect, text: &[u8], field: Field, unescaped: &mut Vec<u8>) -> Cell {
-    if !field.has_escapes {
-        return span(field.start, field.end);
-    }
-    let start = unescaped.len();
-    dialect.unescape(text, field, unescaped);
-    span(text.len() + start, text.len() + unescaped.len())
-}
-
-/// The cell of a regular field that has doubled quotes, or else is unquoted and may have padding.
-#[inline(never)]
-fn unusual_cell(
-    dialect: &Dialect,
-    text: &[u8],
-    start: usize,
-    end: usize,
-    is_doubled: bool,
-    unescaped: &mut Vec<u8>,
-) -> Cell {
-    if is_doubled {
-        cell(dialect, text, Field { start: start + 1, end: end - 1, is_quoted: true, has_escapes: true }, unescaped)
-    } else if dialect.trim {
-        let start = dialect.after_padding(&text[..end], start);
-        span(start, before_padding(text, start, end))
-    } else {
-        span(start, end)
     }
 }

@@ -1,14 +1,16 @@
 //! Delimited text: CSV, TSV and their relatives.
 //!
 //! `dialect` and `record` define what a text means, a byte at a time. `scanner` is the vector shortcut for regular
-//! lines, which both `cut` and `decode` take. `detect` works out whatever the options leave open.
+//! lines, which `cut` takes, and `decode` by way of `index`. `detect` works out whatever the options leave open.
 //! `tables` cuts a file into blocks and finds where each of its tables ends, with the help of `gaps` and `tail`.
 
+mod cells;
 mod cut;
 mod decode;
 mod detect;
 mod dialect;
 mod gaps;
+mod index;
 mod options;
 mod record;
 mod rows;
@@ -22,6 +24,7 @@ mod tests;
 
 use std::{mem, sync::Arc};
 
+use fearless_simd::Level;
 use landfall_core::{Result, options::Section};
 use serde_json::{Map, Value};
 
@@ -138,10 +141,10 @@ impl Syntax for FileSyntax {
 
     fn decode(&self, chunk: &Chunk, emit: &mut Emit<'_>) -> Result<()> {
         let reader = BlockReader::new(self.rules(), &self.names, &self.header, chunk);
-        let (use_scanner, mut cells) = (self.dialect.delimiter.len() == 1, Vec::new());
+        let (level, mut cells) = (Some(Level::new()), Vec::new());
         match &self.spare {
-            Some(spare) => reader.decode(use_scanner, &mut |batch| emit(&spare.leave_out(batch, &mut cells))),
-            None => reader.decode(use_scanner, emit),
+            Some(spare) => reader.decode(level, &mut |batch| emit(&spare.leave_out(batch, &mut cells))),
+            None => reader.decode(level, emit),
         }
     }
 }

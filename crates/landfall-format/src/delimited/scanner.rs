@@ -5,7 +5,7 @@
 //! scalar reader takes that record. Line ends within quotes are marked apart, since a record may span lines only if it
 //! turns out to be sound.
 
-use wide::u8x16;
+use fearless_simd::Simd;
 
 use super::dialect::{Dialect, FILLER_MAX};
 use crate::text::masks::{Carry, LineEnds, Stride, prefix_xor};
@@ -20,6 +20,9 @@ pub(super) struct Marks {
     pub(super) doubled: u64,
     /// The ends of lines that are [`Dialect::is_bare`].
     pub(super) bare_ends: u64,
+    /// Each quote, and a bit in each field that may have padding. These two go on past an irregular byte.
+    pub(super) quotes: u64,
+    pub(super) padded: u64,
     pub(super) is_regular: bool,
 }
 
@@ -35,7 +38,7 @@ impl Marks {
 
 /// Finds the lines that have no sign of a value.
 struct BareLines {
-    delimiter: u8x16,
+    delimiter: u8,
     starts: Carry,
     /// The line in progress has had no such sign so far.
     is_unbroken: bool,
@@ -44,13 +47,13 @@ struct BareLines {
 impl BareLines {
     #[inline(always)]
     fn new(dialect: &Dialect) -> Self {
-        Self { delimiter: u8x16::splat(dialect.delimiter[0]), starts: Carry::SET, is_unbroken: false }
+        Self { delimiter: dialect.delimiter[0], starts: Carry::SET, is_unbroken: false }
     }
 
     /// Adding a line's first bit carries it along the filler that follows, to the first byte that is something else.
     #[inline(always)]
-    fn ends(&mut self, stride: &Stride, breaks: u64, line_ends: u64) -> u64 {
-        let filler = stride.equal_or_at_most(self.delimiter, u8x16::splat(FILLER_MAX)) & !breaks;
+    fn ends(&mut self, stride: &Stride<impl Simd>, breaks: u64, line_ends: u64) -> u64 {
+        let filler = (stride.equal(self.delimiter) | stride.at_most(FILLER_MAX)) & !breaks;
         let (reached, is_unbroken) = filler.overflowing_add(self.starts.after(breaks) | u64::from(self.is_unbroken));
         self.is_unbroken = is_unbroken;
         reached & line_ends
@@ -61,24 +64,34 @@ impl BareLines {
 pub(super) struct LineScanner(LineEnds, BareLines);
 
 impl LineScanner {
+    #[inline(always)]
     pub(super) fn new(dialect: &Dialect) -> Self {
         Self(LineEnds::default(), BareLines::new(dialect))
     }
 
     #[inline(always)]
-    pub(super) fn next(&mut self, text: &[u8], at: usize) -> Marks {
-        let stride = Stride::load(text, at);
+    pub(super) fn next(&mut self, simd: impl Simd, text: &[u8], at: usize) -> Marks {
+        let stride = Stride::load(simd, text, at);
         let (breaks, line_ends) = self.0.next(&stride);
         let bare_ends = self.1.ends(&stride, breaks, line_ends);
-        Marks { delimiters: 0, line_ends, quoted_ends: 0, doubled: 0, bare_ends, is_regular: true }
+        Marks {
+            delimiters: 0,
+            line_ends,
+            quoted_ends: 0,
+            doubled: 0,
+            bare_ends,
+            quotes: 0,
+            padded: 0,
+            is_regular: true,
+        }
     }
 }
 
 pub(super) struct Scanner {
-    delimiter: u8x16,
-    quote: Option<u8x16>,
+    delimiter: u8,
+    quote: Option<u8>,
     /// A byte that makes any line irregular.
-    unusual: Option<u8x16>,
+    unusual: Option<u8>,
     /// All ones if a doubled quote stands for one.
     doubling: u64,
     line_ends: LineEnds,
@@ -86,6 +99,7 @@ pub(super) struct Scanner {
     in_quotes: u64,
     separators: Carry,
     closers: Carry,
+    spaces: Carry,
     bare_lines: BareLines,
 }
 
@@ -98,24 +112,25 @@ impl Scanner {
             _ => (None, dialect.quote),
         };
         Self {
-            delimiter: u8x16::splat(dialect.delimiter[0]),
-            quote: quote.map(u8x16::splat),
-            unusual: unusual.map(u8x16::splat),
+            delimiter: dialect.delimiter[0],
+            quote,
+            unusual,
             doubling: if dialect.escape.is_some() { u64::MAX } else { 0 },
             line_ends: LineEnds::default(),
             in_quotes: 0,
             separators: Carry::SET,
             closers: Carry::default(),
+            spaces: Carry::default(),
             bare_lines: BareLines::new(dialect),
         }
     }
 
     /// Scans the stride at `at`, which follows the one scanned last.
     #[inline(always)]
-    pub(super) fn next(&mut self, text: &[u8], at: usize) -> Marks {
-        let stride = Stride::load(text, at);
+    pub(super) fn next(&mut self, simd: impl Simd, text: &[u8], at: usize) -> Marks {
+        let stride = Stride::load(simd, text, at);
         let (breaks, line_ends) = self.line_ends.next(&stride);
-        let quotes = self.quote.map_or(0, |quote| stride.equal(quote));
+        let quotes = stride.equal_if_any(self.quote);
         // This covers each opening quote and what follows it, but not the closing quote.
         let inside = prefix_xor(quotes) ^ self.in_quotes;
         self.in_quotes = (inside >> 63).wrapping_neg();
@@ -123,9 +138,10 @@ impl Scanner {
         let separators = delimiters | (breaks & !inside);
         let after_closer = self.closers.after(quotes & !inside);
         let doubled = quotes & after_closer & self.doubling;
-        let irregular = (quotes & inside & !(self.separators.after(separators) | doubled))
+        let (starts, spaces) = (self.separators.after(separators), stride.at_most(b' ') & !separators);
+        let irregular = (quotes & inside & !(starts | doubled))
             | (after_closer & !(separators | doubled))
-            | self.unusual.map_or(0, |byte| stride.equal(byte));
+            | stride.equal_if_any(self.unusual);
         let sound = irregular.wrapping_sub(1) & !irregular;
         Marks {
             delimiters: delimiters & sound,
@@ -133,6 +149,8 @@ impl Scanner {
             quoted_ends: line_ends & inside & sound,
             doubled: doubled & sound,
             bare_ends: self.bare_lines.ends(&stride, breaks, line_ends & !inside & sound),
+            quotes,
+            padded: (spaces & starts) | (self.spaces.after(spaces) & separators),
             is_regular: irregular == 0,
         }
     }

@@ -97,11 +97,12 @@ impl Tables {
         loop {
             let window = input.window(wanted)?;
             let (offered, mut stop) = (window.text.len(), None);
-            let cut = cut_or_stop(syntax.rules(), window, lines::boundary_from(window.text, self.block_bytes), |at| {
-                let rest = Window { text: &window.text[at.bytes..], ..window };
-                stop = gaps.meet(syntax, header, (rest, first_line + at.lines), remarks);
-                stop.is_some()
-            });
+            let cut =
+                cut_or_stop(syntax.rules(), window, lines::boundary_from(window.text, self.block_bytes), &mut |at| {
+                    let rest = Window { text: &window.text[at.bytes..], ..window };
+                    stop = gaps.meet(syntax, header, (rest, first_line + at.lines), remarks);
+                    stop.is_some()
+                });
             let has_ended = offered == 0 || stop == Some(Stop::End);
             if cut.bytes > 0 {
                 self.tail.push(input.take(cut));

@@ -219,12 +219,13 @@ proptest! {
     #[test]
     fn scanner_agrees_with_the_scalar_reader(text in any_text(), options in any_options()) {
         let (syntax, chunk) = open(&text, options);
-        let [vector, scalar] = [syntax.dialect.delimiter.len() == 1, false].map(|use_scanner| {
+        let [widest, oldest, scalar] = [Some(Level::new()), Some(Level::baseline()), None].map(|level| {
             let mut outcome = Outcome::default();
             let reader = BlockReader::new(syntax.rules(), &syntax.names, &syntax.header, &chunk);
-            reader.decode(use_scanner, &mut |batch| outcome.add(batch)).map(|()| outcome)
+            reader.decode(level, &mut |batch| outcome.add(batch)).map(|()| outcome)
         });
-        prop_assert_eq!(vector, scalar);
+        prop_assert_eq!(&widest, &scalar);
+        prop_assert_eq!(&oldest, &scalar);
     }
 
     #[test]
@@ -238,7 +239,7 @@ proptest! {
             let record = record::Records::new(syntax.rules(), window).read(at.bytes).unwrap();
             at = Cut { bytes: record.span.next, lines: at.lines + record.lines };
         }
-        cut::cut_or_stop(syntax.rules(), window, text.len(), |at| {
+        cut::cut_or_stop(syntax.rules(), window, text.len(), &mut |at| {
             shown.push(at);
             false
         });

@@ -2,6 +2,7 @@
 
 use std::{num::NonZeroU64, ops::Range, sync::Arc};
 
+use fearless_simd::{Level, dispatch};
 use landfall_core::{Cell, CellKind, RawRow, Reject, RejectCode, Result, excerpt};
 
 use super::{
@@ -65,6 +66,14 @@ impl Block for RecordBlock {
     }
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
+        // Trimming counts bits, which newer processors do in one step.
+        dispatch!(Level::new(), _ => self.cut_all(emit))
+    }
+}
+
+impl RecordBlock {
+    #[inline(always)]
+    fn cut_all(&self, emit: &mut Emit<'_>) -> Result<()> {
         let (rules, text) = (&*self.rules, self.text.as_slice());
         let cutter = Cutter {
             rules,
@@ -96,7 +105,7 @@ struct Cutter<'a> {
 }
 
 impl Cutter<'_> {
-    #[inline]
+    #[inline(always)]
     fn row(&self, record: &Record, place: Range<usize>, batch: &mut SpanBatch<'_>) -> Result<RawRow, Reject> {
         let (layout, number, written) = (self.layout, record.number, &self.text[place.clone()]);
         let is_ascii = self.is_ascii || written.is_ascii();
@@ -111,10 +120,9 @@ impl Cutter<'_> {
         }
         let mut at = place.start;
         if is_ascii {
-            batch.cells.extend(layout.widths.iter().map(|width| {
-                at += width;
-                span(self.trimmer.value(at - width..at))
-            }));
+            let first = batch.cells.len();
+            batch.cells.resize(first + layout.widths.len(), Cell::NULL);
+            at = self.trimmer.cut(at, &layout.widths, &mut batch.cells[first..]);
         } else {
             for (width, name) in layout.widths.iter().zip(self.names) {
                 let (bytes, units) = self.rules.measure.take(&self.text[at..place.end], *width);

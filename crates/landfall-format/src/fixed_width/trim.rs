@@ -2,9 +2,13 @@
 
 use std::ops::Range;
 
-use wide::u8x16;
+use fearless_simd::{Level, dispatch};
+use landfall_core::Cell;
 
-use crate::text::masks::{STRIDE, Stride};
+use crate::text::{
+    masks::{STRIDE, Stride},
+    spans::span,
+};
 
 /// What comes off. The padding and the quote are one character, or none.
 #[derive(Debug)]
@@ -39,17 +43,29 @@ impl<'a> Trimmer<'a> {
 
     pub(super) fn new(trim: &'a Trim, text: &'a [u8]) -> Self {
         let mut filled = Vec::with_capacity(text.len() / 8 + 16);
-        for stride in (0..text.len()).step_by(STRIDE).map(|at| Stride::load(text, at)) {
-            filled.extend((!(stride.equal(u8x16::splat(b' ')) | stride.equal(u8x16::splat(b'\t')))).to_le_bytes());
-        }
+        dispatch!(Level::new(), simd => for at in (0..text.len()).step_by(STRIDE) {
+            let stride = Stride::load(simd, text, at);
+            filled.extend_from_slice(&(!(stride.equal(b' ') | stride.equal(b'\t'))).to_le_bytes());
+        });
         filled.extend([0; 8]);
         Self { trim, text, has_marks: !trim.padding.is_empty() || !trim.quote.is_empty(), filled }
     }
 
-    #[inline(always)]
     pub(super) fn value(&self, field: Range<usize>) -> Range<usize> {
         let field = self.without_spaces(field);
         if self.has_marks { self.without_marks(field) } else { field }
+    }
+
+    /// Sets each of `cells` to the value of the next field, from `start` on, and returns where the last one ends.
+    #[inline(always)]
+    pub(super) fn cut(&self, mut start: usize, widths: &[usize], cells: &mut [Cell]) -> usize {
+        let is_plain = self.trim.spaces && !self.has_marks;
+        for (cell, width) in cells.iter_mut().zip(widths) {
+            let field = start..start + width;
+            start = field.end;
+            *cell = span(if is_plain { self.without_spaces(field) } else { self.value(field) });
+        }
+        start
     }
 
     #[inline(always)]

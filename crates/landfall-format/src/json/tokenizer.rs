@@ -149,31 +149,41 @@ impl<'a> Tokenizer<'a> {
     }
 
     fn nested(&mut self, depth: usize) -> Result<Token, Fault> {
-        let start = self.at;
-        self.closers.clear();
+        // A local's position stays in a register, where that of `self` would be stored after every step.
+        let mut local = Self::new(self.text, self.at, self.nesting_max);
+        let outcome = local.pass_nested(depth, &mut self.closers).map(|()| local.token(CellKind::Nested, self.at));
+        self.at = local.at;
+        outcome
+    }
+
+    /// `outer` is room for the closing brackets that are due after the innermost.
+    #[inline(always)]
+    fn pass_nested(&mut self, depth: usize, outer: &mut Vec<u8>) -> Result<(), Fault> {
+        const NONE: u8 = 0;
+        outer.clear();
+        let mut closer = NONE;
         loop {
-            if self.closers.last() == Some(&b'}') {
+            if closer == b'}' {
                 self.key()?;
             }
             match self.peek() {
                 Some(opener @ (b'{' | b'[')) => {
-                    if depth + self.closers.len() >= self.nesting_max {
+                    if depth + outer.len() >= self.nesting_max {
                         return Err(Fault::TooDeep);
                     }
-                    let closer = if opener == b'{' { b'}' } else { b']' };
-                    if self.enter(closer) {
-                        self.closers.push(closer);
+                    let inner = if opener == b'{' { b'}' } else { b']' };
+                    if self.enter(inner) {
+                        outer.push(std::mem::replace(&mut closer, inner));
                         continue;
                     }
                 }
                 first => _ = self.scalar(first)?,
             }
-            loop {
-                let Some(&closer) = self.closers.last() else { return Ok(self.token(CellKind::Nested, start)) };
-                if self.has_next(closer)? {
-                    break;
-                }
-                self.closers.pop();
+            while closer != NONE && !self.has_next(closer)? {
+                closer = outer.pop().unwrap_or(NONE);
+            }
+            if closer == NONE {
+                return Ok(());
             }
         }
     }
@@ -245,16 +255,21 @@ impl<'a> Tokenizer<'a> {
 
     #[inline(always)]
     fn step_over(&mut self, wanted: impl Fn(u8) -> bool) -> bool {
-        let found = self.text.get(self.at).is_some_and(|byte| wanted(*byte));
-        self.at += usize::from(found);
-        found
+        if !self.text.get(self.at).is_some_and(|byte| wanted(*byte)) {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     #[inline(always)]
     fn eat(&mut self, wanted: u8) -> bool {
-        let found = self.peek() == Some(wanted);
-        self.at += usize::from(found);
-        found
+        // A branch lets the processor run ahead, where adding the outcome would make it wait for each byte.
+        if self.text.get(self.at) != Some(&wanted) && self.peek() != Some(wanted) {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     #[inline(always)]
@@ -262,8 +277,9 @@ impl<'a> Tokenizer<'a> {
         Token { kind, start, end: self.at, needs_rewriting: false }
     }
 
-    #[cold]
+    #[inline(always)]
     fn expected(&self, what: &'static str) -> Fault {
+        std::hint::cold_path();
         if self.at < self.text.len() { Fault::Expected(what) } else { Fault::CutShort }
     }
 }

@@ -1,5 +1,6 @@
 //! Physical lines. LF, CRLF and a bare CR each end one, in any mixture.
 
+use fearless_simd::{Level, dispatch};
 use memchr::{memchr2, memrchr2};
 
 use super::masks::{LineEnds, STRIDE, Stride};
@@ -48,10 +49,12 @@ pub(crate) fn is_blank(line: &[u8]) -> bool {
 }
 
 pub(crate) fn count(text: &[u8]) -> u64 {
-    let mut line_ends = LineEnds::default();
-    let strides = (0..text.len()).step_by(STRIDE).map(|at| line_ends.next(&Stride::load(text, at)).1);
+    let (mut line_ends, mut ended) = (LineEnds::default(), 0);
+    dispatch!(Level::new(), simd => for at in (0..text.len()).step_by(STRIDE) {
+        ended += u64::from(line_ends.next(&Stride::load(simd, text, at)).1.count_ones());
+    });
     let unfinished = text.last().is_some_and(|byte| !matches!(byte, b'\n' | b'\r'));
-    strides.map(|ends| u64::from(ends.count_ones())).sum::<u64>() + u64::from(unfinished)
+    ended + u64::from(unfinished)
 }
 
 pub(crate) fn count_not_blank(text: &[u8]) -> u64 {

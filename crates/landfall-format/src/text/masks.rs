@@ -1,40 +1,38 @@
 //! Compares 64 bytes at a time, giving a bit for each. Bit 0 stands for the first byte.
+//!
+//! Callers enter through `dispatch!`, which picks the widest vectors that the processor has. Whatever runs under it
+//! must be inlined, or it is compiled for the oldest processor.
 
-use wide::u8x16;
+use fearless_simd::{prelude::*, u8x64};
 
 /// How many bytes a mask covers.
 pub(crate) const STRIDE: usize = 64;
 
-pub(crate) struct Stride([u8x16; 4]);
+pub(crate) struct Stride<S: Simd>(u8x64<S>);
 
-impl Stride {
+impl<S: Simd> Stride<S> {
     /// The bytes from `at` on. Past the end of `text` stands a byte that equals no ASCII character.
     #[inline(always)]
-    pub(crate) fn load(text: &[u8], at: usize) -> Self {
-        let rest = &text[at..];
-        let bytes = rest.first_chunk::<STRIDE>().copied().unwrap_or_else(|| padded(rest));
-        let (lanes, _) = bytes.as_chunks::<16>();
-        Self([
-            u8x16::from_array(lanes[0]),
-            u8x16::from_array(lanes[1]),
-            u8x16::from_array(lanes[2]),
-            u8x16::from_array(lanes[3]),
-        ])
+    pub(crate) fn load(simd: S, text: &[u8], at: usize) -> Self {
+        match text[at..].first_chunk() {
+            Some(bytes) => Self(u8x64::load_array_ref(simd, bytes)),
+            None => Self(u8x64::load_array_ref(simd, &padded(&text[at..]))),
+        }
     }
 
-    /// The bytes that equal the one that fills `wanted`.
     #[inline(always)]
-    pub(crate) fn equal(&self, wanted: u8x16) -> u64 {
-        let lane = |index: usize| u64::from(self.0[index].simd_eq(wanted).to_bitmask()) << (16 * index);
-        lane(0) | lane(1) | lane(2) | lane(3)
+    pub(crate) fn equal(&self, wanted: u8) -> u64 {
+        self.0.simd_eq(wanted).to_bitmask()
     }
 
-    /// The bytes that equal the one that fills `wanted`, or are no greater than the one that fills `most`.
     #[inline(always)]
-    pub(crate) fn equal_or_at_most(&self, wanted: u8x16, most: u8x16) -> u64 {
-        let found = |bytes: u8x16| bytes.simd_eq(wanted) | bytes.min(most).simd_eq(bytes);
-        let lane = |index: usize| u64::from(found(self.0[index]).to_bitmask()) << (16 * index);
-        lane(0) | lane(1) | lane(2) | lane(3)
+    pub(crate) fn equal_if_any(&self, wanted: Option<u8>) -> u64 {
+        if let Some(wanted) = wanted { self.equal(wanted) } else { 0 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn at_most(&self, most: u8) -> u64 {
+        self.0.simd_le(most).to_bitmask()
     }
 }
 
@@ -67,8 +65,8 @@ pub(crate) struct LineEnds(Carry);
 impl LineEnds {
     /// Every CR and LF, and then only those that begin a line end.
     #[inline(always)]
-    pub(crate) fn next(&mut self, stride: &Stride) -> (u64, u64) {
-        let (returns, feeds) = (stride.equal(u8x16::splat(b'\r')), stride.equal(u8x16::splat(b'\n')));
+    pub(crate) fn next(&mut self, stride: &Stride<impl Simd>) -> (u64, u64) {
+        let (returns, feeds) = (stride.equal(b'\r'), stride.equal(b'\n'));
         (returns | feeds, returns | (feeds & !self.0.after(returns)))
     }
 }

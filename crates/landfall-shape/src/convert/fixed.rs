@@ -7,7 +7,7 @@ use arrow_array::{
     types::{Date32Type, Decimal128Type, Float64Type, Int64Type, Time64MicrosecondType, TimestampMicrosecondType},
 };
 use arrow_buffer::BooleanBuffer;
-use landfall_core::{CellKind, ColumnType, Result};
+use landfall_core::{CellKind, ColumnType, RawBatch, Result};
 
 use super::{Converter, Pass, is_absent};
 use crate::{
@@ -23,23 +23,24 @@ impl Pass<'_, '_> {
     pub(super) fn array(&mut self) -> Result<ArrayRef> {
         let converter = self.converter;
         let settled = converter.settled(Question::Marks).map_or(NO_MARK, |it| converter.notation().marks(it).decimal);
-        let point = |kind| if kind == CellKind::Number { b'.' } else { settled };
-        let moment =
-            |field: Field<'_>| Moment::parse_iso(field.text()).or_else(|| converter.settled_moment(field.text()));
+        let point = move |kind| if kind == CellKind::Number { b'.' } else { settled };
         Ok(match converter.column_type {
             ColumnType::Text => self.text()?,
             ColumnType::Json => self.json()?,
             ColumnType::Bytes => self.bytes()?,
             ColumnType::Boolean => self.booleans(),
             ColumnType::Integer => self.primitives::<Int64Type>(
+                #[inline(always)]
                 |_, field| plain::integer(field),
                 |kind, text| converter.number(kind, text)?.to_integer(),
             ),
             ColumnType::Decimal { precision, scale } => self.primitives::<Decimal128Type>(
-                |kind, field| plain::decimal(field, point(kind), (precision - scale).into(), scale.into()),
+                #[inline(always)]
+                move |kind, field| plain::decimal(field, point(kind), (precision - scale).into(), scale.into()),
                 |kind, text| converter.number(kind, text)?.to_decimal(precision, scale),
             ),
             ColumnType::Float => self.primitives::<Float64Type>(
+                #[inline(always)]
                 |kind, field| {
                     let marks = Marks { decimal: point(kind), ..Marks::JSON };
                     // Long and exponent forms are the rule in floats, and need no second look as evidence.
@@ -49,7 +50,8 @@ impl Pass<'_, '_> {
                 |kind, text| converter.float(kind, text),
             ),
             ColumnType::Date => self.primitives::<Date32Type>(
-                |_, field| moment(field).filter(|moment| moment.time_micros.is_none())?.to_date(),
+                #[inline(always)]
+                |_, field| converter.plain_moment(field).filter(|moment| moment.time_micros.is_none())?.to_date(),
                 |_, text| converter.moment(text)?.to_date(),
             ),
             ColumnType::Time => self.primitives::<Time64MicrosecondType>(
@@ -57,11 +59,13 @@ impl Pass<'_, '_> {
                 |_, text| converter.time(text),
             ),
             ColumnType::Timestamp => self.primitives::<TimestampMicrosecondType>(
-                |_, field| moment(field)?.to_local(),
+                #[inline(always)]
+                |_, field| converter.plain_moment(field)?.to_local(),
                 |_, text| converter.moment(text)?.to_local(),
             ),
             ColumnType::TimestampTz => self.primitives::<TimestampMicrosecondType>(
-                |_, field| moment(field)?.to_instant(),
+                #[inline(always)]
+                |_, field| converter.plain_moment(field)?.to_instant(),
                 |_, text| converter.instant(text),
             ),
         })
@@ -69,8 +73,13 @@ impl Pass<'_, '_> {
 
     fn booleans(&mut self) -> ArrayRef {
         let converter = self.converter;
-        let flags = self
-            .values(|_, field| converter.notation().boolean(field.text()), |kind, text| converter.boolean(kind, text));
+        let [of_true, of_false] = [&b"true"[..], b"false"].map(|word| converter.notation().boolean(word));
+        let fast = |_, field: Field<'_>| match field.text() {
+            b"true" => of_true,
+            b"false" => of_false,
+            text => converter.notation().boolean(text),
+        };
+        let flags = self.values(fast, |kind, text| converter.boolean(kind, text));
         let flags = BooleanBuffer::collect_bool(flags.len(), |row| flags[row]);
         Arc::new(BooleanArray::new(flags, self.take_nulls()))
     }
@@ -95,25 +104,62 @@ impl Pass<'_, '_> {
         let (batch, notation) = (*self.batch, self.converter.notation());
         let fast_kinds = self.converter.fast_kinds();
         let checks_null_words = notation.has_numeric_null_word;
-        let mut values = vec![T::default(); batch.rows.len()];
-        for (row, (slot, cell)) in values.iter_mut().zip(batch.column(self.source)).enumerate() {
+        let (mut values, mut row) = (vec![T::default(); batch.rows.len()], 0);
+        loop {
+            if !checks_null_words {
+                row = take_plain(&batch, (row, self.source), fast_kinds, &mut values, &fast);
+            }
+            let Some(slot) = values.get_mut(row) else { return values };
+            let cell = batch.cells[row * batch.names.len() + self.source];
             let field = Field::of(&batch, cell);
-            if fast_kinds & bit(cell.kind()) != 0
+            if is_absent(cell) {
+                self.set_null(row);
+            } else if fast_kinds & bit(cell.kind()) != 0
                 && !(checks_null_words && notation.is_null_word(field.text()))
                 && let Some(value) = fast(cell.kind(), field)
             {
                 *slot = value;
-            } else if is_absent(cell) {
-                self.set_null(row);
             } else if let Some(value) = self.read(row, cell, &general) {
                 *slot = value;
             }
+            row += 1;
         }
-        values
     }
 }
 
+/// Fills `values` from `row` on, and returns the first row that it cannot. It takes only short cells that are well
+/// inside the text, which spares the parsers their checks of bounds.
+#[inline(never)]
+fn take_plain<T>(
+    batch: &RawBatch<'_>,
+    (first_row, column): (usize, usize),
+    fast_kinds: u8,
+    values: &mut [T],
+    fast: &impl Fn(CellKind, Field<'_>) -> Option<T>,
+) -> usize {
+    const WINDOW_BYTES: usize = 40;
+    let RawBatch { text, cells, names, .. } = *batch;
+    for (row, slot) in values.iter_mut().enumerate().skip(first_row) {
+        let cell = cells[row * names.len() + column];
+        if fast_kinds & bit(cell.kind()) != 0
+            && (1..=WINDOW_BYTES - 8).contains(&cell.len())
+            && let Some(window) = text.get(cell.start()..cell.start() + WINDOW_BYTES)
+            && let Some(value) = fast(cell.kind(), Field::new(window, cell.len()))
+        {
+            *slot = value;
+        } else {
+            return row;
+        }
+    }
+    values.len()
+}
+
 impl Converter {
+    #[inline(always)]
+    fn plain_moment(&self, field: Field<'_>) -> Option<Moment> {
+        Moment::parse_iso(field.text()).or_else(|| self.settled_moment(field.text()))
+    }
+
     /// A date that is not in ISO form, and can tell the column nothing new.
     #[inline(never)]
     fn settled_moment(&self, text: &[u8]) -> Option<Moment> {

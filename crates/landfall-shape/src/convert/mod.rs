@@ -42,6 +42,8 @@ pub(crate) struct Converter {
     choices: Choices,
     /// What the sample showed and what came of it, if the rest of the file could still change that.
     sample: Option<(Evidence, Verdict)>,
+    /// Whether that is the verdict on the sample alone. Most batches add nothing to it.
+    sample_holds: bool,
     /// The type that the file itself gives the column.
     own: Option<ColumnType>,
     /// Where the column has a structure, the only kind of cell that is known to have it too.
@@ -74,6 +76,7 @@ impl Converter {
             doubts,
             learnt,
             choices: rules.choose(learnt, &evidence, doubts),
+            sample_holds: sample.is_none_or(|(evidence, verdict)| rules.judge_alone(&evidence, doubts) == verdict),
             rules,
             sample,
             own: evidence.own,
@@ -106,10 +109,12 @@ impl Converter {
         let evidence = self.sample.map(|(evidence, _)| evidence);
         let mut pass = Pass { converter: self, batch, source, faults, evidence, validity: None };
         let array = pass.array()?;
-        let holds = |(evidence, (_, verdict)): (Evidence, (Evidence, Verdict))| {
-            self.rules.judge_alone(&evidence, self.doubts) == verdict
+        let holds = match (&pass.evidence, &self.sample) {
+            (Some(evidence), Some((sampled, _))) if evidence == sampled => self.sample_holds,
+            (Some(evidence), Some((_, verdict))) => self.rules.judge_alone(evidence, self.doubts) == *verdict,
+            _ => true,
         };
-        Ok(pass.evidence.zip(self.sample).is_none_or(holds).then_some(array))
+        Ok(holds.then_some(array))
     }
 
     /// Holds a converted column to `required` and `pattern`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BinaryArray, StringArray};
+use arrow_array::{ArrayRef, BinaryArray, StringArray, builder::StringBuilder};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use base64::{
     Engine, alphabet,
@@ -18,6 +18,9 @@ use crate::parse::{Field, Rigor};
 
 /// Short texts are copied in one move of this size, and the next overwrites the excess. That saves a call each.
 const MOVE_BYTES: usize = 32;
+
+/// From this length on, a text is worth validating by itself with vector instructions. Arrow's own check has none.
+const LONG_BYTES: usize = 128;
 
 const BASE64: GeneralPurpose =
     GeneralPurpose::new(&alphabet::STANDARD, PAD.with_decode_padding_mode(DecodePaddingMode::Indifferent));
@@ -39,6 +42,9 @@ impl Pass<'_, '_> {
         if let Some(evidence) = self.evidence.as_mut().filter(|evidence| has_nested || !evidence.is_settled_as_text()) {
             evidence.add_column(&batch, self.source, self.converter.notation());
         }
+        if total > LONG_BYTES * batch.rows.len() {
+            return self.long_text(total);
+        }
 
         let mut data = vec![0; total + MOVE_BYTES];
         for (cell, offset) in batch.column(self.source).zip(&offsets) {
@@ -50,6 +56,15 @@ impl Pass<'_, '_> {
         }
         data.truncate(total);
         strings(offsets, data, self.take_nulls())
+    }
+
+    fn long_text(&mut self, total_bytes: usize) -> Result<ArrayRef> {
+        let mut texts = StringBuilder::with_capacity(self.batch.rows.len(), total_bytes);
+        for cell in self.batch.column(self.source) {
+            let text = simdutf8::basic::from_utf8(self.batch.bytes(cell)).map_err(Error::file)?;
+            texts.append_option((!is_absent(cell)).then_some(text));
+        }
+        Ok(Arc::new(texts.finish()))
     }
 
     pub(super) fn json(&mut self) -> Result<ArrayRef> {

@@ -25,13 +25,23 @@ const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
 pub(crate) fn integer(field: Field<'_>) -> Option<i64> {
     let text = field.text();
     let negative = *text.first()? == b'-';
-    let magnitude = whole(field, negative.into(), text.len())? as i64;
-    Some(if negative { -magnitude } else { magnitude })
+    Some(signed(whole(field, negative.into(), text.len())? as i64, negative))
+}
+
+/// With no branch, since the signs of real data can be a coin toss.
+#[inline(always)]
+fn signed(magnitude: i64, negative: bool) -> i64 {
+    std::hint::select_unpredictable(negative, -magnitude, magnitude)
 }
 
 /// The unscaled value of a number that has at most `whole_room` digits before the point and `scale` after it.
 #[inline(always)]
 pub(crate) fn decimal(field: Field<'_>, point: u8, whole_room: usize, scale: usize) -> Option<i128> {
+    if let Some(short) = Short::parse(field, point).filter(|_| scale <= RUN_MAX - 8) {
+        let magnitude = || (short.digits * POWERS_OF_TEN[scale - short.scale]) as i64;
+        return (short.whole_digits <= whole_room && short.scale <= scale)
+            .then(|| signed(magnitude(), short.negative).into());
+    }
     let parts = Parts::split(field, point)?;
     if parts.whole_digits > whole_room || parts.scale > scale || scale > RUN_MAX {
         return None;
@@ -55,6 +65,34 @@ pub(crate) fn float(field: Field<'_>, point: u8) -> Option<f64> {
 #[inline]
 pub(crate) fn short_number_size(field: Field<'_>, point: u8) -> Option<(usize, usize)> {
     Parts::split(field, point).filter(Parts::is_short).map(|parts| (parts.whole_digits, parts.scale))
+}
+
+/// A number that fits in one word, apart from its sign. It is read with no branch on where its point is.
+struct Short {
+    negative: bool,
+    /// All of them, as one number.
+    digits: u64,
+    /// None are counted in `0.5`.
+    whole_digits: usize,
+    scale: usize,
+}
+
+impl Short {
+    #[inline(always)]
+    fn parse(field: Field<'_>, point: u8) -> Option<Self> {
+        let negative = *field.text().first()? == b'-';
+        let length = Some(field.text().len() - usize::from(negative)).filter(|length| (1..=8).contains(length))?;
+        let word = field.word(negative.into());
+        let before = length.min(first_place(word, point));
+        let (has_point, has_zero) = (before < length, word as u8 == b'0');
+        if (before == 0) | (before + 1 == length) | (has_zero & (before > 1)) {
+            return None;
+        }
+        // The digits after the point move up into its place.
+        let (kept, count) = (u64::MAX >> (64 - 8 * before), length - usize::from(has_point));
+        let digits = up_to_eight(word & kept | (word >> 8) & !kept, count)?;
+        Some(Self { negative, digits, whole_digits: before - usize::from(has_zero), scale: count - before })
+    }
 }
 
 struct Parts {
@@ -92,14 +130,19 @@ fn find(field: Field<'_>, byte: u8) -> usize {
     let len = field.text().len();
     let mut start = 0;
     while start < len {
-        let differences = field.word(start) ^ (EACH_BYTE * u64::from(byte));
-        let zero_bytes = differences.wrapping_sub(EACH_BYTE) & !differences & (EACH_BYTE * 0x80);
-        if zero_bytes != 0 {
-            return len.min(start + zero_bytes.trailing_zeros() as usize / 8);
+        if let place @ ..8 = first_place(field.word(start), byte) {
+            return len.min(start + place);
         }
         start += 8;
     }
     len
+}
+
+/// That of `byte` among the eight of a word, or else 8.
+#[inline(always)]
+fn first_place(word: u64, byte: u8) -> usize {
+    let differences = word ^ (EACH_BYTE * u64::from(byte));
+    (differences.wrapping_sub(EACH_BYTE) & !differences & (EACH_BYTE * 0x80)).trailing_zeros() as usize / 8
 }
 
 /// Digits with no leading zero.
@@ -133,9 +176,10 @@ fn up_to_eight(word: u64, count: usize) -> Option<u64> {
     if !all_below_ten(ones) {
         return None;
     }
-    let twos = (ones * 10 + (ones >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (twos * 100 + (twos >> 16)) & 0x0000_ffff_0000_ffff;
-    Some((fours * 10_000 + (fours >> 32)) & 0xffff_ffff)
+    // Each multiplication adds ten, a hundred or ten thousand times each number to its neighbour.
+    let twos = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
 }
 
 #[inline(always)]

@@ -68,6 +68,21 @@ proptest! {
     }
 
     #[test]
+    fn short_decimals_are_taken_only_in_their_plain_spelling(
+        text in matching("-?[0-9]{0,5}[.]?[0-9]{0,4}|[-01./:é]{1,6}"),
+        after in matching("[0-9.]{0,9}"),
+        (whole_room, scale) in (0..6usize, 0..6usize),
+    ) {
+        let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+        let (bare, are_digits) = (whole.strip_prefix('-').unwrap_or(whole), |it: &str| it.bytes().all(|it| it.is_ascii_digit()));
+        let is_plain = are_digits(bare) && are_digits(fraction) && !text.ends_with('.') && (bare == "0" || bare.starts_with(|it| it != '0'));
+        let fits = bare.trim_start_matches('0').len() <= whole_room && fraction.len() <= scale;
+        let unscaled = format!("{whole}{fraction:0<scale$}").parse::<i128>().ok().filter(|_| is_plain && fits);
+        let buffer = format!("{text}{after}");
+        prop_assert_eq!(plain::decimal(Field::new(buffer.as_bytes(), text.len()), b'.', whole_room, scale), unscaled);
+    }
+
+    #[test]
     fn printed_floats_are_exact_in_either_notation(float in proptest::num::f64::NORMAL | proptest::num::f64::SUBNORMAL) {
         let text = ryu::Buffer::new().format(float).replace('.', ",");
         let number = Number::parse(text.as_bytes(), Marks { decimal: b',', thousands: &[] }, Rigor::Lenient);

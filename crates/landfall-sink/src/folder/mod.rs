@@ -175,6 +175,7 @@ impl Sink for FolderSink {
             merges: false,
             partitions: true,
             chunk_bytes: self.format.chunk_bytes(),
+            starts_small: false,
             one_writer: false,
             tables_ignore_case: false,
         }

@@ -18,7 +18,7 @@ use super::{
     lake::{Lake, staged_name, staged_path, staging_folder},
     partition::null_folder,
 };
-use crate::Chunk;
+use crate::{Chunk, local::EarlySync};
 
 const OPEN_PARTS_MAX: usize = 8;
 const UPLOADS_PER_PART_MAX: usize = 2;
@@ -45,13 +45,26 @@ struct OpenPart {
     files: FileFilter,
     writer: Box<dyn PartWriter>,
     upload: BufWriter,
+    early_sync: EarlySync,
 }
 
 impl OpenPart {
+    async fn append(&mut self, rows: Chunk) -> Result<()> {
+        let pieces_before = self.stored.size / UPLOAD_BYTES as u64;
+        send(&mut self.upload, &mut self.stored, self.writer.append(rows)?).await?;
+        let StoredPart { lake, size, kept_at, .. } = &self.stored;
+        match lake.files.place.local_path().filter(|_| size / UPLOAD_BYTES as u64 > pieces_before) {
+            // That is the local store's name for an upload that is under way.
+            Some(root) => self.early_sync.start(root.join(format!("{kept_at}#1"))).await,
+            None => Ok(()),
+        }
+    }
+
     async fn finish(self) -> Result<StoredPart> {
-        let Self { mut stored, extension, files, writer, mut upload, .. } = self;
+        let Self { mut stored, extension, files, writer, mut upload, mut early_sync, .. } = self;
         send(&mut upload, &mut stored, writer.finish()?).await?;
         finish_upload(&stored.lake.files, &mut upload).await?;
+        early_sync.finish().await?;
         stored.name = format!("{}{}.{extension}", stored.name, files.in_name());
         Ok(stored)
     }
@@ -90,8 +103,7 @@ impl Staging {
         let last = self.open.len() - 1;
         let part = &mut self.open[last];
         part.files = part.files.with(piece.files);
-        let bytes = part.writer.append(piece.rows)?;
-        send(&mut part.upload, &mut part.stored, bytes).await?;
+        part.append(piece.rows).await?;
         if part.stored.size >= self.part_bytes || part.writer.is_full() {
             self.finish(last).await?;
         }
@@ -136,7 +148,8 @@ impl Staging {
         let upload = start_upload(&self.lake.files, &kept_at)?;
         self.begun.push(kept_at.clone());
         let stored = StoredPart { lake: Arc::clone(&self.lake), folder, name, content, size: 0, kept_at };
-        self.open.push(OpenPart { stored, extension, layout, files: FileFilter::default(), writer, upload });
+        let (files, early_sync) = Default::default();
+        self.open.push(OpenPart { stored, extension, layout, files, writer, upload, early_sync });
         Ok(self.open.len() - 1)
     }
 

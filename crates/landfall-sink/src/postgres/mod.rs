@@ -60,7 +60,8 @@ impl Sink for PostgresSink {
     fn manner(&self) -> Manner {
         Manner {
             keeps: Keeping::Tables,
-            chunk_bytes: 4 << 20,
+            chunk_bytes: 8 << 20,
+            starts_small: true,
             one_writer: false,
             tables_ignore_case: false,
             merges: true,

@@ -10,9 +10,11 @@ mod catalog;
 mod connection;
 mod encoder;
 mod errors;
+mod insert;
 mod merge;
 mod removal;
 mod retype;
+mod statement;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -74,6 +76,7 @@ impl Sink for SqliteSink {
         Manner {
             keeps: Keeping::Tables,
             chunk_bytes: 1 << 20,
+            starts_small: false,
             one_writer: true,
             tables_ignore_case: true,
             merges: true,

@@ -5,24 +5,24 @@ use std::{collections::HashMap, mem, sync::Arc};
 use arrow_array::RecordBatch;
 use async_trait::async_trait;
 use landfall_core::{Error, FileId, Receipt, Result, TableSchema, fault, reject_layout};
-use sqlx::{AssertSqlSafe, sqlite::SqliteArguments};
 
 use super::{
     bookkeeping, catalog,
     connection::{Connection, Database, gone},
     encoder::SqliteEncoder,
-    errors::{self, classify},
+    insert::insert,
     merge::Merge,
     removal,
 };
 use crate::{
-    Chunk, Commit, Encoder, Refusal, Transaction, merging,
+    Chunk, Commit, Encoder, Refusal, Transaction, local, merging,
     sql::{list, quote},
-    table::{error_table, views},
+    table::error_table,
 };
 
 pub struct SqliteTransaction {
-    connection: Connection,
+    /// Rows are inserted on a blocking thread, which has the connection meanwhile.
+    connection: Option<Connection>,
     /// What this transaction has made of each table, which nobody else can see yet.
     prepared: HashMap<String, TableSchema>,
     merges: HashMap<String, Merge>,
@@ -32,59 +32,35 @@ impl SqliteTransaction {
     pub async fn begin(database: &Database) -> Result<Self> {
         let mut connection = database.connect().await?.ok_or_else(|| gone(database.path()))?;
         connection.run("BEGIN IMMEDIATE").await?;
-        Ok(Self { connection, prepared: HashMap::new(), merges: HashMap::new() })
+        Ok(Self { connection: Some(connection), prepared: HashMap::new(), merges: HashMap::new() })
     }
 
     async fn insert_all(&mut self, mut rows: SqliteEncoder) -> Result<Vec<Refusal>> {
-        let mut refusals = mem::take(&mut rows.refusals);
         let target = match self.merges.get_mut(&rows.table) {
-            Some(merge) => merge.view_for(&mut self.connection, &rows.layout).await?,
+            Some(merge) => merge.view_for(open(&mut self.connection)?, &rows.layout).await?,
             None => {
                 format!("{} ({})", quote(&rows.table), list(rows.layout.fields().map(|(name, _)| quote(name)), ", "))
             }
         };
-        let width = rows.layout.fields().count();
-        let mut statements: HashMap<usize, Arc<str>> = HashMap::new();
-        for group in mem::take(&mut rows.groups) {
-            let mut statement =
-                |count| Arc::clone(statements.entry(count).or_insert_with(|| insert_sql(&target, width, count)));
-            if self.insert(statement(group.rows.len()), group.arguments).await?.is_none() {
-                continue;
-            }
-            let columns = views(&group.batch, &rows.layout)?;
-            for row in group.rows {
-                if let Some(reason) = self.insert(statement(1), rows.bind(&columns, &[row])?).await? {
-                    let own = self.merges.get(&rows.table).map(|merge| merge.explain(&reason)).transpose()?;
-                    let (column_name, reason) = match own.flatten() {
-                        Some((key, reason)) => (Some(key), reason),
-                        None => (column_in(&reason, &rows.layout), reason),
-                    };
-                    refusals.push(Refusal { index: group.first_index + row, column_name, reason });
-                }
-            }
+        let (mut connection, mut refusals) =
+            (self.connection.take().ok_or_else(given_up)?, mem::take(&mut rows.refusals));
+        let inserted = local::blocking(move || Ok((insert(&mut connection.raw, &target, &rows), connection, rows)));
+        let (refused, connection, rows) = inserted.await?;
+        self.connection = Some(connection);
+        for (row, reason) in refused? {
+            let own = self.merges.get(&rows.table).map(|merge| merge.explain(&reason)).transpose()?;
+            let (column_name, reason) = match own.flatten() {
+                Some((key, reason)) => (Some(key), reason),
+                None => (column_in(&reason, &rows.layout), reason),
+            };
+            refusals.push(Refusal { index: rows.indexes[row], column_name, reason });
         }
         refusals.sort_by_key(|refusal| refusal.index);
         Ok(refusals)
     }
 
-    /// Inserts all of the rows, or none of them and returns the reason.
-    async fn insert(&mut self, statement: Arc<str>, arguments: SqliteArguments) -> Result<Option<String>> {
-        let query = sqlx::query_with(AssertSqlSafe(statement), arguments);
-        let Err(error) = query.execute(&mut self.connection.raw).await else { return Ok(None) };
-        let Some(reason) = errors::refusal(&error) else { return Err(classify(error)) };
-        // A user's `ON CONFLICT FAIL` keeps the statement's earlier rows, which the savepoint takes back. If the
-        // savepoint is gone, so is the transaction, and any further row would be committed by itself.
-        match self.connection.run("ROLLBACK TO landfall_rows; RELEASE landfall_rows").await {
-            Ok(()) => Ok(Some(reason.to_owned())),
-            Err(error) if error.message.contains("no such savepoint") => Err(Error::file(format!(
-                "SQLite: {reason}; the table answers that with ROLLBACK, and with ABORT only the row would be rejected"
-            ))),
-            Err(error) => Err(error),
-        }
-    }
-
     async fn try_commit(&mut self, draft: Receipt, seen: u64) -> Result<Commit> {
-        let connection = &mut self.connection;
+        let connection = open(&mut self.connection)?;
         let Some(receipt) = bookkeeping::append(connection, draft, seen).await? else { return Ok(Commit::RuledOut) };
         fault::reached("sink-committing")?;
         connection.check_in_place().await?;
@@ -97,9 +73,12 @@ impl SqliteTransaction {
     }
 }
 
-fn insert_sql(target: &str, width: usize, count: usize) -> Arc<str> {
-    let values = vec![format!("({})", vec!["?"; width].join(",")); count].join(",");
-    format!("SAVEPOINT landfall_rows; INSERT INTO {target} VALUES {values}; RELEASE landfall_rows").into()
+fn open(connection: &mut Option<Connection>) -> Result<&mut Connection> {
+    connection.as_mut().ok_or_else(given_up)
+}
+
+fn given_up() -> Error {
+    Error::transient("the transaction was given up in the middle of a write")
 }
 
 /// The one column that a message such as `NOT NULL constraint failed: orders.id` names.
@@ -113,23 +92,23 @@ impl Transaction for SqliteTransaction {
     async fn prepare_table(&mut self, table: &str, current: Option<&TableSchema>, wanted: &TableSchema) -> Result<()> {
         let prepared = self.prepared.get(table);
         if prepared != Some(wanted) {
-            catalog::prepare(&mut self.connection, table, prepared.or(current), wanted).await?;
+            catalog::prepare(open(&mut self.connection)?, table, prepared.or(current), wanted).await?;
             self.prepared.insert(table.to_owned(), wanted.clone());
         }
         Ok(())
     }
 
     async fn remove_files(&mut self, table: &str, files: &[FileId]) -> Result<()> {
-        removal::remove(&mut self.connection, table, files).await
+        removal::remove(open(&mut self.connection)?, table, files).await
     }
 
     async fn clear_table(&mut self, table: &str) -> Result<()> {
-        self.connection.run(format!("DELETE FROM {}", quote(table))).await
+        open(&mut self.connection)?.run(format!("DELETE FROM {}", quote(table))).await
     }
 
     async fn merge_on(&mut self, table: &str, keys: &[String], newer: &[FileId]) -> Result<()> {
         let terms = merging::Terms::new(table, self.prepared.get(table), keys, newer)?;
-        self.merges.insert(table.to_owned(), Merge::begin(&mut self.connection, terms).await?);
+        self.merges.insert(table.to_owned(), Merge::begin(open(&mut self.connection)?, terms).await?);
         Ok(())
     }
 
@@ -151,10 +130,14 @@ impl Transaction for SqliteTransaction {
 
     async fn commit(mut self: Box<Self>, draft: Receipt, seen: u64) -> Result<Commit> {
         let outcome = self.try_commit(draft, seen).await;
-        self.connection.close_with(outcome).await
+        // It closes the connection, which takes back only what is not committed.
+        self.rollback().await;
+        outcome
     }
 
     async fn rollback(self: Box<Self>) {
-        self.connection.close_with(()).await;
+        if let Some(connection) = self.connection {
+            connection.close_with(()).await;
+        }
     }
 }

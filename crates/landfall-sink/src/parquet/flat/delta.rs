@@ -26,6 +26,7 @@ impl Differences {
         self.blocks.len() + self.pending.len() * 8
     }
 
+    #[inline(always)]
     pub fn add(&mut self, mut numbers: &[i64]) {
         let is_first = self.count == 0;
         self.count += numbers.len();
@@ -46,8 +47,12 @@ impl Differences {
         }
     }
 
+    #[inline(always)]
     fn end_block(&mut self) {
-        let Some(least) = self.pending.iter().copied().min() else { return };
+        if self.pending.is_empty() {
+            return;
+        }
+        let least = self.pending.iter().fold(i64::MAX, |least, difference| least.min(*difference));
         signed_varint(least, &mut self.blocks);
         let widths_at = self.blocks.len();
         self.blocks.extend([0; MINIBLOCKS]);

@@ -34,19 +34,32 @@ impl<K: Copy + Eq + Into<i128>> Dictionary<K> {
         size_of_val(&self.slots[..]) + size_of_val(&self.keys[..]) + size_of_val(&self.indexes[..])
     }
 
+    /// Adds values that are their own keys to the page.
+    pub fn add_all(&mut self, keys: &[K]) {
+        let mut indexes = std::mem::take(&mut self.indexes);
+        indexes.extend(keys.iter().map(|key| self.index_of(*key, |_| true)));
+        self.indexes = indexes;
+    }
+
     /// Adds a value to the page, and returns whether it is a new entry. `is_entry` is asked about those with its key.
     #[inline(always)]
     pub fn add(&mut self, key: K, is_entry: impl Fn(usize) -> bool) -> bool {
+        let (entries, index) = (self.keys.len(), self.index_of(key, is_entry));
+        self.indexes.push(index);
+        usize::from(index) == entries
+    }
+
+    #[inline(always)]
+    fn index_of(&mut self, key: K, is_entry: impl Fn(usize) -> bool) -> u16 {
         let mut slot = self.first_slot(key);
         while let Some(index) = self.slots[slot].checked_sub(1) {
             if self.keys[usize::from(index)] == key && is_entry(index.into()) {
-                self.indexes.push(index);
-                return false;
+                return index;
             }
             slot = (slot + 1) & (self.slots.len() - 1);
         }
         self.add_entry(key, slot);
-        true
+        self.keys.len() as u16 - 1
     }
 
     #[inline(always)]
@@ -60,7 +73,6 @@ impl<K: Copy + Eq + Into<i128>> Dictionary<K> {
 
     #[cold]
     fn add_entry(&mut self, key: K, slot: usize) {
-        self.indexes.push(self.keys.len() as u16);
         self.keys.push(key);
         self.slots[slot] = self.keys.len() as u16;
         if self.keys.len() * SLOTS_PER_ENTRY <= self.slots.len() {

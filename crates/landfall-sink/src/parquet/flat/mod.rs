@@ -91,7 +91,13 @@ impl FlatWriter {
             (
                 Coder::Numbers(coder),
                 Values::Integer(all) | Values::Time(all) | Values::Timestamp(all) | Values::TimestampTz(all),
-            ) => coder.add(all, nulls, |number| number),
+            ) => {
+                if nulls.is_some() {
+                    coder.add(all, nulls, |number| number)
+                } else {
+                    coder.add_present(all)
+                }
+            }
             _ => return Err(ParquetError::General(format!("{} is not a flat type", self.column_type))),
         }
         let is_full = match &self.coder {

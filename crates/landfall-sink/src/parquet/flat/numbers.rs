@@ -1,6 +1,7 @@
 //! Columns that Parquet stores as 32-bit or 64-bit integers.
 
 use arrow_buffer::NullBuffer;
+use fearless_simd::{Level, dispatch};
 use parquet::{
     basic::{Encoding, Type},
     file::statistics::{Statistics, ValueStatistics},
@@ -55,10 +56,16 @@ impl Numbers {
         }
     }
 
-    fn add_present(&mut self, numbers: &[i64]) {
+    pub fn add_present(&mut self, numbers: &[i64]) {
         if let Some(dictionary) = self.dictionary.as_mut().filter(|_| self.is_indexing) {
-            return numbers.iter().for_each(|number| _ = dictionary.add(*number, |_| true));
+            return dictionary.add_all(numbers);
         }
+        // Only the newer vector instructions can compare numbers of 64 bits.
+        dispatch!(Level::new(), _ => self.add_unindexed(numbers));
+    }
+
+    #[inline(always)]
+    fn add_unindexed(&mut self, numbers: &[i64]) {
         self.cover(numbers);
         match &mut self.differences {
             Some(differences) => differences.add(numbers),
@@ -66,6 +73,7 @@ impl Numbers {
         }
     }
 
+    #[inline(always)]
     fn cover(&mut self, numbers: &[i64]) {
         let widen = |(least, greatest): (i64, i64), number: &i64| (least.min(*number), greatest.max(*number));
         (self.least, self.greatest) = numbers.iter().fold((self.least, self.greatest), widen);

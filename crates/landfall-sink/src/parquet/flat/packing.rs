@@ -24,21 +24,39 @@ pub fn width_for(all: u64) -> usize {
 }
 
 /// Appends `width` bits for each of `numbers`, lowest first, and zeros up to a multiple of eight numbers.
-#[inline]
+#[inline(always)]
 pub fn pack<T: Copy + Into<u64>>(numbers: &[T], width: usize, out: &mut Vec<u8>) {
+    match width {
+        ..=7 => pack_joined::<T, 8>(numbers, width, out),
+        8..=14 => pack_joined::<T, 4>(numbers, width, out),
+        15..=28 => pack_joined::<T, 2>(numbers, width, out),
+        _ => pack_joined::<T, 1>(numbers, width, out),
+    }
+}
+
+/// Each store must wait for the one before, so as many numbers as fit in a word are joined first.
+#[inline(always)]
+fn pack_joined<T: Copy + Into<u64>, const JOINED: usize>(numbers: &[T], width: usize, out: &mut Vec<u8>) {
     let (start, length) = (out.len(), numbers.len().div_ceil(8) * width);
     out.resize(start + length + 8, 0);
     let (room, mut at, mut held, mut held_bits) = (&mut out[start..], 0, 0u64, 0);
+    let (groups, rest) = numbers.as_chunks::<JOINED>();
     // A whole word is stored each time and the next overwrites its spare bytes, which takes no branch.
-    for number in numbers {
-        held |= (*number).into() << held_bits;
-        held_bits += width;
+    for group in groups {
+        held |= join(group, width) << held_bits;
+        held_bits += width * JOINED;
         room[at..at + 8].copy_from_slice(&held.to_le_bytes());
         at += held_bits / 8;
         held = held.unbounded_shr(held_bits as u32 & !7);
         held_bits %= 8;
     }
+    room[at..at + 8].copy_from_slice(&(held | join(rest, width) << held_bits).to_le_bytes());
     out.truncate(start + length);
+}
+
+#[inline(always)]
+fn join<T: Copy + Into<u64>>(numbers: &[T], width: usize) -> u64 {
+    numbers.iter().enumerate().fold(0, |all, (index, number)| all | (*number).into() << (index * width))
 }
 
 pub fn begin_packed_run(eights: usize, out: &mut Vec<u8>) {

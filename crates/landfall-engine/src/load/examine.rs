@@ -1,0 +1,134 @@
+//! The first look at a load's files: small ones are read whole and held, and a large one is sampled.
+
+use std::sync::{Arc, Mutex};
+
+use futures::future::try_join_all;
+use landfall_core::Result;
+use landfall_ledger::Verdict;
+
+use super::{
+    admission::{Admission, Candidate, Terms},
+    input::{Input, weight_bytes},
+    profiles::Profiles,
+};
+use crate::{
+    Progress,
+    reading::{BLOCK_BYTES, Meter, Reading, SourceFile},
+    workers::{blocking, contain_panic},
+};
+
+/// How much of a large file its first plan is made from.
+const SAMPLE_BYTES: usize = 1 << 20;
+/// Few real files expand this many times.
+const EXPANSION_SUSPECT: u64 = 100;
+
+pub(super) enum Examined {
+    /// With the profiles of its sample, unless it is held.
+    ToLoad(Arc<Input>, Profiles),
+    Skipped(Verdict),
+    /// The files before it have filled the load.
+    NoRoom,
+}
+
+/// Opens each file, and holds its blocks if they fit in `room_bytes` along with those before it.
+pub(super) async fn examine(
+    decided: Vec<(Candidate, Result<Admission>)>,
+    room_bytes: usize,
+    threads: usize,
+    progress: &Arc<Progress>,
+) -> Result<Vec<(Candidate, Result<Examined>)>> {
+    // Small files are opened side by side, each within a share of the room. One that outgrows it waits for its turn.
+    let stored_bytes: u64 = decided.iter().map(|(candidate, _)| candidate.file.version.size).sum();
+    let spare_bytes = room_bytes.saturating_sub(stored_bytes as usize) / decided.len().max(1);
+    let (per_thread, is_batch) = (decided.len().div_ceil(threads), decided.len() > 1);
+    let mut decided = decided.into_iter();
+    let early = (0..threads).map(|_| {
+        let (some, progress): (Vec<_>, _) = (decided.by_ref().take(per_thread).collect(), progress.clone());
+        let open = move |(candidate, admission): (Candidate, Result<Admission>)| {
+            let size = candidate.file.version.size as usize;
+            let opened = match &admission {
+                Ok(Admission::Admitted(terms)) if is_batch && size <= BLOCK_BYTES => {
+                    let mut room = Room { bytes: size + spare_bytes, is_empty: false, is_full: false };
+                    Some(examine_one(&candidate.file, terms, &mut room, &progress)).filter(|_| !room.is_full)
+                }
+                _ => None,
+            };
+            (candidate, admission, opened)
+        };
+        blocking(move || some.into_iter().map(open).collect::<Vec<_>>())
+    });
+    let (early, progress) = (try_join_all(early).await?, progress.clone());
+
+    let mut room = Room { bytes: room_bytes, is_empty: true, is_full: false };
+    let in_turn = move |(candidate, admission, opened): (Candidate, Result<Admission>, Option<Result<Examined>>)| {
+        let examined = admission.and_then(|admission| match (admission, opened) {
+            (Admission::Skipped(verdict), _) => Ok(Examined::Skipped(verdict)),
+            _ if room.is_full => Ok(Examined::NoRoom),
+            (_, Some(opened)) => opened.map(|opened| room.admit(opened)),
+            (Admission::Admitted(terms), None) => examine_one(&candidate.file, &terms, &mut room, &progress),
+        });
+        (candidate, examined)
+    };
+    blocking(move || early.into_iter().flatten().map(in_turn).collect()).await
+}
+
+struct Room {
+    bytes: usize,
+    is_empty: bool,
+    is_full: bool,
+}
+
+impl Room {
+    /// Takes in a file that was opened out of its turn.
+    fn admit(&mut self, opened: Examined) -> Examined {
+        let Examined::ToLoad(input, _) = &opened else { return opened };
+        let left = self.bytes.checked_sub(input.held.iter().flatten().map(weight_bytes).sum());
+        self.is_full = left.is_none() && !self.is_empty;
+        (self.bytes, self.is_empty) = (left.unwrap_or(0), false);
+        if self.is_full { Examined::NoRoom } else { opened }
+    }
+}
+
+/// It blocks.
+fn examine_one(file: &SourceFile, terms: &Terms, room: &mut Room, progress: &Arc<Progress>) -> Result<Examined> {
+    contain_panic(|| read_into(room, file.clone(), terms.clone(), progress)).flatten()
+}
+
+fn read_into(room: &mut Room, file: SourceFile, terms: Terms, progress: &Arc<Progress>) -> Result<Examined> {
+    let (stated, meter) = (file.source.controls.read_sidecars(&file)?, Arc::new(Meter::new(progress)));
+    let mut reading = Reading::start(&file, &meter, BLOCK_BYTES)?;
+    let (held, begun, ending) = Default::default();
+    let mut input = Input { file, terms, stated, held, begun, bytes_per_line: 1, meter, ending };
+
+    // Only reading tells how large a compressed file is.
+    let limit = if input.file.version.size > room.bytes as u64 { room.bytes.min(SAMPLE_BYTES) } else { room.bytes };
+    let (mut pieces, mut bytes, mut lines) = (Vec::new(), 0, 0);
+    while bytes <= limit {
+        let Some(piece) = reading.next_piece()? else {
+            (input.held, input.ending) = (Some(pieces), reading.ending().into());
+            (room.bytes, room.is_empty) = (room.bytes - bytes, false);
+            return Ok(Examined::ToLoad(Arc::new(input), Profiles::default()));
+        };
+        (bytes, lines) = (bytes + weight_bytes(&piece), lines + piece.block.lines() as usize);
+        input.bytes_per_line = bytes.div_ceil(lines.max(1));
+        pieces.push(piece);
+    }
+    room.is_full = true;
+    if !room.is_empty {
+        input.meter.rewind();
+        return Ok(Examined::NoRoom);
+    }
+    // Reading alone finds a file that is past a limit far sooner than loading it would.
+    let is_suspect = bytes as u64 / EXPANSION_SUSPECT > input.meter.read_bytes();
+    while is_suspect && reading.next_piece()?.is_some() {}
+    let (mut profiles, mut sampled) = (Profiles::default(), 0);
+    for piece in &pieces {
+        profiles.add(input.profile(piece)?)?;
+        sampled += weight_bytes(piece);
+        if sampled >= SAMPLE_BYTES {
+            break;
+        }
+    }
+    input.begun = Mutex::new((!is_suspect).then_some((pieces, reading)));
+    Ok(Examined::ToLoad(Arc::new(input), profiles))
+}

@@ -1,0 +1,77 @@
+//! Makes cells of fields: spans of the text, or copies where a value is not written as it is.
+
+use landfall_core::{Cell, CellKind};
+
+use super::dialect::{Dialect, Field, before_padding};
+
+#[inline(always)]
+pub(super) fn span(start: usize, end: usize) -> Cell {
+    Cell::new(CellKind::Untyped, start, end - start)
+}
+
+#[inline]
+pub(super) fn cell(dialect: &Dialect, text: &[u8], field: Field, unescaped: &mut Vec<u8>) -> Cell {
+    if !field.has_escapes {
+        return span(field.start, field.end);
+    }
+    let start = unescaped.len();
+    dialect.unescape(text, field, unescaped);
+    span(text.len() + start, text.len() + unescaped.len())
+}
+
+/// A regular record, with the end of each of its fields.
+pub(super) struct RegularRow<'a> {
+    pub(super) dialect: &'a Dialect,
+    pub(super) text: &'a [u8],
+    pub(super) start: usize,
+    pub(super) ends: &'a [u32],
+}
+
+impl RegularRow<'_> {
+    /// Sets the cell of each field, without its quotes if there can be any.
+    #[inline(always)]
+    pub(super) fn split(&self, has_quotes: bool, cells: &mut [Cell]) {
+        let Self { dialect, text, mut start, ends } = *self;
+        if let Some(quote) = dialect.quote.filter(|_| has_quotes) {
+            for (cell, end) in cells.iter_mut().zip(ends.iter().map(|end| *end as usize)) {
+                let quotes = usize::from(text[start] == quote);
+                (*cell, start) = (span(start + quotes, end - quotes), end + 1);
+            }
+        } else {
+            cells[0] = span(start, ends[0] as usize);
+            for ((cell, before), end) in cells[1..].iter_mut().zip(ends).zip(&ends[1..]) {
+                *cell = span(*before as usize + 1, *end as usize);
+            }
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn trim(&self, cells: &mut [Cell]) {
+        let with_ends = cells.iter_mut().zip(self.ends.iter().map(|end| *end as usize));
+        // The cell of a quoted field ends before its field does.
+        for (cell, end) in with_ends.filter(|(cell, end)| cell.start() + cell.len() == *end) {
+            let start = self.dialect.after_padding(&self.text[..end], cell.start());
+            *cell = span(start, before_padding(self.text, start, end));
+        }
+    }
+
+    /// Copies the fields that have doubled quotes, which are among `quoted`. Returns how many line ends are.
+    #[inline(never)]
+    pub(super) fn undouble(&self, quoted: &[u32], cells: &mut [Cell], unescaped: &mut Vec<u8>) -> u64 {
+        let (mut line_ends, mut field) = (0, 0);
+        for at in quoted {
+            if matches!(self.text[*at as usize], b'\n' | b'\r') {
+                line_ends += 1;
+                continue;
+            }
+            field += self.ends[field..].iter().take_while(|end| *end < at).count();
+            let (start, end) = (cells[field].start(), self.ends[field] as usize - 1);
+            // One that has been copied lies beyond the text.
+            if start < self.text.len() {
+                let written = Field { start, end, is_quoted: true, has_escapes: true };
+                cells[field] = cell(self.dialect, self.text, written, unescaped);
+            }
+        }
+        line_ends
+    }
+}
