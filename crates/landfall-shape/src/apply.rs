@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions, TimestampMicrosecondArray, new_null_array,
+    Array, ArrayRef, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions, TimestampMicrosecondArray,
+    cast::AsArray, new_null_array,
 };
-use arrow_select::filter::filter_record_batch;
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use arrow_schema::ArrowError;
+use arrow_select::{concat::concat, filter::FilterBuilder};
 use chrono::{DateTime, Utc};
 use landfall_core::{AuditColumn, Error, FileId, RawBatch, Reject, Result, excerpt};
 
@@ -99,19 +102,41 @@ fn audit_array(audit: AuditColumn, batch: &RawBatch<'_>, file: &FileStamp<'_>) -
 }
 
 fn without_faults(rows: RecordBatch, raw: &RawBatch<'_>, faults: Faults<'_>) -> Result<Shaped> {
-    let indexes = 0..raw.rows.len() as u32;
     let mut rejects = raw.rejects.to_vec();
     let faults = faults.into_rejects();
     if faults.is_empty() {
-        return Ok(Shaped { batch: rows, accepted: indexes.collect(), rejects });
+        return Ok(Shaped { batch: rows, accepted: (0..raw.rows.len() as u32).collect(), rejects });
     }
-    let mut is_kept = vec![true; raw.rows.len()];
+    let mut is_kept = BooleanBufferBuilder::new(raw.rows.len());
+    is_kept.append_n(raw.rows.len(), true);
     for (index, reject) in faults {
-        is_kept[index] = false;
+        is_kept.set_bit(index, false);
         rejects.push(reject);
     }
     rejects.sort_by_key(|reject| reject.row);
-    let accepted = indexes.filter(|index| is_kept[*index as usize]).collect();
-    let batch = filter_record_batch(&rows, &BooleanArray::from(is_kept)).map_err(Error::file)?;
-    Ok(Shaped { batch, accepted, rejects })
+    let is_kept = is_kept.finish();
+    let mut accepted = Vec::with_capacity(raw.rows.len());
+    is_kept.set_slices().for_each(|(start, end)| accepted.extend(start as u32..end as u32));
+    Ok(Shaped { batch: keep(&rows, is_kept).map_err(Error::file)?, accepted, rejects })
+}
+
+fn keep(rows: &RecordBatch, is_kept: BooleanBuffer) -> Result<RecordBatch, ArrowError> {
+    const STRETCH_ROWS_MIN: usize = 32;
+    let stretches: Vec<_> = is_kept.set_slices().collect();
+    let filter = FilterBuilder::new(&BooleanArray::new(is_kept, None)).optimize().build();
+    let are_long = !stretches.is_empty() && stretches.len() * STRETCH_ROWS_MIN <= filter.count();
+    // Arrow's filter goes through texts one by one, and joining long stretches of them does not.
+    let kept = |array: &ArrayRef| match array.as_string_opt::<i32>().filter(|_| are_long) {
+        Some(texts) => {
+            let stretches: Vec<_> = stretches.iter().map(|(start, end)| texts.slice(*start, end - start)).collect();
+            concat(&stretches.iter().map(|stretch| stretch as &dyn Array).collect::<Vec<_>>())
+        }
+        None => filter.filter(array),
+    };
+    let options = RecordBatchOptions::new().with_row_count(Some(filter.count()));
+    RecordBatch::try_new_with_options(
+        rows.schema(),
+        rows.columns().iter().map(kept).collect::<Result<_, _>>()?,
+        &options,
+    )
 }

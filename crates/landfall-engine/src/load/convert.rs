@@ -128,7 +128,7 @@ impl OpenRun<'_> {
 /// Converts a job. With no sink this is a dry run, which only counts.
 pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) -> Result<Vec<Run>, Setback> {
     let mut runs: Vec<OpenRun<'_>> = Vec::new();
-    for (index, Piece { part, block }) in job {
+    for (index, Piece { part, block }) in job.pieces() {
         let (file, source_file) = (&files[index], &files[index].input.file);
         let found = file.parts.get_full(&Heading::of(source_file, &part));
         let (position, _, bound) = found.ok_or(Setback::NeedsWholeProfile(index))?;

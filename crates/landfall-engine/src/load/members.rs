@@ -87,7 +87,7 @@ impl Load<'_> {
         let shared = inputs.clone();
         let mut pass =
             Pass::start(&self.worker.engine.workers, inputs, BLOCK_BYTES..=PROFILE_JOB_BYTES, 0, move |job| {
-                job.into_iter().map(|(file, piece)| (file, shared[file].profile(&piece))).collect::<Vec<_>>()
+                job.pieces().map(|(file, piece)| (file, shared[file].profile(&piece))).collect::<Vec<_>>()
             });
         while let Some(results) = pass.next().await {
             let results = results.unwrap_or_else(|(file, error)| vec![(file, Err(error))]);

@@ -17,8 +17,16 @@ use crate::workers::{Workers, contain_panic};
 const BYTES_PER_LINE_MIN: usize = 64;
 const BYTES_PER_CELL_MIN: usize = 8;
 
-/// Consecutive pieces, each with the index of its file.
-pub(super) type Job = Vec<(usize, Piece)>;
+/// Consecutive pieces. Each has the index of its file, and its part of what the reader may be ahead by.
+#[derive(Default)]
+pub(super) struct Job(Vec<(usize, Piece, Option<OwnedSemaphorePermit>)>);
+
+impl Job {
+    /// As each is taken, the reader can go on by as much.
+    pub fn pieces(self) -> impl Iterator<Item = (usize, Piece)> {
+        self.0.into_iter().map(|(file, piece, _)| (file, piece))
+    }
+}
 
 struct Pending<T> {
     first_file: usize,
@@ -47,21 +55,26 @@ impl<T: Send + 'static> Pass<T> {
         tokio::task::spawn_blocking(move || {
             let reserve = Arc::new(Semaphore::new(1));
             let submit = |job: Job, bytes: usize| {
-                let Some(&(first_file, _)) = job.first() else { return true };
+                let Some(&(first_file, ..)) = job.0.first() else { return true };
                 let Ok(slot) = runtime.block_on(sender.reserve()) else { return false };
                 let (room, work) = (runtime.block_on(workers.make_room(bytes, &reserve)), work.clone());
                 slot.send(Ok(Pending { first_file, result: workers.submit(move || work(job)), room }));
-                // A job that was read before it had a place would only take up memory.
-                runtime.block_on(sender.reserve()).is_ok()
+                true
             };
             let bytes_max = workers.share_bytes().min(*job_bytes.end());
-            let (mut job, mut bytes, mut wanted) = (Job::new(), 0, bytes_max.min(*job_bytes.start()));
+            let (mut job, mut bytes, mut wanted) = (Job::default(), 0, bytes_max.min(*job_bytes.start()));
+            // A job for each worker keeps them all busy, and any more would only take up memory.
+            let lead = Arc::new(Semaphore::new(bytes_max * workers.count()));
             let line_bytes = BYTES_PER_LINE_MIN.max(columns * BYTES_PER_CELL_MIN);
             for (file, input) in inputs.iter().enumerate().take_while(|_| !sender.is_closed()) {
                 let read = contain_panic(|| {
                     input.read(bytes_max / line_bytes, |piece| {
-                        bytes += weight_bytes(&piece).max(piece.block.lines() as usize * line_bytes);
-                        job.push((file, piece));
+                        let weight = weight_bytes(&piece).max(piece.block.lines() as usize * line_bytes);
+                        // What a job takes of the lead must not exceed it, or the job could never be finished.
+                        let share =
+                            runtime.block_on(lead.clone().acquire_many_owned(weight.min(wanted - bytes) as u32));
+                        job.0.push((file, piece, share.ok()));
+                        bytes += weight;
                         if bytes < wanted {
                             return true;
                         }

@@ -1,6 +1,6 @@
 //! Records of one layout, and cutting them into cells.
 
-use std::{num::NonZeroU64, ops::Range, sync::Arc};
+use std::{num::NonZeroU64, sync::Arc};
 
 use fearless_simd::{Level, dispatch};
 use landfall_core::{Cell, CellKind, RawRow, Reject, RejectCode, Result, excerpt};
@@ -29,10 +29,10 @@ pub(super) struct RecordBlock {
     records: Vec<Record>,
 }
 
-struct Record {
-    number: u64,
-    parent: Option<NonZeroU64>,
-    end: usize,
+pub(super) struct Record {
+    pub(super) number: u64,
+    pub(super) parent: Option<NonZeroU64>,
+    pub(super) end: usize,
 }
 
 impl RecordBlock {
@@ -74,19 +74,11 @@ impl Block for RecordBlock {
 impl RecordBlock {
     #[inline(always)]
     fn cut_all(&self, emit: &mut Emit<'_>) -> Result<()> {
-        let (rules, text) = (&*self.rules, self.text.as_slice());
-        let cutter = Cutter {
-            rules,
-            layout: &rules.options.layouts[self.layout],
-            names: &self.part.names,
-            text,
-            is_ascii: text.is_ascii(),
-            encoding: EncodingCheck::new(rules.encoding, text),
-            trimmer: Trimmer::new(&rules.options.trim, text),
-        };
+        let text = self.text.as_slice();
+        let cutter = Cutter::new(&self.rules, self.layout, &self.part.names, text);
         let (mut batch, mut start) = (SpanBatch::new(&self.part.names, text, self.records.len()), 0);
         for record in &self.records {
-            let outcome = cutter.row(record, start..record.end, &mut batch);
+            let outcome = cutter.row(record, start, &mut batch);
             batch.end_record(outcome, emit)?;
             start = record.end + 1;
         }
@@ -94,24 +86,34 @@ impl RecordBlock {
     }
 }
 
-struct Cutter<'a> {
+pub(super) struct Cutter<'a> {
     rules: &'a Rules,
     layout: &'a Layout,
     names: &'a [String],
     text: &'a [u8],
-    is_ascii: bool,
-    encoding: EncodingCheck,
+    /// There is none if the text is all ASCII.
+    encoding: Option<EncodingCheck>,
     trimmer: Trimmer<'a>,
 }
 
-impl Cutter<'_> {
+impl<'a> Cutter<'a> {
+    /// A line end follows each record of `text`.
     #[inline(always)]
-    fn row(&self, record: &Record, place: Range<usize>, batch: &mut SpanBatch<'_>) -> Result<RawRow, Reject> {
+    pub(super) fn new(rules: &'a Rules, layout: usize, names: &'a [String], text: &'a [u8]) -> Self {
+        let encoding = (!text.is_ascii()).then(|| EncodingCheck::new(rules.encoding, text));
+        let (layout, trimmer) = (&rules.options.layouts[layout], Trimmer::new(&rules.options.trim, text));
+        Self { rules, layout, names, text, encoding, trimmer }
+    }
+
+    #[inline(always)]
+    pub(super) fn row(&self, record: &Record, start: usize, batch: &mut SpanBatch<'_>) -> Result<RawRow, Reject> {
+        let place = start..record.end;
         let (layout, number, written) = (self.layout, record.number, &self.text[place.clone()]);
-        let is_ascii = self.is_ascii || written.is_ascii();
-        if !is_ascii && !self.encoding.passes(written) {
-            return Err(self.encoding.reject(number, written));
+        let encoding = self.encoding.filter(|_| !written.is_ascii());
+        if let Some(encoding) = encoding.filter(|encoding| !encoding.passes(written)) {
+            return Err(encoding.reject(number, written));
         }
+        let is_ascii = encoding.is_none();
         if !layout.has_prefix(written) {
             return Err(reject(RejectCode::UnknownLayout, unknown_prefix(self.rules, written), number, written));
         }

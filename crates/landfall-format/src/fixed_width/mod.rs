@@ -5,6 +5,7 @@
 //!
 //! One thread finds the records (`separator`, `multiline`), and `router` sorts them into a block for each layout.
 //! Cutting them into cells, which is most of the work, is left to `block`, on any number of threads.
+//! `uniform` spares the usual file the sorting.
 
 mod block;
 mod header;
@@ -17,6 +18,7 @@ mod separator;
 #[cfg(test)]
 mod tests;
 mod trim;
+mod uniform;
 
 use std::sync::Arc;
 
@@ -91,7 +93,12 @@ impl FileFormat for FixedWidth {
 }
 
 /// Returns how many lines the text keys left out.
-fn read_records(source: Source, rules: &Rules, router: &mut Router<'_>) -> Result<u64> {
+fn read_records(mut source: Source, rules: &Rules, router: &mut Router<'_>) -> Result<u64> {
+    if let Source::Lines(input) = &mut source
+        && uniform::applies(rules)
+    {
+        uniform::send_ended_lines(input, rules, router)?;
+    }
     let mut joiner = (rules.options.multiline && rules.separator != Separator::None).then(|| Joiner::new(rules));
     let visit = |mut line: NumberedLine<'_>| {
         if !line.is_ended {

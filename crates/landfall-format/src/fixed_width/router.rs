@@ -10,6 +10,7 @@ use super::{
     block::{RecordBlock, wrong_length},
     header::{self, Header, HeldLine},
     layout::Layout,
+    uniform::Uniform,
 };
 use crate::{
     Block, Part,
@@ -22,8 +23,8 @@ const BLOCK_BYTES_MAX: usize = 64 << 20;
 
 pub(super) struct Router<'a> {
     rules: &'a Arc<Rules>,
-    block_bytes: usize,
-    output: &'a mut Output,
+    pub(super) block_bytes: usize,
+    pub(super) output: &'a mut Output,
     /// The first records, until there are enough to settle the header.
     top: Option<Vec<HeldLine>>,
     header_lines: HeaderLines,
@@ -40,7 +41,7 @@ pub(super) struct Router<'a> {
 
 impl<'a> Router<'a> {
     pub(super) fn new(rules: &'a Arc<Rules>, block_bytes: usize, output: &'a mut Output) -> Self {
-        let (block_bytes, latest) = (block_bytes.min(BLOCK_BYTES_MAX), vec![None; rules.options.layouts.len()]);
+        let (block_bytes, latest) = (block_bytes.clamp(1, BLOCK_BYTES_MAX), vec![None; rules.options.layouts.len()]);
         let (top, blocks, is_in_doubt) = (Some(Vec::new()), Vec::new(), vec![false; latest.len()]);
         Self {
             rules,
@@ -67,6 +68,17 @@ impl<'a> Router<'a> {
                 if header::has_enough(&self.rules.options, top) { self.begin() } else { Ok(()) }
             }
         }
+    }
+
+    pub(super) fn lacks_header(&self) -> bool {
+        self.top.is_some()
+    }
+
+    /// Sends the records so far, so that later ones of the first layout can go past it.
+    pub(super) fn hand_over(&mut self) -> Result<Uniform> {
+        self.send(0)?;
+        let (rules, part) = (Arc::clone(self.rules), Arc::clone(&self.blocks[0].part));
+        Ok(Uniform { rules, part, header_lines: self.header_lines.clone() })
     }
 
     pub(super) fn finish(mut self) -> Result<()> {

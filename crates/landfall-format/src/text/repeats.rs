@@ -1,7 +1,7 @@
 //! A header that comes again among the records, as where files were joined or a report has pages.
 
 /// The lines of a file's header, as written.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct HeaderLines {
     lines: Vec<Vec<u8>>,
     /// A bit for each of their lengths, which spares most records a comparison.

@@ -43,7 +43,7 @@ impl<'a> SpanBatch<'a> {
     }
 
     /// Ends a record: as a row, if a cell has been added for each name, or else as a reject, without its cells.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end_record(&mut self, outcome: Result<RawRow, Reject>, emit: &mut Emit<'_>) -> Result<()> {
         match outcome {
             Ok(row) => self.rows.push(row),

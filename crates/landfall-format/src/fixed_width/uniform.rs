@@ -1,0 +1,103 @@
+//! The shortcut for a file in which each line is a record of the one layout. Its lines need no sorting, so blocks are
+//! handed over as they were read, and the workers do for each line what `router` would.
+
+use std::sync::Arc;
+
+use fearless_simd::{Level, dispatch};
+use landfall_core::Result;
+
+use super::{
+    Rules,
+    block::{Cutter, Record},
+    router::Router,
+};
+use crate::{
+    Block, Emit, Part,
+    text::{
+        Chunk, Cut, TextInput,
+        lines::{self, Line},
+        repeats::HeaderLines,
+        spans::SpanBatch,
+        walk::NumberedLine,
+    },
+};
+
+/// What all the blocks of one file share.
+pub(super) struct Uniform {
+    pub(super) rules: Arc<Rules>,
+    pub(super) part: Arc<Part>,
+    pub(super) header_lines: HeaderLines,
+}
+
+pub(super) fn applies(rules: &Rules) -> bool {
+    let options = &rules.options;
+    matches!(&options.layouts[..], [only] if only.name.is_none())
+        && !options.multiline
+        && !options.text.leaves_lines_out()
+}
+
+/// Takes the lines that have a line end. It stops early where only a look at single lines can give the right error.
+pub(super) fn send_ended_lines(input: &mut TextInput, rules: &Rules, router: &mut Router<'_>) -> Result<()> {
+    while router.lacks_header() {
+        let (number, text) = (input.line, input.window(1)?.text);
+        let line = Line::at(text, 0);
+        if line.end == line.next || line.end > rules.options.limits.record_size.bytes() {
+            return Ok(());
+        }
+        router.push(NumberedLine { number, text: line.of(text), is_ended: true })?;
+        input.consume(line.next);
+    }
+    let uniform = Arc::new(router.hand_over()?);
+    loop {
+        let text = input.window(router.block_bytes)?.text;
+        let text = &text[..lines::boundary_from(text, router.block_bytes)];
+        let ended = &text[..memchr::memrchr2(b'\n', b'\r', text).map_or(0, |end| end + 1)];
+        if ended.is_empty() {
+            return Ok(());
+        }
+        let cut = Cut { bytes: ended.len(), lines: lines::count(ended) };
+        let block = LineBlock { uniform: Arc::clone(&uniform), chunk: input.take(cut) };
+        router.output.send(&uniform.part, Arc::new(block))?;
+    }
+}
+
+struct LineBlock {
+    uniform: Arc<Uniform>,
+    chunk: Chunk,
+}
+
+impl Block for LineBlock {
+    fn bytes(&self) -> usize {
+        self.chunk.text().len()
+    }
+
+    fn lines(&self) -> u64 {
+        self.chunk.lines
+    }
+
+    fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
+        dispatch!(Level::new(), _ => self.cut_all(emit))
+    }
+}
+
+impl LineBlock {
+    #[inline(always)]
+    fn cut_all(&self, emit: &mut Emit<'_>) -> Result<()> {
+        let (Uniform { rules, part, header_lines }, chunk, text) = (&*self.uniform, &self.chunk, self.chunk.text());
+        let cutter = Cutter::new(rules, 0, &part.names, text);
+        let mut batch = SpanBatch::new(&part.names, text, chunk.lines as usize);
+        for (line, number) in lines::all(text).zip(chunk.first_line..) {
+            let written = line.of(text);
+            if written.len() > chunk.record_size.bytes() {
+                return Err(chunk.overlong(number));
+            } else if header_lines.holds(written) {
+                batch.skipped += 1;
+                batch.notices.resize_with(1, || HeaderLines::NOTICE.to_owned());
+            } else if !lines::is_blank(written) {
+                let outcome = cutter.row(&Record { number, parent: None, end: line.end }, line.start, &mut batch);
+                batch.end_record(outcome, emit)?;
+            }
+        }
+        batch.flush(emit)
+    }
+}
