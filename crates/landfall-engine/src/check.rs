@@ -79,7 +79,11 @@ async fn probe_sink(name: &str, sink: &dyn Sink, sources: &[Arc<Source>], ledger
     let Some(ledger) = ledger.filter(|_| sink.manner().keeps != Keeping::Nothing) else { return Ok(()) };
     match ledger.last_receipt(name).await? {
         Some((number, load)) if sink.receipts(number, 1).await?.iter().all(|receipt| receipt.load != load) => {
-            Err(lost_history(sink, "lacks loads that it had committed: it was restored, emptied or swapped"))
+            Err(lost_history(
+                sink,
+                "lacks loads that it had committed: it was restored, emptied or swapped, \
+                 or else the state database is left over from another sink of its name",
+            ))
         }
         _ => Ok(()),
     }

@@ -97,7 +97,11 @@ impl Locator {
             let names = self.connections.iter().map(|(known, _)| known);
             Error::setup(match names.min_by_key(|known| strsim::damerau_levenshtein(known, name)) {
                 Some(nearest) => format!("there is no connection `{name}`; the nearest is `{nearest}`"),
-                None => format!("there is no connection `{name}`; add [connections.{name}] to the config"),
+                None => format!(
+                    "there is no connection `{name}`; add [connections.{name}] to the config, \
+                     or set LANDFALL__CONNECTIONS__{}__KEY for each of its keys",
+                    name.to_uppercase()
+                ),
             })
         })
     }

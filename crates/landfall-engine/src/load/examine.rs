@@ -1,6 +1,9 @@
 //! The first look at a load's files: small ones are read whole and held, and a large one is sampled.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use futures::future::try_join_all;
 use landfall_core::Result;
@@ -37,19 +40,23 @@ pub(super) async fn examine(
     threads: usize,
     progress: &Arc<Progress>,
 ) -> Result<Vec<(Candidate, Result<Examined>)>> {
-    // Small files are opened side by side, each within a share of the room. One that outgrows it waits for its turn.
+    // Small files are opened side by side, each within a share of the room. Once one has outgrown it, the others wait for
+    // their turn, since many of them may then be left for a later load.
     let stored_bytes: u64 = decided.iter().map(|(candidate, _)| candidate.file.version.size).sum();
     let spare_bytes = room_bytes.saturating_sub(stored_bytes as usize) / decided.len().max(1);
     let (per_thread, is_batch) = (decided.len().div_ceil(threads), decided.len() > 1);
-    let mut decided = decided.into_iter();
+    let (mut decided, has_outgrown) = (decided.into_iter(), Arc::new(AtomicBool::new(false)));
     let early = (0..threads).map(|_| {
         let (some, progress): (Vec<_>, _) = (decided.by_ref().take(per_thread).collect(), progress.clone());
+        let has_outgrown = has_outgrown.clone();
         let open = move |(candidate, admission): (Candidate, Result<Admission>)| {
             let size = candidate.file.version.size as usize;
             let opened = match &admission {
-                Ok(Admission::Admitted(terms)) if is_batch && size <= BLOCK_BYTES => {
+                Ok(Admission::Admitted(terms)) if is_batch && size <= BLOCK_BYTES && !has_outgrown.load(Relaxed) => {
                     let mut room = Room { bytes: size + spare_bytes, is_empty: false, is_full: false };
-                    Some(examine_one(&candidate.file, terms, &mut room, &progress)).filter(|_| !room.is_full)
+                    let opened = examine_one(&candidate.file, terms, &mut room, &progress);
+                    has_outgrown.fetch_or(room.is_full, Relaxed);
+                    (!room.is_full).then_some(opened)
                 }
                 _ => None,
             };
@@ -63,8 +70,9 @@ pub(super) async fn examine(
     let in_turn = move |(candidate, admission, opened): (Candidate, Result<Admission>, Option<Result<Examined>>)| {
         let examined = admission.and_then(|admission| match (admission, opened) {
             (Admission::Skipped(verdict), _) => Ok(Examined::Skipped(verdict)),
+            (_, Some(Ok(opened))) => Ok(room.admit(opened)),
             _ if room.is_full => Ok(Examined::NoRoom),
-            (_, Some(opened)) => opened.map(|opened| room.admit(opened)),
+            (_, Some(Err(error))) => Err(error),
             (Admission::Admitted(terms), None) => examine_one(&candidate.file, &terms, &mut room, &progress),
         });
         (candidate, examined)
@@ -83,9 +91,13 @@ impl Room {
     fn admit(&mut self, opened: Examined) -> Examined {
         let Examined::ToLoad(input, _) = &opened else { return opened };
         let left = self.bytes.checked_sub(input.held.iter().flatten().map(weight_bytes).sum());
-        self.is_full = left.is_none() && !self.is_empty;
+        self.is_full |= left.is_none() && !self.is_empty;
+        if self.is_full {
+            input.meter.rewind();
+            return Examined::NoRoom;
+        }
         (self.bytes, self.is_empty) = (left.unwrap_or(0), false);
-        if self.is_full { Examined::NoRoom } else { opened }
+        opened
     }
 }
 

@@ -4,7 +4,10 @@ use std::{
     collections::{HashMap, HashSet},
     io::BufReader,
     path::PathBuf,
-    sync::{Arc, mpsc::sync_channel},
+    sync::{
+        Arc,
+        mpsc::{Receiver, sync_channel},
+    },
     thread,
 };
 
@@ -159,14 +162,20 @@ fn xlsx_cells(
     thread::scope(|scope| {
         let parser =
             thread::Builder::new().name("sheet".into()).spawn_scoped(scope, parse).map_err(Error::transient)?;
-        for cells in handed {
-            for (at, value) in &cells {
-                // A fault below the last cell that is wanted does not count.
-                if !take(*at, value)? {
-                    return Ok(());
+        let mut take_all = |handed: Receiver<Vec<(Address, DataRef<'_>)>>| {
+            for cells in handed {
+                for (at, value) in &cells {
+                    if !take(*at, value)? {
+                        return Ok(false);
+                    }
                 }
             }
+            Ok(true)
+        };
+        match (take_all(handed), parser.join()) {
+            (Ok(true), parsed) => parsed.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            // A fault below the last cell that is wanted does not count.
+            (taken, _) => taken.map(drop),
         }
-        parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }

@@ -21,6 +21,9 @@ pub(crate) fn is_typed(value: &[u8]) -> bool {
     if !value.iter().any(u8::is_ascii_digit) {
         return value.eq_ignore_ascii_case(b"true") || value.eq_ignore_ascii_case(b"false") || is_address(value);
     }
+    if value.iter().all(|byte| matches!(byte, b' '..=b'@')) {
+        return true;
+    }
     let value = ["€", "£", "¥"].iter().fold(value, |value, sign| {
         value.strip_prefix(sign.as_bytes()).or(value.strip_suffix(sign.as_bytes())).unwrap_or(value)
     });

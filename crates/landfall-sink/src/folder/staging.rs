@@ -24,6 +24,9 @@ const OPEN_PARTS_MAX: usize = 8;
 const UPLOADS_PER_PART_MAX: usize = 2;
 /// The least that S3 takes for a piece of an upload. A part that is smaller is sent in one request.
 const UPLOAD_BYTES: usize = 5 << 20;
+/// A local file takes pieces of any size, and small ones keep less in memory.
+const LOCAL_UPLOAD_BYTES: usize = 1 << 20;
+const EARLY_SYNC_BYTES: u64 = 4 << 20;
 /// A receipt that named a larger part in a bucket could never be published.
 pub(super) const COPY_BYTES_MAX: u64 = 5_000_000_000;
 
@@ -50,10 +53,10 @@ struct OpenPart {
 
 impl OpenPart {
     async fn append(&mut self, rows: Chunk) -> Result<()> {
-        let pieces_before = self.stored.size / UPLOAD_BYTES as u64;
+        let size_before = self.stored.size;
         send(&mut self.upload, &mut self.stored, self.writer.append(rows)?).await?;
         let StoredPart { lake, size, kept_at, .. } = &self.stored;
-        match lake.files.place.local_path().filter(|_| size / UPLOAD_BYTES as u64 > pieces_before) {
+        match lake.files.place.local_path().filter(|_| size / EARLY_SYNC_BYTES > size_before / EARLY_SYNC_BYTES) {
             // That is the local store's name for an upload that is under way.
             Some(root) => self.early_sync.start(root.join(format!("{kept_at}#1"))).await,
             None => Ok(()),
@@ -220,7 +223,8 @@ impl Staging {
 }
 
 pub(super) fn start_upload(files: &Files, path: &str) -> Result<BufWriter> {
-    let upload = BufWriter::with_capacity(Arc::clone(&files.store), files.location(path)?, UPLOAD_BYTES);
+    let piece_bytes = if files.place.local_path().is_some() { LOCAL_UPLOAD_BYTES } else { UPLOAD_BYTES };
+    let upload = BufWriter::with_capacity(Arc::clone(&files.store), files.location(path)?, piece_bytes);
     Ok(upload.with_max_concurrency(UPLOADS_PER_PART_MAX))
 }
 

@@ -1,6 +1,6 @@
 //! Turns batches into the values that are bound to `INSERT` statements.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use arrow_array::RecordBatch;
 use landfall_core::{
@@ -14,6 +14,9 @@ use crate::{
     table::{all_columns, views},
 };
 
+/// Well under SQLite's limit of 32,766 in a statement.
+const VALUES_PER_GROUP: usize = 4096;
+
 pub struct SqliteEncoder {
     pub table: String,
     pub layout: Arc<TableSchema>,
@@ -22,6 +25,8 @@ pub struct SqliteEncoder {
     pub buffer: Vec<u8>,
     /// The position of each of those rows among the ones that were pushed.
     pub indexes: Vec<usize>,
+    /// All of those rows, in groups that each come from one batch.
+    pub groups: Vec<Range<usize>>,
     /// Rows that the table would take, but not unchanged.
     pub refusals: Vec<Refusal>,
     affinities: Vec<Affinity>,
@@ -30,8 +35,8 @@ pub struct SqliteEncoder {
 impl SqliteEncoder {
     pub fn new(table: &str, layout: Arc<TableSchema>) -> Self {
         let affinities = all_columns(&layout).map(|column| Affinity::of(&column)).collect();
-        let (values, buffer, indexes, refusals) = Default::default();
-        Self { table: table.to_owned(), layout, values, buffer, indexes, refusals, affinities }
+        let (values, buffer, indexes, groups, refusals) = Default::default();
+        Self { table: table.to_owned(), layout, values, buffer, indexes, groups, refusals, affinities }
     }
 
     pub fn width(&self) -> usize {
@@ -54,6 +59,7 @@ impl SqliteEncoder {
 impl Encoder for SqliteEncoder {
     fn push(&mut self, batch: &RecordBatch) -> Result<()> {
         let columns = views(batch, &self.layout)?;
+        let (first, group_rows) = (self.indexes.len(), (VALUES_PER_GROUP / self.width().max(1)).max(1));
         self.values.reserve(batch.num_rows() * columns.len());
         for row in 0..batch.num_rows() {
             let index = self.indexes.len() + self.refusals.len();
@@ -71,6 +77,8 @@ impl Encoder for SqliteEncoder {
             );
             self.refusals.push(Refusal { index, column_name: Some(column.name.clone()), reason });
         }
+        let end = self.indexes.len();
+        self.groups.extend((first..end).step_by(group_rows).map(|start| start..end.min(start + group_rows)));
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 //!
 //! The whole chunk is tried under a savepoint. If a row fails it, each group of rows is tried in the same way, and
 //! then each row of a group that fails. So a row is judged against the rows before it that did land.
+//! A group is one statement, and SQLite checks foreign keys at a statement's end, so its rows may refer to each other.
 
 use std::ops::Range;
 
@@ -21,36 +22,34 @@ const VALUES_PER_INSERT: usize = 512;
 /// It blocks.
 pub fn insert(connection: &mut SqliteConnection, target: &str, rows: &SqliteEncoder) -> Result<Vec<(usize, String)>> {
     let connection = futures::executor::block_on(connection.lock_handle()).map_err(classify)?;
-    let group_rows = (VALUES_PER_INSERT / rows.width().max(1)).max(1);
-    let mut inserter = Inserter { connection, target, rows, group_rows, refused: Vec::new() };
-    inserter.insert(0..rows.indexes.len()).map(|()| inserter.refused)
+    let (mut inserter, mut refused) = (Inserter { connection, target, rows }, Vec::new());
+    if inserter.insert_all_or_none(0..rows.indexes.len(), VALUES_PER_INSERT / rows.width().max(1))?.is_none() {
+        return Ok(refused);
+    }
+    for group in &rows.groups {
+        if inserter.insert_all_or_none(group.clone(), group.len())?.is_some() {
+            for row in group.clone() {
+                refused.extend(inserter.insert_all_or_none(row..row + 1, 1)?.map(|reason| (row, reason)));
+            }
+        }
+    }
+    Ok(refused)
 }
 
 struct Inserter<'a> {
     connection: LockedSqliteHandle<'a>,
     target: &'a str,
     rows: &'a SqliteEncoder,
-    group_rows: usize,
-    refused: Vec<(usize, String)>,
 }
 
 impl Inserter<'_> {
-    fn insert(&mut self, rows: Range<usize>) -> Result<()> {
-        let Some(reason) = self.insert_all_or_none(rows.clone())? else { return Ok(()) };
-        if rows.len() == 1 {
-            self.refused.push((rows.start, reason));
-            return Ok(());
-        }
-        let step = if rows.len() > self.group_rows { self.group_rows } else { 1 };
-        rows.clone().step_by(step).try_for_each(|start| self.insert(start..rows.end.min(start + step)))
-    }
-
     /// Returns the reason if it inserted none.
-    fn insert_all_or_none(&mut self, rows: Range<usize>) -> Result<Option<String>> {
+    fn insert_all_or_none(&mut self, rows: Range<usize>, per_statement: usize) -> Result<Option<String>> {
         self.run("SAVEPOINT landfall_rows")?;
-        let last_group = rows.end - rows.len() % self.group_rows;
-        let inserted = (self.insert_by(self.group_rows, rows.start..last_group))
-            .and_then(|()| self.insert_by(1, last_group..rows.end));
+        let per_statement = per_statement.max(1);
+        let rest = rows.end - rows.len() % per_statement..rows.end;
+        let inserted =
+            self.insert_by(per_statement, rows.start..rest.start).and_then(|()| self.insert_by(rest.len(), rest));
         let Err(error) = inserted else { return self.run("RELEASE landfall_rows").map(|()| None) };
         let Some(reason) = errors::refusal(&error) else { return Err(classify(error)) };
         // If the savepoint is gone, so is the transaction, and any further row would be committed by itself.

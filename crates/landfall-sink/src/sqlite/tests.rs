@@ -134,6 +134,16 @@ async fn rows_that_break_a_constraint_are_refused_and_the_rest_land() {
 }
 
 #[tokio::test]
+async fn a_row_may_refer_to_a_later_one_of_its_group() {
+    let table = "CREATE TABLE t (id INTEGER PRIMARY KEY, boss INTEGER REFERENCES t (id), _row INTEGER)";
+    let (rig, layout) = Database::with_users_table(table).await;
+    let ids = numbers(1000);
+    let bosses = vec![ids[999].clone(); 1000];
+    assert_eq!(land(&rig.sink(), "t", &layout, 1, &[&ids, &bosses]).await, []);
+    assert_eq!(rig.strings("SELECT count(*) FROM t").await, ["1000"]);
+}
+
+#[tokio::test]
 async fn a_constraint_that_rolls_back_fails_the_file_and_lands_nothing() {
     let (rig, layout) = Database::with_users_table("CREATE TABLE t (n INT UNIQUE ON CONFLICT ROLLBACK, _row)").await;
     let mut load = Load::begin(&rig.sink()).await;
