@@ -13,8 +13,6 @@ pub struct Manner {
     pub keeps: Keeping,
     /// How much input one [`Encoder`] is best given. For Parquet that is a row group.
     pub chunk_bytes: usize,
-    /// Whether the first chunks are better smaller than that, since a server waits for them.
-    pub starts_small: bool,
     /// Whether only one transaction can be open at a time.
     pub one_writer: bool,
     /// Whether `Orders` and `orders` are one table.
@@ -28,8 +26,8 @@ pub struct Manner {
 impl Manner {
     /// With none of the abilities and limits that a sink can have.
     pub(crate) fn of(keeps: Keeping, chunk_bytes: usize) -> Self {
-        let (starts_small, one_writer, tables_ignore_case, merges, partitions) = Default::default();
-        Self { keeps, chunk_bytes, starts_small, one_writer, tables_ignore_case, merges, partitions }
+        let (one_writer, tables_ignore_case, merges, partitions) = Default::default();
+        Self { keeps, chunk_bytes, one_writer, tables_ignore_case, merges, partitions }
     }
 }
 

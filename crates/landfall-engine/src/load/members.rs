@@ -15,7 +15,7 @@ use super::{
     profiles::Profiles,
     write::Account,
 };
-use crate::{datasets::Route, lane::LaneWorker, metrics::Stage, reading::BLOCK_BYTES, workers::blocking};
+use crate::{datasets::Route, lane::LaneWorker, metrics::Stage, workers::blocking};
 
 /// Profiling has no output to make large, so its jobs are only as large as is worth a hand-over.
 const PROFILE_JOB_BYTES: usize = 1 << 20;
@@ -85,10 +85,9 @@ impl Load<'_> {
         let inputs: Vec<_> = indexes.iter().map(|index| self.members[*index].input.clone()).collect();
         let mut profiles: Vec<_> = inputs.iter().map(|_| Ok(Profiles::default())).collect();
         let shared = inputs.clone();
-        let mut pass =
-            Pass::start(&self.worker.engine.workers, inputs, BLOCK_BYTES..=PROFILE_JOB_BYTES, 0, move |job| {
-                job.pieces().map(|(file, piece)| (file, shared[file].profile(&piece))).collect::<Vec<_>>()
-            });
+        let mut pass = Pass::start(&self.worker.engine.workers, inputs, PROFILE_JOB_BYTES, 0, move |job| {
+            job.pieces().map(|(file, piece)| (file, shared[file].profile(&piece))).collect::<Vec<_>>()
+        });
         while let Some(results) = pass.next().await {
             let results = results.unwrap_or_else(|(file, error)| vec![(file, Err(error))]);
             for (file, result) in results {

@@ -1,7 +1,7 @@
 //! One pass over a load's files: a reader cuts them into jobs, the workers run those side by side, and the results
 //! come back in the files' order.
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::sync::Arc;
 
 use landfall_core::{Error, Result};
 use landfall_format::Piece;
@@ -42,15 +42,17 @@ pub(super) struct Pass<T> {
 }
 
 impl<T: Send + 'static> Pass<T> {
-    /// Jobs double in size from the start of `job_bytes` to its end. `columns` is the width of the rows that `work` makes.
+    /// The first jobs are smaller than `job_bytes`, so that the workers and the sink soon have something to do.
+    /// `columns` is the width of the rows that `work` makes.
     pub fn start(
         workers: &Workers,
         inputs: Vec<Arc<Input>>,
-        job_bytes: RangeInclusive<usize>,
+        job_bytes: usize,
         columns: usize,
         work: impl Fn(Job) -> T + Send + Sync + 'static,
     ) -> Self {
-        let (sender, pending) = mpsc::channel(workers.count());
+        // With one to spare, the workers go on while a result is being written.
+        let (sender, pending) = mpsc::channel(workers.count() + 1);
         let (workers, work, runtime) = (workers.clone(), Arc::new(work), Handle::current());
         tokio::task::spawn_blocking(move || {
             let reserve = Arc::new(Semaphore::new(1));
@@ -61,8 +63,8 @@ impl<T: Send + 'static> Pass<T> {
                 slot.send(Ok(Pending { first_file, result: workers.submit(move || work(job)), room }));
                 true
             };
-            let bytes_max = workers.share_bytes().min(*job_bytes.end());
-            let (mut job, mut bytes, mut wanted) = (Job::default(), 0, bytes_max.min(*job_bytes.start()));
+            let bytes_max = workers.share_bytes().min(job_bytes);
+            let (mut job, mut bytes, mut wanted) = (Job::default(), 0, bytes_max / 4);
             // A job for each worker keeps them all busy, and any more would only take up memory.
             let lead = Arc::new(Semaphore::new(bytes_max * workers.count()));
             let line_bytes = BYTES_PER_LINE_MIN.max(columns * BYTES_PER_CELL_MIN);

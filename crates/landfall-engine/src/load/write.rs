@@ -121,9 +121,7 @@ impl Load<'_> {
         let workers = &self.worker.engine.workers;
         // Spelled as objects, grouped records take several times the room of their text.
         let groups = parts().any(|part| part.conversion.members().is_some());
-        let manner = self.sink.manner();
-        let bytes_max = if groups { workers.share_bytes() / 4 } else { manner.chunk_bytes };
-        let job_bytes = if manner.starts_small { bytes_max / 8 } else { bytes_max }..=bytes_max;
+        let job_bytes = if groups { workers.share_bytes() / 4 } else { self.sink.manner().chunk_bytes };
         let mut pass = Pass::start(workers, inputs, job_bytes, columns, work);
         let mut accounts = vec![Account::default(); files.len()];
         let mut gathered = Gathered::new(self.worker.source.spool_dir.clone(), workers.share_bytes());

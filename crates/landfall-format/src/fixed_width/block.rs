@@ -100,8 +100,8 @@ impl<'a> Cutter<'a> {
     /// A line end follows each record of `text`.
     #[inline(always)]
     pub(super) fn new(rules: &'a Rules, layout: usize, names: &'a [String], text: &'a [u8]) -> Self {
-        let encoding = (!text.is_ascii()).then(|| EncodingCheck::new(rules.encoding, text));
         let (layout, trimmer) = (&rules.options.layouts[layout], Trimmer::new(&rules.options.trim, text));
+        let encoding = (!trimmer.is_ascii).then(|| EncodingCheck::new(rules.encoding, text));
         Self { rules, layout, names, text, encoding, trimmer }
     }
 

@@ -185,6 +185,19 @@ proptest! {
     }
 
     #[test]
+    fn lines_that_go_past_the_router_read_as_they_would_through_it(
+        lines in vec(select(vec![
+            &b"12 34\n"[..], b" 5678\n", b"12 34\r\n", b"1234\r\n", b"12345\r", b"id n \n", b"     \n", b"\n", b"12\n34\n",
+            b"\xC3\xA9 34\n", b"1\xC3\xA9 34\n", b"12\xFF45\n",
+        ]), 0..12),
+        end in select(vec![&b""[..], b"12345", b"123", b"\x1A"]),
+    ) {
+        let text = [b"id n \n", &b" 1  2\n".repeat(40)[..], &lines.concat(), end].concat();
+        let read = |keys| case(&text, keys).try_read().map(|it| (it.rows, it.rejects, it.skipped, it.notices));
+        prop_assert_eq!(read(json!({"widths": [2, 3]})), read(json!({"widths": [2, 3], "skip_matching": "never"})));
+    }
+
+    #[test]
     fn any_bytes_read_the_same_at_every_block_size(
         pieces in vec(select(vec![
             &b"B"[..], b"E", b"N", b"12", b"abc", b" ", b"\"", b"~", b"\n", b"\n", b"\r", b"\x1A", b"\xC3\xA9", b"\xC3", b"\xA9",

@@ -32,25 +32,25 @@ pub(super) struct Trimmer<'a> {
     trim: &'a Trim,
     text: &'a [u8],
     has_marks: bool,
+    pub(super) is_ascii: bool,
     /// A bit for each byte that is neither a space nor a tab. With it a field is trimmed without a loop, whose end
     /// the processor could not foresee.
     filled: Vec<u8>,
 }
 
 impl<'a> Trimmer<'a> {
-    /// The widest field whose bits one word holds, wherever in a byte they begin.
-    const WORD_BYTES: usize = 56;
-
     pub(super) fn new(trim: &'a Trim, text: &'a [u8]) -> Self {
-        let mut filled = Vec::with_capacity(text.len() / 8 + 16);
+        let (mut filled, mut is_ascii) = (Vec::with_capacity(text.len() / 8 + 16), true);
         dispatch!(Level::new(), simd => for at in (0..text.len()).step_by(STRIDE) {
             let stride = Stride::load(simd, text, at);
+            is_ascii &= stride.at_most(0x7F).trailing_ones() as usize >= STRIDE.min(text.len() - at);
             filled.extend_from_slice(&(!(stride.equal(b' ') | stride.equal(b'\t'))).to_le_bytes());
         });
         filled.extend([0; 8]);
-        Self { trim, text, has_marks: !trim.padding.is_empty() || !trim.quote.is_empty(), filled }
+        Self { trim, text, has_marks: !trim.padding.is_empty() || !trim.quote.is_empty(), is_ascii, filled }
     }
 
+    #[inline(never)]
     pub(super) fn value(&self, field: Range<usize>) -> Range<usize> {
         let field = self.without_spaces(field);
         if self.has_marks { self.without_marks(field) } else { field }
@@ -60,28 +60,22 @@ impl<'a> Trimmer<'a> {
     #[inline(always)]
     pub(super) fn cut(&self, mut start: usize, widths: &[usize], cells: &mut [Cell]) -> usize {
         let is_plain = self.trim.spaces && !self.has_marks;
+        let filled = &self.filled[..];
         for (cell, width) in cells.iter_mut().zip(widths) {
             let field = start..start + width;
             start = field.end;
-            *cell = span(if is_plain { self.without_spaces(field) } else { self.value(field) });
+            *cell =
+                span(narrow_without_spaces(filled, &field).filter(|_| is_plain).unwrap_or_else(|| self.value(field)));
         }
         start
     }
 
     #[inline(always)]
     fn without_spaces(&self, field: Range<usize>) -> Range<usize> {
-        let Range { start, end } = field;
         if !self.trim.spaces {
             return field;
         }
-        match self.filled[start / 8..].first_chunk() {
-            Some(word) if end - start <= Self::WORD_BYTES => {
-                let bits = u64::from_le_bytes(*word) >> (start % 8) & ((1 << (end - start)) - 1);
-                let after_last = 64 - bits.leading_zeros() as usize;
-                start + after_last.min(bits.trailing_zeros() as usize)..start + after_last
-            }
-            _ => self.wide_without_spaces(field),
-        }
+        narrow_without_spaces(&self.filled, &field).unwrap_or_else(|| self.wide_without_spaces(field))
     }
 
     fn wide_without_spaces(&self, field: Range<usize>) -> Range<usize> {
@@ -118,4 +112,14 @@ impl<'a> Trimmer<'a> {
         }
         start..end
     }
+}
+
+/// For a field whose bits of `filled` one word holds, wherever in a byte they begin.
+#[inline(always)]
+fn narrow_without_spaces(filled: &[u8], &Range { start, end }: &Range<usize>) -> Option<Range<usize>> {
+    const FIELD_BYTES_MAX: usize = 56;
+    let word = filled.get(start / 8..start / 8 + 8)?.first_chunk().filter(|_| end - start <= FIELD_BYTES_MAX)?;
+    let bits = u64::from_le_bytes(*word) >> (start % 8) & ((1 << (end - start)) - 1);
+    let after_last = 64 - bits.leading_zeros() as usize;
+    Some(start + after_last.min(bits.trailing_zeros() as usize)..start + after_last)
 }

@@ -86,7 +86,11 @@ impl LineBlock {
         let (Uniform { rules, part, header_lines }, chunk, text) = (&*self.uniform, &self.chunk, self.chunk.text());
         let cutter = Cutter::new(rules, 0, &part.names, text);
         let mut batch = SpanBatch::new(&part.names, text, chunk.lines as usize);
-        for (line, number) in lines::all(text).zip(chunk.first_line..) {
+        let (first, mut start) = (common_line(text, chunk.lines), 0);
+        for number in chunk.first_line..chunk.first_line + chunk.lines {
+            let like = |first: Line| Line { start, end: start + first.end, next: start + first.next };
+            let line = first.map_or_else(|| Line::at(text, start), like);
+            start = line.next;
             let written = line.of(text);
             if written.len() > chunk.record_size.bytes() {
                 return Err(chunk.overlong(number));
@@ -100,4 +104,12 @@ impl LineBlock {
         }
         batch.flush(emit)
     }
+}
+
+/// The first line of `text`, if all `count` of them are as long and end as it does. They then need no search.
+fn common_line(text: &[u8], count: u64) -> Option<Line> {
+    let first = Some(Line::at(text, 0)).filter(|line| line.end > 0 && line.next as u64 * count == text.len() as u64)?;
+    let has_return = first.next - first.end == 2;
+    let ends_alike = |line: &[u8]| matches!(line, [.., before, b'\n'] if (*before == b'\r') == has_return);
+    text.chunks_exact(first.next).all(ends_alike).then_some(first)
 }

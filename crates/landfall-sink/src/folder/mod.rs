@@ -94,14 +94,14 @@ pub trait Format: Send + Sync {
 
 /// Joins a format's chunks into one file. It does no I/O, and hands its bytes on as soon as it has them.
 pub trait PartWriter: Send {
-    fn append(&mut self, chunk: Chunk) -> Result<Bytes>;
+    fn append(&mut self, chunk: Chunk) -> Result<Vec<Bytes>>;
 
     /// Whether the part should end here, whatever its size.
     fn is_full(&self) -> bool {
         false
     }
 
-    fn finish(self: Box<Self>) -> Result<Bytes>;
+    fn finish(self: Box<Self>) -> Result<Vec<Bytes>>;
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -175,7 +175,6 @@ impl Sink for FolderSink {
             merges: false,
             partitions: true,
             chunk_bytes: self.format.chunk_bytes(),
-            starts_small: false,
             one_writer: false,
             tables_ignore_case: false,
         }

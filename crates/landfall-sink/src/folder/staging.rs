@@ -24,8 +24,6 @@ const OPEN_PARTS_MAX: usize = 8;
 const UPLOADS_PER_PART_MAX: usize = 2;
 /// The least that S3 takes for a piece of an upload. A part that is smaller is sent in one request.
 const UPLOAD_BYTES: usize = 5 << 20;
-/// A local file takes pieces of any size, and small ones keep less in memory.
-const LOCAL_UPLOAD_BYTES: usize = 1 << 20;
 const EARLY_SYNC_BYTES: u64 = 4 << 20;
 /// A receipt that named a larger part in a bucket could never be published.
 pub(super) const COPY_BYTES_MAX: u64 = 5_000_000_000;
@@ -223,8 +221,7 @@ impl Staging {
 }
 
 pub(super) fn start_upload(files: &Files, path: &str) -> Result<BufWriter> {
-    let piece_bytes = if files.place.local_path().is_some() { LOCAL_UPLOAD_BYTES } else { UPLOAD_BYTES };
-    let upload = BufWriter::with_capacity(Arc::clone(&files.store), files.location(path)?, piece_bytes);
+    let upload = BufWriter::with_capacity(Arc::clone(&files.store), files.location(path)?, UPLOAD_BYTES);
     Ok(upload.with_max_concurrency(UPLOADS_PER_PART_MAX))
 }
 
@@ -235,10 +232,15 @@ pub(super) async fn finish_upload(files: &Files, upload: &mut BufWriter) -> Resu
         .map_err(|error| error.downcast().map_or_else(Error::transient, |error| files.explain(error)))
 }
 
-async fn send(upload: &mut BufWriter, part: &mut StoredPart, bytes: Bytes) -> Result<()> {
-    part.size += bytes.len() as u64;
-    if part.size > COPY_BYTES_MAX && part.lake.files.is_bucket() {
-        return Err(Error::setup("a part grew past the 5 GB that a cloud store can copy; set a smaller `part_size`"));
+async fn send(upload: &mut BufWriter, part: &mut StoredPart, pieces: Vec<Bytes>) -> Result<()> {
+    for bytes in pieces {
+        part.size += bytes.len() as u64;
+        if part.size > COPY_BYTES_MAX && part.lake.files.is_bucket() {
+            return Err(Error::setup(
+                "a part grew past the 5 GB that a cloud store can copy; set a smaller `part_size`",
+            ));
+        }
+        upload.put(bytes).await.map_err(|error| part.lake.files.explain(error))?;
     }
-    upload.put(bytes).await.map_err(|error| part.lake.files.explain(error))
+    Ok(())
 }

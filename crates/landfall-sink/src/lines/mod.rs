@@ -193,12 +193,11 @@ struct Concatenation {
 }
 
 impl PartWriter for Concatenation {
-    fn append(&mut self, chunk: Chunk) -> Result<Bytes> {
-        let (header, rows) = (mem::take(&mut self.header), chunk.open()?);
-        Ok(if header.is_empty() { rows } else { [header, rows].concat().into() })
+    fn append(&mut self, chunk: Chunk) -> Result<Vec<Bytes>> {
+        Ok(vec![mem::take(&mut self.header), chunk.open()?])
     }
 
-    fn finish(self: Box<Self>) -> Result<Bytes> {
-        Ok(self.header)
+    fn finish(self: Box<Self>) -> Result<Vec<Bytes>> {
+        Ok(vec![self.header])
     }
 }

@@ -7,6 +7,7 @@
 mod encoder;
 mod flat;
 mod nested;
+mod outlet;
 mod part;
 mod reader;
 mod removal;

@@ -9,6 +9,7 @@ use parquet::file::writer::SerializedFileWriter;
 use super::{
     Parquet,
     encoder::{RowGroupEncoder, Rows},
+    outlet::Outlet,
     schema, unwritable,
     writers::ColumnChunk,
 };
@@ -22,15 +23,15 @@ const COLUMN_CHUNKS_MAX: usize = 20_000;
 pub struct Part {
     layout: Arc<TableSchema>,
     format: Parquet,
-    file: SerializedFileWriter<Vec<u8>>,
+    file: SerializedFileWriter<Outlet>,
     /// Rows that came a few at a time.
     gathered: RowGroupEncoder,
 }
 
 impl Part {
     pub fn new(layout: Arc<TableSchema>, format: Parquet) -> Result<Self> {
-        let file =
-            schema::file_writer(Vec::new(), &layout, schema::properties(format.compression)).map_err(unwritable)?;
+        let file = schema::file_writer(Outlet::default(), &layout, schema::properties(format.compression))
+            .map_err(unwritable)?;
         Ok(Self { gathered: RowGroupEncoder::new(Arc::clone(&layout), format), layout, format, file })
     }
 
@@ -44,16 +45,21 @@ impl Part {
     }
 
     fn add_group(&mut self, columns: Vec<ColumnChunk>) -> Result<()> {
-        // The writer has a small buffer of its own, whose leftovers come out ahead of these bytes.
-        self.file.inner_mut().reserve(columns.iter().map(ColumnChunk::bytes).sum::<usize>() + (16 << 10));
+        let mut position = self.file.bytes_written();
+        for column in &columns {
+            if let ColumnChunk::Flat(bytes, _) = column {
+                self.file.inner_mut().expect(position, bytes.clone());
+            }
+            position += column.bytes();
+        }
         let mut group = self.file.next_row_group().map_err(unwritable)?;
         columns.into_iter().try_for_each(|column| column.append_to(&mut group))?;
-        group.close().map(drop).map_err(unwritable)
+        group.close().and_then(|_| Ok(self.file.flush()?)).map_err(unwritable)
     }
 }
 
 impl PartWriter for Part {
-    fn append(&mut self, chunk: Chunk) -> Result<Bytes> {
+    fn append(&mut self, chunk: Chunk) -> Result<Vec<Bytes>> {
         match chunk.open()? {
             Rows::Group(columns) => {
                 self.add_gathered()?;
@@ -66,15 +72,15 @@ impl PartWriter for Part {
                 }
             }
         }
-        Ok(mem::take(self.file.inner_mut()).into())
+        Ok(self.file.inner_mut().take())
     }
 
     fn is_full(&self) -> bool {
         self.file.flushed_row_groups().len() * self.file.schema_descr().num_columns() >= COLUMN_CHUNKS_MAX
     }
 
-    fn finish(mut self: Box<Self>) -> Result<Bytes> {
+    fn finish(mut self: Box<Self>) -> Result<Vec<Bytes>> {
         self.add_gathered()?;
-        self.file.into_inner().map(Bytes::from).map_err(unwritable)
+        self.file.into_inner().map(|mut outlet| outlet.take()).map_err(unwritable)
     }
 }

@@ -19,7 +19,9 @@ use parquet::{
 use super::{
     Compression,
     flat::{Choice, FlatWriter, Press},
-    nested, schema, unwritable,
+    nested,
+    outlet::Filler,
+    schema, unwritable,
 };
 
 pub struct Writers {
@@ -49,9 +51,10 @@ impl ColumnChunk {
         }
     }
 
+    /// The writer gets only filler for a flat one, which its outlet must be expecting.
     pub fn append_to(self, group: &mut SerializedRowGroupWriter<'_, impl Write + Send>) -> Result<()> {
         match self {
-            Self::Flat(bytes, entry) => group.append_column(&bytes, entry).map_err(unwritable),
+            Self::Flat(bytes, entry) => group.append_column(&Filler(bytes.len()), entry).map_err(unwritable),
             Self::Library(chunk) => chunk.append_to_row_group(group).map_err(unwritable),
         }
     }

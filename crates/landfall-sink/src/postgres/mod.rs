@@ -60,8 +60,7 @@ impl Sink for PostgresSink {
     fn manner(&self) -> Manner {
         Manner {
             keeps: Keeping::Tables,
-            chunk_bytes: 8 << 20,
-            starts_small: true,
+            chunk_bytes: 4 << 20,
             one_writer: false,
             tables_ignore_case: false,
             merges: true,

@@ -76,7 +76,6 @@ impl Sink for SqliteSink {
         Manner {
             keeps: Keeping::Tables,
             chunk_bytes: 1 << 20,
-            starts_small: false,
             one_writer: true,
             tables_ignore_case: true,
             merges: true,
