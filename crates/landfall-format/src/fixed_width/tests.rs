@@ -193,7 +193,10 @@ proptest! {
         end in select(vec![&b""[..], b"12345", b"123", b"\x1A"]),
     ) {
         let text = [b"id n \n", &b" 1  2\n".repeat(40)[..], &lines.concat(), end].concat();
-        let read = |keys| case(&text, keys).try_read().map(|it| (it.rows, it.rejects, it.skipped, it.notices));
+        let read = |keys| {
+            let outcome = case(&text, keys).try_read();
+            outcome.map(|it| (it.rows, it.rejects, it.skipped, std::collections::BTreeSet::from_iter(it.notices)))
+        };
         prop_assert_eq!(read(json!({"widths": [2, 3]})), read(json!({"widths": [2, 3], "skip_matching": "never"})));
     }
 
