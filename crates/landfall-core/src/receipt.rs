@@ -143,11 +143,14 @@ pub struct TableUse {
     /// Set by the first load of a source into the table.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub founds: Option<Dataset>,
+    /// The number of rows that a merge inserted, because the table lacked their keys. The sink sets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keys_added: Option<u64>,
 }
 
 impl TableUse {
     pub fn named(name: String) -> Self {
-        Self { name, new_schema: None, write: Write::Append, founds: None }
+        Self { name, new_schema: None, write: Write::Append, founds: None, keys_added: None }
     }
 }
 
