@@ -116,7 +116,7 @@ fn an_action_names_what_is_wrong_with_its_arguments() {
     assert_contains(site.run(&["undo", "t"]).exits(2).stderr, "name the files");
     assert_contains(site.run(&["undo", "t", "b.csv"]).exits(1).stderr, "no file matches");
     assert_contains(site.run(&["reprocess", "other", "-o", "table=x"]).exits(2).stderr, "there is no source");
-    site.run(&["reprocess", "t", "--failed"]).exits(0);
+    assert_contains(site.run(&["reprocess", "t", "--failed"]).exits(1).stderr, "no failed file");
     site.configure("audit = 'none'");
     for command in [&["undo", "t", "a.csv"][..], &["reprocess", "t"]] {
         assert_contains(site.run(command).exits(1).stderr, r#"audit = "none""#);

@@ -53,7 +53,7 @@ impl FileVersion {
     }
 }
 
-/// What became of a file's records. The number read is their sum, so the two cannot disagree.
+/// What became of a file's records. A load commits only if their sum is the number that were decoded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Counts {
     pub loaded: u64,

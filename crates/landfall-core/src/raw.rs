@@ -127,11 +127,9 @@ impl<'a> RawBatch<'a> {
         Some((start, start + cell.len()))
     }
 
-    /// The same batch without the records that start before line `number`, which then count as skipped.
+    /// The same batch without its first `rows` and `rejects`, which then count as skipped.
     #[must_use]
-    pub fn starting_at(&self, number: u64) -> Self {
-        let rows = self.rows.partition_point(|row| row.number < number);
-        let rejects = self.rejects.partition_point(|reject| reject.row < number);
+    pub fn without_first(&self, rows: usize, rejects: usize) -> Self {
         Self {
             cells: &self.cells[rows * self.names.len()..],
             rows: &self.rows[rows..],

@@ -18,7 +18,7 @@ use uuid::Uuid;
 use crate::{Counts, Error, FileId, FileVersion, Result, TableSchema};
 
 /// The version of the stored form of receipts.
-pub const RECEIPT_FORMAT: u32 = 1;
+pub const RECEIPT_FORMAT: u32 = 2;
 
 /// Names one attempt at a change. It is never reused, and sorts by the time at which it was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -67,18 +67,39 @@ pub enum Action {
     Schema,
 }
 
-/// What a later version of the same path is compared with, to see whether it is the same or has only grown.
+/// What a later file is compared with, to see whether it is the same, has only grown, or repeats records.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Content {
     /// XXH3-128 of the file's bytes, or of the text that was followed, in hex.
     pub digest: String,
+    /// The digest of what is inside the file's wrappers, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unwrapped: Option<String>,
     /// The line on which its last record starts.
     pub last_row: u64,
-    /// The digest of that record, which may have been unfinished.
+    /// The digest of that record.
     pub last_record: String,
-    /// The version that it grew from, which holds its earlier rows.
+    /// The hash of its first record. Format 1 has none, and neither has it checksums or a sample.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_record: Option<u64>,
+    /// For each part, the number of its rows and the sum of their hashes, and then the same for its malformed records.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub checksums: BTreeMap<String, [u64; 4]>,
+    /// Fingerprints of the rows that it landed, eight bytes each, in base64.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub sample: String,
+    /// The version that it grew from or repeats, which holds its earlier rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continues: Option<FileId>,
+    /// The path whose history it shares, if it is a renamed, copied or wrapped file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+    /// When a scan first saw it, if that may be before its own time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_seen: Option<DateTime<Utc>>,
+    /// Its path among the source's failed files, if it was read from there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set_aside_as: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub followed: Option<Followed>,
 }
@@ -94,7 +115,10 @@ pub struct Followed {
 impl Content {
     /// What the versions that it could repeat under another name have in common with it.
     pub fn key(&self) -> &str {
-        self.followed.as_ref().map_or(&self.digest, |followed| &followed.head)
+        match &self.followed {
+            Some(followed) => &followed.head,
+            None => self.unwrapped.as_ref().unwrap_or(&self.digest),
+        }
     }
 }
 
@@ -112,7 +136,7 @@ pub struct LandedFile {
     pub tables: BTreeMap<String, Stored>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<String>,
-    /// It would have failed if some of it had not been sent by then, and so is not to be moved or deleted.
+    /// The sink lacks some of its records, and so it is not to be moved or deleted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stays: bool,
 }
@@ -192,6 +216,9 @@ pub struct Receipt {
     pub root: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<LandedFile>,
+    /// Files that are a landed one under another name, and so have no rows of their own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub copies: Vec<LandedFile>,
     /// They go before `files` land, so a version that is reprocessed is in both.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub removed: Vec<RemovedFile>,
@@ -217,6 +244,7 @@ impl Receipt {
             source: source.to_owned(),
             root: root.to_owned(),
             files: Vec::new(),
+            copies: Vec::new(),
             removed: Vec::new(),
             tables: Vec::new(),
             parts_added: Vec::new(),
@@ -241,7 +269,9 @@ impl Receipt {
     }
 
     fn paths_and_keys(&self) -> impl Iterator<Item = &str> {
-        let landed = self.files.iter().flat_map(|file| [&file.version.path, file.content.key()]);
+        let landed = self.files.iter().chain(&self.copies).flat_map(|file| {
+            [&file.version.path, file.content.key(), file.content.origin.as_deref().unwrap_or_default()]
+        });
         landed.chain(self.removed.iter().map(|file| file.path.as_str())).filter(|text| !text.is_empty())
     }
 
@@ -328,6 +358,7 @@ mod tests {
             both[0].rules_out(&both[1])
         };
         assert!(pair(|receipt| receipt.files[0].content.digest = "same".into()));
+        assert!(pair(|receipt| receipt.files[0].content.origin = Some("same".into())));
         assert!(pair(|receipt| receipt.removed.push(RemovedFile { id: 1, path: receipt.load.to_string() })));
     }
 

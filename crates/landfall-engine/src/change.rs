@@ -18,8 +18,12 @@ struct Keys {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Change {
+    /// It appends what is new, unless that repeats records.
     #[default]
+    Auto,
     Append,
+    /// Each arrival is a delivery of its own.
+    New,
     Replace,
     Ignore,
     /// It appends, and is known by its content and not by its path.
@@ -45,7 +49,8 @@ impl Change {
         if !follow {
             return Ok((on_change, skip_duplicates));
         }
-        let is_set = |key: &&str| section.get(key).is_some_and(|value| value != "append" && value != "keep");
+        let is_set =
+            |key: &&str| section.get(key).is_some_and(|value| value != "auto" && value != "append" && value != "keep");
         match ["on_change", "after_load", "move_failed_to", "marker", "control"].into_iter().find(is_set) {
             Some(key) => Err(section.invalid(key, "this is for finished files; remove it, or follow")),
             None => Ok((Self::Follow, skip_duplicates)),

@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use landfall_core::Result;
+use landfall_core::{Error, Result};
 use landfall_ledger::Ledger;
 use landfall_sink::Sink;
 use tokio::sync::{Notify, Semaphore};
@@ -166,23 +166,30 @@ impl Engine {
         }
     }
 
-    /// Runs `work`, calling `renew` often enough to keep a lease alive meanwhile.
-    pub(crate) async fn under_lease<T, R>(&self, renew: impl Fn() -> R, work: impl Future<Output = T>) -> T
+    /// Runs `work`, calling `renew` often enough to keep a lease alive meanwhile. If the lease turns out to be lost,
+    /// somebody else has taken the work over, so it is dropped where it stands.
+    pub(crate) async fn under_lease<T, R>(
+        &self,
+        renew: impl Fn() -> R,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T>
     where
         R: Future<Output = Result<bool>>,
     {
         let keep_alive = async {
             loop {
                 tokio::time::sleep(self.ledger.lease() / 3).await;
-                // Work that has lost its lease may carry on: it is the sink that refuses its commit.
-                if let Err(error) = renew().await {
-                    tracing::warn!(%error, "could not renew a lease");
+                match renew().await {
+                    Ok(true) => {}
+                    Ok(false) => return Err(Error::transient("its lease was lost, so the work was given up")),
+                    Err(error) => tracing::warn!(%error, "could not renew a lease"),
                 }
             }
         };
         tokio::select! {
+            biased;
             done = work => done,
-            never = keep_alive => never,
+            lost = keep_alive => lost,
         }
     }
 }

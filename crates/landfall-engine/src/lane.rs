@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use landfall_core::{Error, ErrorClass, Result, fault};
+use landfall_core::{Error, ErrorClass, LoadId, Result, fault};
 use landfall_ledger::{BatchLimits, Claim, ClaimedFile, Lane, Outlook, Patience};
 use landfall_sink::Keeping;
 
@@ -178,45 +178,71 @@ impl LaneWorker {
         Ok(())
     }
 
-    async fn load(&self, claim: Claim, seen: u64) -> Result<()> {
-        let (engine, ledger, load, seen) = (&self.engine, &self.engine.ledger, claim.load, seen.min(claim.seen));
+    async fn load(&self, Claim { load, seen: claim_seen, files }: Claim, seen: u64) -> Result<()> {
+        let seen = seen.min(claim_seen);
         let work = async {
             fault::reached("claimed")?;
-            let candidate = |claimed: ClaimedFile| Candidate {
-                file: SourceFile::new(&self.source, claimed.version.clone()),
-                claimed,
-                needs_proof: false,
+            let candidate = |claimed: ClaimedFile| {
+                let file = SourceFile::new(&self.source, claimed.version.clone());
+                Candidate::new(claimed, file)
             };
-            Load::new(self, load, seen, Purpose::Queued).run(claim.files.into_iter().map(candidate).collect()).await
+            Load::new(self, load, seen, Purpose::Queued).run(files.into_iter().map(candidate).collect()).await
         };
-        let work = engine.under_lease(|| ledger.renew(load), work);
-        match engine.shutdown.abandoning.run_until_cancelled(work).await {
-            Some(Ok(Outcome::Committed)) => {
+        self.under_claim(load, seen, Box::pin(work)).await.map(drop)
+    }
+
+    /// What a change replaces or repeats was read from the ledger, so the ledger must not have gone back since its claim.
+    pub async fn require_claim(&self, load: LoadId) -> Result<()> {
+        if self.engine.ledger.knows(load).await? {
+            return Ok(());
+        }
+        Err(Error::transient("the state database has lost a running load, as after a restore"))
+    }
+
+    /// Runs `work` while the claim `load` holds, and brings the ledger into line with how it ends.
+    /// An error of `work` must mean that nothing was committed.
+    pub async fn under_claim(
+        &self,
+        load: LoadId,
+        seen: u64,
+        work: impl Future<Output = Result<Outcome>>,
+    ) -> Result<Outcome> {
+        let (engine, ledger) = (&self.engine, &self.engine.ledger);
+        let work = engine.under_lease(|| ledger.renew(load), async { Ok(work.await) });
+        let outcome = match engine.shutdown.abandoning.run_until_cancelled(work).await {
+            Some(Ok(Ok(outcome))) => outcome,
+            Some(Ok(Err(error))) => {
+                // The files wait too, so that if one of them sets the error off, newer ones get past it.
+                ledger.postpone(load, None, &error.message).await?;
+                return ledger.release(load).await.and(Err(error));
+            }
+            dropped => {
+                if dropped.is_some() {
+                    tracing::warn!(source = self.source.name, sink = self.lane.sink, %load, "a load has lost its lease");
+                }
+                ledger.abandon(load).await?;
+                engine.settle(&self.source, &self.destination, load, seen).await?;
+                return Ok(Outcome::Settled);
+            }
+        };
+        match &outcome {
+            Outcome::Committed => {
                 let marked = async {
                     fault::reached("committed")?;
                     engine.catch_up(&self.destination).await?;
                     fault::reached("marked")
                 };
-                match marked.await {
-                    Ok(()) => Ok(()),
-                    Err(error) => ledger.abandon(load).await.and(Err(error)),
+                if let Err(error) = marked.await {
+                    return ledger.abandon(load).await.and(Err(error));
                 }
             }
-            Some(Ok(Outcome::NothingCommitted)) => ledger.release(load).await,
-            Some(Ok(Outcome::MustIsolate)) => {
+            Outcome::NothingCommitted | Outcome::Settled => ledger.release(load).await?,
+            Outcome::MustIsolate => {
                 ledger.isolate(load).await?;
-                ledger.release(load).await
+                ledger.release(load).await?;
             }
-            Some(Ok(Outcome::InDoubt(error))) => ledger.abandon(load).await.and(Err(error)),
-            Some(Err(error)) => {
-                // The files wait too, so that if one of them sets the error off, newer ones get past it.
-                ledger.postpone(load, None, &error.message).await?;
-                ledger.release(load).await.and(Err(error))
-            }
-            None => {
-                ledger.abandon(load).await?;
-                engine.settle(&self.source, &self.destination, load, seen).await.map(drop)
-            }
+            Outcome::InDoubt(error) => return ledger.abandon(load).await.and(Err(error.clone())),
         }
+        Ok(outcome)
     }
 }

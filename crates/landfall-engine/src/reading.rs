@@ -9,7 +9,7 @@ use std::{
 };
 
 use landfall_core::{Error, FileVersion, Followed, Result};
-use landfall_format::{Decoder, Format, LineWatcher, Piece, Splitting};
+use landfall_format::{Decoder, Format, LineWatcher, Piece, Splitting, UnwrappedDigest};
 use landfall_store::{OpenFile, Opened, Place};
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -90,16 +90,23 @@ pub(crate) struct SourceFile {
     pub moved: Option<(Place, FileVersion)>,
     /// For a live file, the text that every reading must find, with its digest.
     pub followed: Option<(Followed, String)>,
+    /// Only this many of its first bytes are read, to see them as an earlier version had them.
+    pub prefix_bytes: Option<u64>,
 }
 
 impl SourceFile {
     pub fn new(source: &Arc<Source>, version: FileVersion) -> Self {
-        Self { source: source.clone(), version, moved: None, followed: None }
+        Self { source: source.clone(), version, moved: None, followed: None, prefix_bytes: None }
     }
 
     /// Below the source's root.
     pub fn path(&self) -> &str {
         self.source.relative(&self.version)
+    }
+
+    /// One that was moved away may have been corrected there.
+    pub fn stored_size(&self) -> u64 {
+        self.moved.as_ref().map_or(self.version.size, |(_, version)| version.size)
     }
 
     /// The bytes as stored. It blocks.
@@ -135,6 +142,7 @@ impl SourceFile {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ending {
     pub digest: String,
+    pub unwrapped_digest: Option<String>,
     pub skipped: u64,
     pub notices: Vec<String>,
     pub testimony: Testimony,
@@ -154,6 +162,7 @@ pub(crate) struct Reading {
     file: SourceFile,
     decoder: Box<dyn Decoder>,
     seen: Arc<Mutex<Seen>>,
+    unwrapped: Arc<UnwrappedDigest>,
 }
 
 impl Reading {
@@ -180,16 +189,20 @@ impl Reading {
         meter.rewind();
         let (bytes, size): (Box<dyn Read + Send>, _) = match &file.followed {
             Some((text, _)) => (Box::new(file.open_unwrapped()?.take(text.bytes)), text.bytes),
-            None => (Box::new(file.open()?), file.version.size),
+            None => (Box::new(file.open()?), file.stored_size()),
         };
+        let size = file.prefix_bytes.unwrap_or(size);
+        let bytes = if file.prefix_bytes.is_some() { Box::new(bytes.take(size)) } else { bytes };
         let input = Box::new(Measured { bytes, seen: seen.clone(), meter: meter.clone() });
-        let decoder = format.watched_by(watcher).open(file.path(), size, input, block_bytes)?;
-        Ok(Self { file: file.clone(), decoder, seen })
+        let unwrapped = Arc::default();
+        let decoder = format.watched_by(watcher, &unwrapped).open(file.path(), size, input, block_bytes)?;
+        Ok(Self { file: file.clone(), decoder, seen, unwrapped })
     }
 
     pub fn next_piece(&mut self) -> Result<Option<Piece>> {
         let piece = self.decoder.next_piece()?;
-        if piece.is_none() && self.file.followed.as_ref().is_some_and(|(_, digest)| *digest != self.digest()) {
+        let is_whole = piece.is_none() && self.file.prefix_bytes.is_none();
+        if is_whole && self.file.followed.as_ref().is_some_and(|(_, digest)| *digest != self.digest()) {
             return Err(Error::transient("the file was rotated while it was being read"));
         }
         let SourceFile { source, version, .. } = &self.file;
@@ -201,7 +214,13 @@ impl Reading {
 
     pub fn ending(&self) -> Ending {
         let testimony = lock(&self.seen).witness.as_ref().map(Witness::testify).unwrap_or_default();
-        Ending { digest: self.digest(), skipped: self.decoder.skipped(), notices: self.decoder.notices(), testimony }
+        Ending {
+            digest: self.digest(),
+            unwrapped_digest: self.unwrapped.finish().map(hex),
+            skipped: self.decoder.skipped(),
+            notices: self.decoder.notices(),
+            testimony,
+        }
     }
 
     fn digest(&self) -> String {

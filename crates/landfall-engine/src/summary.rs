@@ -82,6 +82,10 @@ impl Tally {
                 tracing::warn!(source = name, sink, path, rejected, table, "rejected rows");
             }
         }
+        for copy in &receipt.copies {
+            let lane = Lane { source: source.id.clone(), sink: sink.to_owned() };
+            self.skipped(source, &lane, &copy.version, None);
+        }
         match &receipt.files[..] {
             [] => return,
             [file] => tracing::info!(

@@ -14,7 +14,7 @@ use crate::{
     sniff,
     split::{Splitting, split_at},
     text::TextOptions,
-    wrapper::{Archives, Inside, Nest, Wrappers},
+    wrapper::{Archives, Inside, Nest, UnwrappedDigest, Wrappers},
 };
 
 /// How much of a file its format is told from.
@@ -84,6 +84,7 @@ pub struct Format {
     wrappers: Arc<Wrappers>,
     context: Arc<Context>,
     watcher: Option<LineWatcher>,
+    digest: Option<Arc<UnwrappedDigest>>,
     splitting: Option<Arc<Splitting>>,
 }
 
@@ -125,6 +126,7 @@ impl Format {
             wrappers,
             context: Arc::new(context),
             watcher: None,
+            digest: None,
             splitting: None,
         })
     }
@@ -145,16 +147,18 @@ impl Format {
         input: Box<dyn Read + Send>,
         block_bytes: usize,
     ) -> Result<Box<dyn Decoder>> {
-        match Nest::new(&self.wrappers, &self.context, size, block_bytes).unwrap(name, size, input)? {
+        let mut nest = Nest::new(&self.wrappers, &self.context, size, block_bytes);
+        nest.digest.clone_from(&self.digest);
+        match nest.unwrap(name, size, input)? {
             Inside::File(input) => self.decode(input),
             Inside::Archive(feed) => Ok(Box::new(Archives::new(self.clone(), feed))),
         }
     }
 
-    /// The same format, with each line of text that it reads shown to `watcher`.
+    /// The same format, with each line of text that it reads shown to `watcher`, and all that it unwraps to `digest`.
     #[must_use]
-    pub fn watched_by(&self, watcher: Option<LineWatcher>) -> Self {
-        Self { watcher, ..self.clone() }
+    pub fn watched_by(&self, watcher: Option<LineWatcher>, digest: &Arc<UnwrappedDigest>) -> Self {
+        Self { watcher, digest: Some(Arc::clone(digest)), ..self.clone() }
     }
 
     /// The same format, whose decoders give the slices of a file's parts in place of its records.

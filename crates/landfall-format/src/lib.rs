@@ -35,4 +35,4 @@ pub use format::Format;
 pub use reshape::Reshape;
 pub use split::{Slice, Splitting};
 pub use text::LineWatcher;
-pub use wrapper::{own_extension, stem};
+pub use wrapper::{UnwrappedDigest, own_extension, stem, without_wrappers};

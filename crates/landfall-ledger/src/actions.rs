@@ -40,8 +40,8 @@ impl Ledger {
     /// mention is loaded again if it is still in its place, and is otherwise reported as lost.
     pub async fn forget_receipts(&self, sink: &str) -> Result<()> {
         let mut transaction = self.transaction().await?;
-        for table in ["_landfall_cursors", "_landfall_tables", "_landfall_routes", "_landfall_activity"] {
-            transaction.execute(&format!("DELETE FROM {table} WHERE sink = $1"), &params![sink]).await?;
+        for table in ["cursors", "tables", "routes", "activity", "samples"] {
+            transaction.execute(&format!("DELETE FROM _landfall_{table} WHERE sink = $1"), &params![sink]).await?;
         }
         let sql = "UPDATE _landfall_files
                    SET state = CASE WHEN latest = 1 AND tidied < 2 THEN 'queued' ELSE 'skipped' END,

@@ -47,13 +47,15 @@ pub struct ClaimedFile {
     /// Whether earlier loads of it kept dying with their process.
     pub is_suspect: bool,
     pub first_claimed_at: Option<DateTime<Utc>>,
+    pub first_seen: DateTime<Utc>,
 }
 
-/// For a load that an operator asked for, which claims nothing.
+/// For a load that an operator asked for, which takes no file from the queue.
 impl From<&FileRecord> for ClaimedFile {
     fn from(file: &FileRecord) -> Self {
         let (version, notices) = (file.version.clone(), Vec::new());
-        Self { seq: file.seq, id: file.id, version, notices, is_suspect: false, first_claimed_at: None }
+        let first_seen = file.seen_at.unwrap_or(file.updated_at);
+        Self { seq: file.seq, id: file.id, version, notices, is_suspect: false, first_claimed_at: None, first_seen }
     }
 }
 
@@ -139,7 +141,7 @@ impl Ledger {
     /// Claims the oldest file that is ready, and with it as many small ones as `limits` allow.
     pub async fn claim(&self, lane: &Lane, limits: BatchLimits) -> Result<Option<Claim>> {
         let sql = "SELECT seq, file_id, path, size, modified_seconds, modified_nanos, etag, arrival, notices_json, deaths, alone,
-                          first_claimed_at, {now} AS now,
+                          first_claimed_at, seen_at, {now} AS now,
                           COALESCE((SELECT receipt FROM _landfall_cursors WHERE sink = $2), 0) AS seen
                    FROM _landfall_files
                    WHERE source = $1 AND sink = $2 AND state IN ('waiting', 'queued') AND ready_at <= {now} AND held = 0
@@ -152,9 +154,8 @@ impl Ledger {
         };
         let (now, seen) = (first.get::<i64>("now")?, first.count("seen")?);
         let files = batch(&ready, limits, now)?;
-        let (load, seqs) = (LoadId::generate(), list(files.iter().map(|file| file.seq)));
-        let sql = "INSERT INTO _landfall_loads (load_id, source, sink, lease_until) VALUES ($1, $2, $3, {now} + $4)";
-        transaction.execute(sql, &params![load, &lane.source, &lane.sink, self.lease()]).await?;
+        let load = self.begin_load(&mut transaction, lane).await?;
+        let seqs = list(files.iter().map(|file| file.seq));
         let sql = format!(
             "UPDATE _landfall_files SET state = 'loading', load_id = $1, updated_at = $2,
                     first_claimed_at = COALESCE(first_claimed_at, $2) WHERE seq IN ({seqs})"
@@ -163,6 +164,23 @@ impl Ledger {
         transaction.execute(&format!("DELETE FROM _landfall_rejects WHERE file_seq IN ({seqs})"), &[]).await?;
         transaction.commit().await?;
         Ok(Some(Claim { load, seen, files }))
+    }
+
+    /// A claim without files, for an operator's action. It guards the action as any claim does its load.
+    pub async fn claim_for_action(&self, lane: &Lane) -> Result<Claim> {
+        let mut transaction = self.transaction().await?;
+        let load = self.begin_load(&mut transaction, lane).await?;
+        let sql = "SELECT receipt FROM _landfall_cursors WHERE sink = $1";
+        let cursor = transaction.fetch_first(sql, &params![&lane.sink]).await?;
+        let seen = cursor.map_or(Ok(0), |row| row.count("receipt"))?;
+        transaction.commit().await?;
+        Ok(Claim { load, seen, files: Vec::new() })
+    }
+
+    async fn begin_load(&self, session: &mut Session, lane: &Lane) -> Result<LoadId> {
+        let load = LoadId::generate();
+        let sql = "INSERT INTO _landfall_loads (load_id, source, sink, lease_until) VALUES ($1, $2, $3, {now} + $4)";
+        session.execute(sql, &params![load, &lane.source, &lane.sink, self.lease()]).await.map(|_| load)
     }
 
     /// Returns whether the load is still this worker's.
@@ -208,6 +226,15 @@ impl Ledger {
     /// Puts one file back in the queue as it was, to be claimed again at once.
     pub async fn put_back(&self, load: LoadId, file: &ClaimedFile) -> Result<()> {
         requeue(&mut self.session().await?, load, Some(file), "", &[]).await
+    }
+
+    /// Has a file that is still being written wait, for `period` at a time.
+    pub async fn keep_waiting(&self, load: LoadId, file: &ClaimedFile, period: Duration) -> Result<()> {
+        let sql = "UPDATE _landfall_files
+                   SET state = 'waiting', load_id = NULL, error = NULL, updated_at = {now}, ready_at = {now} + $3,
+                       retries = retries + 1, first_claimed_at = NULL
+                   WHERE load_id = $1 AND seq = $2";
+        self.session().await?.execute(sql, &params![load, file.seq, period]).await.map(drop)
     }
 
     /// Puts one file, or else all of the load's, back in the queue for a time that doubles with each retry.
@@ -284,6 +311,7 @@ fn batch(ready: &[Row], limits: BatchLimits, now: i64) -> Result<Vec<ClaimedFile
             notices,
             is_suspect,
             first_claimed_at,
+            first_seen: row.time("seen_at")?.unwrap_or_default(),
         });
         if is_alone {
             break;

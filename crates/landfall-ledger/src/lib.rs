@@ -13,6 +13,7 @@ mod events;
 mod history;
 mod journal;
 mod paging;
+mod ranking;
 mod receipts;
 mod reports;
 mod scans;

@@ -4,13 +4,14 @@
 //! equals some prefix of the receipts, however many replicas take in the same ones at once.
 
 use chrono::Utc;
-use landfall_core::{Action, FileId, LoadId, Receipt, Result, SinkId};
+use landfall_core::{Action, Content, FileId, LoadId, Receipt, Result, SinkId};
 
 use crate::{
     FileState, Lane, Ledger,
     activity::record_activity,
     claims::end_load,
     events::record_news,
+    history::first_key,
     sql::{Session, VERSION_COLUMNS, json, list, params, text_hash, version_params},
     tables::{count_in, count_out, record_tables},
 };
@@ -61,6 +62,7 @@ impl Ledger {
         count_out(&mut transaction, &lane, receipt).await?;
         mark_removed(&mut transaction, sink, receipt).await?;
         mark_loaded(&mut transaction, &lane, receipt).await?;
+        keep_samples(&mut transaction, &lane, receipt).await?;
         let was_ours = end_load(&mut transaction, receipt.load, receipt.action == Action::Abort).await?;
         if was_ours || Some(receipt.at) >= cursor.time("made_at")? {
             record_news(&mut transaction, &lane, receipt).await?;
@@ -97,7 +99,21 @@ async fn mark_removed(session: &mut Session, sink: &str, receipt: &Receipt) -> R
     let values = params![&receipt.source, sink, state.as_str(), receipt.at.timestamp_millis(), receipt.number];
     session.execute(&sql, &values).await?;
 
-    // Nor must the files that were skipped as its repeats. A copy under another name now loads in its own right.
+    let ids = list(receipt.removed.iter().map(|file| file.id));
+    let sql = format!("DELETE FROM _landfall_samples WHERE file_id IN ({ids}) AND sink = $1");
+    session.execute(&sql, &params![sink]).await?;
+
+    // The repeats of a text that has landed again under another id go over to that one.
+    for file in receipt.files.iter().filter(|file| receipt.removed.iter().all(|removed| removed.id != file.id)) {
+        let sql = "UPDATE _landfall_files SET same_as = $4
+             WHERE same_as IN (SELECT file_id FROM _landfall_files WHERE content_key = $3 AND state = 'replaced'
+                                                                     AND source = $1 AND sink = $2 AND receipt = $5)
+               AND same_as IS NOT NULL AND source = $1 AND sink = $2 AND left_out = 0";
+        let values = params![&receipt.source, sink, text_hash(file.content.key()), file.id, receipt.number];
+        session.execute(sql, &values).await?;
+    }
+
+    // Other repeats must not be deleted either. One that `skip_duplicates` left out now loads in its own right.
     let is_gone = |id: &FileId| receipt.files.iter().all(|file| file.id != *id);
     let repeats = format!(
         "same_as IN ({}) AND same_as IS NOT NULL AND source = $1 AND sink = $2 AND state = 'skipped' AND tidied = 0",
@@ -118,13 +134,18 @@ async fn mark_removed(session: &mut Session, sink: &str, receipt: &Receipt) -> R
 
 async fn mark_loaded(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
     let mut rows = Vec::with_capacity(receipt.files.len());
-    for file in &receipt.files {
-        let (counts, mut row) = (file.counts, version_params(lane, file.id, &file.version));
+    let loaded = receipt.files.iter().map(|file| (file, FileState::Loaded, None));
+    let copies = receipt.copies.iter().map(|file| (file, FileState::Skipped, file.content.continues));
+    for (file, state, same_as) in loaded.chain(copies) {
+        let counts = file.counts;
+        let content = Content { sample: String::new(), ..file.content.clone() };
+        let mut row = version_params(lane, file.id, &file.version);
         // Only a scan can say which version of a path is the latest.
-        row.extend(params![0_i64, "loaded", receipt.at.timestamp_millis(), receipt.number]);
+        row.extend(params![0_i64, state.as_str(), receipt.at.timestamp_millis(), receipt.number]);
         row.extend(params![counts.loaded, counts.rejected, counts.skipped]);
-        row.extend(params![(!file.stays).then_some("landed"), text_hash(file.content.key())]);
-        row.extend([json(&file.content)?, json(&file.tables)?, json(&file.notices)?]);
+        row.extend(params![(!file.stays).then_some("landed"), text_hash(content.key())]);
+        row.extend(params![same_as, content.origin.as_deref().map(text_hash)]);
+        row.extend([json(&content)?, json(&file.tables)?, json(&file.notices)?]);
         rows.push(row);
         if let (Some(earlier), Some(followed)) = (file.content.continues, &file.content.followed) {
             let sql = "UPDATE _landfall_files SET continued = 1 WHERE content_key = $1 AND file_id = $2 AND sink = $3";
@@ -140,6 +161,8 @@ async fn mark_loaded(session: &mut Session, lane: &Lane, receipt: &Receipt) -> R
         "skipped",
         "disposal",
         "content_key",
+        "same_as",
+        "origin_hash",
         "content_json",
         "tables_json",
         "notices_json",
@@ -147,9 +170,21 @@ async fn mark_loaded(session: &mut Session, lane: &Lane, receipt: &Receipt) -> R
     let sql = format!(
         "INSERT INTO _landfall_files ({VERSION_COLUMNS}, latest, {}) VALUES {{rows}}
          ON CONFLICT (path_hash, file_id, source, sink) DO UPDATE
-         SET load_id = NULL, error = NULL, held = 0, same_as = NULL, {}",
+         SET load_id = NULL, error = NULL, held = 0, left_out = 0, {}",
         outcome.join(", "),
         outcome.map(|column| format!("{column} = excluded.{column}")).join(", ")
     );
     session.insert(&sql, &rows).await
+}
+
+async fn keep_samples(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
+    let mut rows = Vec::new();
+    for file in receipt.files.iter().filter(|file| !file.content.sample.is_empty()) {
+        let first_key = first_key(lane, file.content.first_record.unwrap_or_default());
+        rows.push(params![file.id, &lane.sink, receipt.number, first_key, &file.content.sample].into());
+    }
+    let sql = "INSERT INTO _landfall_samples (file_id, sink, receipt, first_key, sample) VALUES {rows}
+               ON CONFLICT (file_id, sink) DO UPDATE
+               SET receipt = excluded.receipt, first_key = excluded.first_key, sample = excluded.sample";
+    session.insert(sql, &rows).await
 }

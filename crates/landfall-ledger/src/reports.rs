@@ -33,6 +33,8 @@ pub struct FileRecord {
     pub error: Option<String>,
     pub notices: Vec<String>,
     pub updated_at: DateTime<Utc>,
+    /// When it joined the queue, unless only a receipt has told of it.
+    pub seen_at: Option<DateTime<Utc>>,
     /// It is what a scan saw last at its path.
     pub is_latest: bool,
     /// It waits for a marker or a control file.
@@ -241,6 +243,7 @@ pub(crate) fn file_record(row: &Row) -> Result<FileRecord> {
         error: row.get("error")?,
         notices: row.json("notices_json")?,
         updated_at: updated_at(row)?,
+        seen_at: row.time("seen_at")?.filter(|time| *time != DateTime::UNIX_EPOCH),
         is_latest: row.count("latest")? == 1,
         is_held: row.count("held")? == 1,
         same_as: row.get("same_as")?,

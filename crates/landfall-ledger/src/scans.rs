@@ -148,7 +148,8 @@ impl Ledger {
         }
         let sql = format!(
             "SELECT path, size, modified_seconds, modified_nanos, etag, arrival FROM _landfall_files
-             WHERE path_hash IN ({}) AND source = $1 AND tidied = 2 AND state IN ('loaded', 'undone')
+             WHERE path_hash IN ({}) AND source = $1 AND tidied = 2
+               AND (state IN ('loaded', 'undone') OR same_as IS NOT NULL AND receipt > 0)
                AND modified_seconds IN ({}) ORDER BY arrival",
             list(versions.iter().map(|version| text_hash(&version.path))),
             list(versions.iter().map(|version| version.modified.timestamp()))
@@ -191,6 +192,7 @@ impl Ledger {
         let unless_landed = |column: &str| {
             format!(
                 "{column} = CASE WHEN _landfall_files.state IN ('loaded', 'loading', 'undone')
+                                   OR _landfall_files.same_as IS NOT NULL AND _landfall_files.receipt > 0
                  THEN _landfall_files.{column} ELSE excluded.{column} END"
             )
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use landfall_core::{Action, Dataset, FileId, FileVersion, Receipt, Result, Stored, TableSchema, Write};
+use landfall_core::{Action, Dataset, Receipt, Result, Stored, TableSchema, TableUse, Write};
 
 use crate::{
     Lane, Ledger,
@@ -42,6 +42,7 @@ pub(crate) async fn record_tables(session: &mut Session, sink: &str, receipt: &R
             values.extend([json(&table.write)?, json(&table.founds)?]);
             session.execute(sql, &values).await?;
         }
+        count_keys(session, sink, receipt, table).await?;
         if let Some(schema) = &table.new_schema {
             let sql =
                 "INSERT INTO _landfall_tables (sink, name, receipt, made_at, schema_json) VALUES ($1, $2, $3, $4, $5)";
@@ -49,6 +50,27 @@ pub(crate) async fn record_tables(session: &mut Session, sink: &str, receipt: &R
             values.push(json(schema)?);
             session.execute(sql, &values).await?;
         }
+    }
+    Ok(())
+}
+
+/// Keeps a number of rows that a merged table is sure to have.
+async fn count_keys(session: &mut Session, sink: &str, receipt: &Receipt, table: &TableUse) -> Result<()> {
+    // A file that is reprocessed may put back rows that were lost, and those have been counted before.
+    let is_reprocessed = receipt.files.iter().any(|file| receipt.removed.iter().any(|it| it.id == file.id));
+    let starts_afresh = match table.write {
+        Write::Append => !receipt.removed.is_empty(),
+        Write::Merge => is_reprocessed && table.keys_added != Some(0),
+        Write::Overwrite => true,
+    };
+    if starts_afresh {
+        let sql = "UPDATE _landfall_routes SET keys_added = 0 WHERE sink = $1 AND table_name = $2";
+        session.execute(sql, &params![sink, &table.name]).await?;
+    }
+    if let Some(keys) = table.keys_added {
+        let sql = "UPDATE _landfall_routes SET keys_added = keys_added + $4
+                   WHERE sink = $1 AND source = $2 AND table_name = $3";
+        session.execute(sql, &params![sink, &receipt.source, &table.name, keys]).await?;
     }
     Ok(())
 }
@@ -141,21 +163,10 @@ impl Ledger {
         rows.iter().map(|row| Ok((row.get("source")?, row.get("table_name")?))).collect()
     }
 
-    /// The files of other paths that have been written to `table` and rank above `version`: by time, then by path.
-    pub async fn newer_in_table(&self, lane: &Lane, version: &FileVersion, table: &str) -> Result<Vec<FileId>> {
-        let sql = "SELECT file_id, path, size, modified_seconds, modified_nanos, etag, arrival, tables_json
-                   FROM _landfall_files WHERE source = $1 AND sink = $2 AND modified_seconds >= $3 AND state = 'loaded'";
-        let values = params![&lane.source, &lane.sink, version.modified.timestamp()];
-        let mut newer = Vec::new();
-        for row in self.session().await?.fetch(sql, &values).await? {
-            let other = row.version()?;
-            if other.path != version.path
-                && (other.modified, &other.path) > (version.modified, &version.path)
-                && row.json::<BTreeMap<String, Stored>>("tables_json")?.contains_key(table)
-            {
-                newer.push(row.get("file_id")?);
-            }
-        }
-        Ok(newer)
+    /// How many rows merges have inserted into a table, of whichever source.
+    pub async fn keys_added(&self, sink: &str, table: &str) -> Result<u64> {
+        let sql = "SELECT CAST(COALESCE(SUM(keys_added), 0) AS BIGINT) AS keys FROM _landfall_routes
+                   WHERE sink = $1 AND table_name = $2";
+        self.session().await?.fetch_first(sql, &params![sink, table]).await?.map_or(Ok(0), |row| row.count("keys"))
     }
 }

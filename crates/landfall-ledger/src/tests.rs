@@ -269,8 +269,7 @@ async fn earlier_versions_are_the_recent_ones_and_those_of_the_same_size(it: Fix
     for size in 1..=103 {
         it.receipt(Action::Load, LoadId::generate(), &[version("a", size, 1)]).await;
     }
-    it.see(&[version("a", 2, 9)]).await;
-    let earlier = it.ledger.earlier_versions(&it.lane, &it.claim().await.unwrap().files).await.unwrap();
+    let earlier = it.ledger.earlier_versions(&it.lane, &["a"], &[2]).await.unwrap();
     let mut found: Vec<u64> = earlier.iter().map(|version| version.content.digest.parse().unwrap()).collect();
     found.sort_unstable();
     assert_eq!(found, [2].into_iter().chain(4..=103).collect::<Vec<_>>());

@@ -84,8 +84,8 @@ fn a_revision_at_the_end_of_a_file_is_not_taken_for_more_records() {
     let document = pdf(&[page().ruled(100.0, &["Item|Count", "Bolt|40"])]);
     let site = loaded(&format("tables = [{ name = 'a' }]"), "a.pdf", &document);
     site.write("in/a.pdf", [&document[..], b"% Any page may have been redrawn.\n%%EOF\n"].concat());
-    site.once().exits(0);
-    assert_eq!(site.sink.rows("t_a", &["item"]), ["Bolt", "Bolt"]);
+    assert_contains(site.once().exits(1).stderr, "it repeats records");
+    assert_eq!(site.sink.rows("t_a", &["item"]), ["Bolt"]);
 }
 
 #[test]

@@ -1,16 +1,17 @@
 //! What an operator can do about files that the ledger knows.
 //!
-//! An action does its own work, beside any daemon, as one more replica would. It claims nothing: a change to a sink
-//! is one receipt, which is ruled out if a load has touched the same files since it was planned, and is then planned
-//! again. So an action that is killed leaves the sink and the ledger as they were.
+//! An action does its own work, beside any daemon, as one more replica would. Its claim takes no file from the queue: a
+//! change to a sink is one receipt, which is ruled out if a load has touched the same files since it was planned, and
+//! is then planned again. So an action that is killed leaves the sink and the ledger's files as they were.
 
+mod locate;
 mod reprocess;
 mod undo;
 mod verify;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use landfall_core::{Error, FileId, Patterns, Result, Stored};
+use landfall_core::{Error, ErrorClass, FileId, Patterns, Result, Stored};
 use landfall_ledger::{FileFilter, FileRecord, FileState, Ledger};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,15 @@ pub enum Verb {
     Reprocess,
     Undo,
     Skip,
+}
+
+impl Verb {
+    /// Whether the action did what it was asked to. A `reprocess` that changes nothing has not.
+    pub fn has_succeeded(self, deeds: &[Deed]) -> bool {
+        let has_any = |effect| deeds.iter().any(|deed| deed.result == effect);
+        !has_any(Effect::Failed)
+            && if self == Self::Reprocess { has_any(Effect::Reprocessed) } else { !deeds.is_empty() }
+    }
 }
 
 /// Which files an action is about: the latest version of each path that matches, or else the one with `id`.
@@ -51,6 +61,8 @@ pub struct Deed {
     #[serde(flatten)]
     pub stored: Stored,
     pub note: Option<String>,
+    /// What reading the file again had to say of it.
+    pub notices: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -68,7 +80,7 @@ pub enum Effect {
 impl Deed {
     fn new(worker: &LaneWorker, file: &FileRecord, result: Effect) -> Self {
         let (source, sink, path) = (worker.source.name.clone(), worker.lane.sink.clone(), file.version.path.clone());
-        Self { id: file.id, source, sink, path, result, stored: Stored::default(), note: None }
+        Self { id: file.id, source, sink, path, result, stored: Stored::default(), note: None, notices: Vec::new() }
     }
 
     fn noting(self, note: impl ToString) -> Self {
@@ -170,4 +182,11 @@ fn require_file_ids(source: &Source) -> Result<()> {
 
 fn overtaken() -> Error {
     Error::transient("other loads kept changing the same files or tables; pause the source, and try again")
+}
+
+fn safe_to_repeat(error: Error) -> Error {
+    match error.class {
+        ErrorClass::Transient => Error::transient(format!("{error}; run the command again, which is safe")),
+        _ => error,
+    }
 }

@@ -1,17 +1,17 @@
 //! `reprocess`: reading files again under today's config, and swapping their rows.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
-use landfall_core::{Error, FileVersion, LoadId, Result, Stored};
-use landfall_ledger::{ClaimedFile, FileRecord, FileState, Tidying};
-use landfall_store::Place;
+use chrono::Utc;
+use landfall_core::{FileId, Result, Stored, fault};
+use landfall_ledger::{Claim, Disposal, FileRecord, FileState};
 
-use super::{ATTEMPTS_MAX, Actions, Choice, Deed, Effect, choose, overtaken, require_file_ids};
+use super::{
+    ATTEMPTS_MAX, Actions, Choice, Deed, Effect, choose, locate::find, overtaken, require_file_ids, safe_to_repeat,
+};
 use crate::{
     lane::LaneWorker,
     load::{Candidate, Fate, Load, Outcome, Purpose},
-    reading::SourceFile,
-    tidy::spare_path,
 };
 
 impl Actions {
@@ -22,25 +22,13 @@ impl Actions {
             worker.source.refuse_takeover(&self.engine.ledger, &worker.lane).await?;
         }
         for worker in &lanes {
+            let mut lane = Reprocessing { worker, choice, deeds: &mut deeds, chosen: HashSet::new(), gone: Vec::new() };
             let mut found = VecDeque::new();
             for file in choose(worker, choice).await? {
-                if worker.has_tables() && (file.state == FileState::Loaded || file.repeats().is_some()) {
-                    require_file_ids(&worker.source)?;
-                }
-                if let Some(reason) = reason_to_leave(&file, choice) {
-                    deeds.push(Deed::new(worker, &file, Effect::Unchanged).noting(reason));
-                    continue;
-                }
-                match find(worker, &file).await? {
-                    Some(_) if choice.dry_run => deeds.push(Deed::new(worker, &file, Effect::Reprocessed)),
-                    Some(candidate) => found.push_back((file, candidate)),
-                    None => {
-                        let note = "it is gone or has been overwritten, so any rows that it has stay";
-                        deeds.push(Deed::new(worker, &file, Effect::Failed).noting(note));
-                    }
-                }
+                found.extend(lane.prepare(file).await?);
             }
-            load_again(worker, found, &mut deeds).await?;
+            Box::pin(lane.load(found)).await?;
+            lane.report_gone().await?;
             if !choice.dry_run {
                 self.engine.ledger.set_stoppage(&worker.lane, None).await?;
             }
@@ -52,94 +40,183 @@ impl Actions {
     }
 }
 
-fn reason_to_leave(file: &FileRecord, choice: &Choice) -> Option<&'static str> {
-    match file.state {
-        FileState::Waiting => Some("it may not be complete yet, and is loaded when it is"),
-        // One that was set aside, or is a copy of another, would otherwise land by a careless pattern.
-        FileState::Skipped if choice.id.is_none() && file.is_left_out => {
-            Some("it was skipped on purpose; --id loads it all the same")
-        }
-        _ => None,
-    }
+/// The work in one lane.
+struct Reprocessing<'a> {
+    worker: &'a LaneWorker,
+    choice: &'a Choice,
+    deeds: &'a mut Vec<Deed>,
+    /// The versions whose rows are to be swapped. A file and its copies are read only once.
+    chosen: HashSet<FileId>,
+    gone: Vec<FileRecord>,
 }
 
-/// Looks for a version in its source, and then where it may have been moved to.
-async fn find(worker: &LaneWorker, file: &FileRecord) -> Result<Option<Candidate>> {
-    let (source, path) = (&worker.source, &file.version.path);
-    let candidate = |moved: Option<(Place, FileVersion)>, needs_proof| {
-        let found = SourceFile { moved, ..SourceFile::new(source, file.version.clone()) };
-        Some(Candidate { claimed: ClaimedFile::from(file), file: found, needs_proof })
-    };
-    let has_landed = matches!(file.state, FileState::Loaded | FileState::Undone) || file.repeats().is_some();
-    if source.stat(path).await?.is_some_and(|now| now == file.version.as_listed() || source.change.follows()) {
-        // Once it has been tidied away, a file that is listed just the same can have other bytes.
-        return Ok(candidate(None, has_landed && file.tidying == Some(Tidying::Done)));
-    }
-    // A file that failed may have been put right where it was set aside.
-    let may_differ = file.state == FileState::Failed && file.tidying == Some(Tidying::Done);
-    let mut folders: Vec<_> = source.tidying.folders().map(|(_, folder)| folder).collect();
-    if file.state == FileState::Failed {
-        folders.reverse();
-    }
-    for path in [spare_path(path, file.id), path.clone()] {
-        for folder in &folders {
-            if let Some(found) = folder.stat(&path).await?.filter(|it| may_differ || it.size == file.version.size) {
-                return Ok(candidate(Some(((*folder).clone(), found)), has_landed));
-            }
+impl Reprocessing<'_> {
+    /// Finds what is to be read for a chosen file, or notes why nothing is.
+    async fn prepare(&mut self, mut file: FileRecord) -> Result<Option<(FileRecord, Candidate)>> {
+        let worker = self.worker;
+        if worker.has_tables() && (file.state == FileState::Loaded || file.repeats().is_some()) {
+            require_file_ids(&worker.source)?;
         }
+        let mut candidate = self.locate(&file).await?;
+        // It may have been corrected in the source since the last scan.
+        let is_superseded =
+            candidate.as_ref().is_none_or(|it| it.file.moved.is_some() && file.state == FileState::Failed);
+        if is_superseded
+            && (file.is_latest || file.state == FileState::Replaced && file.tables.is_empty())
+            && let Some(now) = worker.source.stat(&file.version.path).await?
+        {
+            if self.choice.dry_run {
+                self.deeds
+                    .push(Deed::new(worker, &file, Effect::Reprocessed).noting("it has changed since it was seen"));
+                return Ok(None);
+            }
+            worker.engine.observe(&worker.source, &worker.lane, &[now]).await?;
+            worker.engine.release_held(&worker.source, &worker.lane).await?;
+            let versions = worker.engine.ledger.versions_at(&worker.lane, &file.version.path).await?;
+            file = versions.into_iter().find(|version| version.is_latest).unwrap_or(file);
+            candidate = self.locate(&file).await?;
+        }
+        let holder = file.repeats().unwrap_or(file.id);
+        let reason = self.reason_to_leave(&file, candidate.as_ref());
+        match (reason, candidate) {
+            (Some(reason), _) => self.deeds.push(Deed::new(worker, &file, Effect::Unchanged).noting(reason)),
+            (None, None) => self.gone.push(file),
+            (None, Some(_)) if !self.chosen.insert(holder) => {
+                let note = "it is the same file as another, which is reprocessed";
+                self.deeds.push(Deed::new(worker, &file, Effect::Unchanged).noting(note));
+            }
+            (None, Some(_)) if self.choice.dry_run => self.deeds.push(Deed::new(worker, &file, Effect::Reprocessed)),
+            (None, Some(candidate)) => return Ok(Some((file, candidate))),
+        }
+        Ok(None)
     }
-    Ok(None)
-}
 
-async fn load_again(
-    worker: &LaneWorker,
-    mut pending: VecDeque<(FileRecord, Candidate)>,
-    deeds: &mut Vec<Deed>,
-) -> Result<()> {
-    let LaneWorker { engine, source, destination, lane, .. } = worker;
-    let (mut files_per_load, mut fruitless) = (worker.files_per_load() as usize, 0);
-    while !pending.is_empty() {
-        let (id, seen) = (LoadId::generate(), engine.catch_up(destination).await?);
-        let files: Vec<_> = pending.drain(..files_per_load.min(pending.len())).collect();
-        let mut load = Load::new(worker, id, seen, Purpose::Reprocess);
-        let outcome = load.run(files.iter().map(|(_, candidate)| candidate.clone()).collect()).await?;
-        match outcome {
-            Outcome::Committed => drop(engine.catch_up(destination).await?),
-            Outcome::NothingCommitted => {}
-            Outcome::MustIsolate => files_per_load = 1,
-            Outcome::InDoubt(error) => {
-                engine.settle(source, destination, id, seen).await?;
-                return Err(Error::transient(format!("{error}; run the command again, which is safe")));
+    async fn locate(&self, file: &FileRecord) -> Result<Option<Candidate>> {
+        let LaneWorker { engine, lane, .. } = self.worker;
+        let landed = engine.ledger.landed_version(lane, file.repeats().unwrap_or(file.id)).await?;
+        find(self.worker, file, landed).await
+    }
+
+    fn reason_to_leave(&self, file: &FileRecord, found: Option<&Candidate>) -> Option<&'static str> {
+        let is_stale_copy = file.repeats().is_some()
+            && !self.worker.source.change.follows()
+            && found.is_some_and(|candidate| candidate.must_match.is_none());
+        match file.state {
+            FileState::Waiting if file.is_held => Some("its marker or control file is missing, and it loads with that"),
+            _ if self.choice.id.is_some() => None,
+            // One that was set aside, or that another has taken the place of, would otherwise land by a careless pattern.
+            FileState::Skipped if file.is_left_out => Some("it was skipped on purpose; --id loads it all the same"),
+            FileState::Skipped if is_stale_copy => {
+                Some("it repeats a version that was replaced; --id loads it all the same")
+            }
+            FileState::Replaced => Some("another version has taken its place; --id loads it all the same"),
+            _ => None,
+        }
+    }
+
+    /// A file that is still being written must not take the place of a whole one.
+    async fn wait_until_settled(&self, files: &VecDeque<(FileRecord, Candidate)>) {
+        let settle = self.worker.source.settle;
+        let unsettled = files.iter().filter(|(file, _)| file.state == FileState::Waiting);
+        let ages = unsettled.map(|(file, _)| (Utc::now() - file.version.modified).to_std().unwrap_or_default());
+        tokio::time::sleep(settle.saturating_sub(ages.min().unwrap_or(settle))).await;
+    }
+
+    async fn load(&mut self, mut pending: VecDeque<(FileRecord, Candidate)>) -> Result<()> {
+        self.wait_until_settled(&pending).await;
+        let worker = self.worker;
+        let LaneWorker { engine, destination, lane, .. } = worker;
+        let (mut files_per_load, mut fruitless) = (worker.files_per_load() as usize, 0);
+        while !pending.is_empty() {
+            engine.catch_up(destination).await?;
+            let Claim { load: id, seen, .. } = engine.ledger.claim_for_action(lane).await?;
+            let mut files: Vec<_> = pending.drain(..files_per_load.min(pending.len())).collect();
+            let deeds_before = self.deeds.len();
+            let mut load = Load::new(worker, id, seen, Purpose::Reprocess);
+            let work = async {
+                fault::reached("claimed")?;
+                self.drop_replaced(&mut files).await?;
+                load.run(files.iter().map(|(_, candidate)| candidate.clone()).collect()).await
+            };
+            let outcome = worker.under_claim(id, seen, Box::pin(work)).await.map_err(safe_to_repeat)?;
+            if let Outcome::MustIsolate = outcome {
+                files_per_load = 1;
+            }
+            let again = self.report(files, &mut load, matches!(outcome, Outcome::Committed)).await?;
+            again.into_iter().rev().for_each(|file| pending.push_front(file));
+            fruitless = if self.deeds.len() > deeds_before { 0 } else { fruitless + 1 };
+            if fruitless == ATTEMPTS_MAX {
+                return Err(overtaken());
             }
         }
-        let (deeds_before, mut again, mut rejects) = (deeds.len(), VecDeque::new(), Vec::new());
+        Ok(())
+    }
+
+    /// Leaves out the files whose rows another version has taken over since they were chosen.
+    async fn drop_replaced(&mut self, files: &mut Vec<(FileRecord, Candidate)>) -> Result<()> {
+        for (file, candidate) in std::mem::take(files) {
+            let holder = candidate.must_match.as_ref().map(|landed| landed.id);
+            let holder = holder.or(matches!(file.state, FileState::Loaded | FileState::Undone).then_some(file.id));
+            match holder {
+                Some(id) if self.worker.engine.ledger.landed_version(&self.worker.lane, id).await?.is_none() => {
+                    let note = "another version has taken its place";
+                    self.deeds.push(Deed::new(self.worker, &file, Effect::Unchanged).noting(note));
+                }
+                _ => files.push((file, candidate)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes what a load did with `files`, and returns those that are for the next one.
+    async fn report(
+        &mut self,
+        files: Vec<(FileRecord, Candidate)>,
+        load: &mut Load<'_>,
+        has_committed: bool,
+    ) -> Result<Vec<(FileRecord, Candidate)>> {
+        let ledger = &self.worker.engine.ledger;
+        let (mut again, mut rejects) = (Vec::new(), Vec::new());
         for (file, candidate) in files {
-            let deed = |effect| Deed::new(worker, &file, effect);
+            let deed = |effect| Deed::new(self.worker, &file, effect);
             match load.dropped.remove(&file.id) {
-                None if matches!(outcome, Outcome::Committed) => {
-                    let now = engine.ledger.versions_at(lane, &file.version.path).await?;
-                    let counts = now.iter().find(|now| now.id == file.id).map(|now| now.counts).unwrap_or_default();
-                    let stored = Stored { rows: counts.loaded, rejects: counts.rejected };
-                    deeds.push(Deed { stored, ..deed(Effect::Reprocessed) });
+                None if has_committed => {
+                    let now = self.record_of(&file).await?;
+                    let stored = Stored { rows: now.counts.loaded, rejects: now.counts.rejected };
+                    self.deeds.push(Deed { stored, notices: now.notices, ..deed(Effect::Reprocessed) });
                     rejects.extend(load.rejects.remove(&file.id).map(|first| (candidate.claimed, first)));
                 }
-                None | Some(Fate::PutBack) => again.push_back((file, candidate)),
-                Some(Fate::Postponed(error)) => deeds.push(deed(Effect::Failed).noting(error)),
-                Some(Fate::Concluded(verdict)) => match &verdict.error {
-                    Some(error) => {
-                        engine.ledger.fail_again(&candidate.claimed, &verdict).await?;
-                        deeds.push(deed(Effect::Failed).noting(error));
-                    }
-                    None => deeds.push(deed(Effect::Unchanged).noting(verdict.notices.concat())),
-                },
+                None | Some(Fate::PutBack) => again.push((file, candidate)),
+                Some(Fate::Postponed(error)) => self.deeds.push(deed(Effect::Failed).noting(error)),
+                Some(Fate::Concluded(verdict)) if verdict.disposal == Some(Disposal::Invalid) => {
+                    ledger.fail_again(&candidate.claimed, &verdict).await?;
+                    let deed = deed(Effect::Failed).noting(verdict.error.unwrap_or_default());
+                    self.deeds.push(Deed { notices: verdict.notices, ..deed });
+                }
+                Some(Fate::Concluded(verdict)) => {
+                    self.deeds.push(deed(Effect::Unchanged).noting(verdict.error.unwrap_or(verdict.notices.concat())));
+                }
             }
         }
-        engine.ledger.swap_rejects(&rejects).await?;
-        again.into_iter().rev().for_each(|file| pending.push_front(file));
-        fruitless = if deeds.len() > deeds_before { 0 } else { fruitless + 1 };
-        if fruitless == ATTEMPTS_MAX {
-            return Err(overtaken());
-        }
+        ledger.swap_rejects(&rejects).await.map(|()| again)
     }
-    Ok(())
+
+    /// A file that was renamed is not gone if it has been read under its new name.
+    async fn report_gone(&mut self) -> Result<()> {
+        for file in std::mem::take(&mut self.gone) {
+            let is_taken_over =
+                file.state != FileState::Replaced && self.record_of(&file).await?.state == FileState::Replaced;
+            if !is_taken_over && !self.chosen.contains(&file.repeats().unwrap_or(file.id)) {
+                let rows = if file.state == FileState::Loaded { ", so its rows stay as they are" } else { "" };
+                self.deeds.push(Deed::new(self.worker, &file, Effect::Failed).noting(format_args!("it is gone{rows}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The file as the ledger has it now.
+    async fn record_of(&self, file: &FileRecord) -> Result<FileRecord> {
+        let versions = self.worker.engine.ledger.files_with_id(file.id).await?;
+        Ok(versions.into_iter().find(|now| now.lane == self.worker.lane).unwrap_or_else(|| file.clone()))
+    }
 }

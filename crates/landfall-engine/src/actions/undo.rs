@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use landfall_core::{Action, Error, FileId, LoadId, Receipt, Result};
-use landfall_ledger::{FileRecord, FileState, LandedVersion};
-use landfall_sink::Commit;
+use landfall_core::{Action, Error, FileId, LoadId, Receipt, Result, fault};
+use landfall_ledger::{Claim, FileRecord, FileState, LandedVersion};
 
-use super::{ATTEMPTS_MAX, Actions, Choice, Deed, Effect, choose, overtaken, require_file_ids};
-use crate::{lane::LaneWorker, load::removal};
+use super::{ATTEMPTS_MAX, Actions, Choice, Deed, Effect, choose, overtaken, require_file_ids, safe_to_repeat};
+use crate::{
+    lane::LaneWorker,
+    load::{Outcome, removal},
+};
 
 const FILES_PER_RECEIPT: usize = 1000;
 
@@ -49,30 +51,52 @@ impl Actions {
 }
 
 async fn undo(worker: &LaneWorker, files: &[FileRecord], dry_run: bool) -> Result<Vec<Deed>> {
-    let LaneWorker { engine, source, destination, .. } = worker;
+    let LaneWorker { engine, destination, lane, .. } = worker;
     for _ in 0..ATTEMPTS_MAX {
-        let seen = engine.catch_up(destination).await?;
-        let (mut deeds, mut versions) = (Vec::new(), BTreeMap::new());
-        for file in files {
-            deeds.push(plan(worker, file, &mut versions).await?);
-        }
-        if dry_run || versions.is_empty() {
-            return Ok(deeds);
-        }
-        let mut draft = Receipt::draft(Action::Undo, LoadId::generate(), &source.id, &source.place.url());
-        let by_table = removal::note_removal(&mut draft, versions.values());
-        let mut transaction = destination.sink.begin(draft.load).await?;
-        if let Err(error) = removal::remove(&mut *transaction, by_table).await {
-            transaction.rollback().await;
-            // A load may have rewritten the same parts meanwhile.
-            if engine.catch_up(destination).await? == seen {
-                return Err(error);
+        engine.catch_up(destination).await?;
+        let Claim { load, seen, .. } = engine.ledger.claim_for_action(lane).await?;
+        let mut deeds = Vec::new();
+        let mut is_done = false;
+        let work = async {
+            fault::reached("claimed")?;
+            let mut versions = BTreeMap::new();
+            for file in files {
+                deeds.push(plan(worker, file, &mut versions).await?);
             }
-        } else if let Commit::Done(_) = transaction.commit(draft, seen).await? {
-            return engine.catch_up(destination).await.map(|_| deeds);
+            is_done = dry_run || versions.is_empty();
+            if is_done {
+                return worker.require_claim(load).await.map(|()| Outcome::NothingCommitted);
+            }
+            take_out(worker, load, seen, &versions).await
+        };
+        let outcome = worker.under_claim(load, seen, Box::pin(work)).await.map_err(safe_to_repeat)?;
+        if is_done || matches!(outcome, Outcome::Committed) {
+            return Ok(deeds);
         }
     }
     Err(overtaken())
+}
+
+async fn take_out(
+    worker: &LaneWorker,
+    load: LoadId,
+    seen: u64,
+    versions: &BTreeMap<FileId, LandedVersion>,
+) -> Result<Outcome> {
+    let LaneWorker { engine, source, destination, .. } = worker;
+    let mut draft = Receipt::draft(Action::Undo, load, &source.id, &source.place.url());
+    let by_table = removal::note_removal(&mut draft, versions.values());
+    let mut transaction = destination.sink.begin(load).await?;
+    if let Err(error) = removal::remove(&mut *transaction, by_table).await {
+        transaction.rollback().await;
+        // A load may have rewritten the same parts meanwhile.
+        return if engine.catch_up(destination).await? == seen { Err(error) } else { Ok(Outcome::NothingCommitted) };
+    }
+    if let Err(error) = worker.require_claim(load).await {
+        transaction.rollback().await;
+        return Err(error);
+    }
+    Outcome::of(transaction.commit(draft, seen).await)
 }
 
 /// Adds the versions that hold the file's rows to `versions`.
@@ -80,7 +104,7 @@ async fn plan(worker: &LaneWorker, file: &FileRecord, versions: &mut BTreeMap<Fi
     let (ledger, lane, path) = (&worker.engine.ledger, &worker.lane, &file.version.path);
     let has_rows = |version: &LandedVersion| version.state == FileState::Loaded;
     let mut lineage = match file.state {
-        FileState::Loaded | FileState::Skipped => ledger.lineage(lane, path, file.repeats().unwrap_or(file.id)).await?,
+        FileState::Loaded | FileState::Skipped => ledger.lineage(lane, file.repeats().unwrap_or(file.id)).await?,
         _ => Vec::new(),
     };
     lineage.retain(has_rows);

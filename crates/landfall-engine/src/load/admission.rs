@@ -1,24 +1,33 @@
-//! Whether a file is loaded, from which line on, and in place of what, given the versions that have landed.
+//! Whether a file is loaded, from which record on, and in place of what, given the versions that have landed.
 
-use std::collections::HashMap;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use landfall_core::{Error, FileId, Result, Write};
+use landfall_core::{Content, FileId, Result, Write};
 use landfall_ledger::{ClaimedFile, Disposal, FileState, LandedVersion, Verdict};
 
 use super::{
-    Load, follow,
-    history::{self, Kinship},
+    Load,
+    checksums::Offsets,
+    fingerprints::{KnownRows, SAMPLE_ROWS_MAX},
+    follow,
+    history::{self, Relation, has_rows},
+    names::plain_path,
+    repeats::Repeats,
 };
 use crate::{change::Change, reading::SourceFile, workers::blocking};
 
 const FOLLOWED_VERSIONS_MAX: u64 = 10_000;
-const UNDONE: &str = "were taken out with `landfall undo`, and stay out until `landfall reprocess`";
+const BYTES_PER_KNOWN_ROW: usize = 16;
+pub(super) const UNDONE: &str = "were taken out with `landfall undo`, and stay out until `landfall reprocess`";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     /// The file was claimed from the queue, and adds only what has not landed.
     Queued,
-    /// An operator wants all of it read again. Nothing was claimed, so only its receipt guards against other loads.
+    /// An operator wants all of it read again. It may be in the queue too, so its receipt guards against other loads.
     Reprocess,
 }
 
@@ -27,166 +36,288 @@ pub(crate) enum Purpose {
 pub(crate) struct Candidate {
     pub claimed: ClaimedFile,
     pub file: SourceFile,
-    /// It was found by its name alone, so only its bytes can show that it is the one that landed.
-    pub needs_proof: bool,
+    /// It is taken for this version, and must prove to have its text.
+    pub must_match: Option<LandedVersion>,
+    /// Its path among the failed files, if it was found there.
+    pub set_aside_as: Option<String>,
+    /// The path whose history it shares, once that is known.
+    pub(super) origin: Option<String>,
+    /// What an earlier reading in this load found it to repeat.
+    pub(super) repeats: Option<Repeats>,
+}
+
+impl Candidate {
+    pub fn new(claimed: ClaimedFile, file: SourceFile) -> Self {
+        Self { claimed, file, must_match: None, set_aside_as: None, origin: None, repeats: None }
+    }
+
+    /// What its receipt says of it, whatever its records are.
+    pub(super) fn content(&self, digest: String) -> Content {
+        let origin = self.origin.clone().filter(|origin| *origin != self.claimed.version.path);
+        Content { digest, origin, set_aside_as: self.set_aside_as.clone(), ..Content::default() }
+    }
+
+    pub(super) fn origin(&self) -> &str {
+        self.origin.as_ref().unwrap_or(&self.claimed.version.path)
+    }
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Terms {
-    /// Records that start before this line landed with an earlier version.
-    pub first_row: u64,
+    pub offsets: Offsets,
     /// How it relates to the earlier versions.
     pub notice: Option<String>,
     pub continues: Option<FileId>,
     /// Their rows go as it lands.
     pub replaces: Vec<LandedVersion>,
+    /// The versions that have landed from its path or its origin, newest first.
+    pub earlier: Arc<[LandedVersion]>,
+    pub known_rows: Arc<KnownRows>,
+    /// An earlier version of which too little is known to tell whether the file repeats it.
+    pub unsampled: Option<FileId>,
 }
 
 pub(super) enum Admission {
     Admitted(Terms),
     Skipped(Verdict),
+    /// It has the text of this version.
+    Same(LandedVersion),
+    /// It is for a later load.
+    Deferred,
 }
+
+/// The path whose history a version shares.
+pub(super) fn origin_of(version: &LandedVersion) -> String {
+    version.content.origin.clone().unwrap_or_else(|| plain_path(&version.path))
+}
+
+/// Whether a version that has rows has grown from `version`.
+pub(super) fn is_continued(version: &LandedVersion, earlier: &[LandedVersion]) -> bool {
+    earlier.iter().any(|other| other.state == FileState::Loaded && other.content.continues == Some(version.id))
+}
+
+/// How a file that has the text of `same` is skipped. `from` names the path that it was loaded from.
+pub(super) fn verdict_on_same(same: &LandedVersion, from: &str) -> Verdict {
+    let verdict = Verdict { same_as: Some(same.id), ..Verdict::default() };
+    if same.state == FileState::Undone {
+        return Verdict { error: Some(format!("the same bytes {UNDONE}")), ..verdict };
+    }
+    let notices = vec![format!("The same bytes have been loaded from {from} before.")];
+    Verdict { notices, disposal: Some(Disposal::Landed), ..verdict }
+}
+
+fn noting(notice: &str) -> Terms {
+    Terms { notice: Some(notice.to_owned()), ..Terms::default() }
+}
+
+/// A candidate with the versions of its path and its origin, newest first.
+type WithHistory = (Candidate, Arc<[LandedVersion]>);
 
 impl Load<'_> {
     /// An error beside a candidate is that file's alone.
     pub(super) async fn decide(&self, candidates: Vec<Candidate>) -> Result<Vec<(Candidate, Result<Admission>)>> {
+        let (candidates, deferred) = self.histories(candidates).await?;
+        let compared_with = candidates.iter().flat_map(|(_, earlier)| self.not_to_repeat(earlier));
+        let ids: Vec<_> = compared_with.map(|version| version.id).collect();
+        let samples = self.ledger.samples(&self.worker.lane, &ids).await?;
         let mut decided = Vec::new();
-        for (candidate, kinship) in self.compare(candidates).await? {
-            let admission = match (kinship, self.purpose) {
+        for ((candidate, earlier), relation) in self.compare(candidates).await? {
+            let mut admission = match (relation, self.purpose) {
                 (Err(error), _) => Err(error),
-                (Ok(Kinship::Nothing(notice)), _) => {
+                (Ok(Relation::Nothing(notice)), _) => {
                     Ok(Admission::Skipped(Verdict { notices: vec![notice.into()], ..Verdict::default() }))
                 }
-                (Ok(kinship), Purpose::Queued) => Ok(self.admit_queued(&candidate, kinship).await?),
-                (Ok(kinship), _) if candidate.needs_proof && !matches!(kinship, Kinship::Same(_)) => {
-                    Err(Error::file("it is gone, and the file of its name where it was moved to has other bytes"))
-                }
-                (Ok(kinship), Purpose::Reprocess) => Ok(self.admit_again(&candidate, kinship).await?),
+                (Ok(relation), Purpose::Queued) => self.admit_queued(&candidate, relation, &earlier).await?,
+                (Ok(relation), Purpose::Reprocess) => Ok(self.admit_again(&candidate, relation, &earlier).await?),
             };
+            if let Ok(Admission::Admitted(terms)) = admission {
+                let terms = Terms { earlier, ..terms };
+                admission = self.guard_against_repeats(&candidate, terms, &samples).await?.map(Admission::Admitted);
+            }
             decided.push((candidate, admission));
         }
+        decided.extend(deferred.into_iter().map(|candidate| (candidate, Ok(Admission::Deferred))));
         Ok(decided)
     }
 
-    async fn compare(&self, candidates: Vec<Candidate>) -> Result<Vec<(Candidate, Result<Kinship>)>> {
-        let (lane, change) = (&self.worker.lane, self.worker.source.change);
+    /// Gives each candidate its origin and its history. Those that must wait for a later load are returned apart.
+    async fn histories(&self, mut candidates: Vec<Candidate>) -> Result<(Vec<WithHistory>, Vec<Candidate>)> {
+        let (lane, source) = (&self.worker.lane, &self.worker.source);
+        let paths: Vec<_> = candidates.iter().map(|candidate| candidate.claimed.version.path.as_str()).collect();
+        let mut origins = self.ledger.origins(lane, &paths).await?;
+        for candidate in candidates.iter_mut().filter(|it| it.origin.is_none() && !source.change.follows()) {
+            let path = &candidate.claimed.version.path;
+            candidate.origin = Some(origins.remove(path).unwrap_or_else(|| plain_path(path)));
+        }
+        let paths = candidates.iter().flat_map(|candidate| [&candidate.claimed.version.path, candidate.origin()]);
+        let paths: Vec<_> = HashSet::<&str>::from_iter(paths).into_iter().collect();
+        let sizes: Vec<_> = candidates.iter().map(|candidate| candidate.file.stored_size()).collect();
+        let mut by_name: HashMap<String, Vec<LandedVersion>> = HashMap::new();
+        for version in self.ledger.earlier_versions(lane, &paths, &sizes).await? {
+            let origin = origin_of(&version);
+            if origin != version.path {
+                by_name.entry(origin).or_default().push(version.clone());
+            }
+            by_name.entry(version.path.clone()).or_default().push(version);
+        }
+
+        // Of a file and its copy with one time, the file goes first.
+        candidates.sort_by_key(|it| (it.claimed.version.modified, it.origin() != it.claimed.version.path));
+        let mut taken: HashSet<String> = self.members.iter().map(|it| it.candidate.origin().to_owned()).collect();
+        let mut room_rows = self.worker.engine.workers.share_bytes() / BYTES_PER_KNOWN_ROW;
+        let (mut admitted, mut deferred) = (Vec::new(), Vec::new());
+        for candidate in candidates {
+            // What a file adds depends on what the last one of its origin has landed.
+            if room_rows == 0 || !taken.insert(candidate.origin().to_owned()) {
+                deferred.push(candidate);
+                continue;
+            }
+            let names = [candidate.origin(), &candidate.claimed.version.path];
+            let mut earlier: Vec<_> =
+                names.into_iter().filter_map(|name| by_name.get(name)).flatten().cloned().collect();
+            earlier.sort_by_key(|version| std::cmp::Reverse((version.receipt, version.id)));
+            earlier.dedup_by_key(|version| version.id);
+            let rows = self.not_to_repeat(&earlier).flat_map(|version| version.tables.values());
+            room_rows = room_rows.saturating_sub(rows.map(|it| SAMPLE_ROWS_MAX.min(it.rows as usize)).sum());
+            admitted.push((candidate, earlier.into()));
+        }
+        Ok((admitted, deferred))
+    }
+
+    async fn compare(&self, candidates: Vec<WithHistory>) -> Result<Vec<(WithHistory, Result<Relation>)>> {
+        let source = &self.worker.source;
+        let change = source.change;
         if change.follows() {
             let mut compared = Vec::new();
-            for mut candidate in candidates {
-                let kinship = self.compare_followed(&mut candidate).await;
-                compared.push((candidate, kinship));
+            for (mut candidate, earlier) in candidates {
+                let relation = self.compare_followed(&mut candidate.file, &earlier).await;
+                compared.push(((candidate, earlier), relation));
             }
             return Ok(compared);
         }
-        let claimed: Vec<_> = candidates.iter().map(|candidate| candidate.claimed.clone()).collect();
-        let mut by_path: HashMap<String, Vec<LandedVersion>> = HashMap::new();
-        for version in self.ledger.earlier_versions(lane, &claimed).await? {
-            by_path.entry(version.path.clone()).or_default().push(version);
-        }
-        let treatments = &self.worker.source.treatments;
-        let is_replacing = (change == Change::Replace || !treatments.only_append()) && self.purpose == Purpose::Queued;
-        let can_grow =
-            change == Change::Append && !treatments.any_write(Write::Overwrite) && self.worker.source.split.is_none();
-        let compare = move |candidate: Candidate| {
-            let earlier = by_path.get(&candidate.claimed.version.path).map_or(&[][..], Vec::as_slice);
-            // Bytes that were there before the last version are a change like any other.
-            let counts =
-                |(age, it): &(usize, &LandedVersion)| !is_replacing || *age == 0 || it.state == FileState::Undone;
-            let earlier: Vec<_> = earlier.iter().enumerate().filter(counts).map(|(_, it)| it.clone()).collect();
-            let kinship = history::compare(&candidate.file, &earlier, can_grow);
-            (candidate, kinship)
+        let can_grow = matches!(change, Change::Auto | Change::Append | Change::New)
+            && !source.treatments.any_write(Write::Overwrite)
+            && source.split.is_none();
+        let comparable: Vec<_> = candidates.iter().map(|(_, earlier)| self.comparable(earlier)).collect();
+        let compare = move |((candidate, earlier), comparable): (WithHistory, Vec<LandedVersion>)| {
+            // A file that forks from an older version has changed what was added to that one.
+            let is_open = |it: &LandedVersion| change != Change::Auto || !is_continued(it, &earlier);
+            let relation = history::compare(&candidate.file, &comparable, |it| can_grow && is_open(it));
+            ((candidate, earlier), relation)
         };
-        blocking(move || candidates.into_iter().map(compare).collect()).await
+        blocking(move || candidates.into_iter().zip(comparable).map(compare).collect()).await
     }
 
-    async fn compare_followed(&self, Candidate { claimed, file, .. }: &mut Candidate) -> Result<Kinship> {
+    /// Those of `earlier` whose bytes are nothing new when they come again. Where each version takes the place of the
+    /// last, bytes that were there before the last are a change like any other.
+    pub(super) fn comparable(&self, earlier: &[LandedVersion]) -> Vec<LandedVersion> {
+        let source = &self.worker.source;
+        let supersedes = matches!(source.change, Change::Replace | Change::New) || !source.treatments.only_append();
+        let only_last = supersedes && self.purpose == Purpose::Queued;
+        let counts = |(age, it): &(usize, &LandedVersion)| !only_last || *age == 0 || it.state == FileState::Undone;
+        earlier.iter().enumerate().filter(counts).map(|(_, it)| it.clone()).collect()
+    }
+
+    async fn compare_followed(&self, file: &mut SourceFile, earlier: &[LandedVersion]) -> Result<Relation> {
         let (lane, first_look, mut fixed) = (&self.worker.lane, file.clone(), file.clone());
         let head = blocking(move || follow::head(&first_look)).await??;
         let alike = self.ledger.versions_alike(lane, &[&head], FOLLOWED_VERSIONS_MAX).await?;
         // What landed before the source followed its files is known only by its path.
-        let mut earlier = self.ledger.earlier_versions(lane, std::slice::from_ref(claimed)).await?;
-        earlier.retain(|version| version.content.followed.is_none());
+        let earlier: Vec<_> = earlier.iter().filter(|version| version.content.followed.is_none()).cloned().collect();
         let compare = move || {
-            let kinship = match follow::compare(&mut fixed, head, &alike) {
-                Ok(Kinship::Unrelated) => history::compare(&fixed, &earlier, true),
-                kinship => kinship,
+            let relation = match follow::compare(&mut fixed, head, &alike) {
+                Ok(Relation::Unrelated) => history::compare(&fixed, &earlier, |_| true),
+                relation => relation,
             };
-            (kinship, fixed)
+            (relation, fixed)
         };
-        let kinship;
-        (kinship, *file) = blocking(compare).await?;
-        kinship
+        let relation;
+        (relation, *file) = blocking(compare).await?;
+        relation
     }
 
-    async fn admit_queued(&self, candidate: &Candidate, kinship: Kinship) -> Result<Admission> {
+    async fn admit_queued(
+        &self,
+        candidate: &Candidate,
+        relation: Relation,
+        earlier: &[LandedVersion],
+    ) -> Result<Result<Admission>> {
         let (source, path) = (&self.worker.source, &candidate.claimed.version.path);
-        let skipped = |reason: String| Verdict { error: Some(reason), ..Verdict::default() };
-        let noting = |notice: &str| Terms { notice: Some(notice.to_owned()), ..Terms::default() };
-        Ok(match (kinship, source.change) {
-            (Kinship::Same(same), _) if same.state == FileState::Undone => {
-                Admission::Skipped(Verdict { same_as: Some(same.id), ..skipped(format!("the same bytes {UNDONE}")) })
+        if let Some(renamed) = &candidate.must_match {
+            let mut replaces = self.ledger.landed_from(&self.worker.lane, path).await?;
+            replaces.retain(|version| version.state == FileState::Loaded);
+            replaces.push(renamed.clone());
+            let from = source.relative_path(&renamed.path);
+            let terms = Terms { replaces, ..noting(&format!("The file was {from}, whose rows it replaces.")) };
+            return Ok(Ok(Admission::Admitted(terms)));
+        }
+        match relation {
+            Relation::Same(same) if source.change != Change::New => return Ok(Ok(Admission::Same(same))),
+            Relation::Grown(from) => match self.terms_of_growth(&candidate.file, &from).await? {
+                Ok(Some(terms)) if source.change != Change::New => return Ok(Ok(Admission::Admitted(terms))),
+                // The rest of an upload that stalled is no delivery of its own.
+                Ok(Some(terms)) if !terms.replaces.is_empty() => return Ok(Ok(Admission::Admitted(terms))),
+                Ok(_) => {}
+                Err(error) => return Ok(Err(error)),
+            },
+            _ => {}
+        }
+        let at_path = || earlier.iter().filter(|version| version.path == *path);
+        let has_rows = at_path().any(has_rows);
+        let terms = match source.change {
+            Change::Ignore if has_rows => {
+                let error = Some(r#"its path has been loaded before, and on_change is "ignore""#.to_owned());
+                return Ok(Ok(Admission::Skipped(Verdict { is_left_out: true, error, ..Verdict::default() })));
             }
-            (Kinship::Same(same), _) => {
-                let from = if same.path == *path { "this path" } else { source.relative_path(&same.path) };
-                let notices = vec![format!("The same bytes have been loaded from {from} before.")];
-                let (same_as, disposal) = (Some(same.id), Some(Disposal::Landed));
-                Admission::Skipped(Verdict { notices, same_as, disposal, ..Verdict::default() })
-            }
-            (Kinship::Grown { from, first_row, mut notice }, _) => {
-                if from.state == FileState::Undone {
-                    notice += &format!(" Its earlier rows {UNDONE}.");
-                }
-                Admission::Admitted(Terms { first_row, continues: Some(from.id), ..noting(&notice) })
-            }
-            (Kinship::Rewritten { has_rows: true }, Change::Ignore) => {
-                let reason = r#"its path has been loaded before, and on_change is "ignore""#;
-                Admission::Skipped(Verdict { is_left_out: true, ..skipped(reason.into()) })
-            }
-            (Kinship::Rewritten { .. }, Change::Replace) => {
+            Change::Replace if at_path().next().is_some() => {
                 let mut replaces = self.ledger.landed_from(&self.worker.lane, path).await?;
                 // One that was undone has no rows, and must stay on record as such.
                 replaces.retain(|version| version.state == FileState::Loaded);
-                let notice = "The file has changed. Its rows replace those of its earlier versions.";
-                Admission::Admitted(Terms { replaces, ..noting(notice) })
+                Terms { replaces, ..noting("The file has changed. Its rows replace those of its earlier versions.") }
             }
-            (Kinship::Rewritten { has_rows: true }, _) if source.treatments.any_write(Write::Append) => {
-                Admission::Admitted(noting(
-                    "The file has changed. Its rows are added, and those of its earlier versions stay; \
-                 on_change = \"replace\" would swap them.",
-                ))
+            Change::Auto | Change::Append | Change::Follow
+                if has_rows && source.treatments.any_write(Write::Append) =>
+            {
+                noting("The file has changed. Its rows are added, and those of its earlier versions stay.")
             }
-            _ => Admission::Admitted(Terms::default()),
-        })
+            _ => Terms::default(),
+        };
+        Ok(Ok(Admission::Admitted(terms)))
     }
 
     /// All of the file lands, in place of whatever holds any of its rows.
-    async fn admit_again(&self, Candidate { claimed, .. }: &Candidate, kinship: Kinship) -> Result<Admission> {
-        let (lane, path) = (&self.worker.lane, &claimed.version.path);
-        let mut replaces = self.ledger.landed_from(lane, path).await?;
-        if self.worker.source.change != Change::Replace {
-            replaces.retain(|version| version.id == claimed.id);
-            let has_rows = replaces.iter().any(|own| own.content.last_row > 0);
-            let own = replaces.pop().map(|own| (own.path, own.id));
-            let kin = match kinship {
-                Kinship::Same(from) | Kinship::Grown { from, .. } => Some((from.path, from.id)),
-                _ => None,
-            };
-            // Another version with the same bytes was loaded in its own right, and keeps its rows.
-            let follows = self.worker.source.change.follows();
-            let kin = kin.filter(|_| own.is_none() || follows);
-            if follows && has_rows {
-                let (path, id) = kin.clone().unwrap_or_default();
-                if self.ledger.lineage(lane, &path, id).await?.iter().all(|version| version.id != claimed.id) {
-                    let error = Some("it has been rotated, and another file has its name, so its rows stay".into());
-                    return Ok(Admission::Skipped(Verdict { error, ..Verdict::default() }));
-                }
+    async fn admit_again(
+        &self,
+        Candidate { claimed, must_match, .. }: &Candidate,
+        relation: Relation,
+        earlier: &[LandedVersion],
+    ) -> Result<Admission> {
+        let (lane, change) = (&self.worker.lane, self.worker.source.change);
+        let skipped = |error: &str| Admission::Skipped(Verdict { error: Some(error.into()), ..Verdict::default() });
+        let own = self.ledger.landed_version(lane, claimed.id).await?;
+        let kin = match relation {
+            Relation::Same(from) | Relation::Grown(from) if change != Change::New => Some(from),
+            _ => must_match.clone(),
+        };
+        // Another version with the same bytes was loaded in its own right, and keeps its rows.
+        let kin = kin.filter(|_| own.is_none() || change.follows());
+        let mut replaces = Vec::new();
+        if let Some(kin) = &kin {
+            if own.is_none() && change == Change::Auto && is_continued(kin, earlier) {
+                return Ok(skipped("a later version has grown from it, and has its rows; reprocess that one"));
             }
-            for (path, id) in own.into_iter().chain(kin) {
-                replaces.extend(self.ledger.lineage(lane, &path, id).await?);
-            }
-            replaces.sort_by_key(|version| version.id);
-            replaces.dedup_by_key(|version| version.id);
+            replaces = self.ledger.lineage(lane, kin.id).await?;
         }
+        let had_records = own.as_ref().is_some_and(|own| own.content.last_row > 0);
+        if change.follows() && had_records && replaces.iter().all(|version| version.id != claimed.id) {
+            return Ok(skipped("it has been rotated, and another file has its name, so its rows stay"));
+        }
+        replaces.extend(self.ledger.lineage(lane, claimed.id).await?);
+        if change == Change::Replace {
+            replaces.extend(self.ledger.landed_from(lane, &claimed.version.path).await?);
+        }
+        replaces.sort_by_key(|version| version.id);
+        replaces.dedup_by_key(|version| version.id);
         Ok(Admission::Admitted(Terms { replaces, ..Terms::default() }))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use landfall_core::{Counts, Error, FileId, RawBatch, Reject, RejectCode, Result, TableSchema, Write};
-use landfall_format::{Block, Part, Piece};
+use landfall_format::Part;
 use landfall_shape::{
     FileStamp,
     recipe::{BoundCondition, Conversion, Converted, Members, SortedRun, Stamp},
@@ -14,10 +14,11 @@ use landfall_sink::{Chunk, Encoder, Origin, Refusal, Sink};
 
 use super::{
     Setback,
-    history::{last_record, latest},
-    input::Input,
+    fingerprints::Sample,
+    input::{Input, Portion},
     pass::Job,
     profiles::Heading,
+    trace::Trace,
 };
 use crate::{control::Totals, threshold::refuse_mismatch, workers::contain_panic};
 
@@ -27,6 +28,7 @@ pub(super) struct BoundFile {
     pub id: FileId,
     pub loaded_at: DateTime<Utc>,
     pub parts: IndexMap<Heading, BoundPart>,
+    pub sample: Sample,
 }
 
 impl BoundFile {
@@ -67,9 +69,9 @@ pub(super) struct BlockOutcome {
     pub totals: Totals,
     pub rejects: Vec<Reject>,
     pub notices: Vec<String>,
-    pub last_record: Option<(u64, u128)>,
+    pub trace: Trace,
     /// Kept while the sink may yet refuse some of its rows.
-    block: Option<Arc<dyn Block>>,
+    portion: Option<Portion>,
 }
 
 impl BlockOutcome {
@@ -128,7 +130,8 @@ impl OpenRun<'_> {
 /// Converts a job. With no sink this is a dry run, which only counts.
 pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) -> Result<Vec<Run>, Setback> {
     let mut runs: Vec<OpenRun<'_>> = Vec::new();
-    for (index, Piece { part, block }) in job.pieces() {
+    for (index, portion) in job.pieces() {
+        let part = portion.part.clone();
         let (file, source_file) = (&files[index], &files[index].input.file);
         let found = file.parts.get_full(&Heading::of(source_file, &part));
         let (position, _, bound) = found.ok_or(Setback::NeedsWholeProfile(index))?;
@@ -143,8 +146,8 @@ pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) ->
             totals: Totals::default(),
             rejects: Vec::new(),
             notices: Vec::new(),
-            last_record: None,
-            block: None,
+            trace: Trace::default(),
+            portion: None,
         };
         let run = match runs.iter().rposition(|run| run.takes(bound, &outcome)) {
             Some(open) => &mut runs[open],
@@ -159,9 +162,9 @@ pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) ->
             }
         };
         if matches!(&run.outlet, Outlet::Encoder(encoder) if encoder.may_be_refused()) {
-            outcome.block = Some(block.clone());
+            outcome.portion = Some(portion.clone());
         }
-        match contain_panic(|| convert_block(file, &*block, &mut outcome, &mut run.outlet)).flatten() {
+        match contain_panic(|| convert_block(file, &portion, &mut outcome, &mut run.outlet)).flatten() {
             Ok(true) => run.blocks.push(outcome),
             Ok(false) => return Err(Setback::NeedsWholeProfile(index)),
             Err(error) => return Err(Setback::bad_file(index, error)),
@@ -171,12 +174,12 @@ pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) ->
 }
 
 /// Returns whether every value fits the schema.
-fn convert_block(file: &BoundFile, block: &dyn Block, outcome: &mut BlockOutcome, outlet: &mut Outlet) -> Result<bool> {
+fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome, outlet: &mut Outlet) -> Result<bool> {
     let (bound, controls, mut fits) = (&file.parts[outcome.bound], &file.input.file.source.controls, true);
-    file.input.decode(block, |whole, new| {
+    portion.decode(|whole, new| {
         let stamp = file.stamp(&outcome.path);
         fits = fits && controls.measure((&outcome.part, &bound.conditions), whole, &stamp, &mut outcome.totals)?;
-        outcome.last_record = latest(outcome.last_record, last_record(whole, u64::MAX));
+        let hashes = outcome.trace.see_decoded(whole);
         if bound.is_outranked {
             outcome.counts.skipped += new.skipped + (new.rows.len() + new.rejects.len()) as u64;
             return Ok(());
@@ -187,6 +190,10 @@ fn convert_block(file: &BoundFile, block: &dyn Block, outcome: &mut BlockOutcome
         };
         let (loaded, rejected) = (shaped.accepted.len() as u64, shaped.rejects.len() as u64);
         outcome.counts += Counts { loaded, rejected, skipped: new.skipped + left_out };
+        if bound.write.is_append() {
+            let hashes = &hashes[whole.rows.len() - new.rows.len()..];
+            outcome.trace.see_accepted(file, &outcome.part, new, hashes, &shaped.accepted);
+        }
         outcome.left_out += left_out;
         outcome.notices.extend(new.notices.iter().cloned().chain(notice.map(String::from)));
         if bound.fails_on_mismatch && outcome.mismatch.is_none() {
@@ -219,9 +226,9 @@ pub(super) fn reject_refused(blocks: &mut [BlockOutcome], refusals: Vec<Refusal>
     for outcome in blocks {
         let (file, block_end) = (&files[outcome.file], block_start + outcome.counts.loaded as usize);
         let is_hit = refusals.peek().is_some_and(|refusal| refusal.index < block_end);
-        if let Some(block) = outcome.block.take().filter(|_| is_hit) {
+        if let Some(portion) = outcome.portion.take().filter(|_| is_hit) {
             let mut batch_start = block_start;
-            file.input.decode(&*block, |_, batch| {
+            portion.decode(|_, batch| {
                 let accepted =
                     outcome.shape(file, batch)?.map(|converted| converted.shaped.accepted).unwrap_or_default();
                 while let Some(refusal) = refusals.next_if(|refusal| refusal.index < batch_start + accepted.len()) {

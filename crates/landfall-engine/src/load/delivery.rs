@@ -41,7 +41,9 @@ impl Load<'_> {
                 break;
             }
             for (index, rejects) in by_file {
-                self.ledger.keep_more_rejects(claim, &self.members[index].claimed, stored[index], &rejects).await?;
+                self.ledger
+                    .keep_more_rejects(claim, &self.members[index].candidate.claimed, stored[index], &rejects)
+                    .await?;
                 stored[index] += rejects.len() as u64;
             }
         }

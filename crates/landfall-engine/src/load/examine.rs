@@ -7,16 +7,16 @@ use std::sync::{
 
 use futures::future::try_join_all;
 use landfall_core::Result;
-use landfall_ledger::Verdict;
+use landfall_ledger::{LandedVersion, Verdict};
 
 use super::{
     admission::{Admission, Candidate, Terms},
-    input::{Input, weight_bytes},
+    input::{Input, Portion, Portions},
     profiles::Profiles,
 };
 use crate::{
     Progress,
-    reading::{BLOCK_BYTES, Meter, Reading, SourceFile},
+    reading::{BLOCK_BYTES, Meter, SourceFile},
     workers::{blocking, contain_panic},
 };
 
@@ -29,8 +29,9 @@ pub(super) enum Examined {
     /// With the profiles of its sample, unless it is held.
     ToLoad(Arc<Input>, Profiles),
     Skipped(Verdict),
-    /// The files before it have filled the load.
-    NoRoom,
+    Same(LandedVersion),
+    /// The files before it have filled the load, or it depends on one of them.
+    Deferred,
 }
 
 /// Opens each file, and holds its blocks if they fit in `room_bytes` along with those before it.
@@ -70,8 +71,10 @@ pub(super) async fn examine(
     let in_turn = move |(candidate, admission, opened): (Candidate, Result<Admission>, Option<Result<Examined>>)| {
         let examined = admission.and_then(|admission| match (admission, opened) {
             (Admission::Skipped(verdict), _) => Ok(Examined::Skipped(verdict)),
+            (Admission::Same(same), _) => Ok(Examined::Same(same)),
+            (Admission::Deferred, _) => Ok(Examined::Deferred),
             (_, Some(Ok(opened))) => Ok(room.admit(opened)),
-            _ if room.is_full => Ok(Examined::NoRoom),
+            _ if room.is_full => Ok(Examined::Deferred),
             (_, Some(Err(error))) => Err(error),
             (Admission::Admitted(terms), None) => examine_one(&candidate.file, &terms, &mut room, &progress),
         });
@@ -90,11 +93,11 @@ impl Room {
     /// Takes in a file that was opened out of its turn.
     fn admit(&mut self, opened: Examined) -> Examined {
         let Examined::ToLoad(input, _) = &opened else { return opened };
-        let left = self.bytes.checked_sub(input.held.iter().flatten().map(weight_bytes).sum());
+        let left = self.bytes.checked_sub(input.held.iter().flatten().map(Portion::weight_bytes).sum());
         self.is_full |= left.is_none() && !self.is_empty;
         if self.is_full {
             input.meter.rewind();
-            return Examined::NoRoom;
+            return Examined::Deferred;
         }
         (self.bytes, self.is_empty) = (left.unwrap_or(0), false);
         opened
@@ -108,7 +111,7 @@ fn examine_one(file: &SourceFile, terms: &Terms, room: &mut Room, progress: &Arc
 
 fn read_into(room: &mut Room, file: SourceFile, terms: Terms, progress: &Arc<Progress>) -> Result<Examined> {
     let (stated, meter) = (file.source.controls.read_sidecars(&file)?, Arc::new(Meter::new(progress)));
-    let mut reading = Reading::start(&file, &meter, BLOCK_BYTES)?;
+    let mut portions = Portions::start(&file, &terms, &meter, BLOCK_BYTES)?;
     let (held, begun, ending) = Default::default();
     let mut input = Input { file, terms, stated, held, begun, bytes_per_line: 1, meter, ending };
 
@@ -116,31 +119,31 @@ fn read_into(room: &mut Room, file: SourceFile, terms: Terms, progress: &Arc<Pro
     let limit = if input.file.version.size > room.bytes as u64 { room.bytes.min(SAMPLE_BYTES) } else { room.bytes };
     let (mut pieces, mut bytes, mut lines) = (Vec::new(), 0, 0);
     while bytes <= limit {
-        let Some(piece) = reading.next_piece()? else {
-            (input.held, input.ending) = (Some(pieces), reading.ending().into());
+        let Some(piece) = portions.next()? else {
+            (input.held, input.ending) = (Some(pieces), portions.reading.ending().into());
             (room.bytes, room.is_empty) = (room.bytes - bytes, false);
             return Ok(Examined::ToLoad(Arc::new(input), Profiles::default()));
         };
-        (bytes, lines) = (bytes + weight_bytes(&piece), lines + piece.block.lines() as usize);
+        (bytes, lines) = (bytes + piece.weight_bytes(), lines + piece.block.lines() as usize);
         input.bytes_per_line = bytes.div_ceil(lines.max(1));
         pieces.push(piece);
     }
     room.is_full = true;
     if !room.is_empty {
         input.meter.rewind();
-        return Ok(Examined::NoRoom);
+        return Ok(Examined::Deferred);
     }
     // Reading alone finds a file that is past a limit far sooner than loading it would.
     let is_suspect = bytes as u64 / EXPANSION_SUSPECT > input.meter.read_bytes();
-    while is_suspect && reading.next_piece()?.is_some() {}
+    while is_suspect && portions.reading.next_piece()?.is_some() {}
     let (mut profiles, mut sampled) = (Profiles::default(), 0);
     for piece in &pieces {
         profiles.add(input.profile(piece)?)?;
-        sampled += weight_bytes(piece);
+        sampled += piece.weight_bytes();
         if sampled >= SAMPLE_BYTES {
             break;
         }
     }
-    input.begun = Mutex::new((!is_suspect).then_some((pieces, reading)));
+    input.begun = Mutex::new((!is_suspect).then_some((pieces, portions)));
     Ok(Examined::ToLoad(Arc::new(input), profiles))
 }

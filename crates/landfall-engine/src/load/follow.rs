@@ -14,7 +14,7 @@ use landfall_core::{Error, ErrorClass, Followed, Result};
 use landfall_ledger::LandedVersion;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
-use super::history::{self, Kinship};
+use super::history::Relation;
 use crate::reading::{SourceFile, hex};
 
 const HEAD_BYTES_MAX: u64 = 64 << 10;
@@ -42,34 +42,34 @@ fn unless_being_written(file: &SourceFile, error: Error) -> Error {
 }
 
 /// Fixes the text of `file`, and compares it with the landed versions that have its `head`. It blocks.
-pub(super) fn compare(file: &mut SourceFile, head: String, alike: &[LandedVersion]) -> Result<Kinship> {
+pub(super) fn compare(file: &mut SourceFile, head: String, alike: &[LandedVersion]) -> Result<Relation> {
     let length = |version: &LandedVersion| version.content.followed.as_ref().map_or(0, |text| text.bytes);
     let survey = file.open_unwrapped().and_then(|text| Survey::of(text, alike.iter().map(length).collect()));
     let Survey { digests, whole_lines, all } = survey.map_err(|error| unless_being_written(file, error))?;
     // A compressed file is finished, so its last line is whole even without an end.
     let (bytes, digest) = if all.0 == file.version.size { whole_lines } else { all };
     if bytes == 0 {
-        return Ok(Kinship::Nothing("The file has no whole line yet."));
+        return Ok(Relation::Nothing("The file has no whole line yet."));
     }
     file.followed = Some((Followed { head, bytes }, digest.clone()));
 
     let starts = alike.iter().filter(|version| digests.get(&length(version)) == Some(&version.content.digest));
     let start = starts.max_by_key(|version| (length(version), version.receipt));
     if let Some(same) = start.filter(|start| length(start) >= bytes) {
-        return Ok(Kinship::Same(same.clone()));
+        return Ok(Relation::Same(same.clone()));
     }
     if start.is_none_or(|start| start.is_continued) {
         let longer = alike.iter().filter(|it| !it.is_continued && length(it) > bytes && it.path != file.version.path);
         for original in longer.take(ORIGINALS_TRIED_MAX) {
             let wanted = [(bytes, &digest), (length(original), &original.content.digest)];
             if has_starts(file, &original.path, wanted)? {
-                return Ok(Kinship::Nothing("The file is the start of another, which has been loaded."));
+                return Ok(Relation::Nothing("The file is the start of another, which has been loaded."));
             }
         }
     }
     match start.filter(|it| it.content.last_row > 0 && (!it.is_continued || length(it) >= SHARED_START_BYTES_MIN)) {
-        Some(start) => history::growth(file, start),
-        None => Ok(Kinship::Unrelated),
+        Some(start) => Ok(Relation::Grown(start.clone())),
+        None => Ok(Relation::Unrelated),
     }
 }
 

@@ -3,10 +3,11 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use landfall_core::{RawBatch, Result};
-use landfall_format::{Block, Piece};
+use landfall_format::{Block, Part, Piece};
 
 use super::{
     admission::Terms,
+    checksums::{Offsets, RecordCount, part_key},
     profiles::{Heading, Profiled, blank_profile},
 };
 use crate::{
@@ -15,16 +16,67 @@ use crate::{
     workers::contain_panic,
 };
 
+/// A piece of a file, of which the first records may have landed with an earlier version.
+#[derive(Clone)]
+pub(super) struct Portion {
+    pub part: Arc<Part>,
+    pub block: Arc<dyn Block>,
+    landed: RecordCount,
+}
+
+impl Portion {
+    /// Visits each batch twice over: whole, and without the records that have landed before.
+    pub fn decode(&self, mut visit: impl FnMut(&RawBatch<'_>, &RawBatch<'_>) -> Result<()>) -> Result<()> {
+        let mut landed = self.landed;
+        self.block.decode(&mut |batch| {
+            let RecordCount { rows, rejects } = landed.take(batch);
+            visit(batch, &batch.without_first(rows as usize, rejects as usize))
+        })
+    }
+
+    /// Each member of an archive brings a part of its own, which can outweigh its text.
+    pub fn weight_bytes(&self) -> usize {
+        const MEMBER_BYTES: usize = 2 << 10;
+        self.block.bytes() + self.part.member.as_ref().map_or(0, |_| MEMBER_BYTES)
+    }
+}
+
+/// One reading of a file, which counts off the records that have landed before.
+pub(super) struct Portions {
+    pub reading: Reading,
+    still_landed: Offsets,
+}
+
+impl Portions {
+    pub fn start(file: &SourceFile, terms: &Terms, meter: &Arc<Meter>, block_bytes: usize) -> Result<Self> {
+        Ok(Self { reading: Reading::start(file, meter, block_bytes)?, still_landed: terms.offsets.clone() })
+    }
+
+    pub fn next(&mut self) -> Result<Option<Portion>> {
+        let Some(Piece { part, block }) = self.reading.next_piece()? else { return Ok(None) };
+        let mut landed = RecordCount::default();
+        if let Some(left) = self.still_landed.get_mut(&part_key(&part)).filter(|left| **left != landed) {
+            // The block skips as many of these as it has, and only decoding it tells how many that leaves.
+            landed = *left;
+            block.decode(&mut |batch| {
+                left.take(batch);
+                Ok(())
+            })?;
+        }
+        Ok(Some(Portion { part, block, landed }))
+    }
+}
+
 pub(super) struct Input {
     pub file: SourceFile,
     pub terms: Terms,
     /// What its control files say.
     pub stated: Vec<Statement>,
     /// All of a small file. A large one is read again for each pass.
-    pub held: Option<Vec<Piece>>,
+    pub held: Option<Vec<Portion>>,
     /// The reading that a large file's sample came from, with the pieces so far. The first pass goes on with it, since
     /// a workbook or a ZIP has had most of its work done by the time that it gives a piece.
-    pub begun: Mutex<Option<(Vec<Piece>, Reading)>>,
+    pub begun: Mutex<Option<(Vec<Portion>, Portions)>>,
     /// On average, over what was read of it at first.
     pub bytes_per_line: usize,
     pub meter: Arc<Meter>,
@@ -37,41 +89,32 @@ impl Input {
     }
 
     /// Hands pieces of no more than about `lines_max` lines to `take`, for as long as that returns true. It blocks.
-    pub fn read(&self, lines_max: usize, mut take: impl FnMut(Piece) -> bool) -> Result<()> {
-        let is_short = |piece: &Piece| piece.block.lines() <= 2 * lines_max as u64;
+    pub fn read(&self, lines_max: usize, mut take: impl FnMut(Portion) -> bool) -> Result<()> {
+        let is_short = |piece: &Portion| piece.block.lines() <= 2 * lines_max as u64;
         if let Some(pieces) = self.held.as_ref().filter(|pieces| pieces.iter().all(is_short)) {
             pieces.iter().cloned().all(take);
             return Ok(());
         }
         let block_bytes = lines_max.saturating_mul(self.bytes_per_line).clamp(1, BLOCK_BYTES);
         let begun = self.begun.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let (mut ahead, mut reading) = match begun.filter(|(pieces, _)| pieces.iter().all(is_short)) {
-            Some((pieces, reading)) => (pieces.into_iter(), reading),
-            None => (Vec::new().into_iter(), Reading::start(&self.file, &self.meter, block_bytes)?),
+        let (mut ahead, mut rest) = match begun.filter(|(pieces, _)| pieces.iter().all(is_short)) {
+            Some((pieces, rest)) => (pieces.into_iter(), rest),
+            None => (Vec::new().into_iter(), Portions::start(&self.file, &self.terms, &self.meter, block_bytes)?),
         };
-        while let Some(piece) = ahead.next().map_or_else(|| reading.next_piece(), |piece| Ok(Some(piece)))? {
+        while let Some(piece) = ahead.next().map_or_else(|| rest.next(), |piece| Ok(Some(piece)))? {
             if !take(piece) {
                 return Ok(());
             }
         }
-        self.ending.get_or_init(|| reading.ending());
+        self.ending.get_or_init(|| rest.reading.ending());
         Ok(())
     }
 
-    /// Visits each batch of a block twice over: whole, and without the records that have landed before.
-    pub fn decode(
-        &self,
-        block: &dyn Block,
-        mut visit: impl FnMut(&RawBatch<'_>, &RawBatch<'_>) -> Result<()>,
-    ) -> Result<()> {
-        block.decode(&mut |batch| visit(batch, &batch.starting_at(self.terms.first_row)))
-    }
-
-    pub fn profile(&self, piece: &Piece) -> Result<Profiled> {
+    pub fn profile(&self, piece: &Portion) -> Result<Profiled> {
         let (source, mut profile) = (&self.file.source, blank_profile(&piece.part));
         let recipe = &source.treatments.for_part(&piece.part).recipe;
         contain_panic(|| {
-            self.decode(&*piece.block, |whole, new| {
+            piece.decode(|whole, new| {
                 // A control total is over all the records, which its condition must be able to type.
                 recipe.observe(&mut profile, if source.controls.have_conditions() { whole } else { new });
                 Ok(())
@@ -79,10 +122,4 @@ impl Input {
         })??;
         Ok((Heading::of(&self.file, &piece.part), piece.part.clone(), profile))
     }
-}
-
-/// Each member of an archive brings a part of its own, which can outweigh its text.
-pub(super) fn weight_bytes(piece: &Piece) -> usize {
-    const MEMBER_BYTES: usize = 2 << 10;
-    piece.block.bytes() + piece.part.member.as_ref().map_or(0, |_| MEMBER_BYTES)
 }

@@ -9,11 +9,12 @@ use landfall_store::Opened;
 
 use super::{
     Candidate, Load, Purpose, REMOVED_UNREAD,
+    account::Account,
+    duplicates::Identity,
     examine::{Examined, examine},
     input::Input,
     pass::Pass,
     profiles::Profiles,
-    write::Account,
 };
 use crate::{datasets::Route, lane::LaneWorker, metrics::Stage, workers::blocking};
 
@@ -23,7 +24,7 @@ const BYTES_PER_BOUND_COLUMN: usize = 256;
 
 /// A file that is still part of the load.
 pub(super) struct Member {
-    pub claimed: ClaimedFile,
+    pub candidate: Candidate,
     pub input: Arc<Input>,
     pub profiles: Profiles,
     /// One for each of its profiles, once the load is planned.
@@ -41,36 +42,62 @@ pub(crate) enum Fate {
 
 impl Load<'_> {
     /// Opens the files, and makes members of those that have something to load.
-    pub(super) async fn admit(&mut self, candidates: Vec<Candidate>) -> Result<()> {
-        let engine = &self.worker.engine;
-        let (decided, room, threads) =
-            (self.decide(candidates).await?, engine.workers.share_bytes(), engine.workers.count());
-        for (Candidate { claimed, .. }, examined) in examine(decided, room, threads, &self.progress).await? {
-            if claimed.is_suspect {
-                let (source, path) = (&self.worker.source.name, self.worker.source.relative(&claimed.version));
-                tracing::warn!(
-                    source,
-                    path,
-                    "the process keeps dying while this file loads; it is loaded alone and last"
-                );
-            }
-            match examined {
-                Ok(Examined::ToLoad(input, profiles)) => {
-                    self.members.push(Member {
-                        claimed,
-                        input,
-                        profiles,
-                        routes: Vec::new(),
-                        coverage: Coverage::Sample,
-                    });
+    pub(super) async fn admit(&mut self, mut candidates: Vec<Candidate>) -> Result<()> {
+        let (workers, first_new) = (&self.worker.engine.workers, self.members.len());
+        while !candidates.is_empty() {
+            let decided = self.decide(std::mem::take(&mut candidates)).await?;
+            for (candidate, examined) in
+                examine(decided, workers.share_bytes(), workers.count(), &self.progress).await?
+            {
+                let claimed = &candidate.claimed;
+                if claimed.is_suspect {
+                    let (source, path) = (&self.worker.source.name, self.worker.source.relative(&claimed.version));
+                    tracing::warn!(
+                        source,
+                        path,
+                        "the process keeps dying while this file loads; it is loaded alone and last"
+                    );
                 }
-                Ok(Examined::Skipped(verdict)) => self.drop_out(&claimed, Fate::Concluded(verdict)).await?,
-                Ok(Examined::NoRoom) => self.drop_out(&claimed, Fate::PutBack).await?,
-                Err(error) => self.set_aside(&claimed, error, Account::default()).await?,
+                match examined {
+                    Ok(Examined::ToLoad(input, profiles)) => {
+                        let coverage = Coverage::Sample;
+                        self.members.push(Member { candidate, input, profiles, routes: Vec::new(), coverage });
+                    }
+                    Ok(Examined::Skipped(verdict)) => self.drop_out(claimed, Fate::Concluded(verdict)).await?,
+                    Ok(Examined::Same(same)) => candidates.extend(self.skip_as_same(candidate, same).await?),
+                    Ok(Examined::Deferred) => self.defer(claimed),
+                    Err(error) => self.set_aside(claimed, error, Account::default()).await?,
+                }
             }
         }
-        let held: Vec<usize> = (0..self.members.len()).filter(|index| self.members[*index].input.is_held()).collect();
+        let held: Vec<_> = (first_new..self.members.len()).filter(|at| self.members[*at].input.is_held()).collect();
         self.profile_whole(&held).await
+    }
+
+    /// Takes members, given in rising order, out of the load for what their records have shown. Some are admitted again.
+    pub(super) async fn reconsider(&mut self, findings: Vec<(usize, Identity)>) -> Result<()> {
+        let mut again = Vec::new();
+        for (already_gone, (index, identity)) in findings.into_iter().enumerate() {
+            let Member { mut candidate, input, .. } = self.members.remove(index - already_gone);
+            input.meter.rewind();
+            match identity {
+                Identity::Own(_) => again.push(candidate),
+                Identity::Same(same) => again.extend(self.skip_as_same(candidate, same).await?),
+                Identity::Renamed(origin) => again.push(Candidate { origin: Some(origin), ..candidate }),
+                Identity::Repeating(repeats) => {
+                    candidate.repeats.get_or_insert_default().add(repeats);
+                    again.push(candidate);
+                }
+                Identity::Dropped(fate) => self.drop_out(&candidate.claimed, fate).await?,
+                Identity::Unclear(error) => self.set_aside(&candidate.claimed, error, Account::default()).await?,
+            }
+        }
+        self.admit(again).await
+    }
+
+    /// Leaves a file for a later load. The end of this one puts all such files back in the queue at once.
+    fn defer(&mut self, file: &ClaimedFile) {
+        self.dropped.insert(file.id, Fate::PutBack);
     }
 
     /// Profiles all of a file whose sample fell short.
@@ -114,7 +141,7 @@ impl Load<'_> {
         let kept = (self.worker.engine.workers.share_bytes() / BYTES_PER_BOUND_COLUMN / columns.max(1)).max(1);
         let surplus = self.members.split_off(kept.min(self.members.len()));
         for member in &surplus {
-            self.drop_out(&member.claimed, Fate::PutBack).await?;
+            self.drop_out(&member.candidate.claimed, Fate::PutBack).await?;
         }
         Ok(!surplus.is_empty())
     }
@@ -123,16 +150,7 @@ impl Load<'_> {
     pub(super) async fn expel(&mut self, bad: Vec<(usize, Error, Account)>) -> Result<()> {
         for (already_gone, (index, error, account)) in bad.into_iter().enumerate() {
             let member = self.members.remove(index - already_gone);
-            self.set_aside(&member.claimed, error, account).await?;
-        }
-        Ok(())
-    }
-
-    /// Takes members, given in rising order, out of the load. Those without a verdict are for a later one.
-    pub(super) async fn dismiss(&mut self, members: Vec<(usize, Option<Verdict>)>) -> Result<()> {
-        for (already_gone, (index, verdict)) in members.into_iter().enumerate() {
-            let member = self.members.remove(index - already_gone);
-            self.drop_out(&member.claimed, verdict.map_or(Fate::PutBack, Fate::Concluded)).await?;
+            self.set_aside(&member.candidate.claimed, error, account).await?;
         }
         Ok(())
     }

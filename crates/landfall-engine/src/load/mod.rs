@@ -7,21 +7,29 @@
 //! A new table is created inside the load's transaction, and an existing one is altered only after a dry run has
 //! passed the files. So a file that fails changes no schema.
 
+mod account;
 mod admission;
+mod checksums;
 mod convert;
 mod delivery;
 mod duplicates;
 mod examine;
+mod fingerprints;
 mod follow;
 mod groups;
+mod growth;
 mod history;
 mod input;
+mod judge;
 mod members;
+mod names;
 mod pass;
 mod plan;
 mod profiles;
 pub(crate) mod removal;
+mod repeats;
 mod split;
+mod trace;
 mod write;
 
 use std::{
@@ -31,19 +39,17 @@ use std::{
 };
 
 use chrono::Utc;
-use landfall_core::{
-    Action, Content, Counts, Error, ErrorClass, FileId, LandedFile, LoadId, Receipt, Reject, Result, fault,
-};
+use landfall_core::{Action, Counts, Error, ErrorClass, FileId, LandedFile, LoadId, Receipt, Reject, Result, fault};
 use landfall_ledger::{Ledger, Verdict};
 use landfall_sink::{Commit, Keeping, Sink, Transaction};
 
+use self::{account::Account, convert::BoundFile, duplicates::Identity, members::Member, plan::TablePlan};
 pub(crate) use self::{
     admission::{Candidate, Purpose},
     members::Fate,
     plan::design,
     profiles::blank_profile,
 };
-use self::{convert::BoundFile, members::Member, plan::TablePlan, write::Account};
 use crate::{Progress, lane::LaneWorker, recovery::RECEIPTS_PER_READ};
 
 pub(crate) const NO_RECORDS: &str = "The file has no records.";
@@ -56,6 +62,20 @@ pub(crate) enum Outcome {
     MustIsolate,
     /// The commit failed in a way that leaves open whether it happened.
     InDoubt(Error),
+    /// The load was given up half-way, and the ledger has what came of it.
+    Settled,
+}
+
+impl Outcome {
+    /// Reads the answer to a commit. An error is a file's fault, and means that nothing was committed.
+    pub fn of(answer: Result<Commit>) -> Result<Self> {
+        match answer {
+            Ok(Commit::Done(_)) => Ok(Self::Committed),
+            Ok(Commit::RuledOut) => Ok(Self::NothingCommitted),
+            Err(error) if error.class == ErrorClass::File => Err(error),
+            Err(error) => Ok(Self::InDoubt(error)),
+        }
+    }
 }
 
 /// Why an attempt did not get as far as its commit. The indexes are those of the load's members.
@@ -64,7 +84,8 @@ enum Setback {
     /// Files were put back, so the plan is for more than there are.
     FewerFiles,
     BadFiles(Vec<(usize, Error, Account)>),
-    Duplicates(Vec<(usize, Option<Verdict>)>),
+    /// The text or the records of files have shown that they are not what they were admitted as.
+    Reconsider(Vec<(usize, Identity)>),
     /// An error that no one file is known to have caused.
     Whole(Error),
 }
@@ -72,6 +93,12 @@ enum Setback {
 impl Setback {
     fn bad_file(index: usize, error: Error) -> Self {
         Self::BadFiles(vec![(index, error, Account::default())])
+    }
+
+    /// The load's one file has no say in its tables. It is left where it is, since no sink has its records.
+    fn outranked() -> Self {
+        let error = Some("a newer file has been written to its table, and outranks it".to_owned());
+        Self::Reconsider(vec![(0, Identity::Dropped(Fate::Concluded(Verdict { error, ..Verdict::default() })))])
     }
 }
 
@@ -90,6 +117,8 @@ pub(crate) struct Load<'a> {
     seen: u64,
     purpose: Purpose,
     members: Vec<Member>,
+    /// The files that are landed ones under other names.
+    copies: Vec<LandedFile>,
     progress: Arc<Progress>,
     /// When reprocessing, what the ledger would otherwise be told: who dropped out, and the first rejects of the rest,
     /// unless it has them already.
@@ -102,7 +131,7 @@ impl<'a> Load<'a> {
         let (ledger, sink, (members, dropped, rejects)) =
             (&worker.engine.ledger, &worker.destination.sink, Default::default());
         let progress = worker.engine.progress.part();
-        Self { worker, ledger, sink, id, seen, purpose, members, progress, dropped, rejects }
+        Self { worker, ledger, sink, id, seen, purpose, members, copies: Vec::new(), progress, dropped, rejects }
     }
 
     /// An error means that nothing was committed.
@@ -117,7 +146,7 @@ impl<'a> Load<'a> {
                 Ok(outcome) => return Ok(outcome),
                 Err(Setback::NeedsWholeProfile(index)) => self.widen_profile(index).await?,
                 Err(Setback::FewerFiles) => {}
-                Err(Setback::Duplicates(duplicates)) => self.dismiss(duplicates).await?,
+                Err(Setback::Reconsider(findings)) => self.reconsider(findings).await?,
                 // Trouble with a table that someone else has changed meanwhile says nothing about the files or the sink.
                 Err(setback) if self.is_overtaken(None).await? => {
                     let (source, sink) = (&self.worker.source.name, &self.worker.lane.sink);
@@ -133,14 +162,32 @@ impl<'a> Load<'a> {
                 Err(Setback::Whole(_)) => return Ok(Outcome::MustIsolate),
             }
         }
-        Ok(Outcome::NothingCommitted)
+        self.commit_copies().await
+    }
+
+    /// Ends a load that has no rows to land.
+    async fn commit_copies(&self) -> Result<Outcome> {
+        if self.copies.is_empty() {
+            return Ok(Outcome::NothingCommitted);
+        }
+        let draft = self.seal(self.draft(Action::Load, self.id), Vec::new()).await?;
+        self.commit(self.begin(self.id).await?, draft).await
+    }
+
+    /// Whether the rows of a landed version can be found and removed.
+    fn can_take_rows_out(&self) -> bool {
+        self.worker.has_tables() && self.worker.source.treatments.keep_file_ids()
     }
 
     async fn attempt(&mut self) -> Result<Outcome, Setback> {
         let mut tables = self.plan().await?;
         let files = self.bind(&tables)?;
+        // Only one file is in a load that overwrites.
+        if files.iter().any(|file| !file.parts.is_empty() && file.parts.values().all(|part| part.is_outranked)) {
+            return Err(Setback::outranked());
+        }
         if tables.iter().any(TablePlan::alters) {
-            self.judge(&files, self.write(&files, None).await?)?;
+            self.judge(&files, self.write(&files, None).await?).await?;
             match self.alter(&tables).await {
                 Ok(true) => {}
                 Ok(false) => return Ok(Outcome::NothingCommitted),
@@ -165,12 +212,7 @@ impl<'a> Load<'a> {
 
     /// An error is a file's fault, and means that nothing was committed.
     async fn commit(&self, transaction: Box<dyn Transaction>, draft: Receipt) -> Result<Outcome> {
-        match transaction.commit(draft, self.seen).await {
-            Ok(Commit::Done(_)) => Ok(Outcome::Committed),
-            Ok(Commit::RuledOut) => Ok(Outcome::NothingCommitted),
-            Err(error) if error.class == ErrorClass::File => Err(error),
-            Err(error) => Ok(Outcome::InDoubt(error)),
-        }
+        Outcome::of(transaction.commit(draft, self.seen).await)
     }
 
     /// Whether a receipt since the plan was made, other than `our_own`, would rule the load's commit out.
@@ -179,9 +221,9 @@ impl<'a> Load<'a> {
         draft.tables = self.table_entries();
         draft.files.extend(self.members.iter().map(|member| LandedFile {
             stays: false,
-            id: member.claimed.id,
-            version: member.claimed.version.clone(),
-            content: Content::default(),
+            id: member.candidate.claimed.id,
+            version: member.candidate.claimed.version.clone(),
+            content: member.candidate.content(String::new()),
             counts: Counts::default(),
             tables: BTreeMap::new(),
             notices: Vec::new(),
@@ -221,15 +263,15 @@ impl<'a> Load<'a> {
             table.begin_writing(transaction).await?;
         }
         let accounts = self.write(files, Some(transaction)).await?;
-        let (mut landed, rejects) = self.judge(files, accounts)?;
-        self.find_duplicates(&mut landed).await?;
+        let (mut landed, rejects) = self.judge(files, accounts).await?;
         if self.sink.manner().keeps == Keeping::Nothing {
             self.deliver(transaction, &mut landed).await?;
             // A file that was refused whole has failed, and replaces nothing.
             let replaced = || self.members.iter().flat_map(|member| &member.input.terms.replaces);
             draft.removed.retain(|removed| replaced().any(|version| version.id == removed.id));
         } else if self.purpose == Purpose::Queued {
-            let kept = self.members.iter().zip(&rejects).map(|(member, rejects)| (&member.claimed, &rejects[..]));
+            let kept =
+                self.members.iter().zip(&rejects).map(|(member, rejects)| (&member.candidate.claimed, &rejects[..]));
             self.ledger
                 .keep_rejects(self.id, &kept.filter(|(_, rejects)| !rejects.is_empty()).collect::<Vec<_>>())
                 .await?;
@@ -242,58 +284,9 @@ impl<'a> Load<'a> {
     /// The receipt of files that are written and judged.
     async fn seal(&self, draft: Receipt, files: Vec<LandedFile>) -> Result<Receipt> {
         // What the files replace or repeat was read from the ledger.
-        if self.purpose == Purpose::Queued && !self.ledger.knows(self.id).await? {
-            return Err(Error::transient("the state database has lost a running load, as after a restore"));
-        }
+        self.worker.require_claim(self.id).await?;
         fault::reached("written")?;
-        Ok(Receipt { files, at: Utc::now(), ..draft })
-    }
-
-    /// Each file as its receipt will have it, and its first rejects; or else the files that fail.
-    fn judge(
-        &self,
-        files: &[BoundFile],
-        accounts: Vec<Account>,
-    ) -> Result<(Vec<LandedFile>, Vec<Vec<Reject>>), Setback> {
-        let (mut landed, mut rejects, mut bad) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, ((member, file), mut account)) in self.members.iter().zip(files).zip(accounts).enumerate() {
-            let content = account.close(&member.claimed, file);
-            // A file that has grown or is filtered is judged as a whole, not by the few records that land.
-            let landed_before = if file.input.terms.first_row > 0 { account.counts.skipped } else { 0 };
-            let weighed =
-                Counts { loaded: account.counts.loaded + landed_before.max(account.left_out), ..account.counts };
-            let verdict = if account.is_homeless {
-                let first = account.rejects.first().map(|reject| format!("; {reject}")).unwrap_or_default();
-                Err(Error::file(format!("its records have no column to load{first}")))
-            } else {
-                let source = &self.worker.source;
-                let testimony = file.input.ending.get().map(|ending| ending.testimony.clone()).unwrap_or_default();
-                let totals =
-                    source.controls.judge(file.input.file.path(), &file.input.stated, &testimony, &account.totals);
-                totals
-                    .and(account.mismatch.take().map_or(Ok(()), Err))
-                    .and(source.max_rejects.judge(weighed, account.rejects.first()))
-                    .and(source.on_empty.judge(content.last_row > 0))
-            };
-            if let Err(error) = verdict {
-                bad.push((index, error, account));
-                continue;
-            }
-            // What the binding says of the table comes true only for a file that lands.
-            account.note(file.parts.values().flat_map(|part| &part.notices).cloned());
-            let Account { counts, tables, notices, rejects: first_rejects, .. } = account;
-            landed.push(LandedFile {
-                stays: false,
-                id: file.id,
-                version: member.claimed.version.clone(),
-                content,
-                counts,
-                tables,
-                notices,
-            });
-            rejects.push(first_rejects);
-        }
-        if bad.is_empty() { Ok((landed, rejects)) } else { Err(Setback::BadFiles(bad)) }
+        Ok(Receipt { files, copies: self.copies.clone(), at: Utc::now(), ..draft })
     }
 
     async fn begin(&self, id: LoadId) -> Result<Box<dyn Transaction>> {

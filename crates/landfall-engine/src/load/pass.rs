@@ -4,13 +4,12 @@
 use std::sync::Arc;
 
 use landfall_core::{Error, Result};
-use landfall_format::Piece;
 use tokio::{
     runtime::Handle,
     sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot},
 };
 
-use super::input::{Input, weight_bytes};
+use super::input::{Input, Portion};
 use crate::workers::{Workers, contain_panic};
 
 /// However short a line is, it can become a reject of a few hundred bytes, or a row with a cell for every column.
@@ -19,11 +18,11 @@ const BYTES_PER_CELL_MIN: usize = 8;
 
 /// Consecutive pieces. Each has the index of its file, and its part of what the reader may be ahead by.
 #[derive(Default)]
-pub(super) struct Job(Vec<(usize, Piece, Option<OwnedSemaphorePermit>)>);
+pub(super) struct Job(Vec<(usize, Portion, Option<OwnedSemaphorePermit>)>);
 
 impl Job {
     /// As each is taken, the reader can go on by as much.
-    pub fn pieces(self) -> impl Iterator<Item = (usize, Piece)> {
+    pub fn pieces(self) -> impl Iterator<Item = (usize, Portion)> {
         self.0.into_iter().map(|(file, piece, _)| (file, piece))
     }
 }
@@ -71,7 +70,7 @@ impl<T: Send + 'static> Pass<T> {
             for (file, input) in inputs.iter().enumerate().take_while(|_| !sender.is_closed()) {
                 let read = contain_panic(|| {
                     input.read(bytes_max / line_bytes, |piece| {
-                        let weight = weight_bytes(&piece).max(piece.block.lines() as usize * line_bytes);
+                        let weight = piece.weight_bytes().max(piece.block.lines() as usize * line_bytes);
                         // What a job takes of the lead must not exceed it, or the job could never be finished.
                         let share =
                             runtime.block_on(lead.clone().acquire_many_owned(weight.min(wanted - bytes) as u32));

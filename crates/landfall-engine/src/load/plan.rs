@@ -10,9 +10,9 @@ use landfall_sink::{Commit, Keeping, Manner, Transaction};
 
 use super::{
     Load, Setback,
+    account::Account,
     convert::{BoundFile, BoundPart},
     members::Member,
-    write::Account,
 };
 use crate::{
     Source,
@@ -117,8 +117,8 @@ impl Load<'_> {
         let source = &*self.worker.source;
         let catalog = Catalog { ledger: Some((self.ledger, &self.worker.lane)), sink: Some(&**self.sink) };
         let mut router = Router::new(source, catalog);
-        for (index, Member { claimed, profiles, routes, .. }) in self.members.iter_mut().enumerate() {
-            let (path, is_one_of_several) = (source.relative(&claimed.version), profiles.len() > 1);
+        for (index, Member { candidate, profiles, routes, .. }) in self.members.iter_mut().enumerate() {
+            let (path, is_one_of_several) = (source.relative(&candidate.claimed.version), profiles.len() > 1);
             routes.clear();
             for at in 0..profiles.len() {
                 let (part, profile) = profiles.get(at);
@@ -145,7 +145,9 @@ impl Load<'_> {
             // What others have made or altered is recorded too, so that a dataset's history is whole.
             entry.new_schema = (current.is_none() || current != recorded).then(|| planned.clone());
             let newer = match self.members.first().filter(|_| !entry.write.is_append()) {
-                Some(member) => self.ledger.newer_in_table(lane, &member.claimed.version, &entry.name).await?,
+                Some(Member { candidate, .. }) => {
+                    self.ledger.newer_in_table(lane, &candidate.claimed, candidate.origin(), &entry.name).await?
+                }
                 None => Vec::new(),
             };
             tables.push(TablePlan { entry, current, planned, keys, newer });
@@ -167,7 +169,8 @@ impl Load<'_> {
 
     pub(super) fn bind(&self, tables: &[TablePlan]) -> Result<Arc<[BoundFile]>, Setback> {
         let (now, mut files, mut bad) = (Utc::now(), Vec::new(), Vec::new());
-        for (index, Member { claimed, input, profiles, routes, coverage }) in self.members.iter().enumerate() {
+        for (index, Member { candidate, input, profiles, routes, coverage }) in self.members.iter().enumerate() {
+            let claimed = &candidate.claimed;
             let own_parts: Vec<_> = profiles.iter().map(|(_, part, _)| part).collect();
             let unused = self.worker.source.treatments.notice_of_unused(own_parts.into_iter());
             let unused = unused.filter(|_| *coverage == Coverage::Whole);
@@ -183,7 +186,13 @@ impl Load<'_> {
             let loaded_at =
                 claimed.first_claimed_at.filter(|_| self.sink.manner().keeps == Keeping::Nothing).unwrap_or(now);
             match parts.collect() {
-                Ok(parts) => files.push(BoundFile { input: input.clone(), id: claimed.id, loaded_at, parts }),
+                Ok(parts) => files.push(BoundFile {
+                    input: input.clone(),
+                    id: claimed.id,
+                    loaded_at,
+                    parts,
+                    sample: Default::default(),
+                }),
                 Err(error) => bad.push((index, error, Account::default())),
             }
         }

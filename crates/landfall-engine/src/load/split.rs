@@ -12,8 +12,9 @@ use tokio::sync::mpsc;
 
 use super::{
     Candidate, Fate, Load, NO_RECORDS, Outcome,
+    account::Account,
     admission::{Admission, Terms},
-    write::Account,
+    duplicates::{Identity, ReadFile},
 };
 use crate::{
     reading::{Ending, Meter, Reading, SourceFile},
@@ -27,27 +28,39 @@ impl Load<'_> {
         let Some((candidate, admission)) = self.decide(files).await?.pop() else {
             return Ok(Outcome::NothingCommitted);
         };
-        let outcome = match admission {
-            Ok(Admission::Admitted(terms)) => self.commit_parts(&candidate, terms, splitting).await,
-            Ok(Admission::Skipped(verdict)) => {
-                return self
-                    .drop_out(&candidate.claimed, Fate::Concluded(verdict))
-                    .await
-                    .map(|()| Outcome::NothingCommitted);
-            }
-            Err(error) => Err(error),
+        let claimed = candidate.claimed.clone();
+        let identity = match admission {
+            Ok(Admission::Admitted(terms)) => match self.commit_parts(&candidate, terms, splitting).await {
+                Ok(outcome) => return Ok(outcome),
+                Err(identity) => identity,
+            },
+            Ok(Admission::Same(same)) => Identity::Same(same),
+            Ok(Admission::Skipped(verdict)) => Identity::Dropped(Fate::Concluded(verdict)),
+            Ok(Admission::Deferred) => Identity::Dropped(Fate::PutBack),
+            Err(error) => error.into(),
         };
-        let Err(error) = outcome else { return outcome };
-        self.set_aside(&candidate.claimed, error, Account::default()).await.map(|()| Outcome::NothingCommitted)
+        match identity {
+            Identity::Same(same) => drop(self.skip_as_same(candidate, same).await?),
+            Identity::Dropped(fate) => self.drop_out(&claimed, fate).await?,
+            Identity::Unclear(error) => self.set_aside(&claimed, error, Account::default()).await?,
+            // These are found by records, which a split does not decode.
+            Identity::Own(_) | Identity::Renamed(_) | Identity::Repeating(_) => {}
+        }
+        self.commit_copies().await
     }
 
-    async fn commit_parts(&self, candidate: &Candidate, terms: Terms, splitting: &Arc<Splitting>) -> Result<Outcome> {
+    async fn commit_parts(
+        &self,
+        candidate: &Candidate,
+        terms: Terms,
+        splitting: &Arc<Splitting>,
+    ) -> Result<Outcome, Identity> {
         let mut transaction = self.begin(self.id).await?;
         match self.stage_parts(&mut *transaction, candidate, terms, splitting).await {
-            Ok(draft) => self.commit(transaction, draft).await,
-            Err(error) => {
+            Ok(draft) => Ok(self.commit(transaction, draft).await?),
+            Err(identity) => {
                 transaction.rollback().await;
-                Err(error)
+                Err(identity)
             }
         }
     }
@@ -55,10 +68,11 @@ impl Load<'_> {
     async fn stage_parts(
         &self,
         transaction: &mut dyn Transaction,
-        Candidate { claimed, file, .. }: &Candidate,
+        candidate: &Candidate,
         terms: Terms,
         splitting: &Arc<Splitting>,
-    ) -> Result<Receipt> {
+    ) -> Result<Receipt, Identity> {
+        let Candidate { claimed, file, .. } = candidate;
         let (sender, mut pieces) = mpsc::channel(2);
         let (read, splitting, meter) = (file.clone(), splitting.clone(), Arc::new(Meter::new(&self.progress)));
         let reading = blocking(move || contain_panic(|| read_parts(&read, &meter, &splitting, &sender)).flatten());
@@ -72,24 +86,31 @@ impl Load<'_> {
                 records += slice.records;
                 fault::reached("chunk-written")?;
             }
-            Ok(())
+            Ok::<_, Error>(())
         };
         let (ending, ()) = tokio::try_join!(async { reading.await.flatten() }, writing)?;
         self.worker.source.on_empty.judge(records > 0)?;
+        let content =
+            Content { unwrapped: ending.unwrapped_digest, last_row: records, ..candidate.content(ending.digest) };
+        let duplicate = match self.identify(&[ReadFile { candidate, terms: &terms, content: &content }]).await?.pop() {
+            Some(Identity::Own(notice)) => notice,
+            Some(other) => return Err(other),
+            None => None,
+        };
         let again = terms
             .notice
             .map(|_| "The file has changed. All of it is split again, and its earlier parts stay.".to_owned());
-        let notices = claimed.notices.iter().cloned().chain(again).chain(ending.notices);
+        let notices = claimed.notices.iter().cloned().chain(again).chain(duplicate).chain(ending.notices);
         let landed = LandedFile {
             stays: false,
             id: claimed.id,
             version: claimed.version.clone(),
-            content: Content { digest: ending.digest, last_row: records, ..Content::default() },
+            content,
             counts: Counts { loaded: records, rejected: 0, skipped: ending.skipped },
             tables: Default::default(),
             notices: notices.chain((records == 0).then(|| NO_RECORDS.to_owned())).collect(),
         };
-        self.seal(self.draft(Action::Load, self.id), vec![landed]).await
+        Ok(self.seal(self.draft(Action::Load, self.id), vec![landed]).await?)
     }
 }
 

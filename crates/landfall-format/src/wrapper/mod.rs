@@ -7,6 +7,7 @@ mod archives;
 mod budget;
 mod compression;
 mod content;
+mod digest;
 mod feed;
 mod layer;
 mod names;
@@ -26,13 +27,16 @@ use landfall_core::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use self::names::{own_extension, stem};
 pub(crate) use self::{archives::Archives, content::Content};
 use self::{
     budget::Budget,
     feed::Feed,
     names::Choice,
     openpgp::{Framing, Keyring},
+};
+pub use self::{
+    digest::UnwrappedDigest,
+    names::{own_extension, stem, without_wrappers},
 };
 use crate::input::{Context, Input};
 
@@ -64,6 +68,7 @@ pub(crate) struct Nest {
     wrappers: Arc<Wrappers>,
     context: Arc<Context>,
     budget: Arc<Budget>,
+    pub(crate) digest: Option<Arc<UnwrappedDigest>>,
     block_bytes: usize,
     depth: usize,
     /// A wrapper around it will fail unless it has a signature by one of `signed_by`.
@@ -93,6 +98,7 @@ impl Nest {
             wrappers: Arc::clone(wrappers),
             context: Arc::clone(context),
             budget: Arc::new(Budget::new(size, context.limits)),
+            digest: None,
             block_bytes,
             depth: 0,
             is_signed: false,
@@ -125,6 +131,9 @@ impl Nest {
             (content, extension) = (Content::of_spool(spool)?, workbook.to_owned());
         }
         self.require_signature()?;
+        if let Some(digest) = self.digest.as_ref().filter(|_| self.depth > 0) {
+            content = digest.watch(content, self.member.as_deref())?;
+        }
         let binary_extension = names::binary_extension(name, self.depth > outer_depth);
         Ok(Inside::File(Input {
             extension,

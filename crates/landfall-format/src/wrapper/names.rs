@@ -55,15 +55,21 @@ pub(super) fn binary_extension(path: &str, is_unwrapped: bool) -> Option<String>
         .map(str::to_ascii_lowercase)
 }
 
-/// A file's name less its own extension and those of its wrappers.
-pub fn stem(mut name: &str) -> &str {
-    while let Some((stem, extension)) = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()) {
-        name = stem;
-        if !is_wrapper_extension(extension) {
-            break;
-        }
+/// A file's name less the extensions of its wrappers.
+pub fn without_wrappers(mut name: &str) -> &str {
+    while let Some((inner, extension)) = name.rsplit_once('.')
+        && !inner.is_empty()
+        && is_wrapper_extension(extension)
+    {
+        name = inner;
     }
     name
+}
+
+/// A file's name less its own extension and those of its wrappers.
+pub fn stem(name: &str) -> &str {
+    let name = without_wrappers(name);
+    name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).map_or(name, |(stem, _)| stem)
 }
 
 /// Whether one of `known` is among the extensions of wrappers that `path` ends in.

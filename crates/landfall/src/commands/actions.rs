@@ -1,6 +1,6 @@
 //! `reprocess`, `undo`, `skip`, `pause` and `resume`.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use landfall_core::{Error, Patterns, Result};
 use landfall_engine::{Actions, Choice, Deed, Effect, Setup, Verb};
@@ -29,24 +29,30 @@ pub async fn act(
     if pattern.is_none() && id.is_none() && matches!(verb, Verb::Undo | Verb::Skip) {
         return Err(Failure::Usage(Error::setup("name the files with a pattern or --id; '**' stands for all of them")));
     }
-    let is_narrowed = pattern.is_some() || id.is_some();
     let pattern = pattern.map(|pattern| Patterns::new(&[pattern])).transpose().map_err(Failure::Usage)?;
     let choice = Choice { pattern, id, dry_run, only_failed: failed };
     let setup = configured_with(config, &source, &keys.settings)?;
     let deeds = with_actions(setup, async |actions| actions.act(verb, &choice).await).await?;
 
-    // A pattern that matches nothing is most likely mistyped, whereas having no failed files is good news.
-    let is_mistyped = deeds.is_empty() && is_narrowed && !choice.only_failed;
-    let ok = !is_mistyped && deeds.iter().all(|deed| deed.result != Effect::Failed);
+    let ok = verb.has_succeeded(&deeds);
     if json {
         out.json(&json!({ "ok": ok, "dry_run": dry_run, "files": deeds }))?;
     } else if !deeds.is_empty() {
         out.line(table(&deeds, dry_run))?;
     }
     out.flush()?;
+    // A thousand files of one kind have the same notices.
+    let mut told = HashSet::new();
+    for deed in &deeds {
+        for notice in deed.notices.iter().filter(|notice| told.insert(*notice)) {
+            note("notice", &format!("{}: {notice}", deed.path));
+        }
+    }
     if deeds.is_empty() {
-        let problem = format!("no file matches; `landfall files --source {source}` lists those that scans have seen");
-        note(if ok { "notice" } else { "error" }, &problem);
+        let which = if failed { "no failed file" } else { "no file" };
+        note("error", &format!("{which} matches; `landfall files --source {source}` lists those that scans have seen"));
+    } else if !ok && deeds.iter().all(|deed| deed.result == Effect::Unchanged) {
+        note("error", "nothing was reprocessed; each file's note says why");
     } else if dry_run {
         note("notice", "this was a dry run, and nothing has changed");
     }

@@ -1,0 +1,191 @@
+//! Keeping account of each file's records as a load writes them.
+
+use std::collections::BTreeMap;
+
+use landfall_core::{Content, Counts, Error, Reject, Result, Stored};
+
+use super::{
+    Candidate, NO_RECORDS,
+    checksums::{Checksums, part_key},
+    convert::{BlockOutcome, BoundFile},
+    fingerprints::Fingerprint,
+    repeats::Repeats,
+    trace::{join_ends, latest},
+};
+use crate::{control::Totals, reading::hex};
+
+/// The ledger keeps this many of a file's rejects, and this much of each one's text. The error table has it all.
+const REJECTS_KEPT: usize = 1000;
+const RECORD_BYTES_KEPT: usize = 16 << 10;
+const NOTICES_KEPT: usize = 50;
+
+/// What became of one file's records.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Account {
+    pub counts: Counts,
+    pub tables: BTreeMap<String, Stored>,
+    pub totals: Totals,
+    /// The skipped records that `filter` or `group` left out.
+    pub left_out: u64,
+    /// The first value that fails the file by not fitting its column.
+    pub mismatch: Option<Error>,
+    /// The first ones.
+    pub rejects: Vec<Reject>,
+    pub notices: Vec<String>,
+    /// Some of its records have no column, and so no table to land or be rejected in.
+    pub is_homeless: bool,
+    /// It is complete once the account is closed.
+    pub content: Content,
+    pub(super) seen: Seen,
+}
+
+/// The traces of the file's blocks, taken together.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Seen {
+    read: u64,
+    checksums: Checksums,
+    first_record: Option<u64>,
+    last_record: Option<(u64, u128)>,
+    ends: Option<[Fingerprint; 2]>,
+    /// By the keys of their parts, each with whether the part has a table of its own.
+    repeats: BTreeMap<String, (bool, Repeats)>,
+}
+
+impl Account {
+    pub fn add(&mut self, block: BlockOutcome, table: Option<&str>) {
+        match table.filter(|_| block.counts.loaded + block.counts.rejected > 0) {
+            Some(table) => {
+                let stored = self.tables.entry(table.to_owned()).or_default();
+                stored.rows += block.counts.loaded;
+                stored.rejects += block.counts.rejected;
+            }
+            None => self.is_homeless |= block.counts.loaded + block.counts.rejected > 0,
+        }
+        self.totals.add(&block.totals);
+        self.counts += block.counts;
+        let (seen, trace, key) = (&mut self.seen, block.trace, part_key(&block.part));
+        seen.read += trace.read;
+        seen.first_record = seen.first_record.or(trace.first_record);
+        seen.last_record = latest(seen.last_record, trace.last_record);
+        seen.ends = join_ends(seen.ends, trace.ends);
+        if !trace.repeats.versions.is_empty() {
+            seen.repeats
+                .entry(key.clone())
+                .or_insert((block.part.has_own_table, Repeats::default()))
+                .1
+                .add(trace.repeats);
+        }
+        seen.checksums.add(key, trace.checksums);
+        self.left_out += block.left_out;
+        self.mismatch = self.mismatch.take().or(block.mismatch);
+        self.note(block.notices);
+        self.keep(block.rejects, block.part.member.as_deref());
+    }
+
+    pub fn keep(&mut self, rejects: Vec<Reject>, member: Option<&str>) {
+        for mut reject in rejects.into_iter().take(REJECTS_KEPT - self.rejects.len()) {
+            if reject.record.len() > RECORD_BYTES_KEPT {
+                reject.record = format!("{}…", &reject.record[..reject.record.floor_char_boundary(RECORD_BYTES_KEPT)]);
+            }
+            // The ledger files rejects under the outermost file alone.
+            if let Some(member) = member {
+                reject.reason = format!("in {member}: {}", reject.reason);
+            }
+            self.rejects.push(reject);
+        }
+    }
+
+    /// Notes that `records`, which were counted as a row each, have become `rows` and `rejects`.
+    pub fn regroup(&mut self, table: &str, records: usize, rows: usize, rejects: Vec<Reject>) {
+        let (stored, rejected) = (self.tables.entry(table.to_owned()).or_default(), rejects.len() as u64);
+        *stored = Stored { rows: stored.rows + rows as u64 - records as u64, rejects: stored.rejects + rejected };
+        (self.counts.loaded, self.counts.rejected) = (self.counts.loaded - rejected, self.counts.rejected + rejected);
+        self.keep(rejects, None);
+    }
+
+    pub fn note(&mut self, notices: impl IntoIterator<Item = String>) {
+        for notice in notices {
+            if self.notices.len() < NOTICES_KEPT && !self.notices.contains(&notice) {
+                self.notices.push(notice);
+            }
+        }
+    }
+
+    /// The rows that earlier versions have landed. A header or a trailer record can be the same every day.
+    pub fn repeats(&self) -> Repeats {
+        let Seen { checksums, repeats, .. } = &self.seen;
+        let is_single = |key: &String| checksums.0.get(key).is_some_and(|part| part.records() == 1);
+        let has_body = !checksums.0.keys().all(is_single);
+        let mut all = Repeats::default();
+        for (key, (has_own_table, repeats)) in repeats {
+            if !(*has_own_table && has_body && is_single(key)) {
+                all.add(repeats.clone());
+            }
+        }
+        all
+    }
+
+    /// Each record that was decoded must have been loaded, rejected or skipped.
+    fn check_balance(&self) -> Result<()> {
+        let Counts { loaded, rejected, skipped } = self.counts;
+        if self.seen.read == self.counts.read() {
+            return Ok(());
+        }
+        Err(Error::file(format!(
+            "{} records were read, but {loaded} were loaded, {rejected} rejected and {skipped} skipped; this is a bug in \
+             Landfall",
+            self.seen.read
+        )))
+    }
+
+    /// Adds what is known of the file as a whole, once all of it has been read.
+    pub fn close(&mut self, candidate: &Candidate, file: &BoundFile) -> Result<()> {
+        let (claimed, input) = (&candidate.claimed, &file.input);
+        let ending =
+            input.ending.get().cloned().ok_or_else(|| Error::transient("the reading stopped before its end"))?;
+        self.check_balance()?;
+        self.counts.skipped += ending.skipped;
+        // Even with no rows it has had its say in such a table, which an older file must not undo.
+        let mut is_ranked = false;
+        for part in file.parts.values().filter(|part| !part.write.is_append() && !part.is_outranked) {
+            is_ranked = true;
+            if !part.conversion.layout().columns.is_empty() {
+                self.tables.entry(part.table.clone()).or_default();
+            }
+        }
+        self.note(claimed.notices.iter().chain(&input.terms.notice).cloned().chain(ending.notices));
+        if self.seen.last_record.is_none() {
+            self.note([NO_RECORDS.to_owned()]);
+        }
+        let (last_row, last_record) = self.seen.last_record.map(|(row, digest)| (row, hex(digest))).unwrap_or_default();
+        self.content = Content {
+            unwrapped: ending.unwrapped_digest,
+            last_row,
+            last_record,
+            first_record: Some(self.seen.first_record.unwrap_or_default()),
+            checksums: self.seen.checksums.for_receipt(),
+            sample: file.sample.for_receipt(self.seen.ends.into_iter().flatten()),
+            continues: input.terms.continues,
+            first_seen: claimed.ranked_by_sight().filter(|_| is_ranked),
+            followed: input.file.followed.clone().map(|(text, _)| text),
+            ..candidate.content(ending.digest)
+        };
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_account_that_has_lost_or_gained_a_record_is_refused() {
+        let with_read = |read| {
+            let counts = Counts { loaded: 3, rejected: 2, skipped: 1 };
+            Account { counts, seen: Seen { read, ..Seen::default() }, ..Account::default() }.check_balance()
+        };
+        assert_eq!(with_read(6), Ok(()));
+        assert!(with_read(5).is_err());
+        assert!(with_read(7).unwrap_err().message.starts_with("7 records were read, but 3 were loaded"));
+    }
+}

@@ -1,0 +1,224 @@
+//! Fingerprints of rows, which show whether a new version of a file repeats rows that have landed.
+//!
+//! A receipt keeps those of all of a small file's rows, and of a fair sample of a large one's. Every row of the next
+//! version is looked up among them. A fingerprint is of a row's values and not of its text, since a file is often
+//! corrected in a spreadsheet, which writes all of it again in its own way.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
+use landfall_core::{FileId, RawBatch};
+use landfall_format::Part;
+use landfall_ledger::LandedVersion;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
+
+/// A version that repeats 1% of the rows of a larger file is missed once in 30,000 times.
+pub(super) const SAMPLE_ROWS_MAX: usize = 1024;
+
+/// The fingerprints of one row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Fingerprint {
+    /// It stays the same if the columns are put in another order.
+    pub by_name: u64,
+    /// It stays the same if a heading is changed. Records that name their own values have none.
+    pub by_position: Option<u64>,
+}
+
+impl Fingerprint {
+    pub fn both(self) -> impl Iterator<Item = u64> {
+        [self.by_name].into_iter().chain(self.by_position)
+    }
+}
+
+/// Takes the fingerprints of the rows of one batch.
+pub(super) struct Fingerprinter<'a> {
+    batch: &'a RawBatch<'a>,
+    /// The index and the hash of the name of each column that comes from the record.
+    columns: Vec<(usize, u64)>,
+    has_header: bool,
+    spelling: Vec<u8>,
+}
+
+impl<'a> Fingerprinter<'a> {
+    /// The columns `from_path` are left out, since a file can be renamed.
+    pub fn new(batch: &'a RawBatch<'a>, part: &Part, from_path: &[String]) -> Self {
+        let mut spelling = Vec::new();
+        let mut columns = Vec::with_capacity(batch.names.len());
+        for (index, name) in batch.names.iter().enumerate().filter(|(_, name)| !from_path.contains(name)) {
+            spelling.clear();
+            spelling.extend(name.bytes().filter(|byte| !b" _-".contains(byte)).map(|byte| byte.to_ascii_lowercase()));
+            columns.push((index, xxh3_64(&spelling)));
+        }
+        Self { batch, columns, has_header: part.names.len() > from_path.len(), spelling }
+    }
+
+    /// A row without values has none.
+    pub fn of(&mut self, row: usize) -> Option<Fingerprint> {
+        let cells = &self.batch.cells[row * self.batch.names.len()..];
+        let mut by_name = 0_u64;
+        let mut by_position = 0_u64;
+        for &(index, name) in &self.columns {
+            let value = self.batch.bytes(cells[index]).trim_ascii();
+            if value.is_empty() {
+                continue;
+            }
+            respell(value, &mut self.spelling);
+            let value = xxh3_64(&self.spelling).to_le_bytes();
+            by_name = by_name.wrapping_add(xxh3_64_with_seed(&value, name));
+            by_position = by_position.wrapping_add(xxh3_64_with_seed(&value, index as u64));
+        }
+        (by_name != 0).then_some(Fingerprint { by_name, by_position: self.has_header.then_some(by_position) })
+    }
+}
+
+/// Writes a value so that its usual spellings come out the same. Receipts depend on this, so it can never change.
+fn respell(value: &[u8], spelling: &mut Vec<u8>) {
+    spelling.clear();
+    let unsigned = value.strip_prefix(b"-").or(value.strip_prefix(b"+")).unwrap_or(value);
+    let mut groups = unsigned.split(|byte| !byte.is_ascii_digit());
+    let first = groups.next().unwrap_or_default();
+    let mark = unsigned.get(first.len());
+    match (mark, groups.next(), groups.next()) {
+        (None, ..) if !first.is_empty() => respell_number(value, first, &[], spelling),
+        (Some(b'.' | b','), Some(fraction), None) => respell_number(value, first, fraction, spelling),
+        (Some(mark @ (b'-' | b'.' | b'/')), Some(second), Some(third))
+            if groups.next().is_none() && unsigned[first.len() + 1 + second.len()] == *mark =>
+        {
+            let is_month = |digits| matches!(without_leading_zeros(digits), [_] | [b'1', b'0'..=b'2']);
+            let year_month_day = match mark {
+                _ if third.len() != 4 => [first, second, third],
+                b'/' if is_month(first) => [third, first, second],
+                _ => [third, second, first],
+            };
+            for digits in year_month_day {
+                spelling.extend(without_leading_zeros(digits));
+                spelling.push(b'-');
+            }
+        }
+        _ => spelling.extend(value.iter().map(u8::to_ascii_lowercase)),
+    }
+}
+
+fn respell_number(value: &[u8], whole: &[u8], fraction: &[u8], spelling: &mut Vec<u8>) {
+    let digits = fraction.iter().rposition(|digit| *digit != b'0').map_or(0, |last| last + 1);
+    spelling.extend(value.first().filter(|sign| **sign == b'-'));
+    spelling.extend(without_leading_zeros(whole));
+    spelling.push(b'.');
+    spelling.extend(&fraction[..digits]);
+}
+
+fn without_leading_zeros(digits: &[u8]) -> &[u8] {
+    &digits[digits.iter().take_while(|digit| **digit == b'0').count()..]
+}
+
+/// The rows of a file whose text has the lowest hashes. Which those are does not depend on the order in which the
+/// workers add them.
+#[derive(Default)]
+pub(super) struct Sample(Mutex<BTreeMap<u64, u64>>);
+
+impl Sample {
+    /// Offers rows, each given by its index and the hash of its text.
+    pub fn offer(&self, rows: impl Iterator<Item = (usize, u64)>, fingerprinter: &mut Fingerprinter<'_>) {
+        let bound = {
+            let kept = self.lock();
+            kept.last_key_value().filter(|_| kept.len() == SAMPLE_ROWS_MAX).map_or(u64::MAX, |(hash, _)| *hash)
+        };
+        let chosen = rows.filter(|(_, hash)| *hash < bound);
+        let chosen: Vec<_> = chosen.filter_map(|(row, hash)| Some((hash, fingerprinter.of(row)?.by_name))).collect();
+        let mut kept = self.lock();
+        kept.extend(chosen);
+        while kept.len() > SAMPLE_ROWS_MAX {
+            kept.pop_last();
+        }
+    }
+
+    /// `ends` are the first and the last row, where files that overlap in time meet.
+    pub fn for_receipt(&self, ends: impl Iterator<Item = Fingerprint>) -> String {
+        let mut fingerprints: Vec<u64> =
+            self.lock().values().copied().chain(ends.flat_map(Fingerprint::both)).collect();
+        fingerprints.sort_unstable();
+        fingerprints.dedup();
+        BASE64_STANDARD_NO_PAD.encode(fingerprints.into_iter().flat_map(u64::to_le_bytes).collect::<Vec<_>>())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<u64, u64>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The fingerprints in the sample of a receipt.
+pub(super) fn sampled(sample: &str) -> Vec<u64> {
+    let bytes = BASE64_STANDARD_NO_PAD.decode(sample).unwrap_or_default();
+    bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
+}
+
+/// What is known of the rows that a file must not repeat.
+#[derive(Debug, Default)]
+pub(super) struct KnownRows {
+    fingerprints: HashMap<u64, FileId>,
+    /// A receipt of format 1 has only the digest of a file's last record.
+    last_records: HashMap<u128, FileId>,
+}
+
+impl KnownRows {
+    pub fn add(&mut self, version: &LandedVersion, sample: Option<&String>) {
+        self.fingerprints.extend(sample.into_iter().flat_map(|it| sampled(it)).map(|print| (print, version.id)));
+        if version.content.first_record.is_none()
+            && let Ok(digest) = u128::from_str_radix(&version.content.last_record, 16)
+        {
+            self.last_records.insert(digest, version.id);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.fingerprints.is_empty() && self.last_records.is_empty()
+    }
+
+    /// The version that has landed this row.
+    pub fn find(&self, row: usize, fingerprinter: &mut Fingerprinter<'_>) -> Option<FileId> {
+        let batch = fingerprinter.batch;
+        let found = fingerprinter.of(row)?.both().find_map(|print| self.fingerprints.get(&print));
+        if found.is_some() || self.last_records.is_empty() {
+            return found.copied();
+        }
+        self.last_records.get(&xxh3_128(batch.bytes(batch.rows[row].record))).copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn respelt(value: &str) -> Vec<u8> {
+        let mut spelling = Vec::new();
+        respell(value.as_bytes(), &mut spelling);
+        spelling
+    }
+
+    #[test]
+    fn the_spellings_of_one_value_agree_and_those_of_different_values_do_not() {
+        let values: [&[&str]; 11] = [
+            &["1234.50", "1234.5", "+01234,500"],
+            &["-1234.5"],
+            &["12345"],
+            &["100", "100.00"],
+            &["1"],
+            &["2026-01-05", "1/5/2026", "05.01.2026", "2026/01/05"],
+            &["2026-05-01"],
+            &["2026-01-25", "25/01/2026", "01/25/2026"],
+            &["TRUE", "true"],
+            &["1.2.3.4"],
+            &["-"],
+        ];
+        for (index, spellings) in values.iter().enumerate() {
+            for (other_index, others) in values.iter().enumerate() {
+                for spelling in *spellings {
+                    assert_eq!(respelt(spelling) == respelt(others[0]), index == other_index, "{spelling} {others:?}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Which records of a file that has grown have landed before.
+//!
+//! An upload can stall in the middle of a record, which then lands cut short. So the records of the earlier version are
+//! held against the first ones of the new version. If they differ, the earlier version's rows go in the commit that
+//! lands the full ones.
+
+use std::{collections::HashSet, sync::Arc};
+
+use landfall_core::{RawBatch, Result};
+use landfall_format::{Part, Piece};
+use landfall_ledger::{FileState, LandedVersion};
+
+use super::{
+    Load,
+    admission::{Terms, UNDONE},
+    checksums::{Checksum, Checksums, Offsets, PartChecksums, RecordCount, part_key, reject_hashes, row_hashes},
+    fingerprints::{Fingerprinter, sampled},
+};
+use crate::{
+    reading::{BLOCK_BYTES, Reading, SourceFile},
+    workers::blocking,
+};
+
+const REPLACED: &str = "The file has grown, and its records were unfinished when it was last read. They are replaced.";
+const CUT_ROW_STAYS: &str = "The file has grown, and its last record was unfinished when it was last read. That row \
+    cannot be taken back, and the record is added again in full. If files are read while still being written, raise \
+    settle.";
+
+/// The records of an earlier version, held against the first ones of a new version.
+struct Prefix {
+    expected: Checksums,
+    found: Checksums,
+}
+
+impl Prefix {
+    fn new(expected: Checksums) -> Self {
+        Self { expected, found: Checksums::default() }
+    }
+
+    fn see(&mut self, key: &str, batch: &RawBatch<'_>) {
+        if let Some(expected) = self.expected.0.get(key) {
+            let found = self.found.0.entry(key.to_owned()).or_default();
+            found.rows.extend_to(expected.rows.count, &row_hashes(batch));
+            found.rejects.extend_to(expected.rejects.count, &reject_hashes(batch));
+        }
+    }
+
+    fn is_complete(&self) -> bool {
+        self.found.records() == self.expected.records()
+    }
+
+    fn is_intact(&self) -> bool {
+        self.found == self.expected
+    }
+
+    /// The records that have landed, less the last one wherever they differ.
+    fn offsets(&self) -> Offsets {
+        let intact = |expected: Checksum, found: Checksum| expected.count - u64::from(expected != found);
+        let offset = |(key, expected): (&String, &PartChecksums)| {
+            let found = self.found.0.get(key).copied().unwrap_or_default();
+            let rows = intact(expected.rows, found.rows);
+            (key.clone(), RecordCount { rows, rejects: intact(expected.rejects, found.rejects) })
+        };
+        self.expected.0.iter().map(offset).collect()
+    }
+}
+
+/// Shows `visit` the file's batches, for as long as it returns true. It blocks.
+fn read_batches(file: &SourceFile, mut visit: impl FnMut(&Part, &RawBatch<'_>) -> bool) -> Result<()> {
+    let mut reading = Reading::start(file, &Arc::default(), BLOCK_BYTES)?;
+    let mut goes_on = true;
+    while goes_on && let Some(Piece { part, block }) = reading.next_piece()? {
+        block.decode(&mut |batch| {
+            goes_on = goes_on && visit(&part, batch);
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+/// The checksums of a version whose bytes the file begins with. It blocks.
+fn checksums_of(version: &LandedVersion, file: &SourceFile) -> Result<Checksums> {
+    if let Some(stored) = Checksums::from_receipt(&version.content) {
+        return Ok(stored);
+    }
+    let bytes = version.content.followed.as_ref().map_or(version.size, |text| text.bytes);
+    let mut checksums = Checksums::default();
+    read_batches(&SourceFile { prefix_bytes: Some(bytes), ..file.clone() }, |part, batch| {
+        let mut more = PartChecksums::default();
+        more.extend(batch, &row_hashes(batch));
+        checksums.add(part_key(part), more);
+        true
+    })?;
+    Ok(checksums)
+}
+
+/// There is none for a PDF, since what is appended to one is a revision, which can change any page. It blocks.
+fn prefix_of(version: &LandedVersion, file: &SourceFile) -> Result<Option<Prefix>> {
+    let mut prefix = Prefix::new(checksums_of(version, file)?);
+    let mut is_pdf = false;
+    read_batches(file, |part, batch| {
+        is_pdf = part.options.get("type").is_some_and(|kind| kind == "pdf");
+        prefix.see(&part_key(part), batch);
+        !is_pdf && !prefix.is_complete()
+    })?;
+    Ok((!is_pdf).then_some(prefix))
+}
+
+fn continuing(from: &LandedVersion, prefix: &Prefix) -> Terms {
+    let mut notice = match prefix.is_intact() {
+        true => format!("The file has grown. Only what follows record {} is added.", prefix.expected.records()),
+        false => CUT_ROW_STAYS.to_owned(),
+    };
+    if from.state == FileState::Undone {
+        notice += &format!(" Its earlier rows {UNDONE}.");
+    }
+    Terms { offsets: prefix.offsets(), continues: Some(from.id), notice: Some(notice), ..Terms::default() }
+}
+
+impl Load<'_> {
+    /// For a file that begins with the bytes of `from`. There are none if that does not make it a continuation.
+    /// An error beside the result is the file's alone.
+    pub(super) async fn terms_of_growth(
+        &self,
+        file: &SourceFile,
+        from: &LandedVersion,
+    ) -> Result<Result<Option<Terms>>> {
+        let prefix = match compare(from, file).await {
+            Ok(Some(prefix)) => prefix,
+            other => return Ok(other.map(|_| None)),
+        };
+        // A group can have gained records, so its row is made again.
+        let groups = file.source.treatments.iter().any(|treatment| treatment.recipe.groups());
+        if prefix.is_intact() && !groups || from.state != FileState::Loaded || !self.can_take_rows_out() {
+            return Ok(Ok(Some(continuing(from, &prefix))));
+        }
+        let mut lineage = self.ledger.lineage(&self.worker.lane, from.id).await?;
+        let mut terms = Terms::default();
+        // Only the last version can have been cut, as each one before it has been continued.
+        if let Some(before) = lineage.get(1).filter(|before| !groups || before.state == FileState::Undone) {
+            match compare(before, file).await {
+                Ok(Some(prefix)) if prefix.is_intact() || before.state == FileState::Undone => {
+                    terms = continuing(before, &prefix);
+                    lineage.truncate(1);
+                }
+                Ok(_) => {}
+                Err(error) => return Ok(Err(error)),
+            }
+        }
+        lineage.retain(|version| version.state == FileState::Loaded);
+        Ok(Ok(Some(Terms { replaces: lineage, notice: Some(REPLACED.to_owned()), ..terms })))
+    }
+}
+
+async fn compare(version: &LandedVersion, file: &SourceFile) -> Result<Option<Prefix>> {
+    let (version, file) = (version.clone(), file.clone());
+    blocking(move || prefix_of(&version, &file)).await?
+}
+
+/// For a file that has all the records of one of `earlier`, each given with its sample, and more after them. That is how
+/// a JSON array, an XML document, a workbook or a compressed file grows. It blocks.
+pub(super) fn terms_by_records(file: &SourceFile, earlier: &[(LandedVersion, String)]) -> Result<Option<Terms>> {
+    let mut prefixes = Vec::new();
+    for (version, sample) in earlier {
+        // The text of a record lacks the values around it that become columns, which the sample has.
+        let unseen: HashSet<u64> = sampled(sample).into_iter().collect();
+        prefixes.extend(Checksums::from_receipt(&version.content).map(|sums| (version, Prefix::new(sums), unseen)));
+    }
+    if prefixes.is_empty() {
+        return Ok(None);
+    }
+    let mut records = 0;
+    read_batches(file, |part, batch| {
+        let from_path = file.source.treatments.for_part(part).reshape.path_names();
+        let mut fingerprinter = Fingerprinter::new(batch, part, from_path);
+        let rows = (0..batch.rows.len()).filter_map(|row| fingerprinter.of(row));
+        let fingerprints: Vec<u64> = rows.flat_map(|fingerprint| fingerprint.both()).collect();
+        records += (batch.rows.len() + batch.rejects.len()) as u64;
+        for (_, prefix, unseen) in &mut prefixes {
+            prefix.see(&part_key(part), batch);
+            for fingerprint in &fingerprints {
+                unseen.remove(fingerprint);
+            }
+        }
+        prefixes.iter().any(|(_, prefix, _)| !prefix.is_complete() || prefix.expected.records() == records)
+    })?;
+    prefixes
+        .retain(|(_, prefix, unseen)| prefix.is_intact() && unseen.is_empty() && prefix.expected.records() < records);
+    let longest = prefixes.into_iter().max_by_key(|(_, prefix, _)| prefix.expected.records());
+    Ok(longest.map(|(version, prefix, _)| continuing(version, &prefix)))
+}

@@ -1,0 +1,94 @@
+//! Whether the files that a load has written may land.
+
+use landfall_core::{Counts, Error, LandedFile, Reject};
+
+use super::{
+    Load, Purpose, Setback,
+    account::Account,
+    convert::BoundFile,
+    duplicates::{Identity, ReadFile},
+    members::Member,
+};
+
+impl Load<'_> {
+    /// Each file as its receipt will have it, and its first rejects; or else the files that fail.
+    pub(super) async fn judge(
+        &self,
+        files: &[BoundFile],
+        mut accounts: Vec<Account>,
+    ) -> Result<(Vec<LandedFile>, Vec<Vec<Reject>>), Setback> {
+        self.check_identities(&mut accounts).await?;
+        let (mut landed, mut rejects, mut bad) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, ((member, file), mut account)) in self.members.iter().zip(files).zip(accounts).enumerate() {
+            // A file that has grown or is filtered is judged as a whole, not by the few records that land.
+            let landed_before = if file.input.terms.offsets.is_empty() { 0 } else { account.counts.skipped };
+            let weighed =
+                Counts { loaded: account.counts.loaded + landed_before.max(account.left_out), ..account.counts };
+            let verdict = if account.is_homeless {
+                let first = account.rejects.first().map(|reject| format!("; {reject}")).unwrap_or_default();
+                Err(Error::file(format!("its records have no column to load{first}")))
+            } else {
+                let source = &self.worker.source;
+                let testimony = file.input.ending.get().map(|ending| ending.testimony.clone()).unwrap_or_default();
+                let totals =
+                    source.controls.judge(file.input.file.path(), &file.input.stated, &testimony, &account.totals);
+                totals
+                    .and(account.mismatch.take().map_or(Ok(()), Err))
+                    .and(source.max_rejects.judge(weighed, account.rejects.first()))
+                    .and(source.on_empty.judge(account.content.last_row > 0))
+            };
+            if let Err(error) = verdict {
+                bad.push((index, error, account));
+                continue;
+            }
+            // What the binding says of the table comes true only for a file that lands.
+            account.note(file.parts.values().flat_map(|part| &part.notices).cloned());
+            let Account { counts, tables, notices, content, rejects: first_rejects, .. } = account;
+            landed.push(LandedFile {
+                // No sink has the records of a part that is outranked.
+                stays: file.parts.values().any(|part| part.is_outranked),
+                id: file.id,
+                version: member.candidate.claimed.version.clone(),
+                content,
+                counts,
+                tables,
+                notices,
+            });
+            rejects.push(first_rejects);
+        }
+        if bad.is_empty() { Ok((landed, rejects)) } else { Err(Setback::BadFiles(bad)) }
+    }
+
+    /// Fails if files turn out to be landed ones, or to repeat their rows.
+    async fn check_identities(&self, accounts: &mut [Account]) -> Result<(), Setback> {
+        let read = self.members.iter().zip(&*accounts).map(|(member, account)| ReadFile {
+            candidate: &member.candidate,
+            terms: &member.input.terms,
+            content: &account.content,
+        });
+        let identities = self.identify(&read.collect::<Vec<_>>()).await?;
+        let mut findings = Vec::new();
+        for (index, (identity, account)) in identities.into_iter().zip(accounts).enumerate() {
+            match identity {
+                Identity::Own(notice) => {
+                    account.note(notice);
+                    findings.extend(self.check_repeats(&self.members[index], account).map(|found| (index, found)));
+                }
+                other => findings.push((index, other)),
+            }
+        }
+        if findings.is_empty() { Ok(()) } else { Err(Setback::Reconsider(findings)) }
+    }
+
+    fn check_repeats(&self, Member { candidate, input, .. }: &Member, account: &Account) -> Option<Identity> {
+        let mut repeats = account.repeats();
+        if repeats.versions.is_empty() {
+            repeats.versions.insert(input.terms.unsampled.filter(|_| !account.content.sample.is_empty())?);
+        }
+        // It has been found to have grown, and what it adds repeats yet another version.
+        if candidate.repeats.is_some() && self.purpose == Purpose::Queued {
+            return Some(Identity::Unclear(self.refuse_repeats(candidate, &repeats, &input.terms.earlier)));
+        }
+        Some(Identity::Repeating(repeats))
+    }
+}

@@ -1,0 +1,143 @@
+//! What `on_change = "auto"` does about a new version that repeats rows which have landed.
+//!
+//! Most new versions repeat none, so the rows are looked up while they are written. One that does is rolled back and
+//! admitted again. It may then turn out to have only grown. Otherwise it fails, or if an operator has asked for it, it
+//! replaces what it repeats.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use landfall_core::{Error, FileId, Result, Write};
+use landfall_ledger::{FileState, LandedVersion};
+
+use super::{
+    Candidate, Load, Purpose,
+    admission::{Terms, is_continued},
+    fingerprints::KnownRows,
+    growth::terms_by_records,
+    history::has_rows,
+};
+use crate::{change::Change, workers::blocking};
+
+/// The rows of a file that earlier versions have landed.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Repeats {
+    pub versions: BTreeSet<FileId>,
+    /// The line of the first one. There is none if nothing rules repeats out, and nothing shows any.
+    pub first_line: Option<u64>,
+}
+
+impl Repeats {
+    pub fn add(&mut self, other: Self) {
+        self.versions.extend(other.versions);
+        self.first_line = self.first_line.into_iter().chain(other.first_line).min();
+    }
+}
+
+impl Load<'_> {
+    /// Those of `earlier` whose rows a new version must not repeat. Merging and overwriting cannot double a row.
+    pub(super) fn not_to_repeat<'a>(
+        &self,
+        earlier: &'a [LandedVersion],
+    ) -> impl Iterator<Item = &'a LandedVersion> + use<'a> {
+        let source = &self.worker.source;
+        let is_on =
+            source.change == Change::Auto && source.treatments.any_write(Write::Append) && source.split.is_none();
+        earlier.iter().filter(move |version| is_on && has_rows(version))
+    }
+
+    /// Acts on what the file was found to repeat, and tells `terms` which rows to look out for.
+    /// An error beside the result is the file's alone.
+    pub(super) async fn guard_against_repeats(
+        &self,
+        candidate: &Candidate,
+        mut terms: Terms,
+        samples: &HashMap<FileId, String>,
+    ) -> Result<Result<Terms>> {
+        let earlier = terms.earlier.clone();
+        // A version that has rows was let in, and reading it again must not take out what it was added to.
+        let has_landed = earlier.iter().any(|version| version.id == candidate.claimed.id && has_rows(version));
+        if has_landed || self.not_to_repeat(&earlier).next().is_none() {
+            return Ok(Ok(terms));
+        }
+        match (&candidate.repeats, self.purpose) {
+            (None, _) => {}
+            (Some(repeats), Purpose::Reprocess) => self.replace_repeated(repeats, &mut terms).await?,
+            (Some(repeats), Purpose::Queued) => {
+                let open = self.not_to_repeat(&earlier).filter(|version| !is_continued(version, &earlier));
+                let open = open.map(|version| (version.clone(), samples.get(&version.id).cloned().unwrap_or_default()));
+                let (open, file): (Vec<_>, _) = (open.collect(), candidate.file.clone());
+                match blocking(move || terms_by_records(&file, &open)).await.flatten() {
+                    Ok(Some(grown)) => terms = Terms { earlier: earlier.clone(), ..grown },
+                    Ok(None) => return Ok(Err(self.refuse_repeats(candidate, repeats, &earlier))),
+                    Err(error) => return Ok(Err(error)),
+                }
+            }
+        }
+        // A file that has grown may repeat its own earlier rows, as a log does.
+        let mut own: HashSet<FileId> = terms.replaces.iter().map(|version| version.id).collect();
+        let mut ancestor = terms.continues;
+        while let Some(id) = ancestor.filter(|id| own.insert(*id)) {
+            ancestor = earlier.iter().find(|version| version.id == id).and_then(|version| version.content.continues);
+        }
+        let others: Vec<_> = self.not_to_repeat(&earlier).filter(|version| !own.contains(&version.id)).collect();
+        let mut known_rows = KnownRows::default();
+        for version in others.iter().rev() {
+            known_rows.add(version, samples.get(&version.id));
+        }
+        // A path that has had several deliveries is overwritten as a matter of course.
+        let deliveries = self.not_to_repeat(&earlier).filter(|version| version.content.continues.is_none()).count();
+        let unsampled = others.first().filter(|last| last.content.first_record.is_none() && deliveries < 2);
+        Ok(Ok(Terms { known_rows: Arc::new(known_rows), unsampled: unsampled.map(|last| last.id), ..terms }))
+    }
+
+    /// A file that grew counts together with all the versions that it grew from and into.
+    async fn replace_repeated(&self, repeats: &Repeats, terms: &mut Terms) -> Result<()> {
+        let mut replaced: HashSet<FileId> = terms.replaces.iter().map(|version| version.id).collect();
+        for id in &repeats.versions {
+            if !replaced.contains(id) {
+                let lineage = self.ledger.lineage(&self.worker.lane, *id).await?;
+                terms.replaces.extend(lineage.into_iter().filter(|version| replaced.insert(version.id)));
+            }
+        }
+        let earlier = terms.earlier.clone();
+        while let Some(grown) = earlier.iter().find(|version| {
+            let has_grown = version.content.continues.is_some_and(|from| replaced.contains(&from));
+            has_grown && version.state == FileState::Loaded && !replaced.contains(&version.id)
+        }) {
+            replaced.insert(grown.id);
+            terms.replaces.push(grown.clone());
+        }
+        terms.notice = Some("The file has changed. Its rows replace those of the version that it repeats.".to_owned());
+        Ok(())
+    }
+
+    pub(super) fn refuse_repeats(&self, candidate: &Candidate, repeats: &Repeats, earlier: &[LandedVersion]) -> Error {
+        let source = &self.worker.source;
+        let path = source.relative(&candidate.claimed.version);
+        let repeated = earlier.iter().find(|version| repeats.versions.contains(&version.id));
+        let from = repeated.map(|version| source.relative_path(&version.path)).filter(|from| *from != path);
+        let from = from.map_or("its earlier version".to_owned(), str::to_owned);
+        let problem = match repeats.first_line {
+            Some(line) => format!("it repeats records of {from}, first at line {line}"),
+            None => format!("it may repeat records of {from}, whose receipt has no fingerprints to tell by"),
+        };
+        let choices = if source.id.starts_with("load:") {
+            "`-o on_change=replace` replaces the earlier version, and `-o on_change=append` adds to it".to_owned()
+        } else {
+            let reprocess = format!("landfall reprocess {} {}", shell_word(&source.name), shell_word(path));
+            format!("`{reprocess}` replaces the earlier version, and `{reprocess} -o on_change=append` adds to it")
+        };
+        Error::file(format!("{problem}. {choices}"))
+    }
+}
+
+/// A name comes from a stranger, and the command that has it is meant to be pasted into a shell.
+pub(super) fn shell_word(text: &str) -> String {
+    if text.chars().all(|letter| letter.is_alphanumeric() || "._/-".contains(letter)) {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

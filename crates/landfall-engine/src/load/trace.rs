@@ -1,0 +1,85 @@
+//! What is noted of records as they are decoded, to check a load's counts and to compare the next version with.
+
+use landfall_core::RawBatch;
+use landfall_format::Part;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{
+    checksums::{PartChecksums, row_hashes},
+    convert::BoundFile,
+    fingerprints::{Fingerprint, Fingerprinter},
+    repeats::Repeats,
+};
+
+/// That of one block.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Trace {
+    /// Its records and the lines that a rule left out, as the decoder gave them.
+    pub read: u64,
+    pub checksums: PartChecksums,
+    pub first_record: Option<u64>,
+    /// The line and the digest of its last record, good or bad.
+    pub last_record: Option<(u64, u128)>,
+    /// The first and the last row that lands.
+    pub ends: Option<[Fingerprint; 2]>,
+    pub repeats: Repeats,
+}
+
+impl Trace {
+    /// Returns the hashes of the batch's rows.
+    pub fn see_decoded(&mut self, batch: &RawBatch<'_>) -> Vec<u64> {
+        let hashes = row_hashes(batch);
+        self.read += (batch.rows.len() + batch.rejects.len()) as u64 + batch.skipped;
+        self.checksums.extend(batch, &hashes);
+        self.first_record = self.first_record.or(hashes.first().copied());
+        let row = batch.rows.last().map(|row| (row.number, xxh3_128(batch.bytes(row.record))));
+        let reject = batch.rejects.last().map(|reject| (reject.row, xxh3_128(reject.record.as_bytes())));
+        self.last_record = latest(self.last_record, latest(row, reject));
+        hashes
+    }
+
+    /// `hashes` are those of the batch's rows, and `accepted` are the indexes of the rows that land.
+    pub fn see_accepted(
+        &mut self,
+        file: &BoundFile,
+        part: &Part,
+        batch: &RawBatch<'_>,
+        hashes: &[u64],
+        accepted: &[u32],
+    ) {
+        let source = &file.input.file.source;
+        if accepted.is_empty() || source.change.follows() {
+            return;
+        }
+        let rows = || accepted.iter().map(|row| *row as usize);
+        let mut fingerprinter = Fingerprinter::new(batch, part, source.treatments.for_part(part).reshape.path_names());
+        file.sample.offer(rows().map(|row| (row, hashes[row])), &mut fingerprinter);
+        let first = rows().find_map(|row| fingerprinter.of(row));
+        let last = rows().rev().find_map(|row| fingerprinter.of(row));
+        self.ends = join_ends(self.ends, first.zip(last).map(Into::into));
+
+        let known_rows = &file.input.terms.known_rows;
+        if known_rows.is_empty() {
+            return;
+        }
+        for row in rows() {
+            if let Some(version) = known_rows.find(row, &mut fingerprinter) {
+                self.repeats.versions.insert(version);
+                self.repeats.first_line.get_or_insert(batch.rows[row].number);
+            }
+        }
+    }
+}
+
+/// Of two records, the one that starts later, or else the second.
+pub(super) fn latest(first: Option<(u64, u128)>, second: Option<(u64, u128)>) -> Option<(u64, u128)> {
+    first.into_iter().chain(second).max_by_key(|(number, _)| *number)
+}
+
+/// The ends of two runs of rows that follow one another.
+pub(super) fn join_ends(
+    earlier: Option<[Fingerprint; 2]>,
+    later: Option<[Fingerprint; 2]>,
+) -> Option<[Fingerprint; 2]> {
+    Some([earlier.or(later)?[0], later.or(earlier)?[1]])
+}
