@@ -130,10 +130,16 @@ impl Section {
     }
 }
 
+/// Gives the known name that `name` is most likely a misspelling of.
+pub fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    let likeness =
+        |other: &str| strsim::jaro_winkler(name, other) + strsim::normalized_damerau_levenshtein(name, other);
+    known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
 /// `path` is the full name of `key`.
 pub fn unknown_key(path: &str, key: &str, known: &[&str]) -> Error {
-    let likeness = |other: &str| strsim::jaro_winkler(key, other) + strsim::normalized_damerau_levenshtein(key, other);
-    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+    match nearest(key, known) {
         Some(nearest) => Error::setup(format!("{path}: unknown key; the nearest known key is `{nearest}`")),
         None => Error::setup(format!("{path}: unknown key")),
     }

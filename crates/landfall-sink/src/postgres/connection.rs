@@ -10,7 +10,7 @@ use std::{
 };
 
 use landfall_core::{Error, Result};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, Executor, PgConnection};
+use sqlx::{AssertSqlSafe, Connection as _, Executor, PgConnection};
 use tokio::time::timeout;
 
 use super::{errors::classify, names::Schemas, options::Settings};
