@@ -1,5 +1,7 @@
 //! The one-shot and reporting commands, and their exit statuses.
 
+mod state;
+
 use std::fs;
 
 use serde_json::json;

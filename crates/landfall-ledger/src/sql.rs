@@ -246,6 +246,7 @@ pub(crate) fn classify(error: sqlx::Error) -> Error {
             _ => Error::transient(cause.message()),
         },
         sqlx::Error::Configuration(_) => Error::setup("state.url has an option that is not valid"),
+        sqlx::Error::Tls(cause) => Error::setup(format!("{cause}; check sslmode and sslrootcert in state.url")),
         sqlx::Error::PoolTimedOut => Error::transient("no connection could be made in time"),
         sqlx::Error::Io(cause) if cause.kind() == std::io::ErrorKind::UnexpectedEof => {
             Error::transient("the connection was lost")

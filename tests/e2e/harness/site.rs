@@ -1,6 +1,7 @@
 use std::{
     fs::{self, File},
     io::Write,
+    os::unix::fs::PermissionsExt,
     path::PathBuf,
     process::Command,
     time::{Duration, SystemTime},
@@ -77,6 +78,25 @@ impl Site {
         names
     }
 
+    /// The permission bits of a file.
+    pub fn mode(&self, relative: &str) -> u32 {
+        fs::metadata(self.path(relative)).unwrap().permissions().mode() & 0o777
+    }
+
+    pub fn set_mode(&self, relative: &str, mode: u32) {
+        fs::set_permissions(self.path(relative), fs::Permissions::from_mode(mode)).unwrap();
+    }
+
+    /// Runs a command that files' modes hold for, even when the tests run as root.
+    pub fn run_unprivileged(&self, arguments: &[&str]) -> Ran {
+        if !rustix::process::geteuid().is_root() {
+            return self.run(arguments);
+        }
+        let mut command = Command::new("setpriv");
+        command.args(["--bounding-set=-all", "--inh-caps=-all", env!("CARGO_BIN_EXE_landfall")]).args(arguments);
+        Running::start(command.current_dir(self.folder.path())).wait()
+    }
+
     pub fn delete_state(&self) {
         fs::remove_file(self.path("landfall.db")).unwrap();
         for journal in ["landfall.db-wal", "landfall.db-shm"].map(|name| self.path(name)) {
@@ -89,7 +109,7 @@ impl Site {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_landfall"));
         command.args(arguments).current_dir(self.folder.path()).env_clear();
-        command.env("LANDFALL__CONSOLE__LISTEN", "127.0.0.1:0");
+        command.env("LANDFALL__CONSOLE__LISTEN", "127.0.0.1:0").env("HOME", self.path(".home"));
         command
     }
 

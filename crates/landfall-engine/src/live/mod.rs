@@ -35,6 +35,7 @@ pub struct Warnings {
 #[derive(Clone)]
 pub struct Live {
     current: watch::Receiver<Generation>,
+    /// It only reads. Changes go through the engine's ledger.
     ledger: Ledger,
     shutdown: Shutdown,
 }
@@ -118,7 +119,7 @@ impl Live {
 
     pub async fn set_paused(&self, source: &str, is_paused: bool) -> Result<()> {
         tracing::info!(source, "{} through the console", if is_paused { "paused" } else { "resumed" });
-        self.ledger.set_paused(&self.source(source)?.id, is_paused).await
+        self.engine().ledger.set_paused(&self.source(source)?.id, is_paused).await
     }
 
     pub async fn check(&self, source: &str) -> Result<Vec<Finding>> {

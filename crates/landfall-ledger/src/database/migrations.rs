@@ -1,0 +1,109 @@
+//! The versions of the state's tables.
+
+use std::sync::Arc;
+
+use landfall_core::{Error, Result};
+use sqlx::migrate::{Migrate, MigrateError, Migrator};
+
+use super::Ledger;
+use crate::sql::{Dialect, classify, params};
+
+/// The database may be shared with an application that keeps its own migrations under the default name.
+const TABLE: &str = "_landfall_migrations";
+
+/// How a state's tables stand to this binary's. Newer ones are an error.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Version {
+    Empty,
+    Older,
+    Current,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Migrations(pub Arc<Migrator>);
+
+impl Migrations {
+    pub fn new(mut migrator: Migrator) -> Self {
+        migrator.dangerous_set_table_name(TABLE);
+        Self(Arc::new(migrator))
+    }
+
+    pub fn built_in(dialect: Dialect) -> Self {
+        Self::new(match dialect {
+            Dialect::Sqlite => sqlx::migrate!("../../migrations/sqlite"),
+            Dialect::Postgres => sqlx::migrate!("../../migrations/postgres"),
+        })
+    }
+
+    /// It only reads.
+    pub async fn version_of(&self, ledger: &Ledger) -> Result<Version> {
+        if !has_table(ledger).await? {
+            return Ok(Version::Empty);
+        }
+        let mut connection = ledger.pool.acquire().await.map_err(classify)?;
+        let applied = connection.list_applied_migrations(TABLE).await.map_err(explain)?;
+        for applied in &applied {
+            match self.0.iter().find(|known| known.version == applied.version) {
+                Some(known) if known.checksum == applied.checksum => {}
+                Some(_) => return Err(explain(MigrateError::VersionMismatch(applied.version))),
+                None => return Err(explain(MigrateError::VersionMissing(applied.version))),
+            }
+        }
+        Ok(match applied.len() {
+            0 => Version::Empty,
+            count if count < self.0.iter().len() => Version::Older,
+            _ => Version::Current,
+        })
+    }
+
+    pub async fn apply_to(&self, ledger: &Ledger) -> Result<()> {
+        // Postgres serialises migrations with a lock. On SQLite an action can race a daemon's first start; the loser's
+        // transaction is rolled back, and it then finds that migration done. It may lose the race for each of them.
+        let mut retries = if ledger.dialect == Dialect::Sqlite { self.0.iter().len() } else { 0 };
+        loop {
+            match self.0.run(&ledger.pool).await {
+                Err(_) if retries > 0 => retries -= 1,
+                outcome => return outcome.map_err(explain),
+            }
+        }
+    }
+}
+
+async fn has_table(ledger: &Ledger) -> Result<bool> {
+    let mut session = ledger.session().await?;
+    let sql = match ledger.dialect {
+        Dialect::Sqlite => "SELECT 1 AS found FROM sqlite_master WHERE name = $1",
+        Dialect::Postgres => {
+            // A role that may not look into the schema must not take the state for empty.
+            if session.fetch_first("SELECT 1 AS found WHERE current_schema() IS NOT NULL", &[]).await?.is_none() {
+                return Err(Error::setup(
+                    "this role's search path has no schema that it may use; create the schema, or grant USAGE on it",
+                ));
+            }
+            "SELECT 1 AS found FROM pg_tables WHERE schemaname = current_schema() AND CAST(tablename AS TEXT) = $1"
+        }
+    };
+    Ok(session.fetch_first(sql, &params![TABLE]).await?.is_some())
+}
+
+/// Tests that Postgres would let a daemon of this role make and migrate the tables.
+pub(super) async fn require_grants(ledger: &Ledger) -> Result<()> {
+    let mut session = ledger.session().await?;
+    for (condition, problem) in [
+        ("current_setting('transaction_read_only') = 'off'", "it is read-only; point state.url at the primary server"),
+        ("has_schema_privilege(current_schema(), 'CREATE')", "this role needs CREATE on the schema"),
+    ] {
+        if session.fetch_first(&format!("SELECT 1 AS found WHERE {condition}"), &[]).await?.is_none() {
+            return Err(Error::setup(problem));
+        }
+    }
+    Ok(())
+}
+
+fn explain(error: MigrateError) -> Error {
+    match error {
+        MigrateError::VersionMissing(_) => Error::setup("a newer Landfall wrote this state; upgrade this one"),
+        MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => classify(error),
+        other => Error::setup(format!("state database: {other}")),
+    }
+}
