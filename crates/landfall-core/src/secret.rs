@@ -1,10 +1,9 @@
 use std::fmt;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 /// Text that must not reach a log, an error or the ledger. It cannot be displayed or serialised.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Secret(String);
 
 impl Secret {
@@ -14,6 +13,13 @@ impl Secret {
 
     pub fn expose(&self) -> &str {
         &self.0
+    }
+}
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // Serde's own message would quote a password that was written as a number.
+        String::deserialize(deserializer).map(Self).map_err(|_| de::Error::custom("expected text in quotes"))
     }
 }
 
@@ -39,6 +45,11 @@ pub fn without_credentials(url: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_secret_that_lacks_its_quotes_is_not_shown() {
+        assert_eq!(Secret::deserialize(serde_json::json!(4711)).unwrap_err().to_string(), "expected text in quotes");
+    }
 
     #[test]
     fn no_spelling_of_a_password_is_shown() {

@@ -1,6 +1,6 @@
 //! Trying a source's keys on one sample, and writing them out as TOML.
 
-use std::{io::Read, sync::Arc};
+use std::{fs::Permissions, io::Read, os::unix::fs::PermissionsExt, sync::Arc};
 
 use landfall_core::{
     Error, FileVersion, Result,
@@ -128,10 +128,12 @@ impl Live {
     }
 }
 
-/// Under its own last name, which tells its format.
+/// Under its own last name, which tells its format. Other users share the spool, so its folder is closed to them.
 fn keep_upload(spool_dir: &std::path::Path, name: &str, bytes: &[u8]) -> Result<(tempfile::TempDir, String)> {
     let name = name.rsplit(['/', '\\']).next().filter(|name| !["", ".", ".."].contains(name)).unwrap_or("sample");
-    let kept = tempfile::tempdir_in(spool_dir)
+    let kept = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(spool_dir)
         .and_then(|folder| std::fs::write(folder.path().join(name), bytes).map(|()| folder));
     Ok((
         kept.map_err(|error| Error::setup(error).context("the sample cannot be kept in runtime.spool_dir"))?,
