@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::harness::{Ran, Running, Site, assert_contains, numbered};
+use crate::harness::{Console, Ran, Running, Site, assert_contains, numbered};
 
 fn run_with(site: &Site, variables: &[(&str, &str)], arguments: &[&str]) -> Ran {
     Running::start(site.command(arguments).envs(variables.iter().copied())).wait()
@@ -26,6 +26,14 @@ fn each_mistake_names_its_file_and_key() {
         ("[sources.u]\nurl = \"smb://host/share\"", "mount"),
         ("[sources.t_error]\nurl = \"in\"\nsinks = \"out\"", "holds the rejects of the source t"),
         ("[state]\nurl = \"sqlite://out.db\"", "sinks.out.url: this is the state database"),
+        (
+            "[state]\nurl = \"postgres://127.0.0.1:1/db?ssl_mode=verify-full\"",
+            "state.url: the parameter `ssl_mode` is unknown",
+        ),
+        (
+            "[sinks.db]\ntype = \"postgres\"\nurl = \"postgres://127.0.0.1:1/db?ssl_mode=verify-full\"",
+            "sinks.db.url: the parameter `ssl_mode` is unknown",
+        ),
         ("table = ", "line 8"),
     ] {
         site.configure(more);
@@ -59,6 +67,31 @@ fn includes_variables_and_the_environment_make_one_config() {
     assert_contains(check(&[]), "parts/s.toml: sources.s.setle: unknown key");
     site.write("etc/parts/z.toml", source);
     assert_contains(check(&[]), "parts/z.toml: sources.s: this is set in parts/s.toml too");
+}
+
+#[test]
+fn a_variable_gives_the_whole_token() {
+    let site = Site::sqlite();
+    let console = Console::start(site.command(&["run"]).env("LANDFALL__CONSOLE__TOKEN", "7#kQ9vXw2LmZp")).anonymous();
+    console.ask("GET", "/", "Authorization: Bearer 7\r\n", "").has(401);
+    console.ask("GET", "/", "Authorization: Bearer 7#kQ9vXw2LmZp\r\n", "").has(200);
+}
+
+#[test]
+fn text_from_a_variable_or_an_option_is_not_cut_or_respelt() {
+    let site = Site::sqlite();
+    site.write("in/a.csv", "id,note\n1#2,a\n1,b\n+5,c\n5,d\n");
+    let variables = [
+        ("LANDFALL__SOURCES__T__FORMAT__COMMENT", "1#2"),
+        ("LANDFALL__SOURCES__T__FORMAT__HEADER", "true"),
+        ("LANDFALL__SOURCES__T__SELECT", "['note']"),
+    ];
+    run_with(&site, &variables, &["run", "--once"]).exits(0);
+    assert_eq!(site.sink.rows("t", &["note"]), ["b", "c", "d"]);
+    assert!(!site.sink.has_column("t", "id"));
+    let options = ["-o", "format.comment=+5", "-o", "format.header=true"];
+    site.run(&[&["load", "in", "--to", "out.db", "--table", "u"][..], &options].concat()).exits(0);
+    assert_eq!(site.sink.rows("u", &["note"]), ["a", "b", "d"]);
 }
 
 #[test]

@@ -17,10 +17,11 @@ pub fn document(text: &str) -> Result<Map<String, Value>> {
     Ok(table.into_iter().map(|(key, value)| (key, convert(value))).collect())
 }
 
-/// The TOML value that `text` spells, or else `text` itself.
-pub fn value_or_text(text: &str) -> Value {
-    let parsed = document(&format!("value = {text}")).ok().filter(|table| table.len() == 1);
-    parsed.and_then(|mut table| table.remove("value")).unwrap_or_else(|| text.into())
+/// The TOML value that the whole of `text` spells, if it spells one.
+pub fn value(text: &str) -> Option<Value> {
+    // A comment after the value would swallow this bracket.
+    document(&format!("value = [{text}]")).ok()?;
+    document(&format!("value = {text}")).ok().filter(|table| table.len() == 1)?.remove("value")
 }
 
 /// The names in a dotted key. One that holds a dot is quoted, as in TOML.
@@ -48,19 +49,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_option_is_a_toml_value_if_it_parses_as_one() {
-        for (text, value) in [
-            ("[4,10]", json!([4, 10])),
-            ("true", json!(true)),
-            ("1.7", json!(1.7)),
-            ("007", json!("007")),
-            (";", json!(";")),
-            ("\"", json!("\"")),
-            ("", json!("")),
-            ("\"\\t\"", json!("\t")),
-            ("2024-05-01", json!("2024-05-01")),
-        ] {
-            assert_eq!(value_or_text(text), value, "{text}");
+    fn a_value_must_be_the_whole_text() {
+        assert_eq!(value("[4, '#']"), Some(json!([4, "#"])));
+        assert_eq!(value("1.7"), Some(json!(1.7)));
+        for text in ["7#k", "'a' # b", "1,", "1\nother = 2", "007", ";", "\"", ""] {
+            assert_eq!(value(text), None, "{text}");
         }
     }
 
