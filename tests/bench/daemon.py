@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import secrets
 import subprocess
 import time
 import urllib.request
@@ -17,9 +18,11 @@ from typing import Any
 class Daemon:
     pid: int
     url: str
+    token: str
 
     def get(self, path: str) -> bytes:
-        with urllib.request.urlopen(self.url + path) as answer:
+        request = urllib.request.Request(self.url + path, headers={"Authorization": f"Bearer {self.token}"})
+        with urllib.request.urlopen(request) as answer:
             return bytes(answer.read())
 
     def items(self, route: str) -> Any:
@@ -39,7 +42,9 @@ class Daemon:
 @contextlib.contextmanager
 def running(binary: Path, folder: Path) -> Iterator[Daemon]:
     """On the config in `folder`, with its console on a free port."""
-    log, environment = folder / "log", {**os.environ, "LANDFALL__CONSOLE__LISTEN": "127.0.0.1:0"}
+    log = folder / "log"
+    token = secrets.token_hex()
+    environment = {**os.environ, "LANDFALL__CONSOLE__LISTEN": "127.0.0.1:0", "LANDFALL__CONSOLE__TOKEN": token}
     with (
         log.open("w") as stderr,
         subprocess.Popen([binary.resolve(), "run"], cwd=folder, stderr=stderr, env=environment) as process,
@@ -49,6 +54,6 @@ def running(binary: Path, folder: Path) -> Iterator[Daemon]:
                 if process.poll() is not None:
                     raise SystemExit(log.read_text())
                 time.sleep(0.05)
-            yield Daemon(process.pid, listening[1])
+            yield Daemon(process.pid, listening[1], token)
         finally:
             process.terminate()

@@ -8,11 +8,10 @@ import time
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-TOKEN = "a test token"
-CONFIG = f"""
+CONFIG = """
 include = ["sources/*.toml"]
-console = {{ listen = "127.0.0.1:0", token = "{TOKEN}" }}
-sinks.warehouse = {{ type = "sqlite", url = "sqlite://warehouse.db" }}
+console.listen = "127.0.0.1:0"
+sinks.warehouse = { type = "sqlite", url = "sqlite://warehouse.db" }
 connections.partners.browse = "drop"
 """
 expect.set_options(timeout=60_000)
@@ -20,12 +19,19 @@ expect.set_options(timeout=60_000)
 
 class Daemon:
     def __init__(self, folder):
-        self.folder, self.token = folder, TOKEN
+        self.folder = folder
         self.write("landfall.toml", CONFIG)
         with (folder / "log").open("w") as log:
             self.process = subprocess.Popen([os.environ["LANDFALL_BINARY"], "run"], cwd=folder, stderr=log)
         self.wait_until(lambda: "started" in self.log())
         self.url = re.search(r"url=(\S+)", self.log())[1]
+        self.token = self.console("--token")
+
+    def console(self, *arguments):
+        """Gives what `landfall console` prints."""
+        command = [os.environ["LANDFALL_BINARY"], "console", *arguments]
+        environment = os.environ | {"LANDFALL__CONSOLE__LISTEN": self.url.removeprefix("http://")}
+        return subprocess.check_output(command, cwd=self.folder, env=environment, text=True).strip()
 
     def log(self):
         return (self.folder / "log").read_text()
@@ -74,7 +80,7 @@ def page(browser, daemon):
     page.on("pageerror", complaints.append)
     page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
     page.on("request", lambda request: daemon.url in request.url or complaints.append(request.url))
-    page.get_by_label("Token").fill(TOKEN)
+    page.get_by_label("Token").fill(daemon.token)
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text("No sources yet")
     yield page

@@ -119,6 +119,17 @@ def test_a_sample_is_picked_from_a_connection(page, daemon):
     expect(page.get_by_label("TOML")).to_contain_text('connection = "partners"\ninclude = ["*/takings_*.txt"]')
 
 
+def test_a_link_signs_in_and_leaves_no_code_in_the_address(page, daemon):
+    press(page, "Sign out")
+    expect(heading(page)).to_have_text("Sign in")
+    link = daemon.console()
+    page.goto(link.replace("code=", "code=1"))
+    expect(page.get_by_role("alert")).to_contain_text("That link has expired")
+    page.goto(link)
+    expect(heading(page)).to_have_text("No sources yet")
+    assert page.url == f"{daemon.url}/"
+
+
 def test_other_programs_accept_the_metrics_and_the_openapi_document(daemon):
     daemon.write("in/a.csv", "id,amount\n1,5.00\n")
     daemon.configure(ORDERS.replace("[sources.orders]", '[sources."a \\"b\\\\"]\ntable = "t"\nexpect.by = "0 9 * * *"'))

@@ -9,6 +9,7 @@ OUTPUT = {
     "check": r"The config is valid",
     "completions": r"config-schema",
     "config-schema": r'"\$schema"',
+    "console": r"\A(http://[\d.:]+/sign-in\?code=\S+|[0-9a-f]{64})\n\Z",
     "datasets": r"order_id",
     "ddl": r"CREATE TABLE",
     "explain": r"loaded",

@@ -97,11 +97,11 @@ class Scratch:
         return ran.stdout
 
     @contextlib.contextmanager
-    def daemon(self, command="landfall run"):
+    def daemon(self, command="landfall run", stdout=None):
         """Gives the console's address. SIGTERM must stop it with status 0."""
         assert_confined(command)
         with self.log.open("w") as log:
-            process = self.start(f"exec {command}", stderr=log)
+            process = self.start(f"exec {command}", stdout=stdout, stderr=log)
         try:
             wait_until(lambda: "started" in self.log.read_text() or process.poll() is not None, self.log.read_text)
             assert process.poll() is None, self.log.read_text()

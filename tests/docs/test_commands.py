@@ -45,7 +45,7 @@ def instances(kind):
 def kind_of(text):
     kinds = {
         "daemon": r"landfall run(?!.*--once)",
-        "of a daemon": r"curl |landfall ready",
+        "of a daemon": r"curl |landfall (ready|console)",
         "ddl": r"landfall ddl ",
         "gpg": r"gpg ",
     }
@@ -109,11 +109,12 @@ def test_the_daemon_starts_and_stops(command, site):
 def test_the_daemon_answers(command, site):
     with site.daemon() as address:
         assert not command.startswith("curl") or "http://127.0.0.1:8470/" in command
+        site.environment["TOKEN"] = site.run("landfall console --token").strip()
         output = site.run(command.replace("127.0.0.1:8470", address))
     if command.startswith("curl"):
         effects.assert_curl_worked(output)
     else:
-        effects.assert_landfall_worked("ready", command, output, site)
+        effects.assert_landfall_worked(command.split()[1], command, output, site)
 
 
 @pytest.mark.parametrize("command", instances("ddl"))

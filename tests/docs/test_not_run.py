@@ -53,8 +53,7 @@ def test_the_command_in_a_container_or_under_sudo_parses(inner, scratch):
 @pytest.mark.parametrize("variables", having(r"-e (LANDFALL__\w+=(?:\"[^\"]*\"|\S+))"))
 def test_the_variables_for_a_container_are_keys_of_the_config(variables, scratch):
     scratch.write({"landfall.toml": completion.toml({"sinks": {"warehouse": completion.SQLITE}})})
-    assignments = re.sub(r"\$\(.*?\)", "secret", " ".join(variables))
-    assert "The config is valid" in scratch.run(f"{assignments} landfall check --offline")
+    assert "The config is valid" in scratch.run(f"{' '.join(variables)} landfall check --offline")
 
 
 @pytest.mark.parametrize("command", having(r"^LANDFALL__.* landfall .*sftp://.*"))

@@ -1,5 +1,7 @@
 """Commands that build on one another are run in their order."""
 
+import os
+import pty
 import re
 import shutil
 
@@ -25,12 +27,16 @@ def test_the_demo_lands_its_files_and_the_one_that_is_dropped_in(scratch):
 
     (start,) = map(with_the_binary, commands.lines_of(walkthroughs.DEMO_DAEMON))
     drop, *reports = map(with_the_binary, commands.lines_of(walkthroughs.DEMO_SECOND_TERMINAL))
-    with scratch.daemon(start) as address:
+    screen, terminal = pty.openpty()
+    os.set_blocking(screen, False)
+    with open(screen, "rb") as shown, open(terminal, "wb") as stdout, scratch.daemon(start, stdout):
         wait_for_loaded_files(3)
         scratch.run(drop)
         wait_for_loaded_files(4)
         output = "".join(map(scratch.run, reports))
-        assert "orders" in scratch.run(f"curl -s http://{address}/api/v1/sources")
+        link = re.search(r"http://\S+", shown.read().decode())[0]
+        assert 'href="/sources/orders"' in scratch.run(f"curl -sL -c cookies '{link}'")
+    assert "code=" not in scratch.log.read_text()
     assert "events" in output and "twelve" in output
     assert len(scratch.rows("config/demo/data/warehouse.db", "SELECT * FROM orders")) == 9
 

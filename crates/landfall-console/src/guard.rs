@@ -28,27 +28,33 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 pub(crate) async fn admit(State(app): State<App>, request: Request, next: Next) -> Response {
     let (headers, path) = (request.headers(), request.uri().path());
     let refuse = |status, message| Problem::new(status, message).into_response();
-    if app.token.is_none() && !text(headers, "host").is_some_and(is_loopback) {
+    let is_for_loopback = text(headers, "host").is_some_and(is_loopback);
+    if app.token.is_none() && !is_for_loopback {
         return refuse(
             StatusCode::FORBIDDEN,
-            "without console.token, only localhost or a loopback address is answered",
+            "as console.token is false, only localhost or a loopback address is answered",
         );
     }
     if is_foreign(headers) && !(request.method().is_safe() && is_followed_link(headers)) {
         return refuse(StatusCode::FORBIDDEN, "this request comes from another site");
     }
-    if app.token.as_ref().is_none_or(|token| token.admits(headers))
-        || path == pages::SIGN_IN && request.method() == "POST"
-    {
+    let is_open = path == pages::SIGN_IN || path == "/metrics" && app.has_open_metrics && is_for_loopback;
+    if is_open || app.token.as_ref().is_none_or(|token| token.admits(headers)) {
         return next.run(request).await;
     }
     let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
     if path.starts_with("/api/") || path == "/metrics" {
-        return (challenge, refuse(StatusCode::UNAUTHORIZED, "send console.token as `Authorization: Bearer`"))
+        return (
+            challenge,
+            refuse(
+                StatusCode::UNAUTHORIZED,
+                "send `Authorization: Bearer` with the token, which `landfall console --token` prints",
+            ),
+        )
             .into_response();
     }
-    let wanted = request.uri().path_and_query().filter(|_| request.method().is_safe() && path != pages::SIGN_IN);
-    (challenge, pages::sign_in_page(wanted.map_or("/", |it| it.as_str()), false)).into_response()
+    let wanted = request.uri().path_and_query().filter(|_| request.method().is_safe());
+    (challenge, pages::sign_in_page(wanted.map_or("/", |it| it.as_str()), None)).into_response()
 }
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

@@ -1,5 +1,6 @@
 //! HTTP: the console's pages, the JSON API, health and metrics. It calls the engine, and decides nothing about files.
 
+mod access;
 mod api;
 mod guard;
 mod options;
@@ -7,8 +8,9 @@ mod pages;
 mod probe;
 mod problem;
 mod token;
+mod token_file;
 
-use std::{io::ErrorKind, sync::Arc, time::Duration};
+use std::{io::ErrorKind, net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -22,8 +24,8 @@ use landfall_core::{Error, Result};
 use landfall_engine::Live;
 use tokio::{net::TcpListener, sync::Semaphore};
 
-pub use self::options::ConsoleOptions;
-use self::token::Token;
+pub use self::{options::ConsoleOptions, token_file::TokenFile};
+use self::{options::TokenOption, token::Token};
 
 /// Only a preview takes more.
 const BODY_BYTES_MAX: usize = 16 << 10;
@@ -37,25 +39,31 @@ const READINESS_TIMEOUT: Duration = Duration::from_secs(2);
 struct App {
     live: Live,
     token: Option<Arc<Token>>,
+    has_open_metrics: bool,
     previews: Arc<Semaphore>,
 }
 
 pub struct Console {
     listener: TcpListener,
+    address: SocketAddr,
     token: Option<Token>,
+    has_open_metrics: bool,
 }
 
 impl Console {
     /// There is none if it is switched off, or if nobody chose its port and another daemon has that.
-    pub async fn bind(ConsoleOptions { listen, is_default, token }: ConsoleOptions) -> Result<Option<Self>> {
-        let Some(address) = listen else { return Ok(None) };
+    pub async fn bind(options: &ConsoleOptions, token_file: Option<&TokenFile>) -> Result<Option<Self>> {
+        let Some(address) = options.listen else { return Ok(None) };
         match TcpListener::bind(address).await {
             Ok(listener) => {
-                let url = format!("http://{}", listener.local_addr().map_err(Error::setup)?);
-                tracing::info!(%url, "the console is listening");
-                Ok(Some(Self { listener, token: token.map(|token| Token::new(&token)) }))
+                let address = listener.local_addr().map_err(Error::setup)?;
+                let token = options.token_for_daemon(token_file)?.as_ref().map(Token::new);
+                // Whoever sets a token may have put a proxy before loopback, and gives the token to Prometheus too.
+                let has_open_metrics = address.ip().is_loopback() && matches!(options.token, TokenOption::Generated);
+                tracing::info!(url = %format_args!("http://{address}"), "the console is listening");
+                Ok(Some(Self { listener, address, token, has_open_metrics }))
             }
-            Err(error) if is_default && error.kind() == ErrorKind::AddrInUse => {
+            Err(error) if options.is_default && error.kind() == ErrorKind::AddrInUse => {
                 tracing::warn!(%address, "there is no console, as its port is taken; set console.listen to another");
                 Ok(None)
             }
@@ -63,8 +71,18 @@ impl Console {
         }
     }
 
+    /// It gives access, and so must not be logged.
+    pub fn sign_in_link(&self) -> String {
+        access::link(self.address, self.token.as_ref())
+    }
+
     pub async fn serve(self, live: Live) {
-        let app = App { live, token: self.token.map(Arc::new), previews: Arc::new(Semaphore::new(PREVIEWS_AT_ONCE)) };
+        let app = App {
+            live,
+            token: self.token.map(Arc::new),
+            has_open_metrics: self.has_open_metrics,
+            previews: Arc::new(Semaphore::new(PREVIEWS_AT_ONCE)),
+        };
         // Whatever is added before the guard is behind it, and so is every path that leads nowhere.
         let router = Router::new()
             .route("/metrics", get(metrics))

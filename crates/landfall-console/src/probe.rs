@@ -2,23 +2,18 @@
 
 use std::{
     io::{self, Read, Write},
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpStream},
+    net::TcpStream,
 };
 
 use landfall_core::{Error, Result};
 
-use crate::{ConsoleOptions, READINESS_TIMEOUT};
+use crate::{ConsoleOptions, READINESS_TIMEOUT, options::from_this_machine};
 
 impl ConsoleOptions {
     /// It blocks.
     pub fn ask_if_ready(&self) -> Result<()> {
-        let mut address =
-            self.listen.ok_or_else(|| Error::setup("console.listen is false, so there is nobody to ask"))?;
-        match address.ip() {
-            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
-            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
-            _ => {}
-        }
+        let address = self.listen.ok_or_else(|| Error::setup("console.listen is false, so there is nobody to ask"))?;
+        let address = from_this_machine(address);
         let ask = || {
             let mut stream = TcpStream::connect_timeout(&address, READINESS_TIMEOUT)?;
             stream.set_read_timeout(Some(2 * READINESS_TIMEOUT))?;

@@ -1,7 +1,8 @@
-//! The token, and the cookie that a browser gets for it.
+//! The token, the code in a sign-in link, and the cookie that a browser gets for either.
 //!
 //! The cookie is an expiry time signed with the token. So every replica takes it, a new token ends all sessions, and
-//! another server on the same host, to which browsers send it too, does not learn the token.
+//! another server on the same host, to which browsers send it too, does not learn the token. A link's code is
+//! made in the same way, so one that stays in a terminal or in a browser's history soon stops working.
 
 use aws_lc_rs::hmac::{self, HMAC_SHA256, Key, Tag};
 use axum::http::{
@@ -14,7 +15,14 @@ use landfall_core::Secret;
 
 const COOKIE_NAME: &str = "landfall_session=";
 const COOKIE_RULES: &str = "Path=/; HttpOnly; SameSite=Lax";
-const SESSION_SECONDS: i64 = 12 * 3600;
+const SESSION: Pass = Pass { purpose: "", seconds: 12 * 3600 };
+const LINK: Pass = Pass { purpose: "link ", seconds: 3600 };
+
+/// A kind of signed expiry time. Its purpose is signed too, so that a session cannot be used as a link to renew itself.
+struct Pass {
+    purpose: &'static str,
+    seconds: i64,
+}
 
 pub(crate) struct Token {
     key: Key,
@@ -38,24 +46,51 @@ impl Token {
         let mut sessions =
             cookies.flat_map(|all| all.split(';')).filter_map(|one| one.trim().strip_prefix(COOKIE_NAME));
         bearer.is_some_and(|(scheme, offered)| scheme.eq_ignore_ascii_case(b"Bearer ") && self.is(offered))
-            || sessions.any(|session| self.check_session(session).is_some())
+            || sessions.any(|session| self.check(&SESSION, session).is_some())
     }
 
-    fn check_session(&self, session: &str) -> Option<()> {
-        let (expiry, signature) = session.split_once('.')?;
-        hmac::verify(&self.key, expiry.as_bytes(), &BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?).ok()?;
+    pub fn link_code(&self) -> String {
+        self.issue(&LINK)
+    }
+
+    pub fn is_link_code(&self, offered: &str) -> bool {
+        self.check(&LINK, offered).is_some()
+    }
+
+    fn issue(&self, pass: &Pass) -> String {
+        let expiry = Utc::now().timestamp() + pass.seconds;
+        let signature = hmac::sign(&self.key, format!("{}{expiry}", pass.purpose).as_bytes());
+        format!("{expiry}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature))
+    }
+
+    fn check(&self, pass: &Pass, offered: &str) -> Option<()> {
+        let (expiry, signature) = offered.split_once('.')?;
+        let signature = BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?;
+        hmac::verify(&self.key, format!("{}{expiry}", pass.purpose).as_bytes(), &signature).ok()?;
         (expiry.parse::<i64>().ok()? > Utc::now().timestamp()).then_some(())
     }
 
     /// The value of a `Set-Cookie`.
     pub fn begin_session(&self, is_https: bool) -> String {
-        let expiry = (Utc::now().timestamp() + SESSION_SECONDS).to_string();
-        let signature = BASE64_URL_SAFE_NO_PAD.encode(hmac::sign(&self.key, expiry.as_bytes()));
         let secure = if is_https { "; Secure" } else { "" };
-        format!("{COOKIE_NAME}{expiry}.{signature}; Max-Age={SESSION_SECONDS}; {COOKIE_RULES}{secure}")
+        format!("{COOKIE_NAME}{}; Max-Age={}; {COOKIE_RULES}{secure}", self.issue(&SESSION), SESSION.seconds)
     }
 
     pub fn end_session() -> String {
         format!("{COOKIE_NAME}; Max-Age=0; {COOKIE_RULES}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_works_only_until_its_expiry_and_under_its_own_token() {
+        let token = Token::new(&Secret::new("one"));
+        assert!(token.is_link_code(&token.link_code()));
+        assert!(!token.is_link_code(&token.issue(&Pass { seconds: -1, ..LINK })));
+        assert!(!token.is_link_code(&token.issue(&SESSION)));
+        assert!(!Token::new(&Secret::new("another")).is_link_code(&token.link_code()));
     }
 }

@@ -90,6 +90,12 @@ pub enum Command {
     Pause { source: String },
     /// Go on with a source that was paused
     Resume { source: String },
+    /// Print a link that signs a browser in to the console; run it as the daemon's user
+    Console {
+        /// Print the token instead, for the API
+        #[arg(long)]
+        token: bool,
+    },
     /// Ask the daemon on this machine whether it is ready; exit 1 if it is not
     Ready,
     /// Print the config's JSON Schema, for editors

@@ -3,6 +3,7 @@
 mod api;
 mod preview;
 mod safety;
+mod token;
 
 use crate::harness::{Console, Running, Site, assert_contains};
 

@@ -32,7 +32,7 @@ fn without_the_token_only_the_health_routes_answer() {
     site.configure(&format!("[console]\ntoken = '{TOKEN}'"));
     site.write("in/private.csv", numbered(0..2));
     site.once().exits(0);
-    let console = Console::of(&site);
+    let console = Console::of(&site).anonymous();
     let forged = "Cookie: landfall_session=99999999999.AAAA\r\n";
     for (method, path) in routes(&console, &site.file("private.csv")["id"].to_string()) {
         for offered in ["", "Authorization: Bearer secret-toke\r\n", "Authorization: Bearer \r\n", forged] {
@@ -53,14 +53,16 @@ fn without_the_token_only_the_health_routes_answer() {
 }
 
 #[test]
-fn listening_beyond_loopback_needs_a_token() {
+fn the_token_can_be_switched_off_only_on_loopback() {
     let site = Site::sqlite();
     let check = || {
         Running::start(site.command(&["check", "--offline"]).env("LANDFALL__CONSOLE__LISTEN", "0.0.0.0:8470")).wait()
     };
-    assert_contains(check().exits(2).stderr, "set console.token");
-    site.configure("[console]\ntoken = ' '");
-    check().exits(2);
+    check().exits(0);
+    for (token, problem) in [("false", "other machines can reach"), ("' '", "it is empty"), ("true", "in quotes")] {
+        site.configure(&format!("[console]\ntoken = {token}"));
+        assert_contains(check().exits(2).stderr, problem);
+    }
     site.configure("[console]\ntoken = 'long enough'");
     check().exits(0);
 }
@@ -68,7 +70,8 @@ fn listening_beyond_loopback_needs_a_token() {
 #[test]
 fn another_site_can_neither_read_nor_act() {
     let site = Site::sqlite();
-    let console = Console::of(&site);
+    site.configure("[console]\ntoken = false");
+    let console = Console::of(&site).anonymous();
     for foreign in [
         "Host: rebound.test",
         "Host: localhost.rebound.test:8470",
@@ -151,7 +154,7 @@ fn no_secret_shows_in_a_page_a_response_or_the_log() {
     );
     site.write("landfall.toml", &config);
     site.write("in/a.csv", numbered(0..2));
-    let mut console = Console::of(&site);
+    let mut console = Console::of(&site).anonymous();
     eventually("an alert has failed", || {
         console.daemon.log().contains("alerts are held up") && !endpoint.requests().is_empty()
     });

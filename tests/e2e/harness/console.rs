@@ -13,7 +13,7 @@ use super::{Running, Site, eventually};
 pub struct Console {
     pub daemon: Running,
     pub address: String,
-    /// Sent with each request, each with its line end.
+    /// Sent with each request, each with its line end. At first they hold the token, if there is one.
     pub headers: String,
 }
 
@@ -33,7 +33,14 @@ impl Console {
         daemon.wait_for_log("started");
         let log = daemon.log();
         let address = log.split_once("url=http://").unwrap().1.split_whitespace().next().unwrap().to_owned();
-        Self { daemon, address, headers: String::new() }
+        let token = Running::start(&mut beside(command, &["console", "--token"])).wait().stdout;
+        let headers = String::from_iter(token.lines().map(|token| format!("Authorization: Bearer {token}\r\n")));
+        Self { daemon, address, headers }
+    }
+
+    /// Its requests are from now on those of somebody who has no token.
+    pub fn anonymous(self) -> Self {
+        Self { headers: String::new(), ..self }
     }
 
     pub fn ask(&self, method: &str, path: &str, headers: &str, body: &str) -> Answer {
@@ -76,6 +83,14 @@ impl Console {
     pub fn wait_for_files(&self, count: usize) {
         eventually("the files are done", || self.items("files?state=loaded,failed&limit=1000").len() == count);
     }
+}
+
+/// Makes a command of Landfall's with the folder and the variables of another.
+fn beside(other: &Command, arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_landfall"));
+    command.args(arguments).current_dir(other.get_current_dir().unwrap()).env_clear();
+    command.envs(other.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command
 }
 
 impl Answer {

@@ -46,7 +46,7 @@ pub(crate) fn router() -> Router<App> {
         .route("/new", get(new_source::choose))
         .route("/new/sample", get(new_source::shape))
         .route("/new/preview", post(preview::show).layer(api::preview::body_limit()))
-        .route(SIGN_IN, post(sign_in::sign_in))
+        .route(SIGN_IN, get(sign_in::follow_link).post(sign_in::sign_in))
         .route("/sign-out", post(sign_in::sign_out))
         .fallback(async || frame::Trouble::from(Problem::not_found("such page")));
     SCRIPTS.into_iter().fold(pages, |pages, (path, script)| {

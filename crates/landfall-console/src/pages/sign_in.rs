@@ -1,6 +1,6 @@
 use axum::{
     Form,
-    extract::State,
+    extract::{Query, State},
     http::{
         HeaderMap, StatusCode,
         header::{ORIGIN, SET_COOKIE},
@@ -22,19 +22,27 @@ pub(super) struct Attempt {
     next: String,
 }
 
+#[derive(Deserialize)]
+pub(super) struct Link {
+    code: Option<String>,
+}
+
 /// It stands in for the page at `next`.
-pub(crate) fn page(next: &str, was_wrong: bool) -> Response {
+pub(crate) fn page(next: &str, complaint: Option<&str>) -> Response {
     let content = html! {
         main .alone {
             (brand())
             h1 { "Sign in" }
             form .stack method="post" action=(SIGN_IN) {
-                @if was_wrong { p .notice.bad role="alert" { "That is not the token." } }
+                @if let Some(complaint) = complaint { p .notice.bad role="alert" { (complaint) } }
                 input type="hidden" name="next" value=(next);
                 label { "Token" input type="password" name="token" autocomplete="current-password" required autofocus; }
                 button .primary { "Sign in" }
             }
-            p .faint { "It is " code { "console.token" } " in the daemon's config." }
+            p .faint {
+                "On the daemon's machine, " code { "landfall console" } " prints a link that signs you in, and "
+                code { "landfall console --token" } " prints the token."
+            }
         }
     };
     (StatusCode::UNAUTHORIZED, document("Sign in", content)).into_response()
@@ -54,8 +62,21 @@ pub(super) async fn sign_in(State(app): State<App>, headers: HeaderMap, Form(att
         }
         Some(_) => {
             tracing::warn!("somebody tried to sign in to the console with a wrong token");
-            page(next, true)
+            page(next, Some("That is not the token."))
         }
+    }
+}
+
+/// The redirect takes the code out of the address bar.
+pub(super) async fn follow_link(State(app): State<App>, Query(link): Query<Link>) -> Response {
+    match (&app.token, link.code) {
+        (None, _) => Redirect::to("/").into_response(),
+        (Some(token), Some(code)) if token.is_link_code(&code) => {
+            // A link leads straight to the daemon, which speaks no HTTPS.
+            ([(SET_COOKIE, token.begin_session(false))], Redirect::to("/")).into_response()
+        }
+        (Some(_), Some(_)) => page("/", Some("That link has expired, or is for another daemon.")),
+        (Some(_), None) => page("/", None),
     }
 }
 

@@ -12,10 +12,13 @@ use crate::{Failure, config::Config, systemd};
 pub async fn run(path: PathBuf, source: Option<String>) -> Result<bool, Failure> {
     let config = Config::read(&path).map_err(Failure::Usage)?;
     let reloads = config.reloads(path, source.clone())?;
-    let ((setup, console), shutdown) = (super::start(config, source.as_deref())?, shutdown_on_signals()?);
+    let token_file = config.token_file().map_err(Failure::Usage)?;
+    let (setup, console) = super::start(config, source.as_deref())?;
+    let shutdown = shutdown_on_signals()?;
     let daemon = Daemon::start(setup, shutdown.clone()).await?;
     // It answers until the process ends, so that a load which drains can be watched.
-    if let Some(console) = Console::bind(console).await? {
+    if let Some(console) = Console::bind(&console, token_file.as_ref()).await? {
+        super::console::offer_link(&console);
         tokio::spawn(console.serve(daemon.live()));
     }
     systemd::tell(&[NotifyState::Ready]);

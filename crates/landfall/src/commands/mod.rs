@@ -2,6 +2,7 @@
 
 mod actions;
 mod check;
+mod console;
 mod daemon;
 mod datasets;
 mod ddl;
@@ -65,6 +66,7 @@ pub async fn dispatch(arguments: Arguments) -> Result<bool, Failure> {
         Command::Verify { source } => verify::show(configured(&config, source.as_deref())?, json, out).await?,
         Command::Pause { source } => actions::set_paused(&config, &source, true, json, out).await?,
         Command::Resume { source } => actions::set_paused(&config, &source, false, json, out).await?,
+        Command::Console { token } => console::show(&config, token, json, out).map(|()| true)?,
         Command::Ready => daemon::ask_if_ready(&config).map(|()| true)?,
         Command::ConfigSchema => out.json(&crate::config::schema()?).map(|()| true)?,
         Command::Completions { shell } => help::completions(shell, out).map(|()| true)?,

@@ -1,5 +1,6 @@
 //! Gathering the config from its files, the environment and the command line into one tree.
 
+mod overrides;
 mod reload;
 mod schema;
 mod substitute;
@@ -11,12 +12,13 @@ use std::{
 };
 
 use config::{Environment, Source as _};
-use landfall_console::ConsoleOptions;
+use landfall_console::{ConsoleOptions, TokenFile};
 use landfall_core::{
     Error, Result,
     options::{Section, TextList},
 };
 use landfall_engine::Setup;
+use landfall_ledger::State;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -139,7 +141,8 @@ impl Config {
                 if table.is_none() && self.tree.get(&keys[0]).is_none() {
                     self.origins.insert(keys[0].clone(), variable.clone());
                 }
-                self.set(&keys, toml::value_or_text(&value.to_string())).map_err(|error| error.context(&variable))?;
+                let value = overrides::of_variable(&keys, &value.to_string())?;
+                self.set(&keys, value).map_err(|error| error.context(&variable))?;
                 self.origins.insert(keys.join("."), variable);
             }
         }
@@ -165,7 +168,7 @@ impl Config {
                 return Err(Error::setup(format!("-o {setting}: write it as KEY=VALUE")));
             };
             let keys = [vec!["sources".to_owned(), source.to_owned()], toml::key_parts(key)].concat();
-            self.set(&keys, toml::value_or_text(value))?;
+            self.set(&keys, overrides::of_option(&keys, value)?)?;
             self.origins.insert(keys.join("."), "-o".to_owned());
         }
         Ok(())
@@ -186,12 +189,24 @@ impl Config {
     }
 
     pub fn console(&self) -> Result<ConsoleOptions> {
-        let section = Section::new("console", self.tree.get("console").cloned().unwrap_or_default());
-        section.and_then(ConsoleOptions::from_section).map_err(|error| self.blame(error))
+        self.read_section("console", ConsoleOptions::from_section)
+    }
+
+    /// Where the daemon keeps a token that it has made.
+    pub fn token_file(&self) -> Result<Option<TokenFile>> {
+        let state = self.read_section("state", |section| State::from_section(section, &self.base))?;
+        Ok(TokenFile::locate(state.local_path()))
+    }
+
+    fn read_section<T>(&self, name: &str, read: impl FnOnce(Section) -> Result<T>) -> Result<T> {
+        let section = Section::new(name, self.tree.get(name).cloned().unwrap_or_default());
+        section.and_then(read).map_err(|error| self.blame(error))
     }
 
     pub fn into_setup(self) -> Result<(Setup, Process)> {
-        self.check(|root| Setup::from_config(root, &self.base, &[&self.files[..], &self.quoted_files].concat()))
+        let mut own_files = [&self.files[..], &self.quoted_files].concat();
+        own_files.extend(self.token_file()?.map(|file| file.path().to_owned()));
+        self.check(|root| Setup::from_config(root, &self.base, &own_files))
     }
 
     pub fn into_one_pass(self) -> Result<(Setup, Process)> {
