@@ -99,6 +99,11 @@ async fn mark_removed(session: &mut Session, sink: &str, receipt: &Receipt) -> R
     let values = params![&receipt.source, sink, state.as_str(), receipt.at.timestamp_millis(), receipt.number];
     session.execute(&sql, &values).await?;
 
+    // A version that a file at another path has taken the place of is still at its own, and must not load again.
+    let landed_paths = list(receipt.files.iter().map(|file| text_hash(&file.version.path)));
+    let sql = format!("UPDATE _landfall_files SET left_out = 1 WHERE {removed} AND path_hash NOT IN ({landed_paths})");
+    session.execute(&sql, &params![&receipt.source, sink]).await?;
+
     let ids = list(receipt.removed.iter().map(|file| file.id));
     let sql = format!("DELETE FROM _landfall_samples WHERE file_id IN ({ids}) AND sink = $1");
     session.execute(&sql, &params![sink]).await?;

@@ -193,6 +193,8 @@ impl Ledger {
             format!(
                 "{column} = CASE WHEN _landfall_files.state IN ('loaded', 'loading', 'undone')
                                    OR _landfall_files.same_as IS NOT NULL AND _landfall_files.receipt > 0
+                                   OR _landfall_files.state = 'replaced' AND _landfall_files.left_out = 1
+                                      AND _landfall_files.seen_at = 0
                  THEN _landfall_files.{column} ELSE excluded.{column} END"
             )
         };

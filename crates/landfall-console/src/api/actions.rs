@@ -1,4 +1,4 @@
-use landfall_engine::{Deed, Effect, Finding, Verb};
+use landfall_engine::{Deed, Finding, Verb};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +34,7 @@ pub(super) struct Checked {
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Acted {
-    /// Whether it could be done in every sink.
+    /// Whether it could be done in every sink. A reprocess that changes nothing has not been done.
     ok: bool,
     dry_run: bool,
     files: Vec<Deed>,
@@ -60,5 +60,5 @@ pub(super) async fn check(app: App, source: String, _: Nothing) -> Result<Checke
 
 pub(super) async fn act(app: App, verb: Verb, id: String, ActQuery { dry_run }: ActQuery) -> Result<Acted, Problem> {
     let files = app.live.act_on_file(verb, file_id(&id)?, dry_run).await?.ok_or_else(|| Problem::no_file(id))?;
-    Ok(Acted { ok: files.iter().all(|deed| deed.result != Effect::Failed), dry_run, files })
+    Ok(Acted { ok: verb.has_succeeded(&files), dry_run, files })
 }

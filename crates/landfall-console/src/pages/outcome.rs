@@ -36,6 +36,7 @@ pub(super) fn deeds(mut deeds: Vec<Deed>) -> Markup {
                     Effect::Failed => { "failed for " (deed.sink) "." }
                 }
                 @if let Some(note) = &deed.note { " " (sentence(note)) }
+                @for notice in &deed.notices { " " (notice) }
             }
         }
         @if let more @ 1.. = deeds.len().saturating_sub(DEEDS_SHOWN) { p { "And " (so_many(more as u64, "other")) "." } }

@@ -136,7 +136,11 @@ impl Reprocessing<'_> {
             let work = async {
                 fault::reached("claimed")?;
                 self.drop_replaced(&mut files).await?;
-                load.run(files.iter().map(|(_, candidate)| candidate.clone()).collect()).await
+                match load.run(files.iter().map(|(_, candidate)| candidate.clone()).collect()).await? {
+                    // The reasons for leaving files out were read from the ledger too.
+                    Outcome::NothingCommitted => worker.require_claim(id).await.map(|()| Outcome::NothingCommitted),
+                    outcome => Ok(outcome),
+                }
             };
             let outcome = worker.under_claim(id, seen, Box::pin(work)).await.map_err(safe_to_repeat)?;
             if let Outcome::MustIsolate = outcome {

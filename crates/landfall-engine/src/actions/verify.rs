@@ -25,7 +25,7 @@ pub struct Verification {
     pub mismatches: u64,
     /// The first ones.
     pub discrepancies: Vec<Discrepancy>,
-    /// Why it could not be counted.
+    /// Why it could not be counted, or that a merged table lacks rows, whose files cannot be told.
     pub error: Option<String>,
 }
 
@@ -51,8 +51,10 @@ impl Actions {
             let (source, sink) = (worker.source.name.clone(), worker.lane.sink.clone());
             let mut verification =
                 Verification { source, sink, countable: worker.has_tables(), ..Verification::default() };
-            if verification.countable {
-                verification.error = count(&worker, &mut verification).await.err().map(|error| error.message);
+            if verification.countable
+                && let Err(error) = count(&worker, &mut verification).await
+            {
+                verification.error = Some(error.message);
             }
             all.push(verification);
         }
@@ -76,9 +78,28 @@ async fn count(worker: &LaneWorker, verification: &mut Verification) -> Result<(
     })
     .await?;
     let routes = engine.ledger.routes(lane).await?;
+    let mut merged = HashMap::new();
+    for route in routes.iter().filter(|route| route.write == Write::Merge) {
+        // Receipts that do not count keys still show that the table cannot be empty.
+        let keys = engine.ledger.keys_added(&lane.sink, &route.table).await?.max(route.rows.min(1));
+        merged.insert(route.table.clone(), keys);
+    }
     let writes: HashMap<_, _> = routes.into_iter().map(|route| (route.table, route.write)).collect();
     for (table, found) in &mut tables {
         *found = destination.sink.count_files(table).await?;
+    }
+    let mut shortfalls = Vec::new();
+    for (table, found) in &tables {
+        let rows: u64 = found.values().map(|stored| stored.rows).sum();
+        let expected = merged.get(table).copied().unwrap_or_default();
+        if rows < expected {
+            shortfalls
+                .push(format!("{table} has {rows} rows from files, and merges have put at least {expected} there"));
+        }
+    }
+    if !shortfalls.is_empty() {
+        verification.error =
+            Some(format!("{}; `landfall reprocess {}` puts them back", shortfalls.join("; "), source.name));
     }
     // A file that was loaded or removed during the count may have been counted either way.
     let is_settled = engine.catch_up(destination).await? == seen;
@@ -94,6 +115,10 @@ async fn count(worker: &LaneWorker, verification: &mut Verification) -> Result<(
                 Write::Merge => false,
                 Write::Overwrite => is_settled && last_written.get(table) == Some(&version.receipt),
             };
+            // A merge leaves the rows of a replaced version, unless its successor has their keys.
+            if merged.contains_key(table) && !is_loaded {
+                expected.rows = version.tables.get(table).map_or(0, |stored| stored.rows);
+            }
             if !is_exact {
                 expected.rows = expected.rows.min(found.rows);
             }

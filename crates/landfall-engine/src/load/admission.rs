@@ -143,11 +143,15 @@ impl Load<'_> {
     /// Gives each candidate its origin and its history. Those that must wait for a later load are returned apart.
     async fn histories(&self, mut candidates: Vec<Candidate>) -> Result<(Vec<WithHistory>, Vec<Candidate>)> {
         let (lane, source) = (&self.worker.lane, &self.worker.source);
-        let paths: Vec<_> = candidates.iter().map(|candidate| candidate.claimed.version.path.as_str()).collect();
-        let mut origins = self.ledger.origins(lane, &paths).await?;
-        for candidate in candidates.iter_mut().filter(|it| it.origin.is_none() && !source.change.follows()) {
-            let path = &candidate.claimed.version.path;
-            candidate.origin = Some(origins.remove(path).unwrap_or_else(|| plain_path(path)));
+        let paths = candidates.iter().map(|candidate| candidate.claimed.version.path.as_str());
+        let plain_paths: Vec<_> = paths.clone().map(plain_path).collect();
+        let paths: HashSet<_> = paths.chain(plain_paths.iter().map(String::as_str)).collect();
+        let origins = self.ledger.origins(lane, &Vec::from_iter(paths)).await?;
+        for (candidate, plain_path) in candidates.iter_mut().zip(plain_paths) {
+            if candidate.origin.is_none() && !source.change.follows() {
+                let recorded = origins.get(&candidate.claimed.version.path).or(origins.get(&plain_path));
+                candidate.origin = Some(recorded.cloned().unwrap_or(plain_path));
+            }
         }
         let paths = candidates.iter().flat_map(|candidate| [&candidate.claimed.version.path, candidate.origin()]);
         let paths: Vec<_> = HashSet::<&str>::from_iter(paths).into_iter().collect();

@@ -36,15 +36,24 @@ impl Repeats {
     }
 }
 
+async fn grown_by_records(candidate: &Candidate, earlier: Vec<(LandedVersion, String)>) -> Result<Option<Terms>> {
+    let file = candidate.file.clone();
+    blocking(move || terms_by_records(&file, &earlier)).await?
+}
+
 impl Load<'_> {
-    /// Those of `earlier` whose rows a new version must not repeat. Merging and overwriting cannot double a row.
+    /// Merging and overwriting cannot double a row, and a split has none.
+    fn guards_against_repeats(&self) -> bool {
+        let source = &self.worker.source;
+        source.change == Change::Auto && source.treatments.any_write(Write::Append) && source.split.is_none()
+    }
+
+    /// Those of `earlier` whose rows a new version must not repeat.
     pub(super) fn not_to_repeat<'a>(
         &self,
         earlier: &'a [LandedVersion],
     ) -> impl Iterator<Item = &'a LandedVersion> + use<'a> {
-        let source = &self.worker.source;
-        let is_on =
-            source.change == Change::Auto && source.treatments.any_write(Write::Append) && source.split.is_none();
+        let is_on = self.guards_against_repeats();
         earlier.iter().filter(move |version| is_on && has_rows(version))
     }
 
@@ -57,6 +66,20 @@ impl Load<'_> {
         samples: &HashMap<FileId, String>,
     ) -> Result<Result<Terms>> {
         let earlier = terms.earlier.clone();
+        // Rows that were undone have no sample, and stay out all the same when their file grows.
+        let undone = earlier.iter().take_while(|version| version.state == FileState::Undone);
+        let undone: Vec<_> = undone.map(|version| (version.clone(), String::new())).collect();
+        if !undone.is_empty()
+            && terms.continues.is_none()
+            && self.purpose == Purpose::Queued
+            && self.guards_against_repeats()
+        {
+            match grown_by_records(candidate, undone).await {
+                Ok(Some(grown)) => terms = Terms { earlier: earlier.clone(), ..grown },
+                Ok(None) => {}
+                Err(error) => return Ok(Err(error)),
+            }
+        }
         // A version that has rows was let in, and reading it again must not take out what it was added to.
         let has_landed = earlier.iter().any(|version| version.id == candidate.claimed.id && has_rows(version));
         if has_landed || self.not_to_repeat(&earlier).next().is_none() {
@@ -68,8 +91,7 @@ impl Load<'_> {
             (Some(repeats), Purpose::Queued) => {
                 let open = self.not_to_repeat(&earlier).filter(|version| !is_continued(version, &earlier));
                 let open = open.map(|version| (version.clone(), samples.get(&version.id).cloned().unwrap_or_default()));
-                let (open, file): (Vec<_>, _) = (open.collect(), candidate.file.clone());
-                match blocking(move || terms_by_records(&file, &open)).await.flatten() {
+                match grown_by_records(candidate, open.collect()).await {
                     Ok(Some(grown)) => terms = Terms { earlier: earlier.clone(), ..grown },
                     Ok(None) => return Ok(Err(self.refuse_repeats(candidate, repeats, &earlier))),
                     Err(error) => return Ok(Err(error)),

@@ -48,7 +48,7 @@ impl Trace {
         accepted: &[u32],
     ) {
         let source = &file.input.file.source;
-        if accepted.is_empty() || source.change.follows() {
+        if batch.rows.is_empty() || source.change.follows() {
             return;
         }
         let rows = || accepted.iter().map(|row| *row as usize);
@@ -62,7 +62,8 @@ impl Trace {
         if known_rows.is_empty() {
             return;
         }
-        for row in rows() {
+        // A row that landed before can be a reject now, in a file that was saved another way.
+        for row in 0..batch.rows.len() {
             if let Some(version) = known_rows.find(row, &mut fingerprinter) {
                 self.repeats.versions.insert(version);
                 self.repeats.first_line.get_or_insert(batch.rows[row].number);
