@@ -7,6 +7,27 @@ use crate::{
 
 on_every_sink!(the_newest_file_overwrites_the_table_in_whatever_order_they_come);
 
+/// Runs each of the named functions of a [`Site`] on the sinks that can merge.
+macro_rules! on_databases {
+    ($($test:ident)*) => {
+        on_every_sink!(@kind in_sqlite Sqlite [test] $($test)*);
+        mod in_postgres {
+            $(
+                #[test]
+                #[ignore = "needs PostgreSQL: run tests/with-servers"]
+                fn $test() { super::$test(super::Site::new(super::Kind::Postgres)) }
+            )*
+        }
+    };
+}
+
+on_databases! {
+    the_newest_row_of_a_key_wins
+    a_merge_keeps_the_values_of_columns_that_its_file_lacks
+    a_merge_updates_a_row_without_a_column_that_a_new_row_needs
+    a_corrected_file_takes_its_rejects_and_no_key_out_of_a_merged_table
+}
+
 const MERGE: &str = "write = 'merge'\nkeys = 'ID'";
 
 fn send(site: &Site, name: &str, rows: &str, modified: u64) {
@@ -49,15 +70,69 @@ fn the_newest_row_of_a_key_wins(site: Site) {
     }
 }
 
-#[test]
-fn the_newest_row_of_a_key_wins_in_sqlite() {
-    the_newest_row_of_a_key_wins(Site::sqlite());
+fn a_merge_keeps_the_values_of_columns_that_its_file_lacks(site: Site) {
+    site.configure(&format!("{MERGE}\nsingle_schema = true\ncolumns.loud.expr = 'upper(name)'"));
+    let rows = || site.sink.rows("t", &["id", "name", "loud", "v", "own"]);
+    site.write_dated("in/a.csv", "id,name,v\n1,ann,a\n2,bob,a\n3,cy,a\n", 1000);
+    site.once().exits(0);
+    site.sink.sql("ALTER TABLE t ADD own text; UPDATE t SET own = 'mine'");
+    site.write_dated("in/b.csv", "id,v\n1,b\n2,\n4,b\n", 2000);
+    site.once().exits(0);
+    assert_eq!(rows(), ["1|ann|ANN|b|mine", "2|bob|BOB|∅|mine", "3|cy|CY|a|mine", "4|∅|∅|b|∅"]);
+    site.write_dated("in/c.jsonl", r#"{"id":3,"name":null}"#, 3000);
+    site.once().exits(0);
+    assert_eq!(rows()[2], "3|∅|∅|a|mine");
+}
+
+fn a_merge_updates_a_row_without_a_column_that_a_new_row_needs(site: Site) {
+    site.configure(MERGE);
+    site.write("out.db", "");
+    site.sink.sql(
+        "CREATE TABLE t (id bigint PRIMARY KEY, v text, own bigint NOT NULL, cap bigint DEFAULT 0, CHECK (own <= cap));
+         INSERT INTO t VALUES (1, 'old', 7, 9)",
+    );
+    send(&site, "a", "1,first 2,new 1,last", 1000);
+    site.once().exits(0);
+    assert_eq!(site.sink.rows("t", &["id", "v", "own", "cap"]), ["1|last|7|9"]);
+    assert_eq!(site.sink.rows("t_error", &["record", "column_name"]), ["2,new|own"]);
+}
+
+fn a_corrected_file_takes_its_rejects_and_no_key_out_of_a_merged_table(site: Site) {
+    site.configure(&format!("{MERGE}\non_change = 'replace'"));
+    send(&site, "a", "1,a 2,a", 1000);
+    send(&site, "b", "1,b 2,b 3,b ,nokey", 2000);
+    site.once().exits(0);
+    assert_eq!(site.sink.rows("t_error", &["record"]), [",nokey"]);
+    send(&site, "b", "2,fixed 3,fixed", 3000);
+    site.once().exits(0);
+    assert_eq!(values(&site), "1,b 2,fixed 3,fixed");
+    assert_eq!(site.sink.rows("t_error", &["record"]), [""; 0]);
+    site.run(&["reprocess", "t", "b.csv", "-o", "filter=id = 3"]).exits(0);
+    assert_eq!(values(&site), "1,b 2,fixed 3,fixed");
 }
 
 #[test]
-#[ignore = "needs PostgreSQL: run tests/with-servers"]
-fn the_newest_row_of_a_key_wins_in_postgres() {
-    the_newest_row_of_a_key_wins(Site::new(Kind::Postgres));
+fn a_column_that_first_shows_late_in_a_merged_file_is_set() {
+    let site = Site::sqlite();
+    site.configure(&format!("{MERGE}\nsingle_schema = true\n[runtime]\nmemory = '16MiB'"));
+    site.write_dated("in/a.jsonl", r#"{"id":1,"v":"old"}"#, 1000);
+    site.once().exits(0);
+    let padding = format!("{{\"id\":2}}{}\n", " ".repeat(200)).repeat(30_000);
+    site.write_dated("in/b.jsonl", padding + r#"{"id":1,"v":"new"}"#, 2000);
+    site.once().exits(0);
+    assert_eq!(values(&site), "1,new 2,∅");
+}
+
+#[test]
+fn a_merged_group_keeps_the_tables_other_columns() {
+    let site = Site::sqlite();
+    site.configure(&format!("{MERGE}\ngroup = {{ key = 'id', into = 'items' }}"));
+    send(&site, "a", "1,a", 1000);
+    site.once().exits(0);
+    site.sink.sql("ALTER TABLE t ADD own text; UPDATE t SET own = 'mine'");
+    send(&site, "b", "1,b", 2000);
+    site.once().exits(0);
+    assert_eq!(site.sink.rows("t", &["items", "own"]), [r#"[{"v":"b"}]|mine"#]);
 }
 
 fn the_newest_file_overwrites_the_table_in_whatever_order_they_come(site: Site) {

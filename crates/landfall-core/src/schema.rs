@@ -169,6 +169,10 @@ pub struct Column {
     /// The `decimal_mark` or the `date_order` that its values have shown, by which later files are read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notation: Option<String>,
+    /// In the layout of rows that are to be merged, this marks a column that their file lacks. A row that the table
+    /// has already keeps its value there.
+    #[serde(skip)]
+    pub is_absent: bool,
 }
 
 impl Column {
@@ -183,6 +187,7 @@ impl Column {
             foreign_type: None,
             nested: None,
             notation: None,
+            is_absent: false,
         }
     }
 }

@@ -55,6 +55,14 @@ impl Binding {
     pub fn notices(&self) -> &[String] {
         &self.notices
     }
+
+    /// Marks the column that `name` fills as one that the file lacks.
+    pub(crate) fn mark_absent(&mut self, name: &str) {
+        let place = self.names.iter().rposition(|known| known == name);
+        if let Some(column) = place.and_then(|place| self.destinations[place]) {
+            Arc::make_mut(&mut self.layout).columns[column].is_absent = true;
+        }
+    }
 }
 
 impl Shape {
@@ -108,15 +116,17 @@ impl Shape {
             let (existing, declared, shown) = (existing(index), targets.declared[index], shown[index]);
             needs_whole_profile |=
                 coverage == Coverage::Sample && rules.question.is_some() && column.column_type == ColumnType::Text;
-            let meeting =
-                Meeting { column, existing, declared, rules, doubts, shown, table_exists: current.is_some(), coverage };
+            let table_exists = current.is_some();
+            let merges = self.merges;
+            let meeting = Meeting { column, existing, declared, rules, doubts, shown, table_exists, merges, coverage };
             if !profile.names.is_empty() {
                 notices.extend(meeting.notices());
             }
             if shown.is_some() || !column.has_default || rescued == Some(index) {
                 places[index] = Some(converters.len());
                 converters.push(Converter::new(meeting, self.on_mismatch));
-                layout.columns.push(column.clone());
+                let is_absent = merges && shown.is_none() && rescued != Some(index);
+                layout.columns.push(Column { is_absent, ..column.clone() });
             }
         }
         if lack.is_none() && !profile.names.is_empty() {
@@ -130,7 +140,8 @@ impl Shape {
         let mut names = profile.names.clone();
         let place = |link: &Link| if let Link::Column(column) = link { places[*column] } else { None };
         let mut destinations: Vec<_> = links.iter().map(place).collect();
-        if coverage == Coverage::Sample {
+        // A late name would fill a column that the layout has marked as absent.
+        if coverage == Coverage::Sample && !self.merges {
             let is_free = |column: usize| {
                 shown[column].is_none() && existing(column).is_some_and(|it| !it.has_default && it.name != RESCUED)
             };

@@ -25,6 +25,7 @@ pub(crate) struct Meeting<'a> {
     /// What the file has shown, if it has the column.
     pub shown: Option<Shown<'a>>,
     pub table_exists: bool,
+    pub merges: bool,
     pub coverage: Coverage,
 }
 
@@ -196,8 +197,9 @@ impl Meeting<'_> {
         let declared = self.declared.filter(|_| self.shown.is_none())?;
         let kind = if declared.origin == Origin::Sample { "sample file's" } else { "declared" };
         let outcome = if self.column.has_default { "takes the table's default" } else { "is null" };
+        let rows = if self.merges { "in new rows" } else { "there" };
         Some(format!(
-            "The {kind} column {} is not in {}, and {outcome} there; if it has another name, set columns.{}.from.",
+            "The {kind} column {} is not in {}, and {outcome} {rows}; if it has another name, set columns.{}.from.",
             self.column.name,
             extent(self.coverage),
             declared.key

@@ -66,6 +66,8 @@ pub struct Shape {
     pub(crate) on_new_column: OnNewColumn,
     pub(crate) on_mismatch: OnMismatch,
     pub(crate) has_sample: bool,
+    /// Whether its rows are merged into their table, so that a layout must say which columns a file lacks.
+    pub(crate) merges: bool,
     pub(crate) columns_max: usize,
     pub(crate) audit: &'static [AuditColumn],
 }
@@ -88,6 +90,7 @@ impl Shape {
             on_new_column: keys.on_new_column,
             on_mismatch: keys.on_mismatch,
             has_sample: false,
+            merges: false,
             columns_max: limits.columns,
             audit: match keys.audit {
                 Audit::All => &AuditColumn::ALL,

@@ -203,6 +203,10 @@ pub enum Commit {
     RuledOut,
 }
 
+fn cannot_merge() -> Error {
+    Error::setup("this sink cannot merge")
+}
+
 /// One change. Nothing of it is visible before the commit, and dropping it gives it up.
 #[async_trait]
 pub trait Transaction: Send {
@@ -218,6 +222,11 @@ pub trait Transaction: Send {
     /// from rewriting the same part of a lake.
     async fn remove_files(&mut self, table: &str, files: &[FileId]) -> Result<()>;
 
+    /// The same for the rejects alone, in a table that is merged into. Such a table needs no `_file_id`.
+    async fn remove_rejects(&mut self, _table: &str, _files: &[FileId]) -> Result<()> {
+        Err(cannot_merge())
+    }
+
     /// Takes all the rows out of `table`, whoever wrote them, and leaves its rejects. Called after
     /// [`Self::prepare_table`] and any [`Self::remove_files`], and before any write. The draft must say that it
     /// overwrites the table, which rules out every other change to it. If another such change is under way, this may
@@ -227,9 +236,11 @@ pub trait Transaction: Send {
     /// From now on a row that is written to `table` takes the place of the one with the same `keys`, which are
     /// columns of every chunk. Of the rows that are written, the last for a key wins. A row of one of the files `newer`
     /// is never replaced; if the table has no `_file_id` and there are such files, no row that it had before is.
-    /// A row with a null key is refused. Called when [`Self::clear_table`] would be, and with the same duty.
+    /// A replaced row keeps its values in the columns that the chunk's layout lacks or marks as absent.
+    /// A row with a null key is refused. Called when [`Self::clear_table`] would be, and with the same duty. The commit
+    /// sets the table's `keys_added` in the receipt.
     async fn merge_on(&mut self, _table: &str, _keys: &[String], _newer: &[FileId]) -> Result<()> {
-        Err(Error::setup("this sink cannot merge"))
+        Err(cannot_merge())
     }
 
     /// Writes a chunk, and returns its refused rows in order.

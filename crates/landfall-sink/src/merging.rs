@@ -50,6 +50,13 @@ impl Terms {
         self.keys.iter().map(position).collect()
     }
 
+    /// Where the fields of `layout` are that a merge sets in a row that the table has already.
+    pub fn updated_positions(&self, layout: &TableSchema) -> Result<Vec<usize>> {
+        let keys = self.key_positions(layout)?;
+        let is_absent = |position: &usize| layout.columns.get(*position).is_some_and(|column| column.is_absent);
+        Ok((0..layout.fields().count()).filter(|position| !keys.contains(position) && !is_absent(position)).collect())
+    }
+
     /// Files wait until someone has chosen among the rows. `table` is the name as a statement has it.
     pub fn duplicates(&self, table: &str) -> Error {
         let keys = list(self.keys.iter().map(|key| quote(key)), ", ");

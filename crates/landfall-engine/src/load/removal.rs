@@ -1,34 +1,50 @@
 //! Taking the rows of landed versions out of a sink, as part of a change.
+//!
+//! A table that the change merges into loses only their rejects. Each of their rows there may have taken the place of
+//! an earlier file's, which is gone, so deleting it would lose a key that the earlier file had.
 
 use std::collections::BTreeMap;
 
-use landfall_core::{FileId, Receipt, RemovedFile, Result, TableUse};
+use landfall_core::{FileId, Receipt, RemovedFile, Result, TableUse, Write};
 use landfall_ledger::{FileState, LandedVersion};
 use landfall_sink::Transaction;
 
-/// Names the versions and their tables in `draft`, and returns the ids that each table has rows of.
+/// What one table loses.
+#[derive(Default)]
+pub(crate) struct Removal {
+    files: Vec<FileId>,
+    keeps_rows: bool,
+}
+
+/// Names the versions and their tables in `draft`, which lists the tables that it writes to already. Returns what each
+/// table loses.
 pub(crate) fn note_removal<'a>(
     draft: &mut Receipt,
     versions: impl IntoIterator<Item = &'a LandedVersion>,
-) -> BTreeMap<&'a str, Vec<FileId>> {
-    let mut by_table: BTreeMap<&str, Vec<FileId>> = BTreeMap::new();
+) -> BTreeMap<&'a str, Removal> {
+    let mut by_table: BTreeMap<&str, Removal> = BTreeMap::new();
     for version in versions {
         draft.removed.push(RemovedFile { id: version.id, path: version.path.clone() });
         for table in version.tables.keys().filter(|_| version.state == FileState::Loaded) {
-            by_table.entry(table).or_default().push(version.id);
+            by_table.entry(table).or_default().files.push(version.id);
         }
     }
-    for table in by_table.keys() {
-        if draft.tables.iter().all(|used| used.name != *table) {
-            draft.tables.push(TableUse::named((*table).to_owned()));
+    for (table, removal) in &mut by_table {
+        match draft.tables.iter().find(|used| used.name == *table) {
+            Some(used) => removal.keeps_rows = used.write == Write::Merge,
+            None => draft.tables.push(TableUse::named((*table).to_owned())),
         }
     }
     by_table
 }
 
-pub(crate) async fn remove(transaction: &mut dyn Transaction, by_table: BTreeMap<&str, Vec<FileId>>) -> Result<()> {
-    for (table, ids) in by_table {
-        transaction.remove_files(table, &ids).await?;
+pub(crate) async fn remove(transaction: &mut dyn Transaction, by_table: BTreeMap<&str, Removal>) -> Result<()> {
+    for (table, Removal { files, keeps_rows }) in by_table {
+        if keeps_rows {
+            transaction.remove_rejects(table, &files).await?;
+        } else {
+            transaction.remove_files(table, &files).await?;
+        }
     }
     Ok(())
 }

@@ -143,7 +143,10 @@ impl Treatment {
             };
             sample.map(read).transpose()
         };
-        let recipe = Recipe::from_section(section, context.timezone, context.limits, read_sample)?;
+        let mut recipe = Recipe::from_section(section, context.timezone, context.limits, read_sample)?;
+        if write == Write::Merge {
+            recipe.merge_rows();
+        }
         // A grouped table's columns say nothing of its files'.
         let single_schema = single_schema || recipe.groups();
         let keys = if write == Write::Merge { keys.0 } else { Vec::new() };

@@ -79,6 +79,11 @@ impl Recipe {
         })
     }
 
+    /// Has each layout mark the columns that its file lacks, which a merge leaves as they are.
+    pub fn merge_rows(&mut self) {
+        self.shape.merges = true;
+    }
+
     /// The audit columns that a new table gets.
     pub fn audit(&self) -> &[AuditColumn] {
         &self.audit
@@ -148,7 +153,7 @@ impl Recipe {
         grouping.check_keys(&self.plan_records(None, &[profile])?)?;
         let members = self.plan_records(Some(&grouping.keys_of(planned)), &[profile])?;
         let mut conversion = self.bind_records(None, &members, profile, coverage)?;
-        conversion.group = Some(Arc::new(grouping.bind(planned, conversion.binding.layout())?));
+        conversion.group = Some(Arc::new(grouping.bind(planned, conversion.binding.layout(), self.shape.merges)?));
         Ok(conversion)
     }
 
@@ -161,10 +166,13 @@ impl Recipe {
     ) -> Result<Conversion> {
         let filter = self.filter.as_ref().map(|it| it.bind(current, planned, profile, coverage)).transpose()?;
         let derivation = self.derivation.as_ref().map(|it| it.bind(current, planned, profile, coverage)).transpose()?;
-        let binding = match &derivation {
+        let mut binding = match &derivation {
             Some(bound) => self.shape.bind(current, planned, &self.formulas.amend(profile, Some(bound)), coverage)?,
             None => self.shape.bind(current, planned, profile, coverage)?,
         };
+        if self.shape.merges {
+            derivation.iter().flat_map(|stage| stage.without_inputs()).for_each(|name| binding.mark_absent(name));
+        }
         let notices = binding.notices().iter().cloned().chain(self.formulas.notices(profile)).collect();
         let (formulas, names) = (self.formulas.derived.clone(), profile.names.clone());
         let is_hidden = self.formulas.hidden(&names);

@@ -161,7 +161,13 @@ impl Stage {
         profile: &Profile,
         coverage: Coverage,
     ) -> Result<BoundStage> {
-        let mut stage = BoundStage { steps: self.steps.clone(), bound: Vec::new(), binding: None, places: Vec::new() };
+        let mut stage = BoundStage {
+            steps: self.steps.clone(),
+            bound: Vec::new(),
+            binding: None,
+            places: Vec::new(),
+            are_in_file: Vec::new(),
+        };
         match self.bind_steps(&mut stage, current, planned, profile, coverage) {
             // The rest of the file may bring the column, or another type for it; or else there are no records.
             Err(_) if coverage == Coverage::Sample || profile.names.is_empty() => stage.bound.clear(),
@@ -194,7 +200,10 @@ impl Stage {
             let columns = stage.places.iter().map(|place| &planned.columns[*place]);
             types.extend(columns.map(|column| Some(column.column_type).filter(|_| column.origin != Origin::Undecided)));
             let current = current.map(|table| self.narrowed(table, shape, profile));
-            stage.binding = Some(shape.bind(current.as_ref(), &planned, profile, coverage)?);
+            let binding = shape.bind(current.as_ref(), &planned, profile, coverage)?;
+            let filled = &binding.destinations[..profile.names.len()];
+            stage.are_in_file = stage.places.iter().map(|place| filled.contains(&Some(*place))).collect();
+            stage.binding = Some(binding);
         }
         for step in &*self.steps {
             let bound = step.bind(&types, &stage.bound);
@@ -235,6 +244,8 @@ pub(super) struct BoundStage {
     binding: Option<Binding>,
     /// Where each input is in the binding's layout.
     places: Vec<usize>,
+    /// Whether the file has each input.
+    are_in_file: Vec<bool>,
 }
 
 /// What a stage made of a batch.
@@ -253,6 +264,22 @@ impl BoundStage {
 
     pub fn type_of(&self, formula: &Arc<Formula>) -> Option<ColumnType> {
         self.bound.get(self.step_of(formula)?)?.column_type()
+    }
+
+    /// The names of the derived columns that are made from columns of which the file has none.
+    pub fn without_inputs(&self) -> impl Iterator<Item = &str> {
+        // A step that uses no column, such as a constant, has `None`.
+        let mut has_inputs: Vec<Option<bool>> = Vec::new();
+        for step in &*self.steps {
+            let operands = step.operands.iter().filter_map(|operand| match *operand {
+                Operand::Given(_) => Some(true),
+                Operand::Input(index) => self.are_in_file.get(index).copied(),
+                Operand::Step(index) => has_inputs[index],
+            });
+            has_inputs.push(operands.max());
+        }
+        let lacking = self.steps.iter().zip(has_inputs).filter(|(_, has_inputs)| *has_inputs == Some(false));
+        lacking.filter_map(|(step, _)| step.formula.name.as_deref())
     }
 
     /// Gives nothing if the file must be profiled in full. The batch's own rejects are left out.

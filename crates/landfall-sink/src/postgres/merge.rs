@@ -38,6 +38,8 @@ const BARE_TYPES: &str = "
         SELECT name, typbasetype FROM typed JOIN pg_catalog.pg_type t ON t.oid = type WHERE typtype = 'd')
     SELECT name, format_type(type, -1) FROM typed JOIN pg_catalog.pg_type t ON t.oid = type WHERE typtype <> 'd'";
 
+const IS_PARTITIONED: &str = "SELECT relkind = 'p' FROM pg_catalog.pg_class WHERE oid = $1::regclass";
+
 /// The `age` of the open savepoint's transaction id, which is 0 or less.
 const OWN_AGE: &str = "SELECT min(age(transactionid)) FROM pg_catalog.pg_locks
                        WHERE pid = pg_backend_pid() AND locktype = 'transactionid'";
@@ -45,11 +47,13 @@ const OWN_AGE: &str = "SELECT min(age(transactionid)) FROM pg_catalog.pg_locks
 pub struct Merge {
     table: Relation,
     terms: Terms,
-    index: KeyIndex,
+    /// Whether the table and the terms allow `INSERT ... ON CONFLICT`.
+    can_upsert: bool,
     bare_types: HashMap<String, String>,
     /// The rows that this merge has written have an `age(xmin)` from this to 0. Without the lower limit, so would
     /// rows whose transaction ids have wrapped around.
     own_age: i32,
+    keys_added: u64,
 }
 
 /// The parts of a statement that depend on the rows' layout. The field at position 3 is called `c3`.
@@ -60,8 +64,10 @@ struct Clauses {
     insert: String,
     keys: String,
     has_same_key: String,
-    /// The quoted name and the position of each field that is not a key.
+    /// The quoted name and the position of each field that an update sets.
     others: Vec<(String, usize)>,
+    /// Whether the rows have a value for each column of the table.
+    is_complete: bool,
 }
 
 impl Merge {
@@ -71,9 +77,18 @@ impl Merge {
         let index = key_index::ensure(connection, &table, &terms).await?;
         let types = sqlx::query_as(BARE_TYPES).bind(table.to_string()).fetch_all(&mut connection.raw);
         let bare_types = types.await.map_err(classify)?.into_iter().collect();
+        let is_partitioned = sqlx::query_scalar(IS_PARTITIONED).bind(table.to_string()).fetch_one(&mut connection.raw);
+        let is_partitioned: bool = is_partitioned.await.map_err(classify)?;
+        // An upsert into a partitioned table cannot read `xmax`, by which it tells an insert from an update.
+        let can_upsert = index == KeyIndex::Unique && !is_partitioned && !matches!(terms.spared, Spared::AllEarlier);
         // Each statement runs once, so compiling it would cost more than it saves.
         connection.run("SET LOCAL jit = off").await?;
-        Ok(Self { table, terms, index, bare_types, own_age: 1 })
+        Ok(Self { table, terms, can_upsert, bare_types, own_age: 1, keys_added: 0 })
+    }
+
+    /// How many rows it has inserted.
+    pub fn keys_added(&self) -> u64 {
+        self.keys_added
     }
 
     pub fn refuse_null_keys(&self, rows: &mut CopyEncoder) -> Result<()> {
@@ -96,10 +111,10 @@ impl Merge {
         window: Range<usize>,
     ) -> Result<sqlx::Result<()>> {
         let (clauses, arrays) = (self.clauses(&rows.layout)?, arrays::of(rows, window.clone()));
-        // The one row comes before the inserts have run, so the answer must be read to its end.
+        // Constraints may be checked after the one row has come, so the answer must be read to its end.
         let outcome = bound(self.statement(&clauses), &arrays).fetch_all(&mut connection.raw).await;
         let read = |rows: Vec<PgRow>| FromRow::from_row(rows.first().ok_or(sqlx::Error::RowNotFound)?);
-        let (keys, met_duplicates): (i64, bool) = match outcome.and_then(read) {
+        let (keys, inserted, met_duplicates): (i64, i64, bool) = match outcome.and_then(read) {
             Ok(outcome) => outcome,
             Err(error) => return Ok(Err(error)),
         };
@@ -111,7 +126,13 @@ impl Merge {
                 sqlx::query_scalar(OWN_AGE).fetch_one(&mut connection.raw).await.map_err(classify)?;
             self.own_age = self.own_age.min(age.unwrap_or(1));
         }
-        if keys as usize == window.len() { Ok(Ok(())) } else { try_superseded(connection, &clauses, &arrays).await }
+        if keys as usize != window.len()
+            && let Err(error) = try_superseded(connection, &clauses, &arrays).await?
+        {
+            return Ok(Err(error));
+        }
+        self.keys_added += inserted.unsigned_abs();
+        Ok(Ok(()))
     }
 
     fn clauses(&self, layout: &TableSchema) -> Result<Clauses> {
@@ -133,28 +154,30 @@ impl Merge {
             ),
             keys: list(positions.iter().map(|at| format!("c{at}")), ", "),
             has_same_key: list(positions.iter().map(|&at| format!("target.{} = latest.c{at}", names[at])), " AND "),
-            others: names.into_iter().zip(0..).filter(|(_, at)| !positions.contains(at)).collect(),
+            others: self.terms.updated_positions(layout)?.into_iter().map(|at| (names[at].clone(), at)).collect(),
+            is_complete: names.len() == self.bare_types.len() && layout.columns.iter().all(|column| !column.is_absent),
         })
     }
 
-    /// It returns the number of distinct keys, and whether one of them had several rows in the table.
-    fn statement(&self, Clauses { arrived, insert, keys, has_same_key, others }: &Clauses) -> String {
+    /// It returns the number of distinct keys, that of the rows inserted, and whether a key had several rows in the table.
+    fn statement(&self, Clauses { arrived, insert, keys, has_same_key, others, is_complete }: &Clauses) -> String {
         let latest = format!("SELECT DISTINCT ON ({keys}) * FROM ({arrived}) AS arrived ORDER BY {keys}, place DESC");
-        let (is_free, can_upsert) = match &self.terms.spared {
-            Spared::None => ("true".to_owned(), true),
-            Spared::OfFiles(files) => (format!("(target.{FILE_ID} IN ({})) IS NOT TRUE", sql::file_ids(files)), true),
-            // An upsert into a partitioned table cannot read `xmin`.
-            Spared::AllEarlier => (format!("age(target.xmin) BETWEEN {} AND 0", self.own_age), false),
+        let is_free = match &self.terms.spared {
+            Spared::None => "true".to_owned(),
+            Spared::OfFiles(files) => format!("(target.{FILE_ID} IN ({})) IS NOT TRUE", sql::file_ids(files)),
+            Spared::AllEarlier => format!("age(target.xmin) BETWEEN {} AND 0", self.own_age),
         };
-        if can_upsert && self.index == KeyIndex::Unique {
+        // An upsert holds each row to the table's constraints as if it were new, without the values that it would keep.
+        if self.can_upsert && *is_complete {
             let assignments = list(others.iter().map(|(name, _)| format!("{name} = excluded.{name}")), ", ");
             let action =
                 if others.is_empty() { "NOTHING".into() } else { format!("UPDATE SET {assignments} WHERE {is_free}") };
             let columns = key_index::columns(&self.terms.keys);
             return format!(
                 "WITH latest AS ({latest}),
-                      written AS ({insert} FROM latest ORDER BY place ON CONFLICT ({columns}) DO {action})
-                 SELECT count(*), false FROM latest"
+                      written AS ({insert} FROM latest ORDER BY place ON CONFLICT ({columns}) DO {action}
+                                  RETURNING target.xmax = 0 AS is_new)
+                 SELECT count(*), (SELECT count(*) FROM written WHERE is_new), false FROM latest"
             );
         }
         let (table, assignments) =
@@ -171,8 +194,10 @@ impl Merge {
             "WITH latest AS ({latest}),
                   updated AS ({update}),
                   fresh AS (SELECT * FROM latest WHERE NOT EXISTS (SELECT FROM {table} AS target WHERE {has_same_key}) OFFSET 0),
-                  inserted AS ({insert} FROM fresh ORDER BY place)
-             SELECT count(*), EXISTS (SELECT FROM updated GROUP BY place HAVING count(*) > 1) FROM latest"
+                  inserted AS ({insert} FROM fresh ORDER BY place RETURNING 1)
+             SELECT count(*), (SELECT count(*) FROM inserted),
+                    EXISTS (SELECT FROM updated GROUP BY place HAVING count(*) > 1)
+             FROM latest"
         )
     }
 }

@@ -11,11 +11,25 @@ use crate::{sql, table::check_name};
 /// The table and its error table as statements name them, each if it exists.
 async fn tables(connection: &mut Connection, table: &str) -> Result<[Option<String>; 2]> {
     check_name(table)?;
-    let (rows, rejects) = (connection.schemas.rows(table), connection.schemas.rejects(table));
+    let rows = connection.schemas.rows(table);
     let found = catalog::read(connection, &rows, None).await?;
     found.iter().try_for_each(|found| sql::check_file_id(table, found))?;
-    let has_rejects = catalog::read(connection, &rejects, None).await?.is_some_and(|found| sql::takes_rejects(&found));
-    Ok([found.map(|_| rows.to_string()), has_rejects.then(|| rejects.to_string())])
+    Ok([found.map(|_| rows.to_string()), rejects_of(connection, table).await?])
+}
+
+/// The error table as statements name it, if it exists.
+async fn rejects_of(connection: &mut Connection, table: &str) -> Result<Option<String>> {
+    let rejects = connection.schemas.rejects(table);
+    let found = catalog::read(connection, &rejects, None).await?;
+    Ok(found.is_some_and(|found| sql::takes_rejects(&found)).then(|| rejects.to_string()))
+}
+
+pub async fn remove_rejects(connection: &mut Connection, table: &str, files: &[FileId]) -> Result<()> {
+    locks::share_rows(connection, table).await?;
+    match rejects_of(connection, table).await? {
+        Some(rejects) if !files.is_empty() => connection.run(sql::delete_files(&rejects, files)).await,
+        _ => Ok(()),
+    }
 }
 
 pub async fn remove(connection: &mut Connection, table: &str, files: &[FileId]) -> Result<()> {

@@ -69,6 +69,13 @@ impl Transaction for PostgresTransaction {
         Ok(())
     }
 
+    async fn remove_rejects(&mut self, table: &str, files: &[FileId]) -> Result<()> {
+        let mut connection = self.take_connection()?;
+        within(WRITE_DEADLINE, removal::remove_rejects(&mut connection, table, files)).await?;
+        self.connection = Some(connection);
+        Ok(())
+    }
+
     async fn clear_table(&mut self, table: &str) -> Result<()> {
         let mut connection = self.take_connection()?;
         within(WRITE_DEADLINE, removal::clear(&mut connection, table)).await?;
@@ -112,7 +119,10 @@ impl Transaction for PostgresTransaction {
         }
     }
 
-    async fn commit(mut self: Box<Self>, draft: Receipt, seen: u64) -> Result<Commit> {
+    async fn commit(mut self: Box<Self>, mut draft: Receipt, seen: u64) -> Result<Commit> {
+        for table in &mut draft.tables {
+            table.keys_added = self.merges.get(&table.name).map(Merge::keys_added);
+        }
         let mut connection = self.take_connection()?;
         let commit = async {
             let Some(receipt) = bookkeeping::append(&mut connection, draft, seen).await? else {

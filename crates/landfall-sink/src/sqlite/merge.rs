@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use landfall_core::{Result, TableSchema};
+use sqlx::AssertSqlSafe;
 use uuid::Uuid;
 
 use super::{catalog, connection::Connection, errors::classify};
@@ -25,8 +26,8 @@ pub struct Merge {
     terms: Terms,
     /// Keys are equal as their index has it, which is also what lets it serve.
     collations: Vec<String>,
-    /// The temporary table of the files whose rows are spared, or of the keys that this merge has added. Its views
-    /// are named after it.
+    /// The temporary table of the files whose rows are spared, or of the keys that this merge has added. Its views,
+    /// and the table that counts the rows added, are named after it.
     notes: String,
     /// The layout of each view.
     views: Vec<Arc<TableSchema>>,
@@ -42,6 +43,8 @@ impl Merge {
         }
         // A primary key without an index is the row's id.
         let collations = collations.unwrap_or_else(|| vec!["BINARY".to_owned(); terms.keys.len()]);
+        // A count in a table goes back with the savepoint of rows that are refused.
+        connection.run(format!("CREATE TEMP TABLE {notes}_added AS SELECT 0 AS count")).await?;
         match &terms.spared {
             Spared::None => {}
             Spared::OfFiles(files) => {
@@ -98,7 +101,7 @@ impl Merge {
 
         let refuse = |(key, at)| format!("SELECT RAISE(ABORT, '{NULL_KEY}{key}') WHERE {} IS NULL", new(at));
         let mut steps: Vec<String> = keys().map(refuse).collect();
-        let others = (0..names.len()).filter(|at| !positions.contains(at));
+        let others = self.terms.updated_positions(layout)?.into_iter();
         let assignments = list(others.map(|at| format!("{} = {}", names[at], new(at))), ", ");
         if !assignments.is_empty() {
             steps.push(format!("UPDATE {table} SET {assignments} WHERE {is_same} AND {is_free}"));
@@ -111,10 +114,17 @@ impl Merge {
             names.join(", "),
             list((0..names.len()).map(new), ", ")
         ));
+        steps.push(format!("UPDATE {notes}_added SET count = count + changes()"));
         if let Spared::AllEarlier = self.terms.spared {
             steps.push(format!("INSERT INTO {notes} VALUES ({})", list(keys().map(|(_, at)| new(at)), ", ")));
         }
         Ok(steps)
+    }
+
+    /// How many rows it has inserted.
+    pub async fn keys_added(&self, connection: &mut Connection) -> Result<u64> {
+        let query = AssertSqlSafe(format!("SELECT count FROM {}_added", self.notes));
+        sqlx::query_scalar(query).fetch_one(&mut connection.raw).await.map_err(classify)
     }
 
     /// The column and the reason, if a row was refused by the merge and not by the table.

@@ -16,10 +16,21 @@ async fn tables(connection: &mut Connection, table: &str) -> Result<[Option<Stri
     catalog::check_name(table)?;
     let rows = catalog::read(connection, table, None).await?;
     rows.iter().try_for_each(|found| sql::check_file_id(table, &found.columns))?;
+    Ok([rows.map(|_| quote(table)), rejects_of(connection, table).await?])
+}
+
+/// The error table as statements name it, if it exists.
+async fn rejects_of(connection: &mut Connection, table: &str) -> Result<Option<String>> {
     let error_table = error_table(table);
-    let rejects =
-        catalog::read(connection, &error_table, None).await?.filter(|found| sql::takes_rejects(&found.columns));
-    Ok([rows.map(|_| quote(table)), rejects.map(|_| quote(&error_table))])
+    let found = catalog::read(connection, &error_table, None).await?;
+    Ok(found.is_some_and(|found| sql::takes_rejects(&found.columns)).then(|| quote(&error_table)))
+}
+
+pub async fn remove_rejects(connection: &mut Connection, table: &str, files: &[FileId]) -> Result<()> {
+    match rejects_of(connection, table).await? {
+        Some(rejects) if !files.is_empty() => connection.run(sql::delete_files(&rejects, files)).await,
+        _ => Ok(()),
+    }
 }
 
 pub async fn remove(connection: &mut Connection, table: &str, files: &[FileId]) -> Result<()> {

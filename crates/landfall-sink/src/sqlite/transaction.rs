@@ -59,8 +59,13 @@ impl SqliteTransaction {
         Ok(refusals)
     }
 
-    async fn try_commit(&mut self, draft: Receipt, seen: u64) -> Result<Commit> {
+    async fn try_commit(&mut self, mut draft: Receipt, seen: u64) -> Result<Commit> {
         let connection = open(&mut self.connection)?;
+        for table in &mut draft.tables {
+            if let Some(merge) = self.merges.get(&table.name) {
+                table.keys_added = Some(merge.keys_added(connection).await?);
+            }
+        }
         let Some(receipt) = bookkeeping::append(connection, draft, seen).await? else { return Ok(Commit::RuledOut) };
         fault::reached("sink-committing")?;
         connection.check_in_place().await?;
@@ -100,6 +105,10 @@ impl Transaction for SqliteTransaction {
 
     async fn remove_files(&mut self, table: &str, files: &[FileId]) -> Result<()> {
         removal::remove(open(&mut self.connection)?, table, files).await
+    }
+
+    async fn remove_rejects(&mut self, table: &str, files: &[FileId]) -> Result<()> {
+        removal::remove_rejects(open(&mut self.connection)?, table, files).await
     }
 
     async fn clear_table(&mut self, table: &str) -> Result<()> {

@@ -98,6 +98,7 @@ pub async fn a_merge_does_what_applying_each_row_in_turn_would<R: DatabaseRig>(_
         let has_ids = columns.as_ref().is_none_or(|columns| columns.contains("_file_id"));
         for (file, newer) in [(2, &[][..]), (4, &[]), (3, &[4]), (1, &[2, 3, 4]), (5, &[])] {
             let (mut rows, mut refused) = (Vec::new(), Vec::new());
+            let keys_before = model.len();
             for row in 0..90 {
                 let key = if random(30) == 0 { NULL.to_owned() } else { format!("{:02}", random(60)) };
                 let is_spared = model.get(&key).is_some_and(|(_, from)| match has_ids {
@@ -121,6 +122,8 @@ pub async fn a_merge_does_what_applying_each_row_in_turn_would<R: DatabaseRig>(_
             assert_eq!(refusals.iter().enumerate().flat_map(rows_of).collect::<Vec<_>>(), refused, "{columns:?}");
             let expected: Vec<_> = model.iter().map(|(key, (value, _))| format!("{key}={value}")).collect();
             assert_eq!(held(&rig).await, expected, "file {file} into {columns:?}");
+            let keys_added = all_receipts(&*rig.sink()).await.pop().unwrap().tables[0].keys_added;
+            assert_eq!(keys_added, Some((model.len() - keys_before) as u64), "file {file} into {columns:?}");
         }
     }
 }

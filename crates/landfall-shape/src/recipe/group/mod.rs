@@ -97,7 +97,12 @@ impl Grouping {
         Err(Error::file(format!("group.key names {key}, which is not among the file's columns ({names})")))
     }
 
-    pub fn bind(self: &Arc<Self>, planned: &TableSchema, members: &Arc<TableSchema>) -> Result<BoundGrouping> {
+    pub fn bind(
+        self: &Arc<Self>,
+        planned: &TableSchema,
+        members: &Arc<TableSchema>,
+        merges: bool,
+    ) -> Result<BoundGrouping> {
         let keys = self.places(&members.columns);
         let (mut layout, mut fillings) = (TableSchema { columns: Vec::new(), ..planned.clone() }, Vec::new());
         let list = find_column(&planned.columns, &self.into);
@@ -113,7 +118,7 @@ impl Grouping {
                 }
             };
             fillings.push(filling);
-            layout.columns.push(column.clone());
+            layout.columns.push(Column { is_absent: merges && matches!(filling, Filling::Nulls), ..column.clone() });
         }
         let others: Vec<usize> = (0..members.columns.len()).filter(|index| !keys.contains(index)).collect();
         let object = TableSchema::new(others.iter().map(|index| members.columns[*index].clone()).collect(), Vec::new());

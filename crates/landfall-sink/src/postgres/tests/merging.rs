@@ -54,6 +54,8 @@ async fn a_late_file_merges_into_a_partitioned_table_that_has_no_file_ids() {
     merge(&sink, 2, &[], &[&[("a", "1")], &[("a", "2")]]).await.unwrap();
     merge(&sink, 1, &[2], &[&[("a", "3"), ("b", "4")], &[("b", "5")]]).await.unwrap();
     assert_eq!(held(&rig).await, ["a=2", "b=5"]);
+    let keys_added = all_receipts(&*sink).await.into_iter().map(|receipt| receipt.tables[0].keys_added);
+    assert_eq!(Vec::from_iter(keys_added), [Some(1), Some(1)]);
 }
 
 #[tokio::test]
