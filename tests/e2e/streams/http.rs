@@ -1,11 +1,13 @@
 use std::{
     collections::{BTreeSet, HashMap},
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicU16, Ordering},
     },
     time::Duration,
 };
+
+use chrono::{DateTime, Utc};
 
 use super::{kill_at_each_step, rejects};
 use crate::harness::{
@@ -68,6 +70,47 @@ fn no_row_is_lost_through_kills_failures_stalls_and_throttling_and_a_repeat_is_t
     }
     assert_eq!(keys.len() as u64, rows / 25 * 3);
     assert!(requests[18].at - requests[17].at >= Duration::from_secs(1));
+}
+
+/// A server that follows the IETF's Idempotency-Key draft, and the ids of the rows that it has stored.
+fn idempotent_receiver() -> (Server, Arc<Mutex<Vec<u64>>>) {
+    let stored = Arc::new(Mutex::new(Vec::new()));
+    let shared = Arc::clone(&stored);
+    let bodies = Mutex::new(HashMap::new());
+    let server = Server::start(move |request, _| {
+        let mut bodies = bodies.lock().unwrap();
+        let first_body = bodies.entry(request.headers["idempotency-key"].clone()).or_insert_with(|| {
+            shared.lock().unwrap().extend(request.ids());
+            request.body.clone()
+        });
+        status(if *first_body == request.body { 200 } else { 422 })
+    });
+    (server, stored)
+}
+
+#[test]
+fn a_receiver_that_follows_the_draft_stores_each_row_once_through_a_kill_lost_state_and_reprocess() {
+    let (server, stored) = idempotent_receiver();
+    let site = site_for(&server, "batch_rows = 4", "");
+    site.write("in/a.csv", numbered(0..10));
+    assert!(site.start_with_fault("sent=kill@2", &["run", "--once"]).wait().was_killed());
+    site.once().exits(0);
+    site.delete_state();
+    site.once().exits(0);
+    site.run(&["reprocess", "t"]).exits(0);
+    let requests = server.requests();
+    assert_eq!(Vec::from_iter(requests.iter().map(|request| request.was_taken)), [true; 2 + 3 * 3]);
+    assert_eq!(*stored.lock().unwrap(), Vec::from_iter(0..10));
+    let loaded_at = |index: usize| requests[index].headers["landfall-loaded-at"].parse::<DateTime<Utc>>().unwrap();
+    assert!(loaded_at(0) == loaded_at(2) && loaded_at(2) < loaded_at(5));
+    assert!(requests[0].body.ends_with(r#","_row":5}]"#), "{}", requests[0].body);
+
+    // Rows that have been corrected, or are spelled in another way, are no repeat.
+    site.run(&["reprocess", "t", "-o", "drop=name"]).exits(0);
+    super::configure(&site, &format!("type = 'http'\nurl = '{}'\nbatch_rows = 4\nbody = 'jsonl'", server.url), "");
+    site.run(&["reprocess", "t"]).exits(0);
+    assert!(server.requests().iter().all(|request| request.was_taken));
+    assert_eq!(stored.lock().unwrap().len(), 30);
 }
 
 #[test]

@@ -25,6 +25,14 @@ const ANSWER_BYTES_READ: usize = 64 << 10;
 const ANSWER_CHARS_KEPT: usize = 300;
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 
+/// One batch, as it is sent.
+pub struct Post<'a> {
+    pub table: &'a str,
+    pub key: u128,
+    pub loaded_at: Option<&'a str>,
+    pub body: Bytes,
+}
+
 pub enum Answer {
     Taken,
     /// For its content.
@@ -65,12 +73,12 @@ impl Endpoint {
         }
     }
 
-    pub async fn post(&self, table: &str, key: u128, body: Bytes) -> Result<Answer> {
+    pub async fn post(&self, post: &Post<'_>) -> Result<Answer> {
         let mut attempts = 0;
         loop {
             self.keep_quiet().await?;
             attempts += 1;
-            match self.attempt(table, key, body.clone()).await {
+            match self.attempt(post).await {
                 Err(error) if error.class == ErrorClass::Transient && attempts < ATTEMPTS_MAX => {
                     tracing::debug!(%error, attempts, "a batch will be sent again");
                     tokio::time::sleep(FIRST_PAUSE * (1 << (attempts - 1))).await;
@@ -89,10 +97,13 @@ impl Endpoint {
         Ok(())
     }
 
-    async fn attempt(&self, table: &str, key: u128, body: Bytes) -> Result<Answer> {
-        let request =
-            self.client().await?.post(self.options.url.clone()).header("Idempotency-Key", format!("{key:032x}"));
-        let request = request.header("Landfall-Table", utf8_percent_encode(table, ESCAPED).to_string()).body(body);
+    async fn attempt(&self, Post { table, key, loaded_at, body }: &Post<'_>) -> Result<Answer> {
+        let mut request = self.client().await?.post(self.options.url.clone()).body(body.clone());
+        request = request.header("Idempotency-Key", format!("{key:032x}"));
+        request = request.header("Landfall-Table", utf8_percent_encode(table, ESCAPED).to_string());
+        if let Some(loaded_at) = loaded_at {
+            request = request.header("Landfall-Loaded-At", *loaded_at);
+        }
         let response = request.send().await.map_err(|error| self.unreachable(error))?;
         let (status, pause) = (response.status(), retry_after(&response));
         // Reading it also frees the connection for the next request.

@@ -1,4 +1,8 @@
 //! The HTTP sink: batches of rows in POST requests.
+//!
+//! A receiver may refuse a key that comes again with another body, and takes a body that comes again with another key
+//! for new rows. So the key is a digest of the body, and the body holds nothing that depends on when it is sent:
+//! `_loaded_at` travels in a header.
 
 mod endpoint;
 mod options;
@@ -14,7 +18,7 @@ use landfall_store::Locator;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use self::{
-    endpoint::{Answer, Endpoint},
+    endpoint::{Answer, Endpoint, Post},
     options::{Body, Options},
 };
 use crate::stream::{Message, StreamSink, Transport};
@@ -40,7 +44,7 @@ impl Http {
     }
 
     fn body(&self, batch: &[Message]) -> String {
-        let values = Vec::from_iter(batch.iter().map(|message| message.value.as_str()));
+        let values = Vec::from_iter(batch.iter().map(|message| message.timeless_value()));
         match self.body {
             Body::Json => format!("[{}]", values.join(",")),
             Body::Jsonl => values.join("\n") + "\n",
@@ -48,14 +52,12 @@ impl Http {
     }
 }
 
-/// The values count too, so that rows which `reprocess` has corrected are not taken for a repeat.
-fn idempotency_key(batch: &[Message]) -> u128 {
+/// The ids count too, so that equal rows without audit columns are not taken for a repeat.
+fn idempotency_key(table: &str, batch: &[Message], body: &str) -> u128 {
     let mut hash = Xxh3Default::new();
-    for Message { table, id, value, timeless_bytes, .. } in batch {
-        for text in [table, id, &value[..*timeless_bytes]] {
-            hash.update(text.as_bytes());
-            hash.update(&[0xFF]);
-        }
+    for text in batch.iter().map(|message| message.id.as_str()).chain([table, body]) {
+        hash.update(text.as_bytes());
+        hash.update(&[0xFF]);
     }
     hash.digest128()
 }
@@ -76,15 +78,16 @@ impl Transport for Http {
 
     /// A batch that is refused is halved, down to the rows at fault.
     async fn send(&self, batch: &[Message]) -> Result<Vec<(usize, String)>> {
-        let Some(Message { file, table, .. }) = batch.first() else { return Ok(Vec::new()) };
+        let Some(first @ Message { file, table, .. }) = batch.first() else { return Ok(Vec::new()) };
         let (mut pending, mut refusals) = (vec![(0, batch.len())], Vec::new());
         while let Some((start, end)) = pending.pop() {
             let (rows, middle) = (&batch[start..end], start.midpoint(end));
-            let key = idempotency_key(rows);
+            let body = self.body(rows);
+            let key = idempotency_key(table, rows, &body);
             if self.taken().get(file).is_some_and(|keys| keys.contains(&key)) {
                 continue;
             }
-            match self.endpoint.post(table, key, self.body(rows).into()).await? {
+            match self.endpoint.post(&Post { table, key, loaded_at: first.loaded_at(), body: body.into() }).await? {
                 Answer::Taken => drop(self.taken().entry(*file).or_default().insert(key)),
                 Answer::Refused(reason) if rows.len() == 1 => refusals.push((start, reason)),
                 Answer::Refused(_) => pending.extend([(middle, end), (start, middle)]),

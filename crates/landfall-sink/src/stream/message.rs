@@ -1,12 +1,14 @@
 //! A row as a JSON object, with what tells it from every other.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use arrow_array::RecordBatch;
 use landfall_core::{AuditColumn, Error, FileId, Result, TableSchema, values::JsonRowWriter};
 use serde::{Deserialize, Serialize};
 
 use crate::{Chunk, Encoder, Origin, table::views};
+
+const LOADED_AT_KEY: &str = r#""_loaded_at":"#;
 
 #[derive(Serialize, Deserialize)]
 pub struct Message {
@@ -23,6 +25,21 @@ pub struct Message {
     pub timeless_bytes: usize,
     /// The line and the text of each record that the row was made of.
     pub records: Vec<(u64, String)>,
+}
+
+impl Message {
+    /// The object without `_loaded_at`, which is the same whenever the row is loaded.
+    pub fn timeless_value(&self) -> Cow<'_, str> {
+        match self.value.split_at(self.timeless_bytes) {
+            (whole, "") => whole.into(),
+            (start, _) => format!("{}}}", start.trim_end_matches(',')).into(),
+        }
+    }
+
+    /// The value of `_loaded_at`, if the row has that column.
+    pub fn loaded_at(&self) -> Option<&str> {
+        self.value[self.timeless_bytes..].strip_prefix(LOADED_AT_KEY)?.strip_prefix('"')?.strip_suffix("\"}")
+    }
 }
 
 /// Messages of one part of a file, which lack their ids. Those depend on the rows before them.
@@ -99,7 +116,7 @@ impl Encoder for MessageEncoder {
                 table: self.table.clone(),
                 id: String::new(),
                 key: key.map(|column| text(&|out| column.write_text(row, out))).transpose()?,
-                timeless_bytes: value.rfind(r#""_loaded_at":"#).filter(|_| has_time).unwrap_or(value.len()),
+                timeless_bytes: value.rfind(LOADED_AT_KEY).filter(|_| has_time).unwrap_or(value.len()),
                 value,
                 records: (origin.records)(row),
             })
