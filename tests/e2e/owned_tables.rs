@@ -202,3 +202,32 @@ fn files_wait_for_the_bookkeeping_and_a_missing_table_holds_up_only_its_own() {
     site.once().exits(0);
     assert_eq!(site.sink.rows("other", &["code"]), ["x"]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: run tests/with-servers"]
+fn an_amount_that_its_column_would_round_is_rejected() {
+    let site = Site::new(Kind::Postgres);
+    site.configure("max_rejects = 9");
+    site.sink.sql(
+        "CREATE DOMAIN price AS numeric(8,2); CREATE DOMAIN net AS price;
+         CREATE TABLE t (id int, cash money, net net, list numeric(8,2)[])",
+    );
+    site.write("in/a.csv", "id,cash,net,list\n1,1.005,,\n2,,1.005,\n3,,,{1.005}\n4,1.50,1.50,{1.5}\n");
+    site.once().exits(0);
+    assert_eq!(site.sink.rows("t", &["id", "cash", "net", "list"]), ["4|$1.50|1.50|{1.50}"]);
+    assert_eq!(site.sink.rows("t_error", &["_row", "column_name"]), ["2|cash", "3|net", "4|list"]);
+}
+
+#[test]
+fn a_number_that_a_float_column_would_round_is_rejected_unless_the_source_declares_a_float() {
+    let site = Site::sqlite();
+    site.write("out.db", "");
+    site.sink.sql("CREATE TABLE t (id INTEGER, x REAL, _file_id INTEGER)");
+    site.write("in/a.csv", "id,x\n1,0.1\n2,9007199254740993\n3,0.10000000000000001\n");
+    site.once().exits(0);
+    site.assert_ids([1, 3]);
+    assert_contains(&site.sink.rows("t_error", &["reason"])[0], r#"columns.x.type = "float""#);
+    site.configure("columns.x.type = 'float'");
+    site.run(&["reprocess", "t"]).exits(0);
+    site.assert_ids([1, 2, 3]);
+}

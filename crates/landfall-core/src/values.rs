@@ -168,6 +168,22 @@ pub fn write_float(number: f64, out: &mut Vec<u8>) {
     out.extend_from_slice(ryu::Buffer::new().format(number).as_bytes());
 }
 
+/// The digits of a number before any exponent, from the first that is not zero to the last.
+pub fn significant_digits(number: &[u8]) -> impl Iterator<Item = u8> + Clone {
+    let is_significant = |byte: &u8| matches!(byte, b'1'..=b'9');
+    let mantissa = number.split(|byte| matches!(byte, b'e' | b'E')).next().unwrap_or_default();
+    let start = mantissa.iter().position(is_significant).unwrap_or(0);
+    let end = mantissa.iter().rposition(is_significant).map_or(0, |last| last + 1);
+    mantissa[start..end].iter().copied().filter(u8::is_ascii_digit)
+}
+
+/// Whether the float nearest to a number, printed at that number's length, has all its significant `digits`.
+pub fn float_keeps_digits(nearest: f64, digits: impl Iterator<Item = u8> + Clone) -> bool {
+    const DIGITS_MAX: usize = 800;
+    let places = digits.clone().count().saturating_sub(1);
+    places < DIGITS_MAX && significant_digits(format!("{nearest:.places$e}").as_bytes()).eq(digits)
+}
+
 pub fn write_decimal(unscaled: i128, scale: u8, out: &mut Vec<u8>) {
     write_scaled(itoa::Buffer::new().format(unscaled), scale, out);
 }

@@ -1,6 +1,6 @@
 //! The general reading of one value that is not null, with all that the config says about its column.
 
-use landfall_core::{CellKind, ColumnType};
+use landfall_core::{CellKind, ColumnType, Origin};
 
 use super::Converter;
 use crate::{
@@ -49,7 +49,15 @@ impl Converter {
     }
 
     pub(super) fn to_float(&self, number: Number<'_>) -> Option<f64> {
-        if self.chose_float() { number.to_float() } else { number.to_exact_float() }
+        let is_declared = || self.declared.as_ref().is_some_and(|entry| entry.column_type == Some(ColumnType::Float));
+        if !self.chose_float() {
+            number.to_exact_float()
+        } else if self.origin == Origin::Table && self.own != Some(ColumnType::Float) && !is_declared() {
+            // Whoever made the table has not seen this file's digits.
+            number.to_unrounded_float()
+        } else {
+            number.to_float()
+        }
     }
 
     /// Whoever chose float, for the column or in the file, chose its precision. Inference has no such licence.

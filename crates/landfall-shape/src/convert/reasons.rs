@@ -101,6 +101,9 @@ impl Converter {
     fn number_remedy(&self, kind: CellKind, text: &[u8]) -> Option<String> {
         if self.number(kind, text).is_some() {
             let change = match (self.column_type, self.rigor) {
+                (ColumnType::Float, _) if self.origin == Origin::Table => {
+                    format!("set columns.{}.type = \"float\" to take the nearest", self.key())
+                }
                 (ColumnType::Float, Rigor::Strict) => format!("{} to take the nearest", self.declare_as_is()),
                 (_, Rigor::Strict) if self.origin != Origin::Sample => self.change_to("text"),
                 _ if self.origin == Origin::Table => "widen the column in the table".to_owned(),

@@ -1,5 +1,7 @@
 //! Numbers in any spelling, held as their digits so that nothing is rounded on the way to a type.
 
+use landfall_core::values::float_keeps_digits;
+
 use super::{Rigor, plain::FLOAT_DIGITS};
 
 /// The punctuation of numbers.
@@ -141,12 +143,18 @@ impl<'a> Number<'a> {
         (printed.power == self.power && printed.digits().eq(self.digits())).then_some(float)
     }
 
+    /// The nearest float, if it has every digit that was written. Unlike [`Self::to_exact_float`], this takes a float
+    /// that was printed with more digits than it needs, such as `0.10000000000000001`.
+    pub fn to_unrounded_float(self) -> Option<f64> {
+        self.to_exact_float().or_else(|| self.to_float().filter(|float| float_keeps_digits(*float, self.digits())))
+    }
+
     /// How many places the first significant digit stands before the point.
     fn magnitude(&self) -> i64 {
         self.digit_count as i64 + self.power
     }
 
-    fn digits(&self) -> impl Iterator<Item = u8> {
+    fn digits(&self) -> impl Iterator<Item = u8> + Clone {
         self.significant.iter().copied().filter(u8::is_ascii_digit)
     }
 }

@@ -43,10 +43,17 @@ impl TextTables {
     }
 }
 
-/// One row for each column, or one with nulls for a table that has none. A domain stands for its base type.
+/// One row for each column, or one with nulls for a table that has none. A domain stands for its base type,
+/// through any other domains.
 const COLUMNS: &str = "
     SELECT c.relkind IN ('r', 'p', 'f'), a.attname::text, format_type(a.atttypid, a.atttypmod),
-           CASE WHEN t.typtype = 'd' THEN format_type(t.typbasetype, t.typtypmod) END,
+           CASE WHEN t.typtype = 'd' THEN (
+               WITH RECURSIVE base (depth, type, modifier) AS (
+                   SELECT 1, t.typbasetype, t.typtypmod
+                   UNION ALL
+                   SELECT depth + 1, typbasetype, typtypmod FROM base JOIN pg_catalog.pg_type d ON d.oid = type
+                   WHERE d.typtype = 'd')
+               SELECT format_type(type, modifier) FROM base ORDER BY depth DESC LIMIT 1) END,
            a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL, col_description(c.oid, a.attnum)
     FROM pg_catalog.pg_class c
     JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace

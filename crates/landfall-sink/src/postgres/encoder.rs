@@ -9,12 +9,11 @@ use landfall_core::{
 };
 use memchr::{memchr, memmem};
 
-use super::{types, wire};
+use super::wire;
 use crate::{Chunk, Encoder, Refusal, table::views};
 
 const JSON_NUL: &str = r"\u0000";
 const HAS_NUL: &str = "the value has a NUL character inside it, which PostgreSQL cannot store";
-const TOO_FINE: &str = "the time has more digits after the second than its column keeps, and values are never rounded";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum OnNul {
@@ -68,7 +67,7 @@ impl CopyEncoder {
     }
 
     /// Takes back the rows for which `judge`, given their bytes, names a column and a reason.
-    pub fn refuse(&mut self, judge: impl Fn(&[u8]) -> Option<(String, String)>) {
+    pub fn refuse(&mut self, mut judge: impl FnMut(&[u8]) -> Option<(String, String)>) {
         let (mut start, mut kept_bytes) = (0, 0);
         self.rows.retain_mut(|Row { index, end }| {
             let bytes = mem::replace(&mut start, *end)..*end;
@@ -101,11 +100,6 @@ impl CopyEncoder {
                     }
                 }
                 _ if self.binary => wire::binary(column, row, out),
-                Values::Time(micros) | Values::Timestamp(micros) | Values::TimestampTz(micros)
-                    if micros[row] % self.layout.columns.get(position).map_or(1, types::tick_micros) != 0 =>
-                {
-                    return Err((position, TOO_FINE));
-                }
                 _ => wire::text(column, row, out),
             }
             if !self.binary {

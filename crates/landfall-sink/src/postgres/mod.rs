@@ -13,6 +13,7 @@ mod copy;
 mod definition;
 mod encoder;
 mod errors;
+mod exact;
 mod key_index;
 mod locks;
 mod merge;

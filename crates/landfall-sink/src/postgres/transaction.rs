@@ -12,6 +12,7 @@ use super::{
     connection::{Connection, READ_DEADLINE, Server, WRITE_DEADLINE, within},
     copy,
     encoder::CopyEncoder,
+    exact::Limits,
     merge::Merge,
     removal,
 };
@@ -30,6 +31,7 @@ pub struct PostgresTransaction {
     connection: Option<Connection>,
     /// What this transaction has made of each table, which nobody else can see yet.
     prepared: HashMap<String, TableSchema>,
+    limits: HashMap<String, Limits>,
     merges: HashMap<String, Merge>,
 }
 
@@ -39,7 +41,14 @@ impl PostgresTransaction {
         // A deferred constraint would fail the commit, when the row that broke it can no longer be rejected.
         let begin = format!("{BEGIN}; SET LOCAL application_name = '{}'; SET CONSTRAINTS ALL IMMEDIATE", tag(load));
         within(READ_DEADLINE, connection.run(begin)).await?;
-        Ok(Self { server, text_tables, connection: Some(connection), prepared: HashMap::new(), merges: HashMap::new() })
+        Ok(Self {
+            server,
+            text_tables,
+            connection: Some(connection),
+            prepared: HashMap::new(),
+            limits: HashMap::new(),
+            merges: HashMap::new(),
+        })
     }
 
     fn take_connection(&mut self) -> Result<Connection> {
@@ -57,6 +66,11 @@ impl Transaction for PostgresTransaction {
         // There is no deadline, because changing a type rewrites a table of any size.
         let found = catalog::prepare(&mut connection, table, self.prepared.get(table).or(current), wanted).await?;
         self.text_tables.note(table, &found);
+        let foreign = wanted.columns.iter().filter(|column| column.foreign_type.is_some());
+        let foreign = Vec::from_iter(foreign.map(|column| column.name.as_str()));
+        let rows = connection.schemas.rows(table);
+        self.limits
+            .insert(table.to_owned(), within(READ_DEADLINE, Limits::read(&mut connection, &rows, &foreign)).await?);
         self.prepared.insert(table.to_owned(), wanted.clone());
         self.connection = Some(connection);
         Ok(())
@@ -93,9 +107,12 @@ impl Transaction for PostgresTransaction {
     }
 
     async fn write(&mut self, chunk: Chunk) -> Result<Vec<Refusal>> {
-        let rows: CopyEncoder = chunk.open()?;
+        let mut rows: CopyEncoder = chunk.open()?;
         if rows.binary && self.text_tables.contains(&rows.table) {
             return Err(sql::changed_meanwhile(&rows.table));
+        }
+        if let Some(limits) = self.limits.get(&rows.table) {
+            limits.refuse_changed(&mut rows);
         }
         let mut connection = self.take_connection()?;
         let (table, merge) = (connection.schemas.rows(&rows.table), self.merges.get_mut(&rows.table));

@@ -49,12 +49,6 @@ pub fn nearest(declared: &str) -> Option<ColumnType> {
     })
 }
 
-/// The finest step of a time column. The server would round to it without a word.
-pub fn tick_micros(column: &Column) -> i64 {
-    let digits = column.foreign_type.as_ref().and_then(|name| name.split(['(', ')']).nth(1)?.parse::<u32>().ok());
-    10_i64.pow(6_u32.saturating_sub(digits.unwrap_or(6)))
-}
-
 pub fn is_native(type_name: &str) -> bool {
     nearest(type_name)
         .map_or(type_name == ANY_DECIMAL, |kind| declared(&Column::new("", kind, Origin::Table)) == type_name)

@@ -1,3 +1,4 @@
+mod exact;
 mod merging;
 mod owned;
 
