@@ -1,8 +1,10 @@
 //! What every sink must do.
 
+use std::{collections::BTreeSet, fs};
+
 use serde_json::json;
 
-use crate::harness::{NULL, Site, assert_contains, gzip, numbered};
+use crate::harness::{Kind, NULL, Site, assert_contains, gzip, numbered};
 
 on_every_sink! {
     values_land_unchanged_with_where_they_came_from
@@ -189,8 +191,33 @@ fn a_sink_that_was_replaced_stops_its_source(site: Site) {
     assert_contains(site.run(&["status"]).exits(1).stdout, "is not the sink that earlier files went to");
     site.assert_ids([]);
 
-    let config = std::fs::read_to_string(site.path("landfall.toml")).unwrap();
+    let config = fs::read_to_string(site.path("landfall.toml")).unwrap();
     site.write("landfall.toml", config.replace("sinks.out", "sinks.new").replace("[\"out\"]", "[\"new\"]"));
     site.once().exits(0);
     site.assert_ids(0..4);
+}
+
+#[test]
+fn a_lake_or_a_split_that_has_lost_a_receipt_from_the_middle_stops_until_it_is_back() {
+    let source = "[sources.t]\nurl = 'in'\nsettle = '0s'";
+    let lakes = ["parquet", "jsonl", "csv", "delta"]
+        .map(|kind| format!("[sinks.out]\ntype = '{kind}'\nurl = 'out'\n{source}\nsinks = ['out']"));
+    for config in lakes.into_iter().chain([format!("{source}\nsplit = {{ to = 'out', max_records = 1 }}")]) {
+        let site = Site::new(Kind::Parquet);
+        site.write("landfall.toml", &config);
+        for id in 1..=3 {
+            site.write(&format!("in/{id}.csv"), numbered([id]));
+            site.once().exits(0);
+        }
+        let files = || BTreeSet::from_iter(site.sink.files(""));
+        let before = files();
+        let receipt = site.path("out/_landfall/receipts/00000000000000000002.json");
+        fs::rename(&receipt, site.path("backup")).unwrap();
+        site.delete_state();
+        assert_contains(site.once().exits(1).stderr, "lacks its receipt 2");
+        assert_eq!(files().len(), before.len() - 1, "{config}");
+        fs::rename(site.path("backup"), &receipt).unwrap();
+        site.once().exits(0);
+        assert_eq!(files(), before, "{config}");
+    }
 }

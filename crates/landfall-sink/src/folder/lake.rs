@@ -19,6 +19,7 @@ use super::{
     Arrangement, Content, StoredPart,
     exclusive::Exclusive,
     files::{Files, Listing},
+    gaps::GapCheck,
     partition::is_partition,
     publish::{folders_of, publish},
 };
@@ -46,6 +47,7 @@ pub struct Lake {
     published: tokio::sync::Mutex<Option<(u64, LoadId)>>,
     /// Staged files of attempts that were given up while the place was failing.
     leftovers: Mutex<Vec<String>>,
+    gaps: GapCheck,
 }
 
 pub fn staging_folder(load: LoadId) -> String {
@@ -62,14 +64,21 @@ pub fn staged_path(load: LoadId, part: &str) -> String {
     format!("{}/{}", staging_folder(load), staged_name(part))
 }
 
-fn receipt_path(number: u64) -> String {
+pub fn receipt_path(number: u64) -> String {
     format!("{RECEIPTS}/{number:020}.json")
 }
 
 impl Lake {
     pub fn new(files: Files, single_writer: bool, arrangement: Arrangement) -> Self {
         let exclusive = Exclusive::new(files.clone(), single_writer);
-        Self { files, exclusive, arrangement, published: Default::default(), leftovers: Mutex::default() }
+        Self {
+            files,
+            exclusive,
+            arrangement,
+            published: Default::default(),
+            leftovers: Mutex::default(),
+            gaps: GapCheck::default(),
+        }
     }
 
     pub async fn identity(&self, kind: &str) -> Result<Option<SinkId>> {
@@ -102,6 +111,9 @@ impl Lake {
             if receipts.len() < before + wanted {
                 break;
             }
+        }
+        if receipts.len() < limit {
+            self.gaps.check_end(&self.files, first.max(1).saturating_add(receipts.len() as u64)).await?;
         }
         if let Some(last) = receipts.last() {
             self.publish(last, None).await?;
@@ -137,6 +149,7 @@ impl Lake {
     }
 
     pub async fn publish(self: &Arc<Self>, receipt: &Receipt, staged: Option<Listing>) -> Result<()> {
+        self.gaps.note_taken(receipt.number);
         let mark = Some((receipt.number, receipt.load));
         let mut published = self.published.lock().await;
         if *published != mark {

@@ -9,6 +9,7 @@ mod arrangement;
 mod copies;
 mod exclusive;
 mod files;
+mod gaps;
 mod lake;
 mod part;
 mod partition;

@@ -151,3 +151,14 @@ async fn a_removal_reads_no_part_whose_name_rules_the_file_out() {
     assert_eq!(undo(&sink, &[0x333]).await.parts_removed, holder);
     assert!(!store.requests.lock().unwrap().iter().any(|request| request.ends_with(&other)));
 }
+
+#[tokio::test]
+async fn a_process_lists_the_receipts_only_once() {
+    let rig = Remote::<MEMORY>::new().await;
+    let (sink, store) = rig.unreliable(false);
+    for row in 0..4 {
+        land_rows(&sink, row, &[1]).await;
+    }
+    let is_listing = |request: &&String| request.starts_with("list") && request.ends_with("_landfall/receipts");
+    assert_eq!(store.requests.lock().unwrap().iter().filter(is_listing).count(), 1);
+}

@@ -115,6 +115,35 @@ async fn old_parts_are_kept_if_their_replacement_was_lost() {
 }
 
 #[tokio::test]
+async fn receipts_that_are_lost_from_the_middle_stop_every_reader_until_they_are_back() {
+    for lost in [&[0][..], &[2], &[1, 2, 3]] {
+        let root = Root::new();
+        let writer = root.parquet();
+        let idle = root.parquet();
+        assert_eq!(all_receipts(&*idle).await, []);
+        for row in 0..5 {
+            removal::land_rows(&writer, row, &[1]).await;
+        }
+        let receipts = root.files("_landfall/receipts");
+        let backups =
+            Vec::from_iter(lost.iter().map(|index| (&receipts[*index], fs::read(&receipts[*index]).unwrap())));
+        backups.iter().for_each(|(path, _)| fs::remove_file(path).unwrap());
+        let mut readers = vec![writer, root.parquet()];
+        // It has seen none of them, and looks one number ahead.
+        readers.extend((lost.len() == 1).then_some(idle));
+        for reader in &readers {
+            let error = reader.receipts(1, 9).await.unwrap_err();
+            let expected = format!("lacks its receipt {};", lost[0] + 1);
+            assert!(error.class == ErrorClass::Setup && error.message.contains(&expected), "{error}");
+        }
+        backups.iter().for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
+        for reader in &readers {
+            assert_eq!(all_receipts(&**reader).await.len(), 5);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_receipt_cannot_remove_a_file_outside_the_tables() {
     let (root, mut receipt) = Root::with_unpublished_rewrite().await;
     fs::write(root.path("../precious"), "").unwrap();
