@@ -221,3 +221,26 @@ fn a_lake_or_a_split_that_has_lost_a_receipt_from_the_middle_stops_until_it_is_b
         assert_eq!(files(), before, "{config}");
     }
 }
+
+#[test]
+fn nothing_in_a_csv_lake_is_a_formula() {
+    let site = Site::new(Kind::Jsonl);
+    let source = "[sources.t]\nurl = 'in'\nsinks = ['out']\nsettle = '0s'\ncolumn_names = 'original'";
+    site.write("landfall.toml", format!("[sinks.out]\ntype = 'csv'\nurl = 'out'\n{source}"));
+    let bad = "2,=cmd|' /C calc'!A0; @SUM(1)";
+    site.write("in/=a.csv", format!("id,note\n1,+44 20 7946 0958\n{bad}\n3,-5\n"));
+    site.once().exits(0);
+    site.write("in/b.csv", "id,note,=1+1\n4,x,y\n");
+    assert_contains(site.once().exits(1).stderr, r#"a column is named "=1+1""#);
+    site.write("in/c.csv", "id,note\n5,x\n");
+    site.once();
+    let rows = site.sink.rows("t", &["id", "note", "_file"]);
+    assert_eq!(rows, ["1|+44 20 7946 0958|./=a.csv", "3|-5|./=a.csv", "5|x|c.csv"]);
+    let rejects = site.sink.rows("t_error", &["_file", "_row", "column_name", "code", "record"]);
+    assert_eq!(rejects, [format!("=a.csv|3|note|refused_by_sink|{bad}")]);
+    let stored = fs::read_to_string(&site.sink.files("t_error")[0]).unwrap();
+    for cell in stored.split([',', ';']) {
+        assert!(!cell.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']), "{stored}");
+    }
+    site.run(&["verify"]).exits(0);
+}

@@ -59,7 +59,7 @@ pub fn from_section(mut section: Section, locator: &Locator) -> Result<Arc<dyn S
         Kind::Postgres => Arc::new(postgres::sink(&mut section)?),
         Kind::Parquet => Arc::new(parquet::sink(&mut section, locator)?),
         Kind::Jsonl => Arc::new(lines::sink(&mut section, locator, jsonl::Jsonl)?),
-        Kind::Csv => Arc::new(lines::sink(&mut section, locator, csv::Csv)?),
+        Kind::Csv => Arc::new(csv::sink(&mut section, locator)?),
         Kind::Delta => Arc::new(delta::sink(&mut section, locator)?),
         #[cfg(feature = "kafka")]
         Kind::Kafka => Arc::new(kafka::sink(&mut section, locator)?),

@@ -1,24 +1,46 @@
 //! The CSV sink's files: RFC 4180 with LF line ends, and a header in each part.
 //!
 //! Text is always in quotes and null is an empty field without them, so the two are told apart, and so are the text
-//! `"007"` and a number. Nothing is put before text that a spreadsheet would take for a formula: that would change
-//! `-5` and `+47 22 00 00 00` for every other reader.
+//! `"007"` and a number. Text that a spreadsheet would run as a formula is refused unless the sink says otherwise,
+//! because an apostrophe before it would change the value for every other reader.
 
+mod formulas;
 #[cfg(test)]
 pub mod tests;
 
 use landfall_core::{
     Column, ColumnType, FileId, Origin, Result, TableSchema,
-    values::{ColumnView, Values},
+    options::Section,
+    values::{ColumnView, JsonRowWriter, Values},
 };
+use landfall_store::Locator;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
+use self::formulas::{Formulas, is_formula};
 use crate::{
-    lines::{Dialect, Records, RowWriter},
+    folder::{FolderSink, Screen},
+    lines::{self, Dialect, Records, RowWriter},
     table::FILE_ID,
 };
 
-#[derive(Clone, Copy)]
-pub struct Csv;
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+struct Csv {
+    #[serde(default)]
+    formulas: Formulas,
+}
+
+pub fn sink(section: &mut Section, locator: &Locator) -> Result<FolderSink> {
+    let csv: Csv = section.read()?;
+    lines::sink(section, locator, csv)
+}
+
+impl Csv {
+    /// What goes before a formula in a column's name or in a column of data.
+    fn escape(self) -> &'static str {
+        if self.formulas == Formulas::Escape { "'" } else { "" }
+    }
+}
 
 impl Dialect for Csv {
     const NAME: &'static str = "csv";
@@ -26,7 +48,7 @@ impl Dialect for Csv {
     fn header(self, layout: &TableSchema) -> Vec<u8> {
         let mut header = Vec::new();
         for (name, _) in layout.fields() {
-            write_quoted(name, &mut header);
+            write_quoted(name, self.escape(), &mut header);
             header.push(b',');
         }
         header.pop();
@@ -34,8 +56,28 @@ impl Dialect for Csv {
         header
     }
 
-    fn row_writer(self, _layout: &TableSchema) -> RowWriter {
-        Box::new(write_row)
+    fn row_writer(self, layout: &TableSchema) -> RowWriter {
+        // The only audit column of text is `_file`, and `./` leaves a path the same path.
+        let in_path = if self.formulas == Formulas::Keep { "" } else { "./" };
+        let escapes = layout.columns.iter().map(|_| self.escape()).chain(layout.audit.iter().map(|_| in_path));
+        let escapes = Vec::from_iter(escapes);
+        Box::new(move |columns, row, out| write_row(columns, &escapes, row, out))
+    }
+
+    fn reject_writer(self, layout: &TableSchema) -> Option<RowWriter> {
+        let writer = JsonRowWriter::new(layout);
+        Some(Box::new(move |columns, row, out| {
+            let mut json = Vec::new();
+            writer.write(columns, row, &mut json);
+            formulas::write_inert_json(&String::from_utf8_lossy(&json), out);
+        }))
+    }
+
+    fn screen(self, layout: &TableSchema) -> Result<Option<Screen>> {
+        match self.formulas {
+            Formulas::Reject => formulas::check_names(layout).map(|()| Some(formulas::refusals as Screen)),
+            Formulas::Escape | Formulas::Keep => Ok(None),
+        }
     }
 
     fn read_header(self, records: &mut Records) -> Result<TableSchema> {
@@ -61,14 +103,15 @@ impl Dialect for Csv {
     }
 }
 
-fn write_row(columns: &[ColumnView<'_>], row: usize, out: &mut Vec<u8>) {
-    for (index, column) in columns.iter().enumerate() {
+fn write_row(columns: &[ColumnView<'_>], escapes: &[&str], row: usize, out: &mut Vec<u8>) {
+    for (index, (column, escape)) in columns.iter().zip(escapes).enumerate() {
         if index > 0 {
             out.push(b',');
         }
         match column.values {
             _ if column.is_null(row) => {}
-            Values::Text(texts) | Values::Json(texts) => write_quoted(texts.value(row), out),
+            Values::Text(texts) => write_quoted(texts.value(row), escape, out),
+            Values::Json(texts) => write_quoted(texts.value(row), "", out),
             Values::Bytes(_) => {
                 out.push(b'"');
                 column.write_text(row, out);
@@ -79,8 +122,12 @@ fn write_row(columns: &[ColumnView<'_>], row: usize, out: &mut Vec<u8>) {
     }
 }
 
-fn write_quoted(text: &str, out: &mut Vec<u8>) {
+/// `escape` goes before the text if that is a formula.
+fn write_quoted(text: &str, escape: &str, out: &mut Vec<u8>) {
     out.push(b'"');
+    if !escape.is_empty() && is_formula(text) {
+        out.extend_from_slice(escape.as_bytes());
+    }
     let mut start = 0;
     for quote in memchr::memchr_iter(b'"', text.as_bytes()) {
         // The quote ends this piece and begins the next, which doubles it.

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use arrow_cast::base64::{BASE64_STANDARD, Engine};
 use futures::TryStreamExt;
-use landfall_core::ColumnType;
+use landfall_core::{ColumnType, TableSchema};
 use serde_json::json;
 
 use crate::{
@@ -63,8 +63,8 @@ suite!(Lake);
 #[tokio::test]
 async fn text_is_quoted_and_never_altered_and_null_is_an_empty_field() {
     let (lake, layout) = (Lake::new().await, schema(&[("a \"b\"", "text"), ("n", "integer")]));
-    land(&lake.sink(), "t", &layout, 1, &[&["=1+1", "", NULL, "007"], &["-5", NULL, "0", "7"]]).await;
-    let expected = "\"a \"\"b\"\"\",\"n\",\"_row\"\n\"=1+1\",-5,1\n\"\",,2\n,0,3\n\"007\",7,4\n";
+    land(&lake.sink(), "t", &layout, 1, &[&["+1", "", NULL, "007"], &["-5", NULL, "0", "7"]]).await;
+    let expected = "\"a \"\"b\"\"\",\"n\",\"_row\"\n\"+1\",-5,1\n\"\",,2\n,0,3\n\"007\",7,4\n";
     assert_eq!(text_of(&lake.0.files("t")[0]), expected);
 }
 
@@ -81,4 +81,67 @@ async fn each_gzip_part_has_the_header_once_and_keeps_it_through_a_removal() {
     assert!(parts.iter().all(|part| part.ends_with(".csv.gz")), "{parts:?}");
     let expected = [2, 4].map(|row| format!("\"a,\"\"\n\",\"_file_id\",\"_row\"\n\"\"\",1,9\n\",2,{row}\n"));
     assert_eq!(root.files("t").iter().map(|part| text_of(part)).collect::<Vec<_>>(), expected);
+}
+
+const FORMULAS: [&str; 10] = [
+    "=1+1",
+    "=HYPERLINK(\"x\")",
+    "@SUM(A1)",
+    "+SUM(1)",
+    "-2+3",
+    "-2+3+cmd|' /C calc'!A0",
+    "+1e(A1)",
+    "\t=1",
+    " \r\n=1",
+    "＝1",
+];
+const HARMLESS: [&str; 14] = [
+    "-5",
+    "+1.5e3",
+    "-1,5E-3",
+    "+44 20 7946 0958",
+    "+1 (555) 010-2000",
+    "+1-555-010-2000 ext. 12",
+    "-$1,200.50",
+    "-5%",
+    "-inf",
+    "-",
+    "--",
+    "=",
+    "a=b",
+    "'=1",
+];
+
+#[tokio::test]
+async fn a_formula_is_refused_and_signed_numbers_and_phone_numbers_are_not() {
+    for partition_by in [vec![], vec!["p".to_owned()]] {
+        let lake = Lake::new().await;
+        let layout = TableSchema { partition_by, ..schema(&[("s", "text"), ("p", "text")]) };
+        let rows = |first, texts: &[&str]| batch(&layout, first, &[texts, &vec!["x"; texts.len()]]);
+        let mut load = Load::begin(&lake.sink()).await;
+        load.prepare("t", &layout).await.unwrap();
+        let both = chunk(&*load.sink, "t", &layout, &[rows(1, &HARMLESS), rows(100, &FORMULAS)]);
+        let refusals = load.transaction.write(both).await.unwrap();
+        assert_eq!(places(&refusals), Vec::from_iter((0..FORMULAS.len()).map(|at| (HARMLESS.len() + at, Some("s")))));
+        assert_eq!(load.write("t", &layout, rows(200, &FORMULAS)).await.len(), FORMULAS.len());
+        load.commit().await.unwrap();
+        assert_eq!(lake.texts("t", "s").await, HARMLESS);
+    }
+}
+
+#[tokio::test]
+async fn formulas_in_names_and_values_can_be_escaped_or_kept_and_a_rewritten_part_stays_as_it_was() {
+    for (formulas, mark) in [("escape", "'"), ("keep", "")] {
+        let root = Root::new();
+        let layout = audited(&[("=a", "text")]);
+        let sink = root.sink(json!({"type": "csv", "formulas": formulas}));
+        let mut load = Load::begin(&sink).await;
+        let rows = from_files(&batch(&layout, 1, &[&["=1", "-5", "x", "y"]]), &[1, 1, 2, 3]);
+        assert_eq!(load.add("t", &layout, rows).await, []);
+        load.commit().await.unwrap();
+        undo(&sink, &[2]).await;
+        undo(&root.sink(json!({"type": "csv"})), &[3]).await;
+        let expected = format!("\"{mark}=a\",\"_file_id\",\"_row\"\n\"{mark}=1\",1,1\n\"-5\",1,2\n");
+        assert_eq!(text_of(&root.files("t")[0]), expected);
+    }
 }

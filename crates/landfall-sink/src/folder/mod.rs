@@ -7,6 +7,7 @@
 
 mod arrangement;
 mod copies;
+mod encoder;
 mod exclusive;
 mod files;
 mod gaps;
@@ -27,12 +28,12 @@ use std::{
     time::Duration,
 };
 
-use arrow_array::RecordBatch;
 use async_trait::async_trait;
 use bytes::Bytes;
 use landfall_core::{
     FileId, LoadId, Receipt, Result, Secret, SinkId, Stored, TableSchema,
     options::{ByteSize, Section},
+    values::ColumnView,
 };
 use landfall_store::Locator;
 use schemars::JsonSchema;
@@ -49,17 +50,21 @@ pub use self::{
     staging::{Piece, Staging},
 };
 use self::{
-    partition::{Backlog, Bounds, Partitioning, Sorted, Sorter},
+    encoder::{Encoded, PieceEncoder},
+    partition::{Backlog, Bounds, Partitioning, Sorter},
     transaction::FolderTransaction,
 };
 use crate::{
-    Chunk, Encoder, Keeping, Manner, Sink, Transaction,
+    Chunk, Encoder, Keeping, Manner, Refusal, Sink, Transaction, jsonl,
     table::{self, ERROR_SUFFIX, Retype},
 };
 
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 /// In a bucket. It leaves room below the largest copy for the chunk that takes a part past its size.
 const PART_SIZE_MAX: ByteSize = ByteSize::mib(4096);
+
+/// Finds the rows of a batch that a format will not hold, in order.
+pub type Screen = fn(&TableSchema, &[ColumnView<'_>]) -> Vec<Refusal>;
 
 /// A kind of data file.
 #[async_trait]
@@ -73,6 +78,16 @@ pub trait Format: Send + Sync {
     fn chunk_bytes(&self) -> usize;
 
     fn encoder(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn Encoder>>;
+
+    /// The encoder of the error table's parts, which are JSONL.
+    fn reject_encoder(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn Encoder>> {
+        jsonl::REJECTS.encoder(layout)
+    }
+
+    /// What new rows of `layout` must pass, if anything. It fails if the columns themselves cannot be written.
+    fn screen(&self, _layout: &TableSchema) -> Result<Option<Screen>> {
+        Ok(None)
+    }
 
     fn part(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn PartWriter>>;
 
@@ -209,18 +224,12 @@ impl Sink for FolderSink {
 
     fn encoder(&self, table: &str, layout: &Arc<TableSchema>) -> Result<Box<dyn Encoder>> {
         check_name(table)?;
+        let screen = self.format.screen(layout)?;
         if !layout.partition_by.is_empty() {
             let partitioning = Partitioning::new(&self.lake.files.place.url(), table, &layout.partition_by, layout)?;
-            return Ok(Box::new(Sorter::new(partitioning, Arc::clone(layout))));
+            return Ok(Box::new(Sorter::new(partitioning, Arc::clone(layout), screen)));
         }
-        let inner = self.format.encoder(layout)?;
-        Ok(Box::new(PieceEncoder {
-            table: table.to_owned(),
-            layout: Arc::clone(layout),
-            inner,
-            files: FileFilter::default(),
-            has_rows: false,
-        }))
+        Ok(Box::new(PieceEncoder::new(table, Arc::clone(layout), self.format.encoder(layout)?, screen)))
     }
 
     async fn begin(&self, load: LoadId) -> Result<Box<dyn Transaction>> {
@@ -231,39 +240,5 @@ impl Sink for FolderSink {
 
     async fn abandoned_loads(&self) -> Result<Vec<LoadId>> {
         self.lake.idle_loads(ABANDONED_AFTER).await
-    }
-}
-
-/// What this sink's chunks hold.
-enum Encoded {
-    Nothing,
-    Piece(Piece),
-    Sorted(Sorted),
-}
-
-/// Labels a format's chunk with where it goes.
-struct PieceEncoder {
-    table: String,
-    layout: Arc<TableSchema>,
-    inner: Box<dyn Encoder>,
-    files: FileFilter,
-    has_rows: bool,
-}
-
-impl Encoder for PieceEncoder {
-    fn push(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.has_rows |= batch.num_rows() > 0;
-        self.files = self.files.with(FileFilter::of_batch(batch, &self.layout));
-        self.inner.push(batch)
-    }
-
-    fn may_be_refused(&self) -> bool {
-        false
-    }
-
-    fn finish(self: Box<Self>) -> Result<Chunk> {
-        let Self { table, layout, inner, files, has_rows } = *self;
-        let piece = Piece { folder: table, content: Content::Rows, layout, files, rows: inner.finish()? };
-        Ok(Chunk::new(if has_rows { Encoded::Piece(piece) } else { Encoded::Nothing }))
     }
 }

@@ -86,6 +86,8 @@ async fn check_folders_free(lake: &Arc<Lake>, table: &str) -> Result<()> {
 impl Transaction for FolderTransaction {
     async fn prepare_table(&mut self, table: &str, current: Option<&TableSchema>, wanted: &TableSchema) -> Result<()> {
         check_name(table)?;
+        // Otherwise a file that fails for a column's name would leave that column in the table, and fail the later ones.
+        self.format.screen(wanted)?;
         Partitioning::new(&self.lake.files.place.url(), table, &wanted.partition_by, wanted)?;
         if let Some(log) = self.lake.arrangement.log() {
             let drifted = log.check_change(&self.lake, table, current, wanted).await?.into_iter();
@@ -138,8 +140,8 @@ impl Transaction for FolderTransaction {
 
     async fn write(&mut self, chunk: Chunk) -> Result<Vec<Refusal>> {
         match chunk.open()? {
-            Encoded::Nothing => Ok(Vec::new()),
-            Encoded::Piece(piece) => self.staging.write(&*self.format, piece).await.map(|()| Vec::new()),
+            Encoded::Piece(None, refusals) => Ok(refusals),
+            Encoded::Piece(Some(piece), refusals) => self.staging.write(&*self.format, piece).await.map(|()| refusals),
             Encoded::Sorted(sorted) => {
                 let refusals = self.backlog.add(sorted).await?;
                 if self.backlog.is_full() {
@@ -156,7 +158,7 @@ impl Transaction for FolderTransaction {
             return Ok(());
         }
         let layout = Arc::new(reject_layout());
-        let mut encoder = jsonl::REJECTS.encoder(&layout)?;
+        let mut encoder = self.format.reject_encoder(&layout)?;
         encoder.push(rejects)?;
         let files = FileFilter::of_batch(rejects, &layout);
         let piece =

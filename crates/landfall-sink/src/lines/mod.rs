@@ -19,7 +19,8 @@ use serde::Deserialize;
 pub use self::records::Records;
 use crate::{
     Chunk, Encoder,
-    folder::{self, Census, FileFilter, FolderSink, Format, PartWriter, Piece, Staging, StoredPart},
+    folder::{self, Census, FileFilter, FolderSink, Format, PartWriter, Piece, Screen, Staging, StoredPart},
+    jsonl,
     local::blocking,
     table::views,
 };
@@ -37,6 +38,16 @@ pub trait Dialect: Copy + Send + Sync + 'static {
     fn header(self, layout: &TableSchema) -> Vec<u8>;
 
     fn row_writer(self, layout: &TableSchema) -> RowWriter;
+
+    /// What writes the lines of the error table, which is JSONL in every sink, if they need a spelling of their own.
+    fn reject_writer(self, _layout: &TableSchema) -> Option<RowWriter> {
+        None
+    }
+
+    /// See [`Format::screen`].
+    fn screen(self, _layout: &TableSchema) -> Result<Option<Screen>> {
+        Ok(None)
+    }
 
     /// Reads the header, and returns a layout for which [`Self::header`] would write the same.
     fn read_header(self, records: &mut Records) -> Result<TableSchema>;
@@ -101,6 +112,15 @@ impl<D: Dialect> Format for Lines<D> {
         let gzip = (self.compression == Compression::Gzip).then(|| GzEncoder::new(Vec::new(), Default::default()));
         let write_row = self.dialect.row_writer(layout);
         Ok(Box::new(TextEncoder { layout: Arc::clone(layout), write_row, text: Vec::new(), gzip }))
+    }
+
+    fn reject_encoder(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn Encoder>> {
+        let Some(write_row) = self.dialect.reject_writer(layout) else { return jsonl::REJECTS.encoder(layout) };
+        Ok(Box::new(TextEncoder { layout: Arc::clone(layout), write_row, text: Vec::new(), gzip: None }))
+    }
+
+    fn screen(&self, layout: &TableSchema) -> Result<Option<Screen>> {
+        self.dialect.screen(layout)
     }
 
     fn part(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn PartWriter>> {

@@ -6,7 +6,11 @@ use arrow_array::RecordBatch;
 use landfall_core::{Result, TableSchema};
 
 use super::naming::{Partitioning, Unfit};
-use crate::{Chunk, Encoder, Refusal, folder::Encoded, table::views};
+use crate::{
+    Chunk, Encoder, Refusal,
+    folder::{Encoded, Screen},
+    table::views,
+};
 
 /// A batch's place among others, and a row's in that batch.
 pub type Place = (usize, usize);
@@ -21,6 +25,7 @@ pub struct Sorted {
 
 pub struct Sorter {
     partitioning: Partitioning,
+    screen: Option<Screen>,
     /// For each key so far, its place among the folders.
     known: HashMap<Vec<u8>, Result<usize, Unfit>>,
     rows: usize,
@@ -28,9 +33,9 @@ pub struct Sorter {
 }
 
 impl Sorter {
-    pub fn new(partitioning: Partitioning, layout: Arc<TableSchema>) -> Self {
+    pub fn new(partitioning: Partitioning, layout: Arc<TableSchema>, screen: Option<Screen>) -> Self {
         let sorted = Sorted { layout, batches: Vec::new(), folders: Vec::new(), refusals: Vec::new() };
-        Self { partitioning, known: HashMap::new(), rows: 0, sorted }
+        Self { partitioning, screen, known: HashMap::new(), rows: 0, sorted }
     }
 }
 
@@ -38,7 +43,12 @@ impl Encoder for Sorter {
     fn push(&mut self, batch: &RecordBatch) -> Result<()> {
         let Sorted { layout, batches, folders, refusals } = &mut self.sorted;
         let (columns, mut key) = (views(batch, layout)?, Vec::new());
+        let mut screened = self.screen.into_iter().flat_map(|screen| screen(layout, &columns)).peekable();
         for row in 0..batch.num_rows() {
+            if let Some(refusal) = screened.next_if(|refusal| refusal.index == row) {
+                refusals.push(Refusal { index: self.rows + row, ..refusal });
+                continue;
+            }
             key.clear();
             self.partitioning.write_key(&columns, row, &mut key);
             let found = self.known.get(&key).cloned().unwrap_or_else(|| {

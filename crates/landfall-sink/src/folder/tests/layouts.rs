@@ -65,7 +65,7 @@ impl LakeRig for jsonl::tests::Lake {
 
 impl LakeRig for csv::tests::Lake {
     fn folder_sink(&self) -> FolderSink {
-        local(&self.0, |section, locator| lines::sink(section, locator, csv::Csv))
+        local(&self.0, csv::sink)
     }
 }
 
