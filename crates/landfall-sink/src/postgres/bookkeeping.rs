@@ -5,7 +5,7 @@
 //! the lock includes all that its last holder committed.
 
 use landfall_core::{Error, Receipt, Result, SinkId};
-use sqlx::AssertSqlSafe;
+use sqlx::{AssertSqlSafe, PgConnection};
 
 use super::{
     catalog::make_schema,
@@ -35,10 +35,22 @@ async fn take_turn(connection: &mut Connection) -> Result<()> {
     connection.run(lock).await
 }
 
+async fn has_bookkeeping(raw: &mut PgConnection, schema: &str) -> Result<bool> {
+    let query = "SELECT 1 FROM pg_catalog.pg_tables WHERE schemaname = $1::name AND tablename = $2::name";
+    Ok(sqlx::query(query).bind(schema).bind(SINK).fetch_optional(raw).await.map_err(classify)?.is_some())
+}
+
 pub async fn identity(connection: &mut Connection) -> Result<Option<SinkId>> {
     let Connection { raw, schemas, .. } = connection;
-    let query = "SELECT 1 FROM pg_catalog.pg_tables WHERE schemaname = $1::name AND tablename = $2::name";
-    if sqlx::query(query).bind(&schemas.meta).bind(SINK).fetch_optional(&mut *raw).await.map_err(classify)?.is_none() {
+    if !has_bookkeeping(raw, &schemas.meta).await? {
+        // A new sink would know none of the files that have landed in these tables, and load them again.
+        if schemas.data != schemas.meta && has_bookkeeping(raw, &schemas.data).await? {
+            return Err(Error::setup(format!(
+                "schema {} holds the receipts of earlier loads; move its _landfall tables and its error tables to \
+                 schema {} as the manual shows, or remove `meta_schema`",
+                schemas.data, schemas.meta
+            )));
+        }
         return Ok(None);
     }
     // Only a sink whose data is in another schema has the column that names it.

@@ -189,3 +189,14 @@ async fn a_meta_schema_holds_all_but_the_rows_and_serves_one_schema() {
         }
     }
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/with-servers"]
+async fn a_meta_schema_that_is_set_later_does_not_start_a_new_sink() {
+    let data = Schema::new().await;
+    let meta = Schema::new().await;
+    land_rows(&data.sink(), 0, &[1]).await;
+    let keys = json!({"type": "postgres", "url": data.url.as_str(), "schema": data.name, "meta_schema": meta.name});
+    let error = configured(keys, "/".as_ref()).unwrap().open().await.unwrap_err();
+    assert!(error.class == ErrorClass::Setup && error.message.contains("receipts of earlier loads"), "{error}");
+}
