@@ -1,5 +1,7 @@
 //! `flatten`, `path_columns`, `parts`, `sample` and `group`.
 
+mod masking;
+
 use serde_json::{Value, json};
 
 use crate::{

@@ -39,6 +39,10 @@ impl Selection {
         names_in(self.selected.as_deref().unwrap_or_default()).chain(names_in(&self.dropped))
     }
 
+    pub fn keeps_all(&self) -> bool {
+        self.names().next().is_none()
+    }
+
     /// Whether an entry could be a name like `column_4`, which a column has by its place in the file.
     pub fn depends_on_position(&self) -> bool {
         self.names().any(|name| loose(name).ends_with(|last: char| last.is_ascii_digit()))
@@ -61,7 +65,7 @@ impl Selection {
 
     /// Whether each of a file's columns is kept.
     pub fn kept(&self, names: &[String]) -> Vec<bool> {
-        if self.names().next().is_none() {
+        if self.keeps_all() {
             return vec![true; names.len()];
         }
         let lookup = Lookup::new(names);
@@ -72,7 +76,7 @@ impl Selection {
 
     /// Each key, with its entries that name none of a file's columns.
     pub fn unmet(&self, names: &[String]) -> Vec<(&'static str, Vec<&str>)> {
-        if self.names().next().is_none() {
+        if self.keeps_all() {
             return Vec::new();
         }
         let lookup = Lookup::new(names);

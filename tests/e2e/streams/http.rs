@@ -133,6 +133,16 @@ fn a_refused_batch_is_narrowed_down_to_its_rows_and_the_ledger_keeps_every_rejec
 }
 
 #[test]
+fn a_row_that_the_receiver_refuses_is_masked() {
+    let server = Server::start(|request, _| status(if request.ids().contains(&1) { 400 } else { 200 }));
+    let site = site_for(&server, "", "drop = 'name'");
+    site.write("in/a.csv", numbered(0..3));
+    site.once().exits(0);
+    let record = &site.run(&["rejects", "--json"]).exits(0).json()[0]["record"];
+    assert_eq!(record, r#"{"id":"1","name":"***","amount":"1.25"}"#);
+}
+
+#[test]
 fn a_failed_file_sends_nothing_and_one_that_is_refused_whole_fails() {
     let server = Server::start(|request, _| status(if request.ids().contains(&7) { 400 } else { 200 }));
     let site = site_for(&server, "", "max_rejects = 0\n[runtime]\nmemory = '16MiB'");

@@ -67,6 +67,9 @@ impl Treatments {
             treatment.table.is_for_one_part = part.has("table");
             all.push(treatment);
         }
+        if all.iter().any(|treatment| treatment.recipe.masks()) {
+            all.iter_mut().for_each(|treatment| treatment.recipe.mask_for_other_part());
+        }
         Ok(Self(all))
     }
 

@@ -61,9 +61,14 @@ impl<'a> Faults<'a> {
         object.push(if object.is_empty() { b'{' } else { b',' });
         write_json_string(column, object);
         object.push(b':');
-        match kind {
-            CellKind::Number | CellKind::Boolean | CellKind::Nested => object.extend_from_slice(written),
-            _ => write_json_string(&String::from_utf8_lossy(written), object),
-        }
+        write_cell_as_json(kind, written, object);
+    }
+}
+
+/// Appends a cell that is not null, with the type that its format gave it.
+pub(crate) fn write_cell_as_json(kind: CellKind, written: &[u8], out: &mut Vec<u8>) {
+    match kind {
+        CellKind::Number | CellKind::Boolean | CellKind::Nested => out.extend_from_slice(written),
+        _ => write_json_string(&String::from_utf8_lossy(written), out),
     }
 }

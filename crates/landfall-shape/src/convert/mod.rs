@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
-pub(crate) use faults::Faults;
+pub(crate) use faults::{Faults, write_cell_as_json};
 use landfall_core::{Cell, CellKind, ColumnType, Origin, RawBatch, RejectCode, Result};
 pub(crate) use variable::repeated_text;
 

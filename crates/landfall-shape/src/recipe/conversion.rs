@@ -7,10 +7,11 @@ use chrono::{DateTime, Utc};
 use landfall_core::{ColumnType, RawBatch, Result, TableSchema, values::ColumnView};
 
 use super::{
-    BoundCondition, Groups, Members, StoredRun,
+    BoundCondition, Groups, Members, RecordTexts, StoredRun,
     amended::Amended,
     formula::Formula,
     group::BoundGrouping,
+    mask::Mask,
     stage::{BoundStage, Evaluation},
 };
 use crate::{Applied, Binding, FileStamp, Shaped, names::locate};
@@ -32,6 +33,8 @@ pub struct Conversion {
     /// The file's names, and whether a derived column takes the place of each.
     pub(super) names: Vec<String>,
     pub(super) is_hidden: Vec<bool>,
+    /// Unless its rejects keep all their text.
+    pub(super) mask: Option<Mask>,
     pub(super) group: Option<Arc<BoundGrouping>>,
     pub(super) notices: Vec<String>,
 }
@@ -66,9 +69,18 @@ impl Conversion {
         self.group.clone().map(|group| Groups::new(group, runs, buffer_bytes)).transpose()
     }
 
+    /// The text that a reject may have of each of a batch's records, should the sink refuse its row.
+    pub fn record_texts<'a>(&self, batch: &'a RawBatch<'a>) -> RecordTexts<'a> {
+        RecordTexts::new(batch, self.mask.as_ref())
+    }
+
     /// Gives nothing if the sample was not enough, as [`Applied::NeedsWiderSchema`] says.
     pub fn apply(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Converted>> {
-        let Some(mut shaped) = self.filter_and_shape(batch, stamp)? else { return Ok(None) };
+        let rejects = if self.mask.is_some() { &[] } else { batch.rejects };
+        let Some(mut shaped) = self.filter_and_shape(&RawBatch { rejects, ..*batch }, stamp)? else { return Ok(None) };
+        if self.mask.is_some() && !(shaped.rejects.is_empty() && batch.rejects.is_empty()) {
+            self.record_texts(batch).mask(&mut shaped.rejects);
+        }
         let notice = self.group.as_ref().map(|group| group.drop_null_keys(&mut shaped)).transpose()?.flatten();
         let left_out = batch.rows.len() + batch.rejects.len() - shaped.accepted.len() - shaped.rejects.len();
         Ok(Some(Converted { shaped, left_out: left_out as u64, notice }))

@@ -42,7 +42,7 @@ impl Formula {
         self.name.iter().chain(&self.from)
     }
 
-    fn uses_itself(&self) -> bool {
+    pub fn uses_itself(&self) -> bool {
         self.expression.columns().iter().any(|name| Given::named(name).is_none() && self.is_named(name))
     }
 }

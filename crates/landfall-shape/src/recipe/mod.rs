@@ -8,13 +8,14 @@ mod conversion;
 mod formula;
 mod group;
 mod likeness;
+mod mask;
 mod stage;
 
 use std::sync::Arc;
 
 use chrono_tz::Tz;
 use landfall_core::{
-    AuditColumn, Column, Limits, RawBatch, Result, TableSchema,
+    AuditColumn, Column, Limits, RawBatch, Reject, Result, TableSchema,
     options::{Section, Text},
 };
 use schemars::JsonSchema;
@@ -24,9 +25,15 @@ pub use self::{
     conversion::{Conversion, Converted, Stamp},
     group::{GroupBatch, Groups, Members, SortedRun, Spill, StoredRun},
     likeness::Likeness,
+    mask::{RecordTexts, mask_quotes},
     stage::{BoundCondition, Condition},
 };
-use self::{formula::Formulas, group::Grouping, stage::Stage};
+use self::{
+    formula::Formulas,
+    group::Grouping,
+    mask::{Mask, RejectText},
+    stage::Stage,
+};
 use crate::{
     Coverage, Profile, Shape, Summand,
     names::{snake, squashed},
@@ -35,6 +42,8 @@ use crate::{
 #[derive(Deserialize, JsonSchema)]
 struct Keys {
     filter: Option<Text>,
+    #[serde(default)]
+    reject_text: RejectText,
 }
 
 /// How one source's records, or those of one of its parts, become rows.
@@ -47,6 +56,9 @@ pub struct Recipe {
     filter: Option<Condition>,
     derivation: Option<Stage>,
     grouping: Option<Arc<Grouping>>,
+    reject_text: RejectText,
+    /// Whether the config leaves out or replaces some column, in any part of the source.
+    hides_columns: bool,
 }
 
 impl Recipe {
@@ -68,7 +80,10 @@ impl Recipe {
             let own = sample.amended(&formulas.hidden(&sample.names), &[]);
             shape = shape.with_sample(&own).map_err(|error| source.invalid("sample", error))?;
         }
-        let filter = source.read::<Keys>()?.filter.map(|Text(sql)| Condition::new(&formulas, source, "filter", &sql));
+        let Keys { filter, reject_text } = source.read()?;
+        let hides_columns =
+            !shape.selection.keeps_all() || formulas.derived.iter().any(|formula| formula.uses_itself());
+        let filter = filter.map(|Text(sql)| Condition::new(&formulas, source, "filter", &sql));
         Ok(Self {
             filter: filter.transpose()?,
             derivation: Stage::deriving(&formulas)?,
@@ -76,7 +91,24 @@ impl Recipe {
             audit,
             formulas,
             grouping,
+            reject_text,
+            hides_columns,
         })
+    }
+
+    /// Whether a file's text must be kept out of messages, since any of it may be a value that the config hides.
+    pub fn masks(&self) -> bool {
+        self.hides_columns && self.reject_text == RejectText::Masked
+    }
+
+    /// Notes that another part of the source hides a column. A record that cannot be split may have been that part's.
+    pub fn mask_for_other_part(&mut self) {
+        self.hides_columns = true;
+    }
+
+    /// What may be shown of a reject that a format has made.
+    pub fn masked_reject(&self, reject: &Reject) -> Reject {
+        if self.masks() { mask::without_text(reject) } else { reject.clone() }
     }
 
     /// Has each layout mark the columns that its file lacks, which a merge leaves as they are.
@@ -176,7 +208,10 @@ impl Recipe {
         let notices = binding.notices().iter().cloned().chain(self.formulas.notices(profile)).collect();
         let (formulas, names) = (self.formulas.derived.clone(), profile.names.clone());
         let is_hidden = self.formulas.hidden(&names);
-        Ok(Conversion { binding, filter, derivation, formulas, names, is_hidden, group: None, notices })
+        let mask = Mask::new(&names, &is_hidden, formulas.len(), &binding);
+        let is_masked = self.masks() || self.reject_text == RejectText::Masked && mask.hides_any();
+        let mask = is_masked.then_some(mask);
+        Ok(Conversion { binding, filter, derivation, formulas, names, is_hidden, mask, group: None, notices })
     }
 }
 
