@@ -201,7 +201,8 @@ fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome
         }
         match outlet {
             Outlet::Encoder(encoder) if loaded > 0 => {
-                let record = |index: usize| vec![(new.rows[index].number, new.record(index))];
+                let texts = bound.conversion.record_texts(new);
+                let record = |index: usize| vec![(new.rows[index].number, texts.get(index))];
                 let (records, Part { member, name, has_own_table, .. }) =
                     (&|row| record(shaped.accepted[row] as usize), &*outcome.part);
                 let part = [member.as_deref(), name.as_deref().filter(|_| !has_own_table)];
@@ -231,10 +232,11 @@ pub(super) fn reject_refused(blocks: &mut [BlockOutcome], refusals: Vec<Refusal>
             portion.decode(|_, batch| {
                 let accepted =
                     outcome.shape(file, batch)?.map(|converted| converted.shaped.accepted).unwrap_or_default();
+                let texts = file.parts[outcome.bound].conversion.record_texts(batch);
                 while let Some(refusal) = refusals.next_if(|refusal| refusal.index < batch_start + accepted.len()) {
                     let (index, Refusal { column_name, reason, .. }) =
                         (accepted[refusal.index - batch_start] as usize, refusal);
-                    let (row, record) = (batch.rows[index].number, batch.record(index));
+                    let (row, record) = (batch.rows[index].number, texts.get(index));
                     outcome.rejects.push(Reject {
                         row,
                         column_name,
