@@ -181,3 +181,16 @@ fn what_cannot_be_written_is_refused() {
     lake.configure(MERGE);
     assert_contains(lake.run(&["check"]).exits(2).stderr, "the sink out cannot merge");
 }
+
+#[test]
+fn a_corrected_file_that_goes_to_another_table_takes_no_key_out_of_the_merged_one() {
+    let site = Site::sqlite();
+    site.configure(&format!("{MERGE}\non_change = 'replace'"));
+    send(&site, "a", "1,a", 1000);
+    send(&site, "b", "1,b", 2000);
+    site.once().exits(0);
+    site.write_dated("in/b.csv", "id,w,x,y,z\n1,2,3,4,5\n", 3000);
+    site.once().exits(0);
+    assert_eq!(values(&site), "1,b");
+    assert_eq!(site.sink.rows("t_b", &["id", "z"]), ["1|5"]);
+}

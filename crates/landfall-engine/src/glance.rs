@@ -54,8 +54,10 @@ pub(crate) fn glance(
         let blank = || Glanced { part: part.clone(), profile: blank_profile(part), first_reject: None };
         let glanced = parts.entry(key).or_insert_with(blank);
         if let Some(batch) = batch {
-            source.treatments.for_part(part).recipe.observe(&mut glanced.profile, batch);
-            glanced.first_reject = glanced.first_reject.take().or_else(|| batch.rejects.first().cloned());
+            let recipe = &source.treatments.for_part(part).recipe;
+            recipe.observe(&mut glanced.profile, batch);
+            let first_reject = || batch.rejects.first().map(|reject| recipe.masked_reject(reject));
+            glanced.first_reject = glanced.first_reject.take().or_else(first_reject);
         }
         Ok(())
     })?;

@@ -109,6 +109,16 @@ impl SourceFile {
         self.moved.as_ref().map_or(self.version.size, |(_, version)| version.size)
     }
 
+    /// A format's message about this file, without the text that it quotes if the source hides any column.
+    fn masked(&self, message: String) -> String {
+        let masks = self.source.treatments.iter().any(|treatment| treatment.recipe.masks());
+        if masks { landfall_shape::recipe::mask_quotes(&message) } else { message }
+    }
+
+    fn masked_error(&self, error: Error) -> Error {
+        Error { message: self.masked(error.message), ..error }
+    }
+
     /// The bytes as stored. It blocks.
     pub fn open(&self) -> Result<OpenFile> {
         let opened = match &self.moved {
@@ -195,12 +205,13 @@ impl Reading {
         let bytes = if file.prefix_bytes.is_some() { Box::new(bytes.take(size)) } else { bytes };
         let input = Box::new(Measured { bytes, seen: seen.clone(), meter: meter.clone() });
         let unwrapped = Arc::default();
-        let decoder = format.watched_by(watcher, &unwrapped).open(file.path(), size, input, block_bytes)?;
+        let decoder = format.watched_by(watcher, &unwrapped).open(file.path(), size, input, block_bytes);
+        let decoder = decoder.map_err(|error| file.masked_error(error))?;
         Ok(Self { file: file.clone(), decoder, seen, unwrapped })
     }
 
     pub fn next_piece(&mut self) -> Result<Option<Piece>> {
-        let piece = self.decoder.next_piece()?;
+        let piece = self.decoder.next_piece().map_err(|error| self.file.masked_error(error))?;
         let is_whole = piece.is_none() && self.file.prefix_bytes.is_none();
         if is_whole && self.file.followed.as_ref().is_some_and(|(_, digest)| *digest != self.digest()) {
             return Err(Error::transient("the file was rotated while it was being read"));
@@ -218,7 +229,7 @@ impl Reading {
             digest: self.digest(),
             unwrapped_digest: self.unwrapped.finish().map(hex),
             skipped: self.decoder.skipped(),
-            notices: self.decoder.notices(),
+            notices: self.decoder.notices().into_iter().map(|notice| self.file.masked(notice)).collect(),
             testimony,
         }
     }

@@ -138,3 +138,13 @@ fn a_row_or_a_group_that_the_sink_refuses_is_masked() {
         assert_eq!(site.sink.sql("SELECT record FROM t_error WHERE code = 'refused_by_sink'"), [record]);
     }
 }
+
+#[test]
+fn a_formats_notices_and_errors_quote_no_text() {
+    let site = Site::sqlite();
+    let report = "id,card,amount\n1,4111-x,1.50\n2,4111-x,2.25\n3,4111-x,1.00\n\nNote: card 4111-x was declined\n";
+    load_without_leak(&site, "drop = 'card'", "a.csv", report);
+    assert_contains(site.file("a.csv")["notices"].to_string(), r#"(\"***\")"#);
+    load_without_leak(&site, "drop = 'card'", "b.xml", "<r/>\n4111-x");
+    assert_contains(site.file("b.xml")["error"].as_str().unwrap(), r#""***" stands"#);
+}

@@ -39,7 +39,9 @@ use std::{
 };
 
 use chrono::Utc;
-use landfall_core::{Action, Counts, Error, ErrorClass, FileId, LandedFile, LoadId, Receipt, Reject, Result, fault};
+use landfall_core::{
+    Action, Counts, Error, ErrorClass, FileId, LandedFile, LoadId, Receipt, Reject, Result, TableUse, Write, fault,
+};
 use landfall_ledger::{Ledger, Verdict};
 use landfall_sink::{Commit, Keeping, Sink, Transaction};
 
@@ -255,6 +257,17 @@ impl<'a> Load<'a> {
                 Ok(()) => draft.tables.push(entry.clone()),
                 Err(error) if current.is_none() => return Err(self.blame_for_change(tables, error)),
                 Err(error) => return Err(error.into()),
+            }
+        }
+        // A corrected file may no longer go to a table that its earlier version was merged into.
+        let earlier = || files.iter().flat_map(|file| &file.input.terms.replaces);
+        if earlier().next().is_some() {
+            for route in self.ledger.routes(&self.worker.lane).await? {
+                let is_left = earlier().any(|version| version.tables.contains_key(&route.table))
+                    && draft.tables.iter().all(|used| used.name != route.table);
+                if is_left && route.write == Write::Merge {
+                    draft.tables.push(TableUse { write: Write::Merge, ..TableUse::named(route.table) });
+                }
             }
         }
         let replaced = removal::note_removal(&mut draft, files.iter().flat_map(|file| &file.input.terms.replaces));

@@ -189,7 +189,7 @@ impl Oddity {
         let what = match self.content {
             Content::Error => format!("holds the error {text} and was read as null"),
             Content::Uncalculated => "holds a formula with no saved result and was read as null".to_owned(),
-            _ => format!("is formatted as a date, but {text} is outside Excel's calendar and was read as a number"),
+            _ => format!("is formatted as a date, but {text:?} is outside Excel's calendar and was read as a number"),
         };
         let others = match self.count {
             1 => String::new(),
