@@ -5,7 +5,7 @@ CREATE INDEX _landfall_files_by_origin ON _landfall_files (origin_hash) WHERE or
 -- How many rows the source's merges have inserted into the table, by the receipts.
 ALTER TABLE _landfall_routes ADD COLUMN keys_added BIGINT NOT NULL DEFAULT 0;
 
--- Fingerprints of the rows that each loaded version has in a sink, by the receipts.
+-- Fingerprints of the rows that each version has landed in a sink, by the receipts.
 CREATE TABLE _landfall_samples (
     file_id   BIGINT NOT NULL,
     sink      TEXT NOT NULL,

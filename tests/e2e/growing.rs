@@ -28,6 +28,17 @@ fn a_cut_row_goes_in_the_commit_that_lands_the_full_one(site: Site) {
 }
 
 #[test]
+fn a_file_that_is_sent_again_and_stalls_in_its_first_row_leaves_no_cut_row() {
+    let site = Site::sqlite();
+    let whole = "id,amount\n1,1234\n2,5\n";
+    for content in [whole, "id,amount\n1,12", whole] {
+        site.write("in/a.csv", content);
+        site.once().exits(0);
+    }
+    assert_eq!(site.sink.rows("t", &["id", "amount"]), ["1|1234", "2|5"]);
+}
+
+#[test]
 fn a_cut_record_that_was_rejected_leaves_the_error_table() {
     let site = Site::sqlite();
     site.append("in/a.jsonl", "{\"id\":1}\n{\"id\":2}\n{\"id\":");

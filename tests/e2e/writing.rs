@@ -1,7 +1,7 @@
 //! `write = "merge"` and `"overwrite"`.
 
 use crate::{
-    formats::{assert_bad_keys, assert_fails, notices},
+    formats::{assert_bad_keys, assert_fails},
     harness::{Kind, Site, assert_contains, numbered},
 };
 
@@ -84,6 +84,16 @@ fn a_merge_keeps_the_values_of_columns_that_its_file_lacks(site: Site) {
     assert_eq!(rows()[2], "3|∅|∅|a|mine");
 }
 
+#[test]
+fn a_null_clears_a_flattened_column_and_a_missing_key_does_not() {
+    let site = Site::sqlite();
+    site.configure(&format!("{MERGE}\nflatten = true\nsingle_schema = true"));
+    site.write_dated("in/a.jsonl", r#"{"id":1,"v":"a","user":{"name":"ann","city":"Oslo"}}"#, 1000);
+    site.write_dated("in/b.jsonl", r#"{"id":1,"v":null,"user":{"name":null}}"#, 2000);
+    site.once().exits(0);
+    assert_eq!(site.sink.rows("t", &["v", "user_name", "user_city"]), ["∅|∅|Oslo"]);
+}
+
 fn a_merge_updates_a_row_without_a_column_that_a_new_row_needs(site: Site) {
     site.configure(MERGE);
     site.write("out.db", "");
@@ -143,9 +153,9 @@ fn the_newest_file_overwrites_the_table_in_whatever_order_they_come(site: Site) 
     site.write_dated("in/late.csv", numbered([9]), 1500);
     site.once().exits(0);
     site.assert_ids([3]);
-    assert_contains(notices(&site, "late.csv"), "A newer file has overwritten the table");
-    assert_eq!(site.names_in("done"), ["a.csv", "b.csv", "late.csv"]);
-    site.run(&["reprocess", "t", "a.csv"]).exits(0);
+    assert_eq!(site.file("late.csv")["state"], "skipped");
+    assert_eq!(site.names_in("done"), ["a.csv", "b.csv"]);
+    assert_contains(site.run(&["reprocess", "t", "a.csv"]).exits(1).stdout, "outranks it");
     site.assert_ids([3]);
 
     // A file that has grown is all of the table, not only its new rows.

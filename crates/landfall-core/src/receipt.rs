@@ -216,7 +216,7 @@ pub struct Receipt {
     pub root: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<LandedFile>,
-    /// Files that are a landed one under another name, and so have no rows of their own.
+    /// Files that are a landed one under another name or time, and so have no rows of their own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub copies: Vec<LandedFile>,
     /// They go before `files` land, so a version that is reprocessed is in both.

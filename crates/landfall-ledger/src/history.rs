@@ -109,7 +109,7 @@ impl Ledger {
         self.landed(lane, &sql, &params![count]).await
     }
 
-    /// For each [`Content::first_record`], the last loaded version that has it.
+    /// For each [`Content::first_record`], the last version that has it.
     pub async fn versions_starting_with(&self, lane: &Lane, first_records: &[u64]) -> Result<Vec<LandedVersion>> {
         if first_records.is_empty() {
             return Ok(Vec::new());

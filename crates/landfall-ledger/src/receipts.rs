@@ -104,9 +104,11 @@ async fn mark_removed(session: &mut Session, sink: &str, receipt: &Receipt) -> R
     let sql = format!("UPDATE _landfall_files SET left_out = 1 WHERE {removed} AND path_hash NOT IN ({landed_paths})");
     session.execute(&sql, &params![&receipt.source, sink]).await?;
 
-    let ids = list(receipt.removed.iter().map(|file| file.id));
-    let sql = format!("DELETE FROM _landfall_samples WHERE file_id IN ({ids}) AND sink = $1");
-    session.execute(&sql, &params![sink]).await?;
+    if state == FileState::Replaced {
+        let ids = list(receipt.removed.iter().map(|file| file.id));
+        let sql = format!("DELETE FROM _landfall_samples WHERE file_id IN ({ids}) AND sink = $1");
+        session.execute(&sql, &params![sink]).await?;
+    }
 
     // The repeats of a text that has landed again under another id go over to that one.
     for file in receipt.files.iter().filter(|file| receipt.removed.iter().all(|removed| removed.id != file.id)) {
@@ -132,6 +134,10 @@ async fn mark_removed(session: &mut Session, sink: &str, receipt: &Receipt) -> R
                                         seen_at = {{now}}
              WHERE {repeats} AND left_out = 1 AND latest = 1"
         );
+        session.execute(&sql, &lane).await?;
+        // One at a path that has just landed something else would be a change if it came back.
+        let sql =
+            format!("UPDATE _landfall_files SET receipt = NULL WHERE {repeats} AND path_hash IN ({landed_paths})");
         session.execute(&sql, &lane).await?;
     }
     Ok(())

@@ -243,6 +243,11 @@ pub trait Transaction: Send {
         Err(cannot_merge())
     }
 
+    /// How many rows the merge into `table` has inserted or replaced so far.
+    async fn rows_merged(&mut self, _table: &str) -> Result<u64> {
+        Err(cannot_merge())
+    }
+
     /// Writes a chunk, and returns its refused rows in order.
     async fn write(&mut self, chunk: Chunk) -> Result<Vec<Refusal>>;
 

@@ -91,16 +91,16 @@ pub(super) fn origin_of(version: &LandedVersion) -> String {
     version.content.origin.clone().unwrap_or_else(|| plain_path(&version.path))
 }
 
-/// Whether a version that has rows has grown from `version`.
+/// Whether another version has grown from `version`.
 pub(super) fn is_continued(version: &LandedVersion, earlier: &[LandedVersion]) -> bool {
-    earlier.iter().any(|other| other.state == FileState::Loaded && other.content.continues == Some(version.id))
+    earlier.iter().any(|other| other.content.continues == Some(version.id))
 }
 
 /// How a file that has the text of `same` is skipped. `from` names the path that it was loaded from.
 pub(super) fn verdict_on_same(same: &LandedVersion, from: &str) -> Verdict {
     let verdict = Verdict { same_as: Some(same.id), ..Verdict::default() };
     if same.state == FileState::Undone {
-        return Verdict { error: Some(format!("the same bytes {UNDONE}")), ..verdict };
+        return Verdict { notices: vec![format!("The same bytes {UNDONE}.")], ..verdict };
     }
     let notices = vec![format!("The same bytes have been loaded from {from} before.")];
     Verdict { notices, disposal: Some(Disposal::Landed), ..verdict }
@@ -257,10 +257,14 @@ impl Load<'_> {
         }
         match relation {
             Relation::Same(same) if source.change != Change::New => return Ok(Ok(Admission::Same(same))),
-            Relation::Grown(from) => match self.terms_of_growth(&candidate.file, &from).await? {
-                Ok(Some(terms)) if source.change != Change::New => return Ok(Ok(Admission::Admitted(terms))),
+            Relation::Grown { from, fragments } => match self.terms_of_growth(&candidate.file, &from).await? {
                 // The rest of an upload that stalled is no delivery of its own.
-                Ok(Some(terms)) if !terms.replaces.is_empty() => return Ok(Ok(Admission::Admitted(terms))),
+                Ok(Some(mut terms)) if source.change != Change::New || !terms.replaces.is_empty() => {
+                    if source.change == Change::Auto && self.can_take_rows_out() {
+                        terms.replaces.extend(fragments);
+                    }
+                    return Ok(Ok(Admission::Admitted(terms)));
+                }
                 Ok(_) => {}
                 Err(error) => return Ok(Err(error)),
             },
@@ -299,18 +303,21 @@ impl Load<'_> {
         let (lane, change) = (&self.worker.lane, self.worker.source.change);
         let skipped = |error: &str| Admission::Skipped(Verdict { error: Some(error.into()), ..Verdict::default() });
         let own = self.ledger.landed_version(lane, claimed.id).await?;
+        let mut replaces = match &relation {
+            Relation::Grown { fragments, .. } if change == Change::Auto => fragments.clone(),
+            _ => Vec::new(),
+        };
         let kin = match relation {
-            Relation::Same(from) | Relation::Grown(from) if change != Change::New => Some(from),
+            Relation::Same(from) | Relation::Grown { from, .. } if change != Change::New => Some(from),
             _ => must_match.clone(),
         };
         // Another version with the same bytes was loaded in its own right, and keeps its rows.
         let kin = kin.filter(|_| own.is_none() || change.follows());
-        let mut replaces = Vec::new();
         if let Some(kin) = &kin {
             if own.is_none() && change == Change::Auto && is_continued(kin, earlier) {
                 return Ok(skipped("a later version has grown from it, and has its rows; reprocess that one"));
             }
-            replaces = self.ledger.lineage(lane, kin.id).await?;
+            replaces.extend(self.ledger.lineage(lane, kin.id).await?);
         }
         let had_records = own.as_ref().is_some_and(|own| own.content.last_row > 0);
         if change.follows() && had_records && replaces.iter().all(|version| version.id != claimed.id) {

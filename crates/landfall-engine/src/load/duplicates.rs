@@ -127,7 +127,9 @@ impl Load<'_> {
             let sightings = originals.sightings.entry(file.same_as.unwrap_or(file.id)).or_default();
             // A file that was only touched has not left its path.
             match sightings.iter_mut().find(|(other, _)| other.version.path == file.version.path) {
-                Some((other, _)) if (other.is_latest, other.updated_at) < (file.is_latest, file.updated_at) => {
+                Some((other, _))
+                    if (other.is_latest, other.version.modified) < (file.is_latest, file.version.modified) =>
+                {
                     *other = file
                 }
                 Some(_) => {}
@@ -141,7 +143,9 @@ impl Load<'_> {
         let ReadFile { candidate, terms, content } = file;
         let source = &self.worker.source;
         let version = &candidate.claimed.version;
-        if terms.earlier.iter().any(|earlier| earlier.id == candidate.claimed.id) {
+        if terms.continues.is_some() && !terms.replaces.is_empty()
+            || terms.earlier.iter().any(|earlier| earlier.id == candidate.claimed.id)
+        {
             return Ok(Identity::Own(None));
         }
         let keys = content.unwrapped.iter().chain([&content.digest]);
@@ -264,11 +268,12 @@ impl Load<'_> {
         let source = &self.worker.source;
         let is_copy = same.path != claimed.version.path;
         let verdict = verdict_on_same(&same, if is_copy { source.relative_path(&same.path) } else { "this path" });
-        if !is_copy || source.change.follows() || self.purpose == Purpose::Reprocess {
+        if source.change.follows() || self.purpose == Purpose::Reprocess {
             return self.drop_out(claimed, Fate::Concluded(verdict)).await.map(|()| None);
         }
         // The next file at its old path would replace its rows, so they move with it.
-        if source.change == Change::Replace
+        if is_copy
+            && source.change == Change::Replace
             && same.state == FileState::Loaded
             && self.can_take_rows_out()
             && source.stat(&same.path).await?.is_none_or(|now| now.modified != same.modified)
@@ -284,11 +289,7 @@ impl Load<'_> {
             counts: Counts::default(),
             tables: Default::default(),
             stays: verdict.disposal != Some(Disposal::Landed),
-            notices: verdict
-                .notices
-                .into_iter()
-                .chain(verdict.error.map(|error| format!("It is a copy, and {error}.")))
-                .collect(),
+            notices: verdict.notices,
         });
         Ok(None)
     }

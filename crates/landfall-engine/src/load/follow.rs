@@ -68,7 +68,7 @@ pub(super) fn compare(file: &mut SourceFile, head: String, alike: &[LandedVersio
         }
     }
     match start.filter(|it| it.content.last_row > 0 && (!it.is_continued || length(it) >= SHARED_START_BYTES_MIN)) {
-        Some(start) => Ok(Relation::Grown(start.clone())),
+        Some(start) => Ok(Relation::Grown { from: start.clone(), fragments: Vec::new() }),
         None => Ok(Relation::Unrelated),
     }
 }

@@ -2,7 +2,8 @@
 
 use std::io::{self, Read};
 
-use landfall_core::{Error, Result};
+use landfall_core::{Error, ErrorClass, Result};
+use landfall_format::without_wrappers;
 use landfall_ledger::{FileState, LandedVersion};
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -11,8 +12,12 @@ use crate::reading::{SourceFile, hex};
 pub(super) enum Relation {
     /// These bytes have landed.
     Same(LandedVersion),
-    /// It begins with the bytes of this version.
-    Grown(LandedVersion),
+    /// It begins with the bytes of the version `from`.
+    Grown {
+        from: LandedVersion,
+        /// Shorter starts of it that have landed since, as when it was being sent again and stalled.
+        fragments: Vec<LandedVersion>,
+    },
     Unrelated,
     /// There is nothing in it to load, for this reason.
     Nothing(&'static str),
@@ -32,26 +37,60 @@ pub(super) fn compare(
     can_grow: impl Fn(&LandedVersion) -> bool,
 ) -> Result<Relation> {
     let size = file.stored_size();
-    let could_match = |other: &&LandedVersion| {
-        other.size == size || other.size < size && other.content.last_row > 0 && can_grow(other)
-    };
-    let mut candidates: Vec<&LandedVersion> = earlier.iter().filter(could_match).collect();
-    if candidates.is_empty() {
+    let may_start_it = |other: &LandedVersion| other.content.last_row > 0 && can_grow(other);
+    let candidates: Vec<_> =
+        earlier.iter().filter(|it| it.size == size || it.size < size && may_start_it(it)).collect();
+    if !candidates.is_empty() {
+        let starts = prefixes(&mut file.open()?, candidates)?;
+        if !starts.is_empty() {
+            return Ok(relation(starts, size));
+        }
+    }
+    // An upload that stalled may have been finished and then compressed.
+    let is_plain = |it: &&LandedVersion| it.content.unwrapped.is_none() && !it.content.checksums.is_empty();
+    let candidates: Vec<_> = earlier.iter().filter(is_plain).filter(|it| may_start_it(it)).collect();
+    if candidates.is_empty() || without_wrappers(file.path()) == file.path() {
         return Ok(Relation::Unrelated);
     }
-    candidates.sort_by_key(|other| (other.size, other.receipt));
-    let (mut file, mut hash, mut position) = (file.open()?, Xxh3Default::new(), 0);
-    let mut longest = None;
-    for other in candidates {
-        let mut next_bytes = file.by_ref().take(other.size - position);
-        position += io::copy(&mut next_bytes, &mut Hasher(&mut hash)).map_err(Error::from_read)?;
-        longest = Some(other).filter(|other| other.content.digest == hex(hash.digest128())).or(longest);
+    let found = file.open_unwrapped().and_then(|text| {
+        // What is left of this limit tells how much has been read.
+        let mut text = text.take(u64::MAX);
+        let starts = prefixes(&mut text, candidates)?;
+        io::copy(&mut text.by_ref().take(1), &mut io::sink()).map_err(Error::from_read)?;
+        Ok(relation(starts, u64::MAX - text.limit()))
+    });
+    match found {
+        // It is an archive, or else its load will say what is wrong with it.
+        Err(error) if error.class == ErrorClass::File => Ok(Relation::Unrelated),
+        found => found,
     }
-    Ok(match longest.cloned() {
-        Some(same) if same.size == size => Relation::Same(same),
-        Some(start) => Relation::Grown(start),
-        None => Relation::Unrelated,
-    })
+}
+
+/// `starts` are the versions that a text of `size` bytes begins with, shortest first.
+fn relation(mut starts: Vec<LandedVersion>, size: u64) -> Relation {
+    let Some(from) = starts.pop() else { return Relation::Unrelated };
+    starts.retain(|start| has_rows(start) && start.receipt > from.receipt && start.size < from.size);
+    if from.size == size && starts.is_empty() {
+        Relation::Same(from)
+    } else {
+        Relation::Grown { from, fragments: starts }
+    }
+}
+
+/// Those of `candidates` that `bytes` begin with, shortest first.
+fn prefixes(bytes: &mut impl Read, mut candidates: Vec<&LandedVersion>) -> Result<Vec<LandedVersion>> {
+    candidates.sort_by_key(|other| (other.size, other.receipt));
+    let mut hash = Xxh3Default::new();
+    let mut position = 0;
+    let mut starts = Vec::new();
+    for other in candidates {
+        let mut next_bytes = bytes.take(other.size - position);
+        position += io::copy(&mut next_bytes, &mut Hasher(&mut hash)).map_err(Error::from_read)?;
+        if other.content.digest == hex(hash.digest128()) {
+            starts.push(other.clone());
+        }
+    }
+    Ok(starts)
 }
 
 struct Hasher<'a>(&'a mut Xxh3Default);

@@ -1,6 +1,7 @@
 //! Whether the files that a load has written may land.
 
 use landfall_core::{Counts, Error, LandedFile, Reject};
+use landfall_sink::Transaction;
 
 use super::{
     Load, Purpose, Setback,
@@ -8,6 +9,7 @@ use super::{
     convert::BoundFile,
     duplicates::{Identity, ReadFile},
     members::Member,
+    plan::TablePlan,
 };
 
 impl Load<'_> {
@@ -57,6 +59,30 @@ impl Load<'_> {
             rejects.push(first_rejects);
         }
         if bad.is_empty() { Ok((landed, rejects)) } else { Err(Setback::BadFiles(bad)) }
+    }
+
+    /// A file that merges is alone in its load. If newer files have kept out all its rows it is skipped, and if they
+    /// have kept out some it is not tidied away. Neither holds for one that has landed before.
+    pub(super) async fn judge_rank(
+        &self,
+        tables: &[TablePlan],
+        landed: &mut [LandedFile],
+        transaction: &mut dyn Transaction,
+    ) -> Result<(), Setback> {
+        let ([file], [member]) = (landed, &self.members[..]) else { return Ok(()) };
+        let mut written = 0;
+        let mut kept = 0;
+        for table in tables {
+            let rows = file.tables.get(&table.entry.name).map_or(0, |stored| stored.rows);
+            written += rows;
+            kept += table.rows_kept(rows, transaction).await?;
+        }
+        let has_landed = member.input.terms.replaces.iter().any(|version| version.id == file.id);
+        if kept == 0 && written > 0 && !has_landed {
+            return Err(Setback::outranked());
+        }
+        file.stays |= kept < written && !has_landed;
+        Ok(())
     }
 
     /// Fails if files turn out to be landed ones, or to repeat their rows.

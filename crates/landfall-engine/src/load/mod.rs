@@ -39,9 +39,7 @@ use std::{
 };
 
 use chrono::Utc;
-use landfall_core::{
-    Action, Counts, Error, ErrorClass, FileId, LandedFile, LoadId, Receipt, Reject, Result, TableUse, Write, fault,
-};
+use landfall_core::{Action, Counts, Error, ErrorClass, FileId, LandedFile, LoadId, Receipt, Reject, Result, fault};
 use landfall_ledger::{Ledger, Verdict};
 use landfall_sink::{Commit, Keeping, Sink, Transaction};
 
@@ -119,7 +117,7 @@ pub(crate) struct Load<'a> {
     seen: u64,
     purpose: Purpose,
     members: Vec<Member>,
-    /// The files that are landed ones under other names.
+    /// The files that are landed ones under other names or times.
     copies: Vec<LandedFile>,
     progress: Arc<Progress>,
     /// When reprocessing, what the ledger would otherwise be told: who dropped out, and the first rejects of the rest,
@@ -259,17 +257,7 @@ impl<'a> Load<'a> {
                 Err(error) => return Err(error.into()),
             }
         }
-        // A corrected file may no longer go to a table that its earlier version was merged into.
-        let earlier = || files.iter().flat_map(|file| &file.input.terms.replaces);
-        if earlier().next().is_some() {
-            for route in self.ledger.routes(&self.worker.lane).await? {
-                let is_left = earlier().any(|version| version.tables.contains_key(&route.table))
-                    && draft.tables.iter().all(|used| used.name != route.table);
-                if is_left && route.write == Write::Merge {
-                    draft.tables.push(TableUse { write: Write::Merge, ..TableUse::named(route.table) });
-                }
-            }
-        }
+        self.note_merged_tables(&mut draft).await?;
         let replaced = removal::note_removal(&mut draft, files.iter().flat_map(|file| &file.input.terms.replaces));
         removal::remove(transaction, replaced).await?;
         for table in with_columns() {
@@ -277,6 +265,7 @@ impl<'a> Load<'a> {
         }
         let accounts = self.write(files, Some(transaction)).await?;
         let (mut landed, rejects) = self.judge(files, accounts).await?;
+        self.judge_rank(tables, &mut landed, transaction).await?;
         if self.sink.manner().keeps == Keeping::Nothing {
             self.deliver(transaction, &mut landed).await?;
             // A file that was refused whole has failed, and replaces nothing.

@@ -41,6 +41,14 @@ impl TablePlan {
         self.entry.write == Write::Overwrite && !self.newer.is_empty()
     }
 
+    /// How many of the `rows` that were written to it have made their way in, though newer files are there.
+    pub async fn rows_kept(&self, rows: u64, transaction: &mut dyn Transaction) -> Result<u64> {
+        match self.entry.write {
+            Write::Merge if !self.newer.is_empty() => Ok(transaction.rows_merged(&self.entry.name).await?.min(rows)),
+            _ => Ok(rows),
+        }
+    }
+
     /// Has the rows that follow merge into the table, or take its place, if they are to.
     pub async fn begin_writing(&self, transaction: &mut dyn Transaction) -> Result<()> {
         match self.entry.write {

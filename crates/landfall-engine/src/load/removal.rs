@@ -9,6 +9,8 @@ use landfall_core::{FileId, Receipt, RemovedFile, Result, TableUse, Write};
 use landfall_ledger::{FileState, LandedVersion};
 use landfall_sink::Transaction;
 
+use super::Load;
+
 /// What one table loses.
 #[derive(Default)]
 pub(crate) struct Removal {
@@ -47,4 +49,23 @@ pub(crate) async fn remove(transaction: &mut dyn Transaction, by_table: BTreeMap
         }
     }
     Ok(())
+}
+
+impl Load<'_> {
+    /// A corrected file may no longer go to a table that its earlier version was merged into. Naming that table in
+    /// `draft` keeps its rows.
+    pub(super) async fn note_merged_tables(&self, draft: &mut Receipt) -> Result<()> {
+        let replaced = || self.members.iter().flat_map(|member| &member.input.terms.replaces);
+        if replaced().next().is_none() {
+            return Ok(());
+        }
+        for route in self.ledger.routes(&self.worker.lane).await? {
+            let is_left = replaced().any(|version| version.tables.contains_key(&route.table))
+                && draft.tables.iter().all(|used| used.name != route.table);
+            if is_left && route.write == Write::Merge {
+                draft.tables.push(TableUse { write: Write::Merge, ..TableUse::named(route.table) });
+            }
+        }
+        Ok(())
+    }
 }

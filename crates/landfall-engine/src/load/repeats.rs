@@ -67,7 +67,8 @@ impl Load<'_> {
     ) -> Result<Result<Terms>> {
         let earlier = terms.earlier.clone();
         // Rows that were undone have no sample, and stay out all the same when their file grows.
-        let undone = earlier.iter().take_while(|version| version.state == FileState::Undone);
+        let undone = earlier.iter().take_while(|version| !has_rows(version));
+        let undone = undone.filter(|version| version.state == FileState::Undone && !is_continued(version, &earlier));
         let undone: Vec<_> = undone.map(|version| (version.clone(), String::new())).collect();
         if !undone.is_empty()
             && terms.continues.is_none()

@@ -34,6 +34,8 @@ pub(super) struct Flatten {
     only: Option<Vec<String>>,
     /// An object that `drop` names stays whole, so that it is dropped whole.
     dropped: Vec<String>,
+    /// A merge clears the columns that a file names, so a null must keep its name.
+    keeps_nulls: bool,
     separator: char,
     limits: Limits,
 }
@@ -51,7 +53,8 @@ impl Flatten {
         // Snake case turns the point into `_`, and can then still tell `user.id` from a `user_id` beside it.
         let separator = if source.get("column_names").is_some_and(|style| style == "original") { '_' } else { '.' };
         let dropped = source.get("drop").and_then(|names| TextList::deserialize(names).ok()).unwrap_or_default().0;
-        Ok(Some(Self { only, dropped, separator, limits }))
+        let keeps_nulls = source.get("write").is_some_and(|write| write == "merge");
+        Ok(Some(Self { only, dropped, keeps_nulls, separator, limits }))
     }
 
     fn takes(&self, column: &str) -> bool {
@@ -118,6 +121,9 @@ impl Flattened {
         // The text of a record can lie in either.
         let text = [batch.text, batch.unescaped].concat();
         let chosen: Vec<bool> = batch.names.iter().map(|name| self.flatten.takes(name)).collect();
+        let is_null = |column| batch.column(column).all(|cell| cell.kind() == CellKind::Null);
+        let keeps_nulls = self.flatten.keeps_nulls && self.part.types.is_empty();
+        let null_columns: Vec<bool> = (0..batch.names.len()).map(|column| keeps_nulls && is_null(column)).collect();
         let (mut flat, mut fields, mut rejects) = (Batch::default(), Fields::default(), batch.rejects);
         flat.skipped = batch.skipped;
         flat.note(batch.notices);
@@ -126,7 +132,7 @@ impl Flattened {
             for (column, (name, cell)) in batch.names.iter().zip(cells).enumerate() {
                 let structure = self.part.types.get(column).map(|own| own.nested.as_ref().unwrap_or(&Structure::Null));
                 match (cell.kind(), str::from_utf8(batch.bytes(*cell))) {
-                    (CellKind::Null, _) => {}
+                    (CellKind::Null, _) if !null_columns[column] => {}
                     (CellKind::Nested, Ok(json))
                         if chosen[column] && self.descend(name, json, structure, &mut fields) => {}
                     (kind, _) => fields.push(name, kind, batch.bytes(*cell)),
@@ -173,6 +179,7 @@ impl Flattened {
             let structure = known.and_then(|known| Some(&known.iter().find(|(field, _)| *field == key)?.1));
             let (name, json) = (format!("{name}{}{key}", self.flatten.separator), value.get());
             match json.as_bytes()[0] {
+                b'n' if self.flatten.keeps_nulls && structure.is_none() => fields.push(&name, CellKind::Null, b""),
                 b'n' => {}
                 b't' | b'f' => fields.push(&name, CellKind::Boolean, json.as_bytes()),
                 b'-' | b'0'..=b'9' => fields.push(&name, CellKind::Number, json.as_bytes()),

@@ -54,6 +54,7 @@ pub struct Merge {
     /// rows whose transaction ids have wrapped around.
     own_age: i32,
     keys_added: u64,
+    rows_merged: u64,
 }
 
 /// The parts of a statement that depend on the rows' layout. The field at position 3 is called `c3`.
@@ -83,12 +84,17 @@ impl Merge {
         let can_upsert = index == KeyIndex::Unique && !is_partitioned && !matches!(terms.spared, Spared::AllEarlier);
         // Each statement runs once, so compiling it would cost more than it saves.
         connection.run("SET LOCAL jit = off").await?;
-        Ok(Self { table, terms, can_upsert, bare_types, own_age: 1, keys_added: 0 })
+        Ok(Self { table, terms, can_upsert, bare_types, own_age: 1, keys_added: 0, rows_merged: 0 })
     }
 
     /// How many rows it has inserted.
     pub fn keys_added(&self) -> u64 {
         self.keys_added
+    }
+
+    /// How many rows it has inserted or replaced.
+    pub fn rows_merged(&self) -> u64 {
+        self.rows_merged
     }
 
     pub fn refuse_null_keys(&self, rows: &mut CopyEncoder) -> Result<()> {
@@ -114,7 +120,7 @@ impl Merge {
         // Constraints may be checked after the one row has come, so the answer must be read to its end.
         let outcome = bound(self.statement(&clauses), &arrays).fetch_all(&mut connection.raw).await;
         let read = |rows: Vec<PgRow>| FromRow::from_row(rows.first().ok_or(sqlx::Error::RowNotFound)?);
-        let (keys, inserted, met_duplicates): (i64, i64, bool) = match outcome.and_then(read) {
+        let (keys, inserted, replaced, met_duplicates): (i64, i64, i64, bool) = match outcome.and_then(read) {
             Ok(outcome) => outcome,
             Err(error) => return Ok(Err(error)),
         };
@@ -132,6 +138,7 @@ impl Merge {
             return Ok(Err(error));
         }
         self.keys_added += inserted.unsigned_abs();
+        self.rows_merged += inserted.unsigned_abs() + replaced.unsigned_abs();
         Ok(Ok(()))
     }
 
@@ -159,7 +166,8 @@ impl Merge {
         })
     }
 
-    /// It returns the number of distinct keys, that of the rows inserted, and whether a key had several rows in the table.
+    /// It returns the numbers of distinct keys, of rows inserted and of rows replaced, and whether a key had several rows
+    /// in the table.
     fn statement(&self, Clauses { arrived, insert, keys, has_same_key, others, is_complete }: &Clauses) -> String {
         let latest = format!("SELECT DISTINCT ON ({keys}) * FROM ({arrived}) AS arrived ORDER BY {keys}, place DESC");
         let is_free = match &self.terms.spared {
@@ -177,7 +185,9 @@ impl Merge {
                 "WITH latest AS ({latest}),
                       written AS ({insert} FROM latest ORDER BY place ON CONFLICT ({columns}) DO {action}
                                   RETURNING target.xmax = 0 AS is_new)
-                 SELECT count(*), (SELECT count(*) FROM written WHERE is_new), false FROM latest"
+                 SELECT count(*), (SELECT count(*) FROM written WHERE is_new),
+                        (SELECT count(*) FROM written WHERE NOT is_new), false
+                 FROM latest"
             );
         }
         let (table, assignments) =
@@ -195,7 +205,7 @@ impl Merge {
                   updated AS ({update}),
                   fresh AS (SELECT * FROM latest WHERE NOT EXISTS (SELECT FROM {table} AS target WHERE {has_same_key}) OFFSET 0),
                   inserted AS ({insert} FROM fresh ORDER BY place RETURNING 1)
-             SELECT count(*), (SELECT count(*) FROM inserted),
+             SELECT count(*), (SELECT count(*) FROM inserted), (SELECT count(*) FROM updated),
                     EXISTS (SELECT FROM updated GROUP BY place HAVING count(*) > 1)
              FROM latest"
         )

@@ -106,6 +106,10 @@ impl Transaction for PostgresTransaction {
         Ok(())
     }
 
+    async fn rows_merged(&mut self, table: &str) -> Result<u64> {
+        Ok(self.merges.get(table).map_or(0, Merge::rows_merged))
+    }
+
     async fn write(&mut self, chunk: Chunk) -> Result<Vec<Refusal>> {
         let mut rows: CopyEncoder = chunk.open()?;
         if rows.binary && self.text_tables.contains(&rows.table) {

@@ -27,7 +27,7 @@ pub struct Merge {
     /// Keys are equal as their index has it, which is also what lets it serve.
     collations: Vec<String>,
     /// The temporary table of the files whose rows are spared, or of the keys that this merge has added. Its views,
-    /// and the table that counts the rows added, are named after it.
+    /// and the table that counts its rows, are named after it.
     notes: String,
     /// The layout of each view.
     views: Vec<Arc<TableSchema>>,
@@ -44,7 +44,7 @@ impl Merge {
         // A primary key without an index is the row's id.
         let collations = collations.unwrap_or_else(|| vec!["BINARY".to_owned(); terms.keys.len()]);
         // A count in a table goes back with the savepoint of rows that are refused.
-        connection.run(format!("CREATE TEMP TABLE {notes}_added AS SELECT 0 AS count")).await?;
+        connection.run(format!("CREATE TEMP TABLE {notes}_counts AS SELECT 0 AS inserted, 0 AS replaced")).await?;
         match &terms.spared {
             Spared::None => {}
             Spared::OfFiles(files) => {
@@ -105,6 +105,7 @@ impl Merge {
         let assignments = list(others.map(|at| format!("{} = {}", names[at], new(at))), ", ");
         if !assignments.is_empty() {
             steps.push(format!("UPDATE {table} SET {assignments} WHERE {is_same} AND {is_free}"));
+            steps.push(format!("UPDATE {notes}_counts SET replaced = replaced + changes()"));
             steps.push(format!("SELECT RAISE(ABORT, '{DUPLICATES}') WHERE changes() > 1"));
         }
         // This ends the trigger for this row only.
@@ -114,17 +115,17 @@ impl Merge {
             names.join(", "),
             list((0..names.len()).map(new), ", ")
         ));
-        steps.push(format!("UPDATE {notes}_added SET count = count + changes()"));
+        steps.push(format!("UPDATE {notes}_counts SET inserted = inserted + changes()"));
         if let Spared::AllEarlier = self.terms.spared {
             steps.push(format!("INSERT INTO {notes} VALUES ({})", list(keys().map(|(_, at)| new(at)), ", ")));
         }
         Ok(steps)
     }
 
-    /// How many rows it has inserted.
-    pub async fn keys_added(&self, connection: &mut Connection) -> Result<u64> {
-        let query = AssertSqlSafe(format!("SELECT count FROM {}_added", self.notes));
-        sqlx::query_scalar(query).fetch_one(&mut connection.raw).await.map_err(classify)
+    /// How many rows it has inserted, and how many it has replaced.
+    pub async fn counts(&self, connection: &mut Connection) -> Result<(u64, u64)> {
+        let query = AssertSqlSafe(format!("SELECT inserted, replaced FROM {}_counts", self.notes));
+        sqlx::query_as(query).fetch_one(&mut connection.raw).await.map_err(classify)
     }
 
     /// The column and the reason, if a row was refused by the merge and not by the table.

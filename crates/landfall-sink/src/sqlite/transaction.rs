@@ -63,7 +63,7 @@ impl SqliteTransaction {
         let connection = open(&mut self.connection)?;
         for table in &mut draft.tables {
             if let Some(merge) = self.merges.get(&table.name) {
-                table.keys_added = Some(merge.keys_added(connection).await?);
+                table.keys_added = Some(merge.counts(connection).await?.0);
             }
         }
         let Some(receipt) = bookkeeping::append(connection, draft, seen).await? else { return Ok(Commit::RuledOut) };
@@ -119,6 +119,12 @@ impl Transaction for SqliteTransaction {
         let terms = merging::Terms::new(table, self.prepared.get(table), keys, newer)?;
         self.merges.insert(table.to_owned(), Merge::begin(open(&mut self.connection)?, terms).await?);
         Ok(())
+    }
+
+    async fn rows_merged(&mut self, table: &str) -> Result<u64> {
+        let Some(merge) = self.merges.get(table) else { return Ok(0) };
+        let (inserted, replaced) = merge.counts(open(&mut self.connection)?).await?;
+        Ok(inserted + replaced)
     }
 
     async fn write(&mut self, chunk: Chunk) -> Result<Vec<Refusal>> {
