@@ -1,6 +1,6 @@
 //! Knowing that a file is whole: markers, control totals and checksums.
 
-use std::fs;
+use std::{fs, io::Write};
 
 use crate::{
     formats::{assert_fails, loaded},
@@ -56,7 +56,7 @@ fn a_trailer_must_agree_with_the_data_and_is_not_a_record() {
 
 #[test]
 fn rejected_records_count_towards_the_totals_and_a_header_line_can_hold_them() {
-    let keys = format!("{TRAILER}\ncolumns.id.type = 'integer'\nformat.skip_matching = '^#'");
+    let keys = format!("{TRAILER}\nmax_rejects = 1\ncolumns.id.type = 'integer'\nformat.skip_matching = '^#'");
     let site = loaded(&keys, "a.csv", "TRL,3,6\nid,amount\n1,1\n# note\nx,2\n3,3\n");
     site.assert_ids([1, 3]);
 }
@@ -116,4 +116,41 @@ fn an_old_marker_vouches_for_no_new_version_even_when_the_state_is_lost() {
     site.delete_state();
     site.once().exits(0);
     site.assert_ids([1]);
+}
+
+#[test]
+fn a_rejected_row_fails_a_file_with_control_totals_unless_max_rejects_allows_it() {
+    let keys = format!("{TRAILER}\ncolumns.id = {{ type = 'integer' }}");
+    let file = "id,Amount\n1,1.00\nx,0.76\n3,0.64\nTRL,3,2.40\n";
+    assert_fails(&keys, "a.csv", file, "max_rejects allows 0 with `control`, since what is stored would not add up");
+    loaded(&format!("{keys}\nmax_rejects = 1"), "a.csv", file).assert_ids([1, 3]);
+}
+
+#[test]
+fn a_stalled_upload_is_neither_read_nor_deleted_until_it_is_closed() {
+    let site = Site::sqlite();
+    site.configure("after_load = 'delete'\nschedule = '100ms'");
+    let mut upload = fs::File::create(site.path("in/a.csv")).unwrap();
+    upload.write_all(b"id,amount\n1,10.50\n2,12").unwrap();
+    site.write("in/b.csv", "id,amount\n3,1.25\n");
+    site.run(&["check"]).exits(0);
+    let daemon = site.start(&["run"]);
+    eventually("the other file is deleted", || site.names_in("in") == ["a.csv"]);
+    site.assert_ids([3]);
+    assert_contains(site.run(&["explain", "t", "a.csv"]).stdout, "A program has it open for writing");
+    upload.write_all(b"34.50\n").unwrap();
+    drop(upload);
+    eventually("it is deleted", || site.names_in("in").is_empty());
+    daemon.terminate().exits(0);
+    assert_eq!(site.sink.sql("SELECT id || ':' || (amount * 100 = 123450) FROM t ORDER BY id"), ["1:0", "2:1", "3:0"]);
+}
+
+#[test]
+fn a_followed_file_is_read_while_it_is_open_for_writing() {
+    let site = Site::sqlite();
+    site.configure("follow = true");
+    let mut log = fs::File::create(site.path("in/a.csv")).unwrap();
+    log.write_all(numbered([1, 2]).as_bytes()).unwrap();
+    site.once().exits(0);
+    site.assert_ids([1, 2]);
 }

@@ -1,6 +1,10 @@
 //! Which files are loaded, and what a changed one adds.
 
-use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt};
+use std::{
+    ffi::OsStr,
+    fs,
+    os::unix::{ffi::OsStrExt, fs::symlink},
+};
 
 use rustix::process::Signal;
 
@@ -130,11 +134,12 @@ fn a_file_removed_before_it_was_read_is_reported() {
 #[test]
 fn a_file_that_cannot_be_read_for_now_is_retried_while_others_commit() {
     let site = Site::sqlite();
+    site.configure("follow_links = true");
     site.write_dated("elsewhere/a.csv", numbered([1]), 1000);
     site.write_dated("in/b.csv", numbered([2]), 2000);
     let link = |target: &str| {
         drop(fs::remove_file(site.path("in/a.csv")));
-        std::os::unix::fs::symlink(site.path(target), site.path("in/a.csv")).unwrap();
+        symlink(site.path(target), site.path("in/a.csv")).unwrap();
     };
     link("elsewhere/a.csv");
     let run = site.start_with_fault("claimed=stop", &["run", "--once"]);
@@ -236,4 +241,73 @@ fn landfalls_own_files_are_not_taken_for_data() {
     site.once().exits(0);
     site.once().exits(0);
     assert_eq!(paths(&site), ["in/a.csv"]);
+}
+
+#[test]
+fn links_out_of_the_folder_are_reported_and_nothing_is_read_or_deleted_through_them() {
+    let site = Site::sqlite();
+    site.configure("after_load = 'delete'");
+    site.write("in/a.csv", numbered([1]));
+    site.write("private/b.csv", numbered([2]));
+    for (target, link) in [("../private/b.csv", "b.csv"), ("../landfall.toml", "config.csv"), ("..", "up")] {
+        symlink(target, site.path("in").join(link)).unwrap();
+    }
+    assert_eq!(site.once().exits(0).stderr.matches("a link is not followed").count(), 3);
+    site.assert_ids([1]);
+    assert_eq!(site.files().len(), 1);
+    assert_eq!(site.names_in("in"), ["b.csv", "config.csv", "up"]);
+    assert_eq!(site.names_in("private"), ["b.csv"]);
+    for path in ["b.csv", "up/private/b.csv"] {
+        assert_contains(site.run(&["explain", "t", path]).stdout, "set follow_links = true");
+    }
+    let report = site.run(&["check", "--json"]).exits(1).json();
+    let links = report["checks"].as_array().unwrap().iter().filter(|finding| finding["kind"] == "link");
+    let names: Vec<_> = links.map(|link| link["location"].as_str().unwrap().rsplit('/').next().unwrap()).collect();
+    assert_eq!(names, ["b.csv", "config.csv", "up"]);
+}
+
+#[test]
+fn follow_links_reaches_other_files_but_never_landfalls_own_and_tidies_only_the_links() {
+    let site = Site::sqlite();
+    site.write("secret", "id\n666\n");
+    site.configure("follow_links = true\nafter_load = 'delete'\n[connections.c]\npassword = '${file:secret}'");
+    site.write("elsewhere/b.csv", numbered([2]));
+    site.write("in/_other/c.csv", numbered([3]));
+    for (target, link) in [("..", "up"), ("../secret", "secret.csv"), ("_other/c.csv", "c.csv")] {
+        symlink(target, site.path("in").join(link)).unwrap();
+    }
+    for _ in 0..2 {
+        assert_contains(site.once().exits(0).stderr, "Landfall's own");
+    }
+    site.assert_ids([2, 3]);
+    assert_eq!(site.files().len(), 2);
+    assert_eq!(site.names_in("in"), ["_other", "secret.csv", "up"]);
+    assert!(site.path("elsewhere/b.csv").exists() && site.path("in/_other/c.csv").exists());
+    assert_contains(site.run(&["explain", "t", "up/elsewhere/b.csv"]).stdout, "it lies behind a link");
+    site.run(&["status"]).exits(0);
+}
+
+#[test]
+fn a_root_that_is_a_link_is_read_without_the_state_and_the_archive_that_lie_in_it() {
+    let site = Site::sqlite();
+    site.configure("after_load = 'move'\nmove_to = 'real/done'\n[state]\nurl = 'sqlite://real/state.db'");
+    site.write("real/a.csv", numbered([1]));
+    fs::remove_dir(site.path("in")).unwrap();
+    symlink("real", site.path("in")).unwrap();
+    site.once().exits(0);
+    site.once().exits(0);
+    site.assert_ids([1]);
+    assert_eq!(site.files().len(), 1);
+    assert_eq!(site.names_in("real/done"), ["a.csv"]);
+}
+
+#[test]
+fn check_tries_a_sink_that_no_source_names() {
+    let site = Site::sqlite();
+    site.configure("[sinks.spare]\ntype = 'jsonl'\nurl = 'blocked/lake'");
+    site.write("blocked", "");
+    let report = site.run(&["check", "--json"]).exits(1).json();
+    let failed = report["checks"].as_array().unwrap().iter().filter(|finding| finding["ok"] == false);
+    assert_eq!(Vec::from_iter(failed.map(|finding| &finding["name"])), ["spare"]);
+    site.once().exits(0);
 }

@@ -1,5 +1,7 @@
 //! Sources and lakes on real servers.
 
+mod given_once;
+
 use std::{
     env, fs,
     io::{Cursor, Write},
@@ -330,4 +332,17 @@ fn a_large_zip_takes_no_more_memory_than_a_small_one(far: &Far, site: &Site) {
     });
     site.assert_ids([16, 208]);
     assert!(large < small + 64, "{small} MiB, and then {large}");
+}
+
+on_servers!(a_remote_file_stays_until_a_source_of_the_folder_above_has_it: s3 sftp);
+
+fn a_remote_file_stays_until_a_source_of_the_folder_above_has_it(far: &Far, site: &Site) {
+    let other = format!("[sources.u]\nurl = '{}'\nconnection = 'far'\nsettle = '0s'\nsinks = 'out'", far.url);
+    far.configure(site, &format!("after_load = 'delete'\n{other}"));
+    far.put("in/a.csv", numbered([1]));
+    site.run(&["run", "--once", "--source", "t"]).exits(0);
+    assert_contains(site.run(&["check"]).exits(0).stdout, "1 file matches");
+    site.once().exits(0);
+    assert_eq!(site.sink.rows("u", &["id", "_file"]), ["1|in/a.csv"]);
+    assert_eq!(site.run(&["check"]).exits(0).stdout.matches("0 files match").count(), 2);
 }

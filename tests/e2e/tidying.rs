@@ -1,6 +1,6 @@
 //! Moving and deleting files once they have landed or failed.
 
-use std::fs;
+use std::{fs, os::unix::fs::symlink};
 
 use rustix::process::Signal;
 
@@ -172,4 +172,114 @@ fn the_repeats_of_an_undone_file_are_not_deleted() {
     site.configure("skip_duplicates = true\nafter_load = 'delete'");
     site.once().exits(0);
     assert_eq!(site.names_in("in"), ["a.csv", "copy.csv"]);
+}
+
+#[test]
+fn deleting_a_file_that_is_open_for_writing_is_pending_until_it_is_closed() {
+    let site = Site::sqlite();
+    site.write("in/a.csv", numbered([1]));
+    site.once().exits(0);
+    let writer = fs::File::options().append(true).open(site.path("in/a.csv")).unwrap();
+    site.configure("after_load = 'delete'");
+    assert_contains(site.once().exits(1).stderr, "open for writing");
+    assert_eq!(site.names_in("in"), ["a.csv"]);
+    assert_eq!(site.file("a.csv")["tidying"], "pending");
+    drop(writer);
+    site.once().exits(0);
+    assert_eq!(site.names_in("in"), [""; 0]);
+}
+
+/// The table of a second source, `u`.
+fn other_source(url: &str, more: &str) -> String {
+    format!("[sources.u]\nurl = '{url}'\nsinks = 'out'\nsettle = '0s'\n{more}")
+}
+
+#[test]
+fn a_file_stays_until_every_source_that_takes_it_has_it_however_that_reaches_it() {
+    for (url, keys) in [
+        ("in", ""),
+        ("in/../in/x", ""),
+        (".", "include = '**/a.csv'"),
+        ("alias", ""),
+        ("in/*/a.csv", ""),
+        ("links/named.csv", ""),
+        ("links", "follow_links = true"),
+    ] {
+        let site = Site::sqlite();
+        site.configure(&format!("after_load = 'delete'\n{}", other_source(url, keys)));
+        site.write("in/x/a.csv", numbered([1]));
+        fs::create_dir(site.path("links")).unwrap();
+        symlink("in", site.path("alias")).unwrap();
+        symlink("../in/x/a.csv", site.path("links/named.csv")).unwrap();
+        site.run(&["run", "--once", "--source", "t"]).exits(0);
+        assert_eq!(site.names_in("in/x"), ["a.csv"], "{url}");
+        assert_contains(site.run(&["explain", "t", "x/a.csv"]).stdout, "the source u takes it too");
+        site.once().exits(0);
+        assert_eq!(site.sink.rows("u", &["id"]), ["1"], "{url}");
+        assert_eq!(site.names_in("in/x"), [""; 0], "{url}");
+    }
+}
+
+#[test]
+fn a_paused_source_holds_back_only_the_files_and_the_marker_that_it_needs() {
+    let site = Site::sqlite();
+    let keys = "marker = '_SUCCESS'\nschedule = '100ms'";
+    let other = other_source("in", &format!("{keys}\ninclude = ['a.*', 'c.*']"));
+    site.configure(&format!("{keys}\nexclude = 'c.*'\nafter_load = 'delete'\n{other}"));
+    for (name, id) in [("a.csv", 1), ("b.csv", 2), ("c.csv", 3), ("_SUCCESS", 0)] {
+        site.write(&format!("in/{name}"), numbered([id]));
+    }
+    site.run(&["pause", "u"]).exits(0);
+    let daemon = site.start(&["run"]);
+    eventually("its own file is deleted", || site.file("b.csv")["tidying"] == "done");
+    assert_eq!(site.names_in("in"), ["_SUCCESS", "a.csv", "c.csv"]);
+    site.run(&["resume", "u"]).exits(0);
+    eventually("the shared file is deleted", || site.file("a.csv")["tidying"] == "done");
+    daemon.terminate().exits(0);
+    assert_eq!(site.sink.rows("u", &["id"]), ["1", "3"]);
+    assert_eq!(site.names_in("in"), ["_SUCCESS", "c.csv"]);
+}
+
+#[test]
+fn a_file_that_looks_like_one_that_another_source_deleted_is_new_to_both() {
+    let site = Site::sqlite();
+    site.configure(&format!("after_load = 'delete'\n{}", other_source("in", "")));
+    for id in [1, 2] {
+        site.write_dated("in/a.csv", numbered([id]), 1000);
+        site.once().exits(0);
+    }
+    site.assert_ids([1, 2]);
+    assert_eq!(site.sink.rows("u", &["id"]), ["1", "2"]);
+}
+
+#[test]
+fn a_file_that_has_failed_in_another_source_stays_until_it_is_skipped_there() {
+    let site = Site::sqlite();
+    site.configure(&format!("after_load = 'delete'\n{}", other_source("in", "control.pattern = '^TRL(?<rows>.)'")));
+    site.write("in/a.csv", numbered([1]));
+    site.once().exits(1);
+    assert_eq!(site.names_in("in"), ["a.csv"]);
+    site.run(&["skip", "u", "a.csv"]).exits(0);
+    site.once().exits(0);
+    assert_eq!(site.names_in("in"), [""; 0]);
+}
+
+#[test]
+fn sources_that_both_tidy_each_get_their_files_and_their_archives() {
+    let moving = "after_load = 'move'\nmove_to = 'of_t'";
+    for keys in ["after_load = 'delete'", moving] {
+        let site = Site::sqlite();
+        site.configure(&format!("{keys}\n{}", other_source("in/x", "after_load = 'move'\nmove_to = 'of_u'")));
+        (0..30).for_each(|id| site.write(&format!("in/x/{id}.csv"), numbered([id])));
+        let log = site.once().exits(0).stderr;
+        assert!(!log.contains("WARN") && !log.contains("ERROR"), "{log}");
+        site.assert_ids(0..30);
+        assert_eq!(site.sink.rows("u", &["id"]).len(), 30);
+        assert_eq!(site.names_in("in/x"), [""; 0]);
+        assert_eq!(site.names_in("of_u").len(), 30);
+        if keys == moving {
+            assert_eq!(site.names_in("of_t/x").len(), 30);
+        }
+        assert!(site.files().iter().all(|file| file["tidying"] == "done"));
+    }
 }

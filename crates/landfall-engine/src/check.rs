@@ -1,20 +1,28 @@
 //! Testing everything that a config names, without loading anything.
 
-use std::sync::Arc;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use futures::{TryStreamExt, future::join_all};
-use landfall_core::Result;
+use landfall_core::{Error, Result};
 use landfall_ledger::Ledger;
 use landfall_sink::{Keeping, Sink};
-use landfall_store::Horizon;
+use landfall_store::{Link, Medium, OnLink};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Engine, Setup, Source, datasets::probe_tables, recovery::lost_history, workers::blocking};
+use crate::{
+    Engine, Setup, Source, datasets::probe_tables, recovery::lost_history, source::Surroundings, workers::blocking,
+};
+
+/// Of each source, so many of the links that it does not follow are shown.
+const LINKS_SHOWN: usize = 20;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Finding {
-    /// `state`, `source` or `sink`.
+    /// `state`, `source` or `sink`; or `link`, for one that the source `name` does not follow.
     pub kind: &'static str,
     pub name: String,
     pub location: String,
@@ -37,15 +45,9 @@ pub async fn check(setup: &Setup) -> Vec<Finding> {
     let mut findings = vec![Finding::new("state", "state", setup.state.location(), state)];
     let ledger = Ledger::open_to_read(&setup.state).await.ok();
     for source in &setup.sources {
-        let location = source.location();
-        findings.push(Finding::new(
-            "source",
-            &source.name,
-            location,
-            probe_source(source, ledger.as_ref()).await.map(Some),
-        ));
+        findings.extend(source_findings(source, setup.surroundings.as_ref(), ledger.as_ref()).await);
     }
-    let sinks = setup.sinks.iter().map(async |(name, sink)| {
+    let sinks = setup.sinks.iter().chain(&setup.idle_sinks).map(async |(name, sink)| {
         let outcome = probe_sink(name, &**sink, &setup.sources, ledger.as_ref()).await.map(|()| None);
         sink.close().await;
         Finding::new("sink", name, sink.location(), outcome)
@@ -60,8 +62,7 @@ pub async fn check(setup: &Setup) -> Vec<Finding> {
 /// One source of a running engine, and its sinks.
 pub(crate) async fn check_source(engine: &Engine, source: &Arc<Source>) -> Vec<Finding> {
     let ledger = Some(&engine.ledger);
-    let files = probe_source(source, ledger).await.map(Some);
-    let mut findings = vec![Finding::new("source", &source.name, source.location(), files)];
+    let mut findings = source_findings(source, &engine.surroundings, ledger).await;
     for to in source.sinks.iter().filter_map(|sink| engine.destinations.get(sink)) {
         let outcome = probe_sink(&to.name, &*to.sink, std::slice::from_ref(source), ledger).await.map(|()| None);
         findings.push(Finding::new("sink", &to.name, to.sink.location(), outcome));
@@ -89,19 +90,45 @@ async fn probe_sink(name: &str, sink: &dyn Sink, sources: &[Arc<Source>], ledger
     }
 }
 
+async fn source_findings(source: &Arc<Source>, surroundings: &Surroundings, ledger: Option<&Ledger>) -> Vec<Finding> {
+    let refused = Arc::new(Mutex::new(BTreeMap::new()));
+    let gathered = refused.clone();
+    let on_link = move |Link { path, target }| {
+        let mut gathered = gathered.lock().unwrap_or_else(PoisonError::into_inner);
+        gathered.extend(target.err().map(|refusal| (path, refusal)));
+        if gathered.len() > LINKS_SHOWN {
+            gathered.pop_last();
+        }
+    };
+    let mut files = probe_source(source, ledger, Arc::new(on_link)).await.map(Some);
+    if source.place.keeps_downloads() {
+        files = files.and_then(|files| surroundings.downloads.probe().map(|()| files));
+    }
+    let root = source.location();
+    let mut findings = vec![Finding::new("source", &source.name, root.clone(), files)];
+    for (path, refusal) in refused.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        let location = format!("{}/{path}", root.trim_end_matches('/'));
+        findings.push(Finding::new("link", &source.name, location, Err(Error::setup(refusal))));
+    }
+    findings
+}
+
 /// Returns how many files match.
-async fn probe_source(source: &Arc<Source>, ledger: Option<&Ledger>) -> Result<u64> {
+async fn probe_source(source: &Arc<Source>, ledger: Option<&Ledger>, on_link: OnLink) -> Result<u64> {
     for (ledger, lane) in ledger.into_iter().flat_map(|ledger| source.lanes().map(move |lane| (ledger, lane))) {
         source.refuse_takeover(ledger, &lane).await?;
     }
     let unlocker = source.clone();
     blocking(move || unlocker.format.check_keys()).await??;
-    let (mut listing, mut files) = (source.list(Horizon::default()), 0);
+    let (mut listing, mut files) = (source.list_with_links(source.selection.clone(), on_link), 0);
+    // An SFTP server may count a file that was only opened as downloaded, and never give it again.
+    let may_open = source.place.medium() != Medium::Sftp;
     while let Some(batch) = listing.try_next().await? {
         // Being able to list a folder does not show that its files can be read.
-        if let Some(first) = batch.first().filter(|_| files == 0).cloned() {
+        if let Some(first) = batch.first().filter(|_| may_open && files == 0).cloned() {
             let (path, opener) = (source.relative(&first).to_owned(), source.clone());
-            blocking(move || opener.open(&first).map(drop)).await?.map_err(|error| error.context(path))?;
+            let try_it = move || if opener.is_being_written(&first) { Ok(()) } else { opener.open(&first).map(drop) };
+            blocking(try_it).await?.map_err(|error| error.context(path))?;
         }
         files += batch.len() as u64;
     }

@@ -101,7 +101,10 @@ impl Daemon {
 
 impl Engine {
     async fn serve(self: Arc<Self>, alarm: Alarm) -> Result<()> {
-        self.sources.iter().for_each(|source| self.tally.metrics.introduce(source));
+        for source in &self.sources {
+            self.tally.metrics.introduce(source);
+            source.join_replicas(&self);
+        }
         let hints: Vec<_> = self.sources.iter().cloned().zip(self.scan_bells.iter().cloned()).collect();
         let watched: Vec<_> =
             hints.iter().filter(|(source, _)| matches!(source.schedule, Schedule::Watch)).cloned().collect();
@@ -148,7 +151,9 @@ async fn keep_loading(mut worker: LaneWorker, wake: Arc<Notify>, worked: Arc<Not
     while !stopping.is_cancelled() {
         let wait = worker.advance(Patience::Endless).await.unwrap_or(Duration::MAX);
         worked.notify_one();
-        if !wait.is_zero() {
+        if wait.is_zero() {
+            stopping.run_until_cancelled(worker.engine.sweep_downloads(&worker.source)).await;
+        } else {
             tokio::select! {
                 () = tokio::time::sleep(wait) => {}
                 () = wake.notified(), if !worker.is_backing_off() => {}
@@ -180,7 +185,7 @@ impl Scanner {
         };
         let due = first.and_then(|start| schedule.next_after(start)).unwrap_or_else(Utc::now);
         let (mut alarm, mut last_error) = (Box::pin(self.alarm.wait_until(due)), None);
-        let (mut rested_at, mut hinted_at, mut is_untidy) = (Instant::now(), None, false);
+        let (mut rested_at, mut hinted_at, mut tidy_at) = (Instant::now(), None, None);
         loop {
             let is_scheduled = tokio::select! {
                 () = stopping.cancelled() => return,
@@ -190,12 +195,12 @@ impl Scanner {
                     continue;
                 }
                 () = tokio::time::sleep_until(rested_at.max(hinted_at.unwrap_or(rested_at) + EVENT_PAUSE)), if hinted_at.is_some() => Some(false),
-                () = self.worked.notified(), if self.source.tidying.is_on() => None,
-                () = tokio::time::sleep(TIDY_RETRY), if is_untidy => None,
+                () = self.worked.notified(), if self.source.tidying.is_on() || self.source.place.keeps_downloads() => None,
+                () = tokio::time::sleep_until(tidy_at.unwrap_or(rested_at)), if tidy_at.is_some() => None,
             };
             let Some(last_scan) = stopping.run_until_cancelled(self.wait_while_paused()).await else { return };
             let Some(is_scheduled) = is_scheduled else {
-                is_untidy = !Box::pin(self.tidy()).await;
+                tidy_at = Box::pin(self.tidy()).await.map(|wait| Instant::now() + wait.max(TIDY_RETRY));
                 continue;
             };
             let (started_at, started) = (Utc::now(), Instant::now());
@@ -227,17 +232,21 @@ impl Scanner {
         }
     }
 
-    /// Returns whether nothing is left to try again.
-    async fn tidy(&self) -> bool {
+    /// Returns how long it is until something is to be tried again.
+    async fn tidy(&self) -> Option<Duration> {
         let (engine, source) = (&self.engine, &self.source);
         let outcome = async {
-            Ok::<_, Error>(engine.tidy(source).await? && engine.ledger.stuck_tidying(&source.id).await?.is_none())
+            match engine.tidy(source).await? {
+                false => Ok(Some(Duration::ZERO)),
+                true if source.tidying.is_on() => engine.ledger.next_tidying(&source.id).await,
+                true => Ok(None),
+            }
         };
         // The next load or scan rings again.
         outcome
             .await
             .inspect_err(|error| tracing::warn!(source = source.name, %error, "could not tidy"))
-            .unwrap_or(true)
+            .unwrap_or(None)
     }
 
     async fn watch(&self) {

@@ -35,14 +35,19 @@ pub(crate) async fn explain_in(ledger: &Ledger, source: &Source, path: &str) -> 
     source.require_below_root(path)?;
     let (mut reasons, mut history) = (Vec::new(), Vec::new());
     let found = source.stat(path).await;
+    let refusal = source.place.refusal(path).await.ok().flatten();
     match &found {
+        Ok(None) if refusal.is_some() => {}
         Ok(Some(_)) => {}
         Ok(None) => reasons.push(format!("There is no such file in {} now.", source.location())),
         Err(error) => reasons.push(format!("It cannot be looked at: {error}.")),
     }
     let found = found.ok().flatten();
-    let rule = source.why_not(path, found.as_ref());
+    let rule = source.why_not(path, found.as_ref()).or(refusal.map(|refusal| refusal.to_string()));
     reasons.extend(rule.iter().map(|rule| format!("It is not one of the source's files: {rule}.")));
+    if rule.is_none() && found.as_ref().is_some_and(|version| source.is_being_written(version)) {
+        reasons.push("A program has it open for writing, so it is neither read nor tidied for now.".to_owned());
+    }
     let scans = ledger.source_report(&source.id).await?;
     if scans.is_paused {
         reasons.push(format!("The source is paused, until `landfall resume {}`.", source.name));

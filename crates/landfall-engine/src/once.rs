@@ -1,22 +1,29 @@
 //! One pass: scan every source now, load what is there, and stop.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use landfall_core::{Error, Result};
 use landfall_ledger::{FileFilter, FileState, Patience};
+use tokio::task::JoinError;
 
-use crate::{Engine, LaneSummary, Source, lane::LaneWorker};
+use crate::{Engine, LaneSummary, Source, lane::LaneWorker, source::Look};
 
 /// How often to look whether another replica has finished its scan or its load.
 const POLL: Duration = Duration::from_millis(200);
+
+/// A source whose files have been loaded.
+struct Drained {
+    summaries: Vec<LaneSummary>,
+    /// How many files it has. There is nothing if it is paused.
+    scanned: Option<Result<u64>>,
+}
 
 impl Engine {
     /// Returns what happened in each lane.
     pub async fn run_once(self: Arc<Self>) -> Result<Vec<LaneSummary>> {
         let pass = async {
-            let sources = self.sources.iter().map(|source| tokio::spawn(self.clone().drain_source(source.clone())));
-            let summaries = join_all(sources).await.into_iter().collect::<Result<Vec<_>, _>>();
+            let summaries = self.drain_and_tidy().await;
             self.alert_once().await;
             self.close().await;
             Ok(summaries.map_err(Error::transient)?.concat())
@@ -25,13 +32,46 @@ impl Engine {
         self.shutdown.limit(self.shutdown_grace, pass).await.unwrap_or_else(cut_short)
     }
 
-    async fn drain_source(self: Arc<Self>, source: Arc<Source>) -> Vec<LaneSummary> {
+    /// Tidying comes after all the loading, since a source may have to wait for another that takes its files.
+    async fn drain_and_tidy(self: &Arc<Self>) -> Result<Vec<Vec<LaneSummary>>, JoinError> {
+        let look = Arc::new(Look::at_everything());
+        let draining = self.sources.iter().map(|source| tokio::spawn(self.clone().drain_source(source.clone())));
+        let drained = join_all(draining).await.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let finishing =
+            self.sources.iter().zip(drained).map(|(source, drained)| {
+                tokio::spawn(self.clone().finish_source(source.clone(), drained, look.clone()))
+            });
+        join_all(finishing).await.into_iter().collect()
+    }
+
+    async fn drain_source(self: Arc<Self>, source: Arc<Source>) -> Drained {
         if self.ledger.source_report(&source.id).await.is_ok_and(|report| report.is_paused) {
             let summaries = source.sinks.iter().map(|sink| self.tally.summary(&source, sink));
-            return summaries.map(|summary| LaneSummary { paused: true, ..summary }).collect();
+            let summaries = summaries.map(|summary| LaneSummary { paused: true, ..summary }).collect();
+            return Drained { summaries, scanned: None };
         }
+        source.join_replicas(&self);
+        let scanned = self.scan_once(&source).await;
+        // With nothing to load, a sink is not even created.
+        let has_files = scanned.as_ref().is_ok_and(|files| *files > 0);
+        let mut queued = BTreeSet::new();
+        loop {
+            let workers = LaneWorker::for_source(&self, &source);
+            let summaries = join_all(workers.into_iter().map(|worker| drain(worker, has_files))).await;
+            // The copies of several versions of one path are queued one after another.
+            let next = source.copies_to_queue(&self.ledger).await.unwrap_or_default();
+            if next.is_empty() || next == queued || self.shutdown.stopping.is_cancelled() {
+                return Drained { summaries, scanned: Some(scanned) };
+            }
+            queued = next;
+            // The copies are queued even if the server cannot be listed, which is then logged.
+            let _ = self.scan_once(&source).await;
+        }
+    }
+
+    async fn scan_once(&self, source: &Source) -> Result<u64> {
         let scanned = loop {
-            match self.scan(&source, || ()).await.transpose() {
+            match self.scan(source, || ()).await.transpose() {
                 Some(scanned) => break scanned,
                 None if self.shutdown.stopping.is_cancelled() => {
                     break Err(Error::transient("stopped before the scan ended"));
@@ -39,14 +79,23 @@ impl Engine {
                 None => tokio::time::sleep(POLL).await,
             }
         };
-        if let Err(error) = &scanned {
-            tracing::error!(source = source.name, %error, "the scan failed");
+        scanned.inspect_err(|error| tracing::error!(source = source.name, %error, "the scan failed"))
+    }
+
+    async fn finish_source(
+        self: Arc<Self>,
+        source: Arc<Source>,
+        Drained { mut summaries, scanned }: Drained,
+        look: Arc<Look>,
+    ) -> Vec<LaneSummary> {
+        let Some(scanned) = scanned else { return summaries };
+        let tidied = self.tidy_once(&source).await;
+        source.place.finish_downloads().await;
+        self.sweep_downloads(&source).await;
+        if self.surroundings.is_one_pass {
+            source.warn_of_sole_copies(&look).await;
         }
-        // With nothing to load, a sink is not even created.
-        let has_files = scanned.as_ref().is_ok_and(|files| *files > 0);
-        let mut summaries =
-            join_all(LaneWorker::for_source(&self, &source).into_iter().map(|worker| drain(worker, has_files))).await;
-        let untidy = self.tidy_once(&source).await.err().filter(|_| scanned.is_ok());
+        let untidy = tidied.err().filter(|_| scanned.is_ok());
         summaries.iter_mut().take(1).for_each(|summary| summary.errors.extend(untidy.clone().map(|it| it.message)));
         for summary in &mut summaries {
             match &scanned {
@@ -81,6 +130,8 @@ async fn drain(mut worker: LaneWorker, has_files: bool) -> LaneSummary {
         if !wait.is_zero() {
             let wait = if worker.is_backing_off() { wait } else { wait.min(POLL) };
             stopping.run_until_cancelled(tokio::time::sleep(wait)).await;
+        } else {
+            engine.sweep_downloads(&worker.source).await;
         }
     }
     let mut summary = engine.tally.summary(&worker.source, &lane.sink);

@@ -24,6 +24,7 @@ use crate::{
     datasets::{Catalog, Router, Subject},
     glance::{Glanced, PartKey, glance, visit},
     load::NO_RECORDS,
+    source::Look,
     threshold::refuse_mismatch,
     workers::blocking,
 };
@@ -87,16 +88,27 @@ pub async fn preview(source: Arc<Source>, extent: Extent) -> Result<Preview> {
     if total == 0 {
         return Err(Error::file(format!("no file in {} matches", source.location())));
     }
-    Ok(preview_files(&source, files, total, extent).await)
+    let look = Look::at(&files);
+    let mut preview = show_files(&source, files, total, extent).await;
+    preview.notices.extend(source.keep_only_sole_copies(&look).await?);
+    Ok(preview)
 }
 
-/// `total` counts those that are left out too.
+/// For a daemon, which can see to the downloads after it has answered. `total` counts the files that are left out too.
 pub(crate) async fn preview_files(
     source: &Arc<Source>,
     files: Vec<FileVersion>,
     total: usize,
     extent: Extent,
 ) -> Preview {
+    let look = Look::at(&files);
+    let preview = show_files(source, files, total, extent).await;
+    let source = source.clone();
+    tokio::spawn(async move { source.warn_of_sole_copies(&look).await });
+    preview
+}
+
+async fn show_files(source: &Arc<Source>, files: Vec<FileVersion>, total: usize, extent: Extent) -> Preview {
     let mut preview = Preview::default();
     if total > files.len() {
         preview.notices.push(format!("These are the first {} of {total} files; --all shows every one.", files.len()));

@@ -1,6 +1,6 @@
 //! A scan: listing a source into the ledger, a batch at a time.
 
-use std::time::Instant;
+use std::{collections::HashSet, time::Instant};
 
 use futures::StreamExt;
 use landfall_core::{Error, FileId, FileVersion, Result, fault};
@@ -11,6 +11,7 @@ use crate::{Engine, Source, metrics::Stage};
 
 /// From this many files on, it pays to read all the ids that the ledger knows rather than to ask about each batch.
 const FILES_FOR_SHORTCUT: u64 = 2000;
+const COPIES_PER_BATCH: usize = 1000;
 
 impl Engine {
     /// Returns how many files were listed, or `None` if another replica is scanning the source.
@@ -57,7 +58,18 @@ impl Engine {
     }
 
     async fn list_into_ledger(&self, source: &Source, horizon: Horizon, on_new: impl Fn()) -> Result<u64> {
-        let (mut listing, mut files, mut first_error) = (source.list(horizon), 0, None);
+        let backlog = source.backlog(&self.ledger).await?;
+        let mut copies = HashSet::new();
+        for lane in source.lanes() {
+            let versions = backlog.versions(&lane.sink);
+            for batch in versions.chunks(COPIES_PER_BATCH) {
+                if self.observe(source, &lane, batch).await? {
+                    on_new();
+                }
+            }
+            copies.extend(versions.into_iter().map(|version| version.path));
+        }
+        let (mut listing, mut files, mut first_error) = (source.list(horizon), copies.len() as u64, None);
         let mut lanes: Vec<(Lane, Option<Vec<FileId>>)> = source.lanes().map(|lane| (lane, None)).collect();
         let ids_max = 4 * self.workers.share_bytes() / size_of::<FileId>() / lanes.len().max(1);
         while let Some(batch) = listing.next().await {
@@ -69,13 +81,15 @@ impl Engine {
                     continue;
                 }
             };
-            files += versions.len() as u64;
+            files += versions.iter().filter(|version| !copies.contains(&version.path)).count() as u64;
             for (lane, known) in &mut lanes {
                 if known.is_none() && files >= FILES_FOR_SHORTCUT {
                     *known = Some(self.ledger.known_ids(lane, ids_max).await?);
                 }
                 let known = known.as_deref().unwrap_or_default();
-                let is_unknown = |version: &&FileVersion| known.binary_search(&version.id(&source.id)).is_err();
+                let is_unknown = |version: &&FileVersion| {
+                    known.binary_search(&version.id(&source.id)).is_err() && !backlog.holds(&lane.sink, &version.path)
+                };
                 let unknown: Vec<_> = versions.iter().filter(is_unknown).cloned().collect();
                 if !unknown.is_empty() && self.observe(source, lane, &unknown).await? {
                     on_new();

@@ -14,7 +14,7 @@ use landfall_core::{
 };
 use landfall_ledger::State;
 use landfall_sink::{Keeping, Sink};
-use landfall_store::{Locator, absolute};
+use landfall_store::{Downloads, Locator, absolute, resolved};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -24,12 +24,16 @@ use crate::{
     source::{Source, Surroundings},
 };
 
+/// The folder that the package and the image give Landfall to write in.
+const HOME: &str = "/var/lib/landfall";
+
 #[derive(Deserialize, JsonSchema)]
 struct RuntimeOptions {
     workers: Option<NonZeroUsize>,
     memory: Option<ByteSize>,
     shutdown_grace: Option<Period>,
     spool_dir: Option<PathBuf>,
+    download_dir: Option<PathBuf>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -50,6 +54,8 @@ pub struct Setup {
     pub(crate) state: State,
     pub(crate) runtime: Runtime,
     pub(crate) sinks: BTreeMap<String, Arc<dyn Sink>>,
+    /// Those that no source names. They are only checked.
+    pub(crate) idle_sinks: BTreeMap<String, Arc<dyn Sink>>,
     pub(crate) sources: Vec<Arc<Source>>,
     pub(crate) surroundings: Arc<Surroundings>,
     pub(crate) alerting: Arc<Alerting>,
@@ -60,28 +66,31 @@ impl Setup {
     /// `config_files` are never taken for data.
     pub fn from_config(config: &mut Section, base: &Path, config_files: &[PathBuf]) -> Result<Self> {
         let state = State::from_section(config.child("state")?, base)?;
-        let mut setup = Self::read(config, base, state, config_files, Source::configured)?;
+        let mut setup = Self::read(config, base, Some(state), config_files, Source::configured)?;
         setup.check_sinks()?;
         setup.check_writes()?;
-        setup.sinks.retain(|name, _| setup.sources.iter().any(|source| source.sinks.contains(name)));
+        let is_idle = |name: &String| !setup.sources.iter().any(|source| source.sinks.contains(name));
+        setup.idle_sinks = setup.sinks.extract_if(.., |name, _| is_idle(name)).collect();
         Ok(setup)
     }
 
     /// For one pass with no stored state. Its sources have no schedule, and know a file by its full URL and table.
     pub fn for_one_pass(config: &mut Section, base: &Path) -> Result<Self> {
-        let setup = Self::read(config, base, State::in_memory(), &[], Source::ad_hoc)?;
+        let setup = Self::read(config, base, None, &[], Source::ad_hoc)?;
         setup.check_writes().map(|()| setup)
     }
 
     fn read(
         config: &mut Section,
         base: &Path,
-        state: State,
+        stored_state: Option<State>,
         config_files: &[PathBuf],
         read_source: fn(&str, Section, &Surroundings) -> Result<Source>,
     ) -> Result<Self> {
-        let ((runtime, spool_dir), limits) =
-            (read_runtime(config.child("runtime")?, base)?, read_limits(config.child("limits")?)?);
+        let is_one_pass = stored_state.is_none();
+        let state = stored_state.unwrap_or_else(State::in_memory);
+        let (runtime, spool_dir, downloads) = read_runtime(config.child("runtime")?, base, &state)?;
+        let limits = read_limits(config.child("limits")?)?;
         let exclude_names = read_excluded_names(config.child("scan")?)?;
         let alerting = Arc::new(Alerting::from_section(config.child("alerts")?)?);
         let mut connections = config.named_children("connections")?;
@@ -98,7 +107,9 @@ impl Setup {
             sinks.insert(name, landfall_sink::from_section(section, &locator)?);
         }
         let own = sinks.values().filter_map(|sink| sink.local_path()).chain(state.local_path());
-        let own_paths = own.chain(config_files.iter().map(PathBuf::as_path)).map(|path| absolute(path, base)).collect();
+        let secret_files = locator.secret_files();
+        let others = config_files.iter().chain(&secret_files).chain(downloads.folders()).map(PathBuf::as_path);
+        let own_paths = own.chain(others).map(|path| absolute(path, base)).collect();
         let tables_ignore_case = sinks.values().all(|sink| sink.manner().tables_ignore_case);
         lakes.retain(|lake| lake.local_path().is_none());
         let id = |(name, section): &(String, Section)| match section.get("id").map(Text::deserialize) {
@@ -106,7 +117,7 @@ impl Setup {
             _ => name.clone(),
         };
         let ids = source_sections.iter().map(id).collect();
-        let surroundings = Surroundings {
+        let mut surroundings = Surroundings {
             locator,
             limits,
             spool_dir,
@@ -117,6 +128,10 @@ impl Setup {
             tables_ignore_case,
             sink_names: sinks.keys().cloned().collect(),
             browsable,
+            downloads: Arc::new(downloads),
+            may_have_replicas: !is_one_pass && state.local_path().is_none(),
+            is_one_pass,
+            sources: Vec::new(),
         };
         let sources = source_sections.into_iter().map(|(name, section)| read_source(&name, section, &surroundings));
         let sources: Vec<_> = sources.map(|source| source.map(Arc::new)).collect::<Result<_>>()?;
@@ -130,11 +145,13 @@ impl Setup {
                 )));
             }
         }
-        Ok(Self { sources, state, runtime, sinks, surroundings: Arc::new(surroundings), alerting })
+        surroundings.sources.clone_from(&sources);
+        let surroundings = Arc::new(surroundings);
+        Ok(Self { sources, state, runtime, sinks, idle_sinks: BTreeMap::new(), surroundings, alerting })
     }
 
     fn check_sinks(&self) -> Result<()> {
-        let clean = |path: &Path| absolute(path, Path::new("/"));
+        let clean = |path: &Path| resolved(&absolute(path, Path::new("/")));
         for (name, sink) in &self.sinks {
             if sink.local_path().is_some_and(|path| Some(clean(path)) == self.state.local_path().map(clean)) {
                 return Err(Error::setup(format!("sinks.{name}.url: this is the state database; name another file")));
@@ -210,8 +227,8 @@ fn choices<'a>(names: impl Iterator<Item = &'a String>) -> String {
     if names.is_empty() { String::new() } else { format!("; the config has {}", names.join(", ")) }
 }
 
-/// With the spool folder, which is the formats' to use.
-fn read_runtime(mut section: Section, base: &Path) -> Result<(Runtime, PathBuf)> {
+/// With the spool folder, which is the formats' to use, and the folders for downloads.
+fn read_runtime(mut section: Section, base: &Path, state: &State) -> Result<(Runtime, PathBuf, Downloads)> {
     const MEMORY_MIN: ByteSize = ByteSize::mib(16);
     const WORKERS_MAX: usize = 1024;
     let options: RuntimeOptions = section.read()?;
@@ -226,7 +243,22 @@ fn read_runtime(mut section: Section, base: &Path) -> Result<(Runtime, PathBuf)>
     }
     let shutdown_grace = options.shutdown_grace.unwrap_or(Period::seconds(30)).0;
     let spool_dir = options.spool_dir.map_or_else(std::env::temp_dir, |folder| base.join(folder));
-    Ok((Runtime { workers, memory_bytes: memory.bytes(), shutdown_grace }, spool_dir))
+    let download_dirs = match options.download_dir {
+        Some(folder) => vec![base.join(folder)],
+        None => default_download_dirs(state, &spool_dir),
+    };
+    Ok((Runtime { workers, memory_bytes: memory.bytes(), shutdown_grace }, spool_dir, Downloads::new(download_dirs)))
+}
+
+/// The most durable comes first. The others are also where the commands that have no state leave their copies.
+fn default_download_dirs(state: &State, spool_dir: &Path) -> Vec<PathBuf> {
+    let beside_state = state.local_path().map(|file| {
+        let mut folder = file.as_os_str().to_owned();
+        folder.push("-downloads");
+        PathBuf::from(folder)
+    });
+    let in_spool = spool_dir.join(format!("landfall-downloads-{}", rustix::process::geteuid().as_raw()));
+    beside_state.into_iter().chain([Path::new(HOME).join("downloads"), in_spool]).collect()
 }
 
 fn read_limits(mut section: Section) -> Result<Limits> {

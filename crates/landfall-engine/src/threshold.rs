@@ -4,12 +4,13 @@ use landfall_core::{Counts, Error, Reject, RejectCode, Result, options::Text};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "Text")]
 pub(crate) enum MaxRejects {
     /// 5% or 10 rows, whichever is more, but at most half.
-    #[default]
     Usual,
+    /// None at all, since a rejected record counts towards the control totals and yet is not stored.
+    UnderControl,
     Rows(u64),
     Percent(f64),
 }
@@ -30,6 +31,7 @@ impl MaxRejects {
     fn allowed(self, records: u64) -> u64 {
         match self {
             Self::Usual => (records / 20).max(10).min(records / 2),
+            Self::UnderControl => 0,
             Self::Rows(rows) => rows,
             // The nudge keeps a share that is exact on paper from rounding down.
             Self::Percent(percent) => (records as f64 * percent / 100.0 + 1e-9) as u64,
@@ -45,8 +47,12 @@ impl MaxRejects {
             return Ok(());
         }
         let example = first.map(|reject| format!("; the first is {reject}")).unwrap_or_default();
+        let reason = match self {
+            Self::UnderControl => " with `control`, since what is stored would not add up to the control totals",
+            _ => "",
+        };
         Err(Error::file(format!(
-            "{rejected} of {records} records were rejected and max_rejects allows {allowed}{example}"
+            "{rejected} of {records} records were rejected and max_rejects allows {allowed}{reason}{example}"
         )))
     }
 }

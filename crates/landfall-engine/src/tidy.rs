@@ -1,20 +1,29 @@
 //! Moving and deleting files once every sink is finished with them.
 //!
-//! It runs under the source's scan lease. So one replica does it at a time, and no scan can list a file just before
+//! It runs under the scan leases of the source and of all others that can reach its files. So one replica does it at a time, and no scan can list a file just before
 //! it goes and take it for a new arrival just after. Each step can be repeated, and acts only on the version that was
 //! loaded.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    slice,
+    sync::Arc,
+};
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use landfall_core::{Error, FileId, FileVersion, Result, fault, options::Section};
 use landfall_format::stem;
-use landfall_ledger::{Disposal, Ledger};
+use landfall_ledger::{Disposal, Ledger, ScanLease};
 use landfall_store::{PathPatterns, Place, Selection, Tidied};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Engine, Source, metrics::Stage, sidecar::split_path};
+use crate::{
+    Engine, Source,
+    metrics::Stage,
+    sidecar::{Sidecar, split_path},
+    source::{Neighbour, Share, Standing},
+};
 
 const FILES_AT_ONCE: usize = 8;
 
@@ -60,6 +69,15 @@ impl Tidying {
         !self.0.is_empty()
     }
 
+    fn applies_to(&self, kind: Disposal) -> bool {
+        self.0.iter().any(|(other, _)| *other == kind)
+    }
+
+    /// Where files of that kind are moved to.
+    pub fn folder(&self, kind: Disposal) -> Option<&Place> {
+        self.0.iter().find(|(other, _)| *other == kind)?.1.as_ref()
+    }
+
     /// The folders that files are moved to, with the key that names each.
     pub fn folders(&self) -> impl Iterator<Item = (&'static str, &Place)> {
         let key = |kind| if kind == Disposal::Landed { "move_to" } else { "move_failed_to" };
@@ -85,107 +103,300 @@ impl Source {
     }
 }
 
+/// A version that nothing holds back, with the part that other sources have in it and in its sidecars.
+struct Ready {
+    version: FileVersion,
+    shares: Vec<Share>,
+}
+
+/// What is done with a file.
+#[derive(Clone, Copy)]
+enum Action<'a> {
+    Delete,
+    Move(&'a Place),
+    /// Another source is about to take the file away.
+    Copy(&'a Place),
+}
+
 impl Engine {
-    /// Tidies the files that are due. Returns false if the source is being scanned elsewhere, so that they must wait.
+    /// Tidies the files that are due. Returns false if a scan or tidying is under way elsewhere, so that they must wait.
     pub(crate) async fn tidy(&self, source: &Arc<Source>) -> Result<bool> {
+        let outcome = self.tidy_files(source).await;
+        self.sweep_downloads(source).await;
+        outcome
+    }
+
+    async fn tidy_files(&self, source: &Arc<Source>) -> Result<bool> {
         for (kind, folder) in &source.tidying.0 {
             let due = || self.ledger.due_for_tidying(&source.id, &source.sinks, *kind);
             if due().await?.is_empty() {
                 continue;
             }
-            // A sink that was restored or swapped may no longer have what the ledger says.
-            for destination in source.sinks.iter().filter_map(|sink| self.destinations.get(sink)) {
-                self.catch_up(destination).await.map_err(|error| error.context("files are not tidied"))?;
-            }
-            let Some(lease) = self.ledger.begin_scan(&source.id).await? else { return Ok(false) };
+            self.confirm_sinks(source).await.map_err(|error| error.context("files are not tidied"))?;
+            let neighbours = self.neighbours(source).await?;
+            let ids = neighbours.iter().map(|neighbour| &neighbour.source.id).chain([&source.id]);
+            let Some(leases) = self.take_leases(ids.collect()).await? else { return Ok(false) };
+            let action = folder.as_ref().map_or(Action::Delete, Action::Move);
             let work = async {
                 while let versions = due().await?
                     && !versions.is_empty()
                     && !self.shutdown.stopping.is_cancelled()
                 {
-                    self.tidy_batch(source, versions, folder).await?;
+                    let ready = self.postpone_unready(source, &neighbours, versions).await?;
+                    self.tidy_batch(source, &neighbours, ready, action).await?;
                 }
                 Ok(())
             };
-            let outcome: Result<()> = self.under_lease(|| self.ledger.renew_scan(&lease), work).await;
-            self.ledger.give_up_scan(lease).await.and(outcome)?;
+            let renew = || async {
+                let renewals: Vec<_> = leases.iter().map(|lease| self.ledger.renew_scan(lease)).collect();
+                Ok(!try_join_all(renewals).await?.contains(&false))
+            };
+            let outcome: Result<()> = self.under_lease(renew, work).await;
+            self.give_up_leases(leases).await.and(outcome)?;
         }
         Ok(true)
     }
 
-    async fn tidy_batch(&self, source: &Arc<Source>, versions: Vec<FileVersion>, folder: &Option<Place>) -> Result<()> {
+    /// A sink that was restored or swapped may no longer have what the ledger says.
+    async fn confirm_sinks(&self, source: &Source) -> Result<()> {
+        for sink in &source.sinks {
+            if let Some(destination) = self.destinations.get(sink) {
+                self.catch_up(destination).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes all or none. Everyone takes them in the same order, so of two who want the same ones, one gets them.
+    async fn take_leases(&self, sources: BTreeSet<&String>) -> Result<Option<Vec<ScanLease>>> {
+        let mut leases = Vec::new();
+        for source in sources {
+            match self.ledger.begin_scan(source).await? {
+                Some(lease) => leases.push(lease),
+                None => return self.give_up_leases(leases).await.map(|()| None),
+            }
+        }
+        Ok(Some(leases))
+    }
+
+    async fn give_up_leases(&self, leases: Vec<ScanLease>) -> Result<()> {
+        for lease in leases {
+            self.ledger.give_up_scan(lease).await?;
+        }
+        Ok(())
+    }
+
+    /// Postpones the versions that another source has yet to finish with, or that lie behind a link, and returns the rest.
+    async fn postpone_unready(
+        &self,
+        source: &Source,
+        neighbours: &[Neighbour],
+        versions: Vec<FileVersion>,
+    ) -> Result<Vec<Ready>> {
+        let mut reasons = behind_links(source, &versions).await?;
+        let mut ready: Vec<_> = versions.into_iter().map(|version| Ready { version, shares: Vec::new() }).collect();
+        // Each file that would go, with the index of its version. One source's marker can be another's data.
+        let mut owners = Vec::new();
+        let mut files = Vec::new();
+        if !neighbours.is_empty() {
+            for (index, Ready { version, .. }) in ready.iter().enumerate() {
+                let version = source.unprefixed(version);
+                files.extend(own_sidecars(source, &version.path).await?.into_iter().map(|(_, found)| found));
+                files.push(version);
+                owners.resize(files.len(), index);
+            }
+        }
+        for neighbour in neighbours {
+            let name = &neighbour.source.name;
+            let mut shares = neighbour.shares(&self.ledger, &files).await?;
+            let is_finished = |share: &Share| share.standing != Standing::Unfinished;
+            let is_confirmed = shares.values().any(is_finished) && self.confirm_sinks(&neighbour.source).await.is_ok();
+            for (file, index) in files.iter().zip(&owners) {
+                match shares.remove(&file.path) {
+                    Some(share) if is_confirmed && is_finished(&share) => ready[*index].shares.push(share),
+                    Some(_) => {
+                        drop(reasons.insert(*index, format!("the source {name} takes it too, and is waited for")))
+                    }
+                    None => {}
+                }
+            }
+        }
+        let mut postponed: BTreeMap<String, Vec<FileVersion>> = BTreeMap::new();
+        let mut rest = Vec::new();
+        for (index, file) in ready.into_iter().enumerate() {
+            match reasons.remove(&index) {
+                Some(reason) => postponed.entry(reason).or_default().push(file.version),
+                None => rest.push(file),
+            }
+        }
+        for (reason, versions) in postponed {
+            tracing::debug!(source = source.name, files = versions.len(), reason, "files are not tidied yet");
+            self.ledger.postpone_tidying(&source.id, &versions, &reason).await?;
+        }
+        Ok(rest)
+    }
+
+    async fn tidy_batch(
+        &self,
+        source: &Source,
+        neighbours: &[Neighbour],
+        ready: Vec<Ready>,
+        action: Action<'_>,
+    ) -> Result<()> {
+        if ready.is_empty() {
+            return Ok(());
+        }
+        let versions: Vec<_> = ready.iter().map(|file| file.version.clone()).collect();
         self.ledger.begin_tidying(&source.id, &versions).await?;
-        let steps = stream::iter(versions).map(|version| {
-            let (source, folder) = (source.clone(), folder.clone());
-            async move { (tidy_file(&source, &version, folder.as_ref()).await, version) }
-        });
-        let outcomes: Vec<_> = steps.buffer_unordered(FILES_AT_ONCE).collect().await;
+        let steps: Vec<_> = ready.iter().map(|file| tidy_shared_file(source, file, action)).collect();
+        let outcomes: Vec<_> = stream::iter(steps).buffered(FILES_AT_ONCE).collect().await;
         let mut done = Vec::new();
-        for (outcome, version) in outcomes {
+        let mut done_for_others: HashMap<String, Vec<FileVersion>> = HashMap::new();
+        for (outcome, Ready { version, shares }) in outcomes.into_iter().zip(ready) {
             let Err(error) = outcome else {
                 done.push(version);
+                // A source that tidies finds the file gone, and sees to its own sidecars.
+                for share in shares {
+                    if !share.disposal().is_some_and(|kind| share.source.tidying.applies_to(kind)) {
+                        done_for_others.entry(share.source.id.clone()).or_default().push(share.version);
+                    }
+                }
                 continue;
             };
-            let (path, verb) = (source.relative(&version), if folder.is_some() { "moved" } else { "deleted" });
+            let path = source.relative(&version);
+            let verb = if matches!(action, Action::Delete) { "deleted" } else { "moved" };
             let error = error.context(format_args!("it could not be {verb}"));
             tracing::warn!(source = source.name, path, %error, "tidying a file is pending, and will be tried again");
             self.tally.metrics.count_error(source, Stage::Tidy);
-            self.ledger.postpone_tidying(&source.id, &version, &error.message).await?;
+            self.ledger.postpone_tidying(&source.id, slice::from_ref(&version), &error.message).await?;
         }
         let shared = source.sidecars.iter().filter(|sidecar| sidecar.can_be_shared());
         let shared = shared.flat_map(|sidecar| done.iter().map(|version| sidecar.beside(source.relative(version))));
         for path in shared.collect::<BTreeSet<_>>() {
-            if let Err(error) = tidy_shared_sidecar(source, &path, folder.as_ref()).await {
+            if let Err(error) = self.tidy_shared_sidecar(source, neighbours, &path, action).await {
                 tracing::warn!(source = source.name, path, %error, "a sidecar was left behind");
             }
         }
         fault::reached("tidied")?;
+        // To them too, a file that comes to the same path and looks the same must be a new one.
+        for (other, versions) in done_for_others {
+            self.ledger.end_tidying(&other, &versions).await?;
+        }
         self.ledger.end_tidying(&source.id, &done).await
+    }
+
+    /// It goes with the last of the files that it stands for, in any source.
+    async fn tidy_shared_sidecar(
+        &self,
+        source: &Source,
+        neighbours: &[Neighbour],
+        path: &str,
+        action: Action<'_>,
+    ) -> Result<()> {
+        let Some(found) = source.place.stat(path).await? else { return Ok(()) };
+        if stands_for_a_file(source, path).await? {
+            return Ok(());
+        }
+        for neighbour in neighbours {
+            for path in neighbour.paths(path) {
+                if stands_for_a_file(&neighbour.source, &path).await? {
+                    return Ok(());
+                }
+            }
+            let shares = neighbour.shares(&self.ledger, slice::from_ref(&found)).await?;
+            if shares.values().any(|share| share.standing == Standing::Unfinished) {
+                return Ok(());
+            }
+        }
+        dispose(&source.place, &found, action, path, found.id(&source.id)).await.map(drop)
     }
 }
 
-async fn tidy_file(source: &Source, version: &FileVersion, folder: Option<&Place>) -> Result<()> {
+/// A reason for each of `versions` that lies behind a link, by its index.
+async fn behind_links(source: &Source, versions: &[FileVersion]) -> Result<HashMap<usize, String>> {
+    let mut folders = HashMap::new();
+    let mut reasons = HashMap::new();
+    for (index, version) in versions.iter().enumerate() {
+        let path = source.relative(version);
+        let folder = split_path(path).0;
+        if !folders.contains_key(folder) {
+            folders.insert(folder, source.place.is_behind_link(path).await?);
+        }
+        if folders.get(folder) == Some(&true) {
+            reasons.insert(index, "it lies behind a link, and nothing is moved or deleted through one".to_owned());
+        }
+    }
+    Ok(reasons)
+}
+
+/// Each other source that would have moved the file gets a copy in its folder first.
+async fn tidy_shared_file(source: &Source, file: &Ready, action: Action<'_>) -> Result<()> {
+    for share in &file.shares {
+        if let Some(folder) = share.disposal().and_then(|kind| share.source.tidying.folder(kind)) {
+            tidy_file(&share.source, &share.version, Action::Copy(folder)).await?;
+        }
+    }
+    tidy_file(source, &file.version, action).await
+}
+
+async fn tidy_file(source: &Source, version: &FileVersion, action: Action<'_>) -> Result<()> {
     let (id, version) = (version.id(&source.id), source.unprefixed(version));
     // These are looked at first, so that the sidecars of a file that arrives next are other versions, and stay.
-    let mut sidecars = Vec::new();
-    for sidecar in source.sidecars.iter().filter(|sidecar| !sidecar.can_be_shared()) {
-        sidecars.extend(source.place.stat(&sidecar.beside(&version.path)).await?.map(|found| (sidecar, found)));
-    }
-    let Some(new_path) = dispose(&source.place, &version, folder, &version.path, id).await? else { return Ok(()) };
-    tracing::debug!(source = source.name, path = version.path, to = folder.map(Place::url), "tidied a file");
+    let sidecars = own_sidecars(source, &version.path).await?;
+    let Some(new_path) = dispose(&source.place, &version, action, &version.path, id).await? else { return Ok(()) };
+    tracing::debug!(source = source.name, path = version.path, "tidied a file");
     for (sidecar, found) in sidecars {
-        dispose(&source.place, &found, folder, &sidecar.beside(&new_path), id).await?;
+        dispose(&source.place, &found, action, &sidecar.beside(&new_path), id).await?;
     }
     Ok(())
 }
 
-/// It goes with the last of the files that it stands for.
-async fn tidy_shared_sidecar(source: &Source, path: &str, folder: Option<&Place>) -> Result<()> {
-    let Some(found) = source.place.stat(path).await? else { return Ok(()) };
+/// The sidecars that are there and belong to the data at `path` alone.
+async fn own_sidecars<'a>(source: &'a Source, path: &str) -> Result<Vec<(&'a Sidecar, FileVersion)>> {
+    let mut sidecars = Vec::new();
+    for sidecar in &source.sidecars {
+        if !sidecar.can_be_shared() {
+            sidecars.extend(source.place.stat(&sidecar.beside(path)).await?.map(|found| (sidecar, found)));
+        }
+    }
+    Ok(sidecars)
+}
+
+/// Whether the source has a file whose sidecar is at `path`.
+async fn stands_for_a_file(source: &Source, path: &str) -> Result<bool> {
+    if source.sidecars.is_empty() {
+        return Ok(false);
+    }
+    let has_it = |data: &str| source.sidecar_paths(data).iter().any(|other| other == path);
+    let copies = source.place.downloads().await?;
+    if copies.iter().any(|copy| source.takes(&copy.version) && has_it(&copy.version.path)) {
+        return Ok(true);
+    }
     let mut beside = Selection::clone(&source.selection);
     beside.include.push(PathPatterns::new(&[format!("{}*", split_path(path).0)])?);
     let mut listing = source.list_selected(Arc::new(beside));
     while let Some(files) = listing.try_next().await? {
-        if files.iter().any(|file| source.sidecar_paths(source.relative(file)).iter().any(|other| other == path)) {
-            return Ok(());
+        if files.iter().any(|file| has_it(source.relative(file))) {
+            return Ok(true);
         }
     }
-    dispose(&source.place, &found, folder, path, found.id(&source.id)).await.map(drop)
+    Ok(false)
 }
 
-/// Deletes a version, or moves it to `path` in `folder`. Returns the path that it got, unless another version has
-/// taken its place.
+/// Deletes a version, or moves or copies it to `path` in the action's folder. Returns the path that it got, unless
+/// another version has taken its place.
 async fn dispose(
     place: &Place,
     version: &FileVersion,
-    folder: Option<&Place>,
+    action: Action<'_>,
     path: &str,
     id: FileId,
 ) -> Result<Option<String>> {
     for path in [path.to_owned(), spare_path(path, id)] {
-        let outcome = match folder {
-            Some(folder) => place.relocate(version, folder, &path).await?,
-            None => place.remove(version).await?,
+        let outcome = match action {
+            Action::Delete => place.remove(version).await?,
+            Action::Move(folder) => place.relocate(version, folder, &path).await?,
+            Action::Copy(folder) => place.duplicate(version, folder, &path).await?,
         };
         match outcome {
             Tidied::Done | Tidied::Gone => return Ok(Some(path)),

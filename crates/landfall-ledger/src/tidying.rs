@@ -1,12 +1,15 @@
 //! Moving and deleting files, as a stored step: it is recorded as begun before a file is touched, and is tried again
 //! until it has ended.
 
+use std::time::Duration;
+
 use landfall_core::{FileVersion, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Ledger,
+    FileRecord, Ledger,
+    reports::file_record,
     sql::{Param, Row, list, marks, params, text_hash},
 };
 
@@ -24,6 +27,11 @@ impl Disposal {
             Self::Landed => "landed",
             Self::Invalid => "invalid",
         }
+    }
+
+    fn of(row: &Row) -> Result<Option<Self>> {
+        let text = row.get::<Option<String>>("disposal")?;
+        Ok([Self::Landed, Self::Invalid].into_iter().find(|kind| Some(kind.as_str()) == text.as_deref()))
     }
 }
 
@@ -64,24 +72,58 @@ impl Ledger {
         self.session().await?.fetch(&sql, &values).await?.iter().map(Row::version).collect()
     }
 
+    /// What each sink of the source has at the paths of `versions`, from the time of the oldest of them on.
+    pub async fn versions_since(
+        &self,
+        source: &str,
+        versions: &[FileVersion],
+    ) -> Result<Vec<(FileRecord, Option<Disposal>)>> {
+        let Some(oldest) = versions.iter().map(|version| version.modified.timestamp()).min() else {
+            return Ok(Vec::new());
+        };
+        let sql = format!(
+            "SELECT * FROM _landfall_files WHERE path_hash IN ({}) AND source = $1 AND modified_seconds >= $2",
+            list(versions.iter().map(|version| text_hash(&version.path)))
+        );
+        let rows = self.session().await?.fetch(&sql, &params![source, oldest]).await?;
+        rows.iter().map(|row| Ok((file_record(row)?, Disposal::of(row)?))).collect()
+    }
+
+    /// Whether a sink is finished with the version, or a load of it has come to nothing.
+    pub async fn may_have_been_read(&self, source: &str, version: &FileVersion) -> Result<bool> {
+        let sql = "SELECT seq FROM _landfall_files WHERE path_hash = $2 AND file_id = $3 AND source = $1
+                     AND (disposal IS NOT NULL OR state IN ('queued', 'loading') AND (deaths > 0 OR error IS NOT NULL))";
+        let values = params![source, text_hash(&version.path), version.id(source)];
+        Ok(self.session().await?.fetch_first(sql, &values).await?.is_some())
+    }
+
     pub async fn begin_tidying(&self, source: &str, versions: &[FileVersion]) -> Result<()> {
-        self.mark_tidying(source, versions, "tidied = 1", &[]).await
+        // Until now they were only waiting, which is no failure.
+        let changes = "tidy_error = CASE WHEN tidied = 1 THEN tidy_error END, tidied = 1";
+        self.mark_tidying(source, versions, changes, &[]).await
     }
 
     pub async fn end_tidying(&self, source: &str, versions: &[FileVersion]) -> Result<()> {
         self.mark_tidying(source, versions, "tidied = 2, tidy_retries = 0, tidy_error = NULL", &[]).await
     }
 
-    /// For a time that doubles with each retry.
-    pub async fn postpone_tidying(&self, source: &str, version: &FileVersion, error: &str) -> Result<()> {
+    /// For a time that doubles with each retry. If their tidying has not begun, they do not count as stuck.
+    pub async fn postpone_tidying(&self, source: &str, versions: &[FileVersion], error: &str) -> Result<()> {
         let changes = "tidy_error = $2, tidy_retries = tidy_retries + 1,
                        tidy_at = {now} + (1000 << CAST(CASE WHEN tidy_retries < 8 THEN tidy_retries ELSE 8 END AS INTEGER))";
-        self.mark_tidying(source, std::slice::from_ref(version), changes, &params![error]).await
+        self.mark_tidying(source, versions, changes, &params![error]).await
     }
 
     pub async fn forget_tidying_back_offs(&self, source: &str) -> Result<()> {
-        let sql = format!("UPDATE _landfall_files SET tidy_at = 0 WHERE {PENDING}");
+        let sql = format!("UPDATE _landfall_files SET tidy_at = 0 WHERE {POSTPONED}");
         self.session().await?.execute(&sql, &params![source]).await.map(drop)
+    }
+
+    /// How long it is until a version that was postponed is due again.
+    pub async fn next_tidying(&self, source: &str) -> Result<Option<Duration>> {
+        let sql = format!("SELECT MIN(tidy_at) - {{now}} AS wait FROM _landfall_files WHERE {POSTPONED}");
+        let Some(row) = self.session().await?.fetch_first(&sql, &params![source]).await? else { return Ok(None) };
+        Ok(row.get::<Option<i64>>("wait")?.map(|wait| Duration::from_millis(wait.max(0).unsigned_abs())))
     }
 
     /// How many versions could not be moved or deleted so far, and the path and the reason of one of them.
@@ -105,3 +147,6 @@ impl Ledger {
 }
 
 const PENDING: &str = "source = $1 AND disposal IN ('landed', 'invalid') AND disposal IS NOT NULL AND tidied = 1";
+const POSTPONED: &str =
+    "source = $1 AND disposal IN ('landed', 'invalid') AND disposal IS NOT NULL AND tidied IN (0, 1)
+                         AND (latest = 1 OR tidied = 1) AND tidy_error IS NOT NULL";

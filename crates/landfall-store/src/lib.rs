@@ -3,9 +3,12 @@
 mod address;
 mod cloud;
 mod dbfs;
+mod downloads;
+mod links;
 mod local;
 mod locator;
 mod opened;
+mod overlap;
 mod place;
 mod remote;
 mod selection;
@@ -15,8 +18,11 @@ mod suite;
 mod tidy;
 
 pub use address::{Target, absolute};
+pub use downloads::{Download, Downloads};
+pub use links::{Bounds, Link, OnLink, OwnPaths, Refusal, resolved};
 pub use locator::Locator;
 pub use opened::{OpenFile, Opened};
+pub use overlap::Overlap;
 pub use place::{Medium, Place};
 pub use selection::{Horizon, PathPatterns, Selection};
 pub use tidy::Tidied;

@@ -66,6 +66,14 @@ impl Locator {
         &self.base
     }
 
+    /// The files of credentials that the connections name by their paths.
+    pub fn secret_files(&self) -> Vec<PathBuf> {
+        const ENDINGS: [&str; 4] = ["service_account", "service_account_path", "application_credentials", "token_file"];
+        let keys = self.connections.iter().flat_map(|(_, section)| section.unread());
+        let paths = keys.filter(|(key, _)| ENDINGS.iter().any(|ending| key.ends_with(ending)));
+        paths.filter_map(|(_, path)| Some(self.base.join(path.as_str()?))).collect()
+    }
+
     /// The folder at `address`. It touches no network.
     pub fn folder(&self, address: &str, connection: Option<&str>) -> Result<Place> {
         let section = self.connection(connection)?;

@@ -13,7 +13,7 @@ use tokio::{runtime::Handle, sync::mpsc};
 use url::Url;
 
 use crate::{
-    Opened, Selection, local,
+    Bounds, Downloads, OnLink, Opened, Refusal, Selection, local,
     opened::Extent,
     remote::{self, Kind, Remote},
 };
@@ -27,7 +27,11 @@ static LOCAL_STORE: LazyLock<Arc<dyn ObjectStore>> =
 
 /// A folder, and the store that reaches it. Making one does not need the folder to exist.
 #[derive(Clone)]
-pub struct Place(pub(crate) Root);
+pub struct Place {
+    pub(crate) root: Root,
+    pub(crate) bounds: Arc<Bounds>,
+    pub(crate) downloads: Option<Arc<Downloads>>,
+}
 
 #[derive(Clone)]
 pub(crate) enum Root {
@@ -46,11 +50,32 @@ pub enum Medium {
 
 impl Place {
     pub(crate) fn local(root: PathBuf) -> Self {
-        Self(Root::Local(root))
+        Self::at(Root::Local(root))
+    }
+
+    fn at(root: Root) -> Self {
+        Self { root, bounds: Arc::default(), downloads: None }
+    }
+
+    /// Without this, the links that it follows are those that stay below its root.
+    #[must_use]
+    pub fn with_bounds(self, bounds: Bounds) -> Self {
+        Self { bounds: Arc::new(bounds), ..self }
+    }
+
+    pub fn bounds(&self) -> &Bounds {
+        &self.bounds
+    }
+
+    /// The same place, in which `name` counts as named outright.
+    pub(crate) fn naming(&self, name: &str) -> Self {
+        let mut place = self.clone();
+        Arc::make_mut(&mut place.bounds).named.push(name.to_owned());
+        place
     }
 
     pub fn medium(&self) -> Medium {
-        match &self.0 {
+        match &self.root {
             Root::Local(_) => Medium::Local,
             Root::Remote(remote) if remote.kind() == Kind::Sftp => Medium::Sftp,
             Root::Remote(_) => Medium::Objects,
@@ -58,7 +83,7 @@ impl Place {
     }
 
     pub fn local_path(&self) -> Option<&Path> {
-        match &self.0 {
+        match &self.root {
             Root::Local(root) => Some(root),
             Root::Remote(_) => None,
         }
@@ -66,7 +91,7 @@ impl Place {
 
     /// The root's address, ending in `/`. Only a `file://` URL is percent-encoded.
     pub fn url(&self) -> String {
-        match &self.0 {
+        match &self.root {
             Root::Local(root) => {
                 Url::from_directory_path(root).map_or_else(|()| root.display().to_string(), String::from)
             }
@@ -76,14 +101,14 @@ impl Place {
 
     /// The root's last name, which at the top of a bucket is the bucket's.
     pub fn name(&self) -> String {
-        match &self.0 {
+        match &self.root {
             Root::Local(root) => root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             Root::Remote(remote) => remote.name().to_owned(),
         }
     }
 
     pub fn store(&self) -> &Arc<dyn ObjectStore> {
-        match &self.0 {
+        match &self.root {
             Root::Local(_) => &LOCAL_STORE,
             Root::Remote(remote) => remote.store(),
         }
@@ -91,7 +116,7 @@ impl Place {
 
     /// The store's name for `relative`, a path below the root with `/` between names.
     pub fn location(&self, relative: &str) -> Result<object_store::path::Path> {
-        match &self.0 {
+        match &self.root {
             // `Path::from` would escape `%` and brackets, and so name another file.
             Root::Local(root) => {
                 object_store::path::Path::parse(root.join(relative).to_string_lossy()).map_err(Error::setup)
@@ -102,7 +127,7 @@ impl Place {
 
     /// Gives an error of [`Place::store`] its class and its remedy, and takes out what may be secret.
     pub fn explain(&self, error: object_store::Error) -> Error {
-        match &self.0 {
+        match &self.root {
             Root::Local(root) => local::explain(root, &error),
             Root::Remote(remote) => remote.explain(&error),
         }
@@ -111,10 +136,22 @@ impl Place {
     /// The selected files, in batches and in no set order. A folder that cannot be read gives an error, and the
     /// listing goes on.
     pub fn list(&self, selection: Arc<Selection>) -> BoxStream<'static, Result<Vec<FileVersion>>> {
+        self.list_with_links(selection, Arc::new(drop))
+    }
+
+    /// Like [`Place::list`], and tells of the links on the way.
+    pub fn list_with_links(
+        &self,
+        selection: Arc<Selection>,
+        on_link: OnLink,
+    ) -> BoxStream<'static, Result<Vec<FileVersion>>> {
         let (batches, receiver) = mpsc::channel(2);
-        let task = match self.0.clone() {
-            Root::Local(root) => tokio::task::spawn_blocking(move || local::list(&root, &selection, &batches)),
-            Root::Remote(remote) => tokio::spawn(remote::list(remote, selection, batches)),
+        let bounds = self.bounds.clone();
+        let task = match self.root.clone() {
+            Root::Local(root) => {
+                tokio::task::spawn_blocking(move || local::list(&root, &bounds, &selection, &on_link, &batches))
+            }
+            Root::Remote(remote) => tokio::spawn(remote::list(remote, bounds, selection, on_link, batches)),
         };
         let listed = futures::stream::unfold(receiver, async |mut receiver| Some((receiver.recv().await?, receiver)));
         // A listing that died must not pass for a complete one.
@@ -122,35 +159,60 @@ impl Place {
         listed.chain(death).boxed()
     }
 
-    /// Opens exactly that version of a file. It blocks, and needs a runtime to have been entered.
+    /// Opens exactly that version of a file. A local one that is open for writing gives a transient error, and a link
+    /// that is not followed counts as gone. It blocks, and needs a runtime to have been entered.
     pub fn open(&self, version: &FileVersion) -> Result<Opened> {
-        self.open_blocking(version, Extent::Whole)
+        self.holder_blocking(&version.path)?.open_keeping(version)
     }
 
     /// Like [`Place::open`], for a live log: the first `version.size` bytes of whatever is at the path, though it has
     /// grown or grows meanwhile. It has changed only if it is shorter.
     pub fn open_start(&self, version: &FileVersion) -> Result<Opened> {
-        self.open_blocking(version, Extent::Start)
+        self.holder_blocking(&version.path)?.open_original(version, Extent::Start)
     }
 
-    pub(crate) fn open_blocking(&self, version: &FileVersion, extent: Extent) -> Result<Opened> {
-        match &self.0 {
-            Root::Local(root) => local::open(local::holder(root, &version.path), version, extent),
-            Root::Remote(remote) => Handle::try_current()
-                .map_err(Error::transient)?
-                .block_on(async { remote::open(remote.holder(&version.path).await?, version, extent).await }),
+    /// Opens the file itself, and not a copy. It blocks.
+    pub(crate) fn open_original(&self, version: &FileVersion, extent: Extent) -> Result<Opened> {
+        match &self.root {
+            Root::Local(root) => local::open(root, &self.bounds, version, extent),
+            Root::Remote(remote) => block_on(async {
+                match remote.refusal(&version.path, &self.bounds).await? {
+                    Some(_) => Ok(Opened::Gone),
+                    None => remote::open(remote.clone(), version, extent).await,
+                }
+            }),
         }
     }
 
-    /// The file at `path` as a listing would give it. A folder is no file.
+    /// Whether the file at `path` is local and, as far as the system tells, open for writing. It blocks.
+    pub fn is_being_written(&self, path: &str) -> bool {
+        let Root::Local(root) = &self.root else { return false };
+        local::is_being_written(local::holder(root, path), path)
+    }
+
+    /// The file at `path` as a listing would give it or, if there is none, the last that was downloaded from there.
+    /// A folder is no file, and nor is a link that is not followed.
     pub async fn stat(&self, path: &str) -> Result<Option<FileVersion>> {
-        self.holder(path).await?.find(path).await
+        let holder = self.holder(path).await?;
+        match holder.find(path).await? {
+            None => Ok(holder.downloads_at(path).await?.pop().map(|copy| copy.version)),
+            found => Ok(found),
+        }
+    }
+
+    /// Why a link at `path`, or on the way there, is not followed.
+    pub async fn refusal(&self, path: &str) -> Result<Option<Refusal>> {
+        let holder = self.holder(path).await?;
+        match &holder.root {
+            Root::Local(root) => local::refusal(root.clone(), holder.bounds.clone(), path.to_owned()).await,
+            Root::Remote(remote) => remote.refusal(path, &holder.bounds).await,
+        }
     }
 
     /// Removes a folder below the root with all that is in it.
     pub async fn remove_folder(&self, relative: &str) -> Result<()> {
-        match &self.0 {
-            Root::Local(root) => local::remove_folder(root.join(relative)).await,
+        match &self.root {
+            Root::Local(root) => local::remove_folder(root, relative).await,
             Root::Remote(remote) => remote.remove_folder(relative).await,
         }
     }
@@ -158,7 +220,7 @@ impl Place {
     /// Removes a folder below the root, unless something is in it. Servers do not tell that from other failures, and an
     /// empty folder does no harm, so none is reported.
     pub async fn remove_folder_if_empty(&self, relative: &str) {
-        match &self.0 {
+        match &self.root {
             Root::Local(root) => drop(tokio::fs::remove_dir(root.join(relative)).await),
             Root::Remote(remote) => remote.remove_folder_if_empty(relative).await,
         }
@@ -167,23 +229,47 @@ impl Place {
     /// The folder that `path` starts from. A root that turns out to be a file is listed under its own name, and so
     /// is in the folder above.
     pub(crate) async fn holder(&self, path: &str) -> Result<Self> {
-        Ok(match &self.0 {
-            Root::Local(root) => Self::local(local::holder(root, path).to_owned()),
-            Root::Remote(remote) => remote.holder(path).await?.into(),
+        Ok(match &self.root {
+            Root::Local(root) => self.held_in(Root::Local(local::holder(root, path).to_owned()), path),
+            Root::Remote(remote) => self.held_in(Root::Remote(remote.holder(path).await?), path),
         })
     }
 
+    /// Like [`Place::holder`], but it blocks.
+    fn holder_blocking(&self, path: &str) -> Result<Self> {
+        match &self.root {
+            Root::Local(root) => Ok(self.held_in(Root::Local(local::holder(root, path).to_owned()), path)),
+            Root::Remote(_) => block_on(self.holder(path)),
+        }
+    }
+
+    fn held_in(&self, root: Root, path: &str) -> Self {
+        let is_own_root = match (&root, &self.root) {
+            (Root::Local(a), Root::Local(b)) => a == b,
+            (Root::Remote(a), Root::Remote(b)) => a.url() == b.url(),
+            _ => false,
+        };
+        if is_own_root { self.clone() } else { Self { root, ..self.naming(path) } }
+    }
+
     pub(crate) async fn find(&self, path: &str) -> Result<Option<FileVersion>> {
-        match &self.0 {
-            Root::Local(root) => local::find(root.join(path), path.to_owned()).await,
-            Root::Remote(remote) => remote.find(path).await,
+        match &self.root {
+            Root::Local(root) => local::find(root.clone(), self.bounds.clone(), path.to_owned()).await,
+            Root::Remote(remote) => {
+                let (found, refusal) = futures::join!(remote.find(path), remote.refusal(path, &self.bounds));
+                if refusal?.is_some() { Ok(None) } else { found }
+            }
         }
     }
 }
 
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    Handle::try_current().map_err(Error::transient)?.block_on(work)
+}
+
 impl From<Remote> for Place {
     fn from(remote: Remote) -> Self {
-        Self(Root::Remote(remote))
+        Self::at(Root::Remote(remote))
     }
 }
 

@@ -13,6 +13,7 @@ use super::{Catalog, Router, Subject};
 use crate::{
     Extent, PartColumn, Source,
     glance::{Glanced, glance},
+    source::Look,
     source::family,
     workers::blocking,
 };
@@ -69,6 +70,7 @@ pub(super) async fn look(source: &Arc<Source>, survey: &mut Survey) -> Result<Fi
     versions.sort_by(|a, b| (a.modified, &a.path).cmp(&(b.modified, &b.path)));
     survey.files_read = versions.len();
     let mut files = Files::new();
+    let reading = Look::at(&versions);
     for version in versions {
         let (path, reader) = (source.relative(&version).to_owned(), source.clone());
         match blocking(move || glance(&reader, &version, Extent::SURVEY)).await.flatten() {
@@ -76,6 +78,7 @@ pub(super) async fn look(source: &Arc<Source>, survey: &mut Survey) -> Result<Fi
             Err(error) => survey.unreadable.push((path, error.message)),
         }
     }
+    source.warn_of_sole_copies(&reading).await;
     Ok(files)
 }
 

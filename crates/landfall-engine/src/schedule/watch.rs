@@ -41,5 +41,6 @@ fn concerns(event: &Event, source: &Source) -> bool {
     let is_read = matches!(event.kind, EventKind::Access(access) if access != AccessKind::Close(AccessMode::Write));
     let is_below_root = |path: &std::path::Path| source.place.local_path().is_some_and(|root| path.starts_with(root));
     event.need_rescan()
-        || !is_read && event.paths.iter().any(|path| is_below_root(path) && !source.selection.is_own(path))
+        || !is_read
+            && event.paths.iter().any(|path| is_below_root(path) && !source.place.bounds().own_paths.contains(path))
 }

@@ -1,14 +1,17 @@
 //! A source's files: which they are, what the ledger calls them, and getting at them.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use futures::{Stream, TryStreamExt};
 use landfall_core::{Error, FileVersion, Result};
 use landfall_format::Part;
-use landfall_store::{Horizon, Opened, Selection};
+use landfall_store::{Horizon, Link, OnLink, Opened, Selection};
 
-use super::Source;
+use super::{Source, own};
 use crate::sidecar::split_path;
+
+/// Beyond this many, the log says no more of the links that a source does not follow.
+const REPORTED_LINKS_MAX: usize = 1000;
 
 impl Source {
     /// Its root, as a user would write it.
@@ -44,7 +47,7 @@ impl Source {
         FileVersion { path: self.relative(version).to_owned(), ..version.clone() }
     }
 
-    fn prefixed(&self, mut version: FileVersion) -> FileVersion {
+    pub(super) fn prefixed(&self, mut version: FileVersion) -> FileVersion {
         version.path.insert_str(0, &self.path_prefix);
         version
     }
@@ -63,16 +66,44 @@ impl Source {
         &self,
         selection: Arc<Selection>,
     ) -> impl Stream<Item = Result<Vec<FileVersion>>> + Unpin {
-        self.place.list(selection).map_ok(|versions| {
-            let is_data = |version: &FileVersion| !self.is_too_old(version) && !self.is_sidecar(&version.path);
-            versions.into_iter().filter(is_data).map(|version| self.prefixed(version)).collect()
+        let source = self.name.clone();
+        let reported = self.reported_links.clone();
+        let warn_once = move |Link { path, target }| {
+            let Err(why) = target else { return };
+            let mut reported = reported.lock().unwrap_or_else(PoisonError::into_inner);
+            if reported.len() < REPORTED_LINKS_MAX && reported.insert(path.clone()) {
+                tracing::warn!(source, path, %why, "a link is not followed");
+            }
+        };
+        self.list_with_links(selection, Arc::new(warn_once))
+    }
+
+    pub(crate) fn list_with_links(
+        &self,
+        selection: Arc<Selection>,
+        on_link: OnLink,
+    ) -> impl Stream<Item = Result<Vec<FileVersion>>> + Unpin {
+        self.place.list_with_links(selection, on_link).map_ok(|versions| {
+            versions.into_iter().filter(|it| self.is_data(it)).map(|version| self.prefixed(version)).collect()
         })
+    }
+
+    /// Whether a full scan would list a version, whose path is below the root.
+    pub(crate) fn takes(&self, version: &FileVersion) -> bool {
+        self.selection.takes(&version.path) && self.is_data(version) && !self.is_own(&version.path)
+    }
+
+    fn is_data(&self, version: &FileVersion) -> bool {
+        !self.is_too_old(version) && !self.is_sidecar(&version.path)
+    }
+
+    fn is_own(&self, path: &str) -> bool {
+        self.place.local_path().is_some_and(|root| own::holds(&self.place.bounds().own_paths, &root.join(path)))
     }
 
     /// The rule that keeps a file from being listed.
     pub(crate) fn why_not(&self, path: &str, version: Option<&FileVersion>) -> Option<String> {
-        let is_own = self.place.local_path().is_some_and(|root| self.selection.is_own(&root.join(path)));
-        if is_own {
+        if self.is_own(path) {
             Some("it is Landfall's own config, state or output".to_owned())
         } else if self.is_sidecar(path) {
             Some("it has the name of a marker or a control file".to_owned())
@@ -88,7 +119,7 @@ impl Source {
         self.modified_after.is_some_and(|after| version.modified <= after)
     }
 
-    fn is_sidecar(&self, path: &str) -> bool {
+    pub(super) fn is_sidecar(&self, path: &str) -> bool {
         self.sidecar_names.matches(split_path(path).1)
     }
 
@@ -97,13 +128,19 @@ impl Source {
         Ok(self.place.stat(self.relative_path(path)).await?.map(|version| self.prefixed(version)))
     }
 
-    /// It blocks.
+    /// A file that [is being written](Source::is_being_written) gives a transient error. It blocks.
     pub(crate) fn open(&self, version: &FileVersion) -> Result<Opened> {
-        let version = self.unprefixed(version);
-        let opened = if self.change.follows() { self.place.open_start(&version) } else { self.place.open(&version) };
+        let listed = self.unprefixed(version);
+        let opened = if self.change.follows() { self.place.open_start(&listed) } else { self.place.open(&listed) };
         Ok(match opened? {
             Opened::Changed(now) => Opened::Changed(self.prefixed(now)),
+            Opened::Gone => self.refuse_to_give_up(version).map(|()| Opened::Gone)?,
             opened => opened,
         })
+    }
+
+    /// Whether it must wait because a program has it open for writing. A followed file never does. It blocks.
+    pub(crate) fn is_being_written(&self, version: &FileVersion) -> bool {
+        !self.change.follows() && self.place.is_being_written(self.relative(version))
     }
 }

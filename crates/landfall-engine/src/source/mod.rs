@@ -1,15 +1,19 @@
 //! A source: which files, when, how they are read and where they go.
 
+mod downloads;
 mod files;
 mod naming;
 mod own;
+mod progress;
+mod sharing;
 mod split;
 mod treatment;
 
 use std::{
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
+    sync::{Arc, Mutex, OnceLock},
+    time::{Duration, Instant},
 };
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Utc};
@@ -20,12 +24,14 @@ use landfall_core::{
 };
 use landfall_format::{Format, Part, stem};
 use landfall_ledger::{Lane, Ledger};
-use landfall_store::{Locator, Medium, PathPatterns, Place, Selection, Target};
+use landfall_store::{Bounds, Downloads, Locator, Medium, PathPatterns, Place, Selection, Target};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(crate) use self::{
+    downloads::Look,
     naming::{family, family_of, label},
+    sharing::{Neighbour, Share, Standing},
     treatment::{Treatment, Treatments},
 };
 use crate::{
@@ -56,6 +62,9 @@ struct SourceOptions {
     include: TextList,
     #[serde(default)]
     exclude: TextList,
+    #[serde(default)]
+    follow_links: bool,
+    keep_downloads: Option<bool>,
     modified_after: Option<String>,
     timezone: Option<String>,
     schedule: Option<Text>,
@@ -63,8 +72,7 @@ struct SourceOptions {
     marker: Option<Sidecar>,
     #[serde(default)]
     ignore_invalid: bool,
-    #[serde(default)]
-    max_rejects: MaxRejects,
+    max_rejects: Option<MaxRejects>,
     on_empty: Option<OnEmpty>,
 }
 
@@ -83,6 +91,13 @@ pub(crate) struct Surroundings {
     pub tables_ignore_case: bool,
     pub sink_names: Vec<String>,
     pub browsable: Vec<Browsable>,
+    pub downloads: Arc<Downloads>,
+    /// Whether other processes, on other machines, can work from the same state.
+    pub may_have_replicas: bool,
+    /// Whether the ledger ends with the process.
+    pub is_one_pass: bool,
+    /// All of them, even if only one is run. It is empty while they are being read.
+    pub sources: Vec<Arc<Source>>,
 }
 
 #[derive(Debug)]
@@ -120,6 +135,12 @@ pub struct Source {
     pub(crate) max_rejects: MaxRejects,
     pub(crate) on_empty: OnEmpty,
     pub(crate) ignore_invalid: bool,
+    /// The links that the log has warned of.
+    reported_links: Arc<Mutex<HashSet<String>>>,
+    /// The copies whose files the server did not give again, and when it was asked.
+    sole_copies: Mutex<HashMap<PathBuf, Instant>>,
+    /// It is set once the source is run, if other replicas may keep its downloads.
+    shared_ledger: OnceLock<Ledger>,
 }
 
 impl Source {
@@ -139,7 +160,9 @@ impl Source {
             let (true_place, target) = surroundings.locator.locate(&true_path.to_string_lossy(), None)?;
             source.path_prefix = format!("file://{}", true_place.local_path().unwrap_or(root).join("").display());
             if let Target::File(name) = target {
-                (source.place, Arc::make_mut(&mut source.selection).only) = (true_place, Some(name));
+                let bounds = Bounds { named: vec![name.clone()], ..source.place.bounds().clone() };
+                source.place = true_place.with_bounds(bounds);
+                Arc::make_mut(&mut source.selection).only = Some(name);
             }
         }
         let table =
@@ -166,6 +189,7 @@ impl Source {
         })?;
         let Surroundings { limits, spool_dir, exclude_names, .. } = surroundings;
         let rules = Rule::all_from(&mut section)?;
+        let default_max_rejects = if rules.is_empty() { MaxRejects::Usual } else { MaxRejects::UnderControl };
         let format = Format::from_source(&mut section, *limits, spool_dir.clone(), exclude_names.clone())?;
         let (locator, connection) = (&surroundings.locator, options.connection.as_deref());
         let (place, target) = locator.locate(&options.url, connection).map_err(|e| section.invalid("url", e))?;
@@ -179,13 +203,13 @@ impl Source {
         let treatments = Treatments::read(if split.is_some() { &mut blank } else { &mut section }, &context)?;
         let (change, skip_duplicates) = Change::from_section(&mut section, &treatments)?;
         let table = treatments[0].table.text.clone();
+        let own_paths = own::local_paths(&surroundings.own_paths, &place, &table);
         let patterns = |key, list: &[String]| PathPatterns::new(list).map_err(|error| section.invalid(key, error));
         let mut selection = Selection {
             only: None,
             include: vec![patterns("include", &options.include.0)?],
             exclude: patterns("exclude", &[options.exclude.0, own::lake_parts(surroundings, &place)].concat())?,
             exclude_names: exclude_names.clone(),
-            own_paths: own::local_paths(&surroundings.own_paths, &place, &table),
             ..Selection::default()
         };
         match target {
@@ -193,7 +217,15 @@ impl Source {
             Target::File(name) => selection.only = Some(name),
             Target::Pattern(pattern) => selection.include.push(patterns("url", &[pattern])?),
         }
-        let is_own = selection.only.is_none() && place.local_path().is_some_and(|root| selection.is_own(root));
+        let mut place = place.with_bounds(Bounds {
+            follow_links: options.follow_links,
+            named: selection.only.iter().cloned().collect(),
+            own_paths: own_paths.clone(),
+        });
+        if options.keep_downloads.unwrap_or(true) && !change.follows() {
+            place = place.with_downloads(&surroundings.downloads);
+        }
+        let is_own = selection.only.is_none() && place.local_path().is_some_and(|root| own::holds(&own_paths, root));
         selection.hidden_folders = own::lake_folders(&surroundings.lakes, &place, &table)?
             .filter(|_| !is_own)
             .ok_or_else(|| section.invalid("url", "a sink would write its table into this folder; give it another"))?;
@@ -255,11 +287,14 @@ impl Source {
             sinks,
             split,
             format,
-            max_rejects: options.max_rejects,
+            max_rejects: options.max_rejects.unwrap_or(default_max_rejects),
             on_empty: options.on_empty.unwrap_or(if overwrites { OnEmpty::Fail } else { OnEmpty::Load }),
             treatments,
             spool_dir: spool_dir.clone(),
             ignore_invalid: options.ignore_invalid,
+            reported_links: Arc::default(),
+            sole_copies: Mutex::default(),
+            shared_ledger: OnceLock::new(),
         })
     }
 

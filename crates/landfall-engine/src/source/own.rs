@@ -1,9 +1,9 @@
 //! Keeping Landfall's own output out of a source, which would otherwise feed it back in.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use landfall_core::Result;
-use landfall_store::Place;
+use landfall_store::{OwnPaths, Place, resolved};
 
 use super::Surroundings;
 
@@ -13,17 +13,24 @@ fn written_for(table: &str) -> [String; 3] {
 }
 
 /// A lake that has the source's folder inside it hides only what it writes there itself.
-pub(super) fn local_paths(all: &[PathBuf], place: &Place, table: &str) -> Vec<PathBuf> {
-    let narrowed = |own: &PathBuf| match place.local_path().is_some_and(|root| root.starts_with(own)) {
+pub(super) fn local_paths(all: &[PathBuf], place: &Place, table: &str) -> OwnPaths {
+    let root = place.local_path().map(resolved);
+    let narrowed = |own: &PathBuf| match root.as_ref().is_some_and(|root| root.starts_with(resolved(own))) {
         true => written_for(table).map(|name| own.join(name)).into(),
         false => vec![own.clone()],
     };
-    all.iter().flat_map(narrowed).collect()
+    OwnPaths(all.iter().flat_map(narrowed).collect())
+}
+
+/// Whether `path` is among `own_paths`, by whatever links either is spelt.
+pub(super) fn holds(own_paths: &OwnPaths, path: &Path) -> bool {
+    own_paths.resolved().contains(&resolved(path))
 }
 
 /// Patterns for the parts of a lake that has the source's own root, whose tables can have any names.
 pub(super) fn lake_parts(surroundings: &Surroundings, place: &Place) -> Vec<String> {
-    let is_local_lake = surroundings.own_paths.iter().any(|own| Some(own.as_path()) == place.local_path());
+    let root = place.local_path().map(resolved);
+    let is_local_lake = root.is_some_and(|root| surroundings.own_paths.iter().any(|own| resolved(own) == root));
     let is_lake = is_local_lake || surroundings.lakes.iter().any(|lake| lake.url() == place.url());
     let patterns = ["part", "rejects"].map(|kind| format!("*/**/{kind}-????????-????-7???-*"));
     if is_lake { patterns.into() } else { Vec::new() }
@@ -47,6 +54,10 @@ pub(super) fn lake_folders(lakes: &[Place], place: &Place, table: &str) -> Resul
 
 /// The path of `inner` below `outer`, which is empty if they are the same folder.
 pub(super) fn below(outer: &Place, inner: &Place) -> Result<Option<String>> {
+    if let (Some(outer), Some(inner)) = (outer.local_path(), inner.local_path()) {
+        let path = |outer: &Path, inner: &Path| Some(inner.strip_prefix(outer).ok()?.to_string_lossy().into_owned());
+        return Ok(path(&resolved(outer), &resolved(inner)).or_else(|| path(outer, inner)));
+    }
     if !inner.url().starts_with(&outer.url()) {
         return Ok(None);
     }

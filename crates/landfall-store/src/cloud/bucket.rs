@@ -14,6 +14,7 @@ use object_store::{
 };
 use regex::bytes::{Captures, Regex};
 
+use super::delete::Deleter;
 use crate::remote::{Kind, Page};
 
 /// Starts an encoded key.
@@ -28,13 +29,19 @@ pub(super) struct EncodeKeys;
 
 pub(crate) struct Bucket {
     store: Arc<dyn PaginatedListStore>,
+    pub deleter: Deleter,
     takes_offset: bool,
     pub is_in_byte_order: bool,
 }
 
 impl Bucket {
-    pub(super) fn new(store: Arc<dyn PaginatedListStore>, kind: Kind, is_in_byte_order: bool) -> Self {
-        Self { store, takes_offset: is_in_byte_order || kind == Kind::Azure, is_in_byte_order }
+    pub(super) fn new(
+        store: Arc<dyn PaginatedListStore>,
+        deleter: Deleter,
+        kind: Kind,
+        is_in_byte_order: bool,
+    ) -> Self {
+        Self { store, deleter, takes_offset: is_in_byte_order || kind == Kind::Azure, is_in_byte_order }
     }
 
     /// The offset is only a hint: Azurite, for one, ignores it.

@@ -8,7 +8,10 @@ use object_store::{
     client::{HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector},
 };
 
-use super::bucket::{EncodeKeys, encode_keys};
+use super::{
+    bucket::{EncodeKeys, encode_keys},
+    delete,
+};
 
 /// The default of `read_timeout`.
 const STALL: Duration = Duration::from_secs(30);
@@ -45,7 +48,8 @@ struct Service {
 
 #[async_trait]
 impl HttpService for Service {
-    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+    async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        delete::intercept(&mut request, &self.prompt);
         let is_slow = request.body().content_length() > SMALL_BODY_BYTES
             || request.headers().keys().any(|name| name.as_str().ends_with("copy-source"))
             || (request.method() == "POST" && request.uri().query().is_some_and(|query| query.contains("uploadId")));

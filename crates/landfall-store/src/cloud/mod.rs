@@ -1,23 +1,30 @@
 //! Clients for S3, GCS and Azure, made from a connection.
 
 mod bucket;
+mod delete;
 mod http;
+mod role;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
 pub(crate) use bucket::Bucket;
+use delete::Deleter;
 use landfall_core::{Result, options::Section};
 use object_store::{
-    ObjectStore, RetryConfig,
+    ClientOptions, ObjectStore, RetryConfig,
     aws::{AmazonS3Builder, AmazonS3ConfigKey as S3Key},
     azure::{AzureConfigKey as AzureKey, MicrosoftAzureBuilder},
-    client::ClientConfigKey::AllowHttp,
+    client::{ClientConfigKey::AllowHttp, HttpConnector},
     gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as GcsKey},
     list::PaginatedListStore,
 };
+use role::Role;
 use settings::Settings;
 pub(crate) use settings::{is_key, usual_keys};
+use url::Url;
 
 use crate::{address::Origin, remote::Server};
 
@@ -42,8 +49,52 @@ pub(crate) fn s3(origin: Origin, section: &Section) -> Result<Server> {
     settings.check_host_name("region", value(S3Key::Region))?;
     // Directory buckets list in no order, and refuse an offset.
     let is_ordered = !origin.authority.ends_with("--x-s3");
-    let builder = builder.with_bucket_name(&origin.authority).with_retry(retries());
-    server(origin, settings, builder.with_http_connector(http::Connector).build(), is_ordered)
+    builder = builder.with_bucket_name(&origin.authority).with_retry(retries()).with_http_connector(http::Connector);
+    if let Some(role) = role_to_assume(&builder, &settings, section)? {
+        builder = builder.with_credentials(Arc::new(role));
+    }
+    let store = builder.clone().build().map_err(|error| settings.refusal(&error))?;
+    let one_by_one = builder.with_credentials(store.credentials().clone()).with_disable_bulk_delete(true).build();
+    let one_by_one = one_by_one.map_err(|error| settings.refusal(&error))?;
+    Ok(server(origin, settings, store, Deleter::S3 { store: one_by_one, lacks_conditions: false.into() }, is_ordered))
+}
+
+/// The connection's role, unless object_store assumes it itself, with a web identity token.
+fn role_to_assume(
+    builder: &AmazonS3Builder,
+    settings: &Settings<'_, S3Key>,
+    section: &Section,
+) -> Result<Option<Role>> {
+    let value = |key| builder.get_config_value(&key);
+    let Some((_, arn)) = settings.values.iter().find(|(key, _)| *key == S3Key::RoleArn) else { return Ok(None) };
+    if value(S3Key::WebIdentityTokenFile).is_some() && value(S3Key::AccessKeyId).is_none() {
+        return Ok(None);
+    }
+    let region = value(S3Key::Region).unwrap_or_else(|| "us-east-1".to_owned());
+    let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+    // Another maker's store has its own token service, and its keys must not be shown to Amazon's.
+    let is_amazon = |url: &String| Url::parse(url).is_ok_and(|url| url.domain().is_some_and(|it| it.ends_with(domain)));
+    let own_service = value(S3Key::S3Endpoint).or_else(|| value(S3Key::Endpoint)).filter(|url| !is_amazon(url));
+    let endpoint =
+        value(S3Key::StsEndpoint).or(own_service).unwrap_or_else(|| format!("https://sts.{region}.{domain}"));
+    let allow_http = value(S3Key::Client(AllowHttp));
+    settings.check_endpoint("endpoint_url_sts", Some(endpoint.clone()), allow_http.clone())?;
+    let mut options = ClientOptions::new().with_allow_http(allow_http.is_some_and(|flag| settings::is_true(&flag)));
+    for (key, value) in &settings.values {
+        if let S3Key::Client(key) = key {
+            options = options.with_config(*key, value);
+        }
+    }
+    let refusal = |error| settings.refusal(&error);
+    Ok(Some(Role {
+        arn: arn.clone(),
+        session_name: value(S3Key::RoleSessionName).unwrap_or_else(|| "landfall".to_owned()),
+        endpoint: endpoint.parse().map_err(|error| section.invalid("endpoint_url_sts", error))?,
+        region,
+        credentials: builder.clone().build().map_err(refusal)?.credentials().clone(),
+        client: http::Connector.connect(&options).map_err(refusal)?,
+        session: None.into(),
+    }))
 }
 
 pub(crate) fn gcs(origin: Origin, section: &Section, base: &Path) -> Result<Server> {
@@ -62,7 +113,8 @@ pub(crate) fn gcs(origin: Origin, section: &Section, base: &Path) -> Result<Serv
     // This client allows HTTP unless it is told not to.
     settings.check_endpoint("base_url", value(GcsKey::BaseUrl), value(GcsKey::Client(AllowHttp)))?;
     let builder = builder.with_bucket_name(&origin.authority).with_retry(retries());
-    server(origin, settings, builder.with_http_connector(http::Connector).build(), true)
+    let store = builder.with_http_connector(http::Connector).build().map_err(|error| settings.refusal(&error))?;
+    Ok(server(origin, settings, store.clone(), Deleter::Gcs(store), true))
 }
 
 pub(crate) fn azure(origin: Origin, section: &Section) -> Result<Server> {
@@ -87,18 +139,22 @@ pub(crate) fn azure(origin: Origin, section: &Section) -> Result<Server> {
         }
     }
     settings.check_host_name("account_name", value(AzureKey::AccountName))?;
+    // Only the emulator's account may be left out.
+    let account = value(AzureKey::AccountName).unwrap_or_else(|| "devstoreaccount1".to_owned());
     let builder = builder.with_container_name(container).with_retry(retries());
+    let store = builder.with_http_connector(http::Connector).build().map_err(|error| settings.refusal(&error))?;
     // With a hierarchical namespace, `/` sorts before every other character.
-    server(origin, settings, builder.with_http_connector(http::Connector).build(), false)
+    Ok(server(origin, settings, store.clone(), Deleter::Azure { store, account }, false))
 }
 
 fn server<Key>(
     origin: Origin,
     settings: Settings<'_, Key>,
-    built: object_store::Result<impl ObjectStore + PaginatedListStore>,
+    store: impl ObjectStore + PaginatedListStore,
+    deleter: Deleter,
     is_in_byte_order: bool,
-) -> Result<Server> {
-    let store = Arc::new(built.map_err(|error| settings.refusal(&error))?);
-    let bucket = Bucket::new(store.clone(), origin.kind, is_in_byte_order);
-    Ok(Server::with_bucket(origin, store, bucket, settings.secrets))
+) -> Server {
+    let store = Arc::new(store);
+    let bucket = Bucket::new(store.clone(), deleter, origin.kind, is_in_byte_order);
+    Server::with_bucket(origin, store, bucket, settings.secrets)
 }

@@ -22,8 +22,8 @@ pub(super) struct Keys {
 
 pub(super) const S3: Keys = Keys {
     credentials: "access_key_id secret_access_key session_token web_identity_token_file skip_signature",
-    others: "endpoint region role_arn role_session_name virtual_hosted_style_request s3_express request_payer \
-             unsigned_payload checksum_algorithm conditional_put copy_if_not_exists disable_tagging \
+    others: "endpoint region role_arn role_session_name endpoint_url_sts virtual_hosted_style_request s3_express \
+             request_payer unsigned_payload checksum_algorithm conditional_put copy_if_not_exists disable_tagging \
              disable_bulk_delete server_side_encryption sse_kms_key_id sse_customer_key_base64 metadata_endpoint",
 };
 pub(super) const GCS: Keys = Keys {

@@ -4,36 +4,67 @@
 //! `#1`), and its listing stops for good at the first such name.
 
 mod change;
+mod entry;
 mod read;
 #[cfg(test)]
 mod tests;
 mod walk;
+mod writers;
 
 use std::{
     fs::Metadata,
     io::{self, ErrorKind},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 pub(crate) use change::{Draft, delete, hide, move_new, remove_folder};
+pub(crate) use entry::sync_folder;
+use entry::{Entry, met_link, reach};
 use landfall_core::{Error, FileVersion, Result};
 pub(crate) use read::open;
+use rustix::fs::OFlags;
 pub(crate) use walk::list;
 
-use crate::{place::blocking, remote::causes};
+use crate::{Bounds, Refusal, place::blocking, remote::causes};
 
 /// See [`crate::Place::holder`].
 pub(crate) fn holder<'a>(root: &'a Path, path: &str) -> &'a Path {
     root.parent().filter(|_| root.file_name() == Some(path.as_ref()) && !root.is_dir()).unwrap_or(root)
 }
 
-/// The version of `file`, under the name `path`.
-pub(crate) async fn find(file: PathBuf, path: String) -> Result<Option<FileVersion>> {
-    blocking(move || match file.metadata().and_then(|it| it.is_file().then(|| version_of(path, &it)).transpose()) {
-        Err(error) if is_absence(&error) => Ok(None),
-        found => found.map_err(|error| path_error(&file, &error)),
+pub(crate) async fn find(root: PathBuf, bounds: Arc<Bounds>, path: String) -> Result<Option<FileVersion>> {
+    blocking(move || {
+        let look = || {
+            let Ok(file) = reach(&root, &path, &bounds, OFlags::PATH)? else { return Ok(None) };
+            let metadata = file.metadata()?;
+            metadata.is_file().then(|| version_of(path.clone(), &metadata)).transpose()
+        };
+        match look() {
+            Err(error) if is_absence(&error) => Ok(None),
+            found => found.map_err(|error| path_error(&root.join(&path), &error)),
+        }
     })
     .await
+}
+
+/// See [`crate::Place::refusal`].
+pub(crate) async fn refusal(root: PathBuf, bounds: Arc<Bounds>, path: String) -> Result<Option<Refusal>> {
+    blocking(move || Ok(reach(&root, &path, &bounds, OFlags::PATH).ok().and_then(Result::err))).await
+}
+
+/// Whether any of the folders between `root` and `path` is a link.
+pub(crate) async fn is_behind_link(root: PathBuf, path: String) -> Result<bool> {
+    blocking(move || Ok(Entry::below(&root, path).is_err_and(|error| met_link(&error)))).await
+}
+
+/// It blocks.
+pub(crate) fn is_being_written(root: &Path, path: &str) -> bool {
+    root.join(path).metadata().is_ok_and(|metadata| writers::has_writer(&metadata))
+}
+
+pub(crate) fn being_written() -> Error {
+    Error::transient("another program still has the file open for writing")
 }
 
 /// A share that has gone away must not look like files that were removed.

@@ -7,10 +7,11 @@ use std::{
 };
 
 use landfall_core::{Error, FileVersion, Result};
+use rustix::fs::OFlags;
 
-use super::{confirm_root, is_absence, version_of};
+use super::{being_written, confirm_root, is_absence, reach, version_of, writers::has_writer};
 use crate::{
-    Opened,
+    Bounds, Opened,
     opened::{Extent, changed_while_read},
 };
 
@@ -33,11 +34,19 @@ impl Read for Reader {
     }
 }
 
-pub(crate) fn open(root: &Path, version: &FileVersion, extent: Extent) -> Result<Opened> {
-    let file = File::open(root.join(&version.path));
-    match file.and_then(|file| Ok((version_of(version.path.clone(), &file.metadata()?)?, file))) {
-        Ok((now, _)) if !extent.accepts(version, &now) => Ok(Opened::Changed(now)),
-        Ok((now, file)) => {
+pub(crate) fn open(root: &Path, bounds: &Bounds, version: &FileVersion, extent: Extent) -> Result<Opened> {
+    let look = || {
+        // A pipe that has taken the file's place would otherwise be waited on for ever.
+        let Ok(file) = reach(root, &version.path, bounds, OFlags::RDONLY | OFlags::NONBLOCK)? else { return Ok(None) };
+        let metadata = file.metadata()?;
+        let now = version_of(version.path.clone(), &metadata)?;
+        io::Result::Ok(metadata.is_file().then_some((now, metadata, file)))
+    };
+    match look() {
+        Ok(None) => Ok(Opened::Gone),
+        Ok(Some((now, ..))) if !extent.accepts(version, &now) => Ok(Opened::Changed(now)),
+        Ok(Some((_, metadata, _))) if extent == Extent::Whole && has_writer(&metadata) => Err(being_written()),
+        Ok(Some((now, _, file))) => {
             let version = FileVersion { size: version.size, ..now };
             Ok(Opened::file(Reader { file: file.take(version.size), version, extent }))
         }

@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use landfall_core::Patterns;
 
 use super::*;
-use crate::{OpenFile, Opened, Place, Selection};
+use crate::{OpenFile, Opened, OwnPaths, Place, Selection};
 
 async fn listed(place: &Place, selection: Selection) -> Vec<FileVersion> {
     let mut files = place.list(Arc::new(selection)).try_concat().await.unwrap();
@@ -48,9 +48,9 @@ async fn excluded_names_own_files_and_second_paths_to_a_file_are_passed_over() {
     std::os::unix::fs::symlink(root.join("_tmp/a.csv"), root.join("shown.csv")).unwrap();
     std::os::unix::fs::symlink(root.join("nowhere"), root.join("dangling")).unwrap();
     let exclude_names = Patterns::new(&["_*".into()]).unwrap();
-    let own_paths = vec![root.join("out"), root.join("state.db")];
-    let selection = Selection { exclude_names, own_paths, ..Selection::default() };
-    let files = listed(&Place::local(root.into()), selection).await;
+    let own_paths = OwnPaths(vec![root.join("out"), root.join("state.db")]);
+    let place = Place::local(root.into()).with_bounds(Bounds { own_paths, ..Bounds::default() });
+    let files = listed(&place, Selection { exclude_names, ..Selection::default() }).await;
     assert_eq!(files.iter().map(|file| file.path.as_str()).collect::<Vec<_>>(), ["outbound/b.csv", "shown.csv"]);
 }
 
@@ -68,4 +68,33 @@ async fn a_read_is_bound_to_its_version() {
     assert!(matches!(place.open(&version).unwrap(), Opened::Gone));
     folder.close().unwrap();
     assert!(place.open(&version).is_err(), "a missing root is an error, not a removed file");
+}
+
+#[tokio::test]
+async fn a_file_that_is_open_for_writing_is_only_followed_until_it_is_closed() {
+    let folder = tempfile::tempdir().unwrap();
+    let place = Place::local(folder.path().into());
+    let mut writer = File::create(folder.path().join("a.csv")).unwrap();
+    writer.write_all(b"2,12").unwrap();
+    let _reader = File::open(folder.path().join("a.csv")).unwrap();
+    let version = listed(&place, Selection::default()).await.remove(0);
+    assert!(place.is_being_written("a.csv"));
+    assert_eq!(place.open(&version).err(), Some(being_written()));
+    assert_eq!(place.remove(&version).await, Err(being_written()));
+    assert!(matches!(place.open_start(&version), Ok(Opened::File(_))));
+    drop(writer);
+    assert_eq!(io::read_to_string(open_file(&place, &version)).unwrap(), "2,12");
+    assert_eq!(place.remove(&version).await, Ok(crate::Tidied::Done));
+}
+
+#[tokio::test]
+async fn a_pipe_that_takes_the_place_of_a_file_is_not_waited_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let place = Place::local(folder.path().into());
+    let path = folder.path().join("a.csv");
+    fs::write(&path, "").unwrap();
+    let version = listed(&place, Selection::default()).await.remove(0);
+    fs::remove_file(&path).unwrap();
+    rustix::fs::mkfifoat(rustix::fs::CWD, &path, 0o600.into()).unwrap();
+    assert!(matches!(place.open(&version), Ok(Opened::Gone)));
 }

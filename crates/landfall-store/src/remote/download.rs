@@ -14,10 +14,11 @@ use landfall_core::{Error, ErrorClass, FileVersion, Result};
 use object_store::{Error as StoreError, GetOptions};
 use tokio::sync::mpsc;
 
-use super::Remote;
+use super::{Kind, Remote};
 use crate::{
     Opened,
     opened::{Extent, changed_while_read, is_same},
+    sftp::objects::unchanging,
 };
 
 /// A store's chunks have at most about 1 MiB.
@@ -76,11 +77,13 @@ impl Download {
         // A live log may grow before the first request, whose answer is then what later ones must match.
         let is_free = self.extent == Extent::Start && self.offset == 0;
         let is_part = self.offset > 0 || (self.extent == Extent::Start && self.end > 0);
-        let options = GetOptions {
-            if_match: self.bound.etag.as_ref().filter(|_| !is_free).map(|etag| format!("\"{etag}\"")),
-            range: is_part.then(|| (self.offset..self.end).into()),
-            ..GetOptions::default()
+        let if_match = match &self.bound.etag {
+            Some(etag) if !is_free => Some(format!("\"{etag}\"")),
+            None if self.is_checked_by_handle() => unchanging().if_match,
+            _ => None,
         };
+        let options =
+            GetOptions { if_match, range: is_part.then(|| (self.offset..self.end).into()), ..GetOptions::default() };
         let answer = match self.remote.store().get_opts(&self.remote.location(&self.bound.path)?, options).await {
             Ok(answer) => answer,
             Err(StoreError::NotFound { .. } | StoreError::Precondition { .. }) => return Ok(None),
@@ -110,10 +113,18 @@ impl Download {
             body = self.request().await.transpose().ok_or_else(changed_while_read)?;
         }
         if self.extent == Extent::Whole && self.bound.etag.is_none() {
-            let now = self.remote.find(&self.bound.path).await?;
-            return now.filter(|now| is_same(&self.bound, now)).map(drop).ok_or_else(changed_while_read);
+            return match self.remote.find(&self.bound.path).await {
+                // A server may delete or hide a file as soon as it has been downloaded.
+                Ok(None) | Err(_) if self.is_checked_by_handle() => Ok(()),
+                now => now?.filter(|now| is_same(&self.bound, now)).map(drop).ok_or_else(changed_while_read),
+            };
         }
         Ok(())
+    }
+
+    /// Whether the store looks at the open file again before it gives the last bytes.
+    fn is_checked_by_handle(&self) -> bool {
+        self.extent == Extent::Whole && self.remote.kind() == Kind::Sftp
     }
 
     async fn forward(&mut self, mut body: Body, sender: &mpsc::Sender<Result<Option<Bytes>>>) -> Result<()> {

@@ -3,17 +3,19 @@
 //! A bucket is listed a level at a time for as long as the patterns choose among folders. From there on it is listed
 //! flat, which costs a request per page and not per folder, and jumps over each unwanted folder that a page ends in.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
+use futures::{StreamExt, TryStreamExt, stream};
 use landfall_core::{Error, ErrorClass, FileVersion, Result};
 use object_store::{Error as StoreError, ObjectMeta, list::PaginatedListOptions, path::Path};
 use tokio::task::JoinSet;
 
-use super::{Remote, with_slash};
+use super::{Links, Remote, with_slash};
 use crate::{
-    Selection,
+    Bounds, Link, OnLink, Refusal, Selection,
     cloud::Bucket,
     place::{Batches, FILES_PER_BATCH},
+    sftp::objects::failed,
 };
 
 const REQUESTS_AT_ONCE: usize = 8;
@@ -49,11 +51,19 @@ struct Found {
 #[derive(Clone)]
 struct Listing {
     remote: Remote,
+    bounds: Arc<Bounds>,
     selection: Arc<Selection>,
+    on_link: OnLink,
 }
 
-pub(crate) async fn list(remote: Remote, selection: Arc<Selection>, batches: Batches) {
-    let listing = Listing { remote, selection };
+pub(crate) async fn list(
+    remote: Remote,
+    bounds: Arc<Bounds>,
+    selection: Arc<Selection>,
+    on_link: OnLink,
+    batches: Batches,
+) {
+    let listing = Listing { remote, bounds, selection, on_link };
     tokio::select! {
         _ = listing.run(&batches) => {}
         () = batches.closed() => {}
@@ -95,7 +105,7 @@ impl Listing {
 
     /// Finds out whether the address names a file or a folder, and reads the first page.
     async fn start(&self) -> Result<Found> {
-        let Self { remote, selection } = self;
+        let Self { remote, selection, .. } = self;
         let one = |file| Ok(Found { files: Vec::from_iter(file), ..Found::default() });
         // In a bucket, an empty object may only mark a folder.
         let is_surely_a_file = |file: &FileVersion| file.size > 0 || remote.server.bucket.is_none();
@@ -158,7 +168,16 @@ impl Listing {
     }
 
     async fn whole_folder(&self, folder: &Path) -> object_store::Result<Page> {
-        let listed = self.remote.store().list_with_delimiter(Some(folder)).await?;
+        let mut listed = self.remote.store().list_with_delimiter(Some(folder)).await?;
+        if let Some(Links(links)) = listed.extensions.remove() {
+            let files: HashSet<&Path> = listed.objects.iter().map(|meta| &meta.location).collect();
+            let verdicts: Vec<_> = links.iter().map(|link| self.follows(link, files.contains(link))).collect();
+            let verdicts: Vec<bool> =
+                stream::iter(verdicts).buffered(REQUESTS_AT_ONCE).try_collect().await.map_err(failed)?;
+            let left_out: HashSet<_> =
+                links.iter().zip(verdicts).filter(|(_, is_kept)| !is_kept).map(|it| it.0).collect();
+            listed.objects.retain(|meta| !left_out.contains(&meta.location));
+        }
         Ok(Page {
             files: listed.objects.into_iter().map(|meta| (meta.location.to_string(), meta)).collect(),
             folders: listed.common_prefixes.iter().map(|folder| format!("{folder}/")).collect(),
@@ -166,8 +185,30 @@ impl Listing {
         })
     }
 
+    /// Whether a link is listed as a file. One that leads to a folder never is, as it could lead in a circle.
+    async fn follows(&self, link: &Path, is_file: bool) -> Result<bool> {
+        let Self { remote, bounds, selection, on_link } = self;
+        let Some(path) = remote.relative(link.as_ref()) else { return Ok(false) };
+        if !(if is_file { selection.takes(&path) } else { selection.enters(&path) }) {
+            return Ok(false);
+        }
+        let (target, root) = futures::try_join!(remote.link_target(&path, bounds), remote.resolve(""))?;
+        let own_path =
+            target.as_ref().ok().zip(root).and_then(|(target, root)| target.strip_prefix(root).ok()?.to_str());
+        let is_listed_elsewhere = own_path.is_some_and(|own_path| {
+            !is_file || selection.is_hidden(own_path) || selection.takes_in_a_full_scan(own_path)
+        });
+        if is_listed_elsewhere {
+            return Ok(false);
+        }
+        let target = if is_file { target } else { Err(Refusal::Folder) };
+        let is_followed = target.is_ok();
+        on_link(Link { path, target });
+        Ok(is_followed)
+    }
+
     fn sift(&self, request: Request, page: Page) -> Found {
-        let Self { remote, selection } = self;
+        let Self { remote, selection, .. } = self;
         let has_entries = !page.files.is_empty() || !page.folders.is_empty() || page.next_token.is_some();
         let mut found = Found { has_entries, ..Found::default() };
         for folder in page.folders.iter().filter_map(|key| key.strip_prefix(&remote.prefix)) {

@@ -2,6 +2,7 @@
 
 mod download;
 mod explain;
+mod links;
 mod list;
 
 use std::sync::Arc;
@@ -12,10 +13,11 @@ pub(crate) use download::open;
 pub(crate) use explain::{causes, without_secrets};
 use futures::{StreamExt, TryStreamExt};
 use landfall_core::{Error, FileVersion, Result, Secret};
+pub(crate) use links::Links;
 pub(crate) use list::{Page, list};
 use object_store::{Error as StoreError, ObjectMeta, ObjectStore, ObjectStoreExt, path::Path};
 
-use crate::{address::Origin, cloud::Bucket};
+use crate::{Tidied, address::Origin, cloud::Bucket, opened::is_same};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
@@ -55,6 +57,15 @@ pub(crate) trait Folders: ObjectStore {
 
     /// Fails if anything is in it.
     async fn remove_empty_folder(&self, folder: &Path) -> object_store::Result<()>;
+
+    async fn is_link(&self, _path: &Path) -> object_store::Result<bool> {
+        Ok(false)
+    }
+
+    /// The path without its links, if the server tells.
+    async fn resolve(&self, _path: &Path) -> object_store::Result<Option<Path>> {
+        Ok(None)
+    }
 }
 
 impl Server {
@@ -100,6 +111,21 @@ impl Remote {
     /// The bucket's or container's own name; on SFTP the user's.
     pub fn container(&self) -> &str {
         self.server.origin.authority.split('@').next().unwrap_or_default()
+    }
+
+    /// Tells stores of one kind apart, however their addresses are spelt and whoever signs in.
+    pub fn store_name(&self) -> String {
+        let authority = &self.server.origin.authority;
+        match self.kind() {
+            Kind::Sftp => authority.rsplit('@').next().unwrap_or_default().trim_end_matches(":22").to_lowercase(),
+            _ => self.container().to_owned(),
+        }
+    }
+
+    /// The path under which a listing gives the file at `location`, if that is the root or below it.
+    pub fn relative(&self, location: &str) -> Option<String> {
+        let is_root = self.prefix.strip_suffix('/') == Some(location);
+        if is_root { Some(self.name()) } else { location.strip_prefix(&self.prefix) }.map(str::to_owned)
     }
 
     pub fn location(&self, relative: &str) -> Result<Path> {
@@ -181,6 +207,18 @@ impl Remote {
     pub async fn delete(&self, path: &str) -> Result<()> {
         match self.store().delete(&self.location(path)?).await {
             Ok(()) | Err(StoreError::NotFound { .. }) => Ok(()),
+            Err(error) => Err(self.explain(&error)),
+        }
+    }
+
+    /// Deletes `version` and no other from a bucket. Gives nothing on a server that has no such request.
+    pub async fn delete_version(&self, version: &FileVersion) -> Result<Option<Tidied>> {
+        let Some(bucket) = &self.server.bucket else { return Ok(None) };
+        let is_wanted = |meta: &ObjectMeta| is_same(version, &self.version_of(String::new(), meta.clone()));
+        match bucket.deleter.delete_if(&self.location(&version.path)?, is_wanted).await {
+            Ok(()) => Ok(Some(Tidied::Done)),
+            Err(StoreError::Precondition { .. }) => Ok(Some(Tidied::Changed)),
+            Err(StoreError::NotFound { .. }) => self.confirm_root().await.map(|()| Some(Tidied::Gone)),
             Err(error) => Err(self.explain(&error)),
         }
     }

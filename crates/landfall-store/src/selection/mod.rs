@@ -5,10 +5,7 @@ mod patterns;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    ops::RangeInclusive,
-    path::{Path, PathBuf},
-};
+use std::ops::RangeInclusive;
 
 use chrono::NaiveDateTime;
 use landfall_core::Patterns;
@@ -28,8 +25,6 @@ pub struct Selection {
     pub exclude: PathPatterns,
     /// Against each folder's and file's own name.
     pub exclude_names: Patterns,
-    /// Landfall's own files and folders, which would otherwise feed its output back in.
-    pub own_paths: Vec<PathBuf>,
     /// Folders below the root that Landfall writes to, spelt exactly.
     pub hidden_folders: Vec<String>,
     pub horizon: Horizon,
@@ -77,12 +72,9 @@ impl Selection {
         })
     }
 
-    /// Whether a local path is one of `own_paths`, or a journal or lock beside one.
-    pub fn is_own(&self, path: &Path) -> bool {
-        self.own_paths.iter().any(|own| {
-            let suffix = path.as_os_str().as_encoded_bytes().strip_prefix(own.as_os_str().as_encoded_bytes());
-            matches!(suffix, Some(b"" | b"-wal" | b"-shm" | b"-journal" | b"-lock" | [b'/', ..]))
-        })
+    /// Whether `path` is in a folder that Landfall writes to, or is a file that it is moving or deleting.
+    pub(crate) fn is_hidden(&self, path: &str) -> bool {
+        self.hidden_folder_around(path).is_some() || path.split('/').any(|name| name.starts_with(WORKING_PREFIX))
     }
 
     pub(crate) fn takes_in_a_full_scan(&self, path: &str) -> bool {
@@ -98,8 +90,15 @@ impl Selection {
 
     /// Whether a file below `folder`, which has no closing `/`, could be taken.
     pub(crate) fn enters(&self, folder: &str) -> bool {
+        self.enters_within(folder, &self.horizon)
+    }
+
+    pub(crate) fn enters_in_a_full_scan(&self, folder: &str) -> bool {
+        self.enters_within(folder, &Horizon::default())
+    }
+
+    fn enters_within(&self, folder: &str, Horizon { after, dates }: &Horizon) -> bool {
         let Some(ruled) = self.below_only(folder) else { return false };
-        let Horizon { after, dates } = &self.horizon;
         let is_passed = |after: &String| below(folder, after).is_none() && format!("{folder}/") < *after;
         !after.as_ref().is_some_and(is_passed)
             && self.hidden_folder_around(folder).is_none()

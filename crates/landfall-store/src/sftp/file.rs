@@ -55,7 +55,8 @@ impl RemoteFile {
     }
 
     pub async fn get(self, options: &GetOptions) -> Result<GetResult> {
-        let reading = Reading::new(self.meta().await?, options)?;
+        let first = self.meta().await?;
+        let reading = Reading::new(first.clone(), options)?;
         let piece_bytes = self.session.read_bytes;
         let file = Arc::new(self);
         let same_file = file.clone();
@@ -63,7 +64,14 @@ impl RemoteFile {
             let file = file.clone();
             async move { read_exactly(&file.path, span, |offset, length| file.read(offset, length)).await }
         };
-        Ok(reading.stream(piece_bytes, depth(piece_bytes), fetch, || async move { same_file.meta().await }))
+        let current = || async move {
+            match same_file.meta().await {
+                // A server that gives each file once may have nothing more to say of it.
+                Err(_) if same_file.session.ending().is_none() => Ok(first),
+                current => current,
+            }
+        };
+        Ok(reading.stream(piece_bytes, depth(piece_bytes), fetch, current))
     }
 
     async fn read(&self, offset: u64, length: u64) -> Result<Vec<u8>> {

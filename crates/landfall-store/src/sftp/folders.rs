@@ -14,6 +14,7 @@ use super::{
     objects::{self, absolute, entry_path, found},
     session::{Action, Answer, POSIX_RENAME, Session, file_meta, status},
 };
+use crate::remote::Links;
 
 const REQUESTS_IN_FLIGHT: usize = 32;
 
@@ -32,9 +33,10 @@ async fn entries(session: &Arc<Session>, folder: &Path) -> Result<Vec<(Path, Fil
     }
 }
 
-/// A link to a file is that file. A link to a folder is left out, as it could lead in a circle.
+/// A link to a file is that file, and a link to a folder is left out. Both are among the listing's [`Links`].
 pub async fn list(session: Arc<Session>, folder: &Path) -> Result<ListResult> {
     let (mut folders, mut files, mut lookups) = (Vec::new(), Vec::new(), Vec::new());
+    let mut links = Vec::new();
     for (path, mut attributes) in entries(&session, folder).await? {
         if attributes.permissions.is_none() {
             attributes = found(session.lstat(&path).await)?.unwrap_or(attributes);
@@ -44,6 +46,9 @@ pub async fn list(session: Arc<Session>, folder: &Path) -> Result<ListResult> {
             tracing::warn!("/{path} is left out, as its name is not UTF-8; rename it");
             continue;
         }
+        if attributes.file_type() == FileType::Symlink {
+            links.push(path.clone());
+        }
         match attributes.file_type() {
             FileType::Dir => folders.push(path),
             kind if kind == FileType::Symlink || attributes.size.is_none() => lookups.push(follow(&session, path)),
@@ -52,7 +57,31 @@ pub async fn list(session: Arc<Session>, folder: &Path) -> Result<ListResult> {
     }
     let followed: Vec<_> = stream::iter(lookups).buffered(REQUESTS_IN_FLIGHT).try_collect().await?;
     files.extend(followed.into_iter().flatten());
-    Ok(objects::listing(folders, files))
+    let mut listing = objects::listing(folders, files);
+    listing.extensions.insert(Links(links));
+    Ok(listing)
+}
+
+pub async fn is_link(session: &Session, path: &Path) -> Result<bool> {
+    Ok(unless_refused(session, session.lstat(path).await)?.is_some_and(|it| it.file_type() == FileType::Symlink))
+}
+
+/// Gives nothing if the server does not resolve the path, or only tidies its spelling and leaves a link as it is.
+pub async fn resolve(session: &Session, path: &Path) -> Result<Option<Path>> {
+    let answer = session.call(Action::Find, path, session.sftp.realpath(absolute(path))).await;
+    let name = unless_refused(session, answer)?.and_then(|names| names.files.into_iter().next());
+    match name.and_then(|name| Path::parse(name.filename).ok()) {
+        Some(resolved) if !is_link(session, &resolved).await? => Ok(Some(resolved)),
+        _ => Ok(None),
+    }
+}
+
+/// `None` in place of the server's refusal. A lost session is still an error.
+fn unless_refused<T>(session: &Session, answer: Result<T>) -> Result<Option<T>> {
+    match answer {
+        Err(_) if session.ending().is_none() => Ok(None),
+        answer => answer.map(Some),
+    }
 }
 
 async fn follow(session: &Session, link: Path) -> Result<Option<ObjectMeta>> {

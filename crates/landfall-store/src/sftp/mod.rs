@@ -72,6 +72,14 @@ impl Folders for SftpStore {
     async fn remove_empty_folder(&self, folder: &Path) -> Result<()> {
         self.pool.run(|session| async move { folders::remove_empty(&session, folder).await }).await
     }
+
+    async fn is_link(&self, path: &Path) -> Result<bool> {
+        self.pool.run(|session| async move { folders::is_link(&session, path).await }).await
+    }
+
+    async fn resolve(&self, path: &Path) -> Result<Option<Path>> {
+        self.pool.run(|session| async move { folders::resolve(&session, path).await }).await
+    }
 }
 
 #[async_trait]

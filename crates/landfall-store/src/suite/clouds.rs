@@ -10,7 +10,7 @@ use super::{
     sites::{Site, variable},
     *,
 };
-use crate::Horizon;
+use crate::{Horizon, Tidied};
 
 /// Into the open bucket, since object_store cannot write such keys.
 async fn put_raw(site: &Site, encoded_path: &str, body: &'static str) {
@@ -111,4 +111,38 @@ async fn each_failure_has_its_own_remedy_and_shows_no_secret() {
         assert!(error.class == class && error.message.contains(expected), "{error:?}");
         assert!(!format!("{error} {:?} {:?}", site.place(), site.locator()).contains("hunter2"), "{error}");
     }
+}
+
+// MinIO ignores the condition, so S3 and GCS have only their stand-ins.
+#[tokio::test]
+#[ignore = "needs Azurite: run tests/with-servers"]
+async fn a_blob_that_is_overwritten_between_the_look_and_the_delete_stays() {
+    let site = sites::azure();
+    let loaded = put(&site.place(), "a", "old").await;
+    let (proxied, proxy) = site.proxied().await;
+    proxy.traffic().faults.push_back((1, Fault::Pause(Duration::from_secs(3))));
+    let overwrite = async {
+        while proxy.traffic().answered_bytes == 0 {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        put(&site.place(), "a", "new").await;
+    };
+    let place = proxied.place();
+    assert_eq!(tokio::join!(place.remove(&loaded), overwrite).0, Ok(Tidied::Changed));
+    assert!(String::from_utf8_lossy(&proxy.traffic().asked).contains("DELETE /"));
+    assert_eq!(bytes_at(&site.place(), "a").await, b"new");
+}
+
+#[tokio::test]
+#[ignore = "needs MinIO: run tests/with-servers"]
+async fn every_request_is_made_as_the_role_that_is_named_beside_the_keys() {
+    let (site, proxy) = sites::s3().with("role_arn", "arn:aws:iam::1:role/reader").proxied().await;
+    let place = site.place();
+    let version = put(&place, "a", "one").await;
+    assert_eq!(bytes_at(&place, "a").await, b"one");
+    assert_eq!(place.remove(&version).await, Ok(Tidied::Done));
+    let asked = String::from_utf8_lossy(&proxy.traffic().asked).into_owned();
+    assert_eq!(asked.matches("Action=AssumeRole").count(), 1);
+    assert_eq!(asked.matches(&format!("Credential={}/", variable("S3_KEY_ID"))).count(), 1);
+    assert_eq!(asked.matches("x-amz-security-token: ").count(), asked.matches(" HTTP/1.1").count() - 1);
 }

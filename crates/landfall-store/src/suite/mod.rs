@@ -2,6 +2,8 @@
 
 mod clouds;
 mod config;
+mod downloads;
+mod links;
 mod listing;
 mod network;
 mod proxy;
@@ -136,9 +138,19 @@ macro_rules! hiding {
     };
 }
 
-suite!(local, cfg(test), hiding);
+macro_rules! linking {
+    ($name:ident, $needs:meta) => {
+        cases!(sites::$name, $needs:
+            links::a_link_out_of_the_root_is_followed_only_on_request,
+            links::a_link_that_takes_the_place_of_a_file_or_folder_is_neither_read_nor_tidied,
+            links::a_link_that_is_named_outright_is_read_and_moved_without_its_target,
+        );
+    };
+}
+
+suite!(local, cfg(test), hiding, linking);
 suite!(s3, ignore = "needs MinIO: run tests/with-servers", networked);
 suite!(gcs, ignore = "needs MinIO: run tests/with-servers", networked);
 suite!(azure, ignore = "needs Azurite: run tests/with-servers", networked);
-suite!(sftp, ignore = "needs OpenSSH: run tests/with-servers", networked, hiding);
+suite!(sftp, ignore = "needs OpenSSH: run tests/with-servers", networked, hiding, linking);
 suite!(dbfs, cfg(test), networked);

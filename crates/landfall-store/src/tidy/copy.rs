@@ -42,7 +42,7 @@ pub(super) async fn deliver(from: &Place, version: &FileVersion, to: Destination
 
 /// One object can have several addresses. Taken for its own copy, it would be deleted.
 fn is_itself(from: &Place, version: &FileVersion, to: Destination<'_>, there: &FileVersion) -> Result<bool> {
-    let (Root::Remote(a), Root::Remote(b)) = (&from.0, &to.place.0) else { return Ok(false) };
+    let (Root::Remote(a), Root::Remote(b)) = (&from.root, &to.place.root) else { return Ok(false) };
     Ok(a.container() == b.container() && a.location(&version.path)? == b.location(to.path)? && is_same(version, there))
 }
 
@@ -62,7 +62,7 @@ pub(super) async fn have_same_bytes(a: (&Place, &FileVersion), b: (&Place, &File
 
 /// Returns false if the name was taken meanwhile.
 async fn copy(from: &Place, version: &FileVersion, to: Destination<'_>) -> Result<bool> {
-    if let Root::Remote(remote) = &to.place.0
+    if let Root::Remote(remote) = &to.place.root
         && remote.server.bucket.is_some()
     {
         return copy_to_bucket(from, version, remote, to.path).await;
@@ -81,9 +81,9 @@ async fn copy(from: &Place, version: &FileVersion, to: Destination<'_>) -> Resul
 }
 
 async fn write_draft(mut parts: Parts, version: &FileVersion, place: &Place, path: &str) -> Result<()> {
-    match &place.0 {
+    match &place.root {
         Root::Local(root) => {
-            let draft = local::Draft::create(root.join(path)).await?;
+            let draft = local::Draft::create(root, path).await?;
             while let Some(part) = parts.next().await? {
                 draft.write(part).await?;
             }
@@ -149,7 +149,8 @@ impl Parts {
     async fn open(place: &Place, version: &FileVersion) -> Result<Self> {
         let part_bytes = version.size.div_ceil(PARTS_MAX).max(PART_BYTES_MIN);
         let (place, version) = (place.clone(), version.clone());
-        match blocking(move || place.open_blocking(&version, Extent::Whole)).await? {
+        let open = move || place.open_copy(&version)?.map_or_else(|| place.open_original(&version, Extent::Whole), Ok);
+        match blocking(open).await? {
             Opened::File(file) => Ok(Self { file: Some(file), part_bytes }),
             Opened::Changed(_) | Opened::Gone => Err(changed_while_read()),
         }

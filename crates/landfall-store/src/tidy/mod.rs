@@ -2,10 +2,12 @@
 //!
 //! Where a rename is atomic (local and SFTP) the file is first renamed to a hidden name, out of the producer's reach,
 //! and only then checked. That name follows from the version, so a retry after a crash finds the file and goes on.
-//! Elsewhere the version is checked just before the delete, which leaves a window of one request.
+//! In a bucket the delete is conditional on the version. On DBFS, which has neither, the version is checked just before.
 
 mod copy;
 mod steps;
+
+use std::fmt::Display;
 
 use landfall_core::{Error, FileVersion, Result, fault};
 pub(crate) use steps::Moved;
@@ -45,11 +47,43 @@ impl Place {
         self.holder(&version.path).await?.tidy(version, Some(Destination { place: to, path: to_path })).await
     }
 
-    async fn tidy(&self, version: &FileVersion, to: Option<Destination<'_>>) -> Result<Tidied> {
-        match self.medium() {
-            Medium::Local | Medium::Sftp => self.tidy_in_hiding(version, to).await,
-            Medium::Objects => self.tidy_in_place(version, to).await,
+    /// Like [`Place::relocate`], but the version also stays where it is.
+    pub async fn duplicate(&self, version: &FileVersion, to: &Place, to_path: &str) -> Result<Tidied> {
+        let holder = self.holder(&version.path).await?;
+        let to = Destination { place: to, path: to_path };
+        to.place.require_no_link_before(to.path).await?;
+        match holder.obstacle(version).await? {
+            Some(obstacle) if holder.download_of(version).await?.is_none() => Ok(obstacle),
+            _ => copy::deliver(&holder, version, to).await,
         }
+    }
+
+    async fn tidy(&self, version: &FileVersion, to: Option<Destination<'_>>) -> Result<Tidied> {
+        if let Some(to) = to {
+            to.place.require_no_link_before(to.path).await?;
+        }
+        if self.medium() == Medium::Objects {
+            return self.tidy_in_place(version, to).await;
+        }
+        self.require_no_link_before(&version.path).await?;
+        let hidden = working_path(&version.path, version, "tidy");
+        // A link that is named outright may lead anywhere under its hidden name too.
+        let place = if self.bounds.named.contains(&version.path) { self.naming(&hidden) } else { self.clone() };
+        let mut outcome = place.tidy_in_hiding(version, &hidden, to).await?;
+        if let Some(download) = self.download_of(version).await? {
+            // The server has deleted the file itself, so the copy takes its place.
+            if let (Tidied::Gone, Some(to)) = (outcome, to) {
+                outcome = copy::deliver(self, version, to).await?;
+            }
+            if matches!(outcome, Tidied::Done | Tidied::Gone) {
+                download.discard().await?;
+            }
+        }
+        Ok(outcome)
+    }
+
+    async fn require_no_link_before(&self, path: &str) -> Result<()> {
+        if self.is_behind_link(path).await? { Err(through_link(format_args!("{}{path}", self.url()))) } else { Ok(()) }
     }
 
     async fn tidy_in_place(&self, version: &FileVersion, to: Option<Destination<'_>>) -> Result<Tidied> {
@@ -62,25 +96,23 @@ impl Place {
                 other => return Ok(other),
             }
         }
-        match self.obstacle(version).await? {
-            Some(obstacle) => Ok(obstacle),
-            None => self.delete(&version.path).await.map(|()| Tidied::Done),
-        }
+        self.delete_version(version).await
     }
 
-    async fn tidy_in_hiding(&self, version: &FileVersion, to: Option<Destination<'_>>) -> Result<Tidied> {
-        let hidden = working_path(&version.path, version, "tidy");
-        if self.find(&hidden).await?.is_none() {
+    async fn tidy_in_hiding(&self, version: &FileVersion, hidden: &str, to: Option<Destination<'_>>) -> Result<Tidied> {
+        if self.find(hidden).await?.is_none() {
             if let Some(obstacle) = self.obstacle(version).await? {
                 return Ok(obstacle);
             }
-            if !self.hide(&version.path, &hidden).await? {
+            self.require_closed(&version.path).await?;
+            if !self.hide(&version.path, hidden).await? {
                 return Ok(Tidied::Gone);
             }
             fault::reached("tidy-hidden")?;
         }
-        let Some(held) = self.find(&hidden).await? else { return Ok(Tidied::Gone) };
-        let outcome = if is_same(version, &held) { self.dispose(&held, to).await } else { Ok(Tidied::Changed) };
+        let Some(held) = self.find(hidden).await? else { return Ok(Tidied::Gone) };
+        let outcome =
+            if is_same(version, &held) { self.dispose(version, &held, to).await } else { Ok(Tidied::Changed) };
         if matches!(outcome, Ok(Tidied::Done | Tidied::Gone)) {
             return outcome;
         }
@@ -96,12 +128,15 @@ impl Place {
         }
     }
 
-    async fn dispose(&self, held: &FileVersion, to: Option<Destination<'_>>) -> Result<Tidied> {
+    async fn dispose(&self, version: &FileVersion, held: &FileVersion, to: Option<Destination<'_>>) -> Result<Tidied> {
+        // It may have been opened just before it was hidden.
+        self.require_closed(&held.path).await?;
         if let Some(to) = to {
             if self.move_new(&held.path, to.place, to.path).await? == Moved::Done {
                 return Ok(Tidied::Done);
             }
-            match copy::deliver(self, held, to).await? {
+            let is_downloaded = self.download_of(version).await?.is_some();
+            match copy::deliver(self, if is_downloaded { version } else { held }, to).await? {
                 Tidied::Done => {}
                 other => return Ok(other),
             }
@@ -135,6 +170,10 @@ impl Place {
             None => self.confirm_root().await.map(|()| Some(Tidied::Gone)),
         }
     }
+}
+
+pub(crate) fn through_link(file: impl Display) -> Error {
+    Error::setup(format!("{file} lies behind a link, and nothing is moved or deleted through one"))
 }
 
 /// A path in the folder of `beside` that only work on `version` uses.

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use landfall_core::Result;
+use landfall_core::{FileVersion, Result};
 use object_store::{Error as StoreError, ObjectStoreExt};
 
-use crate::{Place, local, place::Root};
+use super::Tidied;
+use crate::{
+    Place, local,
+    place::{Root, blocking},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Moved {
@@ -19,8 +23,8 @@ pub(crate) enum Moved {
 impl Place {
     /// Returns whether the file was there.
     pub(super) async fn hide(&self, path: &str, hidden: &str) -> Result<bool> {
-        match &self.0 {
-            Root::Local(root) => local::hide(root.join(path), root.join(hidden)).await,
+        match &self.root {
+            Root::Local(root) => local::hide(root, path, hidden).await,
             Root::Remote(remote) => match remote.store().rename(&self.location(path)?, &self.location(hidden)?).await {
                 Ok(()) => Ok(true),
                 Err(StoreError::NotFound { .. }) => Ok(false),
@@ -31,10 +35,14 @@ impl Place {
 
     /// Renames without overwriting, and makes the folders on the way.
     pub(super) async fn move_new(&self, path: &str, to: &Place, to_path: &str) -> Result<Moved> {
-        match (&self.0, &to.0) {
-            (Root::Local(root), Root::Local(to_root)) => local::move_new(root.join(path), to_root.join(to_path)).await,
+        match (&self.root, &to.root) {
+            (Root::Local(root), Root::Local(to_root)) => local::move_new(root, path, to_root, to_path).await,
             (Root::Remote(remote), Root::Remote(other)) if Arc::ptr_eq(&remote.server, &other.server) => {
                 let (from, to) = (remote.location(path)?, other.location(to_path)?);
+                // From another folder, a relative link would point elsewhere.
+                if from.parent() != to.parent() && remote.is_link(path).await? {
+                    return Ok(Moved::TooFar);
+                }
                 match remote.store().rename_if_not_exists(&from, &to).await {
                     Ok(()) => Ok(Moved::Done),
                     Err(StoreError::AlreadyExists { .. }) => Ok(Moved::Taken),
@@ -48,14 +56,42 @@ impl Place {
     }
 
     pub(super) async fn delete(&self, path: &str) -> Result<()> {
-        match &self.0 {
-            Root::Local(root) => local::delete(root.join(path)).await,
+        match &self.root {
+            Root::Local(root) => local::delete(root, path).await,
             Root::Remote(remote) => remote.delete(path).await,
         }
     }
 
+    /// Deletes a version that lies at its own path, and leaves any other.
+    pub(super) async fn delete_version(&self, version: &FileVersion) -> Result<Tidied> {
+        if let Root::Remote(remote) = &self.root
+            && let Some(outcome) = remote.delete_version(version).await?
+        {
+            return Ok(outcome);
+        }
+        match self.obstacle(version).await? {
+            Some(obstacle) => Ok(obstacle),
+            None => self.delete(&version.path).await.map(|()| Tidied::Done),
+        }
+    }
+
+    /// Whether a folder between the root and `path` is a link. Nothing there is moved or deleted.
+    pub async fn is_behind_link(&self, path: &str) -> Result<bool> {
+        match &self.root {
+            Root::Local(root) => local::is_behind_link(root.clone(), path.to_owned()).await,
+            Root::Remote(remote) => remote.is_behind_link("", path).await,
+        }
+    }
+
+    /// Fails while a program has the file open for writing, since what it writes next would go with the file.
+    pub(super) async fn require_closed(&self, path: &str) -> Result<()> {
+        let place = self.clone();
+        let path = path.to_owned();
+        blocking(move || if place.is_being_written(&path) { Err(local::being_written()) } else { Ok(()) }).await
+    }
+
     pub(super) async fn confirm_root(&self) -> Result<()> {
-        match &self.0 {
+        match &self.root {
             Root::Local(root) => local::confirm_root(root),
             Root::Remote(remote) => remote.confirm_root().await,
         }

@@ -1,0 +1,171 @@
+//! What no emulator does, against stand-ins written from the services' references.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use chrono::{TimeDelta, Utc};
+use landfall_core::{ErrorClass, options::Section};
+use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::TcpListener,
+};
+
+use crate::{Locator, Place, Tidied};
+
+struct Request {
+    method: String,
+    /// By their names in lower case.
+    headers: HashMap<String, String>,
+    body: String,
+}
+
+/// A status, header lines and a body.
+type Answer = (u16, String, String);
+
+/// Returns the server's URL.
+async fn serve(answer: impl Fn(Request) -> Answer + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        loop {
+            let mut lines = BufReader::new(listener.accept().await.unwrap().0).lines();
+            let method = lines.next_line().await.unwrap().unwrap().split(' ').next().unwrap().to_owned();
+            let mut headers = HashMap::new();
+            while let Some((name, value)) = lines.next_line().await.unwrap().unwrap().split_once(": ") {
+                headers.insert(name.to_lowercase(), value.to_owned());
+            }
+            let mut stream = lines.into_inner();
+            let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+            stream.read_exact(&mut body).await.unwrap();
+            let is_head = method == "HEAD";
+            let (status, headers, body) = answer(Request { method, headers, body: String::from_utf8(body).unwrap() });
+            let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n", body.len());
+            let body = if is_head { "" } else { &body };
+            stream.write_all(format!("{head}{headers}\r\n{body}").as_bytes()).await.unwrap();
+        }
+    });
+    url
+}
+
+fn place(address: &str, keys: Value) -> Place {
+    let connection = ("test".to_owned(), Section::new("connections.test", keys).unwrap());
+    Locator::new("/".as_ref(), vec![connection]).unwrap().folder(address, Some("test")).unwrap()
+}
+
+fn s3_keys(url: &str) -> Value {
+    json!({"endpoint": url, "allow_http": true, "access_key_id": "own", "secret_access_key": "secret"})
+}
+
+fn object(generation: u32) -> Answer {
+    let time = "last-modified: Mon, 01 Jan 2024 00:00:00 GMT";
+    (200, format!("etag: \"e{generation}\"\r\nx-goog-generation: {generation}\r\n{time}\r\n"), generation.to_string())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_object_that_is_overwritten_just_as_it_is_deleted_or_moved_stays() {
+    for scheme in ["s3", "gs", "az"] {
+        // The sender gets in just ahead of the first two deletes. 0 stands for no object.
+        let generation = Arc::new(Mutex::new(1));
+        let stored = generation.clone();
+        let url = serve(move |request| {
+            let mut generation = stored.lock().unwrap();
+            if request.method != "DELETE" {
+                return object(*generation);
+            }
+            *generation = 3.min(*generation + 1);
+            let (header, current) = match scheme {
+                "gs" => ("x-goog-if-generation-match", generation.to_string()),
+                _ => ("if-match", format!("\"e{generation}\"")),
+            };
+            if request.headers.get(header).is_some_and(|wanted| *wanted != current) {
+                return (412, String::new(), String::new());
+            }
+            *generation = 0;
+            (204, String::new(), String::new())
+        })
+        .await;
+        let account = json!({
+            "gcs_base_url": url, "disable_oauth": true, "client_email": "", "private_key": "", "private_key_id": "",
+        });
+        let keys = match scheme {
+            "s3" => s3_keys(&url),
+            "gs" => json!({"service_account_key": account.to_string()}),
+            _ => json!({"endpoint": url, "allow_http": true, "account_name": "a", "access_key": "a2V5"}),
+        };
+        let place = place(&format!("{scheme}://bucket/in"), keys);
+        let archive = tempfile::tempdir().unwrap();
+        let current = async || place.stat("a").await.unwrap().unwrap();
+
+        assert_eq!(place.remove(&current().await).await, Ok(Tidied::Changed), "{scheme}");
+        let moved = place.relocate(&current().await, &Place::local(archive.path().into()), "a").await;
+        assert_eq!(moved, Ok(Tidied::Changed), "{scheme}");
+        assert_eq!(std::fs::read_to_string(archive.path().join("a")).unwrap(), "2");
+        assert_eq!(*generation.lock().unwrap(), 3, "{scheme}");
+        assert_eq!(place.remove(&current().await).await, Ok(Tidied::Done), "{scheme}");
+        assert_eq!(*generation.lock().unwrap(), 0, "{scheme}");
+    }
+}
+
+#[tokio::test]
+async fn a_store_that_refuses_conditions_on_deletes_is_still_tidied() {
+    let deletes = Arc::new(Mutex::new(0));
+    let counted = deletes.clone();
+    let url = serve(move |request| match &*request.method {
+        "DELETE" if request.headers.contains_key("if-match") => (501, String::new(), String::new()),
+        "DELETE" => {
+            *counted.lock().unwrap() += 1;
+            (204, String::new(), String::new())
+        }
+        _ => object(1),
+    })
+    .await;
+    let place = place("s3://bucket/in", s3_keys(&url));
+    assert_eq!(place.remove(&place.stat("a").await.unwrap().unwrap()).await, Ok(Tidied::Done));
+    assert_eq!(*deletes.lock().unwrap(), 1);
+}
+
+#[tokio::test]
+async fn a_role_is_assumed_with_the_keys_and_renewed_before_it_ends() {
+    let signers = Arc::new(Mutex::new(Vec::new()));
+    let seen = signers.clone();
+    let url = serve(move |request| {
+        let mut signers = seen.lock().unwrap();
+        let key_id = request.headers["authorization"].split(['=', '/']).nth(1).unwrap();
+        let token = request.headers.get("x-amz-security-token").map_or("none", String::as_str);
+        signers.push(format!("{} {key_id} {token}", request.method));
+        if request.method != "POST" {
+            return object(1);
+        }
+        if !request.body.contains("Action=AssumeRole") || !request.body.contains("role%2Freader") {
+            return (403, String::new(), "<Error><Code>AccessDenied</Code><Message>hunter2</Message></Error>".into());
+        }
+        let number = signers.len();
+        let end = (Utc::now() + TimeDelta::minutes(if number == 1 { 4 } else { 60 })).to_rfc3339();
+        let credentials = format!(
+            "<AssumeRoleResponse><Credentials><AccessKeyId>role{number}</AccessKeyId><Expiration>{end}</Expiration>
+             <SecretAccessKey>s</SecretAccessKey><SessionToken>t{number}</SessionToken></Credentials></AssumeRoleResponse>"
+        );
+        (200, String::new(), credentials)
+    })
+    .await;
+    let as_role = |role: &str| {
+        let mut keys = s3_keys(&url);
+        keys["role_arn"] = format!("arn:aws:iam::1:role/{role}").into();
+        place("s3://bucket/in", keys)
+    };
+    let reader = as_role("reader");
+    for _ in 0..3 {
+        reader.stat("a").await.unwrap();
+    }
+    let expected = ["POST own none", "HEAD role1 t1", "POST own none", "HEAD role3 t3", "HEAD role3 t3"];
+    assert_eq!(*signers.lock().unwrap(), expected);
+
+    let error = as_role("other").stat("a").await.unwrap_err();
+    assert_eq!(error.class, ErrorClass::Setup);
+    assert!(error.message.contains("role/other") && error.message.contains("(AccessDenied)"), "{error}");
+    assert!(!error.message.contains("hunter2"), "{error}");
+    assert_eq!(signers.lock().unwrap()[expected.len()..], ["POST own none"]);
+}

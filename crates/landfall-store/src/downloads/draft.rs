@@ -1,0 +1,119 @@
+//! A copy in the making. Its lock lets one reader in all processes download a version, while the others wait.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+    os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+};
+
+use landfall_core::{Error, Result};
+use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
+
+use super::{Label, copy_error, hand_to_owner_of_folder};
+use crate::{OpenFile, local::sync_folder};
+
+pub(super) const EXTENSION: &str = "part";
+const BUFFER_BYTES: u64 = 256 << 10;
+/// Downloads leave a twentieth of their volume free, up to this much, since the state may be on it too.
+const SPARE_BYTES_MAX: u64 = 1 << 30;
+
+/// It is removed when it is dropped, unless it was published.
+pub(super) struct Draft {
+    file: File,
+    path: PathBuf,
+    label: Label,
+}
+
+impl Draft {
+    /// It blocks for as long as another reader is downloading the version.
+    pub fn lock(folder: &Path, label: Label) -> Result<Self> {
+        let path = folder.join(&label.name).with_extension(EXTENSION);
+        let lock = || loop {
+            let file = File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path)?;
+            file.lock()?;
+            // The last holder has renamed or removed the file that it had locked.
+            if is_at(&file, &path) {
+                return hand_to_owner_of_folder(&path).map(|()| file);
+            }
+        };
+        let file = lock().map_err(|error| copy_error(&path, &error))?;
+        Ok(Self { file, path, label })
+    }
+
+    /// A download that filled the disk half-way could not be repeated, so the room is taken before it starts.
+    pub fn reserve_room(&self) -> Result<()> {
+        let volume = fstatvfs(&self.file).map_err(|error| self.error(&error.into()))?;
+        let spare_bytes = (volume.f_blocks.saturating_mul(volume.f_frsize) / 20).min(SPARE_BYTES_MAX);
+        let free_bytes = volume.f_bavail.saturating_mul(volume.f_frsize).saturating_sub(spare_bytes);
+        // Some file systems give no figures at all.
+        if volume.f_blocks > 0 && free_bytes < self.label.size && !self.is_whole() {
+            return Err(Error::transient(format!(
+                "{} has no room for a copy of its {} bytes; free some, set runtime.download_dir, or, if the server \
+                 gives a file more than once, set keep_downloads = false",
+                self.folder().display(),
+                self.label.size
+            )));
+        }
+        if self.label.size > BUFFER_BYTES {
+            // Where this is not supported, the check above must do.
+            let _ = fallocate(&self.file, FallocateFlags::KEEP_SIZE, 0, self.label.total_bytes());
+        }
+        Ok(())
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| metadata.len() == self.label.total_bytes())
+    }
+
+    /// A handle of its own, which holds no lock, and the offset of the first downloaded byte in it.
+    pub fn reader(&self) -> Result<(File, u64)> {
+        let file = File::open(&self.path).map_err(|error| self.error(&error))?;
+        Ok((file, self.label.header.len() as u64))
+    }
+
+    /// Downloads and publishes. `on_progress` is given the number of bytes that can be read so far.
+    pub fn fill(self, mut original: OpenFile, on_progress: impl Fn(u64)) -> Result<()> {
+        let header = self.label.header.as_bytes();
+        self.file.write_all_at(header, 0).map_err(|error| self.error(&error))?;
+        let mut buffer = vec![0; self.label.size.clamp(1, BUFFER_BYTES) as usize];
+        let mut written = 0;
+        while let count @ 1.. = original.read(&mut buffer).map_err(Error::from_read)? {
+            let offset = header.len() as u64 + written;
+            self.file.write_all_at(&buffer[..count], offset).map_err(|error| self.error(&error))?;
+            written += count as u64;
+            on_progress(written);
+        }
+        self.publish()
+    }
+
+    pub fn publish(self) -> Result<()> {
+        let publish = || {
+            self.file.sync_data()?;
+            fs::rename(&self.path, self.folder().join(&self.label.name))?;
+            sync_folder(File::open(self.folder())?)
+        };
+        publish().map_err(|error| self.error(&error))
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    fn error(&self, error: &io::Error) -> Error {
+        copy_error(self.folder(), error)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if is_at(&self.file, &self.path) {
+            // One that stays is used by the next attempt, or removed as abandoned.
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+fn is_at(file: &File, path: &Path) -> bool {
+    file.metadata().is_ok_and(|ours| path.metadata().is_ok_and(|there| there.ino() == ours.ino()))
+}
