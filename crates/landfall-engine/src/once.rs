@@ -89,8 +89,8 @@ impl Engine {
         look: Arc<Look>,
     ) -> Vec<LaneSummary> {
         let Some(scanned) = scanned else { return summaries };
-        let tidied = self.tidy_once(&source).await;
         source.place.finish_downloads().await;
+        let tidied = self.tidy_once(&source).await;
         self.sweep_downloads(&source).await;
         if self.surroundings.is_one_pass {
             source.warn_of_sole_copies(&look).await;

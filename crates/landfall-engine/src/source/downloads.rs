@@ -5,8 +5,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
-    path::PathBuf,
-    sync::{Arc, PoisonError},
+    sync::PoisonError,
     time::{Duration, Instant, SystemTime},
 };
 
@@ -20,7 +19,7 @@ use super::{
 };
 use crate::Engine;
 
-/// Beyond this much from one server, copies go although they are needed, if the server still gives their files.
+/// Beyond this much for one source, copies go although they are needed, if the server still gives their files.
 const SPARE_BYTES_MAX: u64 = 1 << 30;
 /// A server may take a while to delete what was downloaded, so it is not asked for a younger copy's file.
 const SPARE_AGE_MIN: Duration = Duration::from_secs(60);
@@ -193,6 +192,29 @@ impl Source {
         Ok(is_spare)
     }
 
+    /// Brings copies down to `bytes_max` if enough of them are spare. The newest go
+    /// first, since the oldest are the next to be loaded.
+    async fn discard_surplus(&self, mut copies: Vec<Download>, bytes_max: u64, age_min: Duration) -> Result<()> {
+        let sole_copies = || self.sole_copies.lock().unwrap_or_else(PoisonError::into_inner);
+        let files: HashSet<_> = copies.iter().map(|copy| copy.file.clone()).collect();
+        sole_copies().retain(|file, asked_at| files.contains(file) && asked_at.elapsed() < ASKING_INTERVAL);
+        let mut bytes: u64 = copies.iter().map(|copy| copy.version.size).sum();
+        copies.sort_by_key(|copy| copy.finished_at);
+        while bytes > bytes_max
+            && let Some(copy) = copies.pop()
+        {
+            if copy.age() < age_min || sole_copies().contains_key(&copy.file) {
+                continue;
+            }
+            if self.discard_if_spare(&copy).await? {
+                bytes -= copy.version.size;
+            } else {
+                sole_copies().insert(copy.file, Instant::now());
+            }
+        }
+        Ok(())
+    }
+
     /// Ends the work of a command that keeps no state. Of the copies that it has made, it leaves those that cannot
     /// be downloaded again, and returns a sentence on each.
     pub(crate) async fn keep_only_sole_copies(&self, look: &Look) -> Result<Vec<String>> {
@@ -249,7 +271,7 @@ fn is_to_load(entry: Option<&Entry>) -> bool {
 }
 
 impl Engine {
-    /// Discards the copies from the server of `source` that need not be kept. Those that it fails to discard do no harm
+    /// Discards the copies below the root of `source` that need not be kept. Those that it fails to discard do no harm
     /// until the next call.
     pub(crate) async fn sweep_downloads(&self, source: &Source) {
         if source.place.keeps_downloads()
@@ -260,55 +282,31 @@ impl Engine {
     }
 
     async fn try_to_sweep_downloads(&self, source: &Source) -> Result<()> {
-        if source.place.downloads().await?.is_empty() {
+        let own_needs = source.needs(&self.ledger).await?;
+        if own_needs.is_empty() {
             return Ok(());
         }
-        let mut copies: HashMap<PathBuf, (Download, Need, &Arc<Source>)> = HashMap::new();
-        for reader in self.surroundings.sources.iter().filter(|other| other.place.shares_store_with(&source.place)) {
-            for (copy, need) in reader.needs(&self.ledger).await? {
-                let (_, greatest, _) = copies.entry(copy.file.clone()).or_insert((copy, need, reader));
-                *greatest = need.max(*greatest);
+        let mut copies: HashMap<_, _> =
+            own_needs.into_iter().map(|(copy, need)| (copy.file.clone(), (copy, need))).collect();
+        for other in &self.surroundings.sources {
+            if other.id == source.id || !other.place.shares_store_with(&source.place) {
+                continue;
+            }
+            for (copy, need) in other.needs(&self.ledger).await? {
+                copies.entry(copy.file).and_modify(|(_, greatest)| *greatest = need.max(*greatest));
             }
         }
         let mut kept = Vec::new();
-        for (copy, need, reader) in copies.into_values() {
+        let mut unneeded = Vec::new();
+        for (copy, need) in copies.into_values() {
             match need {
-                Need::Spent => copy.discard().await?,
-                Need::Unclaimed if copy.age() > UNCLAIMED_LIFE => copy.discard().await?,
-                Need::Unclaimed | Need::Needed => kept.push((copy, reader)),
+                Need::Spent => unneeded.push(copy),
+                Need::Unclaimed if copy.age() > UNCLAIMED_LIFE => unneeded.push(copy),
+                Need::Unclaimed | Need::Needed => kept.push(copy),
             }
         }
+        Download::discard_all(unneeded).await?;
         source.discard_surplus(kept, SPARE_BYTES_MAX, SPARE_AGE_MIN).await
-    }
-}
-
-impl Source {
-    /// Brings copies, each with a source that reaches it, down to `bytes_max` if enough of them are spare. The newest go
-    /// first, since the oldest are the next to be loaded.
-    async fn discard_surplus(
-        &self,
-        mut copies: Vec<(Download, &Arc<Source>)>,
-        bytes_max: u64,
-        age_min: Duration,
-    ) -> Result<()> {
-        let sole_copies = || self.sole_copies.lock().unwrap_or_else(PoisonError::into_inner);
-        let files: HashSet<_> = copies.iter().map(|(copy, _)| copy.file.clone()).collect();
-        sole_copies().retain(|file, asked_at| files.contains(file) && asked_at.elapsed() < ASKING_INTERVAL);
-        let mut bytes: u64 = copies.iter().map(|(copy, _)| copy.version.size).sum();
-        copies.sort_by_key(|(copy, _)| copy.finished_at);
-        while bytes > bytes_max
-            && let Some((copy, reader)) = copies.pop()
-        {
-            if copy.age() < age_min || sole_copies().contains_key(&copy.file) {
-                continue;
-            }
-            if reader.discard_if_spare(&copy).await? {
-                bytes -= copy.version.size;
-            } else {
-                sole_copies().insert(copy.file, Instant::now());
-            }
-        }
-        Ok(())
     }
 }
 
@@ -349,7 +347,7 @@ mod tests {
         fs::remove_file(inbox.path().join("gone")).unwrap();
         fs::set_permissions(inbox.path().join("shut"), PermissionsExt::from_mode(0o600)).unwrap();
         let left_under = async |bytes_max, age_min| {
-            let copies = source.place.downloads().await.unwrap().into_iter().map(|copy| (copy, source)).collect();
+            let copies = source.place.downloads().await.unwrap();
             source.discard_surplus(copies, bytes_max, age_min).await.unwrap();
             Vec::from_iter(source.place.downloads().await.unwrap().into_iter().map(|copy| copy.version.path))
         };

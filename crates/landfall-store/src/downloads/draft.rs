@@ -10,7 +10,7 @@ use std::{
 use landfall_core::{Error, Result};
 use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
 
-use super::{Label, copy_error, hand_to_owner_of_folder};
+use super::{Label, copy_error, hand_to_owner_of_folder, read_header};
 use crate::{OpenFile, local::sync_folder};
 
 pub(super) const EXTENSION: &str = "part";
@@ -18,11 +18,12 @@ const BUFFER_BYTES: u64 = 256 << 10;
 /// Downloads leave a twentieth of their volume free, up to this much, since the state may be on it too.
 const SPARE_BYTES_MAX: u64 = 1 << 30;
 
-/// It is removed when it is dropped, unless it was published.
+/// It is removed when it is dropped, unless it was filled.
 pub(super) struct Draft {
     file: File,
     path: PathBuf,
     label: Label,
+    is_filled: bool,
 }
 
 impl Draft {
@@ -38,7 +39,7 @@ impl Draft {
             }
         };
         let file = lock().map_err(|error| copy_error(&path, &error))?;
-        Ok(Self { file, path, label })
+        Ok(Self { file, path, label, is_filled: false })
     }
 
     /// A download that filled the disk half-way could not be repeated, so the room is taken before it starts.
@@ -47,7 +48,7 @@ impl Draft {
         let spare_bytes = (volume.f_blocks.saturating_mul(volume.f_frsize) / 20).min(SPARE_BYTES_MAX);
         let free_bytes = volume.f_bavail.saturating_mul(volume.f_frsize).saturating_sub(spare_bytes);
         // Some file systems give no figures at all.
-        if volume.f_blocks > 0 && free_bytes < self.label.size && !self.is_whole() {
+        if volume.f_blocks > 0 && free_bytes < self.label.size {
             return Err(Error::transient(format!(
                 "{} has no room for a copy of its {} bytes; free some, set runtime.download_dir, or, if the server \
                  gives a file more than once, set keep_downloads = false",
@@ -62,6 +63,7 @@ impl Draft {
         Ok(())
     }
 
+    /// The last bytes are given only once the file is known not to have changed, so such a draft is sound.
     pub fn is_whole(&self) -> bool {
         self.file.metadata().is_ok_and(|metadata| metadata.len() == self.label.total_bytes())
     }
@@ -72,8 +74,8 @@ impl Draft {
         Ok((file, self.label.header.len() as u64))
     }
 
-    /// Downloads and publishes. `on_progress` is given the number of bytes that can be read so far.
-    pub fn fill(self, mut original: OpenFile, on_progress: impl Fn(u64)) -> Result<()> {
+    /// Downloads the file. `on_progress` is given the number of bytes that can be read so far.
+    pub fn fill(&mut self, mut original: OpenFile, on_progress: impl Fn(u64)) -> Result<()> {
         let header = self.label.header.as_bytes();
         self.file.write_all_at(header, 0).map_err(|error| self.error(&error))?;
         let mut buffer = vec![0; self.label.size.clamp(1, BUFFER_BYTES) as usize];
@@ -84,7 +86,8 @@ impl Draft {
             written += count as u64;
             on_progress(written);
         }
-        self.publish()
+        self.is_filled = true;
+        Ok(())
     }
 
     pub fn publish(self) -> Result<()> {
@@ -107,11 +110,28 @@ impl Draft {
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        if is_at(&self.file, &self.path) {
+        if !self.is_filled && is_at(&self.file, &self.path) {
             // One that stays is used by the next attempt, or removed as abandoned.
             let _ = fs::remove_file(&self.path);
         }
     }
+}
+
+/// Gives the copy that a whole draft becomes, once its download has published it or, if that has died, once this has.
+/// It does not wait for one that is still being downloaded.
+pub(super) fn finish(draft: &Path) -> Result<Option<PathBuf>> {
+    let copy = draft.with_extension("");
+    let (Some(folder), Some(name)) = (copy.parent(), copy.file_name()) else { return Ok(None) };
+    let Ok(Some((version, _))) = read_header(draft) else { return Ok(copy.exists().then_some(copy)) };
+    let label = Label::new(name.to_string_lossy().into(), &version)?;
+    if draft.metadata().is_ok_and(|metadata| metadata.len() != label.total_bytes()) {
+        return Ok(None);
+    }
+    let draft = Draft::lock(folder, label)?;
+    if draft.is_whole() {
+        draft.publish()?;
+    }
+    Ok(Some(copy))
 }
 
 fn is_at(file: &File, path: &Path) -> bool {

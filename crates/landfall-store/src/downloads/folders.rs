@@ -1,6 +1,7 @@
 //! The private folders in which copies are kept.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, DirBuilder, File},
     io::{self, ErrorKind},
     os::unix::fs::{DirBuilderExt, MetadataExt},
@@ -70,9 +71,9 @@ impl Downloads {
         self.folders_to_read().map(move |folder| folder.join(name))
     }
 
-    /// The finished copies whose names start with `prefix`. It removes the abandoned drafts that it comes across.
-    pub(super) fn files(&self, prefix: &str) -> Result<Vec<PathBuf>> {
-        let mut files = Vec::new();
+    /// The finished copies whose names start with `prefix`. It finishes or removes the drafts of dead processes.
+    pub(super) fn files(&self, prefix: &str) -> Result<BTreeSet<PathBuf>> {
+        let mut files = BTreeSet::new();
         for folder in self.folders_to_read() {
             let explain = |error| copy_error(folder, &error);
             for entry in fs::read_dir(folder).map_err(explain)? {
@@ -82,13 +83,15 @@ impl Downloads {
                 }
                 let file = entry.path();
                 let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-                match file.extension() {
-                    None => files.push(file),
-                    Some(extension) if extension == draft::EXTENSION && age() > Some(DRAFT_LIFE) => {
+                if file.extension().is_none() {
+                    files.insert(file);
+                } else if file.extension().is_some_and(|extension| extension == draft::EXTENSION) {
+                    match draft::finish(&file)? {
+                        Some(copy) => drop(files.insert(copy)),
                         // If this fails, the next look tries again.
-                        let _ = fs::remove_file(file);
+                        None if age() > Some(DRAFT_LIFE) => drop(fs::remove_file(file)),
+                        None => {}
                     }
-                    Some(_) => {}
                 }
             }
         }

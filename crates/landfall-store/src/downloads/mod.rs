@@ -1,8 +1,8 @@
 //! Copies of what was downloaded over SFTP, where a server may give each file only once.
 //!
-//! Nothing tells such a server from another before it is too late. So the first reading of a version writes a copy, and
-//! reaches its end only once that is durable. Every later reading is served from the copy, until the engine discards
-//! it. A copy is known by its server and its path there, so all sources and commands share it.
+//! Nothing tells such a server from another before it is too late. So the first reading of a version writes a copy,
+//! which gets its name once it is whole and durable. Every later reading is served from the copy, until the engine
+//! discards it. A copy is known by its server and its path there, so all sources and commands share it.
 
 mod draft;
 mod folders;
@@ -29,8 +29,6 @@ use crate::{
     remote::Remote,
 };
 
-/// Up to this size a file is downloaded before it is read, which costs less than a thread beside the reader.
-const SMALL_FILE_BYTES: u64 = 256 << 10;
 const HEADER_BYTES_MAX: u64 = 64 << 10;
 
 /// A copy of one version of a file.
@@ -48,10 +46,15 @@ impl Download {
     }
 
     pub async fn discard(&self) -> Result<()> {
-        match tokio::fs::remove_file(&self.file).await {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(copy_error(&self.file, &error)),
+        Self::discard_all(vec![self.clone()]).await
+    }
+
+    pub async fn discard_all(copies: Vec<Self>) -> Result<()> {
+        let discard = |copy: &Self| match fs::remove_file(&copy.file) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(copy_error(&copy.file, &error)),
             _ => Ok(()),
-        }
+        };
+        blocking(move || copies.iter().try_for_each(discard)).await
     }
 }
 
@@ -65,11 +68,13 @@ struct Label {
 impl Label {
     fn of(remote: &Remote, version: &FileVersion) -> Result<Self> {
         let on_server = FileVersion { path: remote.location(&version.path)?.into(), ..version.as_listed() };
-        Ok(Self {
-            name: format!("{}{}-{}", path_prefix(remote, &version.path)?, version.size, version.modified.timestamp()),
-            header: serde_json::to_string(&on_server).map_err(Error::transient)? + "\n",
-            size: version.size,
-        })
+        let name = format!("{}{}-{}", path_prefix(remote, &version.path)?, version.size, version.modified.timestamp());
+        Self::new(name, &on_server)
+    }
+
+    fn new(name: String, on_server: &FileVersion) -> Result<Self> {
+        let header = serde_json::to_string(on_server).map_err(Error::transient)? + "\n";
+        Ok(Self { name, header, size: on_server.size })
     }
 
     fn total_bytes(&self) -> u64 {
@@ -193,21 +198,19 @@ impl Place {
             return Ok(copy);
         }
         let draft = Draft::lock(downloads.folder_to_write()?, Label::of(remote, version)?)?;
-        // Whoever held the lock may have finished the copy.
+        // Whoever held the lock may have finished the copy, or have died just before the last step.
+        if draft.is_whole() {
+            draft.publish()?;
+            return self.open_keeping(version);
+        }
         if let Some(copy) = self.open_copy(version)? {
             return Ok(copy);
         }
         draft.reserve_room()?;
-        match self.open_original(version, Extent::Whole) {
-            Ok(Opened::File(original)) if version.size <= SMALL_FILE_BYTES => draft.fill(original, |_| ())?,
-            Ok(Opened::File(original)) => {
-                return tail::follow(draft, original, downloads.running.subscribe()).map(Opened::file);
-            }
-            // A process died between the download and its last step.
-            Ok(Opened::Gone) | Err(_) if draft.is_whole() => draft.publish()?,
-            other => return other,
+        match self.open_original(version, Extent::Whole)? {
+            Opened::File(original) => tail::follow(draft, original, downloads.running.subscribe()).map(Opened::file),
+            other => Ok(other),
         }
-        self.open_copy(version)?.ok_or_else(|| Error::transient("its copy was discarded before it could be read"))
     }
 }
 

@@ -27,12 +27,18 @@ pub(super) struct Tail {
 }
 
 /// Starts the download, which holds `guard` until it ends.
-pub(super) fn follow(draft: Draft, original: OpenFile, guard: watch::Receiver<()>) -> Result<Tail> {
+pub(super) fn follow(mut draft: Draft, original: OpenFile, guard: watch::Receiver<()>) -> Result<Tail> {
     let (file, start) = draft.reader()?;
     let (sender, progress) = watch::channel(Progress::default());
     Handle::try_current().map_err(Error::transient)?.spawn_blocking(move || {
         let end = draft.fill(original, |bytes| sender.send_modify(|progress| progress.written_bytes = bytes));
+        // One that has failed is removed before the reader hears of it.
+        let filled = end.is_ok().then_some(draft);
+        // The server has given the file by now, so nothing would be safer if the reader waited for the disk.
         sender.send_modify(|progress| progress.end = Some(end));
+        if let Some(Err(error)) = filled.map(Draft::publish) {
+            tracing::warn!(%error, "the copy of a download could not be made durable");
+        }
         drop(guard);
     });
     Ok(Tail { file, start, read_bytes: 0, progress })

@@ -44,6 +44,8 @@ async fn readers_share_one_download_which_outlives_the_first_of_them() {
     // As after a kill between the last byte and the rename.
     fs::rename(&copy.file, copy.file.with_extension("part")).unwrap();
     assert!(read().await == bytes);
+    fs::rename(&copy.file, copy.file.with_extension("part")).unwrap();
+    assert_eq!(place.stat("a").await, Ok(Some(version.clone())));
     copy.discard().await.unwrap();
     assert!(matches!(open(&place, &version).await, Ok(Opened::Gone)));
     assert_eq!(fs::read_dir(folder.path().join("kept")).unwrap().count(), 0);
