@@ -270,7 +270,9 @@ fn links_out_of_the_folder_are_reported_and_nothing_is_read_or_deleted_through_t
 fn follow_links_reaches_other_files_but_never_landfalls_own_and_tidies_only_the_links() {
     let site = Site::sqlite();
     site.write("secret", "id\n666\n");
-    site.configure("follow_links = true\nafter_load = 'delete'\n[connections.c]\npassword = '${file:secret}'");
+    site.write("key.json", "{\"id\": 667}");
+    let connections = "[connections]\nbank.password = '${file:secret}'\ncloud.service_account = 'key.json'";
+    site.configure(&format!("follow_links = true\nafter_load = 'delete'\n{connections}"));
     site.write("elsewhere/b.csv", numbered([2]));
     site.write("in/_other/c.csv", numbered([3]));
     for (target, link) in [("..", "up"), ("../secret", "secret.csv"), ("_other/c.csv", "c.csv")] {

@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::symlink};
 
 use rustix::process::Signal;
 
-use crate::harness::{Site, assert_contains, eventually, numbered};
+use crate::harness::{Site, assert_contains, eventually, numbered, postgres_url};
 
 on_every_sink!(a_kill_at_each_step_of_deleting_loses_and_doubles_nothing);
 
@@ -222,10 +222,20 @@ fn a_file_stays_until_every_source_that_takes_it_has_it_however_that_reaches_it(
 
 #[test]
 fn a_paused_source_holds_back_only_the_files_and_the_marker_that_it_needs() {
+    check_paused_source(&Site::sqlite(), "");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run tests/with-servers"]
+fn a_paused_source_is_waited_for_on_shared_state_too() {
     let site = Site::sqlite();
+    check_paused_source(&site, &format!("[state]\nurl = '{}'", postgres_url(&site.path(""), "state")));
+}
+
+fn check_paused_source(site: &Site, state: &str) {
     let keys = "marker = '_SUCCESS'\nschedule = '100ms'";
     let other = other_source("in", &format!("{keys}\ninclude = ['a.*', 'c.*']"));
-    site.configure(&format!("{keys}\nexclude = 'c.*'\nafter_load = 'delete'\n{other}"));
+    site.configure(&format!("{keys}\nexclude = 'c.*'\nafter_load = 'delete'\n{other}\n{state}"));
     for (name, id) in [("a.csv", 1), ("b.csv", 2), ("c.csv", 3), ("_SUCCESS", 0)] {
         site.write(&format!("in/{name}"), numbered([id]));
     }

@@ -9,7 +9,7 @@ use futures::{TryStreamExt, future::join_all};
 use landfall_core::{Error, Result};
 use landfall_ledger::Ledger;
 use landfall_sink::{Keeping, Sink};
-use landfall_store::{Link, Medium, OnLink};
+use landfall_store::{Link, OnLink};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -72,7 +72,7 @@ pub(crate) async fn check_source(engine: &Engine, source: &Arc<Source>) -> Vec<F
 
 async fn probe_sink(name: &str, sink: &dyn Sink, sources: &[Arc<Source>], ledger: Option<&Ledger>) -> Result<()> {
     sink.probe().await?;
-    for source in sources.iter().filter(|_| !sink.makes_tables()) {
+    for source in sources.iter().filter(|source| !sink.makes_tables() && may_open(source)) {
         if let Some(lane) = source.lanes().find(|lane| lane.sink == name) {
             probe_tables(source, sink, ledger.map(|ledger| (ledger, &lane))).await?;
         }
@@ -88,6 +88,11 @@ async fn probe_sink(name: &str, sink: &dyn Sink, sources: &[Arc<Source>], ledger
         }
         _ => Ok(()),
     }
+}
+
+/// An SFTP server may count a file that was only opened as downloaded, and never give it again.
+fn may_open(source: &Source) -> bool {
+    !source.place.keeps_downloads()
 }
 
 async fn source_findings(source: &Arc<Source>, surroundings: &Surroundings, ledger: Option<&Ledger>) -> Vec<Finding> {
@@ -121,11 +126,9 @@ async fn probe_source(source: &Arc<Source>, ledger: Option<&Ledger>, on_link: On
     let unlocker = source.clone();
     blocking(move || unlocker.format.check_keys()).await??;
     let (mut listing, mut files) = (source.list_with_links(source.selection.clone(), on_link), 0);
-    // An SFTP server may count a file that was only opened as downloaded, and never give it again.
-    let may_open = source.place.medium() != Medium::Sftp;
     while let Some(batch) = listing.try_next().await? {
         // Being able to list a folder does not show that its files can be read.
-        if let Some(first) = batch.first().filter(|_| may_open && files == 0).cloned() {
+        if let Some(first) = batch.first().filter(|_| may_open(source) && files == 0).cloned() {
             let (path, opener) = (source.relative(&first).to_owned(), source.clone());
             let try_it = move || if opener.is_being_written(&first) { Ok(()) } else { opener.open(&first).map(drop) };
             blocking(try_it).await?.map_err(|error| error.context(path))?;
