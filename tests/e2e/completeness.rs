@@ -134,6 +134,8 @@ fn a_stalled_upload_is_neither_read_nor_deleted_until_it_is_closed() {
     upload.write_all(b"id,amount\n1,10.50\n2,12").unwrap();
     site.write("in/b.csv", "id,amount\n3,1.25\n");
     site.run(&["check"]).exits(0);
+    assert_contains(site.once().exits(1).stderr, "a.csv: a program has it open for writing");
+    assert_eq!(site.file("a.csv")["state"], "waiting");
     let daemon = site.start(&["run"]);
     eventually("the other file is deleted", || site.names_in("in") == ["a.csv"]);
     site.assert_ids([3]);

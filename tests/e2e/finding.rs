@@ -183,7 +183,7 @@ fn growth_is_recognised_without_a_last_line_end_and_in_gzip() {
     site.append("in/c.jsonl", "7}\n");
     site.once().exits(0);
     site.assert_ids(1..=7);
-    assert_contains(site.file("c.jsonl")["notices"].to_string(), "line 3 was unfinished");
+    assert_contains(site.file("c.jsonl")["notices"].to_string(), "its records were unfinished");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use landfall_core::{Error, Result};
 use landfall_ledger::{FileFilter, FileState, Patience};
 use tokio::task::JoinError;
 
-use crate::{Engine, LaneSummary, Source, lane::LaneWorker, source::Look};
+use crate::{Engine, LaneSummary, Source, lane::LaneWorker, source::Look, workers::blocking};
 
 /// How often to look whether another replica has finished its scan or its load.
 const POLL: Duration = Duration::from_millis(200);
@@ -153,7 +153,10 @@ async fn add_what_is_left(worker: &LaneWorker, summary: &mut LaneSummary) -> Res
     if summary.files_left > 0 && summary.errors.is_empty() {
         let filter = FileFilter { states: vec![FileState::Waiting, FileState::Queued], ..FileFilter::default() };
         for file in ledger.files(&worker.lane, &filter, None).await?.iter().filter(|file| !file.is_held).take(5) {
-            let why = file.error.as_deref().unwrap_or("not loaded yet");
+            let (source, version) = (worker.source.clone(), file.version.clone());
+            let is_open = blocking(move || source.is_being_written(&version)).await?;
+            let waiting = if is_open { "a program has it open for writing" } else { "not loaded yet" };
+            let why = file.error.as_deref().unwrap_or(waiting);
             summary.errors.push(format!("{}: {why}", worker.source.relative(&file.version)));
         }
     }

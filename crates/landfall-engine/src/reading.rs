@@ -140,7 +140,8 @@ impl SourceFile {
             Some((place, version)) => (place, sidecar.beside(&version.path)),
             None => (&self.source.place, sidecar.beside(self.path())),
         };
-        let found = tokio::runtime::Handle::current().block_on(place.stat(&path))?;
+        let found = tokio::runtime::Handle::current()
+            .block_on(place.stat_beside(&self.source.unprefixed(&self.version), &path))?;
         match found.map(|version| place.open(&version)).transpose()? {
             Some(Opened::File(file)) => Ok(file),
             _ => Err(Error::transient(format!("its control file {path} is missing, or is still being written"))),

@@ -88,8 +88,14 @@ impl Setup {
         read_source: fn(&str, Section, &Surroundings) -> Result<Source>,
     ) -> Result<Self> {
         let is_one_pass = stored_state.is_none();
+        // A preview of a configured source leaves its downloads where the daemon looks for them.
+        let daemon_state = match &stored_state {
+            None if config.has("state") => Some(State::from_section(config.child("state")?, base)?),
+            _ => None,
+        };
         let state = stored_state.unwrap_or_else(State::in_memory);
-        let (runtime, spool_dir, downloads) = read_runtime(config.child("runtime")?, base, &state)?;
+        let (runtime, spool_dir, downloads) =
+            read_runtime(config.child("runtime")?, base, daemon_state.as_ref().unwrap_or(&state))?;
         let limits = read_limits(config.child("limits")?)?;
         let exclude_names = read_excluded_names(config.child("scan")?)?;
         let alerting = Arc::new(Alerting::from_section(config.child("alerts")?)?);

@@ -21,7 +21,7 @@ impl TryFrom<Text> for MaxRejects {
     fn try_from(Text(text): Text) -> Result<Self, String> {
         let parsed = match text.strip_suffix('%') {
             Some(number) => number.trim().parse().ok().filter(|n| (0.0..=100.0).contains(n)).map(Self::Percent),
-            None => text.parse().ok().map(Self::Rows),
+            None => text.replace('_', "").parse().ok().map(Self::Rows),
         };
         parsed.ok_or_else(|| format!("{text:?} is not a number of rows, or a share such as \"5%\""))
     }

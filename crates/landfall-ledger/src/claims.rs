@@ -228,13 +228,15 @@ impl Ledger {
         requeue(&mut self.session().await?, load, Some(file), "", &[]).await
     }
 
-    /// Has a file that is still being written wait, for `period` at a time.
-    pub async fn keep_waiting(&self, load: LoadId, file: &ClaimedFile, period: Duration) -> Result<()> {
+    /// Has a file that is still being written wait, for a time that doubles up to eight seconds. Each wait counts as four
+    /// changes, so that one pass gives up on it after three.
+    pub async fn keep_waiting(&self, load: LoadId, file: &ClaimedFile) -> Result<()> {
         let sql = "UPDATE _landfall_files
-                   SET state = 'waiting', load_id = NULL, error = NULL, updated_at = {now}, ready_at = {now} + $3,
-                       retries = retries + 1, first_claimed_at = NULL
+                   SET state = 'waiting', load_id = NULL, error = NULL, updated_at = {now}, first_claimed_at = NULL,
+                       ready_at = {now} + (500 << CAST(CASE WHEN retries < 16 THEN retries / 4 ELSE 4 END AS INTEGER)),
+                       retries = retries + 4
                    WHERE load_id = $1 AND seq = $2";
-        self.session().await?.execute(sql, &params![load, file.seq, period]).await.map(drop)
+        self.session().await?.execute(sql, &params![load, file.seq]).await.map(drop)
     }
 
     /// Puts one file, or else all of the load's, back in the queue for a time that doubles with each retry.

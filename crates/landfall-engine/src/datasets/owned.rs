@@ -33,8 +33,12 @@ pub async fn ddl(setup: &Setup) -> Result<Scripts> {
             source.location()
         ))
     })?;
-    // The role and the state database may not be there until these statements have been run.
-    let (ledger, mut scripts) = (Ledger::open_to_read(&setup.state).await.ok(), Vec::new());
+    let ledger = match Ledger::open_to_read(&setup.state).await {
+        // The role and a state in Postgres may not be there until these statements have been run.
+        Err(_) if setup.state.local_path().is_none() => None,
+        opened => Some(opened?),
+    };
+    let mut scripts = Vec::new();
     for lane in source.lanes() {
         let Some(sink) = setup.sinks.get(&lane.sink) else { continue };
         let designs = designs(source, &files, &**sink, ledger.as_ref().map(|ledger| (ledger, &lane))).await?;

@@ -17,7 +17,7 @@ use crate::{Extent, Preview, Source, preview::preview_files, reading::SourceFile
 
 const RAW_BYTES: u64 = 16 << 10;
 /// None of them names a file or a place. `sample` and `parts` can, and so are not among them.
-const KEYS_TO_TRY: [&str; 21] = [
+const KEYS_TO_TRY: [&str; 22] = [
     "format",
     "table",
     "timezone",
@@ -38,6 +38,7 @@ const KEYS_TO_TRY: [&str; 21] = [
     "on_mismatch",
     "group",
     "max_rejects",
+    "reject_text",
     "single_schema",
 ];
 

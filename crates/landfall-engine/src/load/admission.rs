@@ -14,7 +14,7 @@ use super::{
     fingerprints::{KnownRows, SAMPLE_ROWS_MAX},
     follow,
     history::{self, Relation, has_rows},
-    names::plain_path,
+    names::{earlier_names, plain_path},
     repeats::Repeats,
 };
 use crate::{change::Change, reading::SourceFile, workers::blocking};
@@ -143,14 +143,14 @@ impl Load<'_> {
     /// Gives each candidate its origin and its history. Those that must wait for a later load are returned apart.
     async fn histories(&self, mut candidates: Vec<Candidate>) -> Result<(Vec<WithHistory>, Vec<Candidate>)> {
         let (lane, source) = (&self.worker.lane, &self.worker.source);
-        let paths = candidates.iter().map(|candidate| candidate.claimed.version.path.as_str());
-        let plain_paths: Vec<_> = paths.clone().map(plain_path).collect();
-        let paths: HashSet<_> = paths.chain(plain_paths.iter().map(String::as_str)).collect();
+        let names: Vec<_> = candidates.iter().map(|candidate| earlier_names(&candidate.claimed.version.path)).collect();
+        let paths: HashSet<_> = names.iter().flatten().map(String::as_str).collect();
         let origins = self.ledger.origins(lane, &Vec::from_iter(paths)).await?;
-        for (candidate, plain_path) in candidates.iter_mut().zip(plain_paths) {
+        for (candidate, names) in candidates.iter_mut().zip(names) {
             if candidate.origin.is_none() && !source.change.follows() {
-                let recorded = origins.get(&candidate.claimed.version.path).or(origins.get(&plain_path));
-                candidate.origin = Some(recorded.cloned().unwrap_or(plain_path));
+                let recorded = names.iter().find_map(|name| origins.get(name)).cloned();
+                let [.., plain_path] = names;
+                candidate.origin = Some(recorded.unwrap_or(plain_path));
             }
         }
         let paths = candidates.iter().flat_map(|candidate| [&candidate.claimed.version.path, candidate.origin()]);

@@ -247,7 +247,7 @@ impl Load<'_> {
     fn ask_if_renamed(&self, file: &FileVersion, original: &LandedVersion) -> Error {
         let source = &self.worker.source;
         let arguments = format!("{} {}", shell_word(&source.name), shell_word(source.relative(file)));
-        let (if_renamed, if_not) = match source.id.starts_with("load:") {
+        let (if_renamed, if_not) = match source.is_ad_hoc() {
             true => ("-o skip_duplicates=true".to_owned(), "-o on_change=new".to_owned()),
             false => (format!("landfall skip {arguments}"), format!("landfall reprocess {arguments}")),
         };

@@ -163,9 +163,11 @@ impl Load<'_> {
         }
         // A file that is still being written looks cut short or garbled, which is no reason to fail it.
         let (opener, version) = (source.clone(), file.version.clone());
-        let now = match self.purpose {
-            Purpose::Queued => blocking(move || opener.open(&version)).await?.ok(),
-            Purpose::Reprocess => None,
+        let (now, is_being_written) = match self.purpose {
+            Purpose::Queued => {
+                blocking(move || (opener.open(&version).ok(), opener.is_being_written(&version))).await?
+            }
+            Purpose::Reprocess => (None, false),
         };
         let fate = match now {
             Some(Opened::Changed(now)) => {
@@ -178,6 +180,7 @@ impl Load<'_> {
                 let reason = if source.change.follows() { rotated } else { REMOVED_UNREAD };
                 Fate::Concluded(Verdict { gone: true, error: Some(reason.to_owned()), ..Verdict::default() })
             }
+            _ if is_being_written => return self.ledger.keep_waiting(self.id, file).await,
             _ if error.class == ErrorClass::Transient => Fate::Postponed(error.message),
             _ => {
                 let Account { counts, notices, rejects, .. } = account;

@@ -51,6 +51,13 @@ pub(super) fn plain_path(path: &str) -> String {
     format!("{folder}{name}")
 }
 
+/// The paths that a file may have been copied or wrapped from: its own, that without the marks of a copy, and its plain one.
+pub(super) fn earlier_names(path: &str) -> [String; 3] {
+    let plain = plain_path(path);
+    let wrappers = &path[without_wrappers(path).len()..];
+    [path.to_owned(), format!("{plain}{wrappers}"), plain]
+}
+
 /// How two paths differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Difference {

@@ -147,7 +147,7 @@ impl Load<'_> {
             Some(line) => format!("it repeats records of {from}, first at line {line}"),
             None => format!("it may repeat records of {from}, whose receipt has no fingerprints to tell by"),
         };
-        let choices = if source.id.starts_with("load:") {
+        let choices = if source.is_ad_hoc() {
             "`-o on_change=replace` replaces the earlier version, and `-o on_change=append` adds to it".to_owned()
         } else {
             let reprocess = format!("landfall reprocess {} {}", shell_word(&source.name), shell_word(path));

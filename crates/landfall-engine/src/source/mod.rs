@@ -298,6 +298,11 @@ impl Source {
         })
     }
 
+    /// Whether it was named on the command line, and so has no ledger that outlives the command.
+    pub(crate) fn is_ad_hoc(&self) -> bool {
+        self.id.starts_with(AD_HOC_PREFIX)
+    }
+
     pub(crate) fn lanes(&self) -> impl Iterator<Item = Lane> {
         self.sinks.iter().map(|sink| Lane { source: self.id.clone(), sink: sink.clone() })
     }

@@ -178,12 +178,13 @@ impl Config {
         self.tree.get("sources").is_some_and(|sources| sources.get(name).is_some())
     }
 
-    /// Leaves out the other sources, and the sinks and state, which a preview has no use for.
+    /// Leaves out the other sources and the sinks, which a preview has no use for. The state says where downloads go.
     pub fn keep_only_source(&mut self, name: &str) -> Result<()> {
         let source = self.tree.get("sources").and_then(|sources| sources.get(name)).cloned();
         let source = source.ok_or_else(|| self.blame(Error::setup(format!("there is no source {name:?}"))))?;
         if let Value::Object(tree) = &mut self.tree {
-            tree.retain(|section, _| !["sources", "sinks", "state"].contains(&section.as_str()));
+            tree.retain(|section, _| !["sources", "sinks"].contains(&section.as_str()));
+            tree.entry("state").or_insert_with(|| Map::new().into());
         }
         self.set(&["sources", name], source)
     }
