@@ -48,6 +48,11 @@ fn reprocess_takes_on_a_sink_that_was_emptied(site: Site) {
     site.once().exits(0);
     site.assert_ids([1, 2]);
     site.run(&["status"]).exits(0);
+    // With no failed file this only takes the sink on, and leaves the loading to the daemon.
+    site.sink.wipe();
+    site.run(&["reprocess", "t", "--failed"]).exits(0);
+    site.once().exits(0);
+    site.assert_ids([1, 2]);
 }
 
 #[test]

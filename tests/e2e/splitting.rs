@@ -47,6 +47,19 @@ fn parts_are_named_after_their_file_and_its_paths_and_can_be_loaded() {
 }
 
 #[test]
+fn a_corrected_or_renamed_file_is_not_split_again_and_the_next_days_is() {
+    let site = splitting("");
+    for (ids, status) in [([1, 2], 0), ([3, 4], 0), ([3, 5], 1)] {
+        site.write("in/a.csv", numbered(ids));
+        site.once().exits(status);
+    }
+    assert_contains(site.file("a.csv")["error"].to_string(), "Its earlier parts cannot be taken back");
+    site.write("in/a.csv.gz", gzip(numbered([3, 4])));
+    site.once().exits(0);
+    assert_eq!(site.names_in("parts").iter().filter(|name| name.ends_with(".csv")).count(), 2);
+}
+
+#[test]
 fn another_files_parts_are_never_overwritten_and_the_same_bytes_are_not_split_again() {
     let site = splitting("split.max_records = 1");
     site.write("parts/y_00002.csv", "not ours");

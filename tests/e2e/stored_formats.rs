@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 
-use crate::harness::{Kind, Ran, Running, Site};
+use crate::harness::{Kind, Ran, Running, Site, gzip};
 
 const FIXTURES: [&str; 1] = ["format-1"];
 
@@ -56,6 +56,28 @@ fn sqlite_state_and_local_sinks_open() {
         }
         let run = |arguments: &[&str]| site.run(&[&["-c", &config], arguments].concat());
         goes_on_from_it(&site, run, || site.ids(), || fs::remove_file(site.path(&format!("{sink}-state.db"))).unwrap());
+    }
+}
+
+#[test]
+fn a_file_of_the_first_format_is_not_doubled_when_it_comes_again_under_the_default() {
+    let first = "id,amount,note\n3,1.5,a\n4,2.5,b\n";
+    for (name, content, status, ids) in [
+        ("replaced.csv", format!("{first}5,1.5,c\n").into_bytes(), 0, &[1, 2, 3, 4, 5][..]),
+        ("replaced.csv.gz", gzip(first), 0, &[1, 2, 3, 4]),
+        ("archive/replaced.csv", first.into(), 0, &[1, 2, 3, 4]),
+        ("replaced.csv", first.replace("1.5", "9.5").into(), 1, &[1, 2, 3, 4]),
+        ("replaced.csv", first.replace("2.5", "9.5").into(), 1, &[1, 2, 3, 4]),
+    ] {
+        let site = unpack("format-1", Kind::Sqlite);
+        let config = fs::read_to_string(site.path("sqlite.toml")).unwrap();
+        site.write("landfall.toml", config.replace(r#"on_change = "replace""#, ""));
+        site.write(&format!("in/{name}"), content);
+        site.once().exits(status);
+        site.assert_ids(ids.iter().copied());
+        site.run(&["reprocess", "t", name]).exits(0);
+        site.assert_ids(ids.iter().copied());
+        site.run(&["verify"]).exits(0);
     }
 }
 

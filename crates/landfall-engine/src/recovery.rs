@@ -49,9 +49,10 @@ impl Engine {
         Ok(Ok((cursor, receipts)))
     }
 
-    /// Takes a sink that was restored or swapped as it now is.
-    pub(crate) async fn accept_history(&self, destination: &Destination) -> Result<()> {
-        if let Err(problem) = self.resume(destination).await? {
+    /// Takes a sink that was restored or swapped as it now is, and returns whether it was either.
+    pub(crate) async fn accept_history(&self, destination: &Destination) -> Result<bool> {
+        let problem = self.resume(destination).await?.err();
+        if let Some(problem) = problem {
             tracing::warn!(
                 sink = destination.name,
                 problem,
@@ -59,7 +60,7 @@ impl Engine {
             );
             self.ledger.forget_receipts(&destination.name).await?;
         }
-        self.catch_up(destination).await.map(drop)
+        self.catch_up(destination).await.map(|_| problem.is_some())
     }
 
     async fn take_in(&self, destination: &Destination, receipt: &Receipt) -> Result<()> {

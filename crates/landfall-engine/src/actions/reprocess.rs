@@ -15,6 +15,15 @@ use crate::{
 };
 
 impl Actions {
+    /// Takes each sink that was restored or swapped as it now is, as `reprocess` does. Returns whether there were any.
+    pub async fn accept_sinks(&self) -> Result<bool> {
+        let mut has_changed = false;
+        for worker in self.lanes() {
+            has_changed |= self.engine.accept_history(&worker.destination).await?;
+        }
+        Ok(has_changed)
+    }
+
     pub(super) async fn reprocess(&self, choice: &Choice) -> Result<Vec<Deed>> {
         let (lanes, mut deeds) = (self.lanes(), Vec::new());
         for worker in lanes.iter().filter(|_| !choice.dry_run) {

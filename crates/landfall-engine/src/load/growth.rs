@@ -66,7 +66,7 @@ impl Prefix {
 }
 
 /// Shows `visit` the file's batches, for as long as it returns true. It blocks.
-fn read_batches(file: &SourceFile, mut visit: impl FnMut(&Part, &RawBatch<'_>) -> bool) -> Result<()> {
+pub(super) fn read_batches(file: &SourceFile, mut visit: impl FnMut(&Part, &RawBatch<'_>) -> bool) -> Result<()> {
     let mut reading = Reading::start(file, &Arc::default(), BLOCK_BYTES)?;
     let mut goes_on = true;
     while goes_on && let Some(Piece { part, block }) = reading.next_piece()? {
@@ -136,12 +136,14 @@ impl Load<'_> {
         }
         let mut lineage = self.ledger.lineage(&self.worker.lane, from.id).await?;
         let mut terms = Terms::default();
-        // Only the last version can have been cut, as each one before it has been continued.
-        if let Some(before) = lineage.get(1).filter(|before| !groups || before.state == FileState::Undone) {
-            match compare(before, file).await {
-                Ok(Some(prefix)) if prefix.is_intact() || before.state == FileState::Undone => {
-                    terms = continuing(before, &prefix);
-                    lineage.truncate(1);
+        // The version before the cut one is nearly always intact. If it is not, all goes, but for what was undone.
+        let undone = lineage.iter().position(|version| version.state == FileState::Undone);
+        for index in (!groups && lineage.len() > 1).then_some(1).into_iter().chain(undone) {
+            match compare(&lineage[index], file).await {
+                Ok(Some(prefix)) if prefix.is_intact() || Some(index) == undone => {
+                    terms = continuing(&lineage[index], &prefix);
+                    lineage.truncate(index);
+                    break;
                 }
                 Ok(_) => {}
                 Err(error) => return Ok(Err(error)),

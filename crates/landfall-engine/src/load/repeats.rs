@@ -9,13 +9,13 @@ use std::{
     sync::Arc,
 };
 
-use landfall_core::{Error, FileId, Result, Write};
+use landfall_core::{Error, FileId, RawBatch, Result, Write};
 use landfall_ledger::{FileState, LandedVersion};
 
 use super::{
     Candidate, Load, Purpose,
     admission::{Terms, is_continued},
-    fingerprints::KnownRows,
+    fingerprints::{Fingerprinter, KnownRows},
     growth::terms_by_records,
     history::has_rows,
 };
@@ -30,6 +30,19 @@ pub(super) struct Repeats {
 }
 
 impl Repeats {
+    /// Notes the rows of `batch` that are known.
+    pub fn look_for(&mut self, known_rows: &KnownRows, batch: &RawBatch<'_>, fingerprinter: &mut Fingerprinter<'_>) {
+        if known_rows.is_empty() {
+            return;
+        }
+        for (index, row) in batch.rows.iter().enumerate() {
+            if let Some(version) = known_rows.find(index, fingerprinter) {
+                self.versions.insert(version);
+                self.first_line.get_or_insert(row.number);
+            }
+        }
+    }
+
     pub fn add(&mut self, other: Self) {
         self.versions.extend(other.versions);
         self.first_line = self.first_line.into_iter().chain(other.first_line).min();
@@ -42,10 +55,10 @@ async fn grown_by_records(candidate: &Candidate, earlier: Vec<(LandedVersion, St
 }
 
 impl Load<'_> {
-    /// Merging and overwriting cannot double a row, and a split has none.
+    /// Merging and overwriting cannot double a row.
     fn guards_against_repeats(&self) -> bool {
         let source = &self.worker.source;
-        source.change == Change::Auto && source.treatments.any_write(Write::Append) && source.split.is_none()
+        source.change == Change::Auto && source.treatments.any_write(Write::Append)
     }
 
     /// Those of `earlier` whose rows a new version must not repeat.
@@ -147,7 +160,9 @@ impl Load<'_> {
             Some(line) => format!("it repeats records of {from}, first at line {line}"),
             None => format!("it may repeat records of {from}, whose receipt has no fingerprints to tell by"),
         };
-        let choices = if source.is_ad_hoc() {
+        let choices = if source.split.is_some() {
+            "Its earlier parts cannot be taken back; on_change = \"append\" splits it again beside them".to_owned()
+        } else if source.is_ad_hoc() {
             "`-o on_change=replace` replaces the earlier version, and `-o on_change=append` adds to it".to_owned()
         } else {
             let reprocess = format!("landfall reprocess {} {}", shell_word(&source.name), shell_word(path));

@@ -5,16 +5,20 @@ use std::{
     sync::Arc,
 };
 
-use landfall_core::{Action, Content, Counts, Error, LandedFile, Receipt, Result, fault};
+use landfall_core::{Action, Content, Counts, Error, ErrorClass, LandedFile, Receipt, Result, fault};
 use landfall_format::{Piece, Splitting, own_extension, stem};
 use landfall_sink::{PartBytes, PartName, Transaction};
 use tokio::sync::mpsc;
 
 use super::{
-    Candidate, Fate, Load, NO_RECORDS, Outcome,
+    Candidate, Fate, Load, NO_RECORDS, Outcome, Purpose,
     account::Account,
     admission::{Admission, Terms},
+    checksums::row_hashes,
     duplicates::{Identity, ReadFile},
+    fingerprints::{Fingerprinter, KnownRows, Sample},
+    growth::read_batches,
+    repeats::Repeats,
 };
 use crate::{
     reading::{Ending, Meter, Reading, SourceFile},
@@ -73,6 +77,8 @@ impl Load<'_> {
         splitting: &Arc<Splitting>,
     ) -> Result<Receipt, Identity> {
         let Candidate { claimed, file, .. } = candidate;
+        let (head, known_rows) = (file.clone(), terms.known_rows.clone());
+        let (sample, repeats) = blocking(move || sample_head(&head, &known_rows)).await??;
         let (sender, mut pieces) = mpsc::channel(2);
         let (read, splitting, meter) = (file.clone(), splitting.clone(), Arc::new(Meter::new(&self.progress)));
         let reading = blocking(move || contain_panic(|| read_parts(&read, &meter, &splitting, &sender)).flatten());
@@ -90,13 +96,20 @@ impl Load<'_> {
         };
         let (ending, ()) = tokio::try_join!(async { reading.await.flatten() }, writing)?;
         self.worker.source.on_empty.judge(records > 0)?;
-        let content =
-            Content { unwrapped: ending.unwrapped_digest, last_row: records, ..candidate.content(ending.digest) };
+        let content = Content {
+            unwrapped: ending.unwrapped_digest,
+            last_row: records,
+            sample,
+            ..candidate.content(ending.digest)
+        };
         let duplicate = match self.identify(&[ReadFile { candidate, terms: &terms, content: &content }]).await?.pop() {
             Some(Identity::Own(notice)) => notice,
             Some(other) => return Err(other),
             None => None,
         };
+        if self.purpose == Purpose::Queued && !repeats.versions.is_empty() {
+            return Err(self.refuse_repeats(candidate, &repeats, &terms.earlier).into());
+        }
         let again = terms
             .notice
             .map(|_| "The file has changed. All of it is split again, and its earlier parts stay.".to_owned());
@@ -111,6 +124,27 @@ impl Load<'_> {
             notices: notices.chain((records == 0).then(|| NO_RECORDS.to_owned())).collect(),
         };
         Ok(self.seal(self.draft(Action::Load, self.id), vec![landed]).await?)
+    }
+}
+
+/// A split does not decode its records, so only the first ones are decoded for its sample. The rest are decoded only to
+/// look for `known_rows`. A file that can be split but not decoded has no sample. It blocks.
+fn sample_head(file: &SourceFile, known_rows: &KnownRows) -> Result<(String, Repeats)> {
+    let sample = Sample::default();
+    let mut repeats = Repeats::default();
+    let mut is_sampled = false;
+    let read = read_batches(file, |part, batch| {
+        let mut fingerprinter = Fingerprinter::new(batch, part, &[]);
+        if !is_sampled {
+            sample.offer(row_hashes(batch).into_iter().enumerate(), &mut fingerprinter);
+            is_sampled = !batch.rows.is_empty();
+        }
+        repeats.look_for(known_rows, batch, &mut fingerprinter);
+        !is_sampled || !known_rows.is_empty() && repeats.versions.is_empty()
+    });
+    match read {
+        Err(error) if error.class != ErrorClass::File => Err(error),
+        _ => Ok((sample.for_receipt(std::iter::empty()), repeats)),
     }
 }
 

@@ -58,17 +58,8 @@ impl Trace {
         let last = rows().rev().find_map(|row| fingerprinter.of(row));
         self.ends = join_ends(self.ends, first.zip(last).map(Into::into));
 
-        let known_rows = &file.input.terms.known_rows;
-        if known_rows.is_empty() {
-            return;
-        }
         // A row that landed before can be a reject now, in a file that was saved another way.
-        for row in 0..batch.rows.len() {
-            if let Some(version) = known_rows.find(row, &mut fingerprinter) {
-                self.repeats.versions.insert(version);
-                self.repeats.first_line.get_or_insert(batch.rows[row].number);
-            }
-        }
+        self.repeats.look_for(&file.input.terms.known_rows, batch, &mut fingerprinter);
     }
 }
 

@@ -105,8 +105,8 @@ impl Merge {
         let assignments = list(others.map(|at| format!("{} = {}", names[at], new(at))), ", ");
         if !assignments.is_empty() {
             steps.push(format!("UPDATE {table} SET {assignments} WHERE {is_same} AND {is_free}"));
-            steps.push(format!("UPDATE {notes}_counts SET replaced = replaced + changes()"));
             steps.push(format!("SELECT RAISE(ABORT, '{DUPLICATES}') WHERE changes() > 1"));
+            steps.push(format!("UPDATE {notes}_counts SET replaced = replaced + changes()"));
         }
         // This ends the trigger for this row only.
         steps.push(format!("SELECT RAISE(IGNORE) FROM {table} WHERE {is_same}"));

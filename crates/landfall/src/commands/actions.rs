@@ -32,9 +32,13 @@ pub async fn act(
     let pattern = pattern.map(|pattern| Patterns::new(&[pattern])).transpose().map_err(Failure::Usage)?;
     let choice = Choice { pattern, id, dry_run, only_failed: failed };
     let setup = configured_with(config, &source, &keys.settings)?;
-    let deeds = with_actions(setup, async |actions| actions.act(verb, &choice).await).await?;
+    let work = async |actions: &Actions| {
+        let has_accepted_sink = verb == Verb::Reprocess && !dry_run && actions.accept_sinks().await?;
+        Ok((has_accepted_sink, actions.act(verb, &choice).await?))
+    };
+    let (has_accepted_sink, deeds) = with_actions(setup, work).await?;
 
-    let ok = verb.has_succeeded(&deeds);
+    let ok = verb.has_succeeded(&deeds) || has_accepted_sink && deeds.is_empty();
     if json {
         out.json(&json!({ "ok": ok, "dry_run": dry_run, "files": deeds }))?;
     } else if !deeds.is_empty() {
@@ -48,7 +52,7 @@ pub async fn act(
             note("notice", &format!("{}: {notice}", deed.path));
         }
     }
-    if deeds.is_empty() {
+    if !ok && deeds.is_empty() {
         let which = if failed { "no failed file" } else { "no file" };
         note("error", &format!("{which} matches; `landfall files --source {source}` lists those that scans have seen"));
     } else if !ok && deeds.iter().all(|deed| deed.result == Effect::Unchanged) {
