@@ -53,6 +53,7 @@ fn a_correction_is_noticed_however_it_was_saved() {
         ("pay.csv", first.replace("amount", "sum").into_bytes()),
         ("pay.csv", "id,day,amount\n2,2026-01-25,200.00\n1,2026-01-25,100.50\n".into()),
         ("pay.csv", "id,day,amount\n1,2026-01-25,100.50\n".into()),
+        ("pay.csv", "id,day,currency,amount\n1,2026-01-25,EUR,100.50\n2,2026-01-25,EUR,200.00\n".into()),
         ("pay (1).csv", first.replace("200.00", "250.00").into_bytes()),
         ("pay.csv.gz", gzip(first.replace("200.00", "250.00"))),
     ] {
@@ -101,6 +102,19 @@ fn a_row_that_is_filtered_out_may_come_every_day() {
 }
 
 #[test]
+fn header_and_trailer_records_may_come_every_day_and_detail_records_may_not() {
+    let site = Site::sqlite();
+    let layout = |prefix| format!("{{ prefix = '{prefix}', widths = [1, 2], names = ['kind', 'id'] }}");
+    site.configure(&format!("format.layouts = {{ head = {}, detail = {} }}", layout("H"), layout("D")));
+    for (content, status) in [("H01 D11 H02 D12", 0), ("H01 D21 H02 D22", 0), ("H03 D21 D22", 1)] {
+        site.write("in/a.txt", content.replace(' ', "\n") + "\n");
+        site.once().exits(status);
+    }
+    assert_contains(site.file("a.txt")["error"].to_string(), "first at line 2 of detail");
+    assert_eq!(site.sink.rows("t_detail", &["id"]), ["11", "12", "21", "22"]);
+}
+
+#[test]
 fn under_new_each_arrival_lands_whole_but_the_rest_of_a_stalled_upload_does_not() {
     let site = Site::sqlite();
     site.configure("on_change = 'new'");
@@ -120,7 +134,7 @@ fn load_names_its_own_choices() {
     site.write("in/pay.csv", PAY);
     site.run(&load).exits(0);
     site.write("in/pay.csv", CORRECTED);
-    assert_contains(site.run(&load).exits(1).stderr, "`-o on_change=replace` replaces");
+    assert_contains(site.run(&load).exits(1).stderr, "`-o on_change=replace` replaces all");
     site.run(&[&load[..], &["-o", "on_change=replace"]].concat()).exits(0);
     assert_eq!(amounts(&site), "1|100 2|250");
 }

@@ -201,7 +201,8 @@ fn load_knows_a_remote_file_by_its_url_however_it_is_named() {
     for path in ["in/a.csv", "in", "in/*.csv"] {
         let mut command = site.command(&site.load_arguments(&format!("{}/{path}", far.url)));
         for (key, value) in far.keys.as_object().unwrap() {
-            command.env(format!("LANDFALL__CONNECTIONS__FAR__{}", key.to_uppercase()), value.to_string());
+            let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+            command.env(format!("LANDFALL__CONNECTIONS__FAR__{}", key.to_uppercase()), text);
         }
         crate::harness::Running::start(command.args(["-o", "connection=far"])).wait().exits(0);
         assert_eq!(site.sink.rows("t", &["id", "_file"]), ["1|a.csv"]);

@@ -81,7 +81,13 @@ fn a_file_that_is_wrapped_again_at_its_path_is_not_loaded_again() {
 
 #[test]
 fn another_days_or_shops_file_with_the_same_text_loads_whatever_became_of_the_first() {
-    let pairs = [("pay_0105.csv", "pay_0106.csv"), ("north/pay.csv", "south/pay.csv"), ("mon.csv", "tue.csv")];
+    let pairs = [
+        ("pay_0105.csv", "pay_0106.csv"),
+        ("north/pay.csv", "south/pay.csv"),
+        ("mon.csv", "tue.csv"),
+        ("pay.csv", "pay_shop2.csv"),
+        ("pay_old.csv", "pay_new.csv"),
+    ];
     for (first, second) in pairs {
         for fate in ["kept", "tidied", "removed"] {
             let site = Site::sqlite();
@@ -102,7 +108,7 @@ fn another_days_or_shops_file_with_the_same_text_loads_whatever_became_of_the_fi
 
 #[test]
 fn a_file_that_is_finished_and_renamed_between_two_scans_lands_once() {
-    for (from, to) in [("pay.csv.partial", "pay.csv"), ("pay.csv", "pay_final.csv")] {
+    for (from, to) in [("pay.csv.partial", "pay.csv"), ("pay.csv", "pay_final.csv"), ("p.csv", "pay.csv")] {
         let site = Site::sqlite();
         site.append(&format!("in/{from}"), "id,amount\n1,5\n2,12");
         site.once().exits(0);
@@ -111,6 +117,45 @@ fn a_file_that_is_finished_and_renamed_between_two_scans_lands_once() {
         site.once().exits(0);
         assert_eq!(site.sink.rows("t", &["id", "amount"]), ["1|5", "2|1234"]);
     }
+}
+
+#[test]
+fn a_shop_whose_name_has_anothers_in_it_loads() {
+    let site = Site::sqlite();
+    site.configure("after_load = 'delete'");
+    for shop in ["york", "new_york", "york_archive_road"] {
+        site.write(&format!("in/{shop}/pay.csv"), numbered([1]));
+    }
+    site.once().exits(0);
+    site.assert_ids([1, 1, 1]);
+}
+
+#[test]
+fn a_file_that_was_taken_for_a_copy_can_be_loaded_in_its_own_right() {
+    let site = Site::sqlite();
+    for name in ["pay.csv", "pay (1).csv"] {
+        site.write(&format!("in/{name}"), numbered([1]));
+        site.once().exits(0);
+    }
+    site.run(&["reprocess", "t", "-o", "on_change=new"]).exits(0);
+    site.run(&["reprocess", "t"]).exits(0);
+    assert_eq!(site.sink.rows("t", &["_file"]), ["pay (1).csv", "pay.csv"]);
+}
+
+#[test]
+fn an_archive_of_files_that_have_landed_is_asked_about() {
+    let site = Site::sqlite();
+    let members = [("a.csv", numbered([1])), ("b.csv", numbered([2]))];
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, content) in &members {
+        site.write(&format!("in/{name}"), content);
+        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(content.as_bytes()).unwrap();
+    }
+    site.once().exits(0);
+    site.write("in/january.zip", archive.finish().unwrap().into_inner());
+    assert_contains(site.once().exits(1).stderr, "it holds the text of a.csv, which has landed");
+    site.assert_ids([1, 2]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 
-use crate::harness::{Kind, Ran, Running, Site, gzip};
+use crate::harness::{Kind, Ran, Running, Site, assert_contains, gzip};
 
 const FIXTURES: [&str; 1] = ["format-1"];
 
@@ -64,6 +64,7 @@ fn a_file_of_the_first_format_is_not_doubled_when_it_comes_again_under_the_defau
     let first = "id,amount,note\n3,1.5,a\n4,2.5,b\n";
     for (name, content, status, ids) in [
         ("replaced.csv", format!("{first}5,1.5,c\n").into_bytes(), 0, &[1, 2, 3, 4, 5][..]),
+        ("replaced.csv", "id,amount,note\n5,1.5,a\n6,2.5,b\n".into(), 0, &[1, 2, 3, 4, 5, 6]),
         ("replaced.csv.gz", gzip(first), 0, &[1, 2, 3, 4]),
         ("archive/replaced.csv", first.into(), 0, &[1, 2, 3, 4]),
         ("replaced.csv", first.replace("1.5", "9.5").into(), 1, &[1, 2, 3, 4]),
@@ -79,6 +80,21 @@ fn a_file_of_the_first_format_is_not_doubled_when_it_comes_again_under_the_defau
         site.assert_ids(ids.iter().copied());
         site.run(&["verify"]).exits(0);
     }
+}
+
+#[test]
+fn a_lake_of_the_first_format_asks_about_a_changed_file_and_loses_nothing_to_a_plain_reprocess() {
+    let mut site = unpack("format-1", Kind::Parquet);
+    site.sink.url = site.path("parquet").display().to_string();
+    let config = fs::read_to_string(site.path("parquet.toml")).unwrap();
+    site.write("landfall.toml", config.replace(r#"on_change = "replace""#, ""));
+    site.write("in/replaced.csv", "id,amount,note\n5,1.5,a\n6,2.5,b\n");
+    assert_contains(site.once().exits(1).stderr, "it may repeat records");
+    site.run(&["reprocess", "t", "replaced.csv"]).exits(1);
+    site.run(&["reprocess", "t", "replaced.csv", "-o", "on_change=append"]).exits(0);
+    site.write("in/replaced.csv", "id,amount,note\n7,1.5,a\n");
+    site.once().exits(0);
+    site.assert_ids(1..=7);
 }
 
 #[test]
@@ -98,5 +114,11 @@ fn postgres_state_and_sink_open() {
         };
         let lose_state = || drop(site.sink.sql("DROP SCHEMA fixture_state CASCADE; CREATE SCHEMA fixture_state"));
         goes_on_from_it(&site, run, || site.ids(), lose_state);
+        // Its last record is another, so only the rows in the table show that it is a correction.
+        site.write("in/kept.csv", "id,amount\n1,1.5\n2,9.5\n");
+        let mut under_default = site.command(&["-c", "postgres.toml", "run", "--once"]);
+        let ran =
+            Running::start(under_default.envs(urls.clone()).env("LANDFALL__SOURCES__T__ON_CHANGE", "auto")).wait();
+        assert_contains(ran.exits(1).stderr, "it repeats records");
     }
 }

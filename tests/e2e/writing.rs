@@ -85,6 +85,16 @@ fn a_merge_keeps_the_values_of_columns_that_its_file_lacks(site: Site) {
 }
 
 #[test]
+fn an_update_with_few_of_the_tables_columns_is_merged_into_it() {
+    let site = Site::sqlite();
+    site.configure(MERGE);
+    site.write_dated("in/all.csv", "id,v,w,x,y\n1,a,b,c,d\n", 1000);
+    site.write_dated("in/update.csv", "id,v\n1,new\n", 2000);
+    site.once().exits(0);
+    assert_eq!(site.sink.rows("t", &["v", "y"]), ["new|d"]);
+}
+
+#[test]
 fn a_null_clears_a_flattened_column_and_a_missing_key_does_not() {
     let site = Site::sqlite();
     site.configure(&format!("{MERGE}\nflatten = true\nsingle_schema = true"));

@@ -1,8 +1,8 @@
 //! Moving and deleting files once every sink is finished with them.
 //!
-//! It runs under the scan leases of the source and of all others that can reach its files. So one replica does it at a time, and no scan can list a file just before
-//! it goes and take it for a new arrival just after. Each step can be repeated, and acts only on the version that was
-//! loaded.
+//! It runs under the scan leases of the source and of all others that can reach its files. So one replica does it at
+//! a time, and no scan can list a file just before it goes and take it for a new arrival just after. Each step can be
+//! repeated, and acts only on the version that was loaded.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},

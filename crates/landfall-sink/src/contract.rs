@@ -248,6 +248,18 @@ pub trait Transaction: Send {
         Err(cannot_merge())
     }
 
+    /// Whether a row of `file` has the values of a row of one of `others`, in all the columns of `layout`. There is no
+    /// answer from a sink that cannot compare rows, or for a table without `_file_id`.
+    async fn has_equal_rows(
+        &mut self,
+        _table: &str,
+        _layout: &TableSchema,
+        _file: FileId,
+        _others: &[FileId],
+    ) -> Result<Option<bool>> {
+        Ok(None)
+    }
+
     /// Writes a chunk, and returns its refused rows in order.
     async fn write(&mut self, chunk: Chunk) -> Result<Vec<Refusal>>;
 

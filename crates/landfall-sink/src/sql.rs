@@ -89,6 +89,22 @@ pub fn delete_files(table: &str, files: &[FileId]) -> String {
     format!("DELETE FROM {table} WHERE {FILE_ID} IN ({})", file_ids(files))
 }
 
+/// The query for [`Transaction::has_equal_rows`](crate::Transaction::has_equal_rows), unless `layout` rules it out.
+/// The table's name is quoted. Values are compared as text, since not every type has an equality.
+pub fn equal_rows(
+    table: &str,
+    layout: &TableSchema,
+    quote_column: fn(&str) -> String,
+    file: FileId,
+    others: &[FileId],
+) -> Option<String> {
+    let columns = list(layout.columns.iter().map(|it| format!("CAST({} AS TEXT)", quote_column(&it.name))), ", ");
+    let rows_of = |files: &[FileId]| format!("SELECT {columns} FROM {table} WHERE {FILE_ID} IN ({})", file_ids(files));
+    let has_file_id = layout.fields().any(|(name, _)| name == FILE_ID);
+    (has_file_id && !columns.is_empty())
+        .then(|| format!("SELECT EXISTS ({} INTERSECT {})", rows_of(&[file]), rows_of(others)))
+}
+
 /// A `_file_id` as text, whether it was found among the rejects, and how often.
 pub type FileCount = (Option<String>, bool, i64);
 

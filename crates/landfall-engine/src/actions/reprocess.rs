@@ -10,6 +10,7 @@ use super::{
     ATTEMPTS_MAX, Actions, Choice, Deed, Effect, choose, locate::find, overtaken, require_file_ids, safe_to_repeat,
 };
 use crate::{
+    change::Change,
     lane::LaneWorker,
     load::{Candidate, Fate, Load, Outcome, Purpose},
 };
@@ -85,7 +86,7 @@ impl Reprocessing<'_> {
             file = versions.into_iter().find(|version| version.is_latest).unwrap_or(file);
             candidate = self.locate(&file).await?;
         }
-        let holder = file.repeats().unwrap_or(file.id);
+        let holder = file.repeats().filter(|_| worker.source.change != Change::New).unwrap_or(file.id);
         let reason = self.reason_to_leave(&file, candidate.as_ref());
         match (reason, candidate) {
             (Some(reason), _) => self.deeds.push(Deed::new(worker, &file, Effect::Unchanged).noting(reason)),

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use landfall_core::{Dataset, Error, Result, TableSchema};
+use landfall_core::{Dataset, Error, Result, TableSchema, Write};
 use landfall_format::Part;
 use landfall_ledger::{Lane, Ledger};
 use landfall_shape::{Profile, recipe::Likeness};
@@ -171,7 +171,11 @@ impl Choice<'_> {
         let rank = |(index, known): (usize, &Known)| {
             let (likeness, is_related) = (self.likeness(known.schema.as_ref()?), known.family == self.family);
             let rank = (likeness.is_close(), is_related, likeness.score(), known.table == self.base);
-            self.subject.fits(likeness, is_related, is_related && !self.family.is_empty()).then_some((index, rank))
+            // An update may have only the keys and the columns that it changes.
+            let is_update =
+                self.treatment.write == Write::Merge && self.known.len() == 1 && likeness.shared == likeness.in_file;
+            let fits = is_update || self.subject.fits(likeness, is_related, is_related && !self.family.is_empty());
+            fits.then_some((index, rank))
         };
         let ranked = self.known.iter().enumerate().filter_map(rank);
         Ok(ranked.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(index, _)| index))

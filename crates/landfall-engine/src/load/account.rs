@@ -111,15 +111,16 @@ impl Account {
         }
     }
 
-    /// The rows that earlier versions have landed. A header or a trailer record can be the same every day.
+    /// The rows that earlier versions have landed. Header and trailer records can be the same every day, so a record
+    /// layout does not count if one with at least as many records, and more than one, is all new.
     pub fn repeats(&self) -> Repeats {
         let Seen { checksums, repeats, .. } = &self.seen;
-        let is_single = |key: &String| checksums.0.get(key).is_some_and(|part| part.records() == 1);
-        let has_body = !checksums.0.keys().all(is_single);
+        let fresh = checksums.0.iter().filter(|(key, _)| !repeats.contains_key(*key));
+        let most_fresh = fresh.map(|(_, part)| part.records()).max().filter(|records| *records > 1).unwrap_or(0);
         let mut all = Repeats::default();
         for (key, (has_own_table, repeats)) in repeats {
-            if !(*has_own_table && has_body && is_single(key)) {
-                all.add(repeats.clone());
+            if !has_own_table || checksums.0.get(key).is_some_and(|part| part.records() > most_fresh) {
+                all.add(Repeats { part: key.clone(), ..repeats.clone() });
             }
         }
         all

@@ -73,8 +73,8 @@ pub(super) struct Terms {
     /// The versions that have landed from its path or its origin, newest first.
     pub earlier: Arc<[LandedVersion]>,
     pub known_rows: Arc<KnownRows>,
-    /// An earlier version of which too little is known to tell whether the file repeats it.
-    pub unsampled: Option<FileId>,
+    /// The last version to land, if its receipt has no sample to tell whether the file repeats it.
+    pub unsampled: Option<LandedVersion>,
 }
 
 pub(super) enum Admission {
@@ -308,7 +308,8 @@ impl Load<'_> {
             _ => Vec::new(),
         };
         let kin = match relation {
-            Relation::Same(from) | Relation::Grown { from, .. } if change != Change::New => Some(from),
+            _ if change == Change::New => None,
+            Relation::Same(from) | Relation::Grown { from, .. } => Some(from),
             _ => must_match.clone(),
         };
         // Another version with the same bytes was loaded in its own right, and keeps its rows.

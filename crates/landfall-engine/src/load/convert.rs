@@ -1,6 +1,6 @@
 //! The workers' part of a load: each block goes from bytes to the sink's wire form while it is in cache.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
@@ -51,6 +51,8 @@ pub(super) struct BoundPart {
     pub conversion: Conversion,
     /// One for each of the source's controls.
     pub conditions: Vec<Option<BoundCondition>>,
+    /// The hashes of the names of the columns that the table had before this load, if the file may repeat rows.
+    pub earlier_columns: HashSet<u64>,
     /// They come true only if the file lands.
     pub notices: Vec<String>,
 }
@@ -192,7 +194,7 @@ fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome
         outcome.counts += Counts { loaded, rejected, skipped: new.skipped + left_out };
         if bound.write.is_append() {
             let hashes = &hashes[whole.rows.len() - new.rows.len()..];
-            outcome.trace.see_accepted(file, &outcome.part, new, hashes, &shaped.accepted);
+            outcome.trace.see_accepted(file, bound, &outcome.part, new, hashes, &shaped.accepted);
         }
         outcome.left_out += left_out;
         outcome.notices.extend(new.notices.iter().cloned().chain(notice.map(String::from)));

@@ -14,10 +14,11 @@ use landfall_store::Medium;
 use super::{
     Candidate, Fate, Load, Purpose,
     admission::{Terms, origin_of, verdict_on_same},
-    names::{Difference, Words},
+    history::{self, Relation},
+    names::{Difference, Words, plain_path},
     repeats::{Repeats, shell_word},
 };
-use crate::change::Change;
+use crate::{change::Change, sidecar::split_path, workers::blocking};
 
 /// How many of the latest files with one text a new one is compared with.
 const ORIGINALS_MAX: u64 = 100;
@@ -67,6 +68,16 @@ fn has_same_text(ours: &Content, theirs: &Content) -> bool {
     let members: [Vec<String>; 2] = [members(ours), members(theirs)];
     let are_alike = members[0] == members[1] || members.iter().any(Vec::is_empty);
     ours.digest == theirs.digest || ours.key() == theirs.key() && are_alike
+}
+
+/// Whether an archive has the file `landed` as one of its members, under the name that it had.
+fn has_as_member(archive: &Content, landed: &LandedVersion) -> bool {
+    let name = |path: &str| split_path(&plain_path(path)).1.to_owned();
+    let is_it = |(key, checksums): (&String, &[u64; 4])| {
+        let member = key.rsplit_once("!/").filter(|(member, _)| name(member) == name(&landed.path));
+        member.is_some_and(|(_, part)| landed.content.checksums.get(part) == Some(checksums))
+    };
+    archive.checksums.iter().any(is_it)
 }
 
 impl Load<'_> {
@@ -143,6 +154,7 @@ impl Load<'_> {
         let ReadFile { candidate, terms, content } = file;
         let source = &self.worker.source;
         let version = &candidate.claimed.version;
+        // One that has rows of its own, or takes a cut row out, lands whatever its text is.
         if terms.continues.is_some() && !terms.replaces.is_empty()
             || terms.earlier.iter().any(|earlier| earlier.id == candidate.claimed.id)
         {
@@ -152,6 +164,9 @@ impl Load<'_> {
         let mut alike: Vec<_> = keys.filter_map(|key| originals.by_text.get(key)).flatten().cloned().collect();
         alike.retain(|original| has_same_text(content, &original.content));
         if self.purpose == Purpose::Reprocess && alike.iter().any(|it| terms.replaces.iter().any(|r| r.id == it.id)) {
+            return Ok(Identity::Own(None));
+        }
+        if self.purpose == Purpose::Reprocess && source.change == Change::New {
             return Ok(Identity::Own(None));
         }
         let comparable = self.comparable(&terms.earlier);
@@ -173,22 +188,52 @@ impl Load<'_> {
                 let verdict = verdict_on_same(original, source.relative_path(&original.path));
                 Identity::Dropped(Fate::Concluded(Verdict { is_left_out: true, ..verdict }))
             } else if let Some(original) = unclear.filter(|_| self.purpose == Purpose::Queued) {
-                Identity::Unclear(self.ask_if_renamed(version, original))
+                Identity::Unclear(self.ask_if_same(candidate, "has", original))
             } else {
                 Identity::Own(Some(self.notice_of_duplicate(&original.path)))
             });
         }
-        // A file can be renamed and changed between two scans.
         let start = content.first_record.and_then(|record| originals.by_first_record.get(&record)).cloned();
-        if let Some(start) = start.filter(|it| terms.earlier.is_empty() && origin_of(it) != candidate.origin())
-            && self.is_same_file(version, &start, true, originals).await? == Some(true)
-        {
-            return Ok(Identity::Renamed(origin_of(&start)));
+        match start.filter(|start| terms.earlier.is_empty() && origin_of(start) != candidate.origin()) {
+            Some(start) => self.compare_with_start(file, start, originals).await,
+            None => Ok(Identity::Own(None)),
+        }
+    }
+
+    /// For a file at a new path, which has the first record of `start` and another text.
+    async fn compare_with_start(
+        &self,
+        ReadFile { candidate, content, .. }: &ReadFile<'_>,
+        start: LandedVersion,
+        originals: &mut Originals,
+    ) -> Result<Identity> {
+        let source = &self.worker.source;
+        if self.purpose == Purpose::Queued && has_as_member(content, &start) {
+            return Ok(Identity::Unclear(self.ask_if_same(candidate, "holds", &start)));
+        }
+        // A file can be renamed and changed between two scans.
+        let words = Words::of(source.relative(&candidate.claimed.version));
+        for (earlier, earlier_words) in originals.sightings.get(&start.id).into_iter().flatten() {
+            let is_renamed = match words.difference(earlier_words) {
+                Difference::Handling => true,
+                Difference::Numbers => false,
+                _ if !self.has_left(earlier, false, &mut originals.has_left).await? => false,
+                Difference::AddedWords | Difference::AddedNumbers => true,
+                // Another shop's file may well begin with the same record, but hardly with all of another's bytes.
+                Difference::Words => {
+                    let (file, start) = (candidate.file.clone(), [start.clone()]);
+                    let relation = blocking(move || history::compare(&file, &start, |_| true)).await?;
+                    matches!(relation, Ok(Relation::Grown { .. }))
+                }
+            };
+            if is_renamed {
+                return Ok(Identity::Renamed(origin_of(&start)));
+            }
         }
         Ok(Identity::Own(None))
     }
 
-    /// Whether a file that is like `original` is that very file. The answer is `None` if it cannot be told.
+    /// Whether a file that has the text of `original` is that very file. The answer is `None` if it cannot be told.
     async fn is_same_file(
         &self,
         file: &FileVersion,
@@ -198,35 +243,57 @@ impl Load<'_> {
     ) -> Result<Option<bool>> {
         let source = &self.worker.source;
         let words = Words::of(source.relative(file));
+        let sightings = originals.sightings.get(&original.id).map_or(&[][..], Vec::as_slice);
+        let differences: Vec<_> = sightings.iter().map(|(_, earlier)| words.difference(earlier)).collect();
+        if by_name && differences.contains(&Difference::Handling) {
+            return Ok(Some(true));
+        }
+        let by_name = by_name && !differences.contains(&Difference::Numbers);
+        // An object gets a new time with its new name.
+        let loses_time = source.place.medium() == Medium::Objects;
+        // Some senders give every file one time, which is then in whole seconds.
+        let is_exact = file.modified.timestamp_subsec_nanos() > 0;
         let mut answer = Some(false);
-        for (earlier, earlier_words) in originals.sightings.get(&original.id).into_iter().flatten() {
-            let difference = words.difference(earlier_words);
-            if by_name && difference == Difference::Handling {
-                return Ok(Some(true));
-            }
-            // Some senders give every file one time, which is then in whole seconds.
-            let is_exact = file.modified.timestamp_subsec_nanos() > 0;
-            let has_its_time =
-                file.modified == earlier.version.modified && (is_exact || difference != Difference::Numbers);
-            // Only a ledger that has seen a file knows whether it was tidied away.
-            let may_be_tidied = earlier.seen_at.is_none() && source.tidying.is_on() && !(has_its_time && is_exact);
-            let is_renamed = has_its_time || by_name && difference == Difference::Addition;
-            // An object gets a new time with its new name.
-            let is_unclear = by_name && difference == Difference::Words && source.place.medium() == Medium::Objects;
-            if !(is_renamed || is_unclear) || earlier.tidying.is_some() || may_be_tidied {
-                continue;
-            }
-            let has_left = match originals.has_left.get(&earlier.id) {
-                Some(has_left) => *has_left,
-                None => !self.is_in_place(&earlier.version).await?,
+        for ((earlier, _), difference) in sightings.iter().zip(differences) {
+            let has_its_time = file.modified == earlier.version.modified;
+            let is_renamed = match difference {
+                Difference::Numbers => Some(has_its_time && is_exact),
+                _ if has_its_time => Some(true),
+                _ if !by_name => Some(false),
+                Difference::Handling | Difference::AddedWords => Some(true),
+                Difference::AddedNumbers => Some(loses_time),
+                Difference::Words => (!loses_time).then_some(false),
             };
-            originals.has_left.insert(earlier.id, has_left);
-            if has_left && is_renamed {
-                return Ok(Some(true));
+            if is_renamed != Some(false)
+                && self.has_left(earlier, has_its_time && is_exact, &mut originals.has_left).await?
+            {
+                if is_renamed.is_some() {
+                    return Ok(is_renamed);
+                }
+                answer = None;
             }
-            answer = answer.filter(|_| !has_left);
         }
         Ok(answer)
+    }
+
+    /// Whether somebody else has taken a file from its path. Only a ledger that has seen a file knows whether it was
+    /// tidied away, unless another file `has_its_exact_time`.
+    async fn has_left(
+        &self,
+        file: &FileRecord,
+        has_its_exact_time: bool,
+        known: &mut HashMap<FileId, bool>,
+    ) -> Result<bool> {
+        let may_be_tidied = file.seen_at.is_none() && self.worker.source.tidying.is_on() && !has_its_exact_time;
+        if file.tidying.is_some() || may_be_tidied {
+            return Ok(false);
+        }
+        if let Some(has_left) = known.get(&file.id) {
+            return Ok(*has_left);
+        }
+        let has_left = !self.is_in_place(&file.version).await?;
+        known.insert(file.id, has_left);
+        Ok(has_left)
     }
 
     async fn is_in_place(&self, then: &FileVersion) -> Result<bool> {
@@ -244,16 +311,17 @@ impl Load<'_> {
         format!("The same bytes have been loaded from {original} too; skip_duplicates = true skips such files.")
     }
 
-    fn ask_if_renamed(&self, file: &FileVersion, original: &LandedVersion) -> Error {
+    /// `verb` says how the file has the text of `original`.
+    fn ask_if_same(&self, candidate: &Candidate, verb: &str, original: &LandedVersion) -> Error {
         let source = &self.worker.source;
-        let arguments = format!("{} {}", shell_word(&source.name), shell_word(source.relative(file)));
-        let (if_renamed, if_not) = match source.is_ad_hoc() {
-            true => ("-o skip_duplicates=true".to_owned(), "-o on_change=new".to_owned()),
+        let arguments = format!("{} {}", shell_word(&source.name), shell_word(candidate.file.path()));
+        let (if_same, if_not) = match source.is_ad_hoc() {
+            true => ("-o exclude=PATTERN".to_owned(), "-o on_change=new".to_owned()),
             false => (format!("landfall skip {arguments}"), format!("landfall reprocess {arguments}")),
         };
         Error::file(format!(
-            "it has the text of {}, which has landed and is gone. If it is that file under a new name, \
-             `{if_renamed}` sets it aside; if it is a delivery of its own, `{if_not}` loads it",
+            "it {verb} the text of {}, which has landed. If that is the same file, `{if_same}` sets this one aside; if \
+             it is a delivery of its own, `{if_not}` loads it",
             source.relative_path(&original.path)
         ))
     }

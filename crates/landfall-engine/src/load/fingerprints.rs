@@ -5,7 +5,7 @@
 //! corrected in a spreadsheet, which writes all of it again in its own way.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -25,6 +25,16 @@ pub(super) struct Fingerprint {
     pub by_name: u64,
     /// It stays the same if a heading is changed. Records that name their own values have none.
     pub by_position: Option<u64>,
+    /// What `by_name` would be without the columns that its table lacks so far.
+    in_table: u64,
+}
+
+/// Letter case and punctuation do not count, so a heading and the name of its column mostly agree.
+/// It is FNV-1a, which needs no copy of the name.
+pub(super) fn name_hash(name: &str) -> u64 {
+    let letters = name.bytes().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+    let hashes = letters.map(|byte| u64::from(byte.to_ascii_lowercase()));
+    hashes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ byte).wrapping_mul(0x100_0000_01b3))
 }
 
 impl Fingerprint {
@@ -36,8 +46,8 @@ impl Fingerprint {
 /// Takes the fingerprints of the rows of one batch.
 pub(super) struct Fingerprinter<'a> {
     batch: &'a RawBatch<'a>,
-    /// The index and the hash of the name of each column that comes from the record.
-    columns: Vec<(usize, u64)>,
+    /// The index and the hash of the name of each column that comes from the record, and whether its table has it.
+    columns: Vec<(usize, u64, bool)>,
     has_header: bool,
     spelling: Vec<u8>,
 }
@@ -45,14 +55,16 @@ pub(super) struct Fingerprinter<'a> {
 impl<'a> Fingerprinter<'a> {
     /// The columns `from_path` are left out, since a file can be renamed.
     pub fn new(batch: &'a RawBatch<'a>, part: &Part, from_path: &[String]) -> Self {
-        let mut spelling = Vec::new();
-        let mut columns = Vec::with_capacity(batch.names.len());
-        for (index, name) in batch.names.iter().enumerate().filter(|(_, name)| !from_path.contains(name)) {
-            spelling.clear();
-            spelling.extend(name.bytes().filter(|byte| !b" _-".contains(byte)).map(|byte| byte.to_ascii_lowercase()));
-            columns.push((index, xxh3_64(&spelling)));
+        let own = batch.names.iter().enumerate().filter(|(_, name)| !from_path.contains(name));
+        let columns = own.map(|(index, name)| (index, name_hash(name), false)).collect();
+        Self { batch, columns, has_header: part.names.len() > from_path.len(), spelling: Vec::new() }
+    }
+
+    /// Lets a row be found that has only gained columns. `table` has the hashes of the names of those that it had.
+    pub fn narrow_to(&mut self, table: &HashSet<u64>) {
+        for (_, name, is_in_table) in &mut self.columns {
+            *is_in_table = table.contains(name);
         }
-        Self { batch, columns, has_header: part.names.len() > from_path.len(), spelling }
     }
 
     /// A row without values has none.
@@ -60,17 +72,20 @@ impl<'a> Fingerprinter<'a> {
         let cells = &self.batch.cells[row * self.batch.names.len()..];
         let mut by_name = 0_u64;
         let mut by_position = 0_u64;
-        for &(index, name) in &self.columns {
+        let mut in_table = 0_u64;
+        for &(index, name, is_in_table) in &self.columns {
             let value = self.batch.bytes(cells[index]).trim_ascii();
             if value.is_empty() {
                 continue;
             }
             respell(value, &mut self.spelling);
             let value = xxh3_64(&self.spelling).to_le_bytes();
-            by_name = by_name.wrapping_add(xxh3_64_with_seed(&value, name));
+            let named = xxh3_64_with_seed(&value, name);
+            by_name = by_name.wrapping_add(named);
+            in_table = in_table.wrapping_add(if is_in_table { named } else { 0 });
             by_position = by_position.wrapping_add(xxh3_64_with_seed(&value, index as u64));
         }
-        (by_name != 0).then_some(Fingerprint { by_name, by_position: self.has_header.then_some(by_position) })
+        (by_name != 0).then_some(Fingerprint { by_name, by_position: self.has_header.then_some(by_position), in_table })
     }
 }
 
@@ -180,7 +195,9 @@ impl KnownRows {
     /// The version that has landed this row.
     pub fn find(&self, row: usize, fingerprinter: &mut Fingerprinter<'_>) -> Option<FileId> {
         let batch = fingerprinter.batch;
-        let found = fingerprinter.of(row)?.both().find_map(|print| self.fingerprints.get(&print));
+        let row_prints = fingerprinter.of(row)?;
+        let narrowed = Some(row_prints.in_table).filter(|print| ![0, row_prints.by_name].contains(print));
+        let found = row_prints.both().chain(narrowed).find_map(|print| self.fingerprints.get(&print));
         if found.is_some() || self.last_records.is_empty() {
             return found.copied();
         }

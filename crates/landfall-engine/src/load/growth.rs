@@ -6,7 +6,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use landfall_core::{RawBatch, Result};
+use landfall_core::{RawBatch, Result, Write};
 use landfall_format::{Part, Piece};
 use landfall_ledger::{FileState, LandedVersion};
 
@@ -22,6 +22,8 @@ use crate::{
 };
 
 const REPLACED: &str = "The file has grown, and its records were unfinished when it was last read. They are replaced.";
+const MERGED_AGAIN: &str = "The file has grown, and its records were unfinished when it was last read. They are merged \
+    again. If the cut was in a key, the row of the cut key stays, so check it.";
 const CUT_ROW_STAYS: &str = "The file has grown, and its last record was unfinished when it was last read. That row \
     cannot be taken back, and the record is added again in full. If files are read while still being written, raise \
     settle.";
@@ -150,7 +152,8 @@ impl Load<'_> {
             }
         }
         lineage.retain(|version| version.state == FileState::Loaded);
-        Ok(Ok(Some(Terms { replaces: lineage, notice: Some(REPLACED.to_owned()), ..terms })))
+        let notice = if file.source.treatments.any_write(Write::Merge) { MERGED_AGAIN } else { REPLACED };
+        Ok(Ok(Some(Terms { replaces: lineage, notice: Some(notice.to_owned()), ..terms })))
     }
 }
 

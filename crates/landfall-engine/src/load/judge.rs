@@ -1,6 +1,6 @@
 //! Whether the files that a load has written may land.
 
-use landfall_core::{Counts, Error, LandedFile, Reject};
+use landfall_core::{Counts, Error, ErrorClass, LandedFile, Reject};
 use landfall_sink::Transaction;
 
 use super::{
@@ -18,8 +18,9 @@ impl Load<'_> {
         &self,
         files: &[BoundFile],
         mut accounts: Vec<Account>,
+        transaction: Option<&mut dyn Transaction>,
     ) -> Result<(Vec<LandedFile>, Vec<Vec<Reject>>), Setback> {
-        self.check_identities(&mut accounts).await?;
+        self.check_identities(files, &mut accounts, transaction).await?;
         let (mut landed, mut rejects, mut bad) = (Vec::new(), Vec::new(), Vec::new());
         for (index, ((member, file), mut account)) in self.members.iter().zip(files).zip(accounts).enumerate() {
             // A file that has grown or is filtered is judged as a whole, not by the few records that land.
@@ -85,8 +86,13 @@ impl Load<'_> {
         Ok(())
     }
 
-    /// Fails if files turn out to be landed ones, or to repeat their rows.
-    async fn check_identities(&self, accounts: &mut [Account]) -> Result<(), Setback> {
+    /// Fails if files turn out to be landed ones, or to repeat their rows. A dry run has no transaction.
+    async fn check_identities(
+        &self,
+        files: &[BoundFile],
+        accounts: &mut [Account],
+        mut transaction: Option<&mut dyn Transaction>,
+    ) -> Result<(), Setback> {
         let read = self.members.iter().zip(&*accounts).map(|(member, account)| ReadFile {
             candidate: &member.candidate,
             terms: &member.input.terms,
@@ -95,26 +101,34 @@ impl Load<'_> {
         let identities = self.identify(&read.collect::<Vec<_>>()).await?;
         let mut findings = Vec::new();
         for (index, (identity, account)) in identities.into_iter().zip(accounts).enumerate() {
-            match identity {
-                Identity::Own(notice) => {
-                    account.note(notice);
-                    findings.extend(self.check_repeats(&self.members[index], account).map(|found| (index, found)));
+            let Identity::Own(notice) = identity else {
+                findings.push((index, identity));
+                continue;
+            };
+            account.note(notice);
+            let Member { candidate, input, .. } = &self.members[index];
+            let mut repeats = account.repeats();
+            if let (Some(last), Some(transaction)) = (&input.terms.unsampled, &mut transaction)
+                && repeats.versions.is_empty()
+                && !account.content.sample.is_empty()
+            {
+                match self.repeats_unsampled(&files[index], &account.content, last, *transaction).await {
+                    Ok(true) => drop(repeats.versions.insert(last.id)),
+                    Ok(false) => {}
+                    Err(error) if error.class == ErrorClass::File => findings.push((index, error.into())),
+                    Err(error) => return Err(error.into()),
                 }
-                other => findings.push((index, other)),
             }
+            if repeats.versions.is_empty() {
+                continue;
+            }
+            // It has been found to have grown, and what it adds repeats yet another version.
+            let is_refused = candidate.repeats.is_some() && self.purpose == Purpose::Queued;
+            findings.push(match is_refused {
+                true => (index, self.refuse_repeats(candidate, &repeats, &input.terms.earlier).into()),
+                false => (index, Identity::Repeating(repeats)),
+            });
         }
         if findings.is_empty() { Ok(()) } else { Err(Setback::Reconsider(findings)) }
-    }
-
-    fn check_repeats(&self, Member { candidate, input, .. }: &Member, account: &Account) -> Option<Identity> {
-        let mut repeats = account.repeats();
-        if repeats.versions.is_empty() {
-            repeats.versions.insert(input.terms.unsampled.filter(|_| !account.content.sample.is_empty())?);
-        }
-        // It has been found to have grown, and what it adds repeats yet another version.
-        if candidate.repeats.is_some() && self.purpose == Purpose::Queued {
-            return Some(Identity::Unclear(self.refuse_repeats(candidate, &repeats, &input.terms.earlier)));
-        }
-        Some(Identity::Repeating(repeats))
     }
 }

@@ -187,7 +187,7 @@ impl<'a> Load<'a> {
             return Err(Setback::outranked());
         }
         if tables.iter().any(TablePlan::alters) {
-            self.judge(&files, self.write(&files, None).await?).await?;
+            self.judge(&files, self.write(&files, None).await?, None).await?;
             match self.alter(&tables).await {
                 Ok(true) => {}
                 Ok(false) => return Ok(Outcome::NothingCommitted),
@@ -264,7 +264,7 @@ impl<'a> Load<'a> {
             table.begin_writing(transaction).await?;
         }
         let accounts = self.write(files, Some(transaction)).await?;
-        let (mut landed, rejects) = self.judge(files, accounts).await?;
+        let (mut landed, rejects) = self.judge(files, accounts, Some(transaction)).await?;
         self.judge_rank(tables, &mut landed, transaction).await?;
         if self.sink.manner().keeps == Keeping::Nothing {
             self.deliver(transaction, &mut landed).await?;

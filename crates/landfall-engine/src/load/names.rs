@@ -8,7 +8,7 @@ use regex::Regex;
 
 use crate::sidecar::split_path;
 
-/// Words that tell what was done with a file, and not whose it is or of when.
+/// Names of folders, and last words of names, that tell what was done with a file and not whose it is or of when.
 const HANDLING_WORDS: &[&str] = &[
     "archive",
     "archived",
@@ -19,13 +19,10 @@ const HANDLING_WORDS: &[&str] = &[
     "inbox",
     "incoming",
     "loaded",
-    "new",
-    "old",
     "orig",
     "processed",
     "resend",
     "resent",
-    "temp",
     "tmp",
 ];
 
@@ -63,16 +60,21 @@ pub(super) fn earlier_names(path: &str) -> [String; 3] {
 pub(super) enum Difference {
     /// They differ only in their wrappers, their letter case, or words such as `copy` and `archive`.
     Handling,
-    /// One has all the words of the other, and more.
-    Addition,
+    /// One has all the words of the other, and no other number.
+    AddedWords,
+    /// One has all the words of the other, and another number.
+    AddedNumbers,
     /// Each has a word that the other lacks, as those of two shops do.
     Words,
     /// Each has a number that the other lacks, as those of two days do.
     Numbers,
 }
 
-/// The words and the numbers of a path that tell one delivery from another.
-pub(super) struct Words(Vec<String>);
+/// What in a path tells one delivery from another.
+pub(super) struct Words {
+    text: String,
+    words: Vec<String>,
+}
 
 impl Words {
     pub fn of(path: &str) -> Self {
@@ -80,19 +82,26 @@ impl Words {
         let (folder, name) = split_path(&path);
         // An extension with a digit in it, as in `pay.csv.1` and `pay.001`, is a counter.
         let has_counter = name[stem(name).len()..].contains(|letter: char| letter.is_ascii_digit());
-        let letters: Vec<char> = folder.chars().chain(if has_counter { name } else { stem(name) }.chars()).collect();
+        let name = if has_counter { name } else { stem(name) };
+        let unhandled = name.rsplit_once([' ', '_', '-', '.']).filter(|(_, word)| HANDLING_WORDS.contains(word));
+        let folders = folder.split_terminator('/').filter(|folder| !HANDLING_WORDS.contains(folder));
+        let text = Vec::from_iter(folders.chain([unhandled.map_or(name, |(name, _)| name)])).join("/");
+        let letters: Vec<char> = text.chars().collect();
         let kind = |letter: &char| (letter.is_alphabetic(), letter.is_numeric());
         let runs = letters.chunk_by(|a, b| kind(a) == kind(b)).filter(|run| run[0].is_alphanumeric());
-        Self(runs.map(String::from_iter).filter(|word| !HANDLING_WORDS.contains(&word.as_str())).collect())
+        Self { words: runs.map(String::from_iter).collect(), text }
     }
 
     pub fn difference(&self, other: &Self) -> Difference {
         let is_number = |word: &&String| word.starts_with(char::is_numeric);
-        let numbers = [self, other].map(|words| words.0.iter().filter(is_number).collect::<Vec<_>>());
-        if self.0 == other.0 {
+        let numbers = [self, other].map(|path| path.words.iter().filter(is_number).collect::<Vec<_>>());
+        let is_extended = self.words.len() != other.words.len() && one_extends_the_other(&self.words, &other.words);
+        if self.text == other.text {
             Difference::Handling
-        } else if !self.0.is_empty() && !other.0.is_empty() && one_extends_the_other(&self.0, &other.0) {
-            Difference::Addition
+        } else if is_extended && numbers[0] == numbers[1] {
+            Difference::AddedWords
+        } else if is_extended {
+            Difference::AddedNumbers
         } else if one_extends_the_other(&numbers[0], &numbers[1]) {
             Difference::Words
         } else {
@@ -137,10 +146,13 @@ mod tests {
     #[test]
     fn days_and_shops_are_told_from_handling() {
         for (a, b, expected) in [
-            ("pay.csv", "archive/PAY_old.zip", Difference::Handling),
-            ("new/pay.csv", "done/pay (1).csv", Difference::Handling),
-            ("pay.csv", "2026/pay_0105.csv", Difference::Addition),
-            ("pay.csv", "pay.csv.1", Difference::Addition),
+            ("pay.csv", "archive/PAY_backup.zip", Difference::Handling),
+            ("inbox/pay.csv", "done/pay (1).csv", Difference::Handling),
+            ("york/pay.csv", "new_york/pay.csv", Difference::AddedWords),
+            ("pay.csv", "2026/pay_0105.csv", Difference::AddedNumbers),
+            ("pay.csv", "pay.csv.1", Difference::AddedNumbers),
+            ("pay_new.csv", "pay_old.csv", Difference::Words),
+            ("a+.csv", "a-.csv", Difference::Words),
             ("north/pay_0105.csv", "south/pay_0105.csv", Difference::Words),
             ("shop1/pay.csv", "shop2/pay.csv", Difference::Numbers),
             ("pay_2026-01-02.csv", "pay_2026-02-01.csv", Difference::Numbers),

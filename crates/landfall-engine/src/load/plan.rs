@@ -1,6 +1,9 @@
 //! What the tables must be to take a load's files, and making them so.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use chrono::Utc;
 use indexmap::IndexSet;
@@ -12,6 +15,7 @@ use super::{
     Load, Setback,
     account::Account,
     convert::{BoundFile, BoundPart},
+    fingerprints::name_hash,
     members::Member,
 };
 use crate::{
@@ -185,6 +189,10 @@ impl Load<'_> {
             let parts = profiles.iter().zip(routes).filter_map(|((heading, part, profile), route)| {
                 let table = tables.iter().find(|table| table.entry.name == route.table)?;
                 let bound = self.bind_part(table, heading.treatment, part, profile, *coverage).map(|mut bound| {
+                    if !input.terms.known_rows.is_empty() {
+                        let columns = table.current.iter().flat_map(|schema| &schema.columns);
+                        bound.earlier_columns.extend(columns.map(|column| name_hash(&column.name)));
+                    }
                     bound.notices.extend(route.notice().into_iter().chain(unused.clone()));
                     (heading.clone(), bound)
                 });
@@ -231,6 +239,7 @@ impl Load<'_> {
             fails_on_mismatch: treatment.recipe.fails_on_mismatch(),
             conditions: source.controls.bind(part, |condition| condition.bind(current, planned, profile, coverage))?,
             conversion,
+            earlier_columns: HashSet::new(),
             notices,
         })
     }

@@ -9,12 +9,14 @@ use std::{
     sync::Arc,
 };
 
-use landfall_core::{Error, FileId, RawBatch, Result, Write};
+use landfall_core::{Content, Error, FileId, RawBatch, Result, Write};
 use landfall_ledger::{FileState, LandedVersion};
+use landfall_sink::Transaction;
 
 use super::{
     Candidate, Load, Purpose,
     admission::{Terms, is_continued},
+    convert::BoundFile,
     fingerprints::{Fingerprinter, KnownRows},
     growth::terms_by_records,
     history::has_rows,
@@ -25,8 +27,10 @@ use crate::{change::Change, workers::blocking};
 #[derive(Clone, Debug, Default)]
 pub(super) struct Repeats {
     pub versions: BTreeSet<FileId>,
-    /// The line of the first one. There is none if nothing rules repeats out, and nothing shows any.
+    /// The line of the first one, if that is known.
     pub first_line: Option<u64>,
+    /// The key of the part that has that line.
+    pub part: String,
 }
 
 impl Repeats {
@@ -45,7 +49,10 @@ impl Repeats {
 
     pub fn add(&mut self, other: Self) {
         self.versions.extend(other.versions);
-        self.first_line = self.first_line.into_iter().chain(other.first_line).min();
+        if self.first_line.is_none() {
+            self.first_line = other.first_line;
+            self.part = other.part;
+        }
     }
 }
 
@@ -123,10 +130,8 @@ impl Load<'_> {
         for version in others.iter().rev() {
             known_rows.add(version, samples.get(&version.id));
         }
-        // A path that has had several deliveries is overwritten as a matter of course.
-        let deliveries = self.not_to_repeat(&earlier).filter(|version| version.content.continues.is_none()).count();
-        let unsampled = others.first().filter(|last| last.content.first_record.is_none() && deliveries < 2);
-        Ok(Ok(Terms { known_rows: Arc::new(known_rows), unsampled: unsampled.map(|last| last.id), ..terms }))
+        let unsampled = others.first().copied().filter(|last| last.content.first_record.is_none()).cloned();
+        Ok(Ok(Terms { known_rows: Arc::new(known_rows), unsampled, ..terms }))
     }
 
     /// A file that grew counts together with all the versions that it grew from and into.
@@ -150,20 +155,54 @@ impl Load<'_> {
         Ok(())
     }
 
+    /// Whether a file repeats the version `last`, whose receipt has no sample. A database can compare their rows, which
+    /// `transaction` has written. Elsewhere the file fails with a question, unless it is plainly the next delivery.
+    pub(super) async fn repeats_unsampled(
+        &self,
+        file: &BoundFile,
+        content: &Content,
+        last: &LandedVersion,
+        transaction: &mut dyn Transaction,
+    ) -> Result<bool> {
+        let lineage = self.ledger.lineage(&self.worker.lane, last.id).await?;
+        let ids: Vec<_> = lineage.iter().map(|version| version.id).collect();
+        let mut is_known = true;
+        for part in file.parts.values().filter(|part| lineage.iter().any(|it| it.tables.contains_key(&part.table))) {
+            match transaction.has_equal_rows(&part.table, part.conversion.layout(), file.id, &ids).await? {
+                Some(true) => return Ok(true),
+                Some(false) => {}
+                None => is_known = false,
+            }
+        }
+        // A correction that changes the last record, which has been looked for, leaves about as many lines.
+        let deliveries = self.not_to_repeat(&file.input.terms.earlier).filter(|it| it.content.continues.is_none());
+        if is_known || deliveries.count() > 1 && content.last_row.abs_diff(last.content.last_row) > 1 {
+            return Ok(false);
+        }
+        let command = if self.worker.source.is_ad_hoc() { "Load this file alone" } else { "Reprocess it" };
+        Err(Error::file(format!(
+            "it may repeat records of its earlier version, whose receipt has no fingerprints to tell by. {command} with \
+             `-o on_change=append` to add it, or with `-o on_change=replace` to replace all its earlier versions"
+        )))
+    }
+
     pub(super) fn refuse_repeats(&self, candidate: &Candidate, repeats: &Repeats, earlier: &[LandedVersion]) -> Error {
         let source = &self.worker.source;
         let path = source.relative(&candidate.claimed.version);
         let repeated = earlier.iter().find(|version| repeats.versions.contains(&version.id));
         let from = repeated.map(|version| source.relative_path(&version.path)).filter(|from| *from != path);
         let from = from.map_or("its earlier version".to_owned(), str::to_owned);
-        let problem = match repeats.first_line {
-            Some(line) => format!("it repeats records of {from}, first at line {line}"),
-            None => format!("it may repeat records of {from}, whose receipt has no fingerprints to tell by"),
-        };
+        let mut problem = format!("it repeats records of {from}");
+        problem.extend(repeats.first_line.map(|line| format!(", first at line {line}")));
+        if !repeats.part.is_empty() {
+            problem += &format!(" of {}", repeats.part.trim_end_matches("!/"));
+        }
         let choices = if source.split.is_some() {
             "Its earlier parts cannot be taken back; on_change = \"append\" splits it again beside them".to_owned()
         } else if source.is_ad_hoc() {
-            "`-o on_change=replace` replaces the earlier version, and `-o on_change=append` adds to it".to_owned()
+            "Load this file alone: `-o on_change=replace` replaces all its earlier versions, and `-o on_change=append` \
+             adds to them"
+                .to_owned()
         } else {
             let reprocess = format!("landfall reprocess {} {}", shell_word(&source.name), shell_word(path));
             format!("`{reprocess}` replaces the earlier version, and `{reprocess} -o on_change=append` adds to it")

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
     checksums::{PartChecksums, row_hashes},
-    convert::BoundFile,
+    convert::{BoundFile, BoundPart},
     fingerprints::{Fingerprint, Fingerprinter},
     repeats::Repeats,
 };
@@ -42,6 +42,7 @@ impl Trace {
     pub fn see_accepted(
         &mut self,
         file: &BoundFile,
+        bound: &BoundPart,
         part: &Part,
         batch: &RawBatch<'_>,
         hashes: &[u64],
@@ -58,6 +59,7 @@ impl Trace {
         let last = rows().rev().find_map(|row| fingerprinter.of(row));
         self.ends = join_ends(self.ends, first.zip(last).map(Into::into));
 
+        fingerprinter.narrow_to(&bound.earlier_columns);
         // A row that landed before can be a reject now, in a file that was saved another way.
         self.repeats.look_for(&file.input.terms.known_rows, batch, &mut fingerprinter);
     }

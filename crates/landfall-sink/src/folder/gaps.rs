@@ -5,7 +5,10 @@
 //! comes to a missing number, and again when one is missing that it has known to exist. Otherwise it looks only at the
 //! next number, which shows a receipt that another writer added and the lake has lost since.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{
+    collections::BTreeSet,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
 use landfall_core::{Error, Result};
 
@@ -37,21 +40,29 @@ impl GapCheck {
         let has_later = if is_expected {
             files.size(&receipt_path(missing.saturating_add(1))).await?.is_some()
         } else {
-            let highest = list_highest(files).await?;
+            let numbers = list_numbers(files).await?;
+            // The state may know what a lost receipt said, but a backup can still bring it back, and the state may go.
+            let highest = numbers.last().copied().unwrap_or(0);
+            if let Some(lost) = (1..highest).find(|number| !numbers.contains(number)) {
+                require_receipt(files, lost).await?;
+            }
             *self.highest() = Some(highest);
             highest > missing
         };
-        // Another writer may have committed both since it was looked for.
-        if has_later && files.size(&receipt_path(missing)).await?.is_none() {
-            let lake = files.place.url();
-            let path = receipt_path(missing);
-            return Err(Error::setup(format!("{lake} lacks its receipt {missing}; restore {path} from a backup")));
-        }
-        Ok(())
+        if has_later { require_receipt(files, missing).await } else { Ok(()) }
     }
 }
 
-async fn list_highest(files: &Files) -> Result<u64> {
+/// Another writer may have committed it since it was missed.
+async fn require_receipt(files: &Files, number: u64) -> Result<()> {
+    let path = receipt_path(number);
+    if files.size(&path).await?.is_some() {
+        return Ok(());
+    }
+    Err(Error::setup(format!("{} lacks its receipt {number}; restore {path} from a backup", files.place.url())))
+}
+
+async fn list_numbers(files: &Files) -> Result<BTreeSet<u64>> {
     let names = files.list(RECEIPTS).await?.into_keys();
-    Ok(names.filter_map(|name| name.strip_suffix(".json")?.parse().ok()).max().unwrap_or(0))
+    Ok(names.filter_map(|name| name.strip_suffix(".json")?.parse().ok()).collect())
 }

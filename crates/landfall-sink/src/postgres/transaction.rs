@@ -110,6 +110,24 @@ impl Transaction for PostgresTransaction {
         Ok(self.merges.get(table).map_or(0, Merge::rows_merged))
     }
 
+    async fn has_equal_rows(
+        &mut self,
+        table: &str,
+        layout: &TableSchema,
+        file: FileId,
+        others: &[FileId],
+    ) -> Result<Option<bool>> {
+        let mut connection = self.take_connection()?;
+        let rows = connection.schemas.rows(table).to_string();
+        let mut answer = None;
+        if let Some(query) = sql::equal_rows(&rows, layout, super::names::quoted_column, file, others) {
+            let query = sqlx::query_scalar(sqlx::AssertSqlSafe(query)).fetch_one(&mut connection.raw);
+            answer = Some(within(WRITE_DEADLINE, async { query.await.map_err(super::errors::classify) }).await?);
+        }
+        self.connection = Some(connection);
+        Ok(answer)
+    }
+
     async fn write(&mut self, chunk: Chunk) -> Result<Vec<Refusal>> {
         let mut rows: CopyEncoder = chunk.open()?;
         if rows.binary && self.text_tables.contains(&rows.table) {

@@ -127,6 +127,18 @@ impl Transaction for SqliteTransaction {
         Ok(inserted + replaced)
     }
 
+    async fn has_equal_rows(
+        &mut self,
+        table: &str,
+        layout: &TableSchema,
+        file: FileId,
+        others: &[FileId],
+    ) -> Result<Option<bool>> {
+        let Some(query) = crate::sql::equal_rows(&quote(table), layout, quote, file, others) else { return Ok(None) };
+        let query = sqlx::query_scalar(sqlx::AssertSqlSafe(query));
+        query.fetch_one(&mut open(&mut self.connection)?.raw).await.map(Some).map_err(super::errors::classify)
+    }
+
     async fn write(&mut self, chunk: Chunk) -> Result<Vec<Refusal>> {
         self.insert_all(chunk.open()?).await
     }
