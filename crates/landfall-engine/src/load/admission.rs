@@ -74,14 +74,14 @@ pub(super) struct Terms {
     pub earlier: Arc<[LandedVersion]>,
     pub known_rows: Arc<KnownRows>,
     /// The last version to land, if its receipt has no sample to tell whether the file repeats it.
-    pub unsampled: Option<LandedVersion>,
+    pub unsampled: Option<Box<LandedVersion>>,
 }
 
 pub(super) enum Admission {
     Admitted(Terms),
     Skipped(Verdict),
     /// It has the text of this version.
-    Same(LandedVersion),
+    Same(Box<LandedVersion>),
     /// It is for a later load.
     Deferred,
 }
@@ -256,7 +256,7 @@ impl Load<'_> {
             return Ok(Ok(Admission::Admitted(terms)));
         }
         match relation {
-            Relation::Same(same) if source.change != Change::New => return Ok(Ok(Admission::Same(same))),
+            Relation::Same(same) if source.change != Change::New => return Ok(Ok(Admission::Same(Box::new(same)))),
             Relation::Grown { from, fragments } => match self.terms_of_growth(&candidate.file, &from).await? {
                 // The rest of an upload that stalled is no delivery of its own.
                 Ok(Some(mut terms)) if source.change != Change::New || !terms.replaces.is_empty() => {

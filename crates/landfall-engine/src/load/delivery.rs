@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use landfall_core::{FileId, LandedFile, Reject, Result};
 use landfall_sink::{Transaction, Undelivered};
 
-use super::{Load, Purpose, write::Account};
+use super::{Load, Purpose, account::Account};
 
 impl Load<'_> {
     /// `landed` has the members as they were judged. Rows that the receiver refuses become rejects in it.

@@ -35,7 +35,7 @@ pub(super) enum Identity {
     /// It is a delivery of its own, perhaps with a notice.
     Own(Option<String>),
     /// It is this version, renamed, copied or wrapped again.
-    Same(LandedVersion),
+    Same(Box<LandedVersion>),
     /// It is a new version of the file that has this origin.
     Renamed(String),
     /// It has rows that earlier versions have landed.
@@ -175,10 +175,10 @@ impl Load<'_> {
             let is_among = |versions: &[LandedVersion]| versions.iter().any(|other| other.id == original.id);
             let by_name = source.change != Change::New && (is_among(&comparable) || !is_among(&terms.earlier));
             if by_name && (is_among(&terms.earlier) || original.path == version.path) {
-                return Ok(Identity::Same(original.clone()));
+                return Ok(Identity::Same(Box::new(original.clone())));
             }
             match self.is_same_file(version, original, by_name, originals).await? {
-                Some(true) => return Ok(Identity::Same(original.clone())),
+                Some(true) => return Ok(Identity::Same(Box::new(original.clone()))),
                 Some(false) => {}
                 None => unclear = unclear.or(Some(original)),
             }

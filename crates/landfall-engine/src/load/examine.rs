@@ -29,7 +29,7 @@ pub(super) enum Examined {
     /// With the profiles of its sample, unless it is held.
     ToLoad(Arc<Input>, Profiles),
     Skipped(Verdict),
-    Same(LandedVersion),
+    Same(Box<LandedVersion>),
     /// The files before it have filled the load, or it depends on one of them.
     Deferred,
 }

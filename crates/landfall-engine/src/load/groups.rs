@@ -9,8 +9,8 @@ use landfall_sink::{Origin, Refusal, Transaction};
 
 use super::{
     Load, Setback,
+    account::Account,
     convert::{BlockOutcome, BoundFile},
-    write::Account,
 };
 use crate::workers::blocking;
 

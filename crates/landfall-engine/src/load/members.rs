@@ -64,7 +64,7 @@ impl Load<'_> {
                         self.members.push(Member { candidate, input, profiles, routes: Vec::new(), coverage });
                     }
                     Ok(Examined::Skipped(verdict)) => self.drop_out(claimed, Fate::Concluded(verdict)).await?,
-                    Ok(Examined::Same(same)) => candidates.extend(self.skip_as_same(candidate, same).await?),
+                    Ok(Examined::Same(same)) => candidates.extend(self.skip_as_same(candidate, *same).await?),
                     Ok(Examined::Deferred) => self.defer(claimed),
                     Err(error) => self.set_aside(claimed, error, Account::default()).await?,
                 }
@@ -82,7 +82,7 @@ impl Load<'_> {
             input.meter.rewind();
             match identity {
                 Identity::Own(_) => again.push(candidate),
-                Identity::Same(same) => again.extend(self.skip_as_same(candidate, same).await?),
+                Identity::Same(same) => again.extend(self.skip_as_same(candidate, *same).await?),
                 Identity::Renamed(origin) => again.push(Candidate { origin: Some(origin), ..candidate }),
                 Identity::Repeating(repeats) => {
                     candidate.repeats.get_or_insert_default().add(repeats);

@@ -130,7 +130,8 @@ impl Load<'_> {
         for version in others.iter().rev() {
             known_rows.add(version, samples.get(&version.id));
         }
-        let unsampled = others.first().copied().filter(|last| last.content.first_record.is_none()).cloned();
+        let unsampled =
+            others.first().copied().filter(|last| last.content.first_record.is_none()).cloned().map(Box::new);
         Ok(Ok(Terms { known_rows: Arc::new(known_rows), unsampled, ..terms }))
     }
 

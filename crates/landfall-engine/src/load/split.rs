@@ -44,10 +44,10 @@ impl Load<'_> {
             Err(error) => error.into(),
         };
         match identity {
-            Identity::Same(same) => drop(self.skip_as_same(candidate, same).await?),
+            Identity::Same(same) => drop(self.skip_as_same(candidate, *same).await?),
             Identity::Dropped(fate) => self.drop_out(&claimed, fate).await?,
             Identity::Unclear(error) => self.set_aside(&claimed, error, Account::default()).await?,
-            // These are found by records, which a split does not decode.
+            // A split has no first record to be found by, and fails at once for what it repeats.
             Identity::Own(_) | Identity::Renamed(_) | Identity::Repeating(_) => {}
         }
         self.commit_copies().await

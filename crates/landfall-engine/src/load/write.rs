@@ -5,9 +5,9 @@ use std::sync::Arc;
 use landfall_core::{Result, fault, reject_batch};
 use landfall_sink::Transaction;
 
-pub(super) use super::account::Account;
 use super::{
     Load, Setback,
+    account::Account,
     convert::{BlockOutcome, BoundFile, Run, convert, reject_refused},
     groups::Gathered,
     pass::Pass,
