@@ -117,7 +117,7 @@ impl Load<'_> {
     /// An error beside a candidate is that file's alone.
     pub(super) async fn decide(&self, candidates: Vec<Candidate>) -> Result<Vec<(Candidate, Result<Admission>)>> {
         let (candidates, deferred) = self.histories(candidates).await?;
-        let compared_with = candidates.iter().flat_map(|(_, earlier)| self.not_to_repeat(earlier));
+        let compared_with = candidates.iter().flat_map(|(candidate, earlier)| self.compared_with(candidate, earlier));
         let ids: Vec<_> = compared_with.map(|version| version.id).collect();
         let samples = self.ledger.samples(&self.worker.lane, &ids).await?;
         let mut decided = Vec::new();

@@ -77,6 +77,19 @@ impl Load<'_> {
         earlier.iter().filter(move |version| is_on && has_rows(version))
     }
 
+    /// The same, with the undone versions that are newer than `candidate`. It is no correction of those, but an old
+    /// copy, which would bring their rows back.
+    pub(super) fn compared_with<'a>(
+        &self,
+        candidate: &Candidate,
+        earlier: &'a [LandedVersion],
+    ) -> Vec<&'a LandedVersion> {
+        let file = &candidate.claimed.version;
+        let is_newer = |it: &LandedVersion| it.path != file.path && it.modified > file.modified;
+        let undone = earlier.iter().filter(|version| version.state == FileState::Undone && is_newer(version));
+        self.not_to_repeat(earlier).chain(undone.filter(|_| self.guards_against_repeats())).collect()
+    }
+
     /// Acts on what the file was found to repeat, and tells `terms` which rows to look out for.
     /// An error beside the result is the file's alone.
     pub(super) async fn guard_against_repeats(
@@ -103,7 +116,8 @@ impl Load<'_> {
         }
         // A version that has rows was let in, and reading it again must not take out what it was added to.
         let has_landed = earlier.iter().any(|version| version.id == candidate.claimed.id && has_rows(version));
-        if has_landed || self.not_to_repeat(&earlier).next().is_none() {
+        let mut others = self.compared_with(candidate, &earlier);
+        if has_landed || others.is_empty() {
             return Ok(Ok(terms));
         }
         match (&candidate.repeats, self.purpose) {
@@ -125,13 +139,17 @@ impl Load<'_> {
         while let Some(id) = ancestor.filter(|id| own.insert(*id)) {
             ancestor = earlier.iter().find(|version| version.id == id).and_then(|version| version.content.continues);
         }
-        let others: Vec<_> = self.not_to_repeat(&earlier).filter(|version| !own.contains(&version.id)).collect();
+        others.retain(|version| !own.contains(&version.id));
         let mut known_rows = KnownRows::default();
         for version in others.iter().rev() {
             known_rows.add(version, samples.get(&version.id));
         }
-        let unsampled =
-            others.first().copied().filter(|last| last.content.first_record.is_none()).cloned().map(Box::new);
+        let unsampled = others
+            .first()
+            .copied()
+            .filter(|last| has_rows(last) && last.content.first_record.is_none())
+            .cloned()
+            .map(Box::new);
         Ok(Ok(Terms { known_rows: Arc::new(known_rows), unsampled, ..terms }))
     }
 
