@@ -190,7 +190,10 @@ async fn mark_loaded(session: &mut Session, lane: &Lane, receipt: &Receipt) -> R
 
 async fn keep_samples(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
     let mut rows = Vec::new();
-    for file in receipt.files.iter().filter(|file| !file.content.sample.is_empty()) {
+    // One that has grown by no row has no sample, and must still be found by its first record.
+    let is_kept =
+        |content: &Content| !content.sample.is_empty() || content.continues.is_some() && content.followed.is_none();
+    for file in receipt.files.iter().filter(|file| is_kept(&file.content)) {
         let first_key = first_key(lane, file.content.first_record.unwrap_or_default());
         rows.push(params![file.id, &lane.sink, receipt.number, first_key, &file.content.sample].into());
     }
