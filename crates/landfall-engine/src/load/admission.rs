@@ -261,7 +261,7 @@ impl Load<'_> {
                 // The rest of an upload that stalled is no delivery of its own.
                 Ok(Some(mut terms)) if source.change != Change::New || !terms.replaces.is_empty() => {
                     if source.change == Change::Auto && self.can_take_rows_out() {
-                        terms.replaces.extend(fragments);
+                        terms.replaces.extend(self.with_their_starts(&fragments, &from).await?);
                     }
                     return Ok(Ok(Admission::Admitted(terms)));
                 }
@@ -293,6 +293,16 @@ impl Load<'_> {
         Ok(Ok(Admission::Admitted(terms)))
     }
 
+    /// The fragments that have landed since `from`, with the shorter ones that they grew from.
+    async fn with_their_starts(&self, fragments: &[LandedVersion], from: &LandedVersion) -> Result<Vec<LandedVersion>> {
+        let mut all = Vec::new();
+        for fragment in fragments {
+            all.extend(self.ledger.lineage(&self.worker.lane, fragment.id).await?);
+        }
+        all.retain(|version| version.state == FileState::Loaded && version.receipt > from.receipt);
+        Ok(all)
+    }
+
     /// All of the file lands, in place of whatever holds any of its rows.
     async fn admit_again(
         &self,
@@ -304,7 +314,9 @@ impl Load<'_> {
         let skipped = |error: &str| Admission::Skipped(Verdict { error: Some(error.into()), ..Verdict::default() });
         let own = self.ledger.landed_version(lane, claimed.id).await?;
         let mut replaces = match &relation {
-            Relation::Grown { fragments, .. } if change == Change::Auto => fragments.clone(),
+            Relation::Grown { from, fragments } if change == Change::Auto => {
+                self.with_their_starts(fragments, from).await?
+            }
             _ => Vec::new(),
         };
         let kin = match relation {
