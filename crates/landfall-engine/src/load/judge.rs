@@ -108,6 +108,13 @@ impl Load<'_> {
             account.note(notice);
             let Member { candidate, input, .. } = &self.members[index];
             let mut repeats = account.repeats();
+            if repeats.versions.is_empty()
+                && !account.content.sample.is_empty()
+                && let Err(error) = self.refuse_old_copy(candidate, &input.terms)
+            {
+                findings.push((index, error.into()));
+                continue;
+            }
             if let (Some(last), Some(transaction)) = (&input.terms.unsampled, &mut transaction)
                 && repeats.versions.is_empty()
                 && !account.content.sample.is_empty()

@@ -10,6 +10,7 @@ use std::{
 };
 
 use landfall_core::{Content, Error, FileId, RawBatch, Result, Write};
+use landfall_format::without_wrappers;
 use landfall_ledger::{FileState, LandedVersion};
 use landfall_sink::Transaction;
 
@@ -20,6 +21,7 @@ use super::{
     fingerprints::{Fingerprinter, KnownRows},
     growth::terms_by_records,
     history::has_rows,
+    names::{earlier_names, plain_path},
 };
 use crate::{change::Change, workers::blocking};
 
@@ -203,6 +205,26 @@ impl Load<'_> {
             "it may repeat records of its earlier version, whose receipt has no fingerprints to tell by. {command} with \
              `-o on_change=append` to add it, or with `-o on_change=replace` to replace all its earlier versions"
         )))
+    }
+
+    /// A copy that failed is read again if the state is lost. By then corrections may have changed all its rows, so that
+    /// it would pass for a delivery of its own.
+    pub(super) fn refuse_old_copy(&self, candidate: &Candidate, terms: &Terms) -> Result<()> {
+        let file = &candidate.claimed.version;
+        let [_, unmarked, _] = earlier_names(&file.path);
+        let is_fresh_copy = self.purpose == Purpose::Queued && terms.continues.is_none() && unmarked != file.path;
+        let is_newer = |it: &&LandedVersion| it.path != file.path && it.modified > file.modified;
+        let source = &self.worker.source;
+        match self.not_to_repeat(&terms.earlier).find(is_newer) {
+            Some(newer) if is_fresh_copy && plain_path(&newer.path) == without_wrappers(&newer.path) => {
+                Err(Error::file(format!(
+                    "it is named as a copy, and is older than {}, which has landed. If it is a delivery of its own, reprocess it \
+                 or load it with `-o on_change=append`",
+                    source.relative_path(&newer.path)
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn refuse_repeats(&self, candidate: &Candidate, repeats: &Repeats, earlier: &[LandedVersion]) -> Error {
