@@ -215,7 +215,7 @@ impl Load<'_> {
         let is_fresh_copy = self.purpose == Purpose::Queued && terms.continues.is_none() && unmarked != file.path;
         let is_newer = |it: &&LandedVersion| it.path != file.path && it.modified > file.modified;
         let source = &self.worker.source;
-        match self.not_to_repeat(&terms.earlier).find(is_newer) {
+        match self.compared_with(candidate, &terms.earlier).into_iter().find(is_newer) {
             Some(newer) if is_fresh_copy && plain_path(&newer.path) == without_wrappers(&newer.path) => {
                 Err(Error::file(format!(
                     "it is named as a copy, and is older than {}, which has landed. If it is a delivery of its own, reprocess it \
