@@ -3,6 +3,7 @@
 mod error;
 pub mod fault;
 mod file;
+mod layout;
 mod limits;
 pub mod options;
 mod patterns;
@@ -18,6 +19,7 @@ mod words;
 
 pub use error::{Error, ErrorClass, Result};
 pub use file::{Counts, FileId, FileVersion};
+pub use layout::{FileLayout, LeftOut, LeftOutAs, LeftOutLine};
 pub use limits::Limits;
 pub use patterns::Patterns;
 pub use raw::{Cell, CellKind, RawBatch, RawRow};

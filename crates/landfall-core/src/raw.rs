@@ -1,6 +1,6 @@
 //! Records as a format reads them: text that is not yet typed, held as spans of the input.
 
-use crate::Reject;
+use crate::{LeftOutLine, Reject};
 
 /// What the format itself says about a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,6 +87,8 @@ pub struct RawBatch<'a> {
     pub rejects: &'a [Reject],
     /// Lines of this run that a rule left out. Blank lines are not counted.
     pub skipped: u64,
+    /// Those of them that have text.
+    pub left_out: &'a [LeftOutLine],
     /// Whole sentences without line numbers or counts, so that repeats can be dropped.
     pub notices: &'a [String],
 }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use landfall_core::{Error, FileVersion, Followed, Result};
-use landfall_format::{Decoder, Format, LineWatcher, Piece, Splitting, UnwrappedDigest};
+use landfall_format::{Decoder, Format, LineWatcher, Piece, Reopen, Splitting, UnwrappedDigest};
 use landfall_store::{OpenFile, Opened, Place};
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -134,6 +134,18 @@ impl SourceFile {
         self.source.format.unwrapped(self.path(), self.version.size, Box::new(self.open()?))
     }
 
+    /// The bytes that a reading goes through, and their number. It blocks.
+    fn open_to_read(&self) -> Result<(Box<dyn Read + Send>, u64)> {
+        let (bytes, size): (Box<dyn Read + Send>, _) = match &self.followed {
+            Some((text, _)) => (Box::new(self.open_unwrapped()?.take(text.bytes)), text.bytes),
+            None => (Box::new(self.open()?), self.stored_size()),
+        };
+        Ok(match self.prefix_bytes {
+            Some(size) => (Box::new(bytes.take(size)), size),
+            None => (bytes, size),
+        })
+    }
+
     /// It blocks.
     pub fn open_sidecar(&self, sidecar: &Sidecar) -> Result<OpenFile> {
         let (place, path) = match &self.moved {
@@ -198,15 +210,13 @@ impl Reading {
             }))
         });
         meter.rewind();
-        let (bytes, size): (Box<dyn Read + Send>, _) = match &file.followed {
-            Some((text, _)) => (Box::new(file.open_unwrapped()?.take(text.bytes)), text.bytes),
-            None => (Box::new(file.open()?), file.stored_size()),
-        };
-        let size = file.prefix_bytes.unwrap_or(size);
-        let bytes = if file.prefix_bytes.is_some() { Box::new(bytes.take(size)) } else { bytes };
+        let (bytes, size) = file.open_to_read()?;
         let input = Box::new(Measured { bytes, seen: seen.clone(), meter: meter.clone() });
         let unwrapped = Arc::default();
-        let decoder = format.watched_by(watcher, &unwrapped).open(file.path(), size, input, block_bytes);
+        let again = file.clone();
+        let reopen = Reopen(Arc::new(move || Ok(again.open_to_read()?.0)));
+        let decoder =
+            format.watched_by(watcher, &unwrapped).reopening_by(reopen).open(file.path(), size, input, block_bytes);
         let decoder = decoder.map_err(|error| file.masked_error(error))?;
         Ok(Self { file: file.clone(), decoder, seen, unwrapped })
     }
@@ -226,11 +236,12 @@ impl Reading {
 
     pub fn ending(&self) -> Ending {
         let testimony = lock(&self.seen).witness.as_ref().map(Witness::testify).unwrap_or_default();
+        let summary = self.decoder.summary();
         Ending {
             digest: self.digest(),
             unwrapped_digest: self.unwrapped.finish().map(hex),
-            skipped: self.decoder.skipped(),
-            notices: self.decoder.notices().into_iter().map(|notice| self.file.masked(notice)).collect(),
+            skipped: summary.skipped,
+            notices: summary.notices.into_iter().map(|notice| self.file.masked(notice)).collect(),
             testimony,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use landfall_core::{OwnType, RawBatch, Result};
+use landfall_core::{FileLayout, LeftOut, OwnType, RawBatch, Result};
 use serde_json::{Map, Value};
 
 use crate::Slice;
@@ -44,11 +44,21 @@ pub trait Decoder: Send {
     /// By the time it returns `None` the input has been read to its end, even if the records stopped earlier.
     fn next_piece(&mut self) -> Result<Option<Piece>>;
 
-    /// What the user should know about how the file was read. Complete once there are no more pieces.
-    fn notices(&self) -> Vec<String>;
+    /// It is complete once there are no more pieces.
+    fn summary(&self) -> Summary;
+}
 
-    /// Lines left out that no batch counts, not including blank ones. Complete once there are no more pieces.
-    fn skipped(&self) -> u64;
+/// What is known of a file besides its records.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Summary {
+    /// What the user should know about how the file was read.
+    pub notices: Vec<String>,
+    /// The number of lines left out that no batch counts, not including blank ones.
+    pub skipped: u64,
+    /// The text of those lines.
+    pub left_out: LeftOut,
+    /// How it was read, together with what was remembered of its kind. A file that shows too little gives none.
+    pub layouts: Vec<FileLayout>,
 }
 
 /// Whole records that can be decoded without the rest of their file.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    Decoder, LineWatcher, Piece, delimited,
+    Decoder, LineWatcher, Memory, Piece, Summary, delimited,
     input::{Context, Head, Input},
     json,
     producer::{self, Output},
@@ -75,6 +75,16 @@ struct Mode {
     mode: Option<String>,
 }
 
+/// Opens the file that is being read once more, as it is stored.
+#[derive(Clone)]
+pub struct Reopen(pub Arc<dyn Fn() -> Result<Box<dyn Read + Send>> + Send + Sync>);
+
+impl Debug for Reopen {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Reopen")
+    }
+}
+
 /// How a source's files are read. The options are checked once, so that opening a file is cheap.
 #[derive(Clone, Debug)]
 pub struct Format {
@@ -86,6 +96,8 @@ pub struct Format {
     watcher: Option<LineWatcher>,
     digest: Option<Arc<UnwrappedDigest>>,
     splitting: Option<Arc<Splitting>>,
+    memory: Arc<Memory>,
+    reopen: Option<Reopen>,
 }
 
 impl Format {
@@ -128,6 +140,8 @@ impl Format {
             watcher: None,
             digest: None,
             splitting: None,
+            memory: Arc::default(),
+            reopen: None,
         })
     }
 
@@ -167,6 +181,18 @@ impl Format {
         Self { splitting: Some(Arc::clone(splitting)), ..self.clone() }
     }
 
+    /// The same format, which reads a file as earlier ones of its kind were read.
+    #[must_use]
+    pub fn remembering(self, memory: &Arc<Memory>) -> Self {
+        Self { memory: Arc::clone(memory), ..self }
+    }
+
+    /// The same format, for one file, which it can read a second time where its end puts earlier rows in question.
+    #[must_use]
+    pub fn reopening_by(self, reopen: Reopen) -> Self {
+        Self { reopen: Some(reopen), ..self }
+    }
+
     /// A file with its compression and encryption off. An archive is refused.
     pub fn unwrapped(&self, name: &str, size: u64, input: Box<dyn Read + Send>) -> Result<Box<dyn Read + Send>> {
         match Nest::new(&self.wrappers, &self.context, size, HEAD_BYTES).unwrap(name, size, input)? {
@@ -178,6 +204,7 @@ impl Format {
     /// Hands a file whose wrappers are off to its format.
     pub(crate) fn decode(&self, mut input: Input) -> Result<Box<dyn Decoder>> {
         input.content.watcher.clone_from(&self.watcher);
+        input.memory = Arc::clone(&self.memory);
         input.content.look_ahead(HEAD_BYTES)?;
         let bytes = input.content.head();
         let text = self.text.decode_head(bytes);
@@ -225,12 +252,10 @@ impl Decoder for Doubted {
         self.decoder.next_piece()
     }
 
-    fn notices(&self) -> Vec<String> {
-        [self.doubts.clone(), self.decoder.notices()].concat()
-    }
-
-    fn skipped(&self) -> u64 {
-        self.decoder.skipped()
+    fn summary(&self) -> Summary {
+        let mut summary = self.decoder.summary();
+        summary.notices.splice(..0, self.doubts.iter().cloned());
+        summary
     }
 }
 

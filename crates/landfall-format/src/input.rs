@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use landfall_core::{Limits, Result};
 
 use crate::{
-    sniff,
+    Memory, sniff,
     spool::Spool,
     text::{TextInput, TextOptions, TextStream},
     wrapper::Content,
@@ -41,6 +41,7 @@ pub(crate) struct Input {
     /// Blocks end at the first record boundary from this length on.
     pub(crate) block_bytes: usize,
     pub(crate) context: Arc<Context>,
+    pub(crate) memory: Arc<Memory>,
 }
 
 impl Input {

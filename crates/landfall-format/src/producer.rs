@@ -11,9 +11,9 @@ use std::{
     thread::{self, JoinHandle},
 };
 
-use landfall_core::{Error, Result};
+use landfall_core::{Error, FileLayout, LeftOutLine, Result};
 
-use crate::{Block, Decoder, Part, Piece};
+use crate::{Block, Decoder, Part, Piece, Summary};
 
 /// Some libraries recurse over a document's structure. Pages that are never touched cost nothing.
 const STACK_BYTES: usize = 64 << 20;
@@ -22,13 +22,7 @@ const NOTICES_MAX: usize = 100;
 /// Where a producer puts what it reads.
 pub(crate) struct Output {
     pieces: SyncSender<Piece>,
-    ending: Ending,
-}
-
-#[derive(Default)]
-struct Ending {
-    notices: Vec<String>,
-    skipped: u64,
+    summary: Summary,
 }
 
 impl Output {
@@ -39,7 +33,7 @@ impl Output {
 
     /// Repeats are dropped.
     pub(crate) fn notice(&mut self, notice: impl Into<String>) {
-        let (notice, notices) = (notice.into(), &mut self.ending.notices);
+        let (notice, notices) = (notice.into(), &mut self.summary.notices);
         if notices.len() < NOTICES_MAX && !notices.contains(&notice) {
             notices.push(notice);
         }
@@ -47,7 +41,17 @@ impl Output {
 
     /// Counts lines or records that a rule left out.
     pub(crate) fn skip(&mut self, count: u64) {
-        self.ending.skipped += count;
+        self.summary.skipped += count;
+    }
+
+    /// Keeps the text of a line that [`Self::skip`] counts.
+    pub(crate) fn keep_left_out(&mut self, line: LeftOutLine) {
+        self.summary.left_out.push(line);
+    }
+
+    /// Has later files of this kind read as this one was.
+    pub(crate) fn remember(&mut self, layout: FileLayout) {
+        self.summary.layouts.push(layout);
     }
 }
 
@@ -55,16 +59,16 @@ impl Output {
 pub(crate) fn spawn(produce: impl FnOnce(&mut Output) -> Result<()> + Send + 'static) -> Result<Box<dyn Decoder>> {
     let (sender, pieces) = sync_channel(1);
     let thread = thread::Builder::new().name("parser".into()).stack_size(STACK_BYTES).spawn(move || {
-        let mut output = Output { pieces: sender, ending: Ending::default() };
-        produce(&mut output).map(|()| output.ending)
+        let mut output = Output { pieces: sender, summary: Summary::default() };
+        produce(&mut output).map(|()| output.summary)
     });
-    Ok(Box::new(Produced { pieces, thread: Some(thread.map_err(Error::transient)?), ending: Ending::default() }))
+    Ok(Box::new(Produced { pieces, thread: Some(thread.map_err(Error::transient)?), summary: Summary::default() }))
 }
 
 struct Produced {
     pieces: Receiver<Piece>,
-    thread: Option<JoinHandle<Result<Ending>>>,
-    ending: Ending,
+    thread: Option<JoinHandle<Result<Summary>>>,
+    summary: Summary,
 }
 
 impl Decoder for Produced {
@@ -74,17 +78,13 @@ impl Decoder for Produced {
         }
         if let Some(thread) = self.thread.take() {
             let gave_up = |_| Error::file("its parser gave up on it; the file is damaged, or has set off a bug");
-            self.ending = thread.join().map_err(gave_up)??;
+            self.summary = thread.join().map_err(gave_up)??;
         }
         Ok(None)
     }
 
-    fn notices(&self) -> Vec<String> {
-        self.ending.notices.clone()
-    }
-
-    fn skipped(&self) -> u64 {
-        self.ending.skipped
+    fn summary(&self) -> Summary {
+        self.summary.clone()
     }
 }
 

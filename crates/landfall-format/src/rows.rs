@@ -106,6 +106,16 @@ impl Block for RowBlock {
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
         let Self { part, text, cells, rows, rejects, .. } = self;
-        emit(&RawBatch { names: &part.names, text, unescaped: &[], cells, rows, rejects, skipped: 0, notices: &[] })
+        emit(&RawBatch {
+            names: &part.names,
+            text,
+            unescaped: &[],
+            cells,
+            rows,
+            rejects,
+            skipped: 0,
+            left_out: &[],
+            notices: &[],
+        })
     }
 }

@@ -129,7 +129,17 @@ impl Batch {
             cells[*row as usize * names.len() + *column as usize] =
                 Cell::new(cell.kind(), text.len() + cell.start(), cell.len());
         }
-        emit(&RawBatch { names, text, unescaped: values, cells: &cells, rows, rejects, skipped: *skipped, notices })
+        emit(&RawBatch {
+            names,
+            text,
+            unescaped: values,
+            cells: &cells,
+            rows,
+            rejects,
+            skipped: *skipped,
+            left_out: &[],
+            notices,
+        })
     }
 
     fn column(&mut self, name: &[u8]) -> usize {

@@ -9,12 +9,13 @@ use std::{
 };
 
 use landfall_core::{
-    CellKind, Error, ErrorClass, Limits, Patterns, RawBatch, Reject, RejectCode, Result, options::Section,
+    CellKind, Error, ErrorClass, FileLayout, LeftOutLine, Limits, Patterns, RawBatch, Reject, RejectCode, Result,
+    options::Section,
 };
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Map, Value, json};
 
-use crate::{Format, Part, Piece, contract::BATCH_CELLS_MAX};
+use crate::{Format, Memory, Part, Piece, Reopen, Summary, contract::BATCH_CELLS_MAX};
 
 /// Pairs of a block size and the most that one read returns.
 const SIZES: [(usize, usize); 4] = [(256 << 10, usize::MAX), (1, 1), (7, 5), (100, 4096)];
@@ -61,6 +62,8 @@ pub(crate) struct Outcome {
     pub(crate) rows: Vec<Row>,
     pub(crate) rejects: Vec<Reject>,
     pub(crate) skipped: u64,
+    pub(crate) left_out: Vec<LeftOutLine>,
+    pub(crate) layouts: Vec<FileLayout>,
     pub(crate) lines: u64,
     pub(crate) notices: Vec<String>,
 }
@@ -96,6 +99,7 @@ impl Outcome {
         }
         self.rejects.extend_from_slice(batch.rejects);
         self.skipped += batch.skipped;
+        self.left_out.extend_from_slice(batch.left_out);
         for notice in batch.notices {
             if !self.notices.contains(notice) {
                 self.notices.push(notice.clone());
@@ -113,6 +117,7 @@ pub(crate) struct Case {
     options: Value,
     decrypt: Value,
     limits: Limits,
+    memory: Memory,
     final_error: Option<Error>,
 }
 
@@ -135,6 +140,22 @@ impl Case {
 
     pub(crate) fn limited(self, limits: Limits) -> Self {
         Self { limits, ..self }
+    }
+
+    /// Has it follow `earlier` in one feed.
+    #[track_caller]
+    pub(crate) fn after(mut self, earlier: &Self) -> Self {
+        self.memory.clone_from(&earlier.memory);
+        for layout in &earlier.try_parts().unwrap()[0].layouts {
+            self.memory.learn(layout);
+        }
+        self
+    }
+
+    /// Has it come to a source whose table has these columns, and no layout in its receipts.
+    pub(crate) fn for_table_without_layout(mut self, columns: &[&str]) -> Self {
+        self.memory.tables_without_layout.push(columns.iter().map(|name| (*name).to_owned()).collect());
+        self
     }
 
     /// Makes the input give `error` in place of its end.
@@ -166,6 +187,9 @@ impl Case {
     #[track_caller]
     pub(crate) fn try_parts(&self) -> Result<Vec<Outcome>> {
         let format = source(json!({ "format": self.options, "decrypt": self.decrypt }), self.limits).unwrap();
+        let bytes = self.bytes.clone();
+        let reopen = Reopen(Arc::new(move || Ok(Box::new(io::Cursor::new(bytes.clone())))));
+        let format = format.remembering(&Arc::new(self.memory.clone())).reopening_by(reopen);
         let [first, others @ ..] =
             SIZES.map(|(block_bytes, read_bytes)| self.read_once(&format, block_bytes, read_bytes));
         for other in others {
@@ -193,8 +217,12 @@ impl Case {
         if outcomes.is_empty() {
             outcomes.push(Outcome::default());
         }
-        outcomes[0].skipped += decoder.skipped();
-        outcomes[0].notices.extend(decoder.notices());
+        let Summary { notices, skipped, left_out, layouts } = decoder.summary();
+        outcomes[0].skipped += skipped;
+        outcomes[0].notices.extend(notices);
+        outcomes[0].left_out.extend(left_out.lines);
+        outcomes[0].left_out.sort_by_key(|line| line.row);
+        outcomes[0].layouts = layouts;
         Ok(outcomes)
     }
 }

@@ -201,6 +201,7 @@ impl<'a> BlockReader<'a> {
             rows: &self.rows,
             rejects: &self.rejects,
             skipped: std::mem::take(&mut self.skipped),
+            left_out: &[],
             notices: &self.notices,
         })?;
         self.cells.clear();

@@ -19,7 +19,7 @@ use super::{
     tail::Tail,
 };
 use crate::{
-    Decoder, Part, Piece,
+    Decoder, Part, Piece, Summary,
     layout::{
         Remark, Remarks,
         next::{self, Header, Next},
@@ -212,11 +212,8 @@ impl Decoder for Tables {
         }
     }
 
-    fn notices(&self) -> Vec<String> {
-        self.notices.iter().cloned().chain(self.remarks.notices("Line")).collect()
-    }
-
-    fn skipped(&self) -> u64 {
-        self.input.skipped
+    fn summary(&self) -> Summary {
+        let notices = self.notices.iter().cloned().chain(self.remarks.notices("Line")).collect();
+        Summary { notices, skipped: self.input.skipped, ..Summary::default() }
     }
 }

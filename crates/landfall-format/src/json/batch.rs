@@ -189,6 +189,7 @@ impl<'a, 'e> Batch<'a, 'e> {
             rows: &self.rows,
             rejects: &self.rejects,
             skipped: std::mem::take(&mut self.skipped),
+            left_out: &[],
             notices: &self.notices,
         })?;
         self.names.clear();

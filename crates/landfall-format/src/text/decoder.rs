@@ -5,7 +5,7 @@ use std::sync::Arc;
 use landfall_core::Result;
 
 use super::{Chunk, Cut, Syntax, Table, TextInput, TextOptions, Window, lines};
-use crate::{Block, Decoder, Emit, Part, Piece};
+use crate::{Block, Decoder, Emit, Part, Piece, Summary};
 
 /// With the longest record added, a block's offsets still fit in a cell.
 pub(crate) const BLOCK_BYTES_MAX: usize = 64 << 20;
@@ -72,12 +72,8 @@ impl Decoder for TextDecoder {
         Ok(Some(Piece { part: Arc::clone(&self.part), block: Arc::new(block) }))
     }
 
-    fn notices(&self) -> Vec<String> {
-        self.table.notices.clone()
-    }
-
-    fn skipped(&self) -> u64 {
-        self.input.skipped
+    fn summary(&self) -> Summary {
+        Summary { notices: self.table.notices.clone(), skipped: self.input.skipped, ..Summary::default() }
     }
 }
 

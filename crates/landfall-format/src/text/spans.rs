@@ -59,7 +59,7 @@ impl<'a> SpanBatch<'a> {
         let skipped = mem::take(&mut self.skipped);
         let Self { names, text, unescaped, cells, rows, rejects, notices, .. } = self;
         if rows.len() + rejects.len() > 0 || skipped > 0 {
-            emit(&RawBatch { names, text, unescaped, cells, rows, rejects, skipped, notices })?;
+            emit(&RawBatch { names, text, unescaped, cells, rows, rejects, skipped, left_out: &[], notices })?;
         }
         unescaped.clear();
         cells.clear();

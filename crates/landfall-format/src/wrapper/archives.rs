@@ -8,7 +8,7 @@ use super::{
     Inside, Nest,
     feed::{Entry, Feed, Member},
 };
-use crate::{Block, Decoder, Emit, Format, Part, Piece, Slice};
+use crate::{Block, Decoder, Emit, Format, Part, Piece, Slice, Summary};
 
 const NOTICES_MAX: usize = 50;
 /// How many names a notice gives of the members that were left out.
@@ -24,7 +24,8 @@ pub(crate) struct Archives {
     decoded: HashMap<String, u64>,
     left_out: Vec<String>,
     notices: Vec<Notice>,
-    skipped: u64,
+    /// That of the members so far, without their notices.
+    summary: Summary,
 }
 
 struct OpenMember {
@@ -51,7 +52,7 @@ impl Archives {
             decoded: HashMap::new(),
             left_out: Vec::new(),
             notices: Vec::new(),
-            skipped: 0,
+            summary: Summary::default(),
         }
     }
 
@@ -107,6 +108,17 @@ impl Archives {
         }
     }
 
+    /// Takes in what is known of a member that has been read.
+    fn add(&mut self, path: &str, Summary { notices, skipped, left_out, layouts }: Summary) {
+        notices.into_iter().for_each(|text| self.note(path, text));
+        self.summary.skipped += skipped;
+        self.summary.left_out.append(left_out, Some(path));
+        for layout in layouts {
+            self.summary.layouts.retain(|known| !known.is_same_kind(&layout));
+            self.summary.layouts.push(layout);
+        }
+    }
+
     fn note(&mut self, path: &str, text: String) {
         match self.notices.iter().position(|notice| notice.text == text) {
             Some(known) => self.notices[known].others += 1,
@@ -155,8 +167,7 @@ impl Decoder for Archives {
                     self.current = Some(member);
                     return Ok(Some(piece));
                 }
-                self.skipped += member.decoder.skipped();
-                member.decoder.notices().into_iter().for_each(|text| self.note(&member.path, text));
+                self.add(&member.path, member.decoder.summary());
             }
             if !self.advance()? {
                 return if self.decoded.is_empty() { self.judge_unread().map(|()| None) } else { Ok(None) };
@@ -164,16 +175,13 @@ impl Decoder for Archives {
         }
     }
 
-    fn notices(&self) -> Vec<String> {
+    fn summary(&self) -> Summary {
         let told = self.notices.iter().map(|Notice { text, first_path, others }| match others {
             0 => format!("{first_path}: {text}"),
             _ => format!("{first_path} and {others} more: {text}"),
         });
-        self.decoded.is_empty().then(|| "The archive holds no files.".to_owned()).into_iter().chain(told).collect()
-    }
-
-    fn skipped(&self) -> u64 {
-        self.skipped
+        let is_empty = self.decoded.is_empty().then(|| "The archive holds no files.".to_owned());
+        Summary { notices: is_empty.into_iter().chain(told).collect(), ..self.summary.clone() }
     }
 }
 

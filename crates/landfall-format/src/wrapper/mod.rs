@@ -142,6 +142,7 @@ impl Nest {
             content,
             block_bytes: self.block_bytes,
             context: self.context,
+            memory: Arc::default(),
         }))
     }
 

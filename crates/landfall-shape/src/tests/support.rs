@@ -114,7 +114,7 @@ impl File {
         let (text, unescaped) =
             text.split_at(rows.get(rows.len() / 2 + 1).map_or(text.len(), |row| row.record.start()));
         let (names, cells, rows) = (&names, &cells, &rows);
-        visit(&RawBatch { names, text, unescaped, cells, rows, rejects: &[], skipped: 0, notices: &[] })
+        visit(&RawBatch { names, text, unescaped, cells, rows, rejects: &[], skipped: 0, left_out: &[], notices: &[] })
     }
 
     pub fn profile(&self, shape: &Shape, blocks: &[Range<usize>]) -> Profile {

@@ -1,0 +1,133 @@
+//! How a file was laid out, and the lines in it that were no records.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// The most text of left-out lines that is kept with one file. Lines beyond it are only counted.
+const LEFT_OUT_BYTES_MAX: usize = 1 << 20;
+/// What a line weighs besides its text, so that a million short ones are bounded too.
+const LINE_OVERHEAD_BYTES: usize = 48;
+
+/// How one kind of file was read. Receipts keep it, so that later files of the kind are read the same way.
+///
+/// It holds nothing that changes from one file of a feed to the next, such as a date in a title or a count of rows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FileLayout {
+    /// The value of `format.type` that read it.
+    pub format: String,
+    /// What marks a file as being of this kind: the names in its header, or the outline of a document.
+    pub signature: Vec<String>,
+    /// The other keys of `format` that read every file of the kind this way.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub keys: Map<String, Value>,
+    /// What the files have shown and no key says, such as that they end in a total.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub facts: Map<String, Value>,
+}
+
+impl FileLayout {
+    /// Whether both describe one kind of file, so that the later takes the place of the earlier.
+    pub fn is_same_kind(&self, other: &Self) -> bool {
+        self.format == other.format && self.signature == other.signature
+    }
+}
+
+/// Why a line is neither a row nor a reject. Its names are stored in receipts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LeftOutAs {
+    /// It stands above a header.
+    Title,
+    /// It repeats or underlines a header, or only draws a rule.
+    Header,
+    /// Its numbers are the sums of the rows above it.
+    Total,
+    /// It stands below the records, and cannot be one.
+    Note,
+    /// A key such as `skip_head` or `comment` leaves it out.
+    ByKey,
+}
+
+impl LeftOutAs {
+    /// The words with which reports show it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Title => "title",
+            Self::Header => "header",
+            Self::Total => "total",
+            Self::Note => "note",
+            Self::ByKey => "by a key",
+        }
+    }
+}
+
+/// A line, or a row of a sheet, that has text and was left out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LeftOutLine {
+    /// The archive member or the sheet that it is in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<String>,
+    pub row: u64,
+    pub reason: LeftOutAs,
+    pub text: String,
+}
+
+impl LeftOutLine {
+    pub fn new(row: u64, reason: LeftOutAs, text: &[u8]) -> Self {
+        Self { part: None, row, reason, text: String::from_utf8_lossy(text).into_owned() }
+    }
+
+    /// The same line, as seen from outside the archive member that holds it.
+    #[must_use]
+    pub fn within(self, member: &str) -> Self {
+        let part = self.part.map_or_else(|| member.to_owned(), |inner| format!("{member}, {inner}"));
+        Self { part: Some(part), ..self }
+    }
+}
+
+/// The lines that were left out of one file, up to a mebibyte of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LeftOut {
+    pub lines: Vec<LeftOutLine>,
+    /// The number of further lines, whose text is not kept.
+    pub more: u64,
+    #[serde(skip)]
+    bytes: usize,
+}
+
+impl LeftOut {
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty() && self.more == 0
+    }
+
+    /// Whether further lines would only be counted, so that a caller need not copy their text.
+    pub fn is_full(&self) -> bool {
+        self.bytes >= LEFT_OUT_BYTES_MAX
+    }
+
+    pub fn push(&mut self, line: LeftOutLine) {
+        if self.is_full() {
+            self.more += 1;
+            return;
+        }
+        self.bytes += line.text.len() + LINE_OVERHEAD_BYTES;
+        self.lines.push(line);
+    }
+
+    /// Adds those of `other`, which are in the archive member `member` if one is named.
+    pub fn append(&mut self, other: Self, member: Option<&str>) {
+        self.more += other.more;
+        for line in other.lines {
+            self.push(match member {
+                Some(member) => line.within(member),
+                None => line,
+            });
+        }
+    }
+
+    /// Puts the lines in the order of the file.
+    pub fn sort(&mut self) {
+        self.lines.sort_by(|a, b| (&a.part, a.row).cmp(&(&b.part, b.row)));
+    }
+}

@@ -1,0 +1,30 @@
+//! What a source's earlier files have shown about how its next one is read.
+
+use landfall_core::FileLayout;
+
+/// A key of `format` always wins over it, and a file that fits none of it is detected afresh.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Memory {
+    /// One for each kind of file that has landed, the latest last.
+    pub layouts: Vec<FileLayout>,
+    /// The tables that were filled before receipts kept layouts, each as the names that files gave its columns. Only
+    /// those names tell how its files were read.
+    pub tables_without_layout: Vec<Vec<String>>,
+}
+
+impl Memory {
+    /// The layouts of one format, the latest first.
+    pub fn of_format<'a>(&'a self, format: &'a str) -> impl Iterator<Item = &'a FileLayout> {
+        self.layouts.iter().rev().filter(move |layout| layout.format == format)
+    }
+
+    /// Adds a layout in place of any other of its kind, and returns whether anything has changed.
+    pub fn learn(&mut self, layout: &FileLayout) -> bool {
+        if self.layouts.contains(layout) {
+            return false;
+        }
+        self.layouts.retain(|known| !known.is_same_kind(layout));
+        self.layouts.push(layout.clone());
+        true
+    }
+}
