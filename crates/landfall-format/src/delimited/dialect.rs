@@ -3,9 +3,15 @@
 //! A quote opens a field only at the field's start, so `5" pipe` is plain text. It closes the field only before a
 //! delimiter or the end of the record. Any other quote within a quoted field is a *stray*, and is kept as text.
 
+use landfall_core::FileLayout;
 use memchr::{memchr, memchr2};
+use serde_json::Value;
 
+use super::options::Options;
 use crate::text::lines::is_blank;
+
+/// The fact that a feed has shown its backslashes to be text.
+const PLAIN_BACKSLASHES: &str = "plain_backslashes";
 
 /// The bytes up to this one are control characters, the space and the usual quote, with only `!` among them.
 pub(super) const FILLER_MAX: u8 = b'"';
@@ -18,6 +24,14 @@ pub(super) struct Dialect {
     /// The quote itself, where quotes are only doubled.
     pub(super) escape: Option<u8>,
     pub(super) trim: bool,
+    pub(super) shown: Shown,
+}
+
+/// Which parts of a dialect a key, the file or its feed has shown. The others are only defaults.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Shown {
+    pub(super) quote: bool,
+    pub(super) escape: bool,
 }
 
 /// A value's place in a text, without its quotes or padding.
@@ -40,6 +54,49 @@ pub(super) struct Split {
 }
 
 impl Dialect {
+    pub(super) fn new(delimiter: &[u8], quote: Option<u8>, escape: Option<u8>, trim: bool) -> Self {
+        Self { delimiter: delimiter.to_vec(), quote, escape, trim, shown: Shown::default() }
+    }
+
+    /// Writes what has been shown into the layout of a table that has so many columns. Call it once the file has
+    /// been read, since its last row may show something.
+    pub(super) fn remember(&self, columns: usize, layout: &mut FileLayout) {
+        let text = |bytes: &[u8]| Value::from(String::from_utf8_lossy(bytes));
+        for key in ["delimiter", "quote", "escape"] {
+            layout.keys.remove(key);
+        }
+        layout.facts.remove(PLAIN_BACKSLASHES);
+        if columns > 1 {
+            layout.keys.insert("delimiter".into(), text(&self.delimiter));
+        }
+        if self.shown.quote {
+            layout.keys.insert("quote".into(), text(self.quote.as_slice()));
+        }
+        if self.shown.escape && self.escape == self.quote {
+            layout.facts.insert(PLAIN_BACKSLASHES.into(), true.into());
+        } else if self.shown.escape {
+            layout.keys.insert("escape".into(), text(self.escape.as_slice()));
+        }
+    }
+
+    /// The dialect in which to read the top of a file, to see whether it has this layout. A key wins, and what the
+    /// feed has not shown is the default. There is none if the layout has one column, and so no delimiter.
+    pub(super) fn recall(layout: &FileLayout, options: &Options) -> Option<Self> {
+        let key = |name: &str| layout.keys.get(name).and_then(Value::as_str);
+        let delimiter = options.delimiter.as_deref().or(key("delimiter")).filter(|text| !text.is_empty())?.as_bytes();
+        let character = |name: &str| key(name).map(|text| text.bytes().next());
+        let is_usable = |byte: &u8| !delimiter.contains(byte);
+        let known_quote = options.quote.or(character("quote"));
+        let known_escape = options.escape.or(character("escape"));
+        let quote = known_quote.unwrap_or(Some(b'"')).filter(is_usable);
+        let escape = known_escape.unwrap_or(quote).filter(is_usable);
+        let shown = Shown {
+            quote: known_quote.is_some(),
+            escape: known_escape.is_some() || layout.facts.contains_key(PLAIN_BACKSLASHES),
+        };
+        Some(Self { shown, ..Self::new(delimiter, quote, escape, options.trim) })
+    }
+
     /// An escape character other than the quote, such as a backslash.
     #[inline]
     pub(super) fn escape_mark(&self) -> Option<u8> {

@@ -162,12 +162,7 @@ fn open(text: impl AsRef<[u8]>, options: Value) -> (FileSyntax, Chunk) {
     let (mut section, limits) = (Section::new("format", options).unwrap(), Limits::default());
     let options = Arc::new(Options::from_section(&mut section, limits).unwrap());
     let text_options = Arc::new(TextOptions::from_section(&mut section).unwrap());
-    let dialect = Dialect {
-        delimiter: options.delimiter.clone().unwrap().into_bytes(),
-        quote: options.quote.flatten(),
-        escape: options.escape.flatten(),
-        trim: options.trim,
-    };
+    let dialect = Dialect::recall(&landfall_core::FileLayout::default(), &options).unwrap();
     let chunk = Chunk::of(text.as_ref(), Arc::clone(&text_options));
     let header = HeaderLines::new([b"a,b".as_slice()].into_iter(), 2);
     let names = options.header.names.clone().unwrap();

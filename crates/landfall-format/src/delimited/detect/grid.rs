@@ -50,7 +50,7 @@ fn sample_of<'a>(grid: &[layout::Row<'_>], text: &'a [u8]) -> Sample<'a> {
             fields: first_field..first_field + length,
         });
     }
-    let dialect = Dialect { delimiter: b",".to_vec(), quote: None, escape: None, trim: false };
+    let dialect = Dialect::new(b",", None, None, false);
     Sample { text, dialect, rows, first_empty: None, width, fields }
 }
 

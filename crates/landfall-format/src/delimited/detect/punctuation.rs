@@ -153,7 +153,7 @@ fn with_best_quoting<'a>(source: Source<'a>, delimiter: &[u8]) -> Sample<'a> {
 
 fn with_best_escape<'a>(source: Source<'a>, delimiter: &[u8], quote: Option<u8>) -> Sample<'a> {
     let trim = source.options.trim;
-    let read = |escape| Sample::read(source, Dialect { delimiter: delimiter.to_vec(), quote, escape, trim });
+    let read = |escape| Sample::read(source, Dialect::new(delimiter, quote, escape, trim));
     if let Some(escape) = source.options.escape {
         return read(escape.filter(|byte| !delimiter.contains(byte)));
     }
