@@ -343,6 +343,7 @@ mod tests {
             let version = source.stat(name).await.unwrap().unwrap();
             let reader = source.clone();
             blocking(move || reader.open(&version).map(drop)).await.flatten().unwrap();
+            source.place.finish_downloads().await;
         }
         fs::remove_file(inbox.path().join("gone")).unwrap();
         fs::set_permissions(inbox.path().join("shut"), PermissionsExt::from_mode(0o600)).unwrap();
