@@ -1,8 +1,12 @@
 //! How a file was laid out, and the lines in it that were no records.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::toml;
 
 /// The most text of left-out lines that is kept with one file. Lines beyond it are only counted.
 const LEFT_OUT_BYTES_MAX: usize = 1 << 20;
@@ -31,6 +35,30 @@ impl FileLayout {
     pub fn is_same_kind(&self, other: &Self) -> bool {
         self.format == other.format && self.signature == other.signature
     }
+
+    /// Its keys as they would be written in a config, beginning with `type`.
+    pub fn settings(&self) -> impl Iterator<Item = (&str, Value)> {
+        let keys = self.keys.iter().filter(|(key, value)| *key != "type" && !value.is_null());
+        [("type", self.format.as_str().into())]
+            .into_iter()
+            .chain(keys.map(|(key, value)| (key.as_str(), value.clone())))
+    }
+
+    /// Its keys and its facts on one line.
+    pub fn describe(&self) -> String {
+        let spell = |(key, value): (&str, Value)| format!("{key} = {}", toml::value(&value));
+        let keys = self.settings().map(spell).collect::<Vec<_>>().join(", ");
+        let facts: Vec<_> = self.facts.iter().map(|(key, value)| spell((key, value.clone()))).collect();
+        if facts.is_empty() { keys } else { format!("{keys}; its files have shown {}", facts.join(", ")) }
+    }
+}
+
+/// A layout, with the tables that files of its kind have landed in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TableLayout {
+    pub tables: BTreeSet<String>,
+    #[serde(flatten)]
+    pub layout: FileLayout,
 }
 
 /// Why a line is neither a row nor a reject. Its names are stored in receipts.
@@ -78,6 +106,11 @@ impl LeftOutLine {
         Self { part: None, row, reason, text: String::from_utf8_lossy(text).into_owned() }
     }
 
+    /// Where it stands, as reports show that.
+    pub fn place(&self) -> String {
+        self.part.as_ref().map_or_else(|| format!("line {}", self.row), |part| format!("{part}, line {}", self.row))
+    }
+
     /// The same line, as seen from outside the archive member that holds it.
     #[must_use]
     pub fn within(self, member: &str) -> Self {
@@ -87,13 +120,20 @@ impl LeftOutLine {
 }
 
 /// The lines that were left out of one file, up to a mebibyte of them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LeftOut {
     pub lines: Vec<LeftOutLine>,
     /// The number of further lines, whose text is not kept.
     pub more: u64,
     #[serde(skip)]
     bytes: usize,
+}
+
+/// The weight is only kept while lines are being added, and is not stored.
+impl PartialEq for LeftOut {
+    fn eq(&self, other: &Self) -> bool {
+        self.lines == other.lines && self.more == other.more
+    }
 }
 
 impl LeftOut {

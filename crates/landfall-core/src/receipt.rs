@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Counts, Error, FileId, FileVersion, Result, TableSchema};
+use crate::{Counts, Error, FileId, FileVersion, LeftOut, Result, TableLayout, TableSchema};
 
 /// The version of the stored form of receipts.
 pub const RECEIPT_FORMAT: u32 = 2;
@@ -139,6 +139,28 @@ pub struct LandedFile {
     /// The sink lacks some of its records, and so it is not to be moved or deleted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stays: bool,
+    #[serde(default, skip_serializing_if = "LeftOut::is_empty")]
+    pub left_out: LeftOut,
+    /// How it was read, where no earlier receipt has that already.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub layouts: Vec<TableLayout>,
+}
+
+impl LandedFile {
+    /// The entry of a version of which nothing else is to be said.
+    pub fn new(id: FileId, version: FileVersion, content: Content) -> Self {
+        Self {
+            id,
+            version,
+            content,
+            counts: Counts::default(),
+            tables: BTreeMap::new(),
+            notices: Vec::new(),
+            stays: false,
+            left_out: LeftOut::default(),
+            layouts: Vec::new(),
+        }
+    }
 }
 
 /// What a table and its error table hold of one file.
@@ -319,16 +341,7 @@ mod tests {
         let mut receipt = Receipt::draft(Action::Load, LoadId::generate(), source, "file:///in");
         let version =
             FileVersion { path: path.into(), size: 1, modified: DateTime::UNIX_EPOCH, etag: None, arrival: 0 };
-        let (content, counts, tables, notices) = Default::default();
-        receipt.files.push(LandedFile {
-            id: version.id(source),
-            version,
-            content,
-            counts,
-            tables,
-            notices,
-            stays: false,
-        });
+        receipt.files.push(LandedFile::new(version.id(source), version, Content::default()));
         receipt
             .tables
             .push(TableUse { new_schema: changes_table.then(TableSchema::default), ..TableUse::named("t".into()) });

@@ -1,6 +1,6 @@
 //! Why a file was or was not loaded.
 
-use landfall_core::{Error, FileVersion, Result};
+use landfall_core::{Error, FileVersion, LeftOut, Result};
 use landfall_ledger::{FileRecord, FileState, Ledger, Tidying};
 
 use crate::{Setup, Source};
@@ -18,6 +18,8 @@ pub struct Explanation {
     pub reasons: Vec<String>,
     /// Each version in each sink, oldest first.
     pub history: Vec<FileRecord>,
+    /// The lines of the last version to have landed that are neither rows nor rejects.
+    pub left_out: LeftOut,
 }
 
 /// For the setup's one source. `path` is below its root, or begins with that.
@@ -75,7 +77,12 @@ pub(crate) async fn explain_in(ledger: &Ledger, source: &Source, path: &str) -> 
         versions.iter_mut().for_each(|file| file.lane.source.clone_from(&source.name));
         history.extend(versions);
     }
-    Ok(Explanation { source: source.name.clone(), path: path.to_owned(), found, rule, reasons, history })
+    let landed = history.iter().filter(|file| file.state == FileState::Loaded).max_by_key(|file| file.updated_at);
+    let left_out = match landed {
+        Some(file) => ledger.left_out(file).await?,
+        None => LeftOut::default(),
+    };
+    Ok(Explanation { source: source.name.clone(), path: path.to_owned(), found, rule, reasons, history, left_out })
 }
 
 pub(crate) fn standing(source: &Source, file: &FileRecord) -> String {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use landfall_core::{FileVersion, RawBatch, Reject, Result};
-use landfall_format::{Part, Piece};
+use landfall_core::{FileLayout, FileVersion, RawBatch, Reject, Result};
+use landfall_format::{Memory, Part, Piece};
 use landfall_shape::Profile;
 
 use crate::{
@@ -43,14 +43,44 @@ pub(crate) struct Glanced {
     pub first_reject: Option<Reject>,
 }
 
-/// It blocks.
-pub(crate) fn glance(
-    source: &Arc<Source>,
-    version: &FileVersion,
-    extent: Extent,
-) -> Result<IndexMap<PartKey, Glanced>> {
+/// The start of one file.
+pub(crate) struct Glance {
+    pub file: SourceFile,
+    pub parts: IndexMap<PartKey, Glanced>,
+    pub layouts: Vec<FileLayout>,
+}
+
+/// Looks at each file as a load would, by what the others have shown. It blocks.
+pub(crate) fn glance_at_all(source: &Arc<Source>, versions: Vec<FileVersion>, extent: Extent) -> Vec<Result<Glance>> {
+    let mut memory = Arc::new(Memory::default());
+    let mut glances = Vec::new();
+    let with = |version: &FileVersion, memory: &Arc<Memory>| {
+        glance(SourceFile { memory: memory.clone(), ..SourceFile::new(source, version.clone()) }, extent)
+    };
+    let mut last_news = 0;
+    for (index, version) in versions.iter().enumerate() {
+        let glance = with(version, &memory);
+        for layout in glance.iter().flat_map(|glance| &glance.layouts) {
+            if Arc::make_mut(&mut memory).learn(layout) {
+                last_news = index;
+            }
+        }
+        glances.push(glance);
+    }
+    for (glance, version) in glances.iter_mut().zip(&versions).take(last_news) {
+        let is_known =
+            |layouts: &[FileLayout]| !layouts.is_empty() && layouts.iter().all(|it| memory.layouts.contains(it));
+        if !glance.as_ref().is_ok_and(|glance| is_known(&glance.layouts)) {
+            *glance = with(version, &memory);
+        }
+    }
+    glances
+}
+
+fn glance(file: SourceFile, extent: Extent) -> Result<Glance> {
+    let source = &file.source;
     let mut parts = IndexMap::new();
-    visit(source, version, extent, &mut |key, part, batch| {
+    let (ending, _) = visit(&file, extent, &mut |key, part, batch| {
         let blank = || Glanced { part: part.clone(), profile: blank_profile(part), first_reject: None };
         let glanced = parts.entry(key).or_insert_with(blank);
         if let Some(batch) = batch {
@@ -61,30 +91,26 @@ pub(crate) fn glance(
         }
         Ok(())
     })?;
-    Ok(parts)
+    Ok(Glance { file, parts, layouts: ending.layouts })
 }
 
 /// Is given each piece's part with no batch, and then with each of its batches.
 pub(crate) type Visitor<'a> = dyn FnMut(PartKey, &Arc<Part>, Option<&RawBatch<'_>>) -> Result<()> + 'a;
 
-/// Returns the file's ending, if it came that far. It blocks.
-pub(crate) fn visit(
-    source: &Arc<Source>,
-    version: &FileVersion,
-    extent: Extent,
-    take: &mut Visitor<'_>,
-) -> Result<Option<Ending>> {
-    let (mut reading, mut bytes, mut keys) =
-        (Reading::start(&SourceFile::new(source, version.clone()), &Arc::default(), BLOCK_BYTES)?, 0, IndexSet::new());
+/// Returns what is known of the file by then, and whether that is all of it. It blocks.
+pub(crate) fn visit(file: &SourceFile, extent: Extent, take: &mut Visitor<'_>) -> Result<(Ending, bool)> {
+    let mut reading = Reading::start(file, &Arc::default(), BLOCK_BYTES)?;
+    let mut bytes = 0;
+    let mut keys = IndexSet::new();
     while let Some(Piece { part, block }) = reading.next_piece()? {
         let key = (part.member.clone(), part.name.clone());
         keys.insert(key.clone());
         if bytes >= extent.bytes || keys.len() > extent.parts {
-            return Ok(None);
+            return Ok((reading.ending(), false));
         }
         bytes += block.bytes();
         take(key.clone(), &part, None)?;
         block.decode(&mut |batch| take(key.clone(), &part, Some(batch)))?;
     }
-    Ok(Some(reading.ending()))
+    Ok((reading.ending(), true))
 }

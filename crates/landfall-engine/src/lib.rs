@@ -53,4 +53,4 @@ pub use report::{Narrowing, Reports, SinkStatus, SourceStatus};
 pub use running::RunningLoad;
 pub use setup::Setup;
 pub use source::Source;
-pub use summary::{FailedFile, LaneSummary};
+pub use summary::{FailedFile, FirstReject, LaneSummary};

@@ -2,15 +2,21 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use chrono::{DateTime, Utc};
 use futures::future::join_all;
-use landfall_core::{Error, Result};
+use landfall_core::{Error, Reject, Result};
 use landfall_ledger::{FileFilter, FileState, Patience};
 use tokio::task::JoinError;
 
-use crate::{Engine, LaneSummary, Source, lane::LaneWorker, source::Look, workers::blocking};
+use crate::{Engine, FirstReject, LaneSummary, Source, lane::LaneWorker, source::Look, workers::blocking};
 
 /// How often to look whether another replica has finished its scan or its load.
 const POLL: Duration = Duration::from_millis(200);
+
+/// The summary gives this many causes of rejects, from the first rejects of this many files.
+const CAUSES_MAX: usize = 5;
+const FILES_SEARCHED_MAX: usize = 20;
+const REJECTS_SEARCHED_MAX: usize = 1000;
 
 /// A source whose files have been loaded.
 struct Drained {
@@ -55,9 +61,10 @@ impl Engine {
         // With nothing to load, a sink is not even created.
         let has_files = scanned.as_ref().is_ok_and(|files| *files > 0);
         let mut queued = BTreeSet::new();
+        let began = Utc::now();
         loop {
             let workers = LaneWorker::for_source(&self, &source);
-            let summaries = join_all(workers.into_iter().map(|worker| drain(worker, has_files))).await;
+            let summaries = join_all(workers.into_iter().map(|worker| drain(worker, has_files, began))).await;
             // The copies of several versions of one path are queued one after another.
             let next = source.copies_to_queue(&self.ledger).await.unwrap_or_default();
             if next.is_empty() || next == queued || self.shutdown.stopping.is_cancelled() {
@@ -118,7 +125,7 @@ impl Engine {
     }
 }
 
-async fn drain(mut worker: LaneWorker, has_files: bool) -> LaneSummary {
+async fn drain(mut worker: LaneWorker, has_files: bool, began: DateTime<Utc>) -> LaneSummary {
     let (engine, lane) = (worker.engine.clone(), worker.lane.clone());
     let stopping = &engine.shutdown.stopping;
     let is_idle =
@@ -136,10 +143,29 @@ async fn drain(mut worker: LaneWorker, has_files: bool) -> LaneSummary {
     }
     let mut summary = engine.tally.summary(&worker.source, &lane.sink);
     summary.errors.extend(worker.stoppage.take().map(|error| error.message));
-    if let Err(error) = add_what_is_left(&worker, &mut summary).await {
+    let first_rejects = add_first_rejects(&worker, began, &mut summary).await;
+    if let Err(error) = first_rejects.and(add_what_is_left(&worker, &mut summary).await) {
         summary.errors.push(error.message);
     }
     summary
+}
+
+async fn add_first_rejects(worker: &LaneWorker, since: DateTime<Utc>, summary: &mut LaneSummary) -> Result<()> {
+    if summary.rows_rejected == 0 {
+        return Ok(());
+    }
+    let ledger = &worker.engine.ledger;
+    let filter = FileFilter { states: vec![FileState::Loaded], since: Some(since), with_rejects: true };
+    let is_alike = |a: &Reject, b: &Reject| a.code == b.code && a.column_name == b.column_name;
+    for file in ledger.files(&worker.lane, &filter, None).await?.iter().take(FILES_SEARCHED_MAX) {
+        for reject in ledger.rejects(file, 0, REJECTS_SEARCHED_MAX).await? {
+            let firsts = &mut summary.rejects;
+            if firsts.len() < CAUSES_MAX && !firsts.iter().any(|first| is_alike(&first.reject, &reject)) {
+                firsts.push(FirstReject { path: worker.source.relative(&file.version).to_owned(), reject });
+            }
+        }
+    }
+    Ok(())
 }
 
 async fn add_what_is_left(worker: &LaneWorker, summary: &mut LaneSummary) -> Result<()> {

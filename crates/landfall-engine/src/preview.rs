@@ -22,8 +22,9 @@ use serde_json::{Map, Value, value::RawValue};
 use crate::{
     Extent, Source,
     datasets::{Catalog, Router, Subject},
-    glance::{Glanced, PartKey, glance, visit},
+    glance::{Glance, Glanced, PartKey, glance_at_all, visit},
     load::NO_RECORDS,
+    reading::SourceFile,
     source::Look,
     threshold::refuse_mismatch,
     workers::blocking,
@@ -89,7 +90,7 @@ pub async fn preview(source: Arc<Source>, extent: Extent) -> Result<Preview> {
         return Err(Error::file(format!("no file in {} matches", source.location())));
     }
     let look = Look::at(&files);
-    let mut preview = show_files(&source, files, total, extent).await;
+    let mut preview = show_files(&source, files, total, extent).await?;
     preview.notices.extend(source.keep_only_sole_copies(&look).await?);
     Ok(preview)
 }
@@ -100,7 +101,7 @@ pub(crate) async fn preview_files(
     files: Vec<FileVersion>,
     total: usize,
     extent: Extent,
-) -> Preview {
+) -> Result<Preview> {
     let look = Look::at(&files);
     let preview = show_files(source, files, total, extent).await;
     let source = source.clone();
@@ -108,15 +109,22 @@ pub(crate) async fn preview_files(
     preview
 }
 
-async fn show_files(source: &Arc<Source>, files: Vec<FileVersion>, total: usize, extent: Extent) -> Preview {
+async fn show_files(source: &Arc<Source>, files: Vec<FileVersion>, total: usize, extent: Extent) -> Result<Preview> {
     let mut preview = Preview::default();
     if total > files.len() {
         preview.notices.push(format!("These are the first {} of {total} files; --all shows every one.", files.len()));
     }
     let mut router = Router::new(source, Catalog::default());
-    for version in files {
-        let name = source.relative(&version).to_owned();
-        let failure = match preview_file(source, version, extent, &mut router).await {
+    let names: Vec<String> = files.iter().map(|version| source.relative(version).to_owned()).collect();
+    let refusals = source.refusals_as_parts_of_tables(&Vec::from_iter(names.iter().map(String::as_str))).await?;
+    let reader = source.clone();
+    let glances = blocking(move || glance_at_all(&reader, files, extent)).await?;
+    for ((name, refusal), glance) in names.into_iter().zip(refusals).zip(glances) {
+        let shown = match refusal.map_or(glance, |refusal| Err(Error::file(refusal))) {
+            Ok(glance) => preview_file(glance, extent, &mut router).await,
+            Err(error) => Err(error),
+        };
+        let failure = match shown {
             Ok((parts, notices, verdict)) => {
                 let named = |notice| if total > 1 { format!("{name}: {notice}") } else { notice };
                 preview.notices.extend(notices.into_iter().map(named));
@@ -127,39 +135,32 @@ async fn show_files(source: &Arc<Source>, files: Vec<FileVersion>, total: usize,
         };
         preview.errors.extend(failure.map(|error| error.context(name).message));
     }
-    preview
+    Ok(preview)
 }
 
 /// A file's parts and notices, and whether it would land.
 type Shown = (Vec<Part>, IndexSet<String>, Result<()>);
 
 async fn preview_file(
-    source: &Arc<Source>,
-    version: FileVersion,
+    Glance { file, parts: glanced, .. }: Glance,
     extent: Extent,
     router: &mut Router<'_>,
 ) -> Result<Shown> {
-    let (reader, file) = (source.clone(), version.clone());
-    let glanced = blocking(move || glance(&reader, &file, extent)).await??;
-    let (path, is_one_of_several, mut viewers) = (source.relative(&version), glanced.len() > 1, IndexMap::new());
+    let SourceFile { source, version, .. } = &file;
+    let (path, is_one_of_several, mut viewers) = (source.relative(version), glanced.len() > 1, IndexMap::new());
     for (key, glanced) in glanced {
         let route =
             router.route(&Subject { path, part: &glanced.part, profile: &glanced.profile, is_one_of_several }).await?;
-        viewers.insert(key, Viewer::new(source, &version, &glanced, route.table)?);
+        viewers.insert(key, Viewer::new(source, version, &glanced, route.table)?);
     }
-    let source = source.clone();
-    blocking(move || view(&source, &version, extent, viewers)).await?
+    blocking(move || view(&file, extent, viewers)).await?
 }
 
-fn view(
-    source: &Arc<Source>,
-    version: &FileVersion,
-    extent: Extent,
-    mut viewers: IndexMap<PartKey, Viewer>,
-) -> Result<Shown> {
+fn view(file: &SourceFile, extent: Extent, mut viewers: IndexMap<PartKey, Viewer>) -> Result<Shown> {
+    let source = &file.source;
     let (mut notices, mut has_records) = (IndexSet::new(), false);
     let mut spill = Spill::new(source.spool_dir.clone(), GROUP_BYTES);
-    let ending = visit(source, version, extent, &mut |key, _, batch| match (viewers.get_mut(&key), batch) {
+    let (ending, is_whole) = visit(file, extent, &mut |key, _, batch| match (viewers.get_mut(&key), batch) {
         (Some(viewer), Some(batch)) => {
             has_records |= !batch.rows.is_empty() || !batch.rejects.is_empty();
             notices.extend(batch.notices.iter().cloned());
@@ -168,6 +169,7 @@ fn view(
         }
         _ => Ok(()),
     })?;
+    let ending = is_whole.then_some(ending);
     notices.extend(ending.iter().flat_map(|ending| ending.notices.clone()));
     let (mut parts, mut counts, mut verdict) = (Vec::new(), Counts::default(), Ok(()));
     for mut viewer in viewers.into_values() {

@@ -8,8 +8,8 @@ use std::{
     },
 };
 
-use landfall_core::{Error, FileVersion, Followed, Result};
-use landfall_format::{Decoder, Format, LineWatcher, Piece, Reopen, Splitting, UnwrappedDigest};
+use landfall_core::{Error, FileLayout, FileVersion, Followed, LeftOut, LeftOutLine, Result};
+use landfall_format::{Decoder, Format, LineWatcher, Memory, Piece, Reopen, Splitting, UnwrappedDigest};
 use landfall_store::{OpenFile, Opened, Place};
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -21,6 +21,8 @@ use crate::{
 
 /// Small enough that a block, its cells and its typed columns stay in a core's cache together.
 pub(crate) const BLOCK_BYTES: usize = 256 << 10;
+
+const MASKED: &str = "***";
 
 /// How far the engine has got through the bytes that it has to load.
 #[derive(Debug, Default)]
@@ -92,11 +94,20 @@ pub(crate) struct SourceFile {
     pub followed: Option<(Followed, String)>,
     /// Only this many of its first bytes are read, to see them as an earlier version had them.
     pub prefix_bytes: Option<u64>,
+    /// What the source's other files have shown about how it is read.
+    pub memory: Arc<Memory>,
 }
 
 impl SourceFile {
     pub fn new(source: &Arc<Source>, version: FileVersion) -> Self {
-        Self { source: source.clone(), version, moved: None, followed: None, prefix_bytes: None }
+        Self {
+            source: source.clone(),
+            version,
+            moved: None,
+            followed: None,
+            prefix_bytes: None,
+            memory: Arc::default(),
+        }
     }
 
     /// Below the source's root.
@@ -111,8 +122,16 @@ impl SourceFile {
 
     /// A format's message about this file, without the text that it quotes if the source hides any column.
     fn masked(&self, message: String) -> String {
-        let masks = self.source.treatments.iter().any(|treatment| treatment.recipe.masks());
-        if masks { landfall_shape::recipe::mask_quotes(&message) } else { message }
+        if self.masks() { landfall_shape::recipe::mask_quotes(&message) } else { message }
+    }
+
+    /// A line that was left out has no columns to go by, so all of its text is masked if the source hides any.
+    pub fn masked_line(&self, line: LeftOutLine) -> LeftOutLine {
+        if self.masks() { LeftOutLine { text: MASKED.to_owned(), ..line } } else { line }
+    }
+
+    fn masks(&self) -> bool {
+        self.source.treatments.iter().any(|treatment| treatment.recipe.masks())
     }
 
     fn masked_error(&self, error: Error) -> Error {
@@ -167,6 +186,8 @@ pub(crate) struct Ending {
     pub digest: String,
     pub unwrapped_digest: Option<String>,
     pub skipped: u64,
+    pub left_out: LeftOut,
+    pub layouts: Vec<FileLayout>,
     pub notices: Vec<String>,
     pub testimony: Testimony,
 }
@@ -215,8 +236,8 @@ impl Reading {
         let unwrapped = Arc::default();
         let again = file.clone();
         let reopen = Reopen(Arc::new(move || Ok(again.open_to_read()?.0)));
-        let decoder =
-            format.watched_by(watcher, &unwrapped).reopening_by(reopen).open(file.path(), size, input, block_bytes);
+        let format = format.watched_by(watcher, &unwrapped).remembering(&file.memory).reopening_by(reopen);
+        let decoder = format.open(file.path(), size, input, block_bytes);
         let decoder = decoder.map_err(|error| file.masked_error(error))?;
         Ok(Self { file: file.clone(), decoder, seen, unwrapped })
     }
@@ -236,11 +257,15 @@ impl Reading {
 
     pub fn ending(&self) -> Ending {
         let testimony = lock(&self.seen).witness.as_ref().map(Witness::testify).unwrap_or_default();
-        let summary = self.decoder.summary();
+        let mut summary = self.decoder.summary();
+        let lines = std::mem::take(&mut summary.left_out.lines);
+        summary.left_out.lines.extend(lines.into_iter().map(|line| self.file.masked_line(line)));
         Ending {
             digest: self.digest(),
             unwrapped_digest: self.unwrapped.finish().map(hex),
             skipped: summary.skipped,
+            left_out: summary.left_out,
+            layouts: summary.layouts,
             notices: summary.notices.into_iter().map(|notice| self.file.masked(notice)).collect(),
             testimony,
         }

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use landfall_core::{FileVersion, Receipt};
+use landfall_core::{FileVersion, Receipt, Reject};
 use landfall_ledger::{FileState, Lane};
 use serde::Serialize;
 
@@ -17,6 +17,14 @@ const FAILURES_LISTED_MAX: usize = 100;
 pub struct FailedFile {
     pub path: String,
     pub error: String,
+}
+
+/// The first reject of one cause.
+#[derive(Clone, Debug, Serialize)]
+pub struct FirstReject {
+    pub path: String,
+    #[serde(flatten)]
+    pub reject: Reject,
 }
 
 /// What one pass did with one source's files in one sink.
@@ -43,6 +51,8 @@ pub struct LaneSummary {
     pub rows_rejected: u64,
     /// The first of the failed files.
     pub failures: Vec<FailedFile>,
+    /// One for each of the first few causes of `rows_rejected`.
+    pub rejects: Vec<FirstReject>,
     /// Why files are left, or could not be looked for.
     pub errors: Vec<String>,
 }

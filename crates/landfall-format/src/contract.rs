@@ -24,6 +24,8 @@ pub struct Part {
     pub has_own_table: bool,
     /// The columns, even if there are no rows. It is empty where each record names its own.
     pub names: Vec<String>,
+    /// The columns that come from the file's path, and so say nothing of its shape. They end `names`, unless that is empty.
+    pub path_names: Vec<String>,
     /// One for each name if the file has types of its own, and otherwise empty.
     pub types: Vec<OwnType>,
     /// The keys of `format` as given or detected, with `header` as a number of rows.

@@ -40,7 +40,7 @@ impl Ledger {
     /// mention is loaded again if it is still in its place, and is otherwise reported as lost.
     pub async fn forget_receipts(&self, sink: &str) -> Result<()> {
         let mut transaction = self.transaction().await?;
-        for table in ["cursors", "tables", "routes", "activity", "samples"] {
+        for table in ["cursors", "tables", "routes", "activity", "samples", "layouts", "left_out"] {
             transaction.execute(&format!("DELETE FROM _landfall_{table} WHERE sink = $1"), &params![sink]).await?;
         }
         let sql = "UPDATE _landfall_files

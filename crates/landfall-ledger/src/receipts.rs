@@ -12,6 +12,7 @@ use crate::{
     claims::end_load,
     events::record_news,
     history::first_key,
+    layouts::{record_layouts, record_left_out},
     sql::{Session, VERSION_COLUMNS, json, list, params, text_hash, version_params},
     tables::{count_in, count_out, record_tables},
 };
@@ -63,6 +64,8 @@ impl Ledger {
         mark_removed(&mut transaction, sink, receipt).await?;
         mark_loaded(&mut transaction, &lane, receipt).await?;
         keep_samples(&mut transaction, &lane, receipt).await?;
+        record_layouts(&mut transaction, &lane, receipt).await?;
+        record_left_out(&mut transaction, &lane, receipt).await?;
         let was_ours = end_load(&mut transaction, receipt.load, receipt.action == Action::Abort).await?;
         if was_ours || Some(receipt.at) >= cursor.time("made_at")? {
             record_news(&mut transaction, &lane, receipt).await?;

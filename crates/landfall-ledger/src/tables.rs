@@ -34,12 +34,12 @@ pub struct RecordedSchema {
 pub(crate) async fn record_tables(session: &mut Session, sink: &str, receipt: &Receipt) -> Result<()> {
     for table in &receipt.tables {
         if receipt.action == Action::Load {
-            let sql = r#"INSERT INTO _landfall_routes (sink, source, table_name, root, write_json, dataset_json)
-                VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (sink, source, table_name) DO UPDATE SET root = excluded.root,
+            let sql = r#"INSERT INTO _landfall_routes (sink, source, table_name, root, write_json, dataset_json, keeps_layouts)
+                VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (sink, source, table_name) DO UPDATE SET root = excluded.root,
                 write_json = COALESCE(NULLIF(excluded.write_json, '"append"'), _landfall_routes.write_json),
                 dataset_json = COALESCE(NULLIF(excluded.dataset_json, 'null'), _landfall_routes.dataset_json)"#;
             let mut values = Vec::from(params![sink, &receipt.source, &table.name, &receipt.root]);
-            values.extend([json(&table.write)?, json(&table.founds)?]);
+            values.extend([json(&table.write)?, json(&table.founds)?, i64::from(receipt.format > 1).into()]);
             session.execute(sql, &values).await?;
         }
         count_keys(session, sink, receipt, table).await?;

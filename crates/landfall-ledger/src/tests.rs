@@ -64,14 +64,10 @@ impl Fixture {
         let mut receipt = Receipt::draft(action, load, "s", "file:///in/");
         receipt.number = self.ledger.cursor("k", &SinkId("one".into())).await.unwrap().receipt + 1;
         receipt.tables.push(TableUse { new_schema: Some(TableSchema::default()), ..TableUse::named("t".into()) });
-        receipt.files.extend(versions.iter().map(|version| LandedFile {
-            stays: false,
-            id: version.id("s"),
-            version: version.clone(),
-            tables: Default::default(),
-            content: Content { digest: version.size.to_string(), ..Content::default() },
-            counts: Counts { loaded: 2, rejected: 1, skipped: 0 },
-            notices: Vec::new(),
+        receipt.files.extend(versions.iter().map(|version| {
+            let content = Content { digest: version.size.to_string(), ..Content::default() };
+            let counts = Counts { loaded: 2, rejected: 1, skipped: 0 };
+            LandedFile { counts, ..LandedFile::new(version.id("s"), version.clone(), content) }
         }));
         self.ledger.take_in("k", &receipt).await.unwrap();
         receipt

@@ -15,6 +15,7 @@ mod selection;
 mod sftp;
 #[cfg(test)]
 mod suite;
+mod table_formats;
 mod tidy;
 
 pub use address::{Target, absolute};
@@ -25,4 +26,5 @@ pub use opened::{OpenFile, Opened};
 pub use overlap::Overlap;
 pub use place::{Medium, Place};
 pub use selection::{Horizon, PathPatterns, Selection};
+pub use table_formats::TableFormat;
 pub use tidy::Tidied;

@@ -24,6 +24,8 @@ pub(super) fn list(datasets: &[DatasetReport]) -> Markup {
                         }
                     }
                     div {
+                        @if !dataset.layouts.is_empty() { h3 { "How its files are read" } }
+                        @for layout in &dataset.layouts { p .path { (layout.describe()) } }
                         h3 { "Schema history" }
                         ol .items reversed {
                             @for version in dataset.versions.iter().rev() {

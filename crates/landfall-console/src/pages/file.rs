@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use super::{
     frame::{Shown, Trouble, page},
+    left_out,
     new_source::sample_address,
     outcome, rejects,
     words::{exactly, figure, sentence, so_many, source_address, state_badge, tile, when},
@@ -72,6 +73,9 @@ async fn file_page(app: &App, id: &str, outcome: Markup) -> Shown {
             }
             @for (file, standing) in &sinks { (in_sink(file, standing)) }
             (rejects::of_file(&app.live, &sinks).await?)
+            @if let Some((landed, _)) = sinks.iter().find(|(file, _)| file.state == FileState::Loaded) {
+                (left_out::card(&app.live.left_out_of(landed).await?))
+            }
             @if versions.len() > sinks.len() { (history(file, &versions)) }
         }
     };

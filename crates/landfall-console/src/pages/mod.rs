@@ -7,6 +7,7 @@ mod datasets;
 mod file;
 mod files;
 mod frame;
+mod left_out;
 mod new_source;
 mod outcome;
 mod overview;

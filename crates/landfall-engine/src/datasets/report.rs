@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use landfall_core::{Result, TableSchema, Write};
+use landfall_core::{FileLayout, Result, TableSchema, Write};
 use landfall_ledger::{Lane, Ledger, TableRoute};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -25,6 +25,8 @@ pub struct DatasetReport {
     pub version: usize,
     pub columns: Vec<PartColumn>,
     pub partition_by: Vec<String>,
+    /// How each kind of its files is read, unless a key says otherwise.
+    pub layouts: Vec<FileLayout>,
     pub versions: Vec<SchemaVersion>,
     pub json_schema: Value,
 }
@@ -65,7 +67,9 @@ impl DatasetReport {
             }
             last = recorded.schema;
         }
+        let layouts = ledger.layouts_of_table(lane, &route.table).await?;
         Ok(Self {
+            layouts: layouts.into_iter().map(|known| known.layout).collect(),
             source: source.to_owned(),
             sink: lane.sink.clone(),
             write: route.write,

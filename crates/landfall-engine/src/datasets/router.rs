@@ -153,7 +153,7 @@ struct Choice<'a> {
 
 impl Choice<'_> {
     fn likeness(&self, table: &TableSchema) -> Likeness {
-        self.treatment.recipe.likeness(table, self.subject.profile, self.treatment.reshape.path_names())
+        self.treatment.recipe.likeness(table, self.subject.profile, &self.subject.part.path_names)
     }
 
     /// The index of the known dataset that it belongs to.

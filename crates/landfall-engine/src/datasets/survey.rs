@@ -4,15 +4,15 @@ use std::{collections::HashMap, sync::Arc};
 
 use futures::TryStreamExt;
 use indexmap::{IndexMap, IndexSet};
-use landfall_core::{FileVersion, Result};
+use landfall_core::{Error, FileLayout, FileVersion, Result};
 use landfall_shape::Coverage;
 use landfall_store::{Horizon, PathPatterns};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{Catalog, Router, Subject};
 use crate::{
     Extent, PartColumn, Source,
-    glance::{Glanced, glance},
+    glance::{Glanced, glance_at_all},
     source::Look,
     source::family,
     workers::blocking,
@@ -31,6 +31,24 @@ pub struct Survey {
     pub unreadable: Vec<(String, String)>,
     pub files_listed: usize,
     pub files_read: usize,
+    /// How each file was read, by its path.
+    layouts: HashMap<String, Vec<FileLayout>>,
+}
+
+impl Survey {
+    /// The keys of `format` with which all the files of `tables` were read. There are none if their formats differ.
+    pub fn settings<'a>(&'a self, tables: &[SurveyedTable]) -> Vec<(&'a str, Value)> {
+        let Some(format) = tables.first().and_then(|table| table.formats.first()) else { return Vec::new() };
+        if tables.iter().flat_map(|table| &table.formats).any(|other| other != format) {
+            return Vec::new();
+        }
+        let paths = tables.iter().flat_map(|table| &table.paths);
+        let layouts: Vec<_> = paths.filter_map(|path| self.layouts.get(path)).flatten().collect();
+        let Some(first) = layouts.first() else { return vec![("type", format.as_str().into())] };
+        let is_shared =
+            |setting: &(&str, Value)| layouts.iter().all(|layout| layout.settings().any(|it| it == *setting));
+        first.settings().filter(is_shared).collect()
+    }
 }
 
 #[derive(Debug)]
@@ -42,8 +60,8 @@ pub struct SurveyedTable {
     /// The unreadable files that they take too.
     pub exclude: Vec<String>,
     pub family: String,
-    /// The options in effect for its first file.
-    pub format: Map<String, Value>,
+    /// The values of `format.type` that read its files.
+    pub formats: IndexSet<String>,
     pub columns: Vec<PartColumn>,
     pub notices: IndexSet<String>,
 }
@@ -71,10 +89,16 @@ pub(super) async fn look(source: &Arc<Source>, survey: &mut Survey) -> Result<Fi
     survey.files_read = versions.len();
     let mut files = Files::new();
     let reading = Look::at(&versions);
-    for version in versions {
-        let (path, reader) = (source.relative(&version).to_owned(), source.clone());
-        match blocking(move || glance(&reader, &version, Extent::SURVEY)).await.flatten() {
-            Ok(parts) => files.push((path, parts.into_values().collect())),
+    let paths: Vec<String> = versions.iter().map(|version| source.relative(version).to_owned()).collect();
+    let refusals = source.refusals_as_parts_of_tables(&Vec::from_iter(paths.iter().map(String::as_str))).await?;
+    let reader = source.clone();
+    let glances = blocking(move || glance_at_all(&reader, versions, Extent::SURVEY)).await?;
+    for ((path, refusal), glance) in paths.into_iter().zip(refusals).zip(glances) {
+        match refusal.map_or(glance, |refusal| Err(Error::file(refusal))) {
+            Ok(glance) => {
+                survey.layouts.insert(path.clone(), glance.layouts);
+                files.push((path, glance.parts.into_values().collect()));
+            }
             Err(error) => survey.unreadable.push((path, error.message)),
         }
     }
@@ -118,7 +142,10 @@ pub async fn survey(source: Arc<Source>) -> Result<Survey> {
             include: None,
             exclude: Vec::new(),
             family: family(first_path),
-            format: first.part.options.clone(),
+            formats: parts
+                .iter()
+                .filter_map(|(_, it)| Some(it.part.options.get("type")?.as_str()?.to_owned()))
+                .collect(),
             columns: PartColumn::all(&planned),
             notices,
         });

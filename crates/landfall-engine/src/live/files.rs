@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use landfall_core::{FileId, Reject, Result};
+use landfall_core::{FileId, LeftOut, Reject, Result};
 use landfall_ledger::{FilePage, FileQuery, FileRecord, Position};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -64,6 +64,11 @@ impl Live {
             let its = records.iter().filter(|file| source.lanes().any(|lane| lane == file.lane));
             Some(Vec::from_iter(its.cloned())).filter(|its| !its.is_empty()).map(|its| (source, its))
         }))
+    }
+
+    /// The lines of a landed file that are neither rows nor rejects.
+    pub async fn left_out_of(&self, file: &FileRecord) -> Result<LeftOut> {
+        self.ledger.left_out(file).await
     }
 
     /// Up to `limit` of those that the ledger keeps, from the `first`th on, counting from 0.

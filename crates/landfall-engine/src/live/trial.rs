@@ -105,7 +105,7 @@ impl Live {
             return Err(Error::setup(format!("{path} cannot be shown: {rule}")));
         }
         let version = source.stat(&path).await?.ok_or_else(|| Error::setup(format!("there is no file {path}")))?;
-        let mut preview = preview_files(&source, vec![version.clone()], 1, Extent::TRIAL).await;
+        let mut preview = preview_files(&source, vec![version.clone()], 1, Extent::TRIAL).await?;
         preview
             .notices
             .extend(rule.map(|rule| format!("No source would load a file that is named like this one: {rule}.")));

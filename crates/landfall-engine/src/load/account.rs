@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use landfall_core::{Content, Counts, Error, Reject, Result, Stored};
+use landfall_core::{Content, Counts, Error, LeftOut, Reject, Result, Stored};
 
 use super::{
     Candidate, NO_RECORDS,
@@ -26,7 +26,8 @@ pub(super) struct Account {
     pub tables: BTreeMap<String, Stored>,
     pub totals: Totals,
     /// The skipped records that `filter` or `group` left out.
-    pub left_out: u64,
+    pub filtered: u64,
+    pub left_out: LeftOut,
     /// The first value that fails the file by not fitting its column.
     pub mismatch: Option<Error>,
     /// The first ones.
@@ -76,7 +77,8 @@ impl Account {
                 .add(trace.repeats);
         }
         seen.checksums.add(key, trace.checksums);
-        self.left_out += block.left_out;
+        self.filtered += block.filtered;
+        block.left_out.into_iter().for_each(|line| self.left_out.push(line));
         self.mismatch = self.mismatch.take().or(block.mismatch);
         self.note(block.notices);
         self.keep(block.rejects, block.part.member.as_deref());
@@ -146,6 +148,10 @@ impl Account {
             input.ending.get().cloned().ok_or_else(|| Error::transient("the reading stopped before its end"))?;
         self.check_balance()?;
         self.counts.skipped += ending.skipped;
+        self.left_out.append(ending.left_out, None);
+        // The version that it has grown from has the lines up to its last record.
+        self.left_out.lines.retain(|line| line.part.is_some() || line.row > input.terms.last_landed_row);
+        self.left_out.sort();
         // Even with no rows it has had its say in such a table, which an older file must not undo.
         let mut is_ranked = false;
         for part in file.parts.values().filter(|part| !part.write.is_append() && !part.is_outranked) {

@@ -65,6 +65,8 @@ impl Candidate {
 #[derive(Clone, Default)]
 pub(super) struct Terms {
     pub offsets: Offsets,
+    /// The line of the last record of the version that it continues.
+    pub last_landed_row: u64,
     /// How it relates to the earlier versions.
     pub notice: Option<String>,
     pub continues: Option<FileId>,

@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
-use landfall_core::{Counts, Error, FileId, RawBatch, Reject, RejectCode, Result, TableSchema, Write};
+use landfall_core::{Counts, Error, FileId, LeftOutLine, RawBatch, Reject, RejectCode, Result, TableSchema, Write};
 use landfall_format::Part;
 use landfall_shape::{
     FileStamp,
@@ -32,6 +32,15 @@ pub(super) struct BoundFile {
 }
 
 impl BoundFile {
+    /// A line that a batch of `part` has left out, as it is kept with the file.
+    fn left_out(&self, part: &Part, line: &LeftOutLine) -> LeftOutLine {
+        let line = self.input.file.masked_line(line.clone());
+        match &part.member {
+            Some(member) => line.within(member),
+            None => line,
+        }
+    }
+
     /// `path` is what `_file` holds.
     pub fn stamp<'a>(&self, path: &'a str) -> Stamp<'a> {
         Stamp {
@@ -66,7 +75,8 @@ pub(super) struct BlockOutcome {
     /// What `_file` holds for its rows.
     pub path: String,
     pub counts: Counts,
-    pub left_out: u64,
+    pub filtered: u64,
+    pub left_out: Vec<LeftOutLine>,
     pub mismatch: Option<Error>,
     pub totals: Totals,
     pub rejects: Vec<Reject>,
@@ -143,7 +153,8 @@ pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) ->
             part,
             bound: position,
             counts: Counts::default(),
-            left_out: 0,
+            filtered: 0,
+            left_out: Vec::new(),
             mismatch: None,
             totals: Totals::default(),
             rejects: Vec::new(),
@@ -196,7 +207,8 @@ fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome
             let hashes = &hashes[whole.rows.len() - new.rows.len()..];
             outcome.trace.see_accepted(file, bound, &outcome.part, new, hashes, &shaped.accepted);
         }
-        outcome.left_out += left_out;
+        outcome.filtered += left_out;
+        outcome.left_out.extend(whole.left_out.iter().map(|line| file.left_out(&outcome.part, line)));
         outcome.notices.extend(new.notices.iter().cloned().chain(notice.map(String::from)));
         if bound.fails_on_mismatch && outcome.mismatch.is_none() {
             outcome.mismatch = refuse_mismatch(&shaped.rejects).err();

@@ -7,7 +7,7 @@
 
 use std::collections::HashMap;
 
-use landfall_core::{Content, Counts, Error, FileId, FileVersion, LandedFile, Result};
+use landfall_core::{Content, Error, FileId, FileVersion, LandedFile, Result};
 use landfall_ledger::{Disposal, FileRecord, FileState, LandedVersion, Verdict};
 use landfall_store::Medium;
 
@@ -350,14 +350,11 @@ impl Load<'_> {
         }
         let origin = Some(origin_of(&same)).filter(|origin| *origin != claimed.version.path);
         let (digest, unwrapped) = (same.content.digest.clone(), same.content.unwrapped.clone());
+        let content = Content { digest, unwrapped, origin, continues: Some(same.id), ..Content::default() };
         self.copies.push(LandedFile {
-            id: claimed.id,
-            version: claimed.version.clone(),
-            content: Content { digest, unwrapped, origin, continues: Some(same.id), ..Content::default() },
-            counts: Counts::default(),
-            tables: Default::default(),
             stays: verdict.disposal != Some(Disposal::Landed),
             notices: verdict.notices,
+            ..LandedFile::new(claimed.id, claimed.version.clone(), content)
         });
         Ok(None)
     }

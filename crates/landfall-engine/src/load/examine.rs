@@ -13,6 +13,7 @@ use super::{
     admission::{Admission, Candidate, Terms},
     input::{Input, Portion, Portions},
     profiles::Profiles,
+    siblings::Sibling,
 };
 use crate::{
     Progress,
@@ -40,7 +41,7 @@ pub(super) async fn examine(
     room_bytes: usize,
     threads: usize,
     progress: &Arc<Progress>,
-) -> Result<Vec<(Candidate, Result<Examined>)>> {
+) -> Result<Vec<Sibling>> {
     // Small files are opened side by side, each within a share of the room. Once one has outgrown it, the others wait for
     // their turn, since many of them may then be left for a later load.
     let stored_bytes: u64 = decided.iter().map(|(candidate, _)| candidate.file.version.size).sum();
@@ -69,6 +70,7 @@ pub(super) async fn examine(
 
     let mut room = Room { bytes: room_bytes, is_empty: true, is_full: false };
     let in_turn = move |(candidate, admission, opened): (Candidate, Result<Admission>, Option<Result<Examined>>)| {
+        let terms = if let Ok(Admission::Admitted(terms)) = &admission { Some(terms.clone()) } else { None };
         let examined = admission.and_then(|admission| match (admission, opened) {
             (Admission::Skipped(verdict), _) => Ok(Examined::Skipped(verdict)),
             (Admission::Same(same), _) => Ok(Examined::Same(same)),
@@ -78,7 +80,7 @@ pub(super) async fn examine(
             (_, Some(Err(error))) => Err(error),
             (Admission::Admitted(terms), None) => examine_one(&candidate.file, &terms, &mut room, &progress),
         });
-        (candidate, examined)
+        Sibling { candidate, terms, examined }
     };
     blocking(move || early.into_iter().flatten().map(in_turn).collect()).await
 }
@@ -102,6 +104,18 @@ impl Room {
         (self.bytes, self.is_empty) = (left.unwrap_or(0), false);
         opened
     }
+}
+
+/// Gives nothing if the file is too large to be held in `room_bytes`. It blocks.
+pub(super) fn examine_again(
+    file: &SourceFile,
+    terms: &Terms,
+    room_bytes: usize,
+    progress: &Arc<Progress>,
+) -> Option<Result<Examined>> {
+    let mut room = Room { bytes: room_bytes, is_empty: false, is_full: false };
+    let examined = examine_one(file, terms, &mut room, progress);
+    (!room.is_full).then_some(examined)
 }
 
 /// It blocks.

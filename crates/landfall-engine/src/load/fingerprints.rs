@@ -53,8 +53,9 @@ pub(super) struct Fingerprinter<'a> {
 }
 
 impl<'a> Fingerprinter<'a> {
-    /// The columns `from_path` are left out, since a file can be renamed.
-    pub fn new(batch: &'a RawBatch<'a>, part: &Part, from_path: &[String]) -> Self {
+    /// The columns that come from the path are left out, since a file can be renamed.
+    pub fn new(batch: &'a RawBatch<'a>, part: &Part) -> Self {
+        let from_path = &part.path_names;
         let own = batch.names.iter().enumerate().filter(|(_, name)| !from_path.contains(name));
         let columns = own.map(|(index, name)| (index, name_hash(name), false)).collect();
         Self { batch, columns, has_header: part.names.len() > from_path.len(), spelling: Vec::new() }

@@ -116,7 +116,13 @@ fn continuing(from: &LandedVersion, prefix: &Prefix) -> Terms {
     if from.state == FileState::Undone {
         notice += &format!(" Its earlier rows {UNDONE}.");
     }
-    Terms { offsets: prefix.offsets(), continues: Some(from.id), notice: Some(notice), ..Terms::default() }
+    Terms {
+        offsets: prefix.offsets(),
+        last_landed_row: from.content.last_row,
+        continues: Some(from.id),
+        notice: Some(notice),
+        ..Terms::default()
+    }
 }
 
 impl Load<'_> {
@@ -176,8 +182,7 @@ pub(super) fn terms_by_records(file: &SourceFile, earlier: &[(LandedVersion, Str
     }
     let mut records = 0;
     read_batches(file, |part, batch| {
-        let from_path = file.source.treatments.for_part(part).reshape.path_names();
-        let mut fingerprinter = Fingerprinter::new(batch, part, from_path);
+        let mut fingerprinter = Fingerprinter::new(batch, part);
         let rows = (0..batch.rows.len()).filter_map(|row| fingerprinter.of(row));
         let fingerprints: Vec<u64> = rows.flat_map(|fingerprint| fingerprint.both()).collect();
         records += (batch.rows.len() + batch.rejects.len()) as u64;

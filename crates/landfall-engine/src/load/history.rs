@@ -43,7 +43,7 @@ pub(super) fn compare(
     if !candidates.is_empty() {
         let starts = prefixes(&mut file.open()?, candidates)?;
         if !starts.is_empty() {
-            return Ok(relation(starts, size));
+            return Ok(relation(starts, size, &can_grow));
         }
     }
     // An upload that stalled may have been finished and then compressed.
@@ -57,7 +57,7 @@ pub(super) fn compare(
         let mut text = text.take(u64::MAX);
         let starts = prefixes(&mut text, candidates)?;
         io::copy(&mut text.by_ref().take(1), &mut io::sink()).map_err(Error::from_read)?;
-        Ok(relation(starts, u64::MAX - text.limit()))
+        Ok(relation(starts, u64::MAX - text.limit(), &can_grow))
     });
     match found {
         // It is an archive, or else its load will say what is wrong with it.
@@ -67,10 +67,11 @@ pub(super) fn compare(
 }
 
 /// `starts` are the versions that a text of `size` bytes begins with, shortest first.
-fn relation(mut starts: Vec<LandedVersion>, size: u64) -> Relation {
+fn relation(mut starts: Vec<LandedVersion>, size: u64, can_grow: impl Fn(&LandedVersion) -> bool) -> Relation {
     let Some(from) = starts.pop() else { return Relation::Unrelated };
     starts.retain(|start| has_rows(start) && start.receipt > from.receipt && start.size < from.size);
-    if from.size == size && starts.is_empty() {
+    // An upload that has stalled at the end of a version which others have grown from is no new end of that line.
+    if from.size == size && (starts.is_empty() || !can_grow(&from)) {
         Relation::Same(from)
     } else {
         Relation::Grown { from, fragments: starts }

@@ -22,11 +22,12 @@ impl Load<'_> {
     ) -> Result<(Vec<LandedFile>, Vec<Vec<Reject>>), Setback> {
         self.check_identities(files, &mut accounts, transaction).await?;
         let (mut landed, mut rejects, mut bad) = (Vec::new(), Vec::new(), Vec::new());
+        let mut recorded = self.recorded.clone();
         for (index, ((member, file), mut account)) in self.members.iter().zip(files).zip(accounts).enumerate() {
             // A file that has grown or is filtered is judged as a whole, not by the few records that land.
             let landed_before = if file.input.terms.offsets.is_empty() { 0 } else { account.counts.skipped };
             let weighed =
-                Counts { loaded: account.counts.loaded + landed_before.max(account.left_out), ..account.counts };
+                Counts { loaded: account.counts.loaded + landed_before.max(account.filtered), ..account.counts };
             let verdict = if account.is_homeless {
                 let first = account.rejects.first().map(|reject| format!("; {reject}")).unwrap_or_default();
                 Err(Error::file(format!("its records have no column to load{first}")))
@@ -46,7 +47,11 @@ impl Load<'_> {
             }
             // What the binding says of the table comes true only for a file that lands.
             account.note(file.parts.values().flat_map(|part| &part.notices).cloned());
-            let Account { counts, tables, notices, content, rejects: first_rejects, .. } = account;
+            let layouts = file.input.ending.get().map_or(&[][..], |ending| &ending.layouts);
+            account.note(self.recorded.notice(layouts));
+            let parts = member.profiles.iter().zip(&member.routes);
+            let parts: Vec<_> = parts.map(|((_, part, _), route)| (part, route.table.as_str())).collect();
+            let Account { counts, tables, notices, content, left_out, rejects: first_rejects, .. } = account;
             landed.push(LandedFile {
                 // No sink has the records of a part that is outranked.
                 stays: file.parts.values().any(|part| part.is_outranked),
@@ -56,6 +61,8 @@ impl Load<'_> {
                 counts,
                 tables,
                 notices,
+                left_out,
+                layouts: recorded.learn(layouts, &parts, self.purpose),
             });
             rejects.push(first_rejects);
         }

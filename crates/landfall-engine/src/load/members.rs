@@ -15,6 +15,7 @@ use super::{
     input::Input,
     pass::Pass,
     profiles::Profiles,
+    siblings::{Sibling, reconcile},
 };
 use crate::{datasets::Route, lane::LaneWorker, metrics::Stage, workers::blocking};
 
@@ -41,14 +42,34 @@ pub(crate) enum Fate {
 }
 
 impl Load<'_> {
+    /// Fails the files that belong to a table with a log of its own, and returns the others. They stay where they are,
+    /// since moving one would damage that table.
+    pub(super) async fn refuse_parts_of_tables(&mut self, candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
+        let source = &self.worker.source;
+        let paths: Vec<_> = candidates.iter().map(|candidate| candidate.file.path()).collect();
+        let refusals = source.refusals_as_parts_of_tables(&paths).await?;
+        let mut others = Vec::new();
+        for (candidate, error) in candidates.into_iter().zip(refusals) {
+            if error.is_none() {
+                others.push(candidate);
+                continue;
+            }
+            let verdict = Verdict { failed: !source.ignore_invalid, error, ..Verdict::default() };
+            self.drop_out(&candidate.claimed, Fate::Concluded(verdict)).await?;
+        }
+        Ok(others)
+    }
+
     /// Opens the files, and makes members of those that have something to load.
     pub(super) async fn admit(&mut self, mut candidates: Vec<Candidate>) -> Result<()> {
         let (workers, first_new) = (&self.worker.engine.workers, self.members.len());
+        let mut memory = self.recorded.memory.clone();
         while !candidates.is_empty() {
             let decided = self.decide(std::mem::take(&mut candidates)).await?;
-            for (candidate, examined) in
-                examine(decided, workers.share_bytes(), workers.count(), &self.progress).await?
-            {
+            let (room_bytes, threads) = (workers.share_bytes(), workers.count());
+            let siblings = examine(decided, room_bytes, threads, &self.progress).await?;
+            let siblings = reconcile(siblings, &mut memory, room_bytes, threads, &self.progress).await?;
+            for Sibling { candidate, examined, .. } in siblings {
                 let claimed = &candidate.claimed;
                 if claimed.is_suspect {
                     let (source, path) = (&self.worker.source.name, self.worker.source.relative(&claimed.version));

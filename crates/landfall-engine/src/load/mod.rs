@@ -21,6 +21,7 @@ mod growth;
 mod history;
 mod input;
 mod judge;
+mod layouts;
 mod members;
 mod names;
 mod pass;
@@ -28,22 +29,21 @@ mod plan;
 mod profiles;
 pub(crate) mod removal;
 mod repeats;
+mod siblings;
 mod split;
 mod trace;
 mod write;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use chrono::Utc;
-use landfall_core::{Action, Counts, Error, ErrorClass, FileId, LandedFile, LoadId, Receipt, Reject, Result, fault};
+use landfall_core::{Action, Error, ErrorClass, FileId, LandedFile, LoadId, Receipt, Reject, Result, fault};
 use landfall_ledger::{Ledger, Verdict};
 use landfall_sink::{Commit, Keeping, Sink, Transaction};
 
-use self::{account::Account, convert::BoundFile, duplicates::Identity, members::Member, plan::TablePlan};
+use self::{
+    account::Account, convert::BoundFile, duplicates::Identity, layouts::Recorded, members::Member, plan::TablePlan,
+};
 pub(crate) use self::{
     admission::{Candidate, Purpose},
     members::Fate,
@@ -116,6 +116,7 @@ pub(crate) struct Load<'a> {
     /// The last receipt that the plan takes into account.
     seen: u64,
     purpose: Purpose,
+    recorded: Recorded,
     members: Vec<Member>,
     /// The files that are landed ones under other names or times.
     copies: Vec<LandedFile>,
@@ -128,18 +129,33 @@ pub(crate) struct Load<'a> {
 
 impl<'a> Load<'a> {
     pub fn new(worker: &'a LaneWorker, id: LoadId, seen: u64, purpose: Purpose) -> Self {
-        let (ledger, sink, (members, dropped, rejects)) =
-            (&worker.engine.ledger, &worker.destination.sink, Default::default());
-        let progress = worker.engine.progress.part();
-        Self { worker, ledger, sink, id, seen, purpose, members, copies: Vec::new(), progress, dropped, rejects }
+        Self {
+            worker,
+            ledger: &worker.engine.ledger,
+            sink: &worker.destination.sink,
+            id,
+            seen,
+            purpose,
+            recorded: Recorded::default(),
+            members: Vec::new(),
+            copies: Vec::new(),
+            progress: worker.engine.progress.part(),
+            dropped: HashMap::new(),
+            rejects: HashMap::new(),
+        }
     }
 
     /// An error means that nothing was committed.
-    pub async fn run(&mut self, files: Vec<Candidate>) -> Result<Outcome> {
+    pub async fn run(&mut self, mut files: Vec<Candidate>) -> Result<Outcome> {
         let _listed = self.worker.engine.running.enter(self.worker, self.id, &files, &self.progress);
         if let Some(split) = &self.worker.source.split {
             return self.split(files, &split.splitting).await;
         }
+        self.recorded = self.recorded_layouts().await?;
+        for candidate in &mut files {
+            candidate.file.memory = self.recorded.memory.clone();
+        }
+        let files = self.refuse_parts_of_tables(files).await?;
         self.admit(files).await?;
         while !self.members.is_empty() {
             match self.attempt().await {
@@ -219,14 +235,8 @@ impl<'a> Load<'a> {
     async fn is_overtaken(&self, our_own: Option<u64>) -> Result<bool> {
         let mut draft = self.draft(Action::Load, self.id);
         draft.tables = self.table_entries();
-        draft.files.extend(self.members.iter().map(|member| LandedFile {
-            stays: false,
-            id: member.candidate.claimed.id,
-            version: member.candidate.claimed.version.clone(),
-            content: member.candidate.content(String::new()),
-            counts: Counts::default(),
-            tables: BTreeMap::new(),
-            notices: Vec::new(),
+        draft.files.extend(self.members.iter().map(|Member { candidate, .. }| {
+            LandedFile::new(candidate.claimed.id, candidate.claimed.version.clone(), candidate.content(String::new()))
         }));
         removal::note_removal(&mut draft, self.members.iter().flat_map(|member| &member.input.terms.replaces));
         let mut first = self.seen + 1;

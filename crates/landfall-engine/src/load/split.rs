@@ -115,13 +115,10 @@ impl Load<'_> {
             .map(|_| "The file has changed. All of it is split again, and its earlier parts stay.".to_owned());
         let notices = claimed.notices.iter().cloned().chain(again).chain(duplicate).chain(ending.notices);
         let landed = LandedFile {
-            stays: false,
-            id: claimed.id,
-            version: claimed.version.clone(),
-            content,
             counts: Counts { loaded: records, rejected: 0, skipped: ending.skipped },
-            tables: Default::default(),
             notices: notices.chain((records == 0).then(|| NO_RECORDS.to_owned())).collect(),
+            left_out: ending.left_out,
+            ..LandedFile::new(claimed.id, claimed.version.clone(), content)
         };
         Ok(self.seal(self.draft(Action::Load, self.id), vec![landed]).await?)
     }
@@ -134,7 +131,7 @@ fn sample_head(file: &SourceFile, known_rows: &KnownRows) -> Result<(String, Rep
     let mut repeats = Repeats::default();
     let mut is_sampled = false;
     let read = read_batches(file, |part, batch| {
-        let mut fingerprinter = Fingerprinter::new(batch, part, &[]);
+        let mut fingerprinter = Fingerprinter::new(batch, part);
         if !is_sampled {
             sample.offer(row_hashes(batch).into_iter().enumerate(), &mut fingerprinter);
             is_sampled = !batch.rows.is_empty();

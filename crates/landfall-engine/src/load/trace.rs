@@ -53,7 +53,7 @@ impl Trace {
             return;
         }
         let rows = || accepted.iter().map(|row| *row as usize);
-        let mut fingerprinter = Fingerprinter::new(batch, part, source.treatments.for_part(part).reshape.path_names());
+        let mut fingerprinter = Fingerprinter::new(batch, part);
         file.sample.offer(rows().map(|row| (row, hashes[row])), &mut fingerprinter);
         let first = rows().find_map(|row| fingerprinter.of(row));
         let last = rows().rev().find_map(|row| fingerprinter.of(row));

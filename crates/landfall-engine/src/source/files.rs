@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError};
 use futures::{Stream, TryStreamExt};
 use landfall_core::{Error, FileVersion, Result};
 use landfall_format::Part;
-use landfall_store::{Horizon, Link, OnLink, Opened, Selection};
+use landfall_store::{Horizon, Link, OnLink, Opened, Selection, TableFormat};
 
 use super::{Source, own};
 use crate::sidecar::split_path;
@@ -121,6 +121,21 @@ impl Source {
 
     pub(super) fn is_sidecar(&self, path: &str) -> bool {
         self.sidecar_names.matches(split_path(path).1)
+    }
+
+    /// For each path below the root, why it is not read, if it belongs to a table that has a log of its own. A file that
+    /// `url` names by itself is read all the same.
+    pub(crate) async fn refusals_as_parts_of_tables(&self, paths: &[&str]) -> Result<Vec<Option<String>>> {
+        let refusal = |(path, format): (&&str, Option<TableFormat>)| {
+            let format = format.filter(|_| self.selection.only.as_deref() != Some(*path))?;
+            Some(format!(
+                "it belongs to a table of {}, whose {} tells live files from replaced ones and is not read; export the \
+                 table as plain files, or exclude its folder",
+                format.name(),
+                format.log_folder()
+            ))
+        };
+        Ok(paths.iter().zip(self.place.table_formats(paths).await?).map(refusal).collect())
     }
 
     /// What is now at a path, which is as the ledger has it.

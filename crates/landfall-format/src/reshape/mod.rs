@@ -2,6 +2,7 @@
 //! another, so what follows cannot tell the new columns from a file's own.
 
 mod flatten;
+mod hive;
 mod path;
 
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use crate::Piece;
 #[derive(Debug)]
 pub struct Reshape {
     flatten: Option<Arc<Flatten>>,
-    path_columns: Option<PathColumns>,
+    path_columns: PathColumns,
 }
 
 impl Reshape {
@@ -24,18 +25,10 @@ impl Reshape {
         Ok(Self { flatten, path_columns: PathColumns::from_section(source)? })
     }
 
-    /// The names of the columns that come from a file's path.
-    pub fn path_names(&self) -> &[String] {
-        self.path_columns.as_ref().map_or(&[], PathColumns::names)
-    }
-
     /// `path` gives the piece's `_file`.
     pub fn apply(&self, piece: Piece, path: impl FnOnce(&Piece) -> String) -> Piece {
         let piece = self.flattened(piece);
-        match &self.path_columns {
-            Some(columns) => columns.add_to(&path(&piece), piece),
-            None => piece,
-        }
+        self.path_columns.add_to(&path(&piece), piece)
     }
 
     pub fn flattened(&self, piece: Piece) -> Piece {

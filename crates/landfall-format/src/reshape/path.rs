@@ -1,4 +1,4 @@
-//! `path_columns`: the named groups of a regex on a file's path become columns.
+//! `path_columns`: parts of a file's path become columns.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::are_alike;
+use super::{are_alike, hive};
 use crate::{Block, Emit, Part, Piece};
 
 const NO_MATCH: &str = "The path does not match path_columns, so those columns are null.";
@@ -21,42 +21,109 @@ struct Keys {
 }
 
 #[derive(Debug)]
-pub(super) struct PathColumns {
-    pattern: Regex,
-    names: Arc<[String]>,
+pub(super) enum PathColumns {
+    /// The key is not set, so folders named `key=value` give columns.
+    Partitions,
+    /// Its named groups give them.
+    Pattern(Regex),
+    /// The key is `""`.
+    None,
 }
 
 impl PathColumns {
-    pub fn from_section(source: &mut Section) -> Result<Option<Self>> {
-        let Some(Text(pattern)) = source.read::<Keys>()?.path_columns else { return Ok(None) };
+    pub fn from_section(source: &mut Section) -> Result<Self> {
+        let Some(Text(pattern)) = source.read::<Keys>()?.path_columns else { return Ok(Self::Partitions) };
+        if pattern.is_empty() {
+            return Ok(Self::None);
+        }
         let pattern = Regex::new(&pattern).map_err(|error| source.invalid("path_columns", error))?;
-        let names: Arc<[String]> = pattern.capture_names().flatten().map(String::from).collect();
-        if names.is_empty() {
+        if pattern.capture_names().flatten().next().is_none() {
             return Err(source.invalid("path_columns", "name a group for each column, as in '^(?<region>[^/]+)/'"));
         }
-        Ok(Some(Self { pattern, names }))
+        Ok(Self::Pattern(pattern))
     }
 
-    pub fn names(&self) -> &[String] {
-        &self.names
-    }
-
-    pub fn add_to(&self, path: &str, Piece { mut part, block }: Piece) -> Piece {
-        if !part.names.is_empty() {
-            part = Arc::new(Part { names: [&part.names, &*self.names].concat(), ..Part::clone(&part) });
+    pub fn add_to(&self, path: &str, piece: Piece) -> Piece {
+        let (columns, origin): (Vec<_>, _) = match self {
+            Self::None => return piece,
+            Self::Partitions => {
+                let mut columns = hive::partitions(path);
+                columns.retain(|(name, _)| !has(&piece.part.names, name));
+                (columns, Origin::Partitions)
+            }
+            Self::Pattern(pattern) => {
+                let found = pattern.captures(path);
+                let value = |name| Some(found.as_ref()?.name(name)?.as_str().to_owned());
+                let columns = pattern.capture_names().flatten().map(|name| (name.to_owned(), value(name))).collect();
+                (columns, if found.is_some() { Origin::Groups } else { Origin::NoMatch })
+            }
+        };
+        if columns.is_empty() {
+            return piece;
         }
-        let values = self.pattern.captures(path).map(|found| {
-            self.names.iter().map(|name| found.name(name).map(|group| group.as_str().to_owned())).collect()
-        });
-        Piece { part, block: Arc::new(WithPath { block, names: self.names.clone(), values }) }
+        let mut part = Part::clone(&piece.part);
+        part.path_names = columns.iter().map(|(name, _)| name.clone()).collect();
+        if !part.names.is_empty() {
+            part.names.extend_from_slice(&part.path_names);
+        }
+        Piece { part: Arc::new(part), block: Arc::new(WithPath { block: piece.block, columns, origin }) }
     }
+}
+
+fn has(names: &[String], wanted: &str) -> bool {
+    names.iter().any(|name| are_alike(wanted, name))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    /// Some writers put a partition's column in its files too, and the file's own value then stands.
+    Partitions,
+    Groups,
+    NoMatch,
 }
 
 struct WithPath {
     block: Arc<dyn Block>,
-    names: Arc<[String]>,
-    /// Unless the path does not match.
-    values: Option<Vec<Option<String>>>,
+    columns: Vec<(String, Option<String>)>,
+    origin: Origin,
+}
+
+impl WithPath {
+    fn add_to(&self, batch: &RawBatch<'_>, emit: &mut Emit<'_>) -> Result<()> {
+        let mut names = batch.names.to_vec();
+        let mut unescaped = batch.unescaped.to_vec();
+        let mut added = Vec::new();
+        // These are the columns that some of the records name themselves, with the cell for the others.
+        let mut shared = Vec::new();
+        for (name, value) in &self.columns {
+            // As a string it is never taken for a number, which the month 10 would be and the month 01 would not.
+            let cell = value.as_ref().map_or(Cell::NULL, |value| {
+                let start = batch.text.len() + unescaped.len();
+                unescaped.extend_from_slice(value.as_bytes());
+                Cell::new(CellKind::String, start, value.len())
+            });
+            match batch.names.iter().position(|own| are_alike(name, own)) {
+                Some(column) if self.origin == Origin::Partitions => shared.push((column, cell)),
+                Some(_) => {
+                    let name = excerpt(name.as_bytes());
+                    return Err(Error::file(format!("it has a column {name} too; rename that group of path_columns")));
+                }
+                None => {
+                    names.push(name.clone());
+                    added.push(cell);
+                }
+            }
+        }
+        let rows = batch.cells.chunks_exact(batch.names.len());
+        let mut cells: Vec<Cell> = rows.flat_map(|row| row.iter().chain(&added)).copied().collect();
+        for (column, from_path) in shared {
+            let own = cells.iter_mut().skip(column).step_by(names.len());
+            own.filter(|cell| cell.kind() == CellKind::Null).for_each(|cell| *cell = from_path);
+        }
+        let mut notices = batch.notices.to_vec();
+        notices.extend((self.origin == Origin::NoMatch).then(|| NO_MATCH.to_owned()));
+        emit(&RawBatch { names: &names, unescaped: &unescaped, cells: &cells, notices: &notices, ..*batch })
+    }
 }
 
 impl Block for WithPath {
@@ -69,27 +136,6 @@ impl Block for WithPath {
     }
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
-        self.block.decode(&mut |batch| {
-            if batch.names.is_empty() {
-                return emit(batch);
-            }
-            if let Some(name) = self.names.iter().find(|ours| batch.names.iter().any(|name| are_alike(ours, name))) {
-                let name = excerpt(name.as_bytes());
-                return Err(Error::file(format!("it has a column {name} too; rename that group of path_columns")));
-            }
-            let (mut unescaped, mut added) = (batch.unescaped.to_vec(), vec![Cell::NULL; self.names.len()]);
-            for (cell, value) in added.iter_mut().zip(self.values.iter().flatten()) {
-                let Some(value) = value else { continue };
-                // As a string it is never taken for a number, which the month 10 would be and the month 01 would not.
-                *cell = Cell::new(CellKind::String, batch.text.len() + unescaped.len(), value.len());
-                unescaped.extend_from_slice(value.as_bytes());
-            }
-            let rows = batch.cells.chunks_exact(batch.names.len());
-            let cells: Vec<Cell> = rows.flat_map(|row| row.iter().chain(&added)).copied().collect();
-            let mut notices = batch.notices.to_vec();
-            notices.extend(self.values.is_none().then(|| NO_MATCH.to_owned()));
-            let names = [batch.names, &*self.names].concat();
-            emit(&RawBatch { names: &names, unescaped: &unescaped, cells: &cells, notices: &notices, ..*batch })
-        })
+        self.block.decode(&mut |batch| if batch.names.is_empty() { emit(batch) } else { self.add_to(batch, emit) })
     }
 }

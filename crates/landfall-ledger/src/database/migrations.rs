@@ -37,7 +37,7 @@ impl Migrations {
 
     /// It only reads.
     pub async fn version_of(&self, ledger: &Ledger) -> Result<Version> {
-        if !has_table(ledger).await? {
+        if !ledger.has_table(TABLE).await? {
             return Ok(Version::Empty);
         }
         let mut connection = ledger.pool.acquire().await.map_err(classify)?;
@@ -69,21 +69,23 @@ impl Migrations {
     }
 }
 
-async fn has_table(ledger: &Ledger) -> Result<bool> {
-    let mut session = ledger.session().await?;
-    let sql = match ledger.dialect {
-        Dialect::Sqlite => "SELECT 1 AS found FROM sqlite_master WHERE name = $1",
-        Dialect::Postgres => {
-            // A role that may not look into the schema must not take the state for empty.
-            if session.fetch_first("SELECT 1 AS found WHERE current_schema() IS NOT NULL", &[]).await?.is_none() {
-                return Err(Error::setup(
-                    "this role's search path has no schema that it may use; create the schema, or grant USAGE on it",
-                ));
+impl Ledger {
+    pub(crate) async fn has_table(&self, name: &str) -> Result<bool> {
+        let mut session = self.session().await?;
+        let sql = match self.dialect {
+            Dialect::Sqlite => "SELECT 1 AS found FROM sqlite_master WHERE name = $1",
+            Dialect::Postgres => {
+                // A role that may not look into the schema must not take the state for empty.
+                if session.fetch_first("SELECT 1 AS found WHERE current_schema() IS NOT NULL", &[]).await?.is_none() {
+                    return Err(Error::setup(
+                        "this role's search path has no schema that it may use; create the schema, or grant USAGE on it",
+                    ));
+                }
+                "SELECT 1 AS found FROM pg_tables WHERE schemaname = current_schema() AND CAST(tablename AS TEXT) = $1"
             }
-            "SELECT 1 AS found FROM pg_tables WHERE schemaname = current_schema() AND CAST(tablename AS TEXT) = $1"
-        }
-    };
-    Ok(session.fetch_first(sql, &params![TABLE]).await?.is_some())
+        };
+        Ok(session.fetch_first(sql, &params![name]).await?.is_some())
+    }
 }
 
 /// Tests that Postgres would let a daemon of this role make and migrate the tables.

@@ -182,16 +182,7 @@ impl Load {
 
     pub fn of_file(mut self, path: &str) -> Self {
         let version = FileVersion { path: path.to_owned(), size: 1, modified: self.draft.at, etag: None, arrival: 0 };
-        let (content, counts, notices) = Default::default();
-        self.draft.files.push(LandedFile {
-            stays: false,
-            id: version.id("source"),
-            version,
-            content,
-            counts,
-            tables: Default::default(),
-            notices,
-        });
+        self.draft.files.push(LandedFile::new(version.id("source"), version, Default::default()));
         self
     }
 

@@ -14,11 +14,14 @@ pub async fn show(reports: &Reports, json: bool, out: &mut Output) -> Result<()>
     if datasets.is_empty() {
         return out.line("No file has landed in a table yet.");
     }
-    for (index, DatasetReport { source, sink, table, files, rows, columns, versions, .. }) in
+    for (index, DatasetReport { source, sink, table, files, rows, columns, layouts, versions, .. }) in
         datasets.iter().enumerate()
     {
         let (gap, files, rows) = (if index == 0 { "" } else { "\n" }, count(*files, "file"), count(*rows, "row"));
-        out.line(format_args!("{gap}{} in {sink}, from {source}: {files}, {rows}\n", printable(table)))?;
+        out.line(format_args!("{gap}{} in {sink}, from {source}: {files}, {rows}", printable(table)))?;
+        for layout in layouts {
+            out.line(format_args!("Read with {}", printable(&layout.describe())))?;
+        }
         let mut listed = Table::new([("column", Left), ("type", Left)]);
         columns.iter().for_each(|column| listed.row([column.name.clone(), column.column_type.to_string()]));
         let mut history = Table::new([("version", Left), ("since", Left), ("changes", Left)]);
@@ -26,7 +29,7 @@ pub async fn show(reports: &Reports, json: bool, out: &mut Output) -> Result<()>
             let changes = if changes.is_empty() { count(columns.len() as u64, "column") } else { changes.join(", ") };
             history.row([version.to_string(), time(Some(*at)), changes]);
         }
-        out.line(format_args!("{listed}\n\n{history}"))?;
+        out.line(format_args!("\n{listed}\n\n{history}"))?;
     }
     Ok(())
 }

@@ -1,5 +1,5 @@
-//! `init`: a config for the files at a place. It sets only what it must, and shows what was detected in comments, so
-//! that later files are free to differ.
+//! `init`: a config for the files at a place. It sets the keys with which they were read, so that no later file
+//! can change that, and shows the inferred types in comments, so that those can still widen.
 
 use std::collections::HashSet;
 
@@ -16,8 +16,6 @@ use crate::{
 };
 
 const PATHS_SHOWN: usize = 3;
-/// The keys of `format` that are worth seeing, since they were detected.
-const DETECTED: [&str; 4] = ["type", "delimiter", "header", "record_path"];
 
 pub async fn show(InitArguments { url, to }: InitArguments, out: &mut Output) -> Result<(), Failure> {
     let to = to.unwrap_or_else(|| "sqlite://warehouse.db".to_owned());
@@ -77,6 +75,7 @@ fn write_sources(survey: &Survey, url: &str, folder: &str, text: &mut Text) {
             text.source(&table.family, url);
             text.set("include", table.include.clone());
             text.exclude(table.exclude.clone());
+            text.format(survey.settings(std::slice::from_ref(table)));
             text.describe(table, true);
         }
         return;
@@ -84,6 +83,7 @@ fn write_sources(survey: &Survey, url: &str, folder: &str, text: &mut Text) {
     text.source(folder, url);
     unreadable(text);
     text.exclude(survey.unreadable.iter().map(|(path, _)| path.clone()).collect());
+    text.format(survey.settings(&survey.tables));
     for table in &survey.tables {
         text.describe(table, survey.tables.len() == 1);
     }
@@ -121,18 +121,18 @@ impl Text {
         }
     }
 
+    fn format(&mut self, settings: Vec<(&str, Value)>) {
+        for (key, value) in settings {
+            self.set(&format!("format.{key}"), value);
+        }
+    }
+
     /// As keys to take the comment off, if the table `is_alone` in its source.
     fn describe(&mut self, table: &SurveyedTable, is_alone: bool) {
         let paths: Vec<_> = table.paths.iter().take(PATHS_SHOWN).map(String::as_str).collect();
         let more = if table.paths.len() > PATHS_SHOWN { " and others" } else { "" };
-        let format = DETECTED.iter().filter_map(|key| Some((key, table.format.get(*key).filter(|it| !it.is_null())?)));
-        let format: Vec<_> = format.map(|(key, value)| format!("{key} = {}", toml::value(value))).collect();
         self.lines.push(String::new());
-        self.comment(format_args!(
-            "Found in {}{more}. The first was read with {}.",
-            paths.join(", "),
-            format.join(", ")
-        ));
+        self.comment(format_args!("Found in {}{more}.", paths.join(", ")));
         table.notices.iter().for_each(|notice| self.comment(format_args!("Notice: {notice}")));
         if !is_alone {
             let columns: Vec<_> = table.columns.iter().map(|it| format!("{} {}", it.name, it.column_type)).collect();

@@ -1,7 +1,7 @@
 //! `run --once`, `load` and `split`.
 
 use landfall_core::{Error, Result, count};
-use landfall_engine::{Engine, LaneSummary, Setup, Shutdown};
+use landfall_engine::{Engine, FirstReject, LaneSummary, Setup, Shutdown};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -120,6 +120,9 @@ fn print_summary(lanes: &[LaneSummary], out: &mut Output) -> Result<()> {
     out.flush()?;
     for lane in lanes {
         let source = &lane.source;
+        for FirstReject { path, reject } in &lane.rejects {
+            note("rejected", &format!("{source}: {path} {reject}"));
+        }
         lane.failures.iter().for_each(|file| note("failed", &format!("{source}: {}: {}", file.path, file.error)));
         lane.errors.iter().for_each(|error| note("error", &format!("{source}: {error}")));
         if lane.paused {
