@@ -169,6 +169,12 @@ pub struct Column {
     /// The `decimal_mark` or the `date_order` that its values have shown, by which later files are read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notation: Option<String>,
+    /// The currency that its amounts have named. An amount in another one does not fit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub currency: Option<String>,
+    /// Its decimals, such as `1.1`, could all be codes, so a `1.10` must not be taken for one of them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_codes: bool,
     /// In the layout of rows that are to be merged, this marks a column that their file lacks. A row that the table
     /// has already keeps its value there.
     #[serde(skip)]
@@ -187,6 +193,8 @@ impl Column {
             foreign_type: None,
             nested: None,
             notation: None,
+            currency: None,
+            may_be_codes: false,
             is_absent: false,
         }
     }
