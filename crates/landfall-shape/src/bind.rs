@@ -99,9 +99,12 @@ impl Shape {
         }
         let existing = |index: usize| find_existing(current?, index, &planned.columns[index]);
         let widens_to_text = self.widens_to_text(current);
-        let rules_of = |index| self.rules(existing(index), targets.declared[index].map(|it| &**it), widens_to_text);
+        let rules_of = |index: usize| {
+            let declared = targets.declared[index].map(|entry| &**entry);
+            self.rules(&planned.columns[index], existing(index), declared, widens_to_text)
+        };
         let rules: Vec<Rules> = (0..planned.columns.len()).map(rules_of).collect();
-        let mut doubts = Doubts::new(&planned.columns);
+        let mut doubts = Doubts::new(&planned.columns).of_file(profile);
         for ((rules, column), shown) in rules.iter().zip(&planned.columns).zip(&shown) {
             shown.iter().for_each(|shown| doubts.add(rules, column, shown.evidence));
         }

@@ -2,7 +2,7 @@
 
 use landfall_core::{
     AuditColumn, ColumnType, Origin, Result,
-    options::{Section, Text},
+    options::{Section, Text, TextList},
 };
 use regex::bytes::Regex;
 use schemars::JsonSchema;
@@ -11,16 +11,18 @@ use serde::Deserialize;
 use crate::{
     convention::Convention,
     names::{NameStyle, RESCUED},
-    parse::Strftime,
+    parse::{Currency, Side, Strftime},
 };
 
 #[derive(Deserialize, JsonSchema)]
 struct Keys {
     #[serde(rename = "type")]
     column_type: Option<ColumnType>,
-    from: Option<Text>,
+    from: Option<TextList>,
     format: Option<String>,
     implied_decimals: Option<u8>,
+    currency: Option<String>,
+    negative: Option<Side>,
     #[serde(default)]
     required: bool,
     pattern: Option<Text>,
@@ -42,11 +44,25 @@ pub(crate) struct Declared {
     pub origin: Origin,
     /// As the sample file shows it.
     pub convention: Option<Convention>,
-    pub from: Option<String>,
+    pub may_be_codes: bool,
+    /// Its names in files, of which the first that a file has is taken.
+    pub from: Vec<String>,
     pub format: Option<Strftime>,
     pub implied_decimals: u8,
+    pub currency: DeclaredCurrency,
+    /// The side whose amounts are below zero, if the config says.
+    pub negative: Option<Side>,
     pub required: bool,
     pub pattern: Option<Pattern>,
+}
+
+/// The currencies that a column's amounts may name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum DeclaredCurrency {
+    /// The one that its files show.
+    Unset,
+    Only(Currency),
+    Any,
 }
 
 /// A regex that a whole value must match.
@@ -69,13 +85,18 @@ impl Declared {
         Ok(all)
     }
 
-    /// The name to look for in a file.
+    /// The name to look for first in a file.
     pub fn source(&self) -> &str {
-        self.from.as_deref().unwrap_or(&self.key)
+        self.sources()[0].as_str()
+    }
+
+    /// The names that it may have in a file. There is at least one.
+    pub fn sources(&self) -> &[String] {
+        if self.from.is_empty() { std::slice::from_ref(&self.key) } else { &self.from }
     }
 
     fn read(key: String, section: &mut Section, style: NameStyle) -> Result<Self> {
-        use ColumnType::{Date, Decimal, Float, Time, Timestamp, TimestampTz};
+        use ColumnType::{Date, Decimal, Float, Integer, Time, Timestamp, TimestampTz};
 
         let keys: Keys = section.read()?;
         section.finish()?;
@@ -89,6 +110,22 @@ impl Declared {
             (Some(_), Some(Decimal { .. } | Float)) => Err("this can be 38 at most"),
             (Some(_), _) => Err("this needs a type of decimal(p,s) or float beside it"),
         };
+        let is_number = matches!(keys.column_type, Some(Integer | Decimal { .. } | Float));
+        for (key, is_set) in [("currency", keys.currency.is_some()), ("negative", keys.negative.is_some())] {
+            if is_set && !is_number {
+                return Err(section.invalid(key, "this needs a type of decimal(p,s), integer or float beside it"));
+            }
+        }
+        let currency = match keys.currency.as_deref() {
+            None => DeclaredCurrency::Unset,
+            Some("any") => DeclaredCurrency::Any,
+            Some(name) => DeclaredCurrency::Only(Currency::named(name.as_bytes()).ok_or_else(|| {
+                section.invalid("currency", r#"this must be a sign such as "€", a code such as "EUR", or "any""#)
+            })?),
+        };
+        if keys.from.as_ref().is_some_and(|names| names.0.is_empty()) {
+            return Err(section.invalid("from", "name at least one column, or remove the key"));
+        }
         let pattern = keys.pattern.map(|Text(written)| Pattern::new(written));
         Ok(Self {
             // Giving a column a type must not rename it, whereas with `from` the name is the user's own choice.
@@ -97,7 +134,10 @@ impl Declared {
             column_type: keys.column_type,
             origin: Origin::Declared,
             convention: None,
-            from: keys.from.map(|Text(from)| from),
+            may_be_codes: false,
+            from: keys.from.unwrap_or_default().0,
+            currency,
+            negative: keys.negative,
             format: format.transpose().map_err(|problem| section.invalid("format", problem))?,
             implied_decimals: implied_decimals.map_err(|problem| section.invalid("implied_decimals", problem))?,
             required: keys.required,
@@ -116,8 +156,10 @@ impl Declared {
         if let Some(other) = earlier.iter().find(|other| other.name.to_lowercase() == name) {
             return Some(format!("columns.{} has the same name in the table; rename one, and set `from`", other.key));
         }
-        let other = earlier.iter().find(|other| other.source() == self.source())?;
-        Some(format!("columns.{} already takes {:?}, and a file's column can fill only one", other.key, self.source()))
+        self.sources().iter().find_map(|source| {
+            let other = earlier.iter().find(|other| other.sources().contains(source))?;
+            Some(format!("columns.{} already takes {source:?}, and a file's column can fill only one", other.key))
+        })
     }
 }
 

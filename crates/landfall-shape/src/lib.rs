@@ -15,16 +15,20 @@
 //!   why a convention takes one value to prove and one to contradict, and never a count.
 //! - The fast parsers take only values that cannot change the verdict. Every other value is added to a copy of the
 //!   sample's evidence, and the verdict is reached again by the functions that `plan` uses.
+//! - It takes two values, `1.1` and `1.10`, to make codes of a column. So a batch must also keep to the way in which
+//!   the sample writes its fractions, and then no two batches can hold such a pair between them.
 //! - Other columns bear on a verdict only through their conventions, so only by a change in their own verdicts.
 //! - A nested column keeps its structure only while each value is known to have it, which every batch is checked for.
 //! - A name that the sample lacked is taken only where it cannot alter how any other name is matched.
 
+mod advice;
 mod apply;
 mod bind;
 mod convention;
 mod convert;
 mod declared;
 mod evidence;
+mod hint;
 mod matching;
 mod meeting;
 mod names;

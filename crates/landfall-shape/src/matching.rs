@@ -9,9 +9,10 @@ use std::{collections::HashMap, hash::Hash, sync::Arc};
 use landfall_core::{Column, ColumnType, Origin};
 
 use crate::{
-    Shape,
+    Profile, Shape,
     declared::Declared,
     names::{RESCUED, numbered, snake, squashed},
+    own::Shown,
 };
 
 /// A table's columns, each with its entry in the config.
@@ -43,7 +44,7 @@ impl<'a> Targets<'a> {
             pairs.round(|entry| folded(fold, &entries[entry].name), |column| folded(fold, &columns[column].name));
         }
         pairs.round(
-            |entry| entries[entry].from.is_none().then_some(&entries[entry].key),
+            |entry| entries[entry].from.is_empty().then_some(&entries[entry].key),
             |column| Some(&columns[column].name_in_file),
         );
         let (mut declared, mut unplaced) = (vec![None; columns.len()], Vec::new());
@@ -83,6 +84,19 @@ impl<'a> Targets<'a> {
         pairs.links
     }
 
+    /// For each column, the index of each file that fills it, and what that file has there.
+    pub fn shown_by<'p>(&self, profiles: &[&'p Profile]) -> Vec<Vec<(usize, Shown<'p>)>> {
+        let mut files = vec![Vec::new(); self.columns.len()];
+        for (file, profile) in profiles.iter().enumerate() {
+            for (link, shown) in self.link(&profile.names).into_iter().zip(profile.shown()) {
+                if let Link::Column(column) = link {
+                    files[column].push((file, shown));
+                }
+            }
+        }
+        files
+    }
+
     /// The first required column that a file with these names and links lacks.
     pub fn absent_required(&self, names: &[String], links: &[Link]) -> Option<&'a Declared> {
         if self.unplaced.iter().any(|entry| entry.required) {
@@ -108,7 +122,7 @@ impl<'a> Targets<'a> {
     }
 
     fn declared_from(&self, column: usize) -> Option<&'a str> {
-        self.declared[column]?.from.as_deref()
+        self.declared[column]?.from.first().map(String::as_str)
     }
 
     /// A name that a person gave, who may have meant "the second `a`" by `a_2`.

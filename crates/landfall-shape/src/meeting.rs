@@ -5,10 +5,10 @@ use std::sync::Arc;
 use landfall_core::{Column, ColumnType, Origin};
 
 use crate::{
-    Coverage,
+    Coverage, advice,
     convention::{Convention, Question},
     declared::Declared,
-    evidence::{DATE_LIKE, Evidence, LOCAL, NUMBER, NUMBER_LIKE},
+    evidence::Evidence,
     notices::extent,
     own::Shown,
     rules::{Doubts, Rules},
@@ -39,14 +39,14 @@ impl Meeting<'_> {
     }
 
     pub fn notices(&self) -> impl Iterator<Item = String> + use<> {
-        let notation = [self.ambiguity(), self.contradiction(), self.presumption()];
+        let notation = [self.ambiguity(), self.contradiction(), self.presumption(), self.credits()];
         let rest = [self.overruled_type(), self.absence(), self.other_own_type(), self.structure()];
         [self.change()].into_iter().chain(notation).chain(rest).flatten()
     }
 
     /// The type that the column would have if this file were the only one.
     fn type_alone(&self) -> ColumnType {
-        self.rules.judge_alone(&self.evidence(), self.doubts).typed.0
+        self.rules.judge_alone(&self.evidence(), self.doubts).typed.column_type
     }
 
     /// Of the files that are planned together, only those that call for a change report it.
@@ -75,49 +75,25 @@ impl Meeting<'_> {
         if self.rules.standing != Standing::Open || self.column.column_type != ColumnType::Text || shown.own.is_some() {
             return None;
         }
-        let key = self.declared.map_or(name, |entry| &entry.key);
-        let why = match shown.question() {
-            Some(question) => self.open_question(question, shown)?,
-            None if shown.reads_as(NUMBER_LIKE) && !shown.reads_as(NUMBER) => {
-                "some of its numbers have a currency or percent sign, brackets, a typographer's minus or full-width \
-                 digits; a column with an `expr` can convert them"
-                    .to_owned()
-            }
-            None if shown.reads_as(DATE_LIKE) && !shown.reads_as(LOCAL) => format!(
-                "a year of two digits does not say its century; set columns.{key}.type and columns.{key}.format, as \
-                 in \"%d/%m/%y\""
-            ),
-            None => return None,
-        };
+        let why = advice::why_text(self.key(), shown, &self.rules, self.type_alone())?;
         Some(format!("The column {name} stays text because {why}."))
     }
 
-    /// Why values that are all numbers, or all dates, did not give their column that type.
-    fn open_question(&self, question: Question, shown: &Evidence) -> Option<String> {
-        let (signs, [first, second], settings) = (shown.signs, question.answers(), question.settings());
-        let both = format!("some values have {} and others {}", first.in_words(), second.in_words());
-        Some(match signs.answer(question) {
-            None if signs.needs(first) => format!("{both}; to reject one kind, set {settings} and declare its type"),
-            None if signs.is_unclear(question) => match question {
-                Question::Order => format!("its dates do not say which part is the day; set {settings}"),
-                Question::Marks => format!(
-                    "a number like 1{}500 could be one and a half or fifteen hundred; set {settings}, whichever is \
-                     not the thousands_mark",
-                    if signs.has_unclear(first) { first.value() } else { second.value() }
-                ),
-            },
-            answer if shown.may_be_no_numbers() || answer.is_some_and(|answer| !signs.proves(answer)) => {
-                "its values could be lists, versions, addresses or phone numbers; if they are numbers, set \
-                 decimal_mark (\",\" for 1,2) or thousands_mark (\" \" for 123 456)"
-                    .to_owned()
-            }
-            Some(answer) if answer != Convention::DecimalPoint && self.type_alone() != ColumnType::Text => format!(
-                "this file has {} there, and those loaded with it do not agree; to hold them to that, set {} and \
-                 declare its type",
-                answer.in_words(),
-                answer.setting()
-            ),
-            _ => return None,
+    fn key(&self) -> &str {
+        self.declared.map_or(&self.column.name, |entry| &entry.key)
+    }
+
+    fn credits(&self) -> Option<String> {
+        let is_read = self.rules.question == Some(Question::Marks)
+            && matches!(self.column.origin, Origin::Declared | Origin::Table);
+        let is_open = self.declared.is_none_or(|entry| entry.negative.is_none());
+        (is_read && is_open && self.shown?.evidence.amounts.has_only_credits()).then(|| {
+            format!(
+                "The column {} has amounts with CR, which are read as above zero, and none with DR; if they are below \
+                 zero, set columns.{}.negative = \"CR\" beside its type.",
+                self.column.name,
+                self.key()
+            )
         })
     }
 
@@ -136,8 +112,8 @@ impl Meeting<'_> {
         let Column { name, column_type, .. } = self.column;
         self.rules.presumes_point(self.learnt(), self.shown?.evidence, self.doubts).then(|| {
             format!(
-                "The column {name} is a {column_type}, so a number like 1.500 is read as one and a half; set {} to \
-                 settle it.",
+                "The column {name} is a {column_type} and nothing in the file speaks for a decimal comma, so a \
+                 number like 1.234 is read as a fraction; set {} to settle it.",
                 Question::Marks.settings()
             )
         })

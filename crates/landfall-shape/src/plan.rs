@@ -6,6 +6,7 @@ use crate::{
     Profile, Shape,
     convention::Convention,
     evidence::Evidence,
+    hint::Hint,
     matching::{Link, Targets, undecided},
     names::{RESCUED, make_distinct},
     options::{OnMismatch, OnNewColumn},
@@ -37,27 +38,39 @@ impl Shape {
         Ok(planned)
     }
 
+    /// See [`Recipe::amount_columns`](crate::recipe::Recipe::amount_columns).
+    pub(crate) fn amount_columns(&self, planned: &TableSchema, profiles: &[&Profile]) -> Vec<(String, ColumnType)> {
+        let targets = Targets::new(self, &planned.columns);
+        let columns = planned.columns.iter().zip(targets.shown_by(profiles));
+        let texts =
+            columns.filter(|(column, _)| (column.column_type, column.origin) == (ColumnType::Text, Origin::Inferred));
+        let declared = texts.filter_map(|(column, files)| {
+            let all = own::combine(&files.iter().map(|(_, shown)| *shown.evidence).collect::<Vec<_>>());
+            if !all.are_amounts() || Hint::of(&column.name_in_file) == Some(Hint::Codes) {
+                return None;
+            }
+            Some((column.name.clone(), all.amount_type(&self.notation)?))
+        });
+        declared.collect()
+    }
+
     /// Gives each column the convention and the type that these files call for.
     fn decide(&self, columns: &mut [Column], profiles: &[&Profile], widens_to_text: bool) {
         // Names are matched again, as `bind` will match them: a later file may have added a column that suits better.
         let targets = Targets::new(self, columns);
-        let mut files: Vec<Vec<(usize, Shown<'_>)>> = vec![Vec::new(); columns.len()];
-        for (file, profile) in profiles.iter().enumerate() {
-            for (link, shown) in targets.link(&profile.names).into_iter().zip(profile.shown()) {
-                if let Link::Column(column) = link {
-                    files[column].push((file, shown));
-                }
-            }
-        }
+        let files = targets.shown_by(profiles);
         let entries = columns.iter().zip(&targets.declared);
-        let rules: Vec<Rules> =
-            entries.map(|(column, entry)| self.rules(Some(column), entry.map(|it| &**it), widens_to_text)).collect();
+        let rules: Vec<Rules> = entries
+            .map(|(column, entry)| self.rules(column, Some(column), entry.map(|it| &**it), widens_to_text))
+            .collect();
 
         for ((column, rules), files) in columns.iter_mut().zip(&rules).zip(&files) {
             let evidence: Vec<Evidence> = files.iter().map(|(_, shown)| *shown.evidence).collect();
             column.notation = rules.learn(&evidence).map(|learnt| learnt.value().to_owned());
+            column.currency = rules.learn_currency(&evidence).map(|currency| currency.to_string());
         }
-        let mut doubts = vec![Doubts::new(columns); profiles.len()];
+        let of_table = Doubts::new(columns);
+        let mut doubts: Vec<Doubts> = profiles.iter().map(|profile| of_table.of_file(profile)).collect();
         for ((column, rules), files) in columns.iter().zip(&rules).zip(&files) {
             files.iter().for_each(|(file, shown)| doubts[*file].add(rules, column, shown.evidence));
         }
@@ -66,7 +79,10 @@ impl Shape {
             let as_read = |(file, shown): &(usize, Shown<'_>)| {
                 shown.evidence.read_by(rules.choose(learnt, shown.evidence, doubts[*file]))
             };
-            (column.column_type, column.origin) = rules.decide(&files.iter().map(as_read).collect::<Vec<_>>());
+            let typed = rules.decide(&files.iter().map(as_read).collect::<Vec<_>>());
+            column.column_type = typed.column_type;
+            column.origin = typed.origin;
+            column.may_be_codes = typed.may_be_codes;
             let shown: Vec<Shown<'_>> = files.iter().map(|(_, shown)| *shown).collect();
             column.nested = own::shared_structure(column, was_undecided, &shown);
         }

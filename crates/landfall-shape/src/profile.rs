@@ -11,6 +11,8 @@ pub struct Profile {
     pub(crate) evidence: Vec<Evidence>,
     /// One for each of the first names, if the file gives them types of its own.
     structures: Vec<Structure>,
+    /// Whether semicolons part the values of its first record, as they do where the decimal mark is a comma.
+    pub(crate) has_semicolons: Option<bool>,
     /// One name past this is enough to refuse the file, so a file whose keys are data cannot fill the memory.
     columns_max: Option<usize>,
 }
@@ -38,7 +40,8 @@ impl Profile {
 
     /// Without the names that `is_hidden` marks, and with more that can have any value of their type, if they have one.
     pub(crate) fn amended(&self, is_hidden: &[bool], added: &[(String, Option<ColumnType>)]) -> Self {
-        let mut amended = Self { columns_max: self.columns_max, ..Self::default() };
+        let mut amended =
+            Self { columns_max: self.columns_max, has_semicolons: self.has_semicolons, ..Self::default() };
         for (at, name) in self.names.iter().enumerate().filter(|(at, _)| !is_hidden[*at]) {
             amended.names.push(name.clone());
             amended.evidence.push(self.evidence[at]);
@@ -54,6 +57,7 @@ impl Profile {
     /// Adds the profile of a later part of the same file.
     pub fn merge(&mut self, later: Self) {
         self.columns_max = self.columns_max.or(later.columns_max);
+        self.has_semicolons = self.has_semicolons.or(later.has_semicolons);
         for (place, evidence) in self.place(&later.names).into_iter().zip(&later.evidence) {
             if let Some(place) = place {
                 self.evidence[place].merge(evidence);
@@ -79,6 +83,10 @@ impl Shape {
     /// Adds a batch's names and values to its file's profile.
     pub fn observe(&self, profile: &mut Profile, batch: &RawBatch<'_>) {
         profile.columns_max = Some(self.columns_max);
+        if let (None, Some(first)) = (profile.has_semicolons, batch.rows.first()) {
+            let semicolons = batch.bytes(first.record).iter().filter(|byte| **byte == b';').count();
+            profile.has_semicolons = Some(semicolons > 0 && semicolons + 1 >= batch.names.len());
+        }
         for (column, place) in profile.place(batch.names).into_iter().enumerate() {
             if let Some(place) = place {
                 profile.evidence[place].add_column(batch, column, &self.notation);

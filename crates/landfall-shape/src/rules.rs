@@ -8,13 +8,15 @@ use std::sync::Arc;
 use landfall_core::{Column, ColumnType, Origin, TableSchema};
 
 use crate::{
-    Shape,
+    Profile, Shape,
     convention::{Choice, Choices, Convention, Question},
-    declared::Declared,
+    declared::{Declared, DeclaredCurrency},
     evidence::Evidence,
+    hint::Hint,
     notation::Notation,
     options::OnMismatch,
     own,
+    parse::Currency,
     typing::{self, Standing},
 };
 
@@ -26,6 +28,13 @@ pub(crate) struct Rules {
     pub question: Option<Question>,
     /// What the sample file or earlier files have shown.
     known: Option<Convention>,
+    /// The currency that earlier files have shown, and whether a file's can take its place if there is none.
+    currency: Option<Currency>,
+    learns_currency: bool,
+    /// The sample file or earlier files have left open whether its decimals are codes.
+    may_be_codes: bool,
+    /// Its name, if it has had no fractions so far. The first that come are judged with the help of it.
+    name: Option<String>,
     /// A value that does not fit turns it to text.
     pub widens_to_text: bool,
     pub notation: Arc<Notation>,
@@ -37,13 +46,30 @@ pub(crate) struct Doubts {
     /// By question: some column of the file goes against what it has learnt.
     contradicted: [bool; 2],
     has_decimal_commas: bool,
+    has_decimal_points: bool,
+    has_semicolons: bool,
+}
+
+/// What a column is once it has taken some files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Typed {
+    pub column_type: ColumnType,
+    pub origin: Origin,
+    pub may_be_codes: bool,
+}
+
+impl Typed {
+    pub fn of(column: &Column) -> Self {
+        Self { column_type: column.column_type, origin: column.origin, may_be_codes: column.may_be_codes }
+    }
 }
 
 /// What one file, planned alone, makes of a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Verdict {
-    pub typed: (ColumnType, Origin),
+    pub typed: Typed,
     learnt: Option<Convention>,
+    currency: Option<Currency>,
     choices: Choices,
 }
 
@@ -55,14 +81,33 @@ impl Shape {
         self.on_mismatch == OnMismatch::Widen && columns.all(|column| column.origin != Origin::Table)
     }
 
-    pub(crate) fn rules(&self, existing: Option<&Column>, declared: Option<&Declared>, widens_to_text: bool) -> Rules {
+    /// `column` is as it is planned, and `existing` as the table has it.
+    pub(crate) fn rules(
+        &self,
+        column: &Column,
+        existing: Option<&Column>,
+        declared: Option<&Declared>,
+        widens_to_text: bool,
+    ) -> Rules {
         let standing = Standing::of(existing, declared);
         let has_format = declared.is_some_and(|entry| entry.format.is_some());
         let question = standing.column_type().and_then(Question::of);
         let question = question.filter(|question| !has_format || *question == Question::Marks);
         let of_sample = declared.and_then(|entry| entry.convention).filter(|it| Some(it.question()) == question);
+        let is_chosen = matches!(standing, Standing::Fixed(_, origin) if origin != Origin::Sample);
+        let has_currency_key = declared.is_some_and(|entry| entry.currency != DeclaredCurrency::Unset);
+        let is_without_fractions = matches!(standing, Standing::Open | Standing::Inferred(ColumnType::Integer));
+        let is_renamed = declared.is_some_and(|entry| entry.origin == Origin::Declared && !entry.from.is_empty());
         Rules {
             standing,
+            currency: existing.and_then(remembered_currency),
+            learns_currency: is_chosen && question == Some(Question::Marks) && !has_currency_key,
+            may_be_codes: match standing {
+                Standing::Inferred(_) => existing.is_some_and(|column| column.may_be_codes),
+                Standing::Fixed(_, Origin::Sample) => declared.is_some_and(|entry| entry.may_be_codes),
+                _ => false,
+            },
+            name: is_without_fractions.then(|| if is_renamed { &column.name } else { &column.name_in_file }.clone()),
             question,
             known: of_sample.or_else(|| Convention::remembered_by(existing?)),
             widens_to_text: widens_to_text && matches!(standing, Standing::Inferred(_)),
@@ -71,7 +116,31 @@ impl Shape {
     }
 }
 
+pub(crate) fn remembered_currency(column: &Column) -> Option<Currency> {
+    Currency::named(column.currency.as_ref()?.as_bytes())
+}
+
 impl Rules {
+    /// The currency that the column remembers once it has taken these files. A file with several teaches none.
+    pub fn learn_currency(&self, files: &[Evidence]) -> Option<Currency> {
+        if self.currency.is_some() || !self.learns_currency {
+            return self.currency;
+        }
+        files.iter().find_map(|file| file.amounts.currencies.only())
+    }
+
+    /// Whether these are the column's first fractions, and neither they nor its name show them to be quantities.
+    pub fn could_have_codes(&self, evidence: &Evidence) -> bool {
+        let is_open = evidence.own.is_none() && !evidence.fractions.are_quantities();
+        is_open && self.name.as_deref().is_some_and(|name| Hint::of(name) != Some(Hint::Quantities))
+    }
+
+    /// Whether a decimal would be likely to alter or merge some of these values.
+    pub fn has_codes(&self, evidence: &Evidence) -> bool {
+        let is_named_so = || self.name.as_deref().and_then(Hint::of) == Some(Hint::Codes);
+        evidence.fractions.has_any() && self.could_have_codes(evidence) && (evidence.fractions.clash() || is_named_so())
+    }
+
     /// The convention that the column remembers once it has taken these files.
     pub fn learn(&self, files: &[Evidence]) -> Option<Convention> {
         if self.standing == Standing::Open {
@@ -111,8 +180,8 @@ impl Rules {
         Choices { marks, order }
     }
 
-    /// Whether `1.500` is taken as it stands, because the column was made for such fractions and nothing speaks
-    /// against it. This is reported and not remembered.
+    /// Whether `1.500` is taken as it stands. The column must be made for such fractions, nothing may speak against it,
+    /// and the table's other columns or the values themselves must speak for it. This is reported and not remembered.
     pub fn presumes_point(&self, learnt: Option<Convention>, file: &Evidence, doubts: Doubts) -> bool {
         let has_room =
             matches!(self.standing.column_type(), Some(ColumnType::Float | ColumnType::Decimal { scale: 3.., .. }));
@@ -120,20 +189,36 @@ impl Rules {
             || file.signs.has_unclear(Convention::DecimalComma)
             || doubts.has_decimal_commas
             || doubts.contradicted[Question::Marks as usize];
-        has_room && learnt.is_none() && file.signs.has_unclear(Convention::DecimalPoint) && !is_opposed
+        let is_supported = doubts.has_decimal_points || !doubts.has_semicolons && file.look_like_measurements();
+        has_room && learnt.is_none() && file.signs.has_unclear(Convention::DecimalPoint) && is_supported && !is_opposed
     }
 
     /// The column's type, given the evidence of each file [as it is read](Evidence::read_by).
-    pub fn decide(&self, files: &[Evidence]) -> (ColumnType, Origin) {
-        let (column_type, origin) = self.standing.decide(&own::combine(files));
-        let becomes_text = self.widens_to_text && !files.iter().all(|file| typing::takes_all(column_type, file));
-        (if becomes_text { ColumnType::Text } else { column_type }, origin)
+    pub fn decide(&self, files: &[Evidence]) -> Typed {
+        let all = own::combine(files);
+        let has_codes = self.has_codes(&all);
+        let may_be_codes = match self.standing {
+            Standing::Fixed(..) => self.may_be_codes,
+            _ if self.may_be_codes => !all.fractions.are_quantities(),
+            _ => has_codes || all.fractions.are_short_and_unpadded() && self.could_have_codes(&all),
+        };
+        let is_open = self.standing == Standing::Open;
+        let reads_padded = is_open || !may_be_codes;
+        let (mut column_type, origin) = self.standing.decide(&all.with_padded(reads_padded));
+        let takes = |file: &Evidence| typing::takes_all(column_type, &file.with_padded(reads_padded));
+        let is_no_number =
+            is_open && all.own.is_none() && column_type.digits().is_some() && (has_codes || all.may_be_labels());
+        if is_no_number || self.widens_to_text && !files.iter().all(takes) {
+            column_type = ColumnType::Text;
+        }
+        Typed { column_type, origin, may_be_codes: may_be_codes && matches!(column_type, ColumnType::Decimal { .. }) }
     }
 
     pub fn judge_alone(&self, file: &Evidence, doubts: Doubts) -> Verdict {
-        let learnt = self.learn(&[*file]);
+        let files = std::slice::from_ref(file);
+        let learnt = self.learn(files);
         let choices = self.choose(learnt, file, doubts);
-        Verdict { typed: self.decide(&[file.read_by(choices)]), learnt, choices }
+        Verdict { typed: self.decide(&[file.read_by(choices)]), learnt, currency: self.learn_currency(files), choices }
     }
 
     /// Whether more values could change the verdict on a column that is now of this type.
@@ -150,8 +235,18 @@ impl Rules {
 impl Doubts {
     /// Those of any file of a table whose columns have all [learnt](Rules::learn) their conventions.
     pub fn new(columns: &[Column]) -> Self {
-        let has_commas = |column| Convention::remembered_by(column) == Some(Convention::DecimalComma);
-        Self { contradicted: [false; 2], has_decimal_commas: columns.iter().any(has_commas) }
+        let has = |convention| columns.iter().any(|column| Convention::remembered_by(column) == Some(convention));
+        Self {
+            contradicted: [false; 2],
+            has_decimal_commas: has(Convention::DecimalComma),
+            has_decimal_points: has(Convention::DecimalPoint),
+            has_semicolons: false,
+        }
+    }
+
+    /// With what one file shows as a whole.
+    pub fn of_file(self, profile: &Profile) -> Self {
+        Self { has_semicolons: profile.has_semicolons == Some(true), ..self }
     }
 
     /// Adds what the file has in one of those columns.

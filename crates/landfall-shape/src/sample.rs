@@ -7,7 +7,7 @@ use landfall_core::{Column, ColumnType, Error, Origin, Result};
 use crate::{
     Coverage, Profile, Shape,
     convention::Convention,
-    declared::Declared,
+    declared::{Declared, DeclaredCurrency},
     matching::{Link, Targets},
     names::RESCUED,
 };
@@ -27,7 +27,9 @@ impl Shape {
         let mut could_have_type = vec![false; table.columns.len()];
         for (link, shown) in targets.link(&sample.names).into_iter().zip(sample.shown()) {
             if let Link::Column(column) = link {
-                could_have_type[column] = shown.evidence.own.is_none() && shown.evidence.question().is_some();
+                let evidence = shown.evidence;
+                could_have_type[column] =
+                    evidence.own.is_none() && evidence.question().is_some() && !evidence.fractions.clash();
             }
         }
         let columns = table.columns.iter().zip(&targets.declared).zip(could_have_type);
@@ -35,6 +37,7 @@ impl Shape {
             let is_open = column.origin == Origin::Undecided || could && column.column_type == ColumnType::Text;
             let mut entry = entry.map_or_else(|| entry_for(column), |entry| Declared::clone(entry));
             entry.convention = Convention::remembered_by(column);
+            entry.may_be_codes = column.may_be_codes;
             if entry.column_type.is_none() && !is_open {
                 (entry.column_type, entry.origin) = (Some(column.column_type), Origin::Sample);
             }
@@ -52,7 +55,10 @@ fn entry_for(column: &Column) -> Declared {
         column_type: None,
         origin: Origin::Sample,
         convention: None,
-        from: Some(column.name_in_file.clone()),
+        may_be_codes: false,
+        from: vec![column.name_in_file.clone()],
+        currency: DeclaredCurrency::Unset,
+        negative: None,
         format: None,
         implied_decimals: 0,
         required: false,

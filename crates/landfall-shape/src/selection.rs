@@ -26,7 +26,7 @@ impl Selection {
     pub fn new(select: Option<Vec<String>>, drop: &[String], declared: &[Declared]) -> Self {
         let entry = |written: &String| {
             let renamed = declared.iter().filter(|column| loose(&column.key) == loose(written));
-            let names = renamed.filter_map(|column| column.from.clone()).chain([written.clone()]).collect();
+            let names = renamed.flat_map(|column| column.from.clone()).chain([written.clone()]).collect();
             Entry { written: written.clone(), names }
         };
         Self {

@@ -6,7 +6,7 @@ use crate::{
     Shape,
     convention::Question,
     names::{NameStyle, squashed},
-    parse::{Marks, Number, Rigor},
+    parse::{Amount, Marks, Number, Rigor, Side},
 };
 
 /// An amount counts units of ten to the minus this.
@@ -19,6 +19,7 @@ pub struct Summand {
     /// Those that the keys allow. A total that is read by the wrong ones disagrees, so nothing passes in silence.
     marks: Vec<Marks>,
     implied_decimals: u8,
+    negative: Side,
 }
 
 impl Shape {
@@ -31,6 +32,7 @@ impl Shape {
             squashed_name: declared.map_or(wanted, |column| squashed(column.source())),
             marks: allowed.map(|convention| self.notation.marks(convention)).collect(),
             implied_decimals: declared.map_or(0, |column| column.implied_decimals),
+            negative: declared.and_then(|column| column.negative).unwrap_or_default(),
         }
     }
 }
@@ -44,8 +46,12 @@ impl Summand {
     /// The amount, if `text` is a number.
     pub fn read(&self, kind: CellKind, text: &[u8]) -> Option<i128> {
         let marks = if kind == CellKind::Number { &[Marks::JSON] } else { &self.marks[..] };
-        let number = marks.iter().find_map(|marks| Number::parse(text.trim_ascii(), *marks, Rigor::Lenient))?;
-        number.with_implied_decimals(self.implied_decimals).to_decimal(38, SCALE)
+        let text = text.trim_ascii();
+        let parse = |marks: &Marks| {
+            Number::parse(text, *marks, Rigor::Lenient).or_else(|| Amount::split(text)?.number(*marks, self.negative))
+        };
+        let number = marks.iter().find_map(parse)?.with_implied_decimals(self.implied_decimals);
+        number.to_decimal(38, SCALE).or_else(|| number.to_decimal_without_noise(38, SCALE))
     }
 
     pub fn show(amount: i128) -> String {

@@ -97,24 +97,31 @@ fn infer(evidence: &Evidence) -> ColumnType {
         Some(BOOLEAN) => ColumnType::Boolean,
         Some(NUMBER) if !evidence.may_be_no_numbers() => infer_number(&evidence.numbers),
         Some(LOCAL) => widen(ColumnType::Date, evidence),
-        Some(ZONED) => ColumnType::TimestampTz,
+        Some(ZONED) if !evidence.may_be_spans() => ColumnType::TimestampTz,
         Some(TIME) => ColumnType::Time,
         _ => ColumnType::Text,
     }
 }
 
 fn infer_number(numbers: &Sizes) -> ColumnType {
+    match decimal_for(numbers) {
+        _ if numbers.has_exponent && !numbers.beyond_float => ColumnType::Float,
+        Some(ColumnType::Decimal { scale: 0, .. }) if !numbers.beyond_integer && !numbers.has_exponent => {
+            ColumnType::Integer
+        }
+        decimal => decimal.unwrap_or(ColumnType::Text),
+    }
+}
+
+/// The decimal that a new column with these numbers gets, if one holds them all.
+pub(crate) fn decimal_for(numbers: &Sizes) -> Option<ColumnType> {
     let (whole_digits, scale) = (numbers.whole_digits_up_to(DIGITS_MAX), numbers.scale_up_to(DIGITS_MAX));
-    if numbers.has_exponent && !numbers.beyond_float {
-        ColumnType::Float
-    } else if numbers.beyond_decimal || whole_digits + scale > DIGITS_MAX {
-        ColumnType::Text
-    } else if scale == 0 && !numbers.beyond_integer && !numbers.has_exponent {
-        ColumnType::Integer
+    if numbers.beyond_decimal || whole_digits + scale > DIGITS_MAX {
+        None
     } else if whole_digits + scale <= SHORT_PRECISION {
-        ColumnType::Decimal { precision: SHORT_PRECISION, scale }
+        Some(ColumnType::Decimal { precision: SHORT_PRECISION, scale })
     } else {
-        long_decimal(whole_digits, scale)
+        Some(long_decimal(whole_digits, scale))
     }
 }
 

@@ -12,6 +12,7 @@ use landfall_core::{CellKind, ColumnType, RawBatch, Result};
 use super::{Converter, Pass, is_absent};
 use crate::{
     convention::Question,
+    evidence::Forms,
     parse::{Field, Marks, Moment, Number, Rigor, lookalike, plain, time_of_day},
     typing::Standing,
 };
@@ -32,13 +33,29 @@ impl Pass<'_, '_> {
             ColumnType::Integer => self.primitives::<Int64Type>(
                 #[inline(always)]
                 |_, field| plain::integer(field),
-                |kind, text| converter.number(kind, text)?.to_integer(),
+                |kind, text| converter.integer(converter.number(kind, text)?),
             ),
-            ColumnType::Decimal { precision, scale } => self.primitives::<Decimal128Type>(
-                #[inline(always)]
-                move |kind, field| plain::decimal(field, point(kind), (precision - scale).into(), scale.into()),
-                |kind, text| converter.number(kind, text)?.to_decimal(precision, scale),
-            ),
+            ColumnType::Decimal { precision, scale } => {
+                let whole_room = usize::from(precision - scale);
+                let general = |kind, text: &[u8]| converter.decimal(converter.number(kind, text)?, precision, scale);
+                match converter.fast_forms {
+                    None => self.primitives::<Decimal128Type>(
+                        #[inline(always)]
+                        move |kind, field| plain::decimal(field, point(kind), whole_room, scale.into()),
+                        general,
+                    ),
+                    // What a format calls a number shows that the column holds no codes, so it is no fast case.
+                    Some(forms) => self.primitives::<Decimal128Type>(
+                        #[inline(always)]
+                        move |kind, field| {
+                            let mark = if kind == CellKind::Number { NO_MARK } else { settled };
+                            let takes = |places| forms.meets(Forms::of(field.text(), places));
+                            plain::decimal_if(field, mark, whole_room, scale.into(), takes)
+                        },
+                        general,
+                    ),
+                }
+            }
             ColumnType::Float => self.primitives::<Float64Type>(
                 #[inline(always)]
                 |kind, field| {
@@ -170,7 +187,7 @@ impl Converter {
     /// The kinds of cell that may go to the fast parser.
     fn fast_kinds(&self) -> u8 {
         let is_scaled = self.declared.as_ref().is_some_and(|entry| entry.implied_decimals > 0);
-        if is_scaled || self.format().is_some() || self.own == Some(ColumnType::Bytes) {
+        if is_scaled || self.presumes_point || self.format().is_some() || self.own == Some(ColumnType::Bytes) {
             return 0;
         }
         let is_numeric =

@@ -17,13 +17,13 @@ pub(crate) use variable::repeated_text;
 use crate::{
     Coverage,
     convention::{Choices, Convention, Question},
-    declared::Declared,
-    evidence::Evidence,
+    declared::{Declared, DeclaredCurrency},
+    evidence::{Evidence, Forms},
     meeting::Meeting,
     notation::Notation,
     options::OnMismatch,
-    parse::{Field, Rigor, has_mark},
-    rules::{Doubts, Rules, Verdict},
+    parse::{Field, Rigor},
+    rules::{Doubts, Rules, Typed, Verdict, remembered_currency},
     typing::Standing,
 };
 
@@ -40,6 +40,15 @@ pub(crate) struct Converter {
     doubts: Doubts,
     learnt: Option<Convention>,
     choices: Choices,
+    /// A point is taken for the decimal mark on grounds that any further value could undo.
+    presumes_point: bool,
+    /// What the config says or, failing that, what the column has shown.
+    currency: DeclaredCurrency,
+    may_be_codes: bool,
+    /// The rest of the file could still show its fractions to be codes.
+    watches_fractions: bool,
+    /// The forms of plain number that may go to the fast parser, unless all may.
+    fast_forms: Option<Forms>,
     /// What the sample showed and what came of it, if the rest of the file could still change that.
     sample: Option<(Evidence, Verdict)>,
     /// Whether that is the verdict on the sample alone. Most batches add nothing to it.
@@ -60,13 +69,30 @@ impl Converter {
         });
         let sample = (coverage == Coverage::Sample && rules.can_change(column.column_type)).then(|| {
             let mut verdict = rules.judge_alone(&evidence, doubts);
-            verdict.typed = (column.column_type, column.origin);
+            verdict.typed = Typed::of(column);
             (evidence, verdict)
         });
         // The types of a sample file were inferred, so `007` is no more an integer for them than for any such type.
         let is_chosen = matches!(rules.standing, Standing::Fixed(_, Origin::Declared | Origin::Table))
             || declared.is_some_and(|entry| entry.column_type.is_some() && entry.origin == Origin::Declared);
+        let is_decimal = matches!(column.column_type, ColumnType::Decimal { .. });
+        let watches_fractions = is_decimal && sample.is_some() && rules.could_have_codes(&evidence);
+        let limits = [
+            watches_fractions.then(|| evidence.fractions.harmless_forms()),
+            column.may_be_codes.then_some(Forms::OF_CODES),
+        ];
+        let currency = match declared.map_or(DeclaredCurrency::Unset, |entry| entry.currency) {
+            DeclaredCurrency::Unset => {
+                remembered_currency(column).map_or(DeclaredCurrency::Unset, DeclaredCurrency::Only)
+            }
+            set => set,
+        };
         Self {
+            presumes_point: rules.presumes_point(learnt, &evidence, doubts),
+            currency,
+            may_be_codes: column.may_be_codes,
+            watches_fractions,
+            fast_forms: limits.into_iter().flatten().reduce(Forms::shared_with),
             name: column.name.clone(),
             column_type: column.column_type,
             origin: column.origin,
@@ -111,7 +137,10 @@ impl Converter {
         let array = pass.array()?;
         let holds = match (&pass.evidence, &self.sample) {
             (Some(evidence), Some((sampled, _))) if evidence == sampled => self.sample_holds,
-            (Some(evidence), Some((_, verdict))) => self.rules.judge_alone(evidence, self.doubts) == *verdict,
+            (Some(evidence), Some((sampled, verdict))) => {
+                self.rules.judge_alone(evidence, self.doubts) == *verdict
+                    && (!self.watches_fractions || sampled.fractions.is_kept_to_by(&evidence.fractions))
+            }
             _ => true,
         };
         Ok(holds.then_some(array))
@@ -158,7 +187,10 @@ impl Pass<'_, '_> {
         let (Converter { name, rules, rigor, own, .. }, notation) = (self.converter, self.converter.notation());
         let (kind, field) = (cell.kind(), Field::of(self.batch, cell));
         // Zero-padded amounts all come this way, and a fixed column has nothing to learn from them.
-        let is_mute = *rigor == Rigor::Lenient && rules.question == Some(Question::Marks) && !has_mark(field.text());
+        let is_mute = *rigor == Rigor::Lenient
+            && rules.question == Some(Question::Marks)
+            && !self.converter.presumes_point
+            && field.text().iter().all(|byte| matches!(byte, b'0'..=b'9' | b' ' | b'+' | b'-'));
         if let Some(evidence) = self.evidence.as_mut().filter(|_| !is_mute) {
             evidence.add(kind, field, notation);
         }

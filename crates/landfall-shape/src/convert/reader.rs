@@ -4,8 +4,10 @@ use landfall_core::{CellKind, ColumnType, Origin};
 
 use super::Converter;
 use crate::{
-    convention::{Choice, Question},
-    parse::{Marks, Moment, Number, Rigor, Strftime, has_mark, time_of_day},
+    convention::{Choice, Convention, Question},
+    declared::DeclaredCurrency,
+    evidence::Forms,
+    parse::{Amount, Currency, Field, Marks, Moment, Number, Rigor, Strftime, plain, time_of_day},
 };
 
 impl Converter {
@@ -13,10 +15,57 @@ impl Converter {
         let number = if self.is_number_in_file(kind) {
             Number::parse(text, Marks::JSON, Rigor::Lenient)?
         } else {
-            let marks = self.notation().marks(self.choices.marks.convention);
-            Number::parse(text, marks, self.rigor).filter(|_| !self.is_unclear_number(text))?
+            let (number, currency) =
+                self.amount(text, self.notation().marks(self.choices.marks.convention), self.rigor)?;
+            let is_refused = currency.is_some_and(|currency| !self.takes(currency))
+                || self.is_unclear_number(text)
+                || self.could_be_another_code(text);
+            (!is_refused).then_some(number)?
         };
-        Some(number.with_implied_decimals(self.declared.as_ref().map_or(0, |entry| entry.implied_decimals)))
+        Some(self.scaled(number))
+    }
+
+    pub(super) fn scaled<'a>(&self, number: Number<'a>) -> Number<'a> {
+        number.with_implied_decimals(self.declared.as_ref().map_or(0, |entry| entry.implied_decimals))
+    }
+
+    /// The number that `text` spells with these marks, and the currency that it names.
+    pub(super) fn amount<'a>(
+        &self,
+        text: &'a [u8],
+        marks: Marks,
+        rigor: Rigor,
+    ) -> Option<(Number<'a>, Option<Currency>)> {
+        if let Some(number) = Number::parse(text, marks, rigor) {
+            return Some((number, None));
+        }
+        let amount = if rigor == Rigor::Lenient { Amount::split(text)? } else { return None };
+        let negative = self.declared.as_ref().and_then(|entry| entry.negative).unwrap_or_default();
+        Some((amount.number(marks, negative)?, amount.currency))
+    }
+
+    /// With no currency set or learnt, the file has shown several.
+    pub(super) fn takes(&self, currency: Currency) -> bool {
+        self.currency == DeclaredCurrency::Any || self.currency == DeclaredCurrency::Only(currency)
+    }
+
+    /// Whether `text` is like `1.10`, in a column whose `1.1` may be a code.
+    pub(super) fn could_be_another_code(&self, text: &[u8]) -> bool {
+        let parts = || plain::short_number(Field::new(text, text.len()), b'.');
+        self.may_be_codes && parts().is_some_and(|parts| Forms::of(text, parts.scale) == Forms::PADDED_PAIR)
+    }
+
+    pub(super) fn integer(&self, number: Number<'_>) -> Option<i64> {
+        self.decimal(number, 19, 0)?.try_into().ok()
+    }
+
+    /// Whoever chose the type did not mean the noise of a float by it. A file's own decimals have no such noise.
+    pub(super) fn decimal(&self, number: Number<'_>, precision: u8, scale: u8) -> Option<i128> {
+        let may_have_noise = self.rigor == Rigor::Lenient && !matches!(self.own, Some(ColumnType::Decimal { .. }));
+        match number.to_decimal(precision, scale) {
+            None if may_have_noise => number.to_decimal_without_noise(precision, scale),
+            exact => exact,
+        }
     }
 
     /// What the format calls a number is one, and is spelled as in JSON.
@@ -26,8 +75,11 @@ impl Converter {
 
     /// Whether `text` is two different numbers, and nothing says for sure which.
     pub(super) fn is_unclear_number(&self, text: &[u8]) -> bool {
-        let parses = |convention| Number::parse(text, self.notation().marks(convention), Rigor::Lenient).is_some();
-        !self.choices.marks.is_sure && has_mark(text) && Question::Marks.answers().into_iter().all(parses)
+        let grouping =
+            |convention| Some(self.amount(text, self.notation().marks(convention), Rigor::Lenient)?.0.grouping);
+        !self.choices.marks.is_sure
+            && grouping(Convention::DecimalPoint)
+                .is_some_and(|point| grouping(Convention::DecimalComma).is_some_and(|comma| point != comma))
     }
 
     /// The same, for dates.

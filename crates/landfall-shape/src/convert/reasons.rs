@@ -1,14 +1,15 @@
-//! Why a row was rejected, and the key that would help.
+//! Why a row was rejected, and the key that would help. A key is named only once the value has been read by it.
 
 use chrono::MappedLocalTime;
 use landfall_core::{CellKind, ColumnType, Origin, excerpt};
 
 use super::Converter;
 use crate::{
+    advice,
     convention::{Convention, Question},
-    declared::{Declared, Pattern},
+    declared::{Declared, DeclaredCurrency, Pattern},
     options::OnMismatch,
-    parse::{Marks, Moment, Number, Rigor},
+    parse::{Currency, Marks, Moment, Number, Rigor, spelling},
     typing::Standing,
 };
 
@@ -39,7 +40,10 @@ impl Converter {
             return format!("{} cannot be read for sure as {expected}, {source}; {doubt}", excerpt(text));
         }
         let remedy = self.specific_remedy(kind, text).unwrap_or_else(|| {
-            format!("if it stands for no value, add it to null_values; to keep it, {}", self.change_to("text"))
+            // A value with a figure in it says something, unless it is like `0000-00-00`.
+            let may_be_null = !text.iter().any(|byte| matches!(byte, b'1'..=b'9'));
+            let as_null = if may_be_null { "if it stands for no value, add it to null_values; " } else { "" };
+            format!("{as_null}to keep it, {}", self.change_to("text"))
         });
         let is_kept_from_widening = self.on_mismatch == OnMismatch::Widen && !self.rules.widens_to_text;
         let aside = if is_kept_from_widening { " (on_mismatch never widens what a person chose or made)" } else { "" };
@@ -49,8 +53,17 @@ impl Converter {
     /// Why a value that has two meanings was given neither.
     fn doubt(&self, kind: CellKind, text: &[u8]) -> Option<String> {
         let question = Question::of(self.column_type)?;
+        if !self.is_number_in_file(kind) && self.could_be_another_code(text) {
+            return Some(format!(
+                "the column may hold codes, among which 1.1 is not 1.10; if it does, {}; if they are numbers, {}",
+                self.change_to("text"),
+                self.declare_to_hold(self.amount(text, Marks::JSON, Rigor::Lenient)?.0)?
+            ));
+        }
         let meanings = match question {
-            Question::Marks if !self.is_number_in_file(kind) && self.is_unclear_number(text) => {
+            Question::Marks
+                if !self.is_number_in_file(kind) && self.is_unclear_number(text) && self.is_spelled_to_suit(text) =>
+            {
                 "its mark could be the decimal one or group thousands"
             }
             Question::Order if self.format().is_none() && self.is_unclear_date(text) => "either part could be the day",
@@ -98,38 +111,98 @@ impl Converter {
         }
     }
 
+    /// Whether a number's marks are all that keeps it from being read.
+    fn is_spelled_to_suit(&self, text: &[u8]) -> bool {
+        self.amount(text, self.notation().marks(self.choices.marks.convention), self.rigor).is_some()
+    }
+
     fn number_remedy(&self, kind: CellKind, text: &[u8]) -> Option<String> {
-        if self.number(kind, text).is_some() {
-            let change = match (self.column_type, self.rigor) {
-                (ColumnType::Float, _) if self.origin == Origin::Table => {
-                    format!("set columns.{}.type = \"float\" to take the nearest", self.key())
-                }
-                (ColumnType::Float, Rigor::Strict) => format!("{} to take the nearest", self.declare_as_is()),
-                (_, Rigor::Strict) if self.origin != Origin::Sample => self.change_to("text"),
-                _ if self.origin == Origin::Table => "widen the column in the table".to_owned(),
-                _ => format!("set columns.{}.type to a wider decimal or to text", self.key()),
-            };
-            return Some(format!("it does not fit, and values are never rounded; {change}"));
+        if let Some(number) = self.number(kind, text) {
+            return Some(format!("it does not fit, and values are never rounded; {}", self.make_room_for(number)));
         }
+        let notation = self.notation();
         let chosen = self.choices.marks.convention;
-        if Number::parse(text, self.notation().marks(chosen), Rigor::Lenient).is_some() {
-            let (as_text, as_number) = (self.change_to("text"), self.declare_as_is());
+        if let Some((number, currency)) = self.amount(text, notation.marks(chosen), Rigor::Lenient) {
+            if self.rigor == Rigor::Lenient {
+                return currency.map(|currency| self.currency_remedy(currency));
+            }
+            let as_text = self.change_to("text");
+            let as_number = self.declare_to_hold(number)?;
             return Some(format!("to keep it as written, {as_text}; to read it as a number, {as_number}"));
         }
         let parse = |convention| {
-            let marks = Marks { thousands: Marks::USUAL_THOUSANDS, ..self.notation().marks(convention) };
-            Number::parse(text, marks, self.rigor)
+            let marks = Marks { thousands: Marks::USUAL_THOUSANDS, ..notation.marks(convention) };
+            Some(self.scaled(self.amount(text, marks, self.rigor)?.0)).filter(|number| self.would_fit(*number))
         };
-        match parse(chosen) {
-            Some(number) => Some(format!("set thousands_mark = \"{}\"", number.grouping?)),
-            None => parse(chosen.other()).map(|_| self.switch_to(chosen.other())),
+        if let Some(number) = parse(chosen) {
+            return Some(format!("set thousands_mark = \"{}\"", number.grouping?));
         }
+        let number = parse(chosen.other())?;
+        let remedy = self.switch_to(chosen.other());
+        // A thousands_mark that is set must not be the new decimal mark, and must be the value's own.
+        let thousands = notation.marks(chosen).thousands;
+        let is_in_the_way = notation.thousands_are_set
+            && (thousands == [chosen.other().value()] || number.grouping.is_some_and(|mark| thousands != [mark]));
+        Some(if is_in_the_way { format!("{remedy}, and remove thousands_mark") } else { remedy })
+    }
+
+    /// Whether the column holds `number`, or would widen to.
+    fn would_fit(&self, number: Number<'_>) -> bool {
+        match self.column_type {
+            ColumnType::Float => self.to_float(number).is_some(),
+            _ if matches!(self.rules.standing, Standing::Inferred(_)) => self.type_to_hold(number).is_some(),
+            ColumnType::Decimal { precision, scale } => self.decimal(number, precision, scale).is_some(),
+            _ => self.integer(number).is_some(),
+        }
+    }
+
+    /// The column's type if it holds `number`, or else the narrowest that holds both, which it can be changed to.
+    fn type_to_hold(&self, number: Number<'_>) -> Option<ColumnType> {
+        let Some((whole_room, scale_room)) = self.column_type.digits() else {
+            return number.to_float().map(|_| self.column_type);
+        };
+        if self.column_type == ColumnType::Integer && number.to_integer().is_some() {
+            return Some(self.column_type);
+        }
+        let scale = number.scale().max(scale_room.into());
+        let precision = u8::try_from(number.whole_digits().max(whole_room.into()) + scale).ok()?;
+        (precision <= ColumnType::DECIMAL_DIGITS_MAX).then_some(ColumnType::Decimal { precision, scale: scale as u8 })
+    }
+
+    fn declare_to_hold(&self, number: Number<'_>) -> Option<String> {
+        Some(self.change_to(&self.type_to_hold(number)?.to_string()))
+    }
+
+    fn make_room_for(&self, number: Number<'_>) -> String {
+        match self.type_to_hold(number) {
+            Some(ColumnType::Float) => format!("set columns.{}.type = \"float\" to take the nearest", self.key()),
+            Some(wider) => self.change_to(&wider.to_string()),
+            None => self.change_to("text"),
+        }
+    }
+
+    fn currency_remedy(&self, currency: Currency) -> String {
+        let key = self.key();
+        let history = match self.currency {
+            DeclaredCurrency::Only(known) => format!("the column's amounts are in {known}"),
+            _ => "the file has amounts in several currencies".to_owned(),
+        };
+        format!(
+            "{history}; to take only those in {currency}, set columns.{key}.currency = \"{currency}\" beside its type; \
+             to keep them all as written, {}",
+            self.change_to("text")
+        )
     }
 
     fn moment_remedy(&self, text: &[u8]) -> Option<String> {
         let Some(moment) = self.moment(text) else {
             let other = self.choices.order.convention.other();
-            let is_in_other_order = self.format().is_none() && Moment::parse(text, Some(other)).is_some();
+            let would_fit = |moment: Moment| match self.column_type {
+                ColumnType::TimestampTz => moment.offset_seconds.is_some() || self.assumes_timezone(),
+                ColumnType::Date if !matches!(self.rules.standing, Standing::Inferred(_)) => moment.to_date().is_some(),
+                _ => moment.to_local().is_some(),
+            };
+            let is_in_other_order = self.format().is_none() && Moment::parse(text, Some(other)).is_some_and(would_fit);
             return is_in_other_order.then(|| self.switch_to(other)).or_else(|| self.format_remedy(text));
         };
         if self.column_type == ColumnType::TimestampTz {
@@ -156,12 +229,11 @@ impl Converter {
 
     fn format_remedy(&self, text: &[u8]) -> Option<String> {
         let key = self.key();
-        if let Some(format) = self.format() {
-            return Some(format!("it is no real value in columns.{key}.format, {:?}", format.written));
-        }
-        text.iter().any(u8::is_ascii_digit).then(|| {
-            format!("if it is one in another spelling, set columns.{key}.type and columns.{key}.format to suit it")
-        })
+        let formats = spelling::formats(text, self.column_type, spelling::ANY_ORDER);
+        let remedy = advice::set_format(key, self.column_type, &formats);
+        let Some(format) = self.format() else { return remedy };
+        let problem = format!("it is no real value in columns.{key}.format, {:?}", format.written);
+        Some(remedy.map_or(problem.clone(), |remedy| format!("{problem}; to read those like it instead, {remedy}")))
     }
 
     fn change_to(&self, column_type: &str) -> String {
@@ -169,10 +241,6 @@ impl Converter {
             Origin::Table => format!("alter the table's column to {column_type}"),
             _ => format!("set columns.{}.type = \"{column_type}\"", self.key()),
         }
-    }
-
-    fn declare_as_is(&self) -> String {
-        self.change_to(&self.column_type.to_string())
     }
 
     fn key(&self) -> &str {

@@ -2,14 +2,17 @@
 
 use landfall_core::CellKind;
 
-use super::{DATE_LIKE, Evidence, LOCAL, NUMBER, NUMBER_LIKE, Readings, TIME, ZONED};
+use super::{AMOUNT, DATE_LIKE, Evidence, Forms, LOCAL, NUMBER, NUMBER_LIKE, Readings, TIME, ZONED};
 use crate::{
     convention::{Convention, Question},
     notation::Notation,
-    parse::{Field, Marks, Moment, Number, Rigor, has_mark, lookalike, may_be_value, plain, time_of_day},
+    parse::{
+        Amount, Field, Marks, Moment, Number, Rigor, Side, has_mark, lookalike, may_be_value, plain, spelling,
+        time_of_day,
+    },
 };
 
-const ANY_NUMBER: Readings = NUMBER | NUMBER_LIKE;
+const ANY_NUMBER: Readings = NUMBER | NUMBER_LIKE | AMOUNT;
 
 impl Evidence {
     /// Notes a value's size and what it says about conventions, and returns the readings that it has by either.
@@ -18,25 +21,33 @@ impl Evidence {
     #[inline]
     pub(super) fn measure(&mut self, kind: CellKind, field: Field<'_>, notation: &Notation) -> Readings {
         let text = field.text();
-        if let Some((whole_digits, scale)) = plain::short_number_size(field, b'.') {
+        if let Some(plain::Parts { whole, whole_digits, scale, .. }) = plain::short_number(field, b'.') {
             if scale == 0 || kind == CellKind::Number {
                 self.numbers.add_size(whole_digits, scale);
+                self.fractions.add_other_number(scale > 0);
                 return ANY_NUMBER;
             } else if scale == 3 && (1..=3).contains(&whole_digits) && notation.point_may_be_either {
+                self.fractions.add(text, whole, scale);
+                self.has_unround |= !text.ends_with(b"0");
                 self.add_unclear_number(Convention::DecimalPoint, whole_digits);
                 return ANY_NUMBER;
             } else if notation.allows(Convention::DecimalPoint) {
-                self.marked[Convention::DecimalPoint as usize].add_size(whole_digits, scale);
+                let is_padded = self.fractions.add(text, whole, scale) == Forms::PADDED_PAIR;
+                let sizes =
+                    if is_padded { &mut self.padded } else { &mut self.marked[Convention::DecimalPoint as usize] };
+                sizes.add_size(whole_digits, scale);
                 self.signs.add_needed(Convention::DecimalPoint, true);
                 return ANY_NUMBER;
             }
         }
         if kind == CellKind::Number {
-            let number = Number::parse(text, Marks::JSON, Rigor::Lenient);
-            return number.inspect(|number| self.numbers.add(number)).map_or(0, |_| ANY_NUMBER);
+            let Some(number) = Number::parse(text, Marks::JSON, Rigor::Lenient) else { return 0 };
+            self.numbers.add(&number);
+            self.fractions.add_other_number(number.scale() > 0 || number.has_exponent);
+            return ANY_NUMBER;
         }
         if let Some(moment) = Moment::parse_iso(text) {
-            return self.add_moment(moment);
+            return self.add_moment(text, moment);
         }
         if time_of_day(text, Rigor::Strict).is_some() {
             return TIME;
@@ -49,22 +60,28 @@ impl Evidence {
         let text = written.trim_ascii();
         let is_padded = text.len() != written.len();
         if may_be_value(text)
-            && let Some(readings) =
-                self.measure_number(text, is_padded, notation).or_else(|| self.measure_date(text, is_padded, notation))
+            && let Some(readings) = (self.measure_number(text, is_padded, notation))
+                .or_else(|| self.measure_date(text, is_padded, notation))
+                .or_else(|| self.measure_amount(text, notation))
         {
             readings
         } else if self.ruled_out & NUMBER_LIKE == 0 && lookalike::is_adorned_number(text) {
             NUMBER_LIKE
-        } else if self.ruled_out & DATE_LIKE == 0 && Moment::has_short_year(text) {
+        } else if self.ruled_out & DATE_LIKE == 0
+            && let orders @ 1.. = spelling::short_year_orders(text)
+        {
+            self.short_dates.add(text, orders);
             DATE_LIKE
         } else {
             0
         }
     }
 
-    fn measure_number(&mut self, text: &[u8], is_padded: bool, notation: &Notation) -> Option<Readings> {
+    /// `is_adorned` says that the value has more around `text`, so that no type is inferred for it.
+    fn measure_number(&mut self, text: &[u8], is_adorned: bool, notation: &Notation) -> Option<Readings> {
         let parse = |convention| Number::parse(text, notation.marks(convention), Rigor::Lenient);
-        let (convention, number) = match Question::Marks.answers().map(parse) {
+        let numbers = Question::Marks.answers().map(parse);
+        let (convention, number) = match numbers {
             [None, None] => return None,
             [Some(number), _] if !has_mark(text) => (None, number),
             [Some(point), Some(comma)] if notation.set(Question::Marks).is_none() => {
@@ -72,10 +89,12 @@ impl Evidence {
                     None => (Convention::DecimalPoint, point),
                     Some(_) => (Convention::DecimalComma, comma),
                 };
-                if is_padded || fraction.is_loose {
+                self.has_unround |= text.iter().rfind(|byte| byte.is_ascii_digit()) != Some(&b'0');
+                if is_adorned || fraction.is_loose {
                     self.signs.add_unclear(convention);
-                    return Some(0);
+                    return Some(self.add_loose_number(&fraction, &numbers));
                 }
+                self.fractions.add_other_number(true);
                 self.add_unclear_number(convention, fraction.whole_digits());
                 return Some(ANY_NUMBER);
             }
@@ -90,13 +109,48 @@ impl Evidence {
         if let Some(convention) = convention {
             self.signs.add_needed(convention, !is_lookalike);
         }
-        if is_padded || number.is_loose {
-            return Some(0);
+        if is_adorned || number.is_loose {
+            self.has_loose_whole |= convention.is_none();
+            self.amounts.has_sure |= number.scale() >= 2 && !number.could_be_a_code && !is_lookalike;
+            return Some(self.add_loose_number(&number, &numbers));
         }
-        self.has_lookalike |= is_lookalike;
+        if is_lookalike {
+            let setting = [None, Some(" "), Some("."), Some(",")].iter().position(|mark| *mark == number.grouping);
+            self.lookalikes |= 1 << setting.unwrap_or(0);
+        }
         self.has_sure_grouping |= number.grouping.is_some() && !is_lookalike;
-        convention.map_or(&mut self.numbers, |convention| &mut self.marked[convention as usize]).add(&number);
+        self.fractions.add_other_number(convention.is_some() || number.grouping.is_some() || number.has_exponent);
+        match convention {
+            Some(convention) => self.marked[convention as usize].add(&number),
+            None if lookalike::could_be_a_label(text) => self.bracketed.add(&number),
+            None => self.numbers.add(&number),
+        }
         Some(ANY_NUMBER)
+    }
+
+    /// Its sizes are kept apart, since a column must not widen for a value that it will reject.
+    fn add_loose_number(&mut self, number: &Number<'_>, by_convention: &[Option<Number<'_>>; 2]) -> Readings {
+        if number.could_be_a_code {
+            return 0;
+        }
+        for (sizes, number) in self.amounts.sizes.iter_mut().zip(by_convention) {
+            number.iter().for_each(|number| sizes.add(number));
+        }
+        AMOUNT
+    }
+
+    fn measure_amount(&mut self, text: &[u8], notation: &Notation) -> Option<Readings> {
+        let amount = Amount::split(text)?;
+        let parse = |convention| amount.number(notation.marks(convention), Side::Debit);
+        let number = parse(Convention::DecimalPoint).or_else(|| parse(Convention::DecimalComma))?;
+        let readings = self.measure_number(amount.digits, true, notation)?;
+        self.amounts.add(&amount);
+        self.amounts.has_sure |= amount.has_symbol || number.grouping.is_some();
+        let groups_by_comma = amount.currency_leads && amount.currency.is_some_and(|it| it.groups_by_comma());
+        if groups_by_comma && number.grouping == Some(",") && notation.allows(Convention::DecimalPoint) {
+            self.signs.add_needed(Convention::DecimalPoint, true);
+        }
+        Some(readings)
     }
 
     #[inline]
@@ -124,15 +178,19 @@ impl Evidence {
         if set.is_none() && lookalike::could_be_no_date(text, moment) {
             self.ruled_out |= LOCAL | ZONED | DATE_LIKE;
         }
-        Some(if is_padded { 0 } else { self.add_moment(moment) })
+        Some(if is_padded { 0 } else { self.add_moment(text, moment) })
     }
 
     #[inline]
-    fn add_moment(&mut self, moment: Moment) -> Readings {
+    fn add_moment(&mut self, text: &[u8], moment: Moment) -> Readings {
         if moment.offset_seconds.is_some() {
+            let could_be_a_span = lookalike::could_be_a_span(text, moment);
+            self.has_span |= could_be_a_span;
+            self.has_sure_offset |= !could_be_a_span;
             return ZONED;
         }
         self.has_timestamp |= moment.time_micros.is_some();
+        self.short_dates.add_unlike();
         LOCAL | DATE_LIKE
     }
 }

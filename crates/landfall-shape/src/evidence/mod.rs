@@ -1,13 +1,20 @@
 //! What the values of one column could be. Every field is a union over the values, so their order does not matter.
 
+mod amounts;
+mod fractions;
 mod measure;
+mod short_dates;
 mod sizes;
 
+use amounts::Amounts;
+pub(crate) use amounts::Currencies;
+pub(crate) use fractions::{Forms, Fractions};
 use landfall_core::{CellKind, ColumnType, RawBatch};
+use short_dates::ShortDates;
 pub(crate) use sizes::Sizes;
 
 use crate::{
-    convention::{Choices, Question, Signs},
+    convention::{Choices, Convention, Question, Signs},
     notation::Notation,
     parse::{Field, may_be_value},
 };
@@ -21,13 +28,18 @@ pub(crate) const NUMBER: Readings = 1 << 1;
 pub(crate) const LOCAL: Readings = 1 << 2;
 pub(crate) const ZONED: Readings = 1 << 3;
 pub(crate) const TIME: Readings = 1 << 4;
-/// A number, or one but for a currency sign or the like.
+/// A number, or one but for a percent sign or full-width digits.
 pub(crate) const NUMBER_LIKE: Readings = 1 << 5;
 /// A date, or one but for its century.
 pub(crate) const DATE_LIKE: Readings = 1 << 6;
+/// A number that a declared decimal reads, and that is not spelled like a code.
+const AMOUNT: Readings = 1 << 7;
 
 const TYPED: Readings = BOOLEAN | NUMBER | LOCAL | ZONED | TIME;
-const ALL: Readings = TYPED | NUMBER_LIKE | DATE_LIKE;
+const ALL: Readings = TYPED | NUMBER_LIKE | DATE_LIKE | AMOUNT;
+
+const LOOKALIKE_SETTINGS: [&str; 4] =
+    [r#"decimal_mark = ",""#, r#"thousands_mark = " ""#, r#"thousands_mark = ".""#, r#"thousands_mark = ",""#];
 
 /// Until it is [read by](Self::read_by) one convention, a value has the readings that it has by either.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,8 +61,23 @@ pub(crate) struct Evidence {
     marked: [Sizes; 2],
     /// For those like `1.500` and those like `1,500`, bit `n` is set if one has `n` digits before its mark.
     unclear_digits: [u8; 2],
-    /// A number that could as well be a list, a version, an address or a phone number.
-    has_lookalike: bool,
+    /// One of those, like `1.234`, does not end in zero as round thousands do.
+    has_unround: bool,
+    /// A number with no mark, in a spelling that only a declared type takes.
+    has_loose_whole: bool,
+    /// Those like `1.10`, which a column that may hold codes does not take.
+    padded: Sizes,
+    /// Those like `(1)`, which are numbers only beside others.
+    bracketed: Sizes,
+    pub fractions: Fractions,
+    pub amounts: Amounts,
+    pub short_dates: ShortDates,
+    /// A time with an offset that could as well be a span, and one that could not.
+    has_span: bool,
+    has_sure_offset: bool,
+    /// For the numbers that could as well be lists, versions, addresses or phone numbers, a bit for each of
+    /// [`LOOKALIKE_SETTINGS`] that says otherwise.
+    lookalikes: u8,
     /// A number whose digits are grouped, and which could not.
     has_sure_grouping: bool,
     /// The type that the file itself gives the column.
@@ -112,13 +139,52 @@ impl Evidence {
     /// Whether every number that has a mark could as well be something else.
     pub fn may_be_no_numbers(&self) -> bool {
         let is_proven = Question::Marks.answers().into_iter().any(|convention| self.signs.proves(convention));
-        self.has_lookalike && !self.has_sure_grouping && !is_proven
+        self.lookalikes != 0 && !self.has_sure_grouping && !is_proven
     }
 
-    /// With only the readings that the values have by these choices, and with all their sizes in `numbers`.
+    /// Whether every number is like `(1)`.
+    pub fn may_be_labels(&self) -> bool {
+        self.bracketed != Sizes::default() && self.numbers == Sizes::default() && self.signs == Signs::default()
+    }
+
+    /// The keys that make numbers of those which could be something else.
+    pub fn lookalike_settings(&self) -> impl Iterator<Item = &'static str> {
+        let settings = LOOKALIKE_SETTINGS.into_iter().enumerate();
+        settings.filter_map(|(index, setting)| (self.lookalikes & 1 << index != 0).then_some(setting))
+    }
+
+    /// Whether every time with an offset could as well be a span.
+    pub fn may_be_spans(&self) -> bool {
+        self.has_span && !self.has_sure_offset
+    }
+
+    /// Whether values like `1.500` are written as measurements are. Among counts with a point between their thousands,
+    /// those below a thousand have no mark, and all may be round.
+    pub fn look_like_measurements(&self) -> bool {
+        self.has_unround
+            && !self.has_loose_whole
+            && self.numbers.whole_digits_up_to(ColumnType::DECIMAL_DIGITS_MAX) == 0
+    }
+
+    /// Completes `numbers`, once it has been asked whether they [may be labels](Self::may_be_labels). Those like `1.10` are among them if they `are_read`, and otherwise do not fit.
+    pub fn with_padded(mut self, are_read: bool) -> Self {
+        self.numbers.merge(&self.bracketed);
+        if are_read {
+            self.numbers.merge(&self.padded);
+        } else if self.padded != Sizes::default() {
+            self.lacks(NUMBER);
+        }
+        self
+    }
+
+    /// With only the readings that the values have by these choices, and with their sizes in `numbers`, but for those
+    /// that [`Self::with_padded`] adds.
     pub fn read_by(mut self, Choices { marks, order }: Choices) -> Self {
         let (chosen, other) = (marks.convention as usize, marks.convention.other() as usize);
         self.numbers.merge(&self.marked[chosen]);
+        if marks.convention != Convention::DecimalPoint {
+            self.padded = Sizes::default();
+        }
         for digits in (1..=3).filter(|_| marks.is_sure) {
             if self.unclear_digits[chosen] & 1 << digits != 0 {
                 self.numbers.add_size(digits, 3);
@@ -148,7 +214,16 @@ impl Evidence {
             self.marked[mark].merge(&other.marked[mark]);
             self.unclear_digits[mark] |= other.unclear_digits[mark];
         }
-        self.has_lookalike |= other.has_lookalike;
+        self.has_unround |= other.has_unround;
+        self.has_loose_whole |= other.has_loose_whole;
+        self.padded.merge(&other.padded);
+        self.bracketed.merge(&other.bracketed);
+        self.fractions.merge(&other.fractions);
+        self.amounts.merge(&other.amounts);
+        self.short_dates.merge(&other.short_dates);
+        self.has_span |= other.has_span;
+        self.has_sure_offset |= other.has_sure_offset;
+        self.lookalikes |= other.lookalikes;
         self.has_sure_grouping |= other.has_sure_grouping;
         self.own = self.own.or(other.own);
         self.has_misfit |= other.has_misfit;
@@ -217,9 +292,9 @@ impl Evidence {
             readings |= BOOLEAN;
         }
         let inferable = match kind {
-            CellKind::Number => NUMBER | NUMBER_LIKE,
+            CellKind::Number => NUMBER | NUMBER_LIKE | AMOUNT,
             _ if !notation.infer_types => 0,
-            CellKind::String => LOCAL | ZONED | TIME | DATE_LIKE,
+            CellKind::String => LOCAL | ZONED | TIME | DATE_LIKE | AMOUNT,
             _ => ALL,
         };
         self.ruled_out |= ALL & !(readings & inferable);

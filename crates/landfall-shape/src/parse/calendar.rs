@@ -31,6 +31,11 @@ pub(super) fn days(year: u32, month: u32, day: u32) -> Option<i32> {
     Some(days as i32 - DAYS_FROM_YEAR_1_TO_1970)
 }
 
+/// Whether a day is in the years that ordinary records have.
+pub(super) fn is_usual(day: i32) -> bool {
+    (days(1600, 1, 1)..days(2300, 1, 1)).contains(&Some(day))
+}
+
 /// The microseconds from midnight to a time, if there is such a time. No sink has a place for a leap second.
 #[inline(always)]
 pub(super) fn micros(hour: u32, minute: u32, second: u32) -> Option<i64> {

@@ -2,7 +2,7 @@
 //!
 //! These decide only whether a new column gets a type. In a column that has one, each value is read as that.
 
-use super::{Marks, Moment, Number, Rigor, calendar};
+use super::{Marks, Moment, Number, Rigor, calendar, temporal::ends_like_a_span};
 
 /// Whether a number like `1,2` or `1001,1002` could be a list of two choices or ids.
 pub(crate) fn could_be_a_pair(text: &[u8]) -> bool {
@@ -36,27 +36,43 @@ pub(crate) fn could_be_a_code(text: &[u8], mark: &str) -> bool {
 pub(crate) fn could_be_no_date(text: &[u8], moment: Moment) -> bool {
     let year_start = |year| calendar::days(year, 1, 1).unwrap_or_default();
     // The first day and the last year stand for "always" and "never".
-    let is_usual = (year_start(1600)..year_start(2300)).contains(&moment.days)
-        || moment.days == year_start(1)
-        || moment.days >= year_start(9999);
+    let is_usual = calendar::is_usual(moment.days) || moment.days == year_start(1) || moment.days >= year_start(9999);
     let is_iso = text.get(..10).and_then(Moment::parse_iso).is_some();
     let leads_with_year = text.iter().take_while(|byte| byte.is_ascii_digit()).count() == 4;
     !is_iso && !is_usual || leads_with_year && text.get(4) == Some(&b'.') && text.len() < 10
 }
 
-/// Whether `text` is a number with a currency sign, a percent sign, a typographer's minus, brackets or full-width digits.
+/// Whether a time with an offset could be a span, such as `2026-03-14 09:00-10:00` or the night `22:00-06:00`.
+#[inline]
+pub(crate) fn could_be_a_span(text: &[u8], moment: Moment) -> bool {
+    const DAY_SECONDS: i64 = 24 * 3600;
+    const NIGHT_SECONDS_MAX: i64 = 16 * 3600;
+    let (Some(micros), Some(offset @ ..=0)) = (moment.time_micros, moment.offset_seconds) else { return false };
+    // ISO 8601 writes its spans with a slash, so whoever writes its `T` means an offset.
+    if text.get(10) == Some(&b'T') || !ends_like_a_span(text) {
+        return false;
+    }
+    let length = -i64::from(offset) - micros / calendar::MICROS_PER_SECOND;
+    length >= 0 || length + DAY_SECONDS <= NIGHT_SECONDS_MAX
+}
+
+/// Whether a number like `(1)` or `(2019)` could be a footnote's mark, a year or a dialling code.
+pub(crate) fn could_be_a_label(text: &[u8]) -> bool {
+    matches!(text, [b'(', digits @ .., b')'] if digits.iter().all(u8::is_ascii_digit))
+}
+
+/// Whether `text` is a number with a percent sign or full-width digits.
 pub(crate) fn is_adorned_number(text: &[u8]) -> bool {
-    const SIGNS: &str = "$€£¥₹%()−";
     let Ok(text) = str::from_utf8(text) else { return false };
     let is_wide_digit = |letter| matches!(letter, '０'..='９');
     if text.ends_with(is_wide_digit) {
         return text.chars().all(|letter| is_wide_digit(letter) || "．，－.,-".contains(letter));
     }
-    let bare = text.trim_matches(|sign: char| SIGNS.contains(sign) || sign == '-' || sign.is_whitespace());
+    let Some(bare) = text.strip_suffix('%').map(str::trim_end) else { return false };
     let parses = |decimal| {
         Number::parse(bare.as_bytes(), Marks { decimal, thousands: Marks::USUAL_THOUSANDS }, Rigor::Strict).is_some()
     };
-    (parses(b'.') || parses(b',')) && text.contains(|sign| SIGNS.contains(sign))
+    parses(b'.') || parses(b',')
 }
 
 fn unpadded(digits: &[u8]) -> Option<u64> {

@@ -1,16 +1,21 @@
 //! Text to values. Nothing here rounds: a value is read exactly or not at all.
 
+mod amount;
 mod calendar;
+mod currency;
 mod date;
 mod field;
 pub(crate) mod lookalike;
 mod number;
 pub(crate) mod plain;
+pub(crate) mod spelling;
 mod strftime;
 mod temporal;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use amount::{Amount, Side};
+pub(crate) use currency::Currency;
 pub(crate) use field::Field;
 pub(crate) use number::{Marks, Number, has_mark};
 pub(crate) use strftime::Strftime;
@@ -21,18 +26,20 @@ pub(crate) use temporal::{Moment, time_of_day};
 pub(crate) enum Rigor {
     /// Those that can mean nothing else, for a type that was inferred.
     Strict,
-    /// Also `007`, `+5`, `1E5` and `9:30`, where the type is known.
+    /// Also `007`, `+5`, `1E5`, `$5` and `9:30`, where the type is known.
     Lenient,
 }
 
-/// True of every number and date, however leniently it is read.
+/// True of every number, amount and date, however leniently it is read.
 #[inline]
 pub(crate) fn may_be_value(text: &[u8]) -> bool {
     let text = text.trim_ascii_start();
-    matches!(text, [b'0'..=b'9' | b'-' | b'+' | b'.' | b',', ..]) || date::starts_with_name(text)
+    matches!(text, [b'0'..=b'9' | b'-' | b'+' | b'.' | b',', ..])
+        || date::starts_with_name(text)
+        || amount::may_lead(text)
 }
 
-/// True of every number, ISO date and time that is read strictly.
+/// True of every value that a fast parser takes for a number, an ISO date or a time.
 #[inline]
 pub(crate) fn starts_like_number(text: &[u8]) -> bool {
     matches!(text, [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..])

@@ -40,13 +40,19 @@ pub(crate) struct Number<'a> {
     pub grouping: Option<&'static str>,
     /// It is a number only when read [leniently](Rigor::Lenient).
     pub is_loose: bool,
+    /// It is spelled as codes and phone numbers are: `007`, `1E5`, `+49` or `5.`.
+    pub could_be_a_code: bool,
 }
 
 impl<'a> Number<'a> {
     pub fn parse(text: &'a [u8], marks: Marks, rigor: Rigor) -> Option<Self> {
         let (unsigned, negative, sign_trails) = match text {
             [sign @ (b'-' | b'+'), unsigned @ ..] => (unsigned, *sign == b'-', false),
-            [unsigned @ .., b'-'] => (unsigned, true, true),
+            // These three bytes are a typographer's minus.
+            [0xe2, 0x88, 0x92, unsigned @ ..] => (unsigned, true, false),
+            [b'(', unsigned @ .., b')'] | [unsigned @ .., b'-'] | [unsigned @ .., 0xe2, 0x88, 0x92] => {
+                (unsigned, true, true)
+            }
             unsigned => (unsigned, false, false),
         };
         let (whole_len, grouping) = whole(unsigned, marks)?;
@@ -56,13 +62,17 @@ impl<'a> Number<'a> {
         let scale = written_scale.unwrap_or(0);
         let exponent = match suffix {
             _ if whole_len + scale == 0 => return None,
+            // The dash of `950,-` stands for no cents, and is no minus.
+            [] if sign_trails && written_scale == Some(0) => return None,
             [] => 0,
             [b'e' | b'E', exponent @ ..] if is_standard => str::from_utf8(exponent).ok()?.parse::<i32>().ok()?,
             _ => return None,
         };
-        let is_padded = text[0] == b'+' || whole_len > 1 && unsigned[0] == b'0';
-        let could_be_a_code = written_scale.is_none() && suffix.get(1).is_some_and(u8::is_ascii_digit);
-        let is_loose = is_padded || could_be_a_code || whole_len == 0 || written_scale == Some(0);
+        let has_plus = text[0] == b'+';
+        let could_be_a_code = whole_len > 1 && unsigned[0] == b'0'
+            || written_scale.is_none() && (has_plus || suffix.get(1).is_some_and(u8::is_ascii_digit))
+            || written_scale == Some(0);
+        let is_loose = could_be_a_code || has_plus || whole_len == 0;
         if is_loose && rigor == Rigor::Strict {
             return None;
         }
@@ -73,7 +83,7 @@ impl<'a> Number<'a> {
         let significant = &mantissa[mantissa.iter().position(is_significant).unwrap_or(0)..end];
         let power = i64::from(exponent) - scale as i64 + count_digits(&mantissa[end..]) as i64;
         Some(Self {
-            standard_text: (is_standard && marks.decimal == b'.').then_some(text),
+            standard_text: (is_standard && marks.decimal == b'.' && text[0].is_ascii()).then_some(text),
             negative,
             significant,
             digit_count: count_digits(significant),
@@ -82,7 +92,12 @@ impl<'a> Number<'a> {
             has_exponent: !suffix.is_empty(),
             grouping,
             is_loose,
+            could_be_a_code,
         })
+    }
+
+    pub fn negated(self) -> Self {
+        Self { standard_text: None, negative: !self.negative, ..self }
     }
 
     /// Puts the point `places` from the right, unless the number has its own.
@@ -116,8 +131,22 @@ impl<'a> Number<'a> {
         if self.magnitude() + i64::from(scale) > i64::from(precision) {
             return None;
         }
-        let magnitude = self.digits().fold(0, |sum, digit| sum * 10 + i128::from(digit - b'0')) * 10i128.pow(zeros);
+        let magnitude = self.significand() * 10i128.pow(zeros);
         Some(if self.negative { -magnitude } else { magnitude })
+    }
+
+    /// The unscaled value of a float such as `903.9000000000001`, if the 15 digits that a spreadsheet shows of it fit.
+    ///
+    /// The last of those must lie past the scale, or a true digit could be rounded into the result.
+    pub fn to_decimal_without_noise(self, precision: u8, scale: u8) -> Option<i128> {
+        let noise_digits = self.digit_count.checked_sub(FLOAT_DIGITS).filter(|count| (1..=2).contains(count))?;
+        let kept_digits = self.magnitude() + i64::from(scale);
+        let zeros = u32::try_from(FLOAT_DIGITS as i64 - kept_digits).ok().filter(|zeros| (1..=15).contains(zeros))?;
+        let noise_unit = 10i128.pow(noise_digits as u32);
+        let shown = (self.significand() + noise_unit / 2) / noise_unit;
+        let magnitude = shown / 10i128.pow(zeros);
+        let fits = shown % 10i128.pow(zeros) == 0 && magnitude < 10i128.pow(precision.into());
+        fits.then_some(if self.negative { -magnitude } else { magnitude })
     }
 
     /// The nearest float, unless the number is too large or too small for one.
@@ -154,6 +183,11 @@ impl<'a> Number<'a> {
         self.digit_count as i64 + self.power
     }
 
+    /// The significant digits as one number. There must be 38 at most.
+    fn significand(&self) -> i128 {
+        self.digits().fold(0, |sum, digit| sum * 10 + i128::from(digit - b'0'))
+    }
+
     fn digits(&self) -> impl Iterator<Item = u8> + Clone {
         self.significant.iter().copied().filter(u8::is_ascii_digit)
     }
@@ -163,17 +197,24 @@ fn run(text: &[u8]) -> usize {
     text.iter().take_while(|byte| byte.is_ascii_digit()).count()
 }
 
-/// The length of the part before the point, and the mark between its groups. They must be of three, or `1,5` would pass
-/// for fifteen.
+/// The length of the part before the point, and the mark between its groups. The last must be of three, or `1,5` would
+/// pass for fifteen. Those before it are all of three, or all of two as in the Indian `12,34,567`.
 fn whole(text: &[u8], marks: Marks) -> Option<(usize, Option<&'static str>)> {
     let first_group = run(text);
     let follows = |mark: &&str| mark.as_bytes() != [marks.decimal] && text[first_group..].starts_with(mark.as_bytes());
-    let (mut len, grouping) = (first_group, marks.thousands.iter().copied().find(follows));
-    while let Some(group) = grouping.and_then(|mark| text[len..].strip_prefix(mark.as_bytes())) {
-        if !(1..=3).contains(&first_group) || text[0] == b'0' || run(group) != 3 {
-            return None;
-        }
-        len = text.len() - group.len() + 3;
+    let Some(mark) = marks.thousands.iter().copied().find(follows) else { return Some((first_group, None)) };
+    let is_indian = mark == "," && run(&text[first_group + 1..]) == 2;
+    let inner_group = if is_indian { 2 } else { 3 };
+    if !(1..=inner_group).contains(&first_group) || text[0] == b'0' {
+        return None;
     }
-    Some((len, grouping))
+    let mut rest = &text[first_group + mark.len()..];
+    loop {
+        let group = run(rest);
+        match rest[group..].strip_prefix(mark.as_bytes()) {
+            Some(next) if group == inner_group => rest = next,
+            None if group == 3 => return Some((text.len() - rest.len() + group, Some(mark))),
+            _ => return None,
+        }
+    }
 }

@@ -37,13 +37,25 @@ fn signed(magnitude: i64, negative: bool) -> i64 {
 /// The unscaled value of a number that has at most `whole_room` digits before the point and `scale` after it.
 #[inline(always)]
 pub(crate) fn decimal(field: Field<'_>, point: u8, whole_room: usize, scale: usize) -> Option<i128> {
+    decimal_if(field, point, whole_room, scale, |_| true)
+}
+
+/// The same, if `takes` accepts the count of digits after its point.
+#[inline(always)]
+pub(crate) fn decimal_if(
+    field: Field<'_>,
+    point: u8,
+    whole_room: usize,
+    scale: usize,
+    takes: impl Fn(usize) -> bool,
+) -> Option<i128> {
     if let Some(short) = Short::parse(field, point).filter(|_| scale <= RUN_MAX - 8) {
         let magnitude = || (short.digits * POWERS_OF_TEN[scale - short.scale]) as i64;
-        return (short.whole_digits <= whole_room && short.scale <= scale)
+        return (short.whole_digits <= whole_room && short.scale <= scale && takes(short.scale))
             .then(|| signed(magnitude(), short.negative).into());
     }
     let parts = Parts::split(field, point)?;
-    if parts.whole_digits > whole_room || parts.scale > scale || scale > RUN_MAX {
+    if parts.whole_digits > whole_room || parts.scale > scale || scale > RUN_MAX || !takes(parts.scale) {
         return None;
     }
     let fraction = parts.fraction * POWERS_OF_TEN[scale - parts.scale];
@@ -61,10 +73,10 @@ pub(crate) fn float(field: Field<'_>, point: u8) -> Option<f64> {
     Some(if parts.negative { -magnitude } else { magnitude })
 }
 
-/// The digits before and after the point, for a number short enough to be exact in a float.
+/// The parts of a number that is short enough to be exact in a float.
 #[inline]
-pub(crate) fn short_number_size(field: Field<'_>, point: u8) -> Option<(usize, usize)> {
-    Parts::split(field, point).filter(Parts::is_short).map(|parts| (parts.whole_digits, parts.scale))
+pub(crate) fn short_number(field: Field<'_>, point: u8) -> Option<Parts> {
+    Parts::split(field, point).filter(Parts::is_short)
 }
 
 /// A number that fits in one word, apart from its sign. It is read with no branch on where its point is.
@@ -95,13 +107,13 @@ impl Short {
     }
 }
 
-struct Parts {
+pub(crate) struct Parts {
     negative: bool,
-    whole: u64,
+    pub whole: u64,
     /// None are counted in `0.5`.
-    whole_digits: usize,
+    pub whole_digits: usize,
     fraction: u64,
-    scale: usize,
+    pub scale: usize,
 }
 
 impl Parts {

@@ -10,7 +10,7 @@ use super::{
     date::{self, Year},
     plain::all_below_ten,
 };
-use crate::convention::{Convention, Question};
+use crate::convention::Convention;
 
 /// A date, with as much of a time and a zone as was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,9 +29,9 @@ impl Moment {
         Self::parse_iso(text).or_else(|| Self::parse_other(text, order, Year::Full))
     }
 
-    /// Whether `text` would be a date if its year had its century.
-    pub fn has_short_year(text: &[u8]) -> bool {
-        Question::Order.answers().into_iter().any(|order| Self::parse_other(text, Some(order), Year::Short).is_some())
+    /// What `text` would be if its year of two digits were in this century.
+    pub fn parse_with_short_year(text: &[u8], order: Convention) -> Option<Self> {
+        Self::parse_other(text, Some(order), Year::Short)
     }
 
     fn parse_other(text: &[u8], order: Option<Convention>, year: Year) -> Option<Self> {
@@ -60,7 +60,7 @@ impl Moment {
         let offset_seconds = match zone {
             [] => None,
             [b'Z'] => Some(0),
-            _ => Some(offset(zone, rigor)?),
+            _ => Some(offset(zone, rigor).filter(|seconds| could_be_a_zone(*seconds) || !ends_like_a_span(rest))?),
         };
         let moment = Self { days, time_micros: Some(time_micros), offset_seconds };
         (offset_seconds.is_none() || moment.to_instant().is_some()).then_some(moment)
@@ -187,6 +187,22 @@ fn offset(text: &[u8], rigor: Rigor) -> Option<i32> {
     let (minutes, rest) =
         if rest.is_empty() { (0, rest) } else { number(rest.strip_prefix(b":").unwrap_or(rest), 2, 2)? };
     (rest.is_empty() && hours < 24 && minutes < 60).then(|| sign * (hours * 3600 + minutes * 60) as i32)
+}
+
+/// False of an offset behind UTC that no clocks keep, such as `-11:30`.
+#[inline]
+fn could_be_a_zone(offset_seconds: i32) -> bool {
+    let minutes_behind = -offset_seconds / 60;
+    minutes_behind <= 0
+        || minutes_behind <= 12 * 60 && minutes_behind % 60 == 0
+        || [150, 210, 270, 570].contains(&minutes_behind)
+}
+
+/// Whether `text` ends as `10:00-11:30` or `08:00-12` do. A span's two ends are written alike, so a time with seconds,
+/// or a space on one side of the dash, shows an offset.
+pub(super) fn ends_like_a_span(text: &[u8]) -> bool {
+    let ([start @ .., b'-', _, _, b':', _, _] | [start @ .., b'-', _, _]) = text else { return false };
+    !start.ends_with(b" ") && start.iter().filter(|byte| **byte == b':').count() == 1
 }
 
 /// The number in the first `digits_min` to `digits_max` digits, and the text after it.

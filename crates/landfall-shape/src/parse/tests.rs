@@ -64,7 +64,8 @@ proptest! {
         prop_assert!(unscaled.is_none() || general.to_decimal(38, scale as u8) == unscaled);
         let is_short = general.whole_digits() + general.scale() <= 15;
         prop_assert_eq!(plain::float(field, b'.'), text.parse().ok().filter(|_| is_short));
-        prop_assert_eq!(plain::short_number_size(field, b'.'), is_short.then(|| (general.whole_digits(), general.scale())));
+        let size = plain::short_number(field, b'.').map(|parts| (parts.whole_digits, parts.scale));
+        prop_assert_eq!(size, is_short.then(|| (general.whole_digits(), general.scale())));
     }
 
     #[test]

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use chrono_tz::Tz;
 use landfall_core::{
-    AuditColumn, Column, Limits, RawBatch, Reject, Result, TableSchema,
+    AuditColumn, Column, ColumnType, Limits, RawBatch, Reject, Result, TableSchema,
     options::{Section, Text},
 };
 use schemars::JsonSchema;
@@ -156,6 +156,12 @@ impl Recipe {
         let members = self.plan_records(current.map(|table| grouping.keys_of(table)).as_ref(), profiles)?;
         let table = current.cloned().unwrap_or_else(|| TableSchema::new(Vec::new(), self.audit.clone()));
         Ok(grouping.plan(table, &members))
+    }
+
+    /// The columns of `planned` that stay text though they hold amounts, such as `($4.50)`, each with a decimal that
+    /// would read all its values if it were declared. No other key is needed, since such a column learns its own marks.
+    pub fn amount_columns(&self, planned: &TableSchema, profiles: &[&Profile]) -> Vec<(String, ColumnType)> {
+        self.shape.amount_columns(planned, profiles)
     }
 
     fn plan_records(&self, current: Option<&TableSchema>, profiles: &[&Profile]) -> Result<TableSchema> {

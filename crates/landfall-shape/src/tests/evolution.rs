@@ -111,6 +111,7 @@ fn files_planned_together_decide_types_together() {
     let (planned, bound) = together(&shape(json!({"audit": "none"})), &["a|b\n1|NA", "B|A|c\n2|1.5|x"]);
     let mut expected = table(Origin::Inferred, &["a decimal(18,1)", "b integer", "c text"]);
     expected.columns[0].notation = Some(".".to_owned());
+    expected.columns[0].may_be_codes = true;
     assert_eq!((planned, bound), (expected, vec![true; 2]));
 }
 
@@ -146,7 +147,7 @@ fn sample_is_given_up_only_for_a_value_that_changes_the_plan() {
         (["NA", "DE"], true),
         (["1", "NA"], true),
         (["1", "9223372036854775807"], true),
-        (["1.25", "1000.5"], true),
+        (["1.25", "1000.75"], true),
         (["x", "1"], true),
     ] {
         let landed = stream(&shape, None, &File::column(&values), 1, Coverage::Sample).unwrap();

@@ -1,5 +1,8 @@
 //! Tests of the crate through its public API.
 
+mod advice;
+mod amounts;
+mod codes;
 mod config;
 mod declared;
 mod evolution;

@@ -72,7 +72,7 @@ fn what_is_ambiguous_stays_text_and_a_notice_names_the_key() {
     for (written, key) in [
         ("03/04/2026|12/11/2026|2026-01-31", "date_order"),
         ("31/12/2026|12/31/2026", "date_order"),
-        ("31/12/26|31-Dec-26", "columns.v.format"),
+        ("31/12/26|30/12/26", "columns.v.format"),
         ("1,234|7", "decimal_mark"),
         ("1.500|900|1 000", "decimal_mark"),
         ("12.5|12,5", "decimal_mark"),
@@ -81,7 +81,7 @@ fn what_is_ambiguous_stays_text_and_a_notice_names_the_key() {
         ("1.100.200|2.110.101", "thousands_mark"),
         ("192.168.100.200|10.100.100.100", "thousands_mark"),
         ("600 123 456|1 800 555 123", "thousands_mark"),
-        ("$1,200.50|(3.25)|4|5%|−1|１２．５", "expr"),
+        ("(3.25)|4|5%|−1|１２．５", "expr"),
     ] {
         let landed = load(json!({}), None, &column(written));
         assert_eq!((landed.column_type().as_str(), landed.values("v").join("|").as_str()), ("text", written));
@@ -176,14 +176,20 @@ fn declared_and_foreign_columns_learn_too() {
 }
 
 #[test]
-fn column_made_for_three_decimals_takes_them_with_a_notice() {
-    let current = table(Origin::Declared, &["v decimal(9,3)"]);
-    let landed = assert_later(json!({}), &current, "1.500", &["1.500"], &[]);
-    landed.assert_notice("decimal_mark");
-    assert_eq!(landed.table, current);
-    assert_later(json!({}), &current, "1,500", &[], &["1,500"]);
-    let beside_commas = table(Origin::Declared, &["v decimal(9,3)", "w float"]);
-    assert_eq!(load(json!({}), Some(&beside_commas), &File::delimited("v|w\n1.500|2,25")).rejects.len(), 1);
+fn column_made_for_three_decimals_takes_measurements_and_nothing_that_could_be_thousands() {
+    for column_type in ["v decimal(9,3)", "v float"] {
+        let current = table(Origin::Declared, &[column_type]);
+        let landed = load(json!({}), Some(&current), &column("1.125|12.375|2.500"));
+        assert_eq!((landed.values("v")[0], landed.rejects.len(), &landed.table), ("1.125", 0, &current));
+        landed.assert_notice("decimal_mark");
+        for (written, rejected) in
+            [("1.500", "1.500"), ("2.000|1.250", "2.000|1.250"), ("1.234|950", "1.234"), ("1,125", "1,125")]
+        {
+            assert_eq!(load(json!({}), Some(&current), &column(written)).rejected().join("|"), rejected);
+        }
+        let beside = |other: &str| load(json!({}), Some(&current), &File::delimited(other)).rejects.len();
+        assert_eq!(["v|w\n1.500|2.25", "v|w\n1.125|2,25", "v|w\n1.125|;"].map(beside), [0, 1, 1]);
+    }
 }
 
 #[test]

@@ -27,7 +27,7 @@ const TYPES: [&str; 14] = [
 const NAMES: [&str; 8] = ["a", "A", "b", "a_2", "B ", "c", "%", "column_2"];
 
 /// Values near the edges of the rules, in families that often share a type. A prefix gives a kind other than untyped.
-const FAMILIES: [&str; 13] = [
+const FAMILIES: [&str; 17] = [
     "0|1|-7|n:12|-999|999999999999999999|9223372036854775807|s:5",
     "1.50|-0.25|3|n:2.75|1234567890123456.25|0.125|12345678901234567.00|12,5|1,234|1.234",
     "9223372036854775808|12345678901234567890|1|1234567890123456789012345|0.0000000000000000001|0.12345678901234567890123",
@@ -36,6 +36,10 @@ const FAMILIES: [&str; 13] = [
     "1 234|123 456|100,200,300|1.100.200|1.234.567|1,2|1.500|12",
     "03/04/2026|31/12/2026|05/05/2026|s:04.05.2026 9:30|Dec 31, 2026|2026-03-04|12/31/2026| 13/1/2026",
     "03/04/2026|31/12/2026|6-13-7601|2024.1.2|3/4/26|1/2/2026 10:00 UTC|31 Dec 2026 1:00 pm",
+    "1.1|1.10|1.9|2.1|2.10|2.25|7|1.100|3.0|-1.5|1.12",
+    "$5|$1,200|€4,50|(3)|(3.25)|5 DR|2 CR|7|USD 1.125|903.9000000000001",
+    "1.125|2.500|950|007|3.375|0",
+    "2026-03-04 09:00-10:00|2026-03-04 22:00-06|2026-03-04 09:00-05:00|2026-03-04 10:00-11:30",
     "true|FALSE|b:true|1|0|s:true",
     "2026-03-04|s:2024-02-29|2026-03-04 00:00|2026-03-04T05:06:07.5|03/04/2026|2026-10-25 02:30",
     "2026-03-04T05:06:07Z|s:2026-03-04 05:06+02:00|05:06|23:59:59.999999",
@@ -101,7 +105,7 @@ fn configs() -> impl Strategy<Value = Value> {
         json!({"columns": {"b": {"required": true}}}),
         json!({"columns": {"c": {"from": "a", "pattern": "[0-9.]+"}, "a_2": {}}}),
     ];
-    keys.extend(TYPES[..5].iter().map(|column_type| json!({"columns": {"a": {"type": column_type}}})));
+    keys.extend(TYPES[..7].iter().map(|column_type| json!({"columns": {"a": {"type": column_type}}})));
     let merged = |keys: Vec<Value>| keys.iter().flat_map(|key| key.as_object().unwrap().clone()).collect::<Value>();
     let is_valid = |config: &Value| try_shape(config.clone(), Limits::default()).is_ok();
     vec(select(keys), 0..3).prop_map(merged).prop_filter("the marks clash", is_valid)
@@ -120,6 +124,7 @@ fn tables() -> impl Strategy<Value = Option<TableSchema>> {
                 column.has_default = has_default && origin == Origin::Table;
                 let learnt = Question::of(column.column_type).and_then(|it| it.answers().get(answer).copied());
                 column.notation = learnt.map(|learnt| learnt.value().to_owned());
+                column.may_be_codes = has_default && origin == Origin::Inferred && column_type.starts_with("decimal");
             }
         }
         table

@@ -70,6 +70,11 @@ impl File {
         Self { header: vec!["v".to_owned()], records: values.iter().map(|value| record(value.as_ref())).collect() }
     }
 
+    /// Untyped values between `|`, under `name`.
+    pub fn named(name: &str, values: &str) -> Self {
+        Self::delimited(&format!("{name}\n{}", values.replace('|', "\n")))
+    }
+
     /// The elements of a JSON array, under the name `v`.
     pub fn json(array: &str) -> Self {
         let record = |value: &RawValue| {
