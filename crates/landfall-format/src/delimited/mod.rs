@@ -73,19 +73,21 @@ impl FileFormat for Delimited {
     fn open(&self, input: Input) -> Result<Box<dyn Decoder>> {
         let (extension, block_bytes, is_forced) = (input.extension.clone(), input.block_bytes, input.context.is_forced);
         let promised = input.binary_extension.clone().filter(|_| !is_forced);
+        let memory = Arc::clone(&input.memory);
         let mut input = input.into_lines(&self.text)?;
         let refuse = if is_forced { sniff::refuse_declared_markup } else { sniff::refuse_markup };
         refuse(input.sample()?)?;
         if let Some(promised) = promised {
             sniff::refuse_message(input.sample()?, &promised)?;
         }
-        let mut found = detect::read_head(&self.options, &extension, &mut input)?;
+        let mut found = detect::read_head(&self.options, &extension, &memory, &mut input)?;
         if !self.text.sets_end {
             return Ok(Box::new(Tables::new(input, Arc::clone(&self.options), found, block_bytes)?));
         }
         let mut notices = mem::take(&mut found.notices);
         notices.extend(found.remarks.notices("Line"));
         let options = options_in_effect(&self.options, &found);
+        input.layout = found.layout.to_file_layout(KIND.name);
         let syntax = Arc::new(FileSyntax::new(found, &self.options, &self.text));
         Ok(input.into_decoder(Table { syntax, options, notices }, block_bytes))
     }

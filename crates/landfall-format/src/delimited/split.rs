@@ -25,10 +25,11 @@ pub(super) fn split(format: &Delimited, input: Input, splitting: &Splitting, out
     options.header.rows = options.header.rows.or(splitting.header.map(usize::from));
     let (extension, context, mut opener) =
         (input.extension.clone(), Arc::clone(&input.context), byte_order_mark(&input));
+    let memory = Arc::clone(&input.memory);
     let mut input = input.into_lines(&format.text)?;
     sniff::refuse_declared_markup(input.sample()?)?;
     let (mut top, first_line, skipped) = (input.window(TOP_BYTES_MAX)?.text.to_vec(), input.line, input.skipped);
-    let head = detect::read_head(&options, &extension, &mut input)?;
+    let head = detect::read_head(&options, &extension, &memory, &mut input)?;
     let top_lines = input.line - first_line;
     if top_lines > lines::count(&top) {
         return Err(Error::file("too much stands above its first record; set format.skip_head"));

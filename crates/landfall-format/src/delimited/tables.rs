@@ -21,7 +21,7 @@ use super::{
 use crate::{
     Decoder, Part, Piece, Summary,
     layout::{
-        Remark, Remarks,
+        Remark, Remarks, TableLayout,
         next::{self, Header, Next},
     },
     text::{BLOCK_BYTES_MAX, Chunk, Cut, Syntax, TextBlock, TextInput, Window, lines},
@@ -63,6 +63,7 @@ pub(super) struct Tables {
     is_done: bool,
     notices: Vec<String>,
     remarks: Remarks,
+    layout: TableLayout,
 }
 
 impl Tables {
@@ -72,6 +73,7 @@ impl Tables {
             block_bytes: block_bytes.clamp(1, BLOCK_BYTES_MAX),
             notices: mem::take(&mut head.notices),
             remarks: mem::take(&mut head.remarks),
+            layout: mem::take(&mut head.layout),
             table: Table::new(None, head, &options, &input),
             input,
             earlier: Vec::new(),
@@ -214,6 +216,7 @@ impl Decoder for Tables {
 
     fn summary(&self) -> Summary {
         let notices = self.notices.iter().cloned().chain(self.remarks.notices("Line")).collect();
-        Summary { notices, skipped: self.input.skipped, ..Summary::default() }
+        let layouts = Vec::from_iter(self.layout.to_file_layout(super::KIND.name));
+        Summary { notices, skipped: self.input.skipped, layouts, ..Summary::default() }
     }
 }

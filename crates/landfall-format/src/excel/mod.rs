@@ -73,6 +73,9 @@ impl FileFormat for Excel {
     fn open(&self, input: Input) -> Result<Box<dyn Decoder>> {
         self.lookalike(&input.extension, input.content.head()).map_or(Ok(()), Err)?;
         let (options, block_bytes) = (Arc::clone(&self.0), input.block_bytes);
-        producer::spawn(move |output| table::send_all(&mut Workbook::open(input)?, &options, block_bytes, output))
+        let memory = Arc::clone(&input.memory);
+        producer::spawn(move |output| {
+            table::send_all(&mut Workbook::open(input)?, &options, &memory, block_bytes, output)
+        })
     }
 }

@@ -11,9 +11,10 @@ use super::{
     numerals::Numerals, options::Options, row::Row, sieve::Sieve, tape::Tape, value::Content, workbook::Workbook,
 };
 use crate::{
-    delimited::grid,
+    Memory,
+    delimited::grid::{self, Search},
     layout::{
-        self, Columns, Remark, Remarks, foot,
+        self, Columns, Remark, Remarks, TableLayout, foot,
         next::{self, Header, Next},
     },
 };
@@ -60,6 +61,7 @@ pub(super) struct Survey {
     /// The indexes of the rows below the first header that are left out, in rising order.
     pub(super) left_out: Vec<u32>,
     pub(super) remarks: Remarks,
+    pub(super) layout: TableLayout,
     /// How many rows the sieve left out.
     pub(super) sifted_out: u64,
 }
@@ -69,13 +71,20 @@ impl Survey {
     pub(super) fn take(
         book: &mut Workbook,
         sieve: &Sieve<'_>,
+        memory: &Memory,
         tape: &mut Tape,
         notices: &mut Vec<String>,
     ) -> Result<Self> {
         let (options, area) = (sieve.options, sieve.table.range.clone().unwrap_or_default());
         let mut surveyor = Surveyor {
             options,
-            may_have_title: options.text.skip_head.is_none() && area.top.is_none(),
+            search: Search {
+                options: &options.header,
+                is_top_open: options.text.skip_head.is_none() && area.top.is_none(),
+                is_sheet: true,
+                memory,
+                format: super::KIND.name,
+            },
             finds_end: !options.text.sets_end && area.bottom.is_none(),
             notices,
             survey: Self::default(),
@@ -116,7 +125,7 @@ struct Body {
 
 struct Surveyor<'a> {
     options: &'a Options,
-    may_have_title: bool,
+    search: Search<'a>,
     finds_end: bool,
     notices: &'a mut Vec<String>,
     survey: Survey,
@@ -166,7 +175,13 @@ impl Surveyor<'_> {
         let columns = Vec::from_iter(columns);
         let mut rows: Vec<_> = sample.iter().map(|row| row.for_layout_in(&columns)).collect();
         mark_dated_headings(sample, &columns, &mut rows);
-        let (title_rows, header_rows) = grid::find_head(&rows, &self.options.header, self.may_have_title, self.notices);
+        let (title_rows, mut layout) = grid::find_head(&rows, self.search, self.notices);
+        if layout.is_known && layout.facts.has_title {
+            self.survey.remarks.mute(Remark::Title);
+        }
+        layout.facts.has_title |= title_rows > 0;
+        let header_rows = layout.facts.header_rows;
+        self.survey.layout = layout;
         let title = self.ahead.drain(..title_rows).collect();
         self.begin_table(title, header_rows);
     }

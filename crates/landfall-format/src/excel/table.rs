@@ -18,15 +18,22 @@ use super::{
     workbook::Workbook,
 };
 use crate::{
-    Part,
+    Memory, Part,
     layout::{Remark, next},
     producer::Output,
     rows::Rows,
 };
 
-pub(super) fn send_all(book: &mut Workbook, options: &Options, block_bytes: usize, output: &mut Output) -> Result<()> {
+pub(super) fn send_all(
+    book: &mut Workbook,
+    options: &Options,
+    memory: &Memory,
+    block_bytes: usize,
+    output: &mut Output,
+) -> Result<()> {
     let tables = selection::tables(&book.sheets(), options, output)?;
-    let mut sender = Sender { book, options, block_bytes, output, first_shape: None };
+    let mut sender =
+        Sender { book, options, memory, block_bytes, output, is_only_table: tables.len() == 1, first_shape: None };
     for table in &tables {
         let mut notices = Vec::new();
         sender.send(table, &mut notices).map_err(|error| error.context(format_args!("sheet {}", table.name)))?;
@@ -42,8 +49,11 @@ pub(super) fn send_all(book: &mut Workbook, options: &Options, block_bytes: usiz
 struct Sender<'a> {
     book: &'a mut Workbook,
     options: &'a Options,
+    memory: &'a Memory,
     block_bytes: usize,
     output: &'a mut Output,
+    /// A key holds for every sheet, so only then can one sheet's layout have keys.
+    is_only_table: bool,
     /// That of the first table which was not empty. One with other headings is another kind of record.
     first_shape: Option<BTreeSet<String>>,
 }
@@ -53,10 +63,15 @@ impl Sender<'_> {
         let Self { book, options, output, .. } = self;
         let sieve = Sieve::new(book, table, options)?;
         let mut tape = Tape::new(&book.spool_dir);
-        let Survey { mut tables, left_out, mut remarks, sifted_out } = Survey::take(book, &sieve, &mut tape, notices)?;
+        let Survey { mut tables, left_out, mut remarks, mut layout, sifted_out } =
+            Survey::take(book, &sieve, self.memory, &mut tape, notices)?;
         output.skip(sifted_out);
         let Some(first) = tables.first_mut() else { return Ok(()) };
         adopt_group_row(book, &sieve, first, notices)?;
+        layout.set_header_key(self.is_only_table && first.header.len() == layout.facts.header_rows);
+        if let Some(layout) = layout.to_file_layout(super::KIND.name) {
+            output.remember(layout);
+        }
         first.title.iter().for_each(|row| remarks.add_line(Remark::Title, row.number(), row.text.as_bytes()));
         let (metadata_names, metadata) = read_metadata(book, table, notices)?;
         let (mut parts, mut senders) = (Vec::<Part>::new(), Vec::new());

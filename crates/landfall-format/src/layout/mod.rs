@@ -9,6 +9,7 @@
 mod columns;
 pub(crate) mod foot;
 pub(crate) mod headings;
+mod memory;
 pub(crate) mod next;
 mod remarks;
 #[cfg(test)]
@@ -19,9 +20,10 @@ mod words;
 
 pub(crate) use self::{
     columns::Columns,
+    memory::TableLayout,
     remarks::{Remark, Remarks},
     value::{is_null, is_number, is_typed},
-    words::is_detail,
+    words::{is_detail, is_placeholder, is_usual_heading},
 };
 
 /// A row that has a value.

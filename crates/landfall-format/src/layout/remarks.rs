@@ -70,15 +70,26 @@ impl Remark {
 
 /// For each remark, the first rows that it applies to and the count of all.
 #[derive(Debug, Default)]
-pub(crate) struct Remarks(BTreeMap<Remark, (Vec<(u64, String)>, u64)>);
+pub(crate) struct Remarks {
+    made: BTreeMap<Remark, (Vec<(u64, String)>, u64)>,
+    muted: Vec<Remark>,
+}
 
 impl Remarks {
+    /// Leaves a remark unmade from here on, since the feed's earlier files have drawn it already.
+    pub(crate) fn mute(&mut self, remark: Remark) {
+        self.muted.push(remark);
+    }
+
     pub(crate) fn add(&mut self, remark: Remark, row: &Row<'_>) {
         self.add_line(remark, row.number, row.text);
     }
 
     pub(crate) fn add_line(&mut self, remark: Remark, number: u64, text: &[u8]) {
-        let (named, count) = self.0.entry(remark).or_default();
+        if self.muted.contains(&remark) {
+            return;
+        }
+        let (named, count) = self.made.entry(remark).or_default();
         *count += 1;
         if named.len() < NAMED_MAX {
             named.insert(named.partition_point(|(other, _)| *other < number), (number, excerpt(text)));
@@ -87,7 +98,7 @@ impl Remarks {
 
     /// `unit` is what the numbers count, with a capital.
     pub(crate) fn notices(&self, unit: &str) -> impl Iterator<Item = String> {
-        self.0.iter().map(move |(remark, (named, count))| {
+        self.made.iter().map(move |(remark, (named, count))| {
             let [one, several, advice] = remark.wording();
             let mut list: Vec<String> = named.iter().map(|(number, text)| format!("{number} ({text})")).collect();
             let unnamed = count - named.len() as u64;

@@ -11,6 +11,8 @@ use super::{
 
 /// A table that begins further down than this needs `skip_head`.
 pub(crate) const TITLE_ROWS_MAX: usize = 40;
+/// How many rows from a header on are enough for [`table_above`].
+pub(crate) const ROWS_BELOW: usize = 8;
 /// More rows than this are a table, whatever they hold.
 const DETAILS_ROWS_MAX: usize = 20;
 
@@ -90,4 +92,53 @@ pub(crate) fn find(rows: &[Row<'_>], may_have_title: bool) -> Option<Focus> {
     let end = other.map_or(rows.len(), |run| run.place.start);
     let header = Some(table.place.start).filter(|start| table.is_headed && *start < TITLE_ROWS_MAX);
     (header.is_some() || other.is_some()).then_some(Focus { header, end })
+}
+
+/// The index of the first of the rows above `rows[header]` that belongs to a table, and so cannot be part of a title.
+///
+/// Such a row is an earlier form of the header, a header with records of its own, or a record of the table below.
+pub(crate) fn table_above(rows: &[Row<'_>], header: usize) -> Option<usize> {
+    let (above, [names, records @ ..]) = rows.split_at_checked(header)? else { return None };
+    let below = Columns::of_run(records);
+    let is_named = |value: &[u8]| names.filled().any(|(_, name)| name.eq_ignore_ascii_case(value));
+    (0..above.len()).find(|index| {
+        let row = &above[*index];
+        let is_alike =
+            |other: &&Row<'_>| !other.follows_gap && other.fields == row.fields && other.extent() <= row.extent();
+        let own = &above[index + 1..][..above[index + 1..].iter().take_while(is_alike).count()];
+        let shared = row.filled().filter(|(_, value)| is_named(value)).count();
+        let is_earlier_form = shared == row.count() && (shared > 1 || own.len() > 1);
+        let has_header = *index > 0 && above[index - 1].could_be_headings() && !row.follows_gap;
+        let is_remark = row.lead().1.starts_with(b"#");
+        !is_remark
+            && (is_earlier_form || heads_records(row, own, shared) || !has_header && is_record_of(row, names, &below))
+    })
+}
+
+/// Whether the rows above `rows[header]`, which a feed knows as its header, can be the title that the feed has had.
+pub(crate) fn may_be_title(rows: &[Row<'_>], header: usize) -> bool {
+    let is_full = |row: &Row<'_>| row.count() > 2 && !words::is_detail(row.lead().1) && !row.lead().1.starts_with(b"#");
+    let is_table = |run: &[Row<'_>]| run.iter().all(|row| is_full(row) && row.count() == run[0].count());
+    table_above(rows, header).is_none() && !rows[..header].windows(3).any(is_table)
+}
+
+/// `shared` of the row's values are also in the header further down.
+fn heads_records(row: &Row<'_>, own: &[Row<'_>], shared: usize) -> bool {
+    let is_mostly_shared = shared > 1 && 2 * shared > row.count();
+    if !row.could_be_headings() || own.len() < if is_mostly_shared { 1 } else { 2 } {
+        return false;
+    }
+    let columns = Columns::of_run(own);
+    let is_labelled = own.iter().all(|row| !is_typed(row.lead().1));
+    let is_details = is_labelled && (row.count() == 2 || own.iter().any(|row| words::is_detail(row.lead().1)));
+    is_mostly_shared || !is_details && row.filled().any(|(column, value)| is_word(value) && columns.is_typed(column))
+}
+
+/// Whether a row has the width of the table that `names` heads, and values that fit the columns `below`.
+fn is_record_of(row: &Row<'_>, names: &Row<'_>, below: &Columns) -> bool {
+    let mut in_typed_columns = row.filled().filter(|(column, _)| below.is_typed(*column)).peekable();
+    let fits = in_typed_columns.peek().is_some() && in_typed_columns.all(|(_, value)| !is_word(value));
+    let is_full = row.count() > 1 && 2 * row.count() > names.count() && row.extent() <= names.extent();
+    let is_detail = row.count() == 2 && is_word(row.lead().1) && (names.count() > 2 || words::is_detail(row.lead().1));
+    row.fields == names.fields && fits && is_full && !is_detail
 }

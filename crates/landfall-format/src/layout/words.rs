@@ -18,6 +18,8 @@ const COUNTED: &str =
     "row|rows|record|records|line|lines|entries|results|zeilen|datensätze|lignes|filas|registros|row count|page";
 const DETAILS: &str = "report|title|date|period|from|to|year|month|account|user|author|source|version|currency|filter|\
     export|created|generated|exported|printed|run|rows|records|count|datum|zeitraum|konto";
+const HEADINGS: &str = "id|no|number|key|code|name|date|day|time|timestamp|year|amount|price|cost|qty|quantity|count|\
+    units|value|score|age|balance|email";
 const PLACEHOLDERS: &str = "unknown|missing|pending|tbd|tba|tbc|nil|absent|error|x";
 const UNITS: &str = "%|$|€|£|¥|eur|usd|gbp|chf|jpy|kg|g|mg|t|lb|km|m|cm|mm|ft|m2|m²|m3|m³|l|ml|h|min|s|sec|ms|hz|v|mv|\
     a|ma|w|kw|kwh|bar|pa|kpa|hpa|°c|°f|k|mb|gb|pcs|m/s|km/h|ppm";
@@ -94,8 +96,13 @@ pub(crate) fn is_detail(value: &[u8]) -> bool {
 }
 
 /// Whether a word stands in for a missing number or date.
-pub(super) fn is_placeholder(value: &[u8]) -> bool {
+pub(crate) fn is_placeholder(value: &[u8]) -> bool {
     value.starts_with(b"#") && value.len() > 1 || lists(PLACEHOLDERS, &lower(value))
+}
+
+/// Whether a value ends in a word that headings often have, as `Order date` does.
+pub(crate) fn is_usual_heading(value: &[u8]) -> bool {
+    words_of(&lower(value)).last().is_some_and(|word| lists(HEADINGS, word))
 }
 
 pub(super) fn is_unit(value: &[u8]) -> bool {

@@ -73,7 +73,8 @@ impl Decoder for TextDecoder {
     }
 
     fn summary(&self) -> Summary {
-        Summary { notices: self.table.notices.clone(), skipped: self.input.skipped, ..Summary::default() }
+        let layouts = Vec::from_iter(self.input.layout.clone());
+        Summary { notices: self.table.notices.clone(), skipped: self.input.skipped, layouts, ..Summary::default() }
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use landfall_core::{Error, Result, options::ByteSize};
+use landfall_core::{Error, FileLayout, Result, options::ByteSize};
 
 use super::{Chunk, Cut, Table, TextOptions, Window, chunk, decoder::TextDecoder, lines, watch::Watched};
 use crate::{Decoder, wrapper::Content};
@@ -39,6 +39,8 @@ pub(crate) struct TextInput {
     /// The number of the line at `start`.
     pub(crate) line: u64,
     pub(crate) skipped: u64,
+    /// What its decoder gives for later files to be read by.
+    pub(crate) layout: Option<FileLayout>,
 }
 
 /// The content as UTF-8, and the encoding that it was in.
@@ -73,6 +75,7 @@ impl TextInput {
             growth_bytes: usize::try_from(size).unwrap_or(usize::MAX).saturating_add(2 * READ_BYTES_MIN),
             line: 1,
             skipped: 0,
+            layout: None,
         };
         let mut head = 0..options.skip_head.unwrap_or(0);
         input.skip_while(|_| head.next().is_some())?;

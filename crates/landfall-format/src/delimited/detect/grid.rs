@@ -1,35 +1,40 @@
 //! The same judgement of titles and headers, for rows that are already in cells, as those of a sheet are.
 
-pub(crate) use super::names::{extend_heading, joined_notice, name_of_place};
+pub(crate) use super::{
+    names::{extend_heading, joined_notice, name_of_place},
+    recall::Search,
+};
 use super::{
+    read_header,
+    recall::Place,
     sample::{Row, Sample},
-    split_header, title,
+    title,
 };
 use crate::{
-    delimited::{
-        HeaderOptions,
-        dialect::{Dialect, Field, Split},
-    },
-    layout::{self, top},
+    delimited::dialect::{Dialect, Field, Split},
+    layout::{self, TableLayout, top},
     text::lines::Line,
 };
 
-/// How many of a table's first rows are its title, and how many after those are its header. The rows all have the
-/// same number of values.
+/// How many of a table's first rows are its title, and its layout, which tells how many after those are its header.
+/// The rows all have the same number of values.
 pub(crate) fn find_head(
     rows: &[layout::Row<'_>],
-    options: &HeaderOptions,
-    may_have_title: bool,
+    search: Search<'_>,
     notices: &mut Vec<String>,
-) -> (usize, usize) {
-    let may_have_title = may_have_title && title::is_possible(options);
-    let focus = top::find(rows, may_have_title);
-    let rows = &rows[..focus.as_ref().map_or(rows.len(), |focus| focus.end)];
+) -> (usize, TableLayout) {
     let values = rows.iter().flat_map(|row| &row.values);
     let text: Vec<u8> = values.flat_map(|value| value.iter().chain(b",")).copied().collect();
-    let (sample, known) = (sample_of(rows, &text), focus.and_then(|focus| focus.header).unwrap_or(0));
-    let title_rows = if may_have_title { title::rows_above_table(&sample, options, known) } else { 0 };
-    (title_rows, split_header(options, &sample, title_rows, notices).0.len())
+    let mut sample = sample_of(rows, &text);
+    let place = search.recall(&mut sample).unwrap_or_else(|| {
+        let focus = top::find(rows, search.may_have_title());
+        sample = sample_of(&rows[..focus.as_ref().map_or(rows.len(), |focus| focus.end)], &text);
+        let known = focus.and_then(|focus| focus.header).unwrap_or(0);
+        let title_rows =
+            if search.may_have_title() { title::rows_above_table(&sample, search.options, known) } else { 0 };
+        Place { title_rows, layout: None }
+    });
+    (place.title_rows, read_header(search, &sample, place, notices).2)
 }
 
 /// `text` has a comma after each value.

@@ -1,7 +1,7 @@
 //! Tells a header from data, by comparing a row with those below it.
 
 use super::sample::{Row, Sample};
-use crate::layout::{is_null, is_typed};
+use crate::layout::{is_null, is_placeholder, is_typed, is_usual_heading};
 
 /// How many rows below are compared.
 const ROWS_COMPARED: usize = 16;
@@ -31,6 +31,21 @@ pub(super) fn judge(sample: &Sample, index: usize) -> Verdict {
     } else {
         Verdict::Unknown
     }
+}
+
+/// Whether `rows[index]` is a header beyond doubt, even in a feed whose files have had none.
+///
+/// One word among numbers may be an odd value, and so may codes such as `A7` and stand-ins such as `unknown`.
+pub(super) fn is_plain(sample: &Sample, index: usize) -> bool {
+    let values = sample.values(&sample.rows[index]);
+    let is_heading = |(column, value): &(usize, &[u8])| {
+        let mut others = below(sample, index).map(|row| sample.value(row, *column)).filter(|other| !is_null(other));
+        let is_word = !is_null(value) && !is_typed(value) && !is_placeholder(value);
+        is_word && !value.iter().any(u8::is_ascii_digit) && others.next().is_some_and(is_typed)
+    };
+    let headings: Vec<_> = values.enumerate().filter(is_heading).collect();
+    let usual = sample.values(&sample.rows[index]).filter(|value| is_usual_heading(value)).count();
+    vote(sample, index).data == 0 && headings.len() + usual > 1
 }
 
 /// In a column of numbers, dates and the like, a word is a heading and anything else is more of the same.

@@ -7,6 +7,7 @@ pub(crate) mod grid;
 mod header;
 mod names;
 mod punctuation;
+mod recall;
 mod sample;
 #[cfg(test)]
 mod tests;
@@ -14,10 +15,12 @@ mod title;
 
 use std::sync::Arc;
 
-use landfall_core::{Error, Result, excerpt};
+use landfall_core::{Error, FileLayout, Result, excerpt};
+use serde_json::Value;
 
 use self::{
     header::Verdict,
+    recall::{Place, Search},
     sample::{Row, Sample, Source},
 };
 use super::{
@@ -26,12 +29,15 @@ use super::{
     spare::Spare,
 };
 use crate::{
-    layout::{Remark, Remarks, headings, next::Header},
+    Memory,
+    layout::{Remark, Remarks, TableLayout, headings, next::Header},
     text::{EncodingCheck, TextInput, lines, repeats::HeaderLines},
 };
 
 /// The most rows that a detected header has.
 const HEADER_ROWS_MAX: usize = 3;
+/// How many of the dialects that a source has had are tried before a file's own is detected.
+const DIALECTS_TRIED: usize = 3;
 
 pub(super) struct Head {
     pub(super) dialect: Dialect,
@@ -44,10 +50,11 @@ pub(super) struct Head {
     pub(super) skip_head: Option<u64>,
     pub(super) notices: Vec<String>,
     pub(super) remarks: Remarks,
+    pub(super) layout: TableLayout,
 }
 
 /// Leaves `input` at the first record.
-pub(super) fn read_head(options: &Options, extension: &str, input: &mut TextInput) -> Result<Head> {
+pub(super) fn read_head(options: &Options, extension: &str, memory: &Memory, input: &mut TextInput) -> Result<Head> {
     let (mut notices, mut remarks) = (Vec::new(), Remarks::default());
     let declared = take_sep_line(input, &mut notices)?;
     let after_sep = declared.as_ref().map(|_| input.line - 1);
@@ -56,9 +63,15 @@ pub(super) fn read_head(options: &Options, extension: &str, input: &mut TextInpu
     let source = Source { text: input.sample()?, options, text_options: &text_options };
     let line_at = |position: usize| first_line + lines::count(&source.text[..position]);
 
-    let (sample, title_rows) = find_table(source, extension, declared.as_deref(), &mut notices);
-    let (title, table) = sample.rows.split_at(title_rows);
-    let (header, rows) = split_header(&options.header, &sample, title_rows, &mut notices);
+    let is_top_open = text_options.skip_head.is_none();
+    let search = Search { options: &options.header, is_top_open, is_sheet: false, memory, format: super::KIND.name };
+    let (sample, place) = find_table(source, search, extension, declared.as_deref(), &mut notices);
+    let (title, table) = sample.rows.split_at(place.title_rows);
+    let (header, rows, mut layout) = read_header(search, &sample, place, &mut notices);
+    if layout.is_known && layout.facts.has_title {
+        remarks.mute(Remark::Title);
+    }
+    layout.facts.has_title |= !title.is_empty();
     let table_start = header.first().or(table.first()).map_or(0, |row| row.span.start);
     let table_line = line_at(table_start);
     let above_table = &source.text[..table_start];
@@ -98,6 +111,9 @@ pub(super) fn read_head(options: &Options, extension: &str, input: &mut TextInpu
     names::number_unnamed(&mut names);
     let spare = Spare::of(&names, is_spare).filter(|_| options.header.rows.is_none() && !header.is_empty());
 
+    write_dialect(&sample.dialect, &mut layout);
+    layout.set_header_key(spare.is_none());
+
     let skip_head = if title.is_empty() { after_sep } else { Some(table_line - 1) };
     if names.len() == 1 && options.header.names.is_none() {
         notices.extend(undivided(options, &sample, table));
@@ -109,7 +125,7 @@ pub(super) fn read_head(options: &Options, extension: &str, input: &mut TextInpu
     header_lines.named_until = rows.last().map_or(0, |row| line_at(row.span.start));
     let (header_rows, header) = (header.len(), Header::of(&sample.for_layout(header)));
     let dialect = sample.dialect.clone();
-    let head = Head { dialect, names, spare, header, header_rows, header_lines, skip_head, notices, remarks };
+    let head = Head { dialect, names, spare, header, header_rows, header_lines, skip_head, notices, remarks, layout };
     input.skip(table_start);
     input.consume(header_end - table_start);
     input.skip(rows_start - header_end);
@@ -135,6 +151,7 @@ pub(super) fn read_further_head(options: &Options, dialect: &Dialect, text: &[u8
         skip_head: Some(input.line - 1),
         notices,
         remarks: Remarks::default(),
+        layout: TableLayout::default(),
     })
 }
 
@@ -191,16 +208,64 @@ fn take_sep_line(input: &mut TextInput, notices: &mut Vec<String>) -> Result<Opt
     Ok(Some(delimiter))
 }
 
-/// The sample in its dialect, and how many of its rows are a title.
+fn write_dialect(dialect: &Dialect, layout: &mut TableLayout) {
+    let Dialect { delimiter, quote, escape, .. } = dialect;
+    for (key, bytes) in [("delimiter", &delimiter[..]), ("quote", quote.as_slice()), ("escape", escape.as_slice())] {
+        layout.keys.insert(key.to_owned(), String::from_utf8_lossy(bytes).into());
+    }
+}
+
+/// The dialect of a layout, unless a key says otherwise.
+fn dialect_of(layout: &FileLayout, options: &Options) -> Option<Dialect> {
+    let bytes = |key: &str| layout.keys.get(key).and_then(Value::as_str).map(str::as_bytes);
+    let delimiter = bytes("delimiter").filter(|delimiter| !delimiter.is_empty())?;
+    let (quote, escape) = (bytes("quote")?.first().copied(), bytes("escape")?.first().copied());
+    let is_allowed = options.delimiter.as_ref().is_none_or(|given| given.as_bytes() == delimiter)
+        && options.quote.is_none_or(|given| given == quote)
+        && options.escape.is_none_or(|given| given == escape);
+    is_allowed.then(|| Dialect { delimiter: delimiter.to_vec(), quote, escape, trim: options.trim })
+}
+
+/// The sample in a dialect that earlier files have had, if it reads soundly so and has one of their layouts.
+fn recall_table<'a>(source: Source<'a>, search: Search<'_>, declared: Option<&[u8]>) -> Option<(Sample<'a>, Place)> {
+    let mut tried: Vec<Dialect> = Vec::new();
+    // A table of one column shows no delimiter.
+    for layout in search.layouts().filter(|layout| layout.signature.len() > 1) {
+        let Some(dialect) = dialect_of(layout, source.options) else { continue };
+        if tried.len() == DIALECTS_TRIED
+            || tried.contains(&dialect)
+            || declared.is_some_and(|it| it != dialect.delimiter)
+        {
+            continue;
+        }
+        tried.push(dialect.clone());
+        let mut sample = Sample::read(source, dialect);
+        if sample.count(|row| row.split.is_open || row.split.has_stray) == 0
+            && let Some(place) = search.recall(&mut sample)
+        {
+            return Some((sample, place));
+        }
+    }
+    None
+}
+
+/// The sample in its dialect, and where its table begins.
 fn find_table<'a>(
     source: Source<'a>,
+    search: Search<'_>,
     extension: &str,
     declared: Option<&[u8]>,
     notices: &mut Vec<String>,
-) -> (Sample<'a>, usize) {
+) -> (Sample<'a>, Place) {
+    if let Some(recalled) = recall_table(source, search, declared) {
+        return recalled;
+    }
     let options = source.options;
     let mut sample = punctuation::choose(source, extension, declared);
-    let may_have_title = source.text_options.skip_head.is_none() && title::is_possible(&options.header);
+    if let Some(place) = search.recall(&mut sample) {
+        return (sample, place);
+    }
+    let may_have_title = search.may_have_title();
     let focus = sample.focus(may_have_title).inspect(|focus| sample.narrow_to(focus));
     let known = focus.and_then(|focus| focus.header).unwrap_or(0);
     let title_rows = if may_have_title { title::rows_above_table(&sample, &options.header, known) } else { 0 };
@@ -218,13 +283,28 @@ fn find_table<'a>(
              format.skip_head.",
             excerpt(&sample.dialect.delimiter)
         ));
-        return (single, 0);
+        return (single, Place { title_rows: 0, layout: None });
     }
     if options.quote.is_none() && sample.dialect.quote.is_none() {
         notices
             .push("No value seems to be quoted, so quotes were kept as text. Set format.quote to choose.".to_owned());
     }
-    (sample, title_rows)
+    (sample, Place { title_rows, layout: None })
+}
+
+/// The header rows and the data rows of the table at `place`, and its layout.
+fn read_header<'s>(
+    search: Search<'_>,
+    sample: &'s Sample,
+    place: Place,
+    notices: &mut Vec<String>,
+) -> (&'s [Row], &'s [Row], TableLayout) {
+    let Place { title_rows, layout } = place;
+    let (header, rows) = match &layout {
+        Some(layout) => sample.rows[title_rows..].split_at(layout.facts.header_rows),
+        None => split_header(search.options, sample, title_rows, notices),
+    };
+    (header, rows, layout.unwrap_or_else(|| search.layout_of(sample, title_rows, header.len())))
 }
 
 /// The header rows and the data rows of the table that begins at `rows[first]`.

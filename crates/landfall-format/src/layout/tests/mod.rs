@@ -1,5 +1,7 @@
 //! Each case is read as text, as text that a spreadsheet padded with delimiters, and as a sheet.
 
+mod memory;
+
 use proptest::prelude::*;
 use serde_json::json;
 

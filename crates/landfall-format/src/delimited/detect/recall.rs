@@ -1,0 +1,153 @@
+//! Finds the layout of a feed's earlier files in a new one, so that a file with few rows reads as a long one did.
+//!
+//! A layout fits only where the file bears it out. Its header must be there with nothing but a title above it, and a
+//! layout without a header gives way to a first row that plainly is one.
+
+use landfall_core::FileLayout;
+
+use super::{
+    header::{self, Verdict},
+    names::name_of_place,
+    sample::{Row, Sample},
+    title,
+};
+use crate::{
+    Memory,
+    delimited::HeaderOptions,
+    layout::{
+        TableLayout,
+        top::{self, Focus, TITLE_ROWS_MAX},
+    },
+};
+
+/// What bears on where a table is, besides its rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Search<'a> {
+    pub(crate) options: &'a HeaderOptions,
+    /// No key says on which line the table starts.
+    pub(crate) is_top_open: bool,
+    /// A row ends at its last value, so it cannot show that it has fewer columns than others.
+    pub(crate) is_sheet: bool,
+    pub(crate) memory: &'a Memory,
+    /// The value of `type` whose layouts count.
+    pub(crate) format: &'static str,
+}
+
+/// Where a sample's table begins.
+pub(super) struct Place {
+    pub(super) title_rows: usize,
+    /// It is set where the header needs no detection.
+    pub(super) layout: Option<TableLayout>,
+}
+
+impl<'a> Search<'a> {
+    pub(super) fn may_have_title(&self) -> bool {
+        self.is_top_open && title::is_possible(self.options)
+    }
+
+    /// Those that the key `header` does not overrule, the latest first.
+    pub(super) fn layouts(self) -> impl Iterator<Item = &'a FileLayout> {
+        let is_allowed = move |layout: &&FileLayout| {
+            self.options.rows.is_none_or(|rows| rows == TableLayout::header_rows_of(layout))
+        };
+        self.memory.of_format(self.format).filter(is_allowed)
+    }
+
+    /// If a layout fits, the sample is narrowed to its table.
+    pub(super) fn recall(&self, sample: &mut Sample) -> Option<Place> {
+        self.recall_header(sample).or_else(|| self.recall_bare_table(sample))
+    }
+
+    fn recall_header(&self, sample: &mut Sample) -> Option<Place> {
+        let last = if self.may_have_title() { TITLE_ROWS_MAX } else { 0 };
+        let (title_rows, layout) = (0..sample.rows.len().min(last + 1)).find_map(|index| {
+            let layout = self.layouts().find(|layout| has_header_of(layout, sample, index))?;
+            Some((index, TableLayout::known(layout)))
+        })?;
+        if title_rows > 0 {
+            let rows = sample.for_layout(&sample.rows[..sample.rows.len().min(title_rows + top::ROWS_BELOW)]);
+            if !layout.facts.has_title || !top::may_be_title(&rows, title_rows) {
+                return None;
+            }
+        }
+        let header_end = title_rows + layout.facts.header_rows;
+        let end = sample.focus(self.may_have_title()).map(|focus| focus.end).filter(|end| *end >= header_end);
+        if !self.is_sheet {
+            sample.narrow_to(&Focus { header: Some(title_rows), end: end.unwrap_or(sample.rows.len()) });
+        }
+        Some(Place { title_rows, layout: Some(layout) })
+    }
+
+    fn recall_bare_table(&self, sample: &mut Sample) -> Option<Place> {
+        let bare = self.layouts().filter(|layout| TableLayout::header_rows_of(layout) == 0).map(TableLayout::known);
+        let place = bare.chain(self.numbered_tables()).find_map(|layout| self.place_bare_table(sample, layout))?;
+        sample.width = place.layout.as_ref().filter(|_| !self.is_sheet).map_or(sample.width, |it| it.signature.len());
+        Some(place)
+    }
+
+    /// A table that was filled before layouts were kept had no header if its columns are named by their places.
+    fn numbered_tables(&self) -> impl Iterator<Item = TableLayout> {
+        let is_numbered = |names: &&Vec<String>| {
+            self.options.rows.is_none() && names.iter().enumerate().all(|(index, name)| *name == name_of_place(index))
+        };
+        let tables = self.memory.tables_without_layout.iter().filter(is_numbered);
+        tables.map(|names| TableLayout { signature: names.clone(), is_unsure: true, ..TableLayout::default() })
+    }
+
+    fn place_bare_table(&self, sample: &Sample, layout: TableLayout) -> Option<Place> {
+        let width = layout.signature.len();
+        let fits = |row: &Row| row.split.fields == width || (self.is_sheet && row.split.fields < width);
+        let is_title = |row: &&Row| !fits(row) && (row.split.fields == 1 || sample.text[row.span.start] == b'#');
+        let title_rows = match layout.facts.has_title && self.may_have_title() {
+            true => sample.rows.iter().take(TITLE_ROWS_MAX).take_while(is_title).count(),
+            false => 0,
+        };
+        let first = sample.rows.get(title_rows)?;
+        if !fits(first) || 2 * sample.count(fits) < sample.rows.len() - title_rows {
+            return None;
+        }
+        // A title of the table's width, as a sheet has it, may stand above a header.
+        let below_title =
+            if self.may_have_title() { title::rows_above_table(sample, self.options, title_rows) } else { 0 };
+        let mut tops = [title_rows, below_title].into_iter();
+        let is_headed = self.options.rows.is_none() && tops.any(|index| header::is_plain(sample, index));
+        (!is_headed).then_some(Place { title_rows, layout: Some(layout) })
+    }
+
+    /// The layout of a table whose header has been detected, with what earlier files of its kind have shown.
+    pub(super) fn layout_of(&self, sample: &Sample, title_rows: usize, header_rows: usize) -> TableLayout {
+        let table = &sample.rows[title_rows..];
+        let signature: Vec<String> = match header_rows {
+            0 => (0..sample.width).map(name_of_place).collect(),
+            _ => headings(sample, &table[..header_rows.min(table.len())])
+                .map(|it| String::from_utf8_lossy(it).into())
+                .collect(),
+        };
+        let is_same =
+            |layout: &&FileLayout| layout.signature == signature && TableLayout::header_rows_of(layout) == header_rows;
+        if let Some(layout) = self.layouts().find(is_same) {
+            return TableLayout::known(layout);
+        }
+        // One row above another says too little, unless it heads a typed column.
+        let is_unsure = match table.len().saturating_sub(header_rows) {
+            _ if self.options.rows.is_some() => false,
+            0 | 1 if header_rows == 0 => true,
+            0 => title_rows == 0,
+            1 => header::judge(sample, title_rows + header_rows - 1) != Verdict::Header,
+            _ => false,
+        };
+        let mut layout = TableLayout { signature, is_unsure, ..TableLayout::default() };
+        layout.facts.header_rows = header_rows;
+        layout
+    }
+}
+
+fn headings<'s>(sample: &'s Sample, rows: &'s [Row]) -> impl Iterator<Item = &'s [u8]> {
+    rows.iter().flat_map(|row| sample.values(row)).map(<[u8]>::trim_ascii).filter(|value| !value.is_empty())
+}
+
+fn has_header_of(layout: &FileLayout, sample: &Sample, index: usize) -> bool {
+    let is_signature = |rows: &[Row]| headings(sample, rows).eq(layout.signature.iter().map(String::as_bytes));
+    let rows = sample.rows[index..].get(..TableLayout::header_rows_of(layout));
+    rows.is_some_and(|rows| !rows.is_empty() && is_signature(rows))
+}

@@ -1,0 +1,70 @@
+//! What the files of one kind have shown about their table, in the form that receipts keep.
+
+use std::ops::Not;
+
+use landfall_core::FileLayout;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// A [`FileLayout`] of delimited text or of a sheet, with its facts in their own types.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TableLayout {
+    /// The values of the header that are not empty. Without a header it is `column_1`, `column_2` and so on.
+    pub(crate) signature: Vec<String>,
+    pub(crate) keys: Map<String, Value>,
+    pub(crate) facts: Facts,
+    /// An earlier file has had this layout.
+    pub(crate) is_known: bool,
+    /// The file shows too little for later ones to be read by it.
+    pub(crate) is_unsure: bool,
+}
+
+/// Each fact only ever goes from unseen to seen, so a quiet day unlearns nothing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Facts {
+    pub(crate) header_rows: usize,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub(crate) has_title: bool,
+}
+
+impl TableLayout {
+    pub(crate) fn known(layout: &FileLayout) -> Self {
+        Self {
+            signature: layout.signature.clone(),
+            keys: layout.keys.clone(),
+            facts: Facts::deserialize(&layout.facts).unwrap_or_default(),
+            is_known: true,
+            is_unsure: false,
+        }
+    }
+
+    /// How many rows a layout's header has. It spares the layouts that do not fit a file the cost of [`Self::known`].
+    pub(crate) fn header_rows_of(layout: &FileLayout) -> usize {
+        layout.facts.get("header_rows").and_then(Value::as_u64).unwrap_or(0) as usize
+    }
+
+    /// Sets the key `header`, unless that would turn off the detection of a title that the files have.
+    pub(crate) fn set_header_key(&mut self, is_harmless: bool) {
+        let rows = self.facts.header_rows;
+        if !is_harmless || (self.facts.has_title && rows != 1) {
+            self.keys.remove("header");
+        } else if !self.is_known {
+            self.keys.insert("header".into(), if rows > 1 { rows.into() } else { (rows == 1).into() });
+        }
+    }
+
+    /// There is none if the file has nothing to teach.
+    pub(crate) fn to_file_layout(&self, format: &str) -> Option<FileLayout> {
+        if self.is_unsure || self.signature.is_empty() {
+            return None;
+        }
+        let Ok(Value::Object(facts)) = serde_json::to_value(&self.facts) else { return None };
+        Some(FileLayout {
+            format: format.to_owned(),
+            signature: self.signature.clone(),
+            keys: self.keys.clone(),
+            facts,
+        })
+    }
+}
