@@ -25,7 +25,7 @@ mod tests;
 use std::{mem, sync::Arc};
 
 use fearless_simd::Level;
-use landfall_core::{Result, options::Section};
+use landfall_core::{FileLayout, Result, options::Section};
 use serde_json::{Map, Value};
 
 use self::{
@@ -41,6 +41,7 @@ use crate::{
     Decoder, Emit,
     format::{FileFormat, Kind},
     input::{Context, Head, Input},
+    layout::TableLayout,
     producer::Output,
     sniff,
     split::Splitting,
@@ -87,10 +88,17 @@ impl FileFormat for Delimited {
         let mut notices = mem::take(&mut found.notices);
         notices.extend(found.remarks.notices("Line"));
         let options = options_in_effect(&self.options, &found);
-        input.layout = found.layout.to_file_layout(KIND.name);
+        input.layout = file_layout(&found.layout, &found.dialect, found.names.len());
         let syntax = Arc::new(FileSyntax::new(found, &self.options, &self.text));
         Ok(input.into_decoder(Table { syntax, options, notices }, block_bytes))
     }
+}
+
+/// What a file whose first table has so many `columns` teaches about its kind.
+fn file_layout(layout: &TableLayout, dialect: &Dialect, columns: usize) -> Option<FileLayout> {
+    let mut layout = layout.to_file_layout(KIND.name)?;
+    dialect.remember(columns, &mut layout);
+    Some(layout)
 }
 
 fn options_in_effect(options: &Options, found: &detect::Head) -> Map<String, Value> {

@@ -12,6 +12,7 @@ use super::{
     FileSyntax,
     cut::cut_or_stop,
     detect::{self, Head},
+    file_layout,
     gaps::{self, Gaps, Stop},
     options::Options,
     options_in_effect,
@@ -216,7 +217,8 @@ impl Decoder for Tables {
 
     fn summary(&self) -> Summary {
         let notices = self.notices.iter().cloned().chain(self.remarks.notices("Line")).collect();
-        let layouts = Vec::from_iter(self.layout.to_file_layout(super::KIND.name));
+        let columns = self.earlier.first().unwrap_or(&self.table.part).names.len();
+        let layouts = Vec::from_iter(file_layout(&self.layout, &self.table.syntax.dialect, columns));
         Summary { notices, skipped: self.input.skipped, layouts, ..Summary::default() }
     }
 }

@@ -26,6 +26,9 @@ pub(crate) struct Facts {
     pub(crate) header_rows: usize,
     #[serde(skip_serializing_if = "Not::not")]
     pub(crate) has_title: bool,
+    /// Those that the dialect keeps.
+    #[serde(flatten)]
+    others: Map<String, Value>,
 }
 
 impl TableLayout {

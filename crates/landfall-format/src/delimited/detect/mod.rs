@@ -15,8 +15,7 @@ mod title;
 
 use std::sync::Arc;
 
-use landfall_core::{Error, FileLayout, Result, excerpt};
-use serde_json::Value;
+use landfall_core::{Error, Result, excerpt};
 
 use self::{
     header::Verdict,
@@ -111,7 +110,6 @@ pub(super) fn read_head(options: &Options, extension: &str, memory: &Memory, inp
     names::number_unnamed(&mut names);
     let spare = Spare::of(&names, is_spare).filter(|_| options.header.rows.is_none() && !header.is_empty());
 
-    write_dialect(&sample.dialect, &mut layout);
     layout.set_header_key(spare.is_none());
 
     let skip_head = if title.is_empty() { after_sep } else { Some(table_line - 1) };
@@ -208,30 +206,11 @@ fn take_sep_line(input: &mut TextInput, notices: &mut Vec<String>) -> Result<Opt
     Ok(Some(delimiter))
 }
 
-fn write_dialect(dialect: &Dialect, layout: &mut TableLayout) {
-    let Dialect { delimiter, quote, escape, .. } = dialect;
-    for (key, bytes) in [("delimiter", &delimiter[..]), ("quote", quote.as_slice()), ("escape", escape.as_slice())] {
-        layout.keys.insert(key.to_owned(), String::from_utf8_lossy(bytes).into());
-    }
-}
-
-/// The dialect of a layout, unless a key says otherwise.
-fn dialect_of(layout: &FileLayout, options: &Options) -> Option<Dialect> {
-    let bytes = |key: &str| layout.keys.get(key).and_then(Value::as_str).map(str::as_bytes);
-    let delimiter = bytes("delimiter").filter(|delimiter| !delimiter.is_empty())?;
-    let (quote, escape) = (bytes("quote")?.first().copied(), bytes("escape")?.first().copied());
-    let is_allowed = options.delimiter.as_ref().is_none_or(|given| given.as_bytes() == delimiter)
-        && options.quote.is_none_or(|given| given == quote)
-        && options.escape.is_none_or(|given| given == escape);
-    is_allowed.then(|| Dialect { delimiter: delimiter.to_vec(), quote, escape, trim: options.trim })
-}
-
 /// The sample in a dialect that earlier files have had, if it reads soundly so and has one of their layouts.
 fn recall_table<'a>(source: Source<'a>, search: Search<'_>, declared: Option<&[u8]>) -> Option<(Sample<'a>, Place)> {
     let mut tried: Vec<Dialect> = Vec::new();
-    // A table of one column shows no delimiter.
-    for layout in search.layouts().filter(|layout| layout.signature.len() > 1) {
-        let Some(dialect) = dialect_of(layout, source.options) else { continue };
+    for layout in search.layouts() {
+        let Some(dialect) = Dialect::recall(layout, source.options) else { continue };
         if tried.len() == DIALECTS_TRIED
             || tried.contains(&dialect)
             || declared.is_some_and(|it| it != dialect.delimiter)
