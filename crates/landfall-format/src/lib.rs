@@ -7,6 +7,7 @@ mod avro;
 mod contract;
 mod delimited;
 mod edi;
+mod envelope;
 mod excel;
 mod fixed_width;
 mod format;

@@ -11,7 +11,7 @@ use std::{
     thread::{self, JoinHandle},
 };
 
-use landfall_core::{Error, FileLayout, LeftOutLine, Result};
+use landfall_core::{Error, FileLayout, LeftOut, LeftOutLine, Result};
 
 use crate::{Block, Decoder, Part, Piece, Summary};
 
@@ -47,6 +47,11 @@ impl Output {
     /// Keeps the text of a line that [`Self::skip`] counts.
     pub(crate) fn keep_left_out(&mut self, line: LeftOutLine) {
         self.summary.left_out.push(line);
+    }
+
+    /// The same for lines that have been gathered, and for the number of those beyond them.
+    pub(crate) fn keep_all_left_out(&mut self, lines: LeftOut) {
+        self.summary.left_out.append(lines, None);
     }
 
     /// Has later files of this kind read as this one was.

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fmt::Display, ops::Range};
 
-use landfall_core::{Cell, CellKind, Error, Limits, RawBatch, RawRow, Reject, Result};
+use landfall_core::{Cell, CellKind, Error, LeftOutLine, Limits, RawBatch, RawRow, Reject, Result};
 
 use crate::{Emit, contract::BATCH_CELLS_MAX};
 
@@ -50,6 +50,21 @@ impl Fields {
         &self.text[field.name.clone()]
     }
 
+    /// Puts `prefix` before each name that `is_taken`, and says whether there was one.
+    pub(crate) fn prefix_names(&mut self, prefix: &str, is_taken: impl Fn(&[u8]) -> bool) -> bool {
+        let mut has_changed = false;
+        for field in &mut self.fields {
+            if is_taken(&self.text[field.name.clone()]) {
+                let start = self.text.len();
+                self.text.extend_from_slice(prefix.as_bytes());
+                self.text.extend_from_within(field.name.start..field.name.end + field.value_length);
+                field.name = start..self.text.len() - field.value_length;
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
     /// Fails the file if `record` is too large for a row.
     pub(crate) fn check(&self, limits: &Limits, record: impl Display) -> Result<()> {
         if self.fields.len() > limits.columns {
@@ -75,6 +90,7 @@ pub(crate) struct Batch {
     latest: usize,
     pub(crate) rejects: Vec<Reject>,
     pub(crate) skipped: u64,
+    pub(crate) left_out: Vec<LeftOutLine>,
     notices: Vec<String>,
 }
 
@@ -120,8 +136,8 @@ impl Batch {
 
     /// `text` is what the rows' records are spans of.
     pub(crate) fn emit(&self, text: &[u8], emit: &mut Emit<'_>) -> Result<()> {
-        let Self { names, entries, values, rows, rejects, skipped, notices, .. } = self;
-        if self.records() == 0 && *skipped == 0 {
+        let Self { names, entries, values, rows, rejects, skipped, left_out, notices, .. } = self;
+        if self.records() == 0 && *skipped == 0 && left_out.is_empty() {
             return Ok(());
         }
         let mut cells = vec![Cell::NULL; rows.len() * names.len()];
@@ -137,7 +153,7 @@ impl Batch {
             rows,
             rejects,
             skipped: *skipped,
-            left_out: &[],
+            left_out,
             notices,
         })
     }

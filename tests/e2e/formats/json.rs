@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{assert_bad_keys, assert_fails, loaded, loaded_into, previewed};
-use crate::harness::{Kind, Site, assert_contains, gzip};
+use crate::harness::{Kind, NULL, Site, assert_contains, gzip};
 
 const EXPORT: &str = r#"{
   "orders": [
@@ -59,9 +59,26 @@ fn one_line_may_be_far_longer_than_a_record_and_have_many_scopes() {
 }
 
 #[test]
-fn wrapper_without_a_record_path_gets_a_notice() {
-    let site = loaded("", "a.json", r#"{"orders":[{"id":1},{"id":2}]}"#);
-    assert_contains(site.file("a.json")["notices"].to_string(), "$.orders[*]");
+fn an_envelope_fills_one_table_on_quiet_and_busy_days() {
+    let site = loaded("", "1.json", r#"{"count":0,"data":[]}"#);
+    for (name, text) in
+        [("2.json", r#"{"count":1,"data":[{"id":1}]}"#), ("3.json", r#"{"data":[{"id":2},{"id":3}],"count":2}"#)]
+    {
+        site.write(&format!("in/{name}"), text);
+        site.once().exits(0);
+    }
+    assert_eq!(site.sink.rows("t", &["id", "root_count"]), ["1|1", "2|2", "3|2"]);
+}
+
+#[test]
+fn a_common_path_fills_one_column_whatever_the_records_have() {
+    for (common, column) in [("'$.data[*].id'", "data_id"), ("{ order_id = '$.data[*].id' }", "order_id")] {
+        let keys = format!("format.record_path = '$.data[*].lines[*]'\nformat.common_paths = {common}");
+        let site = loaded(&keys, "1.json", r#"{"data":[{"id":7,"lines":[{"n":1}]}]}"#);
+        site.write("in/2.json", r#"{"data":[{"id":8,"lines":[{"n":2,"id":9}]}]}"#);
+        site.once().exits(0);
+        assert_eq!(site.sink.rows("t", &["n", column, "id"]), [format!("1|7|{NULL}"), "2|8|9".to_owned()]);
+    }
 }
 
 #[test]

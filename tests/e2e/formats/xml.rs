@@ -36,7 +36,21 @@ fn the_format_and_the_records_are_found_under_any_name() {
         let format = &preview["parts"][0]["format"];
         assert_eq!([&format["type"], &format["mode"], &format["record_path"]], ["xml", "document", "/export/order"]);
         assert_eq!(column(&preview, "id"), json!([1, 2]));
-        assert_contains(preview["notices"].to_string(), "leaves out /export/@batch, /export/summary");
+        assert_eq!(column(&preview, "export_batch"), json!([7, 7]));
+        assert_eq!(column(&preview, "summary_day"), json!(["2026-01-05", "2026-01-05"]));
+    }
+}
+
+#[test]
+fn orders_of_one_line_and_of_two_fill_one_table() {
+    let order = |id: u32, lines: &str| format!("<order><id>{id}</id><customer>Acme</customer>{lines}</order>");
+    let one = order(1, "<line><sku>a</sku></line>");
+    let two = order(2, "<line><sku>b</sku></line><line><sku>c</sku></line>");
+    for (first, second) in [(&one, &two), (&two, &one)] {
+        let site = loaded("", "1.xml", first);
+        site.write("in/2.xml", second);
+        site.once().exits(0);
+        assert_eq!(site.sink.rows("t", &["sku", "order_id", "order_customer"]), ["a|1|Acme", "b|2|Acme", "c|2|Acme"]);
     }
 }
 

@@ -2,17 +2,17 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
-use landfall_core::{Cell, CellKind, Error, RawBatch, RawRow, Reject, Result, excerpt};
+use landfall_core::{Cell, CellKind, Error, LeftOutLine, RawBatch, RawRow, Reject, Result, excerpt};
 
 use super::{
     expected::Expected,
     string,
     tokenizer::{Member, Token, Tokenizer},
 };
-use crate::{Emit, contract::BATCH_CELLS_MAX};
+use crate::{Emit, contract::BATCH_CELLS_MAX, envelope::OWN_PREFIX};
 
 /// The column of a value that is not in an object.
-const BARE_VALUE: &[u8] = b"value";
+pub(super) const BARE_VALUE: &[u8] = b"value";
 /// A batch stays in cache only if its rejects are few too.
 const REJECTS_MAX: usize = 4096;
 /// How many notices a batch has.
@@ -42,6 +42,7 @@ pub(super) struct Batch<'a, 'e> {
     rows: Vec<RawRow>,
     rejects: Vec<Reject>,
     skipped: u64,
+    pub(super) left_out: Vec<LeftOutLine>,
     notices: Vec<String>,
 }
 
@@ -62,6 +63,7 @@ impl<'a, 'e> Batch<'a, 'e> {
             rows: Vec::new(),
             rejects: Vec::new(),
             skipped: 0,
+            left_out: Vec::new(),
             notices: Vec::new(),
         }
     }
@@ -172,7 +174,7 @@ impl<'a, 'e> Batch<'a, 'e> {
 
     /// Emits what has been gathered. The next batch starts without names, so that sparse keys do not pile up.
     pub(super) fn flush(&mut self) -> Result<()> {
-        if self.rows.is_empty() && self.rejects.is_empty() && self.skipped == 0 {
+        if self.rows.is_empty() && self.rejects.is_empty() && self.skipped == 0 && self.left_out.is_empty() {
             return Ok(());
         }
         let width = self.names.len();
@@ -189,7 +191,7 @@ impl<'a, 'e> Batch<'a, 'e> {
             rows: &self.rows,
             rejects: &self.rejects,
             skipped: std::mem::take(&mut self.skipped),
-            left_out: &[],
+            left_out: &self.left_out,
             notices: &self.notices,
         })?;
         self.names.clear();
@@ -200,6 +202,7 @@ impl<'a, 'e> Batch<'a, 'e> {
         self.unescaped.clear();
         self.rows.clear();
         self.rejects.clear();
+        self.left_out.clear();
         self.notices.clear();
         Ok(())
     }
@@ -221,5 +224,6 @@ fn cell(text: &[u8], value: Token, unescaped: &mut Vec<u8>) -> Cell {
 
 #[inline(always)]
 pub(super) fn name_of<'a>(text: &'a [u8], member: &Member) -> Cow<'a, [u8]> {
-    member.key.map_or(Cow::Borrowed(BARE_VALUE), |key| key.string(text))
+    let name = member.key.map_or(Cow::Borrowed(BARE_VALUE), |key| key.string(text));
+    if member.gives_way { Cow::Owned([OWN_PREFIX.as_bytes(), &name].concat()) } else { name }
 }

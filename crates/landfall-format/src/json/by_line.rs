@@ -1,5 +1,7 @@
 //! Lines that are each a document with its records at `record_path`.
 
+use std::sync::Arc;
+
 use landfall_core::{RejectCode, Result};
 
 use super::{
@@ -9,7 +11,7 @@ use super::{
     records::Records,
     scanner::Scanner,
     tokenizer::Tokenizer,
-    walker::{Reach, Walker},
+    walker::{Reach, Role, Walker},
 };
 use crate::{
     Block, Emit,
@@ -24,7 +26,7 @@ pub(super) fn decode(chunk: &Chunk, options: &Options, emit: &mut Emit<'_>) -> R
     let mut tokenizer = Tokenizer::new(text, 0, limits.nesting);
     let mut walker = Walker::new(Scanner::new(limits), options);
     let mut gatherer = Gatherer::new(options, chunk.encoding, Vec::new);
-    let mut records = Records::new(chunk.encoding, *limits);
+    let mut records = Records::new(chunk.encoding, *limits, Arc::clone(&options.common_names));
     for (line, number) in lines::all(text).map(|line| line.of(text)).zip(chunk.first_line..) {
         match screen(chunk, encoding, line, number)? {
             Screened::Blank => {}
@@ -37,25 +39,28 @@ pub(super) fn decode(chunk: &Chunk, options: &Options, emit: &mut Emit<'_>) -> R
                     records.reject(invalid_line(fault, tokenizer.at, line, number, limits));
                     continue;
                 }
-                if !options.common_paths.is_empty() {
+                if options.has_common() {
                     gatherer.stores.iter_mut().for_each(Vec::clear);
-                    gatherer.taken.fill(false);
+                    walker.is_gathering = true;
                     walker.scanner.reset(line, number);
                     walker.document(&mut |found| gatherer.visit(&found))?;
                 }
-                let mut common = Common::new(options, gatherer.stores.iter().map(Vec::as_slice), &gatherer.taken);
+                let around = gatherer.take_around(line.len() as u64)?;
+                let mut common = Common::new(options, gatherer.stores.iter().map(Vec::as_slice), around);
+                walker.is_gathering = false;
                 walker.scanner.reset(line, number);
                 let reach = walker.document(&mut |found| {
-                    if found.common.is_none() {
+                    if found.role == Role::Record {
                         common.add(&found, &mut records)?;
                     }
                     if records.bytes() < FRAMED_BYTES_MAX { Ok(()) } else { records.take().decode(emit) }
                 })?;
                 match reach {
-                    Some(Reach::Records) => {}
+                    Some(Reach::Records) => records.keep_left_out(common.finish()?),
                     Some(Reach::Empty) => {
                         records.note(format!("Some lines have no records at {}.", options.record_path));
                         records.skip();
+                        records.keep_left_out(common.finish()?);
                     }
                     _ => records.reject(reject(RejectCode::NoMatch, options.no_match(line), number, line)),
                 }

@@ -3,52 +3,58 @@
 //! A value belongs to the records within its scope: the deepest container that its path shares with theirs. There may
 //! be millions of scopes, so each path's values go to a store, and are read back in step with the records.
 
-use std::io::{self, BufRead, Write};
+use std::{
+    fmt::Display,
+    io::{self, BufRead, Write},
+};
 
 use encoding_rs::Encoding;
-use landfall_core::{Error, Result};
-use memchr::memmem::Finder;
-use serde_json::Value;
+use landfall_core::{Error, LeftOut, Result};
 
 use super::{
-    batch::name_of,
     options::Options,
     path::{Path, Step},
     records::Records,
-    tokenizer::{Member, Tokenizer},
-    walker::Found,
+    string,
+    tokenizer::Tokenizer,
+    walker::{Found, Role},
 };
-use crate::text::EncodingCheck;
+use crate::{
+    envelope::{self, Around, AroundValue, AroundWriter, CommonName},
+    text::EncodingCheck,
+};
 
-#[derive(Debug)]
+/// What the root is called in the name of a column.
+const ROOT_NAME: &str = "root";
+
+#[derive(Clone, Debug)]
 pub(super) struct CommonPath {
     pub(super) path: Path,
     /// That of its scope.
     depth: usize,
     /// It can match several values within a scope, and so gives a list even of one.
     is_list: bool,
-    last_name: Finder<'static>,
-    /// Its column as a JSON string: if no record has a key of its last name, and if one has.
-    columns: [String; 2],
 }
 
 impl CommonPath {
-    /// `path` is one of `all`, and does not overlap `records`.
-    pub(super) fn new(path: &Path, all: &[Path], records: &Path) -> Self {
+    /// `path` does not overlap `records`.
+    pub(super) fn new(path: &Path, records: &Path) -> Self {
         let depth = path.steps.iter().zip(&records.steps).take_while(|(a, b)| a == b).count();
-        let tail = |path: &Path, count: usize| {
-            let names: Vec<_> = ["root"].into_iter().chain(path.names()).collect();
-            names[names.len().saturating_sub(count)..].join("/")
-        };
-        let is_own = |count: &usize| all.iter().filter(|other| tail(other, *count) == tail(path, *count)).count() == 1;
-        let column = |least| (least..=2).find(is_own).map_or_else(|| path.to_string(), |count| tail(path, count));
-        Self {
-            path: path.clone(),
-            depth,
-            is_list: path.steps[depth..].contains(&Step::Each),
-            last_name: Finder::new(&tail(path, 1)).into_owned(),
-            columns: [1, 2].map(|least| Value::from(column(least)).to_string()),
-        }
+        Self { path: path.clone(), depth, is_list: path.steps[depth..].contains(&Step::Each) }
+    }
+}
+
+/// What the column of a common path could be called.
+pub(super) fn name(given: Option<String>, path: &Path) -> CommonName {
+    let names: Vec<_> = [ROOT_NAME].into_iter().chain(path.names()).collect();
+    let tail = |count: usize| names[names.len().saturating_sub(count)..].join("/");
+    let is_whole_member = names.len() <= 3 && matches!(path.steps.last(), Some(Step::Name(_)));
+    CommonName {
+        given,
+        path: path.to_string(),
+        last: tail(1),
+        last_two: Some(tail(2)),
+        around: is_whole_member.then(|| tail(2)),
     }
 }
 
@@ -58,44 +64,77 @@ pub(super) struct Gatherer<'a, W> {
     encoding: &'static Encoding,
     /// One for each path.
     pub(super) stores: Vec<W>,
-    /// For each path, whether some record has a key of its last name.
-    pub(super) taken: Vec<bool>,
-    members: Vec<Member>,
+    around: AroundWriter,
 }
 
 impl<'a, W: Write> Gatherer<'a, W> {
     pub(super) fn new(options: &'a Options, encoding: &'static Encoding, new_store: impl Fn() -> W) -> Self {
         let stores = options.common_paths.iter().map(|_| new_store()).collect();
-        Self { options, encoding, stores, taken: vec![false; options.common_paths.len()], members: Vec::new() }
+        Self { options, encoding, stores, around: AroundWriter::new(&options.spool_dir) }
     }
 
     pub(super) fn visit(&mut self, found: &Found<'_>) -> Result<()> {
-        let Some(index) = found.common else {
-            self.note_names(found.text);
-            return Ok(());
+        let index = match found.role {
+            Role::Record => return Ok(()),
+            Role::Around => return self.add_around(found),
+            Role::Common(index) => index,
         };
-        let (common, check) = (&self.options.common_paths[index], EncodingCheck::new(self.encoding, found.text));
-        if !check.passes(found.text) {
-            return Err(Error::file(format!("in {} at {}, {}", common.path, found.place, check.reason())));
-        }
-        let (scope, length) =
-            (found.within[common.depth].offset.to_le_bytes(), (found.text.len() as u64).to_le_bytes());
+        let common = &self.options.common_paths[index];
+        self.check(found.text, &common.path, found)?;
+        let scope = found.within[common.depth].offset.to_le_bytes();
+        let length = (found.text.len() as u64).to_le_bytes();
         let stored = [&scope, &length, found.text].into_iter().try_for_each(|part| self.stores[index].write_all(part));
         stored.map_err(Error::from_read)
     }
 
-    fn note_names(&mut self, record: &[u8]) {
-        let paths = &self.options.common_paths;
-        let may_have = |common: &CommonPath| common.last_name.find(record).is_some() || record.contains(&b'\\');
-        if paths.iter().zip(&self.taken).any(|(common, is_taken)| !is_taken && may_have(common))
-            || !record.starts_with(b"{")
-        {
-            // A damaged record is rejected later. Until its fault, its keys are as telling as any.
-            _ = Tokenizer::new(record, 0, usize::MAX).members(0, &mut self.members);
-            for (common, is_taken) in paths.iter().zip(&mut self.taken) {
-                *is_taken |= self.members.iter().any(|member| *name_of(record, member) == *common.last_name.needle());
-            }
+    /// The values that have been found around the records of a text of this length.
+    pub(super) fn take_around(&mut self, text_bytes: u64) -> Result<Around> {
+        let writer = std::mem::replace(&mut self.around, AroundWriter::new(&self.options.spool_dir));
+        writer.finish(text_bytes, &self.options.limits)
+    }
+
+    fn check(&self, text: &[u8], what: impl Display, found: &Found<'_>) -> Result<()> {
+        let check = EncodingCheck::new(self.encoding, text);
+        if check.passes(text) {
+            Ok(())
+        } else {
+            Err(Error::file(format!("in {what} at {}, {}", found.place, check.reason())))
         }
+    }
+
+    fn add_around(&mut self, found: &Found<'_>) -> Result<()> {
+        let Some((scope, outer)) = found.within.split_last() else { return Ok(()) };
+        self.check(found.key, "the key", found)?;
+        self.check(found.text, "the value", found)?;
+        let path = &self.options.record_path;
+        let way: Vec<_> = [ROOT_NAME].into_iter().chain(path.names()).collect();
+        let owners = 1 + path.steps.iter().take(outer.len()).filter(|step| matches!(step, Step::Name(_))).count();
+        let mut add = |heading: Option<&str>, key: &str, written: &[u8]| {
+            let name = envelope::column_name(&way, owners, heading, key);
+            let mut text = Vec::with_capacity(written.len());
+            string::compact(written, &mut text);
+            self.around.add(
+                outer.len(),
+                scope.offset,
+                found.place.line,
+                &AroundValue { name, text, is_json: true },
+                false,
+            )
+        };
+        let key = String::from_utf8_lossy(found.key);
+        if !found.text.starts_with(b"{") || !envelope::is_heading(&key) {
+            return add(None, &key, found.text);
+        }
+        // The walker has validated the value.
+        let mut tokenizer = Tokenizer::new(found.text, 0, usize::MAX);
+        let mut has_next = tokenizer.enter(b'}');
+        while has_next && let Ok(member) = tokenizer.key() {
+            let start = tokenizer.at;
+            _ = tokenizer.value(0);
+            add(Some(&key), &String::from_utf8_lossy(&member.string(found.text)), &found.text[start..tokenizer.at])?;
+            has_next = tokenizer.has_next(b'}') == Ok(true);
+        }
+        Ok(())
     }
 }
 
@@ -103,6 +142,8 @@ impl<'a, W: Write> Gatherer<'a, W> {
 pub(super) struct Common<'a, R> {
     options: &'a Options,
     columns: Vec<Column<'a, R>>,
+    pub(super) around: Around,
+    has_begun: bool,
 }
 
 struct Column<'a, R> {
@@ -118,17 +159,36 @@ struct Column<'a, R> {
 }
 
 impl<'a, R: BufRead> Common<'a, R> {
-    pub(super) fn new(options: &'a Options, stores: impl IntoIterator<Item = R>, taken: &[bool]) -> Self {
-        let columns = options.common_paths.iter().zip(stores).zip(taken).map(|((common, store), is_taken)| {
-            let name = &common.columns[usize::from(*is_taken)];
-            Column { common, name, store, next: None, scope: None, value: Vec::new(), was_missed: false }
+    pub(super) fn new(options: &'a Options, stores: impl IntoIterator<Item = R>, around: Around) -> Self {
+        let named = options.common_paths.iter().zip(&options.common_names.columns);
+        let columns = named.zip(stores).map(|((common, name), store)| Column {
+            common,
+            name,
+            store,
+            next: None,
+            scope: None,
+            value: Vec::new(),
+            was_missed: false,
         });
-        Self { options, columns: columns.collect() }
+        Self { options, columns: columns.collect(), around, has_begun: false }
+    }
+
+    /// The values around the records that none has carried.
+    pub(super) fn finish(self) -> Result<LeftOut> {
+        self.around.finish()
     }
 
     /// Adds a record with its common values. Records must come in order.
     pub(super) fn add(&mut self, record: &Found<'_>, records: &mut Records) -> Result<()> {
-        let (mut has_changed, limit) = (false, self.options.limits.record_size);
+        let is_hollow = record.text.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start() == b"}");
+        // A record without members is no row, so it cannot carry anything.
+        if !self.options.has_common() || is_hollow {
+            records.add(record);
+            return Ok(());
+        }
+        let is_first = !std::mem::replace(&mut self.has_begun, true);
+        let mut has_changed = self.around.enter(record.within.iter().map(|container| container.offset))? || is_first;
+        let limit = self.options.limits.record_size;
         let mut room = limit.bytes();
         for column in &mut self.columns {
             let (scope, path) = (record.within[column.common.depth].offset, &column.common.path);
@@ -145,7 +205,9 @@ impl<'a, R: BufRead> Common<'a, R> {
             })?;
         }
         if has_changed || !records.has_common() {
-            records.set_common(self.columns.iter().map(|column| (column.name, &column.value[..])));
+            let listed = self.columns.iter().map(|column| (column.name, &column.value[..]));
+            let around = self.around.values().filter(|value| !self.options.common_names.covers(&value.name));
+            records.set_common(listed.chain(around.map(|value| (value.name.as_str(), &value.text[..]))));
         }
         records.add(record);
         Ok(())

@@ -17,6 +17,8 @@ const LINES_TRIED: usize = 8;
 const CONVINCING_BYTES: usize = 1024;
 /// How much is looked at, unless that is less than two whole lines.
 const SAMPLE_BYTES: usize = 64 << 10;
+/// How much is looked at for the first keys.
+const KEYS_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Layout {
@@ -24,7 +26,9 @@ pub(super) enum Layout {
     Lines,
     /// Valid values that span lines or share them.
     Free,
-    /// A single line, or a document with a fault.
+    /// There is just one line.
+    Single,
+    /// A document with a fault, or no text at all.
     Other,
 }
 
@@ -56,11 +60,31 @@ pub(super) fn layout(input: &mut Input, options: &Options) -> Result<Layout> {
             before_stop.filter(|line| !options.text.skips(line))
         };
         if is_whole || wanted >= line_max || kept().nth(2).is_some() {
-            let is_named_lines = matches!(input.extension.as_str(), "jsonl" | "ndjson");
+            let is_named_lines = is_named_lines(input);
             return Ok(Sample { text, is_whole, is_named_lines, line_max }.layout(kept));
         }
         wanted *= 2;
     }
+}
+
+/// Whether the extension is that of JSON Lines.
+pub(super) fn is_named_lines(input: &Input) -> bool {
+    matches!(input.extension.as_str(), "jsonl" | "ndjson")
+}
+
+/// The keys of the object that the file begins with, as far as they are near its start.
+pub(super) fn first_keys(input: &Input, options: &Options) -> Vec<String> {
+    let head = input.content.head();
+    let text = options.text.decode_head(&head[..head.len().min(KEYS_BYTES)]);
+    let text = options.text.past_preamble(text.as_bytes());
+    let mut tokenizer = Tokenizer::new(text, 0, usize::MAX);
+    let mut keys = Vec::new();
+    let mut has_next = tokenizer.peek() == Some(b'{') && tokenizer.enter(b'}');
+    while has_next && let Ok(key) = tokenizer.key() {
+        keys.push(String::from_utf8_lossy(&key.string(text)).into_owned());
+        has_next = tokenizer.value(0).and_then(|_| tokenizer.has_next(b'}')) == Ok(true);
+    }
+    keys
 }
 
 struct Sample<'a> {
@@ -75,7 +99,8 @@ struct Sample<'a> {
 impl<'a> Sample<'a> {
     fn layout<I: Iterator<Item = &'a [u8]>>(&self, lines: impl Fn() -> I) -> Layout {
         let mut first_two = lines().map(<[u8]>::trim_ascii);
-        let (Some(first), Some(second)) = (first_two.next(), first_two.next()) else { return Layout::Other };
+        let Some(first) = first_two.next() else { return Layout::Other };
+        let Some(second) = first_two.next() else { return Layout::Single };
         if first.len() > self.line_max {
             return Layout::Other;
         } else if is_value(first) && is_value(second) {

@@ -1,7 +1,7 @@
 //! Streams a file whose line ends mean nothing: one document, or several one after another.
 //!
-//! Memory holds a window on the text, one block, and the common values of the latest record. With `common_paths` the
-//! text is read twice, the second time from a spool.
+//! Memory holds a window on the text, one block, and the common values of the latest record. Where there are common
+//! values the text is read twice, the second time from a spool.
 
 use std::{
     io::{BufReader, BufWriter, Read},
@@ -9,18 +9,21 @@ use std::{
 };
 
 use encoding_rs::Encoding;
-use landfall_core::{Error, Result};
+use landfall_core::{Error, FileLayout, Result};
 
 use super::{
     common::{Common, Gatherer},
     hint,
     options::Options,
+    outline,
+    path::Path,
     records::Records,
     scanner::Scanner,
-    walker::{Found, Reach, Walker},
+    walker::{Found, Reach, Role, Walker},
 };
 use crate::{
     Block, Decoder, Part,
+    envelope::{self, AroundWriter, Plan},
     input::Input,
     producer::{self, Output},
     spool::{Replay, Spool},
@@ -31,26 +34,49 @@ const BLOCK_BYTES_MAX: usize = 64 << 20;
 /// How much of a file is kept, to say where its records seem to be if `record_path` finds none.
 const START_BYTES: usize = 64 << 10;
 
-pub(super) fn open(input: Input, options: Arc<Options>) -> Result<Box<dyn Decoder>> {
+/// `layout` is given where a key or the kind of file has settled what the records are.
+pub(super) fn open(input: Input, options: Arc<Options>, layout: Option<FileLayout>) -> Result<Box<dyn Decoder>> {
     let (head, block_bytes) = (input.content.head(), input.block_bytes.clamp(1, BLOCK_BYTES_MAX));
     let start = options.text.decode_head(&head[..head.len().min(START_BYTES)]);
     let start = options.text.past_preamble(start.as_bytes()).to_vec();
+    let memory = Arc::clone(&input.memory);
     let stream = input.into_stream(&options.text)?;
     producer::spawn(move |output| {
-        let reader = Reader { options: &options, encoding: stream.encoding, block_bytes, start: &start };
+        let encoding = stream.encoding;
         let mut replay = Replay::new(stream, &options.spool_dir);
-        let common = match options.common_paths.is_empty() {
-            true => Common::new(&options, [], &[]),
-            false => reader.gather(replay.early_pass()?)?,
+        let mut plan = None;
+        if layout.is_none() && start.trim_ascii_start().starts_with(b"{") {
+            let outline = outline::draw(Scanner::streaming(replay.early_pass()?, block_bytes, &options.limits))?;
+            plan = Some(Plan::new(&outline, &memory)?);
+        }
+        let options = plan.as_ref().map_or_else(|| Arc::clone(&options), |plan| Arc::new(planned(&options, plan)));
+        let reader = Reader { options: &options, plan: plan.as_ref(), encoding, block_bytes, start: &start };
+        let common = if options.has_common() {
+            reader.gather(replay.early_pass()?)?
+        } else {
+            Common::new(&options, [], AroundWriter::new(&options.spool_dir).finish(0, &options.limits)?)
         };
         reader.send_records(replay.last_pass()?, common, output)?;
         output.skip(replay.stream().skipped());
+        layout.or(plan.and_then(|plan| plan.layout)).into_iter().for_each(|layout| output.remember(layout));
         Ok(())
     })
 }
 
+/// The keys, with the path that a plan has found.
+fn planned(options: &Options, plan: &Plan) -> Options {
+    let mut record_path = Path::to_list(&plan.steps);
+    if plan.is_single {
+        // Some writers give a list of one as its only object.
+        record_path.steps.pop();
+    }
+    Options { record_path, ..options.clone() }
+}
+
 struct Reader<'a> {
     options: &'a Options,
+    /// Set where the records had to be looked for.
+    plan: Option<&'a Plan>,
     encoding: &'static Encoding,
     block_bytes: usize,
     start: &'a [u8],
@@ -62,9 +88,11 @@ impl<'a> Reader<'a> {
         let options = self.options;
         let mut gatherer = Gatherer::new(options, self.encoding, || BufWriter::new(Spool::new(&options.spool_dir)));
         let mut walker = Walker::new(Scanner::streaming(text, self.block_bytes, &options.limits), options);
+        walker.is_gathering = true;
         while walker.document(&mut |found| gatherer.visit(&found))?.is_some() {}
+        let around = gatherer.take_around(walker.scanner.place.offset)?;
         let stores = gatherer.stores.into_iter().map(Spool::reread).collect::<Result<Vec<_>>>()?;
-        Ok(Common::new(options, stores, &gatherer.taken))
+        Ok(Common::new(options, stores, around))
     }
 
     fn send_records(
@@ -77,15 +105,16 @@ impl<'a> Reader<'a> {
         let in_effect = options.text.in_effect(options.in_effect("document"), self.encoding);
         let part = Arc::new(Part { options: in_effect, ..Part::default() });
         let mut walker = Walker::new(Scanner::streaming(text, self.block_bytes, &options.limits), options);
-        let (mut records, mut tally) = (Records::new(self.encoding, options.limits), Tally::default());
+        let mut records = Records::new(self.encoding, options.limits, Arc::clone(&options.common_names));
+        let mut tally = Tally::default();
         let outcome = loop {
             let walked = walker.document(&mut |found| {
-                if found.common.is_some() {
+                if found.role != Role::Record {
                     return Ok(());
                 } else if records.bytes() >= self.block_bytes {
                     output.send(&part, Arc::new(records.take()))?;
                 }
-                if tally.documents == 0 && !options.sets_record_path {
+                if tally.documents == 0 && self.plan.is_some_and(|plan| !plan.is_known) {
                     tally.wrapper_notice = wrapper_notice(&found);
                 }
                 common.add(&found, &mut records)
@@ -97,17 +126,32 @@ impl<'a> Reader<'a> {
         };
         // Sent even before an error, so that the first fault in the file is the one reported at any block size.
         output.send(&part, Arc::new(records))?;
-        outcome.and_then(|_| self.conclude(tally, output))
+        outcome?;
+        let has_records = tally.documents > tally.unmatched + tally.empty;
+        if let Some(plan) = self.plan.filter(|_| has_records && !common.around.is_empty()) {
+            plan.notice(&options.record_path).into_iter().for_each(|notice| output.notice(notice));
+        }
+        envelope::report(common.finish()?, output);
+        self.conclude(tally, output)
     }
 
     fn conclude(&self, tally: Tally, output: &mut Output) -> Result<()> {
         let path = &self.options.record_path;
-        if tally.unmatched > 0 && tally.unmatched == tally.documents {
+        let lacks_records = tally.unmatched + tally.empty == tally.documents && tally.documents > 0;
+        if self.plan.is_some() && tally.unmatched > 0 && tally.documents > 1 {
+            return Err(Error::file(format!(
+                "it can be read in two ways: as the records at {path}, which {} of its {} documents lack, or as a \
+                 record for each document; choose with format.record_path = \"$\" or the other",
+                tally.unmatched, tally.documents
+            )));
+        } else if self.plan.is_some() && lacks_records {
+            output.notice(format!("There are no records at {path}."));
+        } else if tally.unmatched > 0 && tally.unmatched == tally.documents {
             return Err(Error::file(self.options.no_match(self.start)));
         } else if tally.unmatched > 0 {
             let (count, all) = (tally.unmatched, tally.documents);
             output.notice(format!("format.record_path {path} matches nothing in {count} of {all} documents."));
-        } else if tally.empty > 0 && tally.empty == tally.documents && self.options.sets_record_path {
+        } else if lacks_records && self.options.sets_record_path {
             output.notice(format!("There are no records at {path}."));
         }
         tally.wrapper_notice.filter(|_| tally.documents == 1).into_iter().for_each(|notice| output.notice(notice));
@@ -140,7 +184,7 @@ fn wrapper_notice(record: &Found<'_>) -> Option<String> {
     (2 * length > record.text.len()).then(|| {
         format!(
             "The file is one object, and so one row. For a row from each object in its list, set \
-             format.record_path = {:?}; format.common_paths keeps the values beside them.",
+             format.record_path = {:?}; format.common_paths = \"*\" keeps the values beside them.",
             path.to_string()
         )
     })

@@ -2,7 +2,7 @@
 //!
 //! Plain lines are cut at their ends and read by `decode`. Anything else goes through `walker`, which follows the paths
 //! and has `frame` find where each record ends without parsing it. `records` parses those, on whichever thread has
-//! their block.
+//! their block. `outline` and `common` are the earlier passes that an envelope needs.
 
 mod batch;
 mod by_line;
@@ -14,6 +14,7 @@ mod expected;
 mod frame;
 mod hint;
 mod options;
+mod outline;
 mod path;
 mod records;
 mod scanner;
@@ -28,9 +29,11 @@ use std::sync::Arc;
 
 use landfall_core::{Error, Result, options::Section};
 
+pub(crate) use self::path::Path;
 use self::{detect::Layout, options::Options};
 use crate::{
     Decoder, Emit,
+    envelope::{self, Notation},
     format::{FileFormat, Kind},
     input::{Context, Head, Input},
     producer::Output,
@@ -57,22 +60,36 @@ impl FileFormat for Json {
     }
 
     fn open(&self, mut input: Input) -> Result<Box<dyn Decoder>> {
-        let options = Arc::clone(&self.0);
+        let options = self.0.in_feed(&input.memory);
         options.misfit.clone().map_or(Ok(()), Err)?;
-        let is_by_line = match options.is_by_line {
-            None => detect::layout(&mut input, &options)? == Layout::Lines,
-            Some(true) if detect::layout(&mut input, &options)? == Layout::Free => {
-                return Err(Error::file("this JSON does not have one value on each line; set format.mode = \"auto\""));
-            }
-            Some(is_by_line) => is_by_line,
+        let layout = match options.is_by_line {
+            Some(false) => Layout::Other,
+            _ => detect::layout(&mut input, &options)?,
         };
+        if options.is_by_line == Some(true) && layout == Layout::Free {
+            return Err(Error::file("this JSON does not have one value on each line; set format.mode = \"auto\""));
+        }
+        let is_by_line = options.is_by_line.unwrap_or(layout == Layout::Lines);
+        let remembered = if options.sets_record_path {
+            Some(options.keyed_layout(&input.memory))
+        } else if is_by_line || layout == Layout::Single {
+            let keys = detect::first_keys(&input, &options);
+            let are_lines = is_by_line
+                || detect::is_named_lines(&input)
+                || envelope::fits_lines(Notation::Json, &keys, &input.memory);
+            are_lines.then(|| envelope::lines_layout(Notation::Json, keys, &input.memory))
+        } else {
+            None
+        };
+        // A lone line of JSON Lines is streamed too, since it may be a list of any length.
         if !is_by_line {
-            return document::open(input, options);
+            return document::open(input, options, remembered);
         }
         let block_bytes = input.block_bytes;
         let input = input.into_lines(&options.text)?;
         let table = Table { options: options.in_effect("rows"), syntax: options, notices: Vec::new() };
-        Ok(input.into_decoder(table, block_bytes))
+        let decoder = input.into_decoder(table, block_bytes);
+        Ok(envelope::summarised(decoder, move |summary| summary.layouts.extend(remembered.clone())))
     }
 }
 

@@ -3,25 +3,35 @@
 use std::{path::PathBuf, sync::Arc};
 
 use landfall_core::{
-    Error, Limits, Result,
-    options::{Section, Text, TextList},
+    Error, FileLayout, Limits, Result,
+    options::{Section, Text},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{common::CommonPath, hint, path::Path, walker::COMMON_PATHS_MAX};
-use crate::{input::Context, text::TextOptions};
+use super::{
+    common::{self, CommonPath},
+    hint,
+    path::{Path, Step},
+    walker::COMMON_PATHS_MAX,
+};
+use crate::{
+    Memory,
+    envelope::{self, CommonKey, CommonNames, Notation},
+    input::Context,
+    text::TextOptions,
+};
 
 #[derive(Deserialize, JsonSchema)]
 struct Keys {
     mode: Option<String>,
     record_path: Option<Text>,
-    #[serde(default)]
-    common_paths: TextList,
+    common_paths: Option<CommonKey>,
 }
 
-#[derive(Debug)]
+/// The keys as they are set, or as they apply to one file.
+#[derive(Clone, Debug)]
 pub(super) struct Options {
     /// Whether each line is a document. Unset, it is detected.
     pub(super) is_by_line: Option<bool>,
@@ -29,6 +39,9 @@ pub(super) struct Options {
     /// The user has chosen the records, if only as the root.
     pub(super) sets_record_path: bool,
     pub(super) common_paths: Vec<CommonPath>,
+    pub(super) common_names: Arc<CommonNames>,
+    /// All the values around the records are columns, if there is a path to the records.
+    pub(super) keeps_around: bool,
     /// Under `auto`, a path may be meant for another format. Only a file that is JSON then fails.
     pub(super) misfit: Option<Error>,
     pub(super) text: Arc<TextOptions>,
@@ -39,23 +52,59 @@ pub(super) struct Options {
 impl Options {
     pub(super) fn from_section(section: &mut Section, context: &Context) -> Result<Self> {
         let keys: Keys = section.read()?;
-        let mut written = keys.record_path.iter().map(|text| &text.0).chain(&keys.common_paths.0);
+        let entries = keys.common_paths.as_ref().map(CommonKey::entries).transpose();
+        let entries = entries.map_err(|problem| section.invalid("common_paths", problem))?;
+        let (keeps_around, common) = entries.unwrap_or((keys.record_path.is_none(), Vec::new()));
+        let mut written = keys.record_path.iter().map(|text| &text.0).chain(common.iter().map(|(_, path)| path));
         let is_for_json = context.is_forced || written.any(|text| text.starts_with('$'));
-        let ((record_path, common_paths), misfit) = match parse_paths(&keys, section) {
+        let ((record_path, common), misfit) = match parse_paths(&keys, &common, keeps_around, section) {
             Ok(paths) => (paths, None),
             Err(error) if is_for_json => return Err(error),
             Err(error) => (Default::default(), Some(Error::file(format!("this is JSON, but {error}")))),
         };
         Ok(Self {
             is_by_line: keys.mode.filter(|mode| mode != "auto").map(|mode| mode == "rows"),
-            record_path,
             sets_record_path: keys.record_path.is_some(),
-            common_paths,
+            common_paths: common.iter().map(|(_, path)| CommonPath::new(path, &record_path)).collect(),
+            common_names: Arc::new(CommonNames::new(
+                common.iter().map(|(given, path)| common::name(given.clone(), path)).collect(),
+            )),
+            keeps_around,
+            record_path,
             misfit,
             text: Arc::new(TextOptions::from_section(section)?),
             limits: context.limits,
             spool_dir: context.spool_dir.clone(),
         })
+    }
+
+    /// The same keys, with the names that the feed has for its common values.
+    pub(super) fn in_feed(self: &Arc<Self>, memory: &Memory) -> Arc<Self> {
+        if self.common_paths.is_empty() {
+            return Arc::clone(self);
+        }
+        Arc::new(Self {
+            common_names: Arc::new(self.common_names.in_feed(Notation::Json, memory)),
+            ..Self::clone(self)
+        })
+    }
+
+    /// That of a file which is read at `record_path`.
+    pub(super) fn keyed_layout(&self, memory: &Memory) -> FileLayout {
+        let path = &self.record_path;
+        let mut layout = envelope::keyed_layout(Notation::Json, path.signature(), &path.to_string(), memory);
+        self.common_names.note_in(&mut layout);
+        layout
+    }
+
+    /// Whether all the values around the records are columns.
+    pub(super) fn has_around(&self) -> bool {
+        self.keeps_around && !self.record_path.steps.is_empty()
+    }
+
+    /// Whether a first pass must gather values for the records.
+    pub(super) fn has_common(&self) -> bool {
+        self.has_around() || !self.common_paths.is_empty()
     }
 
     /// That `record_path` matches nothing in the document that begins with `start`, and what might.
@@ -66,39 +115,51 @@ impl Options {
 
     /// The format's own keys, as they apply to one file.
     pub(super) fn in_effect(&self, mode: &str) -> Map<String, Value> {
+        let common = self.common_paths.iter().map(|common| common.path.to_string());
         Map::from_iter([
             ("type".to_owned(), "json".into()),
             ("mode".to_owned(), mode.into()),
             ("record_path".to_owned(), self.record_path.to_string().into()),
-            ("common_paths".to_owned(), self.common_paths.iter().map(|common| common.path.to_string()).collect()),
+            ("common_paths".to_owned(), self.common_names.in_effect(common, self.has_around())),
         ])
     }
 }
 
-fn parse_paths(keys: &Keys, section: &Section) -> Result<(Path, Vec<CommonPath>)> {
+/// A common path, and any name that its column is given.
+type Named<P> = (Option<String>, P);
+
+fn parse_paths(
+    keys: &Keys,
+    common: &[Named<String>],
+    has_all: bool,
+    section: &Section,
+) -> Result<(Path, Vec<Named<Path>>)> {
     let records = keys.record_path.as_ref().map_or(Ok(Path::default()), |text| Path::parse(&text.0));
     let records = records.map_err(|problem| section.invalid("record_path", problem))?;
-    let common = parse_common(&keys.common_paths.0, &records);
-    let common = common.map_err(|problem| section.invalid("common_paths", problem))?;
-    let common = common.iter().map(|path| CommonPath::new(path, &common, &records)).collect();
+    if has_all && records.steps.iter().any(|step| matches!(step, Step::Index(_))) {
+        return Err(section.invalid("common_paths", "\"*\" needs a record_path without an index; list the paths"));
+    }
+    let common = parse_common(common, &records).map_err(|problem| section.invalid("common_paths", problem))?;
     Ok((records, common))
 }
 
-fn parse_common(written: &[String], records: &Path) -> Result<Vec<Path>, String> {
+fn parse_common(written: &[Named<String>], records: &Path) -> Result<Vec<Named<Path>>, String> {
     if written.len() > COMMON_PATHS_MAX {
         return Err(format!("there can be at most {COMMON_PATHS_MAX}; name an object that holds several of them"));
     }
     let mut paths = Vec::new();
-    for text in written {
+    for (name, text) in written {
         let path = Path::parse(text)?;
         if records.steps.is_empty() {
             return Err("nothing is outside the records unless record_path is set".to_owned());
         } else if path.overlaps(records) {
             return Err(format!("{text:?} holds the records or lies within them; name what is beside them"));
-        } else if path.names().next().is_none() {
+        } else if name.is_none() && path.names().next().is_none() {
             return Err(format!("{text:?} gives its column no name; end it with a key"));
-        } else if !paths.contains(&path) {
-            paths.push(path);
+        }
+        let named = (name.clone(), path);
+        if !paths.contains(&named) {
+            paths.push(named);
         }
     }
     Ok(paths)

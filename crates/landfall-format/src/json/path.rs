@@ -4,6 +4,9 @@ use std::fmt;
 
 use super::string;
 
+/// The name of the root in an outline.
+pub(super) const ROOT: &str = "$";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Step {
     Name(String),
@@ -14,7 +17,7 @@ pub(super) enum Step {
 
 /// Without steps, it is the root.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Path {
+pub(crate) struct Path {
     pub(super) steps: Vec<Step>,
 }
 
@@ -31,6 +34,22 @@ impl Path {
             rest = after;
         }
         Ok(Self { steps })
+    }
+
+    /// To the elements of the list that these names lead to from the root, whose own comes first; or to the root.
+    pub(crate) fn to_list(names: &[String]) -> Self {
+        let steps = names.iter().skip(1).cloned().map(Step::Name);
+        Self { steps: steps.chain((names.len() > 1).then_some(Step::Each)).collect() }
+    }
+
+    /// What marks a layout as one that reads this path.
+    pub(super) fn signature(&self) -> Vec<String> {
+        let steps = self.steps.strip_suffix(&[Step::Each]).unwrap_or(&self.steps);
+        if steps.iter().all(|step| matches!(step, Step::Name(_))) && (self.steps.is_empty() || !steps.is_empty()) {
+            [ROOT].into_iter().chain(self.names()).map(String::from).collect()
+        } else {
+            vec![self.to_string()]
+        }
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {

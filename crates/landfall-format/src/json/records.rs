@@ -1,18 +1,21 @@
 //! A block of records that have been framed but not yet parsed.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use encoding_rs::Encoding;
-use landfall_core::{Cell, CellKind, Limits, RawRow, Reject, RejectCode, Result};
+use landfall_core::{
+    Cell, CellKind, LeftOut, LeftOutLine, Limits, RawRow, Reject, RejectCode, Result, values::write_json_string,
+};
 
 use super::{
-    batch::Batch,
+    batch::{Batch, name_of},
     scanner::Place,
     tokenizer::{Fault, Member, Tokenizer},
     walker::Found,
 };
 use crate::{
     Block, Emit,
+    envelope::{CommonNames, GIVES_WAY},
     text::{EncodingCheck, reject},
 };
 
@@ -29,12 +32,14 @@ enum Entry {
     Common(Range<usize>),
     Reject(Box<Reject>),
     Notice(String),
+    LeftOut(Box<LeftOutLine>),
     Skip,
 }
 
 pub(super) struct Records {
     encoding: &'static Encoding,
     limits: Limits,
+    common_names: Arc<CommonNames>,
     /// A space follows each entry's text, so that damaged bytes in two of them cannot make one character.
     text: Vec<u8>,
     entries: Vec<Entry>,
@@ -46,10 +51,11 @@ pub(super) struct Records {
 }
 
 impl Records {
-    pub(super) fn new(encoding: &'static Encoding, limits: Limits) -> Self {
+    pub(super) fn new(encoding: &'static Encoding, limits: Limits, common_names: Arc<CommonNames>) -> Self {
         Self {
             encoding,
             limits,
+            common_names,
             text: Vec::new(),
             entries: Vec::new(),
             count: 0,
@@ -61,7 +67,7 @@ impl Records {
 
     /// Hands over what has been gathered.
     pub(super) fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::new(self.encoding, self.limits))
+        std::mem::replace(self, Self::new(self.encoding, self.limits, Arc::clone(&self.common_names)))
     }
 
     pub(super) fn add(&mut self, record: &Found<'_>) {
@@ -80,18 +86,23 @@ impl Records {
         self.common_bytes > 0
     }
 
-    /// Takes pairs of a key and a value, both as valid JSON.
+    /// Takes pairs of a name and a value that is valid JSON, for the records that follow.
     pub(super) fn set_common<'a>(&mut self, members: impl Iterator<Item = (&'a str, &'a [u8])>) {
         let start = self.text.len();
-        for (key, value) in members {
-            self.text.push(if self.text.len() == start { b'{' } else { b',' });
-            [key.as_bytes(), b":", value].into_iter().for_each(|part| self.text.extend_from_slice(part));
+        self.text.push(b'{');
+        for (index, (name, value)) in members.enumerate() {
+            self.text.extend((index > 0).then_some(b','));
+            write_json_string(name, &mut self.text);
+            self.text.push(b':');
+            self.text.extend_from_slice(value);
         }
-        if self.text.len() > start {
-            self.text.push(b'}');
-            self.entries.push(Entry::Common(start..self.text.len()));
-            self.common_bytes = self.text.len() - start;
-        }
+        self.text.push(b'}');
+        self.entries.push(Entry::Common(start..self.text.len()));
+        self.common_bytes = self.text.len() - start;
+    }
+
+    pub(super) fn keep_left_out(&mut self, left_out: LeftOut) {
+        self.entries.extend(left_out.lines.into_iter().map(|line| Entry::LeftOut(Box::new(line))));
     }
 
     pub(super) fn reject(&mut self, reject: Reject) {
@@ -104,6 +115,16 @@ impl Records {
 
     pub(super) fn skip(&mut self) {
         self.entries.push(Entry::Skip);
+    }
+
+    /// Marks the members whose names are those of common values.
+    fn make_way(&self, members: &mut [Member], common: &[Member]) {
+        for member in members {
+            let name = name_of(&self.text, member);
+            // Every value from around the records has a slash in its name, and few keys do.
+            let is_around = || name.contains(&b'/') && common.iter().any(|other| name_of(&self.text, other) == name);
+            member.gives_way = self.common_names.has(&name) || is_around();
+        }
     }
 
     /// The reject for a record with a fault `at` bytes in.
@@ -142,7 +163,11 @@ impl Block for Records {
                         continue;
                     }
                     mark_indented(text, &mut members);
-                    if !members.is_empty() {
+                    if !members.is_empty() && !common.is_empty() {
+                        self.make_way(&mut members, &common);
+                        if members.iter().any(|member| member.gives_way) {
+                            batch.note(GIVES_WAY.to_owned());
+                        }
                         members.extend_from_slice(&common);
                     }
                     let record = Cell::new(CellKind::Untyped, span.start, span.len());
@@ -155,6 +180,7 @@ impl Block for Records {
                 }
                 Entry::Reject(reject) => batch.reject(Reject::clone(reject))?,
                 Entry::Notice(notice) => batch.note(notice.clone()),
+                Entry::LeftOut(line) => batch.left_out.push(LeftOutLine::clone(line)),
                 Entry::Skip => batch.skip(),
             }
         }

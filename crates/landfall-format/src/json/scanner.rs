@@ -109,21 +109,36 @@ impl<'a> Scanner<'a> {
         })
     }
 
+    /// Moves past the next byte that is not white space, if it is this one.
+    pub(super) fn eat(&mut self, byte: u8) -> Result<bool> {
+        let is_there = self.due()? == byte;
+        if is_there {
+            self.step();
+        }
+        Ok(is_there)
+    }
+
     /// Brings all of the value that [`Self::peek`] has shown into view, and gives its length. It may not be valid.
     pub(super) fn measure(&mut self) -> Result<usize> {
+        self.measure_within_limit()?.ok_or_else(|| self.overlong())
+    }
+
+    /// The same, but there is no length for a value that is longer than a record may be.
+    #[inline]
+    pub(super) fn measure_within_limit(&mut self) -> Result<Option<usize>> {
         let length_max = self.limits.record_size.bytes();
         loop {
             // Looking no further than the limit keeps the answer apart from how much has been read.
             let ahead = &self.buffer[self.start..];
             let seen = &ahead[..ahead.len().min(length_max + 1)];
             match frame::length(seen, self.rest.is_none(), &mut self.closers) {
-                Ok(length) if length <= length_max => return Ok(length),
+                Ok(length) if length <= length_max => return Ok(Some(length)),
                 Err((fault, at)) if fault != Fault::CutShort => {
                     let fault = self.fault(fault, at).message;
                     let within = if at > 0 { format!(", in the value from {}", self.place) } else { String::new() };
                     return Err(Error::file(fault + &within));
                 }
-                _ if seen.len() > length_max => return Err(self.overlong(seen)),
+                _ if seen.len() > length_max => return Ok(None),
                 _ if self.rest.is_some() => self.fill()?,
                 _ => {
                     return Err(Error::file(format!(
@@ -154,7 +169,8 @@ impl<'a> Scanner<'a> {
     }
 
     #[cold]
-    fn overlong(&self, start: &[u8]) -> Error {
+    fn overlong(&self) -> Error {
+        let start = &self.ahead()[..self.ahead().len().min(self.limits.record_size.bytes() + 1)];
         let advice = match hint::longest_list(start) {
             Some((path, _)) => format!("if its records are at {path} within it, set format.record_path; or else"),
             None => "if that is intended,".to_owned(),

@@ -105,15 +105,15 @@ impl Walk<'_, '_> {
         self.outline.open(Container { opener, separator: b",", closer: vec![closer] });
         ending.into_iter().for_each(|path| self.outline.meet(path));
         self.scanner.step();
-        let mut has_next = !self.eat(closer)?;
+        let mut has_next = !self.scanner.eat(closer)?;
         while has_next {
             match ending {
                 Some(path) => self.take(b"", depth + 1).and_then(|_| self.outline.record(path, &self.text))?,
                 None if closer == b']' => self.value(b"", open, used, depth + 1)?,
                 None => self.member(open, used, depth + 1)?,
             }
-            has_next = self.eat(b',')?;
-            if !has_next && !self.eat(closer)? {
+            has_next = self.scanner.eat(b',')?;
+            if !has_next && !self.scanner.eat(closer)? {
                 return Err(self
                     .scanner
                     .fault(Fault::Expected(if closer == b'}' { "`,` or `}`" } else { "`,` or `]`" }), 0));
@@ -130,7 +130,7 @@ impl Walk<'_, '_> {
         let name = token.string(&self.text);
         let open: Vec<_> = open.iter().copied().filter(|path| self.paths[*path][used].as_bytes() == &*name).collect();
         let key = [&self.text[..], b":"].concat();
-        if !self.eat(b':')? {
+        if !self.scanner.eat(b':')? {
             return Err(self.scanner.fault(Fault::Expected("`:`"), 0));
         }
         self.value(&key, &open, used + 1, depth)
@@ -150,13 +150,5 @@ impl Walk<'_, '_> {
         self.text.extend_from_slice(value);
         self.scanner.advance(length);
         Ok(token)
-    }
-
-    fn eat(&mut self, byte: u8) -> Result<bool> {
-        let is_there = self.scanner.due()? == byte;
-        if is_there {
-            self.scanner.step();
-        }
-        Ok(is_there)
     }
 }

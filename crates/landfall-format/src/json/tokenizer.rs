@@ -57,6 +57,8 @@ impl Token {
 pub(super) struct Member {
     pub(super) key: Option<Token>,
     pub(super) value: Token,
+    /// A common value has its name, so its column has another.
+    pub(super) gives_way: bool,
 }
 
 pub(super) struct Tokenizer<'a> {
@@ -137,12 +139,12 @@ impl<'a> Tokenizer<'a> {
     pub(super) fn members(&mut self, depth: usize, members: &mut Vec<Member>) -> Result<(), Fault> {
         members.clear();
         if self.peek() != Some(b'{') || depth >= self.nesting_max {
-            members.push(Member { key: None, value: self.value(depth)? });
+            members.push(Member { key: None, value: self.value(depth)?, gives_way: false });
             return Ok(());
         }
         let mut has_next = self.enter(b'}');
         while has_next {
-            members.push(Member { key: Some(self.key()?), value: self.value(depth + 1)? });
+            members.push(Member { key: Some(self.key()?), value: self.value(depth + 1)?, gives_way: false });
             has_next = self.has_next(b'}')?;
         }
         Ok(())

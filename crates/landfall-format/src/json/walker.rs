@@ -5,11 +5,13 @@
 use landfall_core::Result;
 
 use super::{
+    batch::BARE_VALUE,
     options::Options,
     path::Step,
     scanner::{Place, Scanner},
     tokenizer::Fault,
 };
+use crate::envelope;
 
 /// A bit for each path that leads to or through a value: first `record_path`, then each of `common_paths`.
 type Live = u128;
@@ -25,10 +27,21 @@ pub(super) struct Container {
     live: Live,
 }
 
-/// A value that a path matches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It may not be valid.
+    Record,
+    /// It matches this one of `common_paths`.
+    Common(usize),
+    /// It stands beside the way to the records.
+    Around,
+}
+
+/// A value that is wanted.
 pub(super) struct Found<'a> {
-    /// Which of `common_paths` it is for. Otherwise it is a record, and may not be valid.
-    pub(super) common: Option<usize>,
+    pub(super) role: Role,
+    /// That of a value around the records.
+    pub(super) key: &'a [u8],
     pub(super) text: &'a [u8],
     pub(super) place: Place,
     /// From the root.
@@ -50,11 +63,15 @@ pub(super) struct Walker<'a> {
     pub(super) scanner: Scanner<'a>,
     options: &'a Options,
     within: Vec<Container>,
+    /// Whether values other than records are wanted.
+    pub(super) is_gathering: bool,
+    /// The latest key on the way to the records, while gathering.
+    key: Vec<u8>,
 }
 
 impl<'a> Walker<'a> {
     pub(super) fn new(scanner: Scanner<'a>, options: &'a Options) -> Self {
-        Self { scanner, options, within: Vec::new() }
+        Self { scanner, options, within: Vec::new(), is_gathering: false, key: Vec::new() }
     }
 
     /// Walks through the next value at the top of the text, if there is one.
@@ -93,15 +110,13 @@ impl<'a> Walker<'a> {
         let is_list = may_be_list && (first == b'[' || first == b'n' && !steps.is_empty());
         if live & RECORDS != 0 && depth >= steps.len() && !is_list {
             let length = self.scanner.measure()?;
-            visit(self.found(None, length))?;
+            visit(self.found(Role::Record, length))?;
             self.scanner.advance(length);
             return Ok(Reach::Records);
         }
-        for (index, common) in self.options.common_paths.iter().enumerate() {
-            if live >> (index + 1) & 1 != 0 && common.path.steps.len() == depth {
-                let (length, _) = self.scanner.validate(depth)?;
-                visit(self.found(Some(index), length))?;
-            }
+        if self.is_gathering {
+            let holds_records = live & RECORDS != 0 && matches!(first, b'{' | b'[' | b'n');
+            self.gather(live, holds_records, visit)?;
         }
         let is_empty = if matches!(first, b'{' | b'[') {
             !self.enter(if first == b'{' { b'}' } else { b']' }, live)?
@@ -113,11 +128,40 @@ impl<'a> Walker<'a> {
         Ok(if live & RECORDS != 0 && may_be_list && is_empty { Reach::Empty } else { Reach::Nothing })
     }
 
-    fn found(&self, common: Option<usize>, length: usize) -> Found<'_> {
+    /// Shows the next value to `visit` for each of the reasons that it is wanted.
+    fn gather(
+        &mut self,
+        live: Live,
+        holds_records: bool,
+        visit: &mut impl FnMut(Found<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let depth = self.within.len();
+        for (index, common) in self.options.common_paths.iter().enumerate() {
+            if live >> (index + 1) & 1 != 0 && common.path.steps.len() == depth {
+                let (length, _) = self.scanner.validate(depth)?;
+                visit(self.found(Role::Common(index), length))?;
+            }
+        }
+        if !holds_records && self.is_beside_records() {
+            if self.scanner.measure_within_limit()?.is_none() {
+                return Err(envelope::too_long(&String::from_utf8_lossy(&self.key), &self.options.limits));
+            }
+            let (length, _) = self.scanner.validate(depth)?;
+            visit(self.found(Role::Around, length))?;
+        }
+        Ok(())
+    }
+
+    fn is_beside_records(&self) -> bool {
+        self.is_gathering && self.options.keeps_around && self.within.last().is_some_and(|it| it.live & RECORDS != 0)
+    }
+
+    fn found(&self, role: Role, length: usize) -> Found<'_> {
         let (text, within) = (&self.scanner.ahead()[..length], &self.within[..]);
         let is_in_object = within.last().is_some_and(|container| container.closer == b'}');
         let loses_key = is_in_object && self.options.record_path.steps.last() == Some(&Step::Each);
-        Found { common, text, place: self.scanner.place, within, loses_key }
+        let key = if is_in_object { &self.key[..] } else { BARE_VALUE };
+        Found { role, key, text, place: self.scanner.place, within, loses_key }
     }
 
     /// False if the container is empty, and so has been left again.
@@ -169,6 +213,9 @@ impl<'a> Walker<'a> {
         let (length, key) = self.scanner.validate(0)?;
         let key = key.string(self.scanner.ahead());
         let live = self.narrow(live, |step| matches!(step, Step::Name(name) if name.as_bytes() == &*key));
+        if self.is_beside_records() {
+            self.key = key.into_owned();
+        }
         self.scanner.advance(length);
         if self.scanner.due()? != b':' {
             return Err(self.scanner.fault(Fault::Expected("`:`"), 0));

@@ -1,16 +1,19 @@
 //! Reads the records of one block, and gathers them into batches of bounded size.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
-use landfall_core::{Cell, CellKind, Limits, RawRow, Reject, RejectCode, Result};
+use landfall_core::{Cell, CellKind, LeftOut, RawRow, Reject, RejectCode, Result};
 
 use super::{
+    columns::Renames,
     fields::Layout,
     flat,
+    reading::Reading,
     tree::{Surroundings, Tree},
 };
 use crate::{
     Emit,
+    envelope::{GIVES_WAY, OWN_PREFIX},
     sparse::{Batch, Fields},
     text::{EncodingCheck, reject},
 };
@@ -20,7 +23,8 @@ const REJECTS_MAX: usize = 4096;
 pub(super) struct Batcher<'a, 'e> {
     text: &'a [u8],
     encoding: EncodingCheck,
-    limits: &'a Limits,
+    reading: &'a Reading,
+    renames: Arc<Renames>,
     emit: &'a mut Emit<'e>,
     tree: Tree,
     layout: Layout,
@@ -29,9 +33,9 @@ pub(super) struct Batcher<'a, 'e> {
 }
 
 impl<'a, 'e> Batcher<'a, 'e> {
-    pub(super) fn new(text: &'a [u8], encoding: EncodingCheck, limits: &'a Limits, emit: &'a mut Emit<'e>) -> Self {
+    pub(super) fn new(text: &'a [u8], encoding: EncodingCheck, reading: &'a Reading, emit: &'a mut Emit<'e>) -> Self {
         let (tree, layout, fields, batch) = Default::default();
-        Self { text, encoding, limits, emit, tree, layout, fields, batch }
+        Self { text, encoding, reading, renames: reading.renames(), emit, tree, layout, fields, batch }
     }
 
     /// Reads the element at `element`, or else rejects the text at `record`. Says whether it was read.
@@ -55,7 +59,7 @@ impl<'a, 'e> Batcher<'a, 'e> {
 
     /// Adds the element that was last read.
     pub(super) fn add(&mut self, line: u64, record: Range<usize>, common: &Fields) -> Result<()> {
-        self.layout.columns(&self.tree, &mut self.fields);
+        self.layout.columns(&self.tree, &self.renames, &mut self.fields);
         self.add_fields(line, record, common)
     }
 
@@ -69,7 +73,9 @@ impl<'a, 'e> Batcher<'a, 'e> {
     ) -> Result<()> {
         let written = &self.text[record.clone()];
         let element = simdutf8::basic::from_utf8(written).ok().filter(|_| self.encoding.passes(written));
-        if element.and_then(|element| flat::read(element, around, &mut self.fields)).is_some() {
+        if self.renames.is_empty()
+            && element.and_then(|element| flat::read(element, around, &mut self.fields)).is_some()
+        {
             self.add_fields(line, record, common)
         } else if self.read(line, record.clone(), record.clone(), around)? {
             self.add(line, record, common)
@@ -84,8 +90,12 @@ impl<'a, 'e> Batcher<'a, 'e> {
             self.skip(None);
             return Ok(());
         }
+        let names = &self.reading.common_names;
+        if !names.columns.is_empty() && self.fields.prefix_names(OWN_PREFIX, |name| names.has(name)) {
+            self.fields.notices.push(GIVES_WAY.to_owned());
+        }
         self.fields.extend(common);
-        self.fields.check(self.limits, format_args!("the record at line {line}"))?;
+        self.fields.check(&self.reading.options.limits, format_args!("the record at line {line}"))?;
         if !self.batch.has_room_for(&self.fields) {
             self.flush()?;
         }
@@ -97,6 +107,10 @@ impl<'a, 'e> Batcher<'a, 'e> {
     pub(super) fn skip(&mut self, notice: Option<&String>) {
         self.batch.skipped += 1;
         self.batch.note(notice);
+    }
+
+    pub(super) fn keep_left_out(&mut self, left_out: LeftOut) {
+        self.batch.left_out.extend(left_out.lines);
     }
 
     pub(super) fn reject(&mut self, reject: Reject) -> Result<()> {

@@ -2,8 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use encoding_rs::Encoding;
-use landfall_core::{Error, ErrorClass, RejectCode, Result};
+use landfall_core::{Error, ErrorClass, LeftOut, RejectCode, Result};
 
 use super::{
     batch::Batcher,
@@ -11,26 +10,46 @@ use super::{
     document::{Setting, absence_notice},
     entities::Entities,
     markup,
-    options::Options,
-    path::Path,
+    reading::Reading,
     walker::{self, Stop, Walker},
 };
 use crate::{
     Emit,
     sparse::Fields,
-    text::{Chunk, Syntax, lines, reject},
+    text::{Chunk, Cut, Syntax, Window, lines, reject},
 };
 
 pub(super) struct ByLine {
-    pub(super) options: Arc<Options>,
-    pub(super) path: Path,
-    pub(super) encoding: &'static Encoding,
+    pub(super) reading: Arc<Reading>,
+    /// Each line is a record, with nothing around it.
+    pub(super) is_plain: bool,
 }
 
 impl Syntax for ByLine {
+    /// Blocks are decoded in any order, so this is where their fields are given columns in the order of the file.
+    fn cut(&self, window: Window<'_>, limit: usize) -> Cut {
+        let text = &window.text[..limit];
+        let mut count = 0;
+        for line in lines::all(text).map(|line| line.of(text)) {
+            count += 1;
+            if self.is_plain {
+                self.reading.observe(&line[markup::prolog_length(line)..]);
+                continue;
+            }
+            // A fault is met again, and rejected, when the line is decoded.
+            let mut walker = self.walker(line);
+            while let Ok(Some(stop)) = walker.next_stop() {
+                if let Stop::Record(span) = stop {
+                    self.reading.observe(&walker.scanner.ahead()[..span.length]);
+                }
+            }
+        }
+        Cut { bytes: limit, lines: count }
+    }
+
     fn decode(&self, chunk: &Chunk, emit: &mut Emit<'_>) -> Result<()> {
         let text = chunk.text();
-        let mut batcher = Batcher::new(text, chunk.encoding_check(), &self.options.limits, emit);
+        let mut batcher = Batcher::new(text, chunk.encoding_check(), &self.reading, emit);
         for (line, number) in lines::all(text).zip(chunk.first_line..) {
             let written = line.of(text);
             if written.len() > chunk.record_size.bytes() {
@@ -59,10 +78,10 @@ impl ByLine {
             Ok(entities) => entities,
             Err(reason) => return batcher.reject(reject(RejectCode::InvalidXml, reason, number, written)),
         };
-        let around = self.options.surroundings(&[], &entities);
+        let around = self.reading.options.surroundings(&[], &entities);
         if !batcher.read(number, line.clone(), line.start + prolog.len()..line.end, &around)? {
             Ok(())
-        } else if self.options.record_path.is_none() && self.options.common_paths.is_empty() {
+        } else if self.is_plain {
             batcher.add(number, line, &Fields::default())
         } else {
             self.read_records(written, line.start, number, batcher)
@@ -71,7 +90,7 @@ impl ByLine {
 
     /// Those that a line declares, provided that they keep it within the limits.
     fn entities(&self, prolog: &[u8], body: &[u8]) -> Result<Entities, String> {
-        let limits = &self.options.limits;
+        let limits = &self.reading.options.limits;
         let entities = Entities::in_prolog(prolog, limits)?;
         let (growth, length) = (entities.growth(body), (prolog.len() + body.len()) as u64);
         if growth > limits.record_size.0.saturating_sub(length) {
@@ -86,8 +105,8 @@ impl ByLine {
     /// Adds the records of a well-formed line, which begins at `start` in its block.
     fn read_records(&self, written: &[u8], start: usize, number: u64, batcher: &mut Batcher<'_, '_>) -> Result<()> {
         let mut records = Vec::new();
-        let walker = match self.find_records(written, &mut records) {
-            Ok(walker) => walker,
+        let (walker, mut left_out) = match self.find_records(written, &mut records) {
+            Ok(found) => found,
             Err(Error { class: ErrorClass::File, message }) => {
                 // To the walker, the line is the first of a document.
                 let reason = message.strip_prefix("line 1: ").unwrap_or(&message).to_owned();
@@ -103,9 +122,11 @@ impl ByLine {
                 return batcher.reject(reject(RejectCode::NoMatch, reason, number, written));
             }
         }
+        left_out.lines.iter_mut().for_each(|line| line.row = number);
+        batcher.keep_left_out(left_out);
         for (place, setting) in records {
             let place = start + place.start..start + place.end;
-            let around = self.options.surroundings(&setting.ancestors, &setting.entities);
+            let around = self.reading.options.surroundings(&setting.ancestors, &setting.entities);
             if batcher.read(number, place.clone(), place.clone(), &around)? {
                 batcher.add(number, place, &setting.common)?;
             }
@@ -113,24 +134,35 @@ impl ByLine {
         Ok(())
     }
 
-    /// Gives the walker at its end.
+    fn walker<'a>(&'a self, written: &'a [u8]) -> Walker<'a, &'a [u8]> {
+        Walker::new(written, written.len() as u64, &self.reading.path, &self.reading.options.limits)
+    }
+
+    /// Gives the walker at its end, and the values that no record has carried.
     fn find_records<'a>(
         &'a self,
         written: &'a [u8],
         records: &mut Vec<(Range<usize>, Arc<Setting>)>,
-    ) -> Result<Walker<'a, &'a [u8]>> {
-        let new_walker = || Walker::new(written, written.len() as u64, &self.path, &self.options.limits);
-        let mut common = Common::none(&self.options);
-        if !self.options.common_paths.is_empty() {
-            common = Common::gather(new_walker(), &self.path, self.encoding, &self.options)?;
-        }
-        let (mut walker, mut latest) = (new_walker(), None);
+    ) -> Result<(Walker<'a, &'a [u8]>, LeftOut)> {
+        let mut common = match self.reading.has_common() {
+            true => Common::gather(self.walker(written), &self.reading)?,
+            false => Common::none(&self.reading)?,
+        };
+        let mut walker = self.walker(written);
+        let mut latest = None;
         while let Some(stop) = walker.next_stop()? {
             if let Stop::Record(span) = stop {
                 let start = walker.scanner.offset as usize;
-                records.push((start..start + span.length, Arc::clone(Setting::at(&walker, &mut common, &mut latest)?)));
+                records.push((
+                    start..start + span.length,
+                    Arc::clone(Setting::at(&walker, span, &mut common, &mut latest)?),
+                ));
             }
         }
-        Ok(walker)
+        let mut left_out = common.finish()?;
+        if self.reading.keeps_around {
+            left_out.append(std::mem::take(&mut walker.loose_text), None);
+        }
+        Ok((walker, left_out))
     }
 }

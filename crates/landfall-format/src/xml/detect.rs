@@ -60,6 +60,12 @@ pub(super) fn has_document_per_line(text: &[u8]) -> bool {
     !is_root && is_document(second) && are_mostly_documents(&lines)
 }
 
+/// The first line that is a whole document, and whether it is all that the text has.
+pub(super) fn first_document(text: &[u8]) -> Option<(&[u8], bool)> {
+    let lines: Vec<_> = filled_lines(text).map(body).filter(|line| !line.is_empty()).collect();
+    lines.iter().find(|line| is_document(line)).map(|line| (*line, lines.len() == 1))
+}
+
 fn filled_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     lines::all(text).map(|line| line.of(text).trim_ascii()).filter(|line| !markup::is_filler(line)).take(LINES_TRIED)
 }

@@ -2,30 +2,26 @@
 
 use std::{io::Read, mem, ops::Range, sync::Arc};
 
-use encoding_rs::Encoding;
-use landfall_core::Result;
+use landfall_core::{LeftOut, LeftOutAs, LeftOutLine, Result};
 
 use super::{
     batch::Batcher,
     common::Common,
     entities::Entities,
-    markup::local,
-    options::Options,
+    markup::{self, Token},
     outline,
-    path::Path,
+    reading::{Reading, Start},
     tree,
-    walker::{Stop, Walker},
+    walker::{Span, Stop, Walker},
 };
 use crate::{
     Block, Emit, Part,
+    envelope::{self, Plan},
     producer::Output,
     sparse::Fields,
     spool::Replay,
     text::{EncodingCheck, TextStream},
 };
-
-/// How many paths a notice names as left out.
-const LEFT_OUT_MAX: usize = 5;
 
 /// What the records within one parent share.
 pub(super) struct Setting {
@@ -33,6 +29,8 @@ pub(super) struct Setting {
     parent: Option<u64>,
     pub(super) ancestors: Vec<String>,
     pub(super) entities: Arc<Entities>,
+    /// The record at hand holds nothing, and so is no row that could carry common values.
+    is_for_hollow: bool,
     pub(super) common: Fields,
 }
 
@@ -40,26 +38,45 @@ impl Setting {
     /// That of the record at which the walker stands. `latest` is that of the one before, and is kept up to date.
     pub(super) fn at<'a>(
         walker: &Walker<'_, impl Read>,
+        span: Span,
         common: &mut Common<'_>,
         latest: &'a mut Option<Arc<Self>>,
     ) -> Result<&'a Arc<Self>> {
         let parent = walker.ancestors.last().map(|parent| parent.offset);
+        let is_hollow = is_hollow(&walker.scanner.ahead()[..span.length]);
+        if !is_hollow {
+            common.around.enter(walker.ancestors.iter().map(|ancestor| ancestor.offset))?;
+        }
         let setting = match latest.take() {
-            Some(setting) if setting.parent == parent && Arc::ptr_eq(&setting.entities, &walker.entities) => setting,
+            Some(setting)
+                if (setting.parent, setting.is_for_hollow) == (parent, is_hollow)
+                    && Arc::ptr_eq(&setting.entities, &walker.entities) =>
+            {
+                setting
+            }
             _ => Arc::new(Self {
                 parent,
                 ancestors: walker.names().map(String::from).collect(),
                 entities: Arc::clone(&walker.entities),
-                common: common.values(&walker.ancestors)?,
+                is_for_hollow: is_hollow,
+                common: if is_hollow { Fields::default() } else { common.values(&walker.ancestors)? },
             }),
         };
         Ok(latest.insert(setting))
     }
 }
 
+/// Whether a record has no attribute, child or text.
+fn is_hollow(record: &[u8]) -> bool {
+    markup::tokens(record).all(|(token, offset, written)| match token {
+        Token::Start | Token::Empty => offset == 0 && tree::attribute_names(written).all(|name| name.ends_with(":nil")),
+        Token::End | Token::Aside => true,
+        _ => written.trim_ascii().is_empty(),
+    })
+}
+
 struct RecordBlock {
-    options: Arc<Options>,
-    encoding: &'static Encoding,
+    reading: Arc<Reading>,
     text: Vec<u8>,
     /// The line, the place in `text` and the setting of each.
     records: Vec<(u64, Range<usize>, Arc<Setting>)>,
@@ -72,56 +89,73 @@ pub(super) fn read(
     stream: TextStream,
     size: u64,
     block_bytes: usize,
-    options: &Arc<Options>,
+    start: &Start,
     output: &mut Output,
 ) -> Result<()> {
-    let (encoding, limits) = (stream.encoding, &options.limits);
+    let (options, encoding) = (&start.options, stream.encoding);
+    let limits = &options.limits;
     let mut replay = Replay::new(stream, &options.spool_dir);
-    let path = match &options.record_path {
-        Some(path) => path.clone(),
-        None => outline::find_records(replay.early_pass()?, limits)?,
+    let plan = match &options.record_path {
+        Some(_) => None,
+        None => Some(Plan::new(&outline::draw(replay.early_pass()?, limits)?, &start.memory)?),
     };
-    let mut common = Common::none(options);
-    if !options.common_paths.is_empty() {
-        common = Common::gather(Walker::new(replay.early_pass()?, size, &path, limits), &path, encoding, options)?;
-    }
-    let keys = options.text.in_effect(options.in_effect("document", &path), encoding);
+    let reading = Arc::new(Reading::new(start, plan.as_ref(), encoding));
+    let path = &reading.path;
+    let mut common = match reading.has_common() {
+        true => Common::gather(Walker::new(replay.early_pass()?, size, path, limits), &reading)?,
+        false => Common::none(&reading)?,
+    };
+    let keys = options.text.in_effect(reading.in_effect("document"), encoding);
     let part = Arc::new(Part { options: keys, ..Part::default() });
-    let new_block =
-        || RecordBlock { options: Arc::clone(options), encoding, text: Vec::new(), records: Vec::new(), bytes: 0 };
-    let (mut block, mut latest, mut left_out) = (new_block(), None, Vec::new());
-    let mut walker = Walker::new(replay.last_pass()?, size, &path, limits);
+    let new_block = || RecordBlock { reading: Arc::clone(&reading), text: Vec::new(), records: Vec::new(), bytes: 0 };
+    let mut block = new_block();
+    let mut latest = None;
+    let mut left_out = LeftOut::default();
+    let mut walker = Walker::new(replay.last_pass()?, size, path, limits);
     while let Some(stop) = walker.next_stop()? {
         match stop {
             Stop::Record(span) => {
                 if block.bytes >= block_bytes {
                     output.send(&part, Arc::new(mem::replace(&mut block, new_block())))?;
                 }
-                let (setting, start) = (Setting::at(&walker, &mut common, &mut latest)?, block.text.len());
+                let (setting, start) = (Setting::at(&walker, span, &mut common, &mut latest)?, block.text.len());
                 block.text.extend_from_slice(&walker.scanner.ahead()[..span.length]);
+                reading.observe(&block.text[start..]);
                 block.records.push((walker.scanner.line, start..block.text.len(), Arc::clone(setting)));
                 block.bytes += span.length + span.growth + setting.common.text.len();
             }
-            Stop::Outside { tag_length } if options.record_path.is_none() && left_out.len() < LEFT_OUT_MAX => {
-                let place = place_left_out(&walker, tag_length, &options.common_paths);
-                left_out.extend(place.filter(|place| !left_out.contains(place)));
+            Stop::Outside { .. } if plan.is_some() && walker.ancestors.len() == 1 && walker.is_off_path() => {
+                return Err(walker.fault(format!(
+                    "the root {} differs from those before it; set format.record_path, such as \"/*\" for a record \
+                     from each root",
+                    walker.place()
+                )));
+            }
+            Stop::Outside { tag_length } if plan.is_some() && !reading.keeps_around => {
+                leave_out(&mut walker, tag_length, &mut left_out)?;
             }
             Stop::Outside { .. } => {}
         }
     }
-    if let Some(absence) = walker.absence().map_err(|error| error.context("format.record_path"))? {
-        output.notice(absence_notice(&absence));
-    }
-    if !left_out.is_empty() {
-        output.notice(format!(
-            "The elements at {path} were taken as the records, which leaves out {}. To choose, set \
-             format.record_path and format.common_paths.",
-            left_out.join(", ")
-        ));
+    match &plan {
+        None => {
+            let absence = walker.absence().map_err(|error| error.context("format.record_path"))?;
+            absence.into_iter().for_each(|absence| output.notice(absence_notice(&absence)));
+        }
+        Some(_) if latest.is_none() => output.notice("The document has no records."),
+        Some(plan) if !common.around.is_empty() => plan.notice(path).into_iter().for_each(|it| output.notice(it)),
+        Some(_) => {}
     }
     if let Some(line) = walker.stray_line {
         output.notice(format!("Text stands between the records, first after line {line}. It was left out."));
     }
+    if plan.is_some() || reading.keeps_around {
+        left_out.append(mem::take(&mut walker.loose_text), None);
+    }
+    left_out.append(common.finish()?, None);
+    envelope::report(left_out, output);
+    reading.notices().into_iter().for_each(|notice| output.notice(notice));
+    reading.layout().into_iter().for_each(|layout| output.remember(layout));
     output.skip(replay.stream().skipped());
     output.send(&part, Arc::new(block))
 }
@@ -130,14 +164,18 @@ pub(super) fn absence_notice(absence: &str) -> String {
     format!("The record_path {absence}. To fail a file without records, set on_empty = \"fail\".")
 }
 
-/// The path of what the walker's element holds that will be in no row, unless an ancestor has been named already.
-fn place_left_out(walker: &Walker<'_, impl Read>, tag_length: usize, common: &[Path]) -> Option<String> {
-    if walker.is_off_path() {
-        let is_wanted = || common.iter().any(|path| !path.follow(walker.names()).is_lost());
-        return (walker.has_just_left_path() && !is_wanted()).then(|| walker.place());
-    }
-    let name = tree::first_attribute(&walker.scanner.ahead()[..tag_length]).filter(|_| common.is_empty())?;
-    Some(format!("{}/@{}", walker.place(), local(name)))
+/// Keeps the text of what the walker's element holds that will be in no row, unless an ancestor's has been kept.
+fn leave_out(walker: &mut Walker<'_, impl Read>, tag_length: usize, left_out: &mut LeftOut) -> Result<()> {
+    let tag = &walker.scanner.ahead()[..tag_length];
+    let length = if walker.has_just_left_path() && !outline::opens_schema(tag) {
+        walker.scanner.element()?.unwrap_or(tag_length)
+    } else if !walker.is_off_path() && !tree::attribute_names(tag).all(tree::is_about_schema) {
+        tag_length
+    } else {
+        return Ok(());
+    };
+    left_out.push(LeftOutLine::new(walker.scanner.line, LeftOutAs::Note, &walker.scanner.ahead()[..length]));
+    Ok(())
 }
 
 impl Block for RecordBlock {
@@ -150,10 +188,10 @@ impl Block for RecordBlock {
     }
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
-        let encoding = EncodingCheck::new(self.encoding, &self.text);
-        let mut batcher = Batcher::new(&self.text, encoding, &self.options.limits, emit);
+        let encoding = EncodingCheck::new(self.reading.encoding, &self.text);
+        let mut batcher = Batcher::new(&self.text, encoding, &self.reading, emit);
         for (line, place, setting) in &self.records {
-            let around = self.options.surroundings(&setting.ancestors, &setting.entities);
+            let around = self.reading.options.surroundings(&setting.ancestors, &setting.entities);
             batcher.read_and_add(*line, place.clone(), &around, &setting.common)?;
         }
         batcher.flush()

@@ -1,19 +1,20 @@
 //! Lays an element out as named values: its attributes and children are the columns, and what is within them is JSON.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use landfall_core::{CellKind, values::write_json_string};
 
-use super::tree::{NodeKind, Tree};
+use super::{
+    columns::Renames,
+    tree::{NodeKind, Tree},
+};
 use crate::sparse::{Field, Fields};
 
-const TEXT_NAME: &str = "#text";
+pub(super) const TEXT_NAME: &str = "#text";
 const MIXED: &str = "Some elements hold both text and child elements. The pieces of text are under #text, and their \
                      places among the children are not kept.";
-const PREFIXED: &str = "Some attributes or children of one element differ only in their prefixes. They keep those \
-                        where they stand together, and a name that stands alone has none.";
-const SHADOWED: &str = "Some records have an attribute and a child of one name. In those, the child's column has \
-                        \"element\" after the name; in a record without the attribute it does not.";
+const PREFIXED: &str = "Within some values, attributes or children of one element differ only in their prefixes. They \
+                        keep those where they stand together, and a name that stands alone has none.";
 
 /// The members of one element that have the same kind and name.
 #[derive(Clone, Copy)]
@@ -24,8 +25,8 @@ struct Group {
     count: u32,
     /// Another group has the same kind and local name.
     keeps_prefix: bool,
-    /// It is of children, and an attribute has the same local name.
-    is_shadowed: bool,
+    /// Another group has the same local name.
+    has_namesake: bool,
 }
 
 /// Working space, which serves for one record after another. Each open element has a stretch of both lists.
@@ -38,14 +39,19 @@ pub(super) struct Layout {
 
 impl Layout {
     /// Sets `out` to the columns of the tree's root.
-    pub(super) fn columns(&mut self, tree: &Tree, out: &mut Fields) {
+    pub(super) fn columns(&mut self, tree: &Tree, renames: &Renames, out: &mut Fields) {
         out.clear();
+        let mut namesakes = HashSet::new();
         for index in self.group(tree, 0) {
             let (group, start) = (self.groups[index], out.text.len());
-            out.text.extend_from_slice(name(tree, group).as_bytes());
-            if group.is_shadowed {
-                out.text.extend_from_slice(b" element");
-                self.note(SHADOWED);
+            let column = match tree.nodes[group.first as usize].kind {
+                NodeKind::Text => TEXT_NAME,
+                kind => renames.column(tree.name(0), kind == NodeKind::Attribute, tree.name(group.first as usize)),
+            };
+            out.text.extend_from_slice(column.as_bytes());
+            // Names that an entity hid, or that came after too many others, have not been given columns of their own.
+            if group.has_namesake && !namesakes.insert(column) {
+                out.text.extend_from_slice(format!(" {}", index + 1).as_bytes());
             }
             let name = start..out.text.len();
             let kind = match plain(tree, group.first as usize).filter(|_| !is_list(tree, group)) {
@@ -73,6 +79,9 @@ impl Layout {
             None => {}
         }
         let (members, groups) = (self.members.len(), self.group(tree, node));
+        if self.groups[groups.clone()].iter().any(|group| group.keeps_prefix) {
+            self.note(PREFIXED);
+        }
         for index in groups.clone() {
             let group = self.groups[index];
             out.extend_from_slice(if index == groups.start { b"{\"" } else { b",\"" });
@@ -120,7 +129,7 @@ impl Layout {
                         start: start as u32,
                         count: twins.len() as u32,
                         keeps_prefix: twins.len() < kindred.len(),
-                        is_shadowed: kind(&twins[0]) != kind(&namesakes[0]),
+                        has_namesake: twins.len() < namesakes.len(),
                     });
                     start += twins.len();
                 }
@@ -129,9 +138,6 @@ impl Layout {
         self.groups[first_group..].sort_unstable_by_key(|group| group.first);
         if is_mixed {
             self.note(MIXED);
-        }
-        if self.groups[first_group..].iter().any(|group| group.keeps_prefix) {
-            self.note(PREFIXED);
         }
         first_group..self.groups.len()
     }

@@ -117,7 +117,7 @@ mod tests {
     use proptest::{collection::vec, prelude::*, sample::select, test_runner::TestRunner};
 
     use super::{
-        super::{entities::Entities, fields::Layout, tree::Tree},
+        super::{columns::Renames, entities::Entities, fields::Layout, tree::Tree},
         *,
     };
     use crate::testing::seeded;
@@ -158,7 +158,7 @@ mod tests {
             if read(&record, &around, &mut quick).is_some() {
                 taken.fetch_add(1, Relaxed);
                 prop_assert_eq!(tree.read(&record, &around), Ok(()));
-                Layout::default().columns(&tree, &mut general);
+                Layout::default().columns(&tree, &Renames::default(), &mut general);
                 prop_assert_eq!(spelled(&quick), spelled(&general));
             }
             Ok(())

@@ -103,6 +103,11 @@ pub(super) fn local(name: &str) -> &str {
     name.bytes().position(|byte| byte == b':').map_or(name, |colon| &name[colon + 1..])
 }
 
+/// What stands before the colon in a name.
+pub(super) fn prefix(name: &str) -> Option<&str> {
+    name.split_once(':').map(|(prefix, _)| prefix)
+}
+
 /// Any character beyond ASCII passes.
 pub(super) fn is_name(name: &str) -> bool {
     let continues = |byte: u8| starts_name(byte) || byte.is_ascii_digit() || matches!(byte, b'-' | b'.' | b':');

@@ -2,10 +2,11 @@
 //!
 //! `markup`, `scanner` and `walker` cut the records out of the stream without parsing them. `tree` reads each with
 //! quick-xml, and `fields` and `batch` make a row of it, on whichever thread has its block; `flat` is a shortcut past
-//! the first two. `outline` and `common` are the earlier passes that some options need.
+//! the first two. `outline` and `common` are the earlier passes that find the records and the values around them.
 
 mod batch;
 mod by_line;
+mod columns;
 mod common;
 mod detect;
 mod document;
@@ -15,7 +16,9 @@ mod flat;
 mod markup;
 mod options;
 mod outline;
+mod parser;
 mod path;
+mod reading;
 mod scanner;
 mod split;
 #[cfg(test)]
@@ -32,11 +35,13 @@ pub(crate) use self::path::Path;
 use self::{
     by_line::ByLine,
     options::Options,
+    reading::{Reading, Start},
     tree::{NodeKind, Surroundings, Tree},
     walker::{Stop, Walker},
 };
 use crate::{
     Decoder,
+    envelope::{self, Notation, Plan},
     format::{FileFormat, Kind},
     input::{Context, Head, Input},
     producer::{self, Output},
@@ -46,6 +51,8 @@ use crate::{
 
 /// Nested values are written by recursion, so `limits.nesting` can go no higher than this.
 const DEPTH_MAX: usize = 1000;
+/// A head that is shorter than this is all of its file.
+const LONE_LINE_BYTES_MAX: usize = 64 << 10;
 
 pub(crate) const KIND: Kind = Kind { name: "xml", modes: &["auto", "rows", "document"], configure };
 
@@ -85,21 +92,38 @@ impl FileFormat for Xml {
                  format.record_path with /html",
             ));
         }
-        let is_by_line = options.is_by_line.unwrap_or_else(|| detect::has_document_per_line(sample));
+        let start = Start::new(Arc::clone(&options), Arc::clone(&input.memory), sample);
+        let first = detect::first_document(sample).filter(|_| options.record_path.is_none());
+        let roots = Vec::from_iter(first.map(|(line, _)| String::from_utf8_lossy(markup::tag_name(line)).into_owned()));
+        let is_like_lines = envelope::fits_lines(Notation::Xml, &roots, &start.memory);
+        let is_lone_line = first.is_some_and(|(_, is_alone)| is_alone) && head.len() < LONE_LINE_BYTES_MAX;
+        let is_by_line = options
+            .is_by_line
+            .unwrap_or_else(|| is_like_lines && is_lone_line || detect::has_document_per_line(sample));
         let (size, block_bytes) = (input.size, input.block_bytes);
-        if is_by_line {
-            let input = input.into_lines(&text)?;
-            let path = options.record_path.clone().unwrap_or_else(|| Path::through(&["*"]));
-            let in_effect = options.in_effect("rows", &path);
-            let syntax = Arc::new(ByLine { options, path, encoding: input.encoding });
-            let table = Table { syntax, options: in_effect, notices: Vec::from_iter(notice) };
-            return Ok(input.into_decoder(table, block_bytes));
+        if !is_by_line {
+            let stream = input.into_stream(&text)?;
+            return producer::spawn(move |output| {
+                notice.into_iter().for_each(|notice| output.notice(notice));
+                document::read(stream, size, block_bytes, &start, output)
+            });
         }
-        let stream = input.into_stream(&text)?;
-        producer::spawn(move |output| {
-            notice.into_iter().for_each(|notice| output.notice(notice));
-            document::read(stream, size, block_bytes, &options, output)
-        })
+        // A feed that has had such documents one to a file goes on giving the records within them.
+        let outline =
+            first.filter(|_| !is_like_lines).map(|(line, _)| outline::draw(line, &options.limits)).transpose()?;
+        let plan = outline.and_then(|outline| Plan::new(&outline, &start.memory).ok());
+        let plan = plan.filter(|plan| plan.is_known && plan.keeps_around && options.keeps_around);
+        let is_plain = plan.is_none() && options.record_path.is_none() && options.common_paths.is_empty();
+        let plan = plan
+            .or_else(|| options.record_path.is_none().then(|| Plan::for_lines(Notation::Xml, roots, &start.memory)));
+        let input = input.into_lines(&text)?;
+        let reading = Arc::new(Reading::new(&start, plan.as_ref(), input.encoding));
+        let syntax = Arc::new(ByLine { reading: Arc::clone(&reading), is_plain });
+        let table = Table { syntax, options: reading.in_effect("rows"), notices: Vec::from_iter(notice) };
+        Ok(envelope::summarised(input.into_decoder(table, block_bytes), move |summary| {
+            summary.notices.extend(reading.notices());
+            summary.layouts.extend(reading.layout());
+        }))
     }
 }
 

@@ -8,16 +8,19 @@ use landfall_core::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value};
 
-use super::{entities::Entities, path::Path, tree::Surroundings};
-use crate::{input::Context, text::TextOptions};
+use super::{common, entities::Entities, path::Path, tree::Surroundings};
+use crate::{
+    envelope::{CommonKey, CommonNames},
+    input::Context,
+    text::TextOptions,
+};
 
 #[derive(Deserialize, JsonSchema)]
 struct Keys {
     mode: Option<String>,
     record_path: Option<Text>,
-    common_paths: Option<TextList>,
+    common_paths: Option<CommonKey>,
     arrays: Option<TextList>,
 }
 
@@ -27,6 +30,11 @@ pub(super) struct Options {
     pub(super) is_by_line: Option<bool>,
     pub(super) record_path: Option<Path>,
     pub(super) common_paths: Vec<Path>,
+    pub(super) common_names: CommonNames,
+    /// All the values around the records are wanted as columns.
+    pub(super) keeps_around: bool,
+    /// `common_paths` says so in its own words.
+    pub(super) asks_for_around: bool,
     pub(super) arrays: Vec<Path>,
     /// Under `auto`, a path may be meant for another format. Only a file that is XML then fails.
     pub(super) misfit: Option<Error>,
@@ -40,26 +48,45 @@ pub(super) struct Options {
 impl Options {
     pub(super) fn from_section(section: &mut Section, context: &Context) -> Result<Self> {
         let keys: Keys = section.read()?;
+        let entries = keys.common_paths.as_ref().map(CommonKey::entries).transpose();
+        let entries = entries.map_err(|problem| section.invalid("common_paths", problem))?;
+        let asks_for_none = matches!(&entries, Some((false, paths)) if paths.is_empty());
+        let (asks_for_around, common) = entries.unwrap_or_default();
+        let keeps_around = asks_for_around || keys.record_path.is_none() && !asks_for_none;
         let mut misfit = None;
-        let mut parse = |key: &str, texts: Option<TextList>, parse: fn(&str) -> Result<Path, String>| {
-            let mut paths: Vec<Path> = Vec::new();
-            for text in texts.unwrap_or_default().0 {
-                match parse(&text).map_err(|problem| section.invalid(key, problem)) {
-                    Ok(path) if paths.iter().any(|other| other.to_string() == path.to_string()) => {}
-                    Ok(path) => paths.push(path),
-                    Err(error) if context.is_forced || key == "arrays" || text.starts_with('/') => return Err(error),
-                    Err(error) => misfit = Some(Error::file(format!("this is XML, but {error}"))),
-                }
+        let mut check = |key: &str, text: &str, parsed: Result<Path, String>| {
+            match parsed.map_err(|problem| section.invalid(key, problem)) {
+                Ok(path) => return Ok(Some(path)),
+                Err(error) if context.is_forced || key == "arrays" || text.starts_with('/') => return Err(error),
+                Err(error) => misfit = Some(Error::file(format!("this is XML, but {error}"))),
             }
-            Ok(paths)
+            Ok(None)
         };
-        let record_path = parse("record_path", keys.record_path.map(|path| TextList(vec![path.0])), Path::parse)?.pop();
-        let common_paths = parse("common_paths", keys.common_paths, parse_common)?;
-        let arrays = parse("arrays", keys.arrays, Path::parse)?;
+        let record_path = keys.record_path.map(|Text(text)| check("record_path", &text, Path::parse(&text)));
+        let record_path = record_path.transpose()?.flatten();
+        let mut common_paths = Vec::new();
+        let mut names = Vec::new();
+        for (_, (name, text)) in common.iter().enumerate().filter(|(index, entry)| !common[..*index].contains(entry)) {
+            if let Some(path) = check("common_paths", text, parse_common(text, name.is_some()))? {
+                names.push(common::name(name.clone(), &path));
+                common_paths.push(path);
+            }
+        }
+        let mut arrays = Vec::new();
+        for text in keys.arrays.unwrap_or_default().0 {
+            arrays.extend(check("arrays", &text, Path::parse(&text))?);
+        }
+        if asks_for_around && record_path.as_ref().is_some_and(|path| path.plain_names().is_none()) {
+            let problem = "\"*\" needs a record_path that names each element from the root, such as \"/orders/order\"";
+            return Err(section.invalid("common_paths", problem));
+        }
         Ok(Self {
             is_by_line: keys.mode.filter(|mode| mode != "auto").map(|mode| mode == "rows"),
             record_path,
             common_paths,
+            common_names: CommonNames::new(names),
+            keeps_around,
+            asks_for_around,
             arrays,
             misfit,
             text: TextOptions::from_section(section)?,
@@ -72,24 +99,11 @@ impl Options {
     pub(super) fn surroundings<'a>(&'a self, ancestors: &'a [String], entities: &'a Entities) -> Surroundings<'a> {
         Surroundings { ancestors, entities, arrays: &self.arrays, limits: &self.limits, keeps_space: false }
     }
-
-    /// The format's own keys, as they apply to one file.
-    pub(super) fn in_effect(&self, mode: &str, record_path: &Path) -> Map<String, Value> {
-        let list = |paths: &[Path]| paths.iter().map(Path::to_string).collect::<Value>();
-        let keys = [
-            ("type", "xml".into()),
-            ("mode", mode.into()),
-            ("record_path", record_path.to_string().into()),
-            ("common_paths", list(&self.common_paths)),
-            ("arrays", list(&self.arrays)),
-        ];
-        keys.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
-    }
 }
 
-fn parse_common(written: &str) -> Result<Path, String> {
+fn parse_common(written: &str, is_named: bool) -> Result<Path, String> {
     let path = Path::parse_with_attribute(written)?;
-    if path.last_names().next().flatten().is_none() {
+    if !is_named && path.last_names().next().flatten().is_none() {
         return Err(format!("{written:?} gives its column no name; end it with that of an element or an attribute"));
     }
     Ok(path)

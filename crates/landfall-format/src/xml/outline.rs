@@ -1,156 +1,107 @@
-//! Finds the records of a document that has no `record_path`.
+//! Draws the outline of a document that has no `record_path`.
 //!
 //! It forgives every fault, because the walk that follows will report it with its place.
 
-use std::{collections::HashMap, io::Read};
+use std::io::Read;
 
 use landfall_core::{Limits, Result};
 
 use super::{
     markup::{self, Token, local},
-    path::{Path, STEPS_MAX},
+    path::STEPS_MAX,
     scanner::Scanner,
+    tree,
     walker::NAME_BYTES_MAX,
 };
+use crate::envelope::{Notation, Outline};
 
-/// A repeating root, or child of the root, is taken at once when it comes to this much. That spares the usual large
-/// document a first pass.
-const CONVINCING_BYTES: u64 = 1 << 20;
-/// Bounds the outline of a document whose names are data.
-const SHAPES_MAX: usize = 1 << 14;
-/// The shape of the file itself, whose children are the roots.
-const FILE: usize = 0;
+/// Leaves room in a path for the steps that a standard adds.
+const DEPTH_MAX: usize = STEPS_MAX - 3;
 
-/// All the elements that have one path.
-#[derive(Default)]
-struct Shape {
-    name: String,
-    parent: usize,
-    depth: usize,
-    children: HashMap<String, usize>,
-    has_attributes: bool,
-    /// It is, or is within, the XML Schema that .NET writes above a table's rows.
-    is_schema: bool,
-    /// Where the parent of the latest one begins.
-    latest_parent: Option<u64>,
-    repeats: bool,
-    bytes: u64,
-}
-
-struct Outline {
-    shapes: Vec<Shape>,
-    /// The shape and the offset of each open element.
+struct Drawing {
+    outline: Outline,
+    /// The node and the offset of each open element.
     open: Vec<(usize, u64)>,
-    /// No element deeper than this can be the record.
-    depth_max: usize,
+    /// For each node, where the parent of its latest element begins.
+    latest_parents: Vec<Option<u64>>,
 }
 
-/// The path of the shallowest element that repeats within one parent, and of several, the one with the most text.
 /// Reads only as far as it must.
-pub(super) fn find_records(reader: impl Read, limits: &Limits) -> Result<Path> {
+pub(super) fn draw(reader: impl Read, limits: &Limits) -> Result<Outline> {
     let mut scanner = Scanner::new(reader, limits.record_size.bytes());
-    let mut outline = Outline { shapes: vec![Shape::default()], open: Vec::new(), depth_max: STEPS_MAX };
-    // After a search for an end tag has failed, the same text is not searched again.
-    let mut searched_to = 0;
+    let mut drawing = Drawing { outline: Outline::new(Notation::Xml), open: Vec::new(), latest_parents: Vec::new() };
     while let Ok((token, mut length)) = scanner.token()? {
         let written = &scanner.ahead()[..length];
         let mut closed = None;
         match token {
-            Token::Start | Token::Empty => {
-                let Some(shape) = outline.open(written, scanner.offset) else { break };
-                let mut is_whole = token == Token::Empty;
-                if !is_whole && outline.open.len() >= outline.depth_max && scanner.offset >= searched_to {
-                    match scanner.element()? {
-                        Ok(whole) => (length, is_whole) = (whole, true),
-                        Err(_) => searched_to = scanner.offset + limits.record_size.0,
-                    }
-                }
-                closed = is_whole.then(|| (outline.open.len() - 1, shape));
+            Token::Start | Token::Empty if !drawing.open.is_empty() && opens_schema(written) => {
+                let Ok(whole) = scanner.element()? else { break };
+                length = whole;
             }
-            Token::End => closed = outline.opened_as(markup::tag_name(written)),
-            _ if outline.open.is_empty() && !markup::is_prolog(token, written) => break,
-            _ => {}
+            Token::Start | Token::Empty => {
+                let Some(node) = drawing.open(written, scanner.offset) else { break };
+                closed = (token == Token::Empty).then(|| (drawing.open.len() - 1, node));
+            }
+            Token::End => closed = drawing.opened_as(markup::tag_name(written)),
+            _ if markup::is_prolog(token, written) => {}
+            _ => {
+                let Some((node, _)) = drawing.open.last() else { break };
+                drawing.outline.nodes[*node].has_text = true;
+            }
         }
         scanner.pass(length);
-        if let Some((index, shape)) = closed {
-            outline.close_from(index, scanner.offset);
-            let Shape { repeats, depth, bytes, .. } = outline.shapes[shape];
-            if repeats && depth <= 2 && bytes >= CONVINCING_BYTES {
+        if let Some((index, node)) = closed {
+            drawing.close_from(index, scanner.offset);
+            if drawing.outline.is_settled_by(node) {
                 break;
             }
         }
     }
-    outline.close_from(0, scanner.offset);
-    Ok(outline.path())
+    drawing.close_from(0, scanner.offset);
+    Ok(drawing.outline)
 }
 
-fn opens_schema(name: &str, tag: &[u8]) -> bool {
-    local(name) == "schema" && memchr::memmem::find(tag, b"http://www.w3.org/2001/XMLSchema").is_some()
+/// Whether a tag begins the XML Schema that .NET writes above a table's rows.
+pub(super) fn opens_schema(tag: &[u8]) -> bool {
+    let name = markup::tag_name(tag);
+    (name == b"schema" || name.ends_with(b":schema"))
+        && memchr::memmem::find(tag, b"http://www.w3.org/2001/XMLSchema").is_some()
 }
 
-impl Outline {
-    /// Gives the element's shape, unless the outline has no room for it.
+impl Drawing {
+    /// Gives the element's node, unless the outline has no room for it.
     fn open(&mut self, tag: &[u8], offset: u64) -> Option<usize> {
-        let written = markup::tag_name(tag);
-        let name = str::from_utf8(written).ok().filter(|name| name.len() <= NAME_BYTES_MAX)?;
-        let (parent, parent_offset) = self.open.last().copied().unwrap_or((FILE, 0));
-        let index = match self.shapes[parent].children.get(name) {
-            Some(index) => *index,
-            None if self.shapes.len() == SHAPES_MAX || self.open.len() == STEPS_MAX => return None,
-            None => {
-                let (index, depth) = (self.shapes.len(), self.open.len() + 1);
-                self.shapes[parent].children.insert(name.to_owned(), index);
-                let is_schema = self.shapes[parent].is_schema || (depth > 1 && opens_schema(name, tag));
-                self.shapes.push(Shape { name: name.to_owned(), parent, depth, is_schema, ..Shape::default() });
-                index
-            }
-        };
-        let shape = &mut self.shapes[index];
-        shape.has_attributes = shape.has_attributes || super::tree::first_attribute(tag).is_some();
-        if shape.latest_parent.replace(parent_offset) == Some(parent_offset) && !shape.is_schema {
-            shape.repeats = true;
-            self.depth_max = self.depth_max.min(shape.depth);
+        let name = str::from_utf8(markup::tag_name(tag)).ok().filter(|name| name.len() <= NAME_BYTES_MAX)?;
+        let (parent, parent_offset) = self.open.last().copied().unwrap_or((Outline::FILE, 0));
+        if self.open.len() == DEPTH_MAX {
+            return None;
+        }
+        let index = self.outline.meet(parent, local(name))?;
+        self.outline.nodes[parent].has_members = true;
+        self.latest_parents.resize(self.outline.nodes.len(), None);
+        let node = &mut self.outline.nodes[index];
+        node.count += 1;
+        node.is_list |= self.latest_parents[index].replace(parent_offset) == Some(parent_offset);
+        for name in
+            tree::attribute_names(tag).filter(|name| !tree::is_about_schema(name) && name.len() <= NAME_BYTES_MAX)
+        {
+            self.outline.nodes[index].has_members = true;
+            let attribute = self.outline.meet(index, &format!("@{}", local(name)))?;
+            self.outline.nodes[attribute].has_text = true;
         }
         self.open.push((index, offset));
         Some(index)
     }
 
-    /// The index and the shape of the innermost open element of this name.
+    /// The index and the node of the innermost open element of this name.
     fn opened_as(&self, name: &[u8]) -> Option<(usize, usize)> {
-        self.open.iter().map(|open| open.0).enumerate().rfind(|(_, shape)| self.shapes[*shape].name.as_bytes() == name)
+        let name = local(str::from_utf8(name).ok()?);
+        self.open.iter().map(|open| open.0).enumerate().rfind(|(_, node)| self.outline.nodes[*node].name == name)
     }
 
     fn close_from(&mut self, index: usize, offset: u64) {
-        for (shape, start) in self.open.drain(index..) {
-            self.shapes[shape].bytes += offset - start;
-        }
-    }
-
-    fn path(&self) -> Path {
-        let repeating = self.shapes.iter().enumerate().filter(|(_, shape)| shape.repeats);
-        let best = repeating.min_by_key(|(_, shape)| (shape.depth, std::cmp::Reverse(shape.bytes)));
-        let (mut index, mut names) = (best.map_or_else(|| self.sole_record(), |(index, _)| index), Vec::new());
-        while index != FILE {
-            names.insert(0, local(&self.shapes[index].name));
-            index = self.shapes[index].parent;
-        }
-        Path::through(if names.is_empty() { &["*"] } else { &names })
-    }
-
-    /// Where nothing repeats, the root is the record, unless it is only a wrapper: `<orders>` with one `<order>` must
-    /// give the same columns as with two.
-    fn sole_record(&self) -> usize {
-        let mut index = FILE;
-        loop {
-            let Shape { children, depth, has_attributes, .. } = &self.shapes[index];
-            let mut data = children.values().filter(|child| !self.shapes[**child].is_schema);
-            let only = data.next().filter(|_| data.next().is_none() && (*depth == 1 || !has_attributes));
-            match only.map(|child| (*child, &self.shapes[*child])) {
-                Some((child, shape)) if index == FILE || shape.has_attributes || !shape.children.is_empty() => {
-                    index = child;
-                }
-                _ => return index,
-            }
+        for (node, start) in self.open.drain(index..) {
+            self.outline.nodes[node].bytes += offset - start;
         }
     }
 }

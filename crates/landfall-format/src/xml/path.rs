@@ -78,10 +78,16 @@ impl Path {
         Ok(Self { steps, attribute, written: trimmed.to_owned() })
     }
 
-    /// Through these local names from the root, of which there are no more than [`STEPS_MAX`].
-    pub(super) fn through(names: &[&str]) -> Self {
-        let step = |name: &&str| Step { name: (*name != "*").then(|| (*name).to_owned()), is_at_any_depth: false };
+    /// Through these local names from the root, of which there are no more than [`STEPS_MAX`]. An empty one matches
+    /// nothing.
+    pub(super) fn through(names: &[String]) -> Self {
+        let step = |name: &String| Step { name: (name != "*").then(|| name.clone()), is_at_any_depth: false };
         Self { steps: names.iter().map(step).collect(), attribute: None, written: format!("/{}", names.join("/")) }
+    }
+
+    /// The names of its steps, if it goes by names alone from the root to an element.
+    pub(super) fn plain_names(&self) -> Option<Vec<&str>> {
+        self.steps.iter().map(|step| step.name.as_deref().filter(|_| !step.is_at_any_depth)).collect()
     }
 
     /// The progress at a child with this local name.

@@ -49,7 +49,7 @@ fn members_with_one_local_name_are_all_kept() {
     let row =
         json!({"a:id": "1", "b:id": "2", "n": "3", "n element": "4", "t": "5", "x:t": "6", "o": {"@n": "7", "n": "8"}});
     assert_eq!(objects(&outcome), json!([row]));
-    assert!(outcome.has_notice("prefixes") && outcome.has_notice("an attribute and a child"));
+    assert!(outcome.has_notice("The attribute b:id has the column") && outcome.has_notice("\"n element\""));
 }
 
 #[test]
@@ -73,18 +73,18 @@ fn paths_match_by_local_name_at_any_depth() {
 }
 
 #[test]
-fn without_a_path_the_shallowest_repeating_element_is_the_record() {
-    for (text, path, left_out) in [
-        ("<a><b><i/><i/></b><b><i/></b></a>", "/a/b", None),
-        ("<a><h><d>1</d></h><s><l/><l/><l/><r>a long text</r><r>more</r></s></a>", "/a/s/r", Some("/a/h, /a/s/l.")),
-        ("<a v='1'><b><i>1</i></b></a>", "/a/b", Some("/a/@v.")),
-        ("<a><i>1</i><j>2</j></a>", "/a", None),
-        ("<a><i>1</i></a>", "/a", None),
-        ("<?xml version='1.0'?>\n<a>\n<i/><i/>\n</a>\n<?xml version='1.0'?>\n<a>\n</a>\n\x1A", "/a", None),
+fn without_a_path_the_outermost_repeating_element_is_the_record() {
+    for (text, path, has_around) in [
+        ("<a><b><i/><i/></b><b><i/></b></a>", "/a/b", false),
+        ("<a><h><d>1</d></h><s><l/><l/><l/><r n='1'/><r n='2'/></s></a>", "/a/s/r", true),
+        ("<a v='1'><b><i>1</i></b></a>", "/a/b", true),
+        ("<a><i>1</i><j>2</j></a>", "/a", false),
+        ("<a><i>1</i></a>", "/a", false),
+        ("<?xml version='1.0'?>\n<a>\n<i/><i/>\n</a>\n<?xml version='1.0'?>\n<a>\n</a>\n\x1A", "/a", false),
     ] {
         let outcome = Case::new(text).read();
         assert_eq!(outcome.options["record_path"], path, "{text}");
-        assert!(left_out.map_or(outcome.notices.is_empty(), |paths| outcome.has_notice(paths)), "{outcome:?}");
+        assert_eq!(outcome.has_notice("the values around them are columns"), has_around, "{text}");
     }
 }
 

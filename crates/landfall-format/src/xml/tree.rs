@@ -223,11 +223,21 @@ fn declares_namespace(name: &str) -> bool {
     name == "xmlns" || name.starts_with("xmlns:")
 }
 
-/// The name of the first attribute in a start tag that holds data, as opposed to describing the document.
-pub(super) fn first_attribute(tag: &[u8]) -> Option<&str> {
-    let attributes = Attributes::new(str::from_utf8(tag).ok()?, 1 + markup::tag_name(tag).len());
-    let mut names = attributes.map_while(Result::ok).map(|attribute| attribute.key.0);
-    names.find(|name| !declares_namespace(name) && !name.starts_with("xsi:"))
+/// The names of the attributes in a start tag, less the declarations of namespaces.
+pub(super) fn attribute_names(tag: &[u8]) -> impl Iterator<Item = &str> {
+    let start = 1 + markup::tag_name(tag).len();
+    let mut attributes =
+        str::from_utf8(tag).ok().filter(|tag| tag.len() > start + 2).map(|tag| Attributes::new(tag, start));
+    if let Some(attributes) = &mut attributes {
+        attributes.with_checks(false);
+    }
+    let names = attributes.into_iter().flatten().map_while(Result::ok).map(|attribute| attribute.key.0);
+    names.filter(|name| !declares_namespace(name) && is_name(name))
+}
+
+/// Whether an attribute is XML Schema's, and so says how the document is validated.
+pub(super) fn is_about_schema(name: &str) -> bool {
+    name.starts_with("xsi:")
 }
 
 fn explain(error: &Error, around: &Surroundings<'_>) -> String {

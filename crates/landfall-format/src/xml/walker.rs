@@ -4,7 +4,7 @@
 
 use std::{fmt::Display, io::Read, sync::Arc};
 
-use landfall_core::{Error, Limits, Result, excerpt};
+use landfall_core::{Error, LeftOut, LeftOutAs, LeftOutLine, Limits, Result, excerpt};
 
 use super::{
     entities::Entities,
@@ -52,6 +52,8 @@ pub(super) struct Walker<'a, R> {
     pub(super) entities: Arc<Entities>,
     /// The line of the first text that stands next to a record.
     pub(super) stray_line: Option<u64>,
+    /// The text that stands in the elements on the way to the records.
+    pub(super) loose_text: LeftOut,
     path: &'a Path,
     limits: &'a Limits,
     /// How much more entities may add to the file.
@@ -76,6 +78,7 @@ impl<'a, R: Read> Walker<'a, R> {
             ancestors: Vec::new(),
             entities: Arc::default(),
             stray_line: None,
+            loose_text: LeftOut::default(),
             path,
             limits,
             growth_left: size.saturating_mul(limits.expansion).max(GROWTH_FREE_BYTES),
@@ -238,6 +241,9 @@ impl<'a, R: Read> Walker<'a, R> {
             )));
         } else if self.is_after_record {
             self.stray_line.get_or_insert(self.scanner.line);
+        }
+        if !self.is_off_path() {
+            self.loose_text.push(LeftOutLine::new(self.scanner.line, LeftOutAs::Note, text.trim_ascii()));
         }
         Ok(())
     }

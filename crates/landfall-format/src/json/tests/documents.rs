@@ -95,9 +95,9 @@ fn document_cut_anywhere_fails() {
 }
 
 #[test]
-fn wrapper_object_gets_a_notice_and_an_ordinary_one_does_not() {
-    let wrapper = r#"{"n":2,"data":{"my rows":[{"id":1,"a":"x"},{"id":2,"a":"y"}]}}"#;
-    assert!(case(wrapper).read().has_notice("format.record_path = \"$.data['my rows'][*]\""));
+fn object_that_is_mostly_a_list_gets_a_notice_and_an_ordinary_one_does_not() {
+    let wrapper = r#"{"id":2,"by":"A","data":{"my lines":[{"id":1,"a":"xxxxxxxx"},{"id":2,"a":"yyyyyyyy"}]}}"#;
+    assert!(case(wrapper).read().has_notice("format.record_path = \"$.data['my lines'][*]\""));
     let ordinary = r#"{"id":1,"name":"a rather long name","tags":[{"k":1}]}"#;
     for case in [case(ordinary), case(wrapper.repeat(2)), keyed(wrapper, json!({"record_path": "$"}))] {
         assert_eq!(case.read().notices, [""; 0]);
@@ -112,6 +112,8 @@ fn record_size_bounds_each_record_and_not_the_line() {
     let wrapped = format!("{{\"other\":{list},\"rows\":{list}}}");
     assert_eq!(keyed(&wrapped, json!({"record_path": "$.rows"})).limited(limits).read().rows.len(), 51);
     let message = case(&wrapped).limited(limits).failure();
+    assert!(message.contains("the longest is other") && message.contains("limits.record_size"), "{message}");
+    let message = keyed(&wrapped, json!({"record_path": "$"})).limited(limits).failure();
     assert!(message.contains("$.other[*]") && message.contains("limits.record_size"), "{message}");
     let keys = json!({"record_path": "$.rows", "common_paths": "$.other[*].a"});
     assert!(keyed(&wrapped, keys).limited(limits).failure().contains("narrow format.common_paths"));

@@ -32,7 +32,7 @@ proptest! {
         objects in prop::collection::vec(prop::collection::btree_map("[ab\"é]{1,2}", any_value(), 1..5), 1..5),
     ) {
         let text: String = objects.iter().map(|object| format!("{}\n", json!(object))).collect();
-        let outcome = case(text).read();
+        let outcome = case(text).named("a.jsonl").read();
         prop_assert_eq!(outcome.rows.len(), objects.len());
         for (row, mut object) in outcome.rows.into_iter().zip(objects) {
             object.retain(|_, value| !value.is_null());

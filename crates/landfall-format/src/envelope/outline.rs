@@ -1,0 +1,133 @@
+//! The names in a document and how they nest, without the values.
+
+use std::collections::HashMap;
+
+use super::words;
+
+/// A list that comes to this much is the records, which spares a large document a whole pass.
+const CONVINCING_BYTES: u64 = 1 << 20;
+/// Bounds the outline of a document whose names are data.
+const NODES_MAX: usize = 1 << 14;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Notation {
+    Json,
+    Xml,
+}
+
+impl Notation {
+    /// The value of `format.type`.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Json => "json",
+            Self::Xml => "xml",
+        }
+    }
+
+    /// The `record_path` that leads through these names, the first of which is the root's.
+    pub(super) fn record_path(self, steps: &[String]) -> String {
+        match self {
+            Self::Json => crate::json::Path::to_list(steps).to_string(),
+            Self::Xml => format!("/{}", steps.join("/")),
+        }
+    }
+}
+
+/// All the elements, attributes or members that have one path.
+#[derive(Default)]
+pub(crate) struct Node {
+    /// That of an attribute begins with `@`, and that of a JSON root is `$`.
+    pub(crate) name: String,
+    pub(super) parent: usize,
+    pub(super) depth: usize,
+    /// In order of appearance.
+    pub(super) children: Vec<usize>,
+    by_name: HashMap<String, usize>,
+    /// It is an array, or it repeats within one parent.
+    pub(crate) is_list: bool,
+    /// It is an object or an array with one, or an element with attributes or children.
+    pub(crate) has_members: bool,
+    /// It is or directly holds a plain value other than null.
+    pub(crate) has_text: bool,
+    /// How often the path occurs.
+    pub(crate) occurrences: u64,
+    /// How many records it would give.
+    pub(crate) count: u64,
+    pub(crate) bytes: u64,
+}
+
+pub(crate) struct Outline {
+    pub(super) notation: Notation,
+    pub(crate) nodes: Vec<Node>,
+    /// The list that was long enough to end the outline before the document.
+    pub(super) long_list: Option<usize>,
+}
+
+impl Outline {
+    /// The node of the file itself, whose children are the roots.
+    pub(crate) const FILE: usize = 0;
+
+    pub(crate) fn new(notation: Notation) -> Self {
+        Self { notation, nodes: vec![Node::default()], long_list: None }
+    }
+
+    /// Counts one more occurrence of a child and gives its node, unless the outline has no room for it.
+    pub(crate) fn meet(&mut self, parent: usize, name: &str) -> Option<usize> {
+        let index = match self.child(parent, name) {
+            Some(index) => index,
+            None if self.nodes.len() == NODES_MAX => return None,
+            None => {
+                let index = self.nodes.len();
+                let depth = self.nodes[parent].depth + 1;
+                self.nodes[parent].by_name.insert(name.to_owned(), index);
+                self.nodes[parent].children.push(index);
+                self.nodes.push(Node { name: name.to_owned(), parent, depth, ..Node::default() });
+                index
+            }
+        };
+        self.nodes[index].occurrences += 1;
+        Some(index)
+    }
+
+    /// Whether this node has grown into a list so long that the rest of the document need not be outlined.
+    pub(crate) fn is_settled_by(&mut self, node: usize) -> bool {
+        let Node { is_list, bytes, .. } = self.nodes[node];
+        if is_list && bytes >= CONVINCING_BYTES && !self.lineage(node).any(|it| words::is_aside(&self.nodes[it].name)) {
+            self.long_list = Some(node);
+        }
+        self.long_list.is_some()
+    }
+
+    pub(super) fn child(&self, parent: usize, name: &str) -> Option<usize> {
+        self.nodes[parent].by_name.get(name).copied()
+    }
+
+    pub(super) fn children(&self, parent: usize) -> impl DoubleEndedIterator<Item = (usize, &Node)> {
+        self.nodes[parent].children.iter().map(|child| (*child, &self.nodes[*child]))
+    }
+
+    /// The node and those that hold it, up to the root.
+    pub(super) fn lineage(&self, node: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(node), |node| Some(self.nodes[*node].parent)).take_while(|node| *node != Self::FILE)
+    }
+
+    /// The names from the root to the node.
+    pub(super) fn steps(&self, node: usize) -> Vec<String> {
+        let mut steps: Vec<_> = self.lineage(node).map(|node| self.nodes[node].name.clone()).collect();
+        steps.reverse();
+        steps
+    }
+
+    /// The nodes that the steps lead through, as far as the document has them.
+    pub(super) fn follow(&self, steps: &[String]) -> Vec<usize> {
+        let next = |parent: &mut usize, name: &String| {
+            *parent = self.child(*parent, name)?;
+            Some(*parent)
+        };
+        steps.iter().scan(Self::FILE, next).collect()
+    }
+
+    pub(super) fn is_attribute(&self, node: &Node) -> bool {
+        self.notation == Notation::Xml && node.name.starts_with('@')
+    }
+}
