@@ -64,6 +64,14 @@ fn a_derived_column_widens_with_its_input_and_is_null_where_a_file_lacks_that() 
 }
 
 #[test]
+fn coalesce_joins_a_column_that_was_renamed() {
+    let site = loaded("drop = 'mail'\ncolumns.email.expr = 'coalesce(email, mail)'", "a.csv", "id,k,mail\n1,a,x\n");
+    site.write("in/b.csv", "id,k,email\n2,a,y\n");
+    site.once().exits(0);
+    assert_eq!(site.sink.rows("t", &["id", "email"]), ["1|x", "2|y"]);
+}
+
+#[test]
 fn an_input_of_a_large_file_is_typed_on_all_its_rows() {
     let rows: String = (1..100_000).map(|id| format!("{id},{id},padding\n")).collect();
     let content = format!("id,code,note\n{rows}100000,A17,padding\n");

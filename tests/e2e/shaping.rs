@@ -88,6 +88,17 @@ fn a_misspelt_name_in_drop_or_parts_gives_a_notice() {
 }
 
 #[test]
+fn drop_takes_the_column_that_the_preview_shows_under_its_name_from_every_file() {
+    let first = "id,Fee %,Fee,Name,Name\n1,5,70,Ann,Acme\n";
+    assert_eq!(rows("", "a.csv", first), json!([{"id": 1, "fee": 70, "fee_2": 5, "name": "Ann", "name_2": "Acme"}]));
+    let site = loaded("drop = ['fee', 'name']", "a.csv", first);
+    site.write("in/b.csv", "Name,Fee,Fee %,Name,id\nBob,80,6,Bolt,2\n");
+    site.once().exits(0);
+    assert_eq!(site.sink.rows("t", &["id", "fee_2", "name_2"]), ["1|5|Acme", "2|6|Bolt"]);
+    assert!(!site.sink.has_column("t", "fee") && !site.sink.has_column("t", "name"));
+}
+
+#[test]
 fn a_samples_columns_and_types_are_declared() {
     let site = Site::sqlite();
     site.write("sample.csv", "id,zip,amount\n1,01234,2.50\n");

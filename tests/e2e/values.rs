@@ -14,6 +14,7 @@ on_every_sink! {
     a_mismatch_can_widen_its_column_to_text
     a_mismatch_can_be_rescued
     a_mismatch_can_fail_its_file
+    a_currency_and_what_may_be_codes_are_remembered_even_without_the_state
 }
 
 /// Loads a second file, and returns the site.
@@ -29,6 +30,23 @@ fn what_a_file_has_shown_is_remembered_even_without_the_state(site: Site) {
     let site = then_loaded(site, "id;day;sum\n2;03.04.2026;1.500\n");
     let rows = site.sink.rows("t", &["id", "day", "sum"]);
     assert_eq!([rows[0].clone(), rows[1].replace(".00", "")], ["1|2026-12-31|-1234.25", "2|2026-04-03|1500"]);
+}
+
+fn a_currency_and_what_may_be_codes_are_remembered_even_without_the_state(site: Site) {
+    let keys = "max_rejects = 2\ncolumns.due.type = 'decimal(9,2)'";
+    let site = loaded_into(site, keys, "a.csv", "id,due,item,version\n1,($4.25),1.1,1.1\n");
+    site.delete_state();
+    let site = then_loaded(site, "id,due,item,version\n2,USD 7.75,1.2,1.10\n3,€1.25,1.3,2\n4,$1.25,1.10,2\n");
+    assert_eq!(site.sink.rows("t", &["id", "due", "item", "version"]), ["1|-4.25|1.1|1.1", "2|7.75|1.2|1.10"]);
+    assert_eq!(site.sink.rows("t_error", &["_row", "column_name"]), ["3|due", "4|item"]);
+}
+
+#[test]
+fn a_code_in_the_last_row_of_a_large_file_keeps_its_column_text() {
+    let rows: String = (0..20_000).map(|n| format!("1.{},{}\n", n % 9 + 1, "x".repeat(200))).collect();
+    let site =
+        loaded_into(Site::sqlite(), "[runtime]\nmemory = '16MiB'", "a.csv", format!("item,note\n{rows}1.10,x\n"));
+    assert_eq!(site.sink.sql("SELECT COUNT(DISTINCT item) || ' ' || typeof(item) FROM t"), ["10 text"]);
 }
 
 fn a_file_in_another_date_order_lands_no_date_swapped(site: Site) {

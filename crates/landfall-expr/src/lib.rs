@@ -61,6 +61,12 @@ impl Expression {
         usage::text_columns(&self.tree)
     }
 
+    /// The others of [`Self::columns`] that stand in for this one where it is null, or that it stands in for, as `a` and
+    /// `b` do in `coalesce(a, b)`.
+    pub fn stand_ins(&self, column: usize) -> Vec<usize> {
+        usage::stand_ins(&self.tree.root, column)
+    }
+
     /// For columns of these types, one for each of [`Self::columns`]. `None` is that of a column with only nulls.
     /// Bindings are kept, so it is cheap to ask again.
     pub fn bind(&self, types: &[Option<ColumnType>]) -> Result<Arc<Bound>, String> {

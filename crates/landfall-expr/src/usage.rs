@@ -1,4 +1,4 @@
-//! Which columns an expression takes for text, whatever their types.
+//! How an expression uses its columns, whatever their types.
 
 use datafusion_common::ScalarValue;
 use landfall_core::ColumnType;
@@ -36,6 +36,30 @@ fn visit(node: &Node, as_text: Option<bool>, verdicts: &mut [Option<bool>]) {
                 visit(argument, (!is_in(OF_ANY_TYPE)).then_some(as_text), verdicts);
             }
         }
+    }
+}
+
+/// The columns in the other arguments of each `coalesce` that has `column` in one.
+pub fn stand_ins(node: &Node, column: usize) -> Vec<usize> {
+    let mut found: Vec<usize> = operands(node).iter().flat_map(|operand| stand_ins(operand, column)).collect();
+    if let Node::Call { name: "coalesce" | "nvl" | "ifnull", arguments, .. } = node {
+        let (with, without): (Vec<_>, Vec<_>) = arguments.iter().map(columns_in).partition(|it| it.contains(&column));
+        if !with.is_empty() {
+            found.extend(without.into_iter().flatten());
+        }
+    }
+    found
+}
+
+fn columns_in(node: &Node) -> Vec<usize> {
+    if let Node::Column(index) = node { vec![*index] } else { operands(node).iter().flat_map(columns_in).collect() }
+}
+
+fn operands(node: &Node) -> &[Node] {
+    match node {
+        Node::Column(_) | Node::Literal(..) => &[],
+        Node::Cast { operand, .. } => std::slice::from_ref(operand),
+        Node::Call { arguments, .. } => arguments,
     }
 }
 

@@ -1,6 +1,9 @@
 //! Ties one file's names to the planned table, or refuses the file.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use arrow_schema::SchemaRef;
 use landfall_core::{Column, ColumnType, Error, Result, TableSchema};
@@ -10,7 +13,7 @@ use crate::{
     convert::Converter,
     matching::{Link, Targets},
     meeting::Meeting,
-    names::RESCUED,
+    names::{RESCUED, loose, without_number},
     notices::{self, listed},
     options::{OnMismatch, OnNewColumn},
     own::Shown,
@@ -135,8 +138,10 @@ impl Shape {
         if lack.is_none() && !profile.names.is_empty() {
             notices.extend(notices::spelled_twice(&profile.names, &links, &planned.columns));
             notices.extend(notices::ignored(&new_names));
-            for (key, entries) in self.selection.unmet(&profile.names) {
-                notices.extend(notices::unmet(key, &entries, coverage));
+            if !self.selection.keeps_all() {
+                for (key, entries) in self.selection.unmet(&targets.lookup(&profile.names)) {
+                    notices.extend(notices::unmet(key, &entries, coverage));
+                }
             }
         }
 
@@ -229,6 +234,18 @@ impl Shape {
             return Vec::new();
         }
         let columns = 0..targets.columns.len();
+        // What the config means by a name can turn on which others a file has.
+        if !self.selection.keeps_all() || !self.declared.is_empty() {
+            let has_number =
+                |column: &Column| without_number(&column.name) == Some(&self.name_style.spell(&column.name_in_file));
+            let mut seen = HashSet::new();
+            if self.declared.iter().any(|entry| entry.from.len() > 1)
+                || targets.columns.iter().any(has_number)
+                || !names.iter().all(|name| seen.insert(loose(name)))
+            {
+                return Vec::new();
+            }
+        }
         let mut uses: HashMap<&str, usize> = HashMap::new();
         for name in names.iter().map(String::as_str).chain(columns.clone().map(|column| targets.spelling(column))) {
             *uses.entry(name).or_default() += 1;

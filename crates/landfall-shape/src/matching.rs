@@ -11,7 +11,8 @@ use landfall_core::{Column, ColumnType, Origin};
 use crate::{
     Profile, Shape,
     declared::Declared,
-    names::{RESCUED, numbered, snake, squashed},
+    lookup::Lookup,
+    names::{NameStyle, RESCUED, signs, snake, squashed},
     own::Shown,
 };
 
@@ -22,6 +23,8 @@ pub(crate) struct Targets<'a> {
     pub declared: Vec<Option<&'a Arc<Declared>>>,
     /// The entries of the config that the table has no column for.
     pub unplaced: Vec<&'a Declared>,
+    /// How many of the columns the table has. The rest stand for entries that no file has filled yet.
+    placed: usize,
 }
 
 /// What becomes of one of a file's names.
@@ -39,6 +42,9 @@ impl<'a> Targets<'a> {
     pub fn new(shape: &'a Shape, columns: &'a [Column]) -> Self {
         let entries = &*shape.declared;
         let mut pairs = Pairing::new(vec![Link::New; entries.len()], columns);
+        // A key such as `Margin %` is a heading, and its column need not be the one called `margin`.
+        let heading = |entry: usize| Some(&entries[entry]).filter(|it| it.key != it.name).map(|it| &it.key);
+        pairs.round(heading, |column| Some(&columns[column].name_in_file));
         pairs.round(|entry| Some(&entries[entry].name), |column| Some(&columns[column].name));
         for fold in [str::to_lowercase, snake, squashed] {
             pairs.round(|entry| folded(fold, &entries[entry].name), |column| folded(fold, &columns[column].name));
@@ -54,7 +60,36 @@ impl<'a> Targets<'a> {
                 _ => unplaced.push(&**entry),
             }
         }
-        Self { shape, columns, declared, unplaced }
+        Self { shape, columns, declared, unplaced, placed: columns.len() }
+    }
+
+    /// For the columns that [`Self::with_unplaced`] gave.
+    pub fn extended<'b>(&self, columns: &'b [Column]) -> Targets<'b>
+    where
+        'a: 'b,
+    {
+        Targets { placed: self.columns.len(), ..Targets::new(self.shape, columns) }
+    }
+
+    /// Finds what the config means among a file's names.
+    pub fn lookup<'n>(&self, names: &'n [String]) -> Lookup<'n> {
+        let Shape { name_style, selection, .. } = self.shape;
+        if self.placed == self.columns.len() {
+            return Lookup::beside(*name_style, names, self.columns, selection);
+        }
+        let headed = (0..self.columns.len()).filter(|column| self.awaited_name(*column).is_none());
+        Lookup::beside(
+            *name_style,
+            names,
+            &headed.map(|column| self.columns[column].clone()).collect::<Vec<_>>(),
+            selection,
+        )
+    }
+
+    /// The name of a column that no file has filled yet, if the config gives it as a preview would and not as a heading.
+    fn awaited_name(&self, column: usize) -> Option<&'a str> {
+        let entry = self.declared[column].filter(|entry| entry.from.is_empty() && entry.key == entry.name)?;
+        (column >= self.placed).then_some(&entry.key)
     }
 
     /// The name in a file that fills a column before any other can.
@@ -64,24 +99,66 @@ impl<'a> Targets<'a> {
 
     /// The link of each of a file's names.
     pub fn link(&self, names: &[String]) -> Vec<Link> {
-        let kept = self.shape.selection.kept(names).into_iter();
-        let links = kept.map(|is_kept| if is_kept { Link::New } else { Link::LeftOut }).collect();
-        let mut pairs = Pairing::new(links, self.columns);
+        let mut pairs = Pairing::new(vec![Link::New; names.len()], self.columns);
+        let selection = &self.shape.selection;
+        let has_choices = self.declared.iter().flatten().any(|entry| entry.from.len() > 1);
+        let is_plain = selection.keeps_all() && !has_choices && self.placed == self.columns.len();
+        let lookup = (!is_plain).then(|| self.lookup(names));
+        if let Some(lookup) = &lookup {
+            self.leave_out(&mut pairs, names, &selection.kept(lookup));
+        }
+        let from_of = |entry: &'a Declared| {
+            let is_in_file = |from: &&String| lookup.as_ref().is_some_and(|lookup| !lookup.places(from).is_empty());
+            entry.from.iter().find(is_in_file).or(entry.from.first()).map(String::as_str)
+        };
+        let froms: Vec<Option<&str>> = self.declared.iter().map(|entry| from_of((*entry)?)).collect();
+        let spelling = |column: usize| froms[column].unwrap_or(&self.columns[column].name_in_file);
+
         let exact = |name: usize| Some(names[name].as_str());
-        pairs.round(exact, |column| self.declared_from(column));
-        pairs.round(exact, |column| Some(self.spelling(column)));
+        pairs.round(exact, |column| froms[column]);
+        if let Some(lookup) = &lookup {
+            pairs.round(|name| Some(lookup.names[name].as_str()), |column| self.awaited_name(column));
+            // With the first `a` left out, the second must still find `a_2`.
+            pairs.round(
+                |name| lookup.is_numbered(name).then(|| (&lookup.names[name], &names[name])),
+                |column| Some((&self.columns[column].name, &self.columns[column].name_in_file)),
+            );
+        }
+        pairs.round(exact, |column| Some(spelling(column)));
+        let mut spellings = names.iter().map(String::as_str).chain((0..self.columns.len()).map(spelling));
+        let has_signs = pairs.is_open() && spellings.any(|name| !signs(name).is_empty());
         for fold in [snake, squashed] {
-            let loose = |name: usize| folded(fold, &names[name]);
-            pairs.round(loose, |column| folded(fold, self.declared_from(column)?));
-            pairs.round(loose, |column| folded(fold, self.spelling(column)));
-            pairs.round(loose, |column| folded(fold, &self.columns[column].name));
+            // `margin` takes `Margin` before `Margin %`, whichever comes first.
+            for heeds_signs in [true, false].into_iter().skip(usize::from(!has_signs)) {
+                let key = |name: &str| Some((folded(fold, name)?, heeds_signs.then(|| signs(name))));
+                let loose = |name: usize| key(&names[name]);
+                pairs.round(loose, |column| key(froms[column]?));
+                pairs.round(loose, |column| key(spelling(column)));
+                pairs.round(loose, |column| key(&self.columns[column].name));
+            }
         }
         if pairs.is_open() {
-            let numbered = numbered(names);
-            pairs.round(|name| Some(numbered[name].clone()), |column| self.chosen_name(column).map(snake));
+            let numbered = Lookup::beside(NameStyle::Snake, names, self.columns, selection).names;
+            let chosen = |column: usize| froms[column].or_else(|| self.chosen_name(column)).map(snake);
+            pairs.round(|name| Some(numbered[name].clone()), chosen);
         }
         keep_repeats_in_order(names, &mut pairs.links);
         pairs.links
+    }
+
+    /// The column that a heading has brought stays empty once that heading is left out, and is not filled by its like.
+    fn leave_out(&self, pairs: &mut Pairing, names: &[String], kept: &[bool]) {
+        let mut is_kept: HashMap<&str, bool> = HashMap::new();
+        for ((link, name), keeps) in pairs.links.iter_mut().zip(names).zip(kept) {
+            *is_kept.entry(name).or_default() |= keeps;
+            if !keeps {
+                *link = Link::LeftOut;
+            }
+        }
+        for (column, is_taken) in pairs.taken.iter_mut().enumerate().take(self.placed) {
+            let is_renamed = self.declared_from(column).is_some();
+            *is_taken |= !is_renamed && is_kept.get(self.spelling(column)) == Some(&false);
+        }
     }
 
     /// For each column, the index of each file that fills it, and what that file has there.
@@ -101,7 +178,7 @@ impl<'a> Targets<'a> {
     pub fn absent_required(&self, names: &[String], links: &[Link]) -> Option<&'a Declared> {
         if self.unplaced.iter().any(|entry| entry.required) {
             let columns = self.with_unplaced();
-            let targets = Targets::new(self.shape, &columns);
+            let targets = self.extended(&columns);
             let absent = targets.first_absent_required(&targets.link(names))?;
             return self.shape.declared.iter().map(|entry| &**entry).find(|entry| entry.key == absent.key);
         }

@@ -55,20 +55,6 @@ fn join_words(name: &str, stay_apart: impl Fn(char, char) -> bool) -> String {
     joined
 }
 
-/// What the config can call columns whose own names do not tell them apart: `column_4`, or `a_2` for a second `a`.
-/// Each depends only on the names before it.
-pub(crate) fn numbered(names: &[String]) -> Vec<String> {
-    let mut counts: HashMap<String, usize> = HashMap::new();
-    let number = |(position, name): (usize, &String)| {
-        let natural = NameStyle::Snake.natural(name, position);
-        match *counts.entry(natural.clone()).and_modify(|count| *count += 1).or_insert(1) {
-            1 => natural,
-            count => format!("{natural}_{count}"),
-        }
-    };
-    names.iter().enumerate().map(number).collect()
-}
-
 /// What tells `Sales %` from `Sales $`, once case and spacing are set aside.
 pub(crate) fn signs(name: &str) -> String {
     name.chars().filter(|sign| !sign.is_alphanumeric() && !" _-".contains(*sign)).collect()
@@ -79,38 +65,9 @@ pub(crate) fn loose(name: &str) -> String {
     Some(squashed(name)).filter(|key| !key.is_empty()).unwrap_or_else(|| name.to_owned())
 }
 
-/// A file's names, for finding those that the config means.
-pub(crate) struct Lookup<'a> {
-    names: &'a [String],
-    by_name: HashMap<String, Vec<usize>>,
-    by_number: HashMap<String, Vec<usize>>,
-}
-
-impl<'a> Lookup<'a> {
-    pub fn new(names: &'a [String]) -> Self {
-        let (mut by_name, mut by_number) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-        for (place, (name, numbered)) in names.iter().zip(numbered(names)).enumerate() {
-            by_name.entry(loose(name)).or_default().push(place);
-            by_number.entry(loose(&numbered)).or_default().push(place);
-        }
-        Self { names, by_name, by_number }
-    }
-
-    /// The places of the names that `wanted` stands for. Beside a `Margin`, `margin` does not stand for `Margin %`.
-    pub fn places(&self, wanted: &str) -> Vec<usize> {
-        let key = loose(wanted);
-        let Some(alike) = self.by_name.get(&key) else { return self.by_number.get(&key).cloned().unwrap_or_default() };
-        let closer: Vec<_> =
-            alike.iter().copied().filter(|place| signs(&self.names[*place]) == signs(wanted)).collect();
-        if closer.is_empty() { alike.clone() } else { closer }
-    }
-
-    /// For each name, whether one of `wanted` stands for it.
-    pub fn meant_by(&self, wanted: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<bool> {
-        let mut is_meant = vec![false; self.names.len()];
-        wanted.into_iter().flat_map(|name| self.places(name.as_ref())).for_each(|place| is_meant[place] = true);
-        is_meant
-    }
+/// `a` for `a_2`.
+pub(crate) fn without_number(name: &str) -> Option<&str> {
+    name.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok()).map(|(stem, _)| stem)
 }
 
 /// Gives `_2`, `_3` to each of `wanted` that clashes, in any case, with an earlier one, `taken` or one of our own.

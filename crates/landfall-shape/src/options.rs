@@ -81,7 +81,7 @@ impl Shape {
         }
         let declared = Declared::read_all(source, keys.column_names)?;
         let selection = Selection::new(keys.select.map(|names| names.0), &keys.drop.0, &declared);
-        let kept = declared.into_iter().filter(|column| selection.keeps(column.source()));
+        let kept = declared.into_iter().filter(|column| column.sources().iter().any(|source| selection.keeps(source)));
         Ok(Self {
             name_style: keys.column_names,
             declared: kept.map(Arc::new).collect(),

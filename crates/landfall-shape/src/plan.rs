@@ -1,5 +1,7 @@
 //! The table that a set of files needs.
 
+use std::collections::HashSet;
+
 use landfall_core::{Column, ColumnType, Origin, Result, TableSchema};
 
 use crate::{
@@ -97,7 +99,7 @@ impl Shape {
         let with_declared: Vec<Column>;
         if !targets.unplaced.is_empty() {
             with_declared = targets.with_unplaced();
-            targets = Targets::new(self, &with_declared);
+            targets = targets.extended(&with_declared);
         }
         let links = targets.link(names);
         let on_new_column = if columns.is_empty() { OnNewColumn::Add } else { self.on_new_column };
@@ -125,8 +127,21 @@ impl Shape {
     }
 
     fn name_new(&self, targets: &Targets<'_>, names: &[String], links: &[Link]) -> Vec<String> {
-        let new = names.iter().enumerate().filter(|(position, _)| links[*position] == Link::New);
-        let mut wanted: Vec<String> = new.map(|(position, name)| self.name_style.natural(name, position)).collect();
+        let numbered = targets.lookup(names).names;
+        let new = || (0..names.len()).filter(|position| links[*position] == Link::New);
+        let in_use: HashSet<String> = targets.columns.iter().map(|column| column.name.to_lowercase()).collect();
+        let is_given = |name: &String| new().any(|position| numbered[position] == *name);
+        let name = |position: usize| {
+            let natural = self.name_style.natural(&names[position], position);
+            // A column keeps its number when its sibling is left out, unless the config never calls it by that.
+            let needs_no_number = self.selection.selects_by_signs(&names[position]) && !is_given(&natural);
+            if needs_no_number || in_use.contains(&numbered[position].to_lowercase()) {
+                natural
+            } else {
+                numbered[position].clone()
+            }
+        };
+        let mut wanted: Vec<String> = new().map(name).collect();
         let in_table = targets.columns.iter().map(|column| column.name.as_str());
         make_distinct(&mut wanted, in_table.chain(self.declared.iter().map(|entry| entry.name.as_str())));
         wanted

@@ -38,11 +38,12 @@ impl Profile {
         self.evidence.iter().enumerate().map(|(at, evidence)| Shown { evidence, structure: self.structures.get(at) })
     }
 
-    /// Without the names that `is_hidden` marks, and with more that can have any value of their type, if they have one.
-    pub(crate) fn amended(&self, is_hidden: &[bool], added: &[(String, Option<ColumnType>)]) -> Self {
+    /// With each name as `remaining` has it, or without it, and with more that can have any value of their type, if they
+    /// have one.
+    pub(crate) fn amended(&self, remaining: &[Option<String>], added: &[(String, Option<ColumnType>)]) -> Self {
         let mut amended =
             Self { columns_max: self.columns_max, has_semicolons: self.has_semicolons, ..Self::default() };
-        for (at, name) in self.names.iter().enumerate().filter(|(at, _)| !is_hidden[*at]) {
+        for (at, name) in remaining.iter().enumerate().filter_map(|(at, name)| Some((at, name.as_ref()?))) {
             amended.names.push(name.clone());
             amended.evidence.push(self.evidence[at]);
             amended.structures.extend(self.structures.get(at).cloned());

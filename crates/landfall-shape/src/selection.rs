@@ -1,11 +1,12 @@
-//! `select` and `drop`. They look only at a file's names, so the table's state never changes what they keep.
+//! `select` and `drop`.
 
 use crate::{
     declared::Declared,
-    names::{Lookup, loose, signs},
+    lookup::Lookup,
+    names::{loose, signs, without_number},
 };
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Selection {
     selected: Option<Vec<Entry>>,
     dropped: Vec<Entry>,
@@ -25,8 +26,14 @@ fn names_in(entries: &[Entry]) -> impl Iterator<Item = &str> {
 impl Selection {
     pub fn new(select: Option<Vec<String>>, drop: &[String], declared: &[Declared]) -> Self {
         let entry = |written: &String| {
-            let renamed = declared.iter().filter(|column| loose(&column.key) == loose(written));
-            let names = renamed.flat_map(|column| column.from.clone()).chain([written.clone()]).collect();
+            let is_it =
+                |key: &str| loose(key) == loose(written) && (signs(written).is_empty() || signs(key) == signs(written));
+            let renamed = declared.iter().filter(|column| is_it(&column.key));
+            let mut names: Vec<String> = renamed.flat_map(|column| column.from.clone()).collect();
+            // Where `margin` is from `Margin %`, it does not stand for a `Margin` too.
+            if !names.iter().any(|from| loose(from) == loose(written)) {
+                names.push(written.clone());
+            }
             Entry { written: written.clone(), names }
         };
         Self {
@@ -52,7 +59,23 @@ impl Selection {
     pub fn keeps(&self, name: &str) -> bool {
         let is_alike = |entry: &str| loose(entry) == loose(name);
         let is_dropped = names_in(&self.dropped).any(|entry| is_alike(entry) && signs(entry) == signs(name));
-        !is_dropped && self.selected.as_ref().is_none_or(|entries| names_in(entries).any(is_alike))
+        let could_be = |signed: &str, numbered: &str| {
+            !signs(signed).is_empty() && without_number(numbered).is_some_and(|stem| loose(stem) == loose(signed))
+        };
+        let selects = |entry: &str| is_alike(entry) || could_be(entry, name) || could_be(name, entry);
+        !is_dropped && self.selected.as_ref().is_none_or(|entries| names_in(entries).any(selects))
+    }
+
+    /// Whether an entry is like `a_2` for the stem `a`, which shows that some files have two such columns.
+    pub fn names_a_number_of(&self, stem: &str) -> bool {
+        self.names().filter_map(without_number).any(|other| loose(other) == loose(stem))
+    }
+
+    /// Whether `select` picks this heading by its signs, as `Margin %` does.
+    pub fn selects_by_signs(&self, heading: &str) -> bool {
+        let is_it =
+            |entry: &str| !signs(entry).is_empty() && signs(entry) == signs(heading) && loose(entry) == loose(heading);
+        self.selected.as_ref().is_some_and(|entries| names_in(entries).any(is_it))
     }
 
     /// Whether a name that came after `earlier` would be kept, and would not change which of those are.
@@ -64,22 +87,14 @@ impl Selection {
     }
 
     /// Whether each of a file's columns is kept.
-    pub fn kept(&self, names: &[String]) -> Vec<bool> {
-        if self.keeps_all() {
-            return vec![true; names.len()];
-        }
-        let lookup = Lookup::new(names);
+    pub fn kept(&self, lookup: &Lookup<'_>) -> Vec<bool> {
         let selected = self.selected.as_ref().map(|entries| lookup.meant_by(names_in(entries)));
         let dropped = lookup.meant_by(names_in(&self.dropped)).into_iter().enumerate();
         dropped.map(|(place, is_dropped)| !is_dropped && selected.as_ref().is_none_or(|it| it[place])).collect()
     }
 
     /// Each key, with its entries that name none of a file's columns.
-    pub fn unmet(&self, names: &[String]) -> Vec<(&'static str, Vec<&str>)> {
-        if self.keeps_all() {
-            return Vec::new();
-        }
-        let lookup = Lookup::new(names);
+    pub fn unmet(&self, lookup: &Lookup<'_>) -> Vec<(&'static str, Vec<&str>)> {
         let is_unmet = |entry: &&Entry| entry.names.iter().all(|name| lookup.places(name).is_empty());
         let keys = [("select", self.selected.as_deref().unwrap_or_default()), ("drop", &self.dropped[..])];
         keys.map(|(key, entries)| (key, entries.iter().filter(is_unmet).map(|it| it.written.as_str()).collect())).into()

@@ -5,7 +5,8 @@ use landfall_core::{CellKind, values::write_decimal};
 use crate::{
     Shape,
     convention::Question,
-    names::{NameStyle, squashed},
+    lookup::Lookup,
+    names::{NameStyle, signs, squashed},
     parse::{Amount, Marks, Number, Rigor, Side},
 };
 
@@ -15,7 +16,9 @@ const SCALE: u8 = 12;
 /// A column as the files have it, and how its numbers are written.
 #[derive(Debug)]
 pub struct Summand {
-    squashed_name: String,
+    /// Of these, the first that a file has is taken.
+    names: Vec<String>,
+    name_style: NameStyle,
     /// Those that the keys allow. A total that is read by the wrong ones disagrees, so nothing passes in silence.
     marks: Vec<Marks>,
     implied_decimals: u8,
@@ -25,11 +28,14 @@ pub struct Summand {
 impl Shape {
     /// `column` is its name in the files or in `columns`.
     pub fn summand(&self, column: &str) -> Summand {
-        let wanted = squashed(column);
-        let declared = self.declared.iter().find(|it| squashed(&it.key) == wanted || squashed(it.source()) == wanted);
+        let is_it = |name: &String| {
+            squashed(name) == squashed(column) && (signs(column).is_empty() || signs(name) == signs(column))
+        };
+        let declared = self.declared.iter().find(|entry| is_it(&entry.key) || entry.from.iter().any(is_it));
         let allowed = Question::Marks.answers().into_iter().filter(|convention| self.notation.allows(*convention));
         Summand {
-            squashed_name: declared.map_or(wanted, |column| squashed(column.source())),
+            names: declared.map_or_else(|| vec![column.to_owned()], |column| column.sources().to_vec()),
+            name_style: self.name_style,
             marks: allowed.map(|convention| self.notation.marks(convention)).collect(),
             implied_decimals: declared.map_or(0, |column| column.implied_decimals),
             negative: declared.and_then(|column| column.negative).unwrap_or_default(),
@@ -39,8 +45,8 @@ impl Shape {
 
 impl Summand {
     pub fn position(&self, names: &[String]) -> Option<usize> {
-        let is_ours = |index: &usize| squashed(&NameStyle::Snake.natural(&names[*index], *index)) == self.squashed_name;
-        (0..names.len()).find(is_ours)
+        let lookup = Lookup::new(self.name_style, names);
+        self.names.iter().find_map(|name| lookup.places(name).first().copied())
     }
 
     /// The amount, if `text` is a number.

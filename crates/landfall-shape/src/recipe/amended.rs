@@ -14,15 +14,18 @@ pub(super) struct Amended {
 }
 
 impl Amended {
-    /// Each of `rows` is an index in `batch`, and one in the `added` columns.
-    pub fn new(
+    /// Each of `rows` is an index in `batch`, and one in the `added` columns. A column without a name is left out.
+    pub fn new<'n>(
         batch: &RawBatch<'_>,
         rows: impl Iterator<Item = (u32, usize)>,
-        is_kept: impl Fn(usize) -> bool,
+        name_of: impl Fn(usize) -> Option<&'n String>,
         added: &[(&str, ColumnView<'_>)],
     ) -> Self {
-        let kept: Vec<usize> = (0..batch.names.len()).filter(|column| is_kept(*column)).collect();
-        let names = kept.iter().map(|column| batch.names[*column].as_str()).chain(added.iter().map(|(name, _)| *name));
+        let kept: Vec<usize> = (0..batch.names.len()).filter(|column| name_of(*column).is_some()).collect();
+        let names = kept
+            .iter()
+            .filter_map(|column| Some(name_of(*column)?.as_str()))
+            .chain(added.iter().map(|(name, _)| *name));
         let (mut unescaped, mut cells, mut records) = (batch.unescaped.to_vec(), Vec::new(), Vec::new());
         for (index, position) in rows {
             let own = &batch.cells[index as usize * batch.names.len()..];

@@ -30,9 +30,9 @@ pub struct Conversion {
     pub(super) filter: Option<BoundCondition>,
     pub(super) derivation: Option<BoundStage>,
     pub(super) formulas: Arc<[Arc<Formula>]>,
-    /// The file's names, and whether a derived column takes the place of each.
+    /// The file's names, and what each is called beside the derived columns, unless one takes its place.
     pub(super) names: Vec<String>,
-    pub(super) is_hidden: Vec<bool>,
+    pub(super) remaining: Vec<Option<String>>,
     /// Unless its rejects keep all their text.
     pub(super) mask: Option<Mask>,
     pub(super) group: Option<Arc<BoundGrouping>>,
@@ -89,7 +89,8 @@ impl Conversion {
     fn filter_and_shape(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Shaped>> {
         let Some(filter) = &self.filter else { return self.derive_and_shape(batch, stamp) };
         let Some((kept, rejects)) = filter.test(batch, stamp)? else { return Ok(None) };
-        let filtered = Amended::new(batch, kept.iter().map(|index| (*index, 0)), |_| true, &[]);
+        let filtered =
+            Amended::new(batch, kept.iter().map(|index| (*index, 0)), |column| Some(&batch.names[column]), &[]);
         let shaped = self.derive_and_shape(&filtered.over(batch), stamp)?;
         Ok(shaped.map(|shaped| as_of_whole(shaped, |index| kept[index], rejects)))
     }
@@ -107,8 +108,9 @@ impl Conversion {
             added.push((name.as_str(), ColumnView::new(&values[step], column_type)?));
         }
         let places = locate(batch.names, &self.names);
-        let is_kept = |column: usize| places[column].is_none_or(|place| !self.is_hidden[place]);
-        let derived = Amended::new(batch, rows.iter().copied(), is_kept, &added);
+        let name_of =
+            |column: usize| places[column].map_or(Some(&batch.names[column]), |place| self.remaining[place].as_ref());
+        let derived = Amended::new(batch, rows.iter().copied(), name_of, &added);
         let shaped = self.shape(&derived.over(batch), stamp)?;
         Ok(shaped.map(|shaped| as_of_whole(shaped, |index| rows[index].0, rejects)))
     }

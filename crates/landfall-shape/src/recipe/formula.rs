@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono_tz::Tz;
 use landfall_core::{
     ColumnType, Limits, Result, excerpt,
-    options::{Section, Text},
+    options::{Section, Text, TextList},
 };
 use landfall_expr::Expression;
 use serde::Deserialize;
@@ -14,7 +14,8 @@ use serde_json::{Map, Value};
 use super::{apart_from_table, stage::BoundStage};
 use crate::{
     Profile, Shape,
-    names::{Lookup, loose, signs},
+    lookup::Lookup,
+    names::{NameStyle, loose, signs},
 };
 
 /// An expression, and where the config has it.
@@ -24,8 +25,8 @@ pub(super) struct Formula {
     pub key: String,
     /// That of the column that it fills.
     pub name: Option<String>,
-    /// The file's column that its own name stands for, if it has another name there.
-    from: Option<String>,
+    /// The file's column that its own name stands for, if it has other names there.
+    from: Vec<String>,
     pub expression: Expression,
 }
 
@@ -81,6 +82,7 @@ pub(super) struct Formulas {
     /// The source's keys, with its `columns` as they are to be read for an expression.
     pub inputs: Section,
     pub sample: Option<Profile>,
+    pub name_style: NameStyle,
     timezone: Tz,
     limits: Limits,
 }
@@ -91,26 +93,27 @@ impl Formulas {
         let mut columns = source.get("columns").and_then(Value::as_object).cloned().unwrap_or_default();
         let (mut derived, mut input_columns) = (Vec::new(), Map::new());
         for (name, keys) in columns.iter_mut().filter_map(|(name, entry)| Some((name, entry.as_object_mut()?))) {
-            let mut take = |key: &str| {
-                let text = keys.shift_remove(key).map(Text::deserialize).transpose();
-                text.map_err(|error| source.invalid(&format!("columns.{name}.{key}"), error))
-            };
-            let Some(Text(sql)) = take("expr")? else {
+            let invalid = |key: &str, error| source.invalid(&format!("columns.{name}.{key}"), error);
+            let sql = keys.shift_remove("expr").map(Text::deserialize).transpose();
+            let Some(Text(sql)) = sql.map_err(|error| invalid("expr", error))? else {
                 // A record that is filtered out need not pass these, and any other is held to them afterwards.
                 let mut keys = keys.clone();
                 keys.retain(|key, _| key != "required" && key != "pattern");
                 input_columns.insert(name.clone(), keys.into());
                 continue;
             };
-            let (key, from) = (format!("columns.{name}.expr"), take("from")?.map(|Text(from)| from));
+            let from = keys.shift_remove("from").map(TextList::deserialize).transpose();
+            let from = from.map_err(|error| invalid("from", error))?.unwrap_or_default().0;
+            let key = format!("columns.{name}.expr");
             let expression = Expression::parse(&sql, timezone).map_err(|problem| source.invalid(&key, problem))?;
             let formula = Formula { key, name: Some(name.clone()), from, expression };
-            if let Some(from) = &formula.from {
+            if !formula.from.is_empty() {
                 if !formula.uses_itself() {
                     let problem = format!("the expression does not use {name}, so this has no effect; remove it");
                     return Err(source.invalid(&format!("columns.{name}.from"), problem));
                 }
-                input_columns.insert(name.clone(), Map::from_iter([("from".into(), from.as_str().into())]).into());
+                input_columns
+                    .insert(name.clone(), Map::from_iter([("from".into(), formula.from.clone().into())]).into());
             }
             derived.push(Arc::new(formula));
         }
@@ -120,13 +123,13 @@ impl Formulas {
         let mut inputs = apart_from_table(source);
         inputs.set("columns", input_columns.into());
         inputs.set("drop", Value::Array(Vec::new()));
-        Ok(Self { derived: derived.into(), inputs, sample: None, timezone, limits })
+        Ok(Self { derived: derived.into(), inputs, sample: None, name_style: NameStyle::default(), timezone, limits })
     }
 
     /// One that fills no column.
     pub fn parse(&self, section: &Section, key: &str, sql: &str) -> Result<Arc<Formula>> {
         let expression = Expression::parse(sql, self.timezone).map_err(|problem| section.invalid(key, problem))?;
-        Ok(Arc::new(Formula { key: key.to_owned(), name: None, from: None, expression }))
+        Ok(Arc::new(Formula { key: key.to_owned(), name: None, from: Vec::new(), expression }))
     }
 
     /// The shape that types the columns `names` of a file, and no others.
@@ -145,24 +148,31 @@ impl Formulas {
         entry.get("type")?.as_str()?.parse().ok()
     }
 
-    /// For each of a file's names, whether a derived column takes its place.
-    pub fn hidden(&self, names: &[String]) -> Vec<bool> {
+    /// For each of a file's names, what it is called beside the derived columns, or nothing if one takes its place.
+    pub fn remaining(&self, names: &[String]) -> Vec<Option<String>> {
         if self.derived.is_empty() {
-            return vec![false; names.len()];
+            return names.iter().cloned().map(Some).collect();
         }
-        Lookup::new(names).meant_by(self.derived.iter().flat_map(|formula| formula.replaced()))
+        let lookup = Lookup::new(self.name_style, names);
+        let is_hidden = lookup.meant_by(self.derived.iter().flat_map(|formula| formula.replaced()));
+        let remaining = |(place, name): (usize, &String)| {
+            // The second `a` would otherwise pass for the first, whose place a derived column has taken.
+            let is_repeat = signs(name).is_empty() && self.derived.iter().any(|formula| formula.is_named(name));
+            (!is_hidden[place]).then(|| if is_repeat { &lookup.names[place] } else { name }.clone())
+        };
+        names.iter().enumerate().map(remaining).collect()
     }
 
     /// A file's profile with the derived columns, which have types once they are `bound`.
     pub fn amend(&self, profile: &Profile, bound: Option<&BoundStage>) -> Profile {
         let typed = |formula: &Arc<Formula>| Some((formula.name.clone()?, bound.and_then(|it| it.type_of(formula))));
         let added: Vec<_> = self.derived.iter().filter(|_| !profile.names.is_empty()).filter_map(typed).collect();
-        profile.amended(&self.hidden(&profile.names), &added)
+        profile.amended(&self.remaining(&profile.names), &added)
     }
 
     pub fn notices(&self, profile: &Profile) -> impl Iterator<Item = String> {
         self.derived.iter().filter(|formula| !formula.uses_itself()).filter_map(|formula| {
-            let place = *Lookup::new(&profile.names).places(formula.name.as_deref()?).first()?;
+            let place = *Lookup::new(self.name_style, &profile.names).places(formula.name.as_deref()?).first()?;
             let name = excerpt(profile.names[place].as_bytes());
             Some(format!("The file's own column {name} is left out, since {} fills that column.", formula.key))
         })

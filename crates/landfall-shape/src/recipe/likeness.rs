@@ -43,8 +43,8 @@ impl Recipe {
         let targets = Targets::new(&self.shape, &table.columns);
         let mut likeness = Likeness::default();
         let mut is_filled = vec![false; table.columns.len()];
-        let links = profile.names.iter().zip(self.formulas.hidden(&profile.names)).zip(targets.link(&profile.names));
-        for (_, link) in links.filter(|((name, is_hidden), _)| !is_hidden && is_telling(name)) {
+        let remaining = self.formulas.remaining(&profile.names).into_iter().zip(targets.link(&profile.names));
+        for (_, link) in remaining.filter(|(name, _)| name.as_deref().is_some_and(is_telling)) {
             likeness.in_file += usize::from(link != Link::LeftOut);
             if let Link::Column(column) = link {
                 is_filled[column] = true;

@@ -39,10 +39,10 @@ pub(super) struct Mask {
 impl Mask {
     /// `names` are the file's, and `binding` has those that no derived column hides, then the derived ones, which number
     /// `derived`, and then any that may yet come.
-    pub fn new(names: &[String], is_hidden: &[bool], derived: usize, binding: &Binding) -> Self {
+    pub fn new(names: &[String], remaining: &[Option<String>], derived: usize, binding: &Binding) -> Self {
         let mut bound = binding.names.iter().zip(&binding.destinations);
-        let lands = |is_hidden: &bool| !is_hidden && bound.next().is_some_and(|(_, column)| column.is_some());
-        let mut mask = Self { names: names.to_vec(), is_shown: is_hidden.iter().map(lands).collect() };
+        let lands = |name: &Option<String>| name.is_some() && bound.next().is_some_and(|(_, column)| column.is_some());
+        let mut mask = Self { names: names.to_vec(), is_shown: remaining.iter().map(lands).collect() };
         for (name, column) in bound.skip(derived) {
             mask.names.push(name.clone());
             mask.is_shown.push(column.is_some());

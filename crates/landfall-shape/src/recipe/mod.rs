@@ -9,7 +9,10 @@ mod formula;
 mod group;
 mod likeness;
 mod mask;
+mod ordering;
 mod stage;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -75,9 +78,10 @@ impl Recipe {
         if grouping.is_some() {
             shape = Shape::from_section(&mut apart_from_table(source), timezone, limits)?;
         }
+        formulas.name_style = shape.name_style;
         formulas.sample = read_sample(&shape)?;
         if let Some(sample) = &formulas.sample {
-            let own = sample.amended(&formulas.hidden(&sample.names), &[]);
+            let own = sample.amended(&formulas.remaining(&sample.names), &[]);
             shape = shape.with_sample(&own).map_err(|error| source.invalid("sample", error))?;
         }
         let Keys { filter, reject_text } = source.read()?;
@@ -211,13 +215,15 @@ impl Recipe {
         if self.shape.merges {
             derivation.iter().flat_map(|stage| stage.without_inputs()).for_each(|name| binding.mark_absent(name));
         }
-        let notices = binding.notices().iter().cloned().chain(self.formulas.notices(profile)).collect();
+        let mut notices = binding.notices().to_vec();
+        notices.extend(self.formulas.notices(profile));
+        notices.extend(derivation.iter().flat_map(|stage| stage.notices()));
         let (formulas, names) = (self.formulas.derived.clone(), profile.names.clone());
-        let is_hidden = self.formulas.hidden(&names);
-        let mask = Mask::new(&names, &is_hidden, formulas.len(), &binding);
+        let remaining = self.formulas.remaining(&names);
+        let mask = Mask::new(&names, &remaining, formulas.len(), &binding);
         let is_masked = self.masks() || self.reject_text == RejectText::Masked && mask.hides_any();
         let mask = is_masked.then_some(mask);
-        Ok(Conversion { binding, filter, derivation, formulas, names, is_hidden, mask, group: None, notices })
+        Ok(Conversion { binding, filter, derivation, formulas, names, remaining, mask, group: None, notices })
     }
 }
 

@@ -15,29 +15,15 @@ use landfall_expr::Bound;
 use super::{
     Stamp, find_column,
     formula::{Formula, Formulas, Given},
+    ordering::{Operand, Ordering, Step},
 };
 use crate::{
     Applied, Binding, Coverage, Profile, Shape,
     convert::repeated_text,
-    matching::{Link, Targets},
-    names::Lookup,
-    notices::listed,
+    lookup::Lookup,
+    matching::{Link, Targets, undecided},
+    notices::{extent, listed},
 };
-
-#[derive(Clone, Copy, Debug)]
-enum Operand {
-    Given(Given),
-    /// The index of one of the stage's inputs.
-    Input(usize),
-    /// That of an earlier step.
-    Step(usize),
-}
-
-#[derive(Debug)]
-struct Step {
-    formula: Arc<Formula>,
-    operands: Vec<Operand>,
-}
 
 #[derive(Debug)]
 pub(super) struct Stage {
@@ -47,63 +33,6 @@ pub(super) struct Stage {
     are_texts: Vec<bool>,
     shape: Option<Shape>,
     derived: Arc<[Arc<Formula>]>,
-}
-
-/// Puts formulas in an order in which each comes after those that it uses.
-#[derive(Default)]
-struct Ordering {
-    steps: Vec<Step>,
-    inputs: Vec<String>,
-    are_texts: Vec<bool>,
-    open: Vec<Arc<Formula>>,
-}
-
-impl Ordering {
-    /// Returns the index of its step.
-    fn add(&mut self, formula: &Arc<Formula>, all: &Formulas) -> Result<usize> {
-        if let Some(index) = self.steps.iter().position(|step| Arc::ptr_eq(&step.formula, formula)) {
-            return Ok(index);
-        }
-        if let Some(start) = self.open.iter().position(|open| Arc::ptr_eq(open, formula)) {
-            let circle: Vec<_> = self.open[start..].iter().filter_map(|it| it.name.as_deref()).collect();
-            return Err(all.inputs.invalid(&formula.key, format!("{} depend on one another", circle.join(" and "))));
-        }
-        self.open.push(formula.clone());
-        let mut operands = Vec::new();
-        for (name, is_text) in formula.expression.columns().iter().zip(formula.expression.text_columns()) {
-            // Its own name stands for the file's column.
-            let derived = all.derived.iter().find(|other| other.is_named(name) && !Arc::ptr_eq(other, formula));
-            operands.push(match (Given::named(name), derived) {
-                (Some(given), _) => Operand::Given(given),
-                (None, Some(other)) => Operand::Step(self.add(other, all)?),
-                (None, None) => {
-                    self.inputs.push(name.clone());
-                    self.are_texts.push(is_text);
-                    Operand::Input(self.inputs.len() - 1)
-                }
-            });
-        }
-        self.open.pop();
-        self.steps.push(Step { formula: formula.clone(), operands });
-        Ok(self.steps.len() - 1)
-    }
-}
-
-impl Step {
-    fn bind(&self, inputs: &[Option<ColumnType>], earlier: &[Arc<Bound>]) -> Result<Arc<Bound>, String> {
-        let column_type = |operand: &Operand| match *operand {
-            Operand::Given(given) => Some(given.column_type()),
-            Operand::Input(index) => inputs[index],
-            Operand::Step(index) => earlier[index].column_type(),
-        };
-        let bound = self.formula.expression.bind(&self.operands.iter().map(column_type).collect::<Vec<_>>())?;
-        match bound.column_type() {
-            Some(other) if self.formula.name.is_none() && other != ColumnType::Boolean => {
-                Err(format!("it must be true or false, and gives {other}; write a comparison"))
-            }
-            _ => Ok(bound),
-        }
-    }
 }
 
 impl Stage {
@@ -142,8 +71,10 @@ impl Stage {
 
     /// The columns of `table` that are inputs.
     fn narrowed(&self, table: &TableSchema, shape: &Shape, profile: &Profile) -> TableSchema {
-        let left_out = profile.names.iter().zip(shape.selection.kept(&profile.names)).filter(|(_, is_kept)| !is_kept);
-        let left_out: HashSet<_> = left_out.map(|(name, _)| name).collect();
+        let lookup = Lookup::new(shape.name_style, &profile.names);
+        let kept = profile.names.iter().zip(shape.selection.kept(&lookup)).filter(|(_, is_kept)| *is_kept);
+        let kept: HashSet<_> = kept.map(|(name, _)| name).collect();
+        let left_out: HashSet<_> = profile.names.iter().filter(|name| !kept.contains(name)).collect();
         let is_read = |column: &&Column| {
             !left_out.contains(&column.name_in_file)
                 && !self.derived.iter().any(|formula| formula.is_named(&column.name))
@@ -151,7 +82,14 @@ impl Stage {
         let columns: Vec<_> = table.columns.iter().filter(is_read).cloned().collect();
         let used: Vec<_> = self.inputs.iter().filter_map(|name| find_column(&columns, name)).collect();
         let used = columns.into_iter().enumerate().filter(|(index, _)| used.contains(index));
-        TableSchema::new(used.map(|(_, column)| Column { has_default: false, ..column }).collect(), Vec::new())
+        let as_input = |(_, column): (usize, Column)| {
+            // Beside a derived `a`, the table knows the second `a` only by its number.
+            let place =
+                lookup.names.iter().position(|name| *name == column.name_in_file).filter(|at| lookup.is_numbered(*at));
+            let name_in_file = place.map_or(&column.name_in_file, |place| &profile.names[place]).clone();
+            Column { has_default: false, name_in_file, ..column }
+        };
+        TableSchema::new(used.map(as_input).collect(), Vec::new())
     }
 
     pub fn bind(
@@ -167,6 +105,7 @@ impl Stage {
             binding: None,
             places: Vec::new(),
             are_in_file: Vec::new(),
+            notices: Vec::new(),
         };
         match self.bind_steps(&mut stage, current, planned, profile, coverage) {
             // The rest of the file may bring the column, or another type for it; or else there are no records.
@@ -188,9 +127,7 @@ impl Stage {
         if let Some(shape) = &self.shape {
             let in_table = self.narrowed(planned, shape, profile);
             let mut planned = shape.plan(Some(&in_table), &[profile])?;
-            for index in 0..self.inputs.len() {
-                stage.places.push(self.place(index, shape, &planned, profile)?);
-            }
+            stage.places = self.places(shape, &mut planned, profile)?;
             for (place, column) in planned.columns.iter_mut().enumerate().skip(in_table.columns.len()) {
                 let mut uses = stage.places.iter().zip(&self.are_texts).filter(|(other, _)| **other == place);
                 if column.origin == Origin::Inferred && uses.all(|(_, is_text)| *is_text) {
@@ -204,6 +141,7 @@ impl Stage {
             let filled = &binding.destinations[..profile.names.len()];
             stage.are_in_file = stage.places.iter().map(|place| filled.contains(&Some(*place))).collect();
             stage.binding = Some(binding);
+            stage.notices = self.absences(&stage.are_in_file, profile, coverage);
         }
         for step in &*self.steps {
             let bound = step.bind(&types, &stage.bound);
@@ -212,20 +150,50 @@ impl Stage {
         Ok(())
     }
 
-    /// Where an input is among the columns that were planned for the inputs.
-    fn place(&self, input: usize, shape: &Shape, planned: &TableSchema, profile: &Profile) -> Result<usize> {
-        // With the first `a` left out, the column of `a_2` is called `a`.
-        let by_link = || {
-            let place = *Lookup::new(&profile.names).places(&self.inputs[input]).first()?;
-            let link = Targets::new(shape, &planned.columns).link(&profile.names)[place];
-            if let Link::Column(column) = link { Some(column) } else { None }
+    /// Where each input is among the columns that were planned for the inputs. One that may be lacking gets a column of
+    /// nulls there.
+    fn places(&self, shape: &Shape, planned: &mut TableSchema, profile: &Profile) -> Result<Vec<usize>> {
+        let targets = Targets::new(shape, &planned.columns);
+        let (lookup, links) = (targets.lookup(&profile.names), targets.link(&profile.names));
+        let place = |input: &String| match lookup.places(input).first().map(|place| links[*place]) {
+            Some(Link::Column(column)) => Some(column),
+            _ => find_column(&planned.columns, input),
         };
-        find_column(&planned.columns, &self.inputs[input]).or_else(by_link).ok_or_else(|| self.unknown(input, profile))
+        let found: Vec<Option<usize>> = self.inputs.iter().map(place).collect();
+        let mut places = Vec::with_capacity(found.len());
+        for (input, name) in self.inputs.iter().enumerate() {
+            if let Some(place) = found[input] {
+                places.push(place);
+                continue;
+            }
+            let may_be_lacking = |step: &Step| {
+                step.own_input(&self.inputs) == Some(input) || step.stand_ins(input).any(|other| found[other].is_some())
+            };
+            if !self.steps.iter().any(may_be_lacking) {
+                return Err(self.unknown(input, profile));
+            }
+            places.push(planned.columns.len());
+            planned.columns.push(undecided(name.clone(), name));
+        }
+        Ok(places)
+    }
+
+    /// A derived column that is made from its own name alone is null in a file without that, which may be a slip.
+    fn absences(&self, are_in_file: &[bool], profile: &Profile, coverage: Coverage) -> Vec<String> {
+        let absence = |step: &Step| {
+            let own = step.own_input(&self.inputs)?;
+            let is_lacking = !are_in_file[own] && !step.stand_ins(own).any(|other| are_in_file[other]);
+            let (key, name) = (&step.formula.key, &self.inputs[own]);
+            is_lacking.then(|| {
+                format!("The key {key} uses {name}, which is not in {} and is taken for null.", extent(coverage))
+            })
+        };
+        if profile.names.is_empty() { Vec::new() } else { self.steps.iter().filter_map(absence).collect() }
     }
 
     /// To take a misspelt name for null would have a filter drop every record.
     fn unknown(&self, input: usize, profile: &Profile) -> Error {
-        let uses_it = |step: &&Step| step.operands.iter().any(|it| matches!(it, Operand::Input(at) if *at == input));
+        let uses_it = |step: &&Step| step.inputs().any(|other| other == input);
         let key = self.steps.iter().find(uses_it).map_or("", |step| &step.formula.key);
         Error::file(format!(
             "{key} uses {}, which is not among the file's columns ({}) or the table's; if some files lack it, name it \
@@ -246,6 +214,7 @@ pub(super) struct BoundStage {
     places: Vec<usize>,
     /// Whether the file has each input.
     are_in_file: Vec<bool>,
+    notices: Vec<String>,
 }
 
 /// What a stage made of a batch.
@@ -258,6 +227,10 @@ pub(super) struct Evaluation {
 }
 
 impl BoundStage {
+    pub fn notices(&self) -> impl Iterator<Item = String> {
+        self.notices.iter().cloned()
+    }
+
     pub fn step_of(&self, formula: &Arc<Formula>) -> Option<usize> {
         self.steps.iter().position(|step| Arc::ptr_eq(&step.formula, formula))
     }

@@ -12,4 +12,5 @@ mod names;
 mod notation;
 mod properties;
 mod sample;
+mod siblings;
 pub(crate) mod support;

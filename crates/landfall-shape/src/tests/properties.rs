@@ -24,7 +24,7 @@ const TYPES: [&str; 14] = [
     "json",
     "bytes",
 ];
-const NAMES: [&str; 8] = ["a", "A", "b", "a_2", "B ", "c", "%", "column_2"];
+const NAMES: [&str; 9] = ["a", "A", "a %", "b", "a_2", "B ", "c", "%", "column_2"];
 
 /// Values near the edges of the rules, in families that often share a type. A prefix gives a kind other than untyped.
 const FAMILIES: [&str; 17] = [
@@ -101,7 +101,9 @@ fn configs() -> impl Strategy<Value = Value> {
         json!({"on_new_column": "fail"}),
         json!({"drop": "b"}),
         json!({"drop": "a_2"}),
+        json!({"drop": "a"}),
         json!({"select": ["a", "c"]}),
+        json!({"columns": {"z": {"from": ["b", "c"]}}}),
         json!({"columns": {"b": {"required": true}}}),
         json!({"columns": {"c": {"from": "a", "pattern": "[0-9.]+"}, "a_2": {}}}),
     ];

@@ -168,6 +168,14 @@ impl Landed {
         self.rows.iter().map(|row| row[index].as_str()).collect()
     }
 
+    /// The values of the first row that are not null, as `name=value` in the order of the names.
+    pub fn first_row(&self) -> String {
+        let cells = self.layout.columns.iter().zip(&self.rows[0]).filter(|(_, value)| *value != NULL);
+        let mut cells: Vec<_> = cells.map(|(column, value)| (&column.name, value)).collect();
+        cells.sort();
+        cells.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+    }
+
     pub fn rejected(&self) -> Vec<&str> {
         self.rejects.iter().map(|reject| reject.record.as_str()).collect()
     }
@@ -205,7 +213,7 @@ pub fn stream(
     Ok(Some(landed))
 }
 
-fn render(view: &ColumnView<'_>, row: usize) -> String {
+pub fn render(view: &ColumnView<'_>, row: usize) -> String {
     if view.is_null(row) {
         return NULL.to_owned();
     }
