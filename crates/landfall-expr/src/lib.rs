@@ -61,8 +61,8 @@ impl Expression {
         usage::text_columns(&self.tree)
     }
 
-    /// The others of [`Self::columns`] that stand in for this one where it is null, or that it stands in for, as `a` and
-    /// `b` do in `coalesce(a, b)`.
+    /// The others of [`Self::columns`] that stand in for this one where it is null, or that it stands in for, as `a`
+    /// and `b` do in `coalesce(a, b)`.
     pub fn stand_ins(&self, column: usize) -> Vec<usize> {
         usage::stand_ins(&self.tree.root, column)
     }

@@ -12,7 +12,8 @@ const OF_QUANTITIES: &str = "amount amt price cost total sum subtotal balance fe
     duration weight mass height width length depth size area volume distance speed temperature temp pressure humidity \
     reading measure voltage power energy latitude longitude lat lon lng x y z per cross usd eur gbp chf kg km cm mm ms \
     betrag preis summe saldo kosten umsatz rabatt steuer netto brutto menge wert gewicht montant prix solde quantité \
-    poids valeur importe precio monto cantidad valor peso preço preco importo prezzo bedrag prijs belopp pris kwota cena";
+    poids valeur importe precio monto cantidad valor peso preço preco importo prezzo bedrag prijs belopp pris kwota \
+    cena";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Hint {

@@ -86,7 +86,8 @@ impl<'a> Targets<'a> {
         )
     }
 
-    /// The name of a column that no file has filled yet, if the config gives it as a preview would and not as a heading.
+    /// The name of a column that no file has filled yet, if the config gives it as a preview would and not as a
+    /// heading.
     fn awaited_name(&self, column: usize) -> Option<&'a str> {
         let entry = self.declared[column].filter(|entry| entry.from.is_empty() && entry.key == entry.name)?;
         (column >= self.placed).then_some(&entry.key)

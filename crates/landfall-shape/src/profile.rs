@@ -38,8 +38,8 @@ impl Profile {
         self.evidence.iter().enumerate().map(|(at, evidence)| Shown { evidence, structure: self.structures.get(at) })
     }
 
-    /// With each name as `remaining` has it, or without it, and with more that can have any value of their type, if they
-    /// have one.
+    /// With each name as `remaining` has it, or without it, and with more that can have any value of their type, if
+    /// they have one.
     pub(crate) fn amended(&self, remaining: &[Option<String>], added: &[(String, Option<ColumnType>)]) -> Self {
         let mut amended =
             Self { columns_max: self.columns_max, has_semicolons: self.has_semicolons, ..Self::default() };

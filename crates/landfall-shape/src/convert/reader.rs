@@ -7,7 +7,7 @@ use crate::{
     convention::{Choice, Convention, Question},
     declared::DeclaredCurrency,
     evidence::Forms,
-    parse::{Amount, Currency, Field, Marks, Moment, Number, Rigor, Strftime, plain, time_of_day},
+    parse::{Amount, Currency, Field, Marks, Moment, Number, Rigor, Strftime, has_mark, plain, time_of_day},
 };
 
 impl Converter {
@@ -78,6 +78,7 @@ impl Converter {
         let grouping =
             |convention| Some(self.amount(text, self.notation().marks(convention), Rigor::Lenient)?.0.grouping);
         !self.choices.marks.is_sure
+            && has_mark(text)
             && grouping(Convention::DecimalPoint)
                 .is_some_and(|point| grouping(Convention::DecimalComma).is_some_and(|comma| point != comma))
     }

@@ -166,7 +166,8 @@ impl Evidence {
             && self.numbers.whole_digits_up_to(ColumnType::DECIMAL_DIGITS_MAX) == 0
     }
 
-    /// Completes `numbers`, once it has been asked whether they [may be labels](Self::may_be_labels). Those like `1.10` are among them if they `are_read`, and otherwise do not fit.
+    /// Completes `numbers`, once it has been asked whether they [may be labels](Self::may_be_labels). Those like `1.10`
+    /// are among them if they `are_read`, and otherwise do not fit.
     pub fn with_padded(mut self, are_read: bool) -> Self {
         self.numbers.merge(&self.bracketed);
         if are_read {

@@ -1,4 +1,4 @@
-//! Text to values. Nothing here rounds: a value is read exactly or not at all.
+//! Text to values. A value is read exactly or not at all, and only the noise of a float is ever left off.
 
 mod amount;
 mod calendar;

@@ -96,7 +96,8 @@ fn noise_of_a_float_is_no_digit_of_a_declared_decimal() {
     let fits = "[903.9000000000001, 0.30000000000000004, -19.989999999999998, 99.99999999999999]";
     assert_eq!(load(config.clone(), None, &File::json(fits)).values("v"), ["903.90", "0.30", "-19.99", "100.00"]);
     assert_eq!(money(None, "903.9000000000001").values("v"), ["903.90"]);
-    let misfits = "[0.234, 903.900000000001, 0.3333333333333333, 12345678901234.567, 1.0000000000000000001, 5.551115123125783e-17]";
+    let misfits = "[0.234, 903.900000000001, 0.3333333333333333, 12345678901234.567, \
+                   1.0000000000000000001, 5.551115123125783e-17]";
     assert_eq!(load(config, None, &File::json(misfits)).rejects.len(), 6);
     assert_eq!(money(None, "9999999999.9999999").rejects.len(), 1);
     let inferred =
