@@ -2,7 +2,7 @@
 
 use landfall_core::{Cell, CellKind};
 
-use super::dialect::{Dialect, Field, before_padding};
+use super::dialect::{Dialect, Field, before_padding, dump};
 
 #[inline(always)]
 pub(super) fn span(start: usize, end: usize) -> Cell {
@@ -11,12 +11,27 @@ pub(super) fn span(start: usize, end: usize) -> Cell {
 
 #[inline]
 pub(super) fn cell(dialect: &Dialect, text: &[u8], field: Field, unescaped: &mut Vec<u8>) -> Cell {
-    if !field.has_escapes {
-        return span(field.start, field.end);
+    if field.has_escapes {
+        let start = unescaped.len();
+        dialect.unescape(text, field, unescaped);
+        let (from, to) = (text.len() + start, text.len() + unescaped.len());
+        return match &unescaped[start..] {
+            [b'=', b'"', inner @ .., b'"'] if field.is_quoted && !inner.contains(&b'"') => formula(from + 2, to - 1),
+            _ => span(from, to),
+        };
     }
-    let start = unescaped.len();
-    dialect.unescape(text, field, unescaped);
-    span(text.len() + start, text.len() + unescaped.len())
+    if field.is_quoted && dialect.is_formula_start(text, field.start) {
+        formula(field.start, field.end)
+    } else if dialect.is_dump && !field.is_quoted && text[field.start..field.end] == *dump::NULL {
+        Cell::NULL
+    } else {
+        span(field.start, field.end)
+    }
+}
+
+/// The value of `="01234"`. It was written so in order to stay text, and an empty one stands for an empty field.
+fn formula(start: usize, end: usize) -> Cell {
+    if start == end { span(start, end) } else { Cell::new(CellKind::String, start, end - start) }
 }
 
 /// A regular record, with the end of each of its fields.
@@ -43,6 +58,21 @@ impl RegularRow<'_> {
                 *cell = span(*before as usize + 1, *end as usize);
             }
         }
+        if dialect.is_dump {
+            self.find_nulls(cells);
+        }
+    }
+
+    /// Sets the cells of a dump that are an unquoted `\N` to null.
+    #[inline(never)]
+    fn find_nulls(&self, cells: &mut [Cell]) {
+        for cell in cells {
+            let (before, rest) = self.text.split_at(cell.start());
+            let is_quoted = || self.dialect.quote.is_some_and(|quote| before.ends_with(&[quote]));
+            if rest[..cell.len()] == *dump::NULL && !is_quoted() {
+                *cell = Cell::NULL;
+            }
+        }
     }
 
     #[inline(never)]
@@ -52,6 +82,9 @@ impl RegularRow<'_> {
         for (cell, end) in with_ends.filter(|(cell, end)| cell.start() + cell.len() == *end) {
             let start = self.dialect.after_padding(&self.text[..end], cell.start());
             *cell = span(start, before_padding(self.text, start, end));
+        }
+        if self.dialect.is_dump {
+            self.find_nulls(cells);
         }
     }
 

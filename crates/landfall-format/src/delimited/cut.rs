@@ -29,9 +29,11 @@ pub(super) fn cut_or_stop(
     stops: &mut dyn FnMut(Cut) -> bool,
 ) -> Cut {
     let (dialect, text) = (rules.dialect, &window.text[..limit]);
-    let (has_quote, mut records, mut cut) = (dialect.has_quote(text), Records::new(rules, window), Cut::default());
+    let may_join_lines = dialect.may_join_lines(text);
+    let mut records = Records::new(rules, window);
+    let mut cut = Cut::default();
     while cut.bytes < limit {
-        let passed = dispatch!(Level::new(), simd => match has_quote {
+        let passed = dispatch!(Level::new(), simd => match may_join_lines {
             true => pass_regular_lines::<true>(simd, dialect, text, cut, stops),
             false => pass_regular_lines::<false>(simd, dialect, text, cut, stops),
         });
@@ -75,7 +77,7 @@ fn regular_record(simd: impl Simd, rules: &Rules<'_>, text: &[u8], start: usize)
 
 /// A regular line is one record, whether or not it has the right number of fields.
 #[inline(always)]
-fn pass_regular_lines<const HAS_QUOTE: bool>(
+fn pass_regular_lines<const MAY_JOIN_LINES: bool>(
     simd: impl Simd,
     dialect: &Dialect,
     text: &[u8],
@@ -85,8 +87,11 @@ fn pass_regular_lines<const HAS_QUOTE: bool>(
     let (mut lines, mut latest) = (from.lines, (0, 0));
     let (mut with_quotes, mut without) = (Scanner::new(dialect), LineScanner::new(dialect));
     for at in (from.bytes..text.len()).step_by(STRIDE) {
-        let marks =
-            if HAS_QUOTE { with_quotes.next(simd, text, at).of_single_lines() } else { without.next(simd, text, at) };
+        let marks = if MAY_JOIN_LINES {
+            with_quotes.next(simd, text, at).of_single_lines()
+        } else {
+            without.next(simd, text, at)
+        };
         let mut bare_ends = marks.bare_ends;
         while bare_ends != 0 {
             let (end, earlier) = (at + bare_ends.trailing_zeros() as usize, !bare_ends & (bare_ends - 1));

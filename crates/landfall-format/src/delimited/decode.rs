@@ -1,11 +1,12 @@
 //! Turns a block into batches: regular rows through the scanner, and every other record through the scalar reader.
 
 use fearless_simd::Level;
-use landfall_core::{Cell, RawBatch, RawRow, Reject, RejectCode, Result};
+use landfall_core::{Cell, RawBatch, RawRow, Reject, Result};
 
 use super::{
     cells::{RegularRow, cell, span},
     dialect::Split,
+    fault::{self, Widths},
     index::Index,
     record::{Content, Records, Rules},
 };
@@ -27,6 +28,7 @@ const INDEXED_BYTES_MAX: usize = 8 << 10;
 pub(super) struct BlockReader<'a> {
     chunk: &'a Chunk,
     names: &'a [String],
+    widths: Widths,
     header: &'a HeaderLines,
     records: Records<'a>,
     encoding: EncodingCheck,
@@ -49,6 +51,7 @@ impl<'a> BlockReader<'a> {
         Self {
             chunk,
             names,
+            widths: Widths { columns: names.len(), of_rows: None },
             header,
             records: Records::new(rules, Window { text: chunk.text(), is_final: true }),
             encoding: chunk.encoding_check(),
@@ -62,6 +65,12 @@ impl<'a> BlockReader<'a> {
             skipped: 0,
             notices: Vec::new(),
         }
+    }
+
+    /// Has its advice allow for the number of fields that the first rows have, if that is not the table's.
+    pub(super) fn knowing(mut self, other_width: Option<usize>) -> Self {
+        self.widths.of_rows = other_width;
+        self
     }
 
     /// With no `level` of vector instructions, every record goes through the scalar reader. The batches hold the same
@@ -156,7 +165,7 @@ impl<'a> BlockReader<'a> {
             Content::Fields(_) if !self.encoding.passes(written) => {
                 self.rejects.push(self.encoding.reject(number, written));
             }
-            Content::Fields(split) => match self.fault(split) {
+            Content::Fields(split) => match fault::of(&self.records.rules, self.widths, written, split) {
                 Some((code, reason)) => self.rejects.push(reject(code, reason, number, written)),
                 None => {
                     let dialect = self.records.rules.dialect;
@@ -168,25 +177,6 @@ impl<'a> BlockReader<'a> {
             },
         }
         Ok(())
-    }
-
-    fn fault(&self, split: Split) -> Option<(RejectCode, String)> {
-        let (found, width) = (split.fields, self.names.len());
-        // A stray quote in a row of the wrong width is most likely the opener of a later field.
-        if split.is_open || (split.has_stray && found != width) {
-            let reason = "a quoted field is not closed properly; correct the row, or set format.quote or format.escape \
-                          to match the file";
-            return Some((RejectCode::UnclosedQuote, reason.to_owned()));
-        }
-        if self.records.rules.widths.contains(&found) {
-            return None;
-        }
-        let advice = match found < width {
-            true => "set format.ragged = \"pad\" to fill short rows with nulls",
-            false => "a value that holds the delimiter must be quoted",
-        };
-        let unit = if width == 1 { "field" } else { "fields" };
-        Some((RejectCode::FieldCount, format!("expected {width} {unit}, found {found}; {advice}")))
     }
 
     fn flush(&mut self, emit: &mut Emit<'_>) -> Result<()> {

@@ -9,6 +9,7 @@ mod cut;
 mod decode;
 mod detect;
 mod dialect;
+mod fault;
 mod gaps;
 mod index;
 mod options;
@@ -107,7 +108,7 @@ fn options_in_effect(options: &Options, found: &detect::Head) -> Map<String, Val
         ("type", "delimited".into()),
         ("delimiter", text(&found.dialect.delimiter)),
         ("quote", text(found.dialect.quote.as_slice())),
-        ("escape", text(found.dialect.escape.as_slice())),
+        ("escape", found.dialect.escape_key().into()),
         ("header", found.header_rows.into()),
         ("comment", options.comment.as_deref().unwrap_or("").into()),
         ("trim", options.trim.into()),
@@ -122,6 +123,8 @@ struct FileSyntax {
     dialect: Dialect,
     names: Vec<String>,
     spare: Option<Spare>,
+    /// The number of fields in the first rows, if the table has another.
+    other_width: Option<usize>,
     header: HeaderLines,
     options: Arc<Options>,
     text_options: Arc<TextOptions>,
@@ -129,14 +132,22 @@ struct FileSyntax {
 
 impl FileSyntax {
     fn new(head: detect::Head, options: &Arc<Options>, text_options: &Arc<TextOptions>) -> Self {
-        let detect::Head { dialect, names, spare, header_lines: header, .. } = head;
-        Self { dialect, names, spare, header, options: Arc::clone(options), text_options: Arc::clone(text_options) }
+        let detect::Head { dialect, names, spare, other_width, header_lines: header, .. } = head;
+        Self {
+            dialect,
+            names,
+            spare,
+            other_width,
+            header,
+            options: Arc::clone(options),
+            text_options: Arc::clone(text_options),
+        }
     }
 
     fn rules(&self) -> Rules<'_> {
         let width = self.names.len();
         let widths = if self.options.ragged == Ragged::Pad { 1..=width } else { width..=width };
-        Rules { dialect: &self.dialect, options: &self.options, text_options: &self.text_options, widths }
+        Rules { dialect: self.dialect.latest(), options: &self.options, text_options: &self.text_options, widths }
     }
 }
 
@@ -150,7 +161,7 @@ impl Syntax for FileSyntax {
     }
 
     fn decode(&self, chunk: &Chunk, emit: &mut Emit<'_>) -> Result<()> {
-        let reader = BlockReader::new(self.rules(), &self.names, &self.header, chunk);
+        let reader = BlockReader::new(self.rules(), &self.names, &self.header, chunk).knowing(self.other_width);
         let (level, mut cells) = (Some(Level::new()), Vec::new());
         match &self.spare {
             Some(spare) => reader.decode(level, &mut |batch| emit(&spare.leave_out(batch, &mut cells))),

@@ -8,6 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::dialect::dump;
+
 #[derive(Deserialize, JsonSchema)]
 struct Keys {
     delimiter: Option<Text>,
@@ -63,6 +65,8 @@ pub(super) struct Options {
     /// The inner `None` is `""`: there is no such character.
     pub(super) quote: Option<Option<u8>>,
     pub(super) escape: Option<Option<u8>>,
+    /// `escape` names a dump, and so is a backslash.
+    pub(super) is_dump: bool,
     pub(super) header: HeaderOptions,
     pub(super) comment: Option<String>,
     pub(super) trim: bool,
@@ -84,13 +88,19 @@ impl Options {
                 Err(section.invalid(key, "this character is part of the delimiter; choose another, or \"\" for none"))
             }
             Some([byte]) if byte.is_ascii_graphic() => Ok(Some(Some(*byte))),
+            Some(_) if key == "escape" => {
+                Err(section.invalid(key, "expected one visible ASCII character, \"dump\", or \"\" for none"))
+            }
             Some(_) => Err(section.invalid(key, "expected one visible ASCII character, or \"\" for none")),
         };
-        let (quote, escape) = (character("quote", keys.quote)?, character("escape", keys.escape)?);
+        let is_dump = keys.escape.as_ref().is_some_and(|Text(text)| text == dump::NAME);
+        let quote = character("quote", keys.quote)?;
+        let escape = character("escape", if is_dump { Some(Text("\\".to_owned())) } else { keys.escape })?;
         Ok(Self {
             delimiter,
             quote,
             escape,
+            is_dump,
             header: HeaderOptions::from_section(section, limits)?,
             comment: keys.comment.map(|Text(text)| text).filter(|text| !text.is_empty()),
             trim: keys.trim.unwrap_or(true),

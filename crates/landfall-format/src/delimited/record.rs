@@ -2,7 +2,7 @@
 //!
 //! A record is one line, unless that line ends within a quoted field. Then it takes in the following lines only if
 //! it closes without a stray quote, with the right number of fields and within `limits.record_size`. Otherwise its
-//! first line alone is at fault.
+//! first line alone is at fault. In a dump, lines that an escape joins count as one.
 //!
 //! The verdict depends only on the text from the record's start on, and a record that fails in the whole file fails
 //! in any block cut from it. That is why the cutter and the block's decoder agree.
@@ -10,7 +10,7 @@
 use std::ops::RangeInclusive;
 
 use super::{
-    dialect::{Dialect, Field, Split},
+    dialect::{Dialect, Field, Split, dump, ruled},
     options::Options,
 };
 use crate::text::{
@@ -31,7 +31,9 @@ pub(super) struct Rules<'a> {
 impl Rules<'_> {
     #[inline]
     pub(super) fn leaves_out(&self, line: &[u8]) -> bool {
-        self.options.is_comment(line) || self.text_options.skips(line)
+        self.options.is_comment(line)
+            || self.text_options.skips(line)
+            || (self.dialect.is_ruled && ruled::is_outside_cells(line, &self.dialect.delimiter))
     }
 
     /// The same of the first line of several.
@@ -43,7 +45,7 @@ impl Rules<'_> {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Content {
     Blank,
-    /// A comment, or a line that `skip_matching` matches.
+    /// A comment, a line that `skip_matching` matches, a rule or the like, or the mark at a dump's end.
     LeftOut,
     /// Fields, of any number. If the split is open, the record's quote was never properly closed.
     Fields(Split),
@@ -89,15 +91,25 @@ impl<'a> Records<'a> {
         Self { rules, window, ahead: Lookahead::default(), fields: Vec::new() }
     }
 
+    pub(super) fn window(&self) -> Window<'a> {
+        self.window
+    }
+
     /// The record that begins at `start`, or `None` if that cannot be told without more text.
     pub(super) fn read(&mut self, start: usize) -> Option<Record> {
         let text = self.window.text;
         let line = Line::at(text, start);
-        let one_line = |content| Some(Record { span: line, lines: 1, content });
+        if self.rules.leaves_out(line.of(text)) && !lines::is_blank(line.of(text)) {
+            return Some(Record { span: line, lines: 1, content: Content::LeftOut });
+        }
+        let is_dump = self.rules.dialect.is_dump;
+        let (line, lines) =
+            if is_dump { dump::joined(self.window, line, self.rules.options.limits.record_size)? } else { (line, 1) };
+        let one_line = |content| Some(Record { span: line, lines, content });
         if lines::is_blank(line.of(text)) {
             return one_line(Content::Blank);
         }
-        if self.rules.leaves_out(line.of(text)) {
+        if is_dump && line.of(text) == dump::END {
             return one_line(Content::LeftOut);
         }
         let split = self.split(line);

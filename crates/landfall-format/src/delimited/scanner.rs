@@ -1,9 +1,9 @@
 //! Finds delimiters and line ends outside quotes, 64 bytes at a time.
 //!
 //! It takes every quote to open or close a field, which is right only for *regular* text: its quotes stand directly
-//! beside delimiters or are doubled, and it holds no escape mark. It stops at the first byte that breaks this, and the
-//! scalar reader takes that record. Line ends within quotes are marked apart, since a record may span lines only if it
-//! turns out to be sound.
+//! beside delimiters or are doubled, and it holds no escape mark but a dump's `\N`. It stops at the first byte that
+//! breaks this, and the scalar reader takes that record. Line ends within quotes are marked apart, since a record may
+//! span lines only if it turns out to be sound.
 
 use fearless_simd::Simd;
 
@@ -92,6 +92,8 @@ pub(super) struct Scanner {
     quote: Option<u8>,
     /// A byte that makes any line irregular.
     unusual: Option<u8>,
+    is_dump: bool,
+    backslashes: Carry,
     /// All ones if a doubled quote stands for one.
     doubling: u64,
     line_ends: LineEnds,
@@ -108,13 +110,15 @@ impl Scanner {
     #[inline(always)]
     pub(super) fn new(dialect: &Dialect) -> Self {
         let (quote, unusual) = match dialect.delimiter.len() {
-            1 => (dialect.quote, dialect.escape_mark()),
+            1 => (dialect.quote, if dialect.is_dump { None } else { dialect.escape_mark() }),
             _ => (None, dialect.quote),
         };
         Self {
             delimiter: dialect.delimiter[0],
             quote,
             unusual,
+            is_dump: dialect.is_dump,
+            backslashes: Carry::default(),
             doubling: if dialect.escape.is_some() { u64::MAX } else { 0 },
             line_ends: LineEnds::default(),
             in_quotes: 0,
@@ -139,9 +143,13 @@ impl Scanner {
         let after_closer = self.closers.after(quotes & !inside);
         let doubled = quotes & after_closer & self.doubling;
         let (starts, spaces) = (self.separators.after(separators), stride.at_most(b' ') & !separators);
-        let irregular = (quotes & inside & !(starts | doubled))
+        let mut irregular = (quotes & inside & !(starts | doubled))
             | (after_closer & !(separators | doubled))
             | stride.equal_if_any(self.unusual);
+        if self.is_dump {
+            // A carriage return may be part of a value, which only the scalar reader can tell.
+            irregular |= (self.backslashes.after(stride.equal(b'\\')) & !stride.equal(b'N')) | stride.equal(b'\r');
+        }
         let sound = irregular.wrapping_sub(1) & !irregular;
         Marks {
             delimiters: delimiters & sound,

@@ -23,6 +23,7 @@ const TOP_BYTES_MAX: usize = 2 << 20;
 pub(super) fn split(format: &Delimited, input: Input, splitting: &Splitting, output: &mut Output) -> Result<()> {
     let mut options = (*format.options).clone();
     options.header.rows = options.header.rows.or(splitting.header.map(usize::from));
+    let options = Arc::new(options);
     let (extension, context, mut opener) =
         (input.extension.clone(), Arc::clone(&input.context), byte_order_mark(&input));
     let memory = Arc::clone(&input.memory);
@@ -56,7 +57,8 @@ pub(super) fn split(format: &Delimited, input: Input, splitting: &Splitting, out
     let (encoding, mut wanted, mut has_ended) = (input.encoding, WINDOW_BYTES, false);
     while !has_ended {
         let window = input.window(wanted)?;
-        let (mut records, mut used, mut left_out) = (Records::new(rules.clone(), window), 0, 0);
+        let rules = Rules { dialect: head.dialect.latest(), ..rules.clone() };
+        let (mut records, mut used, mut left_out) = (Records::new(rules, window), 0, 0);
         has_ended = window.text.is_empty();
         while used < window.text.len()
             && !has_ended

@@ -216,7 +216,8 @@ impl Decoder for Tables {
     }
 
     fn summary(&self) -> Summary {
-        let notices = self.notices.iter().cloned().chain(self.remarks.notices("Line")).collect();
+        let notices =
+            self.notices.iter().cloned().chain(self.input.notices()).chain(self.remarks.notices("Line")).collect();
         let columns = self.earlier.first().unwrap_or(&self.table.part).names.len();
         let layouts = Vec::from_iter(file_layout(&self.layout, &self.table.syntax.dialect, columns));
         Summary { notices, skipped: self.input.skipped, layouts, ..Summary::default() }

@@ -82,6 +82,51 @@ fn wrong_number_of_fields_rejects_the_row() {
 }
 
 #[test]
+fn advice_on_a_wrong_width_fits_the_row() {
+    for (text, wanted, unwanted) in [
+        ("a\tb\nx\t1\t2\ny\t3\t4\n", "format.names", "quoted"),
+        ("a,b,c\n1,2\n3,4\n", "format.names", "quoted"),
+        ("a,b,c\n1,2,3\nsee the attached list\n4,5,6\n", "format.skip_matching", "pad"),
+        ("a,b\n1,2\n3,4,\n5,6\n", "a delimiter too many", "pad"),
+        ("a,b\n1,2\n3,x,y\n5,6\n", "must be quoted", "names"),
+        ("a,b\n1,\\q\n3,x\\,y\n5,6\n", "format.escape", "quoted"),
+    ] {
+        let reason = Case::new(text).read().rejects.remove(0).reason;
+        assert!(reason.contains(wanted) && !reason.contains(unwanted), "{reason}");
+    }
+}
+
+#[test]
+fn ruled_tables_give_their_cells() {
+    let page = |number: u32, rows: &str| {
+        let rule = "-".repeat(16);
+        format!("01.02.2026   Stock list   {number}\n{rule}\n|id |name      |\n|{}|\n{rows}{rule}\n", &rule[2..])
+    };
+    for text in [
+        page(1, "|1  |Oak, dry  |\n|2  |\"Ash\"     |\n"),
+        page(1, "|1  |Oak, dry  |\n") + "\x0C" + &page(2, "|2  |\"Ash\"     |\n"),
+        "| id | name |\n|---:|:-----|\n| 1 | Oak, dry |\n| 2 | \"Ash\" |\n".to_owned(),
+        "+----+------+\n| id | name |\n+----+------+\n| 1 | Oak, dry |\n| 2 | \"Ash\" |\n+----+------+\n2 rows in set\n"
+            .to_owned(),
+        " id | name\n----+------\n  1 | Oak, dry\n  2 | \"Ash\"\n(2 rows)\n\n".to_owned(),
+        "┌────┬──────┐\n│ id │ name │\n├────┼──────┤\n│ 1 │ Oak, dry │\n│ 2 │ \"Ash\" │\n└────┴──────┘\n".to_owned(),
+    ] {
+        let first = Case::new(&text);
+        for outcome in [first.read(), Case::new(&text).after(&first).read()] {
+            let rows: Vec<_> = outcome.table().iter().map(|row| row.split_once(": ").unwrap().1.to_owned()).collect();
+            assert_eq!((outcome.names.join(" ").as_str(), rows.join(" ").as_str()), ("id name", "1|Oak, dry 2|\"Ash\""));
+            assert_eq!(outcome.rejects, []);
+        }
+    }
+}
+
+#[test]
+fn box_around_a_title_makes_no_ruled_table() {
+    let outcome = Case::new("+-------+\n| Stock |\n+-------+\nid,name,qty\n1,Oak,2\n3,Ash,4\n").read();
+    assert_eq!(outcome.table(), ["5: 1|Oak|2", "6: 3|Ash|4"]);
+}
+
+#[test]
 fn pad_fills_short_rows_and_still_rejects_long_ones() {
     let outcome = Case::new("a,b,c\n1\n2,\"x\ny\"\n3,4,5,6\n").with(json!({"ragged": "pad"})).read();
     assert_eq!(outcome.table(), ["2: 1", "3: 2|x\ny"]);
@@ -135,7 +180,7 @@ fn quoted_field_spans_lines_only_with_the_right_number_of_fields() {
 
 #[test]
 fn quoted_field_spans_lines_only_within_record_size() {
-    let case = Case::new(format!("a,b\n1,\"x\n{}3,y\"\n", "2,y\n".repeat(30)));
+    let case = Case::new(format!("a,b\n1,\"x\n{}3,y\"\n", "2,y\n".repeat(30))).with(json!({"quote": "\""}));
     let outcome = case.limited(Limits { record_size: ByteSize(100), ..Limits::default() }).read();
     assert_eq!((outcome.rows.len(), outcome.faults()), (31, vec![(2, UnclosedQuote)]));
 }
@@ -166,12 +211,13 @@ fn open(text: impl AsRef<[u8]>, options: Value) -> (FileSyntax, Chunk) {
     let chunk = Chunk::of(text.as_ref(), Arc::clone(&text_options));
     let header = HeaderLines::new([b"a,b".as_slice()].into_iter(), 2);
     let names = options.header.names.clone().unwrap();
-    (FileSyntax { dialect, header, names, spare: None, options, text_options }, chunk)
+    (FileSyntax { dialect, header, names, spare: None, other_width: None, options, text_options }, chunk)
 }
 
 fn any_options() -> impl Strategy<Value = Value> {
     let pick = |choices: &'static [&'static str]| prop::sample::select(choices);
-    let keys = (pick(&[",", ",", "\t", " ", ",,"]), pick(&["\"", "\"", ""]), pick(&["\"", "\"", "\\", ""]));
+    let keys =
+        (pick(&[",", ",", "\t", " ", ",,"]), pick(&["\"", "\"", ""]), pick(&["\"", "\"", "\\", "", "dump", "dump"]));
     (keys, pick(&["reject", "pad"]), any::<bool>(), 1..4usize).prop_map(|((delimiter, quote, escape), ragged, trim, width)| {
         json!({
             "delimiter": delimiter, "quote": quote, "escape": escape, "ragged": ragged, "trim": trim, "comment": "#",
@@ -199,6 +245,10 @@ fn any_text() -> impl Strategy<Value = Vec<u8>> {
         b" ",
         b"\t",
         b"\\",
+        b"\\N",
+        b",\\N,",
+        b"\\.",
+        b"=",
         b"#",
         b"\xFF",
         b"\x1A",

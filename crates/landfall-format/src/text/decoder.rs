@@ -74,7 +74,8 @@ impl Decoder for TextDecoder {
 
     fn summary(&self) -> Summary {
         let layouts = Vec::from_iter(self.input.layout.clone());
-        Summary { notices: self.table.notices.clone(), skipped: self.input.skipped, layouts, ..Summary::default() }
+        let notices = [self.table.notices.clone(), self.input.notices()].concat();
+        Summary { notices, skipped: self.input.skipped, layouts, ..Summary::default() }
     }
 }
 

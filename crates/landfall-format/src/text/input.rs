@@ -10,7 +10,9 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use landfall_core::{Error, FileLayout, Result, options::ByteSize};
 
-use super::{Chunk, Cut, Table, TextOptions, Window, chunk, decoder::TextDecoder, lines, watch::Watched};
+use super::{
+    Chunk, Cut, Inspector, Position, Table, TextOptions, Window, chunk, decoder::TextDecoder, lines, watch::Watched,
+};
 use crate::{Decoder, wrapper::Content};
 
 /// Detection sees this much text, or the larger amount if that is only a few lines.
@@ -38,6 +40,9 @@ pub(crate) struct TextInput {
     growth_bytes: usize,
     /// The number of the line at `start`.
     pub(crate) line: u64,
+    /// How much text lies before `start`.
+    offset: u64,
+    inspector: Option<Box<dyn Inspector>>,
     pub(crate) skipped: u64,
     /// What its decoder gives for later files to be read by.
     pub(crate) layout: Option<FileLayout>,
@@ -74,6 +79,8 @@ impl TextInput {
             ended: false,
             growth_bytes: usize::try_from(size).unwrap_or(usize::MAX).saturating_add(2 * READ_BYTES_MIN),
             line: 1,
+            offset: 0,
+            inspector: None,
             skipped: 0,
             layout: None,
         };
@@ -116,6 +123,7 @@ impl TextInput {
     pub(crate) fn consume(&mut self, bytes: usize) {
         self.line += lines::count(&self.buffer[self.start..][..bytes]);
         self.start += bytes;
+        self.offset += bytes as u64;
     }
 
     /// The next lines, for detection. Which ones depends on the file and the options alone.
@@ -136,6 +144,43 @@ impl TextInput {
 
     /// At least `wanted` bytes of whole lines, or fewer if the file ends or [`Self::obstacle`] stands in the way.
     pub(crate) fn window(&mut self, wanted: usize) -> Result<Window<'_>> {
+        self.read_ahead(wanted)?;
+        if let Some(mut inspector) = self.inspector.take() {
+            let outcome = self.inspect(&mut *inspector, usize::MAX);
+            self.inspector = Some(inspector);
+            outcome?;
+        }
+        Ok(Window { text: &self.buffer[self.start..self.ready], is_final: self.ended })
+    }
+
+    /// Shows `inspector` the records that begin within the next `until` bytes, and reads on for as long as it asks.
+    pub(crate) fn inspect(&mut self, inspector: &mut dyn Inspector, until: usize) -> Result<()> {
+        let mut is_stuck = false;
+        loop {
+            let window = Window { text: &self.buffer[self.start..self.ready], is_final: self.ended || is_stuck };
+            let length = window.text.len();
+            let position = Position { offset: self.offset, line: self.line };
+            if !inspector.inspect(window, position, until.min(length))? || window.is_final {
+                return Ok(());
+            }
+            // Growing by a share keeps repeated scans linear.
+            self.read_ahead(length + length / 2 + 1)?;
+            is_stuck = self.ready - self.start == length;
+        }
+    }
+
+    /// Has `inspector` see all further text before any window holds it. Gives the next `bytes`, which it has seen.
+    pub(crate) fn inspected_by(&mut self, inspector: Box<dyn Inspector>, bytes: usize) -> &[u8] {
+        self.inspector = Some(inspector);
+        &self.buffer[self.start..][..bytes]
+    }
+
+    /// What the inspector has to say of the text that it has seen.
+    pub(crate) fn notices(&self) -> Vec<String> {
+        self.inspector.as_ref().map_or_else(Vec::new, |inspector| inspector.notices())
+    }
+
+    fn read_ahead(&mut self, wanted: usize) -> Result<()> {
         while !self.ended && self.ready - self.start < wanted {
             match self.obstacle() {
                 Some(error) if self.ready == self.start => return Err(error),
@@ -145,7 +190,7 @@ impl TextInput {
             let (missing, held_back) = (wanted - (self.ready - self.start), self.buffer.len() - self.ready);
             self.fill(missing.max(held_back) + SLACK_BYTES)?;
         }
-        Ok(Window { text: &self.buffer[self.start..self.ready], is_final: self.ended })
+        Ok(())
     }
 
     /// The limit that reading any further would break.
@@ -174,6 +219,7 @@ impl TextInput {
         };
         let first_line = self.line;
         self.line += cut.lines;
+        self.offset += cut.bytes as u64;
         let (encoding, options, record_size) = (self.encoding, Arc::clone(&self.options), self.record_size);
         Chunk { buffer, start, encoding, first_line, lines: cut.lines, options, record_size }
     }

@@ -3,6 +3,7 @@
 mod chunk;
 mod decoder;
 mod input;
+mod inspector;
 pub(crate) mod lines;
 pub(crate) mod masks;
 mod options;
@@ -24,6 +25,7 @@ pub(crate) use self::{
     chunk::{Chunk, EncodingCheck, reject},
     decoder::{BLOCK_BYTES_MAX, TextBlock},
     input::TextInput,
+    inspector::{Inspector, Position},
     options::TextOptions,
     stream::TextStream,
 };

@@ -9,13 +9,14 @@ mod names;
 mod punctuation;
 mod recall;
 mod sample;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod title;
 
 use std::sync::Arc;
 
-use landfall_core::{Error, Result, excerpt};
+use landfall_core::{Error, FileLayout, Result, excerpt};
 
 use self::{
     header::Verdict,
@@ -42,6 +43,8 @@ pub(super) struct Head {
     pub(super) dialect: Dialect,
     pub(super) names: Vec<String>,
     pub(super) spare: Option<Spare>,
+    /// The number of fields in the first rows, if the table has another.
+    pub(super) other_width: Option<usize>,
     pub(super) header: Header,
     pub(super) header_rows: usize,
     pub(super) header_lines: HeaderLines,
@@ -53,18 +56,26 @@ pub(super) struct Head {
 }
 
 /// Leaves `input` at the first record.
-pub(super) fn read_head(options: &Options, extension: &str, memory: &Memory, input: &mut TextInput) -> Result<Head> {
+pub(super) fn read_head(
+    options: &Arc<Options>,
+    extension: &str,
+    memory: &Memory,
+    input: &mut TextInput,
+) -> Result<Head> {
     let (mut notices, mut remarks) = (Vec::new(), Remarks::default());
     let declared = take_sep_line(input, &mut notices)?;
     let after_sep = declared.as_ref().map(|_| input.line - 1);
     input.skip_preamble(|line| options.is_comment(line))?;
     let (text_options, encoding, first_line) = (Arc::clone(&input.options), input.encoding, input.line);
-    let source = Source { text: input.sample()?, options, text_options: &text_options };
-    let line_at = |position: usize| first_line + lines::count(&source.text[..position]);
-
     let is_top_open = text_options.skip_head.is_none();
     let search = Search { options: &options.header, is_top_open, is_sheet: false, memory, format: super::KIND.name };
-    let (sample, place) = find_table(source, search, extension, declared.as_deref(), &mut notices);
+    let (source, sample, (place, guesses)) = survey::settle(input, options, &text_options, |source| {
+        let mut guesses = Vec::new();
+        let (sample, place) = find_table(source, search, extension, declared.as_deref(), &mut guesses);
+        (sample, (place, guesses))
+    })?;
+    notices.extend(guesses);
+    let line_at = |position: usize| first_line + lines::count(&source.text[..position]);
     let (title, table) = sample.rows.split_at(place.title_rows);
     let (header, rows, mut layout) = read_header(search, &sample, place, &mut notices);
     if layout.is_known && layout.facts.has_title {
@@ -98,7 +109,7 @@ pub(super) fn read_head(options: &Options, extension: &str, memory: &Memory, inp
             let mut headings = names::headings(&sample, header, encoding, &mut notices)
                 .map_err(|error| error.context(format_args!("line {table_line}, the header")))?;
             if options.ragged == Ragged::Reject || headings.len() < sample.width {
-                names::fit_to_rows(&mut headings, &sample, rows, &mut notices);
+                names::fit_to_rows(&mut headings, &sample, (header, rows), &mut notices);
             }
             headings
         }
@@ -108,7 +119,9 @@ pub(super) fn read_head(options: &Options, extension: &str, memory: &Memory, inp
     };
     let is_spare: Vec<bool> = names.iter().enumerate().map(is_spare).collect();
     names::number_unnamed(&mut names);
-    let spare = Spare::of(&names, is_spare).filter(|_| options.header.rows.is_none() && !header.is_empty());
+    let may_be_spare = sample.dialect.is_ruled || (options.header.rows.is_none() && !header.is_empty());
+    let spare = Spare::of(&names, is_spare).filter(|_| may_be_spare);
+    let other_width = names::other_width(rows, names.len());
 
     layout.set_header_key(spare.is_none());
 
@@ -123,7 +136,19 @@ pub(super) fn read_head(options: &Options, extension: &str, memory: &Memory, inp
     header_lines.named_until = rows.last().map_or(0, |row| line_at(row.span.start));
     let (header_rows, header) = (header.len(), Header::of(&sample.for_layout(header)));
     let dialect = sample.dialect.clone();
-    let head = Head { dialect, names, spare, header, header_rows, header_lines, skip_head, notices, remarks, layout };
+    let head = Head {
+        dialect,
+        names,
+        spare,
+        other_width,
+        header,
+        header_rows,
+        header_lines,
+        skip_head,
+        notices,
+        remarks,
+        layout,
+    };
     input.skip(table_start);
     input.consume(header_end - table_start);
     input.skip(rows_start - header_end);
@@ -132,7 +157,7 @@ pub(super) fn read_head(options: &Options, extension: &str, memory: &Memory, inp
 
 /// The head of a further table, whose header is `text` and begins on the line that `input` is at.
 pub(super) fn read_further_head(options: &Options, dialect: &Dialect, text: &[u8], input: &TextInput) -> Result<Head> {
-    let sample = Sample::read(Source { text, options, text_options: &input.options }, dialect.clone());
+    let sample = Sample::read(Source { text, options, text_options: &input.options, settled: None }, dialect.clone());
     let (header, mut notices) = (sample.rows.as_slice(), Vec::new());
     check_width(sample.width, input.line, options)?;
     let mut names = names::headings(&sample, header, EncodingCheck::new(input.encoding, text), &mut notices)
@@ -142,6 +167,7 @@ pub(super) fn read_further_head(options: &Options, dialect: &Dialect, text: &[u8
     Ok(Head {
         dialect: dialect.clone(),
         spare: Spare::of(&names, is_spare),
+        other_width: None,
         header: Header::of(&sample.for_layout(header)),
         header_rows: header.len(),
         header_lines: names::copies(&sample, header.iter(), names.len()),
@@ -206,10 +232,10 @@ fn take_sep_line(input: &mut TextInput, notices: &mut Vec<String>) -> Result<Opt
     Ok(Some(delimiter))
 }
 
-/// The sample in a dialect that earlier files have had, if it reads soundly so and has one of their layouts.
+/// The sample in a dialect that earlier files have had, if it has one of their layouts.
 fn recall_table<'a>(source: Source<'a>, search: Search<'_>, declared: Option<&[u8]>) -> Option<(Sample<'a>, Place)> {
     let mut tried: Vec<Dialect> = Vec::new();
-    for layout in search.layouts() {
+    for layout in search.layouts().filter(|_| source.settled.is_none()) {
         let Some(dialect) = Dialect::recall(layout, source.options) else { continue };
         if tried.len() == DIALECTS_TRIED
             || tried.contains(&dialect)
@@ -218,10 +244,16 @@ fn recall_table<'a>(source: Source<'a>, search: Search<'_>, declared: Option<&[u
             continue;
         }
         tried.push(dialect.clone());
-        let mut sample = Sample::read(source, dialect);
-        if sample.count(|row| row.split.is_open || row.split.has_stray) == 0
-            && let Some(place) = search.recall(&mut sample)
-        {
+        let mut sample = punctuation::recalled(source, dialect.clone());
+        // What one kind of file has shown says nothing of another kind.
+        let is_own = |place: &Place| {
+            let is_its = |other: &&FileLayout| place.layout.as_ref().is_some_and(|it| it.signature == other.signature);
+            search
+                .layouts()
+                .find(is_its)
+                .is_some_and(|it| Dialect::recall(it, source.options).as_ref() == Some(&dialect))
+        };
+        if let Some(place) = search.recall(&mut sample).filter(is_own) {
             return Some((sample, place));
         }
     }
@@ -263,10 +295,6 @@ fn find_table<'a>(
             excerpt(&sample.dialect.delimiter)
         ));
         return (single, Place { title_rows: 0, layout: None });
-    }
-    if options.quote.is_none() && sample.dialect.quote.is_none() {
-        notices
-            .push("No value seems to be quoted, so quotes were kept as text. Set format.quote to choose.".to_owned());
     }
     (sample, Place { title_rows, layout: None })
 }

@@ -1,15 +1,20 @@
 //! Makes column names of header rows.
 
+use std::collections::HashSet;
+
 use landfall_core::{Error, Result};
 
-use super::sample::{Row, Sample};
+use super::sample::{Row, Sample, commonest_width};
 use crate::{
-    delimited::dialect::{Dialect, Field},
+    delimited::{
+        cells::cell,
+        dialect::{Dialect, Field},
+    },
     layout,
     text::{EncodingCheck, repeats::HeaderLines},
 };
 
-/// How many rows must all disagree with the header before it is taken to be the one at fault.
+/// How many rows must all disagree with the header before an empty heading between others is taken to be a slip.
 const ROWS_TO_OVERRULE: usize = 5;
 
 /// The heading of each column, which may be empty. Those of several rows are joined with a space.
@@ -69,15 +74,14 @@ pub(crate) fn joined_notice(rows: usize) -> String {
 }
 
 fn cells(sample: &Sample, row: &Row) -> Vec<String> {
-    let cell = |field: &Field| {
-        if !field.has_escapes {
-            return String::from_utf8_lossy(&sample.text[field.start..field.end]).into_owned();
-        }
-        let mut value = Vec::new();
-        sample.dialect.unescape(sample.text, *field, &mut value);
-        String::from_utf8_lossy(&value).into_owned()
+    let heading = |field: &Field| {
+        let mut unescaped = Vec::new();
+        let cell = cell(&sample.dialect, sample.text, *field, &mut unescaped);
+        let from_start = cell.start().checked_sub(sample.text.len()).filter(|_| field.has_escapes);
+        let value = from_start.map_or_else(|| &sample.text[cell.start()..], |start| &unescaped[start..]);
+        String::from_utf8_lossy(&value[..cell.len()]).into_owned()
     };
-    let mut cells: Vec<String> = sample.fields(row).iter().map(cell).collect();
+    let mut cells: Vec<String> = sample.fields(row).iter().map(heading).collect();
     cells.resize(row.split.fields, String::new());
     cells
 }
@@ -99,17 +103,39 @@ fn cells_of_damaged(sample: &Sample, row: &Row, notices: &mut Vec<String>) -> Re
     Ok(cells)
 }
 
-/// Makes the header as wide as the rows below it, where all that differs is empty fields.
-pub(super) fn fit_to_rows(headings: &mut Vec<String>, sample: &Sample, rows: &[Row], notices: &mut Vec<String>) {
-    let (named, width) = (headings.len(), sample.width);
-    if named == width || rows.len() < ROWS_TO_OVERRULE || !rows.iter().all(|row| sample.fits(row)) {
-        return;
+/// The number of fields that the rows have, if it is not `named` and no row has that many. A few lines of yet other
+/// widths, such as a footer, do not count against it.
+pub(super) fn other_width(rows: &[Row], named: usize) -> Option<usize> {
+    if rows.iter().any(|row| row.split.fields == named) {
+        return None;
     }
+    let width = commonest_width(rows.iter())?;
+    let divided = rows.iter().filter(|row| row.split.fields > 1 || width == 1);
+    let fitting = divided.clone().filter(|row| !row.split.is_open && row.split.fields == width).count();
+    (4 * fitting >= 3 * divided.count()).then_some(width)
+}
+
+/// Makes the header as wide as the rows below it, where all that differs is empty fields or R's row names.
+pub(super) fn fit_to_rows(
+    headings: &mut Vec<String>,
+    sample: &Sample,
+    (header, rows): (&[Row], &[Row]),
+    notices: &mut Vec<String>,
+) {
+    let named = headings.len();
+    let Some(width) = other_width(rows, named) else { return };
+    let rows: Vec<&Row> = rows.iter().filter(|row| row.split.fields == width).collect();
     let remedy = if named < width && rows.iter().all(|row| sample.values(row).skip(named).all(<[u8]>::is_empty)) {
         "The last fields, which are empty, were given numbered names."
+    } else if named + 1 == width && has_row_names(sample, header, &rows) {
+        headings.insert(0, String::new());
+        "The first field was taken for the name of the row, as R writes it, and is column_1."
     } else if named > width && headings[width..].iter().all(String::is_empty) {
         "Its last fields, which are empty, were left out."
-    } else if named > width && headings.iter().filter(|heading| !heading.is_empty()).count() == width {
+    } else if named > width
+        && rows.len() >= ROWS_TO_OVERRULE
+        && headings.iter().filter(|heading| !heading.is_empty()).count() == width
+    {
         headings.retain(|heading| !heading.is_empty());
         "Its empty fields were left out."
     } else {
@@ -120,6 +146,22 @@ pub(super) fn fit_to_rows(headings: &mut Vec<String>, sample: &Sample, rows: &[R
         "The header has {named} fields and the rows have {width}. {remedy} Check that the names match their columns, \
          or set format.names."
     ));
+}
+
+/// Whether the table is as R writes it: with the headings in quotes, a distinct name in quotes before each row, and
+/// no quotes around other numbers. Without the quotes it could as well be the last heading that is missing.
+fn has_row_names(sample: &Sample, header: &[Row], rows: &[&Row]) -> bool {
+    let [header] = header else { return false };
+    let is_quoted_number = |field: &Field| field.is_quoted && layout::is_number(&sample.text[field.start..field.end]);
+    let mut names = HashSet::new();
+    let has_name = |row: &&Row| match sample.fields(row) {
+        [name, ..] => name.is_quoted && names.insert(sample.value(row, 0)),
+        [] => false,
+    };
+    let values = || rows.iter().flat_map(|row| sample.fields(row).iter().skip(1));
+    // R quotes codes that look like numbers too, but a writer that quotes everything is not R.
+    let is_like_r = values().any(|field| !field.is_quoted) || !values().any(is_quoted_number);
+    sample.fields(header).iter().all(|field| field.is_quoted) && rows.iter().all(has_name) && is_like_r
 }
 
 /// Gives each column that has no heading the name of its place.

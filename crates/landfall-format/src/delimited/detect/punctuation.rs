@@ -1,9 +1,14 @@
 //! Chooses the delimiter, the quote and the escape: those under which the sample is most like a table.
+//!
+//! The quote and the escape are only a first guess, which `survey` checks against the whole file.
 
 use memchr::{memchr, memmem};
 
 use super::sample::{Row, Sample, Source};
-use crate::{delimited::dialect::Dialect, layout::is_number};
+use crate::{
+    delimited::dialect::{Dialect, ruled},
+    layout::is_number,
+};
 
 /// In order of preference on a tie. The comma is last because values hold it most often.
 pub(super) const USUAL: [u8; 6] = [b'\t', 0x01, 0x1F, b';', b'|', b','];
@@ -14,7 +19,15 @@ const ROWS_INSPECTED: usize = 24;
 
 /// The sample in its most likely dialect. `declared` is the delimiter that the file itself names.
 pub(super) fn choose<'a>(source: Source<'a>, extension: &str, declared: Option<&[u8]>) -> Sample<'a> {
-    if let Some(delimiter) = source.options.delimiter.as_deref().map(str::as_bytes).or(declared) {
+    if let Some(dialect) = source.settled {
+        return Sample::read(source, dialect.clone());
+    }
+    let given = source.options.delimiter.as_deref().map(str::as_bytes).or(declared);
+    if let Some(bar) = ruled::bar_of(source.text).filter(|bar| given.is_none_or(|given| given == *bar)) {
+        let dialect = with_best_quoting(source, bar).dialect;
+        return Sample::read(source, Dialect { is_ruled: true, ..dialect });
+    }
+    if let Some(delimiter) = given {
         return with_best_quoting(source, delimiter);
     }
     let expected = match extension {
@@ -42,6 +55,22 @@ pub(super) fn choose<'a>(source: Source<'a>, extension: &str, declared: Option<&
     let fallback = if is_free(source, expected) { expected } else { USUAL[1] };
     let best = unusual.or(usual).unwrap_or_else(|| with_best_quoting(source, &[fallback]));
     with_longer_delimiter(source, &best).unwrap_or(best)
+}
+
+/// The sample in a dialect that a feed remembers, unless it has single quotes or unescaped ones, which the survey does
+/// not look for.
+pub(super) fn recalled(source: Source<'_>, dialect: Dialect) -> Sample<'_> {
+    let sample = Sample::read(source, dialect);
+    let opens_single = |row: &Row| sample.values(row).any(|value| value.starts_with(b"'"));
+    let is_in_doubt = sample.rows.iter().any(|row| row.split.is_open || row.split.has_stray)
+        || (!sample.dialect.shown.quote && holds(source, b'\'') && sample.rows.iter().any(opens_single));
+    if !is_in_doubt || sample.dialect.is_ruled {
+        return sample;
+    }
+    let guess = with_best_quoting(source, &sample.dialect.delimiter);
+    let Dialect { quote, escape, .. } = guess.dialect;
+    let is_unusual = quote == Some(b'\'') || (quote.is_some() && escape.is_none());
+    if is_unusual && soundness(&guess) >= soundness(&sample) { guess } else { sample }
 }
 
 /// The sample under `~|~` or the like, if the marks around its delimiter would otherwise stick to every value.
@@ -153,7 +182,10 @@ fn with_best_quoting<'a>(source: Source<'a>, delimiter: &[u8]) -> Sample<'a> {
 
 fn with_best_escape<'a>(source: Source<'a>, delimiter: &[u8], quote: Option<u8>) -> Sample<'a> {
     let trim = source.options.trim;
-    let read = |escape| Sample::read(source, Dialect::new(delimiter, quote, escape, trim));
+    let read = |escape: Option<u8>| {
+        let is_dump = source.options.is_dump && escape.is_some();
+        Sample::read(source, Dialect { is_dump, ..Dialect::new(delimiter, quote, escape, trim) })
+    };
     if let Some(escape) = source.options.escape {
         return read(escape.filter(|byte| !delimiter.contains(byte)));
     }

@@ -1,8 +1,10 @@
 //! The first rows of a file as one dialect would read them.
 
+use memchr::memchr;
+
 use crate::{
     delimited::{
-        dialect::{Dialect, Field, Split},
+        dialect::{Dialect, Field, Split, dump},
         options::Options,
         record::{Content, Records, Rules},
     },
@@ -25,6 +27,8 @@ pub(super) struct Source<'a> {
     pub(super) text: &'a [u8],
     pub(super) options: &'a Options,
     pub(super) text_options: &'a TextOptions,
+    /// The dialect, once the file has shown that the guess from the sample was wrong.
+    pub(super) settled: Option<&'a Dialect>,
 }
 
 /// A record that has a value, or an unclosed quote.
@@ -49,7 +53,7 @@ pub(super) struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     pub(super) fn read(source: Source<'a>, dialect: Dialect) -> Self {
-        let Source { text, options, text_options } = source;
+        let Source { text, options, text_options, .. } = source;
         let rules = Rules { dialect: &dialect, options, text_options, widths: 1..=options.limits.columns };
         let mut records = Records::new(rules, Window { text, is_final: true });
         let (mut rows, mut fields) = (Vec::with_capacity(32), Vec::with_capacity(text.len().min(1 << 14) / 6));
@@ -76,6 +80,12 @@ impl<'a> Sample<'a> {
         }
         let width = commonest_width(rows.iter()).or(first_empty.as_ref().map(|row| row.split.fields)).unwrap_or(0);
         Self { text, dialect, rows, first_empty, width, fields }
+    }
+
+    /// The same rows in another borrow of their text, or in none, so that the input can be read in between.
+    pub(super) fn with_text(self, text: &[u8]) -> Sample<'_> {
+        let Self { dialect, rows, first_empty, width, fields, .. } = self;
+        Sample { text, dialect, rows, first_empty, width, fields }
     }
 
     /// Where the first table stands, if there is more to the sample than that.
@@ -138,12 +148,25 @@ impl<'a> Sample<'a> {
         self.rows.iter().filter(|row| wanted(row)).count()
     }
 
+    /// The width of the rows that are the same whether or not a backslash escapes a delimiter or a line end.
+    pub(super) fn undisputed_width(&self) -> Option<usize> {
+        if self.dialect.is_dump || memchr(b'\\', self.text).is_none() {
+            return Some(self.width);
+        }
+        let is_undisputed = |row: &&Row| {
+            !self.text[..row.span.start].ends_with(b"\\\n")
+                && !self.text[row.span.end..].starts_with(b"\r\\\n")
+                && !self.values(row).any(dump::ends_in_escape)
+        };
+        commonest_width(self.rows.iter().filter(is_undisputed))
+    }
+
     pub(super) fn has_quoted_field(&self, row: &Row) -> bool {
         !row.split.is_open && self.fields(row).iter().any(|field| field.is_quoted)
     }
 }
 
-fn commonest_width<'r>(mut rows: impl Iterator<Item = &'r Row> + Clone) -> Option<usize> {
+pub(super) fn commonest_width<'r>(mut rows: impl Iterator<Item = &'r Row> + Clone) -> Option<usize> {
     let mut tally: Vec<(usize, usize)> = Vec::new();
     for row in rows.clone().filter(|row| !row.split.is_open).take(WIDTH_ROWS) {
         match tally.iter_mut().find(|(width, _)| *width == row.split.fields) {

@@ -140,6 +140,26 @@ fn header_is_fitted_to_the_rows_only_where_empty_fields_differ() {
 }
 
 #[test]
+fn rows_that_end_in_a_delimiter_load_however_few_they_are() {
+    for count in 1..=5 {
+        let outcome = Case::new(format!("id,name,ref\n{}", "1,Oak,,\n".repeat(count))).read();
+        assert_eq!((outcome.names.join(" "), outcome.rows.len()), ("id name ref".to_owned(), count));
+    }
+}
+
+#[test]
+fn header_that_lacks_the_column_of_row_names_is_moved_over() {
+    for delimiter in ["\t", " ", ","] {
+        let text = "\"tree\",\"age\"\n\"a\",\"oak\",80\n\"b\",\"ash\",9\n".replace(',', delimiter);
+        let outcome = Case::new(text).read();
+        assert_eq!(outcome.names, ["column_1", "tree", "age"]);
+        assert_eq!(outcome.table(), ["2: a|oak|80", "3: b|ash|9"]);
+    }
+    let all_quoted = Case::new("\"id\",\"tree\"\n\"1\",\"oak\",\"80\"\n\"2\",\"ash\",\"9\"\n").read();
+    assert!(all_quoted.rows.is_empty() && all_quoted.rejects[0].reason.contains("format.names"));
+}
+
+#[test]
 fn damaged_header_is_mended_with_a_notice_or_fails_the_file() {
     let outcome = Case::new("\"a\",\"b\n1,2\n").read();
     assert_eq!((outcome.names.join(" ").as_str(), outcome.rows.len()), ("a \"b", 1));

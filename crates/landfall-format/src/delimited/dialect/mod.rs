@@ -2,21 +2,23 @@
 //!
 //! A quote opens a field only at the field's start, so `5" pipe` is plain text. It closes the field only before a
 //! delimiter or the end of the record. Any other quote within a quoted field is a *stray*, and is kept as text.
+//!
+//! `="01234"`, with which exporters keep a spreadsheet from taking text for a number, is a quoted field too.
 
-use landfall_core::FileLayout;
-use memchr::{memchr, memchr2};
-use serde_json::Value;
+pub(super) mod dump;
+mod memory;
+pub(super) mod ruled;
 
-use super::options::Options;
+use std::sync::{Arc, OnceLock};
+
+use memchr::{memchr, memchr2, memchr3};
+
 use crate::text::lines::is_blank;
-
-/// The fact that a feed has shown its backslashes to be text.
-const PLAIN_BACKSLASHES: &str = "plain_backslashes";
 
 /// The bytes up to this one are control characters, the space and the usual quote, with only `!` among them.
 pub(super) const FILLER_MAX: u8 = b'"';
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Dialect {
     /// Never empty.
     pub(super) delimiter: Vec<u8>,
@@ -24,7 +26,14 @@ pub(super) struct Dialect {
     /// The quote itself, where quotes are only doubled.
     pub(super) escape: Option<u8>,
     pub(super) trim: bool,
+    /// The escape is a backslash, which acts as it does in a [`dump`].
+    pub(super) is_dump: bool,
+    /// The table is drawn with bars and rules, as [`ruled`] describes.
+    pub(super) is_ruled: bool,
     pub(super) shown: Shown,
+    /// Where a later part of the file may put a dialect in this one's place. All text before that part reads the same
+    /// in both, so it does not matter which of them decodes an earlier block.
+    pub(super) successor: Option<Arc<OnceLock<Self>>>,
 }
 
 /// Which parts of a dialect a key, the file or its feed has shown. The others are only defaults.
@@ -55,46 +64,23 @@ pub(super) struct Split {
 
 impl Dialect {
     pub(super) fn new(delimiter: &[u8], quote: Option<u8>, escape: Option<u8>, trim: bool) -> Self {
-        Self { delimiter: delimiter.to_vec(), quote, escape, trim, shown: Shown::default() }
+        Self { delimiter: delimiter.to_vec(), quote, escape, trim, ..Self::default() }
     }
 
-    /// Writes what has been shown into the layout of a table that has so many columns. Call it once the file has
-    /// been read, since its last row may show something.
-    pub(super) fn remember(&self, columns: usize, layout: &mut FileLayout) {
-        let text = |bytes: &[u8]| Value::from(String::from_utf8_lossy(bytes));
-        for key in ["delimiter", "quote", "escape"] {
-            layout.keys.remove(key);
-        }
-        layout.facts.remove(PLAIN_BACKSLASHES);
-        if columns > 1 {
-            layout.keys.insert("delimiter".into(), text(&self.delimiter));
-        }
-        if self.shown.quote {
-            layout.keys.insert("quote".into(), text(self.quote.as_slice()));
-        }
-        if self.shown.escape && self.escape == self.quote {
-            layout.facts.insert(PLAIN_BACKSLASHES.into(), true.into());
-        } else if self.shown.escape {
-            layout.keys.insert("escape".into(), text(self.escape.as_slice()));
-        }
+    /// The dialect as far as the file has shown it by now.
+    pub(super) fn latest(&self) -> &Self {
+        self.successor.as_ref().and_then(|successor| successor.get()).map_or(self, Self::latest)
     }
 
-    /// The dialect in which to read the top of a file, to see whether it has this layout. A key wins, and what the
-    /// feed has not shown is the default. There is none if the layout has one column, and so no delimiter.
-    pub(super) fn recall(layout: &FileLayout, options: &Options) -> Option<Self> {
-        let key = |name: &str| layout.keys.get(name).and_then(Value::as_str);
-        let delimiter = options.delimiter.as_deref().or(key("delimiter")).filter(|text| !text.is_empty())?.as_bytes();
-        let character = |name: &str| key(name).map(|text| text.bytes().next());
-        let is_usable = |byte: &u8| !delimiter.contains(byte);
-        let known_quote = options.quote.or(character("quote"));
-        let known_escape = options.escape.or(character("escape"));
-        let quote = known_quote.unwrap_or(Some(b'"')).filter(is_usable);
-        let escape = known_escape.unwrap_or(quote).filter(is_usable);
-        let shown = Shown {
-            quote: known_quote.is_some(),
-            escape: known_escape.is_some() || layout.facts.contains_key(PLAIN_BACKSLASHES),
-        };
-        Some(Self { shown, ..Self::new(delimiter, quote, escape, options.trim) })
+    /// Whether both give every text the same values.
+    pub(super) fn reads_as(&self, other: &Self) -> bool {
+        let marks = |it: &Self| (it.quote, it.escape, it.trim, it.is_dump, it.is_ruled);
+        self.delimiter == other.delimiter && marks(self) == marks(other)
+    }
+
+    /// The value of the key `escape` that names this dialect.
+    pub(super) fn escape_key(&self) -> String {
+        if self.is_dump { dump::NAME.to_owned() } else { String::from_utf8_lossy(self.escape.as_slice()).into_owned() }
     }
 
     /// An escape character other than the quote, such as a backslash.
@@ -115,6 +101,9 @@ impl Dialect {
             let (field, stop) = match self.quote {
                 Some(quote) if continues && split.fields == 0 => self.quoted(text, at, quote, &mut split),
                 Some(quote) if text.get(at) == Some(&quote) => self.quoted(text, at + 1, quote, &mut split),
+                Some(b'"') if text.get(at) == Some(&b'=') => {
+                    self.formula(text, at).unwrap_or_else(|| self.unquoted(text, at))
+                }
                 _ => self.unquoted(text, at),
             };
             split.fields += 1;
@@ -132,7 +121,8 @@ impl Dialect {
     fn unquoted(&self, text: &[u8], start: usize) -> (Field, usize) {
         let first = self.delimiter[0];
         let mark = self.escape_mark().unwrap_or(first);
-        let (mut at, mut has_escapes) = (start, false);
+        let mut at = start;
+        let mut after_escapes = start;
         // Fields are short, and a plain loop is done with one before `memchr` has started.
         while let Some(&byte) = text.get(at) {
             if byte == first || byte == mark {
@@ -140,13 +130,34 @@ impl Dialect {
                     break;
                 }
                 if self.is_escape(text, at, false) {
-                    (at, has_escapes) = (at + 1, true);
+                    at += 1;
+                    after_escapes = at + 1;
                 }
             }
             at += 1;
         }
-        let end = if self.trim { before_padding(text, start, at) } else { at };
-        (Field { start, end, is_quoted: false, has_escapes }, at)
+        // An escaped tab is no padding.
+        let end = if self.trim { before_padding(text, after_escapes, at) } else { at };
+        (Field { start, end, is_quoted: false, has_escapes: after_escapes > start }, at)
+    }
+
+    /// The field at `at`, if all of it is a formula such as `="01234"`.
+    #[inline(never)]
+    fn formula(&self, text: &[u8], at: usize) -> Option<(Field, usize)> {
+        let start = at + 2;
+        if !self.is_formula_start(text, start) {
+            return None;
+        }
+        let end = start + memchr3(b'"', b'\n', b'\r', &text[start..])?;
+        let stop = self.after_padding(text, end + 1);
+        let is_whole = text[end] == b'"' && (stop == text.len() || self.is_delimiter(text, stop));
+        is_whole.then_some((Field { start, end, is_quoted: true, has_escapes: false }, stop))
+    }
+
+    /// Whether the quoted value that begins at `start` is that of a formula.
+    #[inline]
+    pub(super) fn is_formula_start(&self, text: &[u8], start: usize) -> bool {
+        text.get(..start).is_some_and(|before| before.ends_with(b"=\"")) && !self.delimiter.contains(&b'=')
     }
 
     fn quoted(&self, text: &[u8], start: usize, quote: u8, split: &mut Split) -> (Field, usize) {
@@ -170,12 +181,13 @@ impl Dialect {
     }
 
     /// Whether the byte at `at` makes the next one plain text. Before any other byte, as in `C:\temp` or `\N`, an
-    /// escape mark is text itself.
+    /// escape mark is text itself, unless that byte has a meaning in a dump.
     #[inline]
     fn is_escape(&self, text: &[u8], at: usize, in_quotes: bool) -> bool {
         let (byte, Some(&next)) = (Some(text[at]), text.get(at + 1)) else { return false };
         if byte == self.escape_mark() {
-            Some(next) == byte || Some(next) == self.quote || next == self.delimiter[0]
+            let is_special = Some(next) == byte || Some(next) == self.quote || next == self.delimiter[0];
+            is_special || (self.is_dump && dump::escaped(next).is_some())
         } else {
             in_quotes && self.escape.is_some() && byte == self.quote && Some(next) == byte
         }
@@ -201,7 +213,8 @@ impl Dialect {
         while let Some(at) = memchr2(self.quote.unwrap_or(escape), escape, rest) {
             let kept = at + usize::from(self.is_escape(rest, at, field.is_quoted));
             value.extend_from_slice(&rest[..at]);
-            value.push(rest[kept]);
+            let meant = if self.is_dump && kept > at { dump::escaped(rest[kept]) } else { None };
+            value.push(meant.unwrap_or(rest[kept]));
             rest = &rest[kept + 1..];
         }
         value.extend_from_slice(rest);
@@ -217,9 +230,9 @@ impl Dialect {
         is_blank(line) || matches!(self.split(line, 0, false, |_| {}), Split { has_values: false, is_open: false, .. })
     }
 
-    /// Whether a line could open a quoted field.
-    pub(super) fn has_quote(&self, line: &[u8]) -> bool {
-        self.quote.is_some_and(|quote| memchr(quote, line).is_some())
+    /// Whether a record in this text could have several lines.
+    pub(super) fn may_join_lines(&self, text: &[u8]) -> bool {
+        self.is_dump || self.quote.is_some_and(|quote| memchr(quote, text).is_some())
     }
 }
 
