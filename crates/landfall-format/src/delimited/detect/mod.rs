@@ -121,7 +121,7 @@ pub(super) fn read_head(
     names::number_unnamed(&mut names);
     let may_be_spare = sample.dialect.is_ruled || (options.header.rows.is_none() && !header.is_empty());
     let spare = Spare::of(&names, is_spare).filter(|_| may_be_spare);
-    let other_width = names::other_width(rows, names.len());
+    let other_width = names::other_width(&sample, (header, rows), names.len());
 
     layout.set_header_key(spare.is_none());
 

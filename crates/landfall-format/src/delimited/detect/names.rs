@@ -74,6 +74,9 @@ pub(crate) fn joined_notice(rows: usize) -> String {
 }
 
 fn cells(sample: &Sample, row: &Row) -> Vec<String> {
+    if !row.split.has_values {
+        return vec![String::new(); row.split.fields];
+    }
     let heading = |field: &Field| {
         let mut unescaped = Vec::new();
         let cell = cell(&sample.dialect, sample.text, *field, &mut unescaped);
@@ -81,9 +84,7 @@ fn cells(sample: &Sample, row: &Row) -> Vec<String> {
         let value = from_start.map_or_else(|| &sample.text[cell.start()..], |start| &unescaped[start..]);
         String::from_utf8_lossy(&value[..cell.len()]).into_owned()
     };
-    let mut cells: Vec<String> = sample.fields(row).iter().map(heading).collect();
-    cells.resize(row.split.fields, String::new());
-    cells
+    sample.fields(row).iter().map(heading).collect()
 }
 
 /// A header cannot be rejected as a row can. If its delimiters alone give the table's width, they are believed.
@@ -103,14 +104,16 @@ fn cells_of_damaged(sample: &Sample, row: &Row, notices: &mut Vec<String>) -> Re
     Ok(cells)
 }
 
-/// The number of fields that the rows have, if it is not `named` and no row has that many. A few lines of yet other
-/// widths, such as a footer, do not count against it.
-pub(super) fn other_width(rows: &[Row], named: usize) -> Option<usize> {
-    if rows.iter().any(|row| row.split.fields == named) {
+/// The number of fields that nearly all rows have, if it is not `named`. A footer or a copy of the header does not
+/// count against it.
+pub(super) fn other_width(sample: &Sample, (header, rows): (&[Row], &[Row]), named: usize) -> Option<usize> {
+    if rows.iter().take(ROWS_TO_OVERRULE).filter(|row| row.split.fields == named).count() > 2 {
         return None;
     }
-    let width = commonest_width(rows.iter())?;
-    let divided = rows.iter().filter(|row| row.split.fields > 1 || width == 1);
+    let is_copy = |row: &Row| header.iter().any(|top| row.span.of(sample.text).ends_with(top.span.of(sample.text)));
+    let rows = rows.iter().filter(|row| !is_copy(row));
+    let width = commonest_width(rows.clone()).filter(|width| *width != named)?;
+    let divided = rows.filter(|row| row.split.fields > 1 || width == 1);
     let fitting = divided.clone().filter(|row| !row.split.is_open && row.split.fields == width).count();
     (4 * fitting >= 3 * divided.count()).then_some(width)
 }
@@ -123,7 +126,7 @@ pub(super) fn fit_to_rows(
     notices: &mut Vec<String>,
 ) {
     let named = headings.len();
-    let Some(width) = other_width(rows, named) else { return };
+    let Some(width) = other_width(sample, (header, rows), named) else { return };
     let rows: Vec<&Row> = rows.iter().filter(|row| row.split.fields == width).collect();
     let remedy = if named < width && rows.iter().all(|row| sample.values(row).skip(named).all(<[u8]>::is_empty)) {
         "The last fields, which are empty, were given numbered names."

@@ -8,6 +8,7 @@ use super::sample::{Row, Sample, Source};
 use crate::{
     delimited::dialect::{Dialect, ruled},
     layout::is_number,
+    text::lines,
 };
 
 /// In order of preference on a tie. The comma is last because values hold it most often.
@@ -16,6 +17,8 @@ pub(super) const USUAL: [u8; 6] = [b'\t', 0x01, 0x1F, b';', b'|', b','];
 const UNUSUAL: [u8; 4] = [b'^', b'~', b' ', b':'];
 /// How many rows are searched for values that another delimiter would have split.
 const ROWS_INSPECTED: usize = 24;
+/// How much text is searched for a delimiter of three characters.
+const LONGER_BYTES: usize = 2 << 10;
 
 /// The sample in its most likely dialect. `declared` is the delimiter that the file itself names.
 pub(super) fn choose<'a>(source: Source<'a>, extension: &str, declared: Option<&[u8]>) -> Sample<'a> {
@@ -28,6 +31,9 @@ pub(super) fn choose<'a>(source: Source<'a>, extension: &str, declared: Option<&
         return Sample::read(source, Dialect { is_ruled: true, ..dialect });
     }
     if let Some(delimiter) = given {
+        return with_best_quoting(source, delimiter);
+    }
+    if let Some(delimiter) = longer_delimiter(source) {
         return with_best_quoting(source, delimiter);
     }
     let expected = match extension {
@@ -51,10 +57,13 @@ pub(super) fn choose<'a>(source: Source<'a>, extension: &str, declared: Option<&
     let is_doubtful = |sample: &Sample| {
         sample.rows[0].split.fields == 1 && !sample.rows.iter().any(|row| sample.has_quoted_field(row))
     };
-    let unusual = if usual.as_ref().is_none_or(is_doubtful) { tried(&UNUSUAL).find(is_plainly_a_table) } else { None };
+    let unusual = match &usual {
+        Some(sample) if !is_doubtful(sample) && sample.count(|row| row.split.has_stray) == 0 => None,
+        Some(sample) if !is_doubtful(sample) => tried(&UNUSUAL).find(is_all_quoted),
+        _ => tried(&UNUSUAL).find(|sample| is_all_quoted(sample) || is_plainly_a_table(sample)),
+    };
     let fallback = if is_free(source, expected) { expected } else { USUAL[1] };
-    let best = unusual.or(usual).unwrap_or_else(|| with_best_quoting(source, &[fallback]));
-    with_longer_delimiter(source, &best).unwrap_or(best)
+    unusual.or(usual).unwrap_or_else(|| with_best_quoting(source, &[fallback]))
 }
 
 /// The sample in a dialect that a feed remembers, unless it has single quotes or unescaped ones, which the survey does
@@ -73,17 +82,25 @@ pub(super) fn recalled(source: Source<'_>, dialect: Dialect) -> Sample<'_> {
     if is_unusual && soundness(&guess) >= soundness(&sample) { guess } else { sample }
 }
 
-/// The sample under `~|~` or the like, if the marks around its delimiter would otherwise stick to every value.
-fn with_longer_delimiter<'a>(source: Source<'a>, sample: &Sample<'a>) -> Option<Sample<'a>> {
-    let first = sample.rows.first().filter(|row| sample.rows.len() > 1 && row.split.fields > 1)?;
-    let mark = *sample.value(first, 1).first().filter(|mark| b"~^|#@*!".contains(mark) && is_free(source, **mark))?;
-    // A mark at the start of the line too is a kind of quote.
-    if sample.value(first, 0).starts_with(&[mark]) {
-        return None;
-    }
-    let longer = with_best_quoting(source, &[&[mark], sample.dialect.delimiter.as_slice(), &[mark]].concat());
-    let is_as_even = longer.width == sample.width && soundness(&longer) >= soundness(sample);
-    (is_as_even && longer.rows.first()?.split.fields == first.split.fields).then_some(longer)
+/// A delimiter such as `~|~`, if the marks in it seldom stand anywhere else.
+fn longer_delimiter(source: Source<'_>) -> Option<&[u8]> {
+    let top = &source.text[..source.text.len().min(LONGER_BYTES)];
+    let is_delimiter = |three: &&[u8]| {
+        let [left, middle, right] = **three else { return false };
+        left == right
+            && left != middle
+            && b"~^|#@*!".contains(&left)
+            && (USUAL.contains(&middle) || b"^~".contains(&middle))
+    };
+    let found = top.windows(3).find(is_delimiter).filter(|found| found.iter().all(|byte| is_free(source, *byte)))?;
+    let count = |part: &[u8]| memmem::find_iter(top, part).count();
+    let (whole, marks, middles) = (count(found), count(&found[..1]), count(&found[1..2]));
+    // A mark at the start of a line too is a kind of quote.
+    let opens_line =
+        lines::all(top).any(|line| line.of(top).starts_with(&found[..1]) && !line.of(top).starts_with(found));
+    let divided = lines::all(top).filter(|line| memmem::find(line.of(top), found).is_some()).count();
+    let is_on_many_lines = 4 * divided >= lines::count_not_blank(top) as usize;
+    (2 * marks <= 5 * whole && middles < 2 * whole && is_on_many_lines && !opens_line).then_some(found)
 }
 
 /// The sample under a delimiter that it does not hold, so that each line is one value.
@@ -130,9 +147,36 @@ fn looks_unsplit(value: &[u8]) -> bool {
     (has_delimiter && !is_number(value)) || value.ends_with(b"\"")
 }
 
+/// Whether most rows are several values that each stand in quotes, which no other delimiter could explain.
+fn is_all_quoted(sample: &Sample) -> bool {
+    let is_quoted = |row: &Row| {
+        let fields = sample.fields(row);
+        let quoted = fields.iter().filter(|field| field.is_quoted).count();
+        quoted > 1 && !row.split.has_stray && fields.iter().all(|field| field.is_quoted || field.start == field.end)
+    };
+    let divided = sample.count(|row| row.split.fields > 1);
+    divided > 0 && 2 * sample.count(is_quoted) > divided && 3 * divided >= sample.rows.len()
+}
+
+/// Whether rows of `^` or `~` begin with a header, which tells a table even if it is short or has a title.
+fn has_header(sample: &Sample) -> bool {
+    let is_name = |value: &[u8]| {
+        value.first().is_some_and(u8::is_ascii_alphabetic)
+            && value.iter().all(|byte| byte.is_ascii_alphanumeric() || b" _-".contains(byte))
+    };
+    let Some(top) = sample.rows.iter().position(|row| row.split.fields > 1) else { return false };
+    let (header, rows) = (&sample.rows[top], &sample.rows[top..]);
+    let even = rows.iter().filter(|row| row.split.fields == header.split.fields).count();
+    let is_table = header.split.fields > 2 || top == 0 && even > 1;
+    is_table && 2 * even > rows.len() && 3 * even >= top && sample.values(header).all(is_name)
+}
+
 /// The evidence that an unusual delimiter needs: names and times are made of words and colons too.
 fn is_plainly_a_table(sample: &Sample) -> bool {
     let [first, below @ ..] = sample.rows.as_slice() else { return false };
+    if matches!(sample.dialect.delimiter[0], b'^' | b'~') && has_header(sample) {
+        return true;
+    }
     if sample.width < 2 || below.len() < 2 || first.split.fields < 2 {
         return false;
     }

@@ -79,7 +79,21 @@ impl<'a> Sample<'a> {
             }
         }
         let width = commonest_width(rows.iter()).or(first_empty.as_ref().map(|row| row.split.fields)).unwrap_or(0);
-        Self { text, dialect, rows, first_empty, width, fields }
+        let mut sample = Self { text, dialect, rows, first_empty, width, fields };
+        sample.widen_header();
+        sample
+    }
+
+    /// Where the rows end in a delimiter and the one above them does not, that one counts as being as wide as they are.
+    /// It would otherwise pass for a title.
+    fn widen_header(&mut self) {
+        let Some(first @ 1..) = self.rows.iter().position(|row| self.fits(row)) else { return };
+        let ends_empty = |row: &Row| !self.fits(row) || self.value(row, self.width - 1).is_empty();
+        let above = &self.rows[first - 1];
+        let is_header = self.width > 2 && above.split.fields + 1 == self.width && !self.rows[first].follows_gap;
+        if is_header && self.filled(above) == above.split.fields && self.rows[first..].iter().all(ends_empty) {
+            self.rows[first - 1].split.fields += 1;
+        }
     }
 
     /// The same rows in another borrow of their text, or in none, so that the input can be read in between.

@@ -16,6 +16,11 @@ fn delimiter_is_the_one_that_makes_a_table() {
         ("x y z\n1 2 3\n4 5 6\n", " "),
         ("id \"note\"\n1 \"a, b\"\n2 3 \"c, d\"\n4 \"e, f\"\n", " "),
         ("user:id:shell\nann:1:sh\nbob:2:zsh\n", ":"),
+        ("\"a\":\"b\"\n\"1\":\"x, y\"\n", ":"),
+        ("Stock\n\nid^name^qty\n1^Oak^2\n", "^"),
+        ("1~|~Oak\n", "~|~"),
+        ("Stock\n\"id\"|~|\"name\"\n1|~|\"a|b\"\n", "|~|"),
+        ("id|a|b\n1|~|x\n2|y|z\n", "|"),
         ("a\x01b\n1\x012\n", "\x01"),
     ] {
         assert_eq!(Case::new(text).read().options["delimiter"], expected, "{text}");
@@ -144,6 +149,8 @@ fn rows_that_end_in_a_delimiter_load_however_few_they_are() {
     for count in 1..=5 {
         let outcome = Case::new(format!("id,name,ref\n{}", "1,Oak,,\n".repeat(count))).read();
         assert_eq!((outcome.names.join(" "), outcome.rows.len()), ("id name ref".to_owned(), count));
+        let titled = Case::new(format!("Stock\n\nname,qty\n,5,\n{}name,qty\n", "Oak,2,\n".repeat(count))).read();
+        assert_eq!((titled.names.join(" "), titled.rows.len()), ("name qty".to_owned(), count + 1));
     }
 }
 

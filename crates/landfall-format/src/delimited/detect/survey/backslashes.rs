@@ -186,11 +186,13 @@ impl Backslashes {
             // The middle of a value is rightly open, so only a stray quote counts against a reading.
             ranks = (rank(&self.plain, true).min(1), rank(&self.dump, true).min(1));
         }
-        if ranks.1 > ranks.0 {
+        if !has_escaped_quote {
+            self.counts.doubled_quotes += usize::from(has_doubled && ranks.0 == 2);
+        } else if ranks.1 > ranks.0 {
             self.counts.escaped_quotes += 1;
-        } else if ranks.0 > ranks.1 || (has_doubled && !has_escaped_quote && ranks.0 == 2) {
+        } else if ranks.0 > ranks.1 {
             self.counts.doubled_quotes += 1;
-        } else if has_escaped_quote && self.counts.escaped_quotes == 0 {
+        } else if self.counts.escaped_quotes == 0 {
             self.counts.loose_quotes += 1;
         }
     }
