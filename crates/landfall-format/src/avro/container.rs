@@ -1,6 +1,9 @@
 //! The header of a file, and its compressed blocks of records.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::{
+    collections::HashMap,
+    io::{self, BufRead, BufReader, Read},
+};
 
 use landfall_core::{Error, Limits, Result, excerpt};
 
@@ -8,6 +11,7 @@ use super::{
     damaged,
     wire::{Wire, cut_short, unreadable},
 };
+use crate::typed::{Calendars, SPARK_PREFIX};
 
 pub(super) const SIGNATURE: &[u8] = b"Obj\x01";
 
@@ -19,6 +23,7 @@ pub(super) type Block<'a> = BufReader<Box<dyn Read + 'a>>;
 
 pub(super) struct Header {
     pub(super) schema: Vec<u8>,
+    pub(super) calendars: Calendars,
     codec: Codec,
     /// It follows every block.
     marker: [u8; 16],
@@ -28,6 +33,7 @@ impl Header {
     pub(super) fn read(input: &mut impl BufRead, limits: &Limits) -> Result<Self> {
         input.fixed::<{ SIGNATURE.len() }>()?;
         let (mut schema, mut codec, mut held_bytes) = (None, Codec::Null, 0usize);
+        let mut spark = HashMap::new();
         while let count @ 1.. = input.item_count()? {
             for _ in 0..count {
                 let mut pair = [Vec::new(), Vec::new()];
@@ -40,11 +46,20 @@ impl Header {
                 match pair {
                     [key, value] if key == b"avro.schema" => schema = Some(value),
                     [key, value] if key == b"avro.codec" => codec = Codec::named(&value)?,
+                    [key, value] if key.starts_with(SPARK_PREFIX.as_bytes()) => {
+                        spark.insert(key, value);
+                    }
                     _ => {}
                 }
             }
         }
-        Ok(Self { marker: input.fixed()?, schema: schema.ok_or_else(|| damaged("it has no schema"))?, codec })
+        let calendars = Calendars::of(|key| str::from_utf8(spark.get(key.as_bytes())?).ok());
+        Ok(Self {
+            marker: input.fixed()?,
+            schema: schema.ok_or_else(|| damaged("it has no schema"))?,
+            calendars,
+            codec,
+        })
     }
 
     /// Gives `read_records` each block of the rest of the file, with the number of records that it must read.

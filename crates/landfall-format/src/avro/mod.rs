@@ -64,7 +64,8 @@ fn read(input: &mut impl BufRead, budget: Budget, output: &mut Output) -> Result
         .iter()
         .map(|(name, id)| Field { name: name.clone(), structure: schema.structure(*id, 0, &mut nodes_left) });
     let options = Map::from_iter([("type".into(), KIND.name.into())]);
-    let (mut records, mut bytes) = (Records::new(fields.collect(), options, budget, output)?, Vec::new());
+    let mut records = Records::new(fields.collect(), options, header.calendars, budget, output)?;
+    let mut bytes = Vec::new();
     header.each_block(input, &budget.limits, |count, block| {
         // Records of nulls take no room in the file, however many there are.
         records.budget.check(count.saturating_mul(columns.len() as u64))?;

@@ -178,6 +178,24 @@ fn a_transient_error_underneath_keeps_its_class() {
     assert_eq!((error.class, error.message.as_str()), (ErrorClass::Transient, "timed out"));
 }
 
+#[test]
+fn dates_that_spark_wrote_in_the_hybrid_calendar_keep_their_names() {
+    let schema = record(&[
+        ("a", logical("int", "date")),
+        ("b", json!({"type": "array", "items": logical("long", "timestamp-millis")})),
+        ("c", logical("long", "local-timestamp-millis")),
+    ]);
+    let millis = -353_914 * 86_400_000;
+    let values = [long(-353_914), long(1), long(millis), long(0), long(millis)].concat();
+    let written_by = |version: &str| {
+        let pair = [long(1), string("org.apache.spark.version"), string(version)].concat();
+        let bytes = [b"Obj\x01", &pair[..], &header(&schema, "null")[4..], &block(1, &values)].concat();
+        Case::new(bytes).read().table()
+    };
+    assert_eq!(written_by("2.4.8"), [r#"1: 1001-01-01|["1001-01-01T00:00:00Z"]|1001-01-07T00:00:00"#]);
+    assert_eq!(written_by("3.5.1"), [r#"1: 1001-01-07|["1001-01-07T00:00:00Z"]|1001-01-07T00:00:00"#]);
+}
+
 proptest! {
     #![proptest_config(seeded(256))]
 

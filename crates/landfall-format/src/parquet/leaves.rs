@@ -1,13 +1,14 @@
 //! What the values of each leaf of a schema mean.
 
-use arrow_schema::{DataType, TimeUnit as ArrowUnit};
+use std::collections::HashMap;
+
+use arrow_schema::{DataType, Schema, TimeUnit as ArrowUnit};
 use parquet::{
-    arrow::parquet_to_arrow_schema,
     basic::{ConvertedType as Converted, LogicalType as Logical, TimeUnit, Type as Physical},
-    file::metadata::ParquetMetaData,
     schema::types::{ColumnDescriptor, SchemaDescriptor},
 };
 
+use super::pandas::Dtype;
 use crate::{
     producer::Output,
     typed::{Scalar, Unit},
@@ -16,19 +17,23 @@ use crate::{
 /// One for each leaf, in order.
 pub(super) fn scalars(
     schema: &SchemaDescriptor,
-    metadata: &ParquetMetaData,
+    arrow: &Schema,
+    dtypes: &HashMap<String, Dtype>,
     binary_as_text: bool,
     output: &mut Output,
 ) -> Vec<Scalar> {
     // Writers built on Arrow store the types that Parquet lacks as plain integers, and keep their own schema aside.
     let mut hints = Vec::new();
-    if let Ok(arrow) = parquet_to_arrow_schema(schema, metadata.file_metadata().key_value_metadata()) {
-        arrow.fields().iter().for_each(|field| add_leaves(field.data_type(), &mut hints));
-    }
+    arrow.fields().iter().for_each(|field| add_leaves(field.data_type(), &mut hints));
     let mut scalars = Vec::new();
     for (index, leaf) in schema.columns().iter().enumerate() {
         let (name, hint) = (leaf.path().string(), hints.get(index));
         let scalar = annotated(leaf).or_else(|| hinted(hint?)).unwrap_or_else(|| plain(leaf, binary_as_text));
+        let dtype = dtypes.get(schema.get_column_root(index).name());
+        if let Some(shown) = dtype.and_then(|dtype| as_pandas_shows(*dtype, scalar, hint)) {
+            scalars.push(shown);
+            continue;
+        }
         let column_type = schema.get_column_root(index).get_basic_info().logical_type_ref();
         let notice = match (hint, leaf.logical_type_ref()) {
             (Some(DataType::Duration(unit)), _) => {
@@ -38,6 +43,9 @@ pub(super) fn scalars(
             (_, Some(Logical::_Unknown { .. })) => {
                 Some(format!("The logical type of {name} is unknown, so its values are loaded as they are stored."))
             }
+            _ if matches!(dtype, Some(Dtype::Period(None))) => Some(format!(
+                "The frequency of the periods in {name} is unknown, so they are loaded as they are stored."
+            )),
             _ if matches!(column_type, Some(Logical::Variant(_))) => {
                 let column = schema.get_column_root(index).name();
                 Some(format!("The variants in {column} are not decoded, but loaded as they are stored."))
@@ -93,6 +101,17 @@ fn hinted(hint: &DataType) -> Option<Scalar> {
         DataType::Date64 => Scalar::DateInMillis,
         _ => return None,
     })
+}
+
+/// Gives nothing if the leaf is not stored as pandas stores that type, since other tools copy its metadata unchanged.
+fn as_pandas_shows(dtype: Dtype, stored: Scalar, hint: Option<&DataType>) -> Option<Scalar> {
+    match (dtype, stored, hint) {
+        (Dtype::Period(period), Scalar::Integer, _) => period,
+        (_, Scalar::Integer, Some(DataType::Duration(unit))) => Some(Scalar::Duration(arrow_unit(*unit))),
+        // That is how fastparquet stores them.
+        (Dtype::Timedelta, Scalar::Time(unit), _) => Some(Scalar::Duration(unit)),
+        _ => None,
+    }
 }
 
 fn plain(leaf: &ColumnDescriptor, binary_as_text: bool) -> Scalar {

@@ -6,6 +6,7 @@
 
 mod footer;
 mod leaves;
+mod pandas;
 #[cfg(test)]
 mod tests;
 mod thrift;
@@ -13,19 +14,27 @@ mod tree;
 
 use std::{fmt::Display, fs::File, sync::Arc};
 
+use arrow_schema::Schema;
 use landfall_core::{Error, Result, options::Section};
-use parquet::{arrow::arrow_reader::ParquetRecordBatchReaderBuilder, file::metadata::RowGroupMetaData};
+use parquet::{
+    arrow::{arrow_reader::ParquetRecordBatchReaderBuilder, parquet_to_arrow_schema},
+    file::metadata::RowGroupMetaData,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Map;
 
-use self::{footer::Footer, tree::Node};
+use self::{
+    footer::Footer,
+    pandas::{Dtype, Frame},
+    tree::Node,
+};
 use crate::{
-    Decoder,
+    Decoder, Memory,
     format::{FileFormat, Kind},
     input::{Context, Head, Input},
     producer::{self, Output},
-    typed::{self, Budget, Field, Records},
+    typed::{self, Budget, Calendars, Field, Records, Scalar, Stored},
 };
 
 pub(crate) const KIND: Kind = Kind { name: "parquet", modes: &[], configure };
@@ -40,6 +49,7 @@ const VALUE_BYTES: u64 = 16;
 #[serde(default)]
 struct Parquet {
     binary_as_text: bool,
+    pandas_types: Option<bool>,
 }
 
 fn configure(section: &mut Section, _: &Context) -> Result<Arc<dyn FileFormat>> {
@@ -62,26 +72,50 @@ impl FileFormat for Parquet {
             return Err(typed::is_not("a Parquet file", input.content.head()));
         }
         let (options, budget) = (*self, Budget::of(&input));
-        producer::spawn(move |output| options.read(&input.into_spool()?.into_file()?, budget, output))
+        let memory = Arc::clone(&input.memory);
+        producer::spawn(move |output| options.read(&input.into_spool()?.into_file()?, &memory, budget, output))
     }
 }
 
 impl Parquet {
-    fn read(self, file: &File, budget: Budget, output: &mut Output) -> Result<()> {
+    fn read(self, file: &File, memory: &Memory, budget: Budget, output: &mut Output) -> Result<()> {
         let Footer { schema, metadata } = Footer::read(file, &budget.limits)?;
         let groups = metadata.metadata().row_groups();
         budget.check(total(groups.iter().map(|group| Sizes::of(group).least_text_bytes())))?;
 
-        let mut scalars = leaves::scalars(&schema, metadata.metadata(), self.binary_as_text, output).into_iter();
-        let (mut nodes, mut fields) = (Vec::new(), Vec::new());
+        let pairs = metadata.metadata().file_metadata().key_value_metadata();
+        let value_of = |key: &str| Some(pairs?.iter().find(|pair| pair.key == key)?.value.as_deref().unwrap_or(""));
+        let arrow = parquet_to_arrow_schema(&schema, pairs).unwrap_or_else(|_| Schema::empty());
+        let frame = Frame::new(value_of("pandas"), &arrow);
+        let indexes = frame.range_indexes(total(groups.iter().map(|group| Sizes::of(group).rows)), output);
+        let mut dtypes = frame.dtypes();
+        let pandas_types = pandas::applies_dtypes(self.pandas_types, &dtypes, memory, output);
+        if !pandas_types {
+            dtypes.clear();
+        }
+
+        let mut scalars = leaves::scalars(&schema, &arrow, &dtypes, self.binary_as_text, output).into_iter();
+        let mut nodes = Vec::new();
+        let mut fields: Vec<_> = indexes
+            .iter()
+            .map(|index| Field { name: index.name.clone(), structure: Some(Scalar::Integer.structure()) })
+            .collect();
         for field in metadata.schema().fields() {
-            let node = Node::column(field.data_type(), &mut scalars)?;
+            let mut node = Node::column(field.data_type(), &mut scalars)?;
+            if let Some(Dtype::Interval(brackets)) = dtypes.get(field.name()) {
+                node = node.into_interval(*brackets);
+            }
             fields.push(Field { name: field.name().clone(), structure: Some(node.structure()) });
             nodes.push(node);
         }
-        let options = [("type".into(), KIND.name.into()), ("binary_as_text".into(), self.binary_as_text.into())];
-        let mut records = Records::new(fields, Map::from_iter(options), budget, output)?;
+        let options = [
+            ("type".into(), KIND.name.into()),
+            ("binary_as_text".into(), self.binary_as_text.into()),
+            (pandas::TYPES_KEY.into(), pandas_types.into()),
+        ];
+        let mut records = Records::new(fields, Map::from_iter(options), Calendars::of(value_of), budget, output)?;
 
+        let mut rows_done = 0;
         for (index, group) in groups.iter().enumerate().filter(|_| !nodes.is_empty()) {
             let sizes = Sizes::of(group);
             records.make_room((sizes.values / sizes.rows.max(1)).try_into().unwrap_or(usize::MAX))?;
@@ -97,10 +131,15 @@ impl Parquet {
             {
                 let batch = batch.map_err(|error| in_group(&error))?;
                 for row in 0..batch.num_rows() {
+                    for range in &indexes {
+                        records
+                            .cell(|records| records.value(Scalar::Integer, Stored::Integer(range.value(rows_done))))?;
+                    }
                     for (node, array) in nodes.iter().zip(batch.columns()) {
                         records.cell(|records| node.write(array, row, records))?;
                     }
                     records.end_row()?;
+                    rows_done += 1;
                 }
                 rows += batch.num_rows() as u64;
             }

@@ -19,6 +19,8 @@ pub(super) enum Node {
     List(Box<Node>),
     Record(Vec<(String, Node)>),
     Map(Scalar, Box<Node>),
+    /// Two bounds, and the brackets that they are shown in.
+    Interval(Scalar, [u8; 2]),
 }
 
 impl Node {
@@ -50,9 +52,21 @@ impl Node {
         Self::List(self.into())
     }
 
+    /// It stays as it is unless it is a pair of bounds.
+    pub(super) fn into_interval(self, brackets: [u8; 2]) -> Self {
+        if let Self::Record(fields) = &self
+            && let [(_, Self::Leaf(left)), (_, Self::Leaf(right))] = fields[..]
+            && left == right
+        {
+            return Self::Interval(left, brackets);
+        }
+        self
+    }
+
     pub(super) fn structure(&self) -> Structure {
         match self {
             Self::Leaf(scalar) => scalar.structure(),
+            Self::Interval(..) => Scalar::Text.structure(),
             Self::List(element) => Structure::List(element.structure().into()),
             Self::Record(fields) => {
                 Structure::Record(fields.iter().map(|(name, field)| (name.clone(), field.structure())).collect())
@@ -69,6 +83,9 @@ impl Node {
         match self {
             Self::Leaf(scalar) => records.value(*scalar, stored(array, row)),
             _ if array.is_null(row) => records.value(Scalar::Null, Stored::Null),
+            Self::Interval(scalar, brackets) => {
+                records.interval(*scalar, [0, 1].map(|side| stored(array.as_struct().column(side), row)), *brackets)
+            }
             Self::List(element) => {
                 let (values, mut rows): (&dyn Array, _) = match array.as_map_opt() {
                     Some(map) => (map.entries(), span(map.value_offsets())),

@@ -3,15 +3,17 @@
 //!
 //! A value is spelled as text that reads back as the same value, so it takes the same way to a sink as any other.
 
+mod calendar;
 mod records;
 mod scalar;
 mod spelling;
 
 use std::fmt::Display;
 
+pub(crate) use calendar::{Calendars, SPARK_PREFIX};
 use landfall_core::Error;
 pub(crate) use records::{Budget, Field, Records};
-pub(crate) use scalar::{Scalar, Stored, Unit};
+pub(crate) use scalar::{Frequency, Scalar, Stored, Unit};
 
 pub(crate) fn damaged(format: &str, problem: impl Display) -> Error {
     Error::file(format!("the {format} file is damaged ({problem}); have it sent again"))

@@ -8,7 +8,7 @@ use landfall_core::{
 };
 use serde_json::{Map, Value};
 
-use super::{Scalar, Stored, spelling::spell};
+use super::{Calendars, Scalar, Stored, spelling::spell};
 use crate::{Part, input::Input, producer::Output, rows::Rows, text::reject};
 
 /// A column of a file.
@@ -49,6 +49,7 @@ pub(crate) struct Records<'a> {
     output: &'a mut Output,
     rows: Rows,
     pub(crate) budget: Budget,
+    calendars: Calendars,
     names: Vec<String>,
     types: Vec<OwnType>,
     /// Of the row being built, from 1.
@@ -79,6 +80,7 @@ impl<'a> Records<'a> {
     pub(crate) fn new(
         fields: Vec<Field>,
         options: Map<String, Value>,
+        calendars: Calendars,
         budget: Budget,
         output: &'a mut Output,
     ) -> Result<Self> {
@@ -95,7 +97,19 @@ impl<'a> Records<'a> {
         }
         let part = Part { names: names.clone(), types: types.clone(), options, ..Part::default() };
         let (rows, cell) = (Rows::new(part, budget.block_bytes, budget.limits)?, OpenCell::new(false));
-        Ok(Self { output, rows, budget, names, types, number: 1, text: vec![], cells: vec![], fault: None, cell })
+        Ok(Self {
+            output,
+            rows,
+            budget,
+            calendars,
+            names,
+            types,
+            number: 1,
+            text: vec![],
+            cells: vec![],
+            fault: None,
+            cell,
+        })
     }
 
     /// Adds the row's next cell, whose one value `write` gives.
@@ -123,6 +137,17 @@ impl<'a> Records<'a> {
             Stored::Null => self.text.extend_from_slice(b"null"),
             _ => self.write(scalar, stored, false)?,
         }
+        self.make_room(0)
+    }
+
+    /// Gives a cell its two bounds as one text, such as `(0, 5]`.
+    pub(crate) fn interval(&mut self, scalar: Scalar, [left, right]: [Stored<'_>; 2], brackets: [u8; 2]) -> Result<()> {
+        self.text.push(brackets[0]);
+        self.write(scalar, left, false)?;
+        self.text.extend_from_slice(b", ");
+        self.write(scalar, right, false)?;
+        self.text.push(brackets[1]);
+        self.cell.kind = CellKind::String;
         self.make_room(0)
     }
 
@@ -207,7 +232,7 @@ impl<'a> Records<'a> {
         self.cell.kind = CellKind::String;
         match (scalar, stored) {
             (Scalar::Text | Scalar::Json, Stored::Bytes(bytes)) => self.write_text(scalar, bytes),
-            _ => match spell(scalar, stored, &mut self.text) {
+            _ => match spell(scalar, stored, &self.calendars, &mut self.text) {
                 Some(kind) => {
                     self.cell.kind = kind;
                     self.cell.has_misfit |= kind == CellKind::Untyped;

@@ -26,6 +26,21 @@ impl Unit {
     }
 }
 
+/// The length of a period.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Frequency {
+    Years,
+    Quarters,
+    Months,
+    /// The day on which each week ends counts from Sunday, which is 0.
+    Weeks {
+        last_day: u8,
+    },
+    BusinessDays,
+    Hours,
+    Minutes,
+}
+
 /// What a schema says that a stored value means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scalar {
@@ -55,6 +70,10 @@ pub(crate) enum Scalar {
     Int96,
     /// Months, days and milliseconds, in twelve bytes.
     Interval,
+    /// A count of periods from 1970, as pandas numbers and shows them.
+    Period(Frequency),
+    /// A length of time, as pandas shows it.
+    Duration(Unit),
     Text,
     Json,
     Uuid,
@@ -81,11 +100,13 @@ impl Scalar {
                 }
                 _ => ColumnType::Text,
             },
-            Self::Date | Self::DateInMillis => ColumnType::Date,
+            Self::Date | Self::DateInMillis | Self::Period(Frequency::BusinessDays) => ColumnType::Date,
             Self::Time(_) => ColumnType::Time,
             Self::Timestamp { is_utc: true, .. } => ColumnType::TimestampTz,
-            Self::Timestamp { .. } | Self::Int96 => ColumnType::Timestamp,
-            Self::Interval | Self::Text | Self::Uuid => ColumnType::Text,
+            Self::Timestamp { .. } | Self::Int96 | Self::Period(Frequency::Hours | Frequency::Minutes) => {
+                ColumnType::Timestamp
+            }
+            Self::Interval | Self::Period(_) | Self::Duration(_) | Self::Text | Self::Uuid => ColumnType::Text,
             Self::Json => ColumnType::Json,
             Self::Bytes => ColumnType::Bytes,
         })

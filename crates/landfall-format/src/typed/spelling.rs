@@ -10,9 +10,9 @@ use landfall_core::{
 };
 use num_bigint::BigInt;
 
-use super::{Scalar, Stored, Unit};
+use super::{Calendars, Frequency, Scalar, Stored, Unit};
 
-const NANOS_PER_DAY: i128 = 86_400_000_000_000;
+pub(super) const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 /// The years 1 to 9999, which every sink can hold, in days from 1970.
 const DAYS: std::ops::Range<i128> = -719_162..2_932_897;
 const DAYS_PER_400_YEARS: i128 = 146_097;
@@ -22,7 +22,7 @@ const DECIMAL_BYTES_MAX: usize = 1024;
 
 /// Appends a value as text that needs no escapes in JSON, and returns its kind, which is `Untyped` if the column type
 /// of `scalar` cannot hold it. Gives nothing if `stored` is no value of `scalar`.
-pub(super) fn spell(scalar: Scalar, stored: Stored<'_>, out: &mut Vec<u8>) -> Option<CellKind> {
+pub(super) fn spell(scalar: Scalar, stored: Stored<'_>, calendars: &Calendars, out: &mut Vec<u8>) -> Option<CellKind> {
     let string_if = |fits| if fits { CellKind::String } else { CellKind::Untyped };
     Some(match (scalar, stored) {
         (Scalar::Boolean, Stored::Boolean(flag)) => {
@@ -40,7 +40,7 @@ pub(super) fn spell(scalar: Scalar, stored: Stored<'_>, out: &mut Vec<u8>) -> Op
         (Scalar::Float, Stored::Float(number)) => float(number, out),
         (Scalar::Half, Stored::Bytes(bytes)) => float(half::f16::from_le_bytes(bytes.try_into().ok()?).to_f64(), out),
         (Scalar::Decimal { scale, .. }, _) => decimal(scalar.column_type()?, scale, stored, out)?,
-        (Scalar::Date, Stored::Integer(days)) => string_if(date(days.into(), out)),
+        (Scalar::Date, Stored::Integer(days)) => string_if(date(calendars.usual.rebase_days(days.into()), out)),
         (Scalar::DateInMillis, Stored::Integer(millis)) => match Unit::Millis.to_nanos(millis) {
             nanos if nanos % NANOS_PER_DAY == 0 => string_if(date(nanos / NANOS_PER_DAY, out)),
             nanos => {
@@ -50,14 +50,22 @@ pub(super) fn spell(scalar: Scalar, stored: Stored<'_>, out: &mut Vec<u8>) -> Op
         },
         (Scalar::Time(unit), Stored::Integer(count)) => string_if(time(unit.to_nanos(count), out)),
         (Scalar::Timestamp { unit, is_utc }, Stored::Integer(count)) => {
-            let fits = timestamp(unit.to_nanos(count), out);
+            // Spark has always written times without a zone in the Gregorian calendar.
+            let nanos = unit.to_nanos(count);
+            let fits = timestamp(if is_utc { calendars.usual.rebase_nanos(nanos) } else { nanos }, out);
             out.extend(is_utc.then_some(b'Z'));
             string_if(fits)
         }
         (Scalar::Int96, Stored::Bytes(bytes)) => {
             let (nanos, day) = bytes.split_first_chunk()?;
             let days = i128::from(i32::from_le_bytes(day.try_into().ok()?)) - JULIAN_DAY_OF_1970;
-            string_if(timestamp(days * NANOS_PER_DAY + i128::from(i64::from_le_bytes(*nanos)), out))
+            let nanos = days * NANOS_PER_DAY + i128::from(i64::from_le_bytes(*nanos));
+            string_if(timestamp(calendars.int96.rebase_nanos(nanos), out))
+        }
+        (Scalar::Period(frequency), Stored::Integer(count)) => string_if(period(frequency, count.into(), out)),
+        (Scalar::Duration(unit), Stored::Integer(count)) => {
+            duration(unit.to_nanos(count), out);
+            CellKind::String
         }
         (Scalar::Interval, Stored::Bytes(bytes)) => {
             let ([months, days, millis], []) = bytes.as_chunks() else { return None };
@@ -116,7 +124,7 @@ fn to_i128(big_endian: &[u8]) -> Option<i128> {
     big_endian.iter().try_fold(sign, |high, byte| Some(high.checked_mul(256)? | i128::from(*byte)))
 }
 
-/// This and the next two return whether the column type can hold the value.
+/// This and the next three return whether the column type can hold the value.
 fn date(days: i128, out: &mut Vec<u8>) -> bool {
     if DAYS.contains(&days) {
         write_date(days as i32, out);
@@ -147,6 +155,42 @@ fn timestamp(nanos: i128, out: &mut Vec<u8>) -> bool {
     time(nanos - days * NANOS_PER_DAY, out) && date_fits
 }
 
+fn period(frequency: Frequency, count: i128, out: &mut Vec<u8>) -> bool {
+    let year = |per_year: i128| 1970 + count.div_euclid(per_year);
+    // Writing to a vector cannot fail.
+    let _ = match frequency {
+        Frequency::Years => write!(out, "{:04}", year(1)),
+        Frequency::Quarters => write!(out, "{:04}Q{}", year(4), count.rem_euclid(4) + 1),
+        Frequency::Months => write!(out, "{:04}-{:02}", year(12), count.rem_euclid(12) + 1),
+        Frequency::Weeks { last_day } => {
+            // Week 0 ends on Sunday 28 December 1969, or on one of the six days after it.
+            let end = 7 * count - 4 + i128::from(last_day);
+            date(end - 6, out);
+            out.push(b'/');
+            date(end, out);
+            Ok(())
+        }
+        // The count begins on a Thursday.
+        Frequency::BusinessDays => return date((count + 3).div_euclid(5) * 7 + (count + 3).rem_euclid(5) - 3, out),
+        Frequency::Hours => return timestamp(count * (NANOS_PER_DAY / 24), out),
+        Frequency::Minutes => return timestamp(count * (NANOS_PER_DAY / 1440), out),
+    };
+    true
+}
+
+/// Only the days are ever negative: an hour less than none is `-1 days +23:00:00`.
+fn duration(nanos: i128, out: &mut Vec<u8>) {
+    let rest = nanos.rem_euclid(NANOS_PER_DAY);
+    let fraction = rest % 1_000_000_000;
+    let _ = write!(out, "{} days {}", nanos.div_euclid(NANOS_PER_DAY), if nanos < 0 { "+" } else { "" });
+    time(rest - fraction, out);
+    let _ = match fraction {
+        0 => Ok(()),
+        _ if fraction % 1000 == 0 => write!(out, ".{:06}", fraction / 1000),
+        _ => write!(out, ".{fraction:09}"),
+    };
+}
+
 #[cfg(test)]
 mod tests {
     use CellKind::{Number, String, Untyped};
@@ -157,7 +201,7 @@ mod tests {
 
     fn spelled(scalar: Scalar, stored: Stored<'_>) -> Option<(CellKind, std::string::String)> {
         let mut out = Vec::new();
-        spell(scalar, stored, &mut out).map(|kind| (kind, out.try_into().unwrap()))
+        spell(scalar, stored, &Calendars::default(), &mut out).map(|kind| (kind, out.try_into().unwrap()))
     }
 
     #[test]

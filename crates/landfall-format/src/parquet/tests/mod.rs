@@ -1,5 +1,7 @@
 //! Files are written a leaf at a time, to have the types and the faults that other writers give them.
 
+mod metadata;
+
 use std::sync::Arc;
 
 use landfall_core::{CellKind, Limits, RejectCode, options::ByteSize};
@@ -7,7 +9,10 @@ use parquet::{
     data_type::{
         BoolType, ByteArray, ByteArrayType, DataType, FixedLenByteArrayType, Int32Type, Int64Type, Int96, Int96Type,
     },
-    file::writer::{SerializedFileWriter, SerializedRowGroupWriter},
+    file::{
+        metadata::KeyValue,
+        writer::{SerializedFileWriter, SerializedRowGroupWriter},
+    },
     schema::parser::parse_message_type,
 };
 use proptest::{collection::vec, prelude::*};
@@ -18,8 +23,20 @@ use crate::testing::{Case, seeded};
 type Group<'a, 'b> = SerializedRowGroupWriter<'a, &'b mut Vec<u8>>;
 
 fn file(fields: &str, groups: usize, write: impl Fn(&mut Group<'_, '_>)) -> Vec<u8> {
+    file_with_metadata(fields, &[], groups, write)
+}
+
+fn file_with_metadata(
+    fields: &str,
+    pairs: &[(&str, &str)],
+    groups: usize,
+    write: impl Fn(&mut Group<'_, '_>),
+) -> Vec<u8> {
     let (schema, mut bytes) = (parse_message_type(&format!("message m {{ {fields} }}")).unwrap(), Vec::new());
     let mut writer = SerializedFileWriter::new(&mut bytes, Arc::new(schema), Arc::default()).unwrap();
+    for (key, value) in pairs {
+        writer.append_key_value_metadata(KeyValue::new((*key).to_owned(), (*value).to_owned()));
+    }
     for _ in 0..groups {
         let mut group = writer.next_row_group().unwrap();
         write(&mut group);
