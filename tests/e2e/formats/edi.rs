@@ -72,6 +72,15 @@ fn loops_are_rows_with_their_heading() {
 }
 
 #[test]
+fn a_party_keeps_its_column_from_file_to_file() {
+    let order = |parties: &str| X12.replace("PO1*1*", &format!("{parties}PO1*1*")).replace("SE*7*", "SE*9*");
+    let site = loaded("format = { mode = 'loops', loop = 'PO1' }", "a.edi", order("N1*BY*Shop~N1*ST*Depot~"));
+    site.write("in/b.edi", order("N1*ST*Dock~N1*BY*Mart~"));
+    site.once().exits(0);
+    assert_eq!(site.sink.rows("t", &["n1_by_02", "n1_st_02"]), ["Mart|Dock", "Mart|Dock", "Shop|Depot", "Shop|Depot"]);
+}
+
+#[test]
 fn transactions_of_other_types_count_as_skipped() {
     let site = loaded("format.transaction_types = [810, 'orders']", "a.edi", X12.to_owned() + EDIFACT);
     assert_eq!(site.sink.rows("t", &["transaction_type"]), ["810", "ORDERS"]);

@@ -1,22 +1,23 @@
 //! A row for each loop, with the heading that applies to it.
 //!
 //! No schema says where a loop belongs, and a row must never carry the heading of another. So the heading is cut back
-//! wherever the text shows a new branch: at an HL, to its parent, and at a `loop_end` tag, to where that last stood.
+//! wherever the text shows a new branch: at an HL, to its parent, and at the start of an outer loop, to where the last
+//! one began. The outer loops are those that `standards` knows of, and those of `loop_end`.
 
-use std::{collections::BTreeSet, fmt::Write};
+use std::collections::BTreeSet;
 
-use landfall_core::{CellKind, Limits, Result};
+use landfall_core::{LeftOutLine, Limits, Result};
 
 use super::{
     envelope::Place,
+    names::{Scope, add_values, numbered_stem},
+    options::Naming,
     reader::Layout,
     records::{Records, Written},
     segment::Segment,
+    standards::{LEVEL, SUMMARY, Transaction},
 };
 use crate::sparse::Fields;
-
-/// X12's hierarchical level, whose elements are its id and that of its parent.
-const LEVEL: &str = "HL";
 
 /// A tag that needs no allocation.
 type Tag = [u8; 3];
@@ -25,8 +26,9 @@ fn key(tag: &str) -> Tag {
     std::array::from_fn(|index| tag.as_bytes().get(index).copied().unwrap_or(b' '))
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Stage {
+    #[default]
     Heading,
     Loop,
     /// After a loop, and in no row.
@@ -38,15 +40,25 @@ struct Entry {
     tag: Tag,
     /// The id of an HL.
     level: Option<String>,
+    /// The depth of the main loop that it begins.
+    depth: Option<usize>,
+    /// The stem of the outer loop that it begins.
+    outer_stem: Option<String>,
     fields: Fields,
     is_readable: bool,
-    is_in_a_row: bool,
+    /// Its text, until a row has it.
+    unused: Option<LeftOutLine>,
 }
 
+#[derive(Default)]
 pub(super) struct Loops<'a> {
     start: &'a str,
     ends: &'a [String],
+    naming: Naming,
+    /// Numbered names go with a type of which nothing is known.
+    transaction: Transaction,
     stage: Stage,
+    scope: Scope,
     heading: Vec<Entry>,
     /// The heading has outgrown a row. That matters only if a loop follows.
     is_heading_too_large: bool,
@@ -55,30 +67,14 @@ pub(super) struct Loops<'a> {
     tags: Vec<Tag>,
     written: Written,
     row: Fields,
-    namer: Namer,
     /// The tags that a notice has named as left out, and as standing in both the heading and a loop.
     left_out: BTreeSet<Tag>,
     shared: BTreeSet<Tag>,
 }
 
 impl<'a> Loops<'a> {
-    pub(super) fn new(start: &'a str, ends: &'a [String]) -> Self {
-        let (heading, is_heading_too_large, has_loop, tags, written, row, namer, left_out, shared) = Default::default();
-        let stage = Stage::Heading;
-        Self {
-            start,
-            ends,
-            stage,
-            heading,
-            is_heading_too_large,
-            has_loop,
-            tags,
-            written,
-            row,
-            namer,
-            left_out,
-            shared,
-        }
+    pub(super) fn new(start: &'a str, ends: &'a [String], naming: Naming) -> Self {
+        Self { start, ends, naming, ..Self::default() }
     }
 
     fn begin_loop(&mut self, segment: &Segment<'_>, envelope: &Fields) -> Result<()> {
@@ -87,12 +83,13 @@ impl<'a> Loops<'a> {
             return Err(segment.fault(format!("the heading before it is too large for a row; {advice}")));
         }
         (self.stage, self.has_loop) = (Stage::Loop, true);
+        self.scope = Scope::row(segment);
         self.tags.clear();
         self.written.clear();
         self.row.clear();
         self.row.extend(envelope);
         for entry in &mut self.heading {
-            entry.is_in_a_row = true;
+            entry.unused = None;
             self.written.is_unreadable |= !entry.is_readable;
             self.row.extend(&entry.fields);
         }
@@ -108,20 +105,27 @@ impl<'a> Loops<'a> {
     }
 
     fn add_to_loop(&mut self, segment: &Segment<'_>, records: &mut Records<'_>) -> Result<()> {
-        let (tag, start, limits) = (key(segment.tag), self.start, records.limits);
+        let (tag, limits) = (key(segment.tag), records.limits);
         self.written.add(segment, limits, "loop", "set format.loop_end")?;
         let is_shared = self.heading.iter().any(|entry| entry.tag == tag);
-        if is_shared && self.shared.insert(tag) {
-            let (name, prefix) = (segment.tag, format!("{start}_{}_", segment.tag).to_ascii_lowercase());
+        // A segment that has a qualifier is at home on any level.
+        if is_shared && self.transaction.rule(segment.tag, self.start).is_none() && self.shared.insert(tag) {
+            let name = segment.tag;
             records.output.notice(format!(
-                "{name} stands in the heading and in the loop. Where the heading has it, the loop's columns begin \
-                 with {prefix}. If {name} begins an outer loop, add it to format.loop_end, or the first will head \
-                 every row."
+                "{name} stands in the heading and in the loop. If {name} begins an outer loop, add it to \
+                 format.loop_end, or the first will head every row."
             ));
         }
-        let earlier = self.tags.iter().filter(|other| **other == tag).count();
+        let stem = match self.naming {
+            Naming::Qualified if self.tags.is_empty() => self.scope.stem().to_owned(),
+            Naming::Qualified => self.scope.next_stem(segment, &self.transaction),
+            Naming::Numbered => {
+                let earlier = self.tags.iter().filter(|other| **other == tag).count();
+                numbered_stem(segment.tag, is_shared.then_some(self.start), earlier)
+            }
+        };
         self.tags.push(tag);
-        self.namer.add(segment, is_shared.then_some(start), earlier, limits, &mut self.row);
+        add_values(segment, stem, limits, &mut self.row);
         if self.tags.len().max(self.row.fields.len()) > limits.columns {
             let advice = "set format.loop_end, or raise limits.columns";
             return Err(
@@ -131,46 +135,105 @@ impl<'a> Loops<'a> {
         Ok(())
     }
 
-    fn add_to_heading(&mut self, segment: &Segment<'_>, limits: &Limits) {
+    fn add_to_heading(&mut self, segment: &Segment<'_>, begins_outer_loop: bool, limits: &Limits) {
         if self.is_heading_too_large {
             return;
         }
-        let (tag, mut fields) = (key(segment.tag), Fields::default());
-        let earlier = self.heading.iter().filter(|entry| entry.tag == tag).count();
-        self.namer.add(segment, None, earlier, limits, &mut fields);
-        let level = (segment.tag == LEVEL).then(|| segment.value(1, 1));
-        self.heading.push(Entry { tag, level, fields, is_readable: segment.is_readable, is_in_a_row: false });
+        let tag = key(segment.tag);
+        let stem = match self.naming {
+            Naming::Qualified if begins_outer_loop => {
+                self.scope = Scope::outer(segment, &self.transaction, |stem| self.count_outer_loops(stem));
+                self.scope.stem().to_owned()
+            }
+            Naming::Qualified => self.scope.next_stem(segment, &self.transaction),
+            Naming::Numbered => {
+                numbered_stem(segment.tag, None, self.heading.iter().filter(|entry| entry.tag == tag).count())
+            }
+        };
+        let mut entry = Entry {
+            tag,
+            level: (segment.tag == LEVEL).then(|| segment.value(1, 1)),
+            depth: self.transaction.depth_around(segment.tag, self.start),
+            outer_stem: begins_outer_loop.then(|| stem.clone()),
+            fields: Fields::default(),
+            is_readable: segment.is_readable,
+            unused: Some(segment.as_left_out()),
+        };
+        add_values(segment, stem, limits, &mut entry.fields);
+        self.heading.push(entry);
         let sum = |size: fn(&Fields) -> usize| self.heading.iter().map(|entry| size(&entry.fields)).sum::<usize>();
         self.is_heading_too_large =
             sum(|it| it.fields.len().max(1)) > limits.columns || sum(|it| it.text.len()) > limits.record_size.bytes();
+    }
+
+    /// Those in the heading that have this stem, or this stem and more, as a pack within a pack has.
+    fn count_outer_loops(&self, stem: &str) -> usize {
+        let rests = self.heading.iter().filter_map(|entry| entry.outer_stem.as_ref()?.strip_prefix(stem));
+        rests.filter(|rest| rest.is_empty() || rest.starts_with('_')).count()
+    }
+
+    /// How much of the heading stands above a main loop of this depth.
+    fn above_depth(&self, depth: usize) -> usize {
+        self.heading.iter().take_while(|entry| entry.depth.is_none_or(|other| other < depth)).count()
     }
 
     /// How much of the heading stands above this HL: its parent's level, and all before that.
     fn above_level(&self, segment: &Segment<'_>) -> usize {
         let parent = Some(segment.value(2, 1));
         let within = self.heading.iter().rposition(|entry| entry.level == parent).map_or(0, |index| index + 1);
-        within + self.heading[within..].iter().take_while(|entry| entry.level.is_none()).count()
+        within + self.heading[within..].iter().take_while(|it| it.level.is_none() && it.depth.is_none()).count()
     }
 
     /// What follows is heading again.
     fn cut_heading(&mut self, length: usize, records: &mut Records<'_>) {
         self.stage = Stage::Heading;
-        for entry in self.heading.split_off(length).iter().filter(|entry| !entry.is_in_a_row) {
-            self.leave_out(entry.tag, records);
+        for entry in self.heading.split_off(length) {
+            if let Some(line) = entry.unused {
+                self.leave_out(entry.tag, line, records);
+            }
         }
     }
 
-    fn leave_out(&mut self, tag: Tag, records: &mut Records<'_>) {
+    fn leave_out(&mut self, tag: Tag, line: LeftOutLine, records: &mut Records<'_>) {
+        records.output.keep_left_out(line);
         if self.left_out.insert(tag) {
             let (name, start) = (String::from_utf8_lossy(tag.trim_ascii_end()), self.start);
             records.output.notice(format!("{name} segments that are in no {start} loop or its heading were left out."));
         }
     }
 
+    /// No main loop heads what stands in the summary.
+    fn begin_summary(&mut self, records: &mut Records<'_>) -> Result<()> {
+        self.end_loop(records)?;
+        if self.above_depth(0) < self.heading.len() {
+            self.cut_heading(self.above_depth(0), records);
+            self.stage = Stage::Summary;
+        }
+        Ok(())
+    }
+
+    /// Ends the row if the segment stands outside its loop, and returns whether it begins an outer one.
+    fn branch_at(&mut self, segment: &Segment<'_>, records: &mut Records<'_>) -> Result<bool> {
+        let kept = if segment.tag == LEVEL {
+            Some(self.above_level(segment))
+        } else if let Some(depth) = self.transaction.depth_around(segment.tag, self.start) {
+            Some(self.above_depth(depth))
+        } else if self.ends.iter().any(|end| end == segment.tag) {
+            self.heading.iter().position(|entry| entry.tag == key(segment.tag))
+        } else {
+            return Ok(false);
+        };
+        self.end_loop(records)?;
+        if let Some(length) = kept {
+            self.cut_heading(length, records);
+        }
+        Ok(true)
+    }
+
     fn end_transaction(&mut self, records: &mut Records<'_>) -> Result<()> {
         self.end_loop(records)?;
         if !self.has_loop {
-            self.heading.clear();
+            self.heading.drain(..).filter_map(|entry| entry.unused).for_each(|line| records.output.keep_left_out(line));
             records.output.skip(1);
             records.output.notice(format!("Transactions that have no {} segment were skipped.", self.start));
         }
@@ -185,6 +248,13 @@ impl Layout for Loops<'_> {
         None
     }
 
+    fn begin(&mut self, header: &Segment<'_>, transaction_type: &str) {
+        if self.naming == Naming::Qualified {
+            self.transaction = Transaction::new(header.separators.standard, transaction_type);
+            self.scope = Scope::default();
+        }
+    }
+
     fn take(
         &mut self,
         segment: &Segment<'_>,
@@ -197,70 +267,20 @@ impl Layout for Loops<'_> {
             Place::Last => return self.end_transaction(records),
             _ => return Ok(()),
         }
-        let tag = key(segment.tag);
+        if self.naming == Naming::Qualified && SUMMARY.contains(&segment.tag) {
+            self.begin_summary(records)?;
+        }
         if segment.tag == self.start {
             self.end_loop(records)?;
             self.begin_loop(segment, envelope)?;
-        } else if segment.tag == LEVEL {
-            self.end_loop(records)?;
-            self.cut_heading(self.above_level(segment), records);
-        } else if self.ends.iter().any(|end| end == segment.tag) {
-            self.end_loop(records)?;
-            if let Some(index) = self.heading.iter().position(|entry| entry.tag == tag) {
-                self.cut_heading(index, records);
-            }
+            return self.add_to_loop(segment, records);
         }
+        let begins_outer_loop = self.branch_at(segment, records)?;
         match self.stage {
-            Stage::Heading => self.add_to_heading(segment, records.limits),
+            Stage::Heading => self.add_to_heading(segment, begins_outer_loop, records.limits),
             Stage::Loop => self.add_to_loop(segment, records)?,
-            Stage::Summary => self.leave_out(tag, records),
+            Stage::Summary => self.leave_out(key(segment.tag), segment.as_left_out(), records),
         }
         Ok(())
-    }
-}
-
-/// Working space for the columns of a segment.
-#[derive(Default)]
-struct Namer {
-    name: String,
-    json: Vec<u8>,
-}
-
-impl Namer {
-    /// Adds each value that is not empty, as `[LOOP_]TAG[_OCCURRENCE]_ELEMENT[_COMPONENT]`. A first occurrence or
-    /// component has no number, so its name does not depend on whether others follow. Stops once past the limit.
-    fn add(&mut self, segment: &Segment<'_>, prefix: Option<&str>, earlier: usize, limits: &Limits, out: &mut Fields) {
-        let (Self { name, json }, separators) = (self, &segment.separators);
-        name.clear();
-        name.extend(prefix.into_iter().flat_map(|prefix| [prefix, "_"]).chain([segment.tag]));
-        name.make_ascii_lowercase();
-        push_ordinal(name, earlier);
-        let stem = name.len();
-        for (element, position) in segment.elements().zip(1..).filter(|(element, _)| !element.is_empty()) {
-            if out.fields.len() > limits.columns {
-                return;
-            }
-            name.truncate(stem);
-            // Writing to a string cannot fail.
-            let _ = write!(name, "_{position:02}");
-            if separators.repeats(element).nth(1).is_some() {
-                json.clear();
-                separators.write_element(element, json);
-                out.push(name, CellKind::Nested, json);
-                continue;
-            }
-            let (stem, values) = (name.len(), separators.components(element).enumerate());
-            for (index, value) in values.filter(|(_, value)| !value.is_empty()).take(limits.columns.saturating_add(1)) {
-                name.truncate(stem);
-                push_ordinal(name, index);
-                out.push(name, CellKind::Untyped, value.as_bytes());
-            }
-        }
-    }
-}
-
-fn push_ordinal(name: &mut String, index: usize) {
-    if index > 0 {
-        let _ = write!(name, "_{}", index + 1);
     }
 }

@@ -1,18 +1,21 @@
 //! EDI: X12 and EDIFACT.
 //!
 //! `tokenizer` cuts the stream into segments, and `envelope` checks what surrounds the transactions. `reader` hands the
-//! segments of those to the layout that `mode` names, in `whole` or `loops`, and `records` gathers its rows. All of it
-//! runs in order on one thread, so blocks are cut only from finished rows and cannot change them.
+//! segments of those to the layout that `mode` names, in `whole` or `loops`, and `records` gathers its rows. The columns
+//! of loops get their `names` by what `standards` knows. All of it runs in order on one thread, so blocks are cut only
+//! from finished rows and cannot change them.
 
 mod detect;
 mod envelope;
 mod loops;
+mod names;
 mod options;
 #[cfg(test)]
 mod properties;
 mod reader;
 mod records;
 mod segment;
+mod standards;
 #[cfg(test)]
 mod tests;
 mod tokenizer;
@@ -47,11 +50,12 @@ impl FileFormat for Edi {
 
     fn open(&self, input: Input) -> Result<Box<dyn Decoder>> {
         let (options, block_bytes) = (Arc::clone(&self.0), input.block_bytes);
+        let naming = options.naming(&input.memory);
         let head = options.text.decode_head(input.content.head());
         let is_markup = detect::is_markup(options.text.past_preamble(head.as_bytes()));
         producer::spawn(move |output| match options.xpath.as_ref().filter(|_| is_markup) {
             Some(path) => {
-                let (mut reader, mut count) = (Reader::new(&options, UTF_8, block_bytes, output), 0_u64);
+                let (mut reader, mut count) = (Reader::new(&options, naming, UTF_8, block_bytes, output), 0_u64);
                 let skipped = xml::texts_at(input, &options.text, path, &mut |text| {
                     count += 1;
                     reader.read(text.as_bytes()).map_err(|error| error.context(format!("element {count} at {path}")))
@@ -60,7 +64,7 @@ impl FileFormat for Edi {
             }
             None => {
                 let mut stream = BufReader::new(input.into_stream(&options.text)?);
-                let mut reader = Reader::new(&options, stream.get_ref().encoding, block_bytes, output);
+                let mut reader = Reader::new(&options, naming, stream.get_ref().encoding, block_bytes, output);
                 reader.read(&mut stream)?;
                 reader.finish(stream.get_ref().skipped())
             }

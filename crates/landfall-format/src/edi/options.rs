@@ -3,34 +3,59 @@
 use std::sync::Arc;
 
 use landfall_core::{
-    Limits, Result,
+    FileLayout, Limits, Result,
     options::{Section, Text, TextList},
 };
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
-use super::segment::is_tag;
-use crate::{input::Context, text::TextOptions, xml::Path};
+use super::{KIND, names::is_of_an_element, segment::is_tag};
+use crate::{Memory, input::Context, text::TextOptions, xml::Path};
 
 /// The segments that begin the summary of the common transactions.
 const LOOP_END_DEFAULT: [&str; 3] = ["CTT", "TDS", "UNS"];
+const NAMING_KEY: &str = "loop_names";
 
 #[derive(Deserialize, JsonSchema)]
 struct Keys {
     mode: Option<String>,
     r#loop: Option<Text>,
     loop_end: Option<TextList>,
+    loop_names: Option<Naming>,
     transaction_types: Option<TextList>,
     xpath: Option<Text>,
     check_envelopes: Option<bool>,
+}
+
+/// How the columns of loops are named.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Naming {
+    /// By the loop and the qualifiers of their segment.
+    #[default]
+    Qualified,
+    /// By how many segments of the same tag came before.
+    Numbered,
+}
+
+impl Naming {
+    /// Names are all that a feed must keep to, so every file of loops is of one kind.
+    pub(super) fn layout(self) -> FileLayout {
+        FileLayout {
+            format: KIND.name.into(),
+            signature: vec!["loops".into()],
+            keys: Map::from_iter([("mode".into(), "loops".into()), (NAMING_KEY.into(), json!(self))]),
+            ..FileLayout::default()
+        }
+    }
 }
 
 #[derive(Debug)]
 pub(super) enum Mode {
     Transactions,
     Segments,
-    Loops { start: String, ends: Vec<String> },
+    Loops { start: String, ends: Vec<String>, naming: Option<Naming> },
 }
 
 #[derive(Debug)]
@@ -52,7 +77,7 @@ impl Options {
         }
         let xpath = keys.xpath.map(|path| Path::parse(&path.0)).transpose();
         Ok(Self {
-            mode: mode(section, keys.mode.as_deref(), keys.r#loop, keys.loop_end)?,
+            mode: mode(section, keys.mode.as_deref(), keys.r#loop, keys.loop_end, keys.loop_names)?,
             transaction_types,
             xpath: xpath.map_err(|problem| section.invalid("xpath", problem))?,
             checks_envelopes: keys.check_envelopes.unwrap_or(true),
@@ -66,18 +91,30 @@ impl Options {
         self.transaction_types.as_ref().is_none_or(is_named)
     }
 
+    /// A table of loops from before layouts has numbered names.
+    pub(super) fn naming(&self, memory: &Memory) -> Naming {
+        let Mode::Loops { naming: given, .. } = self.mode else { return Naming::default() };
+        let remembered =
+            || memory.of_format(KIND.name).find_map(|it| Naming::deserialize(it.keys.get(NAMING_KEY)?).ok());
+        given.or_else(remembered).unwrap_or_else(|| {
+            let is_numbered = memory.tables_without_layout.iter().flatten().any(|name| is_of_an_element(name));
+            if is_numbered { Naming::Numbered } else { Naming::Qualified }
+        })
+    }
+
     /// The format's own keys.
-    pub(super) fn in_effect(&self) -> Map<String, Value> {
+    pub(super) fn in_effect(&self, naming: Naming) -> Map<String, Value> {
         let (mode, loops) = match &self.mode {
             Mode::Transactions => ("transactions", None),
             Mode::Segments => ("segments", None),
-            Mode::Loops { start, ends } => ("loops", Some((start, ends))),
+            Mode::Loops { start, ends, .. } => ("loops", Some((start, ends))),
         };
         let keys = [
             ("type", Some("edi".into())),
             ("mode", Some(mode.into())),
             ("loop", loops.map(|(start, _)| start.clone().into())),
             ("loop_end", loops.map(|(_, ends)| ends.clone().into())),
+            (NAMING_KEY, loops.map(|_| json!(naming))),
             ("transaction_types", self.transaction_types.clone().map(Value::from)),
             ("xpath", self.xpath.as_ref().map(|path| path.to_string().into())),
             ("check_envelopes", Some(self.checks_envelopes.into())),
@@ -86,9 +123,15 @@ impl Options {
     }
 }
 
-fn mode(section: &Section, mode: Option<&str>, start: Option<Text>, ends: Option<TextList>) -> Result<Mode> {
+fn mode(
+    section: &Section,
+    mode: Option<&str>,
+    start: Option<Text>,
+    ends: Option<TextList>,
+    naming: Option<Naming>,
+) -> Result<Mode> {
     if mode != Some("loops") {
-        return match ["loop", "loop_end"].into_iter().find(|key| section.has(key)) {
+        return match ["loop", "loop_end", NAMING_KEY].into_iter().find(|key| section.has(key)) {
             Some(key) => Err(section.invalid(key, "it applies only with mode = \"loops\"")),
             None => Ok(if mode == Some("segments") { Mode::Segments } else { Mode::Transactions }),
         };
@@ -103,5 +146,5 @@ fn mode(section: &Section, mode: Option<&str>, start: Option<Text>, ends: Option
         Some(ends) => ends.0.iter().map(|end| tag("loop_end", end)).collect::<Result<_>>()?,
         None => LOOP_END_DEFAULT.map(String::from).to_vec(),
     };
-    Ok(Mode::Loops { start, ends })
+    Ok(Mode::Loops { start, ends, naming })
 }

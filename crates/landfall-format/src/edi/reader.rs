@@ -3,12 +3,12 @@
 use std::io::BufRead;
 
 use encoding_rs::Encoding;
-use landfall_core::{Error, Result};
+use landfall_core::{Error, LeftOutAs, LeftOutLine, Result};
 
 use super::{
     envelope::{self, Envelope, Place},
     loops::Loops,
-    options::{Mode, Options},
+    options::{Mode, Naming, Options},
     records::Records,
     segment::Segment,
     tokenizer::Tokenizer,
@@ -20,6 +20,9 @@ use crate::{Part, producer::Output, sparse::Fields};
 pub(super) trait Layout {
     /// The columns after those of the envelope, if all rows have the same.
     fn names(&self) -> Option<&'static [&'static str]>;
+
+    /// Is told of each transaction before it is given the first segment.
+    fn begin(&mut self, _header: &Segment<'_>, _transaction_type: &str) {}
 
     /// Is given each segment of a transaction, from its header to its trailer, with the values of its envelope.
     fn take(&mut self, segment: &Segment<'_>, place: Place, envelope: &Fields, records: &mut Records<'_>)
@@ -38,6 +41,7 @@ pub(super) struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub(super) fn new(
         options: &'a Options,
+        naming: Naming,
         encoding: &'static Encoding,
         block_bytes: usize,
         output: &'a mut Output,
@@ -45,10 +49,13 @@ impl<'a> Reader<'a> {
         let layout: Box<dyn Layout> = match &options.mode {
             Mode::Transactions => Box::new(Transactions::default()),
             Mode::Segments => Box::new(Segments::default()),
-            Mode::Loops { start, ends } => Box::new(Loops::new(start, ends)),
+            Mode::Loops { start, ends, .. } => {
+                output.remember(naming.layout());
+                Box::new(Loops::new(start, ends, naming))
+            }
         };
         let names = layout.names().map(|own| envelope::NAMES.iter().chain(own).map(|name| name.to_string()).collect());
-        let keys = options.text.in_effect(options.in_effect(), encoding);
+        let keys = options.text.in_effect(options.in_effect(naming), encoding);
         let part = Part { names: names.unwrap_or_default(), options: keys, ..Part::default() };
         let records = Records::new(part, encoding, &options.limits, block_bytes, output);
         Self { options, encoding, envelope: Envelope::default(), layout, records, is_wanted: false }
@@ -98,12 +105,18 @@ impl<'a> Reader<'a> {
     fn pass_on(&mut self, segment: &Segment<'_>, place: Place) -> Result<()> {
         if place == Place::First {
             self.is_wanted = self.options.wants(&self.envelope.transaction_type);
-            self.records.output.skip(u64::from(!self.is_wanted));
+            if self.is_wanted {
+                self.layout.begin(segment, &self.envelope.transaction_type);
+            } else {
+                self.records.output.skip(1);
+                self.records.output.keep_left_out(segment.as_left_out());
+            }
         }
         match place {
             Place::Aside => {
                 let tag = segment.tag;
                 self.records.output.skip(1);
+                self.records.output.keep_left_out(LeftOutLine { reason: LeftOutAs::Note, ..segment.as_left_out() });
                 self.records.output.notice(format!("{tag} segments stand outside any transaction, and were left out."));
                 Ok(())
             }

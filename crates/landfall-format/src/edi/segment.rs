@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt::Display};
 
-use landfall_core::{Error, values::write_json_string};
+use landfall_core::{Error, LeftOutAs, LeftOutLine, values::write_json_string};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Standard {
@@ -113,6 +113,17 @@ impl<'a> Segment<'a> {
             Standard::Edifact => self.separators.components(element).nth(component - 1).unwrap_or_default(),
         };
         value.trim().to_owned()
+    }
+
+    /// A component of an element, or of its first repeat. Both places count from 1.
+    pub(super) fn component(&self, element: usize, component: usize) -> Cow<'a, str> {
+        let first = self.elements().nth(element - 1).and_then(|element| self.separators.repeats(element).next());
+        first.and_then(|repeat| self.separators.components(repeat).nth(component - 1)).unwrap_or_default()
+    }
+
+    /// It is in no row because of the keys that choose the rows.
+    pub(super) fn as_left_out(&self) -> LeftOutLine {
+        LeftOutLine::new(self.number, LeftOutAs::ByKey, self.text.as_bytes())
     }
 
     pub(super) fn write_elements(&self, out: &mut Vec<u8>) {

@@ -1,3 +1,5 @@
+mod loops;
+
 use landfall_core::{CellKind, Error, Limits, RejectCode, options::ByteSize};
 use serde_json::{Map, Value, json};
 
@@ -46,12 +48,6 @@ pub(super) fn bodies(case: Case) -> Value {
     let rows = objects(&case.read(), |_| true);
     let segments = rows.as_array().unwrap().iter().map(|row| row["segments"].as_array().unwrap());
     segments.flat_map(|all| &all[1..all.len() - 1]).map(|segment| segment["elements"].clone()).collect()
-}
-
-fn loops(body: &str, mut keys: Value) -> (Value, Outcome) {
-    keys["mode"] = "loops".into();
-    let outcome = edi(x12(&[("850", body)]), keys).read();
-    (objects(&outcome, |name| !super::envelope::NAMES.contains(&name)), outcome)
 }
 
 #[track_caller]
@@ -200,49 +196,6 @@ fn an_acknowledgment_outside_any_transaction_is_skipped() {
 }
 
 #[test]
-fn a_loop_has_the_heading_and_names_that_do_not_depend_on_what_follows() {
-    let body = "N1*ST~N1*BT~DTM*1~PO1*1**a:b~PID*x~PID*y~DTM*2~PO1*2*c^d*a~CTT*2~AMT*9~";
-    let (rows, outcome) = loops(body, json!({"loop": "po1"}));
-    let first = json!({
-        "n1_01": "ST", "n1_2_01": "BT", "dtm_01": "1",
-        "po1_01": "1", "po1_03": "a", "po1_03_2": "b", "pid_01": "x", "pid_2_01": "y", "po1_dtm_01": "2",
-    });
-    let second =
-        json!({"n1_01": "ST", "n1_2_01": "BT", "dtm_01": "1", "po1_01": "2", "po1_02": [["c"], ["d"]], "po1_03": "a"});
-    assert_eq!(rows, json!([first, second]));
-    assert_eq!(outcome.rows[1].record, "PO1*2*c^d*a~");
-    assert!(["po1_dtm_", "CTT segments", "AMT segments"].iter().all(|part| outcome.has_notice(part)));
-}
-
-#[test]
-fn a_loop_never_has_the_heading_of_another_branch() {
-    let body = "BSN*s~HL*1~TD1*t~HL*2*1~PRF*a~LIN*1~LIN*2~HL*3*1~MAN*m~HL*4*1~PRF*b~LIN*3~HL*5~LIN*4~";
-    let (rows, outcome) = loops(body, json!({"loop": "LIN"}));
-    let column = |name: &str| rows.as_array().unwrap().iter().map(|row| row[name].clone()).collect::<Value>();
-    assert_eq!(column("prf_01"), json!(["a", "a", "b", null]));
-    assert_eq!(column("td1_01"), json!(["t", "t", "t", null]));
-    assert_eq!(column("bsn_01"), json!(["s", "s", "s", "s"]));
-    assert!(outcome.has_notice("MAN segments"));
-
-    let body = "BPR*p~CLP*a~NM1*x~SVC*1~CLP*b~SVC*2~PLB*z~SVC*3~";
-    let expected = json!([
-        {"bpr_01": "p", "clp_01": "a", "nm1_01": "x", "svc_01": "1"},
-        {"bpr_01": "p", "clp_01": "b", "svc_01": "2"},
-        {"bpr_01": "p", "clp_01": "b", "svc_01": "3"},
-    ]);
-    assert_eq!(loops(body, json!({"loop": "SVC", "loop_end": ["CLP", "PLB"]})).0, expected);
-    assert!(loops(body, json!({"loop": "SVC"})).1.has_notice("If CLP begins an outer loop, add it to format.loop_end"));
-}
-
-#[test]
-fn a_transaction_without_the_loop_is_skipped_however_large() {
-    let text = x12(&[("810", &"IT1*1~".repeat(20)), ("850", "PO1*1~")]);
-    let case = edi(text, json!({"mode": "loops", "loop": "PO1"}));
-    let outcome = case.limited(Limits { columns: 10, ..Limits::default() }).read();
-    assert!(outcome.rows.len() == 1 && outcome.skipped == 1 && outcome.has_notice("no PO1 segment"));
-}
-
-#[test]
 fn each_element_at_the_path_holds_whole_interchanges() {
     let (first, second) = (x12(&[("850", "N1*A&amp;B~")]), edifact("UNOA:3", 1, "FTX+<b>'"));
     let text = format!("<a><e>\n  {first}\n</e><f>x</f><e/><e><![CDATA[{second}]]></e></a>");
@@ -276,6 +229,7 @@ fn each_mistake_in_the_options_names_its_key() {
         (json!({"mode": "segments", "loop_end": "CTT"}), "format.loop_end: it applies only"),
         (json!({"mode": "loops", "loop": "2300"}), "format.loop: \"2300\" is not the tag"),
         (json!({"mode": "loops", "loop": "PO1", "loop_end": ["CTT", ""]}), "format.loop_end: "),
+        (json!({"loop_names": "numbered"}), "format.loop_names: it applies only"),
         (json!({"transaction_types": []}), "format.transaction_types: "),
         (json!({"xpath": "/a/@b"}), "format.xpath: "),
     ] {
