@@ -1,17 +1,22 @@
 //! PDF: the text of each page, or the tables that stand on them.
 //!
-//! A PDF holds glyphs and lines at positions, and nothing else. `document` opens it, `page` keeps what each page draws,
-//! and `layout` finds lines and tables in that. `tables` follows them from page to page, and `parts` writes the rows.
+//! A PDF holds glyphs and lines at positions, and nothing else. `document` opens it, `page` runs what each page draws,
+//! `canvas` keeps the text that can be seen, and `layout` finds lines and tables in that. `tables` follows them from page
+//! to page, and `parts` writes the rows.
 
+mod canvas;
 mod document;
 mod joining;
 mod layout;
+mod marks;
 mod options;
+mod overprint;
 mod owner;
 mod page;
 mod pages;
 mod parts;
 mod pick;
+mod signs;
 mod snippets;
 mod stems;
 mod tables;

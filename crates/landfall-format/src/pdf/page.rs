@@ -11,8 +11,10 @@ use hayro_interpret::{
 };
 
 use super::{
+    canvas::{Canvas, Coat, Seen},
     layout::{Drawing, Rules, Snippet},
-    snippets::{Mark, Snippets, Upright},
+    marks::{Ink, Mark},
+    snippets::{Snippets, Upright},
     stems::Stems,
 };
 
@@ -33,6 +35,8 @@ pub(super) struct Page {
     pub(super) known_bytes: usize,
     /// Some glyph's font does not say which character it is.
     pub(super) has_unknown_glyphs: bool,
+    /// It has text that no reader can see, which was left out.
+    pub(super) has_hidden_text: bool,
 }
 
 /// Reads the pages of one document, which share their fonts.
@@ -60,11 +64,16 @@ impl<'a> Reader<'a> {
         // Left to decode the content itself, the library would keep that of every page to the end.
         interpret(TypedIter::new(content), page.resources(), &mut context(), &mut recorder);
         // What was typed into a form is drawn by annotations.
+        recorder.canvas.begin_annotations();
         interpret_page(page, &mut context(), &mut recorder);
-        let Recorder { snippets, drawing, text_bytes, known_bytes, image_area, has_unknown_glyphs, .. } = recorder;
-        let Upright { snippets, slanted, turn } = snippets.finish(bounds);
+        let Recorder { canvas, drawing, text_bytes, known_bytes, image_area, has_unknown_glyphs, .. } = recorder;
         let has_pictures = image_area > 0.0 || drawing.has_curves();
         let is_covered_by_images = image_area > 0.7 * bounds.area();
+        // In a table, text that never showed would fill a cell that a reader sees as empty.
+        let Seen { marks, has_hidden_text } = canvas.finish(is_covered_by_images, self.stems.is_none());
+        let mut snippets = Snippets::default();
+        marks.into_iter().for_each(|mark| snippets.push(&mark));
+        let Upright { snippets, slanted, turn } = snippets.finish(bounds);
         let rules = if self.stems.is_some() { drawing.into_rules(turn) } else { Rules::default() };
         (text_bytes <= self.text_bytes_max).then_some(Page {
             number,
@@ -75,13 +84,14 @@ impl<'a> Reader<'a> {
             is_covered_by_images,
             known_bytes,
             has_unknown_glyphs,
+            has_hidden_text,
         })
     }
 }
 
 #[derive(Default)]
 struct Recorder<'s> {
-    snippets: Snippets,
+    canvas: Canvas,
     drawing: Drawing,
     stems: Option<&'s mut Stems>,
     text_bytes: usize,
@@ -91,18 +101,35 @@ struct Recorder<'s> {
     has_unknown_glyphs: bool,
 }
 
+fn coat(props: &DrawProps<'_>) -> Coat {
+    let colour = match &props.paint {
+        Paint::Color(colour) => Some(colour.to_rgba().to_rgba8()),
+        Paint::Pattern(_) => None,
+    };
+    Coat { colour, is_blended: props.soft_mask.is_some() || props.blend_mode != BlendMode::Normal }
+}
+
 impl<'a> Device<'a> for Recorder<'_> {
     fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
         let path = props.transform * path;
-        match (mode, &props.paint) {
-            (DrawMode::Fill(_), Paint::Color(colour)) => self.drawing.fill(&path, Some(colour.to_rgba().to_rgba8())),
-            (DrawMode::Fill(_), Paint::Pattern(_)) => self.drawing.fill(&path, None),
-            (DrawMode::Stroke(_) | DrawMode::FillAndStroke(..), _) => self.drawing.stroke(&path),
-            (DrawMode::Invisible, _) => {}
+        let coat = coat(&props);
+        match mode {
+            DrawMode::Fill(rule) => {
+                self.drawing.fill(&path, coat.colour);
+                self.canvas.fill(&path, *rule, coat);
+            }
+            DrawMode::Stroke(line) | DrawMode::FillAndStroke(_, line) => {
+                let width = f64::from(line.line_width) * props.transform.determinant().abs().sqrt();
+                self.drawing.stroke(&path);
+                self.canvas.stroke(&path, width, !line.dash_array.is_empty(), coat);
+            }
+            DrawMode::Invisible => {}
         }
     }
 
-    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
+    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
+        let coat = coat(&props);
+        let mut marks = Vec::new();
         for glyph in run.glyphs() {
             let (letters, mut buffer) = (glyph.as_unicode(), [0; 4]);
             let text: &str = match &letters {
@@ -123,17 +150,44 @@ impl<'a> Device<'a> for Recorder<'_> {
             };
             let place = props.transform * glyph.transform() * Affine::scale(GLYPH_UNITS);
             let advance = advance.map_or(0.5, |advance| f64::from(advance) / GLYPH_UNITS);
-            self.snippets.push(&Mark { text, place, advance, stem });
+            let ink = match &**glyph {
+                _ if matches!(mode, DrawMode::Invisible) || coat.is_clear() => Ink::Invisible,
+                // The other kind can have colours of its own.
+                Glyph::Outline(_) if coat.is_white() => Ink::White,
+                _ => Ink::Coloured,
+            };
+            marks.extend(Mark::new(text, place, advance, stem, ink));
         }
+        self.canvas.write(marks);
     }
 
     fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
-        self.image_area += props.transform.determinant().abs() * f64::from(image.width()) * f64::from(image.height());
+        let dots = Rect::new(0.0, 0.0, image.width().into(), image.height().into());
+        let area = props.transform.determinant().abs() * dots.area();
+        let bounds = props.transform.transform_rect_bbox(dots);
+        let has_mask = match &image {
+            Image::Stencil(_) => true,
+            Image::Raster(image) => {
+                ["Mask", "SMask", "SMaskInData"].into_iter().any(|key| image.stream().dict().contains_key(key))
+            }
+        };
+        self.image_area += area;
+        self.canvas.picture(bounds, !has_mask && area > 0.95 * bounds.area());
     }
 
-    // Clipping and transparency change how text looks, not what it says.
-    fn push_clip_path(&mut self, _: &ClipPath) {}
-    fn push_transparency_group(&mut self, _: f32, _: Option<SoftMask<'a>>, _: BlendMode) {}
-    fn pop_clip(&mut self) {}
-    fn pop_transparency_group(&mut self) {}
+    fn push_clip_path(&mut self, clip: &ClipPath) {
+        self.canvas.push_clip(&clip.path);
+    }
+
+    fn pop_clip(&mut self) {
+        self.canvas.pop_clip();
+    }
+
+    fn push_transparency_group(&mut self, opacity: f32, mask: Option<SoftMask<'a>>, blend_mode: BlendMode) {
+        self.canvas.push_group(opacity < 1.0 || mask.is_some() || blend_mode != BlendMode::Normal);
+    }
+
+    fn pop_transparency_group(&mut self) {
+        self.canvas.pop_group();
+    }
 }

@@ -29,6 +29,7 @@ pub(super) fn each(
     let mut contents = Contents::new(document.data().as_ref().len() as u64, &settings.limits);
     let mut reader = Reader::new(settings.options.mode == Mode::Tables, size_max.bytes());
     let (mut scanned, mut garbled, mut has_text) = (Vec::new(), Vec::new(), false);
+    let mut hiding = Vec::new();
     for (number, page) in (1..).zip(document.pages().iter()) {
         let page = reader.read(number, page, &contents.of(page)?).ok_or_else(|| {
             let advice = match size_max {
@@ -42,8 +43,15 @@ pub(super) fn each(
             scanned.push(number);
         }
         garbled.extend(page.has_unknown_glyphs.then_some(number));
+        hiding.extend(page.has_hidden_text.then_some(number));
         has_text |= page.known_bytes > 0;
         take(page, output)?;
+    }
+    if !hiding.is_empty() {
+        output.notice(format!(
+            "on {}, text that is painted over, clipped away or white on white was left out",
+            listed(&hiding)
+        ));
     }
     if !garbled.is_empty() {
         let problem = "a font does not say which characters it draws";

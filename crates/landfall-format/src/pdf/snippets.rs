@@ -3,25 +3,15 @@
 
 use std::collections::BTreeMap;
 
-use hayro_interpret::kurbo::{Affine, Point, Rect};
+use hayro_interpret::kurbo::{Affine, Rect};
 
-use super::layout::{SPACE, Snippet, lines};
+use super::{
+    layout::{SPACE, Snippet, lines},
+    marks::{Mark, turn_back},
+};
 
-/// Text within this many degrees of an edge of the page runs along it.
-const SKEW_DEGREES: f64 = 10.0;
 /// Stems this thick, as a share of the font's size, are bold in any typeface.
 const BOLD_STEM: f64 = 0.118;
-
-/// One glyph as it is drawn.
-pub(super) struct Mark<'a> {
-    pub(super) text: &'a str,
-    /// Maps a glyph of size 1 to the page.
-    pub(super) place: Affine,
-    /// Its width at size 1.
-    pub(super) advance: f64,
-    /// The thickness of its upright strokes at size 1.
-    pub(super) stem: Option<f64>,
-}
 
 /// A snippet in the frame in which it is upright.
 struct Drawn {
@@ -39,8 +29,6 @@ struct Drawn {
 #[derive(Default)]
 pub(super) struct Snippets {
     drawn: Vec<Drawn>,
-    /// Each glyph by its letter, baseline and tenths of a point across, with the index of its snippet.
-    seen: BTreeMap<(char, i32, i32), usize>,
 }
 
 /// A page's text, with the page turned so that most of it is upright.
@@ -51,44 +39,27 @@ pub(super) struct Upright {
     pub(super) turn: Affine,
 }
 
-fn turn_back(degrees: i32) -> Affine {
-    Affine::rotate(-f64::from(degrees).to_radians())
-}
-
 impl Snippets {
-    pub(super) fn push(&mut self, mark: &Mark<'_>) {
-        let [across, down, ..] = mark.place.as_coeffs();
-        let angle = down.atan2(across).to_degrees();
-        let square = (angle / 90.0).round() * 90.0;
-        let degrees =
-            (if (angle - square).abs() < SKEW_DEGREES { square } else { angle.round() } as i32).rem_euclid(360);
-        let place = turn_back(degrees) * mark.place;
-        let (start, end) = (place * Point::ZERO, place * Point::new(mark.advance, 0.0));
-        let size = place.as_coeffs()[3].abs().max(1.0);
-        let bounds = Rect::new(start.x, start.y - 0.8 * size, end.x, start.y + 0.2 * size).abs();
-        let Some(letter) = mark.text.chars().next().filter(|_| bounds.is_finite()) else { return };
-        let is_space = mark.text.chars().all(|letter| letter.is_whitespace() || letter.is_control());
-        if !is_space && self.is_overprint(letter, bounds) {
-            return;
-        }
+    pub(super) fn push(&mut self, mark: &Mark) {
+        let Mark { degrees, bounds, baseline, size, .. } = *mark;
         let is_level = |last: &&mut Drawn| {
-            last.degrees == degrees && (last.baseline - start.y).abs() < 0.5 * size.max(last.snippet.size)
+            last.degrees == degrees && (last.baseline - baseline).abs() < 0.5 * size.max(last.snippet.size)
         };
         let last = self.drawn.last_mut().filter(is_level);
-        if is_space {
+        if mark.is_space() {
             if let Some(last) =
-                last.filter(|last| !last.snippet.is_spaced && (start.x - last.snippet.bounds.x1).abs() < 0.5 * size)
+                last.filter(|last| !last.snippet.is_spaced && (bounds.x0 - last.snippet.bounds.x1).abs() < 0.5 * size)
             {
                 (last.snippet.is_spaced, last.space_end) = (true, bounds.x1);
             }
             return;
         }
-        if !last.is_some_and(|last| last.goes_on_with(letter, bounds)) {
+        if !last.is_some_and(|last| last.goes_on_with(mark)) {
             let snippet = Snippet { bounds, size, ..Snippet::default() };
             self.drawn.push(Drawn {
                 snippet,
-                baseline: start.y,
-                last_baseline: start.y,
+                baseline,
+                last_baseline: baseline,
                 degrees,
                 space_end: 0.0,
                 stem_sum: 0.0,
@@ -96,21 +67,8 @@ impl Snippets {
             });
         }
         if let Some(last) = self.drawn.last_mut() {
-            last.add(mark, bounds);
+            last.add(mark);
         }
-        self.seen.insert(key(letter, bounds), self.drawn.len() - 1);
-    }
-
-    /// Outlined and imitation bold text is drawn twice in nearly the same place.
-    fn is_overprint(&mut self, letter: char, bounds: Rect) -> bool {
-        let ((_, y, x), reach) = (key(letter, bounds), (3.0 * bounds.width()) as i32);
-        let near =
-            |y| self.seen.range((letter, y, x.saturating_sub(reach))..=(letter, y, x.saturating_add(reach))).next();
-        let Some((_, &index)) = (y.saturating_sub(1)..=y.saturating_add(1)).find_map(near).filter(|_| reach > 0) else {
-            return false;
-        };
-        self.drawn[index].snippet.is_bold = true;
-        true
     }
 
     pub(super) fn finish(self, page: Rect) -> Upright {
@@ -145,15 +103,12 @@ impl Snippets {
     }
 }
 
-fn key(letter: char, bounds: Rect) -> (char, i32, i32) {
-    (letter, bounds.y1.round() as i32, (10.0 * bounds.x0) as i32)
-}
-
 impl Drawn {
-    fn goes_on_with(&mut self, letter: char, bounds: Rect) -> bool {
+    fn goes_on_with(&mut self, mark: &Mark) -> bool {
+        let bounds = mark.bounds;
         let (size, last) = (bounds.height(), &mut self.snippet);
         let gap = bounds.x0 - last.bounds.x1;
-        let joins_digits = letter.is_ascii_digit() && last.text.ends_with(|letter: char| letter.is_ascii_digit());
+        let joins_digits = mark.is_digit() && last.text.ends_with(|letter: char| letter.is_ascii_digit());
         if last.is_spaced {
             // One space may be all that parts two columns of figures, or two columns of a typewriter's face.
             return (bounds.x0 - self.space_end).abs() < 0.04 * size && gap < 0.45 * size && !joins_digits;
@@ -166,12 +121,14 @@ impl Drawn {
         (-0.6 * size..SPACE * size).contains(&gap)
     }
 
-    fn add(&mut self, mark: &Mark<'_>, bounds: Rect) {
+    fn add(&mut self, mark: &Mark) {
+        let bounds = mark.bounds;
         let snippet = &mut self.snippet;
+        snippet.is_bold |= mark.is_overprinted;
         if std::mem::take(&mut snippet.is_spaced) {
             snippet.text.push(' ');
         }
-        match mark.text {
+        match mark.text.as_str() {
             "ﬀ" => snippet.text.push_str("ff"),
             "ﬁ" => snippet.text.push_str("fi"),
             "ﬂ" => snippet.text.push_str("fl"),

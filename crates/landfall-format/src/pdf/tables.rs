@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeSet, mem, ops::Range};
 
-use landfall_core::{Error, Result};
+use landfall_core::{Error, LeftOutAs, LeftOutLine, Result};
 
 use super::{
     joining::{Break, Unfinished},
@@ -28,6 +28,7 @@ pub(super) struct Tables<'a> {
     /// For each entry of `tables`, what its `area` held on the page before.
     in_areas: Vec<Option<Unfinished>>,
     page_break: Break,
+    page_number: u64,
     /// The first rows of some tables that no entry picked.
     passed_over: BTreeSet<String>,
 }
@@ -51,11 +52,13 @@ impl<'a> Tables<'a> {
             last: None,
             in_areas: picks.iter().map(|_| None).collect(),
             page_break: Break::default(),
+            page_number: 0,
             passed_over: BTreeSet::new(),
         })
     }
 
     pub(super) fn read(&mut self, mut page: Page, output: &mut Output) -> Result<()> {
+        self.page_number = page.number;
         let mut blocks = Vec::new();
         self.read_areas(&mut page, &mut blocks, output)?;
         let picks = self.settings.options.picks.iter().enumerate();
@@ -98,8 +101,23 @@ impl<'a> Tables<'a> {
         let text = blocks.join("\n\n");
         match &mut self.text {
             Some(part) if !text.is_empty() => part.push(output, page.number, &text),
-            _ => Ok(()),
+            _ => {
+                let lines = (1..).zip(text.lines().filter(|line| !line.is_empty()));
+                lines.for_each(|(number, line)| self.leave_out(number, LeftOutAs::ByKey, line, output));
+                Ok(())
+            }
         }
+    }
+
+    /// `number` counts within the page's piece of a table, or within its other text.
+    fn leave_out(&self, number: u64, reason: LeftOutAs, text: &str, output: &mut Output) {
+        let line = LeftOutLine::new(number, reason, text.as_bytes());
+        output.keep_left_out(line.within(&format!("page {}", self.page_number)));
+    }
+
+    fn skip_headings(&self, index: usize, row: &Row, output: &mut Output) {
+        output.skip(1);
+        self.leave_out(index as u64 + 1, LeftOutAs::Header, &row_text(row), output);
     }
 
     /// Takes the tables of the entries that have an `area` off the page.
@@ -133,7 +151,9 @@ impl<'a> Tables<'a> {
     ) -> Result<Option<Unfinished>> {
         let Some(mut unfinished) = earlier.take() else { return Ok(None) };
         let Some(repeated) = unfinished.go_on(table, between) else { return Ok(None) };
-        output.skip(repeated as u64);
+        for (index, row) in table.rows.iter().enumerate().take(repeated) {
+            self.skip_headings(index, row, output);
+        }
         self.write(&unfinished, repeated, output).map(|()| Some(unfinished))
     }
 
@@ -215,9 +235,14 @@ impl<'a> Tables<'a> {
 
     /// Writes a table's latest piece from the row `start` on.
     fn write(&mut self, piece: &Unfinished, start: usize, output: &mut Output) -> Result<()> {
-        let (repeats, records): (Vec<&Row>, Vec<&Row>) =
-            piece.table.rows[start..].iter().partition(|row| piece.is_repeat(row));
-        output.skip(repeats.len() as u64);
+        let mut records = Vec::new();
+        for (index, row) in piece.table.rows.iter().enumerate().skip(start) {
+            if piece.is_repeat(row) {
+                self.skip_headings(index, row, output);
+            } else {
+                records.push(row);
+            }
+        }
         self.parts[piece.part].push(output, &piece.headings, &records)
     }
 

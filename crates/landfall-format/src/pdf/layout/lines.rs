@@ -7,7 +7,7 @@ use super::text::{PROSE_WORDS, in_reading_order, is_figure, is_prefix, runs_on};
 /// The narrowest gap between words, as a share of the font's size.
 pub(in crate::pdf) const SPACE: f64 = 0.15;
 /// The same between phrases.
-const GUTTER: f64 = 0.75;
+pub(in crate::pdf) const GUTTER: f64 = 0.75;
 /// Figures are set closer than prose, and two in a row are seldom one value.
 const FIGURE_GUTTER: f64 = 0.45;
 /// This many dots or dashes in a row lead the eye, or stand for a rule.

@@ -22,8 +22,8 @@ mod wrapped;
 mod zones;
 
 pub(super) use self::{
-    lines::{Line, SPACE, Snippet, lines},
-    rules::{Drawing, Rules},
+    lines::{GUTTER, Line, SPACE, Snippet, lines},
+    rules::{Drawing, Rules, THICKNESS_MAX, is_box, keep, shapes},
     table::{HEADING_ROWS_MAX, Row, Table, is_bold, join_headings, row_text},
     text::{is_right_to_left, is_title},
 };

@@ -5,7 +5,7 @@ use hayro_interpret::kurbo::{Affine, BezPath, Line, ParamCurve, PathEl, PathSeg,
 /// Lines this many points apart meet.
 pub(super) const SNAP: f64 = 2.5;
 /// A filled shape no thicker than this is a line.
-const THICKNESS_MAX: f64 = 3.5;
+pub(in crate::pdf) const THICKNESS_MAX: f64 = 3.5;
 /// A page with more rules than this in one direction, or more shaded boxes, is a map or a drawing.
 const RULES_MAX: usize = 5000;
 /// The most pieces of each kind that are kept of a page.
@@ -55,10 +55,28 @@ pub(in crate::pdf) struct Drawing {
     curves: Vec<Rect>,
 }
 
-fn keep<T>(pieces: &mut Vec<T>, piece: T) {
-    if pieces.len() < PIECES_MAX {
+/// Returns whether there was room for it.
+pub(in crate::pdf) fn keep<T>(pieces: &mut Vec<T>, piece: T) -> bool {
+    let has_room = pieces.len() < PIECES_MAX;
+    if has_room {
         pieces.push(piece);
     }
+    has_room
+}
+
+/// The parts of a path that enclose something, each closed as filling closes it.
+pub(in crate::pdf) fn shapes(path: &BezPath) -> impl Iterator<Item = BezPath> {
+    let parts = path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_)));
+    parts.filter(|part| part.len() > 2 && matches!(part[0], PathEl::MoveTo(_))).map(|part| {
+        let mut shape = BezPath::from_vec(part.to_vec());
+        shape.close_path();
+        shape
+    })
+}
+
+/// Whether a closed shape fills its bounds, but for rounded corners.
+pub(in crate::pdf) fn is_box(shape: &BezPath) -> bool {
+    shape.area().abs() > 0.95 * shape.control_box().area()
 }
 
 impl Drawing {
@@ -71,20 +89,17 @@ impl Drawing {
         match segment {
             PathSeg::Line(line) if bounds.width().min(bounds.height()) < 1.0 => keep(&mut self.lines, line),
             _ => keep(&mut self.curves, bounds),
-        }
+        };
     }
 
     pub(in crate::pdf) fn fill(&mut self, path: &BezPath, colour: Colour) {
-        let shapes = path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_)));
-        for shape in shapes.filter(|shape| shape.len() > 2 && matches!(shape[0], PathEl::MoveTo(_))) {
-            let mut shape = BezPath::from_vec(shape.to_vec());
-            shape.close_path();
+        for shape in shapes(path) {
             let (bounds, middle) = (shape.control_box(), shape.control_box().center());
             if bounds.height() <= THICKNESS_MAX.min(bounds.width()) {
                 keep(&mut self.lines, Line::new((bounds.x0, middle.y), (bounds.x1, middle.y)));
             } else if bounds.width() <= THICKNESS_MAX {
                 keep(&mut self.lines, Line::new((middle.x, bounds.y0), (middle.x, bounds.y1)));
-            } else if shape.area().abs() > 0.95 * bounds.area() {
+            } else if is_box(&shape) {
                 keep(&mut self.boxes, (bounds, colour));
             } else {
                 self.stroke(&shape);

@@ -1,5 +1,7 @@
 //! Whole files of one page. The rules of layout are tested in `layout/tests.rs`.
 
+mod visible;
+
 use proptest::{collection::vec, prelude::*, sample::Index};
 use serde_json::json;
 
@@ -7,7 +9,8 @@ use crate::testing::{Case, seeded};
 
 /// One page, with no index of objects, which the library then builds.
 fn document(content: &str) -> Vec<u8> {
-    let resources = "/Resources << /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >>";
+    let resources = "/Resources << /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> \
+                     /ExtGState << /Half << /ca 0.5 >> /Multiply << /BM /Multiply >> >> >>";
     let objects = [
         "<< /Type /Catalog /Pages 2 0 R >>".to_owned(),
         "<< /Type /Pages /Kids [3 0 R] /Count 1 >>".to_owned(),
@@ -54,18 +57,29 @@ fn a_watermark_stays_out_of_the_lines_that_it_crosses() {
     assert_eq!(text_of("(Total due) Tj 0.7 0.7 -0.7 0.7 50 690 Tm (DRAFT) Tj"), "Total due\nDRAFT");
 }
 
+#[test]
+fn lines_that_are_no_records_are_kept_as_left_out() {
+    let rows = [["Item", "Count"], ["Bolt", "40"], ["Nut", "15"], ["Item", "Count"], ["Pin", "7"]];
+    let content = table(&rows.map(|row| row.map(String::from).to_vec()), true) + "BT /F 9 Tf 50 760 Td (Stock) Tj ET";
+    let outcome = Case::new(document(&content)).with(json!({"mode": "tables", "text_blocks": false})).read();
+    let left_out: Vec<_> = outcome.left_out.iter().map(|line| (line.reason.as_str(), &line.text[..4])).collect();
+    assert_eq!((outcome.rows.len(), left_out), (3, vec![("by a key", "Stoc"), ("header", "Item")]));
+}
+
 fn grids() -> impl Strategy<Value = Vec<Vec<String>>> {
     (2..6usize).prop_flat_map(|width| vec(vec("[A-Z][a-z]{2,5}( [a-z]{2,4})?|[1-9][0-9]{2}\\.[0-9]{2}", width), 3..9))
 }
 
 fn commands() -> impl Strategy<Value = String> {
     let number = prop_oneof![8 => -20.0..300.0, 1 => Just(0.0), 1 => -1e30..1e30f64];
-    let command = (0..5, [number.clone(), number.clone(), number.clone(), number], "[a1. _-]{0,6}");
+    let command = (0..8, [number.clone(), number.clone(), number.clone(), number], "[a1. _-]{0,6}");
     vec(command, 0..60).prop_map(|commands| {
         let draw = |(kind, [a, b, c, d], text): (i32, [f64; 4], String)| match kind {
             0 => format!("{a} {b} {c} {d} re S "),
             1 => format!("0.5 g {a} {b} {c} {d} re f "),
             2 => format!("BT /F 1 Tf {a} {b} {c} {d} 99 99 Tm ({text}) Tj ET "),
+            3 => format!("1 g {a} {b} m {c} {d} l {b} {a} l f* {d} w {a} {b} m {c} {b} l S "),
+            4 => format!("{a} {b} {c} {d} re W n {a} {b} 4 0.6 re f "),
             _ => format!("BT /F 9 Tf {a} {} Td ({text}) Tj ET ", (b / 30.0).round() * 11.0),
         };
         commands.into_iter().map(draw).collect()
