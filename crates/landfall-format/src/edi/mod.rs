@@ -1,9 +1,9 @@
 //! EDI: X12 and EDIFACT.
 //!
 //! `tokenizer` cuts the stream into segments, and `envelope` checks what surrounds the transactions. `reader` hands the
-//! segments of those to the layout that `mode` names, in `whole` or `loops`, and `records` gathers its rows. The columns
-//! of loops get their `names` by what `standards` knows. All of it runs in order on one thread, so blocks are cut only
-//! from finished rows and cannot change them.
+//! segments of those to the layout that `mode` names, in `whole` or `loops`, and `records` gathers its rows. The
+//! columns of loops get their `names` by what `standards` knows. All of it runs in order on one thread, so blocks are
+//! cut only from finished rows and cannot change them.
 
 mod detect;
 mod envelope;

@@ -21,6 +21,8 @@ use super::{
 const PATCH_LINES_MAX: f64 = 3.0;
 /// A shape with more parts than this is a drawing, and is not searched for text beneath it.
 const OUTLINE_ELEMENTS_MAX: usize = 64;
+/// A shape with more parts than this may have a small window in it.
+const BOX_ELEMENTS_MAX: usize = 6;
 
 /// What a shape is painted with.
 #[derive(Clone, Copy)]
@@ -143,7 +145,8 @@ impl Canvas {
         self.add_ground(bounds, coat);
         shapes(path).for_each(|shape| self.add_stroke(shape.control_box(), coat));
         if self.is_hiding(coat) && path.elements().len() <= OUTLINE_ELEMENTS_MAX {
-            let outline = (!is_one_box(path)).then(|| (shapes(path).flatten().collect(), rule));
+            let is_plain_box = path.elements().len() <= BOX_ELEMENTS_MAX && is_one_box(path);
+            let outline = (!is_plain_box).then(|| (shapes(path).flatten().collect(), rule));
             self.add_cover(Cover { bounds, outline, is_picture: false });
         }
     }
@@ -207,7 +210,7 @@ impl Canvas {
 
     /// `is_scan` says that pictures cover the page, in which case they show what its text says.
     ///
-    /// Text that never showed is kept on `keeps_unshown`, unless it would run into text that does show.
+    /// `keeps_unshown` keeps white and clipped text, unless it would run into text that shows.
     pub(super) fn finish(mut self, is_scan: bool, keeps_unshown: bool) -> Seen {
         let places = Places::of(&self.marks);
         let mut is_hidden = self.covered(&places, is_scan);

@@ -1,8 +1,8 @@
 //! PDF: the text of each page, or the tables that stand on them.
 //!
 //! A PDF holds glyphs and lines at positions, and nothing else. `document` opens it, `page` runs what each page draws,
-//! `canvas` keeps the text that can be seen, and `layout` finds lines and tables in that. `tables` follows them from page
-//! to page, and `parts` writes the rows.
+//! `canvas` keeps the text that can be seen, and `layout` finds lines and tables in that. `tables` follows them from
+//! page to page, and `parts` writes the rows.
 
 mod canvas;
 mod document;

@@ -119,7 +119,9 @@ impl<'a> Device<'a> for Recorder<'_> {
                 self.canvas.fill(&path, *rule, coat);
             }
             DrawMode::Stroke(line) | DrawMode::FillAndStroke(_, line) => {
-                let width = f64::from(line.line_width) * props.transform.determinant().abs().sqrt();
+                // A line that is stretched along its length gets no wider by that.
+                let [a, b, c, d, ..] = props.transform.as_coeffs();
+                let width = f64::from(line.line_width) * a.hypot(b).min(c.hypot(d));
                 self.drawing.stroke(&path);
                 self.canvas.stroke(&path, width, !line.dash_array.is_empty(), coat);
             }

@@ -1,7 +1,7 @@
 //! The rows of `mode = "loops"`, and the names of their columns.
 
 use landfall_core::Limits;
-use proptest::{collection::vec, prelude::*, sample::select};
+use proptest::{collection::vec, prelude::*};
 use serde_json::{Value, json};
 
 use super::{edi, edifact, objects, x12};
@@ -188,7 +188,7 @@ proptest! {
     fn no_two_values_of_a_row_share_a_column(
         kind in "835|837|850|856",
         start in "SVC|CLP|PO1|N1|HL|LX",
-        segments in vec((select(&["HL", "LX", "CLP", "CLM", "SVC", "PO1", "SLN", "N1", "NM1", "SBR", "N3", "REF", "PID"][..]), "[12]?", "[12]?"), 0..30),
+        segments in vec(("HL|LX|CLP|CLM|SVC|PO1|SLN|N1|NM1|SBR|N3|REF|PID", "[12]?", "[12]?"), 0..30),
     ) {
         let body: String = segments.iter().map(|(tag, a, b)| format!("{tag}*{a}*{b}*{a}*v~")).collect();
         let outcome = loops(&kind, &start, &body).read();

@@ -155,9 +155,8 @@ fn dates_are_rebased_where_spark_says_that_it_wrote_the_hybrid_calendar() {
             leaf::<Int96Type>(group, &[Int96::from(vec![0, 0, (DAY + 2_440_588).cast_unsigned()])]);
             leaf::<Int64Type>(group, &[i64::from(DAY) * 86_400_000]);
         });
-        let expected = format!(
-            r#"1: ["1001-01-0{usual}","2026-03-14"]|1001-01-0{usual}T00:00:00Z|1001-01-0{int96}T00:00:00|1001-01-07T00:00:00"#
-        );
+        let [usual, int96] = [usual, int96].map(|day| format!("1001-01-0{day}"));
+        let expected = format!(r#"1: ["{usual}","2026-03-14"]|{usual}T00:00:00Z|{int96}T00:00:00|1001-01-07T00:00:00"#);
         assert_eq!(Case::new(bytes).read().table(), [expected], "{pairs:?}");
     }
 }

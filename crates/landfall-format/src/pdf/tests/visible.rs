@@ -56,6 +56,8 @@ fn text_that_may_show_through_paint_is_kept() {
         "0 0 10 10 re W n 1 g 48 696 40 14 re f",
         "0 0 m 612 792 l 612 0 l W n 1 g 48 696 40 14 re f",
         "48 702 40 1 re f",
+        "500 0 0 0.5 0 703 cm 0 0 m 1 0 l S",
+        "1 g 0 0 m 612 0 l 612 792 l 0 792 l 0 0 l 40 690 l 40 720 l 90 720 l 90 690 l 40 690 l f",
         "612 0 0 792 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID z EI",
         "40 0 0 14 48 696 cm BI /W 1 /H 1 /BPC 8 /CS /G ID z EI",
     ] {
