@@ -70,11 +70,9 @@ impl EncodingCheck {
 
     /// What is wrong with a part that does not pass, and what to do.
     pub(crate) fn reason(self) -> String {
-        let example = if self.encoding == UTF_8 { ", such as \"windows-1252\"" } else { "" };
-        format!(
-            "some bytes are not valid {}; set format.encoding to the file's encoding{example}",
-            self.encoding.name()
-        )
+        // An example would be tried, and most encodings take any bytes and garble them without a word.
+        let advice = "find out which encoding the file was written in, and set format.encoding to that";
+        format!("some bytes are not valid {}; {advice}", self.encoding.name())
     }
 
     pub(crate) fn reject(self, row: u64, record: &[u8]) -> Reject {
