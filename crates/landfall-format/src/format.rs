@@ -98,6 +98,7 @@ pub struct Format {
     splitting: Option<Arc<Splitting>>,
     memory: Arc<Memory>,
     reopen: Option<Reopen>,
+    screen: sniff::Screen,
 }
 
 impl Format {
@@ -132,6 +133,7 @@ impl Format {
         let candidates = kinds.iter().map(|kind| (kind.configure)(&mut section, &context)).collect::<Result<_>>()?;
         let wrappers = Arc::new(Wrappers::from_sections(&mut section, source.child("decrypt")?, excluded)?);
         section.finish()?;
+        let screen = sniff::Screen::from_section(&section, context.is_forced);
         Ok(Self {
             candidates,
             text: Arc::new(text),
@@ -142,6 +144,7 @@ impl Format {
             splitting: None,
             memory: Arc::default(),
             reopen: None,
+            screen,
         })
     }
 
@@ -218,6 +221,9 @@ impl Format {
         };
         let mut doubts = Vec::new();
         if chosen.is_text() {
+            if self.splitting.is_none() {
+                self.screen.check(&head)?;
+            }
             doubts.extend(sniff::doubt_encoding(bytes, &self.text));
             let misnamed = input.binary_extension.as_ref().filter(|_| !self.context.is_forced && !bytes.is_empty());
             doubts.extend(misnamed.map(|extension| {

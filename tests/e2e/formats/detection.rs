@@ -26,6 +26,14 @@ fn documents_and_pictures_are_not_taken_for_text() {
 }
 
 #[test]
+fn known_format_with_no_reader_fails_by_name_unless_a_type_is_set() {
+    let dump = "INSERT INTO t VALUES (1);\nINSERT INTO t VALUES (2);\n";
+    assert_fails("", "a.csv", dump, "an SQL dump");
+    let keys = "format = { type = 'delimited', delimiter = '|', names = ['line'], header = false }";
+    assert_eq!(loaded(keys, "a.sql", dump).sink.rows("t", &["_row"]), ["1", "2"]);
+}
+
+#[test]
 fn utf8_under_another_encoding_has_a_notice() {
     let keys = "format.encoding = \"windows-1252\"";
     assert_contains(notices(&loaded(keys, "a.csv", "id,n\n1,Zoë\n"), "a.csv"), "looks like UTF-8");

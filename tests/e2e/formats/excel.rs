@@ -52,16 +52,34 @@ fn text_under_the_name_of_a_workbook_is_read_as_text() {
 }
 
 #[test]
-fn markup_under_the_name_of_a_workbook_fails() {
+fn html_under_the_name_of_a_workbook_is_typed_like_text() {
+    let page = "<h1>May</h1><table><tr><th>Day<th>Code<th>Amount\
+                <tr><td>2026-05-01<td>007<td>1,200.50<tr><td>2026-05-02<td>012<td x:num=-4.25>(4)</table>";
+    let site = loaded("", "a.xls", page);
+    assert_eq!(
+        site.sink.rows("t", &["_row", "day", "code", "amount"]),
+        ["2|2026-05-01|007|1200.5", "3|2026-05-02|012|-4.25"]
+    );
+    assert_eq!(site.file("a.xls")["skipped"], 1);
+}
+
+#[test]
+fn long_ids_land_with_all_their_digits() {
+    let site = loaded("", "a.xlsx", sheet("id\n123456789012345678\n123456789012345679\n9400111899223197"));
+    assert_eq!(site.sink.rows("t", &["id"]), ["123456789012345678", "123456789012345679", "9400111899223197"]);
+}
+
+#[test]
+fn what_is_no_workbook_under_the_name_of_one_fails() {
     for (text, what) in [
-        ("\u{feff}<TABLE><TR><TD>1</TD></TR><TR><TD>2</TD></TR></TABLE>", "an HTML page"),
+        ("<html><table><tr><td>User<td><input><tr><td>Password<td><input type=password></table>", "an HTML page"),
         ("\r\n<html xmlns:x=\"urn:schemas-microsoft-com:office:excel\">", "an HTML page"),
-        ("<Workbook xmlns=\"urn:schemas-microsoft-com:office:spreadsheet\"/>", "an Excel 2003 XML spreadsheet"),
-        ("MIME-Version: 1.0\nX-Document-Type: Workbook\n", "a web archive"),
+        ("<Workbook xmlns=\"urn:schemas-microsoft-com:office:spreadsheet\"/>", "it has no sheets"),
+        ("MIME-Version: 1.0\nX-Document-Type: Workbook\n\nhello", "a web archive"),
         ("ID;PWXL;N;E\nC;Y1;X1;K1\nE\n", "a SYLK file"),
         ("\x09\x04\x06\0\0\0\x10\0", "a sheet from before Excel 5"),
     ] {
-        assert_fails("", "a.XLS", text, &format!("this is {what} under a workbook's name"));
+        assert_fails("", "a.XLS", text, what);
     }
 }
 
@@ -248,7 +266,6 @@ fn mistakes_in_the_keys_are_refused() {
     assert_bad_keys("format.metadata_cells = \"A1\"", "format.metadata_cells: \"A1\" is not written like");
     assert_bad_keys("format.sheets = []", "format.sheets: this is empty");
     assert_bad_keys("format.skip_merged = \"yes\"", "format.skip_merged");
-    assert_bad_keys(&format!("{FORCED}\nformat.encoding = \"latin1\""), "format.encoding");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Logs, read with grok patterns.
+//! Logs, read with grok patterns or by their own fields.
 
 use super::{assert_bad_keys, assert_fails, loaded, loaded_into};
 use crate::harness::{Kind, Site, assert_contains, gzip};
@@ -56,6 +56,16 @@ fn record_start_keeps_a_stack_trace_with_its_line() {
 }
 
 #[test]
+fn a_w3c_log_lands_in_one_table_though_its_fields_change() {
+    let log = "#Version: 1.0\n#Fields: time cs(Referer) sc-status\n08:00:01 - 200\n\
+               #Fields: sc-status time s-port\n404 08:00:02 443\n";
+    let site = loaded("", "a.log", log);
+    let rows = site.sink.rows("t", &["_row", "time", "cs_referer", "sc_status", "s_port"]);
+    assert_eq!(rows, ["3|08:00:01|∅|200|∅", "5|08:00:02|∅|404|443"]);
+    assert_eq!(site.file("a.log")["skipped"], 3);
+}
+
+#[test]
 fn the_text_keys_apply() {
     let keys = "encoding = 'latin1'\nskip_head = 1\nskip_matching = 'DEBUG'\nskip_tail = 1";
     let keys = format!("[sources.t.format]\n{}\n{keys}", LEVELS.trim_start_matches("format."));
@@ -78,7 +88,7 @@ fn limits_and_mistakes_are_named() {
     let keys = format!("{LEVELS}\nformat.record_start = '^\\d'\n[limits]\nrecord_size = '1KiB'");
     assert_fails(&keys, "a.log", format!("1 INFO a\n{}", " more\n".repeat(500)), "limits.record_size");
     assert_bad_keys(&format!("{LEVELS}\n[limits]\ncolumns = 2"), "limits.columns");
-    assert_bad_keys("format.type = 'log'", "format.pattern");
+    assert_bad_keys("format.record_start = '^a'", "format.pattern");
     assert_bad_keys("format.pattern = '%{LOG_LEVEL:level}'", "such as %{LOGLEVEL}");
     assert_bad_keys(&format!("{LEVELS}\nformat.definitions.ID = '[0-9'"), "format.definitions.ID");
     assert_bad_keys(&format!("{LEVELS}\nformat.record_start = '('"), "format.record_start");

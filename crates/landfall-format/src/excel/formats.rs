@@ -1,25 +1,112 @@
-//! The number formats of xlsx that change what a cell means, beyond what calamine makes of them.
+//! What number formats have a cell mean, and those of xlsx that go beyond what calamine makes of them.
 
 use std::collections::HashMap;
 
-use calamine::{DataRef, Xlsx};
+use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType, NumberFormat, Xlsx};
 use landfall_core::Result;
 
-use super::{address::Address, refusal::damaged, workbook::Spooled};
+use super::{address::Address, built_in, refusal::damaged, workbook::Spooled};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Rule {
+/// The letters for a day, month, year, hour, minute and second in Thai formats.
+const THAI_UNITS: &str = "วดปชนท";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) enum Meaning {
+    #[default]
+    Plain,
+    Text,
     /// Such as `00000` or `000-00-0000`: a code whose leading zeros are only in its format.
     Code(String),
+    /// A date, a time of day, or both.
+    Date,
+    /// A length of time, such as `[h]:mm`.
+    Length,
+}
+
+impl Meaning {
+    /// Takes a format's code, or a name such as `Short Date`, which HTML and Excel 2003 XML use.
+    pub(super) fn of(format: &str) -> Self {
+        let bare: String = format.chars().filter(|mark| !matches!(mark, '\\' | '"')).collect();
+        if bare.starts_with("000") && bare.bytes().all(|mark| matches!(mark, b'0' | b'-' | b' ')) {
+            return Self::Code(bare);
+        }
+        let format = format.to_lowercase();
+        let is_unit = |letter: char| "ymdhs".contains(letter) || THAI_UNITS.contains(letter);
+        let is_of_date = |letter: char| is_unit(letter) || "abegnp".contains(letter);
+        let tokens = tokens(&format);
+        if bare == "@" {
+            Self::Text
+        } else if ["[h]", "[hh]", "[m]", "[mm]", "[s]", "[ss]", "[ช]"].iter().any(|unit| format.starts_with(unit)) {
+            Self::Length
+        } else if format.ends_with(" date")
+            || format.ends_with(" time")
+            || (tokens.contains(is_unit)
+                && !tokens.starts_with('0')
+                && !tokens.contains('#')
+                && tokens.chars().filter(char::is_ascii_alphabetic).all(is_of_date))
+        {
+            Self::Date
+        } else {
+            Self::Plain
+        }
+    }
+
+    /// What a number in this format stands for, if that is not the number itself.
+    pub(super) fn apply(&self, number: f64, is_1904: bool) -> Option<DataRef<'static>> {
+        let serial = |kind| Some(DataRef::DateTime(ExcelDateTime::new(number, kind, is_1904)));
+        match self {
+            Self::Date => serial(ExcelDateTimeType::DateTime),
+            Self::Length => serial(ExcelDateTimeType::TimeDelta),
+            Self::Code(picture) if (0.0..1e15).contains(&number) && number.fract() == 0.0 => {
+                Some(DataRef::String(fill(picture, number as u64)))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The section of a format for positive numbers, less its literal text, colours and locale.
+fn tokens(format: &str) -> String {
+    let mut tokens = String::new();
+    let mut marks = format.chars();
+    while let Some(mark) = marks.next() {
+        match mark {
+            ';' => break,
+            '"' => _ = marks.find(|end| *end == '"'),
+            '[' => _ = marks.find(|end| *end == ']'),
+            '\\' | '_' | '*' => _ = marks.next(),
+            _ => tokens.push(mark),
+        }
+    }
+    tokens
+}
+
+/// A correction to what calamine makes of a cell of xlsx.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Rule {
+    /// It gives a plain number for a code, and for a date or a time in a Thai format.
+    Missed(Meaning),
     /// Such as `0.00 USD`, whose bare letters calamine takes for those of a date.
     Amount,
 }
 
 impl Rule {
+    fn of_style(format: &NumberFormat) -> Option<Self> {
+        match format.format_id.and_then(|id| built_in::stand_in(id.try_into().ok()?)) {
+            // calamine gives this code to any format that the workbook does not define.
+            Some(built_in::LENGTH_OF_TIME) if format.format_code == "General" => Some(Self::Missed(Meaning::Length)),
+            Some(_) if format.format_code == "General" => Some(Self::Missed(Meaning::Date)),
+            _ => Self::of(&format.format_code),
+        }
+    }
+
     fn of(format: &str) -> Option<Self> {
-        let bare: String = format.chars().filter(|mark| !matches!(mark, '\\' | '"')).collect();
-        if bare.starts_with("000") && bare.bytes().all(|mark| matches!(mark, b'0' | b'-' | b' ')) {
-            return Some(Self::Code(bare));
+        match Meaning::of(format) {
+            code @ Meaning::Code(_) => return Some(Self::Missed(code)),
+            time @ (Meaning::Date | Meaning::Length) if format.contains(|unit| THAI_UNITS.contains(unit)) => {
+                return Some(Self::Missed(time));
+            }
+            _ => {}
         }
         // Only up to the first text that is marked as such, or the section for negative numbers.
         let plain = format.split(['"', '\\', '[', '_', '*', ';']).next()?;
@@ -30,12 +117,10 @@ impl Rule {
         (has_digits && !is_exponent && !plain.contains([':', '/'])).then_some(Self::Amount)
     }
 
-    fn apply(&self, value: &DataRef<'_>) -> Option<DataRef<'static>> {
+    fn apply(&self, value: &DataRef<'_>, is_1904: bool) -> Option<DataRef<'static>> {
         match (self, value) {
             (Self::Amount, DataRef::DateTime(serial)) => Some(DataRef::Float(serial.as_f64())),
-            (Self::Code(picture), DataRef::Float(number)) if (0.0..1e15).contains(number) && number.fract() == 0.0 => {
-                Some(DataRef::String(fill(picture, *number as u64)))
-            }
+            (Self::Missed(meaning), DataRef::Float(number)) => meaning.apply(*number, is_1904),
             _ => None,
         }
     }
@@ -65,21 +150,23 @@ pub(super) struct Formats {
     rules: Vec<Option<Rule>>,
     /// By column, from the top down.
     runs: HashMap<u32, Vec<Run>>,
+    is_1904: bool,
 }
 
 impl Formats {
     /// calamine gives a cell's style or its formula but not both, so this takes a pass of its own. Most workbooks
     /// have no such format, and are spared it.
     pub(super) fn find(book: &mut Xlsx<Spooled>, sheet: &str) -> Result<Self> {
+        let is_1904 = book.has_1904_epoch();
         let mut reader = book.worksheet_cells_reader(sheet).map_err(damaged)?;
-        let rules = reader.styles().iter().map(|style| Rule::of(&style.number_format.as_ref()?.format_code));
-        let mut formats = Self { rules: rules.collect(), ..Self::default() };
+        let rules = reader.styles().iter().map(|style| Rule::of_style(style.number_format.as_ref()?));
+        let mut formats = Self { rules: rules.collect(), is_1904, ..Self::default() };
         if formats.rules.iter().all(Option::is_none) {
             return Ok(formats);
         }
         while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(damaged)? {
             let rule = formats.rules.get(style).and_then(Option::as_ref);
-            if rule.is_none_or(|rule| rule.apply(cell.get_value()).is_none()) {
+            if rule.is_none_or(|rule| rule.apply(cell.get_value(), is_1904).is_none()) {
                 continue;
             }
             let ((row, column), style) = (cell.get_position(), style as u32);
@@ -96,13 +183,26 @@ impl Formats {
     pub(super) fn amend(&self, at: Address, value: &DataRef<'_>) -> Option<DataRef<'static>> {
         let runs = self.runs.get(&at.column)?;
         let run = runs.get(runs.partition_point(|run| run.bottom < at.row)).filter(|run| run.top <= at.row)?;
-        self.rules[run.style as usize].as_ref()?.apply(value)
+        self.rules[run.style as usize].as_ref()?.apply(value, self.is_1904)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Rule;
+    use super::{Meaning, Rule};
+
+    #[test]
+    fn formats_are_dates_only_by_their_own_letters() {
+        for format in ["Short Date", "Long Time", "dd/mm/yyyy", "[$-409]d\\-mmm;@", "h:mm AM/PM", "mm:ss.0", "ว/ด/ปปปป"]
+        {
+            assert_eq!(Meaning::of(format), Meaning::Date, "{format}");
+        }
+        for format in
+            ["General", "Standard", "Fixed", "Yes/No", "0.00E+00", "0.0 m", "\"days\" 0", "[Red]0", "#,##0 บาท"]
+        {
+            assert_eq!(Meaning::of(format), Meaning::Plain, "{format}");
+        }
+    }
 
     #[test]
     fn dates_and_plain_numbers_have_no_rule() {

@@ -1,4 +1,4 @@
-//! Workbooks: xlsx, xlsm, xlsb, xls and ods.
+//! Workbooks: xlsx, xlsm, xlsb, xls and ods, and those that are written as `markup`.
 //!
 //! `workbook` gives a sheet's cells, `row` gathers them, and `sieve` leaves out what the options say. Each table that
 //! `selection` finds is gone through twice: `survey` must see all of it to know its columns and its end, since a file's
@@ -6,9 +6,12 @@
 //! waited on a `tape`. Neither pass holds more than a few of them in memory.
 
 mod address;
+mod built_in;
+mod digits;
 mod formats;
 mod grid;
 mod layout;
+mod markup;
 mod numerals;
 mod ods;
 mod options;
@@ -28,9 +31,9 @@ mod xls;
 
 use std::sync::Arc;
 
-use landfall_core::{Error, Result, options::Section};
+use landfall_core::{Result, options::Section};
 
-use self::{options::Options, workbook::Workbook};
+use self::{markup::Markup, options::Options, workbook::Workbook};
 use crate::{
     Decoder,
     format::{FileFormat, Kind},
@@ -44,16 +47,24 @@ pub(crate) const KIND: Kind = Kind { name: "excel", modes: &[], configure };
 const EXTENSIONS: [&str; 5] = ["xls", "xlsx", "xlsm", "xlsb", "ods"];
 
 fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFormat>> {
-    Ok(Arc::new(Excel(Arc::new(Options::from_section(section, context)?))))
+    let options = Arc::new(Options::from_section(section, context)?);
+    Ok(Arc::new(Excel { options, is_forced: context.is_forced, has_record_path: section.has("record_path") }))
 }
 
 #[derive(Debug)]
-struct Excel(Arc<Options>);
+struct Excel {
+    options: Arc<Options>,
+    is_forced: bool,
+    /// With this key, markup is meant to be read as XML, unless it is named as a workbook.
+    has_record_path: bool,
+}
 
 impl Excel {
-    fn lookalike(&self, extension: &str, head: &[u8]) -> Option<Error> {
-        let is_named_so = EXTENSIONS.contains(&extension);
-        is_named_so.then(|| refusal::lookalike(head, self.0.text.decode_head(head).as_bytes()))?
+    fn markup(&self, extension: &str, head: &[u8]) -> Option<Markup> {
+        if self.has_record_path && !EXTENSIONS.contains(&extension) {
+            return None;
+        }
+        Markup::of(head, extension, self.is_forced)
     }
 }
 
@@ -67,15 +78,16 @@ impl FileFormat for Excel {
         head.bytes.starts_with(workbook::ZIP_SIGNATURE)
             || head.bytes.starts_with(workbook::OLE_SIGNATURE)
             || (head.bytes.is_empty() && EXTENSIONS.contains(&head.extension))
-            || self.lookalike(head.extension, head.bytes).is_some()
+            || self.markup(head.extension, head.bytes).is_some()
     }
 
     fn open(&self, input: Input) -> Result<Box<dyn Decoder>> {
-        self.lookalike(&input.extension, input.content.head()).map_or(Ok(()), Err)?;
-        let (options, block_bytes) = (Arc::clone(&self.0), input.block_bytes);
+        let markup = self.markup(&input.extension, input.content.head());
+        let (options, block_bytes) = (Arc::clone(&self.options), input.block_bytes);
         let memory = Arc::clone(&input.memory);
         producer::spawn(move |output| {
-            table::send_all(&mut Workbook::open(input)?, &options, &memory, block_bytes, output)
+            let mut book = Workbook::open(input, markup, options.encoding, output)?;
+            table::send_all(&mut book, &options, &memory, block_bytes, output)
         })
     }
 }

@@ -19,6 +19,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
 
 use super::{
     address::{Address, COLUMNS_MAX},
+    digits,
     grid::{self, Outline},
     refusal::{Allowance, damaged, encrypted, not_a_workbook, too_large},
     workbook::Spooled,
@@ -215,10 +216,13 @@ fn pack(content: impl BufRead, outlines: &Outlines, copy: impl Write) -> Result<
                 continue;
             }
         }
-        match event {
+        let amended = match &event {
             Event::Eof => return writer.get_mut().flush().map_err(Error::transient),
-            event => writer.write_event(event).map_err(Error::transient)?,
-        }
+            Event::Start(tag) => digits::mark_ods_cell(tag).map(Event::Start),
+            Event::Empty(tag) => digits::mark_ods_cell(tag).map(Event::Empty),
+            _ => None,
+        };
+        writer.write_event(amended.unwrap_or(event)).map_err(Error::transient)?;
     }
 }
 

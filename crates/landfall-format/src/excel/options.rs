@@ -1,5 +1,6 @@
 //! The keys of `type = "excel"`.
 
+use encoding_rs::Encoding;
 use landfall_core::{
     Limits, Result,
     options::{Section, TextList},
@@ -63,6 +64,8 @@ pub(super) struct Options {
     pub(super) skip_merged: bool,
     pub(super) header: HeaderOptions,
     pub(super) text: TextOptions,
+    /// That of `text`, if the key is set. It wins over what markup declares.
+    pub(super) encoding: Option<&'static Encoding>,
     pub(super) limits: Limits,
     /// The keys that are the same for every part, for `Part::options`.
     pub(super) in_effect: Map<String, Value>,
@@ -71,9 +74,6 @@ pub(super) struct Options {
 impl Options {
     pub(super) fn from_section(section: &mut Section, context: &Context) -> Result<Self> {
         let keys: Keys = section.read()?;
-        if context.is_forced && section.has("encoding") {
-            return Err(section.invalid("encoding", "a workbook names its own encoding; remove this key"));
-        }
         let texts = |key, list: Option<TextList>| match list {
             Some(TextList(texts)) if texts.is_empty() || texts.iter().any(|text| text.trim().is_empty()) => {
                 Err(section.invalid(key, "this is empty; fill it in, or remove the key"))
@@ -92,6 +92,7 @@ impl Options {
         })?;
         let (header, text) =
             (HeaderOptions::from_section(section, context.limits)?, TextOptions::from_section(section)?);
+        let encoding = section.has("encoding").then_some(text.encoding);
         let skip_merged = keys.skip_merged.unwrap_or(false);
         let in_effect = [
             ("type", Some("excel".into())),
@@ -104,7 +105,7 @@ impl Options {
             ("stop_at", text.stop_at.as_ref().map(|pattern| pattern.as_str().into())),
         ];
         let in_effect = in_effect.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
-        Ok(Self { sheets, ranges, metadata, skip_merged, header, text, limits: context.limits, in_effect })
+        Ok(Self { sheets, ranges, metadata, skip_merged, header, text, encoding, limits: context.limits, in_effect })
     }
 }
 

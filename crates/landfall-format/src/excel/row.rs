@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use calamine::DataRef;
 use landfall_core::{CellKind, Error, Result};
 
 use super::{
     address::{Address, Area, COLUMNS_MAX},
     refusal::damaged,
-    value::{self, Content},
+    value::{self, Content, Value},
     workbook::Workbook,
 };
 use crate::layout;
@@ -86,7 +85,7 @@ impl Row {
         }
     }
 
-    fn push(&mut self, column: u32, value: &DataRef<'_>) -> Result<()> {
+    fn push(&mut self, column: u32, value: Value<'_>) -> Result<()> {
         if !self.cells.is_empty() {
             self.text.push(',');
         }
@@ -131,7 +130,7 @@ pub(super) fn read(
             finish(&mut row)?;
             row.index = at.row;
         }
-        if area.contains(at) && *value != DataRef::SharedString("") && *value != DataRef::String(String::new()) {
+        if area.contains(at) && !value.is_empty_text() {
             row.push(at.column, value)?;
         }
         if row.text.len() > record_size.bytes() {

@@ -14,9 +14,9 @@ use super::{
 use crate::spool::Spool;
 
 const BUFFER_BYTES: usize = 64 << 10;
-const CONTENTS: [Content; 7] = {
-    use Content::{Boolean, Date, Error, NoDate, Number, Text, Uncalculated};
-    [Text, Date, Number, Boolean, Error, Uncalculated, NoDate]
+const CONTENTS: [Content; 8] = {
+    use Content::{Boolean, Date, Error, NoDate, Number, Text, Uncalculated, Untyped};
+    [Text, Date, Number, Boolean, Error, Uncalculated, NoDate, Untyped]
 };
 
 /// A row and each of its cells take four words, and then comes its text.

@@ -62,6 +62,49 @@ fn numbers_have_their_shortest_exact_digits() {
 }
 
 #[test]
+fn numbers_that_a_double_would_alter_keep_their_digits() {
+    for (written, expected) in [
+        ("9400111899223197", "9400111899223197"),
+        ("-123456789012345679", "-123456789012345679"),
+        ("100000000000000000", "100000000000000000"),
+        ("9007199254740993.0", "9007199254740993"),
+        ("9.400111899223197E15", "9400111899223197"),
+        ("99999999999999.99", "99999999999999.99"),
+        ("12345678901.200001", "12345678901.2"),
+        ("0.33333333333333333333333333", "0.3333333333333333"),
+    ] {
+        let in_xlsx =
+            sheet(&format!("n|code\n<row><c t='n'><v>{written}</v></c><c t='str'><v>{written}</v></c></row>"));
+        let cells = Case::new(in_xlsx).read().rows.remove(0).cells;
+        assert_eq!(cells[1], ("n".to_owned(), CellKind::Number, expected.to_owned()));
+        assert_eq!(cells[0], ("code".to_owned(), CellKind::String, written.to_owned()));
+        let cell = format!(r#"<t:table-cell office:value-type="float" office:value="{written}"/>"#);
+        let in_ods =
+            Case::new(ods(&format!("<t:table-row>{cell}{cell}</t:table-row>"), "")).read().rows.remove(1).cells;
+        assert_eq!((in_ods[0].1, in_ods[0].2.as_str()), (CellKind::Number, expected));
+    }
+}
+
+#[test]
+fn built_in_dates_and_times_of_every_locale_are_known() {
+    let last = |file| Case::new(file).with(json!({"header": false})).read().rows.pop().unwrap().cells.pop().unwrap().2;
+    for format in (27..=36).chain(50..=58).chain(71..=81) {
+        let expected = if format == 79 { "1070952:00:00" } else { "2026-03-04" };
+        let in_xlsx = edited(dated_workbook(&[("Data", "@44623")], true), |_, bytes| {
+            *bytes = String::from_utf8_lossy(bytes).replace("\"22\"", &format!("\"{format}\"")).into_bytes();
+        });
+        let restyle = |bytes: &mut Vec<u8>| {
+            let style = bytes.windows(4).rposition(|record| record == [0, 0, 14, 0]);
+            style.into_iter().for_each(|at| bytes[at + 2] = format);
+        };
+        let mut in_xls = xls(&[], &[]);
+        restyle(&mut in_xls);
+        let in_xlsb = edited(xlsb(), |_, bytes| restyle(bytes));
+        assert_eq!([in_xlsx, in_xls, in_xlsb].map(last), [expected; 3], "{format}");
+    }
+}
+
+#[test]
 fn titles_and_notes_above_the_table_are_left_out() {
     for (above, skipped) in
         [("Sales\n", 1), ("|||Sales\n\n", 1), ("Sales\n\n|Shop|north\n|Day|@46085\n\n", 3), ("\n \n", 0)]
@@ -157,17 +200,25 @@ fn any_cell() -> impl Strategy<Value = Option<(CellKind, String)>> {
 /// Overwrites some bytes. In a ZIP they are those of one member, so that no checksum stops the parser short.
 fn mutated(mut file: Vec<u8>, member: Index, edits: &[(Index, u8)]) -> Vec<u8> {
     let edit = |bytes: &mut [u8]| edits.iter().for_each(|(at, byte)| *at.get_mut(bytes) = *byte);
-    let Ok(mut archive) = zip::ZipArchive::new(Cursor::new(file.clone())) else {
+    let Ok(archive) = zip::ZipArchive::new(Cursor::new(file.clone())) else {
         edit(&mut file[..1750]);
         return file;
     };
     let chosen = member.index(archive.len());
+    edited(file, |index, bytes| {
+        if index == chosen {
+            edit(bytes);
+        }
+    })
+}
+
+/// A ZIP in which `edit` has had each member, with its index.
+fn edited(file: Vec<u8>, edit: impl Fn(usize, &mut Vec<u8>)) -> Vec<u8> {
+    let mut archive = zip::ZipArchive::new(Cursor::new(file)).unwrap();
     zipped((0..archive.len()).map(|index| {
         let (mut member, mut bytes) = (archive.by_index(index).unwrap(), Vec::new());
         member.read_to_end(&mut bytes).unwrap();
-        if index == chosen {
-            edit(&mut bytes);
-        }
+        edit(index, &mut bytes);
         (String::from_utf8_lossy(member.name_raw()).into_owned(), bytes)
     }))
 }

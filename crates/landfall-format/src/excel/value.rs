@@ -6,6 +6,8 @@ use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType};
 use chrono::{Datelike, Days, NaiveDate};
 use landfall_core::CellKind;
 
+use super::digits;
+
 const DAY_MILLIS: u64 = 86_400_000;
 /// The day that Excel counts although it never was.
 const LEAP_DAY_1900: u64 = 60;
@@ -24,6 +26,28 @@ pub(super) enum Content {
     Uncalculated,
     /// A number that is formatted as a date, and is outside the calendar.
     NoDate,
+    /// The text of a cell of HTML that has no type, and is typed like delimited text.
+    Untyped,
+}
+
+/// What a cell holds.
+#[derive(Clone, Copy)]
+pub(super) enum Value<'a> {
+    /// As calamine gives it. Only a formula's can be `Empty`.
+    Parsed(&'a DataRef<'a>),
+    /// As [`write`] would spell it.
+    Written(Content, &'a str),
+}
+
+impl Value<'_> {
+    pub(super) fn is_empty_text(self) -> bool {
+        match self {
+            Self::Parsed(DataRef::String(text)) => text.is_empty(),
+            Self::Parsed(DataRef::SharedString(text)) => text.is_empty(),
+            Self::Parsed(_) | Self::Written(Content::Uncalculated, _) => false,
+            Self::Written(_, text) => text.is_empty(),
+        }
+    }
 }
 
 impl Content {
@@ -31,20 +55,25 @@ impl Content {
         match self {
             Self::Text | Self::Date => CellKind::String,
             Self::Number | Self::NoDate => CellKind::Number,
+            Self::Untyped => CellKind::Untyped,
             Self::Boolean => CellKind::Boolean,
             Self::Error | Self::Uncalculated => CellKind::Null,
         }
     }
 }
 
-/// Appends the text of a cell. Only a formula's can be `Empty`.
-pub(super) fn write(value: &DataRef<'_>, text: &mut String) -> Result<Content, fmt::Error> {
+/// Appends the text of a cell.
+pub(super) fn write(value: Value<'_>, text: &mut String) -> Result<Content, fmt::Error> {
+    let value = match value {
+        Value::Parsed(value) => value,
+        Value::Written(content, written) => return text.write_str(written).map(|()| content),
+    };
     let (content, written) = match value {
         DataRef::Empty => return Ok(Content::Uncalculated),
         DataRef::Int(number) => (Content::Number, write!(text, "{number}")),
         DataRef::Float(number) => return write_number(*number, Content::Number, text),
-        DataRef::String(string) => (Content::Text, text.write_str(string)),
-        DataRef::SharedString(string) => (Content::Text, text.write_str(string)),
+        DataRef::String(string) => write_string(string, text),
+        DataRef::SharedString(string) => write_string(string, text),
         DataRef::Bool(truth) => (Content::Boolean, write!(text, "{truth}")),
         DataRef::Error(error) => (Content::Error, write!(text, "{error}")),
         DataRef::DateTime(serial) => return write_serial(serial, text),
@@ -55,6 +84,13 @@ pub(super) fn write(value: &DataRef<'_>, text: &mut String) -> Result<Content, f
         },
     };
     written.map(|()| content)
+}
+
+fn write_string(string: &str, text: &mut String) -> (Content, fmt::Result) {
+    match digits::unmarked(string) {
+        Some(number) => (Content::Number, text.write_str(number)),
+        None => (Content::Text, text.write_str(string)),
+    }
 }
 
 /// The fewest digits that read back as the same number. Within the bounds below, any mixture of them fits a decimal.

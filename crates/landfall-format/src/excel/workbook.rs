@@ -1,4 +1,4 @@
-//! The four kinds of workbook that calamine reads, behind one way to get at their cells.
+//! The four kinds of workbook that calamine reads and those in markup, behind one way to get at their cells.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -12,6 +12,7 @@ use std::{
 };
 
 use calamine::{Data, DataRef, Dimensions, Range, Reader, Sheet, SheetType, Sheets, Xlsb, Xlsx};
+use encoding_rs::Encoding;
 use landfall_core::{Error, Limits, Result, excerpt};
 use zip::ZipArchive;
 
@@ -19,12 +20,14 @@ use super::{
     address::Address,
     formats::Formats,
     grid::Outline,
+    markup::{self, Markup},
     ods,
     package::{self, Flavour},
     refusal::{Allowance, damaged},
+    value::Value,
     xls,
 };
-use crate::{input::Input, spool::Spool};
+use crate::{input::Input, producer::Output, sniff, spool::Spool};
 
 pub(super) const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
 pub(super) const OLE_SIGNATURE: &[u8] = b"\xD0\xCF\x11\xE0";
@@ -36,7 +39,7 @@ const HANDED_BYTES: usize = 1 << 20;
 pub(super) type Spooled = BufReader<Spool>;
 
 pub(super) struct Workbook {
-    book: Sheets<Spooled>,
+    source: Source,
     pub(super) allowance: Allowance,
     pub(super) limits: Limits,
     pub(super) spool_dir: PathBuf,
@@ -48,46 +51,62 @@ pub(super) struct Workbook {
     formats: Option<(String, Formats)>,
 }
 
+enum Source {
+    Calamine(Box<Sheets<Spooled>>),
+    Markup(markup::Book),
+}
+
+impl Source {
+    fn sheets(&self) -> &[Sheet] {
+        match self {
+            Self::Calamine(book) => book.sheets_metadata(),
+            Self::Markup(book) => &book.sheets,
+        }
+    }
+}
+
 impl Workbook {
-    pub(super) fn open(input: Input) -> Result<Self> {
-        let (head, context) = (input.content.head(), Arc::clone(&input.context));
-        let (limits, allowance) = (context.limits, Allowance::new(input.size, &context.limits));
-        let (book, outlines) = if head.starts_with(OLE_SIGNATURE) {
-            let (book, outlines) = xls::open(BufReader::new(input.into_spool()?), allowance, &context.spool_dir)?;
-            (Sheets::Xls(book), outlines)
-        } else if head.starts_with(ZIP_SIGNATURE) {
-            let mut archive = ZipArchive::new(BufReader::new(input.into_spool()?)).map_err(damaged)?;
-            match package::check(&mut archive, allowance, &limits)? {
-                Flavour::Xlsx => (Sheets::Xlsx(Xlsx::new(archive.into_inner()).map_err(damaged)?), HashMap::new()),
-                Flavour::Xlsb => (Sheets::Xlsb(Xlsb::new(archive.into_inner()).map_err(damaged)?), HashMap::new()),
-                Flavour::Ods => {
-                    let (book, outlines) = ods::open(archive, allowance, &context.spool_dir)?;
-                    (Sheets::Ods(book), outlines)
-                }
+    /// `encoding` is that which the options give to markup.
+    pub(super) fn open(
+        input: Input,
+        markup: Option<Markup>,
+        encoding: Option<&'static Encoding>,
+        output: &mut Output,
+    ) -> Result<Self> {
+        let context = Arc::clone(&input.context);
+        let limits = context.limits;
+        let allowance = Allowance::new(input.size, &limits);
+        let (source, outlines) = match markup {
+            Some(markup) => (Source::Markup(markup::Book::read(markup, input, encoding, output)?), HashMap::new()),
+            None => {
+                let (book, outlines) = open_binary(input, allowance)?;
+                (Source::Calamine(Box::new(book)), outlines)
             }
-        } else if head.is_empty() {
-            return Err(damaged("the file is empty"));
-        } else {
-            let advice = "if it is text under a workbook's name, remove format.type";
-            return Err(Error::file(format!("this is not a workbook, as it begins with {}; {advice}", excerpt(head))));
         };
         let mut names = HashSet::new();
-        if let Some(sheet) = book.sheets_metadata().iter().find(|sheet| !names.insert(&sheet.name)) {
+        if let Some(sheet) = source.sheets().iter().find(|sheet| !names.insert(&sheet.name)) {
             return Err(damaged(format_args!("two sheets are named {:?}", sheet.name)));
         }
         if names.is_empty() {
             return Err(damaged("it has no sheets"));
         }
-        Ok(Self { book, allowance, limits, spool_dir: context.spool_dir.clone(), outlines, grid: None, formats: None })
+        let spool_dir = context.spool_dir.clone();
+        Ok(Self { source, allowance, limits, spool_dir, outlines, grid: None, formats: None })
     }
 
     /// Those that hold cells, rather than a chart or macros.
     pub(super) fn sheets(&self) -> Vec<Sheet> {
-        self.book.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect()
+        self.source.sheets().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect()
     }
 
     pub(super) fn merged(&mut self, sheet: &str) -> Result<Vec<Dimensions>> {
-        match &mut self.book {
+        let book = match &mut self.source {
+            Source::Calamine(book) => book,
+            Source::Markup(book) => {
+                return Ok(book.cells.get(sheet).map(|cells| cells.merged.clone()).unwrap_or_default());
+            }
+        };
+        match &mut **book {
             Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
             Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
             Sheets::Xls(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
@@ -95,14 +114,18 @@ impl Workbook {
         }
     }
 
-    /// Hands `take` each cell that holds something, row after row, for as long as it returns true. A formula with no
-    /// result is `Empty`.
+    /// Hands `take` each cell that holds something, row after row, for as long as it returns true.
     pub(super) fn cells(
         &mut self,
         sheet: &str,
-        mut take: impl FnMut(Address, &DataRef<'_>) -> Result<bool>,
+        mut take: impl FnMut(Address, Value<'_>) -> Result<bool>,
     ) -> Result<()> {
-        match &mut self.book {
+        let book = match &mut self.source {
+            Source::Calamine(book) => book,
+            Source::Markup(book) => return book.cells.get(sheet).map_or(Ok(()), |cells| cells.each(take)),
+        };
+        let mut take = |at: Address, value: &DataRef<'_>| take(at, Value::Parsed(value));
+        match &mut **book {
             Sheets::Xlsx(book) => {
                 let held = self.formats.take().filter(|(name, _)| name == sheet);
                 let (_, formats) = self.formats.insert(match held {
@@ -128,6 +151,34 @@ impl Workbook {
         }
         Ok(())
     }
+}
+
+/// The outlines are those of xls and ods.
+fn open_binary(input: Input, allowance: Allowance) -> Result<(Sheets<Spooled>, HashMap<String, Outline>)> {
+    let context = Arc::clone(&input.context);
+    let spool_dir = &context.spool_dir;
+    let head = input.content.head();
+    if head.starts_with(OLE_SIGNATURE) {
+        let (book, outlines) = xls::open(BufReader::new(input.into_spool()?), allowance, spool_dir)?;
+        return Ok((Sheets::Xls(book), outlines));
+    } else if head.is_empty() {
+        return Err(damaged("the file is empty"));
+    } else if !head.starts_with(ZIP_SIGNATURE) {
+        sniff::refuse_foreign(head, &input.extension)?;
+        let advice = "if it is text under a workbook's name, remove format.type";
+        return Err(Error::file(format!("this is not a workbook, as it begins with {}; {advice}", excerpt(head))));
+    }
+    let mut archive = ZipArchive::new(BufReader::new(input.into_spool()?)).map_err(damaged)?;
+    let checked = package::check(&mut archive, allowance, &context.limits)?;
+    let book = match checked.flavour {
+        Flavour::Xlsx => Sheets::Xlsx(Xlsx::new(checked.amended(archive, spool_dir)?).map_err(damaged)?),
+        Flavour::Xlsb => Sheets::Xlsb(Xlsb::new(checked.amended(archive, spool_dir)?).map_err(damaged)?),
+        Flavour::Ods => {
+            let (book, outlines) = ods::open(archive, allowance, spool_dir)?;
+            return Ok((Sheets::Ods(book), outlines));
+        }
+    };
+    Ok((book, HashMap::new()))
 }
 
 /// Parsing the sheet takes about as long as all that is done with its cells, so it has a thread of its own.

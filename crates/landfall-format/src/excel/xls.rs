@@ -13,6 +13,7 @@ use cfb::CompoundFile;
 use landfall_core::{Error, Result};
 
 use super::{
+    built_in::Restyler,
     grid::{self, Outline},
     refusal::{Allowance, damaged, encrypted, not_a_workbook, too_large},
     workbook::Spooled,
@@ -23,6 +24,8 @@ const BEGIN: u16 = 0x0809;
 const END: u16 = 0x000A;
 const PASSWORD: u16 = 0x002F;
 const SHEET: u16 = 0x0085;
+const FORMAT: u16 = 0x041E;
+const STYLE: u16 = 0x00E0;
 /// Numbers side by side. It ends with the last one's column.
 const NUMBER_RUN: u16 = 0x00BD;
 /// The records that hold a value. Each begins with its row and its column.
@@ -53,10 +56,13 @@ pub(super) fn open(
 ) -> Result<(Xls<Spooled>, HashMap<String, Outline>)> {
     let stream = read_stream(spool)?;
     let (mut packed, mut outlines) = (stream.clone(), Vec::new());
+    let mut restyler = Restyler::default();
     for record in records(&stream, 0) {
         match (record.kind, record.data.first_chunk()) {
             // calamine would read the oldest kind of encryption as if there were none.
             (PASSWORD, _) => return Err(encrypted()),
+            (FORMAT, _) => restyler.define(record.data),
+            (STYLE, _) => _ = restyler.amend(&mut packed[record.start..][..record.data.len()]),
             (SHEET, Some(start)) => outlines.push(pack(&stream, u32::from_le_bytes(*start) as usize, &mut packed)),
             _ => {}
         }

@@ -1,8 +1,9 @@
-//! Logs, read with grok patterns.
+//! Logs, read with grok patterns, or by the fields that an `extended` log names itself.
 //!
 //! A record lands only if a pattern matches all of it, so no text is dropped unseen. `grok` turns a pattern into a
 //! regex, `matcher` runs that in bounded time, and `records` finds the records and makes rows of them.
 
+mod extended;
 mod grok;
 mod matcher;
 mod records;
@@ -20,6 +21,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use self::{
+    extended::Extended,
     matcher::{Extent, Matcher},
     records::{Grammar, Pattern},
 };
@@ -27,7 +29,6 @@ use crate::{
     Decoder,
     format::{FileFormat, Kind},
     input::{Context, Head, Input},
-    sniff,
     text::{Table, TextOptions},
 };
 
@@ -41,12 +42,9 @@ struct Keys {
     record_start: Option<Text>,
 }
 
-/// It has no options under `auto` when no pattern is set.
+/// Logs for which `pattern` is set.
 #[derive(Debug)]
-struct Log(Option<Options>);
-
-#[derive(Debug)]
-struct Options {
+struct Log {
     grammar: Arc<Grammar>,
     /// The text keys less `skip_matching`, which takes whole records and so is left to the grammar.
     lines: Arc<TextOptions>,
@@ -56,10 +54,10 @@ struct Options {
 fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFormat>> {
     let keys: Keys = section.read()?;
     let Some(TextList(sources)) = keys.pattern else {
-        if context.is_forced || section.has("definitions") || section.has("record_start") {
+        if section.has("definitions") || section.has("record_start") {
             return Err(section.invalid("pattern", "a log needs this key, such as \"%{COMBINEDAPACHELOG}\""));
         }
-        return Ok(Arc::new(Log(None)));
+        return Ok(Arc::new(Extended::from_section(section)?));
     };
     let text = TextOptions::from_section(section)?;
     let definitions: BTreeMap<_, _> = keys.definitions.into_iter().map(|(name, Text(body))| (name, body)).collect();
@@ -90,21 +88,21 @@ fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFor
         ("record_start", start_source.map(Value::from)),
     ];
     let keys = keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
-    Ok(Arc::new(Log(Some(Options {
+    Ok(Arc::new(Log {
         keys: text.in_effect(keys, text.encoding),
         lines: Arc::new(TextOptions { skip_matching: None, stop_at: text.stop_at.clone(), ..text }),
         grammar: Arc::new(Grammar { names, patterns, start, text, record_size: context.limits.record_size }),
-    }))))
+    }))
 }
 
 impl FileFormat for Log {
     fn claims(&self, _: &Head<'_>) -> bool {
-        self.0.is_some()
+        true
     }
 
     fn open(&self, input: Input) -> Result<Box<dyn Decoder>> {
-        let (options, block_bytes) = (self.0.as_ref().ok_or_else(sniff::unrecognised)?, input.block_bytes);
-        let table = Table { syntax: options.grammar.clone(), options: options.keys.clone(), notices: Vec::new() };
-        Ok(input.into_lines(&options.lines)?.into_decoder(table, block_bytes))
+        let block_bytes = input.block_bytes;
+        let table = Table { syntax: self.grammar.clone(), options: self.keys.clone(), notices: Vec::new() };
+        Ok(input.into_lines(&self.lines)?.into_decoder(table, block_bytes))
     }
 }

@@ -116,7 +116,6 @@ fn each_mistake_in_the_options_names_its_key() {
     let mut doubling = json!(doubling);
     doubling["D40"] = "a".repeat(1000).into();
     for (keys, expected) in [
-        (json!({"type": "log"}), "format.pattern: a log needs"),
         (json!({"record_start": "^a"}), "format.pattern: a log needs"),
         (json!({"pattern": "%{WORD}"}), "format.pattern: it names no field"),
         (json!({"pattern": []}), "format.pattern: it names no field"),

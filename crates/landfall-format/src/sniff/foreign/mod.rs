@@ -1,0 +1,126 @@
+//! Formats of text that are known and cannot be read, and that would otherwise land as a table of junk.
+//!
+//! A table must never be taken for one of these, so each needs more than a first word: its grammar has to show, in a
+//! way that no header or record would. Every text file comes here, and most are dismissed by their first line.
+
+mod bank;
+mod mail;
+mod settings;
+mod sql;
+
+use landfall_core::{Error, Result, options::Section};
+
+pub(crate) use self::mail::is_web_archive;
+use super::looks_like;
+use crate::{input::Head, text::lines};
+
+/// Each names the format that a text is in, if that is one of its own.
+const RECOGNISERS: &[fn(&Sample<'_>) -> Option<&'static str>] = &[
+    bank::ofx,
+    bank::swift,
+    bank::nacha,
+    bank::bai2,
+    bank::quicken,
+    sql::script,
+    mail::message,
+    mail::directory,
+    by_opening,
+    old_sheet,
+    settings::yaml,
+    settings::ini,
+];
+
+/// The start of a text, from its first line that is not blank. It may end in the middle of a line.
+struct Sample<'a> {
+    text: &'a [u8],
+    first: &'a [u8],
+    extension: &'a str,
+}
+
+impl<'a> Sample<'a> {
+    /// Those that are not blank, less the white space at their ends.
+    fn lines(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let text = self.text;
+        lines::all(text).map(|line| line.of(text).trim_ascii_end()).filter(|line| !line.is_empty())
+    }
+
+    fn holds(&self, mark: &str) -> bool {
+        memchr::memmem::find(self.text, mark.as_bytes()).is_some()
+    }
+}
+
+/// Whether a source's keys leave it to detection how its files are read, so that these formats are refused.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Screen {
+    is_told: bool,
+    has_record_path: bool,
+}
+
+impl Screen {
+    pub(crate) fn from_section(section: &Section, is_forced: bool) -> Self {
+        let is_told = is_forced || ["widths", "layouts", "pattern"].iter().any(|key| section.has(key));
+        Self { is_told, has_record_path: section.has("record_path") }
+    }
+
+    pub(crate) fn check(self, head: &Head<'_>) -> Result<()> {
+        if self.is_told || (self.has_record_path && head.text.trim_ascii_start().starts_with(b"<")) {
+            return Ok(());
+        }
+        refuse_foreign(head.text, head.extension)
+    }
+}
+
+pub(crate) fn refuse_foreign(text: &[u8], extension: &str) -> Result<()> {
+    let text = text.trim_ascii_start();
+    let sample = Sample { text, first: lines::Line::at(text, 0).of(text).trim_ascii_end(), extension };
+    let Some(what) = RECOGNISERS.iter().find_map(|recognise| recognise(&sample)) else { return Ok(()) };
+    let otherwise = if text.starts_with(b"<") {
+        "If it is well-formed XML, format.record_path can choose its records"
+    } else {
+        "To read it as plain text all the same, set format.type"
+    };
+    Err(Error::file(format!("{}. {otherwise}", looks_like(what).message)))
+}
+
+fn begins(line: &[u8], mark: &str) -> bool {
+    line.get(..mark.len()).is_some_and(|start| start.eq_ignore_ascii_case(mark.as_bytes()))
+}
+
+fn is_digits(text: &[u8], count: usize) -> bool {
+    text.len() == count && text.iter().all(u8::is_ascii_digit)
+}
+
+/// The formats whose first line leaves no doubt.
+fn by_opening(sample: &Sample<'_>) -> Option<&'static str> {
+    let first = sample.first;
+    let is = |line: &str| first.eq_ignore_ascii_case(line.as_bytes());
+    // The byte 11 begins a message that was captured with its framing.
+    match first.strip_prefix(b"\x0B").unwrap_or(first) {
+        [b'M', b'S', b'H', _, b'^', b'~', ..] | [b'F' | b'B', b'H', b'S', _, b'^', b'~', ..] => Some("an HL7 message"),
+        _ if is("BEGIN:VCALENDAR") => Some("an iCalendar file"),
+        _ if is("BEGIN:VCARD") => Some("a vCard file"),
+        _ if is("0 HEAD") => Some("a GEDCOM file"),
+        _ if is("WARC/1.0") || is("WARC/1.1") => Some("a WARC archive"),
+        _ if first.starts_with(b"8=FIX.") || first.starts_with(b"8=FIXT.") => Some("a FIX message"),
+        _ if first.starts_with(b"STX=ANA") => Some("a TRADACOMS transmission"),
+        _ if first.starts_with(b"-----BEGIN ") && first.ends_with(b"-----") && sample.holds("\n-----END ") => {
+            // What is OpenPGP has a message of its own.
+            (!first.starts_with(b"-----BEGIN PGP ")).then_some("a key or a certificate in PEM")
+        }
+        _ => None,
+    }
+}
+
+fn old_sheet(sample: &Sample<'_>) -> Option<&'static str> {
+    let is_cell = |line: &[u8]| matches!(line, [b'C' | b'F', b';', b'X' | b'Y', b'1'..=b'9', ..]);
+    let is_flat = || sample.holds("<office:document ") && sample.holds("application/vnd.oasis.opendocument.");
+    if sample.first.starts_with(b"ID;P") && sample.lines().any(is_cell) && sample.holds(";K") {
+        Some("a SYLK file")
+    } else if sample.first == b"TABLE" && sample.lines().nth(1) == Some(b"0,1") {
+        Some("a DIF file")
+    } else if (sample.first.starts_with(b"<?xml") || sample.first.starts_with(b"<office:")) && is_flat() {
+        Some("a flat OpenDocument file")
+    } else {
+        None
+    }
+}
