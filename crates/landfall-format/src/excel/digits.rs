@@ -6,7 +6,6 @@
 use std::io::{BufRead, Write};
 
 use landfall_core::{Error, Result};
-use memchr::memmem;
 use quick_xml::{
     Reader, Writer,
     events::{BytesStart, BytesText, Event},
@@ -65,11 +64,19 @@ pub(super) fn unmarked(text: &str) -> Option<&str> {
 
 /// Whether a stretch of a sheet of xlsx has such a number as a value.
 pub(super) fn is_in(xml: &[u8]) -> bool {
-    memmem::find_iter(xml, b"v>").any(|at| {
-        let rest = &xml[at + "v>".len()..];
-        let length = rest.iter().take(WRITTEN_BYTES_MAX).position(|byte| *byte == b'<').unwrap_or(0);
-        length >= DIGITS_MIN && str::from_utf8(&rest[..length]).is_ok_and(|value| beyond_double(value).is_some())
-    })
+    // Such a number fills at least one of these chunks, and nearly all others are dismissed at a glance.
+    let chunks = xml.as_chunks::<{ DIGITS_MIN / 2 }>().0.iter().enumerate();
+    let numeric = chunks.filter(|(_, chunk)| chunk.iter().all(|byte| matches!(byte, b'.'..=b'9')));
+    numeric
+        .filter_map(|(index, chunk)| value_around(xml, index * chunk.len()))
+        .any(|text| beyond_double(text).is_some())
+}
+
+/// The text of the `<v>` that the position `at` is in, if that is short.
+fn value_around(xml: &[u8], at: usize) -> Option<&str> {
+    let start = at - xml[..at].iter().rev().take(WRITTEN_BYTES_MAX).position(|byte| *byte == b'>')?;
+    let end = at + xml[at..].iter().take(WRITTEN_BYTES_MAX).position(|byte| *byte == b'<')?;
+    if xml[..start].ends_with(b"v>") { str::from_utf8(&xml[start..end]).ok() } else { None }
 }
 
 /// Copies a sheet of xlsx with each such number marked.
@@ -110,4 +117,18 @@ fn without(tag: &BytesStart<'_>, attribute: &str) -> BytesStart<'static> {
     let mut attributes = tag.attributes();
     let others = attributes.with_checks(false).flatten().filter(|other| other.key.0 != attribute);
     BytesStart::new(tag.name().0.to_owned()).with_attributes(others)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_in;
+
+    #[test]
+    fn long_number_is_found_wherever_it_stands() {
+        for padding in 0..16 {
+            let is_found = |element| is_in(format!("{:padding$}<c>{element}</c>", "").as_bytes());
+            assert!(is_found("<v>9007199254740993</v>") && is_found("<x:v>99999999999999.99</x:v>"));
+            assert!(!is_found("<v>9007199254740992</v>") && !is_found("<t>9007199254740993</t>"));
+        }
+    }
 }
