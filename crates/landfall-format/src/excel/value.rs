@@ -35,7 +35,7 @@ pub(super) enum Content {
 pub(super) enum Value<'a> {
     /// As calamine gives it. Only a formula's can be `Empty`.
     Parsed(&'a DataRef<'a>),
-    /// As [`write`] would spell it.
+    /// As `write` would spell it.
     Written(Content, &'a str),
 }
 

@@ -229,6 +229,8 @@ fn page_that_a_server_sent_in_place_of_the_file_fails() {
         "<html><form><table><tr><td>User<td><input name=u><tr><td>Password<td><input type=PASSWORD></table>",
         "<html><form><table><tr><td>Name<td>:<td><input name=u><tr><td>Code<td>:<td><input name=c></table>",
         &format!("<!DOCTYPE html><title>Detailed Error - 404.0 - Not Found</title>{details}"),
+        "<html><table><tr><td>Acme<td>Portal<td>Help<tr><td>Menu<td>Your session has expired<td>2026 Acme Ltd</table>",
+        "<html><table><tr><td>Acme<td>Portal<tr><td>Menu<td><h2>Sorry</h2>Back soon<tr><td>2026 Acme Ltd<td>Terms</table>",
         &format!("<html><title>Sign in</title>{STOCK}"),
         &format!("<html><h1>Your session has expired</h1>{STOCK}"),
         &format!("{OFFICE}<frameset><frame src=sheet001.htm></frameset>"),
@@ -245,7 +247,15 @@ fn exports_about_errors_and_exports_of_nothing_are_read() {
     let errors = "<h1>Login error report</h1><table><tr><th>user<th>result<tr><td>ann<td>Access denied</table>";
     assert_eq!(records(&xls(errors).read()), ["2: user=ann result=Access denied"]);
     assert_eq!(xls("<h1>Stock</h1><table><tr><th>item<th>count</table>").read().names, ["item", "count"]);
+    assert_eq!(records(&xls("<title>Ids</title><table><tr><th>id<tr><td>1</table>").read()), ["2: id=1"]);
     assert_eq!(xls("<div><table></table></div>").read().rows.len(), 0);
+}
+
+#[test]
+fn doubtful_page_is_read_only_if_the_type_is_set() {
+    let page = "<table><tr><td>name<td>town<td>page<tr><td>Ann<td>Ely<td><a href=ann>Hers</a></table>";
+    assert!(xls(page).failure().contains("an HTML page with a table; set format.type = \"excel\""));
+    assert_eq!(records(&xls(page).with(json!({"type": "excel"})).read()), ["2: name=Ann town=Ely page=Hers"]);
 }
 
 #[test]

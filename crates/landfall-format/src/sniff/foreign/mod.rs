@@ -14,8 +14,10 @@ pub(crate) use self::mail::is_web_archive;
 use super::looks_like;
 use crate::{input::Head, text::lines};
 
-/// Each names the format that a text is in, if that is one of its own.
-const RECOGNISERS: &[fn(&Sample<'_>) -> Option<&'static str>] = &[
+/// It names the format that a text is in, if that is one of its own.
+type Recogniser = fn(&Sample<'_>) -> Option<&'static str>;
+
+const RECOGNISERS: &[Recogniser] = &[
     bank::ofx,
     bank::swift,
     bank::nacha,

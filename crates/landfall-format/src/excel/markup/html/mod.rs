@@ -118,7 +118,10 @@ impl Parser<'_> {
                 table.begin_cell(tag, styles, is_1904)?;
             }
             b"br" => self.flow().break_line(),
-            b"a" => self.within.link = attribute(tag, "href").is_some(),
+            b"a" => {
+                self.within.link = attribute(tag, "href").is_some();
+                self.page.has_links |= self.within.link;
+            }
             b"option" => self.within.unseen = attribute(tag, "selected").is_none(),
             b"input" => match attribute(tag, "type").unwrap_or_default().to_ascii_lowercase().as_str() {
                 "password" => self.page.asks_for_password = true,

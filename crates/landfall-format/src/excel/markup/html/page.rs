@@ -21,6 +21,7 @@ pub(in crate::excel::markup) struct Page {
     pub(super) is_for_excel: bool,
     pub(super) has_frames: bool,
     pub(super) has_controls: bool,
+    pub(super) has_links: bool,
     pub(super) asks_for_password: bool,
     pub(super) ending: Ending,
 }

@@ -166,7 +166,7 @@ impl OpenTable {
             rows.checked_add(1).filter(|rows| *rows < u32::MAX).ok_or_else(|| Error::file("a table is too long"))?;
         let values = &cells.list[row.first..];
         let texts = || values.iter().map(|cell| cells.text_of(cell));
-        let has_number = texts().any(|text| text.trim_start_matches(['-', '$', '(']).starts_with(char::is_numeric));
+        let has_number = texts().any(is_number);
         if shape.width < 2 && values.len() > shape.width {
             shape.header = (!row.has_data).then(|| texts().collect::<Vec<_>>().join("\t"));
             shape.opens_with_number = has_number;
@@ -194,6 +194,12 @@ impl OpenTable {
         }
         Ok(self.table)
     }
+}
+
+/// Whether a text is mostly digits, as an amount, a date or an id is, and `© 2026 Acme Ltd` is not.
+fn is_number(text: &str) -> bool {
+    let digits = text.bytes().filter(u8::is_ascii_digit).count();
+    digits > 0 && digits >= text.chars().filter(|letter| letter.is_alphabetic()).count()
 }
 
 /// Browsers read the digits with which the attribute begins.

@@ -51,10 +51,12 @@ enum Evidence {
     None,
     /// It has several values.
     Values,
-    /// It has two rows of two.
+    /// It has two rows of two, or a single column below a heading.
     Grid,
-    /// It has a header, marked or above numbers, or a third column.
-    Columns,
+    /// It has a third column.
+    Wide,
+    /// It has a header, which is marked as one or stands above numbers.
+    Headed,
     /// It has a marked header and a record, or is too large for a box.
     Records,
     Long,
@@ -62,17 +64,22 @@ enum Evidence {
 
 impl Evidence {
     fn of(Table { shape, cells, .. }: &Table) -> Self {
-        let is_headed = shape.header.is_some() && (shape.width >= 2 || cells.list.len() >= 2);
-        let has_typed_column = shape.has_number_below && !shape.opens_with_number;
+        let is_marked = shape.header.is_some();
+        let has_numbers = shape.has_number_below;
         if shape.rows_of_two >= LONG_ROWS {
             Self::Long
-        } else if (is_headed && shape.is_grid()) || shape.rows_of_three >= 3 || shape.rows_of_two >= LIST_ROWS {
+        } else if (is_marked && shape.is_grid())
+            || (has_numbers && shape.rows_of_three >= 3)
+            || shape.rows_of_two >= LIST_ROWS
+        {
             Self::Records
-        } else if (is_headed && shape.width >= 2) || (shape.is_grid() && (shape.width >= 3 || has_typed_column)) {
-            Self::Columns
-        } else if shape.header.is_some() && cells.list.len() >= LIST_ROWS {
-            Self::Columns
-        } else if shape.is_grid() {
+        } else if (is_marked && (shape.width >= 2 || cells.list.len() >= LIST_ROWS))
+            || (shape.is_grid() && has_numbers && !shape.opens_with_number)
+        {
+            Self::Headed
+        } else if shape.is_grid() && shape.width >= 3 {
+            Self::Wide
+        } else if shape.is_grid() || is_marked {
             Self::Grid
         } else if cells.list.len() >= 2 {
             Self::Values
@@ -120,9 +127,7 @@ impl Page {
         let is_only_alarm = |text: &str| ALARM.find(text).is_some_and(|word| word.len() == text.len());
         let in_heading = || {
             headings().find(|text| {
-                COMPLAINT.is_match(text)
-                    || is_only_alarm(text)
-                    || (evidence < Evidence::Columns && ALARM.is_match(text))
+                COMPLAINT.is_match(text) || is_only_alarm(text) || (evidence < Evidence::Headed && ALARM.is_match(text))
             })
         };
         let elsewhere = || {
@@ -143,14 +148,16 @@ impl Page {
     }
 
     fn is_export(&self, evidence: Evidence, trust: Trust) -> bool {
-        let is_bare = self.prose.is_empty() && !self.has_controls;
+        let is_alone = self.prose.is_empty() && !self.has_controls;
+        let is_bare = is_alone && !self.has_links;
         let texts = || self.tables.iter().flat_map(Table::texts);
         match (evidence, trust) {
-            (Evidence::Records | Evidence::Long | Evidence::Columns, Trust::Misnamed) => is_bare,
-            (Evidence::Records | Evidence::Long, _) => true,
-            (Evidence::Columns, _) => !self.has_controls,
+            (Evidence::Headed | Evidence::Records | Evidence::Long, Trust::Misnamed) => is_alone,
+            (Evidence::Wide, Trust::Misnamed) => is_bare,
             (_, Trust::Misnamed) => false,
-            (Evidence::Grid, Trust::Forced) => !self.has_controls,
+            (Evidence::Records | Evidence::Long, _) => true,
+            (Evidence::Headed, _) | (Evidence::Wide | Evidence::Grid, Trust::Forced) => !self.has_controls,
+            (Evidence::Wide, _) => !self.has_controls && !self.has_links,
             (Evidence::Grid, _) => is_bare,
             (Evidence::Values, _) => is_bare && self.headings.is_empty() && !texts().any(|text| ALARM.is_match(text)),
             // An export of no records can be an empty table.
