@@ -133,3 +133,28 @@ fn a_pass_ends_with_the_first_reason_for_each_cause_of_its_rejects() {
     assert!(!told.contains("line 5"), "{told}");
     assert!(!site.once().exits(0).stderr.contains("rejected:"));
 }
+
+#[test]
+fn init_declares_the_columns_of_amounts() {
+    let site = Site::sqlite();
+    site.write("in/1.csv", "id,amount\n1,\"$1,200.50\"\n2,($4.50)\n");
+    let config = site.run(&["init", "in"]).exits(0).stdout;
+    assert_contains(&config, "\ncolumns.amount = { type = \"decimal(");
+    assert!(!config.contains("Notice"), "{config}");
+    site.write("landfall.toml", config);
+    let rows = &site.run(&["preview", "--source", "in", "--json"]).exits(0).json()["parts"][0]["rows"];
+    assert_eq!([rows[0]["amount"].as_f64(), rows[1]["amount"].as_f64()], [Some(1200.5), Some(-4.5)]);
+}
+
+#[test]
+fn an_envelope_that_comes_again_with_more_records_and_another_count_doubles_none() {
+    let site = Site::sqlite();
+    site.configure("");
+    site.write("in/a.json", r#"{"count":2,"data":[{"id":1},{"id":2}]}"#);
+    site.once().exits(0);
+    site.write("in/a.json", r#"{"count":3,"data":[{"id":1},{"id":2},{"id":3}]}"#);
+    assert_contains(site.once().exits(1).stderr, "reprocess");
+    site.assert_ids([1, 2]);
+    site.run(&["reprocess", "t", "a.json"]).exits(0);
+    site.assert_ids([1, 2, 3]);
+}

@@ -55,7 +55,7 @@ impl FileLayout {
 
 /// A layout, with the tables that files of its kind have landed in.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TableLayout {
+pub struct StoredLayout {
     pub tables: BTreeSet<String>,
     #[serde(flatten)]
     pub layout: FileLayout,

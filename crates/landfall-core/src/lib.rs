@@ -19,7 +19,7 @@ mod words;
 
 pub use error::{Error, ErrorClass, Result};
 pub use file::{Counts, FileId, FileVersion};
-pub use layout::{FileLayout, LeftOut, LeftOutAs, LeftOutLine, TableLayout};
+pub use layout::{FileLayout, LeftOut, LeftOutAs, LeftOutLine, StoredLayout};
 pub use limits::Limits;
 pub use patterns::Patterns;
 pub use raw::{Cell, CellKind, RawBatch, RawRow};

@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Counts, Error, FileId, FileVersion, LeftOut, Result, TableLayout, TableSchema};
+use crate::{Counts, Error, FileId, FileVersion, LeftOut, Result, StoredLayout, TableSchema};
 
 /// The version of the stored form of receipts.
 pub const RECEIPT_FORMAT: u32 = 2;
@@ -143,7 +143,7 @@ pub struct LandedFile {
     pub left_out: LeftOut,
     /// How it was read, where no earlier receipt has that already.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub layouts: Vec<TableLayout>,
+    pub layouts: Vec<StoredLayout>,
 }
 
 impl LandedFile {

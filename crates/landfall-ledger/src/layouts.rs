@@ -1,6 +1,6 @@
 //! What receipts have said of how files were read: their layouts, and the lines that were left out.
 
-use landfall_core::{LeftOut, Receipt, Result, TableLayout, TableSchema};
+use landfall_core::{LeftOut, Receipt, Result, StoredLayout, TableSchema};
 
 use crate::{
     FileRecord, Lane, Ledger,
@@ -14,7 +14,7 @@ const LAYOUTS_MAX: u64 = 200;
 #[derive(Clone, Debug, Default)]
 pub struct Layouts {
     /// The latest is last.
-    pub known: Vec<TableLayout>,
+    pub known: Vec<StoredLayout>,
     /// The tables that were first filled under receipts of format 1, which kept no layouts.
     pub tables_without: Vec<(String, TableSchema)>,
 }
@@ -73,7 +73,7 @@ impl Ledger {
     }
 
     /// For a report, which may be looking at a state that no daemon has migrated yet.
-    pub async fn layouts_of_table(&self, lane: &Lane, table: &str) -> Result<Vec<TableLayout>> {
+    pub async fn layouts_of_table(&self, lane: &Lane, table: &str) -> Result<Vec<StoredLayout>> {
         if !self.has_table("_landfall_layouts").await? {
             return Ok(Vec::new());
         }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use futures::TryStreamExt;
 use indexmap::{IndexMap, IndexSet};
-use landfall_core::{Error, FileLayout, FileVersion, Result};
+use landfall_core::{ColumnType, Error, FileLayout, FileVersion, Result};
 use landfall_shape::Coverage;
 use landfall_store::{Horizon, PathPatterns};
 use serde_json::Value;
@@ -63,6 +63,8 @@ pub struct SurveyedTable {
     /// The values of `format.type` that read its files.
     pub formats: IndexSet<String>,
     pub columns: Vec<PartColumn>,
+    /// The columns that stay text unless they are declared with these types.
+    pub amounts: Vec<(String, ColumnType)>,
     pub notices: IndexSet<String>,
 }
 
@@ -128,7 +130,8 @@ pub async fn survey(source: Arc<Source>) -> Result<Survey> {
     for (name, parts) in sort(&mut Router::new(&source, Catalog::default()), &files).await? {
         let (first_path, first) = parts[0];
         let recipe = &source.treatments.for_part(&first.part).recipe;
-        let planned = recipe.plan(None, &parts.iter().map(|(_, glanced)| &glanced.profile).collect::<Vec<_>>())?;
+        let profiles: Vec<_> = parts.iter().map(|(_, glanced)| &glanced.profile).collect();
+        let planned = recipe.plan(None, &profiles)?;
         let mut notices = IndexSet::new();
         for (path, Glanced { profile, first_reject, .. }) in &parts {
             let conversion = recipe.bind(None, &planned, profile, Coverage::Whole);
@@ -147,6 +150,7 @@ pub async fn survey(source: Arc<Source>) -> Result<Survey> {
                 .filter_map(|(_, it)| Some(it.part.options.get("type")?.as_str()?.to_owned()))
                 .collect(),
             columns: PartColumn::all(&planned),
+            amounts: recipe.amount_columns(&planned, &profiles),
             notices,
         });
     }

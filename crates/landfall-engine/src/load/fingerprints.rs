@@ -13,6 +13,7 @@ use base64::{Engine as _, prelude::BASE64_STANDARD_NO_PAD};
 use landfall_core::{FileId, RawBatch};
 use landfall_format::Part;
 use landfall_ledger::LandedVersion;
+use serde_json::Value;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
 
 /// A version that repeats 1% of the rows of a larger file is missed once in 30,000 times.
@@ -23,8 +24,9 @@ pub(super) const SAMPLE_ROWS_MAX: usize = 1024;
 pub(super) struct Fingerprint {
     /// It stays the same if the columns are put in another order.
     pub by_name: u64,
-    /// It stays the same if a heading is changed. Records that name their own values have none.
-    pub by_position: Option<u64>,
+    /// It stays the same if a heading is changed or, in a document, a value around the records such as their count.
+    /// Other records that name their own values have none.
+    pub without_names: Option<u64>,
     /// What `by_name` would be without the columns that its table lacks so far.
     in_table: u64,
 }
@@ -39,7 +41,7 @@ pub(super) fn name_hash(name: &str) -> u64 {
 
 impl Fingerprint {
     pub fn both(self) -> impl Iterator<Item = u64> {
-        [self.by_name].into_iter().chain(self.by_position)
+        [self.by_name].into_iter().chain(self.without_names)
     }
 }
 
@@ -49,6 +51,8 @@ pub(super) struct Fingerprinter<'a> {
     /// The index and the hash of the name of each column that comes from the record, and whether its table has it.
     columns: Vec<(usize, u64, bool)>,
     has_header: bool,
+    /// Its rows have all the values around their records, and not only those that a user has chosen.
+    has_values_around: bool,
     spelling: Vec<u8>,
 }
 
@@ -58,7 +62,13 @@ impl<'a> Fingerprinter<'a> {
         let from_path = &part.path_names;
         let own = batch.names.iter().enumerate().filter(|(_, name)| !from_path.contains(name));
         let columns = own.map(|(index, name)| (index, name_hash(name), false)).collect();
-        Self { batch, columns, has_header: part.names.len() > from_path.len(), spelling: Vec::new() }
+        let is_all = |path: &Value| path == "*";
+        let has_values_around = part.options.get("common_paths").is_some_and(|paths| match paths {
+            Value::Array(paths) => paths.iter().any(is_all),
+            Value::Object(paths) => paths.values().any(is_all),
+            path => is_all(path),
+        });
+        Self { batch, columns, has_header: part.names.len() > from_path.len(), has_values_around, spelling: Vec::new() }
     }
 
     /// Lets a row be found that has only gained columns. `table` has the hashes of the names of those that it had.
@@ -86,7 +96,11 @@ impl<'a> Fingerprinter<'a> {
             in_table = in_table.wrapping_add(if is_in_table { named } else { 0 });
             by_position = by_position.wrapping_add(xxh3_64_with_seed(&value, index as u64));
         }
-        (by_name != 0).then_some(Fingerprint { by_name, by_position: self.has_header.then_some(by_position), in_table })
+        let without_names = match self.has_values_around {
+            true => Some(xxh3_64(self.batch.bytes(self.batch.rows[row].record))),
+            false => self.has_header.then_some(by_position),
+        };
+        (by_name != 0).then_some(Fingerprint { by_name, without_names, in_table })
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use landfall_core::{FileLayout, Result, TableLayout};
+use landfall_core::{FileLayout, Result, StoredLayout};
 use landfall_format::{Memory, Part};
 
 use super::{Load, Purpose};
@@ -15,7 +15,7 @@ const NEW_KIND: &str = "It is laid out like no earlier file of its source, so ho
 /// The layouts that a lane's receipts have.
 #[derive(Clone, Default)]
 pub(super) struct Recorded {
-    layouts: Vec<TableLayout>,
+    layouts: Vec<StoredLayout>,
     pub memory: Arc<Memory>,
 }
 
@@ -38,7 +38,7 @@ impl Recorded {
     /// Takes in the layouts of a file whose `parts` land in the tables beside them, and returns those that are news.
     ///
     /// A file is often reprocessed with keys that are meant for it alone, so that changes no layout which is known.
-    pub fn learn(&mut self, layouts: &[FileLayout], parts: &[(&Part, &str)], purpose: Purpose) -> Vec<TableLayout> {
+    pub fn learn(&mut self, layouts: &[FileLayout], parts: &[(&Part, &str)], purpose: Purpose) -> Vec<StoredLayout> {
         let mut news = Vec::new();
         for layout in layouts {
             let is_own = |part: &Part| part.names.strip_suffix(&part.path_names[..]) == Some(&layout.signature[..]);
@@ -48,8 +48,8 @@ impl Recorded {
             let known = known.map(|index| self.layouts.swap_remove(index));
             let mut learnt = match &known {
                 Some(known) if purpose == Purpose::Reprocess => known.clone(),
-                Some(known) => TableLayout { layout: layout.clone(), tables: known.tables.clone() },
-                None => TableLayout { layout: layout.clone(), tables: BTreeSet::new() },
+                Some(known) => StoredLayout { layout: layout.clone(), tables: known.tables.clone() },
+                None => StoredLayout { layout: layout.clone(), tables: BTreeSet::new() },
             };
             learnt.tables.extend(tables.map(String::from));
             if known.as_ref() != Some(&learnt) {

@@ -3,8 +3,8 @@
 
 use std::collections::HashSet;
 
-use landfall_core::{Error, Result, count, toml};
-use landfall_engine::{Survey, SurveyedTable, survey};
+use landfall_core::{ColumnType, Error, Result, count, toml};
+use landfall_engine::{PartColumn, Survey, SurveyedTable, survey};
 use serde_json::{Value, json};
 
 use super::{AD_HOC_SOURCE, run::sink_type_of};
@@ -133,14 +133,25 @@ impl Text {
         let more = if table.paths.len() > PATHS_SHOWN { " and others" } else { "" };
         self.lines.push(String::new());
         self.comment(format_args!("Found in {}{more}.", paths.join(", ")));
-        table.notices.iter().for_each(|notice| self.comment(format_args!("Notice: {notice}")));
+        // A declared column would be in every table of the source.
+        let amounts = if is_alone { &table.amounts[..] } else { &[] };
+        let is_answered = |notice: &str| {
+            amounts.iter().any(|(name, _)| notice.contains(&format!("columns.{}.type", toml::key(name))))
+        };
+        for notice in table.notices.iter().filter(|notice| !is_answered(notice)) {
+            self.comment(format_args!("Notice: {notice}"));
+        }
         if !is_alone {
             let columns: Vec<_> = table.columns.iter().map(|it| format!("{} {}", it.name, it.column_type)).collect();
             return self.comment(format_args!("They go to the table {}: {}.", table.name, columns.join(", ")));
         }
         self.comment("Types are inferred, and widen when they must. To fix one, take the # off its line.");
-        for column in &table.columns {
-            self.comment(format_args!("columns.{} = {{ type = \"{}\" }}", toml::key(&column.name), column.column_type));
+        for PartColumn { name, column_type } in &table.columns {
+            let declaration = |kind: &ColumnType| format!("columns.{} = {{ type = \"{kind}\" }}", toml::key(name));
+            match amounts.iter().find(|(amount, _)| amount == name) {
+                Some((_, decimal)) => self.lines.push(declaration(decimal)),
+                None => self.comment(declaration(column_type)),
+            }
         }
     }
 }
