@@ -16,6 +16,7 @@ use crate::spool::Spool;
 
 /// What repeating the values in each row may add to a file of any size.
 const REPEATED_FREE_BYTES: u64 = 64 << 20;
+const NAMES_MAX: usize = 128;
 const ADVICE: &str = "set format.record_path, with format.common_paths for the values to keep";
 
 /// The column of the value `name`, which stands in the last of `owners` or in a `heading` there.
@@ -74,11 +75,12 @@ pub(crate) struct AroundWriter {
     folder: PathBuf,
     /// One for each depth.
     spools: Vec<BufWriter<Spool>>,
+    names: Vec<String>,
 }
 
 impl AroundWriter {
     pub(crate) fn new(spool_dir: &Path) -> Self {
-        Self { folder: spool_dir.to_owned(), spools: Vec::new() }
+        Self { folder: spool_dir.to_owned(), spools: Vec::new(), names: Vec::new() }
     }
 
     /// `scope` is the offset of what the value stands in, and `depth` is that one's, from 0 for the root. Values of
@@ -95,6 +97,9 @@ impl AroundWriter {
             self.spools.push(BufWriter::new(Spool::new(&self.folder)));
         }
         let AroundValue { name, text, is_json } = value;
+        if self.names.len() < NAMES_MAX && !self.names.contains(name) {
+            self.names.push(name.clone());
+        }
         let numbers = [scope, line, name.len() as u64, text.len() as u64, (*is_json).into(), is_list.into()];
         let numbers = numbers.map(u64::to_le_bytes);
         let mut parts = [numbers.as_flattened(), name.as_bytes(), text].into_iter();
@@ -106,6 +111,7 @@ impl AroundWriter {
         let level = |spool| Ok(Level { spool: Spool::reread(spool)?, next: None, scope: None, values: Vec::new() });
         Ok(Around {
             levels: self.spools.into_iter().map(level).collect::<Result<_>>()?,
+            names: self.names,
             bytes: 0,
             repeated_bytes_left: text_bytes.saturating_mul(limits.expansion).max(REPEATED_FREE_BYTES),
             limits: *limits,
@@ -117,6 +123,8 @@ impl AroundWriter {
 /// The second pass.
 pub(crate) struct Around {
     levels: Vec<Level>,
+    /// Those of the first values in the document.
+    pub(crate) names: Vec<String>,
     /// What the values of the latest record come to.
     bytes: usize,
     repeated_bytes_left: u64,

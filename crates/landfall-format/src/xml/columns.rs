@@ -10,22 +10,26 @@ use std::{
 };
 
 use landfall_core::FileLayout;
-use memchr::memmem;
+use memchr::{memchr_iter, memmem};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
     markup::{self, Token, is_name, local, prefix},
     tree,
 };
-use crate::Memory;
+use crate::{Memory, envelope::OWN_PREFIX};
 
 /// The fact that gives each field's column, and the one that gives the namespace of each prefix in those fields.
 const FIELDS: &str = "fields";
 const NAMESPACES: &str = "namespaces";
+/// The fact that lists the columns of the values around the records.
+const RESERVED: &str = "around_columns";
 /// These bound what a document whose names are data can make of a layout.
 const FIELDS_MAX: usize = 4096;
 const FIELD_BYTES_MAX: usize = 256;
 const NAMESPACES_MAX: usize = 64;
+const RESERVED_MAX: usize = 128;
 const NOTICES_MAX: usize = 8;
 /// How much is kept of the lists of fields that records have had.
 const SHAPES_BYTES_MAX: usize = 1 << 20;
@@ -65,6 +69,8 @@ pub(super) struct Columns {
     /// The column of each field.
     fields: Map<String, Value>,
     taken: HashSet<String>,
+    /// The columns of the values around the records.
+    reserved: Vec<String>,
     pub(super) renames: Arc<Renames>,
     /// The namespace of each prefix that the feed has.
     namespaces: Map<String, Value>,
@@ -82,6 +88,7 @@ impl Columns {
         let fact = |name| layout.and_then(|layout| layout.facts.get(name)?.as_object().cloned()).unwrap_or_default();
         let fields = fact(FIELDS);
         let mut namespaces = fact(NAMESPACES);
+        let reserved = layout.and_then(|layout| layout.facts.get(RESERVED));
         let mut renames = Renames::default();
         for (own, namespace) in declared {
             match namespaces.iter().find(|(_, known)| *known == namespace) {
@@ -95,6 +102,7 @@ impl Columns {
         Self {
             fields,
             taken,
+            reserved: reserved.and_then(|names| Vec::deserialize(names).ok()).unwrap_or_default(),
             renames: Arc::new(renames),
             namespaces,
             memory,
@@ -102,6 +110,14 @@ impl Columns {
             shape: Vec::new(),
             shapes: HashSet::new(),
             shapes_bytes: 0,
+        }
+    }
+
+    pub(super) fn reserve<'a>(&mut self, around: impl Iterator<Item = &'a String>) {
+        for name in around {
+            if self.reserved.len() < RESERVED_MAX && !self.reserved.contains(name) {
+                self.reserved.push(name.clone());
+            }
         }
     }
 
@@ -145,14 +161,17 @@ impl Columns {
         let old = [(name != plain).then_some(name), Some(&with_kind)].into_iter().flatten().filter(is_in_old_table);
         let mut choices = old.chain(may_be_plain.then_some(plain)).chain([name]);
         let free = choices.find(|column| !self.taken.contains(*column));
-        let column = free.map_or_else(|| format!("{name} {kind}"), String::from);
+        let mut column = free.map_or_else(|| format!("{name} {kind}"), String::from);
+        let mut rival = format!("another attribute or child called {plain}");
+        if let Some(around) = self.reserved.iter().find(|around| letters(around).eq(letters(&column))) {
+            rival = format!("the value {around} around them");
+            column.insert_str(0, OWN_PREFIX);
+        }
         if column != plain {
             Arc::make_mut(&mut self.renames).columns.insert(field.to_owned(), column.clone());
             if self.notices.len() < NOTICES_MAX {
-                self.notices.push(format!(
-                    "The records have more than one attribute or child called {plain}. The {kind} {name} has the \
-                     column {column:?}."
-                ));
+                self.notices
+                    .push(format!("The {kind} {name} has the column {column:?}, since the records have {rival}."));
             }
         }
         self.fields.insert(field.to_owned(), column.as_str().into());
@@ -169,7 +188,15 @@ impl Columns {
                 layout.facts.insert(name.to_owned(), fact.into());
             }
         }
+        if !self.reserved.is_empty() {
+            layout.facts.insert(RESERVED.to_owned(), self.reserved.clone().into());
+        }
     }
+}
+
+/// What is left of a name once case and punctuation are set aside, as they are when it is matched to a column.
+fn letters(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase)
 }
 
 fn local_name(field: &str) -> &str {
@@ -180,9 +207,25 @@ fn local_name(field: &str) -> &str {
 fn write_shape(record: &[u8], out: &mut Vec<u8>) {
     let mut depth = 0_usize;
     let mut latest: &[u8] = b"";
-    for (token, _, written) in markup::tokens(record) {
+    let mut resume = 0;
+    for at in memchr_iter(b'<', record) {
+        let rest = &record[at..];
+        if at < resume {
+            continue;
+        } else if rest.starts_with(b"</") {
+            depth = depth.saturating_sub(1);
+            continue;
+        } else if depth == 0 && resume > 0 {
+            break;
+        }
+        let name = markup::tag_name(rest);
+        // Every record comes this way on one thread, and most tags are only a name.
+        let is_bare = rest.get(1 + name.len()) == Some(&b'>') && name.first().is_some_and(u8::is_ascii_alphabetic);
+        let found = if is_bare { Some((Token::Start, name.len() + 2)) } else { markup::token(rest, true) };
+        let Some((token, length)) = found else { break };
+        let written = &rest[..length];
+        resume = at + length;
         if matches!(token, Token::Start | Token::Empty) && depth <= 1 {
-            let name = markup::tag_name(written);
             // A child that repeats is written once, so that lists of all lengths give one shape.
             if depth == 0 || std::mem::replace(&mut latest, name) != name {
                 out.extend_from_slice(name);
@@ -196,10 +239,7 @@ fn write_shape(record: &[u8], out: &mut Vec<u8>) {
                 }
             }
         }
-        depth = (depth + usize::from(token == Token::Start)).saturating_sub(usize::from(token == Token::End));
-        if depth == 0 {
-            break;
-        }
+        depth += usize::from(token == Token::Start);
     }
 }
 

@@ -105,6 +105,7 @@ pub(super) fn read(
         true => Common::gather(Walker::new(replay.early_pass()?, size, path, limits), &reading)?,
         false => Common::none(&reading)?,
     };
+    reading.reserve(&common.around.names);
     let keys = options.text.in_effect(reading.in_effect("document"), encoding);
     let part = Arc::new(Part { options: keys, ..Part::default() });
     let new_block = || RecordBlock { reading: Arc::clone(&reading), text: Vec::new(), records: Vec::new(), bytes: 0 };
@@ -142,8 +143,9 @@ pub(super) fn read(
             let absence = walker.absence().map_err(|error| error.context("format.record_path"))?;
             absence.into_iter().for_each(|absence| output.notice(absence_notice(&absence)));
         }
-        Some(_) if latest.is_none() => output.notice("The document has no records."),
-        Some(plan) if !common.around.is_empty() => plan.notice(path).into_iter().for_each(|it| output.notice(it)),
+        Some(plan) if latest.is_some() && !common.around.is_empty() => {
+            plan.notice(path).into_iter().for_each(|it| output.notice(it))
+        }
         Some(_) => {}
     }
     if let Some(line) = walker.stray_line {

@@ -75,6 +75,11 @@ impl Reading {
         self.keeps_around || !self.options.common_paths.is_empty()
     }
 
+    /// Keeps the records' own fields out of the columns of these values around them.
+    pub(super) fn reserve(&self, around: &[String]) {
+        self.columns().reserve(around.iter().filter(|name| !self.common_names.covers(name)));
+    }
+
     /// Gives columns to the fields of a record. Records must come in order, and before they are decoded.
     pub(super) fn observe(&self, record: &[u8]) {
         self.columns().observe(record);

@@ -249,11 +249,14 @@ impl Exporter {
         let (indent, last_indent) = self.indents();
         let mut attributes = String::new();
         let mut children = String::new();
+        let is_list = |name| self.table.columns.iter().any(|it| it.name == name && it.kind == Kind::List);
         for (name, value) in self.fields(record) {
             match &value.meaning {
                 Meaning::List(items) => {
                     children.extend(items.iter().map(|item| format!("{indent}<{name}><ref>{item}</ref></{name}>")));
                 }
+                // An attribute of a list's name would be another field.
+                Meaning::Null if self.syntax == Syntax::XmlAttributes && is_list(name) => {}
                 _ if self.syntax == Syntax::XmlAttributes => {
                     let text = escaped(&value.text).replace('"', "&quot;").replace('\n', "&#10;").replace('\t', "&#9;");
                     attributes += &format!(" {name}=\"{text}\"");

@@ -322,5 +322,9 @@ impl<'a> Check<'a> {
 }
 
 fn column_of(row: &Row, heading: &str) -> Option<usize> {
-    row.layout.columns.iter().position(|column| column.name_in_file == heading || column.name == heading)
+    // A field gives way to a value around the records that has its name.
+    let find = |name: &str| row.layout.columns.iter().position(|it| it.name_in_file == name || it.name == name);
+    let is_around =
+        |column: usize| row.layout.columns[column].name_in_file == heading.replace('_', "/") && heading.contains('_');
+    find(&format!("record/{heading}")).or_else(|| find(heading).filter(|column| !is_around(*column)))
 }

@@ -73,6 +73,15 @@ fn a_key_cannot_pass_for_a_value_from_around_the_records() {
 }
 
 #[test]
+fn a_field_never_takes_the_column_of_a_value_around_it() {
+    let line = "<line><OrderID>2</OrderID></line>";
+    let days = feed_rows(&[&format!("<order>{line}<id>1</id></order>"), &format!("<order>{line}</order>")]);
+    assert_eq!(days.concat(), ["order/id=1 record/OrderID=2", "record/OrderID=2"]);
+    let days = feed_rows(&["<order><id>1</id><line n='1'/></order>", &format!("<order>{line}</order>")]);
+    assert_eq!(days[1], ["record/OrderID=2"]);
+}
+
+#[test]
 fn an_attribute_and_a_child_keep_their_columns_where_they_stand_alone() {
     let records = ["<r id='1'><id>2</id></r>", "<r><id>3</id></r>", "<r id='4'/>"];
     let expected = ["id element=2 id=1", "id element=3", "id=4"];
