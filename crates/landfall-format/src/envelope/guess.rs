@@ -104,7 +104,8 @@ impl Outline {
             return self.without_list(root);
         }
         let rival = candidates.iter().find(|(other_rank, other)| {
-            let (ours, theirs) = (&self.nodes[best], &self.nodes[*other]);
+            let ours = &self.nodes[best];
+            let theirs = &self.nodes[*other];
             let stands_out = theirs.is_list && (theirs.depth < ours.depth || !ours.is_list && theirs.count > FEW);
             *other != best && *other_rank >= Rank::List && (*other_rank == rank || stands_out)
         });

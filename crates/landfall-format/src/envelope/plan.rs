@@ -99,7 +99,8 @@ struct Planner<'a> {
 impl<'a> Planner<'a> {
     /// `parts` is given unless the steps are known to lead to a list.
     fn plan(&self, steps: Vec<String>, parts: Option<Vec<String>>) -> Plan {
-        let (outline, notation) = (self.outline, self.outline.notation);
+        let outline = self.outline;
+        let notation = outline.notation;
         let node = self.records_at(&steps);
         let known = known_layout(notation, &steps, self.memory);
         let is_records_only = match (known, node) {
@@ -236,7 +237,8 @@ impl<'a> Planner<'a> {
 
     /// The paths of what could be taken for records within the one that the steps lead to, if that is an object.
     fn parts(&self, steps: &[String]) -> Vec<String> {
-        let (outline, record) = (self.outline, self.records_at(steps));
+        let outline = self.outline;
+        let record = self.records_at(steps);
         if matches!(self.guess, Guess::Unsure(node) if Some(node) == record) {
             return Vec::new();
         }
@@ -273,7 +275,8 @@ impl<'a> Planner<'a> {
 
     /// How many of the node's members such a table has as columns, if that is most of them.
     fn shared_with_old_table(&self, index: usize) -> usize {
-        let (outline, node) = (self.outline, &self.outline.nodes[index]);
+        let outline = self.outline;
+        let node = &outline.nodes[index];
         let members = outline.children(index).map(|(_, it)| &it.name[usize::from(outline.is_attribute(it))..]);
         let names: Vec<&str> = members.chain((node.has_text && node.is_list).then_some("#text")).collect();
         let shared = |table: &Vec<String>| names.iter().filter(|name| table.iter().any(|it| it == *name)).count();
@@ -287,7 +290,8 @@ impl<'a> Planner<'a> {
             let count = self.outline.nodes[node].count;
             (format!("{count} record{} at {path}", if count == 1 { "" } else { "s" }), path)
         };
-        let ((first, _), (second, path)) = (reading(first), reading(second));
+        let (first, _) = reading(first);
+        let (second, path) = reading(second);
         Error::file(format!(
             "it can be read in two ways: as {first}, or as {second}; choose with format.record_path = {path:?} or the \
              other, and keep the values around the records with format.common_paths = {ALL:?}"

@@ -83,7 +83,8 @@ impl<'a> Common<'a> {
 
     /// Walks to the end.
     pub(super) fn gather(mut walker: Walker<'_, impl Read>, reading: &'a Reading) -> Result<Self> {
-        let (options, records) = (&*reading.options, &reading.path);
+        let options = &*reading.options;
+        let records = &reading.path;
         let start = |path| Gathered { path, spool: BufWriter::new(Spool::new(&options.spool_dir)), first_within: None };
         let mut all: Vec<_> = options.common_paths.iter().map(start).collect();
         let mut around = AroundWriter::new(&options.spool_dir);

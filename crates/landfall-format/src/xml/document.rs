@@ -92,7 +92,8 @@ pub(super) fn read(
     start: &Start,
     output: &mut Output,
 ) -> Result<()> {
-    let (options, encoding) = (&start.options, stream.encoding);
+    let options = &start.options;
+    let encoding = stream.encoding;
     let limits = &options.limits;
     let mut replay = Replay::new(stream, &options.spool_dir);
     let plan = match &options.record_path {
