@@ -13,8 +13,8 @@ use crate::{
     producer::{self, Output},
     sniff,
     split::{Splitting, split_at},
-    text::TextOptions,
-    wrapper::{Archives, Inside, Nest, UnwrappedDigest, Wrappers},
+    text::{LeftOutLines, TextOptions},
+    wrapper::{Again, Archives, Inside, Nest, UnwrappedDigest, Wrappers},
 };
 
 /// How much of a file its format is told from.
@@ -166,9 +166,15 @@ impl Format {
     ) -> Result<Box<dyn Decoder>> {
         let mut nest = Nest::new(&self.wrappers, &self.context, size, block_bytes);
         nest.digest.clone_from(&self.digest);
+        let again = self.reopen.clone().map(|Reopen(reopen)| {
+            let wrappers = Arc::clone(&self.wrappers);
+            let context = Arc::clone(&self.context);
+            let name = name.to_owned();
+            Again::new(move || Nest::new(&wrappers, &context, size, block_bytes).unwrap(&name, size, reopen()?))
+        });
         match nest.unwrap(name, size, input)? {
-            Inside::File(input) => self.decode(input),
-            Inside::Archive(feed) => Ok(Box::new(Archives::new(self.clone(), feed))),
+            Inside::File(input) => self.decode(Input { again, ..input }),
+            Inside::Archive(feed) => Ok(Box::new(Archives::new(self.clone(), feed, again))),
         }
     }
 
@@ -233,6 +239,8 @@ impl Format {
                 )
             }));
         }
+        // The parts of a file that is split repeat its title, which is thus not left out.
+        let left_out = if self.splitting.is_none() { input.content.left_out.clone() } else { LeftOutLines::default() };
         let decoder = match self.splitting.clone() {
             None => chosen.open(input)?,
             Some(splitting) => {
@@ -243,17 +251,18 @@ impl Format {
                 })?
             }
         };
-        Ok(if doubts.is_empty() { decoder } else { Box::new(Doubted { decoder, doubts }) })
+        Ok(Box::new(Annotated { decoder, doubts, left_out }))
     }
 }
 
-/// A file with notices that hold whatever its format is.
-struct Doubted {
+/// A file with the notices and the left-out lines that are found whatever its format is.
+struct Annotated {
     decoder: Box<dyn Decoder>,
     doubts: Vec<String>,
+    left_out: LeftOutLines,
 }
 
-impl Decoder for Doubted {
+impl Decoder for Annotated {
     fn next_piece(&mut self) -> Result<Option<Piece>> {
         self.decoder.next_piece()
     }
@@ -261,6 +270,7 @@ impl Decoder for Doubted {
     fn summary(&self) -> Summary {
         let mut summary = self.decoder.summary();
         summary.notices.splice(..0, self.doubts.iter().cloned());
+        summary.left_out.append(self.left_out.so_far(), None);
         summary
     }
 }

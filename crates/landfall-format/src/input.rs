@@ -8,7 +8,7 @@ use crate::{
     Memory, sniff,
     spool::Spool,
     text::{TextInput, TextOptions, TextStream},
-    wrapper::Content,
+    wrapper::{Again, Content},
 };
 
 /// What all the formats of a source have in common.
@@ -42,6 +42,8 @@ pub(crate) struct Input {
     pub(crate) block_bytes: usize,
     pub(crate) context: Arc<Context>,
     pub(crate) memory: Arc<Memory>,
+    /// Gives the same input once more, from its start.
+    pub(crate) again: Option<Again>,
 }
 
 impl Input {

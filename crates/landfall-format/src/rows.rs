@@ -17,6 +17,7 @@ pub(crate) struct Rows {
 #[derive(Default)]
 struct RowBlock {
     part: Arc<Part>,
+    names: Arc<[String]>,
     text: Vec<u8>,
     cells: Vec<Cell>,
     rows: Vec<RawRow>,
@@ -26,16 +27,17 @@ struct RowBlock {
 
 impl Rows {
     pub(crate) fn new(part: Part, block_bytes: usize, limits: Limits) -> Result<Self> {
-        if part.names.len() > limits.columns {
-            let problem = format!("there are {} columns; if that is intended, raise limits.columns", part.names.len());
+        Self::with_names(part.names.clone(), part, block_bytes, limits)
+    }
+
+    /// For a run of the part's rows that has columns of its own, as one below a second header does.
+    pub(crate) fn with_names(names: Vec<String>, part: Part, block_bytes: usize, limits: Limits) -> Result<Self> {
+        if names.len() > limits.columns {
+            let problem = format!("there are {} columns; if that is intended, raise limits.columns", names.len());
             return Err(Error::file(problem));
         }
-        Ok(Self {
-            block: RowBlock { part: Arc::new(part), ..RowBlock::default() },
-            block_bytes,
-            limits,
-            has_sent: false,
-        })
+        let block = RowBlock { part: Arc::new(part), names: names.into(), ..RowBlock::default() };
+        Ok(Self { block, block_bytes, limits, has_sent: false })
     }
 
     /// Adds a row with a cell for each name; any that `cells` lacks at the end are null. `record` is its text as read.
@@ -48,7 +50,7 @@ impl Rows {
         cells: impl IntoIterator<Item = (CellKind, &'a str)>,
     ) -> Result<()> {
         let (block, size_max) = (&mut self.block, self.limits.record_size);
-        let (start, width) = (block.text.len(), block.part.names.len());
+        let (start, width) = (block.text.len(), block.names.len());
         let too_long = || {
             Error::file(format!("record {number} is over {size_max}; if that is intended, raise limits.record_size"))
         };
@@ -82,13 +84,17 @@ impl Rows {
     }
 
     fn send_if_full(&mut self, output: &mut Output) -> Result<()> {
-        let is_full = self.block.bytes() >= self.block_bytes
-            || self.block.cells.len() + self.block.part.names.len() > BATCH_CELLS_MAX;
+        let is_full =
+            self.block.bytes() >= self.block_bytes || self.block.cells.len() + self.block.names.len() > BATCH_CELLS_MAX;
         if is_full { self.send(output) } else { Ok(()) }
     }
 
     fn send(&mut self, output: &mut Output) -> Result<()> {
-        let next = RowBlock { part: Arc::clone(&self.block.part), ..RowBlock::default() };
+        let next = RowBlock {
+            part: Arc::clone(&self.block.part),
+            names: Arc::clone(&self.block.names),
+            ..RowBlock::default()
+        };
         self.has_sent = true;
         let full = mem::replace(&mut self.block, next);
         output.send(&self.block.part, Arc::new(full))
@@ -105,17 +111,7 @@ impl Block for RowBlock {
     }
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
-        let Self { part, text, cells, rows, rejects, .. } = self;
-        emit(&RawBatch {
-            names: &part.names,
-            text,
-            unescaped: &[],
-            cells,
-            rows,
-            rejects,
-            skipped: 0,
-            left_out: &[],
-            notices: &[],
-        })
+        let Self { names, text, cells, rows, rejects, .. } = self;
+        emit(&RawBatch { names, text, unescaped: &[], cells, rows, rejects, skipped: 0, left_out: &[], notices: &[] })
     }
 }

@@ -1,7 +1,7 @@
 //! Turns a block into batches: regular rows through the scanner, and every other record through the scalar reader.
 
 use fearless_simd::Level;
-use landfall_core::{Cell, RawBatch, RawRow, Reject, Result};
+use landfall_core::{Cell, LeftOutAs, LeftOutLine, RawBatch, RawRow, Reject, Result};
 
 use super::{
     cells::{RegularRow, cell, span},
@@ -41,6 +41,7 @@ pub(super) struct BlockReader<'a> {
     rows: Vec<RawRow>,
     rejects: Vec<Reject>,
     skipped: u64,
+    left_out: Vec<LeftOutLine>,
     notices: Vec<String>,
 }
 
@@ -63,6 +64,7 @@ impl<'a> BlockReader<'a> {
             rows: Vec::with_capacity(rows_expected),
             rejects: Vec::new(),
             skipped: 0,
+            left_out: Vec::new(),
             notices: Vec::new(),
         }
     }
@@ -155,9 +157,10 @@ impl<'a> BlockReader<'a> {
         (self.at, self.line) = (record.span.next, number + record.lines);
         match record.content {
             Content::Blank => {}
-            Content::LeftOut | Content::Fields(Split { has_values: false, is_open: false, .. }) => self.skipped += 1,
+            Content::Fields(Split { has_values: false, is_open: false, .. }) => self.skipped += 1,
+            Content::LeftOut => self.leave_out(LeftOutLine::new(number, LeftOutAs::ByKey, written)),
             Content::Fields(_) if self.header.holds(written) => {
-                self.skipped += 1;
+                self.leave_out(LeftOutLine::new(number, LeftOutAs::Header, written));
                 if number > self.header.named_until {
                     self.notices.resize_with(1, || HeaderLines::NOTICE.to_owned());
                 }
@@ -179,6 +182,11 @@ impl<'a> BlockReader<'a> {
         Ok(())
     }
 
+    fn leave_out(&mut self, line: LeftOutLine) {
+        self.skipped += 1;
+        self.left_out.push(line);
+    }
+
     fn flush(&mut self, emit: &mut Emit<'_>) -> Result<()> {
         if self.rows.is_empty() && self.rejects.is_empty() && self.skipped == 0 {
             return Ok(());
@@ -191,13 +199,14 @@ impl<'a> BlockReader<'a> {
             rows: &self.rows,
             rejects: &self.rejects,
             skipped: std::mem::take(&mut self.skipped),
-            left_out: &[],
+            left_out: &self.left_out,
             notices: &self.notices,
         })?;
         self.cells.clear();
         self.unescaped.clear();
         self.rows.clear();
         self.rejects.clear();
+        self.left_out.clear();
         self.notices.clear();
         Ok(())
     }

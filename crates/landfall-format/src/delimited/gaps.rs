@@ -1,13 +1,14 @@
 //! Decides, at each blank line or row without values, whether the table ends there.
-//!
-//! A verdict rests on the table's first lines and on a fixed amount of text below the gap, so it does not depend on
-//! where blocks were cut.
 
-use super::{FileSyntax, rows::Rows};
+use super::{
+    FileSyntax,
+    rows::Rows,
+    scan::{Context, Stop},
+};
 use crate::{
     layout::{
-        Columns, Remark, Remarks, Row,
-        next::{self, Header, Next},
+        Columns, Headers, Remark, Row,
+        next::{self, Next},
     },
     text::{
         Cut, Window,
@@ -19,18 +20,12 @@ use crate::{
 pub(super) const OPENING_BYTES: usize = 16 << 10;
 pub(super) const AHEAD_BYTES: usize = 32 << 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stop {
-    /// No record of the table follows, or none for a long way.
-    End,
-    NeedsMoreText,
-}
-
 /// Watches the gaps in one run of a table's records.
 #[derive(Default)]
 pub(super) struct Gaps {
     opening: Vec<u8>,
-    /// How much of the opening is in `above`. It is read only as far as a gap calls for.
+    first_line: u64,
+    /// How much of the opening is in `above`. It is read only as far as some verdict calls for.
     read: Cut,
     above: Columns,
     /// The gaps above this line have been judged.
@@ -39,23 +34,19 @@ pub(super) struct Gaps {
 
 impl Gaps {
     /// `text` has the first records, and begins on the line `line`.
-    pub(super) fn new(syntax: &FileSyntax, text: &[u8], line: u64) -> Self {
+    pub(super) fn new(syntax: &FileSyntax, headers: &Headers, text: &[u8], line: u64) -> Self {
         Self {
-            opening: text[..lines::boundary_from(text, OPENING_BYTES)].to_vec(),
+            opening: text.to_vec(),
+            first_line: line,
             read: Cut { bytes: 0, lines: line },
-            above: Columns::new(syntax.names.len()),
+            above: Columns::new(syntax.names.len()).within(headers.sections.as_ref()),
             judged_until: 0,
         }
     }
 
     /// Looks at the bare line with which `rest` begins, whose number is `line`.
-    pub(super) fn meet(
-        &mut self,
-        syntax: &FileSyntax,
-        header: &Header,
-        (rest, line): (Window<'_>, u64),
-        remarks: &mut Remarks,
-    ) -> Option<Stop> {
+    pub(super) fn meet(&mut self, context: &mut Context<'_>, rest: Window<'_>, line: u64) -> Option<Stop> {
+        let Context { syntax, headers, remarks, .. } = context;
         let written = Line::at(rest.text, 0).of(rest.text);
         if !syntax.dialect.is_gap(written) || syntax.rules().leaves_out(written) {
             return None;
@@ -70,7 +61,7 @@ impl Gaps {
             self.judged_until = first.number;
             if next::is_possible(first) {
                 let rows: Vec<Row<'_>> = rows.take(next::ROWS_AHEAD).collect();
-                match self.judge(syntax, header, &rows) {
+                match self.judge(syntax, headers, &rows) {
                     Next::Table { .. } => return Some(Stop::End),
                     Next::Doubt(index) if !self.above.is_misfit(&rows[index]) => {
                         remarks.add(Remark::KeptHeader, &rows[index]);
@@ -86,9 +77,30 @@ impl Gaps {
     }
 
     /// What the rows below a gap are.
-    pub(super) fn judge(&self, syntax: &FileSyntax, header: &Header, rows: &[Row<'_>]) -> Next {
-        // A file that is said to have no header has no further ones.
-        if syntax.options.header.rows == Some(0) { Next::Records } else { next::judge(rows, header, &self.above) }
+    pub(super) fn judge(&self, syntax: &FileSyntax, headers: &Headers, rows: &[Row<'_>]) -> Next {
+        if syntax.may_have_headers() { next::judge(rows, headers, &self.above) } else { Next::Records }
+    }
+
+    /// Whether the row on `line` is the first below a gap that has been judged.
+    pub(super) fn has_judged(&self, line: u64) -> bool {
+        self.judged_until == line
+    }
+
+    /// What the table's first records hold. No line below `line` may have been asked about.
+    pub(super) fn above(&mut self, syntax: &FileSyntax, line: u64) -> &Columns {
+        self.read_until(syntax, line);
+        &self.above
+    }
+
+    /// The same for any line.
+    pub(super) fn columns_above(&mut self, syntax: &FileSyntax, line: u64) -> Columns {
+        if self.read.lines <= line {
+            return self.above(syntax, line).clone();
+        }
+        let read = Cut { bytes: 0, lines: self.first_line };
+        let mut afresh = Self { opening: self.opening.clone(), read, above: self.above.emptied(), ..Self::default() };
+        afresh.read_until(syntax, line);
+        afresh.above
     }
 
     fn read_until(&mut self, syntax: &FileSyntax, line: u64) {

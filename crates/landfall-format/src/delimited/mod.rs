@@ -2,8 +2,10 @@
 //!
 //! `dialect` and `record` define what a text means, a byte at a time. `scanner` is the vector shortcut for regular
 //! lines, which `cut` takes, and `decode` by way of `index`. `detect` works out whatever the options leave open.
-//! `tables` cuts a file into blocks and finds where each of its tables ends, with the help of `gaps` and `tail`.
+//! `tables` follows a file from one table to the next. It has `scan` cut the blocks and look at `gaps` and `suspects`,
+//! `tail` find what ends a table, and `audit` check the totals; `judged` then takes those lines out of the batches.
 
+mod audit;
 mod cells;
 mod cut;
 mod decode;
@@ -12,12 +14,15 @@ mod dialect;
 mod fault;
 mod gaps;
 mod index;
+mod judged;
 mod options;
 mod record;
 mod rows;
+mod scan;
 mod scanner;
 mod spare;
 mod split;
+mod suspects;
 mod tables;
 mod tail;
 #[cfg(test)]
@@ -42,7 +47,7 @@ use crate::{
     Decoder, Emit,
     format::{FileFormat, Kind},
     input::{Context, Head, Input},
-    layout::TableLayout,
+    layout::{TableLayout, Verdict},
     producer::Output,
     sniff,
     split::Splitting,
@@ -76,6 +81,7 @@ impl FileFormat for Delimited {
         let (extension, block_bytes, is_forced) = (input.extension.clone(), input.block_bytes, input.context.is_forced);
         let promised = input.binary_extension.clone().filter(|_| !is_forced);
         let memory = Arc::clone(&input.memory);
+        let again = input.again.clone();
         let mut input = input.into_lines(&self.text)?;
         let refuse = if is_forced { sniff::refuse_declared_markup } else { sniff::refuse_markup };
         refuse(input.sample()?)?;
@@ -84,7 +90,7 @@ impl FileFormat for Delimited {
         }
         let mut found = detect::read_head(&self.options, &extension, &memory, &mut input)?;
         if !self.text.sets_end {
-            return Ok(Box::new(Tables::new(input, Arc::clone(&self.options), found, block_bytes)?));
+            return Ok(Box::new(Tables::new(input, &self.options, found, (memory, again), block_bytes)?));
         }
         let mut notices = mem::take(&mut found.notices);
         notices.extend(found.remarks.notices("Line"));
@@ -144,6 +150,23 @@ impl FileSyntax {
         }
     }
 
+    /// A file that is said to have no header has no further ones.
+    fn may_have_headers(&self) -> bool {
+        self.options.header.rows != Some(0)
+    }
+
+    /// The verdicts come first, so that a note in a spare column does not bring that column in.
+    fn decode_judged(&self, chunk: &Chunk, verdicts: &[(u64, Verdict)], emit: &mut Emit<'_>) -> Result<()> {
+        let reader = BlockReader::new(self.rules(), &self.names, &self.header, chunk).knowing(self.other_width);
+        let mut cells = Vec::new();
+        reader.decode(Some(Level::new()), &mut |batch| {
+            judged::apply(verdicts, batch, &mut |batch| match &self.spare {
+                Some(spare) => emit(&spare.leave_out(batch, &mut cells)),
+                None => emit(batch),
+            })
+        })
+    }
+
     fn rules(&self) -> Rules<'_> {
         let width = self.names.len();
         let widths = if self.options.ragged == Ragged::Pad { 1..=width } else { width..=width };
@@ -160,12 +183,11 @@ impl Syntax for FileSyntax {
         cut::cut(self.rules(), window, limit)
     }
 
+    fn keeps_left_out(&self) -> bool {
+        true
+    }
+
     fn decode(&self, chunk: &Chunk, emit: &mut Emit<'_>) -> Result<()> {
-        let reader = BlockReader::new(self.rules(), &self.names, &self.header, chunk).knowing(self.other_width);
-        let (level, mut cells) = (Some(Level::new()), Vec::new());
-        match &self.spare {
-            Some(spare) => reader.decode(level, &mut |batch| emit(&spare.leave_out(batch, &mut cells))),
-            None => reader.decode(level, emit),
-        }
+        self.decode_judged(chunk, &[], emit)
     }
 }

@@ -127,6 +127,14 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// The same, but a byte order mark is no part of the first field. A file brings one along when it is joined to another.
+    pub(super) fn read_past_mark(&mut self, start: usize) -> Option<Record> {
+        const MARK: &[u8] = "\u{FEFF}".as_bytes();
+        let has_mark = self.window.text[start..].strip_prefix(MARK).is_some_and(|rest| !rest.is_empty());
+        let record = self.read(start + if has_mark { MARK.len() } else { 0 })?;
+        Some(Record { span: Line { start, ..record.span }, ..record })
+    }
+
     fn split(&mut self, span: Line) -> Split {
         let (fields, kept) = (&mut self.fields, *self.rules.widths.end());
         fields.clear();

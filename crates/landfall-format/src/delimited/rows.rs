@@ -1,5 +1,7 @@
 //! Text as the rows that `layout` judges.
 
+use landfall_core::LeftOutAs;
+
 use super::{
     FileSyntax,
     options::Ragged,
@@ -41,7 +43,7 @@ impl<'a> Iterator for Rows<'a> {
     fn next(&mut self) -> Option<Self::Item> {
         let (text, mut follows_gap) = (self.text, false);
         while self.at.bytes < text.len() {
-            let (record, number) = (self.records.read(self.at.bytes)?, self.at.lines);
+            let (record, number) = (self.records.read_past_mark(self.at.bytes)?, self.at.lines);
             self.at = Cut { bytes: record.span.next, lines: number + record.lines };
             match record.content {
                 Content::Fields(split) if split.has_values || split.is_open => {
@@ -62,5 +64,12 @@ impl<'a> Iterator for Rows<'a> {
             }
         }
         None
+    }
+}
+
+impl Rules<'_> {
+    /// Why a line above a header is left out, unless it has no value to keep. It is `guess` if no key has a say.
+    pub(super) fn reason_to_leave_out(&self, line: &[u8], guess: LeftOutAs) -> Option<LeftOutAs> {
+        if self.leaves_out(line) { Some(LeftOutAs::ByKey) } else { (!self.dialect.is_gap(line)).then_some(guess) }
     }
 }

@@ -1,53 +1,62 @@
-//! Cuts a file into blocks, where no key says how it ends. Totals and notes are taken off each table, and one with
-//! another header becomes a part of its own.
+//! Follows a file from one table to the next, where no key says how it ends. Totals and notes are taken out of each
+//! table, and one with another header becomes a part of its own.
 //!
-//! Those rows come after their table's last record. So if the file grows, they are past what has landed, and are
-//! judged again.
+//! Notes come after their table's last record. So if the file grows, they are past what has landed, and are judged
+//! again.
 
-use std::{collections::VecDeque, mem, sync::Arc};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    mem,
+    sync::Arc,
+};
 
-use landfall_core::Result;
+use landfall_core::{LeftOutAs, Result};
 
 use super::{
     FileSyntax,
-    cut::cut_or_stop,
+    audit::Audit,
     detect::{self, Head},
-    file_layout,
-    gaps::{self, Gaps, Stop},
+    file_layout, gaps,
+    judged::JudgedBlock,
     options::Options,
     options_in_effect,
     rows::Rows,
+    scan::{Context, Scan, Stop},
     tail::Tail,
 };
 use crate::{
-    Decoder, Part, Piece, Summary,
+    Decoder, Memory, Part, Piece, Summary,
     layout::{
-        Remark, Remarks, TableLayout,
-        next::{self, Header, Next},
+        Claim, Envelope, Header, Headers, Placed, Remark, Remarks, TableLayout, Totals, Verdict,
+        foot::Setting,
+        next::{self, Next},
     },
-    text::{BLOCK_BYTES_MAX, Chunk, Cut, Syntax, TextBlock, TextInput, Window, lines},
+    text::{BLOCK_BYTES_MAX, Chunk, Cut, Syntax, TextInput, lines},
+    wrapper::Again,
 };
 
+/// The rows below one header.
 struct Table {
     part: Arc<Part>,
     syntax: Arc<FileSyntax>,
-    header: Header,
     has_given: bool,
 }
 
 impl Table {
-    fn new(name: Option<String>, mut head: Head, options: &Arc<Options>, input: &TextInput) -> Self {
+    fn new(placed: Placed, head: Head, options: &Arc<Options>, input: &TextInput, memory: &Memory) -> Self {
         let keys = input.options.in_effect(options_in_effect(options, &head), input.encoding);
-        let header = mem::take(&mut head.header);
         let syntax = Arc::new(FileSyntax::new(head, options, &input.options));
         let names = syntax.names().to_vec();
-        let part = Part { has_own_table: name.is_some(), name, names, options: keys, ..Part::default() };
-        Self { part: Arc::new(part), syntax, header, has_given: false }
+        // Before sections had tables of their own, the longest filled that of the source, and it goes on doing so.
+        let is_settled = placed.is_section && memory.tables_without_layout.contains(&names);
+        let has_own_table = placed.name.is_some() && !is_settled;
+        let part = Part { has_own_table, name: placed.name, names, options: keys, ..Part::default() };
+        Self { part: Arc::new(part), syntax, has_given: false }
     }
 
-    fn piece(&mut self, chunk: Chunk) -> Piece {
+    fn piece(&mut self, chunk: Chunk, verdicts: Vec<(u64, Verdict)>) -> Piece {
         self.has_given = true;
-        let block = TextBlock { chunk, syntax: self.syntax.clone() };
+        let block = JudgedBlock { chunk, syntax: Arc::clone(&self.syntax), verdicts };
         Piece { part: Arc::clone(&self.part), block: Arc::new(block) }
     }
 }
@@ -55,11 +64,16 @@ impl Table {
 pub(super) struct Tables {
     input: TextInput,
     block_bytes: usize,
-    /// The one being read, and the parts of those above it.
+    memory: Arc<Memory>,
+    /// The one being read.
     table: Table,
-    earlier: Vec<Arc<Part>>,
-    gaps: Gaps,
+    /// The part of each table so far, by its place among them.
+    parts: BTreeMap<usize, Arc<Part>>,
+    headers: Headers,
+    envelope: Envelope,
+    scan: Scan,
     tail: Tail,
+    audit: Audit,
     ready: VecDeque<Piece>,
     is_done: bool,
     notices: Vec<String>,
@@ -69,49 +83,61 @@ pub(super) struct Tables {
 
 impl Tables {
     /// `input` is at the first record.
-    pub(super) fn new(input: TextInput, options: Arc<Options>, mut head: Head, block_bytes: usize) -> Result<Self> {
+    pub(super) fn new(
+        input: TextInput,
+        options: &Arc<Options>,
+        mut head: Head,
+        (memory, again): (Arc<Memory>, Option<Again>),
+        block_bytes: usize,
+    ) -> Result<Self> {
+        let layout = mem::take(&mut head.layout);
+        let (headers, placed) = Headers::new(mem::take(&mut head.header), &layout.facts);
         let mut tables = Self {
             block_bytes: block_bytes.clamp(1, BLOCK_BYTES_MAX),
             notices: mem::take(&mut head.notices),
             remarks: mem::take(&mut head.remarks),
-            layout: mem::take(&mut head.layout),
-            table: Table::new(None, head, &options, &input),
+            envelope: mem::take(&mut head.envelope),
+            audit: Audit::new(Totals::new(layout.facts.total_labels.clone(), head.names.len()), again),
+            table: Table::new(placed, head, options, &input, &memory),
             input,
-            earlier: Vec::new(),
-            gaps: Gaps::default(),
+            memory,
+            parts: BTreeMap::new(),
+            headers,
+            scan: Scan::default(),
             tail: Tail::default(),
             ready: VecDeque::new(),
             is_done: false,
+            layout,
         };
+        tables.parts.insert(0, Arc::clone(&tables.table.part));
         tables.begin_records()?;
         Ok(tables)
     }
 
     fn begin_records(&mut self) -> Result<()> {
         let line = self.input.line;
-        self.gaps = Gaps::new(&self.table.syntax, self.input.window(gaps::OPENING_BYTES)?.text, line);
+        let text = self.input.window(gaps::OPENING_BYTES)?.text;
+        let text = &text[..lines::boundary_from(text, gaps::OPENING_BYTES)];
+        self.scan = Scan::new(&self.table.syntax, &self.headers, &self.envelope, text, line);
         Ok(())
     }
 
-    /// Cuts one more block, or fewer bytes if the table ends. Returns whether it has.
-    fn cut_block(&mut self) -> Result<bool> {
-        let Self { input, table: Table { syntax, header, .. }, gaps, remarks, .. } = self;
+    /// Cuts one more block, or fewer bytes and returns why.
+    fn cut_block(&mut self) -> Result<Option<Stop>> {
+        let Self { input, table, headers, envelope, scan, audit, remarks, .. } = self;
+        let mut context = Context { syntax: &table.syntax, headers, envelope, remarks, claims: &mut audit.claims };
         let (first_line, mut wanted) = (input.line, self.block_bytes);
         loop {
             let window = input.window(wanted)?;
-            let (offered, mut stop) = (window.text.len(), None);
-            let cut =
-                cut_or_stop(syntax.rules(), window, lines::boundary_from(window.text, self.block_bytes), &mut |at| {
-                    let rest = Window { text: &window.text[at.bytes..], ..window };
-                    stop = gaps.meet(syntax, header, (rest, first_line + at.lines), remarks);
-                    stop.is_some()
-                });
-            let has_ended = offered == 0 || stop == Some(Stop::End);
+            let offered = window.text.len();
+            let (cut, stop) =
+                scan.cut(&mut context, window, first_line, lines::boundary_from(window.text, self.block_bytes));
+            let stop = if offered == 0 { Some(Stop::End) } else { stop.filter(|stop| *stop != Stop::NeedsMoreText) };
             if cut.bytes > 0 {
                 self.tail.push(input.take(cut));
             }
-            if cut.bytes > 0 || has_ended {
-                return Ok(has_ended);
+            if cut.bytes > 0 || stop.is_some() {
+                return Ok(stop);
             }
             if let Some(error) = input.obstacle().filter(|_| offered < wanted) {
                 return Err(error);
@@ -121,28 +147,55 @@ impl Tables {
         }
     }
 
+    /// Has the audit take up the last lines that are held, if they may be no records. Returns their claims.
+    fn claim_foot(&mut self, is_above_header: bool) -> Vec<(u64, Claim)> {
+        let setting = Setting { is_above_header, has_titles: self.layout.facts.has_title, envelope: &self.envelope };
+        let foot = self.tail.find_foot(&self.table.syntax, &mut self.scan.gaps, setting);
+        if let Some((first, _)) = foot.first() {
+            let claims = &mut self.audit.claims;
+            claims.truncate(claims.partition_point(|(line, _)| line < first));
+            claims.extend(&foot);
+        }
+        foot
+    }
+
+    /// Leaves out the header record of a file that has been joined to the one above, whose trailer must precede it.
+    fn pass_header_record(&mut self) {
+        let line = self.input.line;
+        if self.claim_foot(false).last().is_some_and(|(_, claim)| claim.is_trailer()) {
+            self.audit.claims.push_back((line, Claim::Settled(Verdict::LeftOut(Remark::HeaderRecord))));
+        }
+        self.tail.settled_until = line + 1;
+    }
+
     /// Gives what is held of a table that has ended, and moves on to the next records, if there are any.
-    fn end_table(&mut self) -> Result<()> {
-        let (tail, end_line) = (mem::take(&mut self.tail), self.input.line);
-        let is_whole = tail.is_whole();
-        let (mut chunks, foot) = tail.finish(&self.table.syntax, &mut self.remarks);
+    fn end_table(&mut self, follows_gap: bool) -> Result<()> {
+        let end_line = self.input.line;
         let last_line = self.skip_gap()?.unwrap_or(end_line.saturating_sub(1));
         self.is_done = self.input.window(1)?.text.is_empty();
-        if let Some(foot) = foot {
-            self.input.skipped += foot.lines;
-            if self.is_done && is_whole && !self.table.has_given && self.earlier.is_empty() {
-                let lines = last_line + 1 - foot.first_line;
-                Arc::make_mut(&mut self.table.part).options.insert("skip_tail".into(), lines.into());
-            }
+        let foot = self.claim_foot(!self.is_done);
+        let mut tail = mem::take(&mut self.tail);
+        let is_only_table = self.is_done && tail.is_whole() && !self.table.has_given && self.parts.len() == 1;
+        if tail.chunks.is_empty() && !self.table.has_given {
+            tail.chunks.push_back(self.input.take(Cut::default()));
         }
-        if chunks.is_empty() && !self.table.has_given {
-            chunks.push_back(self.input.take(Cut::default()));
+        let judge = |chunk: &Chunk| self.audit.judge(&self.table.syntax, chunk, &mut self.remarks);
+        let verdicts: Vec<_> = tail.chunks.iter().map(judge).collect::<Result<_>>()?;
+        let last_verdicts = verdicts.iter().flatten().rev().zip(foot.iter().rev());
+        let left_out = last_verdicts
+            .take_while(|(verdict, claim)| verdict.0 == claim.0 && matches!(verdict.1, Verdict::LeftOut(_)));
+        if let Some(((first_line, _), _)) = left_out.last().filter(|_| is_only_table) {
+            let lines = last_line + 1 - first_line;
+            Arc::make_mut(&mut self.table.part).options.insert("skip_tail".into(), lines.into());
         }
-        self.ready.extend(chunks.into_iter().map(|chunk| self.table.piece(chunk)));
+        self.ready
+            .extend(tail.chunks.into_iter().zip(verdicts).map(|(chunk, verdicts)| self.table.piece(chunk, verdicts)));
+        self.audit.claims.clear();
         if self.is_done {
+            self.layout.learn(&self.headers, &self.audit.totals, &self.remarks);
             return self.input.drain();
         }
-        self.pass_head()?;
+        self.pass_head(follows_gap)?;
         self.begin_records()
     }
 
@@ -165,39 +218,45 @@ impl Tables {
             if bytes == 0 {
                 return Ok(last);
             }
-            self.input.skip(bytes);
+            self.input.leave_out(bytes, |line| rules.leaves_out(line).then_some(LeftOutAs::ByKey));
         }
     }
 
     /// Moves past the title and the header of the table that follows, if one does.
-    fn pass_head(&mut self) -> Result<()> {
+    fn pass_head(&mut self, follows_gap: bool) -> Result<()> {
         let (syntax, line) = (Arc::clone(&self.table.syntax), self.input.line);
         let text = gaps::ahead(self.input.window(gaps::AHEAD_BYTES)?.text);
         let (places, rows): (Vec<_>, Vec<_>) = Rows::ahead(&syntax, text, line).take(next::ROWS_AHEAD).unzip();
-        let Next::Table { title_rows, header_rows, is_same } = self.gaps.judge(&syntax, &self.table.header, &rows)
-        else {
-            return Ok(());
-        };
+        let next = if follows_gap { self.scan.gaps.judge(&syntax, &self.headers, &rows) } else { next::JOINED };
+        let Next::Table { title_rows, header_rows, is_same } = next else { return Ok(()) };
         rows[..title_rows].iter().for_each(|row| self.remarks.add(Remark::Caption, row));
         let (start, end) = (places[title_rows].start, places[title_rows + header_rows - 1].next);
-        if is_same {
-            let unnamed = rows[title_rows..][..header_rows].iter().filter(|row| row.number > syntax.header.named_until);
+        let header_bytes = end - start;
+        let top = text[start..places.last().map_or(end, |last| last.next)].to_vec();
+        let rows = &rows[title_rows..][..header_rows];
+        let placed = if is_same {
+            let unnamed = rows.iter().filter(|row| row.number > syntax.header.named_until);
             unnamed.for_each(|row| self.remarks.add(Remark::Repeat, row));
-            self.input.skip(end);
+            None
+        } else {
+            let placed = self.headers.place(Header::of(rows), follows_gap)?;
+            if let Some(remark) = placed.remark {
+                self.remarks.add(remark, &rows[0]);
+            }
+            Some(placed)
+        };
+        self.input.leave_out(start, |line| syntax.rules().reason_to_leave_out(line, LeftOutAs::Title));
+        let Some(placed) = placed else {
+            self.input.leave_out(header_bytes, |_| Some(LeftOutAs::Header));
+            self.audit.totals.pass_header();
             return Ok(());
-        }
-        self.remarks.add(Remark::Table, &rows[title_rows]);
-        let header = text[start..end].to_vec();
-        self.input.skip(start);
-        let head = detect::read_further_head(&syntax.options, &syntax.dialect, &header, &self.input)?;
-        self.input.consume(header.len());
-        if !self.earlier.contains(&self.table.part) {
-            self.earlier.push(Arc::clone(&self.table.part));
-        }
-        self.table = Table::new(Some(next::name(self.earlier.len())?), head, &syntax.options, &self.input);
-        if let Some(part) = self.earlier.iter().find(|part| part.names == self.table.part.names) {
-            self.table.part = Arc::clone(part);
-        }
+        };
+        let head = detect::read_further_head(&syntax.options, &syntax.dialect, &top, header_rows, &self.input)?;
+        self.input.consume(header_bytes);
+        self.audit.restart(head.names.len());
+        let index = placed.table;
+        self.table = Table::new(placed, head, &syntax.options, &self.input, &self.memory);
+        self.table.part = Arc::clone(self.parts.entry(index).or_insert_with(|| Arc::clone(&self.table.part)));
         Ok(())
     }
 }
@@ -205,12 +264,22 @@ impl Tables {
 impl Decoder for Tables {
     fn next_piece(&mut self) -> Result<Option<Piece>> {
         loop {
-            let piece = self.ready.pop_front().or_else(|| Some(self.table.piece(self.tail.release()?)));
-            if piece.is_some() || self.is_done {
-                return Ok(piece);
+            if let Some(piece) = self.ready.pop_front() {
+                return Ok(Some(piece));
             }
-            if self.cut_block()? {
-                self.end_table()?;
+            if let Some(chunk) = self.tail.release() {
+                let verdicts = self.audit.judge(&self.table.syntax, &chunk, &mut self.remarks)?;
+                return Ok(Some(self.table.piece(chunk, verdicts)));
+            }
+            if self.is_done {
+                return Ok(None);
+            }
+            match self.cut_block()? {
+                Some(Stop::End) => self.end_table(true)?,
+                Some(Stop::Header) => self.end_table(false)?,
+                Some(Stop::Copy) => drop(self.claim_foot(true)),
+                Some(Stop::HeaderRecord) => self.pass_header_record(),
+                Some(Stop::NeedsMoreText) | None => {}
             }
         }
     }
@@ -218,7 +287,7 @@ impl Decoder for Tables {
     fn summary(&self) -> Summary {
         let notices =
             self.notices.iter().cloned().chain(self.input.notices()).chain(self.remarks.notices("Line")).collect();
-        let columns = self.earlier.first().unwrap_or(&self.table.part).names.len();
+        let columns = self.parts[&0].names.len();
         let layouts = Vec::from_iter(file_layout(&self.layout, &self.table.syntax.dialect, columns));
         Summary { notices, skipped: self.input.skipped, layouts, ..Summary::default() }
     }

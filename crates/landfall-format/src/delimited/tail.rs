@@ -4,28 +4,26 @@
 
 use std::{borrow::Cow, collections::VecDeque};
 
-use super::{FileSyntax, cut::cut, rows::Rows};
+use super::{FileSyntax, gaps::Gaps, rows::Rows};
 use crate::{
-    layout::{Columns, Remarks, Row, foot},
-    text::{Chunk, Cut, Window, lines},
+    layout::{
+        Claim, Row,
+        foot::{self, Setting},
+    },
+    text::{Chunk, Cut, Syntax, Window, lines},
 };
 
-/// The sums of a table up to this long are known exactly.
+/// The sums of a table up to this long need no second read.
 const TAIL_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
 pub(super) struct Tail {
-    chunks: VecDeque<Chunk>,
+    pub(super) chunks: VecDeque<Chunk>,
     held_bytes: usize,
     /// With those of the blocks that have been released.
     all_bytes: usize,
-}
-
-/// Totals and notes that have been taken off.
-pub(super) struct Foot {
-    pub(super) first_line: u64,
-    /// How many of its lines are not blank.
-    pub(super) lines: u64,
+    /// No line above this one is part of a later foot.
+    pub(super) settled_until: u64,
 }
 
 impl Tail {
@@ -47,46 +45,40 @@ impl Tail {
         self.all_bytes <= TAIL_BYTES
     }
 
-    /// The blocks of a table that has ended, without its foot.
-    pub(super) fn finish(mut self, syntax: &FileSyntax, remarks: &mut Remarks) -> (VecDeque<Chunk>, Option<Foot>) {
-        let Some((mut kept_bytes, foot)) = self.find_foot(syntax, remarks) else { return (self.chunks, None) };
-        self.chunks.retain_mut(|chunk| {
-            let bytes = kept_bytes.min(chunk.text().len());
-            chunk.truncate(bytes);
-            kept_bytes -= bytes;
-            bytes > 0
-        });
-        (self.chunks, Some(foot))
+    /// The claims of the last lines, if those may be no records, each with the number of its line.
+    pub(super) fn find_foot(&self, syntax: &FileSyntax, gaps: &mut Gaps, setting: Setting<'_>) -> Vec<(u64, Claim)> {
+        let Some((text, first_line)) = self.last_blocks() else { return Vec::new() };
+        let earliest = match text.len().saturating_sub(TAIL_BYTES) {
+            0 => 0,
+            excess => lines::boundary_from(&text, excess),
+        };
+        let start = lines::length_without_last(&text, foot::LINES_MAX as u64).max(earliest);
+        let start = syntax.cut(Window { text: &text, is_final: true }, start);
+        let rows = Rows::within(syntax, &text, Cut { lines: first_line + start.lines, ..start });
+        let rows: Vec<Row<'_>> = rows.map(|(_, row)| row).collect();
+        let is_settled = |row: &Row<'_>| row.number < self.settled_until || syntax.header.holds(row.text);
+        let rows = rows.rsplit(is_settled).next().unwrap_or_default();
+        if !foot::is_possible(rows, setting) {
+            return Vec::new();
+        }
+        let claims = foot::find(rows, gaps.columns_above(syntax, rows[0].number), setting);
+        rows[rows.len() - claims.len()..].iter().map(|row| row.number).zip(claims).collect()
     }
 
-    /// With where it begins in the text that is held.
-    fn find_foot(&self, syntax: &FileSyntax, remarks: &mut Remarks) -> Option<(usize, Foot)> {
-        let first = self.chunks.front()?;
-        let text: &[u8] = &match self.chunks.len() {
-            1 => Cow::Borrowed(first.text()),
-            _ => Cow::Owned(self.chunks.iter().map(Chunk::text).collect::<Vec<_>>().concat()),
+    /// The text of enough blocks to hold any foot, and the number of its first line.
+    fn last_blocks(&self) -> Option<(Cow<'_, [u8]>, u64)> {
+        let mut missing = foot::LINES_MAX + 1;
+        let has_enough = |chunk: &Chunk| {
+            let with_text = lines::all(chunk.text()).filter(|line| !lines::is_blank(line.of(chunk.text())));
+            missing -= with_text.take(missing).count();
+            missing == 0
         };
-        let record_from = |limit: usize| {
-            let found = cut(syntax.rules(), Window { text, is_final: true }, limit);
-            Cut { lines: first.first_line + found.lines, ..found }
+        let first = self.chunks.iter().rposition(has_enough).unwrap_or(0);
+        let text = match self.chunks.len() - first {
+            0 => return None,
+            1 => Cow::Borrowed(self.chunks[first].text()),
+            _ => Cow::Owned(self.chunks.range(first..).map(Chunk::text).collect::<Vec<_>>().concat()),
         };
-        let rows_from = |at: Cut| Rows::within(syntax, text, at).filter(|(_, row)| !syntax.header.holds(row.text));
-        let start = match text.len().saturating_sub(TAIL_BYTES) {
-            0 => 0,
-            excess => lines::boundary_from(text, excess),
-        };
-        let last_lines = record_from(lines::length_without_last(text, foot::LINES_MAX as u64).max(start));
-        let (places, last): (Vec<_>, Vec<Row<'_>>) = rows_from(last_lines).unzip();
-        if !foot::is_possible(&last) {
-            return None;
-        }
-        let mut above = Columns::new(syntax.names.len());
-        above.is_partial = !self.is_whole();
-        for (_, row) in rows_from(record_from(start)).take_while(|(place, _)| place.start < last_lines.bytes) {
-            foot::keep(&row, &mut above, remarks);
-        }
-        let records = foot::find(&last, above, remarks);
-        let start = places.get(records)?.start;
-        Some((start, Foot { first_line: last[records].number, lines: lines::count_not_blank(&text[start..]) }))
+        Some((text, self.chunks[first].first_line))
     }
 }

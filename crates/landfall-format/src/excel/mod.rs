@@ -6,6 +6,7 @@
 //! waited on a `tape`. Neither pass holds more than a few of them in memory.
 
 mod address;
+mod body;
 mod built_in;
 mod digits;
 mod formats;

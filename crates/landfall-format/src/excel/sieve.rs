@@ -28,36 +28,46 @@ impl<'a> Sieve<'a> {
         Ok(Self { table, options, merged })
     }
 
-    /// Hands `take` the rows that are kept, title and header included. Returns how many others there were.
-    pub(super) fn read(&self, book: &mut Workbook, mut take: impl FnMut(&Row) -> Result<()>) -> Result<u64> {
+    /// Hands `take` the rows that are kept, title and header included. The others go to `leave_out`.
+    pub(super) fn read(
+        &self,
+        book: &mut Workbook,
+        mut take: impl FnMut(&Row) -> Result<()>,
+        mut leave_out: impl FnMut(&Row),
+    ) -> Result<()> {
         let (area, text) = (self.table.range.clone().unwrap_or_default(), &self.options.text);
         let first_index = u64::from(area.top.unwrap_or(0)).saturating_add(text.skip_head.unwrap_or(0));
         // Merged cells are how a header of several rows is built.
         let spared_rows = self.options.header.rows.filter(|rows| *rows > 1).unwrap_or(0) as u64;
         let mut merges = Merges { waiting: &self.merged, begun: BTreeMap::new() };
-        let (mut seen, mut kept, mut has_stopped) = (0, 0, false);
-        let mut sift = |row: &mut Row| {
+        let mut kept = 0;
+        let mut has_stopped = false;
+        let mut is_kept = |row: &mut Row| {
             if u64::from(row.index) < first_index {
-                return Ok(());
+                return false;
             }
             has_stopped = has_stopped || text.stops_at(row.text.as_bytes());
             if has_stopped || text.skips(row.text.as_bytes()) || self.is_metadata(row) {
-                return Ok(());
+                return false;
             }
             if kept >= spared_rows && !self.merged.is_empty() {
                 let index = row.index;
                 row.cells.retain(|cell| !merges.cover(Address { row: index, column: cell.column }));
             }
-            if row.filled().next().is_none() {
-                return Ok(());
+            let has_values = row.filled().next().is_some();
+            kept += u64::from(has_values);
+            has_values
+        };
+        let mut sift = |row: &mut Row| {
+            if is_kept(row) {
+                return take(row);
             }
-            kept += 1;
-            take(row)
+            leave_out(row);
+            Ok(())
         };
         // A row waits here until one far enough below shows that it is not part of the tail.
         let mut tail: VecDeque<Row> = VecDeque::new();
         row::read(book, &self.table.sheet, &area, |row| {
-            seen += 1;
             if text.skip_tail == 0 {
                 return sift(row);
             }
@@ -68,7 +78,8 @@ impl<'a> Sieve<'a> {
             tail.push_back(row.clone());
             Ok(())
         })?;
-        Ok(seen - kept)
+        tail.iter().for_each(leave_out);
+        Ok(())
     }
 
     /// Whether a row holds nothing but metadata cells. A range says by itself which rows are wanted.

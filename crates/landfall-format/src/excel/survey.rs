@@ -1,32 +1,34 @@
 //! The first pass over a sheet or range: where its tables are, and which rows are no records.
 
-use std::{
-    collections::{BTreeSet, VecDeque},
-    mem,
-};
+use std::collections::{BTreeSet, VecDeque};
 
 use landfall_core::{CellKind, Result};
 
 use super::{
-    numerals::Numerals, options::Options, row::Row, sieve::Sieve, tape::Tape, value::Content, workbook::Workbook,
+    body::{Body, Findings},
+    numerals::Numerals,
+    row::Row,
+    sieve::Sieve,
+    tape::Tape,
+    value::Content,
+    workbook::Workbook,
 };
 use crate::{
     Memory,
     delimited::grid::{self, Search},
     layout::{
-        self, Columns, Remark, Remarks, TableLayout, foot,
-        next::{self, Header, Next},
+        self, Header, Headers, Placed, Remark, Remarks, TableLayout, Verdict,
+        next::{self, Next},
     },
 };
 
 /// The title and the header are told from this many rows, or from fewer if they are very long.
 const SAMPLE_ROWS: usize = 100;
 const SAMPLE_BYTES: usize = 16 << 20;
-/// The sums of a table up to this long are known exactly.
-const SUMMED_ROWS_MAX: usize = 5000;
 
-/// One table of a sheet.
+/// One header of a sheet, with the rows below it.
 pub(super) struct Found {
+    pub(super) placed: Placed,
     /// Only the first table has its title here.
     pub(super) title: Vec<Row>,
     pub(super) header: Vec<Row>,
@@ -42,7 +44,7 @@ impl Found {
         (0..).zip(&self.is_used).filter(|(_, is_used)| **is_used).map(|(column, _)| column).collect()
     }
 
-    fn add_record(&mut self, row: &Row) {
+    pub(super) fn add_record(&mut self, row: &Row) {
         self.numerals.add(row);
         self.cover(row);
     }
@@ -55,29 +57,26 @@ impl Found {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Survey {
     pub(super) tables: Vec<Found>,
-    /// The indexes of the rows below the first header that are left out, in rising order.
-    pub(super) left_out: Vec<u32>,
-    pub(super) remarks: Remarks,
+    /// Those about the rows below the first header.
+    pub(super) findings: Findings,
     pub(super) layout: TableLayout,
-    /// How many rows the sieve left out.
-    pub(super) sifted_out: u64,
 }
 
 impl Survey {
-    /// Each row that the sieve keeps goes on `tape`.
+    /// Each row that the sieve keeps goes on `tape`, and each other to `leave_out`.
     pub(super) fn take(
         book: &mut Workbook,
         sieve: &Sieve<'_>,
         memory: &Memory,
         tape: &mut Tape,
+        leave_out: impl FnMut(&Row),
         notices: &mut Vec<String>,
     ) -> Result<Self> {
         let (options, area) = (sieve.options, sieve.table.range.clone().unwrap_or_default());
+        let finds_end = !options.text.sets_end && area.bottom.is_none();
         let mut surveyor = Surveyor {
-            options,
             search: Search {
                 options: &options.header,
                 is_top_open: options.text.skip_head.is_none() && area.top.is_none(),
@@ -85,88 +84,67 @@ impl Survey {
                 memory,
                 format: super::KIND.name,
             },
-            finds_end: !options.text.sets_end && area.bottom.is_none(),
+            finds_headers: finds_end && options.header.rows != Some(0),
             notices,
-            survey: Self::default(),
+            tables: Vec::new(),
+            layout: TableLayout::default(),
             ahead: VecDeque::new(),
-            header: Header::default(),
-            body: Body::default(),
+            headers: Headers::default(),
+            body: Body::new(tape, finds_end),
         };
         let mut bytes = 0;
-        surveyor.survey.sifted_out = sieve.read(book, |row| {
-            tape.record(row)?;
+        let take = |row: &Row| {
+            surveyor.body.tape.record(row)?;
             surveyor.ahead.push_back(row.clone());
             bytes += row.text.len();
-            let wanted = match surveyor.survey.tables.is_empty() {
+            let wanted = match surveyor.tables.is_empty() {
                 true => options.header.rows.unwrap_or(0).max(if bytes < SAMPLE_BYTES { SAMPLE_ROWS } else { 1 }),
                 false => next::ROWS_AHEAD,
             };
             if surveyor.ahead.len() >= wanted { surveyor.step() } else { Ok(()) }
-        })?;
+        };
+        sieve.read(book, take, leave_out)?;
         while !surveyor.ahead.is_empty() {
             surveyor.step()?;
         }
-        surveyor.end_body();
-        surveyor.survey.left_out.sort_unstable();
-        Ok(surveyor.survey)
+        surveyor.end_run(false)?;
+        let Surveyor { tables, mut layout, headers, body, .. } = surveyor;
+        layout.learn(&headers, &body.totals, &body.findings.remarks);
+        Ok(Self { tables, findings: body.findings, layout })
     }
 }
 
-/// The rows below one header.
-#[derive(Default)]
-struct Body {
-    /// The first of them, against which a row below a gap is judged.
-    opening: Columns,
-    /// Those that are too far up to be the foot, and then the others.
-    above: Columns,
-    latest: VecDeque<Row>,
-    rows: usize,
-}
-
 struct Surveyor<'a> {
-    options: &'a Options,
     search: Search<'a>,
-    finds_end: bool,
+    /// The keys leave room for further tables.
+    finds_headers: bool,
     notices: &'a mut Vec<String>,
-    survey: Survey,
+    tables: Vec<Found>,
+    layout: TableLayout,
     /// Rows that have been read and not yet placed.
     ahead: VecDeque<Row>,
-    header: Header,
-    body: Body,
+    headers: Headers,
+    body: Body<'a>,
 }
 
 impl Surveyor<'_> {
     /// Places the next row, or a whole title and header.
     fn step(&mut self) -> Result<()> {
-        if self.survey.tables.is_empty() {
+        let Some(table) = self.tables.last() else {
             self.take_first_head();
             return Ok(());
-        }
-        if self.finds_end && self.options.header.rows != Some(0) && self.ahead[0].follows_gap && self.take_head()? {
-            return Ok(());
-        }
-        let (Some(row), Some(table)) = (self.ahead.pop_front(), self.survey.tables.last_mut()) else { return Ok(()) };
+        };
         // A single word can well be a value too.
-        if table.header.iter().any(|known| known.filled().count() > 1 && known.is_copy_of(&row)) {
-            self.leave_out(Remark::Repeat, &row);
+        if table.header.iter().any(|known| known.filled().count() > 1 && known.is_copy_of(&self.ahead[0])) {
+            self.end_run(true)?;
+            self.leave_out(1, Remark::Repeat);
             return Ok(());
         }
-        let body = &mut self.body;
-        if body.rows < SAMPLE_ROWS {
-            body.opening.add(&row.for_layout());
+        if self.finds_headers && self.take_head()? {
+            return Ok(());
         }
-        body.rows += 1;
-        body.latest.push_back(row);
-        if body.latest.len() > foot::LINES_MAX
-            && let Some(record) = body.latest.pop_front()
-        {
-            table.add_record(&record);
-            body.above.is_partial = body.rows > SUMMED_ROWS_MAX;
-            if self.finds_end && !body.above.is_partial {
-                foot::keep(&record.for_layout(), &mut body.above, &mut self.survey.remarks);
-            }
-        }
-        Ok(())
+        let (Some(row), Some(table)) = (self.ahead.pop_front(), self.tables.last_mut()) else { return Ok(()) };
+        self.body.push(row, table)
     }
 
     fn take_first_head(&mut self) {
@@ -176,47 +154,68 @@ impl Surveyor<'_> {
         let mut rows: Vec<_> = sample.iter().map(|row| row.for_layout_in(&columns)).collect();
         mark_dated_headings(sample, &columns, &mut rows);
         let (title_rows, mut layout) = grid::find_head(&rows, self.search, self.notices);
-        if layout.is_known && layout.facts.has_title {
-            self.survey.remarks.mute(Remark::Title);
-        }
+        self.body.findings.remarks = Remarks::after(&layout);
+        self.body.totals.labels.clone_from(&layout.facts.total_labels);
         layout.facts.has_title |= title_rows > 0;
-        let header_rows = layout.facts.header_rows;
-        self.survey.layout = layout;
+        // Further rows are judged with every column of the sheet, and not only those in use.
+        layout.facts.sections.take_if(|_| columns.first() != Some(&0));
         let title = self.ahead.drain(..title_rows).collect();
-        self.begin_table(title, header_rows);
+        let (headers, placed) = Headers::new(self.header_ahead(layout.facts.header_rows), &layout.facts);
+        self.headers = headers;
+        self.begin_table(placed, title, layout.facts.header_rows);
+        self.layout = layout;
+    }
+
+    /// What the rows ahead begin with.
+    fn judge_ahead(&self) -> Next {
+        let first = &self.ahead[0];
+        let is_all_text = first.filled().all(|cell| cell.content == Content::Text);
+        let rows = || self.ahead.iter().take(next::ROWS_AHEAD).map(Row::for_layout).collect::<Vec<_>>();
+        let above = &self.body.opening;
+        let next = match first.follows_gap && next::is_possible(&first.for_layout()) {
+            true => next::judge(&rows(), &self.headers, above),
+            false => Next::Records,
+        };
+        if next == Next::Records && is_all_text && next::is_possible_joined(&first.for_layout(), &self.headers, above) {
+            return next::judge_joined(&rows(), &self.headers, above);
+        }
+        next
     }
 
     /// Returns whether the rows ahead began with a header, which may have had a title.
     fn take_head(&mut self) -> Result<bool> {
-        if !next::is_possible(&self.ahead[0].for_layout()) {
-            return Ok(false);
-        }
-        let rows: Vec<_> = self.ahead.iter().take(next::ROWS_AHEAD).map(Row::for_layout).collect();
-        let (title_rows, header_rows, is_same) = match next::judge(&rows, &self.header, &self.body.opening) {
+        let (title_rows, header_rows, is_same) = match self.judge_ahead() {
             Next::Table { title_rows, header_rows, is_same } => (title_rows, header_rows, is_same),
             Next::Doubt(index) => {
-                self.survey.remarks.add(Remark::KeptHeader, &rows[index]);
+                self.body.findings.remarks.add(Remark::KeptHeader, &self.ahead[index].for_layout());
                 return Ok(false);
             }
             Next::Records => return Ok(false),
         };
-        self.end_body();
-        let passed: Vec<Row> = self.ahead.drain(..title_rows + if is_same { header_rows } else { 0 }).collect();
-        for (index, row) in passed.iter().enumerate() {
-            self.leave_out(if index < title_rows { Remark::Caption } else { Remark::Repeat }, row);
+        let follows_gap = self.ahead[0].follows_gap;
+        self.end_run(true)?;
+        self.leave_out(title_rows, Remark::Caption);
+        if is_same {
+            self.leave_out(header_rows, Remark::Repeat);
+            return Ok(true);
         }
-        if !is_same {
-            next::name(self.survey.tables.len())?;
-            self.survey.remarks.add(Remark::Table, &self.ahead[0].for_layout());
-            self.begin_table(Vec::new(), header_rows);
+        let placed = self.headers.place(self.header_ahead(header_rows), follows_gap)?;
+        if let Some(remark) = placed.remark {
+            self.body.findings.remarks.add(remark, &self.ahead[0].for_layout());
         }
+        self.begin_table(placed, Vec::new(), header_rows);
         Ok(true)
     }
 
-    fn begin_table(&mut self, title: Vec<Row>, header_rows: usize) {
+    fn header_ahead(&self, rows: usize) -> Header {
+        Header::of(&self.ahead.iter().take(rows).map(Row::for_layout).collect::<Vec<_>>())
+    }
+
+    fn begin_table(&mut self, placed: Placed, title: Vec<Row>, header_rows: usize) {
         let first = self.ahead.iter().take(header_rows.max(1));
         let width = first.flat_map(Row::filled).map(|cell| cell.column).collect::<BTreeSet<_>>().len();
         let mut table = Found {
+            placed,
             title,
             header: Vec::new(),
             top: self.ahead[0].index,
@@ -225,30 +224,17 @@ impl Surveyor<'_> {
         };
         let header: Vec<Row> = self.ahead.drain(..header_rows).collect();
         header.iter().for_each(|row| table.cover(row));
-        self.header = Header::of(&header.iter().map(Row::for_layout).collect::<Vec<_>>());
-        self.survey.tables.push(Found { header, ..table });
-        self.body = Body::new(width);
+        self.tables.push(Found { header, ..table });
+        self.body.begin_table(width, self.headers.sections.as_ref());
     }
 
-    fn end_body(&mut self) {
-        let Some(table) = self.survey.tables.last_mut() else { return };
-        let fresh = Body::new(self.body.above.width());
-        let Body { above, mut latest, .. } = mem::replace(&mut self.body, fresh);
-        let rows: Vec<_> = latest.iter().map(Row::for_layout).collect();
-        let records = if self.finds_end { foot::find(&rows, above, &mut self.survey.remarks) } else { rows.len() };
-        self.survey.left_out.extend(latest.drain(records..).map(|row| row.index));
-        latest.iter().for_each(|row| table.add_record(row));
+    fn end_run(&mut self, is_above_header: bool) -> Result<()> {
+        let Some(table) = self.tables.last_mut() else { return Ok(()) };
+        self.body.end_run(table, is_above_header, self.layout.facts.has_title)
     }
 
-    fn leave_out(&mut self, remark: Remark, row: &Row) {
-        self.survey.remarks.add_line(remark, row.number(), row.text.as_bytes());
-        self.survey.left_out.push(row.index);
-    }
-}
-
-impl Body {
-    fn new(width: usize) -> Self {
-        Self { opening: Columns::new(width), above: Columns::new(width), ..Self::default() }
+    fn leave_out(&mut self, rows: usize, remark: Remark) {
+        self.ahead.drain(..rows).for_each(|row| self.body.findings.add(&row, Verdict::LeftOut(remark)));
     }
 }
 

@@ -1,8 +1,8 @@
 //! Sends each table of a workbook as a part.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use landfall_core::{CellKind, Reject, RejectCode, Result};
+use landfall_core::{CellKind, LeftOutAs, LeftOutLine, Reject, RejectCode, Result};
 use serde_json::{Map, Value};
 
 use super::{
@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     Memory, Part,
-    layout::{Remark, next},
+    layout::{Placed, Remark, Verdict},
     producer::Output,
     rows::Rows,
 };
@@ -63,36 +63,32 @@ impl Sender<'_> {
         let Self { book, options, output, .. } = self;
         let sieve = Sieve::new(book, table, options)?;
         let mut tape = Tape::new(&book.spool_dir);
-        let Survey { mut tables, left_out, mut remarks, mut layout, sifted_out } =
-            Survey::take(book, &sieve, self.memory, &mut tape, notices)?;
-        output.skip(sifted_out);
+        let sifted_out = |row: &Row| leave_out(output, table, row, LeftOutAs::ByKey);
+        let Survey { mut tables, mut findings, mut layout } =
+            Survey::take(book, &sieve, self.memory, &mut tape, sifted_out, notices)?;
         let Some(first) = tables.first_mut() else { return Ok(()) };
         adopt_group_row(book, &sieve, first, notices)?;
         layout.set_header_key(self.is_only_table && first.header.len() == layout.facts.header_rows);
         if let Some(layout) = layout.to_file_layout(super::KIND.name) {
             output.remember(layout);
         }
-        first.title.iter().for_each(|row| remarks.add_line(Remark::Title, row.number(), row.text.as_bytes()));
+        first.title.iter().for_each(|row| findings.remarks.add_line(Remark::Title, row.number(), row.text.as_bytes()));
         let (metadata_names, metadata) = read_metadata(book, table, notices)?;
-        let (mut parts, mut senders) = (Vec::<Part>::new(), Vec::new());
+        let mut parts: BTreeMap<usize, Part> = BTreeMap::new();
+        let mut senders = Vec::new();
         for found in &tables {
-            let layout = Layout::of(book, &sieve, found, parts.is_empty(), notices)?;
-            let names = [layout.names.as_slice(), &metadata_names].concat();
-            let index = parts.iter().position(|part| part.names == names).unwrap_or(parts.len());
-            if index == parts.len() {
-                parts.push(Part {
-                    name: Some(if index == 0 {
-                        table.name.clone()
-                    } else {
-                        format!("{} {}", table.name, next::name(index)?)
-                    }),
-                    has_own_table: *self.first_shape.get_or_insert_with(|| layout.shape.clone()) != layout.shape,
-                    names,
-                    options: options_in_effect(options, table, found, index > 0 || !found.title.is_empty()),
-                    ..Part::default()
-                });
-            }
-            senders.push((Rows::new(parts[index].clone(), self.block_bytes, options.limits)?, layout.columns));
+            let Layout { columns, names, shape } = Layout::of(book, &sieve, found, parts.is_empty(), notices)?;
+            let names = [names.as_slice(), &metadata_names].concat();
+            let Placed { table: index, name, .. } = &found.placed;
+            let part = parts.entry(*index).or_insert_with(|| Part {
+                name: Some(name.as_ref().map_or_else(|| table.name.clone(), |name| format!("{} {name}", table.name))),
+                has_own_table: *self.first_shape.get_or_insert_with(|| shape.clone()) != shape
+                    || layout.facts.sections.is_some(),
+                names: names.clone(),
+                options: options_in_effect(options, table, found, *index > 0 || !found.title.is_empty()),
+                ..Part::default()
+            });
+            senders.push((Rows::with_names(names, part.clone(), self.block_bytes, options.limits)?, columns));
         }
 
         let (mut senders, mut oddities, mut begun) = (senders.into_iter(), Oddities::default(), 0);
@@ -102,10 +98,20 @@ impl Sender<'_> {
                 current.take().map_or(Ok(()), |(rows, _)| rows.finish(output))?;
                 (current, begun) = (senders.next(), begun + 1);
             }
-            let Some((rows, columns)) = current.as_mut().filter(|_| left_out.binary_search(&row.index).is_err()) else {
-                output.skip(1);
+            let Some((rows, columns)) = &mut current else {
+                leave_out(output, table, row, LeftOutAs::Title);
                 return Ok(());
             };
+            match findings.of(row) {
+                Some(Verdict::Rejected(doubt)) => {
+                    return rows.reject(output, doubt.reject(row.number(), row.text.as_bytes()));
+                }
+                Some(Verdict::LeftOut(remark)) => {
+                    leave_out(output, table, row, remark.reason());
+                    return Ok(());
+                }
+                None => {}
+            }
             if tables[begun - 1].header.last().is_some_and(|last| row.index <= last.index) {
                 return Ok(());
             }
@@ -118,10 +124,15 @@ impl Sender<'_> {
             let values = row.values(columns).zip(&*columns).map(|((kind, text), at)| (numerals.kind(*at, kind), text));
             rows.push(output, row.number(), None, values.chain(metadata))
         })?;
-        notices.extend(remarks.notices("Row").chain(oddities.0.iter().map(Oddity::notice)));
+        notices.extend(findings.remarks.notices("Row").chain(oddities.0.iter().map(Oddity::notice)));
         notices.extend(tables.iter().flat_map(|table| table.numerals.notices()));
         current.map_or(Ok(()), |(rows, _)| rows.finish(output))
     }
+}
+
+fn leave_out(output: &mut Output, table: &Table, row: &Row, reason: LeftOutAs) {
+    output.skip(1);
+    output.keep_left_out(LeftOutLine::new(row.number(), reason, row.text.as_bytes()).within(&table.name));
 }
 
 type Values = Vec<(CellKind, String)>;

@@ -1,7 +1,7 @@
 //! The rows of a table, kept from its survey until they are sent. That costs far less than parsing the sheet again.
 
 use std::{
-    io::{self, BufReader, BufWriter, Read, Write},
+    io::{self, BufReader, BufWriter, Read, Seek, Write},
     path::Path,
 };
 
@@ -46,8 +46,10 @@ impl Tape {
         self.spool.write_all(row.text.as_bytes())
     }
 
-    pub(super) fn replay(self, mut take: impl FnMut(&Row) -> Result<()>) -> Result<()> {
-        let mut spool = BufReader::with_capacity(BUFFER_BYTES, Spool::reread(self.spool)?.into_inner());
+    /// Gives `take` all the rows so far. More may be recorded afterwards.
+    pub(super) fn replay(&mut self, mut take: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+        self.spool.rewind().map_err(Error::from_read)?;
+        let mut spool = BufReader::with_capacity(BUFFER_BYTES, self.spool.get_mut());
         let (mut row, mut room) = (Row::default(), Vec::new());
         for _ in 0..self.rows {
             read(&mut spool, &mut row, &mut room).map_err(Error::from_read)?;

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU64, sync::Arc};
 
-use landfall_core::{Error, Result};
+use landfall_core::{Error, LeftOutAs, LeftOutLine, Result};
 use serde_json::json;
 
 use super::{
@@ -104,6 +104,9 @@ impl<'a> Router<'a> {
         let header = header::read(self.rules, &top)?;
         header.notices.iter().for_each(|notice| self.output.notice(notice));
         self.output.skip(header.title_rows as u64);
+        for line in top[..header.title_rows].iter().map(HeldLine::as_line) {
+            self.output.keep_left_out(LeftOutLine::new(line.number, LeftOutAs::Title, line.text));
+        }
         for (index, layout) in self.rules.options.layouts.iter().enumerate() {
             let part = Arc::new(part(self.rules, layout, &header));
             let mut block = RecordBlock::new(self.rules, Arc::clone(&part), index);
@@ -121,6 +124,7 @@ impl<'a> Router<'a> {
         if self.header_lines.holds(record.text) {
             self.has_repeated_header = true;
             self.output.skip(1);
+            self.output.keep_left_out(LeftOutLine::new(record.number, LeftOutAs::Header, record.text));
             return Ok(());
         }
         let options = &self.rules.options;

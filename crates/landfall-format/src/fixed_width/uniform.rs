@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use fearless_simd::{Level, dispatch};
-use landfall_core::Result;
+use landfall_core::{LeftOutAs, Result};
 
 use super::{
     Rules,
@@ -96,6 +96,7 @@ impl LineBlock {
                 return Err(chunk.overlong(number));
             } else if header_lines.holds(written) {
                 batch.skipped += 1;
+                batch.keep_left_out(number, LeftOutAs::Header, written);
                 batch.notices.resize_with(1, || HeaderLines::NOTICE.to_owned());
             } else if !lines::is_blank(written) {
                 let outcome = cutter.row(&Record { number, parent: None, end: line.end }, line.start, &mut batch);

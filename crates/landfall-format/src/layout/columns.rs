@@ -1,27 +1,19 @@
 //! What a table's records have in common, against which one more row is judged.
 
 use super::{
-    Row,
+    Row, Sections,
     next::style_of,
-    value::{amount, is_null, is_typed},
+    value::{is_amount, is_null, is_period, is_typed, is_word},
     words,
 };
-
-/// Of a table that was seen only in part, a sum says something from this many numbers on.
-const PARTIAL_TERMS_MIN: usize = 20;
 
 #[derive(Clone, Default)]
 struct Column {
     filled: usize,
+    /// How many of its values are typed, and how many of those are numbers.
     typed: usize,
+    numbers: usize,
     words: usize,
-    /// How many of its numbers are not zero.
-    terms: usize,
-    has_negative: bool,
-    /// Under each reading of [`amount`].
-    sums: [f64; 2],
-    /// The same for rows with a label such as `Total`, which may be subtotals or records.
-    labelled_sums: [f64; 2],
 }
 
 #[derive(Clone, Default)]
@@ -35,8 +27,8 @@ pub(crate) struct Columns {
     pub(super) has_phrases: bool,
     /// Some record has no value that begins with a capital.
     pub(super) has_small_record: bool,
-    /// The table has more records than were added.
-    pub(crate) is_partial: bool,
+    /// The column that only names the section, in a file that has sections.
+    pub(super) section_column: Option<usize>,
 }
 
 impl Columns {
@@ -44,8 +36,14 @@ impl Columns {
         Self { width, ..Self::default() }
     }
 
-    pub(crate) fn width(&self) -> usize {
-        self.width
+    /// For a table that is one of `sections`, if the file has them.
+    pub(crate) fn within(self, sections: Option<&Sections>) -> Self {
+        Self { section_column: sections.map(|sections| sections.column), ..self }
+    }
+
+    /// Those of the same table, without its records.
+    pub(crate) fn emptied(&self) -> Self {
+        Self { section_column: self.section_column, ..Self::new(self.width) }
     }
 
     /// What the first rows hold, up to a gap.
@@ -56,41 +54,41 @@ impl Columns {
         columns
     }
 
-    /// A row that will be rejected, and a caption among the records, say nothing about the columns.
+    /// A row that will be rejected, a total, and a caption among the records say nothing about the columns.
     pub(crate) fn add(&mut self, row: &Row<'_>) {
-        if row.is_damaged || self.is_misfit(row) || (self.width > 1 && row.follows_gap && row.is_caption()) {
+        let (first, lead) = row.lead();
+        let is_out_of_place = row.count() < self.width.min(3) && is_word(lead) && self.is_typed(first);
+        let is_caption = self.width > 1 && row.follows_gap && row.is_caption() || is_out_of_place;
+        let label = row.filled().find(|(_, value)| is_word(value)).filter(|(_, word)| words::label(word).is_some());
+        let is_total = label.is_some_and(|(column, _)| self.is_typed(column) || self.is_sparse(row));
+        if row.is_damaged || self.is_misfit(row) || is_caption || is_total {
             return;
         }
-        let is_labelled = words::label(row.lead().1).is_some();
         self.rows += 1;
         self.gaps += usize::from(row.follows_gap);
         self.has_small_record = self.has_small_record || style_of(row) == Some(false);
-        self.has_phrases |= row.count() > 2 && words::is_phrase(row.lead().1);
+        self.has_phrases |= row.count() > 2 && words::is_phrase(lead);
         self.columns.resize(self.columns.len().max(row.extent()), Column::default());
         for (index, value) in row.filled() {
             let column = &mut self.columns[index];
-            let number = amount(value);
-            let sums = if is_labelled { &mut column.labelled_sums } else { &mut column.sums };
-            sums.iter_mut().zip(number.unwrap_or_default()).for_each(|(sum, term)| *sum += term);
             column.filled += 1;
-            if is_labelled || is_null(value) {
+            if is_null(value) {
                 continue;
             }
-            *if number.is_some() || is_typed(value) { &mut column.typed } else { &mut column.words } += 1;
-            column.terms += usize::from(number.is_some_and(|number| !number.contains(&0.0)));
-            column.has_negative |= number.is_some_and(|number| number.iter().any(|number| *number < 0.0));
-        }
-        // A subtotal leaves columns empty that every record fills.
-        if is_labelled {
-            self.columns.iter_mut().enumerate().for_each(|(index, column)| {
-                column.filled += usize::from(row.value(index).is_empty() && column.filled > 0);
-            });
+            let is_number = is_amount(value);
+            column.numbers += usize::from(is_number);
+            *if is_number || is_typed(value) { &mut column.typed } else { &mut column.words } += 1;
         }
     }
 
     /// Whether most records have a gap above them, as where each line end was doubled. Then a gap means nothing.
     pub(crate) fn is_spaced(&self) -> bool {
         self.gaps > 1 && 2 * self.gaps > self.rows
+    }
+
+    /// Whether some record has no gap above it.
+    pub(super) fn has_close_records(&self) -> bool {
+        self.gaps < self.rows
     }
 
     /// Whether a line has the wrong number of fields.
@@ -112,7 +110,7 @@ impl Columns {
         self.columns.get(column).is_some_and(|column| column.typed > 0 && column.words == 0)
     }
 
-    pub(super) fn is_wordy(&self, column: usize) -> bool {
+    fn is_wordy(&self, column: usize) -> bool {
         self.columns.get(column).is_some_and(|column| column.words > 0 && column.typed == 0)
     }
 
@@ -121,24 +119,29 @@ impl Columns {
         self.columns.get(column).is_some_and(|column| column.filled == self.rows)
     }
 
-    pub(super) fn keys_left_empty(&self, row: &Row<'_>) -> usize {
-        (0..self.len()).filter(|column| self.is_key(*column) && row.value(*column).is_empty()).count()
+    pub(super) fn has_numbers(&self) -> bool {
+        self.rows == 0 || self.columns.iter().any(|column| column.numbers > 0)
     }
 
-    /// If `number` is the column's sum, how many numbers went into that; and otherwise 0.
-    ///
-    /// Of a table that was seen in part, all that is known is that the sum is no less than that of the part.
-    pub(super) fn terms_of(&self, column: usize, number: [f64; 2]) -> usize {
-        let Some(column) = self.columns.get(column) else { return 0 };
-        let is_sum = |reading: usize| {
-            let (number, sum) = (number[reading], column.sums[reading]);
-            // A total may be rounded to cents after adding, and its terms before.
-            let is_near = |sum: f64| (number - sum).abs() <= (sum.abs() * 1e-3).min(0.0101) + sum.abs() * 1e-12;
-            match self.is_partial {
-                true => column.terms >= PARTIAL_TERMS_MIN && !column.has_negative && number >= sum,
-                false => is_near(sum) || is_near(sum + column.labelled_sums[reading]),
-            }
+    /// Whether a row leaves empty a column that most records fill, or most columns of a table that has no records.
+    pub(super) fn is_sparse(&self, row: &Row<'_>) -> bool {
+        let is_left_empty =
+            |(index, column): (usize, &Column)| 2 * column.filled > self.rows && row.value(index).is_empty();
+        self.rows == 0 && 2 * row.count() <= self.width || self.columns.iter().enumerate().any(is_left_empty)
+    }
+
+    /// How many of a row's values would be headings here: words above typed values, and months above numbers.
+    pub(super) fn headed_by(&self, row: &Row<'_>) -> usize {
+        let is_heading = |(index, value): &(usize, &[u8])| {
+            let is_of_numbers = || self.columns[*index].numbers == self.columns[*index].typed;
+            self.is_typed(*index)
+                && (is_word(value) && !words::is_placeholder(value) || is_of_numbers() && is_period(value))
         };
-        if is_sum(0) || is_sum(1) { column.terms } else { 0 }
+        row.filled().filter(is_heading).count()
+    }
+
+    /// Whether some column is typed in one of the two tables, and has only words in the other.
+    pub(super) fn differs_in_kind(&self, other: &Self) -> bool {
+        (0..other.len()).any(|it| self.is_typed(it) && other.is_wordy(it) || self.is_wordy(it) && other.is_typed(it))
     }
 }

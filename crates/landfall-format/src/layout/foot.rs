@@ -1,154 +1,167 @@
-//! Finds the totals and notes below a table.
+//! Finds the notes, trailers and unlabelled sums that end a table, and the title of one that follows without a gap.
 //!
-//! A label alone proves nothing, since a customer can be called Total. The row must also add up, or break the pattern
-//! of the records. A line that is merely short may be a record that was cut off, and is left to be rejected.
+//! A line is left out as a note only if it cannot be a record: it has the wrong number of fields, or words where the
+//! records have numbers, or it stands apart with nothing in the columns that they fill. One that only reads like a
+//! note is rejected. A line that is merely short may be a record that was cut off, and is left to be rejected as that.
 
 use super::{
-    Columns, Remark, Remarks, Row,
-    value::{amount, is_null, is_typed, is_word},
-    words::{self, Label},
+    Claim, Columns, Doubt, Remark, Row, Verdict,
+    amount::Amount,
+    envelope::Envelope,
+    value::{is_null, is_typed, is_word},
+    words,
 };
 
 /// A foot has no more lines than this.
 pub(crate) const LINES_MAX: usize = 40;
 
+/// What is known of a table's last rows besides the records above them.
+#[derive(Clone, Copy)]
+pub(crate) struct Setting<'a> {
+    /// A header is right below them.
+    pub(crate) is_above_header: bool,
+    /// The feed's tables have titles.
+    pub(crate) has_titles: bool,
+    pub(crate) envelope: &'a Envelope,
+}
+
 /// Whether a table's last rows are worth the cost of [`find`].
-pub(crate) fn is_possible(rows: &[Row<'_>]) -> bool {
+pub(crate) fn is_possible(rows: &[Row<'_>], setting: Setting<'_>) -> bool {
     let Some((first, last)) = rows.first().zip(rows.last()) else { return false };
     let opening = |row: &Row<'_>| (row.lead().0, is_typed(row.lead().1));
+    let lead = last.lead().1;
     last.count() == 1
+        || last.follows_gap
+        || last.count() < first.count()
         || opening(first) != opening(last)
-        || words::is_phrase(last.lead().1)
-        || rows.iter().any(|row| row.follows_gap || words::label(row.lead().1).is_some())
+        || words::is_phrase(lead)
+        || setting.is_above_header && last.count() == 2
+        || setting.envelope.is_trailer(last)
+        || last.filled().any(|(_, value)| words::label(value).is_some())
 }
 
-/// How many of a table's last `rows` are records. `above` has the records before them.
-pub(crate) fn find(rows: &[Row<'_>], mut above: Columns, remarks: &mut Remarks) -> usize {
+/// Whether a row is so plainly a record that no foot can end with it.
+pub(crate) fn is_plain_record(row: &Row<'_>, above: &Columns, envelope: &Envelope) -> bool {
+    let is_typed_or_wide = is_typed(row.lead().1) || above.width > 2;
+    let is_full = !row.is_damaged && !above.is_misfit(row) && row.count() == above.width;
+    let has_label = || row.filled().any(|(_, value)| words::label(value).is_some());
+    is_full
+        && is_typed_or_wide
+        && above.headed_by(row) == 0
+        && !has_label()
+        && !words::is_phrase(row.lead().1)
+        && !envelope.is_trailer(row)
+}
+
+/// The claims of those of a table's last `rows` that may be no records. `above` has the records before `rows`.
+pub(crate) fn find(rows: &[Row<'_>], mut above: Columns, setting: Setting<'_>) -> Vec<Claim> {
     for (index, row) in rows.iter().enumerate() {
-        let is_apart = row.follows_gap && !above.is_spaced();
-        let (first, below) = (judge(row, &above, is_apart), &rows[index + 1..]);
-        if first.is_some() && below.iter().all(|row| judge_further(row, &above).is_some()) {
-            let kinds = first.into_iter().chain(below.iter().filter_map(|row| judge_further(row, &above)));
-            kinds.zip(&rows[index..]).for_each(|(kind, row)| remarks.add(kind, row));
-            return index;
+        if let Some(claims) = claims_of(&rows[index..], &above, setting) {
+            return claims;
         }
-        let is_unusual = above.keys_left_empty(row) > 1 && (is_apart && row.is_caption() || is_bare(row, &above));
-        if below.is_empty() && is_unusual && !above.is_misfit(row) {
-            remarks.add(Remark::KeptLast, row);
-            break;
-        }
-        keep(row, &mut above, remarks);
+        above.add(row);
     }
-    rows.len()
+    Vec::new()
 }
 
-/// Adds a record, and remarks on it if it may be a subtotal, or a header with no gap above it.
-pub(crate) fn keep(row: &Row<'_>, above: &mut Columns, remarks: &mut Remarks) {
-    let is_suspect = match words::label(row.lead().1) {
-        Some(Label::Total) => above.keys_left_empty(row) > 0 || row.filled().any(|(_, value)| amount(value).is_some()),
-        Some(_) => is_total(row, above, false),
-        None => false,
-    };
-    if is_suspect && !row.is_damaged && !above.is_misfit(row) {
-        remarks.add(Remark::KeptTotal, row);
+/// There are none unless each of the rows has one.
+fn claims_of(rows: &[Row<'_>], above: &Columns, setting: Setting<'_>) -> Option<Vec<Claim>> {
+    let mut claims = Vec::new();
+    let mut is_apart = false;
+    let mut follows_note = false;
+    for (index, row) in rows.iter().enumerate() {
+        is_apart |= row.follows_gap && !above.is_spaced();
+        let claim = if row.is_damaged {
+            return None;
+        } else if index + 1 == rows.len() && setting.envelope.is_trailer(row) {
+            if above.is_misfit(row) { Claim::Settled(Verdict::LeftOut(Remark::TrailerRecord)) } else { Claim::Trailer }
+        } else if let Some(claim) = Claim::of(row, above) {
+            claim
+        } else if let Some(verdict) =
+            judge_note(row, rows, above, is_apart).or_else(|| judge_title(row, above, setting))
+        {
+            follows_note = true;
+            Claim::Settled(verdict)
+        } else {
+            Claim::Unlabelled { has_label: has_unknown_label(row, above)?, follows_note }
+        };
+        // Below a total that no record could be, a note needs no gap.
+        is_apart |= matches!(claim, Claim::Labelled(labelled) if labelled.is_suspect && labelled.is_unlike_records);
+        claims.push(claim);
     }
-    let is_heading =
-        |(column, value): &(usize, &[u8])| above.is_typed(*column) && !words::is_placeholder(value) && is_word(value);
-    if !row.follows_gap
-        && row.could_be_headings()
-        && !above.is_misfit(row)
-        && row.filled().filter(is_heading).count() > 1
-    {
-        remarks.add(Remark::KeptHeader, row);
-    }
-    above.add(row);
+    Some(claims)
 }
 
-fn judge(row: &Row<'_>, above: &Columns, is_apart: bool) -> Option<Remark> {
-    match row.is_damaged {
-        false if is_total(row, above, is_apart) => Some(Remark::Total),
-        false if is_note(row, above, is_apart) => Some(Remark::Note),
-        _ => None,
-    }
-}
-
-/// Below a total or a note, less evidence will do: `Tax`, `Average`, or the second line of a note.
-fn judge_further(row: &Row<'_>, above: &Columns) -> Option<Remark> {
+/// There is no answer unless the row has only numbers, and lacks the first value that every record has or has a word
+/// in place of a typed value.
+fn has_unknown_label(row: &Row<'_>, above: &Columns) -> Option<bool> {
     let (column, lead) = row.lead();
-    let is_labelled = words::label(lead) == Some(Label::Figure) || is_out_of_place(column, above);
-    let is_figure = !row.is_damaged && is_word(lead) && is_labelled && row.count() > 1 && has_only_numbers(row);
-    judge(row, above, true).or(is_figure.then_some(Remark::Total))
+    let has_only_numbers = row.filled().skip(1).all(|(_, value)| is_null(value) || Amount::parse(value).is_some());
+    if !has_only_numbers || above.is_misfit(row) {
+        return None;
+    }
+    if Amount::parse(lead).is_some() {
+        return (column > above.first() && above.is_key(above.first())).then_some(false);
+    }
+    let is_label = lead.len() > 2 && !lead.iter().any(u8::is_ascii_digit) && is_word(lead);
+    (is_label && row.count() > 1 && above.is_typed(column)).then_some(true)
 }
 
-/// Whether a record could not begin with a word in this column.
-fn is_out_of_place(column: usize, above: &Columns) -> bool {
-    above.is_typed(column) || (column != above.first() && above.is_key(above.first()))
-}
-
-/// Apart from its first value.
-fn has_only_numbers(row: &Row<'_>) -> bool {
-    row.filled().skip(1).all(|(_, value)| is_null(value) || amount(value).is_some())
-}
-
-/// Numbers and nothing else, not even in the column with which every record begins.
-fn is_bare(row: &Row<'_>, above: &Columns) -> bool {
+/// Whether a row begins with a word where the records have typed values, or to the left of all their values.
+fn clashes(row: &Row<'_>, above: &Columns) -> bool {
     let (column, lead) = row.lead();
-    column > above.first() && above.is_key(above.first()) && amount(lead).is_some() && has_only_numbers(row)
+    is_word(lead) && (above.is_typed(column) || column < above.first() && above.rows > 2)
 }
 
-fn is_total(row: &Row<'_>, above: &Columns, is_apart: bool) -> bool {
-    let (column, lead) = row.lead();
-    let label = words::label(lead);
-    if label == Some(Label::Total) && above.is_typed(column) {
-        return true;
-    }
-    let numbers: Vec<_> = row.filled().filter_map(|(column, value)| Some((column, amount(value)?))).collect();
-    if numbers.is_empty() || !has_only_numbers(row) {
-        return false;
-    }
-    let terms_of = |&(column, number): &(usize, [f64; 2])| match above.is_misfit(row) {
-        true => (0..above.len()).map(|column| above.terms_of(column, number)).max().unwrap_or(0),
-        false => above.terms_of(column, number),
-    };
-    // Zero is the sum of too many things.
-    let terms: Vec<usize> = numbers.iter().filter(|(_, number)| !number.contains(&0.0)).map(terms_of).collect();
-    let (fewest, most) = (terms.iter().copied().min().unwrap_or(0), terms.iter().copied().max().unwrap_or(0));
-    let is_sparse = above.keys_left_empty(row) > 0;
-    match label {
-        Some(_) if is_out_of_place(column, above) && above.rows > 0 && label != Some(Label::Qualified) => true,
-        Some(Label::Total) => {
-            let adds_up = fewest > 0 || most > 2 || (most > 0 && is_sparse) || (above.rows == 0 && terms.is_empty());
-            adds_up || is_apart || (above.is_partial && is_sparse && !above.is_misfit(row))
-        }
-        Some(Label::Qualified) => above.is_typed(column) && (is_sparse || most > 0) || fewest > 1,
-        _ => {
-            let is_label = lead.len() > 2 && !lead.iter().any(u8::is_ascii_digit) && is_word(lead);
-            fewest > 1 && !above.is_misfit(row) && (is_bare(row, above) || is_label && above.is_typed(column))
-        }
-    }
-}
-
-fn is_note(row: &Row<'_>, above: &Columns, is_apart: bool) -> bool {
-    let ((column, lead), count, is_misfit) = (row.lead(), row.count(), above.is_misfit(row));
-    let clashes = is_word(lead) && (above.is_typed(column) || column < above.first());
-    let empty_keys = above.keys_left_empty(row);
+/// `row` is one of the rows of `foot`.
+fn judge_note(row: &Row<'_>, foot: &[Row<'_>], above: &Columns, is_apart: bool) -> Option<Verdict> {
+    let note = Verdict::LeftOut(Remark::Note);
+    let lead = row.lead().1;
+    let count = row.count();
+    let is_misfit = above.is_misfit(row);
+    let clashes = clashes(row, above);
     if above.width < 2 {
-        return clashes && words::is_phrase(lead);
+        return (clashes && words::is_phrase(lead)).then_some(note);
     }
+    let is_sparse = above.is_sparse(row);
+    let is_apart = is_apart || above.rows == 0 && words::says_empty(lead);
+    let is_no_record = is_misfit || clashes || is_apart && is_sparse;
+    let note_or_reject = if is_no_record { note } else { Verdict::Rejected(Doubt::Note) };
     if words::is_phrase(lead) && !above.has_phrases {
-        return count == 1 || (count <= 3 && (clashes || is_misfit || is_apart && empty_keys > 0));
+        return (count == 1 || count <= 3 && is_no_record).then_some(note_or_reject);
     }
-    if count == 2 && words::is_detail(lead) && (is_misfit || empty_keys > 0) && (clashes || is_apart) {
-        return true;
+    if count == 2 && words::is_detail(lead) && (is_misfit || is_sparse) && (clashes || is_apart) {
+        return Some(note);
     }
     if !row.filled().all(|(_, value)| is_word(value) && !words::is_placeholder(value)) {
-        return false;
+        return None;
+    }
+    // A gap says little where each record so far has had one above it.
+    let is_apart = is_apart && (is_misfit || clashes || above.has_close_records());
+    let is_among_phrases = foot.iter().any(|other| other.count() == 1 && words::is_phrase(other.lead().1));
+    if count == 1 && is_among_phrases && !above.has_phrases && is_no_record {
+        return Some(if is_apart { note } else { Verdict::Rejected(Doubt::Note) });
     }
     let length = row.filled().map(|(_, value)| value.split(|byte| *byte == b' ').count()).sum::<usize>();
     match (is_apart, count == 1 || is_misfit) {
-        (true, true) => clashes || (length > 3 && count < 3 && (is_misfit || empty_keys > 1 || lead.ends_with(b"."))),
+        (true, true) if clashes => Some(note),
+        (true, true) if length > 3 && count < 3 && is_misfit => Some(note),
+        (true, true) => (length > 3 && is_sparse).then_some(Verdict::Rejected(Doubt::Note)),
         // The header of a table that has no rows.
-        (true, false) => row.filled().filter(|(column, _)| above.is_typed(*column)).count() > 1,
-        (false, _) => count == 1 && !is_misfit && clashes && length > 2,
+        (true, false) => (row.filled().filter(|(column, _)| above.is_typed(*column)).count() > 1).then_some(note),
+        (false, _) => (count == 1 && !is_misfit && clashes && length > 2).then_some(Verdict::Rejected(Doubt::Note)),
     }
+}
+
+/// Where exports are joined, the title of the second follows the last record of the first.
+fn judge_title(row: &Row<'_>, above: &Columns, setting: Setting<'_>) -> Option<Verdict> {
+    if !setting.is_above_header || row.count() > 2 || !is_word(row.lead().1) {
+        return None;
+    }
+    let is_no_record = above.is_misfit(row) || clashes(row, above);
+    if is_no_record && setting.has_titles && (row.count() == 1 || words::is_detail(row.lead().1)) {
+        return Some(Verdict::LeftOut(Remark::Caption));
+    }
+    let is_sparse = above.is_sparse(row) && (setting.has_titles || clashes(row, above));
+    (is_sparse || is_no_record && setting.has_titles).then_some(Verdict::Rejected(Doubt::Note))
 }

@@ -17,6 +17,10 @@ pub(crate) fn is_group_row(rows: &[Row<'_>], index: usize) -> bool {
     if groups.is_damaged || groups.count() < 2 || !groups.filled().all(|(_, value)| is_group(value)) {
         return false;
     }
+    // A header that comes again with one more column.
+    if groups.filled().all(|(_, group)| names.filled().any(|(_, name)| name == group)) {
+        return false;
+    }
     let below = Columns::of_run(records);
     let heads = names.filled().filter(|(column, value)| !is_null(value) && below.is_typed(*column)).count();
     let spans = |column: usize| !names.value(column + 1).is_empty() && groups.value(column + 1).is_empty();

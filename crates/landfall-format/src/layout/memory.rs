@@ -6,6 +6,8 @@ use landfall_core::FileLayout;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::{Headers, Remark, Remarks, Sections, Totals};
+
 /// A [`FileLayout`] of delimited text or of a sheet, with its facts in their own types.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct TableLayout {
@@ -26,12 +28,35 @@ pub(crate) struct Facts {
     pub(crate) header_rows: usize,
     #[serde(skip_serializing_if = "Not::not")]
     pub(crate) has_title: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub(crate) has_notes: bool,
+    /// The labels of the lines that have been proven to be totals.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) total_labels: Vec<String>,
+    /// The first value of the header record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) header_tag: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) sections: Option<Sections>,
+    /// The headers of `table 2`, `table 3` and so on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) further_tables: Vec<Vec<String>>,
     /// Those that the dialect keeps.
     #[serde(flatten)]
     others: Map<String, Value>,
 }
 
 impl TableLayout {
+    pub(crate) fn new(signature: Vec<String>, header_rows: usize) -> Self {
+        Self { signature, facts: Facts { header_rows, ..Facts::default() }, ..Self::default() }
+    }
+
+    pub(crate) fn of_sections(sections: Sections) -> Self {
+        let mut layout = Self::new(vec![sections.marker.clone()], 1);
+        layout.facts.sections = Some(sections);
+        layout
+    }
+
     pub(crate) fn known(layout: &FileLayout) -> Self {
         Self {
             signature: layout.signature.clone(),
@@ -55,6 +80,13 @@ impl TableLayout {
         } else if !self.is_known {
             self.keys.insert("header".into(), if rows > 1 { rows.into() } else { (rows == 1).into() });
         }
+    }
+
+    /// Adds what the file has shown below its first header.
+    pub(crate) fn learn(&mut self, headers: &Headers, totals: &Totals, remarks: &Remarks) {
+        self.facts.further_tables = headers.further_tables();
+        self.facts.total_labels.clone_from(&totals.labels);
+        self.facts.has_notes |= remarks.has(Remark::Note);
     }
 
     /// There is none if the file has nothing to teach.

@@ -1,29 +1,44 @@
 //! Finds the tables among the rows of a delimited file or a sheet, as a reader's eye would.
 //!
-//! `top` tells where the first table stands and `headings` how many rows its header has. `foot` finds the totals and
-//! notes below a table, and `next` a further table below those. They judge rows that are already in cells, by what
-//! `columns` has learnt from the records above.
+//! `top` tells where the first table stands and `headings` how many rows its header has. `next` finds a further header,
+//! and `headers` the table that it belongs to. `claim` and `foot` pick out the lines that may be no records, by what
+//! `columns` has learnt from the records above, and `totals` holds them against the sums. `memory` carries what a file
+//! has shown on to the next one.
 //!
-//! A row is left out only on evidence that it is no record, and `remarks` names each one. In doubt it stays a record.
+//! A line that could be a record is left out only on proof that it is none. In doubt it lands, or is rejected.
 
+mod amount;
+mod claim;
 mod columns;
+mod envelope;
 pub(crate) mod foot;
+mod headers;
 pub(crate) mod headings;
+mod lexicon;
 mod memory;
 pub(crate) mod next;
 mod remarks;
+mod sections;
+mod sums;
 #[cfg(test)]
 mod tests;
 pub(crate) mod top;
+mod totals;
 mod value;
 mod words;
 
 pub(crate) use self::{
+    claim::{Claim, Doubt, Verdict},
     columns::Columns,
+    envelope::Envelope,
+    headers::{Header, Headers, Placed},
+    lexicon::Lexicon,
     memory::TableLayout,
     remarks::{Remark, Remarks},
-    value::{is_null, is_number, is_typed},
-    words::{is_detail, is_placeholder, is_usual_heading},
+    sections::Sections,
+    totals::Totals,
+    value::{is_amount, is_month, is_null, is_number, is_period, is_typed},
+    words::{is_detail, is_placeholder, is_title, is_usual_heading, label_words, may_be_label},
 };
 
 /// A row that has a value.
@@ -71,9 +86,10 @@ impl<'a> Row<'a> {
         !self.is_damaged && value::is_word(lead) && (count == 1 || (count == 2 && lead.ends_with(b":")))
     }
 
-    /// Whether it has several values, and none of a kind that only records have. Years may be headings.
+    /// Whether it has several values, and none of a kind that only records have. Years and months may be headings.
     fn could_be_headings(&self) -> bool {
-        let is_heading = |value| !is_typed(value) || (value::year(value).is_some() && self.counts_years());
+        let is_heading =
+            |value| !is_typed(value) || is_month(value) || value::year(value).is_some() && self.counts_years();
         !self.is_damaged && self.count() > 1 && self.filled().all(|(_, value)| is_heading(value))
     }
 

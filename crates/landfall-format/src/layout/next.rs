@@ -1,15 +1,12 @@
-//! Tells whether what follows a gap is more of the same table, or the top of another.
+//! Tells whether a row of words is more of the same table, or the top of another.
 
 use std::collections::BTreeSet;
 
-use landfall_core::{Error, Result};
-
-use super::{Columns, Row, headings, value::is_word, words};
+use super::{Columns, Headers, Row, headings, top, value::is_word, words};
 
 /// How many rows below a gap are looked at.
 pub(crate) const ROWS_AHEAD: usize = 16;
 const TITLE_ROWS_MAX: usize = 5;
-const TABLES_MAX: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Next {
@@ -24,57 +21,45 @@ pub(crate) enum Next {
     },
 }
 
-/// The values of each row of a table's header, without the empty ones.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Header(Vec<Vec<Vec<u8>>>);
-
-impl Header {
-    pub(crate) fn of(rows: &[Row<'_>]) -> Self {
-        Self(rows.iter().map(|row| row.filled().map(|(_, value)| value.to_vec()).collect()).collect())
-    }
-
-    fn begins(&self, rows: &[Row<'_>]) -> bool {
-        let is_copy = |(known, row): (&Vec<Vec<u8>>, &Row<'_>)| row.filled().map(|(_, value)| value).eq(known);
-        (1..=rows.len()).contains(&self.0.len()) && self.0.iter().zip(rows).all(is_copy)
-    }
-
-    fn values(&self) -> impl Iterator<Item = &[u8]> {
-        self.0.iter().flatten().map(Vec::as_slice)
-    }
-}
+/// The only table that [`judge_joined`] finds: another header, of one row and with no title.
+pub(crate) const JOINED: Next = Next::Table { title_rows: 0, header_rows: 1, is_same: false };
 
 /// Whether the first row below a gap leaves anything for [`judge`] to decide.
 pub(crate) fn is_possible(row: &Row<'_>) -> bool {
     row.is_caption() || row.could_be_headings()
 }
 
-/// `rows` follow a gap in the table that has `header` and the records of `above`.
-pub(crate) fn judge(rows: &[Row<'_>], header: &Header, above: &Columns) -> Next {
+/// `rows` follow a gap in the table that has the records of `above`.
+pub(crate) fn judge(rows: &[Row<'_>], headers: &Headers, above: &Columns) -> Next {
     if above.width < 2 || above.is_spaced() {
         return Next::Records;
     }
+    let header = &headers.current;
     let title_rows = rows.iter().take(TITLE_ROWS_MAX).take_while(|row| row.is_caption()).count();
     let table = &rows[title_rows..];
     if header.begins(table) {
-        return Next::Table { title_rows, header_rows: header.0.len(), is_same: true };
+        return Next::Table { title_rows, header_rows: header.rows(), is_same: true };
+    }
+    if table.first().is_some_and(|row| headers.knows(row)) && !headings::is_group_row(table, 0) {
+        return Next::Table { title_rows, header_rows: 1, is_same: false };
+    }
+    if headers.sections.is_some() || is_title(table, headers) {
+        return Next::Records;
     }
     let header_rows = 1 + usize::from(headings::is_group_row(table, 0));
     let Some([names, records @ ..]) = table.get(header_rows - 1..) else { return Next::Records };
     let Some(first) = records.first() else { return Next::Records };
     let values = || names.filled().map(|(_, value)| value);
-    let is_distinct = || values().collect::<BTreeSet<_>>().len() == names.count();
     let is_above_records = !first.follows_gap && first.fields == names.fields && first.count() > 1;
-    if !names.could_be_headings() || !is_above_records || (header_rows == 1 && !is_distinct()) {
+    if !names.could_be_headings() || !is_above_records || (header_rows == 1 && !is_distinct(names)) {
         return Next::Records;
     }
 
     let below = Columns::of_run(records);
     let headings = || names.filled().filter(|(_, value)| is_word(value) && !words::is_placeholder(value));
-    let heads = headings().filter(|(column, _)| below.is_typed(*column)).count();
+    let heads = below.headed_by(names);
     let clashes = headings().any(|(column, _)| above.is_typed(column));
-    let changes_kind = (0..below.len()).any(|column| {
-        above.is_typed(column) && below.is_wordy(column) || above.is_wordy(column) && below.is_typed(column)
-    });
+    let changes_kind = above.differs_in_kind(&below);
     let is_other_width = above.is_misfit(names);
     let is_other_extent = (names.lead().0, names.extent()) != (above.first(), above.len().max(above.width));
     let shares_heading = values().any(|value| header.values().any(|known| known.eq_ignore_ascii_case(value)));
@@ -98,6 +83,55 @@ pub(crate) fn judge(rows: &[Row<'_>], header: &Header, above: &Columns) -> Next 
     }
 }
 
+/// The same for `rows` that follow a record without a gap, where a header needs more evidence.
+pub(crate) fn judge_joined(rows: &[Row<'_>], headers: &Headers, above: &Columns) -> Next {
+    let [names, records @ ..] = rows else { return Next::Records };
+    if headers.knows(names) {
+        return JOINED;
+    }
+    if !is_possible_joined(names, headers, above) || is_title(rows, headers) {
+        return Next::Records;
+    }
+    let own = top::rows_under(names, records);
+    let below = Columns::of_run(own);
+    let is_known = |value: &[u8]| headers.current.values().any(|known| known.eq_ignore_ascii_case(value));
+    let shared = names.filled().filter(|(_, value)| is_known(value)).count();
+    let usual = names.filled().filter(|(_, value)| words::is_usual_heading(value)).count();
+    let is_table = if above.is_misfit(names) {
+        top::heads_records(names, own, shared)
+    } else {
+        let heads_by_known_name = names.filled().any(|(column, value)| is_known(value) && below.is_typed(column));
+        heads_by_known_name
+            || own.len() > 1 && below.headed_by(names) > 0 && (usual > 1 || above.differs_in_kind(&below))
+    };
+    match is_table {
+        true => JOINED,
+        false if above.headed_by(names) > 1 && !above.is_misfit(names) => Next::Doubt(0),
+        false => Next::Records,
+    }
+}
+
+/// Whether a row among the records is worth the cost of [`judge_joined`]. If the feed does not know it as a header, it
+/// must at least be no record of the table.
+pub(crate) fn is_possible_joined(row: &Row<'_>, headers: &Headers, above: &Columns) -> bool {
+    let is_unlike_records = || above.rows > 0 && (above.is_misfit(row) || above.headed_by(row) > 0);
+    let is_unknown_header =
+        || headers.sections.is_none() && row.could_be_headings() && is_unlike_records() && is_distinct(row);
+    above.width > 1 && (headers.knows(row) || is_unknown_header())
+}
+
+/// Whether the rows begin with details such as `Account,1234`, and go on with a header that is known.
+fn is_title(rows: &[Row<'_>], headers: &Headers) -> bool {
+    let details =
+        rows.iter().take_while(|row| row.count() <= 2 && is_word(row.lead().1) && !headers.knows(row)).count();
+    rows[..details].iter().any(|row| words::is_detail(row.lead().1))
+        && rows.get(details).is_some_and(|row| headers.knows(row))
+}
+
+fn is_distinct(row: &Row<'_>) -> bool {
+    row.filled().map(|(_, value)| value).collect::<BTreeSet<_>>().len() == row.count()
+}
+
 /// Whether the values all begin with a capital, or all with a small letter. Headings do, and records often do not.
 fn style<'a>(values: impl Iterator<Item = &'a [u8]>) -> Option<bool> {
     let initials = values.filter_map(|value| str::from_utf8(value).ok()?.chars().next());
@@ -108,15 +142,4 @@ fn style<'a>(values: impl Iterator<Item = &'a [u8]>) -> Option<bool> {
 
 pub(super) fn style_of(row: &Row<'_>) -> Option<bool> {
     style(row.filled().map(|(_, value)| value))
-}
-
-/// What a further table is called, given how many with other headers there are above it.
-pub(crate) fn name(tables_above: usize) -> Result<String> {
-    match tables_above {
-        ..TABLES_MAX => Ok(format!("table {}", tables_above + 1)),
-        _ => Err(Error::file(format!(
-            "there seem to be over {TABLES_MAX} tables, one below another; set format.stop_at to read only the \
-             first, or format.skip_tail = 0 to read them as one"
-        ))),
-    }
 }

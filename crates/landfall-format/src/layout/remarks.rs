@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use landfall_core::excerpt;
+use landfall_core::{LeftOutAs, excerpt};
 
-use super::Row;
+use super::{Row, TableLayout};
 
 /// How many rows one notice names.
 const NAMED_MAX: usize = 10;
@@ -20,12 +20,24 @@ pub(crate) enum Remark {
     Table,
     /// The title of one.
     Caption,
-    KeptTotal,
-    KeptLast,
+    /// A header that goes on with a table above it, but with other columns or in another order.
+    Varied,
+    HeaderRecord,
+    TrailerRecord,
     KeptHeader,
 }
 
 impl Remark {
+    /// The reason that is kept with a line which has been left out with this remark.
+    pub(crate) fn reason(self) -> LeftOutAs {
+        match self {
+            Self::Title | Self::Caption | Self::HeaderRecord => LeftOutAs::Title,
+            Self::Repeat | Self::Table | Self::Varied | Self::KeptHeader => LeftOutAs::Header,
+            Self::Total => LeftOutAs::Total,
+            Self::Note | Self::Empty | Self::TrailerRecord => LeftOutAs::Note,
+        }
+    }
+
     /// What is said of one row, what of several, and what the user can do.
     fn wording(self) -> [&'static str; 3] {
         const KEEP: &str = " To keep all that follows the header, set format.skip_tail = 0.";
@@ -49,16 +61,19 @@ impl Remark {
                 "look like titles of the tables below them and were left out",
                 KEEP,
             ],
-            Self::KeptTotal => [
-                "may be a total, but was read as a record",
-                "may be totals, but were read as records",
-                " To leave totals out, set format.skip_matching.",
+            Self::Varied => [
+                "is a header that comes again, and the rows below it fill its columns by name",
+                "are headers that come again, and the rows below them fill their columns by name",
+                "",
             ],
-            Self::KeptLast => [
-                "may be a total or a note, but was read as a record",
-                "may be totals or notes, but were read as records",
-                " To leave out the end of a file, set format.skip_tail or format.stop_at.",
+            Self::HeaderRecord => [
+                "is a header record and was left out",
+                "are header records and were left out",
+                " Set format.skip_head to choose where the table starts.",
             ],
+            Self::TrailerRecord => {
+                ["is a trailer record and was left out", "are trailer records and were left out", KEEP]
+            }
             Self::KeptHeader => [
                 "may begin another table, but was read as a record",
                 "may begin other tables, but were read as records",
@@ -76,9 +91,22 @@ pub(crate) struct Remarks {
 }
 
 impl Remarks {
-    /// Leaves a remark unmade from here on, since the feed's earlier files have drawn it already.
-    pub(crate) fn mute(&mut self, remark: Remark) {
-        self.muted.push(remark);
+    /// Makes none of the remarks that the feed's earlier files have drawn already, since those are no guesses.
+    pub(crate) fn after(layout: &TableLayout) -> Self {
+        let facts = &layout.facts;
+        let known = [
+            (Remark::Title, facts.has_title),
+            (Remark::Total, !facts.total_labels.is_empty()),
+            (Remark::Note, facts.has_notes),
+            (Remark::HeaderRecord, facts.header_tag.is_some()),
+            (Remark::TrailerRecord, facts.header_tag.is_some()),
+        ];
+        let muted = known.into_iter().filter(|(_, is_known)| *is_known && layout.is_known);
+        Self { made: BTreeMap::new(), muted: muted.map(|(remark, _)| remark).collect() }
+    }
+
+    pub(super) fn has(&self, remark: Remark) -> bool {
+        self.made.contains_key(&remark)
     }
 
     pub(crate) fn add(&mut self, remark: Remark, row: &Row<'_>) {

@@ -42,8 +42,7 @@ impl<'r, 'a> Run<'r, 'a> {
             [names, records @ ..] if names.could_be_headings() => {
                 let below = Columns::of_run(&records[..records.len().min(4)]);
                 let is_as_wide = |row: &Row<'_>| row.fields == names.fields && row.extent() <= names.extent();
-                records.first().is_some_and(is_as_wide)
-                    && names.filled().any(|(column, value)| is_word(value) && below.is_typed(column))
+                records.first().is_some_and(is_as_wide) && below.headed_by(names) > 0
             }
             _ => false,
         };
@@ -74,6 +73,19 @@ impl<'r, 'a> Run<'r, 'a> {
 
 /// There is none where the rows give no reason to prefer some of them.
 pub(crate) fn find(rows: &[Row<'_>], may_have_title: bool) -> Option<Focus> {
+    let focus = find_by_gaps(rows, may_have_title);
+    let Some(header) = header_below_title(rows).filter(|_| may_have_title) else { return focus };
+    if focus.as_ref().and_then(|focus| focus.header).is_some_and(|found| found >= header) {
+        return focus;
+    }
+    let length = match has_no_records(&rows[header..]) {
+        true => 1,
+        false => find_by_gaps(&rows[header..], false).map_or(rows.len() - header, |focus| focus.end),
+    };
+    Some(Focus { header: Some(header), end: header + length })
+}
+
+fn find_by_gaps(rows: &[Row<'_>], may_have_title: bool) -> Option<Focus> {
     let mut starts: Vec<usize> = (0..rows.len()).filter(|index| *index == 0 || rows[*index].follows_gap).collect();
     starts.push(rows.len());
     let runs: Vec<Run<'_, '_>> = starts.windows(2).filter_map(|pair| Run::new(rows, pair[0]..pair[1])).collect();
@@ -94,6 +106,38 @@ pub(crate) fn find(rows: &[Row<'_>], may_have_title: bool) -> Option<Focus> {
     (header.is_some() || other.is_some()).then_some(Focus { header, end })
 }
 
+/// The index of a row of words below what is plainly a title. That needs no typed records below it, nor any at all.
+fn header_below_title(rows: &[Row<'_>]) -> Option<usize> {
+    let top = &rows[..rows.len().min(TITLE_ROWS_MAX)];
+    let is_last_pair =
+        |index: &usize| top[*index].follows_gap && top[*index].count() == 2 && has_no_records(&rows[*index..]);
+    let index = top.iter().position(|row| row.count() > 2).or_else(|| (0..top.len()).find(is_last_pair))?;
+    let (above, [header, below @ ..]) = rows.split_at(index) else { return None };
+    let is_plain =
+        |row: &&Row<'_>| row.count() == 1 || words::is_detail(row.lead().1) || row.lead().1.starts_with(b"#");
+    let plain = above.iter().filter(is_plain).count();
+    let is_title = match above {
+        // `date,name` may as well be a header that lacks some names.
+        [pair] if pair.count() == 2 && !header.follows_gap => {
+            plain == 1 && !pair.filled().skip(1).any(|(_, value)| words::is_usual_heading(value))
+        }
+        _ if header.follows_gap => {
+            plain > 0 && (above.iter().any(|row| words::is_detail(row.lead().1)) || plain == above.len())
+        }
+        _ => 2 * plain > above.len(),
+    };
+    let has_labels = above.iter().all(|row| !row.is_damaged && is_word(row.lead().1));
+    let fits_below = |row: &Row<'_>| row.fields >= header.fields && row.extent() <= header.extent();
+    let has_own_rows = below.first().is_some_and(fits_below) || has_no_records(&rows[index..]);
+    (is_title && has_labels && has_own_rows && header.could_be_headings()).then_some(index)
+}
+
+/// Whether only totals and notes follow the first row, as on a quiet day.
+fn has_no_records(table: &[Row<'_>]) -> bool {
+    let is_foot = |row: &Row<'_>| row.count() == 1 || row.filled().any(|(_, value)| words::label(value).is_some());
+    table[1..].iter().all(is_foot)
+}
+
 /// The index of the first of the rows above `rows[header]` that belongs to a table, and so cannot be part of a title.
 ///
 /// Such a row is an earlier form of the header, a header with records of its own, or a record of the table below.
@@ -103,9 +147,7 @@ pub(crate) fn table_above(rows: &[Row<'_>], header: usize) -> Option<usize> {
     let is_named = |value: &[u8]| names.filled().any(|(_, name)| name.eq_ignore_ascii_case(value));
     (0..above.len()).find(|index| {
         let row = &above[*index];
-        let is_alike =
-            |other: &&Row<'_>| !other.follows_gap && other.fields == row.fields && other.extent() <= row.extent();
-        let own = &above[index + 1..][..above[index + 1..].iter().take_while(is_alike).count()];
+        let own = rows_under(row, &above[index + 1..]);
         let shared = row.filled().filter(|(_, value)| is_named(value)).count();
         let is_earlier_form = shared == row.count() && (shared > 1 || own.len() > 1);
         let has_header = *index > 0 && above[index - 1].could_be_headings() && !row.follows_gap;
@@ -122,8 +164,14 @@ pub(crate) fn may_be_title(rows: &[Row<'_>], header: usize) -> bool {
     table_above(rows, header).is_none() && !rows[..header].windows(3).any(is_table)
 }
 
-/// `shared` of the row's values are also in the header further down.
-fn heads_records(row: &Row<'_>, own: &[Row<'_>], shared: usize) -> bool {
+/// Those at the start of `rows` that are as wide as `header`, up to a gap.
+pub(super) fn rows_under<'r, 'a>(header: &Row<'_>, rows: &'r [Row<'a>]) -> &'r [Row<'a>] {
+    let is_alike = |row: &&Row<'_>| !row.follows_gap && row.fields == header.fields && row.extent() <= header.extent();
+    &rows[..rows.iter().take_while(is_alike).count()]
+}
+
+/// Whether a row is a header above its `own` records. Another header of the file has `shared` of its values.
+pub(super) fn heads_records(row: &Row<'_>, own: &[Row<'_>], shared: usize) -> bool {
     let is_mostly_shared = shared > 1 && 2 * shared > row.count();
     if !row.could_be_headings() || own.len() < if is_mostly_shared { 1 } else { 2 } {
         return false;
@@ -131,7 +179,7 @@ fn heads_records(row: &Row<'_>, own: &[Row<'_>], shared: usize) -> bool {
     let columns = Columns::of_run(own);
     let is_labelled = own.iter().all(|row| !is_typed(row.lead().1));
     let is_details = is_labelled && (row.count() == 2 || own.iter().any(|row| words::is_detail(row.lead().1)));
-    is_mostly_shared || !is_details && row.filled().any(|(column, value)| is_word(value) && columns.is_typed(column))
+    is_mostly_shared || !is_details && columns.headed_by(row) > 0
 }
 
 /// Whether a row has the width of the table that `names` heads, and values that fit the columns `below`.

@@ -1,5 +1,7 @@
 //! What kind of thing a value is, as far as that tells a record from a heading, a total or a note.
 
+use super::amount::Amount;
+
 const NULLS: [&str; 9] = ["", "-", "?", "null", "none", "nan", "na", "n/a", "\\n"];
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
@@ -56,24 +58,30 @@ pub(super) fn year(value: &[u8]) -> Option<u16> {
     str::from_utf8(value).ok()?.parse().ok().filter(|year| (1900..2100).contains(year))
 }
 
-/// A number as it reads with a decimal point, and as it reads with a decimal comma. One of them may be NaN.
-///
-/// It only serves to check sums, and never becomes a value.
-pub(super) fn amount(value: &[u8]) -> Option<[f64; 2]> {
-    let is_ornament = |c: char| c.is_whitespace() || "$€£¥%'’+".contains(c);
-    let is_sign = |c: char| "-−()".contains(c);
-    let text = str::from_utf8(value).ok()?.trim_matches(is_ornament);
-    let digits = text.trim_matches(|c| is_sign(c) || is_ornament(c));
-    if !digits.chars().all(|c| matches!(c, '0'..='9' | '.' | ',') || is_ornament(c)) {
-        return None;
+/// Whether a value is a month or a day, such as `Jan-26`, `Jan 2026`, `2026-01` or `31/01/2026`. Reports head their
+/// columns of figures so.
+pub(crate) fn is_period(value: &[u8]) -> bool {
+    if !(5..=11).contains(&value.len()) {
+        return false;
     }
-    let sign = if text.contains(is_sign) { -1.0 } else { 1.0 };
-    let digits = digits.replace(is_ornament, "");
-    let readings = [('.', ','), (',', '.')].map(|(decimal, thousands)| {
-        let (whole, fraction) = digits.split_once(decimal).unwrap_or((&digits, ""));
-        let is_grouped_well = whole.split(thousands).skip(1).all(|group| group.len() == 3);
-        let number = format!("{}.{fraction}", whole.replace(thousands, "")).parse::<f64>();
-        number.ok().filter(|_| is_grouped_well).map_or(f64::NAN, |number| sign * number)
-    });
-    readings.iter().any(|number| number.is_finite()).then_some(readings)
+    let parts: Vec<&[u8]> = value.split(|byte| b"-/ .'".contains(byte)).filter(|part| !part.is_empty()).collect();
+    let is_digits = |part: &&[u8]| matches!(part.len(), 1 | 2 | 4) && part.iter().all(u8::is_ascii_digit);
+    let is_month = |part: &&[u8]| MONTHS.iter().any(|month| part.eq_ignore_ascii_case(month.as_bytes()));
+    let has_year = parts.iter().any(|part| year(part).is_some());
+    let is_dated = match parts.len() {
+        2 => parts.iter().any(is_month) || has_year && value.len() == 7 && !value.contains(&b'.'),
+        3 => has_year || parts.iter().any(is_month),
+        _ => false,
+    };
+    is_dated && parts.iter().any(is_digits) && parts.iter().all(|part| is_digits(part) || is_month(part))
+}
+
+/// Whether a value is a month, and not a day of one.
+pub(crate) fn is_month(value: &[u8]) -> bool {
+    is_period(value) && value.iter().filter(|byte| b"-/ .".contains(byte)).count() == 1
+}
+
+/// Whether a value is a number or an amount of money, however it is spelt.
+pub(crate) fn is_amount(value: &[u8]) -> bool {
+    Amount::parse(value).is_some()
 }

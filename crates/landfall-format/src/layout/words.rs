@@ -1,23 +1,37 @@
 //! The words by which totals, notes and units are known. Each list has `|` between its entries, in lower case.
 
+use std::sync::LazyLock;
+
+use super::{
+    Lexicon,
+    value::{is_typed, year},
+};
+
 const TOTALS: &str = "total|totals|grand total|subtotal|sub total|sum|overall total|summe|gesamt|gesamtsumme|\
     zwischensumme|insgesamt|gesamtergebnis|total général|sous total|totaux|somme|total general|total geral|totales|\
     suma|soma|totale|totale complessivo|totaal|eindtotaal|totalt|summa|i alt|yhteensä|razem|celkem|összesen|toplam|\
     итого|всего|合计|总计|合計|総計|합계";
 const FIGURES: &str = "average|avg|mean|median|count|min|max|minimum|maximum|durchschnitt|mittelwert|anzahl|moyenne";
+/// With one of these beside it, `Total` is no part of a name.
+const MEASURES: &str = "for|of|all|amount|amounts|sales|revenue|income|cost|costs|expenses|due|paid|net|gross|value|\
+    balance|quantity|hours|general|incl|excl|per|by|to";
 /// These begin a note if one of [`LINKS`] or a date follows.
 const DEEDS: &str = "generated|exported|printed|created|produced|prepared|downloaded|extracted|retrieved|updated|run|\
     erstellt|exportiert|gedruckt|généré|exporté|generado";
 const LINKS: &str = "on|at|by|from|with|am|von|le|par|el|por";
 const DEED_SUBJECTS: &str = "report|file|data|last";
 const OPENINGS: &str = "end of report|end of file|end of data|end of export|end of list|end of statement|eof|\
-    copyright|confidential|no data|no records|no rows|no results";
+    copyright|confidential";
+const ABSENCES: &str = "no data|no records|no rows|no results|no transactions|no entries";
 /// These begin a note if a colon follows.
 const TOPICS: &str = "source|sources|note|notes|quelle|hinweis|stand|disclaimer|completion time";
 const COUNTED: &str =
-    "row|rows|record|records|line|lines|entries|results|zeilen|datensätze|lignes|filas|registros|row count|page";
+    "row|rows|record|records|line|lines|entries|results|zeilen|datensätze|lignes|filas|registros|page";
+/// These begin a note if a count follows. `Line 3` and `Record 7` are as likely to be values.
+const COUNTS: &str = "rows|records|lines|entries|results|count|zeilen|datensätze|lignes|filas|registros|page";
 const DETAILS: &str = "report|title|date|period|from|to|year|month|account|user|author|source|version|currency|filter|\
     export|created|generated|exported|printed|run|rows|records|count|datum|zeitraum|konto";
+const TITLE_WORDS: &str = "report|export|statement|summary|overview|listing|bericht|rapport|informe";
 const HEADINGS: &str = "id|no|number|key|code|name|date|day|time|timestamp|year|amount|price|cost|qty|quantity|count|\
     units|value|score|age|balance|email";
 const PLACEHOLDERS: &str = "unknown|missing|pending|tbd|tba|tbc|nil|absent|error|x";
@@ -27,9 +41,25 @@ const UNITS: &str = "%|$|€|£|¥|eur|usd|gbp|chf|jpy|kg|g|mg|t|lb|km|m|cm|mm|f
 /// Labels and the openings of notes are shorter than this.
 const BYTES_READ: usize = 80;
 
-/// What the first value of a row says of its numbers.
+static LABEL_WORDS: LazyLock<[Lexicon; 2]> = LazyLock::new(|| {
+    // Folding by bytes does not reach the capitals of every script.
+    let spellings = |lists: &[&str]| {
+        let entries = lists.iter().flat_map(|list| list.split('|'));
+        entries.flat_map(|entry| [entry.to_owned(), entry.to_uppercase()]).collect::<Vec<_>>()
+    };
+    let [openings, endings] = [spellings(&[TOTALS, FIGURES]), spellings(&[TOTALS])];
+    let [openings, endings] = [&openings, &endings].map(|words| words.iter().map(String::as_bytes).collect::<Vec<_>>());
+    [Lexicon::new().with_openings(&openings), Lexicon::new().with_endings(&endings)]
+});
+
+/// The words with which labels begin, and those in which they end.
+pub(crate) fn label_words() -> &'static [Lexicon; 2] {
+    &LABEL_WORDS
+}
+
+/// What the first word of a row says of its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Label {
+pub(crate) enum Label {
     Total,
     /// `Total sales` or `North total`; but also `Total Energies`.
     Qualified,
@@ -37,7 +67,7 @@ pub(super) enum Label {
     Figure,
 }
 
-fn lists(list: &str, word: &str) -> bool {
+pub(super) fn lists(list: &str, word: &str) -> bool {
     list.split('|').any(|entry| entry == word)
 }
 
@@ -53,8 +83,15 @@ fn begins_with(list: &str, words: &[&str]) -> bool {
     (1..=words.len().min(3)).any(|count| lists(list, &words[..count].join(" ")))
 }
 
+/// A quick test that every label passes, and few other values.
+pub(crate) fn may_be_label(value: &[u8]) -> bool {
+    let [openings, endings] = label_words();
+    let first_letter = value.iter().position(|byte| *byte > b'@');
+    first_letter.is_some_and(|at| openings.begins(&value[at..]) || endings.ends(value))
+}
+
 pub(super) fn label(value: &[u8]) -> Option<Label> {
-    if value.first().is_none_or(u8::is_ascii_digit) {
+    if !may_be_label(value) || is_typed(value) {
         return None;
     }
     let text = lower(value);
@@ -67,6 +104,35 @@ pub(super) fn label(value: &[u8]) -> Option<Label> {
     } else {
         (begins_with(TOTALS, &words) || lists(TOTALS, words.last()?)).then_some(Label::Qualified)
     }
+}
+
+/// A label in lower case and without its punctuation.
+pub(super) fn spelling(label: &[u8]) -> String {
+    words_of(&lower(label)).join(" ")
+}
+
+/// Whether a qualified label is put as no company's name is: `Total sales`, `Total due:` or `North total`.
+pub(super) fn is_named_total(label: &[u8]) -> bool {
+    let text = lower(label);
+    let words = words_of(&text);
+    label.ends_with(b":") || !begins_with(TOTALS, &words) || words.iter().any(|word| lists(MEASURES, word))
+}
+
+/// Whether a label such as `North Total` or `Total for North` names a value of the record whose text is `record`.
+pub(super) fn names_group_of(label: &[u8], record: &[u8]) -> bool {
+    let text = lower(label);
+    let mut group = words_of(&text);
+    group.retain(|word| !lists(TOTALS, word) && !lists(MEASURES, word));
+    let record = String::from_utf8_lossy(record).to_lowercase();
+    let words = words_of(&record);
+    // A customer with such a name may have several records in a row.
+    let is_labelled = words.iter().any(|word| lists(TOTALS, word));
+    !group.is_empty() && !is_labelled && words.windows(group.len()).any(|run| run == group)
+}
+
+/// Whether a value says that the table has no records.
+pub(super) fn says_empty(value: &[u8]) -> bool {
+    begins_with(ABSENCES, &words_of(&lower(value)))
 }
 
 /// Whether a value reads as the notes below a table do: `Generated on 4 May`, `(3 rows)`, `Source: ONS`, `Total: 12`.
@@ -83,16 +149,25 @@ pub(super) fn is_phrase(value: &[u8]) -> bool {
     let topic = text.split_once(':').map(|(topic, _)| topic.trim());
     let deed = &words[usize::from(words.first().is_some_and(|word| lists(DEED_SUBJECTS, word)))..];
     begins_with(OPENINGS, &words)
+        || begins_with(ABSENCES, &words)
         || topic.is_some_and(|topic| lists(TOPICS, topic) || lists(DEEDS, topic))
         || matches!(deed, [deed, next, ..] if lists(DEEDS, deed) && (lists(LINKS, next) || is_count(next)))
         || words.first().is_some_and(|word| is_count(word)) && after_count.is_some_and(|word| lists(COUNTED, word))
-        || before_count.iter().any(|word| lists(COUNTED, word))
+        || before_count.iter().any(|word| lists(COUNTS, word))
         || topic.is_some() && begins_with(TOTALS, before_count)
 }
 
 /// Whether a value names a detail of the export, whose value stands beside it.
 pub(crate) fn is_detail(value: &[u8]) -> bool {
     value.ends_with(b":") || begins_with(DETAILS, &words_of(&lower(value)))
+}
+
+/// Whether a value reads as a title does, and no heading: `Sales report`, or `Stock as of 2026-03-14`.
+pub(crate) fn is_title(value: &[u8]) -> bool {
+    let text = lower(value);
+    let words = words_of(&text);
+    let has_date = words.len() > 2 && words.iter().any(|word| year(word.as_bytes()).is_some());
+    has_date || words.len() > 1 && words.last().is_some_and(|word| lists(TITLE_WORDS, word)) || is_phrase(value)
 }
 
 /// Whether a word stands in for a missing number or date.

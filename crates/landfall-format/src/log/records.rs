@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use landfall_core::{Cell, Error, RawRow, Reject, RejectCode, Result, options::ByteSize};
+use landfall_core::{Cell, Error, LeftOutAs, RawRow, Reject, RejectCode, Result, options::ByteSize};
 
 use super::matcher::{BACKTRACKED_MAX, GaveUp, Matcher, Search};
 use crate::{
@@ -80,6 +80,10 @@ impl Syntax for Grammar {
         Cut { bytes, lines: lines::count(&text[..bytes]) }
     }
 
+    fn keeps_left_out(&self) -> bool {
+        true
+    }
+
     fn decode(&self, chunk: &Chunk, emit: &mut Emit<'_>) -> Result<()> {
         let (text, mut start) = (chunk.text(), self.start.as_ref().map(Matcher::search));
         let begins = |line: Line| (line, start.as_mut().is_none_or(|start| begins_record(start, line.of(text))));
@@ -101,7 +105,16 @@ impl Syntax for Grammar {
                      limits.record_size",
                     self.record_size
                 )));
-            } else if self.text.skips(first.of(text)) {
+            }
+            let is_skipped = self.text.skips(first.of(text));
+            if is_skipped || end > first.end && self.text.skip_matching.is_some() {
+                let record = &text[place.clone()];
+                let numbered = (number..).zip(lines::all(record).map(|line| line.of(record)));
+                for (number, line) in numbered.filter(|(_, line)| is_skipped || self.text.skips(line)) {
+                    batch.keep_left_out(number, LeftOutAs::ByKey, line);
+                }
+            }
+            if is_skipped {
                 batch.skipped += lines::count_not_blank(&text[place]);
             } else if !is_blank(first.of(text)) {
                 let outcome =

@@ -118,6 +118,9 @@ impl Block for Flattened {
 
 impl Flattened {
     fn split(&self, batch: &RawBatch<'_>, emit: &mut Emit<'_>) -> Result<()> {
+        if !batch.left_out.is_empty() {
+            emit(&RawBatch { names: &[], cells: &[], rows: &[], rejects: &[], skipped: 0, notices: &[], ..*batch })?;
+        }
         // The text of a record can lie in either.
         let text = [batch.text, batch.unescaped].concat();
         let chosen: Vec<bool> = batch.names.iter().map(|name| self.flatten.takes(name)).collect();

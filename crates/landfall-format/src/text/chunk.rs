@@ -30,12 +30,6 @@ impl Chunk {
         &self.buffer[self.start..]
     }
 
-    /// Keeps the first `bytes`, which are whole records.
-    pub(crate) fn truncate(&mut self, bytes: usize) {
-        self.buffer.truncate(self.start + bytes);
-        self.lines = super::lines::count(self.text());
-    }
-
     /// Validates the whole text at once, so that records need a look only if it has a fault.
     pub(crate) fn encoding_check(&self) -> EncodingCheck {
         EncodingCheck::new(self.encoding, self.text())

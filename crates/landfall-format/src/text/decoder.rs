@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use landfall_core::Result;
+use landfall_core::{LeftOutAs, Result};
 
-use super::{Chunk, Cut, Syntax, Table, TextInput, TextOptions, Window, lines};
+use super::{Chunk, Cut, Syntax, Table, TextInput, TextOptions, Window, lines, spans::SpanBatch};
 use crate::{Block, Decoder, Emit, Part, Piece, Summary};
 
 /// With the longest record added, a block's offsets still fit in a cell.
@@ -94,6 +94,16 @@ impl Block for TextBlock {
     }
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
+        if self.chunk.options.skip_matching.is_some() && !self.syntax.keeps_left_out() {
+            let text = self.chunk.text();
+            let mut batch = SpanBatch::new(self.syntax.names(), text, 0);
+            for (number, line) in (self.chunk.first_line..).zip(lines::all(text).map(|line| line.of(text))) {
+                if self.chunk.options.skips(line) {
+                    batch.keep_left_out(number, LeftOutAs::ByKey, line);
+                }
+            }
+            batch.flush(emit)?;
+        }
         self.syntax.decode(&self.chunk, emit)
     }
 }

@@ -8,10 +8,11 @@ use std::{
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use landfall_core::{Error, FileLayout, Result, options::ByteSize};
+use landfall_core::{Error, FileLayout, LeftOutAs, Result, options::ByteSize};
 
 use super::{
-    Chunk, Cut, Inspector, Position, Table, TextOptions, Window, chunk, decoder::TextDecoder, lines, watch::Watched,
+    Chunk, Cut, Inspector, LeftOutLines, Position, Table, TextOptions, Window, chunk, decoder::TextDecoder,
+    left_out::LINE_BYTES_MAX, lines, watch::Watched,
 };
 use crate::{Decoder, wrapper::Content};
 
@@ -44,6 +45,7 @@ pub(crate) struct TextInput {
     offset: u64,
     inspector: Option<Box<dyn Inspector>>,
     pub(crate) skipped: u64,
+    pub(crate) left_out: LeftOutLines,
     /// What its decoder gives for later files to be read by.
     pub(crate) layout: Option<FileLayout>,
 }
@@ -67,6 +69,7 @@ pub(super) fn transcode(content: Content, options: &TextOptions) -> Result<(Box<
 
 impl TextInput {
     pub(crate) fn open(content: Content, size: u64, options: Arc<TextOptions>, record_size: ByteSize) -> Result<Self> {
+        let left_out = content.left_out.clone();
         let (reader, encoding) = transcode(content, &options)?;
         let mut input = Self {
             reader,
@@ -82,6 +85,7 @@ impl TextInput {
             offset: 0,
             inspector: None,
             skipped: 0,
+            left_out,
             layout: None,
         };
         let mut head = 0..options.skip_head.unwrap_or(0);
@@ -113,9 +117,20 @@ impl TextInput {
         }
     }
 
-    /// Leaves out the next `bytes`, which are whole lines, and counts them as skipped.
+    /// Leaves out the next `bytes`, which are whole lines, as a key says.
     pub(crate) fn skip(&mut self, bytes: usize) {
-        self.skipped += lines::count_not_blank(&self.buffer[self.start..][..bytes]);
+        self.leave_out(bytes, |_| Some(LeftOutAs::ByKey));
+    }
+
+    /// Counts the lines in the next `bytes` as skipped, and keeps the text of those for which there is a `reason`.
+    pub(crate) fn leave_out(&mut self, bytes: usize, reason: impl Fn(&[u8]) -> Option<LeftOutAs>) {
+        let text = &self.buffer[self.start..][..bytes];
+        for (number, line) in (self.line..).zip(lines::all(text).map(|line| line.of(text))) {
+            self.skipped += u64::from(!lines::is_blank(line));
+            if let Some(reason) = reason(line) {
+                self.left_out.keep(number, reason, line);
+            }
+        }
         self.consume(bytes);
     }
 
@@ -224,19 +239,30 @@ impl TextInput {
         Chunk { buffer, start, encoding, first_line, lines: cut.lines, options, record_size }
     }
 
-    /// Reads to the end of the input, counting the lines that are left as skipped. They may be of any length.
+    /// Reads to the end of the input, and leaves out the lines that are left. They may be of any length.
     pub(crate) fn drain(&mut self) -> Result<()> {
-        let mut already_counted = false;
+        let mut is_counted = false;
         loop {
-            let text = &self.buffer[self.start..];
+            let rest = &self.buffer[self.start..];
+            // A long line is taken in pieces, and a CR at the very end may be half a CRLF.
+            let text = match lines::whole_length(rest) {
+                _ if self.ended => rest,
+                whole if rest.len() - whole > LINE_BYTES_MAX + 1 => rest.strip_suffix(b"\r").unwrap_or(rest),
+                whole => &rest[..whole],
+            };
             for line in lines::all(text) {
                 let has_text = !lines::is_blank(line.of(text));
-                self.skipped += u64::from(has_text && !already_counted);
-                already_counted = line.end == line.next && (has_text || already_counted);
+                if has_text && !is_counted {
+                    self.skipped += 1;
+                    self.left_out.keep(self.line, LeftOutAs::ByKey, line.of(text));
+                }
+                is_counted = line.end == line.next && (has_text || is_counted);
+                self.line += u64::from(line.end < line.next);
             }
-            self.buffer.clear();
-            (self.start, self.ready) = (0, 0);
+            self.start += text.len();
             if self.ended {
+                self.buffer.clear();
+                (self.start, self.ready) = (0, 0);
                 return Ok(());
             }
             self.fill(SAMPLE_BYTES[0])?;

@@ -4,6 +4,7 @@ mod chunk;
 mod decoder;
 mod input;
 mod inspector;
+mod left_out;
 pub(crate) mod lines;
 pub(crate) mod masks;
 mod options;
@@ -26,6 +27,7 @@ pub(crate) use self::{
     decoder::{BLOCK_BYTES_MAX, TextBlock},
     input::TextInput,
     inspector::{Inspector, Position},
+    left_out::LeftOutLines,
     options::TextOptions,
     stream::TextStream,
 };
@@ -49,6 +51,11 @@ pub(crate) trait Syntax: Send + Sync {
     /// whose end cannot be told without more text. By default each line is a record.
     fn cut(&self, window: Window<'_>, limit: usize) -> Cut {
         Cut { bytes: limit, lines: lines::count(&window.text[..limit]) }
+    }
+
+    /// Whether its batches have the text of the lines that `skip_matching` leaves out. If not, each line is tried.
+    fn keeps_left_out(&self) -> bool {
+        false
     }
 
     fn decode(&self, chunk: &Chunk, emit: &mut Emit<'_>) -> Result<()>;

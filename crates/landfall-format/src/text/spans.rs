@@ -2,8 +2,9 @@
 
 use std::{mem, ops::Range};
 
-use landfall_core::{Cell, CellKind, RawBatch, RawRow, Reject, Result};
+use landfall_core::{Cell, CellKind, LeftOutAs, LeftOutLine, RawBatch, RawRow, Reject, Result};
 
+use super::lines;
 use crate::{Emit, contract::BATCH_CELLS_MAX};
 
 pub(crate) struct SpanBatch<'a> {
@@ -16,6 +17,7 @@ pub(crate) struct SpanBatch<'a> {
     rows: Vec<RawRow>,
     rejects: Vec<Reject>,
     pub(crate) skipped: u64,
+    left_out: Vec<LeftOutLine>,
     pub(crate) notices: Vec<String>,
 }
 
@@ -38,6 +40,7 @@ impl<'a> SpanBatch<'a> {
             rows: Vec::with_capacity(room),
             rejects: Vec::new(),
             skipped: 0,
+            left_out: Vec::new(),
             notices: Vec::new(),
         }
     }
@@ -55,16 +58,24 @@ impl<'a> SpanBatch<'a> {
         if self.rows.len() + self.rejects.len() < self.records_max { Ok(()) } else { self.flush(emit) }
     }
 
+    /// Keeps the text of a line that has been left out, unless it is blank. It does not count the line.
+    pub(crate) fn keep_left_out(&mut self, number: u64, reason: LeftOutAs, line: &[u8]) {
+        if !lines::is_blank(line) {
+            self.left_out.push(LeftOutLine::new(number, reason, line));
+        }
+    }
+
     pub(crate) fn flush(&mut self, emit: &mut Emit<'_>) -> Result<()> {
         let skipped = mem::take(&mut self.skipped);
-        let Self { names, text, unescaped, cells, rows, rejects, notices, .. } = self;
-        if rows.len() + rejects.len() > 0 || skipped > 0 {
-            emit(&RawBatch { names, text, unescaped, cells, rows, rejects, skipped, left_out: &[], notices })?;
+        let Self { names, text, unescaped, cells, rows, rejects, left_out, notices, .. } = self;
+        if rows.len() + rejects.len() + left_out.len() > 0 || skipped > 0 {
+            emit(&RawBatch { names, text, unescaped, cells, rows, rejects, skipped, left_out, notices })?;
         }
         unescaped.clear();
         cells.clear();
         rows.clear();
         rejects.clear();
+        left_out.clear();
         Ok(())
     }
 }

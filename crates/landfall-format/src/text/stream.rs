@@ -6,7 +6,7 @@ use std::{
 };
 
 use encoding_rs::Encoding;
-use landfall_core::{Result, options::ByteSize};
+use landfall_core::{LeftOutAs, Result, options::ByteSize};
 
 use super::{TextInput, TextOptions, input::transcode, lines};
 use crate::wrapper::Content;
@@ -64,11 +64,14 @@ impl Read for TextStream {
 /// Empty only at the end.
 fn next_lines(input: &mut TextInput) -> Result<Vec<u8>> {
     let options = Arc::clone(&input.options);
+    let left_out = input.left_out.clone();
+    let numbers = input.line..;
     let text = input.window(WINDOW_BYTES)?.text;
     let (mut kept, mut used, mut skipped) = (Vec::with_capacity(text.len()), 0, 0);
-    for line in lines::all(text).take_while(|line| !options.stops_at(line.of(text))) {
+    for (number, line) in numbers.zip(lines::all(text).take_while(|line| !options.stops_at(line.of(text)))) {
         if options.skips(line.of(text)) {
             skipped += u64::from(!lines::is_blank(line.of(text)));
+            left_out.keep(number, LeftOutAs::ByKey, line.of(text));
             kept.push(b'\n');
         } else {
             kept.extend_from_slice(&text[line.start..line.next]);

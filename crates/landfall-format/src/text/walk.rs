@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use landfall_core::{Result, options::ByteSize};
+use landfall_core::{LeftOutAs, Result, options::ByteSize};
 
 use super::{TextInput, chunk::overlong, lines};
 
@@ -25,6 +25,7 @@ impl TextInput {
         mut visit: impl FnMut(NumberedLine<'_>) -> Result<()>,
     ) -> Result<u64> {
         let (options, mut skipped) = (Arc::clone(&self.options), 0);
+        let left_out = self.left_out.clone();
         loop {
             let (numbers, mut used) = (self.line.., 0);
             let window = self.window(WINDOW_BYTES)?.text;
@@ -36,6 +37,7 @@ impl TextInput {
                     return Err(overlong(number, record_size));
                 } else if options.skips(text) {
                     skipped += u64::from(!lines::is_blank(text));
+                    left_out.keep(number, LeftOutAs::ByKey, text);
                 } else {
                     visit(NumberedLine { number, text, is_ended: line.end < line.next })?;
                 }

@@ -5,8 +5,8 @@ use std::{collections::HashMap, sync::Arc};
 use landfall_core::{Error, Result};
 
 use super::{
-    Inside, Nest,
-    feed::{Entry, Feed, Member},
+    Again, Inside, Nest,
+    feed::{Entry, Feed},
 };
 use crate::{Block, Decoder, Emit, Format, Part, Piece, Slice, Summary};
 
@@ -16,6 +16,8 @@ const EXAMPLES_MAX: usize = 5;
 
 pub(crate) struct Archives {
     format: Format,
+    again: Option<Again>,
+    members_decoded: u64,
     outermost: Nest,
     /// The archives that are open, each inside the one before.
     feeds: Vec<Feed>,
@@ -43,9 +45,11 @@ struct Notice {
 }
 
 impl Archives {
-    pub(crate) fn new(format: Format, feed: Feed) -> Self {
+    pub(crate) fn new(format: Format, feed: Feed, again: Option<Again>) -> Self {
         Self {
             format,
+            again,
+            members_decoded: 0,
             outermost: feed.nest.clone(),
             feeds: vec![feed],
             current: None,
@@ -64,10 +68,9 @@ impl Archives {
             None => error,
         };
         match feed.next_entry().map_err(in_archive)? {
-            Some(Entry::Member(Member { path, size, is_chosen })) => {
-                let nest = Nest { member: Some(path.clone()), is_chosen, ..feed.nest.clone() };
-                let inside = nest.unwrap(&path, size, feed.reader());
-                inside.and_then(|inside| self.enter(&path, is_chosen, inside)).map_err(|error| error.context(&path))?;
+            Some(Entry::Member(member)) => {
+                let entered = member.unwrap_from(feed).and_then(|it| self.enter(&member.path, member.is_chosen, it));
+                entered.map_err(|error| error.context(&member.path))?;
             }
             Some(Entry::LeftOut(path)) => self.leave_out(path),
             Some(Entry::Excluded(path)) => {
@@ -84,7 +87,9 @@ impl Archives {
         match inside {
             Inside::Archive(feed) => self.feeds.push(feed),
             Inside::File(_) if !is_chosen => self.leave_out(path.to_owned()),
-            Inside::File(input) => {
+            Inside::File(mut input) => {
+                input.again = self.again.as_ref().map(|again| again.of_member(self.members_decoded));
+                self.members_decoded += 1;
                 let decoder = self.format.decode(input)?;
                 self.current = Some(OpenMember { path: self.distinct(path).into(), decoder, last_part: None });
             }

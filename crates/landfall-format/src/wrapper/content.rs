@@ -7,7 +7,7 @@ use std::{
 
 use landfall_core::{Error, Result};
 
-use crate::{LineWatcher, spool::Spool};
+use crate::{LineWatcher, spool::Spool, text::LeftOutLines};
 
 /// Enough for the signature of any wrapper, and for a few lines of text before OpenPGP armour.
 const HEAD_BYTES: usize = 1024;
@@ -17,6 +17,8 @@ pub(crate) struct Content {
     rest: Rest,
     /// It is shown the lines, if the content is read as text.
     pub(crate) watcher: Option<LineWatcher>,
+    /// It is given the lines that are left out, if the content is read as text.
+    pub(crate) left_out: LeftOutLines,
 }
 
 struct Rest {
@@ -45,6 +47,7 @@ impl Content {
             head: io::Cursor::new(Vec::with_capacity(HEAD_BYTES)),
             rest: Rest { origin, outcome: None },
             watcher: None,
+            left_out: LeftOutLines::default(),
         };
         content.look_ahead(HEAD_BYTES).map(|()| content)
     }

@@ -3,6 +3,7 @@
 //! Each wrapper is a reader over the one around it, and makes its last checks (a checksum, a signature) when it is read
 //! to its end. Every format reads its input to the end before it succeeds, so no file lands that fails one of them.
 
+mod again;
 mod archives;
 mod budget;
 mod compression;
@@ -27,7 +28,7 @@ use landfall_core::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub(crate) use self::{archives::Archives, content::Content};
+pub(crate) use self::{again::Again, archives::Archives, content::Content};
 use self::{
     budget::Budget,
     feed::Feed,
@@ -143,6 +144,7 @@ impl Nest {
             block_bytes: self.block_bytes,
             context: self.context,
             memory: Arc::default(),
+            again: None,
         }))
     }
 

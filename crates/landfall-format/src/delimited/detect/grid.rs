@@ -30,11 +30,10 @@ pub(crate) fn find_head(
         let focus = top::find(rows, search.may_have_title());
         sample = sample_of(&rows[..focus.as_ref().map_or(rows.len(), |focus| focus.end)], &text);
         let known = focus.and_then(|focus| focus.header).unwrap_or(0);
-        let title_rows =
-            if search.may_have_title() { title::rows_above_table(&sample, search.options, known) } else { 0 };
-        Place { title_rows, layout: None }
+        let title_rows = title::rows_above_first_table(&mut sample, search, known);
+        Place::new(title_rows, None)
     });
-    (place.title_rows, read_header(search, &sample, place, notices).2)
+    (place.title_rows, read_header(search, &sample, place.title_rows, place.layout, notices).2)
 }
 
 /// `text` has a comma after each value.

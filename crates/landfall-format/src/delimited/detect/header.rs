@@ -1,7 +1,7 @@
 //! Tells a header from data, by comparing a row with those below it.
 
 use super::sample::{Row, Sample};
-use crate::layout::{is_null, is_placeholder, is_typed, is_usual_heading};
+use crate::layout::{is_amount, is_month, is_null, is_period, is_placeholder, is_typed, is_usual_heading};
 
 /// How many rows below are compared.
 const ROWS_COMPARED: usize = 16;
@@ -24,7 +24,8 @@ pub(super) struct Votes {
 /// Judges `rows[index]`.
 pub(super) fn judge(sample: &Sample, index: usize) -> Verdict {
     let votes = vote(sample, index);
-    if (votes.header > 0 && votes.header >= votes.data) || counts_columns(sample, index) {
+    if (votes.header > 0 && votes.header >= votes.data) || counts_columns(sample, index) || lists_months(sample, index)
+    {
         Verdict::Header
     } else if votes.data > 0 || recurs_below(sample, index) {
         Verdict::Data
@@ -36,25 +37,33 @@ pub(super) fn judge(sample: &Sample, index: usize) -> Verdict {
 /// Whether `rows[index]` is a header beyond doubt, even in a feed whose files have had none.
 ///
 /// One word among numbers may be an odd value, and so may codes such as `A7` and stand-ins such as `unknown`.
-pub(super) fn is_plain(sample: &Sample, index: usize) -> bool {
+pub(super) fn is_plain(sample: &Sample, index: usize, months_are_headings: bool) -> bool {
     let values = sample.values(&sample.rows[index]);
     let is_heading = |(column, value): &(usize, &[u8])| {
         let mut others = below(sample, index).map(|row| sample.value(row, *column)).filter(|other| !is_null(other));
         let is_word = !is_null(value) && !is_typed(value) && !is_placeholder(value);
-        is_word && !value.iter().any(u8::is_ascii_digit) && others.next().is_some_and(is_typed)
+        others.next().is_some_and(|other| match months_are_headings && is_month(value) {
+            true => is_amount(other),
+            false => is_word && !value.iter().any(u8::is_ascii_digit) && is_typed(other),
+        })
     };
     let headings: Vec<_> = values.enumerate().filter(is_heading).collect();
     let usual = sample.values(&sample.rows[index]).filter(|value| is_usual_heading(value)).count();
     vote(sample, index).data == 0 && headings.len() + usual > 1
 }
 
-/// In a column of numbers, dates and the like, a word is a heading and anything else is more of the same.
+/// In a column of numbers, dates and the like, a word is a heading and anything else is more of the same. Only a month
+/// or a day above numbers is a heading too.
 pub(super) fn vote(sample: &Sample, index: usize) -> Votes {
     let mut votes = Votes::default();
     for (column, value) in sample.values(&sample.rows[index]).enumerate().filter(|(_, value)| !is_null(value)) {
         let others = below(sample, index).map(|row| sample.value(row, column)).filter(|other| !is_null(other));
-        let (typed, all) = others.fold((0, 0), |(typed, all), other| (typed + usize::from(is_typed(other)), all + 1));
-        if is_typed(value) {
+        let (typed, all) =
+            others.clone().fold((0, 0), |(typed, all), other| (typed + usize::from(is_typed(other)), all + 1));
+        let is_above_numbers = || all > 0 && others.clone().all(is_amount);
+        if is_period(value) && is_above_numbers() {
+            votes.header += 1;
+        } else if is_typed(value) {
             votes.data += usize::from(2 * typed >= all);
         } else {
             votes.header += usize::from(2 * typed > all);
@@ -63,7 +72,7 @@ pub(super) fn vote(sample: &Sample, index: usize) -> Votes {
     votes
 }
 
-fn below<'a>(sample: &'a Sample, index: usize) -> impl Iterator<Item = &'a Row> {
+fn below<'a>(sample: &'a Sample, index: usize) -> impl Iterator<Item = &'a Row> + Clone {
     sample.rows[index + 1..].iter().filter(|row| sample.fits(row)).take(ROWS_COMPARED)
 }
 
@@ -81,6 +90,12 @@ fn counts_columns(sample: &Sample, index: usize) -> bool {
             year(row, column - 1).zip(year(row, column)).is_some_and(|(left, right)| left.abs_diff(right) == 1)
                 && below(sample, index).any(|other| year(other, column).is_none())
         })
+}
+
+/// Whether a row with none below it has only words and three or more months, as a report's header has on a quiet day.
+fn lists_months(sample: &Sample, index: usize) -> bool {
+    let typed = || sample.values(&sample.rows[index]).filter(|value| is_typed(value));
+    below(sample, index).next().is_none() && typed().count() > 2 && typed().all(is_month)
 }
 
 /// Whether one of the row's values comes again and again in its own column, other than in copies of the row.

@@ -3,6 +3,7 @@
 //! Each guess that leaves something out, or that a user would not expect, comes with a notice naming the key that
 //! overrules it.
 
+mod frame;
 pub(crate) mod grid;
 mod header;
 mod names;
@@ -16,7 +17,7 @@ mod title;
 
 use std::sync::Arc;
 
-use landfall_core::{Error, FileLayout, Result, excerpt};
+use landfall_core::{Error, FileLayout, LeftOutAs, Result, excerpt};
 
 use self::{
     header::Verdict,
@@ -26,11 +27,12 @@ use self::{
 use super::{
     dialect::Dialect,
     options::{HeaderOptions, Options, Ragged},
+    record::Rules,
     spare::Spare,
 };
 use crate::{
     Memory,
-    layout::{Remark, Remarks, TableLayout, headings, next::Header},
+    layout::{Envelope, Header, Remark, Remarks, TableLayout, headings},
     text::{EncodingCheck, TextInput, lines, repeats::HeaderLines},
 };
 
@@ -53,6 +55,7 @@ pub(super) struct Head {
     pub(super) notices: Vec<String>,
     pub(super) remarks: Remarks,
     pub(super) layout: TableLayout,
+    pub(super) envelope: Envelope,
 }
 
 /// Leaves `input` at the first record.
@@ -62,7 +65,7 @@ pub(super) fn read_head(
     memory: &Memory,
     input: &mut TextInput,
 ) -> Result<Head> {
-    let (mut notices, mut remarks) = (Vec::new(), Remarks::default());
+    let mut notices = Vec::new();
     let declared = take_sep_line(input, &mut notices)?;
     let after_sep = declared.as_ref().map(|_| input.line - 1);
     input.skip_preamble(|line| options.is_comment(line))?;
@@ -77,17 +80,19 @@ pub(super) fn read_head(
     notices.extend(guesses);
     let line_at = |position: usize| first_line + lines::count(&source.text[..position]);
     let (title, table) = sample.rows.split_at(place.title_rows);
-    let (header, rows, mut layout) = read_header(search, &sample, place, &mut notices);
-    if layout.is_known && layout.facts.has_title {
-        remarks.mute(Remark::Title);
-    }
+    let (header, rows, mut layout) = read_header(search, &sample, place.title_rows, place.layout, &mut notices);
+    let frame = place.frame;
+    let mut remarks = Remarks::after(&layout);
     layout.facts.has_title |= !title.is_empty();
-    let table_start = header.first().or(table.first()).map_or(0, |row| row.span.start);
+    layout.facts.header_tag = frame.envelope.header_tag.clone().or(layout.facts.header_tag);
+    let table_start = header.first().or(table.first()).map_or(frame.end, |row| row.span.start);
     let table_line = line_at(table_start);
     let above_table = &source.text[..table_start];
-    for (number, line) in (first_line..).zip(lines::all(above_table).map(|line| line.of(above_table))) {
-        if !lines::is_blank(line) && !options.is_comment(line) && !text_options.skips(line) {
-            remarks.add_line(if sample.dialect.is_gap(line) { Remark::Empty } else { Remark::Title }, number, line);
+    for (number, line) in (first_line..).zip(lines::all(above_table)) {
+        let written = line.of(above_table);
+        if !lines::is_blank(written) && !options.is_comment(written) && !text_options.skips(written) {
+            let guess = frame.lines.iter().find(|(start, _)| *start == line.start).map_or(Remark::Title, |it| it.1);
+            remarks.add_line(if sample.dialect.is_gap(written) { Remark::Empty } else { guess }, number, written);
         }
     }
 
@@ -125,7 +130,7 @@ pub(super) fn read_head(
 
     layout.set_header_key(spare.is_none());
 
-    let skip_head = if title.is_empty() { after_sep } else { Some(table_line - 1) };
+    let skip_head = if title.is_empty() && frame.lines.is_empty() { after_sep } else { Some(table_line - 1) };
     if names.len() == 1 && options.header.names.is_none() {
         notices.extend(undivided(options, &sample, table));
     }
@@ -148,20 +153,32 @@ pub(super) fn read_head(
         notices,
         remarks,
         layout,
+        envelope: frame.envelope,
     };
-    input.skip(table_start);
+    let rules = Rules { dialect: &head.dialect, options, text_options: &text_options, widths: 1..=1 };
+    input.leave_out(table_start, |line| rules.reason_to_leave_out(line, LeftOutAs::Title));
     input.consume(header_end - table_start);
-    input.skip(rows_start - header_end);
+    input.leave_out(rows_start - header_end, |line| rules.reason_to_leave_out(line, LeftOutAs::Header));
     Ok(head)
 }
 
-/// The head of a further table, whose header is `text` and begins on the line that `input` is at.
-pub(super) fn read_further_head(options: &Options, dialect: &Dialect, text: &[u8], input: &TextInput) -> Result<Head> {
+/// The head of a further table. `text` has its `header_rows` and its first records, and begins where `input` is.
+pub(super) fn read_further_head(
+    options: &Options,
+    dialect: &Dialect,
+    text: &[u8],
+    header_rows: usize,
+    input: &TextInput,
+) -> Result<Head> {
     let sample = Sample::read(Source { text, options, text_options: &input.options, settled: None }, dialect.clone());
-    let (header, mut notices) = (sample.rows.as_slice(), Vec::new());
-    check_width(sample.width, input.line, options)?;
+    let (header, rows) = sample.rows.split_at(header_rows.min(sample.rows.len()));
+    let mut notices = Vec::new();
+    check_width(header.iter().map(|row| row.split.fields).max().unwrap_or(0), input.line, options)?;
     let mut names = names::headings(&sample, header, EncodingCheck::new(input.encoding, text), &mut notices)
         .map_err(|error| error.context(format_args!("line {}, the header of a further table", input.line)))?;
+    if options.ragged == Ragged::Reject {
+        names::fit_to_rows(&mut names, &sample, (header, rows), &mut notices);
+    }
     let is_spare = names.iter().map(|name| name.trim().is_empty()).collect();
     names::number_unnamed(&mut names);
     Ok(Head {
@@ -176,6 +193,7 @@ pub(super) fn read_further_head(options: &Options, dialect: &Dialect, text: &[u8
         notices,
         remarks: Remarks::default(),
         layout: TableLayout::default(),
+        envelope: Envelope::default(),
     })
 }
 
@@ -228,7 +246,7 @@ fn take_sep_line(input: &mut TextInput, notices: &mut Vec<String>) -> Result<Opt
     }
     let (delimiter, shown) = (delimiter.to_vec(), excerpt(written));
     notices.push(format!("Line {} ({shown}) only names the delimiter, and was left out.", input.line));
-    input.skip(line.next);
+    input.leave_out(line.next, |_| Some(LeftOutAs::Title));
     Ok(Some(delimiter))
 }
 
@@ -253,7 +271,7 @@ fn recall_table<'a>(source: Source<'a>, search: Search<'_>, declared: Option<&[u
                 .find(is_its)
                 .is_some_and(|it| Dialect::recall(it, source.options).as_ref() == Some(&dialect))
         };
-        if let Some(place) = search.recall(&mut sample).filter(is_own) {
+        if let Some(place) = search.recall_framed(&mut sample).ok().filter(is_own) {
             return Some((sample, place));
         }
     }
@@ -273,13 +291,18 @@ fn find_table<'a>(
     }
     let options = source.options;
     let mut sample = punctuation::choose(source, extension, declared);
-    if let Some(place) = search.recall(&mut sample) {
-        return (sample, place);
-    }
+    let frame = match search.recall_framed(&mut sample) {
+        Ok(place) => return (sample, place),
+        Err(frame) if frame.envelope.record_tag.is_some() && options.header.rows.is_none() => {
+            let layout = search.layout_of(&sample, 0, 0);
+            return (sample, Place { frame, ..Place::new(0, Some(layout)) });
+        }
+        Err(frame) => frame,
+    };
     let may_have_title = search.may_have_title();
     let focus = sample.focus(may_have_title).inspect(|focus| sample.narrow_to(focus));
     let known = focus.and_then(|focus| focus.header).unwrap_or(0);
-    let title_rows = if may_have_title { title::rows_above_table(&sample, &options.header, known) } else { 0 };
+    let title_rows = title::rows_above_first_table(&mut sample, search, known);
 
     // One heading above values that all hold the delimiter, such as `1,5` or `Doe, Jane`.
     let is_open_choice = options.delimiter.is_none() && declared.is_none() && options.header.names.is_none();
@@ -294,19 +317,20 @@ fn find_table<'a>(
              format.skip_head.",
             excerpt(&sample.dialect.delimiter)
         ));
-        return (single, Place { title_rows: 0, layout: None });
+        return (single, Place::new(0, None));
     }
-    (sample, Place { title_rows, layout: None })
+    (sample, Place { frame, ..Place::new(title_rows, None) })
 }
 
-/// The header rows and the data rows of the table at `place`, and its layout.
+/// The header rows and the data rows of the table below `title_rows`, and its layout. If that is not given, the
+/// header is detected.
 fn read_header<'s>(
     search: Search<'_>,
     sample: &'s Sample,
-    place: Place,
+    title_rows: usize,
+    layout: Option<TableLayout>,
     notices: &mut Vec<String>,
 ) -> (&'s [Row], &'s [Row], TableLayout) {
-    let Place { title_rows, layout } = place;
     let (header, rows) = match &layout {
         Some(layout) => sample.rows[title_rows..].split_at(layout.facts.header_rows),
         None => split_header(search.options, sample, title_rows, notices),

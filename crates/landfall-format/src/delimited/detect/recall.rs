@@ -6,6 +6,7 @@
 use landfall_core::FileLayout;
 
 use super::{
+    frame::Frame,
     header::{self, Verdict},
     names::name_of_place,
     sample::{Row, Sample},
@@ -15,7 +16,7 @@ use crate::{
     Memory,
     delimited::HeaderOptions,
     layout::{
-        TableLayout,
+        Sections, TableLayout,
         top::{self, Focus, TITLE_ROWS_MAX},
     },
 };
@@ -38,6 +39,13 @@ pub(super) struct Place {
     pub(super) title_rows: usize,
     /// It is set where the header needs no detection.
     pub(super) layout: Option<TableLayout>,
+    pub(super) frame: Frame,
+}
+
+impl Place {
+    pub(super) fn new(title_rows: usize, layout: Option<TableLayout>) -> Self {
+        Self { title_rows, layout, frame: Frame::default() }
+    }
 }
 
 impl<'a> Search<'a> {
@@ -55,7 +63,33 @@ impl<'a> Search<'a> {
 
     /// If a layout fits, the sample is narrowed to its table.
     pub(super) fn recall(&self, sample: &mut Sample) -> Option<Place> {
-        self.recall_header(sample).or_else(|| self.recall_bare_table(sample))
+        self.find_sections(sample).or_else(|| self.recall_header(sample)).or_else(|| self.recall_bare_table(sample))
+    }
+
+    /// The same for text, which may have a header record. That is taken off the sample even if no layout fits.
+    pub(super) fn recall_framed(&self, sample: &mut Sample) -> Result<Place, Frame> {
+        let frame = Frame::take(sample, *self);
+        match self.recall(sample) {
+            Some(place) => Ok(Place { frame, ..place }),
+            None => Err(frame),
+        }
+    }
+
+    /// A file of sections is known by its marker, since any of the sections may be missing on some day.
+    fn find_sections(&self, sample: &mut Sample) -> Option<Place> {
+        let first = sample.rows.first().filter(|_| matches!(self.options.rows, None | Some(1)))?;
+        let opening = |row| [0, 1].map(|column| sample.value(row, column));
+        let is_marked = |layout: &&FileLayout| matches!(&layout.signature[..], [marker] if opening(first).contains(&marker.as_bytes()));
+        let known = self.layouts().filter(is_marked).map(TableLayout::known).find(|it| it.facts.sections.is_some());
+        if known.is_none() && !Sections::is_possible(opening(first), opening(sample.rows.get(1)?)) {
+            return None;
+        }
+        let rows = sample.for_layout(&sample.rows);
+        let layout = known.or_else(|| Sections::find(&rows).map(TableLayout::of_sections))?;
+        let sections = layout.facts.sections.as_ref().filter(|sections| sections.is_header(&rows[0]))?;
+        let end = (1..rows.len()).find(|index| sections.is_header(&rows[*index])).unwrap_or(rows.len());
+        sample.narrow_to(&Focus { header: Some(0), end });
+        Some(Place::new(0, Some(layout)))
     }
 
     fn recall_header(&self, sample: &mut Sample) -> Option<Place> {
@@ -75,7 +109,7 @@ impl<'a> Search<'a> {
         if !self.is_sheet {
             sample.narrow_to(&Focus { header: Some(title_rows), end: end.unwrap_or(sample.rows.len()) });
         }
-        Some(Place { title_rows, layout: Some(layout) })
+        Some(Place::new(title_rows, Some(layout)))
     }
 
     fn recall_bare_table(&self, sample: &mut Sample) -> Option<Place> {
@@ -91,7 +125,7 @@ impl<'a> Search<'a> {
             self.options.rows.is_none() && names.iter().enumerate().all(|(index, name)| *name == name_of_place(index))
         };
         let tables = self.memory.tables_without_layout.iter().filter(is_numbered);
-        tables.map(|names| TableLayout { signature: names.clone(), is_unsure: true, ..TableLayout::default() })
+        tables.map(|names| TableLayout { is_unsure: true, ..TableLayout::new(names.clone(), 0) })
     }
 
     fn place_bare_table(&self, sample: &Sample, layout: TableLayout) -> Option<Place> {
@@ -110,8 +144,9 @@ impl<'a> Search<'a> {
         let below_title =
             if self.may_have_title() { title::rows_above_table(sample, self.options, title_rows) } else { 0 };
         let mut tops = [title_rows, below_title].into_iter();
-        let is_headed = self.options.rows.is_none() && tops.any(|index| header::is_plain(sample, index));
-        (!is_headed).then_some(Place { title_rows, layout: Some(layout) })
+        let is_headed =
+            self.options.rows.is_none() && tops.any(|index| header::is_plain(sample, index, layout.is_known));
+        (!is_headed).then_some(Place::new(title_rows, Some(layout)))
     }
 
     /// The layout of a table whose header has been detected, with what earlier files of its kind have shown.
@@ -136,9 +171,7 @@ impl<'a> Search<'a> {
             1 => header::judge(sample, title_rows + header_rows - 1) != Verdict::Header,
             _ => false,
         };
-        let mut layout = TableLayout { signature, is_unsure, ..TableLayout::default() };
-        layout.facts.header_rows = header_rows;
-        layout
+        TableLayout { is_unsure, ..TableLayout::new(signature, header_rows) }
     }
 }
 

@@ -60,7 +60,7 @@ impl<'a> Sample<'a> {
         let (mut at, mut follows_gap, mut first_empty) = (0, false, None);
         while at < text.len()
             && rows.len() < ROWS_MAX
-            && let Some(record) = records.read(at)
+            && let Some(record) = records.read_past_mark(at)
         {
             at = record.span.next;
             match record.content {
@@ -104,8 +104,9 @@ impl<'a> Sample<'a> {
 
     /// Where the first table stands, if there is more to the sample than that.
     pub(super) fn focus(&self, may_have_title: bool) -> Option<Focus> {
-        let is_plain =
-            self.rows.first().is_none_or(|row| self.filled(row) > 1) && self.count(|row| row.follows_gap) == 0;
+        let may_be_title =
+            |row: &Row| self.filled(row) == 1 || self.filled(row) == 2 && layout::is_detail(self.value(row, 0));
+        let is_plain = !self.rows.first().is_some_and(may_be_title) && self.count(|row| row.follows_gap) == 0;
         if is_plain { None } else { top::find(&self.for_layout(&self.rows), may_have_title) }
     }
 
@@ -139,7 +140,7 @@ impl<'a> Sample<'a> {
     }
 
     /// The row's values, with any escapes still in them.
-    pub(super) fn values(&self, row: &Row) -> impl Iterator<Item = &'a [u8]> {
+    pub(super) fn values(&self, row: &Row) -> impl Iterator<Item = &'a [u8]> + Clone {
         self.fields(row).iter().map(|field| &self.text[field.start..field.end])
     }
 

@@ -2,17 +2,41 @@
 
 use super::{
     header::{self, Verdict},
+    recall::Search,
     sample::{Row, Sample},
 };
 use crate::{
     delimited::HeaderOptions,
-    layout::{self, headings, top::TITLE_ROWS_MAX},
+    layout::{
+        self, headings,
+        top::{self, Focus, TITLE_ROWS_MAX},
+    },
 };
 
 /// Whether the keys leave room for a title. With several header rows the first is often sparse, and without any, a
 /// sparse row is data.
 pub(super) fn is_possible(options: &HeaderOptions) -> bool {
     matches!(options.rows, None | Some(1))
+}
+
+/// How many rows are the title of the first table, given that the first `known` stand above some table. If a title
+/// would take in another table, as where a narrower export comes first, that one is the first and the sample ends with it.
+pub(super) fn rows_above_first_table(sample: &mut Sample, search: Search<'_>, known: usize) -> usize {
+    let title_of = |sample: &Sample, known| {
+        if search.may_have_title() { rows_above_table(sample, search.options, known) } else { 0 }
+    };
+    let mut title_rows = title_of(sample, known);
+    // Each round ends the sample sooner, so there are only a few.
+    loop {
+        let header = title_rows + sample.rows[title_rows..].iter().position(|row| sample.fits(row)).unwrap_or(0);
+        if header == 0 {
+            return 0;
+        }
+        let rows = sample.for_layout(&sample.rows[..sample.rows.len().min(header + top::ROWS_BELOW)]);
+        let Some(first) = top::table_above(&rows, header) else { return title_rows };
+        sample.narrow_to(&Focus { header: Some(first), end: header });
+        title_rows = if first < title_rows { first } else { title_of(sample, 0).min(first) };
+    }
 }
 
 /// How many rows stand above the table, given that the first `known` do.
@@ -47,7 +71,9 @@ fn sparse_rows(sample: &Sample, options: &HeaderOptions) -> usize {
     let Some(first @ 1..) = sample.rows.iter().take(TITLE_ROWS_MAX).position(is_full) else { return 0 };
     let above = &sample.rows[..first];
     // In a table of two columns, a lone value may as well be a heading.
-    let stands_apart = sample.width > 2 || sample.rows[first].follows_gap;
+    let stands_apart = sample.width > 2
+        || sample.rows[first].follows_gap
+        || above.iter().any(|row| layout::is_title(sample.value(row, 0)));
     let is_remark = |row: &Row| sample.text[row.span.start] == b'#';
     let is_caption = |row: &Row| !row.split.is_open && sample.filled(row) == 1 && !sample.value(row, 0).is_empty();
     let is_narrow = |row: &Row| row.split.fields < sample.width;
@@ -58,9 +84,9 @@ fn sparse_rows(sample: &Sample, options: &HeaderOptions) -> usize {
             is_remark(row) || (stands_apart && is_caption(row)) || (sample.rows[first].follows_gap && is_narrow(row))
         }),
         Verdict::Data if options.rows.is_some() => false,
-        Verdict::Data => {
-            above.iter().all(|row| is_remark(row) || (stands_apart && is_caption(row) && row.split.fields == 1))
-        }
+        Verdict::Data => above.iter().all(|row| {
+            is_remark(row) && !sample.fits(row) || (stands_apart && is_caption(row) && row.split.fields == 1)
+        }),
     };
     if is_title { first } else { 0 }
 }

@@ -1,6 +1,8 @@
 //! Each case is read as text, as text that a spreadsheet padded with delimiters, and as a sheet.
 
+mod joined;
 mod memory;
+mod totals;
 
 use proptest::prelude::*;
 use serde_json::json;
@@ -45,55 +47,6 @@ fn assert_reads(text: &str, expected: &str) -> [String; 3] {
 }
 
 #[test]
-fn totals_and_notes_below_a_table_are_left_out_and_named() {
-    for foot in [
-        "Total,,7,36.75",
-        "TOTAL:,,,99",
-        "Summe,36.75",
-        ",Total,7,36.75",
-        ",,7,36.75",
-        "Kokku,,7,36.75",
-        "\nGrand total,,7,36.75\n\n\n",
-        "Subtotal,,,36.75\nVAT,,,7.35\nTotal due,,,44.1",
-        "Total,,7,36.75\nAverage,,2.3,12.25\n\nSource: the till\nPrices exclude tax",
-        "Generated on 2026-03-04 10:00",
-        "3 rows",
-        "\n(3 rows affected)",
-        "\nExported,2026-03-04",
-        "\nSmall print",
-        "*** End of report ***",
-        "```",
-    ] {
-        let named = foot.lines().zip(5..).filter(|(line, _)| !line.is_empty());
-        for notices in assert_reads(&format!("{ORDERS}{foot}"), "id,name,units,amount: 2 3 4") {
-            assert!(named.clone().all(|(_, number)| notices.contains(&format!(" {number} (\""))), "{notices}");
-            assert!(notices.contains("format.skip_tail = 0"));
-        }
-        assert_eq!(Case::new(format!("{ORDERS}{foot}")).read().skipped, named.count() as u64);
-    }
-}
-
-#[test]
-fn total_in_a_column_of_names_must_add_up() {
-    for foot in ["Total,20", "Total sales,20", ",20"] {
-        assert_reads(&format!("{SALES}{foot}"), "name,amount: 2 3 4");
-    }
-    for notices in assert_reads(&format!("{SALES}Total,21"), "name,amount: 2 3 4 5") {
-        assert!(notices.contains("5 (\"Total,21\") may be a total, but was read as a record"), "{notices}");
-    }
-    for record in ["Di,20", "Total Energies,4", ",4", "Di,"] {
-        assert_eq!(assert_reads(&format!("{SALES}{record}"), "name,amount: 2 3 4 5"), ["", "", ""]);
-    }
-}
-
-#[test]
-fn sums_are_checked_however_the_numbers_are_spelt() {
-    for [a, b, sum] in [["1.234,50", "0,75", "1.235,25"], ["$1,000.10", "(0.20)", "$999.90"], ["1 000", "5-", "995"]] {
-        assert_eq!(Case::new(format!("name;amount\nAnn;{a}\nBob;{b}\nSumme;{sum}\n")).read().rows.len(), 2, "{sum}");
-    }
-}
-
-#[test]
 fn last_record_that_is_odd_is_loaded_or_rejected() {
     for record in ["4,Total,7,36.75", "6,,7,36.75", "A17,Di,1,2", "4,,,", "\n4,Di,n/a,unknown"] {
         let number = 4 + record.lines().count();
@@ -105,14 +58,6 @@ fn last_record_that_is_odd_is_loaded_or_rejected() {
             let outcome = Case::new(format!("{table}{gap}{record}")).read();
             assert_eq!((outcome.rows.len(), outcome.rejects.len(), outcome.skipped), (3, 1, 0), "{record}");
         }
-    }
-}
-
-#[test]
-fn subtotal_among_the_records_is_kept_with_a_notice() {
-    let text = format!("{ORDERS}Subtotal,,7,36.75\n4,Di,1,1\nTotal,,8,37.75\n");
-    for notices in assert_reads(&text, "id,name,units,amount: 2 3 4 5 6") {
-        assert!(notices.contains("5 (\"Subtotal") && notices.contains("format.skip_matching"), "{notices}");
     }
 }
 
@@ -217,8 +162,11 @@ fn end_of_a_long_table_is_found_at_every_block_size() {
     let text =
         format!("name,n\n{rows}Total,5000\n{}id,a,b\n1,2,3\nTotal,2,3\n", format!("{},\n", " ".repeat(99)).repeat(400));
     let parts = Case::new(text).try_parts().unwrap();
-    assert_eq!((parts[0].rows.len(), parts[0].skipped, parts[1].table()), (1000, 402, vec!["2404: 1|2|3".to_owned()]));
-    assert_eq!(Case::new(format!("name,n\n{rows}Total,70\n")).read().rows.len(), 1001);
+    assert_eq!(
+        (parts[0].rows.len(), parts[0].skipped + parts[1].skipped, parts[1].table()),
+        (1000, 402, vec!["2404: 1|2|3".to_owned()])
+    );
+    assert_eq!(Case::new(format!("name,n\n{rows}Total,70\n")).read().rejects.len(), 1);
 }
 
 fn any_lines() -> impl Strategy<Value = Vec<&'static str>> {

@@ -1,0 +1,178 @@
+//! Tells totals and subtotals from records.
+//!
+//! A label alone proves nothing, since a customer can be called Total. A line is left out only if its numbers are also
+//! the sums of three or more rows right above it, or of fewer where the feed has had totals with that label before.
+//! With less proof a labelled line is rejected, so it neither lands as a record nor vanishes.
+
+use super::{
+    Claim, Doubt, Remark, Row, Verdict,
+    claim::Labelled,
+    sums::{Comparison, Sums},
+    words::{self, Label},
+};
+
+const PROOF_ROWS: u64 = 3;
+const LABELS_MAX: usize = 16;
+/// Stands for the labels that name the group of rows above them, such as `North Total`.
+const GROUP_LABEL: &str = "* total";
+
+/// The sums at a row from which a later total may count.
+struct Start {
+    sums: Sums,
+    /// That of the total which ended there: 0 for a subtotal, 1 for a total of subtotals, and so on.
+    level: usize,
+}
+
+/// Other places from which a total may count, of which only the latest are kept.
+#[derive(Clone, Copy)]
+enum Break {
+    Gap,
+    Rejected,
+    Header,
+}
+
+pub(crate) struct Totals {
+    /// The labels of the totals that the feed has shown, in lower case.
+    pub(crate) labels: Vec<String>,
+    width: usize,
+    sums: Sums,
+    /// The top of the table, and then the end of the latest total of each level, the lowest last.
+    starts: Vec<Start>,
+    breaks: [Option<Sums>; 3],
+    /// The text of the latest record, or nothing if a total has come since.
+    previous: Vec<u8>,
+}
+
+impl Totals {
+    pub(crate) fn new(labels: Vec<String>, width: usize) -> Self {
+        let starts = vec![Start { sums: Sums::default(), level: usize::MAX }];
+        Self { labels, width, sums: Sums::default(), starts, breaks: Default::default(), previous: Vec::new() }
+    }
+
+    /// Begins the sums again, for a table with other columns.
+    pub(crate) fn restart(&mut self, width: usize) {
+        *self = Self::new(std::mem::take(&mut self.labels), width);
+    }
+
+    /// Notes that the header has come again.
+    pub(crate) fn pass_header(&mut self) {
+        self.mark(Break::Header);
+    }
+
+    /// Adds a record to the sums. One that will be rejected for its fields adds nothing.
+    pub(crate) fn add(&mut self, row: &Row<'_>) {
+        if row.follows_gap {
+            self.mark(Break::Gap);
+        }
+        if !row.is_damaged && row.fields.is_none_or(|fields| fields == self.width) {
+            self.sums.add(row);
+            row.text.clone_into(&mut self.previous);
+        }
+    }
+
+    /// There is none if the row is a record. Unless the claim is settled, every row above must have been added.
+    pub(crate) fn judge(&mut self, row: &Row<'_>, claim: Claim) -> Option<Verdict> {
+        let follows_total = self.previous.is_empty() && self.sums.has_rows();
+        let verdict = match claim {
+            // It is added as any row is, so the sums are the same where they are worked out later.
+            Claim::Settled(verdict) => {
+                self.add(row);
+                if verdict == Verdict::LeftOut(Remark::HeaderRecord) {
+                    self.pass_header();
+                }
+                return Some(verdict);
+            }
+            Claim::Labelled(Labelled { label: Label::Figure, is_suspect, .. }) => {
+                (is_suspect || follows_total).then_some(Verdict::Rejected(Doubt::Figure))
+            }
+            Claim::Labelled(labelled) => self.judge_labelled(row, labelled),
+            Claim::Unlabelled { has_label, follows_note } => match self.find_sum(row, false) {
+                Some((_, found)) if has_label && is_proof(found) => Some(Verdict::LeftOut(Remark::Total)),
+                Some((_, found)) if found.rows > 1 && found.sums > 0 => Some(Verdict::Rejected(Doubt::Sums)),
+                _ => (follows_note || has_label && follows_total).then_some(Verdict::Rejected(Doubt::Figure)),
+            },
+            Claim::Trailer => {
+                let is_proven = self.comparisons(row, true).any(|(_, found)| found.has_count || found.sums > 0);
+                Some(if is_proven {
+                    Verdict::LeftOut(Remark::TrailerRecord)
+                } else {
+                    Verdict::Rejected(Doubt::Trailer)
+                })
+            }
+        };
+        if verdict.is_none() {
+            self.add(row);
+            return None;
+        }
+        if matches!(verdict, Some(Verdict::Rejected(_))) {
+            self.sums.add_rejected(row);
+            self.mark(Break::Rejected);
+        }
+        self.previous.clear();
+        verdict
+    }
+
+    fn judge_labelled(&mut self, row: &Row<'_>, labelled: Labelled) -> Option<Verdict> {
+        let Labelled { label, column, is_short, is_unlike_records, is_suspect } = labelled;
+        let written = row.value(column);
+        let names_group = label == Label::Qualified && words::names_group_of(written, &self.previous);
+        let spelling = if names_group { GROUP_LABEL.to_owned() } else { words::spelling(written) };
+        let rejected = Some(Verdict::Rejected(Doubt::Total));
+        let Some((start, found)) = self.find_sum(row, is_short) else {
+            return rejected.filter(|_| is_suspect || names_group);
+        };
+        let is_known = self.labels.contains(&spelling);
+        // `Total Energies` is a name, unless more than one number or the shape of the line says otherwise.
+        let is_label = label == Label::Total
+            || is_known
+            || names_group
+            || is_unlike_records
+            || found.sums > 1
+            || words::is_named_total(written);
+        if is_known || is_label && is_proof(found) {
+            let is_lasting = !spelling.contains(|c: char| c.is_ascii_digit());
+            if !is_known && is_lasting && self.labels.len() < LABELS_MAX {
+                self.labels.push(spelling);
+            }
+            self.close(start);
+            return Some(Verdict::LeftOut(Remark::Total));
+        }
+        if is_proof(found) {
+            return Some(Verdict::Rejected(Doubt::Sums));
+        }
+        let is_chance = (found.rows < 2 || found.sums == 0) && self.labels.is_empty();
+        rejected.filter(|_| is_suspect || names_group || !is_chance)
+    }
+
+    /// The row beside the sums from each place where a total may begin, with its index if that is in `starts`.
+    fn comparisons(&self, row: &Row<'_>, is_shifted: bool) -> impl Iterator<Item = (Option<usize>, Comparison)> {
+        let starts = self.starts.iter().enumerate().rev().map(|(index, start)| (Some(index), &start.sums));
+        let breaks = self.breaks.iter().flatten().map(|sums| (None, sums));
+        starts.chain(breaks).map(move |(index, sums)| (index, self.sums.compare(sums, row, is_shifted)))
+    }
+
+    /// The rows that the line is the sum of. Only at the top of a table can those be none.
+    fn find_sum(&self, row: &Row<'_>, is_shifted: bool) -> Option<(Option<usize>, Comparison)> {
+        let sums =
+            self.comparisons(row, is_shifted).filter(|(index, it)| it.adds_up && (it.rows > 0 || *index == Some(0)));
+        sums.min_by_key(|(_, found)| !is_proof(*found))
+    }
+
+    /// Ends the group that began at `starts[start]`, or at a break, and those within it.
+    fn close(&mut self, start: Option<usize>) {
+        let within = start.map_or(self.starts.len(), |start| start + 1);
+        let level = self.starts.get(within).map_or(0, |inner| inner.level + 1);
+        self.starts.truncate(within);
+        self.starts.pop_if(|earlier| earlier.level == level);
+        self.starts.push(Start { sums: self.sums.clone(), level });
+    }
+
+    fn mark(&mut self, place: Break) {
+        self.breaks[place as usize] = Some(self.sums.clone());
+    }
+}
+
+/// One number that is repeated is no sum, however many rows lack one.
+fn is_proof(found: Comparison) -> bool {
+    found.adds_up && found.rows >= PROOF_ROWS && found.terms > 1
+}

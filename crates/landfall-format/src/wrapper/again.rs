@@ -1,0 +1,86 @@
+//! Opens a file, or a member of its archives, a second time.
+//!
+//! The members of one file share a single second walk through it, which only goes forward. So however many of them are
+//! read again, the file itself is opened no more than twice.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use landfall_core::{Error, Result};
+
+use super::{
+    Inside, Nest,
+    feed::{Entry, Feed, Member},
+};
+use crate::input::Input;
+
+type Open = dyn Fn() -> Result<Inside> + Send + Sync;
+
+#[derive(Clone)]
+pub(crate) struct Again {
+    open: Arc<Open>,
+    walk: Arc<Mutex<Option<Walk>>>,
+    /// How many members are decoded before this one.
+    member: u64,
+}
+
+struct Walk {
+    /// The archives that are open, each inside the one before.
+    feeds: Vec<Feed>,
+    members_passed: u64,
+}
+
+impl Again {
+    /// `open` takes the wrappers off the whole file.
+    pub(crate) fn new(open: impl Fn() -> Result<Inside> + Send + Sync + 'static) -> Self {
+        Self { open: Arc::new(open), walk: Arc::default(), member: 0 }
+    }
+
+    /// The same for the member that is decoded after `member` others.
+    pub(super) fn of_member(&self, member: u64) -> Self {
+        Self { member, ..self.clone() }
+    }
+
+    /// A member cannot be opened once a later one has been.
+    pub(crate) fn open(&self) -> Result<Input> {
+        let mut walk = self.walk.lock().unwrap_or_else(PoisonError::into_inner);
+        let walk = match &mut *walk {
+            Some(walk) => walk,
+            unopened => match (self.open)()? {
+                Inside::File(input) => return Ok(input),
+                Inside::Archive(feed) => unopened.insert(Walk { feeds: vec![feed], members_passed: 0 }),
+            },
+        };
+        while let Some(input) = walk.next_member()? {
+            walk.members_passed += 1;
+            if walk.members_passed > self.member {
+                return Ok(input);
+            }
+        }
+        Err(Error::transient("the archive changed while it was being read"))
+    }
+}
+
+impl Walk {
+    fn next_member(&mut self) -> Result<Option<Input>> {
+        while let Some(feed) = self.feeds.last() {
+            match feed.next_entry()? {
+                Some(Entry::Member(member)) => match member.unwrap_from(feed)? {
+                    Inside::Archive(inner) => self.feeds.push(inner),
+                    Inside::File(input) if member.is_chosen => return Ok(Some(input)),
+                    Inside::File(_) => {}
+                },
+                Some(_) => {}
+                None => drop(self.feeds.pop()),
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Member {
+    /// Takes the wrappers off the member that `feed` has just given.
+    pub(super) fn unwrap_from(&self, feed: &Feed) -> Result<Inside> {
+        let nest = Nest { member: Some(self.path.clone()), is_chosen: self.is_chosen, ..feed.nest.clone() };
+        nest.unwrap(&self.path, self.size, feed.reader())
+    }
+}
