@@ -144,7 +144,7 @@ impl Outline {
         let parent = &self.nodes[node.parent];
         let is_listed = words::lists(&parent.name, &node.name);
         let is_value = node.has_text && self.children(index).all(|(_, child)| self.is_attribute(child));
-        if node.has_members && words::is_record(&node.name) && (!is_value || node.is_list || is_listed) {
+        if node.has_members && words::is_record(&node.name) {
             Some(Rank::Named)
         } else if node.has_members && (is_listed || node.is_list && !is_value) {
             Some(Rank::List)
@@ -170,6 +170,7 @@ impl Outline {
             (Notation::Json, _) if words::is_many(name) && !words::is_part(name) => {
                 company.has_identifier && company.details >= 3
             }
+            (Notation::Json, _) if company.has_identifier && words::is_only_part(name) => true,
             (Notation::Json, _) if company.has_identifier => company.details >= 2,
             (Notation::Json, _) => company.details >= 4 && !words::is_part(name),
         }
@@ -236,7 +237,7 @@ impl Outline {
         } else {
             let is_counted = company.has_counter && company.details <= 1 && !company.has_identifier;
             let has_only_stamps = elements().all(|child| words::is_stamp(&child.name) || is_hollow(child));
-            let is_bare = elements().next().is_some() || company.details <= 1;
+            let is_bare = elements().next().is_some() || company.details == 0;
             words::is_envelope(&node.name) && !node.has_text && (is_counted || has_only_stamps && is_bare)
         }
     }

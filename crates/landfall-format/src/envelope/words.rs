@@ -92,6 +92,11 @@ pub(super) fn is_part(name: &str) -> bool {
     ends_in(name, &[PARTS])
 }
 
+/// Whether a list of this name is a part of one thing, whereas `items` is also what many envelopes hold.
+pub(super) fn is_only_part(name: &str) -> bool {
+    is_part(name) && words(name) != ["items"]
+}
+
 pub(super) fn is_thing(name: &str) -> bool {
     ends_in_singular(name, &[THINGS])
 }

@@ -42,6 +42,7 @@ fn an_object_with_a_list_is_one_row_on_every_day() {
         let text = format!(r#"{{"id":7,"customer":"Acme","lines":{lines}}}"#);
         assert_eq!(read(&text), [format!("customer=Acme id=7 lines={lines}")]);
     }
+    assert_eq!(read(r#"{"order_id":7,"total":0,"lines":[]}"#), ["lines=[] order_id=7 total=0"]);
     assert_eq!(read(r#"{"city":"Oslo","tags":[]}"#), ["city=Oslo tags=[]"]);
     assert_eq!(read(r#"{"time":1,"message":"up","errors":[]}"#), ["errors=[] message=up time=1"]);
     let days = feed_rows(&[r#"{"id":1,"customer":"A","lines":[]}"#, r#"{"id":2,"lines":[{"n":1}]}"#]);

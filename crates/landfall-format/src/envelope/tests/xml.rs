@@ -13,6 +13,7 @@ fn orders_of_one_line_and_of_two_have_the_same_columns() {
     let row = |n: usize| format!("n={n} order/customer=Acme order/id=7");
     assert_eq!(read(&order("line", 1)), [row(1)]);
     assert_eq!(read(&order("line", 2)), [row(1), row(2)]);
+    assert_eq!(read("<order id='7'><line n='1'>2</line></order>"), ["#text=2 n=1 order/@id=7"]);
 }
 
 #[test]
@@ -94,6 +95,7 @@ fn a_record_with_repeated_values_is_still_the_record() {
         [r#"customer=Acme id=7 line=[{"n":"1"},{"n":"2"}]"#]
     );
     assert_eq!(read("<response><status>up</status></response>"), ["status=up"]);
+    assert_eq!(read("<data wind='3'/>"), ["wind=3"]);
     assert_eq!(read("<ids><id>1</id></ids>"), ["#text=1"]);
 }
 
