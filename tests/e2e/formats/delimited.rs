@@ -44,3 +44,15 @@ fn lines_that_stay_whole_name_the_key_that_would_divide_them() {
         assert_contains(notices(&loaded(keys, "a.txt", text), "a.txt"), expected);
     }
 }
+
+#[test]
+fn dump_lands_with_the_values_that_the_database_had() {
+    let site = loaded("", "a.tsv", "id\tnote\n1\tone\\\ntwo\n2\t\\N\n3\tD:\\\\in\n");
+    assert_eq!(site.sink.rows("t", &["_row", "id", "note"]), ["2|1|one\ntwo", "4|2|NULL", "5|3|D:\\in"]);
+}
+
+#[test]
+fn digits_in_a_formula_stay_text() {
+    let site = loaded("", "a.csv", "id,account\n1,=\"12345678901234567890\"\n2,\"=\"\"1.10\"\"\"\n");
+    assert_eq!(site.sink.rows("t", &["account"]), ["1.10", "12345678901234567890"]);
+}

@@ -12,7 +12,7 @@ use crate::layout::is_typed;
 #[derive(Clone, Copy)]
 pub(super) struct Widths {
     pub(super) columns: usize,
-    /// The number of fields that the first rows all have, if it is another.
+    /// The number of fields that most of the first rows have, if it is another.
     pub(super) of_rows: Option<usize>,
 }
 
@@ -52,7 +52,7 @@ fn advice(rules: &Rules<'_>, widths: Widths, written: &[u8], found: usize) -> St
         "the rows lack the delimiter, so check format.delimiter"
     } else if is_usual {
         let pad = if is_short { ", or format.ragged = \"pad\" if it is the last ones that are missing" } else { "" };
-        return format!("the other rows have {found} too, so set format.names to a name for each of the fields{pad}");
+        return format!("most rows have {found}, so set format.names to a name for each of the fields{pad}");
     } else if is_prose {
         "if the line is no record, leave it out with format.skip_matching or format.skip_tail"
     } else if is_short {

@@ -104,7 +104,7 @@ fn cells_of_damaged(sample: &Sample, row: &Row, notices: &mut Vec<String>) -> Re
     Ok(cells)
 }
 
-/// The number of fields that nearly all rows have, if it is not `named`. A footer or a copy of the header does not
+/// The number of fields that most rows have, if it is not `named`. A footer or a copy of the header does not
 /// count against it.
 pub(super) fn other_width(sample: &Sample, (header, rows): (&[Row], &[Row]), named: usize) -> Option<usize> {
     if rows.iter().take(ROWS_TO_OVERRULE).filter(|row| row.split.fields == named).count() > 2 {
@@ -115,7 +115,7 @@ pub(super) fn other_width(sample: &Sample, (header, rows): (&[Row], &[Row]), nam
     let width = commonest_width(rows.clone()).filter(|width| *width != named)?;
     let divided = rows.filter(|row| row.split.fields > 1 || width == 1);
     let fitting = divided.clone().filter(|row| !row.split.is_open && row.split.fields == width).count();
-    (4 * fitting >= 3 * divided.count()).then_some(width)
+    (2 * fitting > divided.count()).then_some(width)
 }
 
 /// Makes the header as wide as the rows below it, where all that differs is empty fields or R's row names.

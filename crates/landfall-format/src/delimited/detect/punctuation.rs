@@ -59,11 +59,21 @@ pub(super) fn choose<'a>(source: Source<'a>, extension: &str, declared: Option<&
     };
     let unusual = match &usual {
         Some(sample) if !is_doubtful(sample) && sample.count(|row| row.split.has_stray) == 0 => None,
-        Some(sample) if !is_doubtful(sample) => tried(&UNUSUAL).find(is_all_quoted),
-        _ => tried(&UNUSUAL).find(|sample| is_all_quoted(sample) || is_plainly_a_table(sample)),
+        Some(sample) if !is_doubtful(sample) => tried(&UNUSUAL).find(begins_quoted),
+        _ => tried(&UNUSUAL).find(|sample| begins_quoted(sample) || is_plainly_a_table(sample)),
     };
     let fallback = if is_free(source, expected) { expected } else { USUAL[1] };
-    unusual.or(usual).unwrap_or_else(|| with_best_quoting(source, &[fallback]))
+    unusual.or(usual).unwrap_or_else(|| {
+        let sample = with_best_quoting(source, &[fallback]);
+        has_commas_in_values(&sample).then(|| single_column(source)).flatten().unwrap_or(sample)
+    })
+}
+
+/// Whether a table of one column has values with commas but no quotes, and those are all prose or numbers.
+fn has_commas_in_values(sample: &Sample) -> bool {
+    let mut divided = sample.rows.iter().filter(|row| row.split.fields > 1).peekable();
+    let is_value = |row: &Row| !sample.has_quoted_field(row) && !has_bare_delimiter(row.span.of(sample.text));
+    sample.dialect.delimiter == b"," && divided.peek().is_some() && divided.all(is_value)
 }
 
 /// The sample in a dialect that a feed remembers, unless it has single quotes or unescaped ones, which the survey does
@@ -120,7 +130,8 @@ fn is_free(source: Source<'_>, byte: u8) -> bool {
 
 fn splits_rows(sample: &Sample) -> bool {
     let splits = |row: &Row| row.split.fields > 1;
-    sample.rows.first().is_some_and(splits)
+    sample.width > 1
+        || sample.rows.first().is_some_and(splits)
         || 2 * sample.count(splits) > sample.rows.len()
         || sample.focus(true).is_some_and(|focus| focus.header.is_some())
 }
@@ -140,41 +151,54 @@ fn likeness(sample: &Sample) -> f64 {
 
 /// Whether a value shows the marks of a wrong delimiter. A comma in prose or in a number is not one.
 fn looks_unsplit(value: &[u8]) -> bool {
+    has_bare_delimiter(value) || value.ends_with(b"\"")
+}
+
+fn has_bare_delimiter(value: &[u8]) -> bool {
     let has_delimiter = value.iter().enumerate().any(|(at, byte)| match byte {
         b',' => value.get(at + 1) != Some(&b' '),
         _ => USUAL.contains(byte),
     });
-    (has_delimiter && !is_number(value)) || value.ends_with(b"\"")
+    has_delimiter && !is_number(value)
 }
 
-/// Whether most rows are several values that each stand in quotes, which no other delimiter could explain.
-fn is_all_quoted(sample: &Sample) -> bool {
-    let is_quoted = |row: &Row| {
-        let fields = sample.fields(row);
-        let quoted = fields.iter().filter(|field| field.is_quoted).count();
-        quoted > 1 && !row.split.has_stray && fields.iter().all(|field| field.is_quoted || field.start == field.end)
-    };
-    let divided = sample.count(|row| row.split.fields > 1);
-    divided > 0 && 2 * sample.count(is_quoted) > divided && 3 * divided >= sample.rows.len()
+/// Whether a row is several values that each stand in quotes.
+fn is_quoted_throughout(sample: &Sample, row: &Row) -> bool {
+    let fields = sample.fields(row);
+    let is_sound = !row.split.has_stray && !row.split.is_open;
+    let quoted = fields.iter().filter(|field| field.is_quoted).count();
+    is_sound && quoted > 1 && fields.iter().all(|field| field.is_quoted || field.start == field.end)
 }
 
-/// Whether rows of `^` or `~` begin with a header, which tells a table even if it is short or has a title.
-fn has_header(sample: &Sample) -> bool {
-    let is_name = |value: &[u8]| {
-        value.first().is_some_and(u8::is_ascii_alphabetic)
-            && value.iter().all(|byte| byte.is_ascii_alphanumeric() || b" _-".contains(byte))
-    };
-    let Some(top) = sample.rows.iter().position(|row| row.split.fields > 1) else { return false };
-    let (header, rows) = (&sample.rows[top], &sample.rows[top..]);
-    let even = rows.iter().filter(|row| row.split.fields == header.split.fields).count();
-    let is_table = header.split.fields > 2 || top == 0 && even > 1;
-    is_table && 2 * even > rows.len() && 3 * even >= top && sample.values(header).all(is_name)
+/// The rows from the first one that has several fields on.
+fn table<'s>(sample: &'s Sample) -> &'s [Row] {
+    &sample.rows[sample.rows.iter().take_while(|row| row.split.fields == 1).count()..]
+}
+
+/// Whether most rows of the table are as wide as its first, and it is not lost among other lines.
+fn is_even(sample: &Sample) -> bool {
+    let rows = table(sample);
+    let even = rows.iter().filter(|row| row.split.fields == rows[0].split.fields).count();
+    2 * even > rows.len() && 4 * even >= sample.rows.len()
+}
+
+/// Whether a table begins with several values in quotes, which no other delimiter could explain.
+fn begins_quoted(sample: &Sample) -> bool {
+    is_even(sample) && table(sample).iter().take(2).any(|row| is_quoted_throughout(sample, row))
+}
+
+/// Whether rows of `^` or `~`, which few values hold, are a table although they are few or have a title.
+fn is_short_table(sample: &Sample) -> bool {
+    let [first, below @ ..] = table(sample) else { return false };
+    let is_shown = sample.has_names(first) || sample.has_quoted_field(first) || sample.values(first).any(is_number);
+    let is_at_top = below.len() + 1 == sample.rows.len();
+    is_even(sample) && is_shown && (first.split.fields > 2 || is_at_top || !below.is_empty())
 }
 
 /// The evidence that an unusual delimiter needs: names and times are made of words and colons too.
 fn is_plainly_a_table(sample: &Sample) -> bool {
     let [first, below @ ..] = sample.rows.as_slice() else { return false };
-    if matches!(sample.dialect.delimiter[0], b'^' | b'~') && has_header(sample) {
+    if matches!(sample.dialect.delimiter[0], b'^' | b'~') && is_short_table(sample) {
         return true;
     }
     if sample.width < 2 || below.len() < 2 || first.split.fields < 2 {
@@ -212,7 +236,9 @@ fn with_best_quoting<'a>(source: Source<'a>, delimiter: &[u8]) -> Sample<'a> {
     let opens_single = |row: &Row| double.values(row).any(|value| value.starts_with(b"'"));
     if is_usable(&b'\'') && holds(source, b'\'') && double.rows.iter().any(opens_single) {
         let single = with_best_escape(source, delimiter, Some(b'\''));
-        let is_habit = 2 * quoted_rows(&single) >= single.rows.len() && soundness(&single) >= soundness(&double);
+        let has_quoted_header = table(&single).first().is_some_and(|row| is_quoted_throughout(&single, row));
+        let is_common = has_quoted_header || 2 * quoted_rows(&single) >= single.rows.len();
+        let is_habit = is_common && soundness(&single) >= soundness(&double);
         if quoted_rows(&single) > quoted_rows(&double) && (is_habit || soundness(&single) > soundness(&double)) {
             return single;
         }

@@ -20,6 +20,8 @@ const ROWS_MAX: usize = 400;
 /// The width is that of the file's first table, should there be another below it.
 const WIDTH_ROWS: usize = 100;
 const HEADING_ROWS: usize = 8;
+const FOOTER_ROWS_MAX: usize = 4;
+const NAME_BYTES_MAX: usize = 40;
 
 /// The text to detect from, and the options that bear on it.
 #[derive(Clone, Copy)]
@@ -80,8 +82,31 @@ impl<'a> Sample<'a> {
         }
         let width = commonest_width(rows.iter()).or(first_empty.as_ref().map(|row| row.split.fields)).unwrap_or(0);
         let mut sample = Self { text, dialect, rows, first_empty, width, fields };
+        sample.width = sample.width_below_title().unwrap_or(width);
         sample.widen_header();
         sample
+    }
+
+    /// The width of a table that has fewer rows than its title and its footer have lines.
+    fn width_below_title(&self) -> Option<usize> {
+        let top = self.rows.iter().position(|row| row.split.fields > 1).filter(|_| self.width == 1)?;
+        let (header, below) = (&self.rows[top], &self.rows[top + 1..]);
+        let is_as_wide = |row: &&Row| row.split.fields == header.split.fields;
+        let has_record = below.iter().filter(is_as_wide).any(|row| self.values(row).any(layout::is_typed));
+        let is_shown = has_record || self.values(header).any(layout::is_usual_heading);
+        let others = below.iter().filter(|row| !is_as_wide(row)).count();
+        let is_table = top <= top::TITLE_ROWS_MAX && others <= FOOTER_ROWS_MAX && is_shown && self.has_names(header);
+        is_table.then_some(header.split.fields)
+    }
+
+    /// Whether a row is made of words as a header is, and not of prose that its delimiter happens to divide.
+    pub(super) fn has_names(&self, row: &Row) -> bool {
+        let is_name = |field: &Field| {
+            let value = &self.text[field.start..field.end];
+            let is_spaced = self.text[..field.start].ends_with(b" ") && self.dialect.delimiter != b" ";
+            !is_spaced && value.len() <= NAME_BYTES_MAX && !layout::is_typed(value) && !value.contains(&b'/')
+        };
+        self.filled(row) > 1 && !row.split.is_open && self.fields(row).iter().all(is_name)
     }
 
     /// Where the rows end in a delimiter and the one above them does not, that one counts as being as wide as they are.
@@ -90,7 +115,9 @@ impl<'a> Sample<'a> {
         let Some(first @ 1..) = self.rows.iter().position(|row| self.fits(row)) else { return };
         let ends_empty = |row: &Row| !self.fits(row) || self.value(row, self.width - 1).is_empty();
         let above = &self.rows[first - 1];
-        let is_header = self.width > 2 && above.split.fields + 1 == self.width && !self.rows[first].follows_gap;
+        // A gap sets a title apart, unless there is one above every row.
+        let stands_apart = self.rows[first..].iter().take(2).map(|row| row.follows_gap).eq([true, false]);
+        let is_header = self.width > 2 && above.split.fields + 1 == self.width && !stands_apart;
         if is_header && self.filled(above) == above.split.fields && self.rows[first..].iter().all(ends_empty) {
             self.rows[first - 1].split.fields += 1;
         }
@@ -163,8 +190,15 @@ impl<'a> Sample<'a> {
         self.rows.iter().filter(|row| wanted(row)).count()
     }
 
-    /// The width of the rows that are the same whether or not a backslash escapes a delimiter or a line end.
+    /// The width of the rows that are the same whatever quotes and backslashes turn out to mean.
     pub(super) fn undisputed_width(&self) -> Option<usize> {
+        // The width of a row whose quote is not closed would end with that quote.
+        if let [row] = self.rows.as_slice()
+            && row.split.is_open
+        {
+            let literal = Dialect { quote: None, ..self.dialect.clone() };
+            return Some(literal.split(row.span.of(self.text), 0, false, |_| {}).fields);
+        }
         if self.dialect.is_dump || memchr(b'\\', self.text).is_none() {
             return Some(self.width);
         }

@@ -18,6 +18,8 @@ fn delimiter_is_the_one_that_makes_a_table() {
         ("user:id:shell\nann:1:sh\nbob:2:zsh\n", ":"),
         ("\"a\":\"b\"\n\"1\":\"x, y\"\n", ":"),
         ("Stock\n\nid^name^qty\n1^Oak^2\n", "^"),
+        ("\"id\"^\"sum\"\n1^2,50\n2^3,75\n", "^"),
+        ("Acme Ltd\nStock list\nPrinted today\nid|name\n1|Oak\n", "|"),
         ("1~|~Oak\n", "~|~"),
         ("Stock\n\"id\"|~|\"name\"\n1|~|\"a|b\"\n", "|~|"),
         ("id|a|b\n1|~|x\n2|y|z\n", "|"),
@@ -35,6 +37,8 @@ fn single_column_is_not_split_at_what_its_values_hold() {
         "2026-01-01 10:00:01\n2026-01-01 10:00:02\n2026-01-01 10:00:03\n",
         "amount\n1,5\n2,5\n",
         "name\nLee, Ann\nRay, Bob\n",
+        "note\nfine\nwet, cold\ngood\n",
+        "tags\nred\nred;big;old\n",
         "note\nfine\na;b\ngood\n",
     ] {
         let outcome = Case::new(text).read();
@@ -47,6 +51,7 @@ fn quote_and_escape_are_those_that_keep_rows_whole() {
     for (text, quote, escape, value) in [
         ("a,b\n1,\"x\"\"y\"\n", "\"", "\"", "x\"y"),
         ("a,b\n1,'x,y'\n", "'", "'", "x,y"),
+        ("'a','b'\n1,'x'\n2,\n3,\n4,\n5,\n", "'", "'", "x"),
         ("a,b\n1,'tis\n2,\"x\"\n", "\"", "\"", "'tis"),
         ("a,b\n1,\"x \\\"y\\\" z\"\n", "\"", "\\", "x \"y\" z"),
         ("a,b\n1,\"C:\\dir\\\"\n", "\"", "\"", "C:\\dir\\"),

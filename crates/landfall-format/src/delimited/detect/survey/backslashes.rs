@@ -9,7 +9,6 @@ use crate::{
         detect::sample::Sample,
         dialect::{Dialect, dump},
     },
-    layout::is_typed,
     text::{
         Position, Window,
         lines::{self, Line},
@@ -51,10 +50,11 @@ struct Counts {
     joins: usize,
     /// `\\` within a value.
     pairs: usize,
-    /// `\n`, `\t` and any other sequence that a dump would write and a text could hold.
+    /// `\n`, `\t` and the like, which a dump would write and a text could hold.
     codes: usize,
-    /// Pairs and codes within JSON, which has them of its own.
-    nested: usize,
+    /// Sequences that a dump would decode, but that say nothing: those within JSON, which has them of its own, and
+    /// those that are commoner in paths, such as `\f`.
+    neutral: usize,
     /// Lines that read better if a backslash escapes a quote, lines that read worse, and lines that read the same.
     escaped_quotes: usize,
     doubled_quotes: usize,
@@ -74,8 +74,6 @@ pub(super) struct Backslashes {
     known: Option<Escaping>,
     /// A dump never ends its lines with a carriage return alone.
     has_line_feeds: bool,
-    /// The first row is data, as in a dump.
-    lacks_header: bool,
     counts: Counts,
     /// The offset up to which the lines are the rest of a record that has been judged.
     joined_until: u64,
@@ -95,7 +93,6 @@ impl Backslashes {
             assumed,
             known,
             has_line_feeds: memchr(b'\n', sample.text).is_some() || memchr(b'\r', sample.text).is_none(),
-            lacks_header: sample.rows.first().is_some_and(|row| sample.values(row).any(is_typed)),
             counts: Counts {
                 escaped_quotes: usize::from(assumed == Escaping::Quotes && known.is_none()),
                 ..Counts::default()
@@ -137,9 +134,13 @@ impl Backslashes {
             let starts_field = head.is_empty() || head.ends_with(delimiter);
             is_basic |= rest.first().is_some_and(|byte| [b'\\', delimiter[0]].contains(byte));
             match rest {
-                // A dump of a value that begins with a backslash looks just like `\\server`.
-                [b'\\', ..] if starts_field => codes += 1,
-                [b'\\', ..] => pairs += 1,
+                // PostgreSQL writes bytes so. Any other value that begins with a backslash looks like `\\server`.
+                [b'\\', b'x', ..] if starts_field => codes += 1,
+                [b'\\', ..] if starts_field => counts.neutral += 1,
+                [b'\\', ..] => {
+                    pairs += 1;
+                    codes += usize::from(ends_in_drive(head));
+                }
                 [byte, ..] if Some(*byte) == self.plain.quote => has_quote = true,
                 [b'N', after @ ..] if starts_field && (after.is_empty() || after.starts_with(delimiter)) => {
                     counts.nulls += 1;
@@ -148,12 +149,13 @@ impl Backslashes {
                 [byte, ..] if *byte == b'"' => counts.loose_quotes += 1,
                 [byte, ..] if *byte != delimiter[0] && dump::escaped(*byte).is_none() => counts.lone += 1,
                 _ if is_in_path(head, rest, delimiter) => counts.paths += 1,
-                [byte, ..] if *byte != delimiter[0] => codes += 1,
+                [b'n' | b'r' | b't', ..] if !is_in_folder(head, delimiter) => codes += 1,
+                [byte, ..] if *byte != delimiter[0] => counts.neutral += 1,
                 _ => splits = true,
             }
         }
         if pairs + codes > 0 && memmem::find(line, b"{\"").is_some() {
-            counts.nested += 1;
+            counts.neutral += 1;
         } else {
             counts.pairs += pairs;
             counts.codes += codes;
@@ -182,7 +184,14 @@ impl Backslashes {
             }
         };
         let mut ranks = (rank(&self.plain, false), rank(&self.dump, false));
+        let mut is_middle = false;
         if ranks == (0, 0) {
+            // The line may belong to a table of another width.
+            let is_sound = |dialect: &Dialect| u8::from(!dialect.split(line, 0, false, |_| {}).has_stray);
+            ranks = (is_sound(&self.plain), is_sound(&self.dump));
+            is_middle = ranks.0 == ranks.1;
+        }
+        if is_middle {
             // The middle of a value is rightly open, so only a stray quote counts against a reading.
             ranks = (rank(&self.plain, true).min(1), rank(&self.dump, true).min(1));
         }
@@ -231,8 +240,8 @@ impl Backslashes {
 
     /// Whether any text other than `\N` would be decoded in a dump.
     pub(super) fn has_sequences(&self) -> bool {
-        let Counts { paths, joins, codes, nested, basic, .. } = self.counts;
-        paths + joins + codes + nested + basic > 0
+        let Counts { paths, joins, codes, neutral, basic, .. } = self.counts;
+        paths + joins + codes + neutral + basic > 0
     }
 
     /// Whether any record so far reads differently in two of the dialects that are still possible.
@@ -270,7 +279,7 @@ impl Backslashes {
         if self.escapes_quotes() || (self.known == Some(Escaping::Quotes) && !is_text) {
             return Ok((Escaping::Quotes, true));
         }
-        if is_as_dumps_are && self.lacks_header && self.is_in_doubt() {
+        if is_as_dumps_are && self.is_in_doubt() {
             return Err(self.question());
         }
         Ok((Escaping::None, is_text || self.known == Some(Escaping::None)))
@@ -322,12 +331,23 @@ fn is_in_path(head: &[u8], rest: &[u8], delimiter: &[u8]) -> bool {
     if matches!(rest, [b'n' | b'r' | b't', after, ..] if !is_small(after)) {
         return false;
     }
-    let ends_word = |text: &[u8]| text.last().is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'\\');
-    if let [before @ .., letter, b':'] = head {
-        return letter.is_ascii_alphabetic() && !ends_word(before);
+    if ends_in_drive(head) {
+        return true;
     }
     let host = head.iter().rev().take_while(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(byte)).count();
     let before = head[..head.len() - host].strip_suffix(b"\\\\");
     let before = before.map(|before| before.strip_suffix(b"\"").unwrap_or(before));
     host > 1 && before.is_some_and(|before| before.is_empty() || before.ends_with(delimiter) || before.ends_with(b" "))
+}
+
+fn ends_in_drive(head: &[u8]) -> bool {
+    let [before @ .., letter, b':'] = head else { return false };
+    letter.is_ascii_alphabetic() && !before.last().is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'\\')
+}
+
+/// Whether all of a field before a backslash is `..`, `%TEMP%` or a domain such as `CORP`.
+fn is_in_folder(head: &[u8], delimiter: &[u8]) -> bool {
+    let length = head.iter().rev().take_while(|byte| byte.is_ascii_uppercase() || b".%".contains(byte)).count();
+    let before = &head[..head.len() - length];
+    length > 0 && (before.is_empty() || before.ends_with(delimiter))
 }

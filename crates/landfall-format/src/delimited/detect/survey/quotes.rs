@@ -24,6 +24,8 @@ pub(super) struct Quotes {
     /// Whether the feed has shown that it quotes, or that it does not.
     known: Option<bool>,
     is_ruled: bool,
+    /// The sample is a single row, so there is no sound one beside which it could be damaged.
+    is_alone: bool,
     /// For each column that has unquoted values in the first rows, the [`traits`] of those.
     unquoted: Vec<Option<u8>>,
     /// Signs that only a writer which quotes leaves: quotes that a value needs, doubled ones, or a column full of them.
@@ -55,6 +57,7 @@ impl Quotes {
             literal: Dialect::new(&dialect.delimiter, None, None, dialect.trim),
             known: dialect.shown.quote.then_some(dialect.quote.is_some()),
             is_ruled: dialect.is_ruled,
+            is_alone: sample.rows.len() == 1,
             unquoted: Vec::new(),
             proofs: 0,
             wrapped: 0,
@@ -175,7 +178,8 @@ impl Quotes {
         let are_records = 2 * whole > all && (first.len() == self.width || first.len() == merged.fields);
         let is_prose = self.has_prose_delimiter();
         if !are_records || (is_prose && like == 0 && self.reads_as_prose(text, unlike, all)) {
-            self.proofs += 1;
+            // With one column, a line that holds the delimiter may be a record all the same.
+            *if self.width > 1 { &mut self.proofs } else { &mut self.wrapped } += 1;
         } else if merged.fields != first.len() {
             self.unclosed += 1;
             self.bare += 1;
@@ -223,7 +227,8 @@ impl Quotes {
     /// Whether the file has quotes, and whether that has been shown.
     pub(super) fn verdict(&self, is_dump: bool) -> Result<(bool, bool)> {
         // One quote that is never closed may as well be damage, and then its line is better rejected.
-        let unclosed = if self.unclosed > 1 || !self.has_prose_delimiter() { self.unclosed } else { 0 };
+        let may_be_damage = self.unclosed == 1 && self.has_prose_delimiter() && !self.is_alone;
+        let unclosed = if may_be_damage { 0 } else { self.unclosed };
         let strays = self.bare + self.broken + unclosed;
         if self.has_proof() {
             return if self.merges > 0 && strays > self.proofs { Err(self.question()) } else { Ok((true, true)) };

@@ -180,6 +180,16 @@ fn escaped_line_end_alone_shows_a_dump() {
 }
 
 #[test]
+fn path_whose_backslashes_are_all_doubled_shows_a_dump() {
+    assert_eq!(column(&Case::new("1\tD:\\\\in\\\\\n2\tplain\n"), "column_2"), ["D:\\in\\", "plain"]);
+}
+
+#[test]
+fn lone_row_may_have_a_stray_quote() {
+    assert_eq!(column(&Case::new("1,\"Ash,7\n"), "column_2"), ["\"Ash"]);
+}
+
+#[test]
 fn dump_may_have_commas_and_quotes() {
     let notes = ["\"say \\\"hi\\\", Ann\"", "\\N", "\"one\\\ntwo\"", "\"a\\\\b\""];
     assert_eq!(column(&Case::new(file(',', &notes)), "note"), ["say \"hi\", Ann", "∅", "one\ntwo", "a\\b"]);
@@ -192,6 +202,7 @@ fn backslashes_that_are_text_stay() {
             &["C:\\temp\\new", "D:\\bin"][..],
             &["C:\\temp\\", "\\\\nas\\temp"],
             &["\\\\server\\share\\new", "docs\\"],
+            &["CORP\\tom", "..\\new", "data\\files", "\\\\nas"],
             &["\\N", "C:\\temp\\new"],
             &["\\N", "CORP\\ann", "CORP\\tom"],
             &["{\"a\":\"x\\ny\\\\z\"}", "{\"a\":\"say \\\"hi\\\"\"}"],
@@ -216,8 +227,8 @@ fn key_names_a_dump_that_does_not_show_itself() {
     assert_asks(&Case::new(text), "format.escape = \"dump\"");
     assert_eq!(column(&Case::new(text).with(json!({"escape": "dump"})), "column_2")[0], "one\ntwo");
     assert_eq!(column(&Case::new(text).with(json!({"escape": "\""})), "column_2")[0], "one\\ntwo");
-    let headed = Case::new(format!("id\tnote\n{text}")).read();
-    assert!(values(&headed, "note")[0] == "one\\ntwo" && headed.has_notice("format.escape = \"dump\""));
+    let spreadsheet = Case::new("id,note\n1,one\\ntwo\n").read();
+    assert!(values(&spreadsheet, "note")[0] == "one\\ntwo" && spreadsheet.has_notice("format.escape = \"dump\""));
 }
 
 #[test]
