@@ -48,7 +48,7 @@ fn lines_that_stay_whole_name_the_key_that_would_divide_them() {
 #[test]
 fn dump_lands_with_the_values_that_the_database_had() {
     let site = loaded("", "a.tsv", "id\tnote\n1\tone\\\ntwo\n2\t\\N\n3\tD:\\\\in\n");
-    assert_eq!(site.sink.rows("t", &["_row", "id", "note"]), ["2|1|one\ntwo", "4|2|NULL", "5|3|D:\\in"]);
+    assert_eq!(site.sink.rows("t", &["_row", "id", "note"]), ["2|1|one\ntwo", "4|2|∅", "5|3|D:\\in"]);
 }
 
 #[test]

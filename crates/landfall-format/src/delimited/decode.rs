@@ -158,7 +158,9 @@ impl<'a> BlockReader<'a> {
         match record.content {
             Content::Blank => {}
             Content::Fields(Split { has_values: false, is_open: false, .. }) => self.skipped += 1,
-            Content::LeftOut => self.leave_out(LeftOutLine::new(number, LeftOutAs::ByKey, written)),
+            Content::LeftOut => {
+                self.leave_out(LeftOutLine::new(number, self.records.rules.reason_for(written), written))
+            }
             Content::Fields(_) if self.header.holds(written) => {
                 self.leave_out(LeftOutLine::new(number, LeftOutAs::Header, written));
                 if number > self.header.named_until {

@@ -9,6 +9,8 @@
 
 use std::ops::RangeInclusive;
 
+use landfall_core::LeftOutAs;
+
 use super::{
     dialect::{Dialect, Field, Split, dump, ruled},
     options::Options,
@@ -36,7 +38,18 @@ impl Rules<'_> {
             || (self.dialect.is_ruled && ruled::is_outside_cells(line, &self.dialect.delimiter))
     }
 
-    /// The same of the first line of several.
+    /// Why a line whose content is [`Content::LeftOut`] is no record.
+    pub(super) fn reason_for(&self, line: &[u8]) -> LeftOutAs {
+        if self.options.is_comment(line) || self.text_options.skips(line) {
+            LeftOutAs::ByKey
+        } else if ruled::is_rule(line) {
+            LeftOutAs::Header
+        } else {
+            LeftOutAs::Note
+        }
+    }
+
+    /// Whether the first line of several is left out.
     pub(super) fn leaves_out_first(&self, lines: &[u8]) -> bool {
         self.leaves_out(Line::at(lines, 0).of(lines))
     }

@@ -70,6 +70,9 @@ impl<'a> Iterator for Rows<'a> {
 impl Rules<'_> {
     /// Why a line above a header is left out, unless it has no value to keep. It is `guess` if no key has a say.
     pub(super) fn reason_to_leave_out(&self, line: &[u8], guess: LeftOutAs) -> Option<LeftOutAs> {
-        if self.leaves_out(line) { Some(LeftOutAs::ByKey) } else { (!self.dialect.is_gap(line)).then_some(guess) }
+        match self.reason_for(line) {
+            LeftOutAs::Note => (!self.dialect.is_gap(line)).then_some(guess),
+            reason => Some(reason),
+        }
     }
 }

@@ -218,7 +218,7 @@ impl Tables {
             if bytes == 0 {
                 return Ok(last);
             }
-            self.input.leave_out(bytes, |line| rules.leaves_out(line).then_some(LeftOutAs::ByKey));
+            self.input.leave_out(bytes, |line| rules.leaves_out(line).then(|| rules.reason_for(line)));
         }
     }
 

@@ -116,6 +116,9 @@ fn ruled_tables_give_their_cells() {
             let rows: Vec<_> = outcome.table().iter().map(|row| row.split_once(": ").unwrap().1.to_owned()).collect();
             assert_eq!((outcome.names.join(" ").as_str(), rows.join(" ").as_str()), ("id name", "1|Oak, dry 2|\"Ash\""));
             assert_eq!(outcome.rejects, []);
+            let lines = text.lines().filter(|line| !line.is_empty()).count();
+            assert_eq!(outcome.left_out.len(), lines - 3, "{text}");
+            assert!(outcome.left_out.iter().all(|line| line.reason != landfall_core::LeftOutAs::ByKey));
         }
     }
 }
