@@ -130,10 +130,16 @@ fn is_free(source: Source<'_>, byte: u8) -> bool {
 
 fn splits_rows(sample: &Sample) -> bool {
     let splits = |row: &Row| row.split.fields > 1;
+    // A last line that happens to be divided does not make a title of the single words above it.
+    let is_below_title = |header: usize| {
+        header + 1 < sample.rows.len()
+            || sample.rows[header].follows_gap
+            || sample.value(&sample.rows[0], 0).contains(&b' ')
+    };
     sample.width > 1
         || sample.rows.first().is_some_and(splits)
         || 2 * sample.count(splits) > sample.rows.len()
-        || sample.focus(true).is_some_and(|focus| focus.header.is_some())
+        || sample.focus(true).is_some_and(|focus| focus.header.is_some_and(is_below_title))
 }
 
 /// How much the sample is like a table. The first row counts extra, since a header seldom holds a delimiter as text.
