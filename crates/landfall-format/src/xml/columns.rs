@@ -78,6 +78,7 @@ pub(super) struct Columns {
     pub(super) notices: Vec<String>,
     /// The names in the latest record, with a space after each, and those of earlier records.
     shape: Vec<u8>,
+    previous_shape: Vec<u8>,
     shapes: HashSet<Vec<u8>>,
     shapes_bytes: usize,
 }
@@ -108,6 +109,7 @@ impl Columns {
             memory,
             notices: Vec::new(),
             shape: Vec::new(),
+            previous_shape: Vec::new(),
             shapes: HashSet::new(),
             shapes_bytes: 0,
         }
@@ -123,9 +125,10 @@ impl Columns {
 
     /// Gives a column to each field of the record that has none.
     pub(super) fn observe(&mut self, record: &[u8]) {
+        std::mem::swap(&mut self.shape, &mut self.previous_shape);
         self.shape.clear();
         write_shape(record, &mut self.shape);
-        if self.shapes.contains(&self.shape) || self.fields.len() >= FIELDS_MAX {
+        if self.shape == self.previous_shape || self.shapes.contains(&self.shape) || self.fields.len() >= FIELDS_MAX {
             return;
         }
         if self.shapes_bytes < SHAPES_BYTES_MAX {

@@ -98,7 +98,10 @@ impl<'a> Common<'a> {
                         walker.fault("an element of format.common_paths holds records; name what is beside them")
                     );
                 }
-                Stop::Record(_) => _ = records_within.get_or_insert_with(|| walker.names().map(String::from).collect()),
+                Stop::Record(_) => {
+                    records_within.get_or_insert_with(|| walker.names().map(String::from).collect());
+                    walker.skip_like_records();
+                }
                 Stop::Outside { tag_length } => {
                     for it in &mut all {
                         if it.path.is_complete(it.path.follow(walker.names())) {

@@ -1,13 +1,14 @@
 //! XML: one document of any size, or a document on each line.
 //!
-//! `markup`, `scanner` and `walker` cut the records out of the stream without parsing them. `tree` reads each with
-//! quick-xml, and `fields` and `batch` make a row of it, on whichever thread has its block; `flat` is a shortcut past
-//! the first two. `outline` and `common` are the earlier passes that find the records and the values around them.
+//! `markup`, `cutter`, `scanner` and `walker` cut the records out of the stream without parsing them. `tree` reads each
+//! with quick-xml, and `fields` and `batch` make a row of it, on whichever thread has its block; `flat` is a shortcut
+//! past the first two. `outline` and `common` are the earlier passes that find the records and the values around them.
 
 mod batch;
 mod by_line;
 mod columns;
 mod common;
+mod cutter;
 mod detect;
 mod document;
 mod entities;

@@ -3,9 +3,12 @@
 use std::io::Read;
 
 use landfall_core::{Error, Result};
-use memchr::memchr2_iter;
+use memchr::{memchr, memchr_iter, memchr2_iter};
 
-use super::markup::{self, Token};
+use super::{
+    cutter::Cutter,
+    markup::{self, Token},
+};
 
 const READ_BYTES_MIN: usize = 64 << 10;
 
@@ -55,6 +58,11 @@ impl<R: Read> Scanner<R> {
         Ok(self.find(|text, _| Some(((), markup::element_length(text)?)))?.map(|((), length)| length))
     }
 
+    /// Gives what [`Self::element`] does, and sooner for an element that has the cutter's name.
+    pub(super) fn record(&mut self, cutter: &Cutter) -> Result<Result<usize, Halt>> {
+        Ok(self.find(|text, _| Some(((), cutter.element_length(text)?)))?.map(|((), length)| length))
+    }
+
     /// What has been read and not passed.
     pub(super) fn ahead(&self) -> &[u8] {
         &self.buffer[self.at..]
@@ -63,7 +71,11 @@ impl<R: Read> Scanner<R> {
     pub(super) fn pass(&mut self, length: usize) {
         let text = &self.buffer[self.at..][..length];
         let follows_return = |at: usize| at.checked_sub(1).map_or(self.is_after_return, |at| text[at] == b'\r');
-        let ends = memchr2_iter(b'\n', b'\r', text).filter(|at| text[*at] == b'\r' || !follows_return(*at)).count();
+        let ends = if self.is_after_return || memchr(b'\r', text).is_some() {
+            memchr2_iter(b'\n', b'\r', text).filter(|at| text[*at] == b'\r' || !follows_return(*at)).count()
+        } else {
+            memchr_iter(b'\n', text).count()
+        };
         self.line += ends as u64;
         self.is_after_return = text.last().map_or(self.is_after_return, |last| *last == b'\r');
         self.at += length;

@@ -7,6 +7,7 @@ use std::{fmt::Display, io::Read, sync::Arc};
 use landfall_core::{Error, LeftOut, LeftOutAs, LeftOutLine, Limits, Result, excerpt};
 
 use super::{
+    cutter::Cutter,
     entities::Entities,
     markup::{self, Token, local},
     path::{Path, Progress},
@@ -63,7 +64,8 @@ pub(super) struct Walker<'a, R> {
     is_after_record: bool,
     has_prolog: bool,
     has_root: bool,
-    has_record: bool,
+    /// The first record gives it its name.
+    cutter: Option<Cutter>,
     has_reached_parent: bool,
     /// An element that would be a record but for its letter case.
     near_miss: Option<String>,
@@ -86,7 +88,7 @@ impl<'a, R: Read> Walker<'a, R> {
             is_after_record: false,
             has_prolog: false,
             has_root: false,
-            has_record: false,
+            cutter: None,
             has_reached_parent: false,
             near_miss: None,
             passed_over: Vec::new(),
@@ -121,9 +123,23 @@ impl<'a, R: Read> Walker<'a, R> {
         }
     }
 
+    /// At a record, spares the walk its stops at the like records that follow within what has been read.
+    ///
+    /// Those are not held to the limits, so this is only for a pass that another will follow.
+    pub(super) fn skip_like_records(&mut self) {
+        if let Some(cutter) = &self.cutter {
+            // The run is measured from the record at hand, so it is empty if that one has another name.
+            self.pending.0 = self.pending.0.max(cutter.run_length(self.scanner.ahead()));
+        }
+    }
+
     /// The extent of the element at this stop.
     pub(super) fn measure(&mut self) -> Result<Span> {
-        let length = self.scanner.element()?.map_err(|halt| {
+        let length = match &self.cutter {
+            Some(cutter) => self.scanner.record(cutter)?,
+            None => self.scanner.element()?,
+        };
+        let length = length.map_err(|halt| {
             let name = String::from_utf8_lossy(markup::tag_name(self.scanner.ahead()));
             match halt {
                 Halt::TooLong => self.too_long(format!("<{name}> is never closed, or")),
@@ -166,7 +182,7 @@ impl<'a, R: Read> Walker<'a, R> {
     /// Says what stands in the place of the records, if the walk has found none. That is an error unless this could be
     /// the right kind of document on a day without records: the path's parent is there, or nothing else is.
     pub(super) fn absence(&self) -> Result<Option<String>> {
-        if self.has_record || !self.has_root {
+        if self.cutter.is_some() || !self.has_root {
             return Ok(None);
         }
         let mut absence = format!("{} matches nothing", self.path);
@@ -197,7 +213,8 @@ impl<'a, R: Read> Walker<'a, R> {
         self.is_after_record = self.path.is_complete(progress);
         if self.is_after_record {
             let span = self.measure()?;
-            (self.pending, self.has_record) = ((span.length, false), true);
+            self.pending = (span.length, false);
+            self.cutter.get_or_insert_with(|| Cutter::new(self.scanner.ahead()));
             return Ok(Stop::Record(span));
         } else if self.ancestors.len() >= super::depth_max(self.limits) {
             return Err(self.fault(super::too_deep(self.limits)));
@@ -209,7 +226,7 @@ impl<'a, R: Read> Walker<'a, R> {
             self.near_miss = Some(self.place());
         }
         self.has_reached_parent |= self.path.lacks_one_step(progress);
-        if !self.has_record && self.has_just_left_path() && self.passed_over.len() < PASSED_OVER_MAX {
+        if self.cutter.is_none() && self.has_just_left_path() && self.passed_over.len() < PASSED_OVER_MAX {
             let place = self.place();
             if !self.passed_over.contains(&place) {
                 self.passed_over.push(place);
