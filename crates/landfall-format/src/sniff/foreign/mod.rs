@@ -28,6 +28,8 @@ const RECOGNISERS: &[Recogniser] = &[
     mail::directory,
     by_opening,
     old_sheet,
+    arff,
+    jsonp,
     settings::yaml,
     settings::ini,
 ];
@@ -111,6 +113,20 @@ fn by_opening(sample: &Sample<'_>) -> Option<&'static str> {
         }
         _ => None,
     }
+}
+
+fn arff(sample: &Sample<'_>) -> Option<&'static str> {
+    let mut lines = sample.lines().filter(|line| !line.starts_with(b"%"));
+    (begins(lines.next()?, "@relation") && begins(lines.next()?, "@attribute")).then_some("an ARFF file")
+}
+
+/// JSON within a call, as in `callback({"id": 1});`.
+fn jsonp(sample: &Sample<'_>) -> Option<&'static str> {
+    let name_length = sample.text.iter().position(|byte| !byte.is_ascii_alphanumeric() && !b"_$.".contains(byte))?;
+    let argument = sample.text[name_length..].strip_prefix(b"(")?.trim_ascii_start();
+    let object = argument.strip_prefix(b"[").unwrap_or(argument).trim_ascii_start();
+    let has_key = object.strip_prefix(b"{")?.trim_ascii_start().starts_with(b"\"");
+    (name_length > 0 && has_key).then_some("JSONP, or JSON within a JavaScript call")
 }
 
 fn old_sheet(sample: &Sample<'_>) -> Option<&'static str> {
