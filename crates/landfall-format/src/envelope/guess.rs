@@ -130,13 +130,21 @@ impl Outline {
             };
             let holds_records = self.notation == Notation::Xml
                 && words::is_group(&node.name)
-                && self.children(index).any(|(_, child)| child.has_members && words::is_record(&child.name));
+                && self.children(index).any(|(child, _)| self.is_or_lists_entries(child));
             match rank {
                 Some(rank) if !holds_records => found.push((rank.min(ceiling), index)),
                 _ if words::is_heading(&node.name) => {}
                 _ => self.find_candidates(index, ceiling, found),
             }
         }
+    }
+
+    /// Whether an element is named as a record, or is a list of records or things, even an empty one.
+    fn is_or_lists_entries(&self, index: usize) -> bool {
+        let node = &self.nodes[index];
+        let is_listed = |child: &Node| child.has_members && words::lists(&node.name, &child.name);
+        let is_list = !node.has_text && (!node.has_members || self.children(index).any(|(_, child)| is_listed(child)));
+        node.has_members && words::is_record(&node.name) || is_list && words::is_many(&node.name)
     }
 
     fn xml_rank(&self, index: usize) -> Option<Rank> {
@@ -198,12 +206,26 @@ impl Outline {
             let is_wrapper = if index == root { self.only_carries(index) } else { self.only_wraps(index) };
             let inner = plain.or_else(|| holders().find(|(_, node)| !words::is_heading(&node.name)));
             match inner {
-                Some((inner, _)) if is_wrapper => index = inner,
+                Some((inner, _)) if is_wrapper || self.is_bulk_of_delivery(inner, root) => index = inner,
                 None if self.is_empty_envelope(index) => return Guess::Empty(root),
                 _ => return Guess::Unsure(index),
             }
         }
         Guess::Object(index)
+    }
+
+    /// Whether an element stands as a lone record does below a few values: last, and larger than all before it.
+    fn is_bulk_of_delivery(&self, index: usize, root: usize) -> bool {
+        let node = &self.nodes[index];
+        let parent = &self.nodes[node.parent];
+        let others = || self.children(node.parent).filter(|(other, _)| *other != index).map(|(_, other)| other);
+        let is_in_delivery =
+            if node.parent == root { !words::is_thing(&parent.name) } else { words::is_envelope(&parent.name) };
+        is_in_delivery
+            && !words::is_aside(&node.name)
+            && parent.children.last() == Some(&index)
+            && node.children.len() >= others().count().max(2)
+            && node.bytes > others().map(|other| other.bytes).sum()
     }
 
     fn has_fields(&self, node: &Node) -> bool {
@@ -234,12 +256,27 @@ impl Outline {
             company.details <= 1 || elements().next().is_none()
         } else if elements().any(|child| is_hollow(child) && words::is_many(&child.name)) {
             !words::is_thing(&node.name)
+        } else if self.is_only_stamped(index) {
+            true
         } else {
             let is_counted = company.has_counter && company.details <= 1 && !company.has_identifier;
             let has_only_stamps = elements().all(|child| words::is_stamp(&child.name) || is_hollow(child));
             let is_bare = elements().next().is_some() || company.details == 0;
             words::is_envelope(&node.name) && !node.has_text && (is_counted || has_only_stamps && is_bare)
         }
+    }
+
+    /// Whether an element has a heading or the name of a list, or holds an empty list, and otherwise only stamps.
+    fn is_only_stamped(&self, index: usize) -> bool {
+        let node = &self.nodes[index];
+        let is_empty_list = |child: &Node| !child.has_members && !child.has_text && words::looks_plural(&child.name);
+        let is_heading = |child: &Node| self.has_fields(child) && words::is_heading(&child.name);
+        let children = || self.children(index).map(|(_, child)| child);
+        let is_list = words::looks_plural(&node.name) && children().all(|child| self.is_attribute(child));
+        !node.has_text
+            && !words::is_thing(&node.name)
+            && (is_list || children().any(|child| is_empty_list(child) || is_heading(child)))
+            && children().all(|child| is_empty_list(child) || words::is_stamp(&child.name))
     }
 
     /// Whether a node has the marks of one thing: an identifier, and something more about it.
@@ -281,11 +318,17 @@ fn json_rank(node: &Node, company: &Company) -> Option<Rank> {
     let is_named = words::is_collection(&node.name) || words::is_part(&node.name);
     let is_known = is_named || words::is_many(&node.name);
     let rank = if is_named { Rank::Named } else { Rank::List };
+    let stands_nearly_alone = !company.has_identifier && company.details <= 2;
     match (node.is_list, node.has_members, node.has_text) {
         (true, true, _) => Some(rank),
         (true, false, false) => Some(if is_known { rank } else { Rank::Possible }),
         // Plain values, or a null, are taken for the records only where they are counted.
         (true, false, true) | (false, false, false) if is_known && company.has_counter => Some(rank),
+        // Some writers give an empty list as a null, and others leave it out of its wrapper.
+        (false, false, false) if words::is_many(&node.name) && stands_nearly_alone => Some(rank),
+        (false, true, false) if node.children.is_empty() && words::is_response(&node.name) && company.details <= 1 => {
+            Some(Rank::Possible)
+        }
         _ => None,
     }
 }

@@ -7,6 +7,7 @@
 
 mod around;
 mod guess;
+mod languages;
 mod names;
 mod outline;
 mod plan;

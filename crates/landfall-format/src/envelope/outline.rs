@@ -6,6 +6,8 @@ use super::words;
 
 /// A list that comes to this much is the records, which spares a large document a whole pass.
 const CONVINCING_BYTES: u64 = 1 << 20;
+/// A list of such things as addresses is the records too once it is far too long to be a column of others.
+const CONVINCING_ASIDE_BYTES: u64 = 8 << 20;
 /// Bounds the outline of a document whose names are data.
 const NODES_MAX: usize = 1 << 14;
 
@@ -54,6 +56,8 @@ pub(crate) struct Node {
     /// How many records it would give.
     pub(crate) count: u64,
     pub(crate) bytes: u64,
+    /// It or something that holds it is named as an aside. This is known only for a long list.
+    is_aside: Option<bool>,
 }
 
 pub(crate) struct Outline {
@@ -91,9 +95,14 @@ impl Outline {
 
     /// Whether this node has grown into a list so long that the rest of the document need not be outlined.
     pub(crate) fn is_settled_by(&mut self, node: usize) -> bool {
-        let Node { is_list, bytes, .. } = self.nodes[node];
-        if is_list && bytes >= CONVINCING_BYTES && !self.lineage(node).any(|it| words::is_aside(&self.nodes[it].name)) {
-            self.long_list = Some(node);
+        let Node { is_list, bytes, is_aside, .. } = self.nodes[node];
+        if is_list && bytes >= CONVINCING_BYTES {
+            let is_aside =
+                is_aside.unwrap_or_else(|| self.lineage(node).any(|it| words::is_aside(&self.nodes[it].name)));
+            self.nodes[node].is_aside = Some(is_aside);
+            if !is_aside || bytes >= CONVINCING_ASIDE_BYTES {
+                self.long_list = Some(node);
+            }
         }
         self.long_list.is_some()
     }

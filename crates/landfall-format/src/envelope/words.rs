@@ -3,8 +3,10 @@
 //! Structure alone cannot tell one entry from a header, or an order from an envelope, and it changes with the number
 //! of records. Names are the same on every day.
 
+use super::languages;
+
 /// A record of any kind.
-const RECORDS: &str = "record row entry transaction txn event hit feature";
+const RECORDS: &str = "record row entry transaction txn event hit feature reading observation";
 /// A record that is often a part of a larger one.
 const PARTS: &str = "item line position detail";
 /// A list of records, or the element around one.
@@ -12,7 +14,8 @@ const COLLECTIONS: &str =
     "data dataset result value list content payload collection resource element object doc document";
 /// Things that a feed may bring one of, or many.
 const THINGS: &str = "order invoice customer client product user payment shipment employee person people contact \
-                      member book article ticket sale reading measurement claim policy patient student trade booking";
+                      member book article ticket sale reading measurement claim policy patient student trade booking \
+                      operation bill vendor supplier";
 /// What holds records, though it may repeat itself.
 const GROUPS: &str = "statement stmt batch";
 /// The root of a document that only carries records.
@@ -33,14 +36,21 @@ const DELIVERY: &str = "count total page next previous prev cursor offset limit 
 const STAMPS: &str = "generated created exported version source batch export file date day time timestamp";
 /// Whole names that only an envelope has.
 const COUNTERS: &str = "count totalcount recordcount rowcount resultcount totalresults totalrecords totalrows totalsize \
-                        totalpages numfound page pagesize perpage hasmore next nextpage nextcursor nextpagetoken";
+                        totalpages numfound page pagesize perpage hasmore next nextpage nextcursor nextpagetoken \
+                        skip startat maxresults pageinfo pagenum pagenumber currentpage totalitems totalelements \
+                        nextlink odatanextlink";
 const IDENTIFIERS: &str = "id uuid guid number no nr ref reference sku name email";
 /// Names that records so often have that a common value cannot take them.
 const USUAL_FIELDS: &str = "id uuid guid key number no nr ref reference code name title type kind status date time \
                             timestamp value text amount total count description currency";
 
-/// The words of `orderLines`, `ORDER_LINES` or `order-lines`, in lower case.
+/// The words of a name, in English as far as they are known.
 fn words(name: &str) -> Vec<String> {
+    written_words(name).into_iter().map(languages::in_english).collect()
+}
+
+/// The words of `orderLines`, `ORDER_LINES` or `order-lines`, in lower case.
+fn written_words(name: &str) -> Vec<String> {
     let mut words = Vec::new();
     let mut previous = ' ';
     for letter in name.chars() {
@@ -106,6 +116,16 @@ pub(super) fn is_many(name: &str) -> bool {
     ends_in_plural(name, &[RECORDS, PARTS, THINGS]) || ends_in_singular(name, &["people rowset list"])
 }
 
+/// Whether it ends as most plurals do, and as `status`, `address` and `analysis` do not.
+pub(super) fn looks_plural(name: &str) -> bool {
+    let name = name.to_lowercase();
+    name.ends_with('s') && !["ss", "us", "is"].iter().any(|ending| name.ends_with(ending))
+}
+
+pub(super) fn is_response(name: &str) -> bool {
+    ends_in_singular(name, &["response"])
+}
+
 pub(super) fn is_group(name: &str) -> bool {
     ends_in_singular(name, &[GROUPS])
 }
@@ -140,15 +160,16 @@ pub(super) fn is_identifier(name: &str) -> bool {
 }
 
 pub(super) fn is_usual_field(name: &str) -> bool {
-    has(USUAL_FIELDS, &words(name).concat())
+    has(USUAL_FIELDS, &written_words(name).concat())
 }
 
 /// Whether the parent is named as a list of the child: `orders`, `OrderList` or `ArrayOfOrder` for `order`.
 pub(super) fn lists(parent: &str, child: &str) -> bool {
-    let outer = words(parent);
-    let inner = words(child);
+    let outer = written_words(parent);
+    let inner = written_words(child);
     let whole = inner.concat();
     outer.last().zip(inner.last()).is_some_and(|(plural, singular)| is_plural_of(plural, singular))
+        || languages::is_plural_of(&outer.concat(), &whole)
         || matches!(outer.concat().strip_prefix(&whole), Some("s" | "list" | "set" | "collection" | "array"))
-        || matches!(outer.concat().strip_suffix(&whole), Some("arrayof" | "listof"))
+        || matches!(outer.concat().strip_suffix(&whole), Some("arrayof" | "listof" | "liste" | "lista"))
 }

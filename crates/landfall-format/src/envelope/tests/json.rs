@@ -20,6 +20,44 @@ fn an_envelope_gives_its_records_at_any_size_and_in_any_layout() {
 }
 
 #[test]
+fn an_envelope_in_another_language_gives_its_records_on_every_day() {
+    for (around, list) in [
+        (r#""mandant":1,"filiale":2,"anzahl":3"#, "messwerte"),
+        (r#""société":1,"agence":2,"devise":3,"journal":4"#, "écritures"),
+        (r#""societe":1,"agence":2,"devise":3,"journal":4"#, "factures"),
+        (r#""codigo":1,"empresa":2,"sede":3,"estado":4"#, "datos"),
+    ] {
+        let texts = [0, 1, 2].map(|count| format!(r#"{{{around},"{list}":{}}}"#, json!(vec![json!({"n": 5}); count])));
+        let days = feed_rows(&texts.each_ref().map(String::as_str));
+        assert_eq!(days.iter().map(Vec::len).collect::<Vec<_>>(), [0, 1, 2], "{list}");
+        assert!(days.concat().iter().all(|row| row.starts_with("n=5 root/")), "{days:?}");
+    }
+    assert_eq!(read(r#"{"nummer":7,"kunde":"A","zeilen":[]}"#), ["kunde=A nummer=7 zeilen=[]"]);
+}
+
+#[test]
+fn a_first_day_whose_list_is_null_or_missing_from_its_response_has_no_row() {
+    let days = feed_rows(&[r#"{"shop":"A","orders":null}"#, r#"{"shop":"A","orders":[{"n":1}]}"#]);
+    assert_eq!(days, [vec![], vec!["n=1 root/shop=A"]]);
+    let days = feed_rows(&[r#"{"QueryResponse":{},"time":1}"#, r#"{"QueryResponse":{"Bill":[{"n":1}]},"time":2}"#]);
+    assert_eq!(days, [vec![], vec!["n=1 root/time=2"]]);
+    for record in [r#"{"time":1,"value":null}"#, r#"{"id":1,"orders":null}"#, r#"{"type":"ping","data":{}}"#] {
+        assert_eq!(read(record).len(), 1, "{record}");
+    }
+}
+
+#[test]
+fn a_page_or_a_series_gives_its_records_whatever_stands_beside_them() {
+    for text in [
+        r#"{"comments":[{"n":1},{"n":2}],"total":2,"skip":0,"limit":30}"#,
+        r#"{"data":{"shop":{"id":1,"name":"A","stock":{"nodes":[{"n":1},{"n":2}],"pageInfo":{}}}}}"#,
+        r#"{"device_id":1,"site":"A","firmware":2,"readings":[{"n":1},{"n":2}]}"#,
+    ] {
+        assert_eq!(read(text).len(), 2, "{text}");
+    }
+}
+
+#[test]
 fn an_envelope_may_be_far_longer_than_a_record() {
     let record = json!({"text": "x".repeat(60_000)});
     let text = json!({"id": 1, "name": "n", "widgets": vec![record; 20], "end": 9}).to_string();

@@ -72,12 +72,66 @@ fn a_bank_statement_gives_only_entries_on_every_day() {
 fn a_statement_of_no_standard_is_settled_by_its_names_and_its_feed() {
     let day = |count: usize| {
         let entries = "<entry><sum>5</sum></entry>".repeat(count);
-        format!("<statement><iban>X</iban><saldo n='1'/><saldo n='2'/>{entries}</statement>")
+        format!("<statement><iban>X</iban><funds n='1'/><funds n='2'/>{entries}</statement>")
     };
     let counts =
         |texts: [String; 3]| feed_rows(&texts.each_ref().map(String::as_str)).iter().map(Vec::len).collect::<Vec<_>>();
     assert_eq!(counts([day(1), day(0), day(3)]), [1, 0, 3]);
     assert_eq!(counts([day(0), day(3), day(1)])[1..], [3, 1]);
+}
+
+#[test]
+fn a_quiet_first_day_leaves_no_row_whatever_the_names() {
+    let shapes = [
+        ("<Buchungen Filiale='1'>", "Buchung", "</Buchungen>"),
+        ("<Lieferung><Kopf><Absender>A</Absender></Kopf>", "Messwert", "</Lieferung>"),
+        ("<Auszug><Konto>1</Konto><Umsätze>", "Umsatz", "</Umsätze></Auszug>"),
+        ("<Relevé><Compte>1</Compte><Operations>", "Operation", "</Operations></Relevé>"),
+        ("<gizmos generated='1'>", "gizmo", "</gizmos>"),
+        ("<depot><date>1</date><gizmos>", "gizmo", "</gizmos></depot>"),
+    ];
+    for (opener, record, closer) in shapes {
+        let texts = [0, 1, 3].map(|count| format!("{opener}{}{closer}", format!("<{record} n='5'/>").repeat(count)));
+        let days = feed_rows(&texts.each_ref().map(String::as_str));
+        assert_eq!(days.iter().map(Vec::len).collect::<Vec<_>>(), [0, 1, 3], "{opener}");
+        assert!(days.concat().iter().all(|row| row.contains("n=5") && *row == days[1][0]), "{days:?}");
+    }
+}
+
+#[test]
+fn a_lone_record_of_an_unknown_name_reads_as_several_do() {
+    let shapes = [
+        ("<Sendungen>", "Sendung", "</Sendungen>"),
+        ("<spedizioni><sede>A</sede>", "spedizione", "</spedizioni>"),
+        ("<raport><oddzial>A</oddzial>", "paczka", "</raport>"),
+        ("<Envelope><Body><PobierzResponse><oddzial>A</oddzial>", "return", "</PobierzResponse></Body></Envelope>"),
+    ];
+    for (opener, record, closer) in shapes {
+        let record = format!("<{record}><kod>1</kod><waga>2</waga></{record}>");
+        let texts = [1, 2, 0].map(|count| format!("{opener}{}{closer}", record.repeat(count)));
+        let row = read(&texts[1]).remove(0);
+        let days = feed_rows(&texts.each_ref().map(String::as_str));
+        assert_eq!(days, [vec![row.clone()], vec![row; 2], vec![]], "{opener}");
+    }
+}
+
+#[test]
+fn values_between_and_after_runs_of_records_reach_every_row() {
+    let run = "<row><n>1</n></row>\n".repeat(3);
+    let text = format!("<export>{run}<a>1</a>{run}<row><n><![CDATA[</row><c>3</c>]]></n></row>{run}<b>2</b></export>");
+    let rows = read(&text);
+    assert_eq!(rows.len(), 10);
+    assert!(rows.iter().all(|row| row.starts_with("export/a=1 export/b=2 n=")), "{rows:?}");
+}
+
+#[test]
+fn statements_give_the_entries_in_their_lists() {
+    let texts = [0, 1, 2].map(|count| {
+        let trades = "<Trade n='5'/>".repeat(count);
+        format!("<Statements><Statement iban='X'><Trades>{trades}</Trades></Statement></Statements>")
+    });
+    let days = feed_rows(&texts.each_ref().map(String::as_str));
+    assert_eq!(days, [0, 1, 2].map(|count| vec!["Statement/@iban=X n=5"; count]));
 }
 
 #[test]
