@@ -125,6 +125,7 @@ impl Outline {
         for (index, node) in self.children(parent).filter(|(_, node)| !self.is_attribute(node)) {
             let ceiling = if words::is_aside(&node.name) { Rank::Aside } else { ceiling };
             let rank = match self.notation {
+                Notation::Json if self.is_list_of_one(index) => Some(Rank::List),
                 Notation::Json => json_rank(node, &company),
                 Notation::Xml => self.xml_rank(index),
             };
@@ -145,6 +146,15 @@ impl Outline {
         let is_listed = |child: &Node| child.has_members && words::lists(&node.name, &child.name);
         let is_list = !node.has_text && (!node.has_members || self.children(index).any(|(_, child)| is_listed(child)));
         node.has_members && words::is_record(&node.name) || is_list && words::is_many(&node.name)
+    }
+
+    /// Whether a JSON object stands in place of a list of one, as it does in what has been converted from XML.
+    fn is_list_of_one(&self, index: usize) -> bool {
+        let node = &self.nodes[index];
+        let parent = &self.nodes[node.parent].name;
+        let is_listed = words::is_many(parent) && words::lists(parent, &node.name);
+        let is_carried = words::is_envelope(parent) && words::is_record(&node.name);
+        !node.is_list && !node.children.is_empty() && node.occurrences == 1 && (is_listed || is_carried)
     }
 
     fn xml_rank(&self, index: usize) -> Option<Rank> {

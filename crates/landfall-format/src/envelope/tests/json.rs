@@ -58,6 +58,16 @@ fn a_page_or_a_series_gives_its_records_whatever_stands_beside_them() {
 }
 
 #[test]
+fn a_lone_object_in_place_of_a_list_reads_as_the_list_does() {
+    for (outer, inner) in [("orders", "order"), ("response", "record")] {
+        let day = |records: &str| format!(r#"{{"day":1,"{outer}":{{"{inner}":{records}}}}}"#);
+        let days = feed_rows(&[&day(r#"{"n":5}"#), &day(r#"[{"n":5},{"n":5}]"#), &day(r#"{"n":5}"#)]);
+        assert_eq!(days, [1, 2, 1].map(|count| vec!["n=5 root/day=1"; count]));
+    }
+    assert_eq!(read(r#"{"id":7,"name":"A","data":{"item":{"n":5}}}"#), [r#"data={"item":{"n":5}} id=7 name=A"#]);
+}
+
+#[test]
 fn an_envelope_may_be_far_longer_than_a_record() {
     let record = json!({"text": "x".repeat(60_000)});
     let text = json!({"id": 1, "name": "n", "widgets": vec![record; 20], "end": 9}).to_string();
