@@ -8,6 +8,8 @@ use super::words;
 const CONVINCING_BYTES: u64 = 1 << 20;
 /// A list of such things as addresses is the records too once it is far too long to be a column of others.
 const CONVINCING_ASIDE_BYTES: u64 = 8 << 20;
+/// The members of a list show by this many what they hold.
+const SAMPLED_MEMBERS: u64 = 256;
 /// Bounds the outline of a document whose names are data.
 const NODES_MAX: usize = 1 << 14;
 
@@ -105,6 +107,12 @@ impl Outline {
             }
         }
         self.long_list.is_some()
+    }
+
+    /// Whether this list has just shown enough of its members that the others need only be counted and measured.
+    pub(crate) fn has_just_shown_enough(&self, node: usize) -> bool {
+        let node = &self.nodes[node];
+        node.is_list && node.count == SAMPLED_MEMBERS && !words::is_group(&node.name)
     }
 
     pub(super) fn child(&self, parent: usize, name: &str) -> Option<usize> {

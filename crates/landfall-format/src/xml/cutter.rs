@@ -35,7 +35,7 @@ impl Cutter {
     }
 
     /// The length of a whole element of its name, unless that holds a namesake or markup that could hide a tag.
-    fn plain_length(&self, text: &[u8]) -> Option<usize> {
+    pub(super) fn plain_length(&self, text: &[u8]) -> Option<usize> {
         if !ends_name(*text.strip_prefix(self.opener.needle())?.first()?) {
             return None;
         }

@@ -7,6 +7,7 @@ use std::io::Read;
 use landfall_core::{Limits, Result};
 
 use super::{
+    cutter::Cutter,
     markup::{self, Token, local},
     path::STEPS_MAX,
     scanner::Scanner,
@@ -24,13 +25,29 @@ struct Drawing {
     open: Vec<(usize, u64)>,
     /// For each node, where the parent of its latest element begins.
     latest_parents: Vec<Option<u64>>,
+    skimmed: Option<Skimmed>,
+}
+
+/// A list whose further elements are not looked into.
+struct Skimmed {
+    parent: usize,
+    node: usize,
+    cutter: Cutter,
 }
 
 /// Reads only as far as it must.
 pub(super) fn draw(reader: impl Read, limits: &Limits) -> Result<Outline> {
     let mut scanner = Scanner::new(reader, limits.record_size.bytes());
-    let mut drawing = Drawing { outline: Outline::new(Notation::Xml), open: Vec::new(), latest_parents: Vec::new() };
+    let mut drawing =
+        Drawing { outline: Outline::new(Notation::Xml), open: Vec::new(), latest_parents: Vec::new(), skimmed: None };
     while let Ok((token, mut length)) = scanner.token()? {
+        if let Some((node, whole)) = drawing.skim(scanner.ahead()) {
+            scanner.pass(whole);
+            if drawing.outline.is_settled_by(node) {
+                break;
+            }
+            continue;
+        }
         let written = &scanner.ahead()[..length];
         let mut closed = None;
         match token {
@@ -89,8 +106,25 @@ impl Drawing {
             let attribute = self.outline.meet(index, &format!("@{}", local(name)))?;
             self.outline.nodes[attribute].has_text = true;
         }
+        if self.outline.has_just_shown_enough(index) {
+            self.skimmed = Some(Skimmed { parent, node: index, cutter: Cutter::new(tag) });
+        }
         self.open.push((index, offset));
         Some(index)
+    }
+
+    /// Counts the element that `text` begins with, and gives its node and its length, if it is in the skimmed list.
+    fn skim(&mut self, text: &[u8]) -> Option<(usize, usize)> {
+        let skimmed = self.skimmed.as_ref()?;
+        if self.open.last()?.0 != skimmed.parent {
+            return None;
+        }
+        let length = skimmed.cutter.plain_length(text)?;
+        let node = &mut self.outline.nodes[skimmed.node];
+        node.occurrences += 1;
+        node.count += 1;
+        node.bytes += length as u64;
+        Some((skimmed.node, length))
     }
 
     /// The index and the node of the innermost open element of this name.

@@ -171,6 +171,13 @@ fn two_lists_are_a_question() {
 }
 
 #[test]
+fn a_long_list_is_counted_whole_and_hides_no_list_after_it() {
+    let text = format!("<a>{}<c n='3'/><c n='4'/></a>", "<b><n>1</n></b>".repeat(300));
+    let message = Case::new(text).failure();
+    assert!(message.contains("as 300 records at /a/b, or as 2 records at /a/c"), "{message}");
+}
+
+#[test]
 fn a_feed_keeps_its_mode() {
     let line = order("line", 2) + "\n";
     let outcomes = feed(&[&line.repeat(2), &line], &json!({}));
