@@ -60,7 +60,7 @@ fn amounts(key: &str, shown: &Evidence, rules: &Rules) -> String {
     match shown.declared_decimal(convention) {
         Some(decimal) if shown.amounts.has_only_credits() => format!(
             "it holds amounts, and CR could be either sign; set columns.{key}.type = \"{decimal}\", and \
-             columns.{key}.negative = \"CR\" if those are below zero"
+             columns.{key}.negative = \"DR\" if those are above zero, or negative = \"CR\" if they are below"
         ),
         Some(decimal) => {
             format!("it holds amounts, which a declared type reads; set columns.{key}.type = \"{decimal}\"")

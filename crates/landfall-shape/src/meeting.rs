@@ -39,7 +39,7 @@ impl Meeting<'_> {
     }
 
     pub fn notices(&self) -> impl Iterator<Item = String> + use<> {
-        let notation = [self.ambiguity(), self.contradiction(), self.presumption(), self.credits()];
+        let notation = [self.ambiguity(), self.contradiction(), self.presumption()];
         let rest = [self.overruled_type(), self.absence(), self.other_own_type(), self.structure()];
         [self.change()].into_iter().chain(notation).chain(rest).flatten()
     }
@@ -81,20 +81,6 @@ impl Meeting<'_> {
 
     fn key(&self) -> &str {
         self.declared.map_or(&self.column.name, |entry| &entry.key)
-    }
-
-    fn credits(&self) -> Option<String> {
-        let is_read = self.rules.question == Some(Question::Marks)
-            && matches!(self.column.origin, Origin::Declared | Origin::Table);
-        let is_open = self.declared.is_none_or(|entry| entry.negative.is_none());
-        (is_read && is_open && self.shown?.evidence.amounts.has_only_credits()).then(|| {
-            format!(
-                "The column {} has amounts with CR, which are read as above zero, and none with DR; if they are below \
-                 zero, set columns.{}.negative = \"CR\" beside its type.",
-                self.column.name,
-                self.key()
-            )
-        })
     }
 
     fn contradiction(&self) -> Option<String> {

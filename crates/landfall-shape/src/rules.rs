@@ -16,7 +16,7 @@ use crate::{
     notation::Notation,
     options::OnMismatch,
     own,
-    parse::Currency,
+    parse::{Currency, Side},
     typing::{self, Standing},
 };
 
@@ -31,6 +31,8 @@ pub(crate) struct Rules {
     /// The currency that earlier files have shown, and whether a file's can take its place if there is none.
     currency: Option<Currency>,
     learns_currency: bool,
+    /// Its type reads amounts, and no key says which side of an account is below zero.
+    learns_side: bool,
     /// The sample file or earlier files have left open whether its decimals are codes.
     may_be_codes: bool,
     /// Its name, if it has had no fractions so far. The first that come are judged with the help of it.
@@ -70,6 +72,7 @@ pub(crate) struct Verdict {
     pub typed: Typed,
     learnt: Option<Convention>,
     currency: Option<Currency>,
+    negative: Option<Side>,
     choices: Choices,
 }
 
@@ -102,6 +105,7 @@ impl Shape {
             standing,
             currency: existing.and_then(remembered_currency),
             learns_currency: is_chosen && question == Some(Question::Marks) && !has_currency_key,
+            learns_side: is_chosen && declared.is_none_or(|entry| entry.negative.is_none()),
             may_be_codes: match standing {
                 Standing::Inferred(_) => existing.is_some_and(|column| column.may_be_codes),
                 Standing::Fixed(_, Origin::Sample) => declared.is_some_and(|entry| entry.may_be_codes),
@@ -127,6 +131,12 @@ impl Rules {
             return self.currency;
         }
         files.iter().find_map(|file| file.amounts.currencies.only())
+    }
+
+    /// The side that a file shows to be below zero. A bank marks its debits, and they are. Without one, a credit may be
+    /// a bank's or a bill's, which have opposite signs.
+    pub fn negative_side(&self, file: &Evidence) -> Option<Side> {
+        (self.learns_side && file.amounts.has_debit).then_some(Side::Debit)
     }
 
     /// Whether these are the column's first fractions, and neither they nor its name show them to be quantities.
@@ -218,7 +228,8 @@ impl Rules {
         let files = std::slice::from_ref(file);
         let learnt = self.learn(files);
         let choices = self.choose(learnt, file, doubts);
-        Verdict { typed: self.decide(&[file.read_by(choices)]), learnt, currency: self.learn_currency(files), choices }
+        let typed = self.decide(&[file.read_by(choices)]);
+        Verdict { typed, learnt, currency: self.learn_currency(files), negative: self.negative_side(file), choices }
     }
 
     /// Whether more values could change the verdict on a column that is now of this type.

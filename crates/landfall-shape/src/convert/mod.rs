@@ -22,7 +22,7 @@ use crate::{
     meeting::Meeting,
     notation::Notation,
     options::OnMismatch,
-    parse::{Field, Rigor},
+    parse::{Field, Rigor, Side},
     rules::{Doubts, Rules, Typed, Verdict, remembered_currency},
     typing::Standing,
 };
@@ -44,6 +44,8 @@ pub(crate) struct Converter {
     presumes_point: bool,
     /// What the config says or, failing that, what the column has shown.
     currency: DeclaredCurrency,
+    /// The side of an account that is below zero, if the config or the file says.
+    negative: Option<Side>,
     may_be_codes: bool,
     /// The rest of the file could still show its fractions to be codes.
     watches_fractions: bool,
@@ -90,6 +92,7 @@ impl Converter {
         Self {
             presumes_point: rules.presumes_point(learnt, &evidence, doubts),
             currency,
+            negative: declared.and_then(|entry| entry.negative).or_else(|| rules.negative_side(&evidence)),
             may_be_codes: column.may_be_codes,
             watches_fractions,
             fast_forms: limits.into_iter().flatten().reduce(Forms::shared_with),

@@ -7,7 +7,7 @@ use crate::{
     convention::{Choice, Convention, Question},
     declared::DeclaredCurrency,
     evidence::Forms,
-    parse::{Amount, Currency, Field, Marks, Moment, Number, Rigor, Strftime, has_mark, plain, time_of_day},
+    parse::{Amount, Currency, Field, Marks, Moment, Number, Rigor, Side, Strftime, has_mark, plain, time_of_day},
 };
 
 impl Converter {
@@ -40,8 +40,18 @@ impl Converter {
             return Some((number, None));
         }
         let amount = if rigor == Rigor::Lenient { Amount::split(text)? } else { return None };
-        let negative = self.declared.as_ref().and_then(|entry| entry.negative).unwrap_or_default();
-        Some((amount.number(marks, negative)?, amount.currency))
+        if self.negative.is_none() && amount.side() == Some(Side::Credit) && self.rigor == Rigor::Lenient {
+            return None;
+        }
+        Some((amount.number(marks, self.negative.unwrap_or_default())?, amount.currency))
+    }
+
+    /// Whether `text` is a credit, and nothing says which sign those have.
+    pub(super) fn is_unclear_credit(&self, text: &[u8]) -> bool {
+        let marks = self.notation().marks(self.choices.marks.convention);
+        let is_credit =
+            |amount: Amount<'_>| amount.side() == Some(Side::Credit) && amount.number(marks, Side::Debit).is_some();
+        self.negative.is_none() && self.rigor == Rigor::Lenient && Amount::split(text).is_some_and(is_credit)
     }
 
     /// With no currency set or learnt, the file has shown several.

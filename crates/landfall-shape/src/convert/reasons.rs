@@ -60,6 +60,14 @@ impl Converter {
                 self.declare_to_hold(self.amount(text, Marks::JSON, Rigor::Lenient)?.0)?
             ));
         }
+        if question == Question::Marks && self.is_unclear_credit(text) {
+            let key = self.key();
+            return Some(format!(
+                "the file has no amount with DR, so CR could be either sign; beside the column's type, set \
+                 columns.{key}.negative = \"CR\" if credits are below zero, as on a bill, or \
+                 columns.{key}.negative = \"DR\" if they are above, as on a bank statement"
+            ));
+        }
         let meanings = match question {
             Question::Marks
                 if !self.is_number_in_file(kind) && self.is_unclear_number(text) && self.is_spelled_to_suit(text) =>

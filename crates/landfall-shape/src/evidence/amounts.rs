@@ -39,7 +39,7 @@ pub(crate) struct Amounts {
     pub(super) has_sure: bool,
     /// By a decimal point, and by a decimal comma.
     pub(super) sizes: [Sizes; 2],
-    has_debit: bool,
+    pub has_debit: bool,
     has_credit: bool,
 }
 

@@ -45,7 +45,24 @@ fn what_is_no_amount_is_rejected() {
 fn key_says_which_side_is_negative() {
     let entry = json!({"type": "decimal(9,2)", "negative": "CR"});
     assert_eq!(declared(entry, None, "5.00 DR|20.00 CR|3").values("v"), ["5.00", "-20.00", "3.00"]);
-    money(None, "20.00 CR|3").assert_notice("columns.v.negative = \"CR\"");
+    let entry = json!({"type": "decimal(9,2)", "negative": "DR"});
+    assert_eq!(declared(entry, None, "20.00 CR|3").values("v"), ["20.00", "3.00"]);
+}
+
+#[test]
+fn credit_with_no_debit_beside_it_is_given_no_sign() {
+    let bill = money(None, "20.00 CR|3");
+    assert_eq!((bill.values("v"), bill.rejected()), (vec!["3.00"], vec!["20.00 CR"]));
+    assert!(bill.rejects[0].reason.contains("columns.v.negative = \"CR\""), "{:?}", bill.rejects);
+    assert_eq!(money(None, "20.00 CR").rejected(), ["20.00 CR"]);
+    assert_eq!(money(None, "20.00 DR|3").values("v"), ["-20.00", "3.00"]);
+}
+
+#[test]
+fn first_debit_in_a_later_block_gives_up_the_sample() {
+    let shape = shape(json!({"columns": {"v": {"type": "integer"}}}));
+    let streamed = |written| stream(&shape, None, &File::named("v", written), 1, Coverage::Sample).unwrap().is_some();
+    assert_eq!(["1 DR|2 CR|3", "1|2 CR|3", "1 CR|2|3 DR"].map(streamed), [true, true, false]);
 }
 
 #[test]
