@@ -56,7 +56,7 @@ fn advice(rules: &Rules<'_>, widths: Widths, written: &[u8], found: usize) -> St
     } else if is_prose {
         "if the line is no record, leave it out with format.skip_matching or format.skip_tail"
     } else if is_short {
-        "set format.ragged = \"pad\" to fill short rows with nulls"
+        "set format.ragged = \"pad\" to fill short rows with nulls, or format.skip_matching if the line is no record"
     } else if dialect.is_ruled {
         "a value seems to hold a bar, so export the table as CSV instead"
     } else if last_filled <= widths.columns {

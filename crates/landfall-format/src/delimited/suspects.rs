@@ -1,13 +1,14 @@
 //! Finds the lines that may be totals or headers, 64 bytes at a time, so that no other line needs a closer look.
 //!
 //! A line is suspect if its first word begins or ends as a label does, or ends as a heading does; or if it has no digit
-//! where the records have some. Quotes are not heeded, so a suspect line may be within a value.
+//! where the records have some. Later fields are tried only in a table whose first lines have a label there. Quotes are
+//! not heeded, so a suspect line may be within a value.
 
 use fearless_simd::{Level, Simd, dispatch};
 use memchr::memrchr2;
 
 use crate::{
-    layout::{Lexicon, label_words},
+    layout::{Lexicon, is_null, is_subtotal, label_words},
     text::{
         lines,
         masks::{Carry, STRIDE, Stride},
@@ -26,6 +27,8 @@ pub(super) struct Suspects {
     digitless: u64,
     /// All ones if the second word is tried too, since a header that begins with a new name cannot be told otherwise.
     second_words: u64,
+    /// All ones if every field is tried.
+    later_words: u64,
 }
 
 /// Carries a bit along a run of bytes to the first byte after it, across strides.
@@ -58,6 +61,8 @@ impl Suspects {
             endings: endings.with_endings(words),
             digitless: u64::from(expects_digits).wrapping_neg(),
             second_words: u64::from(needs_second).wrapping_neg(),
+            later_words: u64::from(lines::all(opening).any(|line| has_later_label(line.of(opening), delimiter)))
+                .wrapping_neg(),
         }
     }
 
@@ -87,7 +92,7 @@ impl Suspects {
             let first_letters = to_letter.end(starts, !letters & !breaks) & letters;
             let first_ends = to_first_end.end(first_letters, within_fields);
             let second_starts = field_starts.after(first_ends & delimiters) & self.second_words;
-            let ends = first_ends | to_second_end.end(second_starts, within_fields);
+            let ends = first_ends | to_second_end.end(second_starts, within_fields) | !within_fields & self.later_words;
             let worded_ends = to_line_end.end(first_letters, !breaks);
             let mut signs = to_digit.end(starts, !digits & !breaks) & worded_ends & self.digitless;
             signs |= select(first_letters, |bit| text.get(at + bit..).is_some_and(|rest| self.openings.begins(rest)));
@@ -98,6 +103,16 @@ impl Suspects {
         }
         None
     }
+}
+
+/// Whether a line has a label to the right of other letters, as in `N/A,Total` and `North,Subtotal`.
+fn has_later_label(line: &[u8], delimiter: u8) -> bool {
+    let [_, endings] = label_words();
+    let mut fields = line.split(|byte| *byte == delimiter);
+    let Some(first) = fields.find(|field| field.iter().any(|byte| *byte > b':')) else { return false };
+    let first = first.trim_ascii();
+    let first = first.strip_prefix(b"\"").and_then(|inner| inner.strip_suffix(b"\"")).unwrap_or(first);
+    fields.any(|field| endings.ends(field) && (is_null(first) || is_subtotal(field)))
 }
 
 /// Those of the bits that pass a test.

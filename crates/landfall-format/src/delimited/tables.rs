@@ -251,7 +251,8 @@ impl Tables {
             self.audit.totals.pass_header();
             return Ok(());
         };
-        let head = detect::read_further_head(&syntax.options, &syntax.dialect, &top, header_rows, &self.input)?;
+        let mut head = detect::read_further_head(&syntax.options, &syntax.dialect, &top, header_rows, &self.input)?;
+        self.headers.respell(placed.table, &mut head.names);
         self.input.consume(header_bytes);
         self.audit.restart(head.names.len());
         let index = placed.table;

@@ -1,5 +1,12 @@
 //! Numbers as exact decimals, however they are spelt. They only serve to check sums, and never become values.
 
+use super::{value::year, words::lists};
+
+/// Codes that are also usual words or prefixes of ids, such as `ALL` and `TOP`, are not among them.
+const CURRENCIES: &str = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|BRL|MXN|ZAR|SGD|HKD|AED|\
+    RUB|kr|zł|Kč|Ft|lei|TL|Rs|Rp|руб|грн|円|元|원";
+/// No amount is longer, so other text is soon passed over.
+const BYTES_MAX: usize = 400;
 /// Decimal places beyond these are cut off.
 const PLACES: u32 = 12;
 /// A longer run of digits is a code.
@@ -23,13 +30,11 @@ pub(super) struct Decimal {
 
 impl Amount {
     pub(super) fn parse(value: &[u8]) -> Option<Self> {
-        if value.first().is_none_or(u8::is_ascii_alphabetic) {
+        if value.len() > BYTES_MAX || !value.iter().any(u8::is_ascii_digit) {
             return None;
         }
-        let is_ornament = |c: char| c.is_whitespace() || matches!(c, '$' | '€' | '£' | '¥' | '%' | '\'' | '’' | '+');
-        let is_sign = |c: char| matches!(c, '-' | '−' | '(' | ')');
         let text = str::from_utf8(value).ok()?;
-        let digits = text.trim_matches(|c| is_sign(c) || is_ornament(c));
+        let digits = without_currency(trimmed(text));
         if !digits.chars().all(|c| matches!(c, '0'..='9' | '.' | ',') || is_ornament(c)) {
             return None;
         }
@@ -45,6 +50,33 @@ impl Amount {
     pub(super) fn is_count(self, count: u64) -> bool {
         self.0.iter().flatten().any(|decimal| decimal.units == i128::from(count) * 10_i128.pow(PLACES))
     }
+}
+
+fn is_ornament(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '$' | '£' | '¥' | '₠'..='₿' | '%' | '\'' | '’' | '+')
+}
+
+fn is_sign(c: char) -> bool {
+    matches!(c, '-' | '−' | '–' | '(' | ')')
+}
+
+fn trimmed(text: &str) -> &str {
+    text.trim_matches(|c| is_sign(c) || is_ornament(c))
+}
+
+/// `text` without the letters that name a currency before or after it. `EUR 2026` is a heading, and keeps them.
+fn without_currency(text: &str) -> &str {
+    let (before, rest) = text.split_at(text.len() - text.trim_start_matches(char::is_alphabetic).len());
+    let (rest, after) = rest.split_at(rest.trim_end_matches(char::is_alphabetic).len());
+    let is_currency = match (before, after) {
+        ("", "") => false,
+        // These letters qualify a sign, as in `R$`.
+        (word, "") if word.len() < 3 && rest.starts_with('$') => true,
+        (word, "") => rest.starts_with(char::is_whitespace) && lists(CURRENCIES, word),
+        ("", word) => lists(CURRENCIES, word),
+        _ => false,
+    };
+    if is_currency && year(trimmed(rest).as_bytes()).is_none() { trimmed(rest) } else { text }
 }
 
 impl Decimal {

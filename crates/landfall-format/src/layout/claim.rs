@@ -5,7 +5,7 @@ use landfall_core::{Reject, RejectCode};
 use super::{
     Columns, Remark, Row,
     amount::Amount,
-    value::{is_null, is_word},
+    value::{is_duration, is_null, is_word},
     words::{self, Label},
 };
 use crate::text::reject;
@@ -68,6 +68,8 @@ pub(crate) struct Labelled {
     pub(super) is_short: bool,
     /// It has a word where records have numbers or dates, or leaves empty a column that they fill.
     pub(super) is_unlike_records: bool,
+    /// It has words or dates besides its label.
+    pub(super) has_other_values: bool,
     /// It is rejected even if its numbers are no sums.
     pub(super) is_suspect: bool,
 }
@@ -81,11 +83,14 @@ impl Claim {
         matches!(self, Self::Trailer | Self::Settled(Verdict::LeftOut(Remark::TrailerRecord)))
     }
 
-    /// That of a line whose first word is a label such as `Total`. Any other line among the records is a record.
+    /// That of a line whose first word is a label such as `Total`, or that has `Subtotal` after other words. Any other
+    /// line among the records is a record.
     pub(crate) fn of(row: &Row<'_>, above: &Columns) -> Option<Self> {
         let values = || row.filled().filter(|(column, _)| Some(*column) != above.section_column);
         let (column, word) = values().find(|(_, value)| is_word(value))?;
-        let label = words::label(word)?;
+        let first_label = words::label(word).map(|label| (column, label));
+        let later_label = || Some((values().find(|(_, value)| words::is_subtotal(value))?.0, Label::Total));
+        let (column, label) = first_label.or_else(later_label)?;
         if row.is_damaged || row.fields.is_some_and(|fields| fields > above.width) {
             return None;
         }
@@ -98,20 +103,25 @@ impl Claim {
         if numbers == 0 {
             // A short line is rejected for its width, and a table without numbers has no totals.
             let is_bare = !is_short && !has_other_values && above.width > 1 && above.has_numbers();
-            let is_total = label == Label::Total && (clashes || is_bare);
+            // Hours are not added up, so nothing can prove their total.
+            let has_only_hours = is_first && has_other_values && values().skip(1).all(|(_, value)| is_duration(value));
+            let is_total = label == Label::Total && first_label.is_some() && (clashes || is_bare || has_only_hours);
             return is_total.then_some(Self::Settled(Verdict::Rejected(Doubt::Total)));
         }
         let is_suspect = match label {
+            _ if first_label.is_none() => false,
             Label::Total => is_unlike_records || is_first && !has_other_values,
             Label::Qualified => clashes || is_unlike_records && !has_other_values,
             Label::Figure => clashes,
         };
-        let may_be_proven = is_unlike_records || !has_other_values || label == Label::Total && is_first;
+        let may_be_proven =
+            is_unlike_records || !has_other_values || label != Label::Figure && is_first || first_label.is_none();
         (is_suspect || may_be_proven).then_some(Self::Labelled(Labelled {
             label,
             column,
             is_short,
             is_unlike_records,
+            has_other_values,
             is_suspect,
         }))
     }

@@ -1,11 +1,15 @@
 //! Header and trailer records: a first and a last line that a tag such as `H` or `TRL` sets apart from the records.
 
-use super::{Columns, Row, value::is_word, words::lists};
+use super::{
+    Columns, Row,
+    value::{is_amount, is_word},
+    words::lists,
+};
 
 /// These could begin a record, so they count only with more evidence than the long ones need.
-const SHORT_HEADER_TAGS: &str = "h|hd|hr|fh|0|00|000|1|01|001";
+const SHORT_HEADER_TAGS: &str = "h|hd|hr|fh|0|00|000|1|01|001|start";
 const LONG_HEADER_TAGS: &str = "hdr|head|header|fhead|fhdr";
-const SHORT_TRAILER_TAGS: &str = "t|tr|ft|f|z|9|99|999";
+const SHORT_TRAILER_TAGS: &str = "t|tr|ft|f|z|e|end|3|03|9|09|99|999";
 const LONG_TRAILER_TAGS: &str = "trl|tlr|trlr|trailer|ftail|ftr|footer";
 const DETAIL_TAGS: &str = "d|dt|dtl|det|detail";
 /// With this many rows in sight, the trailer may be too far down to be seen.
@@ -31,10 +35,12 @@ impl Envelope {
     pub(crate) fn find(rows: &[Row<'_>], is_known: impl Fn(&str) -> bool) -> Self {
         let Some((first, mut body)) = rows.split_first() else { return Self::default() };
         let tag = tag_of(first);
-        let trailer = body
-            .iter()
-            .position(|row| has_trailer_tag(row))
-            .filter(|index| body.get(index + 1).is_none_or(|next| tag_of(next) == tag));
+        let is_trailer = |index: &usize| {
+            // The records themselves may be tagged `E` or `3`.
+            let is_set_apart = *index == 0 || tag_of(&body[*index]) != tag_of(&body[0]);
+            has_trailer_tag(&body[*index]) && is_set_apart && body.get(index + 1).is_none_or(|next| tag_of(next) == tag)
+        };
+        let trailer = (0..body.len()).find(is_trailer);
         body = &body[..trailer.unwrap_or(body.len())];
         let is_constant = |tag: &String| body.iter().all(|row| tag_of(row) == *tag);
         if lists(DETAIL_TAGS, &tag) {
@@ -81,6 +87,11 @@ impl Envelope {
         row.count() > 1 && (lists(LONG_TRAILER_TAGS, &tag) && row.fields.is_some() && has_number(row))
             || is_tagged && may_be_tag && has_trailer_tag(row)
     }
+}
+
+/// Whether a row has a trailer's tag and only numbers, which is how a file with no header record may end too.
+pub(super) fn looks_like_trailer(row: &Row<'_>) -> bool {
+    has_trailer_tag(row) && row.count() > 1 && row.filled().skip(1).all(|(_, value)| is_amount(value))
 }
 
 fn has_number(row: &Row<'_>) -> bool {

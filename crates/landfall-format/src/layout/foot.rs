@@ -7,7 +7,7 @@
 use super::{
     Claim, Columns, Doubt, Remark, Row, Verdict,
     amount::Amount,
-    envelope::Envelope,
+    envelope::{Envelope, looks_like_trailer},
     value::{is_null, is_typed, is_word},
     words,
 };
@@ -75,6 +75,8 @@ fn claims_of(rows: &[Row<'_>], above: &Columns, setting: Setting<'_>) -> Option<
             return None;
         } else if index + 1 == rows.len() && setting.envelope.is_trailer(row) {
             if above.is_misfit(row) { Claim::Settled(Verdict::LeftOut(Remark::TrailerRecord)) } else { Claim::Trailer }
+        } else if index + 1 == rows.len() && looks_like_trailer(row) && clashes(row, above) && above.rows > 2 {
+            Claim::Trailer
         } else if let Some(claim) = Claim::of(row, above) {
             claim
         } else if let Some(verdict) =
@@ -103,7 +105,8 @@ fn has_unknown_label(row: &Row<'_>, above: &Columns) -> Option<bool> {
     if Amount::parse(lead).is_some() {
         return (column > above.first() && above.is_key(above.first())).then_some(false);
     }
-    let is_label = lead.len() > 2 && !lead.iter().any(u8::is_ascii_digit) && is_word(lead);
+    let is_label =
+        lead.len() > 2 && !lead.iter().any(u8::is_ascii_digit) && is_word(lead) && !words::is_placeholder(lead);
     (is_label && row.count() > 1 && above.is_typed(column)).then_some(true)
 }
 
@@ -111,6 +114,12 @@ fn has_unknown_label(row: &Row<'_>, above: &Columns) -> Option<bool> {
 fn clashes(row: &Row<'_>, above: &Columns) -> bool {
     let (column, lead) = row.lead();
     is_word(lead) && (above.is_typed(column) || column < above.first() && above.rows > 2)
+}
+
+/// Whether a row only draws the line above a total. One or two dashes may stand for a missing value.
+fn is_rule(row: &Row<'_>) -> bool {
+    let is_drawn = |value: &[u8]| value.iter().all(|byte| b"-=_".contains(byte));
+    row.filled().all(|(_, value)| is_drawn(value)) && row.filled().any(|(_, value)| value.len() > 3)
 }
 
 /// `row` is one of the rows of `foot`.
@@ -122,6 +131,9 @@ fn judge_note(row: &Row<'_>, foot: &[Row<'_>], above: &Columns, is_apart: bool) 
     let clashes = clashes(row, above);
     if above.width < 2 {
         return (clashes && words::is_phrase(lead)).then_some(note);
+    }
+    if is_rule(row) && above.has_numbers() {
+        return Some(note);
     }
     let is_sparse = above.is_sparse(row);
     let is_apart = is_apart || above.rows == 0 && words::says_empty(lead);

@@ -53,7 +53,7 @@ struct Form {
 
 impl Form {
     fn has(&self, value: &[u8]) -> bool {
-        self.names.iter().any(|name| name.as_bytes().eq_ignore_ascii_case(value))
+        self.names.iter().any(|name| is_same_name(name.as_bytes(), value))
     }
 
     fn shared<'a>(&self, values: impl Iterator<Item = &'a [u8]>) -> usize {
@@ -64,6 +64,14 @@ impl Form {
     fn is_varied_by(&self, count: usize, shared: usize) -> bool {
         shared > 1 && (shared == count || shared >= self.names.len())
     }
+}
+
+/// `Order ID` is `order_id`.
+fn is_same_name(one: &[u8], other: &[u8]) -> bool {
+    fn folded(name: &[u8]) -> impl Iterator<Item = u8> {
+        name.iter().filter(|byte| !b" _".contains(byte)).map(u8::to_ascii_lowercase)
+    }
+    folded(one).eq(folded(other))
 }
 
 /// Which of a file's tables a header begins, or goes on with.
@@ -139,6 +147,18 @@ impl Headers {
         self.current = header;
         self.current_table = placed.table;
         Ok(placed)
+    }
+
+    /// Spells the `names` of a header that comes again as its table first had them, so that they fill the same columns.
+    pub(crate) fn respell(&self, table: usize, names: &mut [String]) {
+        let forms = self.forms.iter().filter(|form| form.table == table && form.is_in_file);
+        let known = forms.flat_map(|form| &form.names);
+        for index in 0..names.len() {
+            let first = known.clone().find(|known| is_same_name(known.as_bytes(), names[index].as_bytes()));
+            if let Some(first) = first.filter(|first| !names.contains(*first)) {
+                names[index].clone_from(first);
+            }
+        }
     }
 
     fn place_section(&mut self, name: &String) -> Placed {

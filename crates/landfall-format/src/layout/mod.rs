@@ -37,8 +37,8 @@ pub(crate) use self::{
     remarks::{Remark, Remarks},
     sections::Sections,
     totals::Totals,
-    value::{is_amount, is_month, is_null, is_number, is_period, is_typed},
-    words::{is_detail, is_placeholder, is_title, is_usual_heading, label_words, may_be_label},
+    value::{is_amount, is_duration, is_month, is_null, is_number, is_period, is_typed},
+    words::{is_detail, is_placeholder, is_subtotal, is_title, is_usual_heading, label_words, may_be_label},
 };
 
 /// A row that has a value.

@@ -87,7 +87,9 @@ impl Totals {
             }
             Claim::Labelled(labelled) => self.judge_labelled(row, labelled),
             Claim::Unlabelled { has_label, follows_note } => match self.find_sum(row, false) {
-                Some((_, found)) if has_label && is_proof(found) => Some(Verdict::LeftOut(Remark::Total)),
+                Some((_, found)) if has_label && is_proof(found) && (found.sums > 1 || row.count() < self.width) => {
+                    Some(Verdict::LeftOut(Remark::Total))
+                }
                 Some((_, found)) if found.rows > 1 && found.sums > 0 => Some(Verdict::Rejected(Doubt::Sums)),
                 _ => (follows_note || has_label && follows_total).then_some(Verdict::Rejected(Doubt::Figure)),
             },
@@ -113,13 +115,19 @@ impl Totals {
     }
 
     fn judge_labelled(&mut self, row: &Row<'_>, labelled: Labelled) -> Option<Verdict> {
-        let Labelled { label, column, is_short, is_unlike_records, is_suspect } = labelled;
+        let Labelled { label, column, is_short, is_unlike_records, has_other_values, is_suspect } = labelled;
         let written = row.value(column);
-        let names_group = label == Label::Qualified && words::names_group_of(written, &self.previous);
+        let names_group = label == Label::Qualified
+            && (is_unlike_records || !has_other_values)
+            && words::names_group_of(written, &self.previous);
         let spelling = if names_group { GROUP_LABEL.to_owned() } else { words::spelling(written) };
         let rejected = Some(Verdict::Rejected(Doubt::Total));
         let Some((start, found)) = self.find_sum(row, is_short) else {
-            return rejected.filter(|_| is_suspect || names_group);
+            // A report's total has its rates and averages beside its sums.
+            let sums_needed = if written.contains(&b':') { 1 } else { 2 };
+            let has_sums = |found: Comparison| found.sums >= sums_needed && found.terms >= PROOF_ROWS;
+            let is_mixed = || row.lead().0 == column && self.comparisons(row, is_short).any(|(_, it)| has_sums(it));
+            return rejected.filter(|_| is_suspect || names_group || is_mixed());
         };
         let is_known = self.labels.contains(&spelling);
         // `Total Energies` is a name, unless more than one number or the shape of the line says otherwise.
@@ -128,7 +136,7 @@ impl Totals {
             || names_group
             || is_unlike_records
             || found.sums > 1
-            || words::is_named_total(written);
+            || !has_other_values && words::is_named_total(written);
         if is_known || is_label && is_proof(found) {
             let is_lasting = !spelling.contains(|c: char| c.is_ascii_digit());
             if !is_known && is_lasting && self.labels.len() < LABELS_MAX {

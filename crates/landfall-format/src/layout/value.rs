@@ -34,7 +34,10 @@ pub(crate) fn is_typed(value: &[u8]) -> bool {
     let is_month =
         |word: &[u8]| word.len() == 3 && MONTHS.iter().any(|month| word.eq_ignore_ascii_case(month.as_bytes()));
     let is_notation = |word: &[u8]| matches!(word, b"e" | b"E" | b"T" | b"Z" | b"UTC" | b"AM" | b"PM" | b"am" | b"pm");
-    words.all(|word| is_month(word) || (is_notation(word) && !starts_with_word)) || is_uuid(value) || is_address(value)
+    words.all(|word| is_month(word) || (is_notation(word) && !starts_with_word))
+        || is_uuid(value)
+        || is_address(value)
+        || is_amount(value)
 }
 
 fn is_uuid(value: &[u8]) -> bool {
@@ -79,6 +82,12 @@ pub(crate) fn is_period(value: &[u8]) -> bool {
 /// Whether a value is a month, and not a day of one.
 pub(crate) fn is_month(value: &[u8]) -> bool {
     is_period(value) && value.iter().filter(|byte| b"-/ .".contains(byte)).count() == 1
+}
+
+/// Whether a value is hours and minutes, with or without seconds.
+pub(crate) fn is_duration(value: &[u8]) -> bool {
+    matches!(value, [b'0'..=b'9', .., b':', b'0'..=b'5', b'0'..=b'9'])
+        && value.iter().all(|byte| matches!(byte, b'0'..=b':'))
 }
 
 /// Whether a value is a number or an amount of money, however it is spelt.

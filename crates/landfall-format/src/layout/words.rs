@@ -10,8 +10,12 @@ use super::{
 const TOTALS: &str = "total|totals|grand total|subtotal|sub total|sum|overall total|summe|gesamt|gesamtsumme|\
     zwischensumme|insgesamt|gesamtergebnis|total général|sous total|totaux|somme|total general|total geral|totales|\
     suma|soma|totale|totale complessivo|totaal|eindtotaal|totalt|summa|i alt|yhteensä|razem|celkem|összesen|toplam|\
-    итого|всего|合计|总计|合計|総計|합계";
-const FIGURES: &str = "average|avg|mean|median|count|min|max|minimum|maximum|durchschnitt|mittelwert|anzahl|moyenne";
+    итого|всего|合计|总计|合計|総計|합계|summen|gesamtbetrag|endsumme|endbetrag|subtotaal|subtotale|delsumma|součet|spolu|\
+    ukupno|ogółem|jumlah|σύνολο|общий итог|разом|المجموع|الإجمالي|總計|小计|小計|총계|소계";
+/// Those of [`TOTALS`] that are never a category, as `Total` is beside `Male` and `Female`.
+const SUBTOTALS: &str = "subtotal|sub total|zwischensumme|sous total|subtotaal|subtotale|delsumma|小计|小計|소계";
+const FIGURES: &str = "average|avg|mean|median|count|min|max|minimum|maximum|durchschnitt|mittelwert|anzahl|moyenne|\
+    record count|row count";
 /// With one of these beside it, `Total` is no part of a name.
 const MEASURES: &str = "for|of|all|amount|amounts|sales|revenue|income|cost|costs|expenses|due|paid|net|gross|value|\
     balance|quantity|hours|general|incl|excl|per|by|to";
@@ -22,13 +26,16 @@ const LINKS: &str = "on|at|by|from|with|am|von|le|par|el|por";
 const DEED_SUBJECTS: &str = "report|file|data|last";
 const OPENINGS: &str = "end of report|end of file|end of data|end of export|end of list|end of statement|eof|\
     copyright|confidential";
-const ABSENCES: &str = "no data|no records|no rows|no results|no transactions|no entries";
+const ABSENCES: &str = "no data|no records|no rows|no results|no transactions|no entries|\
+    keine daten|keine umsätze|keine buchungen|aucune donnée|aucune opération|sin datos|sin movimientos|nessun dato|\
+    geen gegevens";
 /// These begin a note if a colon follows.
-const TOPICS: &str = "source|sources|note|notes|quelle|hinweis|stand|disclaimer|completion time";
+const TOPICS: &str = "source|sources|note|notes|quelle|hinweis|stand|disclaimer|completion time|file creation time";
 const COUNTED: &str =
     "row|rows|record|records|line|lines|entries|results|zeilen|datensätze|lignes|filas|registros|page";
 /// These begin a note if a count follows. `Line 3` and `Record 7` are as likely to be values.
-const COUNTS: &str = "rows|records|lines|entries|results|count|zeilen|datensätze|lignes|filas|registros|page";
+const COUNTS: &str =
+    "rows|records|lines|entries|results|count|zeilen|datensätze|lignes|filas|registros|page|seite|página|pagina";
 const DETAILS: &str = "report|title|date|period|from|to|year|month|account|user|author|source|version|currency|filter|\
     export|created|generated|exported|printed|run|rows|records|count|datum|zeitraum|konto";
 const TITLE_WORDS: &str = "report|export|statement|summary|overview|listing|bericht|rapport|informe";
@@ -45,12 +52,16 @@ static LABEL_WORDS: LazyLock<[Lexicon; 2]> = LazyLock::new(|| {
     // Folding by bytes does not reach the capitals of every script.
     let spellings = |lists: &[&str]| {
         let entries = lists.iter().flat_map(|list| list.split('|'));
-        entries.flat_map(|entry| [entry.to_owned(), entry.to_uppercase()]).collect::<Vec<_>>()
+        entries.flat_map(|entry| [entry.to_owned(), entry.to_uppercase(), capitalized(entry)]).collect::<Vec<_>>()
     };
     let [openings, endings] = [spellings(&[TOTALS, FIGURES]), spellings(&[TOTALS])];
     let [openings, endings] = [&openings, &endings].map(|words| words.iter().map(String::as_bytes).collect::<Vec<_>>());
     [Lexicon::new().with_openings(&openings), Lexicon::new().with_endings(&endings)]
 });
+
+fn capitalized(word: &str) -> String {
+    word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect()
+}
 
 /// The words with which labels begin, and those in which they end.
 pub(crate) fn label_words() -> &'static [Lexicon; 2] {
@@ -106,6 +117,11 @@ pub(super) fn label(value: &[u8]) -> Option<Label> {
     }
 }
 
+/// Whether a value is a label even where the name of its group stands to its left.
+pub(crate) fn is_subtotal(value: &[u8]) -> bool {
+    may_be_label(value) && lists(SUBTOTALS, &spelling(value))
+}
+
 /// A label in lower case and without its punctuation.
 pub(super) fn spelling(label: &[u8]) -> String {
     words_of(&lower(label)).join(" ")
@@ -115,7 +131,7 @@ pub(super) fn spelling(label: &[u8]) -> String {
 pub(super) fn is_named_total(label: &[u8]) -> bool {
     let text = lower(label);
     let words = words_of(&text);
-    label.ends_with(b":") || !begins_with(TOTALS, &words) || words.iter().any(|word| lists(MEASURES, word))
+    label.contains(&b':') || !begins_with(TOTALS, &words) || words.iter().any(|word| lists(MEASURES, word))
 }
 
 /// Whether a label such as `North Total` or `Total for North` names a value of the record whose text is `record`.
@@ -139,7 +155,7 @@ pub(super) fn says_empty(value: &[u8]) -> bool {
 pub(super) fn is_phrase(value: &[u8]) -> bool {
     let text = lower(value);
     let is_rule = text.len() > 2 && text.chars().all(|c| "-=_*`~".contains(c));
-    if is_rule || ["# ", "* ", "// ", "©"].iter().any(|mark| text.starts_with(mark)) {
+    if is_rule || ["# ", "* ", "// ", "©", "```"].iter().any(|mark| text.starts_with(mark)) {
         return true;
     }
     let is_count = |word: &str| word.starts_with(|c: char| c.is_ascii_digit());

@@ -1,7 +1,9 @@
 //! Tells a header from data, by comparing a row with those below it.
 
+use std::ops::RangeInclusive;
+
 use super::sample::{Row, Sample};
-use crate::layout::{is_amount, is_month, is_null, is_period, is_placeholder, is_typed, is_usual_heading};
+use crate::layout::{is_amount, is_duration, is_month, is_null, is_period, is_placeholder, is_typed, is_usual_heading};
 
 /// How many rows below are compared.
 const ROWS_COMPARED: usize = 16;
@@ -24,7 +26,10 @@ pub(super) struct Votes {
 /// Judges `rows[index]`.
 pub(super) fn judge(sample: &Sample, index: usize) -> Verdict {
     let votes = vote(sample, index);
-    if (votes.header > 0 && votes.header >= votes.data) || counts_columns(sample, index) || lists_months(sample, index)
+    if (votes.header > 0 && votes.header >= votes.data)
+        || counts_columns(sample, index)
+        || is_scale(sample, index)
+        || lists_months(sample, index)
     {
         Verdict::Header
     } else if votes.data > 0 || recurs_below(sample, index) {
@@ -90,6 +95,57 @@ fn counts_columns(sample: &Sample, index: usize) -> bool {
             year(row, column - 1).zip(year(row, column)).is_some_and(|(left, right)| left.abs_diff(right) == 1)
                 && below(sample, index).any(|other| year(other, column).is_none())
         })
+}
+
+/// Whether a row is words and then three or more steps of a scale, above numbers that are no such steps.
+fn is_scale(sample: &Sample, index: usize) -> bool {
+    let row = &sample.rows[index];
+    let columns = sample.values(row).take_while(|value| !is_typed(value)).count()..sample.fields(row).len();
+    let is_whole = |value: &[u8]| value.iter().all(u8::is_ascii_digit);
+    let is_made_of = |is_step: fn(&[u8]) -> bool| {
+        let is_headed = |other: &Row| {
+            columns.clone().all(|column| {
+                let value = sample.value(other, column);
+                is_null(value) || is_amount(value) && !is_step(value)
+            })
+        };
+        columns.clone().all(|column| is_step(sample.value(row, column))) && below(sample, index).all(is_headed)
+    };
+    // Days and sizes count from 1, which only tells them from values that have fractions.
+    let counts_from_one = || {
+        (1..)
+            .zip(columns.clone())
+            .all(|(number, column): (usize, _)| sample.value(row, column) == number.to_string().as_bytes())
+            && below(sample, index).all(|other| !columns.clone().any(|column| is_whole(sample.value(other, column))))
+    };
+    let has_numbers_below = below(sample, index).any(|other| is_amount(sample.value(other, columns.start)));
+    columns.start > 0
+        && columns.len() > 2
+        && has_numbers_below
+        && (is_made_of(is_year_or_month) || is_made_of(is_duration) || is_made_of(is_band) || counts_from_one())
+}
+
+/// Whether a value is like `2026`, `202601` or `01.2026`.
+fn is_year_or_month(value: &[u8]) -> bool {
+    let is_within = |digits: &[u8], range: RangeInclusive<u16>| {
+        str::from_utf8(digits).is_ok_and(|digits| digits.parse().is_ok_and(|number: u16| range.contains(&number)))
+    };
+    let (year, month): (&[u8], &[u8]) = match value {
+        [_, _, _, _] => (value, b"1"),
+        [_, _, b'.', _, _, _, _] => (&value[3..], &value[..2]),
+        [_, _, _, _, _, _] => value.split_at(4),
+        _ => return false,
+    };
+    is_within(year, 1950..=2060) && is_within(month, 1..=12)
+}
+
+/// Whether a value is like `18-64`, `65+` or `<5`.
+fn is_band(value: &[u8]) -> bool {
+    let is_digits = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+    match value {
+        [b'<' | b'>', bound @ ..] | [bound @ .., b'+'] => is_digits(bound),
+        _ => value.contains(&b'-') && value.splitn(2, |byte| *byte == b'-').all(is_digits),
+    }
 }
 
 /// Whether a row with none below it has only words and three or more months, as a report's header has on a quiet day.

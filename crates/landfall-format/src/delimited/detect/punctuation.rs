@@ -48,7 +48,12 @@ pub(super) fn choose<'a>(source: Source<'a>, extension: &str, declared: Option<&
     let mut candidates: Vec<Sample> = tried(&USUAL).filter(splits_rows).collect();
     if candidates.len() > 1 {
         let hinted = |sample: &Sample| expected != b',' && sample.dialect.delimiter == [expected];
-        let scores = candidates.iter().map(|sample| likeness(sample) + if hinted(sample) { 0.2 } else { 0.0 });
+        // A lone line has no others to outvote a stray quote, so it is judged as if it had none.
+        let likeness_of = |sample: &Sample| match sample.rows.as_slice() {
+            [row] if row.split.is_open => likeness(&with_best_escape(source, &sample.dialect.delimiter, None)),
+            _ => likeness(sample),
+        };
+        let scores = candidates.iter().map(|sample| likeness_of(sample) + if hinted(sample) { 0.2 } else { 0.0 });
         let best = scores.enumerate().reduce(|best, next| if next.1 > best.1 { next } else { best });
         candidates.swap(0, best.map_or(0, |(index, _)| index));
     }

@@ -20,6 +20,7 @@ fn delimiter_is_the_one_that_makes_a_table() {
         ("Stock\n\nid^name^qty\n1^Oak^2\n", "^"),
         ("\"id\"^\"sum\"\n1^2,50\n2^3,75\n", "^"),
         ("Acme Ltd\nStock list\nPrinted today\nid|name\n1|Oak\n", "|"),
+        ("7,\"Oak,2026-03-14,1.5,left\tright,4\n", ","),
         ("1~|~Oak\n", "~|~"),
         ("Stock\n\"id\"|~|\"name\"\n1|~|\"a|b\"\n", "|~|"),
         ("id|a|b\n1|~|x\n2|y|z\n", "|"),

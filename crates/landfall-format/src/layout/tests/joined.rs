@@ -151,6 +151,12 @@ fn header_below_details_needs_no_records() {
 }
 
 #[test]
+fn code_fence_around_two_columns_of_text_is_left_out() {
+    let outcome = Case::new("```csv\nname,town\nAnn,Ely\nBob,Rye\n```\n").read();
+    assert_eq!(outline(&[outcome]), "name,town: 3 4");
+}
+
+#[test]
 fn title_needs_no_typed_column_below_it() {
     assert_reads("Account,12\nCurrency,EUR\nname,town,note\nAnn,Ely,late\n", "name,town,note: 4");
     assert_reads("Stock report\nsku,place\n8A1,West\n9B2,East\n", "sku,place: 3 4");
@@ -195,4 +201,42 @@ fn lines_that_keys_leave_out_are_kept_in_every_line_based_format() {
     let outcome = Case::new("#a\nTitle\n\nid,n,m\n1,2,3\n#b\nid,n,m\n").with(json!({"comment": "#"})).read();
     let reasons: Vec<_> = outcome.left_out.iter().map(|line| (line.row, line.reason.as_str())).collect();
     assert_eq!(reasons, [(1, "by a key"), (2, "title"), (6, "by a key"), (7, "header")]);
+}
+
+#[test]
+fn header_that_comes_again_in_another_spelling_fills_the_same_columns() {
+    for second in ["UNIT PRICE,ORDER ID", "unit_price,order_id"] {
+        let outcome = Case::new(format!("Order ID,Unit Price\n1,5.5\n2,6.5\n{second}\n7.5,3\n8.5,4\n")).read();
+        assert_eq!(by_name(&outcome, &["Order ID", "Unit Price"]), ["1 5.5", "2 6.5", "3 7.5", "4 8.5"]);
+    }
+}
+
+#[test]
+fn header_and_trailer_records_have_many_tags() {
+    for (header, tag, trailer) in
+        [("01", "02", "09"), ("1", "2", "3"), ("H", "D", "E"), ("H", "E", "T"), ("START", "R", "END")]
+    {
+        let records = format!("{tag}|Ann|5|x\n{tag}|Bob|6|y\n{tag}|Cy|7|z\n");
+        let outcome = Case::new(format!("{header}|20260314|MILL\n{records}{trailer}|3\n")).read();
+        assert_eq!((outcome.rows.len(), outcome.rejects.len(), outcome.left_out.len()), (3, 0, 2), "{header}");
+    }
+}
+
+#[test]
+fn trailer_needs_no_header_record_if_its_tag_is_among_numbers() {
+    let read = |trailer: &str| outline(&Case::new(format!("{ORDERS}{trailer}\n")).try_parts().unwrap());
+    assert_eq!(read("T,3,,36.75"), "id,name,units,amount: 2 3 4");
+    assert_eq!(read("T,30,,1"), "id,name,units,amount: 2 3 4 5!");
+}
+
+#[test]
+fn steps_of_a_scale_above_numbers_are_a_header() {
+    let records = "Rent,10.5,20.5,30.5\nFood,1.5,2.5,3.5\n";
+    for steps in ["202601,202602,202603", "2015,2020,2025", "0-17,18-64,65+", "00:00,00:30,01:00", "1,2,3"] {
+        assert_reads(&format!("item,{steps}\n{records}"), &format!("item,{steps}: 2 3"));
+    }
+    assert_eq!(Case::new(format!("item,01.2026,02.2026,03.2026\n{records}")).read().names[1], "01.2026");
+    for text in ["Ann,1,2,3\nBob,4,5,6\nCy,7,8,9\n", "Ann,1990,2010,2015\nBob,1985,2003,2020\n"] {
+        assert_eq!(Case::new(text).read().rows.len(), text.lines().count());
+    }
 }

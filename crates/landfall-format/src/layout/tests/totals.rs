@@ -144,6 +144,59 @@ fn sums_are_exact_however_the_numbers_are_spelt() {
     }
 }
 
+#[test]
+fn total_of_amounts_that_name_their_currency_is_proven() {
+    for form in ["USD #", "# EUR", "# zł", "R$ #", "₹#", "#円"] {
+        let rows = [("Ann", "1.50"), ("Bob", "2"), ("Cy", "4.25"), ("Total", "7.75")];
+        let rows = rows.map(|(name, number)| format!("{name},{}\n", form.replace('#', number)));
+        assert_reads(&format!("name,amount\n{}", rows.concat()), "name,amount: 2 3 4");
+    }
+    assert_reads("name,EUR 2025,EUR 2026\nAnn,1,2\n", "name,EUR 2025,EUR 2026: 2");
+}
+
+#[test]
+fn quiet_day_may_say_so_in_another_language() {
+    assert_reads_after(ORDERS, "id,name,units,amount\nKeine Umsätze vorhanden\n", "id,name,units,amount:");
+}
+
+#[test]
+fn label_may_be_in_any_script_and_case() {
+    for label in ["Gesamtbetrag", "Subtotaal", "Общий итог", "Σύνολο", "Součet", "小計", "المجموع"]
+    {
+        assert_reads(&format!("{SALES}{label},20\nDi,1\n"), "name,amount: 2 3 4 6");
+    }
+}
+
+#[test]
+fn subtotal_may_have_other_words_to_its_left() {
+    for opening in ["N/A,Total", "North,Subtotal"] {
+        let rows = "North,Ann,2\n".repeat(50);
+        for case in forms(&format!("region,name,n\n{rows}{opening},100\n{rows}")) {
+            let outcome = case.read();
+            assert_eq!((outcome.rows.len(), outcome.rejects.len(), outcome.left_out.len()), (100, 0, 1), "{opening}");
+        }
+    }
+    assert_reads("land,sex,n\nPeru,Male,4\nPeru,Female,5\nPeru,Total,9\n", "land,sex,n: 2 3 4");
+}
+
+#[test]
+fn total_with_more_than_sums_does_not_land() {
+    let ads = "ad,unit,clicks,rate\nA,EUR,10,0.5\nB,EUR,20,0.25\nC,EUR,15,1\n";
+    assert_reads(&format!("{ads}Total: account,EUR,45,0.6"), "ad,unit,clicks,rate: 2 3 4 5!");
+    assert_reads(&format!("{ads}Summe Kunden,EUR,45,1.75"), "ad,unit,clicks,rate: 2 3 4");
+    assert_reads(&format!("{ads}Total Energies,EUR,45,0.6"), "ad,unit,clicks,rate: 2 3 4 5");
+    assert_reads("name,hours\nAnn,7:30\nBob,8:15\nTotal,15:45", "name,hours: 2 3 4!");
+    assert_reads(&format!("{ORDERS}Record count,3,,"), "id,name,units,amount: 2 3 4 5!");
+    assert_reads(&format!("{ORDERS}--,----,--,-----\n,Total,7,36.75"), "id,name,units,amount: 2 3 4");
+}
+
+#[test]
+fn one_sum_does_not_make_an_unknown_word_a_label() {
+    let years = "year,n\n2019,1\n2022,2\n2025,3\n";
+    assert_reads(&format!("{years}Unknown,6"), "year,n: 2 3 4 5");
+    assert_reads(&format!("{years}Earlier,6"), "year,n: 2 3 4 5!");
+}
+
 /// The outcome of a file, and how often it was opened again.
 fn read_counting(name: &str, bytes: Vec<u8>) -> (Outcome, usize) {
     let opened = Arc::new(AtomicUsize::new(0));
