@@ -110,7 +110,7 @@ fn joined_exports_fill_one_table_by_name_and_sections_fill_one_each() {
     for (name, file) in [("a.csv", joined.into()), ("a.xlsx", sheet(&joined.replace(',', "|")))] {
         let site = loaded("", name, file);
         assert_eq!(site.sink.rows("t", &["id", "name"]), ["1|Ann", "2|Bob", "3|Cy"]);
-        assert_eq!(site.sink.sql("SELECT id FROM t WHERE site = 'north'"), ["3"]);
+        assert_eq!(site.sink.sql("SELECT name FROM t WHERE site = 'north'"), ["Cy"]);
     }
     let site =
         loaded("", "a.csv", "Buys,Header,Symbol,Units\nBuys,Data,AAA,1\nFees,Header,Day,Fee\nFees,Data,Monday,2\n");

@@ -1,7 +1,7 @@
 //! Tables are written as exporters write them, read with no options, and compared with what was written.
 //!
-//! A seed is one file. `LANDFALL_EXPORTER_SEEDS=a..b` chooses the files, and `LANDFALL_EXPORTER_DIR` names a folder for
-//! those that are reported. `docs/faults.md` has the method.
+//! A seed is one file. `LANDFALL_EXPORTER_SEEDS=a..b,c` chooses the files, and `LANDFALL_EXPORTER_DIR` names a folder
+//! for those that are reported. `docs/faults.md` has the method.
 
 mod conventions;
 mod delimited;
@@ -16,10 +16,11 @@ mod table;
 mod value;
 
 use std::{
+    collections::BTreeSet,
     env, fs,
     ops::Range,
     path::Path,
-    sync::atomic::{AtomicU64, Ordering},
+    sync::atomic::{AtomicUsize, Ordering},
     thread,
 };
 
@@ -34,13 +35,14 @@ use crate::{
 const QUICK_ROUND: Range<u64> = 0..1200;
 /// Seeds come in groups of this many, which are either the days of one feed or unrelated files.
 const GROUP_FILES: u64 = 4;
+const SEEDS_USAGE: &str = "LANDFALL_EXPORTER_SEEDS lists seeds and ranges, such as 0..1000,4711";
 
 #[test]
 fn no_record_is_lost_doubled_or_altered_in_silence() {
-    let seeds = env::var("LANDFALL_EXPORTER_SEEDS").map_or(QUICK_ROUND, |range| {
-        let bounds = range.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
-        bounds.expect("LANDFALL_EXPORTER_SEEDS is a range such as 0..100000")
-    });
+    let seeds: BTreeSet<u64> = match env::var("LANDFALL_EXPORTER_SEEDS") {
+        Ok(list) => list.split(',').flat_map(|item| range_of(item).expect(SEEDS_USAGE)).collect(),
+        Err(_) => QUICK_ROUND.collect(),
+    };
     let report = run(&seeds);
     println!("{report}");
     if let Some(folder) = env::var_os("LANDFALL_EXPORTER_DIR") {
@@ -71,20 +73,26 @@ fn the_oracle_notices_a_file_that_differs_from_its_records() {
     }
 }
 
-fn run(seeds: &Range<u64>) -> Report {
-    let next_group = AtomicU64::new(seeds.start / GROUP_FILES);
+fn range_of(item: &str) -> Option<Range<u64>> {
+    match item.split_once("..") {
+        Some((start, end)) => Some(start.parse().ok()?..end.parse().ok()?),
+        None => item.parse().ok().map(|seed| seed..seed + 1),
+    }
+}
+
+fn run(seeds: &BTreeSet<u64>) -> Report {
+    let mut groups: Vec<u64> = seeds.iter().map(|seed| seed / GROUP_FILES).collect();
+    groups.dedup();
+    let next = AtomicUsize::new(0);
     let work = || {
         let reader = Reader::new();
         let mut report = Report::default();
-        loop {
-            let group = next_group.fetch_add(1, Ordering::Relaxed);
-            if group * GROUP_FILES >= seeds.end {
-                return report;
-            }
-            for days in feeds(group) {
+        while let Some(group) = groups.get(next.fetch_add(1, Ordering::Relaxed)) {
+            for days in feeds(*group) {
                 let mut feed = Feed::default();
-                // The days before the range are read too, for what they teach.
-                for (seed, export) in days.iter().filter(|(seed, _)| *seed < seeds.end) {
+                // The days before a chosen one are read too, for what they teach.
+                let count = days.iter().rposition(|(seed, _)| seeds.contains(seed)).map_or(0, |last| last + 1);
+                for (seed, export) in &days[..count] {
                     let verdict = feed.judge(&reader, export);
                     if seeds.contains(seed) {
                         report.add(*seed, export, verdict);
@@ -92,6 +100,7 @@ fn run(seeds: &Range<u64>) -> Report {
                 }
             }
         }
+        report
     };
     thread::scope(|scope| {
         let threads = thread::available_parallelism().map_or(1, usize::from);

@@ -15,7 +15,7 @@ const QUESTIONS_PERCENT_MAX: f64 = 1.0;
 const ORDINARY_REJECTS_PERCENT_MAX: f64 = 0.5;
 /// Most records are in a few large files, so the files that have such a reject are bounded too.
 const FILES_WITH_ORDINARY_REJECTS_PERCENT_MAX: f64 = 2.0;
-/// A share says nothing about a few files that are read again to look at a failure.
+/// Fewer files are taken for failures that are read again. Each is shown, and their shares say nothing.
 const FILES_FOR_SHARES: usize = 1000;
 const GROUPS_SHOWN: usize = 6;
 
@@ -38,6 +38,14 @@ struct Case {
     traits: BTreeSet<&'static str>,
     detail: String,
     excerpt: String,
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { seed, traits, detail, excerpt, .. } = self;
+        writeln!(f, "    seed {seed}: {}", traits.iter().copied().collect::<Vec<_>>().join("; "))?;
+        write!(f, "    {detail}\n{excerpt}")
+    }
 }
 
 impl Report {
@@ -137,9 +145,7 @@ impl Report {
             let group: Vec<_> = rest.extract_if(.., |case| case.traits.contains(name)).collect();
             let files = self.files_by_trait[name];
             writeln!(f, "  {} of the {files} files with \"{name}\"; seeds {}", group.len(), seeds(&group))?;
-            let Case { seed, traits, detail, excerpt, .. } = group[0];
-            writeln!(f, "    seed {seed}: {}", traits.iter().copied().collect::<Vec<_>>().join("; "))?;
-            write!(f, "    {detail}\n{excerpt}")?;
+            write!(f, "{}", group[0])?;
         }
         if rest.is_empty() { Ok(()) } else { writeln!(f, "  {} others; seeds {}", rest.len(), seeds(&rest)) }
     }
@@ -154,7 +160,11 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (kind, cases) in &self.cases {
             writeln!(f, "\n== {}: {} files", kind.describe(), cases.len())?;
-            self.write_groups(f, cases)?;
+            if self.files < FILES_FOR_SHARES {
+                cases.iter().try_for_each(|case| write!(f, "{case}"))?;
+            } else {
+                self.write_groups(f, cases)?;
+            }
         }
         let large = self.files_by_trait.get("over 256 KiB").unwrap_or(&0);
         writeln!(f, "\n{:>10} files, {large} of them over 256 KiB", self.files)?;
@@ -169,6 +179,11 @@ impl fmt::Display for Report {
         }
         for (kind, cases) in self.cases.iter().filter(|(kind, _)| kind.is_fault()) {
             writeln!(f, "{:>10}   {}", cases.len(), kind.describe())?;
+        }
+        let faulty = self.cases.iter().filter(|(kind, _)| kind.is_fault()).flat_map(|(_, cases)| cases);
+        let faulty: Vec<String> = faulty.map(|case| case.seed.to_string()).collect();
+        if !faulty.is_empty() {
+            writeln!(f, "To see each of them, set LANDFALL_EXPORTER_SEEDS={}", faulty.join(","))?;
         }
         for (what, share, bound) in self.shares() {
             writeln!(f, "{share:>9.3}% of {what} (the bound is {bound}%)")?;
