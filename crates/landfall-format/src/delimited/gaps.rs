@@ -1,5 +1,7 @@
 //! Decides, at each blank line or row without values, whether the table ends there.
 
+use std::ops::Range;
+
 use super::{
     FileSyntax,
     rows::Rows,
@@ -21,13 +23,15 @@ pub(super) const OPENING_BYTES: usize = 16 << 10;
 pub(super) const AHEAD_BYTES: usize = 32 << 10;
 
 /// Watches the gaps in one run of a table's records.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Gaps {
     opening: Vec<u8>,
     first_line: u64,
     /// How much of the opening is in `above`. It is read only as far as some verdict calls for.
     read: Cut,
     above: Columns,
+    /// The lines of the opening that have turned out to be the foot of one export, or the title of the next.
+    forgotten: Vec<Range<u64>>,
     /// The gaps above this line have been judged.
     judged_until: u64,
 }
@@ -40,6 +44,7 @@ impl Gaps {
             first_line: line,
             read: Cut { bytes: 0, lines: line },
             above: Columns::new(syntax.names.len()).within(headers.sections.as_ref()),
+            forgotten: Vec::new(),
             judged_until: 0,
         }
     }
@@ -97,10 +102,23 @@ impl Gaps {
         if self.read.lines <= line {
             return self.above(syntax, line).clone();
         }
-        let read = Cut { bytes: 0, lines: self.first_line };
-        let mut afresh = Self { opening: self.opening.clone(), read, above: self.above.emptied(), ..Self::default() };
+        let mut afresh = self.clone();
+        afresh.rewind();
         afresh.read_until(syntax, line);
         afresh.above
+    }
+
+    /// Takes `lines` out of what the first records hold.
+    pub(super) fn forget(&mut self, lines: Range<u64>) {
+        if lines.start < self.read.lines {
+            self.forgotten.push(lines);
+            self.rewind();
+        }
+    }
+
+    fn rewind(&mut self) {
+        self.read = Cut { bytes: 0, lines: self.first_line };
+        self.above = self.above.emptied();
     }
 
     fn read_until(&mut self, syntax: &FileSyntax, line: u64) {
@@ -112,7 +130,7 @@ impl Gaps {
             if row.number >= line {
                 return;
             }
-            if !syntax.header.holds(row.text) {
+            if !syntax.header.holds(row.text) && !self.forgotten.iter().any(|lines| lines.contains(&row.number)) {
                 self.above.add(&row);
             }
             self.read = rows.at;

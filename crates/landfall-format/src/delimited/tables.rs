@@ -149,12 +149,13 @@ impl Tables {
 
     /// Has the audit take up the last lines that are held, if they may be no records. Returns their claims.
     fn claim_foot(&mut self, is_above_header: bool) -> Vec<(u64, Claim)> {
-        let setting = Setting { is_above_header, has_titles: self.layout.facts.has_title, envelope: &self.envelope };
+        let setting = Setting { is_above_header, layout: &self.layout, envelope: &self.envelope };
         let foot = self.tail.find_foot(&self.table.syntax, &mut self.scan.gaps, setting);
         if let Some((first, _)) = foot.first() {
             let claims = &mut self.audit.claims;
             claims.truncate(claims.partition_point(|(line, _)| line < first));
             claims.extend(&foot);
+            self.scan.gaps.forget(*first..self.input.line);
         }
         foot
     }

@@ -8,7 +8,7 @@ use landfall_core::Result;
 
 use super::{row::Row, survey::Found, tape::Tape, value::Content};
 use crate::layout::{
-    self, Claim, Columns, Envelope, Remark, Remarks, Sections, Totals, Verdict,
+    self, Claim, Columns, Envelope, Remark, Remarks, Sections, TableLayout, Totals, Verdict,
     foot::{self, Setting},
 };
 
@@ -89,10 +89,10 @@ impl<'a> Body<'a> {
     }
 
     /// Places all the rows so far, since a header or the end of the sheet follows them.
-    pub(super) fn end_run(&mut self, table: &mut Found, is_above_header: bool, has_titles: bool) -> Result<()> {
+    pub(super) fn end_run(&mut self, table: &mut Found, is_above_header: bool, layout: &TableLayout) -> Result<()> {
         if self.finds_end {
             let rows: Vec<_> = self.latest.iter().map(|(row, _)| row.for_layout()).collect();
-            let setting = Setting { is_above_header, has_titles, envelope: &Envelope::default() };
+            let setting = Setting { is_above_header, layout, envelope: &Envelope::default() };
             let claims = foot::find(&rows, self.above.clone(), setting);
             for ((_, own), claim) in self.latest.iter_mut().rev().zip(claims.into_iter().rev()) {
                 *own = Some(claim);

@@ -230,7 +230,7 @@ impl Surveyor<'_> {
 
     fn end_run(&mut self, is_above_header: bool) -> Result<()> {
         let Some(table) = self.tables.last_mut() else { return Ok(()) };
-        self.body.end_run(table, is_above_header, self.layout.facts.has_title)
+        self.body.end_run(table, is_above_header, &self.layout)
     }
 
     fn leave_out(&mut self, rows: usize, remark: Remark) {

@@ -108,10 +108,13 @@ impl Claim {
             let is_total = label == Label::Total && first_label.is_some() && (clashes || is_bare || has_only_hours);
             return is_total.then_some(Self::Settled(Verdict::Rejected(Doubt::Total)));
         }
+        let has_empty_fields = numbers + 1 < above.width;
+        // So few records do not show which columns a record may leave empty.
+        let may_be_sparse = has_empty_fields && (above.rows < 3 || words::is_named_total(word));
         let is_suspect = match label {
             _ if first_label.is_none() => false,
-            Label::Total => is_unlike_records || is_first && !has_other_values,
-            Label::Qualified => clashes || is_unlike_records && !has_other_values,
+            Label::Total => is_unlike_records || (is_first || has_empty_fields) && !has_other_values,
+            Label::Qualified => clashes || (is_unlike_records || may_be_sparse) && !has_other_values,
             Label::Figure => clashes,
         };
         let may_be_proven =

@@ -5,7 +5,7 @@
 //! note is rejected. A line that is merely short may be a record that was cut off, and is left to be rejected as that.
 
 use super::{
-    Claim, Columns, Doubt, Remark, Row, Verdict,
+    Claim, Columns, Doubt, Remark, Row, TableLayout, Verdict,
     amount::Amount,
     envelope::{Envelope, looks_like_trailer},
     value::{is_null, is_typed, is_word},
@@ -20,8 +20,7 @@ pub(crate) const LINES_MAX: usize = 40;
 pub(crate) struct Setting<'a> {
     /// A header is right below them.
     pub(crate) is_above_header: bool,
-    /// The feed's tables have titles.
-    pub(crate) has_titles: bool,
+    pub(crate) layout: &'a TableLayout,
     pub(crate) envelope: &'a Envelope,
 }
 
@@ -151,8 +150,8 @@ fn judge_note(row: &Row<'_>, foot: &[Row<'_>], above: &Columns, is_apart: bool) 
     // A gap says little where each record so far has had one above it.
     let is_apart = is_apart && (is_misfit || clashes || above.has_close_records());
     let is_among_phrases = foot.iter().any(|other| other.count() == 1 && words::is_phrase(other.lead().1));
-    if count == 1 && is_among_phrases && !above.has_phrases && is_no_record {
-        return Some(if is_apart { note } else { Verdict::Rejected(Doubt::Note) });
+    if count == 1 && is_among_phrases && !above.has_phrases && (is_no_record || above.rows == 0) {
+        return Some(if is_apart && is_no_record { note } else { Verdict::Rejected(Doubt::Note) });
     }
     let length = row.filled().map(|(_, value)| value.split(|byte| *byte == b' ').count()).sum::<usize>();
     match (is_apart, count == 1 || is_misfit) {
@@ -167,13 +166,17 @@ fn judge_note(row: &Row<'_>, foot: &[Row<'_>], above: &Columns, is_apart: bool) 
 
 /// Where exports are joined, the title of the second follows the last record of the first.
 fn judge_title(row: &Row<'_>, above: &Columns, setting: Setting<'_>) -> Option<Verdict> {
+    let TableLayout { title, facts, .. } = setting.layout;
+    if setting.is_above_header && title.has_copy_of(row) {
+        return Some(Verdict::LeftOut(Remark::Caption));
+    }
     if !setting.is_above_header || row.count() > 2 || !is_word(row.lead().1) {
         return None;
     }
     let is_no_record = above.is_misfit(row) || clashes(row, above);
-    if is_no_record && setting.has_titles && (row.count() == 1 || words::is_detail(row.lead().1)) {
+    if is_no_record && facts.has_title && (row.count() == 1 || words::is_detail(row.lead().1)) {
         return Some(Verdict::LeftOut(Remark::Caption));
     }
-    let is_sparse = above.is_sparse(row) && (setting.has_titles || clashes(row, above));
-    (is_sparse || is_no_record && setting.has_titles).then_some(Verdict::Rejected(Doubt::Note))
+    let is_sparse = above.is_sparse(row) && (facts.has_title || clashes(row, above));
+    (is_sparse || is_no_record && facts.has_title || title.has_label_of(row)).then_some(Verdict::Rejected(Doubt::Note))
 }

@@ -16,7 +16,7 @@ const TABLES_MAX: usize = 100;
 const FORMS_MAX: usize = 200;
 const TABLES_REMEMBERED_MAX: usize = 20;
 
-/// The values of each row of a table's header, without the empty ones.
+/// The values of each row of a table's header or title, without the empty ones.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Header(Vec<Vec<Vec<u8>>>);
 
@@ -32,6 +32,15 @@ impl Header {
     pub(super) fn begins(&self, rows: &[Row<'_>]) -> bool {
         let is_copy = |(known, row): (&Vec<Vec<u8>>, &Row<'_>)| row.filled().map(|(_, value)| value).eq(known);
         (1..=rows.len()).contains(&self.0.len()) && self.0.iter().zip(rows).all(is_copy)
+    }
+
+    pub(super) fn has_copy_of(&self, row: &Row<'_>) -> bool {
+        self.0.iter().any(|known| row.filled().map(|(_, value)| value).eq(known))
+    }
+
+    /// Whether one of its rows is a pair with the same label as `row`, such as `Period` with another date.
+    pub(super) fn has_label_of(&self, row: &Row<'_>) -> bool {
+        self.0.iter().any(|known| matches!(&known[..], [label, _] if label == row.lead().1))
     }
 
     pub(super) fn values(&self) -> impl Iterator<Item = &[u8]> {

@@ -6,7 +6,7 @@ use landfall_core::FileLayout;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Headers, Remark, Remarks, Sections, Totals};
+use super::{Header, Headers, Remark, Remarks, Sections, Totals};
 
 /// A [`FileLayout`] of delimited text or of a sheet, with its facts in their own types.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,8 @@ pub(crate) struct TableLayout {
     pub(crate) signature: Vec<String>,
     pub(crate) keys: Map<String, Value>,
     pub(crate) facts: Facts,
+    /// The rows above the header of this file. They are not kept for later ones.
+    pub(crate) title: Header,
     /// An earlier file has had this layout.
     pub(crate) is_known: bool,
     /// The file shows too little for later ones to be read by it.
@@ -62,6 +64,7 @@ impl TableLayout {
             signature: layout.signature.clone(),
             keys: layout.keys.clone(),
             facts: Facts::deserialize(&layout.facts).unwrap_or_default(),
+            title: Header::default(),
             is_known: true,
             is_unsure: false,
         }

@@ -93,6 +93,15 @@ impl<'a> Row<'a> {
         !self.is_damaged && self.count() > 1 && self.filled().all(|(_, value)| is_heading(value))
     }
 
+    /// Whether both rows could be one header: the same, or wider, narrower or in another order.
+    pub(crate) fn is_form_of(&self, other: &Self) -> bool {
+        let (narrow, wide) = if self.count() <= other.count() { (self, other) } else { (other, self) };
+        narrow.filled().all(|(_, name)| wide.filled().any(|(_, value)| value.eq_ignore_ascii_case(name)))
+            && narrow.filled().any(|(_, name)| name != narrow.lead().1)
+            && narrow.could_be_headings()
+            && wide.could_be_headings()
+    }
+
     fn counts_years(&self) -> bool {
         let years = self.filled().filter_map(|(_, value)| value::year(value));
         years.clone().zip(years.skip(1)).any(|(left, right)| left.abs_diff(right) == 1)

@@ -71,6 +71,28 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 }
 
+/// The index at which a second export begins, with a title like that of the first or with another form of its header.
+/// Its rows say nothing about the first. A bare copy of the header changes nothing, and does not count.
+pub(crate) fn second_export(rows: &[Row<'_>]) -> Option<usize> {
+    let is_same_title = |(one, other): &(&Row<'_>, &Row<'_>)| {
+        let is_alike =
+            one.count() == other.count() && (one.count() == 1 || one.count() == 2 && one.lead() == other.lead());
+        is_alike && is_word(one.lead().1)
+    };
+    (1..rows.len()).find(|start| {
+        let (first, second) = rows.split_at(*start);
+        let pairs = || first.iter().zip(second).take(TITLE_ROWS_MAX);
+        let title_rows = pairs().take_while(is_same_title).count();
+        // Among words alone, one record may have the values of another.
+        let is_plain_header = || {
+            first[0].fields != second[0].fields
+                || first[1..].iter().any(|row| row.filled().any(|(_, value)| is_typed(value)))
+        };
+        pairs().skip(1).take(title_rows).any(|(header, later)| later.is_form_of(header))
+            || second[0].is_form_of(&first[0]) && second[0].values != first[0].values && is_plain_header()
+    })
+}
+
 /// There is none where the rows give no reason to prefer some of them.
 pub(crate) fn find(rows: &[Row<'_>], may_have_title: bool) -> Option<Focus> {
     let focus = find_by_gaps(rows, may_have_title);

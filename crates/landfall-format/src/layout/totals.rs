@@ -90,7 +90,7 @@ impl Totals {
                 Some((_, found)) if has_label && is_proof(found) && (found.sums > 1 || row.count() < self.width) => {
                     Some(Verdict::LeftOut(Remark::Total))
                 }
-                Some((_, found)) if found.rows > 1 && found.sums > 0 => Some(Verdict::Rejected(Doubt::Sums)),
+                Some((_, found)) if found.terms > 1 => Some(Verdict::Rejected(Doubt::Sums)),
                 _ => (follows_note || has_label && follows_total).then_some(Verdict::Rejected(Doubt::Figure)),
             },
             Claim::Trailer => {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     delimited::dialect::{Dialect, Field, Split},
-    layout::{self, TableLayout, top},
+    layout::{self, Sections, TableLayout, top},
     text::lines::Line,
 };
 
@@ -23,6 +23,8 @@ pub(crate) fn find_head(
     search: Search<'_>,
     notices: &mut Vec<String>,
 ) -> (usize, TableLayout) {
+    let is_open = title::is_possible(search.options) && Sections::find(rows).is_none();
+    let rows = &rows[..top::second_export(rows).filter(|_| is_open).unwrap_or(rows.len())];
     let values = rows.iter().flat_map(|row| &row.values);
     let text: Vec<u8> = values.flat_map(|value| value.iter().chain(b",")).copied().collect();
     let mut sample = sample_of(rows, &text);

@@ -262,7 +262,7 @@ fn recall_table<'a>(source: Source<'a>, search: Search<'_>, declared: Option<&[u
             continue;
         }
         tried.push(dialect.clone());
-        let mut sample = punctuation::recalled(source, dialect.clone());
+        let mut sample = title::first_export(source, punctuation::recalled(source, dialect.clone()));
         // What one kind of file has shown says nothing of another kind.
         let is_own = |place: &Place| {
             let is_its = |other: &&FileLayout| place.layout.as_ref().is_some_and(|it| it.signature == other.signature);
@@ -290,7 +290,7 @@ fn find_table<'a>(
         return recalled;
     }
     let options = source.options;
-    let mut sample = punctuation::choose(source, extension, declared);
+    let mut sample = title::first_export(source, punctuation::choose(source, extension, declared));
     let frame = match search.recall_framed(&mut sample) {
         Ok(place) => return (sample, place),
         Err(frame) if frame.envelope.record_tag.is_some() && options.header.rows.is_none() => {
@@ -335,7 +335,9 @@ fn read_header<'s>(
         Some(layout) => sample.rows[title_rows..].split_at(layout.facts.header_rows),
         None => split_header(search.options, sample, title_rows, notices),
     };
-    (header, rows, layout.unwrap_or_else(|| search.layout_of(sample, title_rows, header.len())))
+    let layout = layout.unwrap_or_else(|| search.layout_of(sample, title_rows, header.len()));
+    let title = Header::of(&sample.for_layout(&sample.rows[..title_rows]));
+    (header, rows, TableLayout { title, ..layout })
 }
 
 /// The header rows and the data rows of the table that begins at `rows[first]`.
@@ -394,7 +396,9 @@ fn detect_header_rows(options: &HeaderOptions, sample: &Sample, first: usize, no
         }
     };
     let is_further = |below: &usize| {
-        (has_groups && *below == 1) || headings::is_units_row(&top, *below) || is_heading(&(first + below))
+        (has_groups && *below == 1)
+            || headings::is_units_row(&top, *below)
+            || is_heading(&(first + below)) && !top[*below].is_form_of(&top[0])
     };
     let count = 1 + (1..HEADER_ROWS_MAX).take_while(is_further).count();
     if count > 1 {

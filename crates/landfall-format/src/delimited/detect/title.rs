@@ -3,12 +3,12 @@
 use super::{
     header::{self, Verdict},
     recall::Search,
-    sample::{Row, Sample},
+    sample::{Row, Sample, Source},
 };
 use crate::{
     delimited::HeaderOptions,
     layout::{
-        self, headings,
+        self, Sections, headings,
         top::{self, Focus, TITLE_ROWS_MAX},
     },
 };
@@ -17,6 +17,26 @@ use crate::{
 /// sparse row is data.
 pub(super) fn is_possible(options: &HeaderOptions) -> bool {
     matches!(options.rows, None | Some(1))
+}
+
+/// The sample as it would be if no other export had been joined to the first.
+pub(super) fn first_export<'a>(source: Source<'a>, sample: Sample<'a>) -> Sample<'a> {
+    let [first, later @ ..] = sample.rows.as_slice() else { return sample };
+    let opening = |row| [0, 1].map(|column| sample.value(row, column));
+    let is_in_first = |value: &&[u8]| !value.is_empty() && sample.values(first).any(|name| name == *value);
+    let may_be_joined = sample.filled(first) == 1 && sample.count(|row| row.split.fields > 1) > 1
+        || later.iter().any(|row| opening(row).iter().any(is_in_first));
+    let may_have_sections = later.first().is_some_and(|second| Sections::is_possible(opening(first), opening(second)));
+    if !may_be_joined || may_have_sections || !is_possible(&source.options.header) {
+        return sample;
+    }
+    match top::second_export(&sample.for_layout(&sample.rows)) {
+        Some(start) => {
+            let text = &source.text[..sample.rows[start].span.start];
+            Sample::read(Source { text, ..source }, sample.dialect)
+        }
+        None => sample,
+    }
 }
 
 /// How many rows are the title of the first table, given that the first `known` stand above some table. If a title
