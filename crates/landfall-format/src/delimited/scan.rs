@@ -61,7 +61,7 @@ impl Scan {
     pub(super) fn new(syntax: &FileSyntax, headers: &Headers, envelope: &Envelope, text: &[u8], line: u64) -> Self {
         let mut words = headers.words();
         words.extend(envelope.header_tag.as_ref().map(String::as_bytes));
-        let suspects = || Suspects::new(syntax.dialect.delimiter[0], &words, text, headers.sections.is_some());
+        let suspects = || Suspects::new(&syntax.dialect.delimiter, &words, text, headers.sections.is_some());
         Self {
             gaps: Gaps::new(syntax, headers, text, line),
             suspects: (syntax.names.len() > 1).then(suspects),

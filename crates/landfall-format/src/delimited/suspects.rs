@@ -20,6 +20,8 @@ const LINES_SAMPLED: usize = 32;
 
 pub(super) struct Suspects {
     delimiter: u8,
+    /// The second byte of a delimiter such as `~|~`.
+    inner: Option<u8>,
     openings: &'static Lexicon,
     /// The labels, and the headings and tags by which a header is known.
     endings: Lexicon,
@@ -47,7 +49,7 @@ impl Run {
 
 impl Suspects {
     /// `opening` has a table's first lines. If it `has_sections`, each of its headers has one of the `words`.
-    pub(super) fn new(delimiter: u8, words: &[&[u8]], opening: &[u8], has_sections: bool) -> Self {
+    pub(super) fn new(delimiter: &[u8], words: &[&[u8]], opening: &[u8], has_sections: bool) -> Self {
         let has_digit = |text: &[u8]| text.iter().any(u8::is_ascii_digit);
         let first_lines = lines::all(opening).map(|line| line.of(opening)).filter(|line| !lines::is_blank(line));
         let sampled = first_lines.take(LINES_SAMPLED).map(|line| usize::from(!has_digit(line)));
@@ -55,14 +57,19 @@ impl Suspects {
         let expects_digits = !has_sections && sampled.sum::<usize>() <= LINES_SAMPLED / 4;
         let needs_second = !expects_digits || words.iter().any(|word| has_digit(word));
         let [openings, endings] = label_words();
+        let inner = delimiter.get(1).copied();
+        let delimiter = delimiter[0];
+        // A long delimiter counts as several, so the second word cannot be told from later ones.
+        let needs_later =
+            inner.is_some() || lines::all(opening).any(|line| has_later_label(line.of(opening), delimiter));
         Self {
             delimiter,
+            inner,
             openings,
             endings: endings.with_endings(words),
             digitless: u64::from(expects_digits).wrapping_neg(),
             second_words: u64::from(needs_second).wrapping_neg(),
-            later_words: u64::from(lines::all(opening).any(|line| has_later_label(line.of(opening), delimiter)))
-                .wrapping_neg(),
+            later_words: u64::from(needs_later).wrapping_neg(),
         }
     }
 
@@ -82,7 +89,7 @@ impl Suspects {
         for at in (from..text.len()).step_by(STRIDE) {
             let stride = Stride::load(simd, text, at);
             let breaks = stride.equal(b'\n') | stride.equal(b'\r');
-            let delimiters = stride.equal(self.delimiter);
+            let delimiters = stride.equal(self.delimiter) | self.inner.map_or(0, |inner| stride.equal(inner));
             let below_letters = stride.at_most(b'9');
             let digits = below_letters & !stride.at_most(b'/');
             let letters = !below_letters & !delimiters & !stride.equal(b':');
@@ -154,7 +161,7 @@ mod tests {
         fn suspect_lines_are_found_wherever_the_strides_end(
             chosen in prop::collection::vec((0..SUSPECT.len() + PLAIN.len(), 0..70usize, any::<bool>()), 0..30),
         ) {
-            let suspects = Suspects::new(b',', &[b"order id", b"units"], b"1,Ann,5\n", false);
+            let suspects = Suspects::new(b",", &[b"order id", b"units"], b"1,Ann,5\n", false);
             let mut text = String::new();
             let mut expected = Vec::new();
             for (index, padding, has_return) in chosen {

@@ -155,9 +155,15 @@ impl Tables {
             let claims = &mut self.audit.claims;
             claims.truncate(claims.partition_point(|(line, _)| line < first));
             claims.extend(&foot);
-            self.scan.gaps.forget(*first..self.input.line);
         }
         foot
+    }
+
+    /// Claims the lines between two exports, so that the records of the second are not judged by them.
+    fn pass_copy(&mut self) {
+        if let Some((first, _)) = self.claim_foot(true).first() {
+            self.scan.gaps.forget(*first..self.input.line);
+        }
     }
 
     /// Leaves out the header record of a file that has been joined to the one above, whose trailer must precede it.
@@ -279,7 +285,7 @@ impl Decoder for Tables {
             match self.cut_block()? {
                 Some(Stop::End) => self.end_table(true)?,
                 Some(Stop::Header) => self.end_table(false)?,
-                Some(Stop::Copy) => drop(self.claim_foot(true)),
+                Some(Stop::Copy) => self.pass_copy(),
                 Some(Stop::HeaderRecord) => self.pass_header_record(),
                 Some(Stop::NeedsMoreText) | None => {}
             }

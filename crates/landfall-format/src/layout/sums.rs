@@ -24,6 +24,8 @@ pub(super) struct Sums {
 /// How the numbers of a line compare with the sums of some rows above it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Comparison {
+    /// There are rows, even if none of them has a number.
+    pub(super) has_rows: bool,
     /// How many rows have been added up.
     pub(super) rows: u64,
     /// How many of its numbers are sums other than zero, which is the sum of too many things.
@@ -54,7 +56,11 @@ impl Sums {
         self.numbered_rows += u64::from(has_number);
     }
 
+    /// A total above all numbers is that of an export without records, and goes into no later one.
     pub(super) fn add_rejected(&mut self, row: &Row<'_>) {
+        if self.numbered_rows == 0 {
+            return;
+        }
         for (index, amount) in amounts(row) {
             for (sum, decimal) in self.column_mut(index).rejected_sums.iter_mut().zip(amount.0) {
                 *sum = sum.wrapping_add(decimal.map_or(0, |decimal| decimal.units));
@@ -77,7 +83,8 @@ impl Sums {
     /// is, a number may be the sum of any column.
     pub(super) fn compare(&self, start: &Self, row: &Row<'_>, is_shifted: bool) -> Comparison {
         let rows = self.rows - start.rows;
-        let mut comparison = Comparison { rows: self.numbered_rows - start.numbered_rows, ..Comparison::default() };
+        let mut comparison =
+            Comparison { has_rows: rows > 0, rows: self.numbered_rows - start.numbered_rows, ..Comparison::default() };
         let mut numbers = 0;
         let mut counts = 0;
         let mut others = 0;

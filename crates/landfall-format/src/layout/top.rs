@@ -95,6 +95,7 @@ pub(crate) fn second_export(rows: &[Row<'_>]) -> Option<usize> {
 
 /// There is none where the rows give no reason to prefer some of them.
 pub(crate) fn find(rows: &[Row<'_>], may_have_title: bool) -> Option<Focus> {
+    let rows = &rows[..second_export(rows).unwrap_or(rows.len())];
     let focus = find_by_gaps(rows, may_have_title);
     let Some(header) = header_below_title(rows).filter(|_| may_have_title) else { return focus };
     if focus.as_ref().and_then(|focus| focus.header).is_some_and(|found| found >= header) {
@@ -131,8 +132,9 @@ fn find_by_gaps(rows: &[Row<'_>], may_have_title: bool) -> Option<Focus> {
 /// The index of a row of words below what is plainly a title. That needs no typed records below it, nor any at all.
 fn header_below_title(rows: &[Row<'_>]) -> Option<usize> {
     let top = &rows[..rows.len().min(TITLE_ROWS_MAX)];
+    let is_announced = |index: usize| top[index].follows_gap || reads_as_title(&top[..index]);
     let is_last_pair =
-        |index: &usize| top[*index].follows_gap && top[*index].count() == 2 && has_no_records(&rows[*index..]);
+        |index: &usize| top[*index].count() == 2 && is_announced(*index) && has_no_records(&rows[*index..]);
     let index = top.iter().position(|row| row.count() > 2).or_else(|| (0..top.len()).find(is_last_pair))?;
     let (above, [header, below @ ..]) = rows.split_at(index) else { return None };
     let is_plain =
@@ -150,8 +152,20 @@ fn header_below_title(rows: &[Row<'_>]) -> Option<usize> {
     };
     let has_labels = above.iter().all(|row| !row.is_damaged && is_word(row.lead().1));
     let fits_below = |row: &Row<'_>| row.fields >= header.fields && row.extent() <= header.extent();
-    let has_own_rows = below.first().is_some_and(fits_below) || has_no_records(&rows[index..]);
+    // In a table of one column, one value may happen to hold a delimiter.
+    let is_shown = is_announced(index)
+        || above.iter().any(|row| row.count() > 1)
+        || header.filled().any(|(_, value)| words::is_usual_heading(value));
+    let has_own_rows = below.first().is_some_and(fits_below) || is_shown && has_no_records(&rows[index..]);
     (is_title && has_labels && has_own_rows && header.could_be_headings()).then_some(index)
+}
+
+/// Whether rows are lone values that begin as a title does, or are a name such as a company's and end as one does.
+fn reads_as_title(rows: &[Row<'_>]) -> bool {
+    let Some((first, last)) = rows.first().zip(rows.last()) else { return false };
+    let (first, last) = (first.lead().1, last.lead().1);
+    rows.iter().all(|row| row.count() == 1)
+        && (words::is_title(first) || first.contains(&b' ') && words::is_title(last))
 }
 
 /// Whether only totals and notes follow the first row, as on a quiet day.

@@ -82,8 +82,8 @@ impl Totals {
                 }
                 return Some(verdict);
             }
-            Claim::Labelled(Labelled { label: Label::Figure, is_suspect, .. }) => {
-                (is_suspect || follows_total).then_some(Verdict::Rejected(Doubt::Figure))
+            Claim::Labelled(Labelled { label: Label::Figure, is_suspect, has_other_values, .. }) => {
+                (is_suspect || follows_total && !has_other_values).then_some(Verdict::Rejected(Doubt::Figure))
             }
             Claim::Labelled(labelled) => self.judge_labelled(row, labelled),
             Claim::Unlabelled { has_label, follows_note } => match self.find_sum(row, false) {
@@ -148,7 +148,8 @@ impl Totals {
         if is_proof(found) {
             return Some(Verdict::Rejected(Doubt::Sums));
         }
-        let is_chance = (found.rows < 2 || found.sums == 0) && self.labels.is_empty();
+        // A zero at the top of the table is the sum of nothing.
+        let is_chance = !found.has_rows && self.labels.is_empty();
         rejected.filter(|_| is_suspect || names_group || !is_chance)
     }
 
@@ -162,7 +163,7 @@ impl Totals {
     /// The rows that the line is the sum of. Only at the top of a table can those be none.
     fn find_sum(&self, row: &Row<'_>, is_shifted: bool) -> Option<(Option<usize>, Comparison)> {
         let sums =
-            self.comparisons(row, is_shifted).filter(|(index, it)| it.adds_up && (it.rows > 0 || *index == Some(0)));
+            self.comparisons(row, is_shifted).filter(|(index, it)| it.adds_up && (it.has_rows || *index == Some(0)));
         sums.min_by_key(|(_, found)| !is_proof(*found))
     }
 

@@ -240,3 +240,43 @@ fn steps_of_a_scale_above_numbers_are_a_header() {
         assert_eq!(Case::new(text).read().rows.len(), text.lines().count());
     }
 }
+
+#[test]
+fn export_without_records_may_precede_another() {
+    let top = "Account,DE00 1234\nPeriod:,2026-03-14\nBranch,41\n";
+    for gap in ["", "\n"] {
+        let text = format!("{top}id,day,tax\n{gap}{top}id,day,tax\n1,2026-01-02,3\n2,2026-01-03,4\n");
+        let first = 9 + gap.len();
+        assert_reads(&text, &format!("id,day,tax: {first} {}", first + 1));
+    }
+    let text = format!("id,day,tax\nid,day,tax\n{}", "1,2026-01-02,3\n".repeat(6));
+    assert_reads(&text, "id,day,tax: 3 4 5 6 7 8");
+}
+
+#[test]
+fn second_export_does_not_outvote_the_first() {
+    let top = "Account,DE00 1234\nCurrency,EUR\nBranch,41\n\n";
+    let outcome = Case::new(format!("{top}net,visits\n2.5,8\n{top}visits,net\n9,3.5\n")).read();
+    assert_eq!(by_name(&outcome, &["net", "visits"]), ["2.5 8", "3.5 9"]);
+    let outcome = Case::new("No;Kind;Town\n1;a;Ely;\n2;b;Rye;\nNo;Kind;Town;Kg\n3;c;Wem;4;\n4;d;Ayr;5;\n").read();
+    assert_eq!(by_name(&outcome, &["No", "Town", "Kg"]), ["1 Ely -", "2 Rye -", "3 Wem 4", "4 Ayr 5"]);
+}
+
+#[test]
+fn footer_of_the_first_export_says_nothing_about_the_columns() {
+    let foot = "Open deals by region,,\nRun by Ann,,\n";
+    let outcome = Case::new(format!("id,name,qty\n{foot}id,name,qty\n1,Ann,2\n2,Bob,3\n{foot}")).read();
+    assert_eq!(by_name(&outcome, &["id"]), ["1", "2"]);
+}
+
+#[test]
+fn total_above_a_second_header_is_not_its_title() {
+    let outcome = Case::new("id,net,day\n1,2,x\n\nTotal:,2,\n\nid,net,day,tax\n2,3,y,4\n").read();
+    assert_eq!(outcome.faults(), [(4, RejectCode::UnprovenTotal)]);
+}
+
+#[test]
+fn header_without_records_needs_a_plain_title_above_it() {
+    assert_eq!(Case::new("# exported today\n# 0 records\nNote;State\n").read().names, ["Note", "State"]);
+    assert_eq!(Case::new("note\nleft\nspare nut\nred; green; blue\nlate\n").read().rows.len(), 4);
+}

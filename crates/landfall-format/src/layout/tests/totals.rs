@@ -263,3 +263,31 @@ proptest! {
         prop_assert_eq!(outcome.rejects.len(), groups.iter().filter(|(_, error)| *error != 0).count(), "{}", text);
     }
 }
+
+#[test]
+fn total_that_follows_its_numbers_and_leaves_a_column_empty_is_a_reject() {
+    assert_reads("net,name,note\n0,Total,\n", "net,name,note: 2!");
+    assert_reads("net,name,note\n1,Ann,\n2,Bob,\n3,Cy,x\n9,Total,\n", "net,name,note: 2 3 4 5!");
+}
+
+#[test]
+fn subtotal_of_one_number_or_of_none_is_a_reject_and_ends_its_group() {
+    assert_reads("n,name\n5,Ann\n5,Subtotal\n1,Bob\n2,Cy\n4,Di\n7,Subtotal\n", "n,name: 2 4 5 6 3!");
+    assert_reads("name,n\nAnn,\nTotal North,0\nBob,2\nCy,3\nDi,4\n", "name,n: 2 4 5 6 3!");
+}
+
+#[test]
+fn numbers_that_only_repeat_those_above_them_are_a_record() {
+    assert_reads("id,a,b\n7,,\n,5,5\n,5,5\n", "id,a,b: 2 3 4");
+}
+
+#[test]
+fn total_of_an_export_without_records_proves_no_later_one() {
+    assert_reads(&format!("name,amount\nTotal,7\n{SALES}Total,27\n"), "name,amount: 4 5 6 2! 7!");
+}
+
+#[test]
+fn subtotal_is_found_between_long_delimiters() {
+    let text = "n,name\n1,Ann\n2,Bob\n4,Cy\n7,Total sales\n5,Di\n".replace(',', "~|~");
+    assert_eq!(Case::new(text).read().rows.len(), 4);
+}
