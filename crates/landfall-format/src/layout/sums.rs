@@ -79,6 +79,10 @@ impl Sums {
         self.rows > 0
     }
 
+    pub(super) fn has_rows_since(&self, start: &Self) -> bool {
+        self.rows > start.rows
+    }
+
     /// Compares `row` with the rows that were added since `start`. If it `is_shifted`, as a line with too few fields
     /// is, a number may be the sum of any column.
     pub(super) fn compare(&self, start: &Self, row: &Row<'_>, is_shifted: bool) -> Comparison {

@@ -16,6 +16,9 @@ pub(crate) const ROWS_BELOW: usize = 8;
 /// More rows than this are a table, whatever they hold.
 const DETAILS_ROWS_MAX: usize = 20;
 
+/// How many records are searched for a typed column.
+const RECORDS_TRIED_MAX: usize = 100;
+
 /// Where the first table stands.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Focus {
@@ -40,9 +43,9 @@ impl<'r, 'a> Run<'r, 'a> {
         let names = usize::from(headings::is_group_row(rows, 0));
         let is_headed = match &rows[names..] {
             [names, records @ ..] if names.could_be_headings() => {
-                let below = Columns::of_run(&records[..records.len().min(4)]);
-                let is_as_wide = |row: &Row<'_>| row.fields == names.fields && row.extent() <= names.extent();
-                records.first().is_some_and(is_as_wide) && below.headed_by(names) > 0
+                let heads = |count: usize| Columns::of_run(&records[..records.len().min(count)]).headed_by(names) > 0;
+                // The first records may leave their typed columns empty.
+                records.first().is_some_and(|row| fits_under(row, names)) && (heads(4) || heads(RECORDS_TRIED_MAX))
             }
             _ => false,
         };
@@ -135,7 +138,11 @@ fn header_below_title(rows: &[Row<'_>]) -> Option<usize> {
     let is_announced = |index: usize| top[index].follows_gap || reads_as_title(&top[..index]);
     let is_last_pair =
         |index: &usize| top[*index].count() == 2 && is_announced(*index) && has_no_records(&rows[*index..]);
-    let index = top.iter().position(|row| row.count() > 2).or_else(|| (0..top.len()).find(is_last_pair))?;
+    let is_titled_pair = |index: &usize| {
+        top[*index].count() == 2 && !words::is_detail(top[*index].lead().1) && reads_as_title(&top[..*index])
+    };
+    let pair = || (0..top.len()).find(is_last_pair).or_else(|| (0..top.len()).find(is_titled_pair));
+    let index = top.iter().position(|row| row.count() > 2).or_else(pair)?;
     let (above, [header, below @ ..]) = rows.split_at(index) else { return None };
     let is_plain =
         |row: &&Row<'_>| row.count() == 1 || words::is_detail(row.lead().1) || row.lead().1.starts_with(b"#");
@@ -151,13 +158,18 @@ fn header_below_title(rows: &[Row<'_>]) -> Option<usize> {
         _ => 2 * plain > above.len(),
     };
     let has_labels = above.iter().all(|row| !row.is_damaged && is_word(row.lead().1));
-    let fits_below = |row: &Row<'_>| row.fields >= header.fields && row.extent() <= header.extent();
     // In a table of one column, one value may happen to hold a delimiter.
     let is_shown = is_announced(index)
         || above.iter().any(|row| row.count() > 1)
         || header.filled().any(|(_, value)| words::is_usual_heading(value));
-    let has_own_rows = below.first().is_some_and(fits_below) || is_shown && has_no_records(&rows[index..]);
+    let has_own_rows =
+        below.first().is_some_and(|row| fits_under(row, header)) || is_shown && has_no_records(&rows[index..]);
     (is_title && has_labels && has_own_rows && header.could_be_headings()).then_some(index)
+}
+
+/// Whether a row is as wide as `header`, but for delimiters at its end.
+fn fits_under(row: &Row<'_>, header: &Row<'_>) -> bool {
+    row.fields >= header.fields && row.extent() <= header.extent()
 }
 
 /// Whether rows are lone values that begin as a title does, or are a name such as a company's and end as one does.

@@ -41,12 +41,22 @@ pub(crate) struct Totals {
     breaks: [Option<Sums>; 3],
     /// The text of the latest record, or nothing if a total has come since.
     previous: Vec<u8>,
+    /// A line that may be a record is missing from the sums, so they cannot show that a labelled line is no total.
+    is_incomplete: bool,
 }
 
 impl Totals {
     pub(crate) fn new(labels: Vec<String>, width: usize) -> Self {
         let starts = vec![Start { sums: Sums::default(), level: usize::MAX }];
-        Self { labels, width, sums: Sums::default(), starts, breaks: Default::default(), previous: Vec::new() }
+        Self {
+            labels,
+            width,
+            sums: Sums::default(),
+            starts,
+            breaks: Default::default(),
+            previous: Vec::new(),
+            is_incomplete: false,
+        }
     }
 
     /// Begins the sums again, for a table with other columns.
@@ -67,6 +77,8 @@ impl Totals {
         if !row.is_damaged && row.fields.is_none_or(|fields| fields == self.width) {
             self.sums.add(row);
             row.text.clone_into(&mut self.previous);
+        } else {
+            self.is_incomplete |= row.is_damaged || row.count() > 1;
         }
     }
 
@@ -107,7 +119,10 @@ impl Totals {
             return None;
         }
         if matches!(verdict, Some(Verdict::Rejected(_))) {
-            self.sums.add_rejected(row);
+            if !matches!(claim, Claim::Labelled(Labelled { is_unlike_records: true, .. })) {
+                self.sums.add_rejected(row);
+                self.is_incomplete = true;
+            }
             self.mark(Break::Rejected);
         }
         self.previous.clear();
@@ -122,14 +137,15 @@ impl Totals {
             && words::names_group_of(written, &self.previous);
         let spelling = if names_group { GROUP_LABEL.to_owned() } else { words::spelling(written) };
         let rejected = Some(Verdict::Rejected(Doubt::Total));
+        let is_known = self.labels.contains(&spelling);
         let Some((start, found)) = self.find_sum(row, is_short) else {
             // A report's total has its rates and averages beside its sums.
             let sums_needed = if written.contains(&b':') { 1 } else { 2 };
             let has_sums = |found: Comparison| found.sums >= sums_needed && found.terms >= PROOF_ROWS;
             let is_mixed = || row.lead().0 == column && self.comparisons(row, is_short).any(|(_, it)| has_sums(it));
-            return rejected.filter(|_| is_suspect || names_group || is_mixed());
+            let may_be_total = !has_other_values && (is_known || self.is_incomplete);
+            return rejected.filter(|_| is_suspect || names_group || may_be_total || is_mixed());
         };
-        let is_known = self.labels.contains(&spelling);
         // `Total Energies` is a name, unless more than one number or the shape of the line says otherwise.
         let is_label = label == Label::Total
             || is_known
@@ -149,7 +165,7 @@ impl Totals {
             return Some(Verdict::Rejected(Doubt::Sums));
         }
         // A zero at the top of the table is the sum of nothing.
-        let is_chance = !found.has_rows && self.labels.is_empty();
+        let is_chance = !found.has_rows && label != Label::Total && self.labels.is_empty();
         rejected.filter(|_| is_suspect || names_group || !is_chance)
     }
 
@@ -160,10 +176,11 @@ impl Totals {
         starts.chain(breaks).map(move |(index, sums)| (index, self.sums.compare(sums, row, is_shifted)))
     }
 
-    /// The rows that the line is the sum of. Only at the top of a table can those be none.
+    /// The rows that the line is the sum of. Only right below a header can those be none.
     fn find_sum(&self, row: &Row<'_>, is_shifted: bool) -> Option<(Option<usize>, Comparison)> {
-        let sums =
-            self.comparisons(row, is_shifted).filter(|(index, it)| it.adds_up && (it.has_rows || *index == Some(0)));
+        let header = self.breaks[Break::Header as usize].as_ref().unwrap_or(&self.starts[0].sums);
+        let is_at_top = !self.sums.has_rows_since(header);
+        let sums = self.comparisons(row, is_shifted).filter(|(_, it)| it.adds_up && (it.has_rows || is_at_top));
         sums.min_by_key(|(_, found)| !is_proof(*found))
     }
 

@@ -280,3 +280,15 @@ fn header_without_records_needs_a_plain_title_above_it() {
     assert_eq!(Case::new("# exported today\n# 0 records\nNote;State\n").read().names, ["Note", "State"]);
     assert_eq!(Case::new("note\nleft\nspare nut\nred; green; blue\nlate\n").read().rows.len(), 4);
 }
+
+#[test]
+fn table_of_two_columns_is_found_below_its_title() {
+    let details = "Account,DE00 1234\nCurrency,EUR\n\n";
+    for text in [
+        format!("{details}name,age\n{}Bob,41\n", "Ann,\n".repeat(6)),
+        format!("{details}name,age\nBob,41,\n"),
+        "Sales report\nname,town\nAnn,Ely\nSource: the till\nPage 1 of 1\n".to_owned(),
+    ] {
+        assert_eq!(Case::new(&text).read().names[0], "name", "{text}");
+    }
+}

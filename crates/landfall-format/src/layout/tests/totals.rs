@@ -291,3 +291,16 @@ fn subtotal_is_found_between_long_delimiters() {
     let text = "n,name\n1,Ann\n2,Bob\n4,Cy\n7,Total sales\n5,Di\n".replace(',', "~|~");
     assert_eq!(Case::new(text).read().rows.len(), 4);
 }
+
+#[test]
+fn labelled_line_is_a_reject_where_a_record_is_missing_from_the_sums() {
+    let outcome = Case::new("n,name\n1,Ann\n2,Bob,x\n4,Cy\n8,Di\n15,Total\n").read();
+    assert_eq!(outcome.faults(), [(3, RejectCode::FieldCount), (6, RejectCode::UnprovenTotal)]);
+    let text = "n,name\n1,Ann\n2,Bob\n3,Total North\n5,Max\n1,Cy\n2,Di\n8,Total South\n";
+    assert_reads(text, "n,name: 2 3 6 7 4! 5! 8!");
+}
+
+#[test]
+fn zero_total_right_below_a_second_header_is_no_record() {
+    assert_reads("n,name\n1,Ann\n2,Bob\n4,Cy\n7,Total\n\nn,name\n0,Total\n", "n,name: 2 3 4");
+}
