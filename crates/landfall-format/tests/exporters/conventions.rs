@@ -32,6 +32,12 @@ pub fn can_have_details(columns: &[Column], has_gap: bool) -> bool {
     columns.len() > 2 || has_gap && columns.iter().any(|column| column.kind.is_typed())
 }
 
+/// Words right below a header, and above three or more columns that look typed, are its second row even if they repeat it. So an
+/// export that is only its header does not run straight into a copy of it there.
+pub fn can_repeat_header_at_once(columns: &[Column]) -> bool {
+    columns.len() < 3
+}
+
 /// Lines that are each a whole record are not one value unless the file shows that it quotes. With one column every
 /// line is whole, so a value spans lines there only if the other values are quoted too.
 pub fn can_span_lines(width: usize, quotes_all_text: bool) -> bool {

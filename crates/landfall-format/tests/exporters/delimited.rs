@@ -185,8 +185,13 @@ impl Exporter {
                 }
             }
         }
+        let has_other_lines = self.has_bom
+            || self.totals.is_some()
+            || !(self.titles.is_empty() && self.details.is_empty() && self.footer.is_empty());
+        let repeats_header_at_once = self.join == Some(Join::Same) && sections[0].1 == 0 && !has_other_lines;
+        let needs_gap = repeats_header_at_once && !conventions::can_repeat_header_at_once(&self.table.columns);
         for (index, (columns, rows)) in sections.iter().enumerate() {
-            if index > 0 && random.percent(40) {
+            if index > 0 && (random.percent(40) || needs_gap) {
                 export.push(self.dialect.line_end);
                 export.mark("gap between exports");
             }

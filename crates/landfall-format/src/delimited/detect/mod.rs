@@ -395,10 +395,14 @@ fn detect_header_rows(options: &HeaderOptions, sample: &Sample, first: usize, no
             votes.header >= 3 && votes.data == 0
         }
     };
+    // A header of two rows may have each name in both, so a second export needs another form, or a byte order mark.
+    let is_joined = |row: &crate::layout::Row<'_>| {
+        row.is_form_of(&top[0]) && (row.values != top[0].values || row.text.starts_with("\u{feff}".as_bytes()))
+    };
     let is_further = |below: &usize| {
         (has_groups && *below == 1)
             || headings::is_units_row(&top, *below)
-            || is_heading(&(first + below)) && !top[*below].is_form_of(&top[0])
+            || is_heading(&(first + below)) && !is_joined(&top[*below])
     };
     let count = 1 + (1..HEADER_ROWS_MAX).take_while(is_further).count();
     if count > 1 {

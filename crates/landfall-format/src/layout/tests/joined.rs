@@ -249,7 +249,7 @@ fn export_without_records_may_precede_another() {
         let first = 9 + gap.len();
         assert_reads(&text, &format!("id,day,tax: {first} {}", first + 1));
     }
-    let text = format!("id,day,tax\nid,day,tax\n{}", "1,2026-01-02,3\n".repeat(6));
+    let text = format!("id,day,tax\ntax,day,id\n{}", "1,2026-01-02,3\n".repeat(6));
     assert_reads(&text, "id,day,tax: 3 4 5 6 7 8");
 }
 
