@@ -34,6 +34,8 @@ pub(super) struct Comparison {
     pub(super) terms: u64,
     /// It has numbers, and each is a sum, unless it is the number of rows beside a sum.
     pub(super) adds_up: bool,
+    /// Some of its numbers are sums, and each other is a zero or the number of rows.
+    pub(super) adds_up_but_for_zeros: bool,
     /// It has the number of rows, with or without the few lines that stand around them.
     pub(super) has_count: bool,
 }
@@ -91,6 +93,7 @@ impl Sums {
             Comparison { has_rows: rows > 0, rows: self.numbered_rows - start.numbered_rows, ..Comparison::default() };
         let mut numbers = 0;
         let mut counts = 0;
+        let mut zeros = 0;
         let mut others = 0;
         for (own, amount) in amounts(row) {
             let columns = if is_shifted { 0..self.columns.len().max(1) } else { own..own + 1 };
@@ -101,12 +104,14 @@ impl Sums {
                     comparison.terms = comparison.terms.max(terms);
                 }
                 None if amount.is_count(rows) => counts += 1,
+                None if amount.is_zero() => zeros += 1,
                 None => others += 1,
             }
             comparison.has_count |= (rows..=rows + 3).any(|count| amount.is_count(count));
             numbers += 1;
         }
-        comparison.adds_up = numbers > 0 && others == 0 && (counts == 0 || comparison.sums > 0);
+        comparison.adds_up = numbers > 0 && zeros + others == 0 && (counts == 0 || comparison.sums > 0);
+        comparison.adds_up_but_for_zeros = others == 0 && comparison.sums > 0;
         comparison
     }
 

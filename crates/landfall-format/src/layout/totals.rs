@@ -39,6 +39,8 @@ pub(crate) struct Totals {
     /// The top of the table, and then the end of the latest total of each level, the lowest last.
     starts: Vec<Start>,
     breaks: [Option<Sums>; 3],
+    /// The sums below the first row, which may be a summary of the others.
+    below_first: Option<Sums>,
     /// The text of the latest record, or nothing if a total has come since.
     previous: Vec<u8>,
     /// A line that may be a record is missing from the sums, so they cannot show that a labelled line is no total.
@@ -54,6 +56,7 @@ impl Totals {
             sums: Sums::default(),
             starts,
             breaks: Default::default(),
+            below_first: None,
             previous: Vec::new(),
             is_incomplete: false,
         }
@@ -76,6 +79,7 @@ impl Totals {
         }
         if !row.is_damaged && row.fields.is_none_or(|fields| fields == self.width) {
             self.sums.add(row);
+            self.below_first.get_or_insert_with(|| self.sums.clone());
             row.text.clone_into(&mut self.previous);
         } else {
             self.is_incomplete |= row.is_damaged || row.count() > 1;
@@ -138,7 +142,9 @@ impl Totals {
         let spelling = if names_group { GROUP_LABEL.to_owned() } else { words::spelling(written) };
         let rejected = Some(Verdict::Rejected(Doubt::Total));
         let is_known = self.labels.contains(&spelling);
-        let Some((start, found)) = self.find_sum(row, is_short) else {
+        let exact = self.find_sum(row, is_short);
+        let proof = exact.filter(|(_, found)| is_proof(*found)).or_else(|| self.find_loose_proof(row, labelled));
+        let Some((start, found)) = proof.or(exact) else {
             // A report's total has its rates and averages beside its sums.
             let sums_needed = if written.contains(&b':') { 1 } else { 2 };
             let has_sums = |found: Comparison| found.sums >= sums_needed && found.terms >= PROOF_ROWS;
@@ -182,6 +188,16 @@ impl Totals {
         let is_at_top = !self.sums.has_rows_since(header);
         let sums = self.comparisons(row, is_shifted).filter(|(_, it)| it.adds_up && (it.has_rows || is_at_top));
         sums.min_by_key(|(_, found)| !is_proof(*found))
+    }
+
+    /// A report may write 0 where it adds nothing up, and may have a summary as its first row. Chance explains such a
+    /// match more easily, so a line that would otherwise land needs two sums.
+    fn find_loose_proof(&self, row: &Row<'_>, labelled: Labelled) -> Option<(Option<usize>, Comparison)> {
+        let Labelled { is_short, is_suspect, .. } = labelled;
+        let below_first = self.below_first.iter().map(|sums| (None, self.sums.compare(sums, row, is_short)));
+        let all = self.comparisons(row, is_short).chain(below_first);
+        all.map(|(start, found)| (start, Comparison { adds_up: found.adds_up_but_for_zeros, ..found }))
+            .find(|(_, found)| is_proof(*found) && (is_suspect || found.sums > 1))
     }
 
     /// Ends the group that began at `starts[start]`, or at a break, and those within it.

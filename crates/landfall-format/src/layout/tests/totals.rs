@@ -191,6 +191,23 @@ fn total_with_more_than_sums_does_not_land() {
 }
 
 #[test]
+fn zero_in_a_total_neither_proves_nor_disproves_it() {
+    assert_reads(&format!("{ORDERS}0,Total,7,36.75"), "id,name,units,amount: 2 3 4");
+    assert_reads(&format!("{ORDERS}Total,,0,36.75"), "id,name,units,amount: 2 3 4");
+    assert_reads(&format!("{ORDERS}Total,,0,0"), "id,name,units,amount: 2 3 4 5!");
+    assert_reads(&format!("{ORDERS}0,Total,0,36.75"), "id,name,units,amount: 2 3 4 5");
+    assert_reads("name,a,b\nAnn,1,2\nBob,3,4\nTotal,0,6\n", "name,a,b: 2 3 4!");
+}
+
+#[test]
+fn total_may_count_from_below_a_summary_in_the_first_row() {
+    let text = "name,town,n\nAll shops,UK,20\nAnn,Ely,5\nBob,Rye,6\nCy,Wem,9\nTotal,,20\n";
+    assert_reads(text, "name,town,n: 2 3 4 5");
+    assert_eq!(Case::new(text).read().part.options["skip_tail"], 1);
+    assert_reads_after(&format!("{SALES}Total,20\n"), &format!("{SALES}Total,15\n"), "name,amount: 2 3 4 5!");
+}
+
+#[test]
 fn one_sum_does_not_make_an_unknown_word_a_label() {
     let years = "year,n\n2019,1\n2022,2\n2025,3\n";
     assert_reads(&format!("{years}Unknown,6"), "year,n: 2 3 4 5");
