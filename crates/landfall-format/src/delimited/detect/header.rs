@@ -32,11 +32,17 @@ pub(super) fn judge(sample: &Sample, index: usize) -> Verdict {
         || lists_months(sample, index)
     {
         Verdict::Header
-    } else if votes.data > 0 || recurs_below(sample, index) {
+    } else if votes.data > 0 || recurs_below(sample, index) || is_damaged_record(sample, index) {
         Verdict::Data
     } else {
         Verdict::Unknown
     }
+}
+
+/// Whether a row has numbers or dates behind a quote that is not closed.
+fn is_damaged_record(sample: &Sample, index: usize) -> bool {
+    let row = &sample.rows[index];
+    row.split.is_open && sample.literal_values(row).into_iter().any(is_typed)
 }
 
 /// Whether `rows[index]` is a header beyond doubt, even in a feed whose files have had none.
@@ -148,10 +154,14 @@ fn is_band(value: &[u8]) -> bool {
     }
 }
 
-/// Whether a row with none below it has only words and three or more months, as a report's header has on a quiet day.
+/// Whether a row with no other below it has only words and months, as a report's header has on a quiet day. One or two
+/// months could be values, unless they stand beside a usual heading.
 fn lists_months(sample: &Sample, index: usize) -> bool {
-    let typed = || sample.values(&sample.rows[index]).filter(|value| is_typed(value));
-    below(sample, index).next().is_none() && typed().count() > 2 && typed().all(is_month)
+    let values = || sample.values(&sample.rows[index]);
+    let months = values().filter(|value| is_month(value)).count();
+    let is_alone = below(sample, index).all(|other| sample.values(other).eq(values()));
+    let is_shown = months > 2 || months > 0 && values().any(is_usual_heading);
+    is_alone && is_shown && values().all(|value| is_month(value) || !is_typed(value))
 }
 
 /// Whether one of the row's values comes again and again in its own column, other than in copies of the row.

@@ -4,10 +4,10 @@
 
 use memchr::{memchr, memmem};
 
-use super::sample::{Row, Sample, Source};
+use super::sample::{FOOTER_ROWS_MAX, Row, Sample, Source};
 use crate::{
     delimited::dialect::{Dialect, ruled},
-    layout::is_number,
+    layout::{is_amount, is_number, is_usual_heading},
     text::lines,
 };
 
@@ -15,6 +15,8 @@ use crate::{
 pub(super) const USUAL: [u8; 6] = [b'\t', 0x01, 0x1F, b';', b'|', b','];
 /// These are common within values, so they need every row to agree.
 const UNUSUAL: [u8; 4] = [b'^', b'~', b' ', b':'];
+/// Few values hold these, so many of them on each line are delimiters.
+const RARE: [u8; 2] = [b'^', b'~'];
 /// How many rows are searched for values that another delimiter would have split.
 const ROWS_INSPECTED: usize = 24;
 /// How much text is searched for a delimiter of three characters.
@@ -67,6 +69,7 @@ pub(super) fn choose<'a>(source: Source<'a>, extension: &str, declared: Option<&
         Some(sample) if !is_doubtful(sample) => tried(&UNUSUAL).find(begins_quoted),
         _ => tried(&UNUSUAL).find(|sample| begins_quoted(sample) || is_plainly_a_table(sample)),
     };
+    let unusual = unusual.or_else(|| tried(&RARE).find(|sample| divides_more_than(sample, usual.as_ref())));
     let fallback = if is_free(source, expected) { expected } else { USUAL[1] };
     unusual.or(usual).unwrap_or_else(|| {
         let sample = with_best_quoting(source, &[fallback]);
@@ -135,11 +138,14 @@ fn is_free(source: Source<'_>, byte: u8) -> bool {
 
 fn splits_rows(sample: &Sample) -> bool {
     let splits = |row: &Row| row.split.fields > 1;
-    // A last line that happens to be divided does not make a title of the single words above it.
-    let is_below_title = |header: usize| {
-        header + 1 < sample.rows.len()
-            || sample.rows[header].follows_gap
-            || sample.value(&sample.rows[0], 0).contains(&b' ')
+    // One value of a list that happens to be divided does not make a title of those above it, and a footer of the rest.
+    let is_below_title = |index: usize| {
+        let (header, below) = (&sample.rows[index], &sample.rows[index + 1..]);
+        let has_records = below.first().is_some_and(splits);
+        let is_alone = below.len() <= FOOTER_ROWS_MAX && sample.has_names(header);
+        let has_title = !below.is_empty() || sample.value(&sample.rows[0], 0).contains(&b' ');
+        header.follows_gap || is_alone && has_title || has_records && sample.has_names(header)
+            || has_usual_heading(sample, header)
     };
     sample.width > 1
         || sample.rows.first().is_some_and(splits)
@@ -206,10 +212,38 @@ fn is_short_table(sample: &Sample) -> bool {
     is_even(sample) && is_shown && (first.split.fields > 2 || is_at_top || !below.is_empty())
 }
 
+/// Whether a rare delimiter makes a table of uneven lines, in which the `usual` one stands only within numbers and prose.
+fn divides_more_than(rare: &Sample, usual: Option<&Sample>) -> bool {
+    let is_divided = |row: &&Row| row.split.fields > 1;
+    let rows = table(rare);
+    let Some(last) = rows.iter().rposition(|row| is_divided(&row)) else { return false };
+    let divided = rows.iter().filter(is_divided).count();
+    let is_unbroken = 3 * divided > 2 * last;
+    let has_header = rows.iter().any(|row| row.split.fields > 2 && rare.has_names(row) && has_usual_heading(rare, row));
+    let is_table = has_header || 2 * divided >= rare.rows.len() && rows.iter().any(|row| row.split.fields > 2);
+    let Some(usual) = usual else { return is_unbroken && is_table };
+
+    let delimiter = usual.dialect.delimiter[0];
+    let holds_delimiter = |value: &[u8]| {
+        let is_bare = |pair: &[u8]| pair[0] == delimiter && pair[1] != b' ';
+        !is_amount(value) && (value.windows(2).any(is_bare) || value.last() == Some(&delimiter))
+    };
+    let unsplit = rare.count(|row| {
+        rare.fields(row).iter().any(|field| !field.is_quoted && holds_delimiter(&rare.text[field.start..field.end]))
+    });
+    let delimiters = |sample: &Sample| sample.rows.iter().map(|row| row.split.fields - 1).sum::<usize>();
+    let has_own_header = usual.fits(&usual.rows[0]) && usual.width > 1 && rare.rows[0].split.fields == 1;
+    is_unbroken && is_table && !has_own_header && 2 * unsplit < divided && delimiters(rare) > delimiters(usual)
+}
+
+fn has_usual_heading(sample: &Sample, row: &Row) -> bool {
+    sample.values(row).any(is_usual_heading)
+}
+
 /// The evidence that an unusual delimiter needs: names and times are made of words and colons too.
 fn is_plainly_a_table(sample: &Sample) -> bool {
     let [first, below @ ..] = sample.rows.as_slice() else { return false };
-    if matches!(sample.dialect.delimiter[0], b'^' | b'~') && is_short_table(sample) {
+    if RARE.contains(&sample.dialect.delimiter[0]) && is_short_table(sample) {
         return true;
     }
     if sample.width < 2 || below.len() < 2 || first.split.fields < 2 {

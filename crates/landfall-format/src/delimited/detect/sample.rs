@@ -20,7 +20,7 @@ const ROWS_MAX: usize = 400;
 /// The width is that of the file's first table, should there be another below it.
 const WIDTH_ROWS: usize = 100;
 const HEADING_ROWS: usize = 8;
-const FOOTER_ROWS_MAX: usize = 4;
+pub(super) const FOOTER_ROWS_MAX: usize = 4;
 const NAME_BYTES_MAX: usize = 40;
 
 /// The text to detect from, and the options that bear on it.
@@ -76,7 +76,7 @@ impl<'a> Sample<'a> {
                     first_empty.get_or_insert(Row { span: record.span, split, follows_gap, fields: 0..0 });
                     follows_gap = true;
                 }
-                Content::Blank => follows_gap = true,
+                Content::Blank => follows_gap |= !ends_doubled_line_end(text, record.span),
                 Content::LeftOut => {}
             }
         }
@@ -171,6 +171,15 @@ impl<'a> Sample<'a> {
         self.fields(row).iter().map(|field| &self.text[field.start..field.end])
     }
 
+    /// The row's values if its quotes are text, which are all that a row with an unclosed one has to show.
+    pub(super) fn literal_values(&self, row: &Row) -> Vec<&'a [u8]> {
+        let line = row.span.of(self.text);
+        let literal = Dialect { quote: None, ..self.dialect.clone() };
+        let mut values = Vec::new();
+        literal.split(line, 0, false, |field| values.push(&line[field.start..field.end]));
+        values
+    }
+
     /// One of [`Self::values`], which is empty if the row is too short.
     pub(super) fn value(&self, row: &Row, column: usize) -> &'a [u8] {
         self.fields(row).get(column).map_or(&[], |field| &self.text[field.start..field.end])
@@ -196,8 +205,7 @@ impl<'a> Sample<'a> {
         if let [row] = self.rows.as_slice()
             && row.split.is_open
         {
-            let literal = Dialect { quote: None, ..self.dialect.clone() };
-            return Some(literal.split(row.span.of(self.text), 0, false, |_| {}).fields);
+            return Some(self.literal_values(row).len());
         }
         if self.dialect.is_dump || memchr(b'\\', self.text).is_none() {
             return Some(self.width);
@@ -213,6 +221,11 @@ impl<'a> Sample<'a> {
     pub(super) fn has_quoted_field(&self, row: &Row) -> bool {
         !row.split.is_open && self.fields(row).iter().any(|field| field.is_quoted)
     }
+}
+
+/// A program that writes CR LF to a file in text mode on Windows ends each line in CR CR LF, which sets nothing apart.
+fn ends_doubled_line_end(text: &[u8], blank: Line) -> bool {
+    text[..blank.start].ends_with(b"\r") && &text[blank.start..blank.next] == b"\r\n"
 }
 
 pub(super) fn commonest_width<'r>(mut rows: impl Iterator<Item = &'r Row> + Clone) -> Option<usize> {
