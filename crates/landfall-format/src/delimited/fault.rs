@@ -25,12 +25,28 @@ pub(super) fn of(rules: &Rules<'_>, widths: Widths, written: &[u8], split: Split
                       match the file";
         return Some((RejectCode::UnclosedQuote, reason.to_owned()));
     }
-    if rules.widths.contains(&found) {
+    if rules.widths.contains(&found) || has_spare_delimiters(rules, width, written) {
         return None;
     }
     let unit = if width == 1 { "field" } else { "fields" };
     let advice = advice(rules, widths, written, found);
     Some((RejectCode::FieldCount, format!("expected {width} {unit}, found {found}; {advice}")))
+}
+
+/// Whether all that a row has too much is delimiters at its end.
+///
+/// A delimiter within an earlier value would give the same count, and shift the values after it. So the row's last value
+/// must be quoted, which shows that its writer quotes, and must leave the last column empty, which a shift would fill.
+fn has_spare_delimiters(rules: &Rules<'_>, columns: usize, written: &[u8]) -> bool {
+    let mut count = 0;
+    let mut last_value = None;
+    rules.dialect.split(written, 0, false, |field| {
+        count += 1;
+        if field.start < field.end {
+            last_value = Some((count, field));
+        }
+    });
+    count > columns && last_value.is_some_and(|(place, field)| place < columns && field.is_quoted)
 }
 
 fn advice(rules: &Rules<'_>, widths: Widths, written: &[u8], found: usize) -> String {

@@ -59,9 +59,10 @@ impl Suspects {
         let [openings, endings] = label_words();
         let inner = delimiter.get(1).copied();
         let delimiter = delimiter[0];
-        // A long delimiter counts as several, so the second word cannot be told from later ones.
-        let needs_later =
-            inner.is_some() || lines::all(opening).any(|line| has_later_label(line.of(opening), delimiter));
+        // With a long delimiter, or spaces within quotes, the second field cannot be told from later ones.
+        let needs_later = inner.is_some()
+            || delimiter == b' '
+            || lines::all(opening).any(|line| has_later_label(line.of(opening), delimiter));
         Self {
             delimiter,
             inner,

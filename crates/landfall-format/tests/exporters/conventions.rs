@@ -51,7 +51,8 @@ pub fn allow_trimming(value: &mut Value) {
     }
 }
 
-/// A value that an exporter without quoting writes as `"Heroes"` is a quoted value.
+/// A value that an exporter without quoting writes as `"Heroes"` is a quoted value. So is one in a dump of a single
+/// record without nulls.
 pub fn allow_unquoting(value: &mut Value) {
     let inner = value.text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     if let Some(inner) = inner.filter(|inner| !inner.contains('"')) {

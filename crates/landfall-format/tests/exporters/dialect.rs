@@ -117,6 +117,12 @@ impl Dialect {
         let has_quote = values().any(|value| value.text.contains(self.quote));
         let has_null = values().any(|value| value.meaning == Meaning::Null);
         export.mark_if(self.is_dump() && !has_null, "dump without nulls");
+        if let [record] = &mut export.records[..]
+            && self.is_dump()
+            && !has_null
+        {
+            record.values.iter_mut().for_each(conventions::allow_unquoting);
+        }
         if self.escapes_by_backslash && !has_quote {
             let values = export.records.iter_mut().flat_map(|record| &mut record.values);
             values.filter(|value| self.is_quoted(value)).for_each(conventions::allow_doubled_backslashes);

@@ -76,11 +76,33 @@ pub(super) fn vote(sample: &Sample, index: usize) -> Votes {
             votes.header += 1;
         } else if is_typed(value) {
             votes.data += usize::from(2 * typed >= all);
-        } else {
+        } else if !is_code(value) {
             votes.header += usize::from(2 * typed > all);
         }
     }
     votes
+}
+
+/// Whether a value is like `92-X2`. Others of its kind, such as `14E6`, can pass for numbers.
+fn is_code(value: &[u8]) -> bool {
+    let count = |is_kind: fn(&u8) -> bool| value.iter().filter(|byte| is_kind(byte)).count();
+    value.first().is_some_and(u8::is_ascii_digit)
+        && value.last().is_some_and(u8::is_ascii_digit)
+        && count(u8::is_ascii_alphabetic) == 1
+        && !value.contains(&b' ')
+        && !value.contains(&b'Q')
+}
+
+/// Whether a row has only words and months, and no row below has a month where it has. It may be a header or a record.
+pub(super) fn has_lone_months(sample: &Sample, index: usize) -> bool {
+    let row = &sample.rows[index];
+    let names = || sample.values(row);
+    let is_other = |other: &&Row| !sample.values(other).all(|value| names().any(|name| name == value));
+    let is_lone = |column| !below(sample, index).filter(is_other).any(|other| is_month(sample.value(other, column)));
+    let mut typed = names().enumerate().filter(|(_, value)| is_typed(value)).peekable();
+    typed.peek().is_some()
+        && names().any(|value| !value.is_empty() && !is_typed(value))
+        && typed.all(|(column, value)| is_month(value) && is_lone(column))
 }
 
 fn below<'a>(sample: &'a Sample, index: usize) -> impl Iterator<Item = &'a Row> + Clone {

@@ -81,6 +81,12 @@ pub(super) fn read_head(
     let line_at = |position: usize| first_line + lines::count(&source.text[..position]);
     let (title, table) = sample.rows.split_at(place.title_rows);
     let (header, rows, mut layout) = read_header(search, &sample, place.title_rows, place.layout, &mut notices);
+    if header.is_empty() && !rows.is_empty() && options.header.rows.is_none() && options.header.names.is_none() {
+        let is_in_doubt = !layout.is_known && header::has_lone_months(&sample, place.title_rows);
+        if is_in_doubt {
+            return Err(header_question(line_at(rows[0].span.start), rows[0].span.of(source.text)));
+        }
+    }
     let frame = place.frame;
     let mut remarks = Remarks::after(&layout);
     layout.facts.has_title |= !title.is_empty();
@@ -195,6 +201,14 @@ pub(super) fn read_further_head(
         layout: TableLayout::default(),
         envelope: Envelope::default(),
     })
+}
+
+fn header_question(line: u64, text: &[u8]) -> Error {
+    Error::file(format!(
+        "it can be read in two ways at line {line} ({}): that line is a header with months among its names, or it is a \
+         record; set format.header = true for the first, or format.header = false for the second",
+        excerpt(text)
+    ))
 }
 
 fn check_width(width: usize, line: u64, options: &Options) -> Result<()> {

@@ -7,7 +7,7 @@ use memchr::{memchr, memmem};
 use super::sample::{FOOTER_ROWS_MAX, Row, Sample, Source};
 use crate::{
     delimited::dialect::{Dialect, ruled},
-    layout::{is_amount, is_number, is_usual_heading},
+    layout::{is_amount, is_number, is_typed, is_usual_heading, top::TITLE_ROWS_MAX},
     text::lines,
 };
 
@@ -50,10 +50,10 @@ pub(super) fn choose<'a>(source: Source<'a>, extension: &str, declared: Option<&
     let mut candidates: Vec<Sample> = tried(&USUAL).filter(splits_rows).collect();
     if candidates.len() > 1 {
         let hinted = |sample: &Sample| expected != b',' && sample.dialect.delimiter == [expected];
-        // A lone line has no others to outvote a stray quote, so it is judged as if it had none.
-        let likeness_of = |sample: &Sample| match sample.rows.as_slice() {
-            [row] if row.split.is_open => likeness(&with_best_escape(source, &sample.dialect.delimiter, None)),
-            _ => likeness(sample),
+        // Where no line is sound, none can outvote a stray quote, so they are judged as if they had none.
+        let likeness_of = |sample: &Sample| match sample.rows.iter().all(|row| row.split.is_open) {
+            true => likeness(&with_best_escape(source, &sample.dialect.delimiter, None)),
+            false => likeness(sample),
         };
         let scores = candidates.iter().map(|sample| likeness_of(sample) + if hinted(sample) { 0.2 } else { 0.0 });
         let best = scores.enumerate().reduce(|best, next| if next.1 > best.1 { next } else { best });
@@ -118,7 +118,9 @@ fn longer_delimiter(source: Source<'_>) -> Option<&[u8]> {
         lines::all(top).any(|line| line.of(top).starts_with(&found[..1]) && !line.of(top).starts_with(found));
     let divided = lines::all(top).filter(|line| memmem::find(line.of(top), found).is_some()).count();
     let is_on_many_lines = 4 * divided >= lines::count_not_blank(top) as usize;
-    (2 * marks <= 5 * whole && middles < 2 * whole && is_on_many_lines && !opens_line).then_some(found)
+    let has_every_mark = marks == 2 * whole && middles == whole;
+    let is_common = is_on_many_lines || has_every_mark;
+    (2 * marks <= 5 * whole && middles < 2 * whole && is_common && !opens_line).then_some(found)
 }
 
 /// The sample under a delimiter that it does not hold, so that each line is one value.
@@ -144,11 +146,19 @@ fn splits_rows(sample: &Sample) -> bool {
         let has_records = below.first().is_some_and(splits);
         let is_alone = below.len() <= FOOTER_ROWS_MAX && sample.has_names(header);
         let has_title = !below.is_empty() || sample.value(&sample.rows[0], 0).contains(&b' ');
-        header.follows_gap || is_alone && has_title || has_records && sample.has_names(header)
+        header.follows_gap
+            || is_alone && has_title
+            || has_records && sample.has_names(header)
             || has_usual_heading(sample, header)
+    };
+    let heads_rows = |rows: &[Row]| {
+        let is_as_wide = |row: &Row| row.split.fields == rows[0].split.fields;
+        rows[0].follows_gap && sample.has_names(&rows[0]) && rows.iter().all(is_as_wide)
     };
     sample.width > 1
         || sample.rows.first().is_some_and(splits)
+        || matches!(&sample.rows[..], [row] if row.split.is_open && sample.literal_values(row).len() > 2)
+        || sample.rows.windows(3).take(TITLE_ROWS_MAX).any(heads_rows)
         || 2 * sample.count(splits) > sample.rows.len()
         || sample.focus(true).is_some_and(|focus| focus.header.is_some_and(is_below_title))
 }
@@ -163,7 +173,10 @@ fn likeness(sample: &Sample) -> f64 {
         fields.clone().filter(|field| !field.is_quoted && looks_unsplit(&sample.text[field.start..field.end]));
     let clean = 1.0 - 0.6 * unsplit.count() as f64 / fields.count().max(1) as f64;
     let first_fits = sample.rows.first().is_some_and(fits);
-    evenness * clean + if first_fits { 0.2 } else { 0.0 } + 0.002 * sample.width.min(20) as f64
+    // These two only break ties.
+    let has_typed = sample.rows.last().is_some_and(|row| sample.values(row).any(is_typed));
+    let detail = 0.002 * sample.width.min(20) as f64 + if has_typed { 0.001 } else { 0.0 };
+    evenness * clean + if first_fits { 0.2 } else { 0.0 } + detail
 }
 
 /// Whether a value shows the marks of a wrong delimiter. A comma in prose or in a number is not one.
@@ -201,13 +214,14 @@ fn is_even(sample: &Sample) -> bool {
 
 /// Whether a table begins with several values in quotes, which no other delimiter could explain.
 fn begins_quoted(sample: &Sample) -> bool {
-    is_even(sample) && table(sample).iter().take(2).any(|row| is_quoted_throughout(sample, row))
+    let is_all_quoted = || 4 * sample.count(|row| sample.has_quoted_field(row)) > 3 * sample.rows.len();
+    table(sample).iter().take(2).any(|row| is_quoted_throughout(sample, row)) && (is_even(sample) || is_all_quoted())
 }
 
 /// Whether rows of `^` or `~`, which few values hold, are a table although they are few or have a title.
 fn is_short_table(sample: &Sample) -> bool {
     let [first, below @ ..] = table(sample) else { return false };
-    let is_shown = sample.has_names(first) || sample.has_quoted_field(first) || sample.values(first).any(is_number);
+    let is_shown = sample.has_names(first) || sample.has_quoted_field(first) || sample.values(first).any(is_typed);
     let is_at_top = below.len() + 1 == sample.rows.len();
     is_even(sample) && is_shown && (first.split.fields > 2 || is_at_top || !below.is_empty())
 }
@@ -218,8 +232,9 @@ fn divides_more_than(rare: &Sample, usual: Option<&Sample>) -> bool {
     let rows = table(rare);
     let Some(last) = rows.iter().rposition(|row| is_divided(&row)) else { return false };
     let divided = rows.iter().filter(is_divided).count();
-    let is_unbroken = 3 * divided > 2 * last;
-    let has_header = rows.iter().any(|row| row.split.fields > 2 && rare.has_names(row) && has_usual_heading(rare, row));
+    let is_header = |row: &Row| (row.split.fields > 2 || row.follows_gap) && rare.has_names(row);
+    let has_header = rows.iter().any(|row| is_header(row) && has_usual_heading(rare, row));
+    let is_unbroken = has_header || 3 * divided > 2 * last;
     let is_table = has_header || 2 * divided >= rare.rows.len() && rows.iter().any(|row| row.split.fields > 2);
     let Some(usual) = usual else { return is_unbroken && is_table };
 
@@ -281,9 +296,15 @@ fn with_best_quoting<'a>(source: Source<'a>, delimiter: &[u8]) -> Sample<'a> {
     let opens_single = |row: &Row| double.values(row).any(|value| value.starts_with(b"'"));
     if is_usable(&b'\'') && holds(source, b'\'') && double.rows.iter().any(opens_single) {
         let single = with_best_escape(source, delimiter, Some(b'\''));
-        let has_quoted_header = table(&single).first().is_some_and(|row| is_quoted_throughout(&single, row));
-        let is_common = has_quoted_header || 2 * quoted_rows(&single) >= single.rows.len();
-        let is_habit = is_common && soundness(&single) >= soundness(&double);
+        let has_quoted_header = match table(&single).first() {
+            Some(row) => is_quoted_throughout(&single, row),
+            None => single.rows.first().is_some_and(|row| single.has_quoted_field(row) && !row.split.has_stray),
+        };
+        // Two apostrophes on different lines make one quoted row of them, which is no habit.
+        let is_common = has_quoted_header || 2 * quoted_rows(&single) > double.rows.len();
+        let throughout = single.count(|row| is_quoted_throughout(&single, row));
+        let is_habit = is_common && soundness(&single) >= soundness(&double)
+            || throughout > 1 && 2 * throughout > single.rows.len();
         if quoted_rows(&single) > quoted_rows(&double) && (is_habit || soundness(&single) > soundness(&double)) {
             return single;
         }

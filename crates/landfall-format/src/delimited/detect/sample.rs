@@ -76,7 +76,7 @@ impl<'a> Sample<'a> {
                     first_empty.get_or_insert(Row { span: record.span, split, follows_gap, fields: 0..0 });
                     follows_gap = true;
                 }
-                Content::Blank => follows_gap |= !ends_doubled_line_end(text, record.span),
+                Content::Blank => follows_gap |= !record.is_rest_of_line_end(text),
                 Content::LeftOut => {}
             }
         }
@@ -93,7 +93,8 @@ impl<'a> Sample<'a> {
         let (header, below) = (&self.rows[top], &self.rows[top + 1..]);
         let is_as_wide = |row: &&Row| row.split.fields == header.split.fields;
         let has_record = below.iter().filter(is_as_wide).any(|row| self.values(row).any(layout::is_typed));
-        let is_shown = has_record || self.values(header).any(layout::is_usual_heading);
+        let has_rows = header.follows_gap && below.iter().filter(is_as_wide).count() > 1;
+        let is_shown = has_record || has_rows || self.values(header).any(layout::is_usual_heading);
         let others = below.iter().filter(|row| !is_as_wide(row)).count();
         let is_table = top <= top::TITLE_ROWS_MAX && others <= FOOTER_ROWS_MAX && is_shown && self.has_names(header);
         is_table.then_some(header.split.fields)
@@ -221,11 +222,6 @@ impl<'a> Sample<'a> {
     pub(super) fn has_quoted_field(&self, row: &Row) -> bool {
         !row.split.is_open && self.fields(row).iter().any(|field| field.is_quoted)
     }
-}
-
-/// A program that writes CR LF to a file in text mode on Windows ends each line in CR CR LF, which sets nothing apart.
-fn ends_doubled_line_end(text: &[u8], blank: Line) -> bool {
-    text[..blank.start].ends_with(b"\r") && &text[blank.start..blank.next] == b"\r\n"
 }
 
 pub(super) fn commonest_width<'r>(mut rows: impl Iterator<Item = &'r Row> + Clone) -> Option<usize> {

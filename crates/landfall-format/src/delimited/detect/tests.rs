@@ -25,6 +25,13 @@ fn delimiter_is_the_one_that_makes_a_table() {
         ("Stock\n\"id\"|~|\"name\"\n1|~|\"a|b\"\n", "|~|"),
         ("id|a|b\n1|~|x\n2|y|z\n", "|"),
         ("a\x01b\n1\x012\n", "\x01"),
+        ("1~2026-02-06~4,100~Oak\n2~2026-06-29~15,268~Elm\n", "~"),
+        ("H^loans^2026-03-14\nD^1^Oak^2.50^4\nD^2^Elm^3.50^6\nT^2^6.00\n", "^"),
+        ("id,path,qty\n1,a^b^c^d^e,5\n2,f^g^h^i^j,6\n", ","),
+        ("1,a^b^c^d^e,5\n2,f^g^h^i^j,6\n", ","),
+        ("\"Stock\"\n\n\"id\":\"sum\"\n\"1\":\"2\"\n\"End\"\n\"Page 1\"\n", ":"),
+        ("id~|~name\n\nOne\nTwo\nThree\nFour\n", "~|~"),
+        ("1,left\tright\n", ","),
     ] {
         assert_eq!(Case::new(text).read().options["delimiter"], expected, "{text}");
     }
@@ -41,6 +48,7 @@ fn single_column_is_not_split_at_what_its_values_hold() {
         "note\nfine\nwet, cold\ngood\n",
         "tags\nred\nred;big;old\n",
         "note\nfine\na;b\ngood\n",
+        "title\nan old oak\nred; green; blue\nelm\nash\n",
     ] {
         let outcome = Case::new(text).read();
         assert_eq!((outcome.names.len(), outcome.rejects.len(), outcome.skipped), (1, 0, 0), "{text}");
@@ -179,4 +187,36 @@ fn damaged_header_is_mended_with_a_notice_or_fails_the_file() {
     assert!(outcome.has_notice("not closed"));
     assert!(Case::new("\"a,x\",\"b\n1,2\n").failure().starts_with("line 1, the header: a quote is not closed"));
     assert!(Case::new(b"\ncaf\xE9,b\n1,2\n").failure().starts_with("line 2, the header: some bytes are not valid"));
+}
+
+#[test]
+fn first_record_is_not_lost_to_the_header() {
+    for (text, records) in [
+        ("1001\t92-X2\n1002\t14E6\n1003\t7E1\n", 3),
+        ("\"Come in|381.82|01.04.26|Ann\n", 1),
+        ("Title,Name\r\r\nan old oak,\r\r\nan elm,Ann\r\r\nan ash,Bob\r\r\n", 3),
+    ] {
+        let outcome = Case::new(text).read();
+        assert_eq!(outcome.rows.len() + outcome.rejects.len(), records, "{text}");
+    }
+}
+
+#[test]
+fn words_and_a_month_with_nothing_to_compare_are_a_question() {
+    let message = Case::new("owner;title;Feb-26\n").failure();
+    assert!(
+        message.starts_with("it can be read in two ways at line 1") && message.contains("format.header"),
+        "{message}"
+    );
+    assert_eq!(Case::new("name;title;Feb-26\n").read().names, ["name", "title", "Feb-26"]);
+    assert_eq!(Case::new("Ann;chair;Feb-26\nBob;desk;Mar-26\n").read().rows.len(), 2);
+}
+
+#[test]
+fn delimiter_too_many_is_passed_over_only_where_nothing_can_have_shifted() {
+    let rows = "id,name,city,note\n1,Ann,Leeds,a\n2,Bob,York,b\n3,Cy,Hull,c\n";
+    for (row, lands) in [("4,Di,\"Bath\",,", true), ("4,Roe, Di,,", false), ("4,,Di,\"Bath\",", false)] {
+        let outcome = Case::new(format!("{rows}{row}\n{}", &rows[18..])).read();
+        assert_eq!((outcome.rows.len(), outcome.rejects.len()), if lands { (7, 0) } else { (6, 1) }, "{row}");
+    }
 }

@@ -7,7 +7,7 @@ use super::{Example, question};
 use crate::{
     delimited::{
         detect::sample::Sample,
-        dialect::{Dialect, dump},
+        dialect::{Dialect, Field, dump},
     },
     text::{
         Position, Window,
@@ -127,6 +127,8 @@ impl Backslashes {
         let (delimiter, counts) = (self.plain.delimiter.as_slice(), &mut self.counts);
         let (mut pairs, mut codes) = (0, 0);
         let (mut splits, mut has_quote, mut is_basic) = (false, false, false);
+        let text_before = counts.lone + counts.paths;
+        let mut ends_path = false;
         let mut next = 0;
         while let Some(at) = line.get(next..).and_then(|rest| Some(next + memchr(b'\\', rest)?)) {
             next = at + 2;
@@ -141,7 +143,11 @@ impl Backslashes {
                     pairs += 1;
                     codes += usize::from(ends_in_drive(head));
                 }
-                [byte, ..] if Some(*byte) == self.plain.quote => has_quote = true,
+                [byte, after @ ..] if Some(*byte) == self.plain.quote => {
+                    let ends_field = after.is_empty() || after.starts_with(delimiter);
+                    ends_path |= ends_field && counts.lone + counts.paths > text_before;
+                    has_quote = true;
+                }
                 [b'N', after @ ..] if starts_field && (after.is_empty() || after.starts_with(delimiter)) => {
                     counts.nulls += 1;
                 }
@@ -161,7 +167,10 @@ impl Backslashes {
             counts.codes += codes;
         }
         counts.basic += usize::from(is_basic || has_quote);
-        if has_quote || (pairs + codes > 0 && self.plain.quote.is_some_and(|quote| line.contains(&quote))) {
+        if ends_path {
+            // A writer that escapes quotes would have doubled the other backslashes of `"D:\exports\"`.
+            counts.doubled_quotes += 1;
+        } else if has_quote || (pairs + codes > 0 && self.plain.quote.is_some_and(|quote| line.contains(&quote))) {
             self.see_quotes(line, has_quote);
         }
         splits
@@ -171,13 +180,15 @@ impl Backslashes {
     fn see_quotes(&mut self, line: &[u8], has_escaped_quote: bool) {
         let mut has_doubled = false;
         let mut rank = |dialect: &Dialect, continues: bool| {
+            let mut has_bare = false;
             let split = dialect.split(line, 0, continues, |field| {
                 let value = &line[field.start..field.end];
+                has_bare |= ends_in_bare_quote(dialect, line, field);
                 let is_doubled = field.has_escapes && !dialect.is_dump && !continues;
                 has_doubled |= is_doubled && value.contains(&b'\\');
             });
             match self.width {
-                _ if split.has_stray => 0,
+                _ if split.has_stray || has_bare => 0,
                 Some(width) if split.fields > width => 0,
                 Some(width) if split.fields < width && !split.is_open && !continues => 0,
                 _ => 2 - u8::from(split.is_open),
@@ -187,7 +198,11 @@ impl Backslashes {
         let mut is_middle = false;
         if ranks == (0, 0) {
             // The line may belong to a table of another width.
-            let is_sound = |dialect: &Dialect| u8::from(!dialect.split(line, 0, false, |_| {}).has_stray);
+            let is_sound = |dialect: &Dialect| {
+                let mut has_bare = false;
+                let split = dialect.split(line, 0, false, |field| has_bare |= ends_in_bare_quote(dialect, line, field));
+                u8::from(!split.has_stray && !has_bare)
+            };
             ranks = (is_sound(&self.plain), is_sound(&self.dump));
             is_middle = ranks.0 == ranks.1;
         }
@@ -260,12 +275,13 @@ impl Backslashes {
     pub(super) fn verdict(&self, is_quoted: bool) -> Result<(Escaping, bool)> {
         let Counts { lone, paths, nulls, joins, pairs, codes, doubled_quotes, .. } = self.counts;
         let is_as_dumps_are = self.plain.delimiter == b"\t" && !is_quoted;
+        let is_bare_list = self.width == Some(1) && !is_quoted;
         let shows_dump = match self.known {
             Some(Escaping::Dump) => true,
             Some(Escaping::None) => joins > 0,
             // Writers of CSV take over `\N` and nothing else, so there a lone `\n` may be text.
             _ if nulls > 0 => is_as_dumps_are || codes == 0 || joins + pairs > 0 || self.escapes_quotes(),
-            _ => joins > 0 || (is_as_dumps_are && pairs > 0 && codes > 0),
+            _ => joins > 0 || ((is_as_dumps_are || is_bare_list) && pairs > 0 && codes > 0),
         };
         if self.may_be_dump() && shows_dump {
             if paths == 0 {
@@ -322,6 +338,11 @@ impl Backslashes {
             _ => None,
         }
     }
+}
+
+/// Such a field is more likely the rest of a quoted one that was closed too early.
+fn ends_in_bare_quote(dialect: &Dialect, line: &[u8], field: Field) -> bool {
+    !field.is_quoted && field.start < field.end && Some(line[field.end - 1]) == dialect.quote
 }
 
 /// Whether the backslash between `head` and `rest` follows the start of a Windows path: `C:`, or `\\server`.

@@ -1,6 +1,7 @@
 //! The evidence on whether quotes enclose a file's values, or are only characters in them.
 
 use landfall_core::{Error, Result};
+use memchr::memmem;
 
 use super::{Example, question};
 use crate::{
@@ -33,6 +34,8 @@ pub(super) struct Quotes {
     /// Values in quotes that they do not need. A value is `needless` if others like it go without.
     wrapped: usize,
     needless: usize,
+    /// Those of either kind that have `\\` in them, which a writer that escapes backslashes would also quote.
+    escaped: usize,
     formulas: usize,
     /// Unquoted values with a quote in them, as in `5" pipe`, which a writer that quotes would have quoted.
     bare: usize,
@@ -62,6 +65,7 @@ impl Quotes {
             proofs: 0,
             wrapped: 0,
             needless: 0,
+            escaped: 0,
             formulas: 0,
             bare: 0,
             broken: 0,
@@ -139,8 +143,12 @@ impl Quotes {
         } else if is_whole && (split.has_stray || split.fields != self.width) {
             // With commas, this is more often the work of a careless writer that quotes.
             *if self.has_prose_delimiter() { &mut self.wrapped } else { &mut self.broken } += 1;
-        } else if split.fields != literal_fields || (!split.has_stray && quoted().any(|(_, field)| field.has_escapes)) {
+        } else if !split.has_stray && quoted().any(|(_, field)| field.has_escapes) {
             self.proofs += 1;
+        } else if split.fields != literal_fields {
+            // Only other rows could show which of the two widths is right.
+            let is_doubtful = self.is_alone && self.literal.delimiter == b"\t";
+            *if is_doubtful { &mut self.doubtful_merges } else { &mut self.proofs } += 1;
         } else {
             let is_needless = |(column, field): (usize, &Field)| {
                 let unquoted = self.unquoted.get(column).copied().flatten();
@@ -148,11 +156,21 @@ impl Quotes {
             };
             let is_needless = is_whole && quoted().all(is_needless);
             *if is_needless { &mut self.needless } else { &mut self.wrapped } += 1;
+            let has_pair = |(_, field): (usize, &Field)| memmem::find(&text[field.start..field.end], br"\\").is_some();
+            self.escaped += usize::from(quoted().all(has_pair));
         }
     }
 
     /// Takes the evidence of several lines that quotes would make one record.
     fn see_lines(&mut self, text: &[u8], merged: Split) {
+        let joined;
+        let text = if self.has_prose_delimiter() || !text.contains(&b'\\') {
+            text
+        } else {
+            // In a dump, the line after a backslash is no record of its own, with quotes or without.
+            joined = String::from_utf8_lossy(text).replace("\\\\", " ").replace("\r\\\n", " ").replace("\\\n", " ");
+            joined.as_bytes()
+        };
         let mut rows = lines::all(text).map(|line| line.of(text)).filter(|line| !lines::is_blank(line)).map(|line| {
             let mut values = Vec::new();
             self.literal.split(line, 0, false, |field| values.push(&line[field.start..field.end]));
@@ -238,6 +256,9 @@ impl Quotes {
         }
         if strays > 0 || self.known == Some(false) {
             return Ok((false, true));
+        }
+        if is_dump && self.escaped > 0 && self.escaped == self.wrapped + self.needless {
+            return Err(self.question());
         }
         if self.is_ruled || (is_dump && !self.has_prose_delimiter()) {
             return Ok((false, false));

@@ -296,3 +296,20 @@ proptest! {
         let _ = Case::new(text).try_parts();
     }
 }
+
+#[test]
+fn path_that_ends_in_a_backslash_escapes_no_quote() {
+    let text = "a,b,note\n1,\"x\ny\",\"D:\\exports\\\"\n2,z,\"\\\\server\\share\"\n";
+    assert_eq!(column(&Case::new(text), "note"), [r"D:\exports\", r"\\server\share"]);
+}
+
+#[test]
+fn lines_that_a_dump_has_joined_prove_no_quoting() {
+    let text = "id\tnote\tmore\n1\t\"Ash\tone\\\n\\\ntwo\n2\tPlank 12\"\tthree\n3\t\\N\tfour\n";
+    assert_eq!(column(&Case::new(text), "note"), ["\"Ash", "Plank 12\"", "∅"]);
+}
+
+#[test]
+fn quoted_path_with_doubled_backslashes_among_tabs_is_a_question() {
+    assert_asks(&Case::new(file('\t', &["Oak", r#""D:\\exports\\""#, "Elm"])), "format.quote");
+}
