@@ -80,12 +80,13 @@ pub(super) fn read_head(
     notices.extend(guesses);
     let line_at = |position: usize| first_line + lines::count(&source.text[..position]);
     let (title, table) = sample.rows.split_at(place.title_rows);
+    let is_guessed = place.layout.is_none() && options.header.rows.is_none() && options.header.names.is_none();
     let (header, rows, mut layout) = read_header(search, &sample, place.title_rows, place.layout, &mut notices);
-    if header.is_empty() && !rows.is_empty() && options.header.rows.is_none() && options.header.names.is_none() {
-        let is_in_doubt = !layout.is_known && header::has_lone_months(&sample, place.title_rows);
-        if is_in_doubt {
-            return Err(header_question(line_at(rows[0].span.start), rows[0].span.of(source.text)));
-        }
+    if let ([], [first, ..]) = (header, rows)
+        && is_guessed
+        && header::has_lone_months(&sample, place.title_rows)
+    {
+        return Err(header_question(line_at(first.span.start), first.span.of(source.text)));
     }
     let frame = place.frame;
     let mut remarks = Remarks::after(&layout);
