@@ -5,7 +5,7 @@
 //! leaves its old path and keeps its time. A receipt records each file that is taken for another, since that evidence
 //! does not last.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::OnceLock};
 
 use landfall_core::{Content, Error, FileId, FileVersion, LandedFile, Result};
 use landfall_ledger::{Disposal, FileRecord, FileState, LandedVersion, Verdict};
@@ -86,7 +86,7 @@ impl Load<'_> {
         // Files without records are all alike, and followed ones have been compared already.
         let counts = |file: &&ReadFile<'_>| file.content.last_row > 0 && file.content.followed.is_none();
         let mut originals = self.originals(&files.iter().filter(counts).collect::<Vec<_>>()).await?;
-        let mut in_load: HashMap<&str, Vec<(&str, Words)>> = HashMap::new();
+        let mut in_load: HashMap<&str, Vec<(&str, OnceLock<Words>)>> = HashMap::new();
         let mut identities = Vec::new();
         for file in files {
             let path = &file.candidate.claimed.version.path;
@@ -99,8 +99,13 @@ impl Load<'_> {
             };
             if matches!(identity, Identity::Own(_)) && counts(&file) {
                 let alike = in_load.entry(file.content.key()).or_default();
-                let words = Words::of(self.worker.source.relative_path(path));
-                let is_copy = alike.iter().any(|(_, other)| words.difference(other) == Difference::Handling);
+                // Most files are alone with their text, and their names are then never taken apart.
+                let words = OnceLock::new();
+                let words_of = |path| Words::of(self.worker.source.relative_path(path));
+                let is_copy = alike.iter().any(|(other_path, other)| {
+                    let other = other.get_or_init(|| words_of(other_path));
+                    words.get_or_init(|| words_of(path)).difference(other) == Difference::Handling
+                });
                 match alike.first() {
                     // Its original may yet fail, so it is met again when that has landed.
                     Some(_) if is_copy || self.skips_duplicates(file) => identity = Identity::Dropped(Fate::PutBack),
