@@ -60,9 +60,7 @@ impl Suspects {
         let inner = delimiter.get(1).copied();
         let delimiter = delimiter[0];
         // With a long delimiter, or spaces within quotes, the second field cannot be told from later ones.
-        let needs_later = inner.is_some()
-            || delimiter == b' '
-            || lines::all(opening).any(|line| has_later_label(line.of(opening), delimiter));
+        let needs_later = inner.is_some() || delimiter == b' ' || has_later_label(opening, delimiter);
         Self {
             delimiter,
             inner,
@@ -113,14 +111,32 @@ impl Suspects {
     }
 }
 
-/// Whether a line has a label to the right of other letters, as in `N/A,Total` and `North,Subtotal`.
-fn has_later_label(line: &[u8], delimiter: u8) -> bool {
+/// Whether a line has a label to the right of other letters, as in `N/A,Total` and `North,Subtotal`. `North,Total`
+/// counts only below three lines of its group and as the last of them, since elsewhere it is a category.
+fn has_later_label(text: &[u8], delimiter: u8) -> bool {
     let [_, endings] = label_words();
-    let mut fields = line.split(|byte| *byte == delimiter);
-    let Some(first) = fields.find(|field| field.iter().any(|byte| *byte > b':')) else { return false };
-    let first = first.trim_ascii();
-    let first = first.strip_prefix(b"\"").and_then(|inner| inner.strip_suffix(b"\"")).unwrap_or(first);
-    fields.any(|field| endings.ends(field) && (is_null(first) || is_subtotal(field)))
+    let mut group: &[u8] = &[];
+    let mut group_lines = 0;
+    let mut ends_in_label = false;
+    for line in lines::all(text) {
+        let mut fields = line.of(text).split(|byte| *byte == delimiter);
+        let Some(first) = fields.find(|field| field.iter().any(|byte| *byte > b':')) else { continue };
+        let first = first.trim_ascii();
+        let first = first.strip_prefix(b"\"").and_then(|inner| inner.strip_suffix(b"\"")).unwrap_or(first);
+        if first != group && ends_in_label {
+            return true;
+        }
+        group_lines = if first == group { group_lines + 1 } else { 1 };
+        group = first;
+        ends_in_label = false;
+        for label in fields.filter(|field| endings.ends(field)) {
+            if is_null(first) || is_subtotal(label) {
+                return true;
+            }
+            ends_in_label = group_lines > 3;
+        }
+    }
+    false
 }
 
 /// Those of the bits that pass a test.

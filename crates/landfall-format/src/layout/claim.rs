@@ -49,6 +49,8 @@ pub(crate) enum Claim {
     /// The sums have no bearing on it.
     Settled(Verdict),
     Labelled(Labelled),
+    /// `Total` in this column after other words, where it may be a category as well as the total of a group.
+    GroupTotal(usize),
     /// Numbers that end a table, with no label or one that is not known.
     Unlabelled {
         /// It has a word where records have numbers or dates.
@@ -83,17 +85,21 @@ impl Claim {
         matches!(self, Self::Trailer | Self::Settled(Verdict::LeftOut(Remark::TrailerRecord)))
     }
 
-    /// That of a line whose first word is a label such as `Total`, or that has `Subtotal` after other words. Any other
+    /// That of a line whose first word is a label such as `Total`, or that has one after other words. Any other
     /// line among the records is a record.
     pub(crate) fn of(row: &Row<'_>, above: &Columns) -> Option<Self> {
         let values = || row.filled().filter(|(column, _)| Some(*column) != above.section_column);
         let (column, word) = values().find(|(_, value)| is_word(value))?;
         let first_label = words::label(word).map(|label| (column, label));
         let later_label = || Some((values().find(|(_, value)| words::is_subtotal(value))?.0, Label::Total));
-        let (column, label) = first_label.or_else(later_label)?;
         if row.is_damaged || row.fields.is_some_and(|fields| fields > above.width) {
             return None;
         }
+        let Some((column, label)) = first_label.or_else(later_label) else {
+            let (column, _) = values().find(|(_, value)| words::label(value) == Some(Label::Total))?;
+            let has_number = values().any(|(_, value)| Amount::parse(value).is_some());
+            return (has_number && !above.is_misfit(row)).then_some(Self::GroupTotal(column));
+        };
         let numbers = values().filter(|(_, value)| Amount::parse(value).is_some()).count();
         let has_other_values = values().filter(|(_, value)| !is_null(value)).count() > numbers + 1;
         let is_short = above.is_misfit(row);

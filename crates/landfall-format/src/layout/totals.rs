@@ -4,10 +4,13 @@
 //! the sums of three or more rows right above it, or of fewer where the feed has had totals with that label before.
 //! With less proof a labelled line is rejected, so it neither lands as a record nor vanishes.
 
+use memchr::memmem;
+
 use super::{
     Claim, Doubt, Remark, Row, Verdict,
     claim::Labelled,
     sums::{Comparison, Sums},
+    value::is_word,
     words::{self, Label},
 };
 
@@ -15,6 +18,8 @@ const PROOF_ROWS: u64 = 3;
 const LABELS_MAX: usize = 16;
 /// Stands for the labels that name the group of rows above them, such as `North Total`.
 const GROUP_LABEL: &str = "* total";
+/// Stands for the labels that follow the name of their group, as in `North,Total`.
+const LATER_LABEL: &str = "*, total";
 
 /// The sums at a row from which a later total may count.
 struct Start {
@@ -102,6 +107,7 @@ impl Totals {
                 (is_suspect || follows_total && !has_other_values).then_some(Verdict::Rejected(Doubt::Figure))
             }
             Claim::Labelled(labelled) => self.judge_labelled(row, labelled),
+            Claim::GroupTotal(column) => self.judge_group_total(row, column),
             Claim::Unlabelled { has_label, follows_note } => match self.find_sum(row, false) {
                 Some((_, found)) if has_label && is_proof(found) && (found.sums > 1 || row.count() < self.width) => {
                     Some(Verdict::LeftOut(Remark::Total))
@@ -120,6 +126,10 @@ impl Totals {
         };
         if verdict.is_none() {
             self.add(row);
+            // The next group's total counts from here, even though this one has landed.
+            if matches!(claim, Claim::GroupTotal(_)) {
+                self.mark(Break::Rejected);
+            }
             return None;
         }
         if matches!(verdict, Some(Verdict::Rejected(_))) {
@@ -173,6 +183,24 @@ impl Totals {
         // A zero at the top of the table is the sum of nothing.
         let is_chance = !found.has_rows && label != Label::Total && self.labels.is_empty();
         rejected.filter(|_| is_suspect || names_group || !is_chance)
+    }
+
+    /// The line is a record unless it goes on with the group of the record above, and it or an earlier one is proven.
+    fn judge_group_total(&mut self, row: &Row<'_>, column: usize) -> Option<Verdict> {
+        let is_above = |value: &[u8]| memmem::find(&self.previous, value).is_some();
+        let mut group = row.filled().filter(|(other, value)| *other < column && is_word(value));
+        if !group.all(|(_, name)| is_above(name)) || is_above(row.value(column)) {
+            return None;
+        }
+        let is_known = self.labels.iter().any(|label| label == LATER_LABEL);
+        let Some((start, _)) = self.find_sum(row, false).filter(|(_, found)| is_known || is_proof(*found)) else {
+            return is_known.then_some(Verdict::Rejected(Doubt::Total));
+        };
+        if !is_known {
+            self.labels.push(LATER_LABEL.to_owned());
+        }
+        self.close(start);
+        Some(Verdict::LeftOut(Remark::Total))
     }
 
     /// The row beside the sums from each place where a total may begin, with its index if that is in `starts`.

@@ -180,6 +180,20 @@ fn subtotal_may_have_other_words_to_its_left() {
 }
 
 #[test]
+fn total_after_the_name_of_its_group_is_left_out_only_on_proof() {
+    let north = "region,name,n\nNorth,Ann,1\nNorth,Bob,2\nNorth,Cy,3\n";
+    let south = "South,Di,4\nSouth,Ed,5\n";
+    assert_reads(&format!("{north}North,Total,6\n{south}South,Total,9\n"), "region,name,n: 2 3 4 6 7");
+    assert_reads(&format!("{north}North,Total,6\n{south}South,Total,8\n"), "region,name,n: 2 3 4 6 7 8!");
+    assert_reads(&format!("{north}North,Total,7\n{south}"), "region,name,n: 2 3 4 5 6 7");
+    assert_reads(&format!("{north}South,Total,6\n{south}"), "region,name,n: 2 3 4 5 6 7");
+    let rows = "South,Di,4\n".repeat(60);
+    for case in forms(&format!("{north}North,Total,6\n{rows}")) {
+        assert_eq!(case.read().rows.len(), 63);
+    }
+}
+
+#[test]
 fn total_with_more_than_sums_does_not_land() {
     let ads = "ad,unit,clicks,rate\nA,EUR,10,0.5\nB,EUR,20,0.25\nC,EUR,15,1\n";
     assert_reads(&format!("{ads}Total: account,EUR,45,0.6"), "ad,unit,clicks,rate: 2 3 4 5!");
