@@ -2,7 +2,7 @@
 
 use std::ops::Not;
 
-use landfall_core::FileLayout;
+use landfall_core::{Error, FileLayout, Result, excerpt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -21,6 +21,8 @@ pub(crate) struct TableLayout {
     pub(crate) is_known: bool,
     /// The file shows too little for later ones to be read by it.
     pub(crate) is_unsure: bool,
+    /// The feed's header, if what was taken for this file's may as well be a record of a day that lacks it.
+    pub(crate) missing_header: Option<Vec<String>>,
 }
 
 /// Each fact only ever goes from unseen to seen, so a quiet day unlearns nothing.
@@ -32,6 +34,9 @@ pub(crate) struct Facts {
     pub(crate) has_title: bool,
     #[serde(skip_serializing_if = "Not::not")]
     pub(crate) has_notes: bool,
+    /// The header has had only text below it, so a file without it would not show that.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub(crate) has_only_text: bool,
     /// The labels of the lines that have been proven to be totals.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) total_labels: Vec<String>,
@@ -67,6 +72,7 @@ impl TableLayout {
             title: Header::default(),
             is_known: true,
             is_unsure: false,
+            missing_header: None,
         }
     }
 
@@ -83,6 +89,17 @@ impl TableLayout {
         } else if !self.is_known {
             self.keys.insert("header".into(), if rows > 1 { rows.into() } else { (rows == 1).into() });
         }
+    }
+
+    /// Fails with a question if the file may lack its feed's header.
+    pub(crate) fn check_header(&self) -> Result<()> {
+        let Some(missing) = &self.missing_header else { return Ok(()) };
+        let [first, missing] = [&self.signature, missing].map(|names| excerpt(names.join(", ").as_bytes()));
+        Err(Error::file(format!(
+            "it can be read in two ways: with its first row ({first}) as a new header, or as a record of a file that \
+             lacks the header of earlier ones ({missing}); set format.header = true, or format.header = false with \
+             format.names"
+        )))
     }
 
     /// Adds what the file has shown below its first header.

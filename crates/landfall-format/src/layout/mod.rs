@@ -38,7 +38,9 @@ pub(crate) use self::{
     sections::Sections,
     totals::Totals,
     value::{is_amount, is_duration, is_month, is_null, is_number, is_period, is_typed},
-    words::{is_detail, is_placeholder, is_subtotal, is_title, is_usual_heading, label_words, may_be_label},
+    words::{
+        has_heading_word, is_detail, is_placeholder, is_subtotal, is_title, is_usual_heading, label_words, may_be_label,
+    },
 };
 
 /// A row that has a value.

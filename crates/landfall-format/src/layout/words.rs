@@ -41,6 +41,12 @@ const DETAILS: &str = "report|title|date|period|from|to|year|month|account|user|
 const TITLE_WORDS: &str = "report|export|statement|summary|overview|listing|bericht|rapport|informe";
 const HEADINGS: &str = "id|no|number|key|code|name|date|day|time|timestamp|year|amount|price|cost|qty|quantity|count|\
     units|value|score|age|balance|email";
+/// These head columns of text.
+const TEXT_HEADINGS: &str = "title|type|kind|category|class|group|status|state|description|comment|comments|note|notes|\
+    label|tag|text|message|subject|reason|city|town|country|region|county|address|street|location|site|store|customer|\
+    client|supplier|vendor|company|user|username|owner|author|manager|employee|person|contact|surname|first|last|role|\
+    team|department|product|item|sku|brand|model|colour|color|size|language|currency|source|target|from|to|term|word|\
+    question|answer|field|column|parent|phone|url|path|file";
 const PLACEHOLDERS: &str = "unknown|missing|pending|tbd|tba|tbc|nil|absent|error|x";
 const UNITS: &str = "%|$|€|£|¥|eur|usd|gbp|chf|jpy|kg|g|mg|t|lb|km|m|cm|mm|ft|m2|m²|m3|m³|l|ml|h|min|s|sec|ms|hz|v|mv|\
     a|ma|w|kw|kwh|bar|pa|kpa|hpa|°c|°f|k|mb|gb|pcs|m/s|km/h|ppm";
@@ -194,6 +200,11 @@ pub(crate) fn is_placeholder(value: &[u8]) -> bool {
 /// Whether a value ends in a word that headings often have, as `Order date` does.
 pub(crate) fn is_usual_heading(value: &[u8]) -> bool {
     words_of(&lower(value)).last().is_some_and(|word| lists(HEADINGS, word))
+}
+
+/// Whether a value has a word that the headings of any kind of column often have.
+pub(crate) fn has_heading_word(value: &[u8]) -> bool {
+    words_of(&lower(value)).iter().any(|word| lists(HEADINGS, word) || lists(TEXT_HEADINGS, word))
 }
 
 pub(super) fn is_unit(value: &[u8]) -> bool {

@@ -16,7 +16,7 @@ use crate::{
     Memory,
     delimited::HeaderOptions,
     layout::{
-        Sections, TableLayout,
+        Sections, TableLayout, has_heading_word,
         top::{self, Focus, TITLE_ROWS_MAX},
     },
 };
@@ -171,8 +171,50 @@ impl<'a> Search<'a> {
             1 => header::judge(sample, title_rows + header_rows - 1) != Verdict::Header,
             _ => false,
         };
-        TableLayout { is_unsure, ..TableLayout::new(signature, header_rows) }
+        let mut layout = TableLayout { is_unsure, ..TableLayout::new(signature, header_rows) };
+        if header_rows == 1 && header::judge(sample, title_rows) == Verdict::Unknown {
+            layout.facts.has_only_text = table.len() > 1;
+            layout.missing_header = self.missing_header(sample, table);
+        }
+        layout
     }
+
+    /// The header of earlier files of only text, if the first row of `table` may be one of their records.
+    ///
+    /// Only a header that reads as one counts. In another language, that of a second kind of file would not either.
+    fn missing_header(&self, sample: &Sample, table: &[Row]) -> Option<Vec<String>> {
+        let (first, below) = table.split_first()?;
+        if self.options.rows.is_some() || self.options.names.is_some() || reads_as_header(sample, first, below) {
+            return None;
+        }
+        let is_in_row = |name: &String| sample.values(first).any(|it| it.eq_ignore_ascii_case(name.as_bytes()));
+        let is_missing = |layout: &&FileLayout| {
+            let delimiter = layout.keys.get("delimiter").and_then(|it| it.as_str());
+            layout.signature.len() == first.split.fields
+                && delimiter.is_some_and(|it| it.as_bytes() == sample.dialect.delimiter)
+                && !layout.signature.iter().any(is_in_row)
+                && layout.signature.iter().any(|name| has_heading_word(name.as_bytes()))
+                && TableLayout::known(layout).facts.has_only_text
+        };
+        self.layouts().find(is_missing).map(|layout| layout.signature.clone())
+    }
+}
+
+/// Whether a row of text has a usual heading, or a value that is spelt unlike all those below it.
+fn reads_as_header(sample: &Sample, row: &Row, below: &[Row]) -> bool {
+    let spelling = |value: &[u8]| {
+        let has = |test: fn(&u8) -> bool| value.iter().any(test);
+        let begins_small = value.first().is_some_and(u8::is_ascii_lowercase);
+        (begins_small, has(u8::is_ascii_lowercase), has(u8::is_ascii_digit), value.contains(&b'_'))
+    };
+    sample.values(row).enumerate().filter(|(_, value)| !value.is_empty()).any(|(column, value)| {
+        let mut others = below.iter().map(|other| sample.value(other, column)).filter(|it| !it.is_empty()).peekable();
+        let stands_out = match others.peek() {
+            Some(_) => others.all(|other| spelling(other) != spelling(value)),
+            None => value.contains(&b'_'),
+        };
+        stands_out || has_heading_word(value)
+    })
 }
 
 fn headings<'s>(sample: &'s Sample, rows: &'s [Row]) -> impl Iterator<Item = &'s [u8]> {

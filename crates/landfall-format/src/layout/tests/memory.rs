@@ -62,6 +62,26 @@ fn row_of_words_is_a_record_in_a_feed_without_a_header() {
 }
 
 #[test]
+fn day_of_only_text_that_may_lack_its_header_is_a_question() {
+    let people = Case::new("Name,Town\nAnn,Ely\nBob,Rye\n");
+    for day in ["Cy,Wem\nDi,Ayr\nEd,Looe\n", "Cy,Wem\n"] {
+        let message = Case::new(day).after(&people).try_parts().err().unwrap().message;
+        assert!(message.starts_with("it can be read in two ways") && message.contains("format.header"), "{message}");
+        for has_header in [true, false] {
+            let outcome = Case::new(day).with(json!({"header": has_header})).after(&people).read();
+            assert_eq!(outcome.rows.len() + usize::from(has_header), day.lines().count());
+        }
+    }
+    for header in ["Product,Finish", "alloy,finish", "Alloy_A,Finish", "ALLOY,FINISH", "Alloy,Town", "Alloy;Finish"] {
+        let delimiter = if header.contains(';') { ";" } else { "," };
+        let other = format!("{header}\nBrass{delimiter}Matt\nSteel{delimiter}Gloss\n");
+        assert_eq!(Case::new(other).after(&people).read().rows.len(), 2, "{header}");
+    }
+    let typed = Case::new("Name,Age\nAnn,30\nBob,41\n");
+    assert_eq!(Case::new("Alloy,Finish\nBrass,Matt\n").after(&typed).read().rows.len(), 1);
+}
+
+#[test]
 fn delimiter_is_remembered_where_one_row_would_not_show_it() {
     let later = Case::new("1,5;2,5,0\n").after(&Case::new("1;2\n3;4\n"));
     assert_eq!(later.read().table(), ["1: 1,5|2,5,0"]);
