@@ -18,7 +18,8 @@ MARCH = [
     ["Item", "Code", "Sold", "Price"],
     ["bolt", "007", datetime(2026, 3, 4), 1.5],
     ["nut", "012", datetime(2026, 3, 5), "#DIV/0!"],
-    ["Total", None, None, 1.5],
+    ["pin", "015", datetime(2026, 3, 5), 0.25],
+    ["Total", None, None, 1.75],
 ]
 # The SHA-256 of `ann@example.com`.
 EMAIL_HASH = "71d4f55f72fa128dfb468a1a3901507c804b74316488744d769d7f4b16696476"
