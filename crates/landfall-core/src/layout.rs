@@ -44,14 +44,28 @@ impl FileLayout {
             .chain(keys.map(|(key, value)| (key.as_str(), value.clone())))
     }
 
-    /// Its keys and its facts on one line.
+    /// Its keys on one line, and what its files have had besides records.
     pub fn describe(&self) -> String {
         let spell = |(key, value): (&str, Value)| format!("{key} = {}", toml::value(&value));
         let keys = self.settings().map(spell).collect::<Vec<_>>().join(", ");
-        let facts: Vec<_> = self.facts.iter().map(|(key, value)| spell((key, value.clone()))).collect();
-        if facts.is_empty() { keys } else { format!("{keys}; its files have shown {}", facts.join(", ")) }
+        let had: Vec<_> = FACTS.iter().filter(|(fact, _)| self.facts.contains_key(*fact)).map(|fact| fact.1).collect();
+        match had.split_last() {
+            None => keys,
+            Some((only, [])) => format!("{keys}; its files have had {only}"),
+            Some((last, others)) => format!("{keys}; its files have had {} and {last}", others.join(", ")),
+        }
     }
 }
+
+/// The facts of a layout that mean something to a user, with the words for each. The others only serve detection.
+const FACTS: [(&str, &str); 6] = [
+    ("has_title", "a title"),
+    ("header_tag", "a header record"),
+    ("sections", "sections"),
+    ("further_tables", "further tables"),
+    ("total_labels", "totals"),
+    ("has_notes", "notes"),
+];
 
 /// A layout, with the tables that files of its kind have landed in.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -169,5 +183,27 @@ impl LeftOut {
     /// Puts the lines in the order of the file.
     pub fn sort(&mut self) {
         self.lines.sort_by(|a, b| (&a.part, a.row).cmp(&(&b.part, b.row)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn layout_is_described_without_the_facts_that_only_serve_detection() {
+        let described = |facts| {
+            let layout = json!({"format": "delimited", "signature": ["a"], "keys": {"header": true}, "facts": facts});
+            serde_json::from_value::<FileLayout>(layout).unwrap().describe()
+        };
+        let keys = r#"type = "delimited", header = true"#;
+        assert_eq!(described(json!({"header_rows": 1, "parts": [], "around": ["count"]})), keys);
+        assert_eq!(described(json!({"has_notes": true})), format!("{keys}; its files have had notes"));
+        assert_eq!(
+            described(json!({"has_title": true, "total_labels": ["total"]})),
+            format!("{keys}; its files have had a title and totals")
+        );
     }
 }

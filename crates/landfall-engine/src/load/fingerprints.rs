@@ -80,17 +80,10 @@ impl<'a> Fingerprinter<'a> {
 
     /// A row without values has none.
     pub fn of(&mut self, row: usize) -> Option<Fingerprint> {
-        let cells = &self.batch.cells[row * self.batch.names.len()..];
         let mut by_name = 0_u64;
         let mut by_position = 0_u64;
         let mut in_table = 0_u64;
-        for &(index, name, is_in_table) in &self.columns {
-            let value = self.batch.bytes(cells[index]).trim_ascii();
-            if value.is_empty() {
-                continue;
-            }
-            respell(value, &mut self.spelling);
-            let value = xxh3_64(&self.spelling).to_le_bytes();
+        for (value, (index, name, is_in_table)) in self.value_hashes(row) {
             let named = xxh3_64_with_seed(&value, name);
             by_name = by_name.wrapping_add(named);
             in_table = in_table.wrapping_add(if is_in_table { named } else { 0 });
@@ -101,6 +94,26 @@ impl<'a> Fingerprinter<'a> {
             false => self.has_header.then_some(by_position),
         };
         (by_name != 0).then_some(Fingerprint { by_name, without_names, in_table })
+    }
+
+    /// Only [`Fingerprint::by_name`], which is all that a sample keeps.
+    fn by_name(&mut self, row: usize) -> Option<u64> {
+        let named = self.value_hashes(row).map(|(value, (_, name, _))| xxh3_64_with_seed(&value, name));
+        Some(named.fold(0, u64::wrapping_add)).filter(|sum| *sum != 0)
+    }
+
+    /// The hash of each value that a row has, with its column.
+    fn value_hashes(&mut self, row: usize) -> impl Iterator<Item = ([u8; 8], (usize, u64, bool))> {
+        let Self { batch, columns, spelling, .. } = self;
+        let cells = &batch.cells[row * batch.names.len()..];
+        columns.iter().filter_map(move |column| {
+            let value = batch.bytes(cells[column.0]).trim_ascii();
+            if value.is_empty() {
+                return None;
+            }
+            respell(value, spelling);
+            Some((xxh3_64(spelling).to_le_bytes(), *column))
+        })
     }
 }
 
@@ -157,7 +170,7 @@ impl Sample {
             kept.last_key_value().filter(|_| kept.len() == SAMPLE_ROWS_MAX).map_or(u64::MAX, |(hash, _)| *hash)
         };
         let chosen = rows.filter(|(_, hash)| *hash < bound);
-        let chosen: Vec<_> = chosen.filter_map(|(row, hash)| Some((hash, fingerprinter.of(row)?.by_name))).collect();
+        let chosen: Vec<_> = chosen.filter_map(|(row, hash)| Some((hash, fingerprinter.by_name(row)?))).collect();
         let mut kept = self.lock();
         kept.extend(chosen);
         while kept.len() > SAMPLE_ROWS_MAX {

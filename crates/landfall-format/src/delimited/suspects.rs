@@ -20,8 +20,9 @@ const LINES_SAMPLED: usize = 32;
 
 pub(super) struct Suspects {
     delimiter: u8,
-    /// The second byte of a delimiter such as `~|~`.
-    inner: Option<u8>,
+    /// The second byte of a delimiter such as `~|~`, or else the first again. With a branch on whether there is one, the
+    /// compiler takes the mask apart bit by bit, which is several times slower.
+    inner: u8,
     openings: &'static Lexicon,
     /// The labels, and the headings and tags by which a header is known.
     endings: Lexicon,
@@ -57,10 +58,11 @@ impl Suspects {
         let expects_digits = !has_sections && sampled.sum::<usize>() <= LINES_SAMPLED / 4;
         let needs_second = !expects_digits || words.iter().any(|word| has_digit(word));
         let [openings, endings] = label_words();
-        let inner = delimiter.get(1).copied();
+        let is_long = delimiter.len() > 1;
+        let inner = delimiter[usize::from(is_long)];
         let delimiter = delimiter[0];
         // With a long delimiter, or spaces within quotes, the second field cannot be told from later ones.
-        let needs_later = inner.is_some() || delimiter == b' ' || has_later_label(opening, delimiter);
+        let needs_later = is_long || delimiter == b' ' || has_later_label(opening, delimiter);
         Self {
             delimiter,
             inner,
@@ -88,7 +90,13 @@ impl Suspects {
         for at in (from..text.len()).step_by(STRIDE) {
             let stride = Stride::load(simd, text, at);
             let breaks = stride.equal(b'\n') | stride.equal(b'\r');
-            let delimiters = stride.equal(self.delimiter) | self.inner.map_or(0, |inner| stride.equal(inner));
+            // Most of a long line is either past its first word, or numbers before it.
+            let is_idle =
+                !(to_first_end.0 || to_second_end.0 || to_digit.0 || line_starts.is_set() || field_starts.is_set());
+            if breaks | self.later_words == 0 && is_idle && (!to_letter.0 || stride.at_most(b'9') == u64::MAX) {
+                continue;
+            }
+            let delimiters = stride.equal(self.delimiter) | stride.equal(self.inner);
             let below_letters = stride.at_most(b'9');
             let digits = below_letters & !stride.at_most(b'/');
             let letters = !below_letters & !delimiters & !stride.equal(b':');

@@ -91,7 +91,6 @@ impl Tables {
         block_bytes: usize,
     ) -> Result<Self> {
         let layout = mem::take(&mut head.layout);
-        layout.check_header()?;
         let (headers, placed) = Headers::new(mem::take(&mut head.header), &layout.facts);
         let mut tables = Self {
             block_bytes: block_bytes.clamp(1, BLOCK_BYTES_MAX),

@@ -51,6 +51,12 @@ impl Carry {
     /// As if the byte before the text had its bit set.
     pub(crate) const SET: Self = Self(1);
 
+    /// Whether the last byte so far had its bit set.
+    #[inline(always)]
+    pub(crate) fn is_set(&self) -> bool {
+        self.0 != 0
+    }
+
     /// The bytes that follow those of `mask`.
     #[inline(always)]
     pub(crate) fn after(&mut self, mask: u64) -> u64 {

@@ -88,6 +88,7 @@ pub(super) fn read_head(
     {
         return Err(header_question(line_at(first.span.start), first.span.of(source.text)));
     }
+    layout.check_header()?;
     let frame = place.frame;
     let mut remarks = Remarks::after(&layout);
     layout.facts.has_title |= !title.is_empty();
