@@ -1,23 +1,20 @@
 //! Evaluation, in which a row fails alone.
 //!
-//! DataFusion fails a whole batch at once. So each batch carries its row numbers through the branches of the
-//! expression, and a step that fails names all the rows that it failed for. The rest are evaluated again. No step can
-//! fail twice, so the passes are bounded by the size of the expression, however many rows are bad.
+//! A step that fails names all the rows that it failed for, and the rest are evaluated again. No step can fail twice,
+//! so the passes are bounded by the size of the expression, however many rows are bad. Only a failure in one of Arrow's
+//! kernels names no row, and is traced by halving the batch.
 
 use std::sync::Arc;
 
-use arrow_array::{
-    ArrayRef, BooleanArray, NullArray, RecordBatch, UInt64Array, cast::AsArray, new_null_array, types::UInt64Type,
-};
+use arrow_array::{ArrayRef, NullArray, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use arrow_select::{filter::filter_record_batch, interleave::interleave};
 use chrono_tz::Tz;
-use datafusion_common::Result as DataFusionResult;
 use landfall_core::ColumnType;
 
 use crate::{
+    batch::{Batch, Merger, mark},
     call::Call,
-    failure::{FailedRows, reason, row_numbers_field},
+    failure::Failure,
     syntax::{Node, Tree},
     term::Term,
 };
@@ -27,14 +24,13 @@ use crate::{
 pub struct Bound {
     term: Term,
     column_type: Option<ColumnType>,
-    /// The row numbers, then the columns.
     schema: SchemaRef,
 }
 
 /// A value for each row.
 #[derive(Debug)]
 pub struct Evaluated {
-    /// Of the [`ColumnType::arrow_type`] of [`Bound::column_type`], or of text if there is none. Null where it failed.
+    /// The values have [`Bound::column_type`], or are text if there is none. A row that failed is null.
     pub values: ArrayRef,
     /// The rows for which it failed, in order, each with the reason.
     pub failures: Vec<(usize, String)>,
@@ -48,14 +44,13 @@ impl Bound {
         let field = |(name, kind): (&String, &Option<ColumnType>)| {
             Field::new(name, kind.map_or(DataType::Null, ColumnType::arrow_type), true)
         };
-        let fields = [row_numbers_field()].into_iter().chain(tree.columns.iter().zip(types).map(field));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let term = lower(&tree.root, types, &schema, zone)?;
+        let schema = Arc::new(Schema::new(tree.columns.iter().zip(types).map(field).collect::<Vec<_>>()));
+        let term = lower(&tree.root, types, zone)?;
         let column_type = term.kind;
         Ok(Self { term: term.cast(column_type.unwrap_or(ColumnType::Text), zone)?, column_type, schema })
     }
 
-    /// `None` if it is always null, and nothing in it gives that null a type.
+    /// The type is `None` if the expression is always null, and nothing in it gives that null a type.
     pub fn column_type(&self) -> Option<ColumnType> {
         self.column_type
     }
@@ -63,75 +58,80 @@ impl Bound {
     /// `columns` have `rows` values each, of the [`ColumnType::arrow_type`] that was bound. One that was bound with no
     /// type can be any array.
     pub fn evaluate(&self, columns: &[ArrayRef], rows: usize) -> Evaluated {
-        self.batch(columns, rows).and_then(|batch| self.evaluate_batch(batch)).unwrap_or_else(|error| Evaluated {
-            values: self.nulls(rows),
-            failures: (0..rows).map(|row| (row, reason(&error))).collect(),
+        let evaluated =
+            self.checked(columns, rows).and_then(|batch| self.evaluate_batch(&Batch::new(batch.columns(), rows)));
+        evaluated.unwrap_or_else(|failure| {
+            let reason = failure.into_reason();
+            Evaluated {
+                values: new_null_array(&self.result_type().arrow_type(), rows),
+                failures: (0..rows).map(|row| (row, reason.clone())).collect(),
+            }
         })
     }
 
-    fn batch(&self, columns: &[ArrayRef], rows: usize) -> DataFusionResult<RecordBatch> {
-        let mut arrays: Vec<ArrayRef> = vec![Arc::new(UInt64Array::from_iter_values(0..rows as u64))];
-        arrays.extend(columns.iter().zip(&self.schema.fields()[1..]).map(|(column, field)| match field.data_type() {
+    /// The steps rely on the types and the lengths of the columns, which a record batch checks.
+    fn checked(&self, columns: &[ArrayRef], rows: usize) -> Result<RecordBatch, Failure> {
+        let arrays = columns.iter().zip(self.schema.fields()).map(|(column, field)| match field.data_type() {
             DataType::Null => Arc::new(NullArray::new(rows)),
             _ => Arc::clone(column),
-        }));
-        Ok(RecordBatch::try_new(Arc::clone(&self.schema), arrays)?)
+        });
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        Ok(RecordBatch::try_new_with_options(Arc::clone(&self.schema), arrays.collect(), &options)?)
     }
 
-    fn evaluate_batch(&self, batch: RecordBatch) -> DataFusionResult<Evaluated> {
-        let rows = batch.num_rows();
-        let (mut pending, mut finished, mut failures) = (vec![batch], Vec::new(), Vec::new());
-        while let Some(batch) = pending.pop() {
-            let count = batch.num_rows();
-            if count == 0 {
+    fn evaluate_batch(&self, batch: &Batch<'_>) -> Result<Evaluated, Failure> {
+        let rows = batch.rows();
+        let mut pending = vec![batch.select_all()];
+        let mut finished = Vec::new();
+        let mut failures = Vec::new();
+        while let Some(selection) = pending.pop() {
+            if selection.rows() == 0 {
                 continue;
             }
-            let numbers = batch.column(0).as_primitive::<UInt64Type>().values();
-            match self.term.expr.evaluate(&batch).and_then(|values| values.into_array(count)) {
-                Ok(values) if count == rows => return Ok(Evaluated { values, failures }),
-                Ok(values) => finished.push((numbers.clone(), values)),
-                Err(error) => match FailedRows::within(&error) {
-                    Some(failed) => {
-                        let mut upcoming = failed.iter().map(|(row, _)| *row as u64).peekable();
-                        let good: Vec<bool> = numbers.iter().map(|row| upcoming.next_if_eq(row).is_none()).collect();
-                        pending.push(filter_record_batch(&batch, &BooleanArray::from(good))?);
-                        failures.extend_from_slice(failed);
-                    }
-                    None if count == 1 => failures.push((numbers[0] as usize, reason(&error))),
-                    // DataFusion's own steps do not say which row it was.
-                    None => pending.extend([batch.slice(0, count / 2), batch.slice(count / 2, count - count / 2)]),
-                },
+            let mask = selection.mask();
+            match selection.evaluate(&self.term.step) {
+                Ok(values) if selection.is_whole() => {
+                    return Ok(Evaluated { values: values.into_array(rows)?, failures });
+                }
+                Ok(values) => finished.push((selection, values)),
+                Err(Failure::Rows(failed)) => {
+                    pending.push(batch.select(mask ^ &mark(failed.iter().map(|(row, _)| *row), rows)));
+                    failures.extend(failed);
+                }
+                Err(Failure::Batch(reason)) if selection.rows() == 1 => {
+                    failures.extend(mask.set_indices().next().map(|row| (row, reason)));
+                }
+                Err(Failure::Batch(_)) => {
+                    let half = mark(mask.set_indices().take(selection.rows() / 2), rows);
+                    pending.extend([batch.select(mask ^ &half), batch.select(half)]);
+                }
             }
         }
-        let null = self.nulls(1);
-        let (mut pieces, mut places) = (vec![null.as_ref()], vec![(0, 0); rows]);
-        for (numbers, values) in &finished {
-            for (index, row) in numbers.iter().enumerate() {
-                places[*row as usize] = (pieces.len(), index);
-            }
-            pieces.push(values.as_ref());
+        let mut merger = Merger::new(self.result_type(), rows);
+        for (selection, values) in finished {
+            merger.add(&selection, values);
         }
         failures.sort_by_key(|(row, _)| *row);
-        Ok(Evaluated { values: interleave(&pieces, &places)?, failures })
+        Ok(Evaluated { values: merger.finish()?, failures })
     }
 
-    fn nulls(&self, rows: usize) -> ArrayRef {
-        new_null_array(&self.column_type.unwrap_or(ColumnType::Text).arrow_type(), rows)
+    fn result_type(&self) -> ColumnType {
+        self.column_type.unwrap_or(ColumnType::Text)
     }
 }
 
-fn lower(node: &Node, types: &[Option<ColumnType>], schema: &SchemaRef, zone: Tz) -> Result<Term, String> {
+fn lower(node: &Node, types: &[Option<ColumnType>], zone: Tz) -> Result<Term, String> {
     match node {
-        Node::Column(index) => Ok(Term::column(schema, index + 1, types[*index])),
-        Node::Literal(value, kind) => Ok(Term::literal(value.clone(), *kind)),
-        Node::Cast { operand, to, lenient: false } => lower(operand, types, schema, zone)?.cast(*to, zone),
-        Node::Cast { operand, to, lenient: true } => lower(operand, types, schema, zone)?.try_cast(*to, zone),
+        Node::Column(index) => Ok(Term::column(*index, types[*index])),
+        Node::Literal(term) => Ok(term.clone()),
+        Node::Cast { operand, to, lenient: false } => lower(operand, types, zone)?.cast(*to, zone),
+        Node::Cast { operand, to, lenient: true } => lower(operand, types, zone)?.try_cast(*to, zone),
         Node::Call { name, build, arguments } => {
             let mut terms = Vec::with_capacity(arguments.len());
             for argument in arguments {
-                terms.push(lower(argument, types, schema, zone)?);
+                terms.push(lower(argument, types, zone)?);
             }
-            Call::new(name, terms, Arc::clone(schema), zone).build(*build)
+            Call::new(name, terms, zone).build(*build)
         }
     }
 }

@@ -1,22 +1,12 @@
 //! One use of a function or an operator, on its way from typed arguments to a term.
 
-use std::sync::{Arc, LazyLock};
-
-use arrow_schema::SchemaRef;
 use chrono_tz::Tz;
-use datafusion_common::{
-    Result as DataFusionResult, ScalarValue,
-    config::ConfigOptions,
-    tree_node::{TreeNode, TreeNodeRecursion},
-};
-use datafusion_expr::ScalarUDF;
-use datafusion_physical_expr::{ScalarFunctionExpr, expressions};
 use landfall_core::ColumnType::{self, Bytes, Date, Decimal, Float, Integer, Text, Timestamp, TimestampTz};
 
 use crate::{
-    failure::reason,
     kernel::{Kernel, Outcome, Row},
-    term::{Physical, Term, common_type},
+    step::Step,
+    term::{Term, common_type},
 };
 
 pub type Lowered = Result<Term, String>;
@@ -24,10 +14,9 @@ pub type Build = fn(Call) -> Lowered;
 
 #[derive(Clone)]
 pub struct Call {
-    /// As messages give it.
+    /// Messages give this name.
     pub name: &'static str,
     pub arguments: Vec<Term>,
-    pub schema: SchemaRef,
     pub zone: Tz,
     lenient: bool,
 }
@@ -36,19 +25,15 @@ impl Call {
     /// `nullif`, `BETWEEN` and their like use an argument twice, so nesting them doubles the work at each level.
     const STEPS_MAX: usize = 100_000;
 
-    pub fn new(name: &'static str, arguments: Vec<Term>, schema: SchemaRef, zone: Tz) -> Self {
-        Self { name, arguments, schema, zone, lenient: false }
+    pub fn new(name: &'static str, arguments: Vec<Term>, zone: Tz) -> Self {
+        Self { name, arguments, zone, lenient: false }
     }
 
     pub fn build(self, build: Build) -> Lowered {
-        let (name, constant) = (self.name, self.arguments.iter().all(|term| term.constant));
+        let name = self.name;
+        let constant = self.arguments.iter().all(|term| term.constant);
         let term = Term { constant, ..build(self).map_err(|error| format!("{name}: {error}"))? };
-        let mut steps = 0;
-        planned(term.expr.apply(|_| {
-            steps += 1;
-            Ok(if steps > Self::STEPS_MAX { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-        }))?;
-        if steps > Self::STEPS_MAX {
+        if term.step.size() > Self::STEPS_MAX {
             return Err("the expression is too large; split it over several columns".into());
         }
         // A constant that fails is left to fail the rows that reach it, which may be none.
@@ -57,7 +42,7 @@ impl Call {
 
     /// The same call with other arguments, for a function that is defined by another.
     pub fn with(&self, arguments: Vec<Term>) -> Self {
-        Self { arguments, schema: Arc::clone(&self.schema), ..*self }
+        Self { arguments, ..*self }
     }
 
     /// Gives null for the rows that the function itself would fail.
@@ -79,17 +64,17 @@ impl Call {
 
     /// Takes out the last argument, which must be text that is known now.
     pub fn pop_text(&mut self, what: &str) -> Result<String, String> {
-        match self.arguments.pop().as_ref().and_then(Term::value) {
-            Some(ScalarValue::Utf8(Some(text))) => Ok(text.clone()),
-            _ => Err(format!("the {what} must be text in single quotes")),
+        match self.arguments.pop().as_ref().and_then(Term::as_text) {
+            Some(text) => Ok(text.to_owned()),
+            None => Err(format!("the {what} must be text in single quotes")),
         }
     }
 
     /// Takes out the last argument, which must be an integer that is known now.
     pub fn pop_integer(&mut self, what: &str) -> Result<i64, String> {
-        match self.arguments.pop().as_ref().and_then(Term::value) {
-            Some(ScalarValue::Int64(Some(number))) => Ok(*number),
-            _ => Err(format!("the {what} must be written as a whole number")),
+        match self.arguments.pop().as_ref().and_then(Term::as_integer) {
+            Some(number) => Ok(number),
+            None => Err(format!("the {what} must be written as a whole number")),
         }
     }
 
@@ -119,8 +104,8 @@ impl Call {
         }
     }
 
-    pub fn operands(&self) -> Vec<Physical> {
-        self.arguments.iter().map(|term| Arc::clone(&term.expr)).collect()
+    pub fn operands(&self) -> Vec<Step> {
+        self.arguments.iter().map(|term| term.step.clone()).collect()
     }
 
     /// Applies `function` to each row in which no argument is null.
@@ -131,15 +116,4 @@ impl Call {
     ) -> Lowered {
         Ok(Kernel { function: Box::new(function), result, lenient: self.lenient, zone: self.zone }.over(self.arguments))
     }
-
-    /// Applies one of DataFusion's functions, which must agree with Spark's.
-    pub fn datafusion(self, result: ColumnType, function: Arc<ScalarUDF>) -> Lowered {
-        static OPTIONS: LazyLock<Arc<ConfigOptions>> = LazyLock::new(Arc::default);
-        let call = planned(ScalarFunctionExpr::try_new(function, self.operands(), &self.schema, Arc::clone(&OPTIONS)))?;
-        Ok(Term::new(planned(expressions::cast(Arc::new(call), &self.schema, result.arrow_type()))?, result))
-    }
-}
-
-pub fn planned<T>(result: DataFusionResult<T>) -> Result<T, String> {
-    result.map_err(|error| reason(&error))
 }

@@ -1,8 +1,8 @@
 //! Conversions between types, by the rules of Spark's ANSI mode.
 
+use arrow_array::new_null_array;
 use chrono::{NaiveTime, Timelike};
 use chrono_tz::Tz;
-use datafusion_common::ScalarValue;
 use landfall_core::{
     ColumnType::{self, Boolean, Bytes, Date, Decimal, Float, Integer, Text, Time, Timestamp, TimestampTz},
     excerpt,
@@ -27,7 +27,7 @@ impl Term {
     }
 
     pub fn typed_null(self, kind: ColumnType) -> Self {
-        let null = ScalarValue::try_new_null(&kind.arrow_type()).unwrap_or(ScalarValue::Null);
+        let null = new_null_array(&kind.arrow_type(), 1);
         Self { constant: self.constant, ..Self::literal(null, Some(kind)) }
     }
 
@@ -41,7 +41,8 @@ impl Term {
             (Integer, Date) => "integer cannot be cast to date; use to_date(x, 'yyyyMMdd') or date_add".to_owned(),
             _ => format!("{from} cannot be cast to {to}"),
         })?;
-        let (known, constant) = (self.value().is_some(), self.constant);
+        let known = self.value().is_some();
+        let constant = self.constant;
         let term = Kernel { function, result: to, lenient, zone }.over(vec![self]);
         if known { term.folded() } else { Ok(Self { constant, ..term }) }
     }
@@ -132,9 +133,10 @@ fn spell(row: Row<'_>) -> Outcome<'_> {
         },
         Values::Boolean(_) => text(if row.boolean(0) { "true" } else { "false" }),
         Values::Integer(_) | Values::Decimal { .. } => {
-            let ((unscaled, scale), mut out) = (row.exact(0), Vec::new());
+            let (unscaled, scale) = row.exact(0);
+            let mut out = Vec::new();
             write_decimal(unscaled, scale, &mut out);
-            text(String::from_utf8(out).unwrap_or_default())
+            text(String::from_utf8(out).map_err(|error| error.to_string())?)
         }
         Values::Float(_) => text(spell_float(row.float(0))),
         Values::Date(_) => text(row.date(0)?.to_string()),
@@ -151,7 +153,7 @@ fn spell_time(time: NaiveTime) -> String {
     if time.nanosecond() == 0 { spelled } else { spelled.trim_end_matches('0').to_owned() }
 }
 
-/// As Java does.
+/// Spells a float as Java does.
 fn spell_float(number: f64) -> String {
     if number.is_infinite() {
         return if number > 0.0 { "Infinity" } else { "-Infinity" }.into();

@@ -121,7 +121,8 @@ impl Exact {
     /// Applies `operation` to both numbers in the same scale.
     pub fn aligned(self, other: Self, operation: fn(i256, i256) -> Option<i256>) -> Option<Self> {
         let scale = self.scale.max(other.scale);
-        let (ours, theirs) = (self.round(scale, Rounding::HalfUp)?, other.round(scale, Rounding::HalfUp)?);
+        let ours = self.round(scale, Rounding::HalfUp)?;
+        let theirs = other.round(scale, Rounding::HalfUp)?;
         Some(Self { unscaled: operation(ours.unscaled, theirs.unscaled)?, scale })
     }
 
@@ -131,7 +132,8 @@ impl Exact {
 
     pub fn over(self, other: Self, scale: i32, rounding: Rounding) -> Option<Self> {
         let common = self.scale.max(scale + other.scale);
-        let (dividend, divisor) = (self.round(common, rounding)?, other.round(common - scale, rounding)?);
+        let dividend = self.round(common, rounding)?;
+        let divisor = other.round(common - scale, rounding)?;
         Some(Self { unscaled: divide(dividend.unscaled, divisor.unscaled, rounding)?, scale })
     }
 }
@@ -143,7 +145,8 @@ fn power_of_ten(exponent: u32) -> Option<i256> {
 fn divide(dividend: i256, divisor: i256, rounding: Rounding) -> Option<i256> {
     let (quotient, remainder) = dividend.checked_div_rem(divisor)?;
     let negative = dividend.is_negative() != divisor.is_negative();
-    let (gone, to_go) = (remainder.wrapping_abs(), divisor.wrapping_abs().wrapping_sub(remainder.wrapping_abs()));
+    let gone = remainder.wrapping_abs();
+    let to_go = divisor.wrapping_abs().wrapping_sub(remainder.wrapping_abs());
     let outward = match rounding {
         _ if remainder == i256::ZERO => false,
         Rounding::HalfUp => gone >= to_go,

@@ -1,47 +1,40 @@
-//! How a failure travels out through DataFusion, and how it is worded.
+//! How a step reports a failure, and how that is worded.
 
-use std::fmt;
-
-use arrow_schema::{DataType, Field};
-use datafusion_common::DataFusionError;
+use arrow_schema::ArrowError;
 use landfall_core::ColumnType;
 
 pub fn overflow(kind: ColumnType) -> String {
     format!("overflow: the result does not fit {kind}")
 }
 
-pub const ROW_NUMBERS: &str = "row";
-
-/// The first column of every batch, by which a kernel inside a branch knows the rows that it was given.
-pub fn row_numbers_field() -> Field {
-    Field::new(ROW_NUMBERS, DataType::UInt64, false)
-}
-
-/// All the rows for which one kernel failed, in order. There is at least one.
 #[derive(Debug)]
-pub struct FailedRows(pub Vec<(usize, String)>);
+pub enum Failure {
+    /// These are all the rows for which one step failed, in order and with their reasons. There is at least one.
+    Rows(Vec<(usize, String)>),
+    /// Arrow's kernels fail a whole batch, and do not say which row was the cause.
+    Batch(String),
+}
 
-impl FailedRows {
-    pub fn within(error: &DataFusionError) -> Option<&[(usize, String)]> {
-        let DataFusionError::External(cause) = error.find_root() else { return None };
-        cause.downcast_ref::<Self>().map(|failed| failed.0.as_slice())
+impl Failure {
+    /// Fails if there is any row in `failed`.
+    pub fn check(failed: Vec<(usize, String)>) -> Result<(), Self> {
+        if failed.is_empty() { Ok(()) } else { Err(Self::Rows(failed)) }
+    }
+
+    /// Gives the reason of the first row that failed.
+    pub fn into_reason(self) -> String {
+        match self {
+            Self::Rows(mut failed) => failed.swap_remove(0).1,
+            Self::Batch(reason) => reason,
+        }
     }
 }
 
-impl fmt::Display for FailedRows {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.first().map_or("", |(_, reason)| reason))
+/// The reason is the error's first line, without the `Compute error: ` that Arrow puts before it.
+impl From<ArrowError> for Failure {
+    fn from(error: ArrowError) -> Self {
+        let message = error.to_string();
+        let line = message.lines().next().unwrap_or(&message);
+        Self::Batch(line.rsplit("error: ").next().unwrap_or(line).chars().take(200).collect())
     }
-}
-
-impl std::error::Error for FailedRows {}
-
-/// The first line of an error, without the `Arrow error: Compute error: ` that libraries put before it.
-pub fn reason(error: &DataFusionError) -> String {
-    if let Some([(_, reason), ..]) = FailedRows::within(error) {
-        return reason.clone();
-    }
-    let message = error.find_root().to_string();
-    let line = message.lines().next().unwrap_or_default();
-    line.rsplit("error: ").next().unwrap_or(line).chars().take(200).collect()
 }

@@ -1,23 +1,19 @@
 //! Functions that are written a row at a time.
 
-use std::{borrow::Cow, sync::Arc};
+use std::borrow::Cow;
 
-use arrow_array::{ArrayRef, RecordBatch, cast::AsArray, types::UInt64Type};
 use chrono::{NaiveDate, NaiveDateTime};
 use chrono_tz::Tz;
-use datafusion_common::DataFusionError;
-use datafusion_expr::ColumnarValue;
-use datafusion_physical_expr::expressions::Column;
 use landfall_core::{
     ColumnType,
     values::{ColumnView, MICROS_PER_DAY, Values},
 };
 
 use crate::{
-    custom::custom,
-    failure::{FailedRows, ROW_NUMBERS},
+    failure::Failure,
     output::Output,
-    term::{Physical, Term},
+    step::{Step, Vector},
+    term::Term,
     time::{self, Zone},
 };
 
@@ -47,7 +43,7 @@ pub fn text<'a>(text: impl Into<Cow<'a, str>>) -> Outcome<'a> {
 /// The arguments for one row, none of them null. Lowering has given each the type that the function asks for.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
-    /// Each with 1, or with 0 if its first value stands for all rows.
+    /// Each column comes with its [`Vector::stride`].
     arguments: &'a [(ColumnView<'a>, usize)],
     index: usize,
     pub zone: Zone,
@@ -138,39 +134,21 @@ impl Kernel {
         let Some(kinds) = arguments.iter().map(|term| term.kind).collect::<Option<Vec<_>>>() else {
             return Term { constant: false, ..Term::null().typed_null(self.result) };
         };
-        let mut operands: Vec<Physical> = vec![Arc::new(Column::new(ROW_NUMBERS, 0))];
-        operands.extend(arguments.into_iter().map(|term| term.expr));
-        custom(operands, self.result, move |operands, batch| self.evaluate(operands, &kinds, batch))
+        let result = self.result;
+        let operands = arguments.into_iter().map(|term| term.step).collect();
+        Term::new(Step::eager(operands, move |operands, rows| self.apply(operands, &kinds, rows)), result)
     }
 
-    fn evaluate(
-        &self,
-        operands: &[Physical],
-        kinds: &[ColumnType],
-        batch: &RecordBatch,
-    ) -> Result<ColumnarValue, DataFusionError> {
-        let mut arrays = Vec::with_capacity(operands.len());
-        for operand in operands {
-            arrays.push(match operand.evaluate(batch)? {
-                ColumnarValue::Array(array) => (array, 1),
-                ColumnarValue::Scalar(value) => (value.to_array()?, 0),
-            });
-        }
-        self.apply(&arrays[0].0, &arrays[1..], kinds).map(ColumnarValue::Array)
-    }
-
-    fn apply(
-        &self,
-        numbers: &ArrayRef,
-        arrays: &[(ArrayRef, usize)],
-        kinds: &[ColumnType],
-    ) -> Result<ArrayRef, DataFusionError> {
-        let views =
-            arrays.iter().zip(kinds).map(|((array, stride), kind)| Ok((ColumnView::new(array, *kind)?, *stride)));
+    fn apply(&self, operands: &[Vector], kinds: &[ColumnType], rows: usize) -> Result<Vector, Failure> {
+        let views = operands
+            .iter()
+            .zip(kinds)
+            .map(|(values, kind)| Ok((ColumnView::new(&values.array, *kind)?, values.stride())));
         let arguments = views.collect::<landfall_core::Result<Vec<_>>>();
-        let arguments = arguments.map_err(|error| DataFusionError::Execution(error.to_string()))?;
-        let (mut output, mut failed) = (Output::new(self.result, numbers.len()), Vec::new());
-        for (index, number) in numbers.as_primitive::<UInt64Type>().values().iter().enumerate() {
+        let arguments = arguments.map_err(|error| Failure::Batch(error.to_string()))?;
+        let mut output = Output::new(self.result, rows);
+        let mut failed = Vec::new();
+        for index in 0..rows {
             if arguments.iter().any(|(view, stride)| view.is_null(index * stride)) {
                 output.push_null();
                 continue;
@@ -179,13 +157,10 @@ impl Kernel {
             match (self.function)(row).and_then(|value| output.push(value, self.result)) {
                 Ok(()) => {}
                 Err(_) if self.lenient => output.push_null(),
-                Err(reason) => failed.push((*number as usize, reason)),
+                Err(reason) => failed.push((index, reason)),
             }
         }
-        if failed.is_empty() {
-            Ok(output.finish())
-        } else {
-            Err(DataFusionError::External(Box::new(FailedRows(failed))))
-        }
+        Failure::check(failed)?;
+        Ok(output.finish().into())
     }
 }

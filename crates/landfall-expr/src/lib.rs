@@ -1,18 +1,18 @@
 //! SQL expressions over typed columns, with the answers that Spark gives in its ANSI mode.
 //!
-//! The text is parsed once, and lowered to DataFusion's physical expressions for each set of column types. The lowering
-//! is ours, because DataFusion's planner has other rules: it wraps on overflow, divides integers as integers, and
-//! compares numbers with text as text. Every intermediate value has a [`ColumnType`], so every result has one too.
+//! The text is parsed once. For each set of column types it is lowered to a tree of steps over Arrow arrays, with the
+//! casts that Spark would insert. Every intermediate value has a [`ColumnType`], so every result has one too.
 
+mod batch;
 mod bound;
 mod call;
 mod cast;
-mod custom;
 mod decimal;
 mod failure;
 mod functions;
 mod kernel;
 mod output;
+mod step;
 mod syntax;
 mod term;
 #[cfg(test)]

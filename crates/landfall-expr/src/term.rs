@@ -2,78 +2,90 @@
 
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, UInt64Array};
-use arrow_schema::Schema;
-use datafusion_common::ScalarValue;
-use datafusion_physical_expr::{
-    PhysicalExpr,
-    expressions::{Column, Literal},
+use arrow_array::{
+    ArrayRef, BooleanArray, Float64Array, Int64Array, NullArray, StringArray, cast::AsArray, types::Int64Type,
 };
-use landfall_core::ColumnType::{self, Date, Decimal, Float, Integer, Json, Text, Timestamp, TimestampTz};
+use landfall_core::ColumnType::{self, Boolean, Date, Decimal, Float, Integer, Json, Text, Timestamp, TimestampTz};
 
-use crate::{
-    decimal::Digits,
-    failure::{reason, row_numbers_field},
-};
-
-pub type Physical = Arc<dyn PhysicalExpr>;
+use crate::{batch::Batch, decimal::Digits, failure::Failure, step::Step};
 
 #[derive(Clone, Debug)]
 pub struct Term {
-    pub expr: Physical,
-    /// `None` for a null of no type. Never [`Json`], which is text here.
+    pub step: Step,
+    /// The type is `None` for a null of no type. It is never [`Json`], which is text here.
     pub kind: Option<ColumnType>,
-    /// It uses no column, not even one with only nulls.
+    /// The term uses no column, not even one with only nulls.
     pub constant: bool,
 }
 
 impl Term {
-    pub fn new(expr: Physical, kind: ColumnType) -> Self {
-        Self { expr, kind: Some(kind), constant: false }
+    pub fn new(step: Step, kind: ColumnType) -> Self {
+        Self { step, kind: Some(kind), constant: false }
     }
 
-    pub fn literal(value: ScalarValue, kind: Option<ColumnType>) -> Self {
-        Self { expr: Arc::new(Literal::new(value)), kind, constant: true }
+    /// `value` is an array of one value.
+    pub fn literal(value: ArrayRef, kind: Option<ColumnType>) -> Self {
+        Self { step: Step::Literal(value), kind, constant: true }
     }
 
     pub fn text(text: &str) -> Self {
-        Self::literal(text.into(), Some(Text))
+        Self::literal(Arc::new(StringArray::from(vec![text])), Some(Text))
     }
 
     pub fn integer(number: i64) -> Self {
-        Self::literal(number.into(), Some(Integer))
+        Self::literal(Arc::new(Int64Array::from(vec![number])), Some(Integer))
+    }
+
+    pub fn float(number: f64) -> Self {
+        Self::literal(Arc::new(Float64Array::from(vec![number])), Some(Float))
+    }
+
+    pub fn boolean(flag: bool) -> Self {
+        Self::literal(Arc::new(BooleanArray::from(vec![flag])), Some(Boolean))
     }
 
     pub fn null() -> Self {
-        Self::literal(ScalarValue::Null, None)
+        Self::literal(Arc::new(NullArray::new(1)), None)
     }
 
-    pub fn column(schema: &Schema, index: usize, kind: Option<ColumnType>) -> Self {
+    pub fn column(index: usize, kind: Option<ColumnType>) -> Self {
         let Some(kind) = kind else { return Self { constant: false, ..Self::null() } };
-        Self::new(Arc::new(Column::new(schema.field(index).name(), index)), if kind == Json { Text } else { kind })
+        Self::new(Step::Column(index), if kind == Json { Text } else { kind })
     }
 
-    /// The value, if it is the same for all rows of all files.
-    pub fn value(&self) -> Option<&ScalarValue> {
-        self.expr.downcast_ref::<Literal>().filter(|_| self.constant).map(Literal::value)
+    /// Gives the value, if it is the same for all rows of all files.
+    pub fn value(&self) -> Option<&ArrayRef> {
+        match &self.step {
+            Step::Literal(value) if self.constant => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        self.value()?.as_string_opt::<i32>()?.iter().next()?
+    }
+
+    pub fn as_integer(&self) -> Option<i64> {
+        self.value()?.as_primitive_opt::<Int64Type>()?.iter().next()?
+    }
+
+    pub fn as_boolean(&self) -> Option<bool> {
+        self.value()?.as_boolean_opt()?.iter().next()?
     }
 
     /// Evaluates a term that uses no column.
     pub fn folded(&self) -> Result<Self, String> {
-        let schema = Arc::new(Schema::new(vec![row_numbers_field()]));
-        let value = RecordBatch::try_new(schema, vec![Arc::new(UInt64Array::from(vec![0]))])
-            .map_err(Into::into)
-            .and_then(|batch| ScalarValue::try_from_array(&self.expr.evaluate(&batch)?.into_array(1)?, 0));
-        Ok(Self::literal(value.map_err(|error| reason(&error))?, self.kind))
+        let value = self.step.evaluate(&Batch::new(&[], 1)).map_err(Failure::into_reason)?;
+        Ok(Self::literal(value.array, self.kind))
     }
 
-    /// The room that an exact number needs. A literal needs only its own, so `amount * 2` stays narrow.
+    /// Gives the room that an exact number needs. A literal needs only its own, so `amount * 2` stays narrow.
     pub fn digits(&self) -> Option<Digits> {
-        match (self.kind?, self.value()) {
-            (Integer, Some(ScalarValue::Int64(Some(number)))) => {
+        match (self.kind?, self.as_integer()) {
+            (Integer, Some(number)) => {
                 Some(Digits { whole: number.unsigned_abs().checked_ilog10().unwrap_or(0) as u8 + 1, scale: 0 })
             }
-            (Integer, _) => Some(Digits::INTEGER),
+            (Integer, None) => Some(Digits::INTEGER),
             (Decimal { precision, scale }, _) => Some(Digits { whole: precision - scale, scale }),
             _ => None,
         }

@@ -1,6 +1,5 @@
 //! How an expression uses its columns, whatever their types.
 
-use datafusion_common::ScalarValue;
 use landfall_core::ColumnType;
 
 use crate::syntax::{Node, Tree};
@@ -65,7 +64,8 @@ fn operands(node: &Node) -> &[Node] {
 
 /// Whether it is a literal that can be nothing but text, unlike `'2026-01-05'` or `'true'`.
 fn is_word(node: &Node) -> bool {
-    let Node::Literal(ScalarValue::Utf8(Some(text)), _) = node else { return false };
+    let Node::Literal(term) = node else { return false };
+    let Some(text) = term.as_text() else { return false };
     let is_boolean = ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word));
     !is_boolean && !text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first))
 }

@@ -1,7 +1,6 @@
 //! The fields of dates and timestamps, and arithmetic on them, by the clocks of the source's zone.
 
 use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
-use datafusion_common::ScalarValue;
 use landfall_core::{
     ColumnType::{self, Date, Decimal, Integer, Time, Timestamp, TimestampTz},
     values::MICROS_PER_DAY,
@@ -50,7 +49,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     function("make_date", 3..=3, |call| {
         call.of(&[Integer])?.rows(Date, |row| {
-            let (year, month, day) = (row.integer(0), row.integer(1), row.integer(2));
+            let year = row.integer(0);
+            let month = row.integer(1);
+            let day = row.integer(2);
             let date = || NaiveDate::from_ymd_opt(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?);
             date().map(Value::Date).ok_or_else(|| format!("{year}-{month:02}-{day:02} is not a date"))
         })
@@ -115,7 +116,7 @@ pub fn add_days(call: Call, sign: i64) -> Lowered {
 
 /// After the moment come the interval's months and microseconds, and whether it has a unit shorter than a day.
 pub fn add_interval(mut call: Call) -> Lowered {
-    let has_time = call.arguments.pop().as_ref().and_then(Term::value) == Some(&ScalarValue::from(true));
+    let has_time = call.arguments.pop().as_ref().and_then(Term::as_boolean) == Some(true);
     let kind = match call.kind(0) {
         None => return Ok(Term::null()),
         Some(Date) if !has_time => Date,
@@ -123,7 +124,8 @@ pub fn add_interval(mut call: Call) -> Lowered {
     };
     call.of(&[kind, Integer])?.rows(kind, move |row| {
         // Whole days keep the time of day across a clock change, and the rest is time that passes.
-        let (days, rest) = (row.integer(2) / MICROS_PER_DAY, TimeDelta::microseconds(row.integer(2) % MICROS_PER_DAY));
+        let days = row.integer(2) / MICROS_PER_DAY;
+        let rest = TimeDelta::microseconds(row.integer(2) % MICROS_PER_DAY);
         let local = shift(row.local(0)?, row.integer(1), days)?;
         Ok(match kind {
             Date => Value::Date(local.date()),

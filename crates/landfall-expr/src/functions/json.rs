@@ -23,7 +23,8 @@ enum Step {
 }
 
 fn path(written: &str) -> Option<Vec<Step>> {
-    let (mut steps, mut rest) = (Vec::new(), written.strip_prefix('$')?);
+    let mut steps = Vec::new();
+    let mut rest = written.strip_prefix('$')?;
     while !rest.is_empty() {
         let (step, after) = if let Some(quoted) = rest.strip_prefix("['") {
             quoted.split_once("']").map(|(name, after)| (Step::Name(name.into()), after))?
@@ -58,7 +59,8 @@ fn find(json: &str, path: &[Step]) -> Option<String> {
 
 /// Valid JSON without the white space between its tokens.
 fn compact(json: &str) -> String {
-    let (mut quoted, mut escaped) = (false, false);
+    let mut quoted = false;
+    let mut escaped = false;
     let keep = |letter: &char| {
         quoted ^= *letter == '"' && !escaped;
         escaped = *letter == '\\' && !escaped;

@@ -1,24 +1,18 @@
-//! Comparisons and choices. A branch is evaluated only for the rows that reach it, so a guard protects it.
+//! Conditions and choices. A branch is evaluated only for the rows that reach it, so a guard protects it.
 
-use std::sync::Arc;
-
-use arrow_array::{BooleanArray, RecordBatch, cast::AsArray};
-use arrow_schema::{ArrowError, DataType};
+use arrow_array::{Array, BooleanArray, cast::AsArray};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_ord::cmp;
 use arrow_select::zip::zip;
-use datafusion_common::{
-    Result as DataFusionResult,
-    arrow::compute::{and_kleene, is_null, or_kleene},
-};
-use datafusion_expr::{ColumnarValue, Operator};
-use datafusion_functions::core::{greatest, least};
-use datafusion_physical_expr::expressions::{self, BinaryExpr, IsNotNullExpr, IsNullExpr, NotExpr};
-use landfall_core::ColumnType::{Boolean, Decimal};
+use landfall_core::ColumnType::{self, Boolean};
 
-use super::{Function, MANY, function};
+use super::{Function, MANY, comparison::compare, function};
 use crate::{
-    call::{Call, Lowered, planned},
-    custom::custom,
-    term::{Physical, Term, common_digits, common_type},
+    batch::{Batch, Merger},
+    call::{Call, Lowered},
+    failure::Failure,
+    step::{Step, Vector},
+    term::Term,
 };
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -30,131 +24,131 @@ pub(super) const FUNCTIONS: &[Function] = &[
         case(call)
     }),
     function("nullif", 2..=2, |call| {
-        let equal = compare(call.clone(), Operator::Eq)?;
+        let equal = compare(call.clone(), cmp::eq)?;
         case(call.with(vec![equal, Term::null(), call.arguments[0].clone()]))
     }),
-    function("isnull", 1..=1, |call| Ok(Term::new(Arc::new(IsNullExpr::new(call.operands().remove(0))), Boolean))),
+    function("isnull", 1..=1, |call| not(call.with(vec![is_not_null(&call.arguments[0])]))),
     function("isnotnull", 1..=1, |call| Ok(is_not_null(&call.arguments[0]))),
-    function("greatest", 2..=MANY, |call| {
-        let call = call.unified()?;
-        call.kind(0).map_or(Ok(Term::null()), |kind| call.datafusion(kind, greatest()))
-    }),
-    function("least", 2..=MANY, |call| {
-        let call = call.unified()?;
-        call.kind(0).map_or(Ok(Term::null()), |kind| call.datafusion(kind, least()))
-    }),
 ];
 
 pub fn is_not_null(term: &Term) -> Term {
-    Term::new(Arc::new(IsNotNullExpr::new(Arc::clone(&term.expr))), Boolean)
-}
-
-/// The arguments in one type, in which no exact number is rounded or overflows.
-fn comparable(call: Call) -> Result<Vec<Physical>, String> {
-    match (common_type(&call.arguments)?, common_digits(&call.arguments)) {
-        (Some(Decimal { .. }), Some(digits)) if !digits.fits() => {
-            let wide = DataType::Decimal256(digits.whole + digits.scale, digits.scale as i8);
-            let widen = |operand| planned(expressions::cast(operand, &call.schema, wide.clone()));
-            call.operands().into_iter().map(widen).collect()
-        }
-        (kind, _) => Ok(call.of(&[kind.unwrap_or(Boolean)])?.operands()),
-    }
-}
-
-pub fn compare(call: Call, operator: Operator) -> Lowered {
-    let mut operands = comparable(call)?;
-    Ok(Term::new(Arc::new(BinaryExpr::new(operands.remove(0), operator, operands.remove(0))), Boolean))
-}
-
-pub fn between(call: Call) -> Lowered {
-    let side = |bound: usize, operator| {
-        compare(call.with(vec![call.arguments[0].clone(), call.arguments[bound].clone()]), operator)
-    };
-    and(call.with(vec![side(1, Operator::GtEq)?, side(2, Operator::LtEq)?]))
-}
-
-pub fn among(call: Call) -> Lowered {
-    let is_known = call.arguments[1..].iter().all(|item| item.value().is_some());
-    let mut list = comparable(call.clone())?;
-    let sought = list.remove(0);
-    if is_known {
-        return Ok(Term::new(planned(expressions::in_list(sought, list, &false, &call.schema))?, Boolean));
-    }
-    let equal = |item| Term::new(Arc::new(BinaryExpr::new(Arc::clone(&sought), Operator::Eq, item)), Boolean);
-    or(call.with(list.into_iter().map(equal).collect()))
+    let step = Step::eager(vec![term.step.clone()], |operands, rows| {
+        Ok(BooleanArray::new(operands[0].present(rows), None).into())
+    });
+    Term::new(step, Boolean)
 }
 
 pub fn not(call: Call) -> Lowered {
-    Ok(Term::new(Arc::new(NotExpr::new(call.of(&[Boolean])?.operands().remove(0))), Boolean))
+    let step = Step::eager(call.of(&[Boolean])?.operands(), |operands, _| {
+        let flags = operands[0].array.as_boolean();
+        Ok(operands[0].with(BooleanArray::new(!flags.values(), flags.nulls().cloned())))
+    });
+    Ok(Term::new(step, Boolean))
 }
 
 pub fn and(call: Call) -> Lowered {
-    Ok(custom(call.of(&[Boolean])?.operands(), Boolean, |operands, batch| connect(operands, batch, false, and_kleene)))
+    let step = Step::lazy(call.of(&[Boolean])?.operands(), |operands, batch| connect(operands, batch, false));
+    Ok(Term::new(step, Boolean))
 }
 
 pub fn or(call: Call) -> Lowered {
-    Ok(custom(call.of(&[Boolean])?.operands(), Boolean, |operands, batch| connect(operands, batch, true, or_kleene)))
+    let step = Step::lazy(call.of(&[Boolean])?.operands(), |operands, batch| connect(operands, batch, true));
+    Ok(Term::new(step, Boolean))
 }
 
-/// Evaluates each operand for the rows that have not yet met the value that is `decisive`. DataFusion's own operators
-/// skip rows only when that is faster, so whether a row failed would depend on its neighbours.
-fn connect(
-    operands: &[Physical],
-    batch: &RecordBatch,
-    decisive: bool,
-    combine: fn(&BooleanArray, &BooleanArray) -> Result<BooleanArray, ArrowError>,
-) -> DataFusionResult<ColumnarValue> {
-    let rows = batch.num_rows();
-    let mut result = operands[0].evaluate(batch)?.into_array(rows)?.as_boolean().clone();
-    for operand in &operands[1..] {
-        let open = if decisive { !result.values() } else { result.values().clone() };
-        let open = match arrow_array::Array::nulls(&result) {
-            Some(nulls) => &open | &!nulls.inner(),
-            None => open,
-        };
-        let next = operand.evaluate_selection(batch, &BooleanArray::new(open, None))?.into_array(rows)?;
-        result = combine(&result, next.as_boolean())?;
+/// Evaluates each operand for the rows that have not yet met the value that is `decisive`. A row that never meets it
+/// is null if any operand was.
+fn connect(operands: &[Step], batch: &Batch<'_>, decisive: bool) -> Result<Vector, Failure> {
+    let mut open = batch.select_all();
+    let mut met_null = BooleanBuffer::new_unset(batch.rows());
+    for operand in operands {
+        if open.rows() == 0 {
+            break;
+        }
+        let flags = open.evaluate(operand)?;
+        if flags.array.null_count() > 0 {
+            met_null = &met_null | &open.scatter_bits(!&flags.present(open.rows()));
+        }
+        let undecided = !&flags.rows_with(decisive, open.rows());
+        if undecided.count_set_bits() < open.rows() {
+            open = batch.select(open.scatter_bits(undecided));
+        }
     }
-    Ok(ColumnarValue::Array(Arc::new(result)))
+    let values = if decisive { !open.mask() } else { open.mask().clone() };
+    let known = NullBuffer::new(!&(open.mask() & &met_null));
+    Ok(BooleanArray::new(values, (known.null_count() > 0).then_some(known)).into())
 }
 
 fn coalesce(call: Call) -> Lowered {
     let call = call.unified()?;
     let Some(kind) = call.kind(0) else { return Ok(Term::null()) };
-    Ok(custom(call.operands(), kind, |operands, batch| {
-        let rows = batch.num_rows();
-        let mut result = operands[0].evaluate(batch)?.into_array(rows)?;
-        for operand in &operands[1..] {
-            if result.null_count() == 0 {
-                break;
-            }
-            let open = is_null(&result)?;
-            result = zip(&open, &operand.evaluate_selection(batch, &open)?.into_array(rows)?, &result)?;
+    Ok(Term::new(Step::lazy(call.operands(), first_present), kind))
+}
+
+fn first_present(operands: &[Step], batch: &Batch<'_>) -> Result<Vector, Failure> {
+    let mut result = operands[0].evaluate(batch)?;
+    for operand in &operands[1..] {
+        if result.array.null_count() == 0 {
+            break;
         }
-        Ok(ColumnarValue::Array(result))
-    }))
+        let open = batch.select(!&result.present(batch.rows()));
+        let next = open.scatter(open.evaluate(operand)?)?;
+        result = zip(&BooleanArray::new(open.mask().clone(), None), &next, &result)?.into();
+    }
+    Ok(result)
 }
 
 /// The arguments are each condition and its result, and then the result for all other rows.
 pub fn case(call: Call) -> Lowered {
-    let (mut conditions, mut results) = (Vec::new(), Vec::new());
+    let mut conditions = Vec::new();
+    let mut results = Vec::new();
     for branch in call.arguments.chunks(2) {
         conditions.extend_from_slice(&branch[..branch.len() - 1]);
         results.extend(branch.last().cloned());
     }
-    let (conditions, results) = (call.with(conditions).of(&[Boolean])?, call.with(results).unified()?);
+    let mut operands = call.with(conditions).of(&[Boolean])?.operands();
+    let results = call.with(results).unified()?;
     let Some(kind) = results.kind(0) else { return Ok(Term::null()) };
-    let mut results = results.operands();
-    let otherwise = results.pop();
-    let branches = conditions.operands().into_iter().zip(results).collect();
-    Ok(Term::new(planned(expressions::case(None, branches, otherwise))?, kind))
+    let count = operands.len();
+    operands.extend(results.operands());
+    let step = Step::lazy(operands, move |operands, batch| choose(&operands[..count], &operands[count..], kind, batch));
+    Ok(Term::new(step, kind))
 }
 
-/// As [`case`], but the first argument is a value, which is compared with what stands in each condition's place.
+/// `results` has one step for each condition, and a last one for the rows that meet none.
+fn choose(conditions: &[Step], results: &[Step], kind: ColumnType, batch: &Batch<'_>) -> Result<Vector, Failure> {
+    let mut open = batch.select_all();
+    let mut merger = Merger::new(kind, batch.rows());
+    for (condition, result) in conditions.iter().zip(results) {
+        let met = open.evaluate(condition)?.rows_with(true, open.rows());
+        if met.count_set_bits() == 0 {
+            continue;
+        }
+        let chosen = batch.select(open.scatter_bits(met));
+        let values = chosen.evaluate(result)?;
+        if chosen.is_whole() {
+            return Ok(values);
+        }
+        merger.add(&chosen, values);
+        open = batch.select(open.mask() ^ chosen.mask());
+        if open.rows() == 0 {
+            return merger.finish().map(Vector::from);
+        }
+    }
+    let values = open.evaluate(&results[conditions.len()])?;
+    if open.is_whole() {
+        return Ok(values);
+    }
+    merger.add(&open, values);
+    merger.finish().map(Vector::from)
+}
+
+/// This is [`case`] with a value as its first argument, which is compared with what stands in each condition's place.
 pub fn case_of(mut call: Call) -> Lowered {
-    let (subject, mut arguments) = (call.arguments.remove(0), std::mem::take(&mut call.arguments));
+    let subject = call.arguments.remove(0);
+    let mut arguments = std::mem::take(&mut call.arguments);
     for branch in arguments.chunks_exact_mut(2) {
-        branch[0] = compare(call.with(vec![subject.clone(), branch[0].clone()]), Operator::Eq)?;
+        branch[0] = compare(call.with(vec![subject.clone(), branch[0].clone()]), cmp::eq)?;
     }
     case(call.with(arguments))
 }

@@ -1,12 +1,9 @@
 //! `LIKE`, and regexes as Java reads them.
 
-use std::sync::Arc;
-
-use datafusion_physical_expr::expressions::LikeExpr;
 use landfall_core::ColumnType::{Boolean, Text};
 use regex::{Regex, RegexBuilder};
 
-use super::{Function, function};
+use super::{Function, comparison::Predicate, function, text_columns};
 use crate::{
     call::{Call, Lowered},
     kernel::{Value, text},
@@ -14,18 +11,19 @@ use crate::{
 };
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("like", 2..=3, |call| like(call, false)),
-    function("ilike", 2..=3, |call| like(call, true)),
+    function("like", 2..=3, |call| like(call, arrow_string::like::like)),
+    function("ilike", 2..=3, |call| like(call, arrow_string::like::ilike)),
     function("rlike regexp regexp_like", 2..=2, rlike),
     function("regexp_extract", 2..=3, regexp_extract),
     function("regexp_replace", 3..=3, regexp_replace),
 ];
 
-fn like(mut call: Call, ignoring_case: bool) -> Lowered {
+fn like(mut call: Call, predicate: Predicate) -> Lowered {
     if call.arguments.len() == 3 {
         let escape: char = call.pop_text("escape")?.parse().map_err(|_| "the escape must be one character")?;
         let pattern = call.pop_text("pattern")?;
-        let (mut usual, mut letters) = (String::new(), pattern.chars());
+        let mut usual = String::new();
+        let mut letters = pattern.chars();
         while let Some(letter) = letters.next() {
             if letter == escape || letter == '\\' {
                 usual.push('\\');
@@ -34,8 +32,7 @@ fn like(mut call: Call, ignoring_case: bool) -> Lowered {
         }
         call.arguments.push(Term::text(&usual));
     }
-    let mut operands = call.of(&[Text])?.operands();
-    Ok(Term::new(Arc::new(LikeExpr::new(false, ignoring_case, operands.remove(0), operands.remove(0))), Boolean))
+    text_columns::test(call, predicate)
 }
 
 pub fn rlike(mut call: Call) -> Lowered {
@@ -60,7 +57,10 @@ fn regexp_replace(mut call: Call) -> Lowered {
     let regex = compile(&call.pop_text("regex")?)?;
     let template = template(&replacement, &regex)?;
     call.of(&[Text])?.rows(Text, move |row| {
-        let (whole, mut out, mut copied, mut from) = (row.text(0), String::new(), 0, 0);
+        let whole = row.text(0);
+        let mut out = String::new();
+        let mut copied = 0;
+        let mut from = 0;
         // Unlike `replace_all`, Java also finds an empty match right after another match.
         while let Some(groups) = whole.get(from..).and_then(|_| regex.captures_at(whole, from)) {
             let found = groups.get_match();
@@ -79,7 +79,8 @@ fn compile(java: &str) -> Result<Regex, String> {
         "Alnum", "Alpha", "ASCII", "Blank", "Cntrl", "Digit", "Graph", "Lower", "Print", "Punct", "Space", "Upper",
         "XDigit",
     ];
-    let (mut source, mut rest) = (String::new(), java);
+    let mut source = String::new();
+    let mut rest = java;
     while let Some((before, escaped)) = rest.split_once('\\') {
         source.push_str(before);
         let mut letters = escaped.chars();
@@ -116,7 +117,8 @@ fn compile(java: &str) -> Result<Regex, String> {
 
 /// Java's replacement text in the regex crate's notation, in which `$1a` would be a group named `1a`.
 fn template(java: &str, regex: &Regex) -> Result<String, String> {
-    let (mut out, mut letters) = (String::new(), java.chars().peekable());
+    let mut out = String::new();
+    let mut letters = java.chars().peekable();
     while let Some(letter) = letters.next() {
         match letter {
             '\\' => match letters.next() {

@@ -1,8 +1,9 @@
 //! Rounding, and the functions of floats.
 
+use arrow_ord::cmp;
 use landfall_core::ColumnType::{Boolean, Decimal, Float, Integer};
 
-use super::{Function, arithmetic::exact_value, function, logic};
+use super::{Function, arithmetic::exact_value, comparison::compare, function, logic};
 use crate::{
     call::{Call, Lowered},
     decimal::{Digits, Exact, Rounding},
@@ -27,7 +28,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("atan", 1..=1, |call| float(call, f64::atan)),
     function("degrees", 1..=1, |call| float(call, f64::to_degrees)),
     function("radians", 1..=1, |call| float(call, f64::to_radians)),
-    function("pi", 0..=0, |_| Ok(Term::literal(std::f64::consts::PI.into(), Some(Float)))),
+    function("pi", 0..=0, |_| Ok(Term::float(std::f64::consts::PI))),
     function("atan2", 2..=2, |call| floats(call, f64::atan2)),
     function("pow power", 2..=2, |call| floats(call, f64::powf)),
     function("ln", 1..=1, |call| logarithm(call, f64::ln)),
@@ -37,7 +38,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("isnan", 1..=1, is_nan),
     function("nanvl", 2..=2, |call| {
         let call = call.of(&[Float])?;
-        let (number, other) = (call.arguments[0].clone(), call.arguments[1].clone());
+        let number = call.arguments[0].clone();
+        let other = call.arguments[1].clone();
         logic::case(call.with(vec![is_nan(call.with(vec![number.clone()]))?, other, number]))
     }),
 ];
@@ -61,11 +63,10 @@ fn logarithm(call: Call, function: fn(f64) -> f64) -> Lowered {
     })
 }
 
-/// False for null.
+/// A null is not a NaN, so it gives false.
 fn is_nan(call: Call) -> Lowered {
     let found = call.clone().of(&[Float])?.rows(Boolean, |row| Ok(Value::Boolean(row.float(0).is_nan())))?;
-    let yes = Term::literal(true.into(), Some(Boolean));
-    logic::compare(call.with(vec![found, yes]), datafusion_expr::Operator::IsNotDistinctFrom)
+    compare(call.with(vec![found, Term::boolean(true)]), cmp::not_distinct)
 }
 
 fn round(call: Call, rounding: Rounding) -> Lowered {

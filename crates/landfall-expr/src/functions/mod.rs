@@ -2,12 +2,14 @@
 
 pub mod arithmetic;
 pub mod calendar;
+pub mod comparison;
 mod encoding;
 mod json;
 pub mod logic;
 pub mod matching;
 mod math;
 pub mod strings;
+pub mod text_columns;
 mod timestamps;
 
 use std::ops::RangeInclusive;
@@ -17,7 +19,7 @@ use crate::{call::Build, syntax::Node};
 const MANY: usize = usize::MAX;
 
 struct Function {
-    /// With spaces between them.
+    /// The names have spaces between them.
     names: &'static str,
     arguments: RangeInclusive<usize>,
     build: Build,
@@ -27,15 +29,17 @@ const fn function(names: &'static str, arguments: RangeInclusive<usize>, build: 
     Function { names, arguments, build }
 }
 
-const TABLES: [&[Function]; 9] = [
+const TABLES: [&[Function]; 11] = [
     arithmetic::FUNCTIONS,
     calendar::FUNCTIONS,
+    comparison::FUNCTIONS,
     encoding::FUNCTIONS,
     json::FUNCTIONS,
     logic::FUNCTIONS,
     matching::FUNCTIONS,
     math::FUNCTIONS,
     strings::FUNCTIONS,
+    text_columns::FUNCTIONS,
     timestamps::FUNCTIONS,
 ];
 
@@ -88,7 +92,8 @@ pub fn find(name: &str) -> Result<Named, String> {
 
 impl Named {
     pub fn call(&self, arguments: Vec<Node>) -> Result<Node, String> {
-        let (name, allowed) = (self.name, &self.function.arguments);
+        let name = self.name;
+        let allowed = &self.function.arguments;
         if allowed.contains(&arguments.len()) {
             return Ok(Node::Call { name, build: self.function.build, arguments });
         }

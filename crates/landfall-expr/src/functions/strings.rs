@@ -1,9 +1,8 @@
 //! Functions of text. Places count characters, from 1.
 
-use datafusion_functions::{string, unicode};
-use landfall_core::ColumnType::{Boolean, Bytes, Integer, Text};
+use landfall_core::ColumnType::{Bytes, Integer, Text};
 
-use super::{Function, MANY, function, logic};
+use super::{Function, MANY, function, logic, text_columns};
 use crate::{
     call::{Call, Lowered},
     kernel::{Outcome, Row, Value, text},
@@ -11,21 +10,13 @@ use crate::{
 };
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("upper ucase", 1..=1, |call| call.of(&[Text])?.datafusion(Text, string::upper())),
-    function("lower lcase", 1..=1, |call| call.of(&[Text])?.datafusion(Text, string::lower())),
     function("initcap", 1..=1, |call| call.of(&[Text])?.rows(Text, initcap)),
     function("length len char_length character_length", 1..=1, |call| match call.kind(0) {
         Some(Bytes) => octet_length(call),
-        _ => call.of(&[Text])?.datafusion(Integer, unicode::character_length()),
+        _ => text_columns::length(call),
     }),
     function("octet_length", 1..=1, octet_length),
     function("concat", 1..=MANY, concat),
-    function("concat_ws", 2..=MANY, |call| call.of(&[Text])?.datafusion(Text, string::concat_ws())),
-    function("trim", 1..=1, trim),
-    function("btrim", 1..=2, trim),
-    // With two arguments, Spark and DataFusion take them in opposite orders.
-    function("ltrim", 1..=1, trim_start),
-    function("rtrim", 1..=1, trim_end),
     function("substring substr", 2..=3, |call| {
         let call = call.or_default(2, Term::integer(i64::MAX)).of(&[Text, Integer])?;
         call.rows(Text, |row| text(substring(row.text(0), row.integer(1), row.integer(2))))
@@ -41,11 +32,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("substring_index substr_index", 3..=3, |call| {
         call.of(&[Text, Text, Integer])?.rows(Text, substring_index)
     }),
-    function("instr strpos", 2..=2, |call| call.of(&[Text])?.datafusion(Integer, unicode::strpos())),
     function("locate position", 2..=3, locate),
-    function("contains", 2..=2, |call| call.of(&[Text])?.datafusion(Boolean, string::contains())),
-    function("startswith starts_with", 2..=2, |call| call.of(&[Text])?.datafusion(Boolean, string::starts_with())),
-    function("endswith ends_with", 2..=2, |call| call.of(&[Text])?.datafusion(Boolean, string::ends_with())),
     function("lpad", 2..=3, |call| pad(call, true)),
     function("rpad", 2..=3, |call| pad(call, false)),
     function("repeat", 2..=2, |call| {
@@ -55,13 +42,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
             text(row.text(0).repeat(times))
         })
     }),
-    function("replace", 2..=3, |call| {
-        call.or_default(2, Term::text("")).of(&[Text])?.datafusion(Text, string::replace())
-    }),
-    function("translate", 3..=3, |call| call.of(&[Text])?.datafusion(Text, unicode::translate())),
-    function("reverse", 1..=1, |call| call.of(&[Text])?.datafusion(Text, unicode::reverse())),
-    function("levenshtein", 2..=2, |call| call.of(&[Text])?.datafusion(Integer, string::levenshtein())),
-    function("ascii", 1..=1, |call| call.of(&[Text])?.datafusion(Integer, string::ascii())),
     function("chr char", 1..=1, |call| {
         call.of(&[Integer])?.rows(Text, |row| match row.integer(0) {
             ..0 => text(""),
@@ -74,19 +54,7 @@ pub fn concat(call: Call) -> Lowered {
     call.of(&[Text])?.rows(Text, |row| text((0..row.count()).map(|argument| row.text(argument)).collect::<String>()))
 }
 
-pub fn trim(call: Call) -> Lowered {
-    call.of(&[Text])?.datafusion(Text, string::btrim())
-}
-
-pub fn trim_start(call: Call) -> Lowered {
-    call.of(&[Text])?.datafusion(Text, string::ltrim())
-}
-
-pub fn trim_end(call: Call) -> Lowered {
-    call.of(&[Text])?.datafusion(Text, string::rtrim())
-}
-
-/// Bytes as they are, and anything else as its text.
+/// Leaves bytes as they are, and casts anything else to text.
 pub fn of_bytes(call: Call) -> Result<Call, String> {
     if call.kind(0) == Some(Bytes) { Ok(call) } else { call.of(&[Text]) }
 }
@@ -123,7 +91,9 @@ fn substring(text: &str, place: i64, length: i64) -> &str {
 }
 
 fn split_part(row: Row<'_>) -> Outcome<'_> {
-    let (whole, delimiter, part) = (row.text(0), row.text(1), row.integer(2));
+    let whole = row.text(0);
+    let delimiter = row.text(1);
+    let part = row.integer(2);
     let found = match part {
         0 => return Err("split_part counts parts from 1, or from -1 at the end, so there is no part 0".into()),
         _ if delimiter.is_empty() => (part.unsigned_abs() == 1).then_some(whole),
@@ -136,9 +106,11 @@ fn split_part(row: Row<'_>) -> Outcome<'_> {
     text(found.unwrap_or_default())
 }
 
-/// Unlike DataFusion's, it counts delimiters that overlap.
+/// Delimiters that overlap each count, as they do in Spark.
 fn substring_index(row: Row<'_>) -> Outcome<'_> {
-    let (whole, delimiter, count) = (row.text(0), row.text(1), row.integer(2));
+    let whole = row.text(0);
+    let delimiter = row.text(1);
+    let count = row.integer(2);
     let mut places = (0..whole.len()).filter(|place| whole.as_bytes()[*place..].starts_with(delimiter.as_bytes()));
     text(match count {
         _ if count == 0 || delimiter.is_empty() => "",
@@ -150,7 +122,8 @@ fn substring_index(row: Row<'_>) -> Outcome<'_> {
 fn locate(call: Call) -> Lowered {
     let call = call.or_default(2, Term::integer(1)).of(&[Text, Text, Integer])?;
     let found = call.clone().rows(Integer, |row| {
-        let (sought, start) = (row.text(0), row.integer(2));
+        let sought = row.text(0);
+        let start = row.integer(2);
         Ok(Value::Integer(match start {
             ..1 => 0,
             _ if sought.is_empty() => 1,

@@ -65,7 +65,7 @@ fn read(mut call: Call, to: ColumnType, lenient: bool) -> Lowered {
     };
     let to = if to == Timestamp && has_zone { TimestampTz } else { to };
     let is_read = matches!(call.kind(0), Some(Date | Timestamp | TimestampTz));
-    let Some((pattern, written)) = pattern.zip(written).filter(|_| !is_read) else {
+    let (Some(pattern), Some(written), false) = (pattern, written, is_read) else {
         let value = call.arguments.remove(0);
         return if lenient { value.try_cast(to, call.zone) } else { value.cast(to, call.zone) };
     };
@@ -102,7 +102,7 @@ fn to_unix(call: Call, unit_micros: i64) -> Lowered {
 }
 
 fn with_zone(call: Call) -> Result<Call, String> {
-    if let Some(Some(name)) = call.arguments[1].value().and_then(|value| value.try_as_str()) {
+    if let Some(name) = call.arguments[1].as_text() {
         zone(name)?;
     }
     let kind = timestamp_type(&call);

@@ -1,6 +1,6 @@
 //! From the parser's tree to ours. What is not listed here is refused.
 
-use datafusion_expr::Operator;
+use arrow_ord::cmp;
 use landfall_core::excerpt;
 use sqlparser::ast::{
     BinaryOperator, CastKind, CeilFloorKind, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr,
@@ -10,7 +10,11 @@ use sqlparser::ast::{
 use super::{DEPTH_MAX, Node, TOO_DEEP, Tree, literal};
 use crate::{
     call::Build,
-    functions::{self, arithmetic, calendar, logic, matching, strings},
+    functions::{
+        self, arithmetic, calendar,
+        comparison::{self, compare},
+        logic, matching, strings, text_columns,
+    },
 };
 
 type Converted = Result<Node, String>;
@@ -54,7 +58,8 @@ impl Converter {
             Expr::Nested(inner) => self.node(inner),
             Expr::Value(value) => literal::value(&value.value),
             Expr::TypedString(typed) => {
-                let (operand, to) = (literal::value(&typed.value.value)?, literal::column_type(&typed.data_type)?);
+                let operand = literal::value(&typed.value.value)?;
+                let to = literal::column_type(&typed.data_type)?;
                 Ok(Node::Cast { operand: Box::new(operand), to, lenient: false })
             }
             Expr::Cast { kind, expr, data_type, format: None } => Ok(Node::Cast {
@@ -80,11 +85,11 @@ impl Converter {
             Expr::IsDistinctFrom(left, right) => Ok(not(true, self.binary(left, &BinaryOperator::Spaceship, right)?)),
             Expr::IsNotDistinctFrom(left, right) => self.binary(left, &BinaryOperator::Spaceship, right),
             Expr::Between { expr, negated, low, high } => {
-                Ok(not(*negated, self.operator("BETWEEN", logic::between, &[expr, low, high])?))
+                Ok(not(*negated, self.operator("BETWEEN", comparison::between, &[expr, low, high])?))
             }
             Expr::InList { expr, list, negated } => {
                 let operands: Vec<&Expr> = [expr.as_ref()].into_iter().chain(list).collect();
-                Ok(not(*negated, self.operator("IN", logic::among, &operands)?))
+                Ok(not(*negated, self.operator("IN", comparison::among, &operands)?))
             }
             Expr::Like { negated, any: false, expr: text, pattern, escape_char }
             | Expr::ILike { negated, any: false, expr: text, pattern, escape_char } => {
@@ -122,9 +127,9 @@ impl Converter {
             }
             Expr::Trim { expr, trim_where, trim_what, trim_characters: None } => {
                 let build = match trim_where {
-                    Some(TrimWhereField::Leading) => strings::trim_start,
-                    Some(TrimWhereField::Trailing) => strings::trim_end,
-                    _ => strings::trim,
+                    Some(TrimWhereField::Leading) => text_columns::trim_start,
+                    Some(TrimWhereField::Trailing) => text_columns::trim_end,
+                    _ => text_columns::trim,
                 };
                 let operands: Vec<&Expr> = [expr].into_iter().chain(trim_what).map(AsRef::as_ref).collect();
                 self.operator("trim", build, &operands)
@@ -153,7 +158,7 @@ impl Converter {
 
     fn is(&mut self, operand: &Expr, flag: bool) -> Converted {
         let arguments = vec![self.node(operand)?, literal::boolean(flag)];
-        Ok(Node::Call { name: "IS", build: |call| logic::compare(call, Operator::IsNotDistinctFrom), arguments })
+        Ok(Node::Call { name: "IS", build: |call| compare(call, cmp::not_distinct), arguments })
     }
 
     fn binary(&mut self, left: &Expr, operator: &BinaryOperator, right: &Expr) -> Converted {
@@ -175,19 +180,20 @@ impl Converter {
             Written::Divide => ("`/`", arithmetic::divide),
             Written::Modulo => ("`%`", arithmetic::remainder),
             Written::MyIntegerDivide => ("DIV", arithmetic::whole_quotient),
-            Written::Eq => ("`=`", |call| logic::compare(call, Operator::Eq)),
-            Written::NotEq => ("`<>`", |call| logic::compare(call, Operator::NotEq)),
-            Written::Lt => ("`<`", |call| logic::compare(call, Operator::Lt)),
-            Written::LtEq => ("`<=`", |call| logic::compare(call, Operator::LtEq)),
-            Written::Gt => ("`>`", |call| logic::compare(call, Operator::Gt)),
-            Written::GtEq => ("`>=`", |call| logic::compare(call, Operator::GtEq)),
-            Written::Spaceship => ("`<=>`", |call| logic::compare(call, Operator::IsNotDistinctFrom)),
+            Written::Eq => ("`=`", |call| compare(call, cmp::eq)),
+            Written::NotEq => ("`<>`", |call| compare(call, cmp::neq)),
+            Written::Lt => ("`<`", |call| compare(call, cmp::lt)),
+            Written::LtEq => ("`<=`", |call| compare(call, cmp::lt_eq)),
+            Written::Gt => ("`>`", |call| compare(call, cmp::gt)),
+            Written::GtEq => ("`>=`", |call| compare(call, cmp::gt_eq)),
+            Written::Spaceship => ("`<=>`", |call| compare(call, cmp::not_distinct)),
             Written::PGRegexMatch => ("`~`", matching::rlike),
             Written::PGRegexNotMatch => return Ok(not(true, self.operator("`!~`", matching::rlike, &[left, right])?)),
             _ => return Err(format!("the operator {operator} is not supported")),
         };
         // A chain of these is one call, so that it can be of any length.
-        let (mut first, mut operands) = (left, vec![right]);
+        let mut first = left;
+        let mut operands = vec![right];
         while let Expr::BinaryOp { left, op: op @ (Written::And | Written::Or | Written::StringConcat), right } = first
             && op == operator
         {

@@ -1,26 +1,31 @@
 //! Values, types and intervals, as they are written.
 
-use datafusion_common::ScalarValue;
+use std::sync::Arc;
+
+use arrow_array::Decimal128Array;
 use landfall_core::{ColumnType, values::MICROS_PER_DAY};
 use sqlparser::ast::{DataType, Interval, Value};
 
 use super::Node;
-use crate::decimal::{Digits, Exact};
+use crate::{
+    decimal::{Digits, Exact},
+    term::Term,
+};
 
 pub fn text(text: String) -> Node {
-    Node::Literal(text.into(), Some(ColumnType::Text))
+    Node::Literal(Term::text(&text))
 }
 
 pub fn integer(number: i64) -> Node {
-    Node::Literal(number.into(), Some(ColumnType::Integer))
+    Node::Literal(Term::integer(number))
 }
 
 pub fn boolean(flag: bool) -> Node {
-    Node::Literal(flag.into(), Some(ColumnType::Boolean))
+    Node::Literal(Term::boolean(flag))
 }
 
 pub fn null() -> Node {
-    Node::Literal(ScalarValue::Null, None)
+    Node::Literal(Term::null())
 }
 
 pub fn value(value: &Value) -> Result<Node, String> {
@@ -40,7 +45,7 @@ pub fn number(written: &str) -> Result<Node, String> {
     }
     let literal = if written.contains(['e', 'E']) {
         let number = written.parse::<f64>().ok().filter(|number| number.is_finite());
-        number.map(|number| Node::Literal(number.into(), Some(ColumnType::Float)))
+        number.map(|number| Node::Literal(Term::float(number)))
     } else {
         decimal(written)
     };
@@ -49,17 +54,22 @@ pub fn number(written: &str) -> Result<Node, String> {
 
 fn decimal(written: &str) -> Option<Node> {
     let exact = Exact::parse(written)?;
-    let (unscaled, scale) = (exact.unscaled.to_i128()?, u8::try_from(exact.scale).ok()?);
+    let unscaled = exact.unscaled.to_i128()?;
+    let scale = u8::try_from(exact.scale).ok()?;
     let precision = scale.max(unscaled.unsigned_abs().checked_ilog10().unwrap_or(0) as u8 + 1);
-    let value = ScalarValue::Decimal128(Some(unscaled), precision, scale as i8);
-    let fits = Digits { whole: precision - scale, scale }.fits();
-    fits.then_some(Node::Literal(value, Some(ColumnType::Decimal { precision, scale })))
+    if !(Digits { whole: precision - scale, scale }).fits() {
+        return None;
+    }
+    let kind = ColumnType::Decimal { precision, scale };
+    let value = Decimal128Array::from(vec![unscaled]).with_data_type(kind.arrow_type());
+    Some(Node::Literal(Term::literal(Arc::new(value), Some(kind))))
 }
 
 /// Spark drops a backslash that starts no escape, which turns `'\d+'` into `d+`. Here it stays, so that a regex means
 /// the same with single backslashes as with doubled ones.
 fn unescape(written: &str) -> String {
-    let (mut out, mut letters) = (String::with_capacity(written.len()), written.chars());
+    let mut out = String::with_capacity(written.len());
+    let mut letters = written.chars();
     while let Some(letter) = letters.next() {
         let rest = letters.as_str();
         let (meant, length) = match (letter, rest.chars().next()) {
@@ -129,8 +139,10 @@ pub fn interval(interval: &Interval, sign: i64) -> Result<[Node; 3], String> {
             has_time || unit_micros % MICROS_PER_DAY != 0,
         ))
     });
-    match total.filter(|_| !words.is_empty() && interval.last_field.is_none()) {
-        Some((months, micros, has_time)) => Ok([integer(months), integer(micros), boolean(has_time)]),
-        None => Err("write an interval in whole numbers, as in INTERVAL 3 DAYS or INTERVAL '1 day 2 hours'".into()),
+    match total {
+        Some((months, micros, has_time)) if !words.is_empty() && interval.last_field.is_none() => {
+            Ok([integer(months), integer(micros), boolean(has_time)])
+        }
+        _ => Err("write an interval in whole numbers, as in INTERVAL 3 DAYS or INTERVAL '1 day 2 hours'".into()),
     }
 }

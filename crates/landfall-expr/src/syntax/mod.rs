@@ -4,7 +4,6 @@ mod convert;
 mod dialect;
 mod literal;
 
-use datafusion_common::ScalarValue;
 use landfall_core::ColumnType;
 use sqlparser::{
     keywords::Keyword,
@@ -13,7 +12,7 @@ use sqlparser::{
 };
 
 use self::dialect::Landfall;
-use crate::call::Build;
+use crate::{call::Build, term::Term};
 
 #[derive(Debug)]
 pub struct Tree {
@@ -25,7 +24,7 @@ pub struct Tree {
 pub enum Node {
     /// An index into [`Tree::columns`].
     Column(usize),
-    Literal(ScalarValue, Option<ColumnType>),
+    Literal(Term),
     Cast {
         operand: Box<Node>,
         to: ColumnType,
@@ -59,7 +58,8 @@ pub fn parse(sql: &str) -> Result<Tree, String> {
 
 /// The number of tokens that can add to the depth, which the items of a list do not.
 fn length(tokens: &[TokenWithSpan]) -> Result<usize, String> {
-    let (mut length, mut after_comma) = (0, false);
+    let mut length = 0;
+    let mut after_comma = false;
     for token in tokens.iter().map(|token| &token.token).filter(|token| !matches!(token, Token::Whitespace(_))) {
         if matches!(token, Token::Word(word) if word.keyword == Keyword::SELECT) {
             return Err("an expression sees one row, so it cannot hold a query; write only what follows SELECT".into());

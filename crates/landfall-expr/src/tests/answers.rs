@@ -24,14 +24,15 @@ fn answers_are_those_that_spark_gave() {
 
 #[test]
 fn every_function_is_in_the_manual_and_was_compared_with_spark() {
-    let (manual, cases) = (include_str!("../../../../docs/expressions.md"), include_str!("spark.txt").to_lowercase());
-    let only_in_datafusion = ["strpos", "starts_with", "ends_with", "substr_index"];
+    let manual = include_str!("../../../../docs/expressions.md");
+    let cases = include_str!("spark.txt").to_lowercase();
+    let not_in_spark = ["strpos", "starts_with", "ends_with", "substr_index"];
     for name in functions::all().map(|function| function.name) {
         assert!(
             manual.contains(&format!("`{name}`")) || manual.contains(&format!("`{name}(")),
             "{name} is undocumented"
         );
-        assert!(cases.contains(&format!("{name}(")) || only_in_datafusion.contains(&name), "{name} has no case");
+        assert!(cases.contains(&format!("{name}(")) || not_in_spark.contains(&name), "{name} has no case");
     }
 }
 

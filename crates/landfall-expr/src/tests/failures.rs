@@ -11,8 +11,9 @@ use super::{Input, check_answers, values};
 use crate::{
     Bound, Expression,
     call::Build,
-    custom::custom,
+    step::Step,
     syntax::{self, Node},
+    term::Term,
 };
 
 const INPUTS: &[Input<'static>] = &[
@@ -57,8 +58,8 @@ fn guards_protect_their_branches() {
 
 #[test]
 fn nothing_wraps_or_leaves_the_range_of_its_type() {
-    let (integer, years) =
-        ("fails: overflow: the result does not fit integer", "fails: the date is outside the years 1 to 9999");
+    let integer = "fails: overflow: the result does not fit integer";
+    let years = "fails: the date is outside the years 1 to 9999";
     check_answers(&[
         ("big + 1", integer),
         ("big * 2", integer),
@@ -92,7 +93,7 @@ fn text_is_never_compared_with_a_number_or_a_date_as_text() {
 }
 
 #[test]
-fn a_failure_in_one_of_datafusions_own_steps_is_traced_to_its_row() {
+fn a_failure_in_one_of_arrows_kernels_is_traced_to_its_row() {
     let huge = "_".repeat(50_000);
     let got = values("'ab' LIKE p", &[("p", "text", &[Some("a_"), Some(&huge), Some("b%")])]);
     assert_eq!([&got[0], &got[2]], ["true", "false"]);
@@ -103,10 +104,11 @@ fn a_failure_in_one_of_datafusions_own_steps_is_traced_to_its_row() {
 fn any_number_of_failing_rows_costs_one_more_pass() {
     static PASSES: AtomicUsize = AtomicUsize::new(0);
     let counted: Build = |call| {
-        Ok(custom(call.operands(), Integer, |operands, batch| {
+        let step = Step::lazy(call.operands(), |operands, batch| {
             PASSES.fetch_add(1, Ordering::Relaxed);
             operands[0].evaluate(batch)
-        }))
+        });
+        Ok(Term::new(step, Integer))
     };
     let mut tree = syntax::parse("10 DIV x").unwrap();
     tree.root = Node::Call { name: "counted", build: counted, arguments: vec![tree.root] };

@@ -1,4 +1,5 @@
 mod answers;
+mod columns;
 mod failures;
 mod properties;
 mod refusals;
@@ -53,7 +54,9 @@ fn column(kind: Option<ColumnType>, values: &[Option<&str>]) -> ArrayRef {
 /// Evaluates in Berlin, and checks what every result must satisfy.
 fn evaluate(sql: &str, inputs: &[Input<'_>]) -> Result<(Option<ColumnType>, Evaluated), String> {
     let expression = Expression::parse(sql, Berlin)?;
-    let (mut types, mut columns, rows) = (Vec::new(), Vec::new(), inputs[0].2.len());
+    let mut types = Vec::new();
+    let mut columns = Vec::new();
+    let rows = inputs[0].2.len();
     for name in expression.columns() {
         let (_, kind, values) = inputs.iter().find(|input| input.0 == name).ok_or(format!("no column {name}"))?;
         types.push(kind.parse().ok());

@@ -61,7 +61,7 @@ fn every_function_takes_the_edges_of_every_type_or_refuses_them() {
             let (types, columns): (Vec<_>, Vec<_>) = expression.columns().iter().map(input).unzip();
             match expression.bind(&types).map(|bound| bound.evaluate(&columns, x.1.len()).failures) {
                 Ok(failures) => assert!(failures.iter().all(|(_, why)| !why.contains("rror")), "{sql}: {failures:?}"),
-                Err(error) => assert!(!error.contains("DataFusion") && !error.contains("Utf8"), "{sql}: {error}"),
+                Err(error) => assert!(!error.contains("rror") && !error.contains("Utf8"), "{sql}: {error}"),
             }
         }
     }
@@ -122,7 +122,8 @@ proptest! {
 
     #[test]
     fn decimal_arithmetic_is_exact(a in -1_000_000_000_i64..1_000_000_000, b in 1_i64..1_000_000_000) {
-        let (left, right) = (format!("{a}e-2"), format!("{b}e-4"));
+        let left = format!("{a}e-2");
+        let right = format!("{b}e-4");
         let inputs: &[Input<'_>] = &[("a", "decimal(12,2)", &[Some(&left)]), ("b", "decimal(12,4)", &[Some(&right)])];
         for (sql, expected) in [
             ("(a + b) * 10000", a * 100 + b),

@@ -32,7 +32,8 @@ fn day(scanner: &mut Scanner<'_>) -> Option<NaiveDate> {
 fn clock(scanner: &mut Scanner<'_>) -> Option<NaiveTime> {
     let hour = scanner.number(1, 2)?;
     let minute = if scanner.take(":") { scanner.number(1, 2)? } else { 0 };
-    let (mut second, mut micros) = (0, 0);
+    let mut second = 0;
+    let mut micros = 0;
     if scanner.take(":") {
         second = scanner.number(1, 2)?;
         if scanner.take(".") {

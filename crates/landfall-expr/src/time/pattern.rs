@@ -81,8 +81,8 @@ impl Pattern {
                 Piece::Field('a', _) => out.push_str(if local.hour() < 12 { "AM" } else { "PM" }),
                 Piece::Field('X', _) if offset.is_zero() => out.push('Z'),
                 Piece::Field(letter @ ('X' | 'x' | 'Z'), count) => {
-                    let (sign, minutes) =
-                        (if offset < TimeDelta::zero() { '-' } else { '+' }, offset.num_minutes().abs());
+                    let sign = if offset < TimeDelta::zero() { '-' } else { '+' };
+                    let minutes = offset.num_minutes().abs();
                     let _ = write!(out, "{sign}{:02}", minutes / 60);
                     if letter == 'Z' || count > 1 || minutes % 60 != 0 {
                         let _ = write!(out, "{}{:02}", if has_colon(letter, count) { ":" } else { "" }, minutes % 60);
@@ -97,8 +97,16 @@ impl Pattern {
     /// Fields that the pattern lacks are those of 1970-01-01 00:00:00.
     pub fn read(&self, text: &str) -> Option<Written> {
         let mut scanner = Scanner(text);
-        let (mut year, mut month, mut day, mut ordinal, mut zone) = (1970, 1, 1, None, None);
-        let (mut hour, mut half_day, mut minute, mut second, mut micros) = (0, 0, 0, 0, 0);
+        let mut year = 1970;
+        let mut month = 1;
+        let mut day = 1;
+        let mut ordinal = None;
+        let mut zone = None;
+        let mut hour = 0;
+        let mut half_day = 0;
+        let mut minute = 0;
+        let mut second = 0;
+        let mut micros = 0;
         for (index, piece) in self.pieces.iter().enumerate() {
             match *piece {
                 Piece::Literal(letter) => scanner.take(letter.encode_utf8(&mut [0; 4])).then_some(())?,
@@ -147,7 +155,9 @@ impl Pattern {
 }
 
 fn pieces(source: &str) -> Result<Vec<Piece>, String> {
-    let (mut pieces, mut quoted, mut letters) = (Vec::new(), false, source.chars().peekable());
+    let mut pieces = Vec::new();
+    let mut quoted = false;
+    let mut letters = source.chars().peekable();
     while let Some(letter) = letters.next() {
         match letter {
             '\'' if letters.next_if_eq(&'\'').is_some() => pieces.push(Piece::Literal('\'')),
