@@ -1,56 +1,34 @@
 //! Sources, schedules, scans, loads and recovery, and each thing that an operator can ask for.
+//!
+//! The folders depend one way, each only on those before it: `support`, `config`, `observe`, `receipts`, `discover`,
+//! `load`, `archive`, `runtime`, `inspect`, `admin`. The test in `layers.rs` holds them to that.
 
-mod actions;
-mod alerts;
-mod change;
-mod check;
-mod control;
-mod daemon;
-mod datasets;
-mod engine;
-mod expect;
-mod explain;
-mod glance;
-mod journal;
-mod lane;
-mod listing;
-mod live;
+mod admin;
+mod archive;
+mod config;
+mod discover;
+mod inspect;
+#[cfg(test)]
+mod layers;
 mod load;
-mod metrics;
-mod once;
-mod preview;
-mod reading;
-mod records;
-mod recovery;
-mod report;
-mod running;
-mod scan;
-mod schedule;
-mod setup;
-mod sidecar;
-mod source;
-mod summary;
-mod threshold;
-mod tidy;
-mod workers;
+mod observe;
+mod receipts;
+mod runtime;
+mod support;
 
-pub use actions::{Actions, Choice, Deed, Discrepancy, Effect, Verb, Verification};
-pub use check::{Finding, check};
-pub use daemon::Daemon;
-pub use datasets::{DatasetReport, SchemaVersion, Scripts, Survey, SurveyedTable, ddl, survey};
-pub use engine::{Engine, Shutdown};
-pub use expect::Expectation;
-pub use explain::{Explanation, explain};
-pub use glance::Extent;
-pub use landfall_ledger::{Activity, EventKind, FileQuery, FileRecord, FileState, Position, StoredAlert, Tidying};
-pub use live::{
-    Browsable, Browsed, FileDetail, Health, LaneHealth, Live, Page, Sample, SourceHealth, Trial, TrialRequest, Warnings,
+pub use admin::{
+    ActionResult, Actions, Browsed, Choice, Discrepancy, Effect, FileDetail, Live, Page, Sample, Trial, TrialRequest,
+    Verb, Verification,
 };
-pub use preview::{Part, PartColumn, Preview, preview};
-pub use reading::Progress;
-pub use records::{FileReport, RejectReport};
-pub use report::{Narrowing, Reports, SinkStatus, SourceStatus};
-pub use running::RunningLoad;
-pub use setup::Setup;
-pub use source::Source;
-pub use summary::{FailedFile, FirstReject, LaneSummary};
+pub use config::{Browsable, Expectation, Setup, Source};
+pub use inspect::{
+    DatasetReport, Explanation, Extent, FileReport, Finding, Narrowing, Part, PartColumn, Preview, RejectReport,
+    Reports, SchemaVersion, Scripts, SinkStatus, SourceStatus, Survey, SurveyedTable, check, ddl, explain, preview,
+    survey,
+};
+pub use landfall_ledger::{Activity, EventKind, FileQuery, FileRecord, FileState, Position, StoredAlert, Tidying};
+pub use observe::{
+    FailedFile, FirstReject, Health, LaneHealth, LaneSummary, Progress, RunningLoad, SourceHealth, Warnings,
+};
+pub use runtime::{Daemon, Engine};
+pub use support::Shutdown;

@@ -1,4 +1,4 @@
-use landfall_engine::{Deed, Finding, Verb};
+use landfall_engine::{ActionResult, Finding, Verb};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +37,7 @@ pub(super) struct Acted {
     /// Whether it could be done in every sink. A reprocess that changes nothing has not been done.
     ok: bool,
     dry_run: bool,
-    files: Vec<Deed>,
+    files: Vec<ActionResult>,
 }
 
 pub(super) async fn scan(app: App, source: String, _: Nothing) -> Result<Steered, Problem> {

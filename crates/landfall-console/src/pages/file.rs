@@ -41,8 +41,9 @@ pub(super) async fn act(
     Path(id): Path<String>,
     Form(Pressed { button }): Form<Pressed>,
 ) -> Shown {
-    let deeds = app.live.act_on_file(button, file_id(&id)?, false).await;
-    file_page(&app, &id, deeds.map_or_else(outcome::refused, |deeds| outcome::deeds(deeds.unwrap_or_default()))).await
+    let results = app.live.act_on_file(button, file_id(&id)?, false).await;
+    file_page(&app, &id, results.map_or_else(outcome::refused, |results| outcome::results(results.unwrap_or_default())))
+        .await
 }
 
 async fn file_page(app: &App, id: &str, outcome: Markup) -> Shown {
@@ -153,8 +154,8 @@ fn history(shown: &FileRecord, versions: &[FileRecord]) -> Markup {
 pub(super) async fn confirm_undo(State(app): State<App>, Path(id): Path<String>) -> Shown {
     let (FileDetail { sinks, .. }, address) = (detail(&app, &id).await?, format!("/files/{id}"));
     let file = &sinks.first().ok_or_else(|| Problem::no_file(&id))?.0;
-    let deeds = match app.live.act_on_file(Verb::Undo, file.id, true).await {
-        Ok(deeds) => deeds.unwrap_or_default(),
+    let results = match app.live.act_on_file(Verb::Undo, file.id, true).await {
+        Ok(results) => results.unwrap_or_default(),
         Err(error) => return file_page(&app, &id, outcome::refused(error)).await,
     };
     let content = html! {
@@ -162,19 +163,19 @@ pub(super) async fn confirm_undo(State(app): State<App>, Path(id): Path<String>)
         section .card {
             header { h2 { "Take this file's rows out of the sinks?" } }
             form .prose method="post" action=(address) {
-                @for deed in &deeds {
+                @for action in &results {
                     p {
-                        strong { (deed.sink) ": " }
-                        @match &deed.note {
+                        strong { (action.sink) ": " }
+                        @match &action.note {
                             Some(note) => (sentence(note)),
-                            None => { (so_many(deed.stored.rows, "row")) " and " (so_many(deed.stored.rejects, "reject")) " will be deleted." }
+                            None => { (so_many(action.stored.rows, "row")) " and " (so_many(action.stored.rejects, "reject")) " will be deleted." }
                         }
                     }
                 }
                 p .faint { "Reprocessing brings them back, but only for as long as the file itself is kept." }
                 div .buttons {
                     a .button href=(address) { "Cancel" }
-                    @if deeds.iter().any(|deed| deed.result == Effect::Undone) {
+                    @if results.iter().any(|action| action.result == Effect::Undone) {
                         button .danger name="button" value="undo" { "Take the rows out" }
                     }
                 }

@@ -1,12 +1,12 @@
 //! What came of pressing a button.
 
 use landfall_core::Error;
-use landfall_engine::{Deed, Effect, Finding};
+use landfall_engine::{ActionResult, Effect, Finding};
 use maud::{Markup, html};
 
 use super::words::{sentence, so_many};
 
-const DEEDS_SHOWN: usize = 10;
+const RESULTS_SHOWN: usize = 10;
 
 pub(super) fn notice(is_good: bool, content: Markup) -> Markup {
     html! { div #outcome .notice.good[is_good].bad[!is_good] role="status" tabindex="-1" { (content) } }
@@ -20,28 +20,28 @@ pub(super) fn refused(error: Error) -> Markup {
     notice(false, html! { p { strong { "That could not be done. " } (sentence(&error.message)) } })
 }
 
-pub(super) fn deeds(mut deeds: Vec<Deed>) -> Markup {
-    deeds.sort_by_key(|deed| deed.result != Effect::Failed);
+pub(super) fn results(mut results: Vec<ActionResult>) -> Markup {
+    results.sort_by_key(|action| action.result != Effect::Failed);
     let content = html! {
-        @if deeds.is_empty() { p { "There was nothing to do." } }
-        @for deed in deeds.iter().take(DEEDS_SHOWN) {
-            @let (rows, rejects) = (so_many(deed.stored.rows, "row"), so_many(deed.stored.rejects, "reject"));
+        @if results.is_empty() { p { "There was nothing to do." } }
+        @for action in results.iter().take(RESULTS_SHOWN) {
+            @let (rows, rejects) = (so_many(action.stored.rows, "row"), so_many(action.stored.rejects, "reject"));
             p {
-                strong { (deed.path) } " "
-                @match deed.result {
-                    Effect::Reprocessed => { "was reprocessed: " (rows) " and " (rejects) " landed in " (deed.sink) "." }
-                    Effect::Undone => { "was undone: " (rows) " and " (rejects) " are out of " (deed.sink) "." }
-                    Effect::Skipped => { "was set aside for " (deed.sink) "." }
-                    Effect::Unchanged => { "is as it was in " (deed.sink) "." }
-                    Effect::Failed => { "failed for " (deed.sink) "." }
+                strong { (action.path) } " "
+                @match action.result {
+                    Effect::Reprocessed => { "was reprocessed: " (rows) " and " (rejects) " landed in " (action.sink) "." }
+                    Effect::Undone => { "was undone: " (rows) " and " (rejects) " are out of " (action.sink) "." }
+                    Effect::Skipped => { "was set aside for " (action.sink) "." }
+                    Effect::Unchanged => { "is as it was in " (action.sink) "." }
+                    Effect::Failed => { "failed for " (action.sink) "." }
                 }
-                @if let Some(note) = &deed.note { " " (sentence(note)) }
-                @for notice in &deed.notices { " " (notice) }
+                @if let Some(note) = &action.note { " " (sentence(note)) }
+                @for notice in &action.notices { " " (notice) }
             }
         }
-        @if let more @ 1.. = deeds.len().saturating_sub(DEEDS_SHOWN) { p { "And " (so_many(more as u64, "other")) "." } }
+        @if let more @ 1.. = results.len().saturating_sub(RESULTS_SHOWN) { p { "And " (so_many(more as u64, "other")) "." } }
     };
-    notice(deeds.iter().all(|deed| deed.result != Effect::Failed), content)
+    notice(results.iter().all(|action| action.result != Effect::Failed), content)
 }
 
 pub(super) fn findings(findings: Vec<Finding>) -> Markup {

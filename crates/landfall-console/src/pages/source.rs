@@ -105,7 +105,7 @@ pub(super) async fn act(
         Button::Pause => live.set_paused(&name, true).await.map(done("Paused. A load that is running will finish.")),
         Button::Resume => live.set_paused(&name, false).await.map(done("Resumed.")),
         Button::Check => live.check(&name).await.map(outcome::findings),
-        Button::ReprocessFailed => live.reprocess_failed(&name).await.map(outcome::deeds),
+        Button::ReprocessFailed => live.reprocess_failed(&name).await.map(outcome::results),
     };
     files_page(&app, &name, &Listing::default(), outcome.unwrap_or_else(outcome::refused)).await
 }

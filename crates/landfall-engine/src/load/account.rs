@@ -12,7 +12,7 @@ use super::{
     repeats::Repeats,
     trace::{join_ends, latest},
 };
-use crate::{control::Totals, reading::hex};
+use crate::{config::Totals, support::hex};
 
 /// The ledger keeps this many of a file's rejects, and this much of each one's text. The error table has it all.
 const REJECTS_KEPT: usize = 1000;
@@ -150,7 +150,7 @@ impl Account {
         self.counts.skipped += ending.skipped;
         self.left_out.append(ending.left_out, None);
         // The version that it has grown from has the lines up to its last record.
-        self.left_out.lines.retain(|line| line.part.is_some() || line.row > input.terms.last_landed_row);
+        self.left_out.lines.retain(|line| line.part.is_some() || line.row > input.mode.last_landed_row);
         self.left_out.sort();
         // Even with no rows it has had its say in such a table, which an older file must not undo.
         let mut is_ranked = false;
@@ -160,7 +160,7 @@ impl Account {
                 self.tables.entry(part.table.clone()).or_default();
             }
         }
-        self.note(claimed.notices.iter().chain(&input.terms.notice).cloned().chain(ending.notices));
+        self.note(claimed.notices.iter().chain(&input.mode.notice).cloned().chain(ending.notices));
         if self.seen.last_record.is_none() {
             self.note([NO_RECORDS.to_owned()]);
         }
@@ -172,7 +172,7 @@ impl Account {
             first_record: Some(self.seen.first_record.unwrap_or_default()),
             checksums: self.seen.checksums.for_receipt(),
             sample: file.sample.for_receipt(self.seen.ends.into_iter().flatten()),
-            continues: input.terms.continues,
+            continues: input.mode.continues,
             first_seen: claimed.ranked_by_sight().filter(|_| is_ranked),
             followed: input.file.followed.clone().map(|(text, _)| text),
             ..candidate.content(ending.digest)

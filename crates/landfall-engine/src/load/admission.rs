@@ -15,9 +15,10 @@ use super::{
     follow,
     history::{self, Relation, has_rows},
     names::{earlier_names, plain_path},
+    reading::SourceFile,
     repeats::Repeats,
 };
-use crate::{change::Change, reading::SourceFile, workers::blocking};
+use crate::{config::Change, support::blocking};
 
 const FOLLOWED_VERSIONS_MAX: u64 = 10_000;
 const BYTES_PER_KNOWN_ROW: usize = 16;
@@ -63,7 +64,7 @@ impl Candidate {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Terms {
+pub(super) struct LoadMode {
     pub offsets: Offsets,
     /// The line of the last record of the version that it continues.
     pub last_landed_row: u64,
@@ -80,7 +81,7 @@ pub(super) struct Terms {
 }
 
 pub(super) enum Admission {
-    Admitted(Terms),
+    Admitted(LoadMode),
     Skipped(Verdict),
     /// It has the text of this version.
     Same(Box<LandedVersion>),
@@ -108,8 +109,8 @@ pub(super) fn verdict_on_same(same: &LandedVersion, from: &str) -> Verdict {
     Verdict { notices, disposal: Some(Disposal::Landed), ..verdict }
 }
 
-fn noting(notice: &str) -> Terms {
-    Terms { notice: Some(notice.to_owned()), ..Terms::default() }
+fn noting(notice: &str) -> LoadMode {
+    LoadMode { notice: Some(notice.to_owned()), ..LoadMode::default() }
 }
 
 /// A candidate with the versions of its path and its origin, newest first.
@@ -121,7 +122,7 @@ impl Load<'_> {
         let (candidates, deferred) = self.histories(candidates).await?;
         let compared_with = candidates.iter().flat_map(|(candidate, earlier)| self.compared_with(candidate, earlier));
         let ids: Vec<_> = compared_with.map(|version| version.id).collect();
-        let samples = self.ledger.samples(&self.worker.lane, &ids).await?;
+        let samples = self.ledger.samples(self.lane, &ids).await?;
         let mut decided = Vec::new();
         for ((candidate, earlier), relation) in self.compare(candidates).await? {
             let mut admission = match (relation, self.purpose) {
@@ -132,9 +133,9 @@ impl Load<'_> {
                 (Ok(relation), Purpose::Queued) => self.admit_queued(&candidate, relation, &earlier).await?,
                 (Ok(relation), Purpose::Reprocess) => Ok(self.admit_again(&candidate, relation, &earlier).await?),
             };
-            if let Ok(Admission::Admitted(terms)) = admission {
-                let terms = Terms { earlier, ..terms };
-                admission = self.guard_against_repeats(&candidate, terms, &samples).await?.map(Admission::Admitted);
+            if let Ok(Admission::Admitted(mode)) = admission {
+                let mode = LoadMode { earlier, ..mode };
+                admission = self.guard_against_repeats(&candidate, mode, &samples).await?.map(Admission::Admitted);
             }
             decided.push((candidate, admission));
         }
@@ -144,7 +145,7 @@ impl Load<'_> {
 
     /// Gives each candidate its origin and its history. Those that must wait for a later load are returned apart.
     async fn histories(&self, mut candidates: Vec<Candidate>) -> Result<(Vec<WithHistory>, Vec<Candidate>)> {
-        let (lane, source) = (&self.worker.lane, &self.worker.source);
+        let (lane, source) = (self.lane, self.source);
         let names: Vec<_> = candidates.iter().map(|candidate| earlier_names(&candidate.claimed.version.path)).collect();
         let paths: HashSet<_> = names.iter().flatten().map(String::as_str).collect();
         let origins = self.ledger.origins(lane, &Vec::from_iter(paths)).await?;
@@ -170,7 +171,7 @@ impl Load<'_> {
         // Of a file and its copy with one time, the file goes first.
         candidates.sort_by_key(|it| (it.claimed.version.modified, it.origin() != it.claimed.version.path));
         let mut taken: HashSet<String> = self.members.iter().map(|it| it.candidate.origin().to_owned()).collect();
-        let mut room_rows = self.worker.engine.workers.share_bytes() / BYTES_PER_KNOWN_ROW;
+        let mut room_rows = self.workers.share_bytes() / BYTES_PER_KNOWN_ROW;
         let (mut admitted, mut deferred) = (Vec::new(), Vec::new());
         for candidate in candidates {
             // What a file adds depends on what the last one of its origin has landed.
@@ -191,7 +192,7 @@ impl Load<'_> {
     }
 
     async fn compare(&self, candidates: Vec<WithHistory>) -> Result<Vec<(WithHistory, Result<Relation>)>> {
-        let source = &self.worker.source;
+        let source = self.source;
         let change = source.change;
         if change.follows() {
             let mut compared = Vec::new();
@@ -202,7 +203,7 @@ impl Load<'_> {
             return Ok(compared);
         }
         let can_grow = matches!(change, Change::Auto | Change::Append | Change::New)
-            && !source.treatments.any_write(Write::Overwrite)
+            && !source.table_configs.any_write(Write::Overwrite)
             && source.split.is_none();
         let comparable: Vec<_> = candidates.iter().map(|(_, earlier)| self.comparable(earlier)).collect();
         let compare = move |((candidate, earlier), comparable): (WithHistory, Vec<LandedVersion>)| {
@@ -217,15 +218,15 @@ impl Load<'_> {
     /// Those of `earlier` whose bytes are nothing new when they come again. Where each version takes the place of the
     /// last, bytes that were there before the last are a change like any other.
     pub(super) fn comparable(&self, earlier: &[LandedVersion]) -> Vec<LandedVersion> {
-        let source = &self.worker.source;
-        let supersedes = matches!(source.change, Change::Replace | Change::New) || !source.treatments.only_append();
+        let source = self.source;
+        let supersedes = matches!(source.change, Change::Replace | Change::New) || !source.table_configs.only_append();
         let only_last = supersedes && self.purpose == Purpose::Queued;
         let counts = |(age, it): &(usize, &LandedVersion)| !only_last || *age == 0 || it.state == FileState::Undone;
         earlier.iter().enumerate().filter(counts).map(|(_, it)| it.clone()).collect()
     }
 
     async fn compare_followed(&self, file: &mut SourceFile, earlier: &[LandedVersion]) -> Result<Relation> {
-        let (lane, first_look, mut fixed) = (&self.worker.lane, file.clone(), file.clone());
+        let (lane, first_look, mut fixed) = (self.lane, file.clone(), file.clone());
         let head = blocking(move || follow::head(&first_look)).await??;
         let alike = self.ledger.versions_alike(lane, &[&head], FOLLOWED_VERSIONS_MAX).await?;
         // What landed before the source followed its files is known only by its path.
@@ -248,24 +249,24 @@ impl Load<'_> {
         relation: Relation,
         earlier: &[LandedVersion],
     ) -> Result<Result<Admission>> {
-        let (source, path) = (&self.worker.source, &candidate.claimed.version.path);
+        let (source, path) = (self.source, &candidate.claimed.version.path);
         if let Some(renamed) = &candidate.must_match {
-            let mut replaces = self.ledger.landed_from(&self.worker.lane, path).await?;
+            let mut replaces = self.ledger.landed_from(self.lane, path).await?;
             replaces.retain(|version| version.state == FileState::Loaded);
             replaces.push(renamed.clone());
             let from = source.relative_path(&renamed.path);
-            let terms = Terms { replaces, ..noting(&format!("The file was {from}, whose rows it replaces.")) };
-            return Ok(Ok(Admission::Admitted(terms)));
+            let mode = LoadMode { replaces, ..noting(&format!("The file was {from}, whose rows it replaces.")) };
+            return Ok(Ok(Admission::Admitted(mode)));
         }
         match relation {
             Relation::Same(same) if source.change != Change::New => return Ok(Ok(Admission::Same(Box::new(same)))),
-            Relation::Grown { from, fragments } => match self.terms_of_growth(&candidate.file, &from).await? {
+            Relation::Grown { from, fragments } => match self.mode_of_growth(&candidate.file, &from).await? {
                 // The rest of an upload that stalled is no delivery of its own.
-                Ok(Some(mut terms)) if source.change != Change::New || !terms.replaces.is_empty() => {
+                Ok(Some(mut mode)) if source.change != Change::New || !mode.replaces.is_empty() => {
                     if source.change == Change::Auto && self.can_take_rows_out() {
-                        terms.replaces.extend(self.with_their_starts(&fragments, &from).await?);
+                        mode.replaces.extend(self.with_their_starts(&fragments, &from).await?);
                     }
-                    return Ok(Ok(Admission::Admitted(terms)));
+                    return Ok(Ok(Admission::Admitted(mode)));
                 }
                 Ok(_) => {}
                 Err(error) => return Ok(Err(error)),
@@ -274,32 +275,32 @@ impl Load<'_> {
         }
         let at_path = || earlier.iter().filter(|version| version.path == *path);
         let has_rows = at_path().any(has_rows);
-        let terms = match source.change {
+        let mode = match source.change {
             Change::Ignore if has_rows => {
                 let error = Some(r#"its path has been loaded before, and on_change is "ignore""#.to_owned());
                 return Ok(Ok(Admission::Skipped(Verdict { is_left_out: true, error, ..Verdict::default() })));
             }
             Change::Replace if at_path().next().is_some() => {
-                let mut replaces = self.ledger.landed_from(&self.worker.lane, path).await?;
+                let mut replaces = self.ledger.landed_from(self.lane, path).await?;
                 // One that was undone has no rows, and must stay on record as such.
                 replaces.retain(|version| version.state == FileState::Loaded);
-                Terms { replaces, ..noting("The file has changed. Its rows replace those of its earlier versions.") }
+                LoadMode { replaces, ..noting("The file has changed. Its rows replace those of its earlier versions.") }
             }
             Change::Auto | Change::Append | Change::Follow
-                if has_rows && source.treatments.any_write(Write::Append) =>
+                if has_rows && source.table_configs.any_write(Write::Append) =>
             {
                 noting("The file has changed. Its rows are added, and those of its earlier versions stay.")
             }
-            _ => Terms::default(),
+            _ => LoadMode::default(),
         };
-        Ok(Ok(Admission::Admitted(terms)))
+        Ok(Ok(Admission::Admitted(mode)))
     }
 
     /// The fragments that have landed since `from`, with the shorter ones that they grew from.
     async fn with_their_starts(&self, fragments: &[LandedVersion], from: &LandedVersion) -> Result<Vec<LandedVersion>> {
         let mut all = Vec::new();
         for fragment in fragments {
-            all.extend(self.ledger.lineage(&self.worker.lane, fragment.id).await?);
+            all.extend(self.ledger.lineage(self.lane, fragment.id).await?);
         }
         all.retain(|version| version.state == FileState::Loaded && version.receipt > from.receipt);
         Ok(all)
@@ -312,7 +313,7 @@ impl Load<'_> {
         relation: Relation,
         earlier: &[LandedVersion],
     ) -> Result<Admission> {
-        let (lane, change) = (&self.worker.lane, self.worker.source.change);
+        let (lane, change) = (self.lane, self.source.change);
         let skipped = |error: &str| Admission::Skipped(Verdict { error: Some(error.into()), ..Verdict::default() });
         let own = self.ledger.landed_version(lane, claimed.id).await?;
         let mut replaces = match &relation {
@@ -344,6 +345,6 @@ impl Load<'_> {
         }
         replaces.sort_by_key(|version| version.id);
         replaces.dedup_by_key(|version| version.id);
-        Ok(Admission::Admitted(Terms { replaces, ..Terms::default() }))
+        Ok(Admission::Admitted(LoadMode { replaces, ..LoadMode::default() }))
     }
 }

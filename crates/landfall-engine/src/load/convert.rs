@@ -13,14 +13,17 @@ use landfall_shape::{
 use landfall_sink::{Chunk, Encoder, Origin, Refusal, Sink};
 
 use super::{
-    Setback,
+    RetryReason,
     fingerprints::Sample,
     input::{Input, Portion},
     pass::Job,
     profiles::Heading,
     trace::Trace,
 };
-use crate::{control::Totals, threshold::refuse_mismatch, workers::contain_panic};
+use crate::{
+    config::{Totals, refuse_mismatch},
+    support::contain_panic,
+};
 
 /// A file with the way from the columns of each of its parts to those of their table.
 pub(super) struct BoundFile {
@@ -127,7 +130,7 @@ impl OpenRun<'_> {
             && (!matches!(self.outlet, Outlet::Members(_)) || self.blocks.last().is_some_and(is_alike))
     }
 
-    fn close(self) -> Result<Run, Setback> {
+    fn close(self) -> Result<Run, RetryReason> {
         let Self { table, layout, outlet, blocks } = self;
         let (chunk, members) = match outlet {
             _ if blocks.iter().all(|block| block.counts.loaded == 0) => (None, None),
@@ -140,13 +143,13 @@ impl OpenRun<'_> {
 }
 
 /// Converts a job. With no sink this is a dry run, which only counts.
-pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) -> Result<Vec<Run>, Setback> {
+pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) -> Result<Vec<Run>, RetryReason> {
     let mut runs: Vec<OpenRun<'_>> = Vec::new();
     for (index, portion) in job.pieces() {
         let part = portion.part.clone();
         let (file, source_file) = (&files[index], &files[index].input.file);
         let found = file.parts.get_full(&Heading::of(source_file, &part));
-        let (position, _, bound) = found.ok_or(Setback::NeedsWholeProfile(index))?;
+        let (position, _, bound) = found.ok_or(RetryReason::NeedsWholeProfile(index))?;
         let mut outcome = BlockOutcome {
             file: index,
             path: source_file.source.file_column(&source_file.version, &part),
@@ -179,8 +182,8 @@ pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) ->
         }
         match contain_panic(|| convert_block(file, &portion, &mut outcome, &mut run.outlet)).flatten() {
             Ok(true) => run.blocks.push(outcome),
-            Ok(false) => return Err(Setback::NeedsWholeProfile(index)),
-            Err(error) => return Err(Setback::bad_file(index, error)),
+            Ok(false) => return Err(RetryReason::NeedsWholeProfile(index)),
+            Err(error) => return Err(RetryReason::bad_file(index, error)),
         }
     }
     runs.into_iter().map(OpenRun::close).collect()

@@ -24,7 +24,7 @@ impl Load<'_> {
                 let Some(&index) = places.get(&file) else { continue };
                 let (file, count) = (&mut landed[index], rejects.len() as u64);
                 let member =
-                    path.strip_prefix(self.worker.source.relative(&file.version)).and_then(|it| it.strip_prefix("!/"));
+                    path.strip_prefix(self.source.relative(&file.version)).and_then(|it| it.strip_prefix("!/"));
                 if was_row {
                     let in_table = file.tables.entry(table).or_default();
                     (in_table.rows, in_table.rejects) = (in_table.rows - 1, in_table.rejects + count);
@@ -58,7 +58,7 @@ impl Load<'_> {
         for (index, (file, account)) in
             landed.iter_mut().zip(refused).enumerate().filter(|(_, (_, it))| !it.rejects.is_empty())
         {
-            match self.worker.source.max_rejects.judge(file.counts, account.rejects.first()) {
+            match self.source.max_rejects.judge(file.counts, account.rejects.first()) {
                 Ok(()) => {}
                 Err(error) if file.counts.loaded == 0 => {
                     bad.push((index, error, Account { counts: file.counts, ..account }))
@@ -72,6 +72,6 @@ impl Load<'_> {
             }
         }
         bad.iter().rev().for_each(|(index, ..)| drop(landed.remove(*index)));
-        self.expel(bad).await
+        self.exclude_members(bad).await
     }
 }

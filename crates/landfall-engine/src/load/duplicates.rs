@@ -12,21 +12,24 @@ use landfall_ledger::{Disposal, FileRecord, FileState, LandedVersion, Verdict};
 use landfall_store::Medium;
 
 use super::{
-    Candidate, Fate, Load, Purpose,
-    admission::{Terms, origin_of, verdict_on_same},
+    Candidate, FileOutcome, Load, Purpose,
+    admission::{LoadMode, origin_of, verdict_on_same},
     history::{self, Relation},
     names::{Difference, Words, plain_path},
     repeats::{Repeats, shell_word},
 };
-use crate::{change::Change, sidecar::split_path, workers::blocking};
+use crate::{
+    config::Change,
+    support::{blocking, split_path},
+};
 
 /// How many of the latest files with one text a new one is compared with.
 const ORIGINALS_MAX: u64 = 100;
 
-/// A file that has been read, with the terms that it was admitted on.
+/// A file that has been read, with the mode that it was admitted in.
 pub(super) struct ReadFile<'a> {
     pub candidate: &'a Candidate,
-    pub terms: &'a Terms,
+    pub mode: &'a LoadMode,
     pub content: &'a Content,
 }
 
@@ -41,7 +44,7 @@ pub(super) enum Identity {
     /// It has rows that earlier versions have landed.
     Repeating(Repeats),
     /// It does not land, or not in this load.
-    Dropped(Fate),
+    Dropped(FileOutcome),
     /// It cannot be told, or the file has met with another error.
     Unclear(Error),
 }
@@ -101,14 +104,16 @@ impl Load<'_> {
                 let alike = in_load.entry(file.content.key()).or_default();
                 // Most files are alone with their text, and their names are then never taken apart.
                 let words = OnceLock::new();
-                let words_of = |path| Words::of(self.worker.source.relative_path(path));
+                let words_of = |path| Words::of(self.source.relative_path(path));
                 let is_copy = alike.iter().any(|(other_path, other)| {
                     let other = other.get_or_init(|| words_of(other_path));
                     words.get_or_init(|| words_of(path)).difference(other) == Difference::Handling
                 });
                 match alike.first() {
                     // Its original may yet fail, so it is met again when that has landed.
-                    Some(_) if is_copy || self.skips_duplicates(file) => identity = Identity::Dropped(Fate::PutBack),
+                    Some(_) if is_copy || self.skips_duplicates(file) => {
+                        identity = Identity::Dropped(FileOutcome::PutBack)
+                    }
                     Some((original, _)) => identity = Identity::Own(Some(self.notice_of_duplicate(original))),
                     None => {}
                 }
@@ -122,7 +127,7 @@ impl Load<'_> {
     }
 
     async fn originals(&self, files: &[&ReadFile<'_>]) -> Result<Originals> {
-        let lane = &self.worker.lane;
+        let lane = self.lane;
         let mut originals = Originals::default();
         let keys = files.iter().flat_map(|file| file.content.unwrapped.iter().chain([&file.content.digest]));
         let keys: Vec<_> = keys.map(String::as_str).collect();
@@ -131,15 +136,14 @@ impl Load<'_> {
             ids.push(version.id);
             originals.by_text.entry(version.content.key().to_owned()).or_default().push(version);
         }
-        let unknown =
-            files.iter().filter(|file| file.terms.earlier.is_empty() && self.worker.source.change == Change::Auto);
+        let unknown = files.iter().filter(|file| file.mode.earlier.is_empty() && self.source.change == Change::Auto);
         let first_records: Vec<_> = unknown.filter_map(|file| file.content.first_record).collect();
         for version in self.ledger.versions_starting_with(lane, &first_records).await? {
             ids.push(version.id);
             originals.by_first_record.extend(version.content.first_record.map(|record| (record, version)));
         }
         for file in self.ledger.sightings(lane, &ids).await? {
-            let words = Words::of(self.worker.source.relative(&file.version));
+            let words = Words::of(self.source.relative(&file.version));
             let sightings = originals.sightings.entry(file.same_as.unwrap_or(file.id)).or_default();
             // A file that was only touched has not left its path.
             match sightings.iter_mut().find(|(other, _)| other.version.path == file.version.path) {
@@ -156,30 +160,30 @@ impl Load<'_> {
     }
 
     async fn compare_with_landed(&self, file: &ReadFile<'_>, originals: &mut Originals) -> Result<Identity> {
-        let ReadFile { candidate, terms, content } = file;
-        let source = &self.worker.source;
+        let ReadFile { candidate, mode, content } = file;
+        let source = self.source;
         let version = &candidate.claimed.version;
         // One that has rows of its own, or takes a cut row out, lands whatever its text is.
-        if terms.continues.is_some() && !terms.replaces.is_empty()
-            || terms.earlier.iter().any(|earlier| earlier.id == candidate.claimed.id)
+        if mode.continues.is_some() && !mode.replaces.is_empty()
+            || mode.earlier.iter().any(|earlier| earlier.id == candidate.claimed.id)
         {
             return Ok(Identity::Own(None));
         }
         let keys = content.unwrapped.iter().chain([&content.digest]);
         let mut alike: Vec<_> = keys.filter_map(|key| originals.by_text.get(key)).flatten().cloned().collect();
         alike.retain(|original| has_same_text(content, &original.content));
-        if self.purpose == Purpose::Reprocess && alike.iter().any(|it| terms.replaces.iter().any(|r| r.id == it.id)) {
+        if self.purpose == Purpose::Reprocess && alike.iter().any(|it| mode.replaces.iter().any(|r| r.id == it.id)) {
             return Ok(Identity::Own(None));
         }
         if self.purpose == Purpose::Reprocess && source.change == Change::New {
             return Ok(Identity::Own(None));
         }
-        let comparable = self.comparable(&terms.earlier);
+        let comparable = self.comparable(&mode.earlier);
         let mut unclear = None;
         for original in &alike {
             let is_among = |versions: &[LandedVersion]| versions.iter().any(|other| other.id == original.id);
-            let by_name = source.change != Change::New && (is_among(&comparable) || !is_among(&terms.earlier));
-            if by_name && (is_among(&terms.earlier) || original.path == version.path) {
+            let by_name = source.change != Change::New && (is_among(&comparable) || !is_among(&mode.earlier));
+            if by_name && (is_among(&mode.earlier) || original.path == version.path) {
                 return Ok(Identity::Same(Box::new(original.clone())));
             }
             match self.is_same_file(version, original, by_name, originals).await? {
@@ -191,7 +195,7 @@ impl Load<'_> {
         if let Some(original) = alike.iter().find(|it| it.state == FileState::Loaded && it.path != version.path) {
             return Ok(if self.skips_duplicates(file) {
                 let verdict = verdict_on_same(original, source.relative_path(&original.path));
-                Identity::Dropped(Fate::Concluded(Verdict { is_left_out: true, ..verdict }))
+                Identity::Dropped(FileOutcome::Concluded(Verdict { is_left_out: true, ..verdict }))
             } else if let Some(original) = unclear.filter(|_| self.purpose == Purpose::Queued) {
                 Identity::Unclear(self.ask_if_same(candidate, "has", original))
             } else {
@@ -199,7 +203,7 @@ impl Load<'_> {
             });
         }
         let start = content.first_record.and_then(|record| originals.by_first_record.get(&record)).cloned();
-        match start.filter(|start| terms.earlier.is_empty() && origin_of(start) != candidate.origin()) {
+        match start.filter(|start| mode.earlier.is_empty() && origin_of(start) != candidate.origin()) {
             Some(start) => self.compare_with_start(file, start, originals).await,
             None => Ok(Identity::Own(None)),
         }
@@ -212,7 +216,7 @@ impl Load<'_> {
         start: LandedVersion,
         originals: &mut Originals,
     ) -> Result<Identity> {
-        let source = &self.worker.source;
+        let source = self.source;
         if self.purpose == Purpose::Queued && has_as_member(content, &start) {
             return Ok(Identity::Unclear(self.ask_if_same(candidate, "holds", &start)));
         }
@@ -246,7 +250,7 @@ impl Load<'_> {
         by_name: bool,
         originals: &mut Originals,
     ) -> Result<Option<bool>> {
-        let source = &self.worker.source;
+        let source = self.source;
         let words = Words::of(source.relative(file));
         let sightings = originals.sightings.get(&original.id).map_or(&[][..], Vec::as_slice);
         let differences: Vec<_> = sightings.iter().map(|(_, earlier)| words.difference(earlier)).collect();
@@ -289,7 +293,7 @@ impl Load<'_> {
         has_its_exact_time: bool,
         known: &mut HashMap<FileId, bool>,
     ) -> Result<bool> {
-        let may_be_tidied = file.seen_at.is_none() && self.worker.source.tidying.is_on() && !has_its_exact_time;
+        let may_be_tidied = file.seen_at.is_none() && self.source.tidying.is_on() && !has_its_exact_time;
         if file.tidying.is_some() || may_be_tidied {
             return Ok(false);
         }
@@ -302,23 +306,23 @@ impl Load<'_> {
     }
 
     async fn is_in_place(&self, then: &FileVersion) -> Result<bool> {
-        let now = self.worker.source.stat(&then.path).await?;
+        let now = self.source.stat(&then.path).await?;
         // A store may round an object's time one way in a listing and another in a header.
         Ok(now.is_some_and(|now| now.etag == then.etag && (now.etag.is_some() || now.modified == then.modified)))
     }
 
     fn skips_duplicates(&self, file: &ReadFile<'_>) -> bool {
-        self.worker.source.skip_duplicates && self.purpose == Purpose::Queued && file.terms.replaces.is_empty()
+        self.source.skip_duplicates && self.purpose == Purpose::Queued && file.mode.replaces.is_empty()
     }
 
     fn notice_of_duplicate(&self, original: &str) -> String {
-        let original = self.worker.source.relative_path(original);
+        let original = self.source.relative_path(original);
         format!("The same bytes have been loaded from {original} too; skip_duplicates = true skips such files.")
     }
 
     /// `verb` says how the file has the text of `original`.
     fn ask_if_same(&self, candidate: &Candidate, verb: &str, original: &LandedVersion) -> Error {
-        let source = &self.worker.source;
+        let source = self.source;
         let arguments = format!("{} {}", shell_word(&source.name), shell_word(candidate.file.path()));
         let (if_same, if_not) = match source.is_ad_hoc() {
             true => ("-o exclude=PATTERN".to_owned(), "-o on_change=new".to_owned()),
@@ -338,11 +342,11 @@ impl Load<'_> {
         same: LandedVersion,
     ) -> Result<Option<Candidate>> {
         let claimed = &candidate.claimed;
-        let source = &self.worker.source;
+        let source = self.source;
         let is_copy = same.path != claimed.version.path;
         let verdict = verdict_on_same(&same, if is_copy { source.relative_path(&same.path) } else { "this path" });
         if source.change.follows() || self.purpose == Purpose::Reprocess {
-            return self.drop_out(claimed, Fate::Concluded(verdict)).await.map(|()| None);
+            return self.exclude(claimed, FileOutcome::Concluded(verdict)).await.map(|()| None);
         }
         // The next file at its old path would replace its rows, so they move with it.
         if is_copy

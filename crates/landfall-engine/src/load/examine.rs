@@ -10,15 +10,15 @@ use landfall_core::Result;
 use landfall_ledger::{LandedVersion, Verdict};
 
 use super::{
-    admission::{Admission, Candidate, Terms},
+    admission::{Admission, Candidate, LoadMode},
     input::{Input, Portion, Portions},
     profiles::Profiles,
+    reading::SourceFile,
     siblings::Sibling,
 };
 use crate::{
-    Progress,
-    reading::{BLOCK_BYTES, Meter, SourceFile},
-    workers::{blocking, contain_panic},
+    observe::{Meter, Progress},
+    support::{BLOCK_BYTES, blocking, contain_panic},
 };
 
 /// How much of a large file its first plan is made from.
@@ -54,9 +54,9 @@ pub(super) async fn examine(
         let open = move |(candidate, admission): (Candidate, Result<Admission>)| {
             let size = candidate.file.version.size as usize;
             let opened = match &admission {
-                Ok(Admission::Admitted(terms)) if is_batch && size <= BLOCK_BYTES && !has_outgrown.load(Relaxed) => {
+                Ok(Admission::Admitted(mode)) if is_batch && size <= BLOCK_BYTES && !has_outgrown.load(Relaxed) => {
                     let mut room = Room { bytes: size + spare_bytes, is_empty: false, is_full: false };
-                    let opened = examine_one(&candidate.file, terms, &mut room, &progress);
+                    let opened = examine_one(&candidate.file, mode, &mut room, &progress);
                     has_outgrown.fetch_or(room.is_full, Relaxed);
                     (!room.is_full).then_some(opened)
                 }
@@ -70,7 +70,7 @@ pub(super) async fn examine(
 
     let mut room = Room { bytes: room_bytes, is_empty: true, is_full: false };
     let in_turn = move |(candidate, admission, opened): (Candidate, Result<Admission>, Option<Result<Examined>>)| {
-        let terms = if let Ok(Admission::Admitted(terms)) = &admission { Some(terms.clone()) } else { None };
+        let mode = if let Ok(Admission::Admitted(mode)) = &admission { Some(mode.clone()) } else { None };
         let examined = admission.and_then(|admission| match (admission, opened) {
             (Admission::Skipped(verdict), _) => Ok(Examined::Skipped(verdict)),
             (Admission::Same(same), _) => Ok(Examined::Same(same)),
@@ -78,9 +78,9 @@ pub(super) async fn examine(
             (_, Some(Ok(opened))) => Ok(room.admit(opened)),
             _ if room.is_full => Ok(Examined::Deferred),
             (_, Some(Err(error))) => Err(error),
-            (Admission::Admitted(terms), None) => examine_one(&candidate.file, &terms, &mut room, &progress),
+            (Admission::Admitted(mode), None) => examine_one(&candidate.file, &mode, &mut room, &progress),
         });
-        Sibling { candidate, terms, examined }
+        Sibling { candidate, mode, examined }
     };
     blocking(move || early.into_iter().flatten().map(in_turn).collect()).await
 }
@@ -109,25 +109,26 @@ impl Room {
 /// Gives nothing if the file is too large to be held in `room_bytes`. It blocks.
 pub(super) fn examine_again(
     file: &SourceFile,
-    terms: &Terms,
+    mode: &LoadMode,
     room_bytes: usize,
     progress: &Arc<Progress>,
 ) -> Option<Result<Examined>> {
     let mut room = Room { bytes: room_bytes, is_empty: false, is_full: false };
-    let examined = examine_one(file, terms, &mut room, progress);
+    let examined = examine_one(file, mode, &mut room, progress);
     (!room.is_full).then_some(examined)
 }
 
 /// It blocks.
-fn examine_one(file: &SourceFile, terms: &Terms, room: &mut Room, progress: &Arc<Progress>) -> Result<Examined> {
-    contain_panic(|| read_into(room, file.clone(), terms.clone(), progress)).flatten()
+fn examine_one(file: &SourceFile, mode: &LoadMode, room: &mut Room, progress: &Arc<Progress>) -> Result<Examined> {
+    contain_panic(|| read_into(room, file.clone(), mode.clone(), progress)).flatten()
 }
 
-fn read_into(room: &mut Room, file: SourceFile, terms: Terms, progress: &Arc<Progress>) -> Result<Examined> {
-    let (stated, meter) = (file.source.controls.read_sidecars(&file)?, Arc::new(Meter::new(progress)));
-    let mut portions = Portions::start(&file, &terms, &meter, BLOCK_BYTES)?;
+fn read_into(room: &mut Room, file: SourceFile, mode: LoadMode, progress: &Arc<Progress>) -> Result<Examined> {
+    let (stated, meter) =
+        (file.source.controls.read_sidecars(|sidecar| file.open_sidecar(sidecar))?, Arc::new(Meter::new(progress)));
+    let mut portions = Portions::start(&file, &mode, &meter, BLOCK_BYTES)?;
     let (held, begun, ending) = Default::default();
-    let mut input = Input { file, terms, stated, held, begun, bytes_per_line: 1, meter, ending };
+    let mut input = Input { file, mode, stated, held, begun, bytes_per_line: 1, meter, ending };
 
     // Only reading tells how large a compressed file is.
     let limit = if input.file.version.size > room.bytes as u64 { room.bytes.min(SAMPLE_BYTES) } else { room.bytes };

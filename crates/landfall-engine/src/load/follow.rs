@@ -14,8 +14,8 @@ use landfall_core::{Error, ErrorClass, Followed, Result};
 use landfall_ledger::LandedVersion;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
-use super::history::Relation;
-use crate::reading::{SourceFile, hex};
+use super::{history::Relation, reading::SourceFile};
+use crate::support::hex;
 
 const HEAD_BYTES_MAX: u64 = 64 << 10;
 /// Text that another file has already continued must be this long to be more than a coincidence.

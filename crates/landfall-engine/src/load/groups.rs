@@ -8,11 +8,11 @@ use landfall_shape::recipe::{GroupBatch, SortedRun, Spill, StoredRun};
 use landfall_sink::{Origin, Refusal, Transaction};
 
 use super::{
-    Load, Setback,
+    Load, RetryReason,
     account::Account,
     convert::{BlockOutcome, BoundFile},
 };
-use crate::workers::blocking;
+use crate::support::blocking;
 
 /// Records are grouped within one file or archive member, and one table.
 #[derive(PartialEq, Eq, Hash)]
@@ -53,12 +53,12 @@ impl Load<'_> {
         files: &Arc<[BoundFile]>,
         accounts: &mut [Account],
         transaction: &mut dyn Transaction,
-    ) -> Result<(), Setback> {
-        let share_bytes = self.worker.engine.workers.share_bytes();
+    ) -> Result<(), RetryReason> {
+        let share_bytes = self.workers.share_bytes();
         let chunk_bytes = self.sink.manner().chunk_bytes.min(share_bytes);
         for (scope, (bound, runs)) in gathered.runs {
             let (scope, shared) = (Arc::new(scope), files.clone());
-            let blame = |error| Setback::bad_file(scope.file, error);
+            let blame = |error| RetryReason::bad_file(scope.file, error);
             let opened = blocking({
                 let file = scope.file;
                 move || shared[file].parts[bound].conversion.groups(runs, share_bytes)

@@ -12,14 +12,12 @@ use landfall_ledger::{FileState, LandedVersion};
 
 use super::{
     Load,
-    admission::{Terms, UNDONE},
+    admission::{LoadMode, UNDONE},
     checksums::{Checksum, Checksums, Offsets, PartChecksums, RecordCount, part_key, reject_hashes, row_hashes},
     fingerprints::{Fingerprinter, sampled},
+    reading::{Reading, SourceFile},
 };
-use crate::{
-    reading::{BLOCK_BYTES, Reading, SourceFile},
-    workers::blocking,
-};
+use crate::support::{BLOCK_BYTES, blocking};
 
 const REPLACED: &str = "The file has grown, and its records were unfinished when it was last read. They are replaced.";
 const MERGED_AGAIN: &str = "The file has grown, and its records were unfinished when it was last read. They are merged \
@@ -108,7 +106,7 @@ fn prefix_of(version: &LandedVersion, file: &SourceFile) -> Result<Option<Prefix
     Ok((!is_pdf).then_some(prefix))
 }
 
-fn continuing(from: &LandedVersion, prefix: &Prefix) -> Terms {
+fn continuing(from: &LandedVersion, prefix: &Prefix) -> LoadMode {
     let mut notice = match prefix.is_intact() {
         true => format!("The file has grown. Only what follows record {} is added.", prefix.expected.records()),
         false => CUT_ROW_STAYS.to_owned(),
@@ -116,40 +114,40 @@ fn continuing(from: &LandedVersion, prefix: &Prefix) -> Terms {
     if from.state == FileState::Undone {
         notice += &format!(" Its earlier rows {UNDONE}.");
     }
-    Terms {
+    LoadMode {
         offsets: prefix.offsets(),
         last_landed_row: from.content.last_row,
         continues: Some(from.id),
         notice: Some(notice),
-        ..Terms::default()
+        ..LoadMode::default()
     }
 }
 
 impl Load<'_> {
     /// For a file that begins with the bytes of `from`. There are none if that does not make it a continuation.
     /// An error beside the result is the file's alone.
-    pub(super) async fn terms_of_growth(
+    pub(super) async fn mode_of_growth(
         &self,
         file: &SourceFile,
         from: &LandedVersion,
-    ) -> Result<Result<Option<Terms>>> {
+    ) -> Result<Result<Option<LoadMode>>> {
         let prefix = match compare(from, file).await {
             Ok(Some(prefix)) => prefix,
             other => return Ok(other.map(|_| None)),
         };
         // A group can have gained records, so its row is made again.
-        let groups = file.source.treatments.iter().any(|treatment| treatment.recipe.groups());
+        let groups = file.source.table_configs.iter().any(|table_config| table_config.recipe.groups());
         if prefix.is_intact() && !groups || from.state != FileState::Loaded || !self.can_take_rows_out() {
             return Ok(Ok(Some(continuing(from, &prefix))));
         }
-        let mut lineage = self.ledger.lineage(&self.worker.lane, from.id).await?;
-        let mut terms = Terms::default();
+        let mut lineage = self.ledger.lineage(self.lane, from.id).await?;
+        let mut mode = LoadMode::default();
         // The version before the cut one is nearly always intact. If it is not, all goes, but for what was undone.
         let undone = lineage.iter().position(|version| version.state == FileState::Undone);
         for index in (!groups && lineage.len() > 1).then_some(1).into_iter().chain(undone) {
             match compare(&lineage[index], file).await {
                 Ok(Some(prefix)) if prefix.is_intact() || Some(index) == undone => {
-                    terms = continuing(&lineage[index], &prefix);
+                    mode = continuing(&lineage[index], &prefix);
                     lineage.truncate(index);
                     break;
                 }
@@ -158,8 +156,8 @@ impl Load<'_> {
             }
         }
         lineage.retain(|version| version.state == FileState::Loaded);
-        let notice = if file.source.treatments.any_write(Write::Merge) { MERGED_AGAIN } else { REPLACED };
-        Ok(Ok(Some(Terms { replaces: lineage, notice: Some(notice.to_owned()), ..terms })))
+        let notice = if file.source.table_configs.any_write(Write::Merge) { MERGED_AGAIN } else { REPLACED };
+        Ok(Ok(Some(LoadMode { replaces: lineage, notice: Some(notice.to_owned()), ..mode })))
     }
 }
 
@@ -170,7 +168,7 @@ async fn compare(version: &LandedVersion, file: &SourceFile) -> Result<Option<Pr
 
 /// For a file that has all the records of one of `earlier`, each given with its sample, and more after them. That is how
 /// a JSON array, an XML document, a workbook or a compressed file grows. It blocks.
-pub(super) fn terms_by_records(file: &SourceFile, earlier: &[(LandedVersion, String)]) -> Result<Option<Terms>> {
+pub(super) fn terms_by_records(file: &SourceFile, earlier: &[(LandedVersion, String)]) -> Result<Option<LoadMode>> {
     let mut prefixes = Vec::new();
     for (version, sample) in earlier {
         // The text of a record lacks the values around it that become columns, which the sample has.

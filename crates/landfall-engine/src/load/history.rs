@@ -7,7 +7,8 @@ use landfall_format::without_wrappers;
 use landfall_ledger::{FileState, LandedVersion};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::reading::{SourceFile, hex};
+use super::reading::SourceFile;
+use crate::support::hex;
 
 pub(super) enum Relation {
     /// These bytes have landed.

@@ -6,14 +6,15 @@ use landfall_core::{RawBatch, Result};
 use landfall_format::{Block, Part, Piece};
 
 use super::{
-    admission::Terms,
+    admission::LoadMode,
     checksums::{Offsets, RecordCount, part_key},
-    profiles::{Heading, Profiled, blank_profile},
+    profiles::{Heading, Profiled},
+    reading::{Ending, Reading, SourceFile},
 };
 use crate::{
-    control::Statement,
-    reading::{BLOCK_BYTES, Ending, Meter, Reading, SourceFile},
-    workers::contain_panic,
+    config::Statement,
+    observe::Meter,
+    support::{BLOCK_BYTES, blank_profile, contain_panic},
 };
 
 /// A piece of a file, of which the first records may have landed with an earlier version.
@@ -48,8 +49,8 @@ pub(super) struct Portions {
 }
 
 impl Portions {
-    pub fn start(file: &SourceFile, terms: &Terms, meter: &Arc<Meter>, block_bytes: usize) -> Result<Self> {
-        Ok(Self { reading: Reading::start(file, meter, block_bytes)?, still_landed: terms.offsets.clone() })
+    pub fn start(file: &SourceFile, mode: &LoadMode, meter: &Arc<Meter>, block_bytes: usize) -> Result<Self> {
+        Ok(Self { reading: Reading::start(file, meter, block_bytes)?, still_landed: mode.offsets.clone() })
     }
 
     pub fn next(&mut self) -> Result<Option<Portion>> {
@@ -69,7 +70,7 @@ impl Portions {
 
 pub(super) struct Input {
     pub file: SourceFile,
-    pub terms: Terms,
+    pub mode: LoadMode,
     /// What its control files say.
     pub stated: Vec<Statement>,
     /// All of a small file. A large one is read again for each pass.
@@ -99,7 +100,7 @@ impl Input {
         let begun = self.begun.lock().unwrap_or_else(PoisonError::into_inner).take();
         let (mut ahead, mut rest) = match begun.filter(|(pieces, _)| pieces.iter().all(is_short)) {
             Some((pieces, rest)) => (pieces.into_iter(), rest),
-            None => (Vec::new().into_iter(), Portions::start(&self.file, &self.terms, &self.meter, block_bytes)?),
+            None => (Vec::new().into_iter(), Portions::start(&self.file, &self.mode, &self.meter, block_bytes)?),
         };
         while let Some(piece) = ahead.next().map_or_else(|| rest.next(), |piece| Ok(Some(piece)))? {
             if !take(piece) {
@@ -112,7 +113,7 @@ impl Input {
 
     pub fn profile(&self, piece: &Portion) -> Result<Profiled> {
         let (source, mut profile) = (&self.file.source, blank_profile(&piece.part));
-        let recipe = &source.treatments.for_part(&piece.part).recipe;
+        let recipe = &source.table_configs.for_part(&piece.part).recipe;
         contain_panic(|| {
             piece.decode(|whole, new| {
                 // A control total is over all the records, which its condition must be able to type.

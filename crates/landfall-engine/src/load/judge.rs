@@ -4,7 +4,7 @@ use landfall_core::{Counts, Error, ErrorClass, LandedFile, Reject};
 use landfall_sink::Transaction;
 
 use super::{
-    Load, Purpose, Setback,
+    Load, Purpose, RetryReason,
     account::Account,
     convert::BoundFile,
     duplicates::{Identity, ReadFile},
@@ -19,23 +19,23 @@ impl Load<'_> {
         files: &[BoundFile],
         mut accounts: Vec<Account>,
         transaction: Option<&mut dyn Transaction>,
-    ) -> Result<(Vec<LandedFile>, Vec<Vec<Reject>>), Setback> {
+    ) -> Result<(Vec<LandedFile>, Vec<Vec<Reject>>), RetryReason> {
         self.check_identities(files, &mut accounts, transaction).await?;
         let (mut landed, mut rejects, mut bad) = (Vec::new(), Vec::new(), Vec::new());
         let mut recorded = self.recorded.clone();
         for (index, ((member, file), mut account)) in self.members.iter().zip(files).zip(accounts).enumerate() {
             // A file that has grown or is filtered is judged as a whole, not by the few records that land.
-            let landed_before = if file.input.terms.offsets.is_empty() { 0 } else { account.counts.skipped };
+            let landed_before = if file.input.mode.offsets.is_empty() { 0 } else { account.counts.skipped };
             let weighed =
                 Counts { loaded: account.counts.loaded + landed_before.max(account.filtered), ..account.counts };
             let verdict = if account.is_homeless {
                 let first = account.rejects.first().map(|reject| format!("; {reject}")).unwrap_or_default();
                 Err(Error::file(format!("its records have no column to load{first}")))
             } else {
-                let source = &self.worker.source;
-                let testimony = file.input.ending.get().map(|ending| ending.testimony.clone()).unwrap_or_default();
+                let source = self.source;
+                let observed = file.input.ending.get().map(|ending| ending.observed.clone()).unwrap_or_default();
                 let totals =
-                    source.controls.judge(file.input.file.path(), &file.input.stated, &testimony, &account.totals);
+                    source.controls.judge(file.input.file.path(), &file.input.stated, &observed, &account.totals);
                 totals
                     .and(account.mismatch.take().map_or(Ok(()), Err))
                     .and(source.max_rejects.judge(weighed, account.rejects.first()))
@@ -66,7 +66,7 @@ impl Load<'_> {
             });
             rejects.push(first_rejects);
         }
-        if bad.is_empty() { Ok((landed, rejects)) } else { Err(Setback::BadFiles(bad)) }
+        if bad.is_empty() { Ok((landed, rejects)) } else { Err(RetryReason::BadFiles(bad)) }
     }
 
     /// A file that merges is alone in its load. If newer files have kept out all its rows it is skipped, and if they
@@ -76,7 +76,7 @@ impl Load<'_> {
         tables: &[TablePlan],
         landed: &mut [LandedFile],
         transaction: &mut dyn Transaction,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), RetryReason> {
         let ([file], [member]) = (landed, &self.members[..]) else { return Ok(()) };
         let mut written = 0;
         let mut kept = 0;
@@ -85,9 +85,9 @@ impl Load<'_> {
             written += rows;
             kept += table.rows_kept(rows, transaction).await?;
         }
-        let has_landed = member.input.terms.replaces.iter().any(|version| version.id == file.id);
+        let has_landed = member.input.mode.replaces.iter().any(|version| version.id == file.id);
         if kept == 0 && written > 0 && !has_landed {
-            return Err(Setback::outranked());
+            return Err(RetryReason::outranked());
         }
         file.stays |= kept < written && !has_landed;
         Ok(())
@@ -99,10 +99,10 @@ impl Load<'_> {
         files: &[BoundFile],
         accounts: &mut [Account],
         mut transaction: Option<&mut dyn Transaction>,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), RetryReason> {
         let read = self.members.iter().zip(&*accounts).map(|(member, account)| ReadFile {
             candidate: &member.candidate,
-            terms: &member.input.terms,
+            mode: &member.input.mode,
             content: &account.content,
         });
         let identities = self.identify(&read.collect::<Vec<_>>()).await?;
@@ -117,12 +117,12 @@ impl Load<'_> {
             let mut repeats = account.repeats();
             if repeats.versions.is_empty()
                 && !account.content.sample.is_empty()
-                && let Err(error) = self.refuse_old_copy(candidate, &input.terms)
+                && let Err(error) = self.refuse_old_copy(candidate, &input.mode)
             {
                 findings.push((index, error.into()));
                 continue;
             }
-            if let (Some(last), Some(transaction)) = (&input.terms.unsampled, &mut transaction)
+            if let (Some(last), Some(transaction)) = (&input.mode.unsampled, &mut transaction)
                 && repeats.versions.is_empty()
                 && !account.content.sample.is_empty()
             {
@@ -139,10 +139,10 @@ impl Load<'_> {
             // It has been found to have grown, and what it adds repeats yet another version.
             let is_refused = candidate.repeats.is_some() && self.purpose == Purpose::Queued;
             findings.push(match is_refused {
-                true => (index, self.refuse_repeats(candidate, &repeats, &input.terms.earlier).into()),
+                true => (index, self.refuse_repeats(candidate, &repeats, &input.mode.earlier).into()),
                 false => (index, Identity::Repeating(repeats)),
             });
         }
-        if findings.is_empty() { Ok(()) } else { Err(Setback::Reconsider(findings)) }
+        if findings.is_empty() { Ok(()) } else { Err(RetryReason::Reconsider(findings)) }
     }
 }

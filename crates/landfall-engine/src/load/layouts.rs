@@ -64,8 +64,8 @@ impl Recorded {
 impl Load<'_> {
     /// What is remembered goes with the tables, so a source that is given another `table` starts afresh.
     pub(super) async fn recorded_layouts(&self) -> Result<Recorded> {
-        let mut stored = self.ledger.layouts(&self.worker.lane).await?;
-        let is_ours = |table: &String| self.worker.source.treatments.iter().any(|it| it.table.may_give(table));
+        let mut stored = self.ledger.layouts(self.lane).await?;
+        let is_ours = |table: &String| self.source.table_configs.iter().any(|it| it.table.may_give(table));
         stored.known.retain(|known| known.tables.is_empty() || known.tables.iter().any(is_ours));
         stored.tables_without.retain(|(table, _)| is_ours(table));
         let names = stored.tables_without.into_iter().map(|(_, schema)| {

@@ -8,16 +8,17 @@ use landfall_shape::Coverage;
 use landfall_store::Opened;
 
 use super::{
-    Candidate, Load, Purpose, REMOVED_UNREAD,
+    Candidate, Load, Purpose,
     account::Account,
     duplicates::Identity,
     examine::{Examined, examine},
     input::Input,
     pass::Pass,
     profiles::Profiles,
+    router::Route,
     siblings::{Sibling, reconcile},
 };
-use crate::{datasets::Route, lane::LaneWorker, metrics::Stage, workers::blocking};
+use crate::{discover::REMOVED_UNREAD, observe::Stage, support::blocking};
 
 /// Profiling has no output to make large, so its jobs are only as large as is worth a hand-over.
 const PROFILE_JOB_BYTES: usize = 1 << 20;
@@ -34,7 +35,7 @@ pub(super) struct Member {
 }
 
 /// What becomes of a file that drops out of its load.
-pub(crate) enum Fate {
+pub(crate) enum FileOutcome {
     /// It is for a later load.
     PutBack,
     Postponed(String),
@@ -45,7 +46,7 @@ impl Load<'_> {
     /// Fails the files that belong to a table with a log of its own, and returns the others. They stay where they are,
     /// since moving one would damage that table.
     pub(super) async fn refuse_parts_of_tables(&mut self, candidates: Vec<Candidate>) -> Result<Vec<Candidate>> {
-        let source = &self.worker.source;
+        let source = self.source;
         let paths: Vec<_> = candidates.iter().map(|candidate| candidate.file.path()).collect();
         let refusals = source.refusals_as_parts_of_tables(&paths).await?;
         let mut others = Vec::new();
@@ -55,14 +56,14 @@ impl Load<'_> {
                 continue;
             }
             let verdict = Verdict { failed: !source.ignore_invalid, error, ..Verdict::default() };
-            self.drop_out(&candidate.claimed, Fate::Concluded(verdict)).await?;
+            self.exclude(&candidate.claimed, FileOutcome::Concluded(verdict)).await?;
         }
         Ok(others)
     }
 
     /// Opens the files, and makes members of those that have something to load.
     pub(super) async fn admit(&mut self, mut candidates: Vec<Candidate>) -> Result<()> {
-        let (workers, first_new) = (&self.worker.engine.workers, self.members.len());
+        let (workers, first_new) = (self.workers, self.members.len());
         let mut memory = self.recorded.memory.clone();
         while !candidates.is_empty() {
             let decided = self.decide(std::mem::take(&mut candidates)).await?;
@@ -72,7 +73,7 @@ impl Load<'_> {
             for Sibling { candidate, examined, .. } in siblings {
                 let claimed = &candidate.claimed;
                 if claimed.is_suspect {
-                    let (source, path) = (&self.worker.source.name, self.worker.source.relative(&claimed.version));
+                    let (source, path) = (&self.source.name, self.source.relative(&claimed.version));
                     tracing::warn!(
                         source,
                         path,
@@ -84,10 +85,10 @@ impl Load<'_> {
                         let coverage = Coverage::Sample;
                         self.members.push(Member { candidate, input, profiles, routes: Vec::new(), coverage });
                     }
-                    Ok(Examined::Skipped(verdict)) => self.drop_out(claimed, Fate::Concluded(verdict)).await?,
+                    Ok(Examined::Skipped(verdict)) => self.exclude(claimed, FileOutcome::Concluded(verdict)).await?,
                     Ok(Examined::Same(same)) => candidates.extend(self.skip_as_same(candidate, *same).await?),
                     Ok(Examined::Deferred) => self.defer(claimed),
-                    Err(error) => self.set_aside(claimed, error, Account::default()).await?,
+                    Err(error) => self.exclude_on_error(claimed, error, Account::default()).await?,
                 }
             }
         }
@@ -109,8 +110,10 @@ impl Load<'_> {
                     candidate.repeats.get_or_insert_default().add(repeats);
                     again.push(candidate);
                 }
-                Identity::Dropped(fate) => self.drop_out(&candidate.claimed, fate).await?,
-                Identity::Unclear(error) => self.set_aside(&candidate.claimed, error, Account::default()).await?,
+                Identity::Dropped(outcome) => self.exclude(&candidate.claimed, outcome).await?,
+                Identity::Unclear(error) => {
+                    self.exclude_on_error(&candidate.claimed, error, Account::default()).await?
+                }
             }
         }
         self.admit(again).await
@@ -118,7 +121,7 @@ impl Load<'_> {
 
     /// Leaves a file for a later load. The end of this one puts all such files back in the queue at once.
     fn defer(&mut self, file: &ClaimedFile) {
-        self.dropped.insert(file.id, Fate::PutBack);
+        self.dropped.insert(file.id, FileOutcome::PutBack);
     }
 
     /// Profiles all of a file whose sample fell short.
@@ -126,14 +129,19 @@ impl Load<'_> {
         if let Coverage::Sample = self.members[index].coverage {
             return self.profile_whole(&[index]).await;
         }
-        self.expel(vec![(index, Error::transient("the file changed between two readings"), Account::default())]).await
+        self.exclude_members(vec![(
+            index,
+            Error::transient("the file changed between two readings"),
+            Account::default(),
+        )])
+        .await
     }
 
     async fn profile_whole(&mut self, indexes: &[usize]) -> Result<()> {
         let inputs: Vec<_> = indexes.iter().map(|index| self.members[*index].input.clone()).collect();
         let mut profiles: Vec<_> = inputs.iter().map(|_| Ok(Profiles::default())).collect();
         let shared = inputs.clone();
-        let mut pass = Pass::start(&self.worker.engine.workers, inputs, PROFILE_JOB_BYTES, 0, move |job| {
+        let mut pass = Pass::start(self.workers, inputs, PROFILE_JOB_BYTES, 0, move |job| {
             job.pieces().map(|(file, piece)| (file, shared[file].profile(&piece))).collect::<Vec<_>>()
         });
         while let Some(results) = pass.next().await {
@@ -153,32 +161,32 @@ impl Load<'_> {
                 Err(error) => bad.push((index, error, Account::default())),
             }
         }
-        self.expel(bad).await
+        self.exclude_members(bad).await
     }
 
     /// Puts back the files that a table this wide leaves no room for, as each is bound to all of its columns.
     /// Returns whether there were any.
     pub(super) async fn make_room_for(&mut self, columns: usize) -> Result<bool> {
-        let kept = (self.worker.engine.workers.share_bytes() / BYTES_PER_BOUND_COLUMN / columns.max(1)).max(1);
+        let kept = (self.workers.share_bytes() / BYTES_PER_BOUND_COLUMN / columns.max(1)).max(1);
         let surplus = self.members.split_off(kept.min(self.members.len()));
         for member in &surplus {
-            self.drop_out(&member.candidate.claimed, Fate::PutBack).await?;
+            self.exclude(&member.candidate.claimed, FileOutcome::PutBack).await?;
         }
         Ok(!surplus.is_empty())
     }
 
     /// Takes members, given in rising order, out of the load.
-    pub(super) async fn expel(&mut self, bad: Vec<(usize, Error, Account)>) -> Result<()> {
+    pub(super) async fn exclude_members(&mut self, bad: Vec<(usize, Error, Account)>) -> Result<()> {
         for (already_gone, (index, error, account)) in bad.into_iter().enumerate() {
             let member = self.members.remove(index - already_gone);
-            self.set_aside(&member.candidate.claimed, error, account).await?;
+            self.exclude_on_error(&member.candidate.claimed, error, account).await?;
         }
         Ok(())
     }
 
     /// Decides what becomes of a file that met with `error`.
-    pub(super) async fn set_aside(&mut self, file: &ClaimedFile, error: Error, account: Account) -> Result<()> {
-        let LaneWorker { engine, source, lane, .. } = self.worker;
+    pub(super) async fn exclude_on_error(&mut self, file: &ClaimedFile, error: Error, account: Account) -> Result<()> {
+        let Self { source, lane, intake, .. } = *self;
         if error.class == ErrorClass::Setup {
             return Err(error);
         }
@@ -190,44 +198,52 @@ impl Load<'_> {
             }
             Purpose::Reprocess => (None, false),
         };
-        let fate = match now {
+        let outcome = match now {
             Some(Opened::Changed(now)) => {
-                self.drop_out(file, Fate::PutBack).await?;
-                engine.observe(source, lane, &[now]).await?;
-                return engine.release_held(source, lane).await.map(drop);
+                self.exclude(file, FileOutcome::PutBack).await?;
+                intake.enqueue(source, lane, &[now]).await?;
+                return intake.release_held(source, lane).await.map(drop);
             }
             Some(Opened::Gone) => {
                 let rotated = "it was rotated before it could be read; a scan finds it under its new name";
                 let reason = if source.change.follows() { rotated } else { REMOVED_UNREAD };
-                Fate::Concluded(Verdict { gone: true, error: Some(reason.to_owned()), ..Verdict::default() })
+                FileOutcome::Concluded(Verdict { gone: true, error: Some(reason.to_owned()), ..Verdict::default() })
             }
             _ if is_being_written => return self.ledger.keep_waiting(self.id, file).await,
-            _ if error.class == ErrorClass::Transient => Fate::Postponed(error.message),
+            _ if error.class == ErrorClass::Transient => FileOutcome::Postponed(error.message),
             _ => {
                 let Account { counts, notices, rejects, .. } = account;
                 let (failed, error, disposal) = (!source.ignore_invalid, Some(error.message), Some(Disposal::Invalid));
-                Fate::Concluded(Verdict { failed, error, disposal, counts, notices, rejects, ..Verdict::default() })
+                FileOutcome::Concluded(Verdict {
+                    failed,
+                    error,
+                    disposal,
+                    counts,
+                    notices,
+                    rejects,
+                    ..Verdict::default()
+                })
             }
         };
-        self.drop_out(file, fate).await
+        self.exclude(file, outcome).await
     }
 
-    pub(super) async fn drop_out(&mut self, file: &ClaimedFile, fate: Fate) -> Result<()> {
-        let LaneWorker { engine, source, lane, .. } = self.worker;
-        match fate {
-            _ if self.purpose == Purpose::Reprocess => drop(self.dropped.insert(file.id, fate)),
-            Fate::PutBack => self.ledger.put_back(self.id, file).await?,
-            Fate::Postponed(error) => {
+    pub(super) async fn exclude(&mut self, file: &ClaimedFile, outcome: FileOutcome) -> Result<()> {
+        let Self { source, lane, intake, .. } = *self;
+        match outcome {
+            _ if self.purpose == Purpose::Reprocess => drop(self.dropped.insert(file.id, outcome)),
+            FileOutcome::PutBack => self.ledger.put_back(self.id, file).await?,
+            FileOutcome::Postponed(error) => {
                 let path = source.relative(&file.version);
                 tracing::warn!(source = source.name, sink = lane.sink, path, error, "a file will be tried again");
-                engine.tally.metrics.count_error(source, Stage::Read);
+                intake.tally.metrics.count_error(source, Stage::Read);
                 self.ledger.postpone(self.id, Some(file), &error).await?;
             }
-            Fate::Concluded(verdict) => {
+            FileOutcome::Concluded(verdict) => {
                 self.ledger.conclude(self.id, file, &verdict).await?;
                 match verdict.error.as_deref() {
-                    Some(error) if verdict.failed => engine.tally.failed(source, lane, &file.version, error),
-                    loss => engine.tally.skipped(source, lane, &file.version, loss),
+                    Some(error) if verdict.failed => intake.tally.failed(source, lane, &file.version, error),
+                    loss => intake.tally.skipped(source, lane, &file.version, loss),
                 }
             }
         }

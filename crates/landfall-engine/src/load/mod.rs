@@ -6,10 +6,13 @@
 //!
 //! A new table is created inside the load's transaction, and an existing one is altered only after a dry run has
 //! passed the files. So a file that fails changes no schema.
+//!
+//! This folder may import `support`, `config`, `observe`, `receipts` and `discover`.
 
 mod account;
 mod admission;
 mod checksums;
+mod context;
 mod convert;
 mod delivery;
 mod duplicates;
@@ -27,8 +30,10 @@ mod names;
 mod pass;
 mod plan;
 mod profiles;
+mod reading;
 pub(crate) mod removal;
 mod repeats;
+mod router;
 mod siblings;
 mod split;
 mod trace;
@@ -38,7 +43,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use chrono::Utc;
 use landfall_core::{Action, Error, ErrorClass, FileId, LandedFile, LoadId, Receipt, Reject, Result, fault};
-use landfall_ledger::{Ledger, Verdict};
+use landfall_ledger::{Lane, Ledger, Verdict};
 use landfall_sink::{Commit, Keeping, Sink, Transaction};
 
 use self::{
@@ -46,14 +51,21 @@ use self::{
 };
 pub(crate) use self::{
     admission::{Candidate, Purpose},
-    members::Fate,
+    context::{LoadContext, require_claim},
+    members::FileOutcome,
     plan::design,
-    profiles::blank_profile,
+    reading::{Ending, Reading, SourceFile},
+    router::{Catalog, Router, Subject},
 };
-use crate::{Progress, lane::LaneWorker, recovery::RECEIPTS_PER_READ};
+use crate::{
+    config::Source,
+    discover::Intake,
+    observe::{Progress, Running},
+    receipts::{Destination, RECEIPTS_PER_READ},
+    support::Workers,
+};
 
 pub(crate) const NO_RECORDS: &str = "The file has no records.";
-pub(crate) const REMOVED_UNREAD: &str = "it was removed before it could be read";
 
 pub(crate) enum Outcome {
     Committed,
@@ -63,7 +75,7 @@ pub(crate) enum Outcome {
     /// The commit failed in a way that leaves open whether it happened.
     InDoubt(Error),
     /// The load was given up half-way, and the ledger has what came of it.
-    Settled,
+    Resolved,
 }
 
 impl Outcome {
@@ -79,7 +91,7 @@ impl Outcome {
 }
 
 /// Why an attempt did not get as far as its commit. The indexes are those of the load's members.
-enum Setback {
+enum RetryReason {
     NeedsWholeProfile(usize),
     /// Files were put back, so the plan is for more than there are.
     FewerFiles,
@@ -90,7 +102,7 @@ enum Setback {
     Whole(Error),
 }
 
-impl Setback {
+impl RetryReason {
     fn bad_file(index: usize, error: Error) -> Self {
         Self::BadFiles(vec![(index, error, Account::default())])
     }
@@ -98,18 +110,23 @@ impl Setback {
     /// The load's one file has no say in its tables. It is left where it is, since no sink has its records.
     fn outranked() -> Self {
         let error = Some("a newer file has been written to its table, and outranks it".to_owned());
-        Self::Reconsider(vec![(0, Identity::Dropped(Fate::Concluded(Verdict { error, ..Verdict::default() })))])
+        Self::Reconsider(vec![(0, Identity::Dropped(FileOutcome::Concluded(Verdict { error, ..Verdict::default() })))])
     }
 }
 
-impl From<Error> for Setback {
+impl From<Error> for RetryReason {
     fn from(error: Error) -> Self {
         Self::Whole(error)
     }
 }
 
 pub(crate) struct Load<'a> {
-    worker: &'a LaneWorker,
+    source: &'a Arc<Source>,
+    lane: &'a Lane,
+    destination: &'a Destination,
+    intake: Intake<'a>,
+    workers: &'a Workers,
+    running: &'a Running,
     ledger: &'a Ledger,
     sink: &'a Arc<dyn Sink>,
     id: LoadId,
@@ -123,23 +140,29 @@ pub(crate) struct Load<'a> {
     progress: Arc<Progress>,
     /// When reprocessing, what the ledger would otherwise be told: who dropped out, and the first rejects of the rest,
     /// unless it has them already.
-    pub dropped: HashMap<FileId, Fate>,
+    pub dropped: HashMap<FileId, FileOutcome>,
     pub rejects: HashMap<FileId, Vec<Reject>>,
 }
 
 impl<'a> Load<'a> {
-    pub fn new(worker: &'a LaneWorker, id: LoadId, seen: u64, purpose: Purpose) -> Self {
+    pub fn new(context: LoadContext<'a>, id: LoadId, seen: u64, purpose: Purpose) -> Self {
+        let LoadContext { source, lane, destination, intake, workers, progress, running } = context;
         Self {
-            worker,
-            ledger: &worker.engine.ledger,
-            sink: &worker.destination.sink,
+            source,
+            lane,
+            destination,
+            intake,
+            workers,
+            running,
+            ledger: intake.ledger,
+            sink: &destination.sink,
             id,
             seen,
             purpose,
             recorded: Recorded::default(),
             members: Vec::new(),
             copies: Vec::new(),
-            progress: worker.engine.progress.part(),
+            progress: progress.part(),
             dropped: HashMap::new(),
             rejects: HashMap::new(),
         }
@@ -147,8 +170,9 @@ impl<'a> Load<'a> {
 
     /// An error means that nothing was committed.
     pub async fn run(&mut self, mut files: Vec<Candidate>) -> Result<Outcome> {
-        let _listed = self.worker.engine.running.enter(self.worker, self.id, &files, &self.progress);
-        if let Some(split) = &self.worker.source.split {
+        let versions: Vec<_> = files.iter().map(|candidate| &candidate.file.version).collect();
+        let _listed = self.running.enter(self.source, &self.lane.sink, self.id, &versions, &self.progress);
+        if let Some(split) = &self.source.split {
             return self.split(files, &split.splitting).await;
         }
         self.recorded = self.recorded_layouts().await?;
@@ -160,22 +184,23 @@ impl<'a> Load<'a> {
         while !self.members.is_empty() {
             match self.attempt().await {
                 Ok(outcome) => return Ok(outcome),
-                Err(Setback::NeedsWholeProfile(index)) => self.widen_profile(index).await?,
-                Err(Setback::FewerFiles) => {}
-                Err(Setback::Reconsider(findings)) => self.reconsider(findings).await?,
+                Err(RetryReason::NeedsWholeProfile(index)) => self.widen_profile(index).await?,
+                Err(RetryReason::FewerFiles) => {}
+                Err(RetryReason::Reconsider(findings)) => self.reconsider(findings).await?,
                 // Trouble with a table that someone else has changed meanwhile says nothing about the files or the sink.
-                Err(setback) if self.is_overtaken(None).await? => {
-                    let (source, sink) = (&self.worker.source.name, &self.worker.lane.sink);
-                    let cause = if let Setback::Whole(error) = &setback { Some(error.message.as_str()) } else { None };
+                Err(reason) if self.is_overtaken(None).await? => {
+                    let (source, sink) = (&self.source.name, &self.lane.sink);
+                    let cause =
+                        if let RetryReason::Whole(error) = &reason { Some(error.message.as_str()) } else { None };
                     tracing::info!(source, sink, cause, "the sink changed during a load, which starts again");
                     return Ok(Outcome::NothingCommitted);
                 }
-                Err(Setback::BadFiles(bad)) => self.expel(bad).await?,
-                Err(Setback::Whole(error)) if error.class != ErrorClass::File => return Err(error),
-                Err(Setback::Whole(error)) if self.members.len() == 1 => {
-                    self.expel(vec![(0, error, Account::default())]).await?;
+                Err(RetryReason::BadFiles(bad)) => self.exclude_members(bad).await?,
+                Err(RetryReason::Whole(error)) if error.class != ErrorClass::File => return Err(error),
+                Err(RetryReason::Whole(error)) if self.members.len() == 1 => {
+                    self.exclude_members(vec![(0, error, Account::default())]).await?;
                 }
-                Err(Setback::Whole(_)) => return Ok(Outcome::MustIsolate),
+                Err(RetryReason::Whole(_)) => return Ok(Outcome::MustIsolate),
             }
         }
         self.commit_copies().await
@@ -192,15 +217,15 @@ impl<'a> Load<'a> {
 
     /// Whether the rows of a landed version can be found and removed.
     fn can_take_rows_out(&self) -> bool {
-        self.worker.has_tables() && self.worker.source.treatments.keep_file_ids()
+        self.destination.has_tables() && self.source.table_configs.keep_file_ids()
     }
 
-    async fn attempt(&mut self) -> Result<Outcome, Setback> {
+    async fn attempt(&mut self) -> Result<Outcome, RetryReason> {
         let mut tables = self.plan().await?;
         let files = self.bind(&tables)?;
         // Only one file is in a load that overwrites.
         if files.iter().any(|file| !file.parts.is_empty() && file.parts.values().all(|part| part.is_outranked)) {
-            return Err(Setback::outranked());
+            return Err(RetryReason::outranked());
         }
         if tables.iter().any(TablePlan::alters) {
             self.judge(&files, self.write(&files, None).await?, None).await?;
@@ -210,7 +235,7 @@ impl<'a> Load<'a> {
                 Err(error) => return Err(self.blame_for_change(&tables, error)),
             }
             // The files' own rows may yet be refused by the database, and the next attempt must then see the change.
-            self.worker.engine.catch_up(&self.worker.destination).await?;
+            self.destination.catch_up().await?;
             for table in tables.iter_mut().filter(|table| table.alters()) {
                 (table.current, table.entry.new_schema) = (Some(table.planned.clone()), None);
             }
@@ -219,9 +244,9 @@ impl<'a> Load<'a> {
         let mut transaction = self.begin(self.id).await?;
         match self.fill(&mut *transaction, &tables, &files).await {
             Ok(draft) => Ok(self.commit(transaction, draft).await?),
-            Err(setback) => {
+            Err(reason) => {
                 transaction.rollback().await;
-                Err(setback)
+                Err(reason)
             }
         }
     }
@@ -238,7 +263,7 @@ impl<'a> Load<'a> {
         draft.files.extend(self.members.iter().map(|Member { candidate, .. }| {
             LandedFile::new(candidate.claimed.id, candidate.claimed.version.clone(), candidate.content(String::new()))
         }));
-        removal::note_removal(&mut draft, self.members.iter().flat_map(|member| &member.input.terms.replaces));
+        removal::note_removal(&mut draft, self.members.iter().flat_map(|member| &member.input.mode.replaces));
         let mut first = self.seen + 1;
         loop {
             let receipts = self.sink.receipts(first, RECEIPTS_PER_READ).await?;
@@ -257,7 +282,7 @@ impl<'a> Load<'a> {
         transaction: &mut dyn Transaction,
         tables: &[TablePlan],
         files: &Arc<[BoundFile]>,
-    ) -> Result<Receipt, Setback> {
+    ) -> Result<Receipt, RetryReason> {
         let mut draft = self.draft(Action::Load, self.id);
         let with_columns = || tables.iter().filter(|table| !table.planned.columns.is_empty());
         for TablePlan { entry, current, planned, .. } in with_columns() {
@@ -268,7 +293,7 @@ impl<'a> Load<'a> {
             }
         }
         self.note_merged_tables(&mut draft).await?;
-        let replaced = removal::note_removal(&mut draft, files.iter().flat_map(|file| &file.input.terms.replaces));
+        let replaced = removal::note_removal(&mut draft, files.iter().flat_map(|file| &file.input.mode.replaces));
         removal::remove(transaction, replaced).await?;
         for table in with_columns() {
             table.begin_writing(transaction).await?;
@@ -279,7 +304,7 @@ impl<'a> Load<'a> {
         if self.sink.manner().keeps == Keeping::Nothing {
             self.deliver(transaction, &mut landed).await?;
             // A file that was refused whole has failed, and replaces nothing.
-            let replaced = || self.members.iter().flat_map(|member| &member.input.terms.replaces);
+            let replaced = || self.members.iter().flat_map(|member| &member.input.mode.replaces);
             draft.removed.retain(|removed| replaced().any(|version| version.id == removed.id));
         } else if self.purpose == Purpose::Queued {
             let kept =
@@ -296,7 +321,7 @@ impl<'a> Load<'a> {
     /// The receipt of files that are written and judged.
     async fn seal(&self, draft: Receipt, files: Vec<LandedFile>) -> Result<Receipt> {
         // What the files replace or repeat was read from the ledger.
-        self.worker.require_claim(self.id).await?;
+        require_claim(self.ledger, self.id).await?;
         fault::reached("written")?;
         Ok(Receipt { files, copies: self.copies.clone(), at: Utc::now(), ..draft })
     }
@@ -306,12 +331,12 @@ impl<'a> Load<'a> {
         if let Ok(transaction) = tokio::time::timeout(Duration::from_secs(3), &mut begun).await {
             return transaction;
         }
-        let (source, sink) = (&self.worker.source.name, &self.worker.lane.sink);
+        let (source, sink) = (&self.source.name, &self.lane.sink);
         tracing::warn!(source, sink, "waiting for the sink, which another program may have locked");
         begun.await
     }
 
     fn draft(&self, action: Action, id: LoadId) -> Receipt {
-        Receipt::draft(action, id, &self.worker.source.id, &self.worker.source.place.url())
+        Receipt::draft(action, id, &self.source.id, &self.source.place.url())
     }
 }

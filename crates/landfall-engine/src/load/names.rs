@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use landfall_format::{stem, without_wrappers};
 use regex::Regex;
 
-use crate::sidecar::split_path;
+use crate::support::split_path;
 
 /// Names of folders, and last words of names, that tell what was done with a file and not whose it is or of when.
 const HANDLING_WORDS: &[&str] = &[

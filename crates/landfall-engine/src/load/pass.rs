@@ -10,7 +10,7 @@ use tokio::{
 };
 
 use super::input::{Input, Portion};
-use crate::workers::{Workers, contain_panic};
+use crate::support::{Workers, contain_panic};
 
 /// However short a line is, it can become a reject of a few hundred bytes, or a row with a cell for every column.
 const BYTES_PER_LINE_MIN: usize = 64;

@@ -12,16 +12,14 @@ use landfall_shape::{Coverage, Profile, recipe::find_column};
 use landfall_sink::{Commit, Keeping, Manner, Transaction};
 
 use super::{
-    Load, Setback,
+    Load, RetryReason,
     account::Account,
     convert::{BoundFile, BoundPart},
     fingerprints::name_hash,
     members::Member,
+    router::{Catalog, Router, Subject},
 };
-use crate::{
-    Source,
-    datasets::{Catalog, Router, Subject},
-};
+use crate::config::Source;
 
 const OUTRANKED: &str = "A newer file has overwritten the table, so these records are left out.";
 
@@ -63,25 +61,25 @@ impl TablePlan {
     }
 }
 
-/// What a table must be to take records, each given with the index of its treatment; and the columns to merge them on.
+/// What a table must be to take records, each given with the index of its table config; and the columns to merge them on.
 pub(crate) fn design(
     source: &Source,
     current: Option<&TableSchema>,
     profiles: &[(usize, &Profile)],
     manner: Manner,
 ) -> Result<(TableSchema, Vec<String>)> {
-    let treatments: IndexSet<usize> = profiles.iter().map(|(treatment, _)| *treatment).collect();
+    let table_configs: IndexSet<usize> = profiles.iter().map(|(table_config, _)| *table_config).collect();
     let mut planned = current.cloned();
-    for index in &treatments {
+    for index in &table_configs {
         let own: Vec<_> = profiles.iter().filter(|(other, _)| other == index).map(|(_, profile)| *profile).collect();
-        planned = Some(source.treatments[*index].recipe.plan(planned.as_ref(), &own)?);
+        planned = Some(source.table_configs[*index].recipe.plan(planned.as_ref(), &own)?);
     }
-    let (mut planned, mut treatments) =
-        (planned.unwrap_or_default(), treatments.iter().map(|at| &source.treatments[*at]));
-    let Some(first) = treatments.next().filter(|_| !planned.columns.is_empty()) else {
+    let (mut planned, mut table_configs) =
+        (planned.unwrap_or_default(), table_configs.iter().map(|at| &source.table_configs[*at]));
+    let Some(first) = table_configs.next().filter(|_| !planned.columns.is_empty()) else {
         return Ok((planned, Vec::new()));
     };
-    if treatments.any(|other| (other.write, &other.keys) != (first.write, &first.keys)) {
+    if table_configs.any(|other| (other.write, &other.keys) != (first.write, &first.keys)) {
         return Err(Error::file(
             "parts that differ in `write` or `keys` would share a table; give each its own `table`",
         ));
@@ -106,7 +104,7 @@ pub(crate) fn design(
 fn profiles_for<'a>(table: &str, members: &'a [Member]) -> Vec<(usize, &'a Profile)> {
     let all = members.iter().flat_map(|member| member.profiles.iter().zip(&member.routes));
     all.filter(|(_, route)| route.table == table)
-        .map(|((heading, _, profile), _)| (heading.treatment, profile))
+        .map(|((heading, _, profile), _)| (heading.table_config, profile))
         .collect()
 }
 
@@ -116,7 +114,7 @@ impl Load<'_> {
         let mut entries = BTreeMap::new();
         for ((heading, ..), route) in self.members.iter().flat_map(|member| member.profiles.iter().zip(&member.routes))
         {
-            let write = self.worker.source.treatments[heading.treatment].write;
+            let write = self.source.table_configs[heading.table_config].write;
             let entry = entries
                 .entry(&route.table)
                 .or_insert_with(|| TableUse { write, ..TableUse::named(route.table.clone()) });
@@ -125,9 +123,9 @@ impl Load<'_> {
         entries.into_values().collect()
     }
 
-    async fn route(&mut self) -> Result<(), Setback> {
-        let source = &*self.worker.source;
-        let catalog = Catalog { ledger: Some((self.ledger, &self.worker.lane)), sink: Some(&**self.sink) };
+    async fn route(&mut self) -> Result<(), RetryReason> {
+        let source = &**self.source;
+        let catalog = Catalog { ledger: Some((self.ledger, self.lane)), sink: Some(&**self.sink) };
         let mut router = Router::new(source, catalog);
         for (index, Member { candidate, profiles, routes, .. }) in self.members.iter_mut().enumerate() {
             let (path, is_one_of_several) = (source.relative(&candidate.claimed.version), profiles.len() > 1);
@@ -136,7 +134,7 @@ impl Load<'_> {
                 let (part, profile) = profiles.get(at);
                 match router.route(&Subject { path, part, profile, is_one_of_several }).await {
                     Ok(route) => routes.push(route),
-                    Err(error) if error.class == ErrorClass::File => return Err(Setback::bad_file(index, error)),
+                    Err(error) if error.class == ErrorClass::File => return Err(RetryReason::bad_file(index, error)),
                     Err(error) => return Err(error.into()),
                 }
             }
@@ -144,16 +142,16 @@ impl Load<'_> {
         Ok(())
     }
 
-    pub(super) async fn plan(&mut self) -> Result<Vec<TablePlan>, Setback> {
+    pub(super) async fn plan(&mut self) -> Result<Vec<TablePlan>, RetryReason> {
         self.route().await?;
-        let (source, lane, manner) = (&self.worker.source, &self.worker.lane, self.sink.manner());
+        let (source, lane, manner) = (self.source, self.lane, self.sink.manner());
         let sampled = self.members.iter().position(|member| member.coverage == Coverage::Sample);
         let mut tables = Vec::new();
         for mut entry in self.table_entries() {
             let recorded = self.ledger.table_schema(&lane.sink, &entry.name).await?;
             let current = self.sink.describe(&entry.name, recorded.as_ref()).await?;
             let (planned, keys) = design(source, current.as_ref(), &profiles_for(&entry.name, &self.members), manner)
-                .map_err(|error| sampled.map_or(error.into(), Setback::NeedsWholeProfile))?;
+                .map_err(|error| sampled.map_or(error.into(), RetryReason::NeedsWholeProfile))?;
             // What others have made or altered is recorded too, so that a dataset's history is whole.
             entry.new_schema = (current.is_none() || current != recorded).then(|| planned.clone());
             let newer = match self.members.first().filter(|_| !entry.write.is_append()) {
@@ -165,31 +163,31 @@ impl Load<'_> {
             tables.push(TablePlan { entry, current, planned, keys, newer });
         }
         if self.make_room_for(tables.iter().map(|table| table.planned.columns.len()).sum()).await? {
-            return Err(Setback::FewerFiles);
+            return Err(RetryReason::FewerFiles);
         }
         // A sample will do only where the guess is rolled back with the load, and rests on one kind of record.
         let falls_short = |member: &Member| {
             let groups =
-                member.profiles.iter().any(|(heading, ..)| source.treatments[heading.treatment].recipe.groups());
+                member.profiles.iter().any(|(heading, ..)| source.table_configs[heading.table_config].recipe.groups());
             groups || tables.iter().any(TablePlan::alters) || member.profiles.len() > tables.len()
         };
         match sampled.filter(|index| falls_short(&self.members[*index])) {
-            Some(index) => Err(Setback::NeedsWholeProfile(index)),
+            Some(index) => Err(RetryReason::NeedsWholeProfile(index)),
             None => Ok(tables),
         }
     }
 
-    pub(super) fn bind(&self, tables: &[TablePlan]) -> Result<Arc<[BoundFile]>, Setback> {
+    pub(super) fn bind(&self, tables: &[TablePlan]) -> Result<Arc<[BoundFile]>, RetryReason> {
         let (now, mut files, mut bad) = (Utc::now(), Vec::new(), Vec::new());
         for (index, Member { candidate, input, profiles, routes, coverage }) in self.members.iter().enumerate() {
             let claimed = &candidate.claimed;
             let own_parts: Vec<_> = profiles.iter().map(|(_, part, _)| part).collect();
-            let unused = self.worker.source.treatments.notice_of_unused(own_parts.into_iter());
+            let unused = self.source.table_configs.notice_of_unused(own_parts.into_iter());
             let unused = unused.filter(|_| *coverage == Coverage::Whole);
             let parts = profiles.iter().zip(routes).filter_map(|((heading, part, profile), route)| {
                 let table = tables.iter().find(|table| table.entry.name == route.table)?;
-                let bound = self.bind_part(table, heading.treatment, part, profile, *coverage).map(|mut bound| {
-                    if !input.terms.known_rows.is_empty() {
+                let bound = self.bind_part(table, heading.table_config, part, profile, *coverage).map(|mut bound| {
+                    if !input.mode.known_rows.is_empty() {
                         let columns = table.current.iter().flat_map(|schema| &schema.columns);
                         bound.earlier_columns.extend(columns.map(|column| name_hash(&column.name)));
                     }
@@ -212,23 +210,23 @@ impl Load<'_> {
                 Err(error) => bad.push((index, error, Account::default())),
             }
         }
-        if bad.is_empty() { Ok(files.into()) } else { Err(Setback::BadFiles(bad)) }
+        if bad.is_empty() { Ok(files.into()) } else { Err(RetryReason::BadFiles(bad)) }
     }
 
     fn bind_part(
         &self,
         table: &TablePlan,
-        treatment: usize,
+        table_config: usize,
         part: &landfall_format::Part,
         profile: &Profile,
         coverage: Coverage,
     ) -> Result<BoundPart> {
-        let (source, current, planned) = (&self.worker.source, table.current.as_ref(), &table.planned);
-        let treatment = &source.treatments[treatment];
-        let conversion = treatment.recipe.bind(current, planned, profile, coverage)?;
+        let (source, current, planned) = (self.source, table.current.as_ref(), &table.planned);
+        let table_config = &source.table_configs[table_config];
+        let conversion = table_config.recipe.bind(current, planned, profile, coverage)?;
         let mut notices = if table.is_outranked() { vec![OUTRANKED.to_owned()] } else { conversion.notices().to_vec() };
         let named = |name: &String| Some(&planned.columns[find_column(&planned.columns, name)?].name);
-        let is_as_asked = treatment.partition_by.iter().map(named).eq(planned.partition_by.iter().map(Some));
+        let is_as_asked = table_config.partition_by.iter().map(named).eq(planned.partition_by.iter().map(Some));
         if self.sink.manner().partitions && !is_as_asked && current.is_some() {
             notices.push("The table keeps the partitions that it was made with; for others, use a new table.".into());
         }
@@ -236,7 +234,7 @@ impl Load<'_> {
             table: table.entry.name.clone(),
             write: table.entry.write,
             is_outranked: table.is_outranked(),
-            fails_on_mismatch: treatment.recipe.fails_on_mismatch(),
+            fails_on_mismatch: table_config.recipe.fails_on_mismatch(),
             conditions: source.controls.bind(part, |condition| condition.bind(current, planned, profile, coverage))?,
             conversion,
             earlier_columns: HashSet::new(),
@@ -265,17 +263,21 @@ impl Load<'_> {
     }
 
     /// A table that cannot be made or altered must not hold up the files that fit the tables as they are.
-    pub(super) fn blame_for_change(&self, tables: &[TablePlan], error: Error) -> Setback {
+    pub(super) fn blame_for_change(&self, tables: &[TablePlan], error: Error) -> RetryReason {
         let needs_change = |index: &usize| {
             tables.iter().any(|TablePlan { entry, current, .. }| {
                 let profiles = profiles_for(&entry.name, &self.members[*index..=*index]);
-                let alone = design(&self.worker.source, current.as_ref(), &profiles, self.sink.manner());
+                let alone = design(self.source, current.as_ref(), &profiles, self.sink.manner());
                 !profiles.is_empty() && alone.ok().map(|(planned, _)| planned) != *current
             })
         };
         let changers = (0..self.members.len()).filter(needs_change);
         let bad: Vec<_> = changers.map(|index| (index, Error::transient(&error), Account::default())).collect();
         let is_all_or_none = bad.is_empty() || bad.len() == self.members.len();
-        if is_all_or_none || error.class == ErrorClass::File { Setback::Whole(error) } else { Setback::BadFiles(bad) }
+        if is_all_or_none || error.class == ErrorClass::File {
+            RetryReason::Whole(error)
+        } else {
+            RetryReason::BadFiles(bad)
+        }
     }
 }

@@ -7,7 +7,7 @@ use landfall_core::{Error, OwnType, Result};
 use landfall_format::Part;
 use landfall_shape::Profile;
 
-use crate::reading::SourceFile;
+use super::reading::SourceFile;
 
 /// Each is bound to all the columns of its table, so their number must have an end.
 const HEADINGS_MAX: usize = 1000;
@@ -15,7 +15,7 @@ const HEADINGS_MAX: usize = 1000;
 /// What parts have in common if they can be loaded as one, as the like members of an archive can.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Heading {
-    pub treatment: usize,
+    pub table_config: usize,
     base_table: String,
     names: Vec<String>,
     types: Vec<OwnType>,
@@ -23,9 +23,9 @@ pub(super) struct Heading {
 
 impl Heading {
     pub fn of(file: &SourceFile, part: &Part) -> Self {
-        let (treatment, base_table) =
-            (file.source.treatments.index_for(part), file.source.table_for(file.path(), part));
-        Self { treatment, base_table, names: part.names.clone(), types: part.types.clone() }
+        let (table_config, base_table) =
+            (file.source.table_configs.index_for(part), file.source.table_for(file.path(), part));
+        Self { table_config, base_table, names: part.names.clone(), types: part.types.clone() }
     }
 }
 
@@ -63,9 +63,4 @@ impl Profiles {
         let (part, profile) = &self.0[index];
         (part, profile)
     }
-}
-
-/// The profile of a part before any of its rows.
-pub(crate) fn blank_profile(part: &Part) -> Profile {
-    Profile::with_names(&part.names).with_types(&part.types)
 }

@@ -55,11 +55,11 @@ impl Load<'_> {
     /// A corrected file may no longer go to a table that its earlier version was merged into. Naming that table in
     /// `draft` keeps its rows.
     pub(super) async fn note_merged_tables(&self, draft: &mut Receipt) -> Result<()> {
-        let replaced = || self.members.iter().flat_map(|member| &member.input.terms.replaces);
+        let replaced = || self.members.iter().flat_map(|member| &member.input.mode.replaces);
         if replaced().next().is_none() {
             return Ok(());
         }
-        for route in self.ledger.routes(&self.worker.lane).await? {
+        for route in self.ledger.routes(self.lane).await? {
             let is_left = replaced().any(|version| version.tables.contains_key(&route.table))
                 && draft.tables.iter().all(|used| used.name != route.table);
             if is_left && route.write == Write::Merge {

@@ -16,14 +16,14 @@ use landfall_sink::Transaction;
 
 use super::{
     Candidate, Load, Purpose,
-    admission::{Terms, is_continued},
+    admission::{LoadMode, is_continued},
     convert::BoundFile,
     fingerprints::{Fingerprinter, KnownRows},
     growth::terms_by_records,
     history::has_rows,
     names::{earlier_names, plain_path},
 };
-use crate::{change::Change, workers::blocking};
+use crate::{config::Change, support::blocking};
 
 /// The rows of a file that earlier versions have landed.
 #[derive(Clone, Debug, Default)]
@@ -58,7 +58,7 @@ impl Repeats {
     }
 }
 
-async fn grown_by_records(candidate: &Candidate, earlier: Vec<(LandedVersion, String)>) -> Result<Option<Terms>> {
+async fn grown_by_records(candidate: &Candidate, earlier: Vec<(LandedVersion, String)>) -> Result<Option<LoadMode>> {
     let file = candidate.file.clone();
     blocking(move || terms_by_records(&file, &earlier)).await?
 }
@@ -66,8 +66,8 @@ async fn grown_by_records(candidate: &Candidate, earlier: Vec<(LandedVersion, St
 impl Load<'_> {
     /// Merging and overwriting cannot double a row.
     fn guards_against_repeats(&self) -> bool {
-        let source = &self.worker.source;
-        source.change == Change::Auto && source.treatments.any_write(Write::Append)
+        let source = self.source;
+        source.change == Change::Auto && source.table_configs.any_write(Write::Append)
     }
 
     /// Those of `earlier` whose rows a new version must not repeat.
@@ -92,26 +92,26 @@ impl Load<'_> {
         self.not_to_repeat(earlier).chain(undone.filter(|_| self.guards_against_repeats())).collect()
     }
 
-    /// Acts on what the file was found to repeat, and tells `terms` which rows to look out for.
+    /// Acts on what the file was found to repeat, and tells `mode` which rows to look out for.
     /// An error beside the result is the file's alone.
     pub(super) async fn guard_against_repeats(
         &self,
         candidate: &Candidate,
-        mut terms: Terms,
+        mut mode: LoadMode,
         samples: &HashMap<FileId, String>,
-    ) -> Result<Result<Terms>> {
-        let earlier = terms.earlier.clone();
+    ) -> Result<Result<LoadMode>> {
+        let earlier = mode.earlier.clone();
         // Rows that were undone have no sample, and stay out all the same when their file grows.
         let undone = earlier.iter().take_while(|version| !has_rows(version));
         let undone = undone.filter(|version| version.state == FileState::Undone && !is_continued(version, &earlier));
         let undone: Vec<_> = undone.map(|version| (version.clone(), String::new())).collect();
         if !undone.is_empty()
-            && terms.continues.is_none()
+            && mode.continues.is_none()
             && self.purpose == Purpose::Queued
             && self.guards_against_repeats()
         {
             match grown_by_records(candidate, undone).await {
-                Ok(Some(grown)) => terms = Terms { earlier: earlier.clone(), ..grown },
+                Ok(Some(grown)) => mode = LoadMode { earlier: earlier.clone(), ..grown },
                 Ok(None) => {}
                 Err(error) => return Ok(Err(error)),
             }
@@ -120,24 +120,24 @@ impl Load<'_> {
         let has_landed = earlier.iter().any(|version| version.id == candidate.claimed.id && has_rows(version));
         let mut others = self.compared_with(candidate, &earlier);
         if has_landed || others.is_empty() {
-            return Ok(Ok(terms));
+            return Ok(Ok(mode));
         }
         match (&candidate.repeats, self.purpose) {
             (None, _) => {}
-            (Some(repeats), Purpose::Reprocess) => self.replace_repeated(repeats, &mut terms).await?,
+            (Some(repeats), Purpose::Reprocess) => self.replace_repeated(repeats, &mut mode).await?,
             (Some(repeats), Purpose::Queued) => {
                 let open = self.not_to_repeat(&earlier).filter(|version| !is_continued(version, &earlier));
                 let open = open.map(|version| (version.clone(), samples.get(&version.id).cloned().unwrap_or_default()));
                 match grown_by_records(candidate, open.collect()).await {
-                    Ok(Some(grown)) => terms = Terms { earlier: earlier.clone(), ..grown },
+                    Ok(Some(grown)) => mode = LoadMode { earlier: earlier.clone(), ..grown },
                     Ok(None) => return Ok(Err(self.refuse_repeats(candidate, repeats, &earlier))),
                     Err(error) => return Ok(Err(error)),
                 }
             }
         }
         // A file that has grown may repeat its own earlier rows, as a log does.
-        let mut own: HashSet<FileId> = terms.replaces.iter().map(|version| version.id).collect();
-        let mut ancestor = terms.continues;
+        let mut own: HashSet<FileId> = mode.replaces.iter().map(|version| version.id).collect();
+        let mut ancestor = mode.continues;
         while let Some(id) = ancestor.filter(|id| own.insert(*id)) {
             ancestor = earlier.iter().find(|version| version.id == id).and_then(|version| version.content.continues);
         }
@@ -152,27 +152,27 @@ impl Load<'_> {
             .filter(|last| has_rows(last) && last.content.first_record.is_none())
             .cloned()
             .map(Box::new);
-        Ok(Ok(Terms { known_rows: Arc::new(known_rows), unsampled, ..terms }))
+        Ok(Ok(LoadMode { known_rows: Arc::new(known_rows), unsampled, ..mode }))
     }
 
     /// A file that grew counts together with all the versions that it grew from and into.
-    async fn replace_repeated(&self, repeats: &Repeats, terms: &mut Terms) -> Result<()> {
-        let mut replaced: HashSet<FileId> = terms.replaces.iter().map(|version| version.id).collect();
+    async fn replace_repeated(&self, repeats: &Repeats, mode: &mut LoadMode) -> Result<()> {
+        let mut replaced: HashSet<FileId> = mode.replaces.iter().map(|version| version.id).collect();
         for id in &repeats.versions {
             if !replaced.contains(id) {
-                let lineage = self.ledger.lineage(&self.worker.lane, *id).await?;
-                terms.replaces.extend(lineage.into_iter().filter(|version| replaced.insert(version.id)));
+                let lineage = self.ledger.lineage(self.lane, *id).await?;
+                mode.replaces.extend(lineage.into_iter().filter(|version| replaced.insert(version.id)));
             }
         }
-        let earlier = terms.earlier.clone();
+        let earlier = mode.earlier.clone();
         while let Some(grown) = earlier.iter().find(|version| {
             let has_grown = version.content.continues.is_some_and(|from| replaced.contains(&from));
             has_grown && version.state == FileState::Loaded && !replaced.contains(&version.id)
         }) {
             replaced.insert(grown.id);
-            terms.replaces.push(grown.clone());
+            mode.replaces.push(grown.clone());
         }
-        terms.notice = Some("The file has changed. Its rows replace those of the version that it repeats.".to_owned());
+        mode.notice = Some("The file has changed. Its rows replace those of the version that it repeats.".to_owned());
         Ok(())
     }
 
@@ -185,7 +185,7 @@ impl Load<'_> {
         last: &LandedVersion,
         transaction: &mut dyn Transaction,
     ) -> Result<bool> {
-        let lineage = self.ledger.lineage(&self.worker.lane, last.id).await?;
+        let lineage = self.ledger.lineage(self.lane, last.id).await?;
         let ids: Vec<_> = lineage.iter().map(|version| version.id).collect();
         let mut is_known = true;
         for part in file.parts.values().filter(|part| lineage.iter().any(|it| it.tables.contains_key(&part.table))) {
@@ -196,11 +196,11 @@ impl Load<'_> {
             }
         }
         // A correction that changes the last record, which has been looked for, leaves about as many lines.
-        let deliveries = self.not_to_repeat(&file.input.terms.earlier).filter(|it| it.content.continues.is_none());
+        let deliveries = self.not_to_repeat(&file.input.mode.earlier).filter(|it| it.content.continues.is_none());
         if is_known || deliveries.count() > 1 && content.last_row.abs_diff(last.content.last_row) > 1 {
             return Ok(false);
         }
-        let command = if self.worker.source.is_ad_hoc() { "Load this file alone" } else { "Reprocess it" };
+        let command = if self.source.is_ad_hoc() { "Load this file alone" } else { "Reprocess it" };
         Err(Error::file(format!(
             "it may repeat records of its earlier version, whose receipt has no fingerprints to tell by. {command} with \
              `-o on_change=append` to add it, or with `-o on_change=replace` to replace all its earlier versions"
@@ -209,13 +209,13 @@ impl Load<'_> {
 
     /// A copy that failed is read again if the state is lost. By then corrections may have changed all its rows, so that
     /// it would pass for a delivery of its own.
-    pub(super) fn refuse_old_copy(&self, candidate: &Candidate, terms: &Terms) -> Result<()> {
+    pub(super) fn refuse_old_copy(&self, candidate: &Candidate, mode: &LoadMode) -> Result<()> {
         let file = &candidate.claimed.version;
         let [_, unmarked, _] = earlier_names(&file.path);
-        let is_fresh_copy = self.purpose == Purpose::Queued && terms.continues.is_none() && unmarked != file.path;
+        let is_fresh_copy = self.purpose == Purpose::Queued && mode.continues.is_none() && unmarked != file.path;
         let is_newer = |it: &&LandedVersion| it.path != file.path && it.modified > file.modified;
-        let source = &self.worker.source;
-        match self.compared_with(candidate, &terms.earlier).into_iter().find(is_newer) {
+        let source = self.source;
+        match self.compared_with(candidate, &mode.earlier).into_iter().find(is_newer) {
             Some(newer) if is_fresh_copy && plain_path(&newer.path) == without_wrappers(&newer.path) => {
                 Err(Error::file(format!(
                     "it is named as a copy, and is older than {}, which has landed. If it is a delivery of its own, reprocess it \
@@ -228,7 +228,7 @@ impl Load<'_> {
     }
 
     pub(super) fn refuse_repeats(&self, candidate: &Candidate, repeats: &Repeats, earlier: &[LandedVersion]) -> Error {
-        let source = &self.worker.source;
+        let source = self.source;
         let path = source.relative(&candidate.claimed.version);
         let repeated = earlier.iter().find(|version| repeats.versions.contains(&version.id));
         let from = repeated.map(|version| source.relative_path(&version.path)).filter(|from| *from != path);

@@ -10,19 +10,19 @@ use landfall_core::{ErrorClass, FileLayout, Result};
 use landfall_format::Memory;
 
 use super::{
-    admission::{Candidate, Terms},
+    admission::{Candidate, LoadMode},
     examine::{Examined, examine_again},
     input::Input,
 };
-use crate::{Progress, workers::blocking};
+use crate::{observe::Progress, support::blocking};
 
 /// Files of one header that keep contradicting each other are each left as they were last read.
 const ROUNDS_MAX: usize = 3;
 
-/// A file as it was examined, with the terms that it was admitted on.
+/// A file as it was examined, with the mode that it was admitted in.
 pub(super) struct Sibling {
     pub candidate: Candidate,
-    pub terms: Option<Terms>,
+    pub mode: Option<LoadMode>,
     pub examined: Result<Examined>,
 }
 
@@ -36,7 +36,7 @@ impl Sibling {
     /// Whether it might be read differently with `memory`, which has just learnt `news`.
     fn is_stale(&self, memory: &Memory, news: &[FileLayout]) -> bool {
         // The records that have landed before were counted off in its first reading.
-        if self.terms.as_ref().is_none_or(|terms| !terms.offsets.is_empty()) {
+        if self.mode.as_ref().is_none_or(|mode| !mode.offsets.is_empty()) {
             return false;
         }
         let Some((input, layouts)) = self.held() else {
@@ -49,10 +49,10 @@ impl Sibling {
 
     /// It blocks.
     fn read_again(&mut self, memory: &Arc<Memory>, room_bytes: usize, progress: &Arc<Progress>) {
-        let Some(terms) = &self.terms else { return };
+        let Some(mode) = &self.mode else { return };
         let mut file = self.candidate.file.clone();
         file.memory = memory.clone();
-        let Some(examined) = examine_again(&file, terms, room_bytes, progress) else { return };
+        let Some(examined) = examine_again(&file, mode, room_bytes, progress) else { return };
         if let Some((input, _)) = self.held() {
             input.meter.rewind();
         }

@@ -11,19 +11,19 @@ use landfall_sink::{PartBytes, PartName, Transaction};
 use tokio::sync::mpsc;
 
 use super::{
-    Candidate, Fate, Load, NO_RECORDS, Outcome, Purpose,
+    Candidate, FileOutcome, Load, NO_RECORDS, Outcome, Purpose,
     account::Account,
-    admission::{Admission, Terms},
+    admission::{Admission, LoadMode},
     checksums::row_hashes,
     duplicates::{Identity, ReadFile},
     fingerprints::{Fingerprinter, KnownRows, Sample},
     growth::read_batches,
+    reading::{Ending, Reading, SourceFile},
     repeats::Repeats,
 };
 use crate::{
-    reading::{Ending, Meter, Reading, SourceFile},
-    sidecar::split_path,
-    workers::{blocking, contain_panic},
+    observe::Meter,
+    support::{blocking, contain_panic, split_path},
 };
 
 impl Load<'_> {
@@ -34,19 +34,19 @@ impl Load<'_> {
         };
         let claimed = candidate.claimed.clone();
         let identity = match admission {
-            Ok(Admission::Admitted(terms)) => match self.commit_parts(&candidate, terms, splitting).await {
+            Ok(Admission::Admitted(mode)) => match self.commit_parts(&candidate, mode, splitting).await {
                 Ok(outcome) => return Ok(outcome),
                 Err(identity) => identity,
             },
             Ok(Admission::Same(same)) => Identity::Same(same),
-            Ok(Admission::Skipped(verdict)) => Identity::Dropped(Fate::Concluded(verdict)),
-            Ok(Admission::Deferred) => Identity::Dropped(Fate::PutBack),
+            Ok(Admission::Skipped(verdict)) => Identity::Dropped(FileOutcome::Concluded(verdict)),
+            Ok(Admission::Deferred) => Identity::Dropped(FileOutcome::PutBack),
             Err(error) => error.into(),
         };
         match identity {
             Identity::Same(same) => drop(self.skip_as_same(candidate, *same).await?),
-            Identity::Dropped(fate) => self.drop_out(&claimed, fate).await?,
-            Identity::Unclear(error) => self.set_aside(&claimed, error, Account::default()).await?,
+            Identity::Dropped(outcome) => self.exclude(&claimed, outcome).await?,
+            Identity::Unclear(error) => self.exclude_on_error(&claimed, error, Account::default()).await?,
             // A split has no first record to be found by, and fails at once for what it repeats.
             Identity::Own(_) | Identity::Renamed(_) | Identity::Repeating(_) => {}
         }
@@ -56,11 +56,11 @@ impl Load<'_> {
     async fn commit_parts(
         &self,
         candidate: &Candidate,
-        terms: Terms,
+        mode: LoadMode,
         splitting: &Arc<Splitting>,
     ) -> Result<Outcome, Identity> {
         let mut transaction = self.begin(self.id).await?;
-        match self.stage_parts(&mut *transaction, candidate, terms, splitting).await {
+        match self.stage_parts(&mut *transaction, candidate, mode, splitting).await {
             Ok(draft) => Ok(self.commit(transaction, draft).await?),
             Err(identity) => {
                 transaction.rollback().await;
@@ -73,11 +73,11 @@ impl Load<'_> {
         &self,
         transaction: &mut dyn Transaction,
         candidate: &Candidate,
-        terms: Terms,
+        mode: LoadMode,
         splitting: &Arc<Splitting>,
     ) -> Result<Receipt, Identity> {
         let Candidate { claimed, file, .. } = candidate;
-        let (head, known_rows) = (file.clone(), terms.known_rows.clone());
+        let (head, known_rows) = (file.clone(), mode.known_rows.clone());
         let (sample, repeats) = blocking(move || sample_head(&head, &known_rows)).await??;
         let (sender, mut pieces) = mpsc::channel(2);
         let (read, splitting, meter) = (file.clone(), splitting.clone(), Arc::new(Meter::new(&self.progress)));
@@ -95,22 +95,22 @@ impl Load<'_> {
             Ok::<_, Error>(())
         };
         let (ending, ()) = tokio::try_join!(async { reading.await.flatten() }, writing)?;
-        self.worker.source.on_empty.judge(records > 0)?;
+        self.source.on_empty.judge(records > 0)?;
         let content = Content {
             unwrapped: ending.unwrapped_digest,
             last_row: records,
             sample,
             ..candidate.content(ending.digest)
         };
-        let duplicate = match self.identify(&[ReadFile { candidate, terms: &terms, content: &content }]).await?.pop() {
+        let duplicate = match self.identify(&[ReadFile { candidate, mode: &mode, content: &content }]).await?.pop() {
             Some(Identity::Own(notice)) => notice,
             Some(other) => return Err(other),
             None => None,
         };
         if self.purpose == Purpose::Queued && !repeats.versions.is_empty() {
-            return Err(self.refuse_repeats(candidate, &repeats, &terms.earlier).into());
+            return Err(self.refuse_repeats(candidate, &repeats, &mode.earlier).into());
         }
-        let again = terms
+        let again = mode
             .notice
             .map(|_| "The file has changed. All of it is split again, and its earlier parts stay.".to_owned());
         let notices = claimed.notices.iter().cloned().chain(again).chain(duplicate).chain(ending.notices);

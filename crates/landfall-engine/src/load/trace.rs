@@ -61,7 +61,7 @@ impl Trace {
 
         fingerprinter.narrow_to(&bound.earlier_columns);
         // A row that landed before can be a reject now, in a file that was saved another way.
-        self.repeats.look_for(&file.input.terms.known_rows, batch, &mut fingerprinter);
+        self.repeats.look_for(&file.input.mode.known_rows, batch, &mut fingerprinter);
     }
 }
 

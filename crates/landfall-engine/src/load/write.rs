@@ -6,13 +6,13 @@ use landfall_core::{Result, fault, reject_batch};
 use landfall_sink::Transaction;
 
 use super::{
-    Load, Setback,
+    Load, RetryReason,
     account::Account,
     convert::{BlockOutcome, BoundFile, Run, convert, reject_refused},
     groups::Gathered,
     pass::Pass,
 };
-use crate::workers::blocking;
+use crate::support::blocking;
 
 impl Load<'_> {
     /// Goes through the files once, and returns an account of each. With no transaction this is a dry run.
@@ -20,21 +20,21 @@ impl Load<'_> {
         &self,
         files: &Arc<[BoundFile]>,
         mut transaction: Option<&mut dyn Transaction>,
-    ) -> Result<Vec<Account>, Setback> {
+    ) -> Result<Vec<Account>, RetryReason> {
         let (shared, sink) = (files.clone(), transaction.is_some().then(|| self.sink.clone()));
         let inputs = files.iter().map(|file| file.input.clone()).collect();
         let work = move |job| convert(job, &shared, sink.as_deref());
         let parts = || files.iter().flat_map(|file| file.parts.values());
         let columns = parts().map(|part| part.conversion.layout().columns.len()).max().unwrap_or(0);
-        let workers = &self.worker.engine.workers;
+        let workers = self.workers;
         // Spelled as objects, grouped records take several times the room of their text.
         let groups = parts().any(|part| part.conversion.members().is_some());
         let job_bytes = if groups { workers.share_bytes() / 4 } else { self.sink.manner().chunk_bytes };
         let mut pass = Pass::start(workers, inputs, job_bytes, columns, work);
         let mut accounts = vec![Account::default(); files.len()];
-        let mut gathered = Gathered::new(self.worker.source.spool_dir.clone(), workers.share_bytes());
+        let mut gathered = Gathered::new(self.source.spool_dir.clone(), workers.share_bytes());
         while let Some(runs) = pass.next().await {
-            for mut run in runs.map_err(|(file, error)| Setback::bad_file(file, error))?? {
+            for mut run in runs.map_err(|(file, error)| RetryReason::bad_file(file, error))?? {
                 let table = run.table.clone();
                 if let (Some(sorted), Some(table), Some(block)) = (run.members.take(), &table, run.blocks.first()) {
                     gathered.add(sorted, table, block).await?;
@@ -50,7 +50,7 @@ impl Load<'_> {
             self.write_groups(gathered, files, &mut accounts, transaction).await?;
         }
         for (index, (account, member)) in accounts.iter_mut().zip(&self.members).enumerate() {
-            account.close(&member.candidate, &files[index]).map_err(|error| Setback::bad_file(index, error))?;
+            account.close(&member.candidate, &files[index]).map_err(|error| RetryReason::bad_file(index, error))?;
         }
         Ok(accounts)
     }

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, path::Path};
 
 use landfall_core::{Error, Patterns, Result};
-use landfall_engine::{Actions, Choice, Deed, Effect, Setup, Verb};
+use landfall_engine::{ActionResult, Actions, Choice, Effect, Setup, Verb};
 use serde_json::json;
 
 use super::configured_with;
@@ -36,26 +36,26 @@ pub async fn act(
         let has_accepted_sink = verb == Verb::Reprocess && !dry_run && actions.accept_sinks().await?;
         Ok((has_accepted_sink, actions.act(verb, &choice).await?))
     };
-    let (has_accepted_sink, deeds) = with_actions(setup, work).await?;
+    let (has_accepted_sink, results) = with_actions(setup, work).await?;
 
-    let ok = verb.has_succeeded(&deeds) || has_accepted_sink && deeds.is_empty();
+    let ok = verb.has_succeeded(&results) || has_accepted_sink && results.is_empty();
     if json {
-        out.json(&json!({ "ok": ok, "dry_run": dry_run, "files": deeds }))?;
-    } else if !deeds.is_empty() {
-        out.line(table(&deeds, dry_run))?;
+        out.json(&json!({ "ok": ok, "dry_run": dry_run, "files": results }))?;
+    } else if !results.is_empty() {
+        out.line(table(&results, dry_run))?;
     }
     out.flush()?;
     // A thousand files of one kind have the same notices.
     let mut told = HashSet::new();
-    for deed in &deeds {
-        for notice in deed.notices.iter().filter(|notice| told.insert(*notice)) {
-            note("notice", &format!("{}: {notice}", deed.path));
+    for action in &results {
+        for notice in action.notices.iter().filter(|notice| told.insert(*notice)) {
+            note("notice", &format!("{}: {notice}", action.path));
         }
     }
-    if !ok && deeds.is_empty() {
+    if !ok && results.is_empty() {
         let which = if failed { "no failed file" } else { "no file" };
         note("error", &format!("{which} matches; `landfall files --source {source}` lists those that scans have seen"));
-    } else if !ok && deeds.iter().all(|deed| deed.result == Effect::Unchanged) {
+    } else if !ok && results.iter().all(|action| action.result == Effect::Unchanged) {
         note("error", "nothing was reprocessed; each file's note says why");
     } else if dry_run {
         note("notice", "this was a dry run, and nothing has changed");
@@ -63,23 +63,23 @@ pub async fn act(
     Ok(ok)
 }
 
-fn table(deeds: &[Deed], dry_run: bool) -> Table {
+fn table(results: &[ActionResult], dry_run: bool) -> Table {
     let names = ["sink", "path", "id", "result"].map(|heading| (heading, Left));
     let mut table = Table::new(names.into_iter().chain([("rows", Right), ("rejects", Right), ("note", Left)]));
-    for deed in deeds {
+    for action in results {
         let would = if dry_run { "would be " } else { "" };
-        let result = match deed.result {
+        let result = match action.result {
             Effect::Reprocessed => format!("{would}reprocessed"),
             Effect::Undone => format!("{would}undone"),
             Effect::Skipped => format!("{would}skipped"),
             Effect::Unchanged => "unchanged".to_owned(),
             Effect::Failed => "FAILED".to_owned(),
         };
-        let is_counted = deed.result == Effect::Undone || deed.result == Effect::Reprocessed && !dry_run;
+        let is_counted = action.result == Effect::Undone || action.result == Effect::Reprocessed && !dry_run;
         let [rows, rejects] =
-            [deed.stored.rows, deed.stored.rejects].map(|n| if is_counted { n.to_string() } else { String::new() });
-        let note = deed.note.clone().unwrap_or_default();
-        table.row([deed.sink.clone(), deed.path.clone(), deed.id.to_string(), result, rows, rejects, note]);
+            [action.stored.rows, action.stored.rejects].map(|n| if is_counted { n.to_string() } else { String::new() });
+        let note = action.note.clone().unwrap_or_default();
+        table.row([action.sink.clone(), action.path.clone(), action.id.to_string(), result, rows, rejects, note]);
     }
     table
 }

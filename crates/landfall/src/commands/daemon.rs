@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use landfall_console::Console;
-use landfall_engine::{Daemon, Shutdown};
+use landfall_engine::{Daemon, Live, Shutdown};
 use sd_notify::NotifyState;
 
 use super::run::shutdown_on_signals;
@@ -19,7 +19,7 @@ pub async fn run(path: PathBuf, source: Option<String>) -> Result<bool, Failure>
     // It answers until the process ends, so that a load which drains can be watched.
     if let Some(console) = Console::bind(&console, token_file.as_ref()).await? {
         super::console::offer_link(&console);
-        tokio::spawn(console.serve(daemon.live()));
+        tokio::spawn(console.serve(Live::of(&daemon)));
     }
     systemd::tell(&[NotifyState::Ready]);
     tokio::spawn(systemd::feed_watchdog());

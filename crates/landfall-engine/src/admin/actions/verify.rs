@@ -1,0 +1,149 @@
+//! `verify`: counting what the sinks hold of each file, against what their receipts say.
+
+use std::collections::{BTreeMap, HashMap};
+
+use landfall_core::{FileId, Result, Stored, Write};
+use landfall_ledger::{FileState, LandedVersion};
+use serde::Serialize;
+
+use super::{Actions, require_file_ids};
+use crate::runtime::LaneWorker;
+
+const DISCREPANCIES_LISTED_MAX: usize = 1000;
+
+/// What one source has in one sink.
+#[derive(Debug, Default, Serialize)]
+pub struct Verification {
+    pub source: String,
+    pub sink: String,
+    /// It is not where the sink only sends, or for a split.
+    pub countable: bool,
+    /// By the receipts.
+    pub files: u64,
+    #[serde(flatten)]
+    pub stored: Stored,
+    pub mismatches: u64,
+    /// The first ones.
+    pub discrepancies: Vec<Discrepancy>,
+    /// Why it could not be counted, or that a merged table lacks rows, whose files cannot be told.
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Discrepancy {
+    pub id: FileId,
+    pub path: String,
+    pub table: String,
+    pub expected: Stored,
+    pub found: Stored,
+}
+
+impl Verification {
+    pub fn agrees(&self) -> bool {
+        self.mismatches == 0 && self.error.is_none()
+    }
+}
+
+impl Actions {
+    pub async fn verify(&self) -> Vec<Verification> {
+        let mut all = Vec::new();
+        for worker in self.lanes() {
+            let (source, sink) = (worker.source.name.clone(), worker.lane.sink.clone());
+            let mut verification =
+                Verification { source, sink, countable: worker.has_tables(), ..Verification::default() };
+            if verification.countable
+                && let Err(error) = count(&worker, &mut verification).await
+            {
+                verification.error = Some(error.message);
+            }
+            all.push(verification);
+        }
+        all
+    }
+}
+
+async fn count(worker: &LaneWorker, verification: &mut Verification) -> Result<()> {
+    let LaneWorker { engine, source, destination, lane, .. } = worker;
+    require_file_ids(source)?;
+    let seen = destination.catch_up().await?;
+    let mut tables: BTreeMap<String, HashMap<FileId, Stored>> = BTreeMap::new();
+    // For each table, the receipt of the last file to be written there.
+    let mut last_written: HashMap<String, u64> = HashMap::new();
+    each_version(worker, |version| {
+        for name in version.tables.keys() {
+            tables.entry(name.clone()).or_default();
+            let last = last_written.entry(name.clone()).or_default();
+            *last = version.receipt.max(*last);
+        }
+    })
+    .await?;
+    let routes = engine.ledger.routes(lane).await?;
+    let mut merged = HashMap::new();
+    for route in routes.iter().filter(|route| route.write == Write::Merge) {
+        // Receipts that do not count keys still show that the table cannot be empty.
+        let keys = engine.ledger.keys_added(&lane.sink, &route.table).await?.max(route.rows.min(1));
+        merged.insert(route.table.clone(), keys);
+    }
+    let writes: HashMap<_, _> = routes.into_iter().map(|route| (route.table, route.write)).collect();
+    for (table, found) in &mut tables {
+        *found = destination.sink.count_files(table).await?;
+    }
+    let mut shortfalls = Vec::new();
+    for (table, found) in &tables {
+        let rows: u64 = found.values().map(|stored| stored.rows).sum();
+        let expected = merged.get(table).copied().unwrap_or_default();
+        if rows < expected {
+            shortfalls
+                .push(format!("{table} has {rows} rows from files, and merges have put at least {expected} there"));
+        }
+    }
+    if !shortfalls.is_empty() {
+        verification.error =
+            Some(format!("{}; `landfall reprocess {}` puts them back", shortfalls.join("; "), source.name));
+    }
+    // A file that was loaded or removed during the count may have been counted either way.
+    let is_unchanged = destination.catch_up().await? == seen;
+    each_version(worker, |version| {
+        let is_loaded = version.state == FileState::Loaded;
+        verification.files += u64::from(is_loaded);
+        for (table, counts) in &tables {
+            let mut expected = version.tables.get(table).copied().filter(|_| is_loaded).unwrap_or_default();
+            let found = counts.get(&version.id).copied().unwrap_or_default();
+            // Later files, and under merge its own later rows, take the place of a file's rows.
+            let is_exact = match writes.get(table).copied().unwrap_or_default() {
+                Write::Append => true,
+                Write::Merge => false,
+                Write::Overwrite => is_unchanged && last_written.get(table) == Some(&version.receipt),
+            };
+            // A merge leaves the rows of a replaced version, unless its successor has their keys.
+            if merged.contains_key(table) && !is_loaded {
+                expected.rows = version.tables.get(table).map_or(0, |stored| stored.rows);
+            }
+            if !is_exact {
+                expected.rows = expected.rows.min(found.rows);
+            }
+            verification.stored.rows += expected.rows;
+            verification.stored.rejects += expected.rejects;
+            if found != expected && version.receipt <= seen {
+                verification.mismatches += 1;
+                if verification.discrepancies.len() < DISCREPANCIES_LISTED_MAX {
+                    let (id, path, table) = (version.id, version.path.clone(), table.clone());
+                    verification.discrepancies.push(Discrepancy { id, path, table, expected, found });
+                }
+            }
+        }
+    })
+    .await
+}
+
+async fn each_version(worker: &LaneWorker, mut take: impl FnMut(&LandedVersion)) -> Result<()> {
+    let mut last = None;
+    loop {
+        let mut page = worker.engine.ledger.receipted(&worker.lane, last.as_ref()).await?;
+        page.iter().for_each(&mut take);
+        last = page.pop();
+        if last.is_none() {
+            return Ok(());
+        }
+    }
+}

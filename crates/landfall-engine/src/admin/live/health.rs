@@ -1,0 +1,64 @@
+//! How each source stands.
+
+use chrono::{DateTime, Utc};
+use landfall_core::Result;
+
+use super::Live;
+use crate::observe::{Health, LaneHealth, SourceHealth};
+
+impl Live {
+    /// Of one source or all, with what has landed from the hour of `since` on.
+    pub async fn health(&self, source: Option<&str>, since: DateTime<Utc>) -> Result<Vec<SourceHealth>> {
+        let (ledger, engine, mut all) = (&self.ledger, self.engine(), Vec::new());
+        let (mut reports, mut stoppages) = (ledger.source_reports().await?, ledger.stoppages().await?);
+        let (open, last_loads) = (ledger.open_files().await?, ledger.last_loads().await?);
+        let recent = ledger.activity_by_lane(since).await?;
+        for source in self.sources(source) {
+            let mut sinks = Vec::new();
+            for lane in source.lanes() {
+                let (open, error) = (open.get(&lane).copied().unwrap_or_default(), stoppages.remove(&lane));
+                let stumbling =
+                    if open.backlog > 0 && error.is_none() { ledger.stumbling_file(&lane).await? } else { None };
+                sinks.push(LaneHealth {
+                    error,
+                    retry_error: stumbling.map(|(path, error)| format!("{path}: {error}")),
+                    backlog: open.backlog,
+                    waiting_since: open.waiting_since,
+                    failed: open.failed,
+                    last_load: last_loads.get(&lane).copied(),
+                    recent: recent.get(&lane).copied().unwrap_or_default(),
+                    sink: lane.sink,
+                });
+            }
+            let report = reports.remove(&source.id).unwrap_or_default();
+            let (expect, tidy_error) = (source.expectation(ledger).await?, source.tidying_trouble(ledger).await?);
+            let signs = [
+                (report.scan_error.is_some() || sinks.iter().any(|lane| lane.error.is_some()), Health::Down),
+                (
+                    tidy_error.is_some() || sinks.iter().any(|lane| lane.failed > 0 || lane.retry_error.is_some()),
+                    Health::Failing,
+                ),
+                (expect.as_ref().is_some_and(|expectation| expectation.overdue), Health::Late),
+                (report.is_paused, Health::Paused),
+            ];
+            let last = report.scanned_at.or(report.known_since).filter(|_| !report.is_paused);
+            all.push(SourceHealth {
+                name: source.name.clone(),
+                health: signs.into_iter().find(|(holds, _)| *holds).map_or(Health::Ok, |(_, health)| health),
+                location: source.location(),
+                schedule: source.schedule_text.clone(),
+                paused: report.is_paused,
+                last_scan: report.scanned_at,
+                last_good_scan: report.scan_worked_at,
+                next_scan: last
+                    .and_then(|last| source.schedule.next_scan(last, report.scan_error.as_ref().and(Some(last)))),
+                error: report.scan_error,
+                tidy_error,
+                expect,
+                sinks,
+                running: engine.running.of_source(&source.id),
+            });
+        }
+        Ok(all)
+    }
+}

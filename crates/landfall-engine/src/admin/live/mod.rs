@@ -1,0 +1,149 @@
+//! A running daemon as its console sees and steers it. Every answer costs the same however many files have landed.
+
+mod files;
+mod health;
+mod places;
+mod trial;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use chrono::{DateTime, Utc};
+use landfall_core::{Error, FileId, Result};
+use landfall_ledger::{Activity, Ledger, StoredAlert};
+use tokio::{runtime::Handle, sync::watch};
+
+pub use self::{
+    files::{FileDetail, Page},
+    places::Browsed,
+    trial::{Sample, Trial, TrialRequest},
+};
+use super::actions::{ActionResult, Actions, Choice, Verb};
+use crate::{
+    config::Source,
+    inspect::{DatasetReport, Explanation, Finding, check_source, explain_in},
+    observe::Warnings,
+    runtime::{Daemon, Engine, Generation},
+    support::Shutdown,
+};
+
+#[derive(Clone)]
+pub struct Live {
+    current: watch::Receiver<Generation>,
+    /// It only reads. Changes go through the engine's ledger.
+    ledger: Ledger,
+    shutdown: Shutdown,
+}
+
+impl Live {
+    pub fn of(daemon: &Daemon) -> Self {
+        Self {
+            current: daemon.current.subscribe(),
+            ledger: daemon.reader.clone(),
+            shutdown: daemon.root.shutdown.clone(),
+        }
+    }
+
+    fn engine(&self) -> Arc<Engine> {
+        self.current.borrow().engine.clone()
+    }
+
+    pub fn has_source(&self, name: &str) -> bool {
+        self.source(name).is_ok()
+    }
+
+    fn source(&self, name: &str) -> Result<Arc<Source>> {
+        self.sources(Some(name)).pop().ok_or_else(|| Error::setup(format!("there is no source {name:?}")))
+    }
+
+    /// The one that is named, or else all.
+    fn sources(&self, name: Option<&str>) -> Vec<Arc<Source>> {
+        self.engine().sources.iter().filter(|source| name.is_none_or(|name| source.name == name)).cloned().collect()
+    }
+
+    /// Whether it can take on work.
+    pub async fn readiness(&self) -> Result<()> {
+        if self.shutdown.stopping.is_cancelled() {
+            return Err(Error::transient("stopping"));
+        }
+        self.ledger.ping().await
+    }
+
+    pub async fn warnings(&self) -> Result<Warnings> {
+        let (unsent_alerts, alert_error) = self.ledger.unsent_alerts().await?;
+        Ok(Warnings { config_error: self.current.borrow().config_error.clone(), unsent_alerts, alert_error })
+    }
+
+    /// In Prometheus's text format. It answers while the state database does not, and says so.
+    pub async fn metrics(&self) -> String {
+        let health = async { Some((self.health(None, Utc::now()).await.ok()?, self.warnings().await.ok()?)) };
+        let health = tokio::time::timeout(std::time::Duration::from_secs(5), health).await.ok().flatten();
+        self.engine().tally.metrics.render(health)
+    }
+
+    /// Of one source or all, by the start of each hour in which anything landed.
+    pub async fn activity(
+        &self,
+        source: Option<&str>,
+        since: DateTime<Utc>,
+    ) -> Result<BTreeMap<DateTime<Utc>, Activity>> {
+        let source = source.map(|name| self.source(name)).transpose()?;
+        self.ledger.activity_by_hour(source.as_ref().map(|source| source.id.as_str()), since).await
+    }
+
+    /// Newest first.
+    pub async fn alerts(&self, limit: u64) -> Result<Vec<StoredAlert>> {
+        self.ledger.recent_alerts(limit).await
+    }
+
+    pub async fn datasets(&self, source: Option<&str>) -> Result<Vec<DatasetReport>> {
+        DatasetReport::all(&self.ledger, &self.sources(source)).await
+    }
+
+    /// It looks at the file, and so takes as long as its place does.
+    pub async fn explain(&self, source: &str, path: &str) -> Result<Explanation> {
+        explain_in(&self.ledger, &*self.source(source)?, path).await
+    }
+
+    /// Asks for a scan, and does not wait for it.
+    pub async fn scan(&self, name: &str) -> Result<()> {
+        if self.ledger.source_report(&self.source(name)?.id).await?.is_paused {
+            return Err(Error::setup(format!("{name} is paused; resume it first")));
+        }
+        let engine = self.engine();
+        let bells = engine.sources.iter().zip(&engine.scan_bells);
+        bells.filter(|(source, _)| source.name == name).for_each(|(_, bell)| bell.notify_one());
+        Ok(())
+    }
+
+    pub async fn set_paused(&self, source: &str, is_paused: bool) -> Result<()> {
+        tracing::info!(source, "{} through the console", if is_paused { "paused" } else { "resumed" });
+        self.engine().ledger.set_paused(&self.source(source)?.id, is_paused).await
+    }
+
+    pub async fn check(&self, source: &str) -> Result<Vec<Finding>> {
+        Ok(check_source(&self.engine(), &self.source(source)?).await)
+    }
+
+    /// On one version, in all its sinks. Returns nothing if no source has it.
+    pub async fn act_on_file(&self, verb: Verb, id: FileId, dry_run: bool) -> Result<Option<Vec<ActionResult>>> {
+        let Some((source, _)) = self.records_of(id).await? else { return Ok(None) };
+        self.act(source, verb, Choice { id: Some(id), dry_run, ..Choice::default() }).await.map(Some)
+    }
+
+    pub async fn reprocess_failed(&self, source: &str) -> Result<Vec<ActionResult>> {
+        self.act(self.source(source)?, Verb::Reprocess, Choice { only_failed: true, ..Choice::default() }).await
+    }
+
+    /// It has a thread of its own, and so goes on to its end though whoever asked for it has gone away.
+    async fn act(&self, source: Arc<Source>, verb: Verb, choice: Choice) -> Result<Vec<ActionResult>> {
+        let actions = Actions { engine: self.engine(), sources: vec![source] };
+        let work = move || {
+            let results = Handle::current().block_on(actions.act(verb, &choice))?;
+            for ActionResult { source, sink, path, result, note, .. } in results.iter().filter(|_| !choice.dry_run) {
+                tracing::info!(source, sink, path, ?verb, ?result, note, "acted through the console");
+            }
+            Ok(results)
+        };
+        tokio::task::spawn_blocking(work).await.map_err(Error::transient)?
+    }
+}

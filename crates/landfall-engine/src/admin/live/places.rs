@@ -1,0 +1,68 @@
+//! The places that the console may look into.
+//!
+//! They are those that the config names, and no address ever comes from a request: one that did could have a
+//! connection's credentials sent to any host, or show any file on this machine.
+
+use std::{cmp::Reverse, time::Duration};
+
+use futures::StreamExt;
+use landfall_core::{Error, FileVersion, Result, options::Section};
+use landfall_store::Horizon;
+use tokio::time::{Instant, timeout_at};
+
+use super::Live;
+use crate::config::{Browsable, Source};
+
+const FILES_SHOWN: usize = 200;
+const LISTING_TIME: Duration = Duration::from_secs(2);
+/// For a server's first answer.
+const WAIT_MAX: Duration = Duration::from_secs(30);
+
+#[derive(Debug)]
+pub struct Browsed {
+    pub location: String,
+    /// Newest first.
+    pub files: Vec<FileVersion>,
+    pub has_more: bool,
+}
+
+impl Live {
+    pub fn places(&self) -> Vec<Browsable> {
+        self.engine().shared_config.browsable.clone()
+    }
+
+    pub(super) fn place(&self, key: &str) -> Result<Browsable> {
+        let found = self.places().into_iter().find(|place| place.key == key);
+        found.ok_or_else(|| {
+            Error::setup(format!("{key:?} is neither sources.NAME nor a connections.NAME with `browse`"))
+        })
+    }
+
+    /// The newest of the files whose paths hold `search`, among those that a short listing finds.
+    pub async fn browse(&self, key: &str, search: &str) -> Result<Browsed> {
+        let keys = Section::new("", self.place(key)?.source_keys().into())?;
+        let (source, search) =
+            (Source::configured("sample", keys, &self.engine().shared_config)?, search.to_lowercase());
+        let mut browsed = Browsed { location: source.location(), files: Vec::new(), has_more: false };
+        let (mut listing, started, mut first_error) = (source.list(Horizon::default()), Instant::now(), None);
+        let mut deadline = started + WAIT_MAX;
+        loop {
+            match timeout_at(deadline, listing.next()).await {
+                Ok(None) => break,
+                Ok(Some(Err(error))) => first_error = first_error.or(Some(error)),
+                Ok(Some(Ok(batch))) if Instant::now() < deadline => {
+                    browsed.files.extend(batch.into_iter().filter(|file| file.path.to_lowercase().contains(&search)));
+                    browsed.files.sort_by_key(|file| Reverse(file.modified));
+                    browsed.has_more |= browsed.files.len() > FILES_SHOWN;
+                    browsed.files.truncate(FILES_SHOWN);
+                    deadline = deadline.min(Instant::now() + LISTING_TIME);
+                }
+                Ok(Some(Ok(_))) | Err(_) => {
+                    browsed.has_more = true;
+                    break;
+                }
+            }
+        }
+        first_error.filter(|_| browsed.files.is_empty()).map_or(Ok(browsed), Err)
+    }
+}

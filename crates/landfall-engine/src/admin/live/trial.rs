@@ -1,0 +1,175 @@
+//! Trying a source's keys on one sample, and writing them out as TOML.
+
+use std::{fs::Permissions, io::Read, os::unix::fs::PermissionsExt, sync::Arc};
+
+use landfall_core::{
+    Error, FileVersion, Result,
+    options::{Section, unknown_key},
+    toml,
+};
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::Live;
+use crate::{
+    config::{Source, family},
+    inspect::{Extent, Preview, preview_files},
+    load::SourceFile,
+    support::blocking,
+};
+
+const RAW_BYTES: u64 = 16 << 10;
+/// None of them names a file or a place. `sample` and `parts` can, and so are not among them.
+const KEYS_TO_TRY: [&str; 22] = [
+    "format",
+    "table",
+    "timezone",
+    "column_names",
+    "infer_types",
+    "columns",
+    "select",
+    "drop",
+    "filter",
+    "flatten",
+    "path_columns",
+    "null_values",
+    "true_values",
+    "false_values",
+    "date_order",
+    "decimal_mark",
+    "thousands_mark",
+    "on_mismatch",
+    "group",
+    "max_rejects",
+    "reject_text",
+    "single_schema",
+];
+
+pub enum Sample {
+    /// `place` is the `key` of a [`Browsable`](crate::config::Browsable).
+    At {
+        place: String,
+        path: String,
+    },
+    Upload {
+        name: String,
+        bytes: Vec<u8>,
+    },
+}
+
+pub struct TrialRequest {
+    pub sample: Sample,
+    pub options: Map<String, Value>,
+    /// These three only go into the TOML. `url` is for an upload, which has no place.
+    pub name: Option<String>,
+    pub url: Option<String>,
+    pub sink: Option<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Trial {
+    #[serde(flatten)]
+    pub preview: Preview,
+    /// The start of the file with its compression off, if that is text.
+    pub raw: Option<String>,
+    /// The source's name in `toml`.
+    pub name: String,
+    /// A source that reads such files with these options.
+    pub toml: String,
+}
+
+impl Live {
+    /// The names of those that a source can have.
+    pub fn sinks(&self) -> Vec<String> {
+        self.engine().shared_config.sink_names.clone()
+    }
+
+    pub async fn try_out(&self, TrialRequest { sample, options, name, url, sink }: TrialRequest) -> Result<Trial> {
+        if let Some(key) = options.keys().find(|key| !KEYS_TO_TRY.contains(&key.as_str())) {
+            return Err(unknown_key(key, key, &KEYS_TO_TRY).context("a preview takes only keys of format and shape"));
+        }
+        let (shared_config, mut upload) = (self.engine().shared_config.clone(), None);
+        let (mut keys, path) = match sample {
+            Sample::At { place, path } => (self.place(&place)?.source_keys(), path),
+            Sample::Upload { name, bytes } => {
+                let spool_dir = shared_config.spool_dir.clone();
+                let (folder, name) = blocking(move || keep_upload(&spool_dir, &name, &bytes)).await??;
+                let url = upload.insert(folder).path().to_string_lossy().into_owned();
+                (Map::from_iter([("url".into(), url.into())]), name)
+            }
+        };
+        let name = name.filter(|name| !name.is_empty()).unwrap_or_else(|| self.free_name(&path));
+        let connection = keys.get("connection").cloned();
+        keys.extend(options.clone());
+        let source = Arc::new(Source::configured(&name, Section::new("", keys.into())?, &shared_config)?);
+        source.require_below_root(&path)?;
+        let rule = source.why_not(&path, None);
+        if let (Some(rule), None) = (&rule, &upload) {
+            return Err(Error::setup(format!("{path} cannot be shown: {rule}")));
+        }
+        let version = source.stat(&path).await?.ok_or_else(|| Error::setup(format!("there is no file {path}")))?;
+        let mut preview = preview_files(&source, vec![version.clone()], 1, Extent::TRIAL).await?;
+        preview
+            .notices
+            .extend(rule.map(|rule| format!("No source would load a file that is named like this one: {rule}.")));
+        preview.notices.extend(self.has_source(&name).then(|| format!("The config has a source {name} already.")));
+
+        let url = match upload {
+            Some(_) => url.filter(|url| !url.is_empty()).unwrap_or_else(|| format!("inbox/{name}")),
+            None => source.location(),
+        };
+        let sink = sink.or_else(|| self.sinks().into_iter().next()).unwrap_or_else(|| "warehouse".to_owned());
+        let own = json!({ "url": url, "connection": connection, "include": [pattern_for(&path)?], "sinks": [sink] });
+        let toml = source_toml(&name, own.as_object().into_iter().flatten().chain(&options));
+        Ok(Trial { preview, raw: blocking(move || raw_start(&source, version)).await?, name, toml })
+    }
+
+    /// One after the file that no source has.
+    fn free_name(&self, path: &str) -> String {
+        let family = Some(family(path)).filter(|family| !family.is_empty()).unwrap_or_else(|| "files".to_owned());
+        let mut numbered = (2..).map(|number| format!("{family}_{number}"));
+        if self.has_source(&family) { numbered.find(|name| !self.has_source(name)).unwrap_or_default() } else { family }
+    }
+}
+
+/// Under its own last name, which tells its format. Other users share the spool, so its folder is closed to them.
+fn keep_upload(spool_dir: &std::path::Path, name: &str, bytes: &[u8]) -> Result<(tempfile::TempDir, String)> {
+    let name = name.rsplit(['/', '\\']).next().filter(|name| !["", ".", ".."].contains(name)).unwrap_or("sample");
+    let kept = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(spool_dir)
+        .and_then(|folder| std::fs::write(folder.path().join(name), bytes).map(|()| folder));
+    Ok((
+        kept.map_err(|error| Error::setup(error).context("the sample cannot be kept in runtime.spool_dir"))?,
+        name.to_owned(),
+    ))
+}
+
+/// It blocks. The preview has any error.
+fn raw_start(source: &Arc<Source>, version: FileVersion) -> Option<String> {
+    let mut bytes = Vec::new();
+    SourceFile::new(source, version).open_unwrapped().ok()?.take(RAW_BYTES).read_to_end(&mut bytes).ok()?;
+    (!bytes.contains(&0)).then(|| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The path with `*` for its dates and counters.
+fn pattern_for(path: &str) -> Result<String> {
+    Ok(Regex::new(r"\d{2,}([-_.:T]?\d+)*").map_err(Error::setup)?.replace_all(path, "*").replace("**", "*"))
+}
+
+fn source_toml<'a>(name: &str, keys: impl Iterator<Item = (&'a String, &'a Value)>) -> String {
+    let mut text = format!("[sources.{}]\n", toml::key(name));
+    for (key, value) in keys {
+        let entries = match value {
+            Value::Object(table) => {
+                Vec::from_iter(table.iter().map(|(name, it)| (format!("{key}.{}", toml::key(name)), it)))
+            }
+            _ => vec![(key.clone(), value)],
+        };
+        let set = entries.into_iter().filter(|(_, value)| !value.is_null());
+        text.extend(set.map(|(key, value)| format!("{key} = {}\n", toml::value(value))));
+    }
+    text
+}

@@ -1,0 +1,359 @@
+//! Moving and deleting files once every sink is finished with them.
+//!
+//! It runs under the scan leases of the source and of all others that can reach its files. So one replica does it at
+//! a time, and no scan can list a file just before it goes and take it for a new arrival just after. Each step can be
+//! repeated, and acts only on the version that was loaded.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    slice,
+    sync::Arc,
+};
+
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
+use landfall_core::{Error, FileId, FileVersion, Result, fault};
+use landfall_format::stem;
+use landfall_ledger::{Ledger, ScanLease};
+use landfall_store::{PathPatterns, Place, Selection, Tidied};
+
+use super::sharing::{Neighbour, Share, ShareState};
+use crate::{
+    config::{Sidecar, Source},
+    observe::{Metrics, Stage},
+    receipts::Destinations,
+    support::{Shutdown, split_path, under_lease},
+};
+
+const FILES_AT_ONCE: usize = 8;
+
+/// The path that a version is moved to if another file has its own there: `a.csv.gz` becomes `a.ID.csv.gz`.
+pub(crate) fn spare_path(path: &str, id: FileId) -> String {
+    let (folder, name) = split_path(path);
+    let (stem, extensions) = name.split_at(stem(name).len());
+    format!("{folder}{stem}.{id}{extensions}")
+}
+
+impl Source {
+    /// What is wrong, if some files could not be moved or deleted.
+    pub(crate) async fn tidying_trouble(&self, ledger: &Ledger) -> Result<Option<String>> {
+        let stuck = if self.tidying.is_on() { ledger.stuck_tidying(&self.id).await? } else { None };
+        Ok(stuck.map(|(files, path, error)| {
+            let others = if files > 1 { format!(" and {} more", files - 1) } else { String::new() };
+            format!("tidying is pending for {}{others}: {error}", self.relative_path(&path))
+        }))
+    }
+}
+
+/// A version that nothing holds back, with the part that other sources have in it and in its sidecars.
+struct Ready {
+    version: FileVersion,
+    shares: Vec<Share>,
+}
+
+/// What is done with a file.
+#[derive(Clone, Copy)]
+enum Action<'a> {
+    Delete,
+    Move(&'a Place),
+    /// Another source is about to take the file away.
+    Copy(&'a Place),
+}
+
+/// What moving and deleting work with.
+pub(crate) struct Archiver<'a> {
+    pub ledger: &'a Ledger,
+    pub destinations: &'a Destinations,
+    /// Every source of the config has a say in the files that it takes, even if it is not being run.
+    pub all_sources: &'a [Arc<Source>],
+    pub metrics: &'a Metrics,
+    pub shutdown: &'a Shutdown,
+}
+
+impl Archiver<'_> {
+    /// Tidies the files that are due. Returns false if a scan or tidying is under way elsewhere, so that they must wait.
+    pub(crate) async fn tidy(&self, source: &Arc<Source>) -> Result<bool> {
+        let outcome = self.tidy_files(source).await;
+        self.sweep_downloads(source).await;
+        outcome
+    }
+
+    async fn tidy_files(&self, source: &Arc<Source>) -> Result<bool> {
+        for (kind, folder) in source.tidying.rules() {
+            let due = || self.ledger.due_for_tidying(&source.id, &source.sinks, *kind);
+            if due().await?.is_empty() {
+                continue;
+            }
+            self.confirm_sinks(source).await.map_err(|error| error.context("files are not tidied"))?;
+            let neighbours = self.neighbours(source).await?;
+            let ids = neighbours.iter().map(|neighbour| &neighbour.source.id).chain([&source.id]);
+            let Some(leases) = self.take_leases(ids.collect()).await? else { return Ok(false) };
+            let action = folder.as_ref().map_or(Action::Delete, Action::Move);
+            let work = async {
+                while let versions = due().await?
+                    && !versions.is_empty()
+                    && !self.shutdown.stopping.is_cancelled()
+                {
+                    let ready = self.postpone_unready(source, &neighbours, versions).await?;
+                    self.tidy_batch(source, &neighbours, ready, action).await?;
+                }
+                Ok(())
+            };
+            let renew = || async {
+                let renewals: Vec<_> = leases.iter().map(|lease| self.ledger.renew_scan(lease)).collect();
+                Ok(!try_join_all(renewals).await?.contains(&false))
+            };
+            let outcome: Result<()> = under_lease(self.ledger, renew, work).await;
+            self.give_up_leases(leases).await.and(outcome)?;
+        }
+        Ok(true)
+    }
+
+    /// A sink that was restored or swapped may no longer have what the ledger says.
+    async fn confirm_sinks(&self, source: &Source) -> Result<()> {
+        for sink in &source.sinks {
+            if let Some(destination) = self.destinations.get(sink) {
+                destination.catch_up().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes all or none. Everyone takes them in the same order, so of two who want the same ones, one gets them.
+    async fn take_leases(&self, sources: BTreeSet<&String>) -> Result<Option<Vec<ScanLease>>> {
+        let mut leases = Vec::new();
+        for source in sources {
+            match self.ledger.begin_scan(source).await? {
+                Some(lease) => leases.push(lease),
+                None => return self.give_up_leases(leases).await.map(|()| None),
+            }
+        }
+        Ok(Some(leases))
+    }
+
+    async fn give_up_leases(&self, leases: Vec<ScanLease>) -> Result<()> {
+        for lease in leases {
+            self.ledger.give_up_scan(lease).await?;
+        }
+        Ok(())
+    }
+
+    /// Postpones the versions that another source has yet to finish with, or that lie behind a link, and returns the rest.
+    async fn postpone_unready(
+        &self,
+        source: &Source,
+        neighbours: &[Neighbour],
+        versions: Vec<FileVersion>,
+    ) -> Result<Vec<Ready>> {
+        let mut reasons = behind_links(source, &versions).await?;
+        let mut ready: Vec<_> = versions.into_iter().map(|version| Ready { version, shares: Vec::new() }).collect();
+        // Each file that would go, with the index of its version. One source's marker can be another's data.
+        let mut owners = Vec::new();
+        let mut files = Vec::new();
+        if !neighbours.is_empty() {
+            for (index, Ready { version, .. }) in ready.iter().enumerate() {
+                let version = source.unprefixed(version);
+                files.extend(own_sidecars(source, &version.path).await?.into_iter().map(|(_, found)| found));
+                files.push(version);
+                owners.resize(files.len(), index);
+            }
+        }
+        for neighbour in neighbours {
+            let name = &neighbour.source.name;
+            let mut shares = neighbour.shares(self.ledger, &files).await?;
+            let is_finished = |share: &Share| share.state != ShareState::Unfinished;
+            let is_confirmed = shares.values().any(is_finished) && self.confirm_sinks(&neighbour.source).await.is_ok();
+            for (file, index) in files.iter().zip(&owners) {
+                match shares.remove(&file.path) {
+                    Some(share) if is_confirmed && is_finished(&share) => ready[*index].shares.push(share),
+                    Some(_) => {
+                        drop(reasons.insert(*index, format!("the source {name} takes it too, and is waited for")))
+                    }
+                    None => {}
+                }
+            }
+        }
+        let mut postponed: BTreeMap<String, Vec<FileVersion>> = BTreeMap::new();
+        let mut rest = Vec::new();
+        for (index, file) in ready.into_iter().enumerate() {
+            match reasons.remove(&index) {
+                Some(reason) => postponed.entry(reason).or_default().push(file.version),
+                None => rest.push(file),
+            }
+        }
+        for (reason, versions) in postponed {
+            tracing::debug!(source = source.name, files = versions.len(), reason, "files are not tidied yet");
+            self.ledger.postpone_tidying(&source.id, &versions, &reason).await?;
+        }
+        Ok(rest)
+    }
+
+    async fn tidy_batch(
+        &self,
+        source: &Source,
+        neighbours: &[Neighbour],
+        ready: Vec<Ready>,
+        action: Action<'_>,
+    ) -> Result<()> {
+        if ready.is_empty() {
+            return Ok(());
+        }
+        let versions: Vec<_> = ready.iter().map(|file| file.version.clone()).collect();
+        self.ledger.begin_tidying(&source.id, &versions).await?;
+        let steps: Vec<_> = ready.iter().map(|file| tidy_shared_file(source, file, action)).collect();
+        let outcomes: Vec<_> = stream::iter(steps).buffered(FILES_AT_ONCE).collect().await;
+        let mut done = Vec::new();
+        let mut done_for_others: HashMap<String, Vec<FileVersion>> = HashMap::new();
+        for (outcome, Ready { version, shares }) in outcomes.into_iter().zip(ready) {
+            let Err(error) = outcome else {
+                done.push(version);
+                // A source that tidies finds the file gone, and sees to its own sidecars.
+                for share in shares {
+                    if !share.disposal().is_some_and(|kind| share.source.tidying.applies_to(kind)) {
+                        done_for_others.entry(share.source.id.clone()).or_default().push(share.version);
+                    }
+                }
+                continue;
+            };
+            let path = source.relative(&version);
+            let verb = if matches!(action, Action::Delete) { "deleted" } else { "moved" };
+            let error = error.context(format_args!("it could not be {verb}"));
+            tracing::warn!(source = source.name, path, %error, "tidying a file is pending, and will be tried again");
+            self.metrics.count_error(source, Stage::Tidy);
+            self.ledger.postpone_tidying(&source.id, slice::from_ref(&version), &error.message).await?;
+        }
+        let shared = source.sidecars.iter().filter(|sidecar| sidecar.can_be_shared());
+        let shared = shared.flat_map(|sidecar| done.iter().map(|version| sidecar.beside(source.relative(version))));
+        for path in shared.collect::<BTreeSet<_>>() {
+            if let Err(error) = self.tidy_shared_sidecar(source, neighbours, &path, action).await {
+                tracing::warn!(source = source.name, path, %error, "a sidecar was left behind");
+            }
+        }
+        fault::reached("tidied")?;
+        // To them too, a file that comes to the same path and looks the same must be a new one.
+        for (other, versions) in done_for_others {
+            self.ledger.end_tidying(&other, &versions).await?;
+        }
+        self.ledger.end_tidying(&source.id, &done).await
+    }
+
+    /// It goes with the last of the files that it stands for, in any source.
+    async fn tidy_shared_sidecar(
+        &self,
+        source: &Source,
+        neighbours: &[Neighbour],
+        path: &str,
+        action: Action<'_>,
+    ) -> Result<()> {
+        let Some(found) = source.place.stat(path).await? else { return Ok(()) };
+        if stands_for_a_file(source, path).await? {
+            return Ok(());
+        }
+        for neighbour in neighbours {
+            for path in neighbour.paths(path) {
+                if stands_for_a_file(&neighbour.source, &path).await? {
+                    return Ok(());
+                }
+            }
+            let shares = neighbour.shares(self.ledger, slice::from_ref(&found)).await?;
+            if shares.values().any(|share| share.state == ShareState::Unfinished) {
+                return Ok(());
+            }
+        }
+        dispose(&source.place, &found, action, path, found.id(&source.id)).await.map(drop)
+    }
+}
+
+/// A reason for each of `versions` that lies behind a link, by its index.
+async fn behind_links(source: &Source, versions: &[FileVersion]) -> Result<HashMap<usize, String>> {
+    let mut folders = HashMap::new();
+    let mut reasons = HashMap::new();
+    for (index, version) in versions.iter().enumerate() {
+        let path = source.relative(version);
+        let folder = split_path(path).0;
+        if !folders.contains_key(folder) {
+            folders.insert(folder, source.place.is_behind_link(path).await?);
+        }
+        if folders.get(folder) == Some(&true) {
+            reasons.insert(index, "it lies behind a link, and nothing is moved or deleted through one".to_owned());
+        }
+    }
+    Ok(reasons)
+}
+
+/// Each other source that would have moved the file gets a copy in its folder first.
+async fn tidy_shared_file(source: &Source, file: &Ready, action: Action<'_>) -> Result<()> {
+    for share in &file.shares {
+        if let Some(folder) = share.disposal().and_then(|kind| share.source.tidying.folder(kind)) {
+            tidy_file(&share.source, &share.version, Action::Copy(folder)).await?;
+        }
+    }
+    tidy_file(source, &file.version, action).await
+}
+
+async fn tidy_file(source: &Source, version: &FileVersion, action: Action<'_>) -> Result<()> {
+    let (id, version) = (version.id(&source.id), source.unprefixed(version));
+    // These are looked at first, so that the sidecars of a file that arrives next are other versions, and stay.
+    let sidecars = own_sidecars(source, &version.path).await?;
+    let Some(new_path) = dispose(&source.place, &version, action, &version.path, id).await? else { return Ok(()) };
+    tracing::debug!(source = source.name, path = version.path, "tidied a file");
+    for (sidecar, found) in sidecars {
+        dispose(&source.place, &found, action, &sidecar.beside(&new_path), id).await?;
+    }
+    Ok(())
+}
+
+/// The sidecars that are there and belong to the data at `path` alone.
+async fn own_sidecars<'a>(source: &'a Source, path: &str) -> Result<Vec<(&'a Sidecar, FileVersion)>> {
+    let mut sidecars = Vec::new();
+    for sidecar in &source.sidecars {
+        if !sidecar.can_be_shared() {
+            sidecars.extend(source.place.stat(&sidecar.beside(path)).await?.map(|found| (sidecar, found)));
+        }
+    }
+    Ok(sidecars)
+}
+
+/// Whether the source has a file whose sidecar is at `path`.
+async fn stands_for_a_file(source: &Source, path: &str) -> Result<bool> {
+    if source.sidecars.is_empty() {
+        return Ok(false);
+    }
+    let has_it = |data: &str| source.sidecar_paths(data).iter().any(|other| other == path);
+    let copies = source.place.downloads().await?;
+    if copies.iter().any(|copy| source.takes(&copy.version) && has_it(&copy.version.path)) {
+        return Ok(true);
+    }
+    let mut beside = Selection::clone(&source.selection);
+    beside.include.push(PathPatterns::new(&[format!("{}*", split_path(path).0)])?);
+    let mut listing = source.list_selected(Arc::new(beside));
+    while let Some(files) = listing.try_next().await? {
+        if files.iter().any(|file| has_it(source.relative(file))) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Deletes a version, or moves or copies it to `path` in the action's folder. Returns the path that it got, unless
+/// another version has taken its place.
+async fn dispose(
+    place: &Place,
+    version: &FileVersion,
+    action: Action<'_>,
+    path: &str,
+    id: FileId,
+) -> Result<Option<String>> {
+    for path in [path.to_owned(), spare_path(path, id)] {
+        let outcome = match action {
+            Action::Delete => place.remove(version).await?,
+            Action::Move(folder) => place.relocate(version, folder, &path).await?,
+            Action::Copy(folder) => place.duplicate(version, folder, &path).await?,
+        };
+        match outcome {
+            Tidied::Done | Tidied::Gone => return Ok(Some(path)),
+            Tidied::Changed => return Ok(None),
+            Tidied::Occupied => {}
+        }
+    }
+    Err(Error::setup(format!("other files are at {path} and at {}; move one away", spare_path(path, id))))
+}

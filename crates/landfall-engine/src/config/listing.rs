@@ -1,0 +1,71 @@
+//! How much of a source a scan lists. A short listing only finds files sooner and cheaper: whatever it passes over,
+//! the next full one finds.
+
+use std::time::Duration;
+
+use chrono::{TimeDelta, Utc};
+use chrono_tz::Tz;
+use landfall_core::{
+    Result,
+    options::{Period, Section},
+};
+use landfall_ledger::Watermark;
+use landfall_store::Horizon;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::support::hex;
+
+#[derive(Deserialize, JsonSchema)]
+struct Keys {
+    listing: Option<Order>,
+    lookback: Option<Period>,
+    full_scan: Option<Period>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Order {
+    Full,
+    Ordered,
+}
+
+#[derive(Debug)]
+pub(crate) struct Listing {
+    is_ordered: bool,
+    /// Only with date tokens.
+    lookback: Option<Duration>,
+    timezone: Tz,
+    pub full_scan: Duration,
+    /// Changes with any key that could bring older files into the source, or a new sink to them.
+    pub basis: String,
+}
+
+impl Listing {
+    pub fn from_section(section: &mut Section, has_dates: bool, timezone: Tz) -> Result<Self> {
+        let keys: Keys = section.read()?;
+        let basis = ["url", "sinks", "include", "exclude", "modified_after"].map(|key| section.get(key));
+        Ok(Self {
+            is_ordered: keys.listing == Some(Order::Ordered),
+            lookback: has_dates.then(|| keys.lookback.unwrap_or(Period::seconds(3 * 24 * 3600)).0),
+            timezone,
+            full_scan: keys.full_scan.unwrap_or(Period::seconds(3600)).0,
+            basis: hex(xxh3_128(serde_json::json!(basis).to_string().as_bytes())),
+        })
+    }
+
+    pub fn is_always_full(&self) -> bool {
+        !self.is_ordered && self.lookback.is_none()
+    }
+
+    /// What a scan between two full ones lists.
+    pub fn horizon(&self, watermark: Watermark) -> Horizon {
+        let now = Utc::now();
+        let local = |instant: chrono::DateTime<Utc>| instant.with_timezone(&self.timezone).naive_local();
+        // A file can be dated in the future, and a sender's day can be ahead of ours.
+        let dates = self.lookback.zip(watermark.time);
+        let dates = dates.map(|(lookback, time)| local(time.min(now) - lookback)..=local(now + TimeDelta::days(1)));
+        Horizon { after: watermark.path.filter(|_| self.is_ordered), dates }
+    }
+}

@@ -1,0 +1,30 @@
+//! The config as checked types: sources, sinks and the rules that their keys give. Nothing outside this folder reads
+//! a raw key.
+//!
+//! It may import `support`, and nothing of the pipeline.
+
+mod alerting;
+mod browsable;
+mod change;
+mod control;
+mod expect;
+mod listing;
+mod schedule;
+mod setup;
+mod sidecar;
+mod source;
+mod threshold;
+mod tidying;
+mod webhook;
+
+pub(crate) use self::{
+    alerting::Alerting,
+    change::Change,
+    control::{ObservedTotals, Statement, Totals, TotalsCollector},
+    schedule::Schedule,
+    sidecar::Sidecar,
+    source::{SharedConfig, TableConfig, family, family_of, label, parse_instant},
+    threshold::refuse_mismatch,
+    webhook::Webhook,
+};
+pub use self::{browsable::Browsable, expect::Expectation, setup::Setup, source::Source};

@@ -1,0 +1,189 @@
+//! What becomes of a file's records: their table, their shape and how they are written. `parts.NAME` gives one part a
+//! table config of its own.
+
+use std::{fs::File, path::Path};
+
+use chrono_tz::Tz;
+use landfall_core::{
+    AuditColumn, Error, Limits, Result, Write,
+    options::{Section, Text, TextList},
+};
+use landfall_format::{Format, Part, Reshape};
+use landfall_shape::{Profile, Shape, recipe::Recipe};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::naming::{TableName, label, part_label};
+use crate::support::{BLOCK_BYTES, blank_profile};
+
+#[derive(Deserialize, JsonSchema)]
+struct Keys {
+    table: Option<Text>,
+    #[serde(default)]
+    single_schema: bool,
+    #[serde(default)]
+    write: Write,
+    #[serde(default)]
+    keys: TextList,
+    #[serde(default)]
+    partition_by: TextList,
+    sample: Option<String>,
+}
+
+/// What a source's table configs are read with.
+pub(super) struct Context<'a> {
+    pub format: &'a Format,
+    pub timezone: Tz,
+    pub limits: Limits,
+    pub base: &'a Path,
+    pub default_table: String,
+}
+
+#[derive(Debug)]
+pub(crate) struct TableConfig {
+    /// The `NAME` of `parts.NAME`.
+    part: Option<String>,
+    pub table: TableName,
+    pub reshape: Reshape,
+    pub recipe: Recipe,
+    pub single_schema: bool,
+    pub write: Write,
+    pub keys: Vec<String>,
+    pub partition_by: Vec<String>,
+}
+
+/// The source's own comes first.
+#[derive(Debug)]
+pub(crate) struct TableConfigs(Vec<TableConfig>);
+
+impl TableConfigs {
+    pub(super) fn read(source: &mut Section, context: &Context<'_>) -> Result<Self> {
+        let (parts, as_written) = (source.named_children("parts")?, source.clone());
+        let mut all = vec![TableConfig::read(None, source, context)?];
+        for (name, part) in parts {
+            let mut section = as_written.under(&part);
+            let mut table_config = TableConfig::read(Some(name), &mut section, context)?;
+            part.finish_as(&section)?;
+            table_config.table.is_for_one_part = part.has("table");
+            all.push(table_config);
+        }
+        if all.iter().any(|table_config| table_config.recipe.masks()) {
+            all.iter_mut().for_each(|table_config| table_config.recipe.mask_for_other_part());
+        }
+        Ok(Self(all))
+    }
+
+    /// Names the entries of `parts` that none of a file's parts answers to, if those have names. It may be a slip.
+    pub fn notice_of_unused<'a>(&self, parts: impl Iterator<Item = &'a Part> + Clone) -> Option<String> {
+        let is_unused = |name: &&str| !parts.clone().any(|part| names(name, part));
+        let unused: Vec<_> = self.0.iter().filter_map(|it| it.part.as_deref()).filter(is_unused).collect();
+        let present: Vec<_> = parts.map(part_label).filter(|label| !label.is_empty()).take(10).collect();
+        (!unused.is_empty() && !present.is_empty()).then(|| {
+            format!("The key parts names {}, but the file's parts are {}.", unused.join(", "), present.join(", "))
+        })
+    }
+
+    pub fn index_for(&self, part: &Part) -> usize {
+        self.0
+            .iter()
+            .position(|table_config| table_config.part.as_deref().is_some_and(|name| names(name, part)))
+            .unwrap_or(0)
+    }
+
+    pub fn for_part(&self, part: &Part) -> &TableConfig {
+        &self[self.index_for(part)]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &TableConfig> {
+        self.0.iter()
+    }
+
+    pub fn any_write(&self, write: Write) -> bool {
+        self.iter().any(|table_config| table_config.write == write)
+    }
+
+    /// If not, what a file does depends on the files before it.
+    pub fn only_append(&self) -> bool {
+        self.iter().all(|table_config| table_config.write.is_append())
+    }
+
+    pub fn keep_file_ids(&self) -> bool {
+        self.iter().all(|table_config| table_config.recipe.audit().contains(&AuditColumn::FileId))
+    }
+}
+
+impl std::ops::Index<usize> for TableConfigs {
+    type Output = TableConfig;
+
+    fn index(&self, index: usize) -> &TableConfig {
+        &self.0[index]
+    }
+}
+
+/// Whether `name` is that of a part's sheet, layout or PDF table, or of its archive member with or without the extension.
+fn names(name: &str, part: &Part) -> bool {
+    let is_member = |path: &String| [path.as_str(), path.rsplit('/').next().unwrap_or_default()].contains(&name);
+    part.member.iter().any(is_member) || Some(label(name)).is_some_and(|it| !it.is_empty() && it == part_label(part))
+}
+
+impl TableConfig {
+    fn read(part: Option<String>, section: &mut Section, context: &Context<'_>) -> Result<Self> {
+        let Keys { table, single_schema, write, keys, partition_by, sample } = section.read()?;
+        let table = table.map_or_else(|| TableName::plain(&context.default_table), |Text(text)| TableName::new(text));
+        let table = table.map_err(|problem| section.invalid("table", problem))?;
+        match (write, keys.0.is_empty()) {
+            (Write::Merge, true) => return Err(section.invalid("keys", "name the columns that rows are merged on")),
+            // A part that does not merge may have them from its source.
+            (Write::Append | Write::Overwrite, false) if part.is_none() => {
+                return Err(section.invalid("keys", r#"this needs write = "merge" beside it"#));
+            }
+            _ => {}
+        }
+        let reshape = Reshape::from_section(section, context.limits)?;
+        let sample_key = section.key("sample");
+        let read_sample = |shape: &Shape| {
+            let read = |path: String| {
+                let profile =
+                    profile_sample(&context.base.join(&path), part.as_deref(), context.format, &reshape, shape);
+                profile.map_err(|error| Error::setup(format!("{sample_key}: {path}: {error}")))
+            };
+            sample.map(read).transpose()
+        };
+        let mut recipe = Recipe::from_section(section, context.timezone, context.limits, read_sample)?;
+        if write == Write::Merge {
+            recipe.merge_rows();
+        }
+        // A grouped table's columns say nothing of its files'.
+        let single_schema = single_schema || recipe.groups();
+        let keys = if write == Write::Merge { keys.0 } else { Vec::new() };
+        Ok(Self { part, table, reshape, recipe, single_schema, write, keys, partition_by: partition_by.0 })
+    }
+}
+
+/// That of the part called `wanted`, if the file has one, or else of its first.
+fn profile_sample(
+    path: &Path,
+    wanted: Option<&str>,
+    format: &Format,
+    reshape: &Reshape,
+    shape: &Shape,
+) -> Result<Profile> {
+    let file = File::open(path).map_err(Error::setup)?;
+    let size = file.metadata().map_err(Error::setup)?.len();
+    let mut decoder = format.open(&path.to_string_lossy(), size, Box::new(file), BLOCK_BYTES)?;
+    let mut chosen: Option<(Part, Profile)> = None;
+    let is_wanted = |part: &Part| wanted.is_some_and(|name| names(name, part));
+    while let Some(piece) = decoder.next_piece()? {
+        let piece = reshape.flattened(piece);
+        chosen.take_if(|(part, _)| !is_wanted(part) && is_wanted(&piece.part));
+        let (part, profile) = chosen.get_or_insert_with(|| (Part::clone(&piece.part), blank_profile(&piece.part)));
+        if (&part.name, &part.member) == (&piece.part.name, &piece.part.member) {
+            piece.block.decode(&mut |batch| {
+                shape.observe(profile, batch);
+                Ok(())
+            })?;
+        }
+    }
+    let profile = chosen.map(|(_, profile)| profile).filter(|profile| !profile.names().is_empty());
+    profile.ok_or_else(|| Error::setup("it has no columns"))
+}

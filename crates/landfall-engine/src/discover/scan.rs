@@ -1,0 +1,122 @@
+//! A scan: listing a source into the ledger, a batch at a time.
+
+use std::{collections::HashSet, time::Instant};
+
+use futures::StreamExt;
+use landfall_core::{Error, FileId, FileVersion, Result, fault};
+use landfall_ledger::Lane;
+use landfall_store::Horizon;
+use tokio::sync::Semaphore;
+
+use super::intake::Intake;
+use crate::{
+    config::Source,
+    observe::Stage,
+    support::{Shutdown, under_lease},
+};
+
+/// From this many files on, it pays to read all the ids that the ledger knows rather than to ask about each batch.
+const FILES_FOR_SHORTCUT: u64 = 2000;
+const COPIES_PER_BATCH: usize = 1000;
+
+/// What a scan works with.
+pub(crate) struct Scanner<'a> {
+    pub intake: Intake<'a>,
+    /// Each scan holds a slot, which bounds the memory of all of them together.
+    pub slots: &'a Semaphore,
+    /// The share of memory that one job may hold. A scan keeps known ids in a few of them.
+    pub share_bytes: usize,
+    pub shutdown: &'a Shutdown,
+}
+
+impl Scanner<'_> {
+    /// Returns how many files were listed, or `None` if another replica is scanning the source.
+    /// `on_new` is called whenever files have been queued.
+    pub(crate) async fn scan(&self, source: &Source, on_new: impl Fn()) -> Result<Option<u64>> {
+        let _slot = self.slots.acquire().await.map_err(Error::transient)?;
+        let Some(lease) = self.intake.ledger.begin_scan(&source.id).await? else { return Ok(None) };
+        let started = Instant::now();
+        let listing = under_lease(
+            self.intake.ledger,
+            || self.intake.ledger.renew_scan(&lease),
+            self.scan_under_lease(source, on_new),
+        );
+        let outcome = self.shutdown.stopping.run_until_cancelled(listing).await;
+        let error = outcome.as_ref().and_then(|outcome| outcome.as_ref().err());
+        self.intake.tally.metrics.time_scan(source, started.elapsed());
+        if error.is_some() {
+            self.intake.tally.metrics.count_error(source, Stage::Scan);
+        }
+        match outcome {
+            Some(_) => self.intake.ledger.end_scan(lease, error.map(|error| error.message.as_str())).await?,
+            None => self.intake.ledger.give_up_scan(lease).await?,
+        }
+        outcome.transpose()
+    }
+
+    async fn scan_under_lease(&self, source: &Source, on_new: impl Fn()) -> Result<u64> {
+        fault::reached("scanning")?;
+        let (ledger, listing) = (self.intake.ledger, &source.listing);
+        let is_full =
+            listing.is_always_full() || ledger.is_full_scan_due(&source.id, &listing.basis, listing.full_scan).await?;
+        let horizon = match is_full {
+            true => Horizon::default(),
+            false => listing.horizon(ledger.watermark(&source.id, &source.sinks).await?),
+        };
+        let listed = self.list_into_ledger(source, horizon, &on_new).await;
+        let mut released = Ok(());
+        for lane in source.lanes() {
+            released =
+                released.and(self.intake.release_held(source, &lane).await.map(|any| any.then(&on_new)).map(drop));
+        }
+        let files = listed?;
+        released?;
+        if is_full && !listing.is_always_full() {
+            ledger.record_full_scan(&source.id, &listing.basis).await?;
+        }
+        tracing::debug!(source = source.name, files, is_full, "scanned");
+        Ok(files)
+    }
+
+    async fn list_into_ledger(&self, source: &Source, horizon: Horizon, on_new: impl Fn()) -> Result<u64> {
+        let backlog = source.backlog(self.intake.ledger).await?;
+        let mut copies = HashSet::new();
+        for lane in source.lanes() {
+            let versions = backlog.versions(&lane.sink);
+            for batch in versions.chunks(COPIES_PER_BATCH) {
+                if self.intake.enqueue(source, &lane, batch).await? {
+                    on_new();
+                }
+            }
+            copies.extend(versions.into_iter().map(|version| version.path));
+        }
+        let (mut listing, mut files, mut first_error) = (source.list(horizon), copies.len() as u64, None);
+        let mut lanes: Vec<(Lane, Option<Vec<FileId>>)> = source.lanes().map(|lane| (lane, None)).collect();
+        let ids_max = 4 * self.share_bytes / size_of::<FileId>() / lanes.len().max(1);
+        while let Some(batch) = listing.next().await {
+            let versions = match batch {
+                Ok(versions) => versions,
+                // One unreadable folder must not hide the files of the others.
+                Err(error) => {
+                    first_error = first_error.or(Some(error));
+                    continue;
+                }
+            };
+            files += versions.iter().filter(|version| !copies.contains(&version.path)).count() as u64;
+            for (lane, known) in &mut lanes {
+                if known.is_none() && files >= FILES_FOR_SHORTCUT {
+                    *known = Some(self.intake.ledger.known_ids(lane, ids_max).await?);
+                }
+                let known = known.as_deref().unwrap_or_default();
+                let is_unknown = |version: &&FileVersion| {
+                    known.binary_search(&version.id(&source.id)).is_err() && !backlog.holds(&lane.sink, &version.path)
+                };
+                let unknown: Vec<_> = versions.iter().filter(is_unknown).cloned().collect();
+                if !unknown.is_empty() && self.intake.enqueue(source, lane, &unknown).await? {
+                    on_new();
+                }
+            }
+        }
+        first_error.map_or(Ok(files), Err)
+    }
+}

@@ -1,0 +1,98 @@
+//! Tables that a DBA owns: the SQL that makes them for a source's files, and whether it has been run.
+
+use std::sync::Arc;
+
+use landfall_core::{Error, Result, TableSchema};
+use landfall_format::Part;
+use landfall_ledger::{Lane, Ledger};
+use landfall_shape::Profile;
+use landfall_sink::{Design, Sink};
+
+use super::{
+    Survey,
+    survey::{Files, look, sort},
+};
+use crate::{
+    config::{Setup, Source},
+    inspect::glance::Glanced,
+    load::{Catalog, Router, design},
+};
+
+/// The statements that prepare a source's sinks.
+#[derive(Debug)]
+pub struct Scripts {
+    /// For those that have any.
+    pub by_sink: Vec<(String, String)>,
+    /// As in a [`Survey`].
+    pub unreadable: Vec<(String, String)>,
+}
+
+/// For the setup's one source.
+pub async fn ddl(setup: &Setup) -> Result<Scripts> {
+    let source = setup.sources.first().ok_or_else(|| Error::setup("there is no source"))?;
+    let mut survey = Survey::default();
+    let files = shapes(source, &mut survey).await?.ok_or_else(|| {
+        Error::file(format!(
+            "no file in {} shows the columns; put one there, or set `sample` or `columns`",
+            source.location()
+        ))
+    })?;
+    let ledger = match Ledger::open_to_read(&setup.state).await {
+        // The role and a state in Postgres may not be there until these statements have been run.
+        Err(_) if setup.state.local_path().is_none() => None,
+        opened => Some(opened?),
+    };
+    let mut scripts = Vec::new();
+    for lane in source.lanes() {
+        let Some(sink) = setup.sinks.get(&lane.sink) else { continue };
+        let designs = designs(source, &files, &**sink, ledger.as_ref().map(|ledger| (ledger, &lane))).await?;
+        scripts.extend(sink.ddl(&designs).await?.map(|script| (lane.sink.clone(), script)));
+        sink.close().await;
+    }
+    if let Some(ledger) = ledger {
+        ledger.close().await;
+    }
+    Ok(Scripts { by_sink: scripts, unreadable: survey.unreadable })
+}
+
+/// Fails if a sink that makes no tables lacks one, a column or a grant that the source's files need.
+pub(crate) async fn probe_tables(
+    source: &Arc<Source>,
+    sink: &dyn Sink,
+    ledger: Option<(&Ledger, &Lane)>,
+) -> Result<()> {
+    // A source that cannot be read has a finding of its own.
+    let Ok(Some(files)) = shapes(source, &mut Survey::default()).await else { return Ok(()) };
+    sink.probe_tables(&designs(source, &files, sink, ledger).await?).await
+}
+
+/// Those of the source's files, or else the declared one.
+async fn shapes(source: &Arc<Source>, survey: &mut Survey) -> Result<Option<Files>> {
+    let files = look(source, survey).await?;
+    if files.iter().flat_map(|(_, parts)| parts).any(|glanced| !glanced.profile.names().is_empty()) {
+        return Ok(Some(files));
+    }
+    let profile: Profile = source.table_configs[0].recipe.declared_profile();
+    let declared = Glanced { part: Arc::new(Part::default()), profile, first_reject: None };
+    Ok((!declared.profile.names().is_empty()).then(|| vec![(String::new(), vec![declared])]))
+}
+
+async fn designs(
+    source: &Source,
+    files: &Files,
+    sink: &dyn Sink,
+    ledger: Option<(&Ledger, &Lane)>,
+) -> Result<Vec<Design>> {
+    let (mut catalog, mut designs) = (Catalog { ledger, sink: Some(sink) }, Vec::new());
+    if catalog.describe(&source.table, None).await.is_err() {
+        catalog.sink = None;
+    }
+    for (name, parts) in sort(&mut Router::new(source, catalog), files).await? {
+        let current: Option<TableSchema> = catalog.describe(&name, catalog.recorded(&name).await?.as_ref()).await?;
+        let profiles: Vec<_> =
+            parts.iter().map(|(_, it)| (source.table_configs.index_for(&it.part), &it.profile)).collect();
+        let (wanted, keys) = design(source, current.as_ref(), &profiles, sink.manner())?;
+        designs.push(Design { name, current, wanted, keys });
+    }
+    Ok(designs)
+}

@@ -1,0 +1,286 @@
+//! What a load would make of a source's files, with nothing written.
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use chrono::{DateTime, Utc};
+use futures::TryStreamExt;
+use indexmap::{IndexMap, IndexSet};
+use landfall_core::{
+    Column, ColumnType, Counts, Error, FileVersion, RawBatch, Reject, Result, TableSchema,
+    values::{ColumnView, JsonRowWriter},
+};
+use landfall_shape::{
+    Coverage, FileStamp,
+    recipe::{Conversion, Members, Spill, Stamp, StoredRun},
+};
+use landfall_store::Horizon;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value, value::RawValue};
+
+use super::glance::{Extent, Glance, Glanced, PartKey, glance_at_all, visit};
+use crate::{
+    archive::Look,
+    config::{Source, refuse_mismatch},
+    load::{Catalog, NO_RECORDS, Router, SourceFile, Subject},
+    support::blocking,
+};
+
+/// Of grouped records, what is kept in memory, and what is sorted at a time.
+const GROUP_BYTES: usize = 16 << 20;
+const RUN_RECORDS: u64 = 50_000;
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Preview {
+    pub parts: Vec<Part>,
+    pub notices: Vec<String>,
+    /// Why files would fail.
+    pub errors: Vec<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Part {
+    /// That of its sheet, layout or PDF table, or else the same as `file`.
+    pub name: String,
+    /// As `_file` would have it.
+    pub file: String,
+    pub table: String,
+    /// The options in effect, whether set or detected.
+    pub format: Map<String, Value>,
+    pub columns: Vec<PartColumn>,
+    /// JSON objects, in which decimals keep their digits.
+    pub rows: Vec<Box<RawValue>>,
+    pub rejects: Vec<Reject>,
+    /// Of all the records that were read, shown or not.
+    pub counts: Counts,
+    /// Under `group` these are fewer than the records that are loaded.
+    #[serde(skip)]
+    pub rows_in_all: u64,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct PartColumn {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub column_type: ColumnType,
+}
+
+impl PartColumn {
+    pub(crate) fn all(schema: &TableSchema) -> Vec<Self> {
+        let column = |column: &Column| Self { name: column.name.clone(), column_type: column.column_type };
+        schema.columns.iter().map(column).collect()
+    }
+}
+
+/// Each part is shown as it would land in a new table of its own, named as if these files were the source's first.
+pub async fn preview(source: Arc<Source>, extent: Extent) -> Result<Preview> {
+    let (mut listing, mut files, mut total) = (source.list(Horizon::default()), Vec::new(), 0);
+    while let Some(batch) = listing.try_next().await? {
+        total += batch.len();
+        files.extend(batch);
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        files.truncate(extent.files);
+    }
+    drop(listing);
+    if total == 0 {
+        return Err(Error::file(format!("no file in {} matches", source.location())));
+    }
+    let look = Look::at(&files);
+    let mut preview = show_files(&source, files, total, extent).await?;
+    preview.notices.extend(source.keep_only_sole_copies(&look).await?);
+    Ok(preview)
+}
+
+/// For a daemon, which can see to the downloads after it has answered. `total` counts the files that are left out too.
+pub(crate) async fn preview_files(
+    source: &Arc<Source>,
+    files: Vec<FileVersion>,
+    total: usize,
+    extent: Extent,
+) -> Result<Preview> {
+    let look = Look::at(&files);
+    let preview = show_files(source, files, total, extent).await;
+    let source = source.clone();
+    tokio::spawn(async move { source.warn_of_sole_copies(&look).await });
+    preview
+}
+
+async fn show_files(source: &Arc<Source>, files: Vec<FileVersion>, total: usize, extent: Extent) -> Result<Preview> {
+    let mut preview = Preview::default();
+    if total > files.len() {
+        preview.notices.push(format!("These are the first {} of {total} files; --all shows every one.", files.len()));
+    }
+    let mut router = Router::new(source, Catalog::default());
+    let names: Vec<String> = files.iter().map(|version| source.relative(version).to_owned()).collect();
+    let refusals = source.refusals_as_parts_of_tables(&Vec::from_iter(names.iter().map(String::as_str))).await?;
+    let reader = source.clone();
+    let glances = blocking(move || glance_at_all(&reader, files, extent)).await?;
+    for ((name, refusal), glance) in names.into_iter().zip(refusals).zip(glances) {
+        let shown = match refusal.map_or(glance, |refusal| Err(Error::file(refusal))) {
+            Ok(glance) => preview_file(glance, extent, &mut router).await,
+            Err(error) => Err(error),
+        };
+        let failure = match shown {
+            Ok((parts, notices, verdict)) => {
+                let named = |notice| if total > 1 { format!("{name}: {notice}") } else { notice };
+                preview.notices.extend(notices.into_iter().map(named));
+                preview.parts.extend(parts);
+                verdict.err()
+            }
+            Err(error) => Some(error),
+        };
+        preview.errors.extend(failure.map(|error| error.context(name).message));
+    }
+    Ok(preview)
+}
+
+/// A file's parts and notices, and whether it would land.
+type Shown = (Vec<Part>, IndexSet<String>, Result<()>);
+
+async fn preview_file(
+    Glance { file, parts: glanced, .. }: Glance,
+    extent: Extent,
+    router: &mut Router<'_>,
+) -> Result<Shown> {
+    let SourceFile { source, version, .. } = &file;
+    let (path, is_one_of_several, mut viewers) = (source.relative(version), glanced.len() > 1, IndexMap::new());
+    for (key, glanced) in glanced {
+        let route =
+            router.route(&Subject { path, part: &glanced.part, profile: &glanced.profile, is_one_of_several }).await?;
+        viewers.insert(key, Viewer::new(source, version, &glanced, route.table)?);
+    }
+    blocking(move || view(&file, extent, viewers)).await?
+}
+
+fn view(file: &SourceFile, extent: Extent, mut viewers: IndexMap<PartKey, Viewer>) -> Result<Shown> {
+    let source = &file.source;
+    let (mut notices, mut has_records) = (IndexSet::new(), false);
+    let mut spill = Spill::new(source.spool_dir.clone(), GROUP_BYTES);
+    let (ending, is_whole) = visit(file, extent, &mut |key, _, batch| match (viewers.get_mut(&key), batch) {
+        (Some(viewer), Some(batch)) => {
+            has_records |= !batch.rows.is_empty() || !batch.rejects.is_empty();
+            notices.extend(batch.notices.iter().cloned());
+            notices.extend(viewer.add(batch, extent, &mut spill)?.map(String::from));
+            Ok(())
+        }
+        _ => Ok(()),
+    })?;
+    let ending = is_whole.then_some(ending);
+    notices.extend(ending.iter().flat_map(|ending| ending.notices.clone()));
+    let (mut parts, mut counts, mut verdict) = (Vec::new(), Counts::default(), Ok(()));
+    for mut viewer in viewers.into_values() {
+        viewer.show_groups(extent, &mut spill)?;
+        notices.extend(viewer.conversion.notices().iter().cloned());
+        counts += viewer.part.counts;
+        verdict = verdict.and(viewer.verdict);
+        parts.push(viewer.part);
+    }
+    match ending {
+        None => drop(
+            notices.insert(
+                "Only the start of the file was read, and the rest could widen a type; `preview --all` reads it all."
+                    .into(),
+            ),
+        ),
+        Some(ending) => {
+            parts.iter_mut().take(1).for_each(|part| part.counts.skipped += ending.skipped);
+            notices.extend((!has_records).then(|| NO_RECORDS.to_owned()));
+        }
+    }
+    let too_many = source.max_rejects.judge(counts, parts.iter().find_map(|part| part.rejects.first()));
+    Ok((parts, notices, verdict.and(too_many).and(source.on_empty.judge(has_records))))
+}
+
+/// Fills in one part.
+struct Viewer {
+    part: Part,
+    conversion: Conversion,
+    modified: DateTime<Utc>,
+    fails_on_mismatch: bool,
+    verdict: Result<()>,
+    /// Under `group`, the run that is being collected, and those before it.
+    members: Option<Members>,
+    runs: Vec<StoredRun>,
+}
+
+impl Viewer {
+    fn new(
+        source: &Source,
+        version: &FileVersion,
+        Glanced { part, profile, .. }: &Glanced,
+        table: String,
+    ) -> Result<Self> {
+        let recipe = &source.table_configs.for_part(part).recipe;
+        let conversion = recipe.bind(None, &recipe.plan(None, &[profile])?, profile, Coverage::Whole)?;
+        let file = source.file_column(version, part);
+        let part = Part {
+            name: part.name.clone().unwrap_or_else(|| file.clone()),
+            file,
+            table,
+            format: part.options.clone(),
+            columns: PartColumn::all(conversion.layout()),
+            rows: Vec::new(),
+            rejects: Vec::new(),
+            counts: Counts::default(),
+            rows_in_all: 0,
+        };
+        let (members, modified, fails_on_mismatch) =
+            (conversion.members(), version.modified, recipe.fails_on_mismatch());
+        Ok(Self { part, conversion, modified, fails_on_mismatch, verdict: Ok(()), members, runs: Vec::new() })
+    }
+
+    fn stamp(&self) -> Stamp<'_> {
+        Stamp { file: FileStamp { path: &self.part.file, id: 0, loaded_at: Utc::now() }, modified: self.modified }
+    }
+
+    /// Returns any notice.
+    fn add(&mut self, batch: &RawBatch<'_>, extent: Extent, spill: &mut Spill) -> Result<Option<&'static str>> {
+        let converted = self.conversion.apply(batch, &self.stamp())?;
+        let converted = converted.ok_or_else(|| Error::transient("the file changed while it was being read"))?;
+        let (shaped, runs_before) = (converted.shaped, self.part.counts.loaded / RUN_RECORDS);
+        let (loaded, rejected) = (shaped.accepted.len() as u64, shaped.rejects.len() as u64);
+        self.part.counts += Counts { loaded, rejected, skipped: batch.skipped + converted.left_out };
+        match &mut self.members {
+            Some(members) => members.push(&shaped, batch)?,
+            None => self.show(&shaped.batch, extent)?,
+        }
+        if self.part.counts.loaded / RUN_RECORDS > runs_before {
+            self.end_run(spill)?;
+        }
+        if self.fails_on_mismatch && self.verdict.is_ok() {
+            self.verdict = refuse_mismatch(&shaped.rejects);
+        }
+        self.part.rejects.extend(shaped.rejects.into_iter().take(extent.rows - self.part.rejects.len()));
+        Ok(converted.notice)
+    }
+
+    fn end_run(&mut self, spill: &mut Spill) -> Result<()> {
+        let members = std::mem::replace(&mut self.members, self.conversion.members());
+        self.runs.extend(members.map(|members| spill.keep(members.finish())).transpose()?);
+        Ok(())
+    }
+
+    fn show_groups(&mut self, extent: Extent, spill: &mut Spill) -> Result<()> {
+        self.end_run(spill)?;
+        let Some(mut groups) = self.conversion.groups(std::mem::take(&mut self.runs), GROUP_BYTES)? else {
+            return Ok(());
+        };
+        while let Some(rows) = groups.next_batch(&self.stamp().file, GROUP_BYTES)? {
+            self.show(&rows.batch, extent)?;
+        }
+        Ok(())
+    }
+
+    fn show(&mut self, rows: &RecordBatch, extent: Extent) -> Result<()> {
+        let without_audit = TableSchema::new(self.conversion.layout().columns.clone(), Vec::new());
+        let (writer, columns) = (JsonRowWriter::new(&without_audit), ColumnView::all(rows, &without_audit)?);
+        for row in 0..rows.num_rows().min(extent.rows - self.part.rows.len()) {
+            let mut json = Vec::new();
+            writer.write(&columns, row, &mut json);
+            self.part.rows.push(serde_json::from_slice(&json).map_err(Error::file)?);
+        }
+        self.part.rows_in_all += rows.num_rows() as u64;
+        Ok(())
+    }
+}

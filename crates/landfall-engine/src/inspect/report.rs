@@ -1,0 +1,220 @@
+//! What happened, as the ledger has it. Reports run beside a daemon or without one.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use chrono::{DateTime, Utc};
+use chrono_tz::Tz;
+use landfall_core::{Counts, Error, Patterns, Reject, Result, options::Period};
+use landfall_ledger::{FileFilter, FileRecord, FileState, Lane, LaneReport, Ledger, TableRoute, Watermark};
+use serde::Serialize;
+
+use super::datasets::DatasetReport;
+use crate::config::{Expectation, Setup, Source, parse_instant};
+
+/// Which files a report is about.
+#[derive(Debug, Default)]
+pub struct Narrowing {
+    path: Option<Patterns>,
+    since: Option<DateTime<Utc>>,
+}
+
+impl Narrowing {
+    /// `path` is a pattern. `since` is a length of time before now, a date or a time (in UTC unless it has an offset).
+    pub fn new(path: Option<&str>, since: Option<&str>) -> Result<Self> {
+        let since = since.map(|text| {
+            let instant = Period::parse(text).map(|ago| Utc::now() - ago.0).or_else(|| parse_instant(text, Tz::UTC));
+            instant.ok_or_else(|| Error::setup(format!("--since takes 2h, 7d, 2024-05-01 or the like, not {text:?}")))
+        });
+        Ok(Self { path: path.map(|path| Patterns::new(&[path.to_owned()])).transpose()?, since: since.transpose()? })
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct SourceStatus {
+    pub source: String,
+    pub table: String,
+    pub last_scan: Option<DateTime<Utc>>,
+    /// Why the last scan failed.
+    pub error: Option<String>,
+    pub paused: bool,
+    /// Why files have yet to be moved or deleted.
+    pub tidy_error: Option<String>,
+    pub expect: Option<Expectation>,
+    pub watermark: Watermark,
+    pub sinks: Vec<SinkStatus>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SinkStatus {
+    pub sink: String,
+    /// How many are in each state.
+    pub files: BTreeMap<FileState, u64>,
+    pub read: u64,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub last_load: Option<DateTime<Utc>>,
+    /// Why loading has stopped.
+    pub error: Option<String>,
+}
+
+impl SourceStatus {
+    pub fn is_healthy(&self) -> bool {
+        let is_healthy = |sink: &SinkStatus| sink.error.is_none() && sink.count(&[FileState::Failed]) == 0;
+        let is_overdue = self.expect.as_ref().is_some_and(|expectation| expectation.overdue);
+        !is_overdue && self.error.is_none() && self.tidy_error.is_none() && self.sinks.iter().all(is_healthy)
+    }
+}
+
+impl SinkStatus {
+    pub fn count(&self, states: &[FileState]) -> u64 {
+        states.iter().filter_map(|state| self.files.get(state)).sum()
+    }
+}
+
+pub struct Reports {
+    ledger: Ledger,
+    sources: Vec<Arc<Source>>,
+    narrowing: Narrowing,
+}
+
+impl Reports {
+    pub async fn open(setup: Setup, narrowing: Narrowing) -> Result<Self> {
+        Ok(Self { ledger: Ledger::open_to_read(&setup.state).await?, sources: setup.sources, narrowing })
+    }
+
+    pub async fn close(self) {
+        self.ledger.close().await;
+    }
+
+    pub async fn status(&self) -> Result<Vec<SourceStatus>> {
+        let mut statuses = Vec::new();
+        for source in &self.sources {
+            let mut sinks = Vec::new();
+            for lane in source.lanes() {
+                let (report, error) = (self.lane_report(&lane).await?, self.ledger.stoppage(&lane).await?);
+                let files = FileState::ALL.map(|state| (state, report.files.get(&state).copied().unwrap_or(0))).into();
+                let (counts, last_load) = (report.counts, report.last_loaded_at);
+                sinks.push(SinkStatus { sink: lane.sink, files, read: counts.read(), counts, last_load, error });
+            }
+            let scan = self.ledger.source_report(&source.id).await?;
+            statuses.push(SourceStatus {
+                source: source.name.clone(),
+                table: source.table.clone(),
+                last_scan: scan.scanned_at,
+                error: scan.scan_error,
+                paused: scan.is_paused,
+                tidy_error: source.tidying_trouble(&self.ledger).await?,
+                expect: source.expectation(&self.ledger).await?,
+                watermark: self.ledger.watermark(&source.id, &source.sinks).await?,
+                sinks,
+            });
+        }
+        Ok(statuses)
+    }
+
+    async fn lane_report(&self, lane: &Lane) -> Result<LaneReport> {
+        if self.narrowing.path.is_none() {
+            return self.ledger.lane_report(lane, self.narrowing.since).await;
+        }
+        let mut report = LaneReport::default();
+        let add = async |file: &FileRecord| {
+            report.add(file.state, 1, file.counts, file.updated_at);
+            Ok(())
+        };
+        self.visit(lane, FileFilter::default(), add).await.map(|()| report)
+    }
+
+    /// Hands over each file that is in one of `states` (in any, if none is given), a page in memory at a time.
+    pub async fn files(&self, states: &[FileState], mut take: impl FnMut(&FileRecord) -> Result<()>) -> Result<()> {
+        for lane in self.sources.iter().flat_map(|source| source.lanes()) {
+            let filter = FileFilter { states: states.to_vec(), ..FileFilter::default() };
+            self.visit(&lane, filter, async |file| take(file)).await?;
+        }
+        Ok(())
+    }
+
+    /// Hands over the rejects that the ledger keeps, a page at a time, and returns how many more the files have.
+    pub async fn rejects(&self, mut take: impl AsyncFnMut(&FileRecord, Vec<Reject>) -> Result<()>) -> Result<u64> {
+        let mut unlisted = 0;
+        for lane in self.sources.iter().flat_map(|source| source.lanes()) {
+            let pages = async |file: &FileRecord| {
+                let mut listed = 0;
+                loop {
+                    let page = self.ledger.rejects(file, listed, 1000).await?;
+                    if page.is_empty() {
+                        unlisted += file.counts.rejected.saturating_sub(listed);
+                        return Ok(());
+                    }
+                    listed += page.len() as u64;
+                    take(file, page).await?;
+                }
+            };
+            self.visit(&lane, FileFilter { with_rejects: true, ..FileFilter::default() }, pages).await?;
+        }
+        Ok(unlisted)
+    }
+
+    /// Those that the narrowed files have records in, unless nothing is narrowed.
+    pub async fn datasets(&self) -> Result<Vec<DatasetReport>> {
+        if self.narrowing.path.is_none() && self.narrowing.since.is_none() {
+            return DatasetReport::all(&self.ledger, &self.sources).await;
+        }
+        let mut all = Vec::new();
+        for (source, lane) in self.sources.iter().flat_map(|source| source.lanes().map(move |lane| (source, lane))) {
+            let mut counts: BTreeMap<String, (u64, u64)> = BTreeMap::new();
+            let count = async |file: &FileRecord| {
+                for (table, stored) in &file.tables {
+                    let (files, rows) = counts.entry(table.clone()).or_default();
+                    (*files, *rows) = (*files + 1, *rows + stored.rows);
+                }
+                Ok(())
+            };
+            self.visit(&lane, FileFilter { states: vec![FileState::Loaded], ..FileFilter::default() }, count).await?;
+            for route in self.ledger.routes(&lane).await? {
+                if let Some((files, rows)) = counts.remove(&route.table) {
+                    let route = TableRoute { files, rows, ..route };
+                    all.push(DatasetReport::read(&self.ledger, &lane, &source.name, route).await?);
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    async fn visit(
+        &self,
+        lane: &Lane,
+        filter: FileFilter,
+        mut take: impl AsyncFnMut(&FileRecord) -> Result<()>,
+    ) -> Result<()> {
+        // The ledger knows a source by its id, and users by its name.
+        let name =
+            self.sources.iter().find(|source| source.id == lane.source).map_or(&lane.source, |source| &source.name);
+        let filter = FileFilter { since: self.narrowing.since, ..filter };
+        let rename = async |mut file: FileRecord| {
+            file.lane.source.clone_from(name);
+            take(&file).await
+        };
+        each_file(&self.ledger, lane, &filter, self.narrowing.path.as_ref(), rename).await
+    }
+}
+
+/// Hands over the lane's files in the order they were first seen, with a page in memory at a time.
+pub(crate) async fn each_file(
+    ledger: &Ledger,
+    lane: &Lane,
+    filter: &FileFilter,
+    path: Option<&Patterns>,
+    mut take: impl AsyncFnMut(FileRecord) -> Result<()>,
+) -> Result<()> {
+    let mut last = None;
+    loop {
+        let page = ledger.files(lane, filter, last.as_ref()).await?;
+        last = page.last().cloned();
+        if last.is_none() {
+            return Ok(());
+        }
+        for file in page.into_iter().filter(|file| path.is_none_or(|path| path.matches(&file.version.path))) {
+            take(file).await?;
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! One reading of one file version, from its first byte to its last.
+
+use std::{
+    io::{self, Read},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use landfall_core::{Error, FileLayout, FileVersion, Followed, LeftOut, LeftOutLine, Result};
+use landfall_format::{Decoder, Format, LineWatcher, Memory, Piece, Reopen, Splitting, UnwrappedDigest};
+use landfall_store::{OpenFile, Opened, Place};
+use xxhash_rust::xxh3::Xxh3Default;
+
+use crate::{
+    config::{ObservedTotals, Sidecar, Source, TotalsCollector},
+    observe::Meter,
+    support::{BLOCK_BYTES, hex},
+};
+
+const MASKED: &str = "***";
+
+/// A version of a file, and how to get at its bytes.
+#[derive(Clone)]
+pub(crate) struct SourceFile {
+    pub source: Arc<Source>,
+    pub version: FileVersion,
+    /// Where it is now, if it has been moved out of the source.
+    pub moved: Option<(Place, FileVersion)>,
+    /// For a live file, the text that every reading must find, with its digest.
+    pub followed: Option<(Followed, String)>,
+    /// Only this many of its first bytes are read, to see them as an earlier version had them.
+    pub prefix_bytes: Option<u64>,
+    /// What the source's other files have shown about how it is read.
+    pub memory: Arc<Memory>,
+}
+
+impl SourceFile {
+    pub fn new(source: &Arc<Source>, version: FileVersion) -> Self {
+        Self {
+            source: source.clone(),
+            version,
+            moved: None,
+            followed: None,
+            prefix_bytes: None,
+            memory: Arc::default(),
+        }
+    }
+
+    /// Below the source's root.
+    pub fn path(&self) -> &str {
+        self.source.relative(&self.version)
+    }
+
+    /// One that was moved away may have been corrected there.
+    pub fn stored_size(&self) -> u64 {
+        self.moved.as_ref().map_or(self.version.size, |(_, version)| version.size)
+    }
+
+    /// A format's message about this file, without the text that it quotes if the source hides any column.
+    fn masked(&self, message: String) -> String {
+        if self.masks() { landfall_shape::recipe::mask_quotes(&message) } else { message }
+    }
+
+    /// A line that was left out has no columns to go by, so all of its text is masked if the source hides any.
+    pub fn masked_line(&self, line: LeftOutLine) -> LeftOutLine {
+        if self.masks() { LeftOutLine { text: MASKED.to_owned(), ..line } } else { line }
+    }
+
+    fn masks(&self) -> bool {
+        self.source.table_configs.iter().any(|table_config| table_config.recipe.masks())
+    }
+
+    fn masked_error(&self, error: Error) -> Error {
+        Error { message: self.masked(error.message), ..error }
+    }
+
+    /// The bytes as stored. It blocks.
+    pub fn open(&self) -> Result<OpenFile> {
+        let opened = match &self.moved {
+            Some((place, version)) => place.open(version)?,
+            None => self.source.open(&self.version)?,
+        };
+        let Opened::File(file) = opened else { return Err(Error::transient("the file changed after it was listed")) };
+        Ok(file)
+    }
+
+    /// The bytes with their compression and encryption off. It blocks.
+    pub fn open_unwrapped(&self) -> Result<Box<dyn Read + Send>> {
+        self.source.format.unwrapped(self.path(), self.version.size, Box::new(self.open()?))
+    }
+
+    /// The bytes that a reading goes through, and their number. It blocks.
+    fn open_to_read(&self) -> Result<(Box<dyn Read + Send>, u64)> {
+        let (bytes, size): (Box<dyn Read + Send>, _) = match &self.followed {
+            Some((text, _)) => (Box::new(self.open_unwrapped()?.take(text.bytes)), text.bytes),
+            None => (Box::new(self.open()?), self.stored_size()),
+        };
+        Ok(match self.prefix_bytes {
+            Some(size) => (Box::new(bytes.take(size)), size),
+            None => (bytes, size),
+        })
+    }
+
+    /// It blocks.
+    pub fn open_sidecar(&self, sidecar: &Sidecar) -> Result<OpenFile> {
+        let (place, path) = match &self.moved {
+            Some((place, version)) => (place, sidecar.beside(&version.path)),
+            None => (&self.source.place, sidecar.beside(self.path())),
+        };
+        let found = tokio::runtime::Handle::current()
+            .block_on(place.stat_beside(&self.source.unprefixed(&self.version), &path))?;
+        match found.map(|version| place.open(&version)).transpose()? {
+            Some(Opened::File(file)) => Ok(file),
+            _ => Err(Error::transient(format!("its control file {path} is missing, or is still being written"))),
+        }
+    }
+}
+
+/// What is known of a file only once all of it has been read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Ending {
+    pub digest: String,
+    pub unwrapped_digest: Option<String>,
+    pub skipped: u64,
+    pub left_out: LeftOut,
+    pub layouts: Vec<FileLayout>,
+    pub notices: Vec<String>,
+    pub observed: ObservedTotals,
+}
+
+/// What has gone by so far.
+struct Seen {
+    hash: Xxh3Default,
+    collector: Option<TotalsCollector>,
+}
+
+fn lock(seen: &Mutex<Seen>) -> MutexGuard<'_, Seen> {
+    seen.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) struct Reading {
+    file: SourceFile,
+    decoder: Box<dyn Decoder>,
+    seen: Arc<Mutex<Seen>>,
+    unwrapped: Arc<UnwrappedDigest>,
+}
+
+impl Reading {
+    pub fn start(file: &SourceFile, meter: &Arc<Meter>, block_bytes: usize) -> Result<Self> {
+        Self::with(&file.source.format, file, meter, block_bytes)
+    }
+
+    /// Its pieces are slices of the file's parts.
+    pub fn to_split(file: &SourceFile, meter: &Arc<Meter>, splitting: &Arc<Splitting>) -> Result<Self> {
+        Self::with(&file.source.format.split_by(splitting), file, meter, BLOCK_BYTES)
+    }
+
+    fn with(format: &Format, file: &SourceFile, meter: &Arc<Meter>, block_bytes: usize) -> Result<Self> {
+        let source = &file.source;
+        let collector = TotalsCollector::new(&source.controls);
+        let is_watched = collector.is_some();
+        let seen = Arc::new(Mutex::new(Seen { hash: Xxh3Default::new(), collector }));
+        let watcher = is_watched.then(|| {
+            let (source, seen) = (source.clone(), seen.clone());
+            LineWatcher(Arc::new(move |line| {
+                lock(&seen).collector.iter_mut().for_each(|collector| collector.see_line(&source.controls, line));
+            }))
+        });
+        meter.rewind();
+        let (bytes, size) = file.open_to_read()?;
+        let input = Box::new(Measured { bytes, seen: seen.clone(), meter: meter.clone() });
+        let unwrapped = Arc::default();
+        let again = file.clone();
+        let reopen = Reopen(Arc::new(move || Ok(again.open_to_read()?.0)));
+        let format = format.watched_by(watcher, &unwrapped).remembering(&file.memory).reopening_by(reopen);
+        let decoder = format.open(file.path(), size, input, block_bytes);
+        let decoder = decoder.map_err(|error| file.masked_error(error))?;
+        Ok(Self { file: file.clone(), decoder, seen, unwrapped })
+    }
+
+    pub fn next_piece(&mut self) -> Result<Option<Piece>> {
+        let piece = self.decoder.next_piece().map_err(|error| self.file.masked_error(error))?;
+        let is_whole = piece.is_none() && self.file.prefix_bytes.is_none();
+        if is_whole && self.file.followed.as_ref().is_some_and(|(_, digest)| *digest != self.digest()) {
+            return Err(Error::transient("the file was rotated while it was being read"));
+        }
+        let SourceFile { source, version, .. } = &self.file;
+        let reshape = |piece: Piece| {
+            source.table_configs.for_part(&piece.part).reshape.apply(piece, |it| source.file_column(version, &it.part))
+        };
+        Ok(piece.map(reshape))
+    }
+
+    pub fn ending(&self) -> Ending {
+        let observed = lock(&self.seen).collector.as_ref().map(TotalsCollector::observed).unwrap_or_default();
+        let mut summary = self.decoder.summary();
+        let lines = std::mem::take(&mut summary.left_out.lines);
+        summary.left_out.lines.extend(lines.into_iter().map(|line| self.file.masked_line(line)));
+        Ending {
+            digest: self.digest(),
+            unwrapped_digest: self.unwrapped.finish().map(hex),
+            skipped: summary.skipped,
+            left_out: summary.left_out,
+            layouts: summary.layouts,
+            notices: summary.notices.into_iter().map(|notice| self.file.masked(notice)).collect(),
+            observed,
+        }
+    }
+
+    fn digest(&self) -> String {
+        hex(lock(&self.seen).hash.digest128())
+    }
+}
+
+struct Measured {
+    bytes: Box<dyn Read + Send>,
+    seen: Arc<Mutex<Seen>>,
+    meter: Arc<Meter>,
+}
+
+impl Read for Measured {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        let Seen { hash, collector } = &mut *lock(&self.seen);
+        hash.update(&buffer[..count]);
+        collector.iter_mut().for_each(|collector| collector.see_stored(&buffer[..count]));
+        self.meter.advance(count as u64);
+        Ok(count)
+    }
+}

@@ -1,0 +1,210 @@
+//! Choosing a table for each kind of record in a file.
+//!
+//! The config gives a file its base table, which the first shape to come takes. A later file joins the dataset whose
+//! columns are most like its own, or founds another. Receipts record each founding, so the choice survives a lost
+//! ledger, and two loads that found datasets of one base at once rule each other out.
+
+use std::collections::HashMap;
+
+use landfall_core::{Dataset, Error, Result, TableSchema, Write};
+use landfall_format::Part;
+use landfall_ledger::{Lane, Ledger};
+use landfall_shape::{Profile, recipe::Likeness};
+use landfall_sink::Sink;
+
+use crate::config::{Source, TableConfig, family_of, label};
+
+/// Files whose first line is taken for a header by mistake would each get a table.
+const DATASETS_MAX: usize = 100;
+
+/// What is known of the tables that there are. With neither part, nothing is.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Catalog<'a> {
+    pub ledger: Option<(&'a Ledger, &'a Lane)>,
+    pub sink: Option<&'a dyn Sink>,
+}
+
+impl Catalog<'_> {
+    pub async fn recorded(self, table: &str) -> Result<Option<TableSchema>> {
+        let Some((ledger, lane)) = self.ledger else { return Ok(None) };
+        ledger.table_schema(&lane.sink, table).await
+    }
+
+    pub async fn describe(self, table: &str, recorded: Option<&TableSchema>) -> Result<Option<TableSchema>> {
+        let Some(sink) = self.sink else { return Ok(recorded.cloned()) };
+        sink.describe(table, recorded).await
+    }
+
+    async fn current(self, table: &str) -> Result<Option<TableSchema>> {
+        self.describe(table, self.recorded(table).await?.as_ref()).await
+    }
+
+    async fn datasets(self, base: &str) -> Result<Vec<Known>> {
+        let Some((ledger, lane)) = self.ledger else { return Ok(Vec::new()) };
+        let routes = ledger.routes(lane).await?.into_iter();
+        let known = routes.filter_map(|route| Some((route.table, route.dataset.filter(|it| it.base == base)?)));
+        Ok(known.map(|(table, dataset)| Known { table, family: dataset.family, schema: None, is_new: false }).collect())
+    }
+}
+
+/// One kind of record in a file.
+pub(crate) struct Subject<'a> {
+    pub path: &'a str,
+    pub part: &'a Part,
+    pub profile: &'a Profile,
+    /// The file has other kinds too.
+    pub is_one_of_several: bool,
+}
+
+impl Subject<'_> {
+    /// Sheets are told apart by their own names.
+    fn family(&self) -> String {
+        let sheet = self.part.name.as_deref().filter(|_| self.is_one_of_several).map(label);
+        sheet.unwrap_or_else(|| family_of(self.path, self.part))
+    }
+
+    /// `is_related` says that its name, or the config, suggests the table, and `is_namesake` that words of its name do.
+    fn fits(&self, likeness: Likeness, is_related: bool, is_namesake: bool) -> bool {
+        let is_numbered = self.profile.names().first().is_some_and(|name| name == "column_1" || name.is_empty());
+        let is_sparse = self.part.names.is_empty() && likeness.shared >= if is_namesake { 1 } else { 2 };
+        let is_close = likeness.is_close() && (!is_numbered || likeness.in_file == likeness.in_table);
+        likeness.in_file == 0 || is_close || is_related && (likeness.is_plausible() || is_sparse)
+    }
+}
+
+struct Known {
+    table: String,
+    family: String,
+    /// Once it has been looked up.
+    schema: Option<TableSchema>,
+    /// No receipt has founded it yet.
+    is_new: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Route {
+    pub table: String,
+    pub founds: Option<Dataset>,
+}
+
+impl Route {
+    pub fn notice(&self) -> Option<String> {
+        let Dataset { base, .. } = self.founds.as_ref().filter(|dataset| dataset.base != self.table)?;
+        Some(format!(
+            "Its columns are not those of {base}, so it has the table {}; single_schema = true would put all in one.",
+            self.table
+        ))
+    }
+}
+
+pub(crate) struct Router<'a> {
+    source: &'a Source,
+    catalog: Catalog<'a>,
+    by_base: HashMap<String, Vec<Known>>,
+    /// By base, family and names, which a thousand small files mostly share.
+    chosen: HashMap<(String, String, Vec<String>), Route>,
+}
+
+impl<'a> Router<'a> {
+    pub fn new(source: &'a Source, catalog: Catalog<'a>) -> Self {
+        Self { source, catalog, by_base: HashMap::new(), chosen: HashMap::new() }
+    }
+
+    pub async fn route(&mut self, subject: &Subject<'_>) -> Result<Route> {
+        let base = self.source.table_for(subject.path, subject.part);
+        let key = (base, subject.family(), subject.profile.names().to_vec());
+        if let Some(route) = self.chosen.get(&key) {
+            return Ok(route.clone());
+        }
+        let (base, family, _) = &key;
+        if !self.by_base.contains_key(base) {
+            self.by_base.insert(base.clone(), self.catalog.datasets(base).await?);
+        }
+        let (table_config, known) =
+            (self.source.table_configs.for_part(subject.part), self.by_base.entry(base.clone()).or_default());
+        let mut choice = Choice { catalog: self.catalog, table_config, subject, base, family, known };
+        let found = match choice.nearest().await? {
+            Some(index) => Some(index),
+            None => choice.found().await?,
+        };
+        let route = match found.map(|index| &choice.known[index]) {
+            Some(Known { table, family, is_new, .. }) => Route {
+                table: table.clone(),
+                founds: is_new.then(|| Dataset { base: base.clone(), family: family.clone() }),
+            },
+            None => Route { table: base.clone(), founds: None },
+        };
+        self.chosen.insert(key, route.clone());
+        Ok(route)
+    }
+}
+
+struct Choice<'a> {
+    catalog: Catalog<'a>,
+    table_config: &'a TableConfig,
+    subject: &'a Subject<'a>,
+    base: &'a str,
+    family: &'a str,
+    known: &'a mut Vec<Known>,
+}
+
+impl Choice<'_> {
+    fn likeness(&self, table: &TableSchema) -> Likeness {
+        self.table_config.recipe.likeness(table, self.subject.profile, &self.subject.part.path_names)
+    }
+
+    /// The index of the known dataset that it belongs to.
+    async fn nearest(&mut self) -> Result<Option<usize>> {
+        if self.table_config.single_schema {
+            return Ok(self.known.iter().position(|known| known.table == self.base));
+        }
+        for known in self.known.iter_mut().filter(|known| known.schema.is_none()) {
+            known.schema = match self.catalog.current(&known.table).await? {
+                // One that was dropped is made again by its next file.
+                None => self.catalog.recorded(&known.table).await?,
+                current => current,
+            };
+        }
+        let rank = |(index, known): (usize, &Known)| {
+            let (likeness, is_related) = (self.likeness(known.schema.as_ref()?), known.family == self.family);
+            let rank = (likeness.is_close(), is_related, likeness.score(), known.table == self.base);
+            // An update may have only the keys and the columns that it changes.
+            let is_update =
+                self.table_config.write == Write::Merge && self.known.len() == 1 && likeness.shared == likeness.in_file;
+            let fits = is_update || self.subject.fits(likeness, is_related, is_related && !self.family.is_empty());
+            fits.then_some((index, rank))
+        };
+        let ranked = self.known.iter().enumerate().filter_map(rank);
+        Ok(ranked.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(index, _)| index))
+    }
+
+    /// Adds a dataset under the first name that is free or holds this shape already, unless there are no columns.
+    async fn found(&mut self) -> Result<Option<usize>> {
+        let own = self.table_config.recipe.plan(None, &[self.subject.profile])?;
+        if own.columns.is_empty() {
+            return Ok(None);
+        }
+        let stem = if self.family.is_empty() { self.base.to_owned() } else { format!("{}_{}", self.base, self.family) };
+        let numbered = (2..=DATASETS_MAX).map(|number| format!("{stem}_{number}"));
+        let names = [self.base.to_owned(), stem.clone()].into_iter().chain(numbered);
+        for table in names.take(if self.known.len() < DATASETS_MAX { usize::MAX } else { 0 }) {
+            let is_taken = self.known.iter().any(|known| known.table.eq_ignore_ascii_case(&table));
+            if is_taken || table != self.base && table.ends_with("_error") {
+                continue;
+            }
+            let current = self.catalog.current(&table).await?;
+            if self.table_config.single_schema
+                || current.as_ref().is_none_or(|it| self.subject.fits(self.likeness(it), true, false))
+            {
+                let (family, schema) = (self.family.to_owned(), Some(current.unwrap_or(own)));
+                self.known.push(Known { table, family, schema, is_new: true });
+                return Ok(Some(self.known.len() - 1));
+            }
+        }
+        Err(Error::file(format!(
+            "its columns are like those of none of the {DATASETS_MAX} tables that {} has been split into; check that its \
+             header is read as meant, or set single_schema = true",
+            self.base
+        )))
+    }
+}

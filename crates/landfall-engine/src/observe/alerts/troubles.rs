@@ -1,0 +1,106 @@
+//! Noticing that a source or a sink is down or a deadline was missed, and that it is over.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use chrono::{DateTime, Utc};
+use landfall_core::Result;
+use landfall_ledger::{EventKind, Trouble};
+
+use super::Alerter;
+
+/// A trouble that is there now.
+struct Sighting {
+    detail: String,
+    /// When it was last put to the test, unless that goes on all the time.
+    tested_at: Option<DateTime<Utc>>,
+}
+
+pub(super) struct Lookout {
+    pub alerter: Arc<Alerter>,
+    /// By source, the time until which it cannot become overdue.
+    on_time_until: HashMap<String, DateTime<Utc>>,
+}
+
+impl Lookout {
+    pub fn new(alerter: Arc<Alerter>) -> Self {
+        Self { alerter, on_time_until: HashMap::new() }
+    }
+
+    /// Brings the ledger's troubles up to date. An outage is told of once it has lasted for `down_after`.
+    pub async fn look(&mut self, down_after: Duration) -> Result<()> {
+        let alerter = self.alerter.clone();
+        // Read first, so that one which another replica begins meanwhile is not taken to be over.
+        let (known, now) = alerter.ledger.troubles().await?;
+        let mut sightings = self.sightings().await?;
+        let overdue = sightings.keys().filter(|trouble| trouble.kind == EventKind::DeadlineMissed);
+        let overdue: Vec<String> = overdue.map(|trouble| trouble.source.clone()).collect();
+        let is_ripe = |trouble: &Trouble, lasted| trouble.kind == EventKind::DeadlineMissed || lasted >= down_after;
+
+        for (trouble, untold_since) in known {
+            match (sightings.remove(&trouble), untold_since) {
+                (Some(sighting), Some(since)) => {
+                    let lasted = (sighting.tested_at.unwrap_or(now) - since).to_std().unwrap_or_default();
+                    if is_ripe(&trouble, lasted) {
+                        self.tell(&trouble, &sighting).await?;
+                    }
+                }
+                (Some(_), None) => {}
+                (None, _) => {
+                    // Another replica may have the sources that this one lacks.
+                    let Some(source) = alerter.sources.iter().find(|source| source.id == trouble.source) else {
+                        continue;
+                    };
+                    // What the config no longer has, or is late anew, has not recovered.
+                    let has_recovered = match trouble.kind {
+                        EventKind::SinkDown => source.sinks.contains(&trouble.subject),
+                        EventKind::DeadlineMissed => source.expect.is_some() && !overdue.contains(&source.id),
+                        _ => true,
+                    };
+                    alerter.ledger.end_trouble(&trouble, trouble.kind.opposite().filter(|_| has_recovered)).await?;
+                }
+            }
+        }
+        for (trouble, sighting) in sightings {
+            alerter.ledger.begin_trouble(&trouble).await?;
+            if is_ripe(&trouble, Duration::ZERO) {
+                self.tell(&trouble, &sighting).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn tell(&self, trouble: &Trouble, Sighting { detail, .. }: &Sighting) -> Result<()> {
+        // Scans and loads log their own errors.
+        if self.alerter.ledger.tell_trouble(trouble, detail).await? && trouble.kind == EventKind::DeadlineMissed {
+            tracing::warn!(source = trouble.source, detail, "a deadline was missed");
+        }
+        Ok(())
+    }
+
+    async fn sightings(&mut self) -> Result<HashMap<Trouble, Sighting>> {
+        let (ledger, mut sightings) = (&self.alerter.ledger, HashMap::new());
+        let (mut scans, stoppages) = (ledger.failed_scans().await?, ledger.stoppages().await?);
+        for source in &self.alerter.sources {
+            let mut sight = |kind, subject, detail, tested_at| {
+                sightings.insert(Trouble { kind, source: source.id.clone(), subject }, Sighting { detail, tested_at });
+            };
+            if let Some(scan) = scans.remove(&source.id) {
+                sight(EventKind::SourceDown, String::new(), scan.scan_error.unwrap_or_default(), scan.scanned_at);
+            }
+            for lane in (!stoppages.is_empty()).then(|| source.lanes()).into_iter().flatten() {
+                if let Some(error) = stoppages.get(&lane) {
+                    sight(EventKind::SinkDown, lane.sink, error.clone(), None);
+                }
+            }
+            if self.on_time_until.get(&source.id).is_none_or(|until| *until <= Utc::now())
+                && let Some(expectation) = source.expectation(ledger).await?
+            {
+                match expectation.deadline.zip(expectation.shortfall()) {
+                    Some((deadline, detail)) => sight(EventKind::DeadlineMissed, deadline.to_rfc3339(), detail, None),
+                    None => self.on_time_until.extend(expectation.next_deadline.map(|next| (source.id.clone(), next))),
+                }
+            }
+        }
+        Ok(sightings)
+    }
+}

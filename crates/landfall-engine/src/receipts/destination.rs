@@ -1,0 +1,51 @@
+//! A sink, joined to the ledger that indexes its receipts.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use landfall_ledger::Ledger;
+use landfall_sink::{Keeping, Sink};
+use tokio::sync::Semaphore;
+
+use super::journal::LedgerJournal;
+use crate::{config::Source, observe::Tally};
+
+/// The destinations of a config, by the names of their sinks.
+pub(crate) type Destinations = BTreeMap<String, Arc<Destination>>;
+
+/// A sink, with what the lanes that lead into it share.
+pub(crate) struct Destination {
+    pub name: String,
+    pub sink: Arc<dyn Sink>,
+    /// Each load holds a turn. There are fewer turns than load slots, so a sink that hangs leaves slots for the others.
+    pub turns: Semaphore,
+    pub(super) ledger: Ledger,
+    /// The receipts of these sources are logged and counted as they are taken in.
+    pub(super) sources: Vec<Arc<Source>>,
+    pub(super) tally: Arc<Tally>,
+}
+
+impl Destination {
+    pub fn new(
+        name: &str,
+        sink: &Arc<dyn Sink>,
+        turns: usize,
+        ledger: &Ledger,
+        sources: &[Arc<Source>],
+        tally: &Arc<Tally>,
+    ) -> Self {
+        sink.keep_receipts_in(Arc::new(LedgerJournal { ledger: ledger.clone(), sink: name.to_owned() }));
+        Self {
+            name: name.to_owned(),
+            sink: sink.clone(),
+            turns: Semaphore::new(turns),
+            ledger: ledger.clone(),
+            sources: sources.to_vec(),
+            tally: tally.clone(),
+        }
+    }
+
+    /// Whether rows can be counted in the sink, and taken out.
+    pub fn has_tables(&self) -> bool {
+        self.sink.manner().keeps == Keeping::Tables
+    }
+}

@@ -1,0 +1,13 @@
+//! Sinks as keepers of receipts: catching the ledger up with them, and resolving a load that is in doubt. Scans, loads
+//! and tidying all have to catch up before they trust the ledger, so this folder lies below them.
+//!
+//! It may import `support`, `config` and `observe`.
+
+mod destination;
+mod journal;
+mod recovery;
+
+pub(crate) use self::{
+    destination::{Destination, Destinations},
+    recovery::{RECEIPTS_PER_READ, lost_history},
+};

@@ -1,0 +1,95 @@
+//! Bringing the ledger into line with a sink's receipts.
+//!
+//! There is one way for a file to be marked as loaded: its receipt is taken in. That happens straight after a commit
+//! and, in the same way, after a crash, on another replica, or when the state database was lost.
+
+use landfall_core::{Action, Error, LoadId, Receipt, Result, fault};
+use landfall_ledger::Cursor;
+use landfall_sink::{Commit, Sink};
+
+use super::destination::Destination;
+use crate::config::Source;
+
+/// A receipt can list a thousand files.
+pub(crate) const RECEIPTS_PER_READ: usize = 32;
+
+impl Destination {
+    /// Takes in the sink's new receipts, and returns the number of its last.
+    pub(crate) async fn catch_up(&self) -> Result<u64> {
+        let (cursor, mut receipts) = self.resume().await?.map_err(|problem| lost_history(&*self.sink, problem))?;
+        let mut last = cursor.receipt;
+        loop {
+            for receipt in receipts.iter().filter(|receipt| receipt.number > cursor.receipt) {
+                if receipt.number != last + 1 {
+                    let (sink, number) = (self.sink.location(), last + 1);
+                    return Err(Error::setup(format!("{sink} lacks its receipt {number}; restore it from a backup")));
+                }
+                self.take_in(receipt).await?;
+                last = receipt.number;
+            }
+            if receipts.len() < RECEIPTS_PER_READ {
+                return Ok(last);
+            }
+            receipts = self.sink.receipts(last + 1, RECEIPTS_PER_READ).await?;
+        }
+    }
+
+    /// Where the ledger stands and the receipts from there on; or else why the sink's history is not the one it knows.
+    async fn resume(&self) -> Result<Result<(Cursor, Vec<Receipt>), &'static str>> {
+        let identity = self.sink.open().await?;
+        let cursor = self.ledger.cursor(&self.name, &identity).await?;
+        if cursor.identity != identity {
+            return Ok(Err("is not the sink that earlier files went to"));
+        }
+        // The last receipt that the ledger knows is read again, to see that the sink still has that very one.
+        let receipts = self.sink.receipts(cursor.receipt.max(1), RECEIPTS_PER_READ).await?;
+        if cursor.load.is_some() && receipts.first().map(|receipt| receipt.load) != cursor.load {
+            return Ok(Err("has lost loads that it had committed, as after a restore"));
+        }
+        Ok(Ok((cursor, receipts)))
+    }
+
+    /// Takes a sink that was restored or swapped as it now is, and returns whether it was either.
+    pub(crate) async fn accept_history(&self) -> Result<bool> {
+        let problem = self.resume().await?.err();
+        if let Some(problem) = problem {
+            tracing::warn!(
+                sink = self.name,
+                problem,
+                "the sink is taken as it is, and the files that it lacks are queued"
+            );
+            self.ledger.forget_receipts(&self.name).await?;
+        }
+        self.catch_up().await.map(|_| problem.is_some())
+    }
+
+    async fn take_in(&self, receipt: &Receipt) -> Result<()> {
+        if self.ledger.take_in(&self.name, receipt).await?
+            && let Some(source) = self.sources.iter().find(|source| source.id == receipt.source)
+        {
+            self.tally.landed(source, &self.name, self.has_tables(), receipt);
+        }
+        Ok(())
+    }
+
+    /// Ends the doubt about a load: either its receipt is there, or one that aborts it takes a number first.
+    /// `seen` must be from before the load was last known to be unfinished. Returns the sink's last receipt number.
+    pub(crate) async fn resolve(&self, source: &Source, load: LoadId, seen: u64) -> Result<u64> {
+        self.sink.fence(load).await?;
+        fault::reached("settling")?;
+        let abort = Receipt::draft(Action::Abort, load, &source.id, &source.place.url());
+        // The abort takes an id of its own for its transaction, so that a second resolver does not fence it.
+        let transaction = self.sink.begin(LoadId::generate()).await?;
+        if let Commit::Done(_) = transaction.commit(abort, seen).await? {
+            tracing::info!(source = source.name, sink = self.name, %load, "rolled back an unfinished load");
+        }
+        self.catch_up().await
+    }
+}
+
+pub(crate) fn lost_history(sink: &dyn Sink, problem: &str) -> Error {
+    Error::setup(format!(
+        "{} {problem}. Put the right one back; or, to go on with this one, run `landfall reprocess SOURCE`",
+        sink.location()
+    ))
+}

@@ -1,0 +1,285 @@
+//! Running until told to stop: a task per source that scans and tidies, and a task per lane that loads.
+//!
+//! A new config starts a new generation of those tasks at once. The old one claims nothing more, but finishes the
+//! loads that it has, however long they take: the two are to each other what replicas are.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use chrono::{DateTime, Utc};
+use landfall_core::{Error, Result};
+use landfall_ledger::{Lane, Ledger, Patience};
+use tokio::{
+    sync::{Notify, mpsc, watch},
+    task::JoinSet,
+    time::Instant,
+};
+
+use super::{
+    engine::Engine,
+    lane::{LaneWorker, PAUSE_POLL},
+};
+use crate::{
+    config::{Schedule, Setup, Source},
+    discover::{Alarm, Watcher},
+    observe::keep_alerting,
+    support::{Shutdown, blocking},
+};
+
+const TIDY_RETRY: Duration = Duration::from_secs(1);
+/// File events come in bursts.
+const EVENT_PAUSE: Duration = Duration::from_millis(20);
+
+/// The engine of the latest valid config.
+#[derive(Clone)]
+pub(crate) struct Generation {
+    pub engine: Arc<Engine>,
+    /// Why a later config was not taken.
+    pub config_error: Option<String>,
+}
+
+pub struct Daemon {
+    /// It runs nothing itself, and holds what the generations share.
+    pub(crate) root: Arc<Engine>,
+    pub(crate) current: watch::Sender<Generation>,
+    /// Connections for reports, so that a page does not wait behind loads.
+    pub(crate) reader: Ledger,
+}
+
+impl Daemon {
+    /// Opens the state database. Sources and sinks are not touched before it runs.
+    pub async fn start(setup: Setup, shutdown: Shutdown) -> Result<Self> {
+        let root = Engine::start(setup.clone(), shutdown).await?;
+        let reader = Ledger::open_to_read(&setup.state).await?;
+        let current = watch::Sender::new(Generation { engine: root.generation(setup), config_error: None });
+        Ok(Self { root, current, reader })
+    }
+
+    /// Scans and loads until a shutdown is requested, under the latest valid config that `reloads` brings.
+    pub async fn run(self, mut reloads: mpsc::Receiver<Result<Setup>>) -> Result<()> {
+        let Self { root, current, reader } = self;
+        let mut engine = current.borrow().engine.clone();
+        let (alarm, mut tasks) = (Alarm::start(engine.sources.len()).await?, JoinSet::new());
+        tasks.spawn(engine.clone().serve(alarm.clone()));
+        let latest = current.subscribe();
+        tasks.spawn(keep_alerting(move || latest.borrow().engine.alerter.clone(), root.shutdown.clone()));
+        tracing::info!(sources = engine.sources.len(), workers = root.workers.count(), "started");
+
+        let all_ended = async {
+            loop {
+                tokio::select! {
+                    Some(setup) = reloads.recv(), if !root.shutdown.stopping.is_cancelled() => match setup {
+                        Ok(setup) => {
+                            engine.shutdown.stopping.cancel();
+                            engine = root.generation(setup);
+                            tasks.spawn(engine.clone().serve(alarm.clone()));
+                            current.send_replace(Generation { engine: engine.clone(), config_error: None });
+                            tracing::info!(sources = engine.sources.len(), "the config was reloaded");
+                        }
+                        Err(error) => {
+                            current.send_modify(|current| current.config_error = Some(error.message.clone()));
+                            tracing::error!(%error, "the config was not reloaded, and the old one stays");
+                        }
+                    },
+                    ended = tasks.join_next() => match ended {
+                        Some(ended) => ended.map_err(Error::transient)??,
+                        None => break,
+                    }
+                }
+            }
+            reader.close().await;
+            root.ledger.close().await;
+            Ok(())
+        };
+        match root.shutdown.limit(root.shutdown_grace, all_ended).await {
+            Some(ended) => ended.inspect(|()| tracing::info!("stopped")),
+            None => {
+                tracing::warn!("stopped with work unfinished, which the next start will settle");
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Engine {
+    async fn serve(self: Arc<Self>, alarm: Alarm) -> Result<()> {
+        for source in &self.sources {
+            self.tally.metrics.introduce(source);
+            source.join_replicas(&self.shared_config, &self.ledger);
+        }
+        let hints: Vec<_> = self.sources.iter().cloned().zip(self.scan_bells.iter().cloned()).collect();
+        let watched: Vec<_> =
+            hints.iter().filter(|(source, _)| matches!(source.schedule, Schedule::Watch)).cloned().collect();
+        let watcher = (!watched.is_empty()).then(|| Arc::new(Watcher::new(watched)));
+
+        let (mut tasks, mut wakers) = (JoinSet::new(), HashMap::new());
+        for (source, hint) in hints {
+            let (mut lanes, worked) = (Vec::new(), Arc::new(Notify::new()));
+            for worker in LaneWorker::for_source(&self, &source) {
+                let wake = Arc::new(Notify::new());
+                lanes.push(wake.clone());
+                wakers.insert(worker.lane.clone(), wake.clone());
+                tasks.spawn(keep_loading(worker, wake, worked.clone()));
+            }
+            let watcher = watcher.clone().filter(|_| matches!(source.schedule, Schedule::Watch));
+            tasks.spawn(
+                SourceTask { engine: self.clone(), source, alarm: alarm.clone(), watcher, hint, lanes, worked }.run(),
+            );
+        }
+        tasks.spawn(self.clone().wake_busy_lanes(wakers));
+        // A task that has panicked would leave its source unserved in silence. Better that a supervisor restarts us.
+        while tasks.join_next().await.transpose().map_err(Error::transient)?.is_some() {}
+        self.shutdown.stopping.cancelled().await;
+        self.close_sinks().await;
+        Ok(())
+    }
+
+    /// Other replicas and commands queue files, and let leases lapse, without waking this one's lanes.
+    async fn wake_busy_lanes(self: Arc<Self>, wakers: HashMap<Lane, Arc<Notify>>) {
+        let mut rest = Duration::ZERO;
+        while self.shutdown.stopping.run_until_cancelled(tokio::time::sleep(rest)).await.is_some() {
+            let started = Instant::now();
+            // Scans and loads report a state database that is down.
+            let busy = self.ledger.busy_lanes().await.unwrap_or_default();
+            busy.iter().filter_map(|lane| wakers.get(lane)).for_each(|waker| waker.notify_one());
+            // Asking takes longer as the backlog grows, and the lanes are then awake anyway.
+            rest = (20 * started.elapsed()).max(self.ledger.lease() / 15).min(self.ledger.lease());
+        }
+    }
+}
+
+async fn keep_loading(mut worker: LaneWorker, wake: Arc<Notify>, worked: Arc<Notify>) {
+    let stopping = worker.engine.shutdown.stopping.clone();
+    while !stopping.is_cancelled() {
+        let wait = worker.advance(Patience::Endless).await.unwrap_or(Duration::MAX);
+        worked.notify_one();
+        if wait.is_zero() {
+            stopping.run_until_cancelled(worker.engine.archiver().sweep_downloads(&worker.source)).await;
+        } else {
+            tokio::select! {
+                () = tokio::time::sleep(wait) => {}
+                () = wake.notified(), if !worker.is_backing_off() => {}
+                () = stopping.cancelled() => {}
+            }
+        }
+    }
+}
+
+/// One source's scans and tidying. They are done one after another by one task, and so never overlap.
+struct SourceTask {
+    engine: Arc<Engine>,
+    source: Arc<Source>,
+    alarm: Alarm,
+    watcher: Option<Arc<Watcher>>,
+    hint: Arc<Notify>,
+    lanes: Vec<Arc<Notify>>,
+    /// Rung by the lanes, after which files may be due for tidying.
+    worked: Arc<Notify>,
+}
+
+impl SourceTask {
+    async fn run(self) {
+        let (schedule, stopping) = (&self.source.schedule, &self.engine.shutdown.stopping);
+        let first = match schedule {
+            // A time that passed while no daemon ran is due now. If the ledger cannot say, scanning does no harm.
+            Schedule::Cron(..) => self.engine.ledger.schedule_start(&self.source.id).await.ok(),
+            Schedule::Every(_) | Schedule::Watch => None,
+        };
+        let due = first.and_then(|start| schedule.next_after(start)).unwrap_or_else(Utc::now);
+        let (mut alarm, mut last_error) = (Box::pin(self.alarm.wait_until(due)), None);
+        let (mut rested_at, mut hinted_at, mut tidy_at) = (Instant::now(), None, None);
+        loop {
+            let is_scheduled = tokio::select! {
+                () = stopping.cancelled() => return,
+                () = &mut alarm => Some(true),
+                () = self.hint.notified(), if hinted_at.is_none() => {
+                    hinted_at = Some(Instant::now());
+                    continue;
+                }
+                () = tokio::time::sleep_until(rested_at.max(hinted_at.unwrap_or(rested_at) + EVENT_PAUSE)), if hinted_at.is_some() => Some(false),
+                () = self.worked.notified(), if self.source.tidying.is_on() || self.source.place.keeps_downloads() => None,
+                () = tokio::time::sleep_until(tidy_at.unwrap_or(rested_at)), if tidy_at.is_some() => None,
+            };
+            let Some(last_scan) = stopping.run_until_cancelled(self.wait_while_paused()).await else { return };
+            let Some(is_scheduled) = is_scheduled else {
+                tidy_at = Box::pin(self.tidy()).await.map(|wait| Instant::now() + wait.max(TIDY_RETRY));
+                continue;
+            };
+            let (started_at, started) = (Utc::now(), Instant::now());
+            hinted_at = None;
+            if is_scheduled {
+                self.watch().await;
+            }
+            // Boxed, so that a source at rest does not hold the memory of a scan.
+            Box::pin(self.scan(last_scan, &mut last_error)).await;
+            // A file that has landed before may have come back.
+            self.worked.notify_one();
+            // A busy folder may take up half of the time with scans, and no more.
+            rested_at = Instant::now() + started.elapsed();
+            if is_scheduled {
+                let Some(due) = schedule.next_scan(started_at, last_error.is_some().then(Utc::now)) else { return };
+                alarm.set(self.alarm.wait_until(due));
+            }
+        }
+    }
+
+    /// Returns when the source was last scanned, by any replica.
+    async fn wait_while_paused(&self) -> Result<Option<DateTime<Utc>>> {
+        loop {
+            let report = self.engine.ledger.source_report(&self.source.id).await?;
+            if !report.is_paused {
+                return Ok(report.scanned_at);
+            }
+            tokio::time::sleep(PAUSE_POLL).await;
+        }
+    }
+
+    /// Returns how long it is until something is to be tried again.
+    async fn tidy(&self) -> Option<Duration> {
+        let (engine, source) = (&self.engine, &self.source);
+        let outcome = async {
+            match engine.archiver().tidy(source).await? {
+                false => Ok(Some(Duration::ZERO)),
+                true if source.tidying.is_on() => engine.ledger.next_tidying(&source.id).await,
+                true => Ok(None),
+            }
+        };
+        // The next load or scan rings again.
+        outcome
+            .await
+            .inspect_err(|error| tracing::warn!(source = source.name, %error, "could not tidy"))
+            .unwrap_or(None)
+    }
+
+    async fn watch(&self) {
+        let Some(watcher) = self.watcher.clone() else { return };
+        let source = self.source.clone();
+        if let Err(error) = blocking(move || watcher.watch(&source)).await.flatten() {
+            tracing::warn!(source = self.source.name, %error, "cannot watch for file events; scanning each minute");
+        }
+    }
+
+    /// Whoever holds the scan lease may be dead, so their scan stands in for ours only once it has ended.
+    async fn scan_or_see_scanned(&self, before: Option<DateTime<Utc>>, on_new: impl Fn()) -> Result<()> {
+        let (Engine { ledger, shutdown, .. }, source) = (&*self.engine, &self.source);
+        while self.engine.scanner().scan(source, &on_new).await?.is_none() {
+            let rest = shutdown.stopping.run_until_cancelled(tokio::time::sleep(ledger.lease() / 10)).await;
+            if rest.is_none() || ledger.source_report(&source.id).await?.scanned_at != before {
+                on_new();
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn scan(&self, last_scan: Result<Option<DateTime<Utc>>>, last_error: &mut Option<Error>) {
+        let wake_lanes = || self.lanes.iter().for_each(|lane| lane.notify_one());
+        let scanned = async { self.scan_or_see_scanned(last_scan?, wake_lanes).await };
+        let (source, error) = (&self.source.name, scanned.await.err());
+        match &error {
+            _ if error == *last_error => {}
+            Some(error) => tracing::error!(source, %error, "the scan failed, and will be tried again"),
+            None => tracing::info!(source, "scans work again"),
+        }
+        *last_error = error;
+    }
+}

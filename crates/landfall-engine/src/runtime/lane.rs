@@ -1,0 +1,253 @@
+//! The work of one lane: one load after another, from one source into one sink.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use landfall_core::{Error, ErrorClass, LoadId, Result, fault};
+use landfall_ledger::{BatchLimits, Claim, ClaimedFile, Lane, Outlook, Patience};
+
+use super::engine::Engine;
+use crate::{
+    config::Source,
+    load::{Candidate, Load, LoadContext, Outcome, Purpose, SourceFile},
+    observe::Stage,
+    receipts::Destination,
+    support::under_lease,
+};
+
+const FILES_PER_LOAD: u64 = 1000;
+/// How often to look whether a paused source has been resumed.
+pub(crate) const PAUSE_POLL: Duration = Duration::from_secs(1);
+
+pub(crate) struct LaneWorker {
+    pub engine: Arc<Engine>,
+    pub source: Arc<Source>,
+    pub destination: Arc<Destination>,
+    pub lane: Lane,
+    /// Whether the sink has answered since the start or the last error.
+    in_touch: bool,
+    /// Errors in a row.
+    failures: u32,
+    pub lane_error: Option<Error>,
+}
+
+impl LaneWorker {
+    pub fn for_source(engine: &Arc<Engine>, source: &Arc<Source>) -> Vec<Self> {
+        let worker = |lane: Lane| {
+            let (engine, source, destination) =
+                (engine.clone(), source.clone(), engine.destinations.get(&lane.sink)?.clone());
+            Some(Self { engine, source, destination, lane, in_touch: false, failures: 0, lane_error: None })
+        };
+        source.lanes().filter_map(worker).collect()
+    }
+
+    /// Does what is due, and returns the time until something else is; `None` if nothing is left.
+    /// After an error that is the time to back off for.
+    pub async fn advance(&mut self, mode: Patience) -> Option<Duration> {
+        let error = match self.step(mode).await {
+            Ok(wait) => return wait,
+            Err(error) => error.context(format_args!("sink {}", self.lane.sink)),
+        };
+        self.engine.tally.metrics.count_error(&self.source, Stage::Load);
+        (self.in_touch, self.failures) = (false, self.failures + 1);
+        if self.lane_error.as_ref() != Some(&error) || self.failures.is_multiple_of(20) {
+            tracing::error!(source = self.source.name, %error, "loading has stopped, and will be tried again");
+        }
+        // The state database may be what is down, and the log has the error either way.
+        let _ = self.engine.ledger.set_stoppage(&self.lane, Some(&error.message)).await;
+        let is_hopeless = error.class != ErrorClass::Transient || self.failures > 3;
+        self.lane_error = Some(error);
+        let back_off = Duration::from_millis(125 << self.failures.min(8));
+        (mode == Patience::Endless || !is_hopeless).then_some(back_off)
+    }
+
+    /// A file that is followed, merges or overwrites depends on what the one before it has landed. One that is split
+    /// can have parts enough to fill a receipt.
+    pub fn files_per_load(&self) -> u64 {
+        if self.source.change.follows() || self.source.split.is_some() || !self.source.table_configs.only_append() {
+            1
+        } else {
+            FILES_PER_LOAD
+        }
+    }
+
+    /// Whether rows can be counted in its sink, and taken out.
+    pub fn has_tables(&self) -> bool {
+        self.destination.has_tables()
+    }
+
+    pub fn is_backing_off(&self) -> bool {
+        !self.in_touch && self.failures > 0
+    }
+
+    async fn step(&mut self, mode: Patience) -> Result<Option<Duration>> {
+        let engine = self.engine.clone();
+        let Outlook { next_file, next_expiry, is_paused, is_stopped } = engine.ledger.outlook(&self.lane, mode).await?;
+        if is_paused {
+            return Ok((mode == Patience::Endless).then_some(PAUSE_POLL));
+        }
+        let wait = next_file.into_iter().chain(next_expiry).min();
+        // The replica that recorded a lane error may be gone, so this one finds out whether it still holds.
+        if is_stopped && self.lane_error.is_none() && wait.is_none_or(|wait| wait.is_zero()) {
+            self.in_touch = false;
+        }
+        if self.in_touch && wait != Some(Duration::ZERO) {
+            // A lane error stands while the files that it put off have yet to show that the lane works.
+            if self.lane_error.is_some()
+                && engine.ledger.outlook(&self.lane, Patience::Endless).await?.next_file.is_none()
+            {
+                self.runs_again().await?;
+            }
+            return Ok(wait);
+        }
+        // Boxed, so that a lane at rest does not hold the memory of one at work.
+        Box::pin(self.work(mode, wait == Some(Duration::ZERO))).await
+    }
+
+    /// Recovers, and then does one load if a file is ready.
+    async fn work(&mut self, mode: Patience, is_due: bool) -> Result<Option<Duration>> {
+        let (engine, destination) = (self.engine.clone(), self.destination.clone());
+        let _turn = destination.turns.acquire().await.map_err(Error::transient)?;
+        let seen = Box::pin(self.recover(mode)).await?;
+        // Several sinks that keep timing out would take all the slots between them.
+        let _slot = match self.failures {
+            0 => Some(engine.load_slots.acquire().await.map_err(Error::transient)?),
+            _ => None,
+        };
+        if engine.shutdown.stopping.is_cancelled() {
+            return Ok(None);
+        }
+        fault::reached("claiming")?;
+        let bytes = engine.workers.share_bytes() as u64;
+        let limits = BatchLimits { files: self.files_per_load(), bytes, file_bytes: bytes / 4 };
+        let Some(claim) = engine.ledger.claim(&self.lane, limits).await? else {
+            if self.lane_error.is_none() {
+                self.runs_again().await?;
+            }
+            self.in_touch = true;
+            // Another replica may be in the middle of claiming what looked ready.
+            return Ok(Some(Duration::from_millis(if is_due { 10 } else { 0 })));
+        };
+        let started = Instant::now();
+        Box::pin(self.load(claim, seen)).await?;
+        engine.tally.metrics.time_load(&self.source, &self.lane.sink, started.elapsed());
+        self.runs_again().await?;
+        self.in_touch = true;
+        Ok(Some(Duration::ZERO))
+    }
+
+    /// Catches up with the sink and resolves the loads that died. Returns the number of the sink's last receipt.
+    async fn recover(&self, mode: Patience) -> Result<u64> {
+        let Self { engine, source, destination, lane, .. } = self;
+        let mut seen = destination.catch_up().await?;
+        if !self.in_touch {
+            source.refuse_takeover(&engine.ledger, lane).await?;
+            for load in destination.sink.abandoned_loads().await? {
+                seen = destination.resolve(source, load, seen).await?;
+            }
+        }
+        // Resolving one load can take in the receipt of the next, so each is looked up afresh.
+        let mut has_resolved = false;
+        while let Some(load) = engine.ledger.expired_loads(lane).await?.pop() {
+            seen = destination.resolve(source, load, seen).await?;
+            engine.ledger.release(load).await?;
+            has_resolved = true;
+        }
+        let is_first = !self.in_touch && self.failures == 0;
+        if mode == Patience::Brief && (is_first || has_resolved) {
+            engine.ledger.forget_back_offs(lane).await?;
+        }
+        if is_first {
+            engine.progress.expect(engine.ledger.backlog_bytes(lane).await?);
+        }
+        Ok(seen)
+    }
+
+    async fn runs_again(&mut self) -> Result<()> {
+        // At the start, the ledger may hold the lane error of an earlier run.
+        if !self.in_touch || self.lane_error.is_some() {
+            self.engine.ledger.set_stoppage(&self.lane, None).await?;
+        }
+        if self.lane_error.take().is_some() {
+            tracing::info!(source = self.source.name, sink = self.lane.sink, "loading has resumed");
+        }
+        self.failures = 0;
+        Ok(())
+    }
+
+    async fn load(&self, Claim { load, seen: claim_seen, files }: Claim, seen: u64) -> Result<()> {
+        let seen = seen.min(claim_seen);
+        let work = async {
+            fault::reached("claimed")?;
+            let candidate = |claimed: ClaimedFile| {
+                let file = SourceFile::new(&self.source, claimed.version.clone());
+                Candidate::new(claimed, file)
+            };
+            Load::new(self.load_context(), load, seen, Purpose::Queued)
+                .run(files.into_iter().map(candidate).collect())
+                .await
+        };
+        self.under_claim(load, seen, Box::pin(work)).await.map(drop)
+    }
+
+    pub fn load_context(&self) -> LoadContext<'_> {
+        LoadContext {
+            source: &self.source,
+            lane: &self.lane,
+            destination: &self.destination,
+            intake: self.engine.intake(),
+            workers: &self.engine.workers,
+            progress: &self.engine.progress,
+            running: &self.engine.running,
+        }
+    }
+
+    /// Runs `work` while the claim `load` holds, and brings the ledger into line with how it ends.
+    /// An error of `work` must mean that nothing was committed.
+    pub async fn under_claim(
+        &self,
+        load: LoadId,
+        seen: u64,
+        work: impl Future<Output = Result<Outcome>>,
+    ) -> Result<Outcome> {
+        let (engine, ledger) = (&self.engine, &self.engine.ledger);
+        let work = under_lease(ledger, || ledger.renew(load), async { Ok(work.await) });
+        let outcome = match engine.shutdown.abandoning.run_until_cancelled(work).await {
+            Some(Ok(Ok(outcome))) => outcome,
+            Some(Ok(Err(error))) => {
+                // The files wait too, so that if one of them sets the error off, newer ones get past it.
+                ledger.postpone(load, None, &error.message).await?;
+                return ledger.release(load).await.and(Err(error));
+            }
+            dropped => {
+                if dropped.is_some() {
+                    tracing::warn!(source = self.source.name, sink = self.lane.sink, %load, "a load has lost its lease");
+                }
+                ledger.abandon(load).await?;
+                self.destination.resolve(&self.source, load, seen).await?;
+                return Ok(Outcome::Resolved);
+            }
+        };
+        match &outcome {
+            Outcome::Committed => {
+                let marked = async {
+                    fault::reached("committed")?;
+                    self.destination.catch_up().await?;
+                    fault::reached("marked")
+                };
+                if let Err(error) = marked.await {
+                    return ledger.abandon(load).await.and(Err(error));
+                }
+            }
+            Outcome::NothingCommitted | Outcome::Resolved => ledger.release(load).await?,
+            Outcome::MustIsolate => {
+                ledger.isolate(load).await?;
+                ledger.release(load).await?;
+            }
+            Outcome::InDoubt(error) => return ledger.abandon(load).await.and(Err(error.clone())),
+        }
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,73 @@
+//! The threads that do the computing, and the budget of bytes that they work within.
+
+use std::{
+    any::Any,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
+
+use landfall_core::{Error, Result};
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+
+/// Shared by all loads, first come first served.
+#[derive(Clone)]
+pub(crate) struct Workers {
+    pool: Arc<ThreadPool>,
+    /// In KiB of input that is read and not yet written.
+    budget: Arc<Semaphore>,
+    memory_bytes: usize,
+}
+
+impl Workers {
+    pub fn start(threads: usize, memory_bytes: usize) -> Result<Self> {
+        let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("worker-{index}"));
+        // Input has its encoded form and its rejects beside it, and each load holds a share outside the budget.
+        let budget = Arc::new(Semaphore::new((memory_bytes / 4 / 1024).min(Semaphore::MAX_PERMITS)));
+        Ok(Self { pool: Arc::new(pool.build().map_err(Error::setup)?), budget, memory_bytes })
+    }
+
+    pub fn count(&self) -> usize {
+        self.pool.current_num_threads()
+    }
+
+    /// The most input that one job, or one batch of small files, may hold.
+    pub fn share_bytes(&self) -> usize {
+        self.memory_bytes / 32
+    }
+
+    /// Waits for room for `bytes` of input, in the budget or else in the load's own `reserve` of one job. The reserve
+    /// means that a load which is stuck on its sink, with the whole budget in its hands, stops no other.
+    pub async fn make_room(&self, bytes: usize, reserve: &Arc<Semaphore>) -> Option<OwnedSemaphorePermit> {
+        let kib = u32::try_from(bytes.div_ceil(1024)).unwrap_or(u32::MAX);
+        tokio::select! {
+            biased;
+            room = reserve.clone().acquire_owned() => room.ok(),
+            room = self.budget.clone().acquire_many_owned(kib) => room.ok(),
+        }
+    }
+
+    /// Runs `work` in its turn, unless by then nobody waits for the result.
+    pub fn submit<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> oneshot::Receiver<Result<T>> {
+        let (sender, receiver) = oneshot::channel();
+        self.pool.spawn_fifo(move || {
+            if !sender.is_closed() {
+                drop(sender.send(contain_panic(work)));
+            }
+        });
+        receiver
+    }
+}
+
+/// A bug that some input sets off costs that file, not the daemon.
+pub(crate) fn contain_panic<T>(work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic: Box<dyn Any + Send>| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Error::file(format!("reading it set off a bug in Landfall: {}", text.unwrap_or("a panic")))
+    })
+}
+
+/// Runs blocking I/O away from the async threads.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(|| contain_panic(work)).await.map_err(Error::transient)?
+}
