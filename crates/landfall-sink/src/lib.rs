@@ -14,6 +14,7 @@ mod local;
 mod merging;
 mod parquet;
 mod postgres;
+pub mod receipt_log;
 mod sql;
 mod sqlite;
 mod stream;

@@ -9,6 +9,7 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
+use async_trait::async_trait;
 use bytes::Bytes;
 use futures::future::try_join_all;
 use landfall_core::{Error, LoadId, Receipt, Result, SinkId};
@@ -23,7 +24,10 @@ use super::{
     partition::is_partition,
     publish::{folders_of, publish},
 };
-use crate::bookkeeping::{FORMAT, check_format, went_back};
+use crate::{
+    bookkeeping::{FORMAT, check_format, went_back},
+    receipt_log::{self, ReceiptLog},
+};
 
 const IDENTITY: &str = "_landfall/sink.json";
 pub const RECEIPTS: &str = "_landfall/receipts";
@@ -66,6 +70,21 @@ pub fn staged_path(load: LoadId, part: &str) -> String {
 
 pub fn receipt_path(number: u64) -> String {
     format!("{RECEIPTS}/{number:020}.json")
+}
+
+/// A lake's receipts, read one at a time and without publishing any.
+struct StoredReceipts<'a> {
+    lake: &'a Lake,
+    latest: Option<Receipt>,
+}
+
+#[async_trait]
+impl ReceiptLog for StoredReceipts<'_> {
+    async fn read(&mut self, first: u64, _limit: usize) -> Result<Vec<Receipt>> {
+        let Some(receipt) = self.lake.receipt(first).await? else { return Ok(Vec::new()) };
+        self.latest = Some(receipt.clone());
+        Ok(vec![receipt])
+    }
 }
 
 impl Lake {
@@ -127,19 +146,15 @@ impl Lake {
 
     /// Checks the receipts after `seen` and publishes the last one. Returns its number, unless `draft` is ruled out.
     pub async fn catch_up(self: &Arc<Self>, seen: u64, draft: &Receipt) -> Result<Option<u64>> {
-        let mut last = match seen {
-            0 => None,
-            _ => Some(self.receipt(seen).await?.ok_or_else(|| went_back(seen))?),
-        };
-        let (mut number, mut ruled_out) = (seen, false);
-        while !ruled_out && let Some(receipt) = self.receipt(number + 1).await? {
-            ruled_out = receipt.rules_out(draft);
-            (number, last) = (number + 1, Some(receipt));
+        let mut log = StoredReceipts { lake: self, latest: None };
+        if seen > 0 {
+            log.latest = Some(self.receipt(seen).await?.ok_or_else(|| went_back(seen))?);
         }
-        if let Some(last) = last {
-            self.publish(&last, None).await?;
+        let last = receipt_log::check(&mut log, draft, seen).await?;
+        if let Some(latest) = log.latest {
+            self.publish(&latest, None).await?;
         }
-        Ok((!ruled_out).then_some(number))
+        Ok(last)
     }
 
     /// The commit point. Returns whether the receipt got its number.
