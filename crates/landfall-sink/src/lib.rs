@@ -11,7 +11,6 @@ mod jsonl;
 mod kafka;
 mod lines;
 mod local;
-mod merging;
 mod parquet;
 mod postgres;
 pub mod receipt_log;

@@ -45,7 +45,8 @@ pub fn of(rows: &CopyEncoder, range: Range<usize>) -> Vec<Array> {
         // One dimension, which may have nulls, of this type and length, counted from 1.
         Array { oid, bytes: [1, 1, element, range.len() as u32, 1].map(u32::to_be_bytes).concat() }
     };
-    let (mut arrays, mut text): (Vec<Array>, _) = (rows.layout.fields().map(start).collect(), Vec::new());
+    let mut arrays: Vec<Array> = rows.layout.fields().map(start).collect();
+    let mut text = Vec::new();
     for row in range {
         for (array, field) in arrays.iter_mut().zip(fields(rows.bytes_of(row..row + 1), rows.binary)) {
             match field {

@@ -1,24 +1,27 @@
-//! The sink's identity and its receipts, in two tables.
+//! Makes the tables of the sink's identity and receipts, and reads the identity.
 //!
 //! Writers take turns through an advisory lock, which needs no privilege and never holds up a reader or a vacuum.
 //! Their transactions are `READ COMMITTED`, whatever the database's default, so that what they read once they have
 //! the lock includes all that its last holder committed.
 
-use landfall_core::{Error, Receipt, Result, SinkId};
+use landfall_core::{Error, Result, SinkId};
 use sqlx::{AssertSqlSafe, PgConnection};
 
 use super::{
     catalog::make_schema,
-    connection::Connection,
+    connection::PostgresSession,
     errors::{ASK_OWNER, classify},
     locks::key_of,
     names::{Schemas, literal},
     privileges,
 };
-use crate::bookkeeping::{FORMAT, RECEIPTS_PER_READ, check_format, went_back};
-
-pub const SINK: &str = "_landfall_sink";
-pub const RECEIPTS: &str = "_landfall_receipts";
+use crate::{
+    bookkeeping::{FORMAT, check_format},
+    sql::{
+        Connection,
+        receipts::{RECEIPTS, SINK, identity_is_gone},
+    },
+};
 
 /// Starts a transaction whose commit is durable, and which gives up on a lock rather than make others queue behind
 /// it. Notices are off because nothing reads them during a COPY, so a talkative trigger would stall it.
@@ -29,7 +32,7 @@ pub const BEGIN: &str = "
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 
 /// Waits for this sink's turn, which lasts until the transaction ends. The server ends a holder that freezes.
-async fn take_turn(connection: &mut Connection) -> Result<()> {
+pub async fn take_turn(connection: &mut PostgresSession) -> Result<()> {
     let key = key_of(&connection.schemas.own(RECEIPTS));
     let lock = format!("SET LOCAL idle_in_transaction_session_timeout = '60s'; SELECT pg_advisory_xact_lock({key})");
     connection.run(lock).await
@@ -40,8 +43,8 @@ async fn has_bookkeeping(raw: &mut PgConnection, schema: &str) -> Result<bool> {
     Ok(sqlx::query(query).bind(schema).bind(SINK).fetch_optional(raw).await.map_err(classify)?.is_some())
 }
 
-pub async fn identity(connection: &mut Connection) -> Result<Option<SinkId>> {
-    let Connection { raw, schemas, .. } = connection;
+pub async fn identity(connection: &mut PostgresSession) -> Result<Option<SinkId>> {
+    let PostgresSession { raw, schemas, .. } = connection;
     if !has_bookkeeping(raw, &schemas.meta).await? {
         // A new sink would know none of the files that have landed in these tables, and load them again.
         if schemas.data != schemas.meta && has_bookkeeping(raw, &schemas.data).await? {
@@ -56,9 +59,7 @@ pub async fn identity(connection: &mut Connection) -> Result<Option<SinkId>> {
     // Only a sink whose data is in another schema has the column that names it.
     let query = format!("SELECT identity, format, to_jsonb(sink) ->> 'data_schema' FROM {} sink", schemas.own(SINK));
     let row = sqlx::query_as(AssertSqlSafe(query)).fetch_optional(raw).await.map_err(classify)?;
-    let (identity, format, data_schema): (_, _, Option<String>) = row.ok_or_else(|| {
-        Error::setup("the table _landfall_sink was emptied; restore it, or drop it to start as a new sink")
-    })?;
+    let (identity, format, data_schema): (_, _, Option<String>) = row.ok_or_else(identity_is_gone)?;
     check_format(format)?;
     // Two sinks that shared receipts would each take the other's files for landed.
     match data_schema.as_ref().unwrap_or(&schemas.meta) {
@@ -71,17 +72,8 @@ pub async fn identity(connection: &mut Connection) -> Result<Option<SinkId>> {
     }
 }
 
-pub async fn open(connection: &mut Connection) -> Result<SinkId> {
-    if let Some(identity) = identity(connection).await? {
-        return Ok(identity);
-    }
-    connection.run(BEGIN).await?;
-    let identity = create(connection).await?;
-    connection.run("COMMIT").await.map(|()| identity)
-}
-
 /// Does what a first load would do, and takes it back.
-pub async fn probe(connection: &mut Connection) -> Result<()> {
+pub async fn probe(connection: &mut PostgresSession) -> Result<()> {
     if !connection.ddl {
         privileges::probe_bookkeeping(connection).await?;
     }
@@ -93,7 +85,8 @@ pub async fn probe(connection: &mut Connection) -> Result<()> {
     connection.run(format!("INSERT INTO {receipts} SELECT * FROM {receipts} WHERE false; ROLLBACK")).await
 }
 
-async fn create(connection: &mut Connection) -> Result<SinkId> {
+/// Makes the bookkeeping inside the caller's transaction.
+pub async fn create(connection: &mut PostgresSession) -> Result<SinkId> {
     let schemas = connection.schemas.clone();
     if !connection.ddl {
         return Err(Error::setup(format!("the table {} is missing; {ASK_OWNER}", schemas.own(SINK))));
@@ -109,9 +102,10 @@ async fn create(connection: &mut Connection) -> Result<SinkId> {
     connection.run(definition(&schemas, &literal(&identity.0))).await.map(|()| identity)
 }
 
-/// The statements that make whatever of the bookkeeping is missing. `identity` is an SQL expression.
+/// Writes the statements that make whatever of the bookkeeping is missing. `identity` is an SQL expression.
 pub fn definition(schemas: &Schemas, identity: &str) -> String {
-    let (sink, receipts) = (schemas.own(SINK), schemas.own(RECEIPTS));
+    let sink = schemas.own(SINK);
+    let receipts = schemas.own(RECEIPTS);
     let (column, value) = match schemas.data == schemas.meta {
         true => ("", String::new()),
         false => (", data_schema text NOT NULL", format!(", {}", literal(&schemas.data))),
@@ -122,35 +116,4 @@ pub fn definition(schemas: &Schemas, identity: &str) -> String {
          CREATE TABLE IF NOT EXISTS {receipts}\n    \
          (number bigint PRIMARY KEY, load text NOT NULL, receipt text NOT NULL);\n"
     )
-}
-
-pub async fn receipts(connection: &mut Connection, first: u64, limit: usize) -> Result<Vec<Receipt>> {
-    let table = connection.schemas.own(RECEIPTS);
-    let query = AssertSqlSafe(format!("SELECT receipt FROM {table} WHERE number >= $1 ORDER BY number LIMIT $2"));
-    let query = sqlx::query_scalar(query)
-        .bind(i64::try_from(first).unwrap_or(i64::MAX))
-        .bind(i64::try_from(limit).unwrap_or(i64::MAX));
-    let texts: Vec<String> = query.fetch_all(&mut connection.raw).await.map_err(classify)?;
-    texts.iter().map(|text| Receipt::from_json(text.as_bytes())).collect()
-}
-
-/// Adds `draft` under the next number, unless a receipt after `seen` rules it out.
-pub async fn append(connection: &mut Connection, mut draft: Receipt, seen: u64) -> Result<Option<Receipt>> {
-    take_turn(connection).await?;
-    let table = connection.schemas.own(RECEIPTS);
-    let last = sqlx::query_scalar(AssertSqlSafe(format!("SELECT coalesce(max(number), 0) FROM {table}")));
-    let last: i64 = last.fetch_one(&mut connection.raw).await.map_err(classify)?;
-    let last = u64::try_from(last).ok().filter(|last| *last >= seen).ok_or_else(|| went_back(seen))?;
-    for first in (seen + 1..=last).step_by(RECEIPTS_PER_READ) {
-        if receipts(connection, first, RECEIPTS_PER_READ).await?.iter().any(|receipt| receipt.rules_out(&draft)) {
-            return Ok(None);
-        }
-    }
-    draft.number = last + 1;
-    let insert = sqlx::query(AssertSqlSafe(format!("INSERT INTO {table} VALUES ($1, $2, $3)")))
-        .bind(draft.number as i64)
-        .bind(draft.load.to_string())
-        .bind(draft.to_json()?);
-    insert.execute(&mut connection.raw).await.map_err(classify)?;
-    Ok(Some(draft))
 }

@@ -8,14 +8,18 @@ use std::{
 use landfall_core::{Column, Error, Result, TableSchema, reject_layout};
 
 use super::{
-    connection::Connection,
+    connection::PostgresSession,
     definition::{self, is_between_decimals},
     errors::{ASK_OWNER, classify},
     names::{Relation, column_name, stored_column, stored_table},
     types,
 };
 use crate::{
-    sql::{self, Found, list, quote},
+    sql::{
+        Connection,
+        catalog::{CatalogColumn, check_unchanged, lacks_error_table},
+        list, quote,
+    },
     table::{self, Changes},
 };
 
@@ -25,8 +29,8 @@ use crate::{
 pub struct TextTables(Mutex<HashSet<String>>);
 
 impl TextTables {
-    pub fn note(&self, table: &str, found: &[Found]) {
-        let differs = |found: &Found| {
+    pub fn note(&self, table: &str, found: &[CatalogColumn]) {
+        let differs = |found: &CatalogColumn| {
             let Column { column_type, foreign_type, .. } = &found.column;
             found.audit().is_some_and(|audit| audit.column_type() != *column_type || foreign_type.is_some())
         };
@@ -65,10 +69,10 @@ const COLUMNS: &str = "
 type CatalogRow = (bool, Option<String>, Option<String>, Option<String>, Option<bool>, Option<String>);
 
 pub async fn read(
-    connection: &mut Connection,
+    connection: &mut PostgresSession,
     relation: &Relation,
     known: Option<&TableSchema>,
-) -> Result<Option<Vec<Found>>> {
+) -> Result<Option<Vec<CatalogColumn>>> {
     let Relation { schema, table } = relation;
     let query = sqlx::query_as(COLUMNS).bind(schema).bind(stored_table(table));
     let rows: Vec<CatalogRow> = query.fetch_all(&mut connection.raw).await.map_err(classify)?;
@@ -80,11 +84,13 @@ pub async fn read(
     let known = known.iter().flat_map(|schema| &schema.columns);
     let known: HashMap<_, _> = known.map(|column| (stored_column(&column.name), &column.name)).collect();
     let columns = rows.into_iter().filter_map(|(_, stored, declared, base, has_default, comment)| {
-        let (stored, declared) = (stored?, declared?);
+        let stored = stored?;
+        let declared = declared?;
         let name =
             known.get(stored.as_str()).map_or_else(|| column_name(stored.clone(), comment), |&name| name.clone());
-        let (nearest, foreign) = (types::nearest(base.as_ref().unwrap_or(&declared)), !types::is_native(&declared));
-        Some(Found::new(name, declared, nearest, foreign, has_default == Some(true)))
+        let nearest = types::nearest(base.as_ref().unwrap_or(&declared));
+        let foreign = !types::is_native(&declared);
+        Some(CatalogColumn::new(name, declared, nearest, foreign, has_default == Some(true)))
     });
     Ok(Some(columns.collect()))
 }
@@ -92,13 +98,14 @@ pub async fn read(
 /// Makes `table` match `wanted`, and keeps others from altering it until the transaction ends. It is `current` now,
 /// unless someone has changed it since that was read. Returns the columns that it had.
 pub async fn prepare(
-    connection: &mut Connection,
+    connection: &mut PostgresSession,
     table: &str,
     current: Option<&TableSchema>,
     wanted: &TableSchema,
-) -> Result<Vec<Found>> {
+) -> Result<Vec<CatalogColumn>> {
     definition::check(table, wanted)?;
-    let (rows, rejects) = (connection.schemas.rows(table), connection.schemas.rejects(table));
+    let rows = connection.schemas.rows(table);
+    let rejects = connection.schemas.rejects(table);
     let changes = current.map(|current| Changes::between(current, wanted)).transpose()?;
     if let Some(Changes { added, retyped, .. }) = &changes {
         // Two loads that each held the weaker lock, and then both altered the table, would deadlock.
@@ -107,21 +114,19 @@ pub async fn prepare(
         connection.run(format!("LOCK TABLE {rows} IN {mode} MODE")).await?;
     }
     let found = read(connection, &rows, current).await?;
-    sql::check_unchanged(table, current, found.as_deref())?;
+    check_unchanged(table, current, found.as_deref())?;
     let found = found.unwrap_or_default();
     match changes {
         Some(changes) => alter(connection, &rows, &definition::needing_ddl(changes, &found)).await?,
         None => create(connection, &rows, wanted).await?,
     }
-    match read(connection, &rejects, None).await? {
-        None => create(connection, &rejects, &reject_layout()).await?,
-        Some(found) if sql::takes_rejects(&found) => {}
-        Some(_) => return Err(table::error_table_taken(table)),
+    if lacks_error_table(connection, table).await? {
+        create(connection, &rejects, &reject_layout()).await?;
     }
     Ok(found)
 }
 
-pub async fn make_schema(connection: &mut Connection, schema: &str) -> Result<()> {
+pub async fn make_schema(connection: &mut PostgresSession, schema: &str) -> Result<()> {
     // `IF NOT EXISTS` would ask for the right to create schemas even where there is nothing to create.
     let exists = sqlx::query("SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = $1::name").bind(schema);
     match exists.fetch_optional(&mut connection.raw).await.map_err(classify)? {
@@ -130,7 +135,7 @@ pub async fn make_schema(connection: &mut Connection, schema: &str) -> Result<()
     }
 }
 
-async fn create(connection: &mut Connection, table: &Relation, schema: &TableSchema) -> Result<()> {
+async fn create(connection: &mut PostgresSession, table: &Relation, schema: &TableSchema) -> Result<()> {
     if !connection.ddl {
         // The files that need it wait, and load by themselves once the owner has acted.
         return Err(Error::transient(format!("the table {table} is missing; {ASK_OWNER}")));
@@ -140,7 +145,7 @@ async fn create(connection: &mut Connection, table: &Relation, schema: &TableSch
 }
 
 /// One statement does it all, so that the table is rewritten at most once.
-async fn alter(connection: &mut Connection, table: &Relation, changes: &Changes) -> Result<()> {
+async fn alter(connection: &mut PostgresSession, table: &Relation, changes: &Changes) -> Result<()> {
     let Changes { added, retyped, .. } = changes;
     if added.is_empty() && retyped.is_empty() {
         return Ok(());

@@ -10,30 +10,29 @@ use std::{
 };
 
 use landfall_core::{Error, Result};
-use sqlx::{AssertSqlSafe, Connection as _, Executor, PgConnection};
+use sqlx::{Connection as _, PgConnection};
 use tokio::time::timeout;
 
 use super::{errors::classify, names::Schemas, options::Settings};
+use crate::sql::Deadlines;
 
+pub const DEADLINES: Deadlines = Deadlines::Server("PostgreSQL");
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
 const PING_DEADLINE: Duration = Duration::from_secs(5);
-pub const READ_DEADLINE: Duration = Duration::from_secs(60);
-/// For one chunk, commit or pass over a table. Users' triggers may be slow, so this only catches a server that has vanished.
-pub const WRITE_DEADLINE: Duration = Duration::from_secs(1800);
 const IDLE_MAX: usize = 4;
 const NO_SCHEMA: &str = "this role's search path has no schema that it may use; set the sink's `schema`, \
                          or grant what `landfall ddl SOURCE` prints";
 
 pub struct Server {
     pub settings: Settings,
-    idle: Mutex<Vec<Connection>>,
+    idle: Mutex<Vec<PostgresSession>>,
 }
 
-pub struct Connection {
+pub struct PostgresSession {
     pub raw: PgConnection,
     /// Without the `schema` key, the data is in the first schema on the role's search path.
     pub schemas: Schemas,
-    /// Whether it may make and alter things in the database.
+    /// Whether the sink may make and alter things in the database.
     pub ddl: bool,
 }
 
@@ -42,11 +41,11 @@ impl Server {
         Self { settings, idle: Mutex::default() }
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
+    fn idle(&self) -> MutexGuard<'_, Vec<PostgresSession>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub async fn connect(&self) -> Result<Connection> {
+    pub async fn connect(&self) -> Result<PostgresSession> {
         let kept = self.idle().pop();
         if let Some(mut connection) = kept {
             if let Ok(Ok(())) = timeout(PING_DEADLINE, connection.raw.ping()).await {
@@ -55,10 +54,10 @@ impl Server {
             // Whatever ended this one has ended those that waited even longer.
             self.idle().clear();
         }
-        within(CONNECT_DEADLINE, self.establish()).await
+        DEADLINES.within(CONNECT_DEADLINE, self.establish()).await
     }
 
-    async fn establish(&self) -> Result<Connection> {
+    async fn establish(&self) -> Result<PostgresSession> {
         let mut raw = self.settings.connect.connect().await.map_err(classify)?;
         let schemas = match self.settings.named_schemas() {
             Some(schemas) => schemas,
@@ -68,11 +67,11 @@ impl Server {
                 self.settings.schemas_around(first.ok_or_else(|| Error::setup(NO_SCHEMA))?)
             }
         };
-        Ok(Connection { raw, schemas, ddl: self.settings.ddl })
+        Ok(PostgresSession { raw, schemas, ddl: self.settings.ddl })
     }
 
     /// Takes back a connection that has no transaction or COPY open.
-    pub fn keep(&self, mut connection: Connection) {
+    pub fn keep(&self, mut connection: PostgresSession) {
         connection.raw.shrink_buffers();
         let mut idle = self.idle();
         if idle.len() < IDLE_MAX {
@@ -87,17 +86,4 @@ impl Server {
             let _ = timeout(PING_DEADLINE, connection.raw.close()).await;
         }
     }
-}
-
-impl Connection {
-    /// Runs statements whose names and values have all been quoted, in one round trip.
-    pub async fn run(&mut self, statements: impl Into<String>) -> Result<()> {
-        self.raw.execute(AssertSqlSafe(statements.into())).await.map(drop).map_err(classify)
-    }
-}
-
-/// Gives up on a server that has stopped answering. The connection must not be used after an error.
-pub async fn within<T>(deadline: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let silent = || Error::transient(format!("PostgreSQL did not answer within {} s", deadline.as_secs()));
-    timeout(deadline, work).await.unwrap_or_else(|_| Err(silent()))
 }

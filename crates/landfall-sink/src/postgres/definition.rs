@@ -7,7 +7,10 @@ use super::{
     types,
 };
 use crate::{
-    sql::{self, Found, list},
+    sql::{
+        catalog::{CatalogColumn, check_columns},
+        list,
+    },
     table::{self, Changes, Retype, all_columns},
 };
 
@@ -16,7 +19,7 @@ const COLUMNS_MAX: usize = 1600;
 /// Refuses a table that PostgreSQL could not hold.
 pub fn check(table: &str, wanted: &TableSchema) -> Result<()> {
     table::check_name(table)?;
-    sql::check_columns(wanted, "PostgreSQL", COLUMNS_MAX)
+    check_columns(wanted, "PostgreSQL", COLUMNS_MAX)
 }
 
 pub fn is_between_decimals(Retype { from, to }: &Retype) -> bool {
@@ -24,9 +27,9 @@ pub fn is_between_decimals(Retype { from, to }: &Retype) -> bool {
 }
 
 /// Leaves out the changes that a table with the columns `found` takes as it is.
-pub fn needing_ddl(mut changes: Changes, found: &[Found]) -> Changes {
+pub fn needing_ddl(mut changes: Changes, found: &[CatalogColumn]) -> Changes {
     changes.retyped.retain(|change @ Retype { from, .. }| {
-        let has_no_limits = |found: &Found| {
+        let has_no_limits = |found: &CatalogColumn| {
             found.column.name == from.name && (found.declared == types::ANY_DECIMAL || from.foreign_type.is_some())
         };
         !(is_between_decimals(change) && found.iter().any(has_no_limits))
@@ -34,7 +37,7 @@ pub fn needing_ddl(mut changes: Changes, found: &[Found]) -> Changes {
     changes
 }
 
-/// The changes in words.
+/// Puts the changes in words, as what the table lacks.
 pub fn lacks(table: &Relation, Changes { added, retyped, .. }: &Changes) -> Vec<String> {
     let names = list(added.iter().map(|column| column.name.clone()), ", ");
     let noun = if added.len() == 1 { "column" } else { "columns" };
@@ -48,7 +51,7 @@ pub fn column(column: &Column) -> String {
     format!("{} {}", quoted_column(&column.name), types::declared(column))
 }
 
-/// Statements that keep the whole of each name that had to be cut, for users and for reading it back.
+/// Writes statements that keep the whole of each name that had to be cut, for users and for reading it back.
 pub fn comments(table: &Relation, columns: &[Column]) -> String {
     let comment = |Column { name, .. }: &Column| {
         format!("COMMENT ON COLUMN {table}.{} IS {};\n", quoted_column(name), literal(name))
@@ -63,9 +66,10 @@ pub fn create(command: &str, table: &Relation, schema: &TableSchema) -> String {
     format!("{command} {table} (\n    {definitions}\n);\n{}", comments(table, &columns))
 }
 
-/// An action of `ALTER TABLE`.
+/// Writes the action of `ALTER TABLE` that changes a column's type.
 pub fn retype(Retype { from, to }: &Retype) -> String {
-    let (column, declared) = (quoted_column(&to.name), types::declared(to));
+    let column = quoted_column(&to.name);
+    let declared = types::declared(to);
     let values = match to.column_type {
         ColumnType::Text => types::as_text(&column, from.column_type),
         _ => format!("{column}::{declared}"),

@@ -17,13 +17,13 @@ const HAS_NUL: &str = "the value has a NUL character inside it, which PostgreSQL
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum OnNul {
-    /// At the end of a text they are padding. Anywhere else they are data, and the row is refused.
+    /// At the end of a text NULs are padding. Anywhere else they are data, and the row is refused.
     TrimOrRefuse,
     Escape,
 }
 
 struct Row {
-    /// Its position among the rows that were pushed.
+    /// The row's position among the rows that were pushed.
     index: usize,
     end: usize,
 }
@@ -43,7 +43,8 @@ impl CopyEncoder {
     /// Binary is faster, but only the server can parse a value into a type that is not one of ours.
     pub fn for_rows(table: &str, layout: Arc<TableSchema>, as_text: bool) -> Self {
         let binary = !as_text && layout.columns.iter().all(|column| column.foreign_type.is_none());
-        let (table, on_nul) = (table.to_owned(), OnNul::TrimOrRefuse);
+        let table = table.to_owned();
+        let on_nul = OnNul::TrimOrRefuse;
         Self { table, layout, binary, refusals: Vec::new(), on_nul, data: Vec::new(), rows: Vec::new() }
     }
 
@@ -68,7 +69,8 @@ impl CopyEncoder {
 
     /// Takes back the rows for which `judge`, given their bytes, names a column and a reason.
     pub fn refuse(&mut self, mut judge: impl FnMut(&[u8]) -> Option<(String, String)>) {
-        let (mut start, mut kept_bytes) = (0, 0);
+        let mut start = 0;
+        let mut kept_bytes = 0;
         self.rows.retain_mut(|Row { index, end }| {
             let bytes = mem::replace(&mut start, *end)..*end;
             if let Some((column, reason)) = judge(&self.data[bytes.clone()]) {
@@ -115,7 +117,8 @@ impl Encoder for CopyEncoder {
         let columns: Vec<_> = views(batch, &self.layout)?.into_iter().map(|view| (view, may_have_nul(&view))).collect();
         self.rows.reserve(batch.num_rows());
         for row in 0..batch.num_rows() {
-            let (index, start) = (self.rows.len() + self.refusals.len(), self.data.len());
+            let index = self.rows.len() + self.refusals.len();
+            let start = self.data.len();
             match self.write_row(&columns, row) {
                 Ok(()) => self.rows.push(Row { index, end: self.data.len() }),
                 Err((position, reason)) => {
@@ -154,7 +157,8 @@ fn without_nuls(text: &str, is_json: bool, on_nul: OnNul) -> Option<Cow<'_, str>
 
 /// In valid JSON a backslash only ever starts an escape, so the document need not be parsed.
 fn json_without_nuls(json: &str) -> Option<String> {
-    let (mut clean, mut rest) = (String::with_capacity(json.len()), json);
+    let mut clean = String::with_capacity(json.len());
+    let mut rest = json;
     while let Some(at) = rest.find('\\') {
         let (before, escape) = rest.split_at(at);
         clean.push_str(before);

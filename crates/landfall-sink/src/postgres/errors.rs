@@ -9,15 +9,15 @@ use crate::bookkeeping::PREFIX;
 pub const ASK_OWNER: &str =
     "as the sink has ddl = false, have the database's owner run what `landfall ddl SOURCE` prints";
 
-/// Where the server finds that a row or an index entry is too large.
+/// In these routines the server finds that a row or an index entry is too large.
 const SIZE_CHECKS: [&str; 3] = ["RelationGetBufferForTuple", "index_form_tuple", "_bt_check_third_page"];
 
 pub fn from_server(error: &sqlx::Error) -> Option<&PgDatabaseError> {
     error.as_database_error()?.try_downcast_ref()
 }
 
-/// The error of a COPY or a merge, if the fault lies with a row: a bad value, a constraint, a trigger's exception, a row
-/// or index entry that is too large, or a key that only the index takes for that of an earlier row.
+/// Gives the error of a COPY or a merge, if the fault lies with a row: a bad value, a constraint, a trigger's
+/// exception, a row or index entry that is too large, or a key that only the index takes for that of an earlier row.
 pub fn refusal(error: &sqlx::Error) -> Option<&PgDatabaseError> {
     from_server(error).filter(|error| match error.code() {
         "P0001" => true,
@@ -28,7 +28,7 @@ pub fn refusal(error: &sqlx::Error) -> Option<&PgDatabaseError> {
     })
 }
 
-/// The server's message, with its detail.
+/// Gives the server's message, with its detail.
 pub fn reason(error: &PgDatabaseError) -> String {
     // A detail can quote a whole row.
     const DETAIL_BYTES_MAX: usize = 300;

@@ -4,20 +4,20 @@ use landfall_core::Result;
 use sqlx::{AssertSqlSafe, Executor};
 
 use super::{
-    connection::Connection,
+    connection::PostgresSession,
     errors::{classify, from_server},
     names::{Relation, quoted_column, stored_column, stored_table},
 };
-use crate::{merging::Terms, sql::list};
+use crate::sql::{list, merge::MergeSpec};
 
 const UNIQUE_VIOLATION: &str = "23505";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum KeyIndex {
     None,
-    /// One that starts with the keys.
+    /// The index starts with the keys.
     Plain,
-    /// One that `ON CONFLICT` can use.
+    /// `ON CONFLICT` can use the index.
     Unique,
 }
 
@@ -36,8 +36,8 @@ const INDEXES: &str = "
         WHERE part.place <= least(i.indnkeyatts, cardinality($3)))
     WHERE n.nspname = $1::name AND c.relname = $2::name";
 
-/// The best index for `keys`, and whether this role could make one.
-pub async fn find(connection: &mut Connection, table: &Relation, keys: &[String]) -> Result<(KeyIndex, bool)> {
+/// Finds the best index for `keys`, and whether this role could make one.
+pub async fn find(connection: &mut PostgresSession, table: &Relation, keys: &[String]) -> Result<(KeyIndex, bool)> {
     let keys: Vec<String> = keys.iter().map(|key| stored_column(key).into_owned()).collect();
     let query = sqlx::query_as(INDEXES).bind(&table.schema).bind(stored_table(&table.table)).bind(keys);
     Ok(match query.fetch_one(&mut connection.raw).await.map_err(classify)? {
@@ -48,8 +48,8 @@ pub async fn find(connection: &mut Connection, table: &Relation, keys: &[String]
 }
 
 /// Makes an index if there is none, and the sink may.
-pub async fn ensure(connection: &mut Connection, table: &Relation, terms: &Terms) -> Result<KeyIndex> {
-    match find(connection, table, &terms.keys).await? {
+pub async fn ensure(connection: &mut PostgresSession, table: &Relation, spec: &MergeSpec) -> Result<KeyIndex> {
+    match find(connection, table, &spec.keys).await? {
         (KeyIndex::None, true) if connection.ddl => {}
         (KeyIndex::None, _) => {
             let remedy = "`landfall ddl SOURCE` prints one";
@@ -58,14 +58,13 @@ pub async fn ensure(connection: &mut Connection, table: &Relation, terms: &Terms
         }
         (index, _) => return Ok(index),
     }
-    let (index, kind) =
-        if terms.makes_unique { (KeyIndex::Unique, "UNIQUE INDEX") } else { (KeyIndex::Plain, "INDEX") };
-    let create = AssertSqlSafe(format!("CREATE {kind} ON {table} ({})", columns(&terms.keys)));
+    let (index, kind) = if spec.makes_unique { (KeyIndex::Unique, "UNIQUE INDEX") } else { (KeyIndex::Plain, "INDEX") };
+    let create = AssertSqlSafe(format!("CREATE {kind} ON {table} ({})", columns(&spec.keys)));
     match connection.raw.execute(create).await {
         Ok(_) => Ok(index),
         Err(error) => match from_server(&error).map(|error| (error.code(), error.schema())) {
             Some((UNIQUE_VIOLATION, Some(schema))) if schema == table.schema => {
-                Err(terms.duplicates(&table.to_string()))
+                Err(spec.duplicates(&table.to_string()))
             }
             _ => Err(classify(error)),
         },

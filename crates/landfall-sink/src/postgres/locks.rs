@@ -10,7 +10,8 @@ use landfall_core::{Error, Result};
 use sqlx::AssertSqlSafe;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{connection::Connection, errors::classify, names::Relation};
+use super::{connection::PostgresSession, errors::classify, names::Relation};
+use crate::sql::{Connection, RowLock};
 
 /// The holder may have frozen, and the engine must get to settle it.
 const WAIT_MAX: Duration = Duration::from_secs(30);
@@ -21,17 +22,11 @@ pub fn key_of(table: &Relation) -> u64 {
     xxh3_64(table.to_string().as_bytes()) >> 1
 }
 
-/// For a change that may touch any row.
-pub async fn claim_rows(connection: &mut Connection, table: &str) -> Result<()> {
-    take_or_give_way(connection, table, "pg_try_advisory_xact_lock").await
-}
-
-/// For a change that touches only the rows of its own files.
-pub async fn share_rows(connection: &mut Connection, table: &str) -> Result<()> {
-    take_or_give_way(connection, table, "pg_try_advisory_xact_lock_shared").await
-}
-
-async fn take_or_give_way(connection: &mut Connection, table: &str, function: &str) -> Result<()> {
+pub async fn lock_rows(connection: &mut PostgresSession, table: &str, lock: RowLock) -> Result<()> {
+    let function = match lock {
+        RowLock::AllRows => "pg_try_advisory_xact_lock",
+        RowLock::OwnFiles => "pg_try_advisory_xact_lock_shared",
+    };
     let attempt = format!("SELECT {function}({})", key_of(&connection.schemas.rows(table)));
     if is_granted(connection, &attempt).await? {
         return Ok(());
@@ -44,6 +39,6 @@ async fn take_or_give_way(connection: &mut Connection, table: &str, function: &s
     Err(Error::transient(format!("another load was changing the rows of table {table}, so this one gave way")))
 }
 
-async fn is_granted(connection: &mut Connection, attempt: &str) -> Result<bool> {
+async fn is_granted(connection: &mut PostgresSession, attempt: &str) -> Result<bool> {
     sqlx::query_scalar(AssertSqlSafe(attempt)).fetch_one(&mut connection.raw).await.map_err(classify)
 }

@@ -15,16 +15,19 @@ use sqlx::{
 
 use super::{
     arrays::{self, Array},
-    connection::Connection,
+    connection::PostgresSession,
     encoder::CopyEncoder,
     errors::{self, classify},
     key_index::{self, KeyIndex},
-    locks,
     names::{Relation, quoted_column, stored_column},
 };
 use crate::{
-    merging::{Spared, Terms, null_key},
-    sql::{self, changed_meanwhile, list},
+    sql::{
+        Connection,
+        catalog::changed_meanwhile,
+        file_ids, list,
+        merge::{MergeCounts, MergeSpec, Spared, null_key},
+    },
     table::FILE_ID,
 };
 
@@ -46,15 +49,14 @@ const OWN_AGE: &str = "SELECT min(age(transactionid)) FROM pg_catalog.pg_locks
 
 pub struct Merge {
     table: Relation,
-    terms: Terms,
-    /// Whether the table and the terms allow `INSERT ... ON CONFLICT`.
+    spec: MergeSpec,
+    /// Whether the table and the spared rows allow `INSERT ... ON CONFLICT`.
     can_upsert: bool,
     bare_types: HashMap<String, String>,
     /// The rows that this merge has written have an `age(xmin)` from this to 0. Without the lower limit, so would
     /// rows whose transaction ids have wrapped around.
     own_age: i32,
-    keys_added: u64,
-    rows_merged: u64,
+    counts: MergeCounts,
 }
 
 /// The parts of a statement that depend on the rows' layout. The field at position 3 is called `c3`.
@@ -72,39 +74,33 @@ struct Clauses {
 }
 
 impl Merge {
-    pub async fn begin(connection: &mut Connection, terms: Terms) -> Result<Self> {
-        locks::claim_rows(connection, &terms.table).await?;
-        let table = connection.schemas.rows(&terms.table);
-        let index = key_index::ensure(connection, &table, &terms).await?;
+    pub async fn begin(connection: &mut PostgresSession, spec: MergeSpec) -> Result<Self> {
+        let table = connection.schemas.rows(&spec.table);
+        let index = key_index::ensure(connection, &table, &spec).await?;
         let types = sqlx::query_as(BARE_TYPES).bind(table.to_string()).fetch_all(&mut connection.raw);
         let bare_types = types.await.map_err(classify)?.into_iter().collect();
         let is_partitioned = sqlx::query_scalar(IS_PARTITIONED).bind(table.to_string()).fetch_one(&mut connection.raw);
         let is_partitioned: bool = is_partitioned.await.map_err(classify)?;
         // An upsert into a partitioned table cannot read `xmax`, by which it tells an insert from an update.
-        let can_upsert = index == KeyIndex::Unique && !is_partitioned && !matches!(terms.spared, Spared::AllEarlier);
+        let can_upsert = index == KeyIndex::Unique && !is_partitioned && !matches!(spec.spared, Spared::AllEarlier);
         // Each statement runs once, so compiling it would cost more than it saves.
         connection.run("SET LOCAL jit = off").await?;
-        Ok(Self { table, terms, can_upsert, bare_types, own_age: 1, keys_added: 0, rows_merged: 0 })
+        Ok(Self { table, spec, can_upsert, bare_types, own_age: 1, counts: MergeCounts::default() })
     }
 
-    /// How many rows it has inserted.
-    pub fn keys_added(&self) -> u64 {
-        self.keys_added
-    }
-
-    /// How many rows it has inserted or replaced.
-    pub fn rows_merged(&self) -> u64 {
-        self.rows_merged
+    pub fn counts(&self) -> MergeCounts {
+        self.counts
     }
 
     pub fn refuse_null_keys(&self, rows: &mut CopyEncoder) -> Result<()> {
-        let (positions, binary) = (self.terms.key_positions(&rows.layout)?, rows.binary);
+        let positions = self.spec.key_positions(&rows.layout)?;
+        let binary = rows.binary;
         let fields_needed = positions.iter().max().map_or(0, |last| last + 1);
         rows.refuse(|row| {
             let fields = arrays::fields(row, binary).take(fields_needed).enumerate();
             let key =
                 fields.filter(|(_, it)| it.is_none()).find_map(|(at, _)| positions.iter().position(|key| *key == at));
-            key.map(|key| null_key(&self.terms.keys[key]))
+            key.map(|key| null_key(&self.spec.keys[key]))
         });
         Ok(())
     }
@@ -112,11 +108,12 @@ impl Merge {
     /// Applies a window of rows under the caller's savepoint. The inner error is the server's answer to them.
     pub async fn send(
         &mut self,
-        connection: &mut Connection,
+        connection: &mut PostgresSession,
         rows: &CopyEncoder,
         window: Range<usize>,
     ) -> Result<sqlx::Result<()>> {
-        let (clauses, arrays) = (self.clauses(&rows.layout)?, arrays::of(rows, window.clone()));
+        let clauses = self.clauses(&rows.layout)?;
+        let arrays = arrays::of(rows, window.clone());
         // Constraints may be checked after the one row has come, so the answer must be read to its end.
         let outcome = bound(self.statement(&clauses), &arrays).fetch_all(&mut connection.raw).await;
         let read = |rows: Vec<PgRow>| FromRow::from_row(rows.first().ok_or(sqlx::Error::RowNotFound)?);
@@ -125,9 +122,9 @@ impl Merge {
             Err(error) => return Ok(Err(error)),
         };
         if met_duplicates {
-            return Err(self.terms.duplicates(&self.table.to_string()));
+            return Err(self.spec.duplicates(&self.table.to_string()));
         }
-        if let Spared::AllEarlier = self.terms.spared {
+        if let Spared::AllEarlier = self.spec.spared {
             let age: Option<i32> =
                 sqlx::query_scalar(OWN_AGE).fetch_one(&mut connection.raw).await.map_err(classify)?;
             self.own_age = self.own_age.min(age.unwrap_or(1));
@@ -137,21 +134,21 @@ impl Merge {
         {
             return Ok(Err(error));
         }
-        self.keys_added += inserted.unsigned_abs();
-        self.rows_merged += inserted.unsigned_abs() + replaced.unsigned_abs();
+        self.counts.inserted += inserted.unsigned_abs();
+        self.counts.replaced += replaced.unsigned_abs();
         Ok(Ok(()))
     }
 
     fn clauses(&self, layout: &TableSchema) -> Result<Clauses> {
-        let positions = self.terms.key_positions(layout)?;
+        let positions = self.spec.key_positions(layout)?;
         let names: Vec<String> = layout.fields().map(|(name, _)| quoted_column(name)).collect();
         let values = layout.fields().enumerate().map(|(at, (name, _))| {
-            let bare =
-                self.bare_types.get(&*stored_column(name)).ok_or_else(|| changed_meanwhile(&self.terms.table))?;
+            let bare = self.bare_types.get(&*stored_column(name)).ok_or_else(|| changed_meanwhile(&self.spec.table))?;
             Ok(format!("unnest(${})::{bare} AS c{at}", at + 1))
         });
         let values = values.collect::<Result<Vec<_>>>()?.join(", ");
-        let (table, fields) = (&self.table, list((0..names.len()).map(|at| format!("c{at}")), ", "));
+        let table = &self.table;
+        let fields = list((0..names.len()).map(|at| format!("c{at}")), ", ");
         Ok(Clauses {
             arrived: format!("SELECT {values}, generate_series(1, cardinality($1)) AS place"),
             // COPY too stores what it is given in an identity column.
@@ -161,18 +158,18 @@ impl Merge {
             ),
             keys: list(positions.iter().map(|at| format!("c{at}")), ", "),
             has_same_key: list(positions.iter().map(|&at| format!("target.{} = latest.c{at}", names[at])), " AND "),
-            others: self.terms.updated_positions(layout)?.into_iter().map(|at| (names[at].clone(), at)).collect(),
+            others: self.spec.updated_positions(layout)?.into_iter().map(|at| (names[at].clone(), at)).collect(),
             is_complete: names.len() == self.bare_types.len() && layout.columns.iter().all(|column| !column.is_absent),
         })
     }
 
-    /// It returns the numbers of distinct keys, of rows inserted and of rows replaced, and whether a key had several rows
-    /// in the table.
+    /// The statement returns the numbers of distinct keys, of rows inserted and of rows replaced, and whether a key had
+    /// several rows in the table.
     fn statement(&self, Clauses { arrived, insert, keys, has_same_key, others, is_complete }: &Clauses) -> String {
         let latest = format!("SELECT DISTINCT ON ({keys}) * FROM ({arrived}) AS arrived ORDER BY {keys}, place DESC");
-        let is_free = match &self.terms.spared {
+        let is_free = match &self.spec.spared {
             Spared::None => "true".to_owned(),
-            Spared::OfFiles(files) => format!("(target.{FILE_ID} IN ({})) IS NOT TRUE", sql::file_ids(files)),
+            Spared::OfFiles(files) => format!("(target.{FILE_ID} IN ({})) IS NOT TRUE", file_ids(files)),
             Spared::AllEarlier => format!("age(target.xmin) BETWEEN {} AND 0", self.own_age),
         };
         // An upsert holds each row to the table's constraints as if it were new, without the values that it would keep.
@@ -180,7 +177,7 @@ impl Merge {
             let assignments = list(others.iter().map(|(name, _)| format!("{name} = excluded.{name}")), ", ");
             let action =
                 if others.is_empty() { "NOTHING".into() } else { format!("UPDATE SET {assignments} WHERE {is_free}") };
-            let columns = key_index::columns(&self.terms.keys);
+            let columns = key_index::columns(&self.spec.keys);
             return format!(
                 "WITH latest AS ({latest}),
                       written AS ({insert} FROM latest ORDER BY place ON CONFLICT ({columns}) DO {action}
@@ -190,8 +187,8 @@ impl Merge {
                  FROM latest"
             );
         }
-        let (table, assignments) =
-            (&self.table, list(others.iter().map(|(name, at)| format!("{name} = latest.c{at}")), ", "));
+        let table = &self.table;
+        let assignments = list(others.iter().map(|(name, at)| format!("{name} = latest.c{at}")), ", ");
         let update = match others.is_empty() {
             true => "SELECT place FROM latest".to_owned(),
             false => format!(
@@ -214,7 +211,11 @@ impl Merge {
 
 /// Lets the table judge the rows that a later one of their window has beaten, so that a bad one is refused wherever
 /// the chunks were cut. Applying each in turn would take a statement for every repeat of a key.
-async fn try_superseded(connection: &mut Connection, clauses: &Clauses, arrays: &[Array]) -> Result<sqlx::Result<()>> {
+async fn try_superseded(
+    connection: &mut PostgresSession,
+    clauses: &Clauses,
+    arrays: &[Array],
+) -> Result<sqlx::Result<()>> {
     let Clauses { arrived, insert, keys, .. } = clauses;
     let ranked =
         format!("SELECT *, row_number() OVER (PARTITION BY {keys} ORDER BY place DESC) FROM ({arrived}) AS arrived");
@@ -226,7 +227,7 @@ async fn try_superseded(connection: &mut Connection, clauses: &Clauses, arrays: 
     Ok(outcome.err().filter(|error| errors::refusal(error).is_some()).map_or(Ok(()), Err))
 }
 
-/// It is not kept, so that each is planned for its own number of rows.
+/// The statement is not kept, so that each is planned for its own number of rows.
 fn bound(statement: String, arrays: &[Array]) -> Query<'_, Postgres, PgArguments> {
     arrays.iter().fold(sqlx::query(AssertSqlSafe(statement)).persistent(false), Query::bind)
 }

@@ -7,7 +7,10 @@ use std::{borrow::Cow, fmt};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{sql::quote, table::error_table};
+use crate::{
+    sql::{Table, quote},
+    table::error_table,
+};
 
 pub const NAME_BYTES_MAX: usize = 63;
 const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
@@ -16,7 +19,7 @@ const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "
 #[derive(Clone)]
 pub struct Schemas {
     pub data: String,
-    /// For the bookkeeping and the rejects.
+    /// This schema holds the bookkeeping and the rejects.
     pub meta: String,
 }
 
@@ -34,6 +37,13 @@ impl Schemas {
 
     pub fn rejects(&self, table: &str) -> Relation {
         self.own(&error_table(table))
+    }
+
+    pub fn relation(&self, table: Table<'_>) -> Relation {
+        match table {
+            Table::Rows(table) => self.rows(table),
+            Table::Rejects(table) => self.rejects(table),
+        }
     }
 
     pub fn own(&self, table: &str) -> Relation {

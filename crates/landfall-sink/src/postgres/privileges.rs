@@ -3,14 +3,20 @@
 use landfall_core::{Error, Result};
 
 use super::{
-    bookkeeping::{RECEIPTS, SINK},
     catalog,
-    connection::Connection,
+    connection::PostgresSession,
     definition,
     errors::{ASK_OWNER, classify},
     names::{Relation, Schemas, stored_table},
 };
-use crate::{Design, sql::quote, table::Changes};
+use crate::{
+    Design,
+    sql::{
+        quote,
+        receipts::{RECEIPTS, SINK},
+    },
+    table::Changes,
+};
 
 /// A table, and the privileges on it.
 pub type Need = (Relation, &'static [&'static str]);
@@ -28,8 +34,9 @@ pub fn for_table(schemas: &Schemas, Design { name, keys, .. }: &Design) -> [Need
     [(schemas.rows(name), if keys.is_empty() { TO_APPEND } else { TO_MERGE }), (schemas.rejects(name), TO_APPEND)]
 }
 
-pub async fn probe_bookkeeping(connection: &mut Connection) -> Result<()> {
-    let (schemas, mut lacks) = (connection.schemas.clone(), Vec::new());
+pub async fn probe_bookkeeping(connection: &mut PostgresSession) -> Result<()> {
+    let schemas = connection.schemas.clone();
+    let mut lacks = Vec::new();
     for schema in schemas.distinct() {
         let query = "SELECT has_schema_privilege(oid, 'USAGE') FROM pg_catalog.pg_namespace WHERE nspname = $1::name";
         match sqlx::query_scalar(query).bind(schema).fetch_optional(&mut connection.raw).await.map_err(classify)? {
@@ -44,13 +51,15 @@ pub async fn probe_bookkeeping(connection: &mut Connection) -> Result<()> {
     verdict(&lacks)
 }
 
-pub async fn probe_tables(connection: &mut Connection, tables: &[Design]) -> Result<()> {
-    let (schemas, mut lacks) = (connection.schemas.clone(), Vec::new());
+pub async fn probe_tables(connection: &mut PostgresSession, tables: &[Design]) -> Result<()> {
+    let schemas = connection.schemas.clone();
+    let mut lacks = Vec::new();
     for design in tables {
         for need in for_table(&schemas, design) {
             lacks.extend(unmet(connection, need).await?);
         }
-        let (Some(current), table) = (&design.current, schemas.rows(&design.name)) else { continue };
+        let Some(current) = &design.current else { continue };
+        let table = schemas.rows(&design.name);
         let found = catalog::read(connection, &table, Some(current)).await?.unwrap_or_default();
         let changes = definition::needing_ddl(Changes::between(current, &design.wanted)?, &found);
         lacks.extend(definition::lacks(&table, &changes));
@@ -58,7 +67,7 @@ pub async fn probe_tables(connection: &mut Connection, tables: &[Design]) -> Res
     verdict(&lacks)
 }
 
-async fn unmet(connection: &mut Connection, (table, privileges): Need) -> Result<Option<String>> {
+async fn unmet(connection: &mut PostgresSession, (table, privileges): Need) -> Result<Option<String>> {
     let query = "SELECT ARRAY(SELECT name FROM unnest($3) AS name WHERE NOT has_table_privilege(c.oid, name))
                  FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
                  WHERE n.nspname = $1::name AND c.relname = $2::name";

@@ -7,7 +7,7 @@ use landfall_core::{ColumnType, Result, reject_layout};
 
 use super::{
     bookkeeping, catalog,
-    connection::{Connection, READ_DEADLINE, Server, within},
+    connection::{DEADLINES, PostgresSession, Server},
     definition,
     key_index::{self, KeyIndex},
     names::{Relation, Schemas, literal, quoted_column, stored_table},
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Design,
-    sql::{Found, list, quote},
+    sql::{catalog::CatalogColumn, list, quote},
     table::Changes,
 };
 
@@ -31,7 +31,7 @@ const SCHEMA_GUESSED: &str = "\
 /// What the server has of a table.
 #[derive(Default)]
 struct Existing {
-    columns: Vec<Found>,
+    columns: Vec<CatalogColumn>,
     has_key_index: bool,
 }
 
@@ -55,7 +55,7 @@ pub async fn write(server: &Server, tables: &[Design]) -> Result<String> {
     script += &grants(privileges::for_bookkeeping(&schemas), role);
     for design in tables {
         let existing = match &mut connection {
-            Some(connection) => within(READ_DEADLINE, look_at(connection, design)).await?,
+            Some(connection) => DEADLINES.read(look_at(connection, design)).await?,
             None => Existing::default(),
         };
         script += &for_table(&schemas, design, &existing, role)?;
@@ -64,10 +64,9 @@ pub async fn write(server: &Server, tables: &[Design]) -> Result<String> {
     Ok(script + "\nCOMMIT;\n")
 }
 
-async fn look_at(connection: &mut Connection, design: &Design) -> Result<Existing> {
-    let (Some(current), table) = (&design.current, connection.schemas.rows(&design.name)) else {
-        return Ok(Existing::default());
-    };
+async fn look_at(connection: &mut PostgresSession, design: &Design) -> Result<Existing> {
+    let Some(current) = &design.current else { return Ok(Existing::default()) };
+    let table = connection.schemas.rows(&design.name);
     let columns = catalog::read(connection, &table, Some(current)).await?.unwrap_or_default();
     let has_key_index = key_index::find(connection, &table, &design.keys).await?.0 != KeyIndex::None;
     Ok(Existing { columns, has_key_index })

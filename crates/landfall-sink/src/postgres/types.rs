@@ -2,7 +2,7 @@
 
 use landfall_core::{Column, ColumnType, Origin};
 
-use crate::sql::{digits_of, nearest_decimal};
+use crate::sql::types::{digits_of, nearest_decimal};
 
 /// In the catalog's own spelling. Values of these types are sent in binary.
 const NATIVE: [(ColumnType, &str); 10] = [
@@ -33,8 +33,9 @@ pub fn declared(column: &Column) -> String {
 /// The type nearest to one of the catalog's, or `None` for a decimal with no limits.
 pub fn nearest(declared: &str) -> Option<ColumnType> {
     let has_zone = declared.ends_with("with time zone");
-    let name = declared.split(['(', ' ']).next().filter(|_| !declared.ends_with(']'));
-    Some(match name.unwrap_or_default() {
+    let is_array = declared.ends_with(']');
+    let name = if is_array { "" } else { declared.split_once(['(', ' ']).map_or(declared, |(name, _)| name) };
+    Some(match name {
         "numeric" => return digits_of(declared).map(|(precision, scale)| nearest_decimal(precision, scale)),
         "smallint" | "integer" | "bigint" => ColumnType::Integer,
         "real" | "double" => ColumnType::Float,

@@ -47,7 +47,8 @@ fn numeric(unscaled: i128, scale: u8, out: &mut Vec<u8>) {
     const DIGITS_MAX: usize = 11;
     let padding = [1, 1000, 100, 10][usize::from(scale % 4)];
     // The lowest comes first here.
-    let (mut digits, mut count) = ([0u16; DIGITS_MAX], 0);
+    let mut digits = [0u16; DIGITS_MAX];
+    let mut count = 0;
     let mut rest = unscaled.unsigned_abs();
     if rest < 10u128.pow(16) {
         rest = (rest as u64 * padding).into();

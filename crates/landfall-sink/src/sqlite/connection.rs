@@ -9,20 +9,20 @@ use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError, Weak},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use landfall_core::{Error, Result};
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection as _, Executor, SqliteConnection,
+    ConnectOptions, Connection as _, Executor, SqliteConnection,
     sqlite::{SqliteConnectOptions, SqliteSynchronous},
 };
 
-use super::errors::classify;
+use super::errors::{classify, is_busy};
 use crate::local;
 
 /// Another process may hold the write lock for the whole of a large file.
-pub const BUSY_TIMEOUT: Duration = Duration::from_secs(300);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Debug, PartialEq, Eq)]
 struct Inode {
@@ -36,8 +36,9 @@ pub struct Database {
     in_use: Mutex<Weak<Inode>>,
 }
 
-pub struct Connection {
-    pub raw: SqliteConnection,
+pub struct SqliteSession {
+    /// A blocking thread has the connection while it inserts rows.
+    raw: Option<SqliteConnection>,
     path: PathBuf,
     inode: Arc<Inode>,
 }
@@ -56,7 +57,7 @@ impl Database {
     }
 
     /// Connects, if there is a file.
-    pub async fn connect(&self) -> Result<Option<Connection>> {
+    pub async fn open_existing(&self) -> Result<Option<SqliteSession>> {
         match self.current_inode().await? {
             Some(_) => self.establish(false).await.map(Some),
             None => Ok(None),
@@ -64,11 +65,16 @@ impl Database {
     }
 
     /// Connects, and makes the file and its folders if they are missing.
-    pub async fn create(&self) -> Result<Connection> {
+    pub async fn open_or_create(&self) -> Result<SqliteSession> {
         if self.current_inode().await?.is_none() {
             local::make_folder(self.folder()).await?;
         }
-        self.establish(true).await
+        let mut connection = self.establish(true).await?;
+        if let Err(error) = connection.use_write_ahead_log().await {
+            connection.close().await;
+            return Err(error);
+        }
+        Ok(connection)
     }
 
     /// A new file must wait for the connections to an old one to close: SQLite finds the log and its index by name,
@@ -82,7 +88,7 @@ impl Database {
         }
     }
 
-    async fn establish(&self, create: bool) -> Result<Connection> {
+    async fn establish(&self, create: bool) -> Result<SqliteSession> {
         let options = SqliteConnectOptions::new()
             .filename(&self.path)
             .create_if_missing(create)
@@ -94,14 +100,39 @@ impl Database {
         let mut in_use = self.in_use.lock().unwrap_or_else(PoisonError::into_inner);
         let inode = in_use.upgrade().filter(|shared| **shared == inode).unwrap_or_else(|| Arc::new(inode));
         *in_use = Arc::downgrade(&inode);
-        Ok(Connection { raw, path: self.path.clone(), inode })
+        Ok(SqliteSession { raw: Some(raw), path: self.path.clone(), inode })
     }
 }
 
-impl Connection {
-    /// Runs statements whose names have all been quoted.
-    pub async fn run(&mut self, statements: impl Into<String>) -> Result<()> {
-        self.raw.execute(AssertSqlSafe(statements.into())).await.map(drop).map_err(classify)
+impl SqliteSession {
+    pub fn raw(&mut self) -> Result<&mut SqliteConnection> {
+        self.raw.as_mut().ok_or_else(given_up)
+    }
+
+    /// Lends the connection to a thread that may block. If the caller stops waiting, that thread closes it.
+    pub async fn blocking<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut SqliteConnection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let mut raw = self.raw.take().ok_or_else(given_up)?;
+        // The file counts as in use for as long as the thread has it open.
+        let inode = Arc::clone(&self.inode);
+        let (outcome, raw, _inode) = local::blocking(move || Ok((work(&mut raw), raw, inode))).await?;
+        self.raw = Some(raw);
+        outcome
+    }
+
+    /// When two connections make this switch at once, SQLite fails one of them without waiting.
+    async fn use_write_ahead_log(&mut self) -> Result<()> {
+        let started = Instant::now();
+        loop {
+            match self.raw()?.execute("PRAGMA journal_mode = WAL").await {
+                Err(error) if is_busy(&error) && started.elapsed() < BUSY_TIMEOUT => {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                }
+                outcome => return outcome.map(drop).map_err(classify),
+            }
+        }
     }
 
     /// Fails if the path no longer leads to the file that is open, since nobody would ever read what is written.
@@ -112,12 +143,17 @@ impl Connection {
         }
     }
 
-    /// Waits until the file is closed and its locks are free, then passes `outcome` on.
-    pub async fn close_with<T>(self, outcome: T) -> T {
-        // An error here means that the connection's thread has already ended.
-        let _ = self.raw.close().await;
-        outcome
+    /// Waits until the file is closed and its locks are free.
+    pub async fn close(self) {
+        if let Some(raw) = self.raw {
+            // An error here means that the connection's thread has already ended.
+            let _ = raw.close().await;
+        }
     }
+}
+
+fn given_up() -> Error {
+    Error::transient("the transaction was given up in the middle of a write")
 }
 
 async fn inode_of(path: &Path) -> Result<Option<Inode>> {

@@ -20,7 +20,7 @@ const VALUES_PER_GROUP: usize = 4096;
 pub struct SqliteEncoder {
     pub table: String,
     pub layout: Arc<TableSchema>,
-    /// Row after row, and the bytes of those that are text or blobs.
+    /// The values lie row after row. Those that are text or blobs have their bytes in `buffer`.
     pub values: Vec<Value>,
     pub buffer: Vec<u8>,
     /// The position of each of those rows among the ones that were pushed.
@@ -35,8 +35,16 @@ pub struct SqliteEncoder {
 impl SqliteEncoder {
     pub fn new(table: &str, layout: Arc<TableSchema>) -> Self {
         let affinities = all_columns(&layout).map(|column| Affinity::of(&column)).collect();
-        let (values, buffer, indexes, groups, refusals) = Default::default();
-        Self { table: table.to_owned(), layout, values, buffer, indexes, groups, refusals, affinities }
+        Self {
+            table: table.to_owned(),
+            layout,
+            values: Vec::new(),
+            buffer: Vec::new(),
+            indexes: Vec::new(),
+            groups: Vec::new(),
+            refusals: Vec::new(),
+            affinities,
+        }
     }
 
     pub fn width(&self) -> usize {
@@ -59,7 +67,8 @@ impl SqliteEncoder {
 impl Encoder for SqliteEncoder {
     fn push(&mut self, batch: &RecordBatch) -> Result<()> {
         let columns = views(batch, &self.layout)?;
-        let (first, group_rows) = (self.indexes.len(), (VALUES_PER_GROUP / self.width().max(1)).max(1));
+        let first = self.indexes.len();
+        let group_rows = (VALUES_PER_GROUP / self.width().max(1)).max(1);
         self.values.reserve(batch.num_rows() * columns.len());
         for row in 0..batch.num_rows() {
             let index = self.indexes.len() + self.refusals.len();
@@ -68,7 +77,8 @@ impl Encoder for SqliteEncoder {
                 continue;
             };
             self.values.truncate(self.indexes.len() * columns.len());
-            let (column, mut text) = (&self.layout.columns[position], Vec::new());
+            let column = &self.layout.columns[position];
+            let mut text = Vec::new();
             columns[position].write_text(row, &mut text);
             let reason = format!(
                 "SQLite would change {} to store it as {}; declare the column as TEXT or DECIMAL_BLOB",
@@ -87,7 +97,7 @@ impl Encoder for SqliteEncoder {
     }
 }
 
-/// Its bytes, if it has any, are appended to `buffer`.
+/// Gives a value as SQLite is to store it. Its bytes, if it has any, are appended to `buffer`.
 #[inline(always)]
 fn stored(column: &ColumnView<'_>, row: usize, affinity: Affinity, buffer: &mut Vec<u8>) -> Value {
     let start = buffer.len();
@@ -129,7 +139,7 @@ fn short_decimal(unscaled: i128, scale: u8) -> Option<Value> {
     })
 }
 
-/// The number, if one holds all of these digits.
+/// Gives an integer or a real, if one holds all of these digits.
 fn long_decimal(digits: &str) -> Option<Value> {
     let bare = if digits.contains('.') { digits.trim_end_matches('0').trim_end_matches('.') } else { digits };
     match (bare.parse(), bare.parse::<f64>()) {

@@ -13,7 +13,7 @@ const CONSTRAINT: i32 = 19;
 const MISMATCH: i32 = 20;
 const NOT_A_DATABASE: i32 = 26;
 
-/// The primary result code and the message.
+/// Gives the primary result code and the message.
 fn parts(error: &sqlx::Error) -> Option<(i32, &str)> {
     let error = error.as_database_error()?;
     Some((error.code()?.parse::<i32>().ok()? & 0xff, error.message()))
@@ -23,7 +23,16 @@ pub fn is_busy(error: &sqlx::Error) -> bool {
     matches!(parts(error), Some((BUSY, _)))
 }
 
-/// The database's reason, if the fault lies with a row.
+/// Tells whether a `ROLLBACK TO` failed for want of its savepoint, which is its only cause for the generic code.
+pub fn is_missing_savepoint(error: &sqlx::Error) -> bool {
+    matches!(parts(error), Some((GENERIC, _)))
+}
+
+pub fn is_unique_violation(error: &sqlx::Error) -> bool {
+    error.as_database_error().is_some_and(|error| error.is_unique_violation())
+}
+
+/// Gives the database's reason, if the fault lies with a row.
 pub fn refusal(error: &sqlx::Error) -> Option<&str> {
     parts(error).filter(|(code, _)| matches!(*code, CONSTRAINT | MISMATCH | TOO_BIG)).map(|(_, message)| message)
 }

@@ -1,36 +1,69 @@
 //! Inserts a chunk, and finds the rows that the database refuses.
 //!
-//! The whole chunk is tried under a savepoint. If a row fails it, each group of rows is tried in the same way, and
-//! then each row of a group that fails. So a row is judged against the rows before it that did land.
+//! The search for them goes by groups of rows.
 //! A group is one statement, and SQLite checks foreign keys at a statement's end, so its rows may refer to each other.
 
-use std::ops::Range;
+use std::{mem, ops::Range, sync::Arc};
 
-use landfall_core::{Error, Result};
+use landfall_core::{Error, Result, TableSchema};
 use sqlx::{SqliteConnection, sqlite::LockedSqliteHandle};
 
 use super::{
+    connection::SqliteSession,
     encoder::SqliteEncoder,
     errors::{self, classify},
+    merge::Merge,
     statement,
+};
+use crate::{
+    Refusal,
+    sql::{RefusalSearch, list, quote},
 };
 
 /// A statement of several rows looks its table up once. A much longer one would cost more to prepare than it saves.
 const VALUES_PER_INSERT: usize = 512;
 
-/// Returns each refused row's place among those to insert, and SQLite's reason. `target` is what follows `INSERT INTO`.
-/// It blocks.
-pub fn insert(connection: &mut SqliteConnection, target: &str, rows: &SqliteEncoder) -> Result<Vec<(usize, String)>> {
-    let connection = futures::executor::block_on(connection.lock_handle()).map_err(classify)?;
-    let (mut inserter, mut refused) = (Inserter { connection, target, rows }, Vec::new());
-    if inserter.insert_all_or_none(0..rows.indexes.len(), VALUES_PER_INSERT / rows.width().max(1))?.is_none() {
-        return Ok(refused);
+/// Inserts rows into their table, or into the view of its merge, and returns those that are refused.
+pub async fn write(
+    connection: &mut SqliteSession,
+    mut rows: SqliteEncoder,
+    mut merge: Option<&mut Merge>,
+) -> Result<Vec<Refusal>> {
+    let layout = Arc::clone(&rows.layout);
+    let target = match &mut merge {
+        Some(merge) => merge.view_for(connection, &layout).await?,
+        None => format!("{} ({})", quote(&rows.table), list(layout.fields().map(|(name, _)| quote(name)), ", ")),
+    };
+    let mut refusals = mem::take(&mut rows.refusals);
+    for (index, reason) in connection.blocking(move |raw| insert(raw, &target, &rows)).await? {
+        let by_merge = merge.as_ref().map(|merge| merge.explain(&reason)).transpose()?.flatten();
+        refusals.push(match by_merge {
+            Some((key, reason)) => Refusal { index, column_name: Some(key), reason },
+            None => Refusal { index, column_name: column_in(&reason, &layout), reason },
+        });
     }
-    for group in &rows.groups {
-        if inserter.insert_all_or_none(group.clone(), group.len())?.is_some() {
-            for row in group.clone() {
-                refused.extend(inserter.insert_all_or_none(row..row + 1, 1)?.map(|reason| (row, reason)));
-            }
+    Ok(refusals)
+}
+
+/// Finds the one column that a message such as `NOT NULL constraint failed: orders.id` names.
+fn column_in(reason: &str, layout: &TableSchema) -> Option<String> {
+    let named = |name: &&str| reason.strip_suffix(name).is_some_and(|rest| rest.ends_with('.') && !rest.contains(", "));
+    layout.fields().map(|(name, _)| name).find(named).map(str::to_owned)
+}
+
+/// Returns the index of each refused row, and SQLite's reason. `target` is what follows `INSERT INTO`. It blocks.
+fn insert(connection: &mut SqliteConnection, target: &str, rows: &SqliteEncoder) -> Result<Vec<(usize, String)>> {
+    let connection = futures::executor::block_on(connection.lock_handle()).map_err(classify)?;
+    let mut inserter = Inserter { connection, target, rows };
+    let mut search = RefusalSearch::by_groups(&rows.groups);
+    let mut refused = Vec::new();
+    // Only the first window, which is the whole chunk, takes several statements.
+    let mut rows_per_statement = Some(VALUES_PER_INSERT / rows.width().max(1));
+    while let Some(window) = search.window() {
+        let per_statement = rows_per_statement.take().unwrap_or(window.len());
+        match inserter.insert_all_or_none(window, per_statement)? {
+            None => search.landed(),
+            Some(reason) => refused.extend(search.failed(None).map(|row| (rows.indexes[row], reason))),
         }
     }
     Ok(refused)
@@ -53,16 +86,16 @@ impl Inserter<'_> {
         let Err(error) = inserted else { return self.run("RELEASE landfall_rows").map(|()| None) };
         let Some(reason) = errors::refusal(&error) else { return Err(classify(error)) };
         // If the savepoint is gone, so is the transaction, and any further row would be committed by itself.
-        match self.run("ROLLBACK TO landfall_rows") {
+        match self.try_run("ROLLBACK TO landfall_rows") {
             Ok(()) => self.run("RELEASE landfall_rows").map(|()| Some(reason.to_owned())),
-            Err(error) if error.message.contains("no such savepoint") => Err(Error::file(format!(
+            Err(error) if errors::is_missing_savepoint(&error) => Err(Error::file(format!(
                 "SQLite: {reason}; the table answers that with ROLLBACK, and with ABORT only the row would be rejected"
             ))),
-            Err(error) => Err(error),
+            Err(error) => Err(classify(error)),
         }
     }
 
-    /// With statements of `count` rows.
+    /// Inserts `rows` with statements of `count` rows each.
     fn insert_by(&mut self, count: usize, rows: Range<usize>) -> sqlx::Result<()> {
         if rows.is_empty() {
             return Ok(());
@@ -79,6 +112,10 @@ impl Inserter<'_> {
     }
 
     fn run(&mut self, sql: &str) -> Result<()> {
-        statement::run(&mut self.connection, sql, [&[][..]], &[]).map_err(classify)
+        self.try_run(sql).map_err(classify)
+    }
+
+    fn try_run(&mut self, sql: &str) -> sqlx::Result<()> {
+        statement::run(&mut self.connection, sql, [&[][..]], &[])
     }
 }

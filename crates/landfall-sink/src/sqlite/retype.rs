@@ -10,19 +10,24 @@ use arrow_array::{Array, BinaryArray, Float64Array};
 use landfall_core::{ColumnType, Error, Origin, Result, values::ColumnView};
 use sqlx::{QueryBuilder, Row, Sqlite, TypeInfo, ValueRef, sqlite::SqliteRow};
 
-use super::{catalog::Table, connection::Connection, errors::classify, types};
-use crate::{sql::quote, table::Retype};
+use super::{catalog::Table, connection::SqliteSession, errors::classify, types};
+use crate::{
+    sql::{Connection, quote},
+    table::Retype,
+};
 
 const VALUES_PER_READ: i64 = 500;
 
-pub async fn retype(connection: &mut Connection, table: &str, found: &Table, change: &Retype) -> Result<()> {
+pub async fn retype(connection: &mut SqliteSession, table: &str, found: &Table, change: &Retype) -> Result<()> {
     use ColumnType::{Boolean, Bytes, Date, Decimal, Float, Integer, Text, Timestamp};
-    let (from, to) = (change.from.column_type, change.to.column_type);
+    let from = change.from.column_type;
+    let to = change.to.column_type;
     if matches!((from, to), (Decimal { .. }, Decimal { .. })) {
         return Ok(());
     }
     redeclare(connection, table, found, change).await?;
-    let (table, column) = (quote(table), quote(&change.to.name));
+    let table = quote(table);
+    let column = quote(&change.to.name);
     let value = match (from, to) {
         _ if change.from.origin == Origin::Undecided => return Ok(()),
         (Date, Timestamp) => format!("{column} || 'T00:00:00' WHERE length({column}) = 10"),
@@ -34,10 +39,11 @@ pub async fn retype(connection: &mut Connection, table: &str, found: &Table, cha
     connection.run(format!("UPDATE {table} SET {column} = {value}")).await
 }
 
-async fn redeclare(connection: &mut Connection, table: &str, found: &Table, change: &Retype) -> Result<()> {
+async fn redeclare(connection: &mut SqliteSession, table: &str, found: &Table, change: &Retype) -> Result<()> {
     let Retype { from, to } = change;
     let by_hand = |problem: &str| {
-        let (name, wanted) = (&to.name, to.column_type);
+        let name = &to.name;
+        let wanted = to.column_type;
         Error::file(format!("column {name} of {table} must become {wanted}, but {problem}; rebuild the table yourself"))
     };
     // The type of a key decides whether it is stored in the row or as the row's id.
@@ -47,25 +53,30 @@ async fn redeclare(connection: &mut Connection, table: &str, found: &Table, chan
     let query = "SELECT name, sql, (SELECT schema_version FROM pragma_schema_version)
                  FROM sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE";
     let (name, mut statement, version): (String, String, i64) =
-        sqlx::query_as(query).bind(table).fetch_one(&mut connection.raw).await.map_err(classify)?;
+        sqlx::query_as(query).bind(table).fetch_one(connection.raw()?).await.map_err(classify)?;
     let position = found.columns.iter().position(|found| found.column.name == from.name);
-    let span = position
-        .filter(|_| statement.starts_with("CREATE TABLE"))
-        .and_then(|position| type_span(&statement, position, &found.columns[position].declared))
-        .ok_or_else(|| by_hand("its definition is of an unusual form"))?;
+    let span = match position {
+        Some(position) if statement.starts_with("CREATE TABLE") => {
+            type_span(&statement, position, &found.columns[position].declared)
+        }
+        _ => None,
+    };
+    let span = span.ok_or_else(|| by_hand("its definition is of an unusual form"))?;
     statement.replace_range(span, types::declared(to.column_type, found.strict));
 
     connection.run("PRAGMA writable_schema = ON").await?;
     let edit = sqlx::query("UPDATE sqlite_schema SET sql = ? WHERE type = 'table' AND name = ?");
-    edit.bind(statement).bind(name).execute(&mut connection.raw).await.map_err(classify)?;
+    edit.bind(statement).bind(name).execute(connection.raw()?).await.map_err(classify)?;
     // The new version makes other connections read the schema again. Reading it here proves that it parses.
     connection.run(format!("PRAGMA schema_version = {}; PRAGMA writable_schema = RESET", version + 1)).await?;
     connection.run(format!("SELECT 1 FROM {} LIMIT 0", quote(table))).await
 }
 
-/// Where a `CREATE TABLE` statement gives the type `declared` to the column at `position`.
+/// Finds where a `CREATE TABLE` statement gives the type `declared` to the column at `position`.
 fn type_span(statement: &str, position: usize, declared: &str) -> Option<Range<usize>> {
-    let (mut depth, mut column, mut tokens_seen) = (0, 0, 0);
+    let mut depth = 0;
+    let mut column = 0;
+    let mut tokens_seen = 0;
     let mut at = 0;
     while at < statement.len() {
         let rest = &statement[at..];
@@ -108,7 +119,7 @@ fn token_length(text: &str) -> Option<usize> {
 
 /// Turns values into text as every sink spells them, which SQL cannot: it has no base64, and rounds doubles. Each
 /// distinct value is spelled once, through temporary tables, so memory is bounded and the table needs no key.
-async fn respell(connection: &mut Connection, table: &str, column: &str, from: ColumnType) -> Result<()> {
+async fn respell(connection: &mut SqliteSession, table: &str, column: &str, from: ColumnType) -> Result<()> {
     let collect = format!(
         "CREATE TEMP TABLE _landfall_values (value);
          CREATE TEMP TABLE _landfall_spellings (_landfall_id INTEGER PRIMARY KEY, _landfall_text);
@@ -117,7 +128,7 @@ async fn respell(connection: &mut Connection, table: &str, column: &str, from: C
     connection.run(collect).await?;
     for first in (1..).step_by(VALUES_PER_READ as usize) {
         let query = sqlx::query("SELECT rowid, value FROM _landfall_values WHERE rowid >= ? ORDER BY rowid LIMIT ?");
-        let rows = query.bind(first).bind(VALUES_PER_READ).fetch_all(&mut connection.raw).await.map_err(classify)?;
+        let rows = query.bind(first).bind(VALUES_PER_READ).fetch_all(connection.raw()?).await.map_err(classify)?;
         if rows.is_empty() {
             break;
         }
@@ -127,7 +138,7 @@ async fn respell(connection: &mut Connection, table: &str, column: &str, from: C
         insert.push_values(spelled, |mut values, (id, text)| {
             values.push_bind(id).push_bind(text);
         });
-        insert.build().execute(&mut connection.raw).await.map_err(classify)?;
+        insert.build().execute(connection.raw()?).await.map_err(classify)?;
     }
     let apply = format!(
         "CREATE INDEX _landfall_lookup ON _landfall_values (value);
@@ -142,7 +153,7 @@ async fn respell(connection: &mut Connection, table: &str, column: &str, from: C
     connection.run(apply).await
 }
 
-/// The text of the value in the second column of `row`, unless it is to stay as it is.
+/// Spells the value in the second column of `row`, unless it is to stay as it is.
 fn spell(row: &SqliteRow, from: ColumnType) -> sqlx::Result<Option<String>> {
     let stored = row.try_get_raw(1)?.type_info().into_owned();
     Ok(match (from, stored.name()) {

@@ -41,7 +41,8 @@ pub fn run<'a>(
     buffer: &[u8],
 ) -> sqlx::Result<()> {
     let sql = CString::new(sql).map_err(|error| sqlx::Error::InvalidArgument(error.to_string()))?;
-    let (database, mut statement) = (connection.as_raw_handle().as_ptr(), Prepared(ptr::null_mut()));
+    let database = connection.as_raw_handle().as_ptr();
+    let mut statement = Prepared(ptr::null_mut());
     let mut expect = |wanted: c_int, code: c_int| match code == wanted {
         true => Ok(()),
         false => Err(connection.last_error().map_or(sqlx::Error::Protocol(format!("result code {code}")), Into::into)),
@@ -68,7 +69,8 @@ impl Prepared {
     #[inline(always)]
     fn bind(&mut self, index: c_int, value: Value, buffer: &[u8]) -> c_int {
         let at = |start: usize, length: u32| buffer[start..][..length as usize].as_ptr();
-        let (statement, unowned) = (self.0, c::SQLITE_STATIC());
+        let statement = self.0;
+        let unowned = c::SQLITE_STATIC();
         // SAFETY: SQLite checks the statement and the index, and `at` has checked that the bytes lie in `buffer`.
         unsafe {
             match value {
@@ -76,7 +78,8 @@ impl Prepared {
                 Value::Integer(integer) => c::sqlite3_bind_int64(statement, index, integer),
                 Value::Real(real) => c::sqlite3_bind_double(statement, index, real),
                 Value::Text { start, length } => {
-                    let (text, utf8) = (at(start, length).cast(), c::SQLITE_UTF8 as u8);
+                    let text = at(start, length).cast();
+                    let utf8 = c::SQLITE_UTF8 as u8;
                     c::sqlite3_bind_text64(statement, index, text, length.into(), unowned, utf8)
                 }
                 Value::Blob { start, length } => {

@@ -61,7 +61,8 @@ impl Rig for Database {
         if !self.strings("SELECT name FROM sqlite_schema").await.iter().any(|known| known == table) {
             return Vec::new();
         }
-        let (table, name) = (quote(table), quote(name));
+        let table = quote(table);
+        let name = quote(name);
         let value = if kind == ColumnType::Bytes { format!("iif({name} IS NULL, NULL, hex({name}))") } else { name };
         self.query(&format!("SELECT {value} FROM {table} ORDER BY _row")).await
     }
@@ -90,7 +91,8 @@ fn the_url_is_a_file_from_the_base_on() {
 
 #[tokio::test]
 async fn decimals_compare_as_numbers_and_times_are_read_by_the_date_functions() {
-    let (rig, layout) = (Database::new().await, schema(&[("d", "decimal(38,17)"), ("at", "timestamptz")]));
+    let rig = Database::new().await;
+    let layout = schema(&[("d", "decimal(38,17)"), ("at", "timestamptz")]);
     let amounts = ["9.5", "10", "100.25", "0.30000000000000004", "0.10000000000000001"];
     land(&rig.sink(), "t", &layout, 1, &[&amounts, &["2026-03-04T05:06:07.5+01:00"; 5]]).await;
     assert_eq!(rig.strings("SELECT typeof(d) FROM t").await, ["real", "integer", "real", "real", "text"]);
@@ -157,7 +159,8 @@ async fn a_constraint_that_rolls_back_fails_the_file_and_lands_nothing() {
 async fn a_row_is_refused_rather_than_changed_by_affinity() {
     let (rig, layout) = Database::with_users_table("CREATE TABLE t (d DECIMAL(30,2), s STRING, j JSON, _row)").await;
     let amounts = ["12345678901234567890.12", "12.5", "1", "1", "1"];
-    let (codes, documents) = (["a", "inf", "007", "12", "x"], ["{}", "[1.50]", "{}", "2.5", "1.50"]);
+    let codes = ["a", "inf", "007", "12", "x"];
+    let documents = ["{}", "[1.50]", "{}", "2.5", "1.50"];
     let refusals = land(&rig.sink(), "t", &layout, 1, &[&amounts, &codes, &documents]).await;
     assert_eq!(places(&refusals), [(0, Some("d")), (2, Some("s")), (4, Some("j"))]);
     assert_eq!(rig.strings("SELECT d || ' ' || s || ' ' || j FROM t").await, ["12.5 inf [1.50]", "1 12 2.5"]);
@@ -174,7 +177,8 @@ async fn columns_added_to_a_strict_table_keep_their_types() {
 #[tokio::test]
 async fn a_change_of_type_keeps_column_order_indexes_and_views() {
     let rig = Database::new().await;
-    let (sink, rows) = (rig.sink(), numbers(1200));
+    let sink = rig.sink();
+    let rows = numbers(1200);
     land(&sink, "t", &schema(&[("n", "integer"), ("f", "float")]), 1, &[&rows, &rows]).await;
     rig.query("CREATE INDEX by_n ON t (n, f); CREATE INDEX by_f ON t (f); CREATE VIEW v AS SELECT n, f FROM t").await;
     land(&sink, "t", &schema(&[("n", "text"), ("f", "text")]), 1201, &[&["007"], &["x"]]).await;
@@ -186,7 +190,8 @@ async fn a_change_of_type_keeps_column_order_indexes_and_views() {
 
 #[tokio::test]
 async fn a_table_altered_since_the_plan_makes_the_load_start_again() {
-    let (rig, layout) = (Database::new().await, schema(&[("n", "integer")]));
+    let rig = Database::new().await;
+    let layout = schema(&[("n", "integer")]);
     let sink = rig.sink();
     alter(&sink, "t", &layout).await.unwrap();
     rig.query("ALTER TABLE t DROP n; ALTER TABLE t ADD n TEXT").await;
@@ -200,7 +205,8 @@ async fn a_table_altered_since_the_plan_makes_the_load_start_again() {
 
 #[tokio::test]
 async fn too_many_columns_fail_the_file() {
-    let (rig, names) = (Database::new().await, numbers(2000));
+    let rig = Database::new().await;
+    let names = numbers(2000);
     let wide = schema(&names.iter().map(|name| (name.as_str(), "text")).collect::<Vec<_>>());
     let error = alter(&rig.sink(), "t", &wide).await.unwrap_err();
     assert!(error.class == ErrorClass::File && error.message.contains("2000; choose fewer with `select`"), "{error}");
@@ -208,7 +214,8 @@ async fn too_many_columns_fail_the_file() {
 
 #[tokio::test]
 async fn a_file_deleted_during_a_load_fails_it_and_the_next_open_is_a_new_sink() {
-    let (rig, layout) = (Database::new().await, schema(&[("n", "integer")]));
+    let rig = Database::new().await;
+    let layout = schema(&[("n", "integer")]);
     let sink = rig.sink();
     let first = sink.open().await.unwrap();
     let mut load = Load::begin(&sink).await;
@@ -223,7 +230,8 @@ async fn a_file_deleted_during_a_load_fails_it_and_the_next_open_is_a_new_sink()
 
 #[tokio::test]
 async fn a_copy_of_the_idle_file_is_a_backup_that_can_be_put_back() {
-    let (rig, layout) = (Database::new().await, schema(&[("n", "integer")]));
+    let rig = Database::new().await;
+    let layout = schema(&[("n", "integer")]);
     let sink = rig.sink();
     land(&sink, "t", &layout, 1, &[&["1"]]).await;
     let backup = fs::read(rig.path()).unwrap();

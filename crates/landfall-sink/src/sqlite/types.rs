@@ -6,7 +6,7 @@
 
 use landfall_core::{Column, ColumnType, Origin};
 
-use crate::sql::{digits_of, nearest_decimal};
+use crate::sql::types::{digits_of, nearest_decimal};
 
 /// The type that this sink declares. A `STRICT` table allows only a few names.
 pub fn declared(column_type: ColumnType, strict: bool) -> &'static str {
@@ -71,7 +71,10 @@ impl Affinity {
     pub fn of(column: &Column) -> Self {
         // A column that has been widened to text was declared anew.
         let widened = column.origin != Origin::Table && column.column_type == ColumnType::Text;
-        let Some(declared) = column.foreign_type.as_deref().filter(|_| !widened) else { return Self::None };
+        let declared = match &column.foreign_type {
+            Some(declared) if !widened => declared,
+            _ => return Self::None,
+        };
         // These are SQLite's rules, in its order.
         match () {
             () if has_any(declared, &["INT"]) => Self::Numeric,
@@ -89,7 +92,7 @@ impl Affinity {
         }
         let trimmed = text.trim_matches(|letter: char| letter.is_ascii_whitespace() || letter == '\x0b');
         // Rust also reads words, such as `inf`, that SQLite leaves as text.
-        let number = trimmed.parse::<f64>().ok().filter(|_| trimmed.bytes().any(|byte| byte.is_ascii_digit()));
+        let number = if trimmed.bytes().any(|byte| byte.is_ascii_digit()) { trimmed.parse::<f64>().ok() } else { None };
         match (number, text.parse::<i64>()) {
             (None, _) => true,
             (_, Ok(integer)) => self == Self::Numeric && integer.to_string() == text,

@@ -17,7 +17,7 @@ use landfall_core::{Result, excerpt};
 use self::scalar::{Currency, Scalar};
 use super::{
     arrays,
-    connection::Connection,
+    connection::PostgresSession,
     encoder::CopyEncoder,
     errors::classify,
     names::{Relation, stored_column},
@@ -51,10 +51,10 @@ type Node = (String, i32, String, String);
 /// What a type keeps of its values.
 #[derive(Debug)]
 enum Limit {
-    /// With the name of its type.
+    /// The text is the name of the type.
     Scalar(Scalar, String),
     Array(Box<Self>),
-    /// That of the bounds of a range or a multirange.
+    /// The limit holds for the bounds of a range or a multirange.
     Range(Box<Self>),
     Composite(Vec<Option<Self>>),
 }
@@ -76,7 +76,7 @@ impl Limit {
         }
     }
 
-    /// The reason to refuse `text`, if there is one.
+    /// Gives the reason to refuse `text`, if there is one.
     fn objection(&self, text: &str) -> Option<String> {
         match self {
             Self::Scalar(scalar, name) => (!scalar.keeps(text)).then(|| {
@@ -101,7 +101,7 @@ pub struct Limits(HashMap<String, Limit>);
 
 impl Limits {
     /// `columns` are the names of those whose types are not Landfall's own.
-    pub async fn read(connection: &mut Connection, table: &Relation, columns: &[&str]) -> Result<Self> {
+    pub async fn read(connection: &mut PostgresSession, table: &Relation, columns: &[&str]) -> Result<Self> {
         let mut limits = Self::default();
         if columns.is_empty() {
             return Ok(limits);

@@ -3,7 +3,7 @@
 use landfall_core::values::{float_keeps_digits, significant_digits};
 
 use super::interval::Step;
-use crate::{postgres::names::NAME_BYTES_MAX, sql::digits_of};
+use crate::{postgres::names::NAME_BYTES_MAX, sql::types::digits_of};
 
 const SECOND_DIGITS_MAX: usize = 6;
 
@@ -23,7 +23,7 @@ impl Default for Currency {
 impl Currency {
     /// `one` is the server's spelling of one unit, such as `$1.00`.
     pub fn shown_by(places: i32, one: &str) -> Self {
-        let point = one.split_once('1').and_then(|(_, rest)| rest.chars().next()).filter(|_| places > 0);
+        let point = if places > 0 { one.split_once('1').and_then(|(_, rest)| rest.chars().next()) } else { None };
         Self { point: point.unwrap_or('.'), places: places.unsigned_abs() as usize }
     }
 

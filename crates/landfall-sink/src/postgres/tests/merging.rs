@@ -16,7 +16,8 @@ async fn a_merge_into_a_users_types_cuts_no_value_and_names_the_column_of_a_bad_
     .await;
     let mut load = Load::begin(&sink).await;
     load.begin_merge(&[]).await.unwrap();
-    let (keys, codes) = (["1", "1", "2", "3000000000", "1"], ["a", "b\\\n", "c", "d", "long"]);
+    let keys = ["1", "1", "2", "3000000000", "1"];
+    let codes = ["a", "b\\\n", "c", "d", "long"];
     let arrays = ["{1}", "{1,2}", "no", "{}", "{}"];
     let rows = batch(&layout, 1, &[&keys, &codes, &["xy"; 5], &arrays, &["[1.50]"; 5], &["5c00"; 5]]);
     assert_eq!(places(&load.write("t", &layout, rows).await), [(2, Some("a")), (3, Some("k")), (4, Some("v"))]);
@@ -82,7 +83,8 @@ async fn a_chunk_takes_two_statements_at_most_however_often_its_keys_repeat() {
 async fn a_load_that_holds_rows_which_a_merge_needs_gives_them_up_rather_than_wait_for_it() {
     let rig = Schema::new().await;
     merge(&rig.sink(), 1, &[], &[&[("a", "1")]]).await.unwrap();
-    let (mut first, mut second) = (Load::begin(&rig.sink()).await, Load::begin(&rig.sink()).await);
+    let mut first = Load::begin(&rig.sink()).await;
+    let mut second = Load::begin(&rig.sink()).await;
     let layout = first.begin_merge(&[]).await.unwrap();
     second.prepare("t", &layout).await.unwrap();
     assert_eq!(second.write("t", &layout, pairs(&layout, 3, &[("b", "3")])).await, []);
@@ -102,7 +104,8 @@ async fn a_reader_whose_snapshot_is_older_than_an_overwrite_still_sees_the_old_r
     merge(&rig.sink(), 1, &[], &[&[("a", "1")]]).await.unwrap();
     let mut reader = PgConnection::connect(rig.url.as_str()).await.unwrap();
     sqlx::raw_sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1").execute(&mut reader).await.unwrap();
-    let (mut load, layout) = (Load::begin(&rig.sink()).await, described(&*rig.sink(), "t").await.unwrap().unwrap());
+    let mut load = Load::begin(&rig.sink()).await;
+    let layout = described(&*rig.sink(), "t").await.unwrap().unwrap();
     load.prepare_for(Write::Overwrite, "t", &layout).await.unwrap();
     load.transaction.clear_table("t").await.unwrap();
     load.commit().await.unwrap();

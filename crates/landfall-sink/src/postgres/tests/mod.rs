@@ -197,7 +197,8 @@ async fn the_server_reads_decimals_of_every_length_and_scale() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
 async fn only_declared_decimals_have_limits() {
-    let (rig, mut layout) = (Schema::new().await, schema(&[("a", "decimal(9,2)"), ("b", "decimal(9,2)")]));
+    let rig = Schema::new().await;
+    let mut layout = schema(&[("a", "decimal(9,2)"), ("b", "decimal(9,2)")]);
     layout.columns[1].origin = Origin::Declared;
     alter(&rig.sink(), "t", &layout).await.unwrap();
     layout.columns.iter_mut().for_each(|column| column.column_type = "decimal(20,4)".parse().unwrap());
@@ -209,13 +210,15 @@ async fn only_declared_decimals_have_limits() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
 async fn trailing_nuls_are_trimmed_and_others_refuse_a_row_whose_reject_is_stored() {
-    let (rig, layout) = (Schema::new().await, schema(&[("s", "text"), ("j", "json")]));
+    let rig = Schema::new().await;
+    let layout = schema(&[("s", "text"), ("j", "json")]);
     let texts = ["pad\0\0", "a\0b", "c", "d", "e"];
     let documents = [r#"["pad\u0000\u0000"]"#, "1", r#""a\u0000b""#, r#""\\u0000x""#, r#""a\u0000\"""#];
     let mut load = Load::begin(&rig.sink()).await;
     let refusals = load.add("t", &layout, batch(&layout, 1, &[&texts, &documents])).await;
     assert_eq!(places(&refusals), [(1, Some("s")), (2, Some("j")), (4, Some("j"))]);
-    let (code, reason) = (RejectCode::RefusedBySink, refusals[0].reason.clone());
+    let code = RejectCode::RefusedBySink;
+    let reason = refusals[0].reason.clone();
     let reject = Reject { row: 2, column_name: None, code, reason, record: "a\0b\0".to_owned(), field: None };
     load.transaction.write_rejects("t", &reject_batch("f", 1, load.draft.at, &[reject]).unwrap()).await.unwrap();
     load.commit().await.unwrap();
@@ -245,7 +248,8 @@ async fn long_and_reserved_names_stay_apart_and_stable() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
 async fn too_many_columns_or_a_view_in_the_way_fail_the_file() {
-    let (rig, names) = (Schema::new().await, numbers(1600));
+    let rig = Schema::new().await;
+    let names = numbers(1600);
     let wide = schema(&names.iter().map(|name| (name.as_str(), "text")).collect::<Vec<_>>());
     alter(&rig.sink(), "t", &schema(&[("n", "integer")])).await.unwrap();
     rig.query("CREATE VIEW report AS SELECT n FROM t").await;
@@ -287,7 +291,8 @@ async fn a_users_types_are_described_and_parsed_by_the_server() {
     assert_eq!(table.columns.iter().map(summary).collect::<Vec<_>>(), expected);
     let layout = TableSchema::new(table.columns[..4].to_vec(), table.audit.clone());
     let id = "0199c82c-c000-7000-8000-000000000000";
-    let (ids, sizes) = ([id, "no", id, id, id], ["1", "1", "3000000000", "1", "2"]);
+    let ids = [id, "no", id, id, id];
+    let sizes = ["1", "1", "3000000000", "1", "2"];
     let rows = batch(&layout, 1, &[&ids, &sizes, &["a\n", "b", "c", "long", "e"], &["ok"; 5]]);
     let mut load = Load::begin(&sink).await;
     load.prepare("t", &table).await.unwrap();
@@ -299,7 +304,8 @@ async fn a_users_types_are_described_and_parsed_by_the_server() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
 async fn every_type_survives_the_text_format_that_a_users_audit_column_calls_for() {
-    let (rig, (layout, rows)) = (Schema::new().await, cases::every_type());
+    let rig = Schema::new().await;
+    let (layout, rows) = cases::every_type();
     let sink = rig.sink();
     alter(&sink, "t", &layout).await.unwrap();
     rig.query("ALTER TABLE t ALTER _row TYPE int4").await;
@@ -355,7 +361,8 @@ async fn the_work_of_finding_many_refused_rows_is_linear() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
 async fn a_table_made_or_altered_by_another_makes_the_load_start_again() {
-    let (rig, layout) = (Schema::new().await, schema(&[("n", "integer")]));
+    let rig = Schema::new().await;
+    let layout = schema(&[("n", "integer")]);
     let racer = async |_| {
         let mut load = Load::begin(&rig.sink()).await;
         load.transaction.prepare_table("t", None, &layout).await.map_err(|error| error.class)?;
@@ -373,10 +380,13 @@ async fn a_table_made_or_altered_by_another_makes_the_load_start_again() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
 async fn fencing_ends_a_frozen_load_and_frees_its_locks() {
-    let (rig, layout) = (Schema::new().await, schema(&[("n", "integer")]));
-    let (mut frozen, mut other) = (Load::begin(&rig.sink()).await, Load::begin(&rig.sink()).await);
+    let rig = Schema::new().await;
+    let layout = schema(&[("n", "integer")]);
+    let mut frozen = Load::begin(&rig.sink()).await;
+    let mut other = Load::begin(&rig.sink()).await;
     frozen.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
-    let (settler, started) = (rig.sink(), Instant::now());
+    let settler = rig.sink();
+    let started = Instant::now();
     settler.fence(frozen.draft.load).await.unwrap();
     Load::begin_as(&settler, Action::Abort, frozen.draft.load).await.commit().await.unwrap();
     other.add("t", &layout, batch(&layout, 1, &[&["2"]])).await;

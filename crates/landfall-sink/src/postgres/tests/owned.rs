@@ -20,7 +20,8 @@ struct Guest {
 
 impl Guest {
     async fn new() -> Self {
-        let (rig, role) = (Schema::new().await, format!("Role-$${}", Uuid::now_v7().simple()));
+        let rig = Schema::new().await;
+        let role = format!("Role-$${}", Uuid::now_v7().simple());
         let mut url = rig.url.clone();
         url.set_username(&role).and_then(|()| url.set_password(Some("hunter2"))).unwrap();
         let meta = format!("{}'\\\n", rig.name);
@@ -67,7 +68,8 @@ fn assert_says(error: Error, class: ErrorClass, parts: &[&str]) {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
 async fn a_script_written_before_its_role_exists_lets_it_merge_remove_and_count() {
-    let (guest, wanted) = (Guest::new().await, audited(&[("k", "text"), ("v", "text")]));
+    let guest = Guest::new().await;
+    let wanted = audited(&[("k", "text"), ("v", "text")]);
     let designs = [Design { name: "t".to_owned(), current: None, wanted, keys: vec!["k".to_owned()] }];
     let script = guest.sink.ddl(&designs).await.unwrap().unwrap();
     assert!(!script.contains("hunter2") && script.contains("CREATE UNIQUE INDEX"), "{script}");
@@ -88,7 +90,8 @@ async fn a_script_written_before_its_role_exists_lets_it_merge_remove_and_count(
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
 async fn whatever_is_missing_is_named_with_the_command_that_supplies_it() {
-    let (guest, layout) = (Guest::with_role().await, audited(&[("n", "integer")]));
+    let guest = Guest::with_role().await;
+    let layout = audited(&[("n", "integer")]);
     let Guest { rig, role, sink } = &guest;
     assert_says(sink.open().await.unwrap_err(), ErrorClass::Setup, &["_landfall_sink\" is missing"]);
     assert_says(sink.probe().await.unwrap_err(), ErrorClass::Setup, &["the schema", "_landfall_receipts\" is missing"]);
@@ -120,7 +123,8 @@ async fn whatever_is_missing_is_named_with_the_command_that_supplies_it() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
 async fn a_change_that_only_receipts_hold_passes_and_any_other_is_scripted() {
-    let (guest, mut layout) = (Guest::with_role().await, schema(&[("d", "decimal(9,1)"), ("at", "timestamp")]));
+    let guest = Guest::with_role().await;
+    let mut layout = schema(&[("d", "decimal(9,1)"), ("at", "timestamp")]);
     guest.provide(&layout, &[]).await;
     layout = described(&*guest.sink, "t").await.unwrap().unwrap();
     layout.columns[0].column_type = "decimal(30,5)".parse().unwrap();
@@ -166,7 +170,8 @@ async fn a_script_needs_no_server_and_says_when_it_guesses_the_schema() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
 async fn a_meta_schema_holds_all_but_the_rows_and_serves_one_schema() {
-    let (data, meta) = (Schema::new().await, Schema::new().await);
+    let data = Schema::new().await;
+    let meta = Schema::new().await;
     let sink_for = |schema: &str| {
         let keys = json!({"type": "postgres", "url": data.url.as_str(), "schema": schema, "meta_schema": meta.name});
         configured(keys, "/".as_ref()).unwrap()

@@ -2,20 +2,26 @@
 
 use landfall_core::{Error, FileId, Origin, Result, TableSchema};
 
-use crate::{
-    sql::{list, quote},
-    table::FILE_ID,
-};
+use super::{list, quote};
+use crate::table::FILE_ID;
 
 /// The rows of a table that a merge must leave as they are.
 pub enum Spared {
     None,
     OfFiles(Vec<FileId>),
-    /// Any of them may be from a newer file, and the table has no `_file_id` to tell which.
+    /// Any earlier row may be from a newer file, and the table has no `_file_id` to tell which.
     AllEarlier,
 }
 
-pub struct Terms {
+/// How many rows a merge has written so far.
+#[derive(Clone, Copy, Default)]
+pub struct MergeCounts {
+    pub inserted: u64,
+    pub replaced: u64,
+}
+
+/// What a merge into one table is to do.
+pub struct MergeSpec {
     pub table: String,
     pub keys: Vec<String>,
     pub spared: Spared,
@@ -24,23 +30,25 @@ pub struct Terms {
     pub makes_unique: bool,
 }
 
-impl Terms {
+impl MergeSpec {
     /// `prepared` is what the transaction has made of the table.
     pub fn new(table: &str, prepared: Option<&TableSchema>, keys: &[String], newer: &[FileId]) -> Result<Self> {
-        let schema = prepared
-            .filter(|_| !keys.is_empty())
-            .ok_or_else(|| Error::setup(format!("a merge into {table} needs the table and its `keys`")))?;
+        let schema = match prepared {
+            Some(schema) if !keys.is_empty() => schema,
+            _ => return Err(Error::setup(format!("a merge into {table} needs the table and its `keys`"))),
+        };
         let spared = match newer {
             [] => Spared::None,
             _ if schema.fields().any(|(name, _)| name == FILE_ID) => Spared::OfFiles(newer.to_vec()),
             _ => Spared::AllEarlier,
         };
         let makes_unique = schema.columns.iter().all(|it| it.origin != Origin::Table && it.foreign_type.is_none());
-        let terms = Self { table: table.to_owned(), keys: keys.to_vec(), spared, makes_unique };
-        terms.key_positions(schema).map(|_| terms)
+        let spec = Self { table: table.to_owned(), keys: keys.to_vec(), spared, makes_unique };
+        spec.key_positions(schema)?;
+        Ok(spec)
     }
 
-    /// Where each key is among the fields of `layout`.
+    /// Finds each key among the fields of `layout`.
     pub fn key_positions(&self, layout: &TableSchema) -> Result<Vec<usize>> {
         let position = |key: &String| {
             layout.fields().position(|(name, _)| name == key).ok_or_else(|| {
@@ -50,14 +58,15 @@ impl Terms {
         self.keys.iter().map(position).collect()
     }
 
-    /// Where the fields of `layout` are that a merge sets in a row that the table has already.
+    /// Finds the fields of `layout` that a merge sets in a row that the table has already.
     pub fn updated_positions(&self, layout: &TableSchema) -> Result<Vec<usize>> {
         let keys = self.key_positions(layout)?;
         let is_absent = |position: &usize| layout.columns.get(*position).is_some_and(|column| column.is_absent);
         Ok((0..layout.fields().count()).filter(|position| !keys.contains(position) && !is_absent(position)).collect())
     }
 
-    /// Files wait until someone has chosen among the rows. `table` is the name as a statement has it.
+    /// Makes the error for a key with several rows. Files wait until someone has chosen among those.
+    /// `table` is the name as a statement has it.
     pub fn duplicates(&self, table: &str) -> Error {
         let keys = list(self.keys.iter().map(|key| quote(key)), ", ");
         Error::setup(format!(
@@ -70,7 +79,7 @@ impl Terms {
     }
 }
 
-/// The column and the reason with which a row is refused.
+/// Gives the column and the reason with which a row is refused for a null in `key`.
 pub fn null_key(key: &str) -> (String, String) {
     (key.to_owned(), format!("the key {key} is null, so the row cannot be merged"))
 }

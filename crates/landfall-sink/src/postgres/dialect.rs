@@ -1,0 +1,280 @@
+//! PostgreSQL as a dialect of the SQL sink.
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use async_trait::async_trait;
+use landfall_core::{Error, ErrorClass, LoadId, Result, SinkId, TableSchema};
+use sqlx::{AssertSqlSafe, Executor, postgres::PgRow};
+
+use super::{
+    bookkeeping::{self, BEGIN},
+    catalog::{self, TextTables},
+    connection::{DEADLINES, PostgresSession, Server},
+    copy,
+    encoder::CopyEncoder,
+    errors::classify,
+    exact::Limits,
+    locks,
+    merge::Merge,
+    names::quoted_column,
+    options::Settings,
+    privileges, script,
+};
+use crate::{
+    Design, Encoder, Keeping, Manner, Refusal,
+    sql::{
+        Connection, Deadlines, DecodeAs, Dialect, Parameter, RowLock, Rows, Table,
+        catalog::{CatalogColumn, changed_meanwhile},
+        merge::{MergeCounts, MergeSpec},
+        receipts::RECEIPTS,
+    },
+    table::{check_name, error_table},
+};
+
+pub struct Postgres {
+    server: Server,
+    text_tables: TextTables,
+}
+
+impl Postgres {
+    pub fn new(settings: Settings) -> Self {
+        Self { server: Server::new(settings), text_tables: TextTables::default() }
+    }
+}
+
+/// A load's transaction has this `application_name`, by which it can be found and ended.
+fn tag(load: LoadId) -> String {
+    format!("landfall {load}")
+}
+
+#[async_trait]
+impl Dialect for Postgres {
+    type Connection = PostgresSession;
+    type Rows = CopyEncoder;
+    type Prepared = Limits;
+    type Merge = Merge;
+
+    const DEADLINES: Deadlines = DEADLINES;
+
+    fn location(&self) -> String {
+        self.server.settings.location.clone()
+    }
+
+    fn manner(&self) -> Manner {
+        Manner {
+            keeps: Keeping::Tables,
+            chunk_bytes: 4 << 20,
+            one_writer: false,
+            tables_ignore_case: false,
+            merges: true,
+            partitions: false,
+        }
+    }
+
+    fn makes_tables(&self) -> bool {
+        self.server.settings.ddl
+    }
+
+    async fn ddl(&self, tables: &[Design]) -> Result<Option<String>> {
+        script::write(&self.server, tables).await.map(Some)
+    }
+
+    async fn connect(&self) -> Result<Option<PostgresSession>> {
+        self.server.connect().await.map(Some)
+    }
+
+    /// The database is its owner's to create.
+    async fn connect_or_create(&self) -> Result<PostgresSession> {
+        self.server.connect().await
+    }
+
+    async fn begin(&self, load: LoadId) -> Result<PostgresSession> {
+        let mut connection = self.server.connect().await?;
+        // A deferred constraint would fail the commit, when the row that broke it can no longer be rejected.
+        let begin = format!("{BEGIN}; SET LOCAL application_name = '{}'; SET CONSTRAINTS ALL IMMEDIATE", tag(load));
+        DEADLINES.read(connection.run(begin)).await?;
+        Ok(connection)
+    }
+
+    async fn release(&self, connection: PostgresSession) {
+        self.server.keep(connection);
+    }
+
+    /// The server may have stopped answering, so it gets no goodbye.
+    async fn discard(&self, connection: PostgresSession) {
+        drop(connection);
+    }
+
+    async fn fence(&self, load: LoadId) -> Result<()> {
+        let mut connection = self.server.connect().await?;
+        let query = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                     WHERE application_name = $1 AND datname = current_database()";
+        let end = async { sqlx::query(query).bind(tag(load)).execute(&mut connection.raw).await.map_err(classify) };
+        match DEADLINES.read(end).await {
+            Ok(_) => self.server.keep(connection),
+            // The abort keeps the load from committing either way. Only its locks stay, until its connection ends.
+            Err(error) if error.class == ErrorClass::Setup => {
+                tracing::warn!(%load, %error, "a stalled load could not be ended; grant this role pg_signal_backend");
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    async fn close(&self) {
+        self.server.close().await;
+    }
+
+    fn note_columns(&self, table: &str, columns: &[CatalogColumn]) {
+        self.text_tables.note(table, columns);
+    }
+
+    fn encoder(&self, table: &str, layout: Arc<TableSchema>) -> CopyEncoder {
+        CopyEncoder::for_rows(table, layout, self.text_tables.contains(table))
+    }
+
+    async fn prepare_table(
+        &self,
+        connection: &mut PostgresSession,
+        table: &str,
+        current: Option<&TableSchema>,
+        wanted: &TableSchema,
+    ) -> Result<Limits> {
+        let columns = catalog::prepare(connection, table, current, wanted).await?;
+        self.text_tables.note(table, &columns);
+        let foreign = wanted.columns.iter().filter(|column| column.foreign_type.is_some());
+        let foreign = Vec::from_iter(foreign.map(|column| column.name.as_str()));
+        let table = connection.schemas.rows(table);
+        DEADLINES.read(Limits::read(connection, &table, &foreign)).await
+    }
+
+    async fn begin_merge(&self, connection: &mut PostgresSession, spec: MergeSpec) -> Result<Merge> {
+        Merge::begin(connection, spec).await
+    }
+
+    async fn merge_counts(&self, _connection: &mut PostgresSession, merge: &Merge) -> Result<MergeCounts> {
+        Ok(merge.counts())
+    }
+
+    async fn write(
+        &self,
+        connection: &mut PostgresSession,
+        mut rows: CopyEncoder,
+        limits: Option<&Limits>,
+        merge: Option<&mut Merge>,
+    ) -> Result<Vec<Refusal>> {
+        if rows.binary && self.text_tables.contains(&rows.table) {
+            return Err(changed_meanwhile(&rows.table));
+        }
+        if let Some(limits) = limits {
+            limits.refuse_changed(&mut rows);
+        }
+        let table = connection.schemas.rows(&rows.table);
+        copy::write(connection, &table, rows, merge).await
+    }
+
+    async fn write_rejects(&self, connection: &mut PostgresSession, table: &str, rejects: &RecordBatch) -> Result<()> {
+        let mut rows = CopyEncoder::for_rejects(&error_table(table));
+        rows.push(rejects)?;
+        let table = connection.schemas.rejects(table);
+        match copy::write(connection, &table, rows, None).await?.first() {
+            Some(Refusal { reason, .. }) => Err(Error::setup(format!(
+                "{table} refused a reject ({reason}); it must have no constraints, in a database encoded as UTF8"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Rows for CopyEncoder {
+    fn table(&self) -> &str {
+        &self.table
+    }
+}
+
+#[async_trait]
+impl Connection for PostgresSession {
+    type Row = PgRow;
+
+    const TEXT_TYPE: &'static str = "TEXT";
+
+    fn placeholder(number: usize) -> String {
+        format!("${number}")
+    }
+
+    fn check_name(table: &str) -> Result<()> {
+        check_name(table)
+    }
+
+    fn quoted_column(name: &str) -> String {
+        quoted_column(name)
+    }
+
+    fn quoted_table(&self, table: Table<'_>) -> String {
+        self.schemas.relation(table).to_string()
+    }
+
+    fn receipts_table(&self) -> String {
+        self.schemas.own(RECEIPTS).to_string()
+    }
+
+    /// The statements take one round trip together.
+    async fn run(&mut self, statements: impl Into<String> + Send) -> Result<()> {
+        self.raw.execute(AssertSqlSafe(statements.into())).await.map(drop).map_err(classify)
+    }
+
+    async fn fetch<T: Send + Unpin + 'static>(&mut self, query: String, parameters: Vec<Parameter>) -> Result<Vec<T>>
+    where
+        PgRow: DecodeAs<T>,
+    {
+        let mut query = sqlx::query(AssertSqlSafe(query));
+        for parameter in parameters {
+            query = match parameter {
+                Parameter::Integer(integer) => query.bind(integer),
+                Parameter::Text(text) => query.bind(text),
+            };
+        }
+        query.try_map(|row: PgRow| DecodeAs::<T>::decode(&row)).fetch_all(&mut self.raw).await.map_err(classify)
+    }
+
+    async fn columns(&mut self, table: Table<'_>, known: Option<&TableSchema>) -> Result<Option<Vec<CatalogColumn>>> {
+        let relation = self.schemas.relation(table);
+        catalog::read(self, &relation, known).await
+    }
+
+    async fn identity(&mut self) -> Result<Option<SinkId>> {
+        bookkeeping::identity(self).await
+    }
+
+    async fn create_bookkeeping(&mut self) -> Result<SinkId> {
+        self.run(BEGIN).await?;
+        let identity = bookkeeping::create(self).await?;
+        self.run("COMMIT").await?;
+        Ok(identity)
+    }
+
+    async fn probe(&mut self) -> Result<()> {
+        bookkeeping::probe(self).await
+    }
+
+    async fn probe_tables(&mut self, tables: &[Design]) -> Result<()> {
+        privileges::probe_tables(self, tables).await
+    }
+
+    async fn lock_rows(&mut self, table: &str, lock: RowLock) -> Result<()> {
+        locks::lock_rows(self, table, lock).await
+    }
+
+    async fn lock_receipts(&mut self) -> Result<()> {
+        bookkeeping::take_turn(self).await
+    }
+
+    async fn commit(&mut self) -> Result<()> {
+        self.run("COMMIT").await
+    }
+
+    async fn rollback(&mut self) -> Result<()> {
+        self.run("ROLLBACK").await
+    }
+}

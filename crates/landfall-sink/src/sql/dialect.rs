@@ -1,0 +1,189 @@
+//! What a database supplies to become a sink.
+//!
+//! The shared code sends only plain `SELECT`, `INSERT` and `DELETE` statements. It assumes no way of writing in bulk,
+//! and does not count on a rollback to take DDL back: [`Dialect::prepare_table`] may run its DDL on another connection.
+
+use std::{path::Path, sync::Arc};
+
+use arrow_array::RecordBatch;
+use async_trait::async_trait;
+use landfall_core::{LoadId, Result, SinkId, TableSchema};
+
+use super::{
+    Deadlines, DecodeAs, Parameter,
+    catalog::CatalogColumn,
+    files::FileCount,
+    merge::{MergeCounts, MergeSpec},
+};
+use crate::{Design, Encoder, Manner, Refusal};
+
+/// One of the two tables that go by a name of the user's.
+#[derive(Clone, Copy)]
+pub enum Table<'a> {
+    Rows(&'a str),
+    /// The error table of the table with this name.
+    Rejects(&'a str),
+}
+
+/// Which rows of a table a change may touch.
+#[derive(Clone, Copy)]
+pub enum RowLock {
+    /// The change touches only the rows of its own files, so others of its kind may run beside it.
+    OwnFiles,
+    AllRows,
+}
+
+/// Rows in the form in which a dialect sends them.
+pub trait Rows: Encoder + 'static {
+    fn table(&self) -> &str;
+}
+
+/// A kind of database, with the settings of one sink. A method that is named as one of [`Sink`](crate::Sink) or
+/// [`Transaction`](crate::Transaction) has that one's contract.
+#[async_trait]
+pub trait Dialect: Send + Sync + 'static {
+    type Connection: Connection;
+    type Rows: Rows;
+    /// What preparing a table finds out for the writes to it.
+    type Prepared: Send + Sync;
+    /// The state of a merge into one table.
+    type Merge: Send + Sync;
+
+    const DEADLINES: Deadlines;
+
+    fn location(&self) -> String;
+
+    fn local_path(&self) -> Option<&Path> {
+        None
+    }
+
+    fn manner(&self) -> Manner;
+
+    fn makes_tables(&self) -> bool {
+        true
+    }
+
+    async fn ddl(&self, _tables: &[Design]) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Tests whatever the database needs that a connection does not show.
+    async fn probe_host(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Connects, unless the database is one that [`Self::connect_or_create`] has yet to make.
+    async fn connect(&self) -> Result<Option<Self::Connection>>;
+
+    async fn connect_or_create(&self) -> Result<Self::Connection>;
+
+    /// Connects, and starts a transaction whose commit is durable.
+    async fn begin(&self, load: LoadId) -> Result<Self::Connection>;
+
+    /// Takes back a connection whose work has ended cleanly, to keep it or to close it.
+    async fn release(&self, connection: Self::Connection);
+
+    /// Closes a connection whose work has failed, and which may be in any state.
+    async fn discard(&self, connection: Self::Connection);
+
+    async fn fence(&self, _load: LoadId) -> Result<()> {
+        Ok(())
+    }
+
+    async fn close(&self) {}
+
+    /// Learns of the columns that a table was described with, for a dialect whose encoder depends on them.
+    fn note_columns(&self, _table: &str, _columns: &[CatalogColumn]) {}
+
+    fn encoder(&self, table: &str, layout: Arc<TableSchema>) -> Self::Rows;
+
+    /// Makes `table` match `wanted`. It must fail if someone has changed the table since `current` was read.
+    async fn prepare_table(
+        &self,
+        connection: &mut Self::Connection,
+        table: &str,
+        current: Option<&TableSchema>,
+        wanted: &TableSchema,
+    ) -> Result<Self::Prepared>;
+
+    /// Starts a merge, once the transaction has the lock on all the table's rows.
+    async fn begin_merge(&self, connection: &mut Self::Connection, spec: MergeSpec) -> Result<Self::Merge>;
+
+    async fn merge_counts(&self, connection: &mut Self::Connection, merge: &Self::Merge) -> Result<MergeCounts>;
+
+    /// Inserts or merges rows, and returns those that are refused, in any order. A
+    /// [`RefusalSearch`](super::RefusalSearch) finds them.
+    async fn write(
+        &self,
+        connection: &mut Self::Connection,
+        rows: Self::Rows,
+        prepared: Option<&Self::Prepared>,
+        merge: Option<&mut Self::Merge>,
+    ) -> Result<Vec<Refusal>>;
+
+    async fn write_rejects(&self, connection: &mut Self::Connection, table: &str, rejects: &RecordBatch) -> Result<()>;
+}
+
+/// A session with the database. Dropping it must close it.
+#[async_trait]
+pub trait Connection: Send + 'static {
+    /// The driver's row.
+    type Row: DecodeAs<(String,)> + DecodeAs<(i64,)> + DecodeAs<(bool,)> + DecodeAs<FileCount>;
+
+    /// The type that a `CAST` names to turn any value into text.
+    const TEXT_TYPE: &'static str;
+
+    /// Spells the placeholder of a parameter. They count from 1, and are used in order.
+    fn placeholder(number: usize) -> String;
+
+    /// Refuses a name that no table of the user's can have.
+    fn check_name(table: &str) -> Result<()>;
+
+    fn quoted_column(name: &str) -> String;
+
+    fn quoted_table(&self, table: Table<'_>) -> String;
+
+    /// Names the table of receipts for a statement. Its columns are the number, the load and the receipt.
+    fn receipts_table(&self) -> String;
+
+    /// Runs statements whose names and values have all been quoted.
+    async fn run(&mut self, statements: impl Into<String> + Send) -> Result<()>;
+
+    /// Runs one statement whose names have all been quoted, and returns its rows.
+    async fn fetch<T: Send + Unpin + 'static>(&mut self, query: String, parameters: Vec<Parameter>) -> Result<Vec<T>>
+    where
+        Self::Row: DecodeAs<T>;
+
+    /// Reads a table's columns from the catalog, if it exists. `known` is its schema by the receipts.
+    async fn columns(&mut self, table: Table<'_>, known: Option<&TableSchema>) -> Result<Option<Vec<CatalogColumn>>>;
+
+    /// Reads the sink's identity, if it has bookkeeping.
+    async fn identity(&mut self) -> Result<Option<SinkId>>;
+
+    /// Makes the bookkeeping, unless another process gets there first, and returns the identity that is stored.
+    async fn create_bookkeeping(&mut self) -> Result<SinkId>;
+
+    /// Tests that the sink can write, and leaves nothing behind once the connection is released.
+    async fn probe(&mut self) -> Result<()>;
+
+    /// Fails, naming all of it, if a sink that makes no tables lacks anything that `tables` need.
+    async fn probe_tables(&mut self, _tables: &[Design]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Keeps other changes from the same rows until the transaction ends, or fails with a transient error.
+    async fn lock_rows(&mut self, table: &str, lock: RowLock) -> Result<()>;
+
+    /// Keeps others from adding a receipt until the transaction ends. Reads must then see all the receipts there are.
+    async fn lock_receipts(&mut self) -> Result<()>;
+
+    async fn commit(&mut self) -> Result<()>;
+
+    /// Runs between a commit and the report of it. An error leaves the load in doubt.
+    async fn after_commit(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gives the transaction up, at the latest when the connection is released.
+    async fn rollback(&mut self) -> Result<()>;
+}

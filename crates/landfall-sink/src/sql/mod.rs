@@ -1,0 +1,27 @@
+//! The one sink for SQL databases, over a [`Dialect`].
+//!
+//! A change is one transaction of the database, so its rows, rejects and receipt become visible together. The receipt
+//! takes its number under a lock that lasts until the commit, after those that came first have been checked against it.
+//! A connection is used again only after its work has ended cleanly. Any other is closed, which rolls back.
+
+pub mod catalog;
+mod deadlines;
+mod dialect;
+mod files;
+pub mod merge;
+mod query;
+pub mod receipts;
+mod search;
+mod sink;
+mod text;
+mod transaction;
+pub mod types;
+
+pub use self::{
+    deadlines::Deadlines,
+    dialect::{Connection, Dialect, RowLock, Rows, Table},
+    query::{DecodeAs, Parameter},
+    search::RefusalSearch,
+    sink::SqlSink,
+    text::{file_ids, list, quote},
+};

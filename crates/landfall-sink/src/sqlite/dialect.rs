@@ -1,0 +1,229 @@
+//! SQLite as a dialect of the SQL sink.
+
+use std::{path::Path, sync::Arc};
+
+use arrow_array::RecordBatch;
+use async_trait::async_trait;
+use landfall_core::{Error, LoadId, Result, SinkId, TableSchema, reject_layout};
+use sqlx::{AssertSqlSafe, Executor, sqlite::SqliteRow};
+
+use super::{
+    bookkeeping, catalog,
+    connection::{Database, SqliteSession, gone},
+    encoder::SqliteEncoder,
+    errors::classify,
+    insert,
+    merge::Merge,
+};
+use crate::{
+    Encoder, Keeping, Manner, Refusal, local,
+    sql::{
+        Connection, Deadlines, DecodeAs, Dialect, Parameter, RowLock, Rows, Table,
+        catalog::CatalogColumn,
+        merge::{MergeCounts, MergeSpec},
+        quote,
+        receipts::RECEIPTS,
+    },
+    table::error_table,
+};
+
+#[async_trait]
+impl Dialect for Database {
+    type Connection = SqliteSession;
+    type Rows = SqliteEncoder;
+    type Prepared = ();
+    type Merge = Merge;
+
+    const DEADLINES: Deadlines = Deadlines::None;
+
+    fn location(&self) -> String {
+        format!("sqlite://{}", self.path().display())
+    }
+
+    fn local_path(&self) -> Option<&Path> {
+        Some(self.path())
+    }
+
+    fn manner(&self) -> Manner {
+        Manner {
+            keeps: Keeping::Tables,
+            chunk_bytes: 1 << 20,
+            one_writer: true,
+            tables_ignore_case: true,
+            merges: true,
+            partitions: false,
+        }
+    }
+
+    /// The write-ahead log is made beside the file, so the folder must be writable too.
+    async fn probe_host(&self) -> Result<()> {
+        local::probe(self.folder().to_owned(), false).await
+    }
+
+    async fn connect(&self) -> Result<Option<SqliteSession>> {
+        self.open_existing().await
+    }
+
+    async fn connect_or_create(&self) -> Result<SqliteSession> {
+        self.open_or_create().await
+    }
+
+    async fn begin(&self, _load: LoadId) -> Result<SqliteSession> {
+        let mut connection = self.open_existing().await?.ok_or_else(|| gone(self.path()))?;
+        connection.run("BEGIN IMMEDIATE").await?;
+        Ok(connection)
+    }
+
+    async fn release(&self, connection: SqliteSession) {
+        connection.close().await;
+    }
+
+    async fn discard(&self, connection: SqliteSession) {
+        connection.close().await;
+    }
+
+    fn encoder(&self, table: &str, layout: Arc<TableSchema>) -> SqliteEncoder {
+        SqliteEncoder::new(table, layout)
+    }
+
+    async fn prepare_table(
+        &self,
+        connection: &mut SqliteSession,
+        table: &str,
+        current: Option<&TableSchema>,
+        wanted: &TableSchema,
+    ) -> Result<()> {
+        catalog::prepare(connection, table, current, wanted).await
+    }
+
+    async fn begin_merge(&self, connection: &mut SqliteSession, spec: MergeSpec) -> Result<Merge> {
+        Merge::begin(connection, spec).await
+    }
+
+    async fn merge_counts(&self, connection: &mut SqliteSession, merge: &Merge) -> Result<MergeCounts> {
+        merge.counts(connection).await
+    }
+
+    async fn write(
+        &self,
+        connection: &mut SqliteSession,
+        rows: SqliteEncoder,
+        _prepared: Option<&()>,
+        merge: Option<&mut Merge>,
+    ) -> Result<Vec<Refusal>> {
+        insert::write(connection, rows, merge).await
+    }
+
+    async fn write_rejects(&self, connection: &mut SqliteSession, table: &str, rejects: &RecordBatch) -> Result<()> {
+        let table = error_table(table);
+        let mut rows = SqliteEncoder::new(&table, Arc::new(reject_layout()));
+        rows.push(rejects)?;
+        match insert::write(connection, rows, None).await?.first() {
+            Some(Refusal { reason, .. }) => {
+                Err(Error::setup(format!("{table} refused a reject ({reason}); remove that constraint")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl Rows for SqliteEncoder {
+    fn table(&self) -> &str {
+        &self.table
+    }
+}
+
+fn name_of(table: Table<'_>) -> String {
+    match table {
+        Table::Rows(table) => table.to_owned(),
+        Table::Rejects(table) => error_table(table),
+    }
+}
+
+#[async_trait]
+impl Connection for SqliteSession {
+    type Row = SqliteRow;
+
+    const TEXT_TYPE: &'static str = "TEXT";
+
+    fn placeholder(_number: usize) -> String {
+        "?".to_owned()
+    }
+
+    fn check_name(table: &str) -> Result<()> {
+        catalog::check_name(table)
+    }
+
+    fn quoted_column(name: &str) -> String {
+        quote(name)
+    }
+
+    fn quoted_table(&self, table: Table<'_>) -> String {
+        quote(&name_of(table))
+    }
+
+    fn receipts_table(&self) -> String {
+        RECEIPTS.to_owned()
+    }
+
+    async fn run(&mut self, statements: impl Into<String> + Send) -> Result<()> {
+        self.raw()?.execute(AssertSqlSafe(statements.into())).await.map(drop).map_err(classify)
+    }
+
+    async fn fetch<T: Send + Unpin + 'static>(&mut self, query: String, parameters: Vec<Parameter>) -> Result<Vec<T>>
+    where
+        SqliteRow: DecodeAs<T>,
+    {
+        let mut query = sqlx::query(AssertSqlSafe(query));
+        for parameter in parameters {
+            query = match parameter {
+                Parameter::Integer(integer) => query.bind(integer),
+                Parameter::Text(text) => query.bind(text),
+            };
+        }
+        query.try_map(|row: SqliteRow| DecodeAs::<T>::decode(&row)).fetch_all(self.raw()?).await.map_err(classify)
+    }
+
+    async fn columns(&mut self, table: Table<'_>, known: Option<&TableSchema>) -> Result<Option<Vec<CatalogColumn>>> {
+        Ok(catalog::read(self, &name_of(table), known).await?.map(|table| table.columns))
+    }
+
+    async fn identity(&mut self) -> Result<Option<SinkId>> {
+        bookkeeping::identity(self).await
+    }
+
+    async fn create_bookkeeping(&mut self) -> Result<SinkId> {
+        bookkeeping::create(self).await
+    }
+
+    async fn probe(&mut self) -> Result<()> {
+        bookkeeping::probe(self).await
+    }
+
+    /// The transaction has held the database's only write lock from its start.
+    async fn lock_rows(&mut self, _table: &str, _lock: RowLock) -> Result<()> {
+        Ok(())
+    }
+
+    /// The write lock covers the receipts too.
+    async fn lock_receipts(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    async fn commit(&mut self) -> Result<()> {
+        self.check_in_place().await?;
+        self.run("COMMIT").await
+    }
+
+    async fn after_commit(&mut self) -> Result<()> {
+        self.check_in_place().await?;
+        // Closing would do this too, but with readers locked out. The commit stands whether or not it works.
+        let _ = self.run("PRAGMA wal_checkpoint(PASSIVE)").await;
+        Ok(())
+    }
+
+    /// Releasing the connection closes it, which rolls back.
+    async fn rollback(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
