@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 /// How the engine should feed a sink.
 #[derive(Clone, Copy, Debug)]
-pub struct Manner {
-    pub keeps: Keeping,
+pub struct Capabilities {
+    pub keeps: SinkKind,
     /// How much input one [`Encoder`] is best given. For Parquet that is a row group.
     pub chunk_bytes: usize,
     /// Whether only one transaction can be open at a time.
@@ -23,17 +23,16 @@ pub struct Manner {
     pub partitions: bool,
 }
 
-impl Manner {
+impl Capabilities {
     /// With none of the abilities and limits that a sink can have.
-    pub(crate) fn of(keeps: Keeping, chunk_bytes: usize) -> Self {
-        let (one_writer, tables_ignore_case, merges, partitions) = Default::default();
-        Self { keeps, chunk_bytes, one_writer, tables_ignore_case, merges, partitions }
+    pub(crate) fn of(keeps: SinkKind, chunk_bytes: usize) -> Self {
+        Self { keeps, chunk_bytes, one_writer: false, tables_ignore_case: false, merges: false, partitions: false }
     }
 }
 
 /// What a sink has of the files that went to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Keeping {
+pub enum SinkKind {
     /// Their rows and rejects, which can be counted and taken out.
     Tables,
     /// Their parts, which are then another program's.
@@ -74,7 +73,7 @@ pub trait Sink: Send + Sync {
         None
     }
 
-    fn manner(&self) -> Manner;
+    fn capabilities(&self) -> Capabilities;
 
     /// Called before any load. Only a sink that keeps nothing has a use for it.
     fn keep_receipts_in(&self, _journal: Arc<dyn Journal>) {}

@@ -24,7 +24,7 @@ mod table;
 use std::sync::Arc;
 
 pub use contract::{
-    Chunk, Commit, Design, Encoder, Journal, Keeping, Manner, Origin, Refusal, Sink, Transaction, Undelivered,
+    Capabilities, Chunk, Commit, Design, Encoder, Journal, Origin, Refusal, Sink, SinkKind, Transaction, Undelivered,
 };
 pub use folder::{PartBytes, PartName, for_split};
 use landfall_core::{Result, options::Section};

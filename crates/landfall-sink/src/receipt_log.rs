@@ -8,6 +8,8 @@
 use async_trait::async_trait;
 use landfall_core::{Receipt, Result};
 
+use crate::{Journal, Sink};
+
 /// How many receipts are held in memory while they are checked or taken in.
 pub const RECEIPTS_PER_READ: usize = 32;
 
@@ -16,6 +18,20 @@ pub const RECEIPTS_PER_READ: usize = 32;
 pub trait ReceiptLog: Send {
     /// Up to `limit` receipts in order, from the number `first` on. It gives none only at the end of the log.
     async fn read(&mut self, first: u64, limit: usize) -> Result<Vec<Receipt>>;
+}
+
+#[async_trait]
+impl ReceiptLog for &dyn Sink {
+    async fn read(&mut self, first: u64, limit: usize) -> Result<Vec<Receipt>> {
+        self.receipts(first, limit).await
+    }
+}
+
+#[async_trait]
+impl ReceiptLog for &dyn Journal {
+    async fn read(&mut self, first: u64, limit: usize) -> Result<Vec<Receipt>> {
+        self.receipts(first, limit).await
+    }
 }
 
 /// Returns the number of the last receipt, or `None` if one after the number `seen` rules `draft` out.

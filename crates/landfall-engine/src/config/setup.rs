@@ -13,7 +13,7 @@ use landfall_core::{
     options::{ByteSize, Period, Section, Text, TextList},
 };
 use landfall_ledger::State;
-use landfall_sink::{Keeping, Sink};
+use landfall_sink::{Sink, SinkKind};
 use landfall_store::{Downloads, Locator, absolute, resolved};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -116,7 +116,7 @@ impl Setup {
         let secret_files = locator.secret_files();
         let others = config_files.iter().chain(&secret_files).chain(downloads.folders()).map(PathBuf::as_path);
         let own_paths = own.chain(others).map(|path| absolute(path, base)).collect();
-        let tables_ignore_case = sinks.values().all(|sink| sink.manner().tables_ignore_case);
+        let tables_ignore_case = sinks.values().all(|sink| sink.capabilities().tables_ignore_case);
         lakes.retain(|lake| lake.local_path().is_none());
         let id = |(name, section): &(String, Section)| match section.get("id").map(Text::deserialize) {
             Some(Ok(Text(id))) => id,
@@ -189,23 +189,23 @@ impl Setup {
         for source in &self.sources {
             let invalid = |key, problem: String| Err(Error::setup(format!("sources.{}.{key}: {problem}", source.name)));
             let sinks: Vec<_> =
-                source.sinks.iter().filter_map(|name| Some((name, self.sinks.get(name)?.manner()))).collect();
-            if let Some((name, _)) =
-                sinks.iter().find(|(_, manner)| !manner.merges && source.table_configs.any_write(Write::Merge))
+                source.sinks.iter().filter_map(|name| Some((name, self.sinks.get(name)?.capabilities()))).collect();
+            if let Some((name, _)) = sinks
+                .iter()
+                .find(|(_, capabilities)| !capabilities.merges && source.table_configs.any_write(Write::Merge))
             {
                 return invalid("write", format!("the sink {name} cannot merge; only sqlite and postgres sinks can"));
             }
-            if let Some((name, _)) = sinks
-                .iter()
-                .find(|(_, manner)| manner.keeps != Keeping::Tables && source.table_configs.any_write(Write::Overwrite))
-            {
+            if let Some((name, _)) = sinks.iter().find(|(_, capabilities)| {
+                capabilities.keeps != SinkKind::Tables && source.table_configs.any_write(Write::Overwrite)
+            }) {
                 return invalid(
                     "write",
                     format!("the sink {name} cannot take back what it has sent, and so cannot overwrite"),
                 );
             }
             let is_partitioned = source.table_configs.iter().any(|table_config| !table_config.partition_by.is_empty());
-            if is_partitioned && !sinks.is_empty() && sinks.iter().all(|(_, manner)| !manner.partitions) {
+            if is_partitioned && !sinks.is_empty() && sinks.iter().all(|(_, capabilities)| !capabilities.partitions) {
                 return invalid("partition_by", "this is for lakes, and the source's sinks are not".to_owned());
             }
         }

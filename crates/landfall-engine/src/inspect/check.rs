@@ -8,7 +8,7 @@ use std::{
 use futures::{TryStreamExt, future::join_all};
 use landfall_core::{Error, Result};
 use landfall_ledger::Ledger;
-use landfall_sink::{Keeping, Sink};
+use landfall_sink::{Sink, SinkKind};
 use landfall_store::{Link, OnLink};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -81,7 +81,7 @@ async fn probe_sink(name: &str, sink: &dyn Sink, sources: &[Arc<Source>], ledger
             probe_tables(source, sink, ledger.map(|ledger| (ledger, &lane))).await?;
         }
     }
-    let Some(ledger) = ledger.filter(|_| sink.manner().keeps != Keeping::Nothing) else { return Ok(()) };
+    let Some(ledger) = ledger.filter(|_| sink.capabilities().keeps != SinkKind::Nothing) else { return Ok(()) };
     match ledger.last_receipt(name).await? {
         Some((number, load)) if sink.receipts(number, 1).await?.iter().all(|receipt| receipt.load != load) => {
             Err(lost_history(

@@ -55,7 +55,7 @@ impl Load<'_> {
         transaction: &mut dyn Transaction,
     ) -> Result<(), RetryReason> {
         let share_bytes = self.workers.share_bytes();
-        let chunk_bytes = self.sink.manner().chunk_bytes.min(share_bytes);
+        let chunk_bytes = self.sink.capabilities().chunk_bytes.min(share_bytes);
         for (scope, (bound, runs)) in gathered.runs {
             let (scope, shared) = (Arc::new(scope), files.clone());
             let blame = |error| RetryReason::bad_file(scope.file, error);

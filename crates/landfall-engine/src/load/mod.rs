@@ -44,7 +44,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use chrono::Utc;
 use landfall_core::{Action, Error, ErrorClass, FileId, LandedFile, LoadId, Receipt, Reject, Result, fault};
 use landfall_ledger::{Lane, Ledger, Verdict};
-use landfall_sink::{Commit, Keeping, Sink, Transaction};
+use landfall_sink::{Commit, Sink, SinkKind, Transaction, receipt_log};
 
 use self::{
     account::Account, convert::BoundFile, duplicates::Identity, layouts::Recorded, members::Member, plan::TablePlan,
@@ -61,7 +61,7 @@ use crate::{
     config::Source,
     discover::Intake,
     observe::{Progress, Running},
-    receipts::{Destination, RECEIPTS_PER_READ},
+    receipts::Destination,
     support::Workers,
 };
 
@@ -264,16 +264,8 @@ impl<'a> Load<'a> {
             LandedFile::new(candidate.claimed.id, candidate.claimed.version.clone(), candidate.content(String::new()))
         }));
         removal::note_removal(&mut draft, self.members.iter().flat_map(|member| &member.input.mode.replaces));
-        let mut first = self.seen + 1;
-        loop {
-            let receipts = self.sink.receipts(first, RECEIPTS_PER_READ).await?;
-            let is_overtaken =
-                receipts.iter().any(|receipt| Some(receipt.number) != our_own && receipt.rules_out(&draft));
-            if is_overtaken || receipts.len() < RECEIPTS_PER_READ {
-                return Ok(is_overtaken);
-            }
-            first += RECEIPTS_PER_READ as u64;
-        }
+        let mut log: &dyn Sink = self.sink.as_ref();
+        Ok(receipt_log::check_except(&mut log, &draft, self.seen, our_own).await?.is_none())
     }
 
     /// Writes and judges the files, and returns the receipt that would commit them.
@@ -301,7 +293,7 @@ impl<'a> Load<'a> {
         let accounts = self.write(files, Some(transaction)).await?;
         let (mut landed, rejects) = self.judge(files, accounts, Some(transaction)).await?;
         self.judge_rank(tables, &mut landed, transaction).await?;
-        if self.sink.manner().keeps == Keeping::Nothing {
+        if self.sink.capabilities().keeps == SinkKind::Nothing {
             self.deliver(transaction, &mut landed).await?;
             // A file that was refused whole has failed, and replaces nothing.
             let replaced = || self.members.iter().flat_map(|member| &member.input.mode.replaces);

@@ -9,7 +9,7 @@ use chrono::Utc;
 use indexmap::IndexSet;
 use landfall_core::{Action, Error, ErrorClass, FileId, LoadId, Result, TableSchema, TableUse, Write, fault};
 use landfall_shape::{Coverage, Profile, recipe::find_column};
-use landfall_sink::{Commit, Keeping, Manner, Transaction};
+use landfall_sink::{Capabilities, Commit, SinkKind, Transaction};
 
 use super::{
     Load, RetryReason,
@@ -66,7 +66,7 @@ pub(crate) fn design(
     source: &Source,
     current: Option<&TableSchema>,
     profiles: &[(usize, &Profile)],
-    manner: Manner,
+    capabilities: Capabilities,
 ) -> Result<(TableSchema, Vec<String>)> {
     let table_configs: IndexSet<usize> = profiles.iter().map(|(table_config, _)| *table_config).collect();
     let mut planned = current.cloned();
@@ -95,7 +95,7 @@ pub(crate) fn design(
         Ok(names.iter().map(column).collect::<Result<IndexSet<_>>>()?.into_iter().collect())
     };
     let keys = columns("keys", &first.keys)?;
-    if current.is_none() && manner.partitions {
+    if current.is_none() && capabilities.partitions {
         planned.partition_by = columns("partition_by", &first.partition_by)?;
     }
     Ok((planned, keys))
@@ -144,14 +144,15 @@ impl Load<'_> {
 
     pub(super) async fn plan(&mut self) -> Result<Vec<TablePlan>, RetryReason> {
         self.route().await?;
-        let (source, lane, manner) = (self.source, self.lane, self.sink.manner());
+        let (source, lane, capabilities) = (self.source, self.lane, self.sink.capabilities());
         let sampled = self.members.iter().position(|member| member.coverage == Coverage::Sample);
         let mut tables = Vec::new();
         for mut entry in self.table_entries() {
             let recorded = self.ledger.table_schema(&lane.sink, &entry.name).await?;
             let current = self.sink.describe(&entry.name, recorded.as_ref()).await?;
-            let (planned, keys) = design(source, current.as_ref(), &profiles_for(&entry.name, &self.members), manner)
-                .map_err(|error| sampled.map_or(error.into(), RetryReason::NeedsWholeProfile))?;
+            let (planned, keys) =
+                design(source, current.as_ref(), &profiles_for(&entry.name, &self.members), capabilities)
+                    .map_err(|error| sampled.map_or(error.into(), RetryReason::NeedsWholeProfile))?;
             // What others have made or altered is recorded too, so that a dataset's history is whole.
             entry.new_schema = (current.is_none() || current != recorded).then(|| planned.clone());
             let newer = match self.members.first().filter(|_| !entry.write.is_append()) {
@@ -198,7 +199,7 @@ impl Load<'_> {
             });
             // A row that is sent again should be the same in every byte.
             let loaded_at =
-                claimed.first_claimed_at.filter(|_| self.sink.manner().keeps == Keeping::Nothing).unwrap_or(now);
+                claimed.first_claimed_at.filter(|_| self.sink.capabilities().keeps == SinkKind::Nothing).unwrap_or(now);
             match parts.collect() {
                 Ok(parts) => files.push(BoundFile {
                     input: input.clone(),
@@ -227,7 +228,7 @@ impl Load<'_> {
         let mut notices = if table.is_outranked() { vec![OUTRANKED.to_owned()] } else { conversion.notices().to_vec() };
         let named = |name: &String| Some(&planned.columns[find_column(&planned.columns, name)?].name);
         let is_as_asked = table_config.partition_by.iter().map(named).eq(planned.partition_by.iter().map(Some));
-        if self.sink.manner().partitions && !is_as_asked && current.is_some() {
+        if self.sink.capabilities().partitions && !is_as_asked && current.is_some() {
             notices.push("The table keeps the partitions that it was made with; for others, use a new table.".into());
         }
         Ok(BoundPart {
@@ -267,7 +268,7 @@ impl Load<'_> {
         let needs_change = |index: &usize| {
             tables.iter().any(|TablePlan { entry, current, .. }| {
                 let profiles = profiles_for(&entry.name, &self.members[*index..=*index]);
-                let alone = design(self.source, current.as_ref(), &profiles, self.sink.manner());
+                let alone = design(self.source, current.as_ref(), &profiles, self.sink.capabilities());
                 !profiles.is_empty() && alone.ok().map(|(planned, _)| planned) != *current
             })
         };

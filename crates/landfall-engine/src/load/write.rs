@@ -29,7 +29,7 @@ impl Load<'_> {
         let workers = self.workers;
         // Spelled as objects, grouped records take several times the room of their text.
         let groups = parts().any(|part| part.conversion.members().is_some());
-        let job_bytes = if groups { workers.share_bytes() / 4 } else { self.sink.manner().chunk_bytes };
+        let job_bytes = if groups { workers.share_bytes() / 4 } else { self.sink.capabilities().chunk_bytes };
         let mut pass = Pass::start(workers, inputs, job_bytes, columns, work);
         let mut accounts = vec![Account::default(); files.len()];
         let mut gathered = Gathered::new(self.source.spool_dir.clone(), workers.share_bytes());

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use landfall_ledger::Ledger;
-use landfall_sink::{Keeping, Sink};
+use landfall_sink::{Sink, SinkKind};
 use tokio::sync::Semaphore;
 
 use super::journal::LedgerJournal;
@@ -46,6 +46,6 @@ impl Destination {
 
     /// Whether rows can be counted in the sink, and taken out.
     pub fn has_tables(&self) -> bool {
-        self.sink.manner().keeps == Keeping::Tables
+        self.sink.capabilities().keeps == SinkKind::Tables
     }
 }

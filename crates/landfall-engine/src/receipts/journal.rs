@@ -3,9 +3,7 @@
 use async_trait::async_trait;
 use landfall_core::{Receipt, Result};
 use landfall_ledger::Ledger;
-use landfall_sink::{Commit, Journal};
-
-use super::recovery::RECEIPTS_PER_READ;
+use landfall_sink::{Commit, Journal, receipt_log};
 
 pub(crate) struct LedgerJournal {
     pub ledger: Ledger,
@@ -20,12 +18,10 @@ impl Journal for LedgerJournal {
 
     async fn commit(&self, mut draft: Receipt, mut seen: u64) -> Result<Commit> {
         loop {
-            let later = self.receipts(seen + 1, RECEIPTS_PER_READ).await?;
-            if later.iter().any(|receipt| receipt.rules_out(&draft)) {
-                return Ok(Commit::RuledOut);
-            }
-            seen += later.len() as u64;
-            draft.number = seen + 1;
+            let mut log: &dyn Journal = self;
+            let Some(last) = receipt_log::check(&mut log, &draft, seen).await? else { return Ok(Commit::RuledOut) };
+            seen = last;
+            draft.number = last + 1;
             if self.ledger.keep_receipt(&self.sink, &draft).await? {
                 return Ok(Commit::Done(draft));
             }

@@ -9,5 +9,5 @@ mod recovery;
 
 pub(crate) use self::{
     destination::{Destination, Destinations},
-    recovery::{RECEIPTS_PER_READ, lost_history},
+    recovery::lost_history,
 };

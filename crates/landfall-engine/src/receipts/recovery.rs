@@ -5,13 +5,11 @@
 
 use landfall_core::{Action, Error, LoadId, Receipt, Result, fault};
 use landfall_ledger::Cursor;
+use landfall_sink::receipt_log::RECEIPTS_PER_READ;
 use landfall_sink::{Commit, Sink};
 
 use super::destination::Destination;
 use crate::config::Source;
-
-/// A receipt can list a thousand files.
-pub(crate) const RECEIPTS_PER_READ: usize = 32;
 
 impl Destination {
     /// Takes in the sink's new receipts, and returns the number of its last.

@@ -18,7 +18,7 @@ use super::{
     lake::staging_folder,
     staging::{COPY_BYTES_MAX, finish_upload, start_upload},
 };
-use crate::{Chunk, Commit, Encoder, Keeping, Manner, Refusal, Sink, Transaction, bookkeeping::PREFIX};
+use crate::{Capabilities, Chunk, Commit, Encoder, Refusal, Sink, SinkKind, Transaction, bookkeeping::PREFIX};
 
 const NAME_BYTES_MAX: usize = 255;
 const URL_BYTES_MAX: usize = 1024;
@@ -65,8 +65,8 @@ impl Sink for Copies {
         self.0.files.place.local_path()
     }
 
-    fn manner(&self) -> Manner {
-        Manner::of(Keeping::Copies, 0)
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::of(SinkKind::Copies, 0)
     }
 
     async fn probe(&self) -> Result<()> {

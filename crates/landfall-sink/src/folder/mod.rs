@@ -55,7 +55,7 @@ use self::{
     transaction::FolderTransaction,
 };
 use crate::{
-    Chunk, Encoder, Keeping, Manner, Refusal, Sink, Transaction, jsonl,
+    Capabilities, Chunk, Encoder, Refusal, Sink, SinkKind, Transaction, jsonl,
     table::{self, ERROR_SUFFIX, Retype},
 };
 
@@ -185,9 +185,9 @@ impl Sink for FolderSink {
         self.lake.files.place.local_path()
     }
 
-    fn manner(&self) -> Manner {
-        Manner {
-            keeps: Keeping::Tables,
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            keeps: SinkKind::Tables,
             merges: false,
             partitions: true,
             chunk_bytes: self.format.chunk_bytes(),

@@ -22,7 +22,7 @@ use super::{
     privileges, script,
 };
 use crate::{
-    Design, Encoder, Keeping, Manner, Refusal,
+    Capabilities, Design, Encoder, Refusal, SinkKind,
     sql::{
         Connection, Deadlines, DecodeAs, Dialect, Parameter, RowLock, Rows, Table,
         catalog::{CatalogColumn, changed_meanwhile},
@@ -61,9 +61,9 @@ impl Dialect for Postgres {
         self.server.settings.location.clone()
     }
 
-    fn manner(&self) -> Manner {
-        Manner {
-            keeps: Keeping::Tables,
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            keeps: SinkKind::Tables,
             chunk_bytes: 4 << 20,
             one_writer: false,
             tables_ignore_case: false,

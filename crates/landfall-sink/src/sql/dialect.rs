@@ -15,7 +15,7 @@ use super::{
     files::FileCount,
     merge::{MergeCounts, MergeSpec},
 };
-use crate::{Design, Encoder, Manner, Refusal};
+use crate::{Capabilities, Design, Encoder, Refusal};
 
 /// One of the two tables that go by a name of the user's.
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ pub trait Dialect: Send + Sync + 'static {
         None
     }
 
-    fn manner(&self) -> Manner;
+    fn capabilities(&self) -> Capabilities;
 
     fn makes_tables(&self) -> bool {
         true

@@ -9,7 +9,7 @@ use super::{
     Connection, Dialect, Table, catalog, files, receipts,
     transaction::{SqlTransaction, finish},
 };
-use crate::{Design, Encoder, Manner, Sink, Transaction};
+use crate::{Capabilities, Design, Encoder, Sink, Transaction};
 
 pub struct SqlSink<D> {
     dialect: Arc<D>,
@@ -31,8 +31,8 @@ impl<D: Dialect> Sink for SqlSink<D> {
         self.dialect.local_path()
     }
 
-    fn manner(&self) -> Manner {
-        self.dialect.manner()
+    fn capabilities(&self) -> Capabilities {
+        self.dialect.capabilities()
     }
 
     async fn probe(&self) -> Result<()> {

@@ -16,7 +16,7 @@ use super::{
     merge::Merge,
 };
 use crate::{
-    Encoder, Keeping, Manner, Refusal, local,
+    Capabilities, Encoder, Refusal, SinkKind, local,
     sql::{
         Connection, Deadlines, DecodeAs, Dialect, Parameter, RowLock, Rows, Table,
         catalog::CatalogColumn,
@@ -44,9 +44,9 @@ impl Dialect for Database {
         Some(self.path())
     }
 
-    fn manner(&self) -> Manner {
-        Manner {
-            keeps: Keeping::Tables,
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            keeps: SinkKind::Tables,
             chunk_bytes: 1 << 20,
             one_writer: true,
             tables_ignore_case: true,

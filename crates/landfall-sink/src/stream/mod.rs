@@ -19,7 +19,7 @@ use landfall_store::Locator;
 
 pub use self::message::Message;
 use self::{message::MessageEncoder, transaction::Outbox};
-use crate::{Encoder, Journal, Keeping, Manner, Sink, Transaction, table};
+use crate::{Capabilities, Encoder, Journal, Sink, SinkKind, Transaction, table};
 
 #[async_trait]
 pub trait Transport: Send + Sync {
@@ -70,8 +70,8 @@ impl Sink for StreamSink {
         self.transport.location()
     }
 
-    fn manner(&self) -> Manner {
-        Manner::of(Keeping::Nothing, 1 << 20)
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::of(SinkKind::Nothing, 1 << 20)
     }
 
     fn keep_receipts_in(&self, journal: Arc<dyn Journal>) {

@@ -154,12 +154,12 @@ pub async fn of_two_loads_of_one_file_only_one_lands(rig: impl Rig) {
 pub async fn an_aborted_load_cannot_commit(rig: impl Rig) {
     let ((sink, layout), id) = (with_table(&rig).await, LoadId::generate());
     let abort = async || Load::begin_as(&rig.sink(), Action::Abort, id).await.commit().await.unwrap();
-    if sink.manner().one_writer {
+    if sink.capabilities().one_writer {
         abort().await;
     }
     let mut load = Load { seen: 1, ..Load::begin_as(&sink, Action::Load, id).await };
     load.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
-    if !sink.manner().one_writer {
+    if !sink.capabilities().one_writer {
         abort().await;
     }
     assert_eq!(load.commit().await, None);

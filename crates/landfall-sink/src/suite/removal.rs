@@ -120,12 +120,12 @@ pub async fn removals_and_changes_of_type_share_a_transaction(rig: impl Rig) {
 pub async fn of_two_removals_from_one_table_the_later_is_ruled_out(rig: impl Rig) {
     let sink = rig.sink();
     land_rows(&sink, 0, &[1, 2, 3]).await;
-    if sink.manner().one_writer {
+    if sink.capabilities().one_writer {
         undo(&rig.sink(), &[1]).await;
     }
     let mut late = Load { seen: 1, ..Load::begin(&sink).await };
     late.remove("t", &[2]).await.unwrap();
-    if !sink.manner().one_writer {
+    if !sink.capabilities().one_writer {
         undo(&rig.sink(), &[1]).await;
     }
     assert_eq!(late.commit().await, None);

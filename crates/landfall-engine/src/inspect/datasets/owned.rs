@@ -91,7 +91,7 @@ async fn designs(
         let current: Option<TableSchema> = catalog.describe(&name, catalog.recorded(&name).await?.as_ref()).await?;
         let profiles: Vec<_> =
             parts.iter().map(|(_, it)| (source.table_configs.index_for(&it.part), &it.profile)).collect();
-        let (wanted, keys) = design(source, current.as_ref(), &profiles, sink.manner())?;
+        let (wanted, keys) = design(source, current.as_ref(), &profiles, sink.capabilities())?;
         designs.push(Design { name, current, wanted, keys });
     }
     Ok(designs)
