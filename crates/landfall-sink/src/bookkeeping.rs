@@ -8,9 +8,6 @@ pub const PREFIX: &str = "_landfall";
 /// The version of the layout of those records.
 pub const FORMAT: i64 = 1;
 
-/// How many receipts a commit holds in memory while it checks them.
-pub const RECEIPTS_PER_READ: usize = 64;
-
 pub fn check_format(format: i64) -> Result<()> {
     if format > FORMAT {
         return Err(Error::setup(format!("a newer Landfall keeps this sink in format {format}; upgrade this one")));
