@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use landfall_core::{FileLayout, LeftOut, OwnType, RawBatch, Result};
 use serde_json::{Map, Value};
-
-use crate::Slice;
 
 /// The most cells in a batch, unless a single row has more.
 pub(crate) const BATCH_CELLS_MAX: usize = 1 << 16;
@@ -79,5 +78,34 @@ pub trait Block: Send + Sync {
     /// Set for each block of a [split](crate::Format::split_by), which has nothing to decode.
     fn as_slice(&self) -> Option<&Slice> {
         None
+    }
+}
+
+/// The next bytes of one of a file's parts.
+pub struct Slice {
+    /// That of its entry in `paths`, or else empty.
+    pub suffix: String,
+    /// From 1, for each suffix.
+    pub number: u32,
+    pub bytes: Bytes,
+    pub records: u64,
+    pub ends_part: bool,
+}
+
+impl Block for Slice {
+    fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    fn lines(&self) -> u64 {
+        self.records
+    }
+
+    fn decode(&self, _: &mut Emit<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn as_slice(&self) -> Option<&Slice> {
+        Some(self)
     }
 }

@@ -7,59 +7,37 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    Decoder, LineWatcher, Memory, Piece, Summary, delimited,
+    avro,
+    contract::{Decoder, Piece, Summary},
+    delimited, edi, excel, fixed_width,
     input::{Context, Head, Input},
     json,
-    producer::{self, Output},
-    sniff,
+    kind::{FileFormat, Kind},
+    log,
+    memory::Memory,
+    parquet, pdf, producer, sniff,
     split::{Splitting, split_at},
-    text::{LeftOutLines, TextOptions},
-    wrapper::{Again, Archives, Inside, Nest, UnwrappedDigest, Wrappers},
+    text::{LeftOutLines, LineWatcher, TextOptions},
+    wrapper::{Archives, Inside, Nest, SecondPass, UnwrappedDigest, Wrappers},
+    xml,
 };
 
 /// How much of a file its format is told from.
 const HEAD_BYTES: usize = 64 << 10;
 
-/// A format with its options, shared by all the files of a source.
-pub(crate) trait FileFormat: Debug + Send + Sync {
-    /// Whether `auto` should read a file that begins so in this format.
-    fn claims(&self, head: &Head<'_>) -> bool;
-
-    fn is_text(&self) -> bool {
-        true
-    }
-
-    /// If `type` forces the format, the file may be of any other.
-    fn open(&self, input: Input) -> Result<Box<dyn Decoder>>;
-
-    /// Sends the file as the slices of smaller ones, and reads it to its end.
-    fn split(&self, _input: Input, _splitting: &Splitting, _output: &mut Output) -> Result<()> {
-        Err(Error::file("only delimited text, JSON and XML can be split, or other text with split.separator"))
-    }
-}
-
-/// One value of `type`.
-pub(crate) struct Kind {
-    pub(crate) name: &'static str,
-    /// The values that it takes for `mode`. Under `auto`, another format's value rules it out.
-    pub(crate) modes: &'static [&'static str],
-    /// Reads its keys of the `format` table.
-    pub(crate) configure: fn(&mut Section, &Context) -> Result<Arc<dyn FileFormat>>,
-}
-
 /// In the order in which `auto` offers them a file.
 const KINDS: &[Kind] = &[
     // Binary formats, known by their signatures.
-    crate::parquet::KIND,
-    crate::avro::KIND,
-    crate::excel::KIND,
-    crate::pdf::KIND,
+    parquet::KIND,
+    avro::KIND,
+    excel::KIND,
+    pdf::KIND,
     // Text formats that are there only if their keys are set.
-    crate::fixed_width::KIND,
-    crate::log::KIND,
+    fixed_width::KIND,
+    log::KIND,
     // Text formats that show themselves.
-    crate::edi::KIND,
-    crate::xml::KIND,
+    edi::KIND,
+    xml::KIND,
     json::KIND,
     // Any other text.
     delimited::KIND,
@@ -166,15 +144,18 @@ impl Format {
     ) -> Result<Box<dyn Decoder>> {
         let mut nest = Nest::new(&self.wrappers, &self.context, size, block_bytes);
         nest.digest.clone_from(&self.digest);
-        let again = self.reopen.clone().map(|Reopen(reopen)| {
+        let second_pass = self.reopen.clone().map(|Reopen(reopen)| {
             let wrappers = Arc::clone(&self.wrappers);
             let context = Arc::clone(&self.context);
             let name = name.to_owned();
-            Again::new(move || Nest::new(&wrappers, &context, size, block_bytes).unwrap(&name, size, reopen()?))
+            SecondPass::new(move || Nest::new(&wrappers, &context, size, block_bytes).unwrap(&name, size, reopen()?))
         });
         match nest.unwrap(name, size, input)? {
-            Inside::File(input) => self.decode(Input { again, ..input }),
-            Inside::Archive(feed) => Ok(Box::new(Archives::new(self.clone(), feed, again))),
+            Inside::File(input) => self.decode(Input { again: second_pass.map(|pass| pass.of_member(0)), ..input }),
+            Inside::Archive(feed) => {
+                let format = self.clone();
+                Ok(Box::new(Archives::new(Box::new(move |member| format.decode(member)), feed, second_pass)))
+            }
         }
     }
 
@@ -211,8 +192,8 @@ impl Format {
     }
 
     /// Hands a file whose wrappers are off to its format.
-    pub(crate) fn decode(&self, mut input: Input) -> Result<Box<dyn Decoder>> {
-        input.content.watcher.clone_from(&self.watcher);
+    fn decode(&self, mut input: Input) -> Result<Box<dyn Decoder>> {
+        input.observers.watcher.clone_from(&self.watcher);
         input.memory = Arc::clone(&self.memory);
         input.content.look_ahead(HEAD_BYTES)?;
         let bytes = input.content.head();
@@ -228,7 +209,7 @@ impl Format {
         let mut doubts = Vec::new();
         if chosen.is_text() {
             if self.splitting.is_none() {
-                self.screen.check(&head)?;
+                self.screen.check(head.text, head.extension)?;
             }
             doubts.extend(sniff::doubt_encoding(bytes, &self.text));
             let misnamed = input.binary_extension.as_ref().filter(|_| !self.context.is_forced && !bytes.is_empty());
@@ -240,7 +221,8 @@ impl Format {
             }));
         }
         // The parts of a file that is split repeat its title, which is thus not left out.
-        let left_out = if self.splitting.is_none() { input.content.left_out.clone() } else { LeftOutLines::default() };
+        let left_out =
+            if self.splitting.is_none() { input.observers.left_out.clone() } else { LeftOutLines::default() };
         let decoder = match self.splitting.clone() {
             None => chosen.open(input)?,
             Some(splitting) => {

@@ -5,10 +5,11 @@ use std::{path::PathBuf, sync::Arc};
 use landfall_core::{Limits, Result};
 
 use crate::{
-    Memory, sniff,
+    content::Content,
+    memory::Memory,
+    sniff,
     spool::Spool,
-    text::{TextInput, TextOptions, TextStream},
-    wrapper::{Again, Content},
+    text::{LineObservers, TextInput, TextOptions, TextStream},
 };
 
 /// What all the formats of a source have in common.
@@ -42,21 +43,37 @@ pub(crate) struct Input {
     pub(crate) block_bytes: usize,
     pub(crate) context: Arc<Context>,
     pub(crate) memory: Arc<Memory>,
-    /// Gives the same input once more, from its start.
+    /// This is unset where the caller cannot open the file a second time.
     pub(crate) again: Option<Again>,
+    pub(crate) observers: LineObservers,
+}
+
+/// Opens the same input once more, from its start.
+#[derive(Clone)]
+pub(crate) struct Again(Arc<dyn Fn() -> Result<Input> + Send + Sync>);
+
+impl Again {
+    pub(crate) fn new(open: impl Fn() -> Result<Input> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(open))
+    }
+
+    /// The members of an archive must be opened in their order, and each only once.
+    pub(crate) fn open(&self) -> Result<Input> {
+        (self.0)()
+    }
 }
 
 impl Input {
     /// For a format that is read a line at a time.
     pub(crate) fn into_lines(self, options: &Arc<TextOptions>) -> Result<TextInput> {
         sniff::refuse_unless_text(self.content.head(), options)?;
-        TextInput::open(self.content, self.size, Arc::clone(options), self.context.limits.record_size)
+        TextInput::open(self.content, self.observers, self.size, Arc::clone(options), self.context.limits.record_size)
     }
 
     /// For a text format to which line ends mean nothing.
     pub(crate) fn into_stream(self, options: &Arc<TextOptions>) -> Result<TextStream> {
         sniff::refuse_unless_text(self.content.head(), options)?;
-        TextStream::open(self.content, self.size, options, self.context.limits.record_size)
+        TextStream::open(self.content, self.observers, self.size, options, self.context.limits.record_size)
     }
 
     /// For a format that must seek.

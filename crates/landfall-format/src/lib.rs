@@ -1,9 +1,22 @@
 //! Bytes become raw records: wrappers come off, the format is recognised, and the stream is cut into blocks that can
 //! be decoded in parallel. What comes out never depends on where the blocks were cut.
 //!
-//! A format is one folder, plus one line in the list in `format.rs`.
+//! No modules import each other in a circle, and only `format` knows all the formats. The tests in `imports` check both.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `format` | Lists the formats, and chooses one for each file |
+//! | `wrapper` | Takes off compression, encryption and archives |
+//! | `avro`, `delimited`, `edi`, `excel`, `fixed_width`, `json`, `log`, `parquet`, `pdf`, `xml` | One format each |
+//! | `kind`, `input` | What a format implements, and what it is given |
+//! | `text`, `layout`, `envelope`, `typed`, `split`, `sniff`, `reshape` | Logic that several formats share |
+//! | `content`, `spool`, `producer`, `rows`, `sparse` | Streams, temporary files, parser threads and batches |
+//! | `contract`, `memory` | What the engine receives, and what it remembers of earlier files |
+//!
+//! A new format is a folder with a `kind::Kind`, plus one line in the list in `format.rs`.
 
 mod avro;
+mod content;
 mod contract;
 mod delimited;
 mod edi;
@@ -11,8 +24,11 @@ mod envelope;
 mod excel;
 mod fixed_width;
 mod format;
+#[cfg(test)]
+mod imports;
 mod input;
 mod json;
+mod kind;
 mod layout;
 mod log;
 mod memory;
@@ -32,10 +48,10 @@ mod typed;
 mod wrapper;
 mod xml;
 
-pub use contract::{Block, Decoder, Emit, Part, Piece, Summary};
+pub use contract::{Block, Decoder, Emit, Part, Piece, Slice, Summary};
 pub use format::{Format, Reopen};
 pub use memory::Memory;
 pub use reshape::Reshape;
-pub use split::{Slice, Splitting};
+pub use split::Splitting;
 pub use text::LineWatcher;
 pub use wrapper::{UnwrappedDigest, own_extension, stem, without_wrappers};

@@ -13,7 +13,7 @@ use std::{
 
 use landfall_core::{Error, FileLayout, LeftOut, LeftOutLine, Result};
 
-use crate::{Block, Decoder, Part, Piece, Summary};
+use crate::contract::{Block, Decoder, Part, Piece, Summary};
 
 /// Some libraries recurse over a document's structure. Pages that are never touched cost nothing.
 const STACK_BYTES: usize = 64 << 20;

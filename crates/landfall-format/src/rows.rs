@@ -4,7 +4,10 @@ use std::{mem, sync::Arc};
 
 use landfall_core::{Cell, CellKind, Error, Limits, RawBatch, RawRow, Reject, Result};
 
-use crate::{Block, Emit, Part, contract::BATCH_CELLS_MAX, producer::Output};
+use crate::{
+    contract::{BATCH_CELLS_MAX, Block, Emit, Part},
+    producer::Output,
+};
 
 /// The rows of a part whose columns are known beforehand.
 pub(crate) struct Rows {

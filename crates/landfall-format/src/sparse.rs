@@ -4,7 +4,7 @@ use std::{collections::HashMap, fmt::Display, ops::Range};
 
 use landfall_core::{Cell, CellKind, Error, LeftOutLine, Limits, RawBatch, RawRow, Reject, Result};
 
-use crate::{Emit, contract::BATCH_CELLS_MAX};
+use crate::contract::{BATCH_CELLS_MAX, Emit};
 
 /// What records share, or what entities add, can make their values far longer than their text.
 const VALUE_BYTES_MAX: usize = 1 << 20;

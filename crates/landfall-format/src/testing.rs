@@ -15,7 +15,11 @@ use landfall_core::{
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Map, Value, json};
 
-use crate::{Format, Memory, Part, Piece, Reopen, Summary, contract::BATCH_CELLS_MAX};
+use crate::{
+    contract::{BATCH_CELLS_MAX, Part, Piece, Summary},
+    format::{Format, Reopen},
+    memory::Memory,
+};
 
 /// Pairs of a block size and the most that one read returns.
 const SIZES: [(usize, usize); 4] = [(256 << 10, usize::MAX), (1, 1), (7, 5), (100, 4096)];

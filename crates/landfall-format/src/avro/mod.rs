@@ -21,9 +21,9 @@ use serde_json::Map;
 
 use self::{container::Header, datum::Datums, schema::Schema};
 use crate::{
-    Decoder,
-    format::{FileFormat, Kind},
+    contract::Decoder,
     input::{Context, Head, Input},
+    kind::{FileFormat, Kind},
     producer::{self, Output},
     typed::{self, Budget, Field, Records},
 };

@@ -9,9 +9,9 @@ use landfall_core::{Error, Result};
 
 use super::{FileSyntax, rows::Rows};
 use crate::{
+    input::Again,
     layout::{Claim, Remarks, Row, Totals, Verdict},
     text::{Chunk, Cut, Syntax, lines},
-    wrapper::Again,
 };
 
 const WINDOW_BYTES: usize = 256 << 10;

@@ -11,8 +11,7 @@ use super::{
     record::{Content, Records, Rules},
 };
 use crate::{
-    Emit,
-    contract::BATCH_CELLS_MAX,
+    contract::{BATCH_CELLS_MAX, Emit},
     text::{
         Chunk, EncodingCheck, Window,
         lines::{after_line_end, is_blank},

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use landfall_core::{LeftOutLine, RawBatch, Result};
 
 use super::FileSyntax;
-use crate::{Block, Emit, layout::Verdict, text::Chunk};
+use crate::{
+    contract::{Block, Emit},
+    layout::Verdict,
+    text::Chunk,
+};
 
 pub(super) struct JudgedBlock {
     pub(super) chunk: Chunk,

@@ -34,6 +34,7 @@ use fearless_simd::Level;
 use landfall_core::{FileLayout, Result, options::Section};
 use serde_json::{Map, Value};
 
+pub(crate) use self::detect::grid;
 use self::{
     decode::BlockReader,
     dialect::Dialect,
@@ -42,11 +43,10 @@ use self::{
     spare::Spare,
     tables::Tables,
 };
-pub(crate) use self::{detect::grid, options::HeaderOptions};
 use crate::{
-    Decoder, Emit,
-    format::{FileFormat, Kind},
+    contract::{Decoder, Emit},
     input::{Context, Head, Input},
+    kind::{FileFormat, Kind},
     layout::{TableLayout, Verdict},
     producer::Output,
     sniff,

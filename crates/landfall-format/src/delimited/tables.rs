@@ -25,14 +25,15 @@ use super::{
     tail::Tail,
 };
 use crate::{
-    Decoder, Memory, Part, Piece, Summary,
+    contract::{Decoder, Part, Piece, Summary},
+    input::Again,
     layout::{
         Claim, Envelope, Header, Headers, Placed, Remark, Remarks, TableLayout, Totals, Verdict,
         foot::Setting,
         next::{self, Next},
     },
+    memory::Memory,
     text::{BLOCK_BYTES_MAX, Chunk, Cut, Syntax, TextInput, lines},
-    wrapper::Again,
 };
 
 /// The rows below one header.

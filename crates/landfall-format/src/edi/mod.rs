@@ -4,14 +4,14 @@
 //! segments of those to the layout that `mode` names, in `whole` or `loops`, and `records` gathers its rows. The
 //! columns of loops get their `names` by what `standards` knows. All of it runs in order on one thread, so blocks are
 //! cut only from finished rows and cannot change them.
+//!
+//! An interchange can arrive as the text of an XML element, so this format imports `xml`. That goes one way only.
 
 mod detect;
 mod envelope;
 mod loops;
 mod names;
 mod options;
-#[cfg(test)]
-mod properties;
 mod reader;
 mod records;
 mod segment;
@@ -28,9 +28,9 @@ use landfall_core::{Result, options::Section};
 
 use self::{options::Options, reader::Reader};
 use crate::{
-    Decoder,
-    format::{FileFormat, Kind},
+    contract::Decoder,
     input::{Context, Head, Input},
+    kind::{FileFormat, Kind},
     producer, xml,
 };
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{KIND, names::is_of_an_element, segment::is_tag};
-use crate::{Memory, input::Context, text::TextOptions, xml::Path};
+use crate::{input::Context, memory::Memory, text::TextOptions, xml::Path};
 
 /// The segments that begin the summary of the common transactions.
 const LOOP_END_DEFAULT: [&str; 3] = ["CTT", "TDS", "UNS"];

@@ -14,7 +14,7 @@ use super::{
     tokenizer::Tokenizer,
     whole::{Segments, Transactions},
 };
-use crate::{Part, producer::Output, sparse::Fields};
+use crate::{contract::Part, producer::Output, sparse::Fields};
 
 /// Makes the rows of one `mode`.
 pub(super) trait Layout {

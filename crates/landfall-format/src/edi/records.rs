@@ -7,7 +7,7 @@ use landfall_core::{Cell, CellKind, Limits, RawRow, Result};
 
 use super::segment::Segment;
 use crate::{
-    Block, Emit, Part,
+    contract::{Block, Emit, Part},
     producer::Output,
     sparse::{Batch, Fields},
     text::EncodingCheck,

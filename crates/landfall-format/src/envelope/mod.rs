@@ -24,7 +24,10 @@ pub(crate) use self::{
     plan::{Plan, fits_lines, keyed_layout, lines_layout},
     words::is_heading,
 };
-use crate::{Decoder, Piece, Summary, producer::Output};
+use crate::{
+    contract::{Decoder, Piece, Summary},
+    producer::Output,
+};
 
 /// Keeps the values from around the records that no row has.
 pub(crate) fn report(left_out: LeftOut, output: &mut Output) {

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{outline::Notation, words};
-use crate::Memory;
+use crate::memory::Memory;
 
 /// Stands in `common_paths` for all the values around the records.
 pub(super) const ALL: &str = "*";

@@ -27,15 +27,10 @@ impl Notation {
             Self::Xml => "xml",
         }
     }
-
-    /// The `record_path` that leads through these names, the first of which is the root's.
-    pub(super) fn record_path(self, steps: &[String]) -> String {
-        match self {
-            Self::Json => crate::json::Path::to_list(steps).to_string(),
-            Self::Xml => format!("/{}", steps.join("/")),
-        }
-    }
 }
+
+/// Writes the `record_path` that leads through these names, the first of which is the root's.
+type WritePath = fn(&[String]) -> String;
 
 /// All the elements, attributes or members that have one path.
 #[derive(Default)]
@@ -64,6 +59,7 @@ pub(crate) struct Node {
 
 pub(crate) struct Outline {
     pub(super) notation: Notation,
+    pub(super) write_path: WritePath,
     pub(crate) nodes: Vec<Node>,
     /// The list that was long enough to end the outline before the document.
     pub(super) long_list: Option<usize>,
@@ -73,8 +69,8 @@ impl Outline {
     /// The node of the file itself, whose children are the roots.
     pub(crate) const FILE: usize = 0;
 
-    pub(crate) fn new(notation: Notation) -> Self {
-        Self { notation, nodes: vec![Node::default()], long_list: None }
+    pub(crate) fn new(notation: Notation, write_path: WritePath) -> Self {
+        Self { notation, write_path, nodes: vec![Node::default()], long_list: None }
     }
 
     /// Counts one more occurrence of a child and gives its node, unless the outline has no room for it.

@@ -13,7 +13,7 @@ use super::{
     outline::{Notation, Outline},
     words,
 };
-use crate::Memory;
+use crate::memory::Memory;
 
 /// The paths of what has stood beside the way to the records.
 const AROUND: &str = "around";
@@ -109,7 +109,7 @@ impl<'a> Planner<'a> {
             (None, None) => false,
         };
         let keeps_around = steps.len() > 1 && !is_records_only;
-        let mut layout = keyed_layout(notation, steps.clone(), &notation.record_path(&steps), self.memory);
+        let mut layout = keyed_layout(notation, steps.clone(), &(outline.write_path)(&steps), self.memory);
         if keeps_around {
             layout.keys.insert("common_paths".to_owned(), ALL.into());
         } else if is_records_only {
@@ -286,7 +286,7 @@ impl<'a> Planner<'a> {
 
     fn question(&self, first: usize, second: usize) -> Error {
         let reading = |node: usize| {
-            let path = self.outline.notation.record_path(&self.outline.steps(node));
+            let path = (self.outline.write_path)(&self.outline.steps(node));
             let count = self.outline.nodes[node].count;
             (format!("{count} record{} at {path}", if count == 1 { "" } else { "s" }), path)
         };

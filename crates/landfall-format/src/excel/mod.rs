@@ -4,6 +4,9 @@
 //! `selection` finds is gone through twice: `survey` must see all of it to know its columns and its end, since a file's
 //! own claim about its size is often wrong. Then `layout` names the columns and `table` sends the rows, which have
 //! waited on a `tape`. Neither pass holds more than a few of them in memory.
+//!
+//! A sheet must get the same title and header as its export to CSV, so this format has `delimited::grid` find them.
+//! That import goes one way only.
 
 mod address;
 mod body;
@@ -36,9 +39,9 @@ use landfall_core::{Result, options::Section};
 
 use self::{markup::Markup, options::Options, workbook::Workbook};
 use crate::{
-    Decoder,
-    format::{FileFormat, Kind},
+    contract::Decoder,
     input::{Context, Head, Input},
+    kind::{FileFormat, Kind},
     producer,
 };
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::address::{Address, Area};
-use crate::{delimited::HeaderOptions, input::Context, text::TextOptions};
+use crate::{input::Context, layout::HeaderOptions, text::TextOptions};
 
 #[derive(Deserialize, JsonSchema)]
 struct Keys {

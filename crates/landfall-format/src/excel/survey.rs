@@ -14,12 +14,12 @@ use super::{
     workbook::Workbook,
 };
 use crate::{
-    Memory,
     delimited::grid::{self, Search},
     layout::{
         self, Header, Headers, Placed, Remark, Remarks, TableLayout, Verdict,
         next::{self, Next},
     },
+    memory::Memory,
 };
 
 /// The title and the header are told from this many rows, or from fewer if they are very long.

@@ -18,8 +18,9 @@ use super::{
     workbook::Workbook,
 };
 use crate::{
-    Memory, Part,
+    contract::Part,
     layout::{Placed, Remark, Verdict},
+    memory::Memory,
     producer::Output,
     rows::Rows,
 };

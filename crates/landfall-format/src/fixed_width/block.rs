@@ -12,7 +12,7 @@ use super::{
     trim::Trimmer,
 };
 use crate::{
-    Block, Emit, Part,
+    contract::{Block, Emit, Part},
     text::{
         EncodingCheck, reject,
         spans::{SpanBatch, span},

@@ -27,9 +27,9 @@ use landfall_core::{Error, Result, options::Section};
 
 use self::{measure::Measure, multiline::Joiner, options::Options, router::Router, separator::Separator};
 use crate::{
-    Decoder,
-    format::{FileFormat, Kind},
+    contract::Decoder,
     input::{Context, Head, Input},
+    kind::{FileFormat, Kind},
     producer, sniff,
     text::{TextInput, TextOptions, TextStream, walk::NumberedLine},
 };

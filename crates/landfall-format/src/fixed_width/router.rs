@@ -13,7 +13,7 @@ use super::{
     uniform::Uniform,
 };
 use crate::{
-    Block, Part,
+    contract::{Block, Part},
     producer::Output,
     text::{lines::is_blank, repeats::HeaderLines, walk::NumberedLine},
 };

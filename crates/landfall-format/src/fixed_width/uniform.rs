@@ -12,7 +12,7 @@ use super::{
     router::Router,
 };
 use crate::{
-    Block, Emit, Part,
+    contract::{Block, Emit, Part},
     text::{
         Chunk, Cut, TextInput,
         lines::{self, Line},

@@ -9,7 +9,10 @@ use super::{
     string,
     tokenizer::{Member, Token, Tokenizer},
 };
-use crate::{Emit, contract::BATCH_CELLS_MAX, envelope::OWN_PREFIX};
+use crate::{
+    contract::{BATCH_CELLS_MAX, Emit},
+    envelope::OWN_PREFIX,
+};
 
 /// The column of a value that is not in an object.
 pub(super) const BARE_VALUE: &[u8] = b"value";

@@ -14,7 +14,7 @@ use super::{
     walker::{Reach, Role, Walker},
 };
 use crate::{
-    Block, Emit,
+    contract::{Block, Emit},
     text::{Chunk, lines, reject},
 };
 

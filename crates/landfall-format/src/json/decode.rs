@@ -7,7 +7,7 @@ use super::{
     tokenizer::{Fault, Member, Tokenizer},
 };
 use crate::{
-    Emit,
+    contract::Emit,
     text::{
         Chunk, EncodingCheck,
         lines::{self, Line},

@@ -22,7 +22,7 @@ use super::{
     walker::{Found, Reach, Role, Walker},
 };
 use crate::{
-    Block, Decoder, Part,
+    contract::{Block, Decoder, Part},
     envelope::{self, AroundWriter, Plan},
     input::Input,
     producer::{self, Output},

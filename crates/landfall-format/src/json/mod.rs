@@ -29,13 +29,12 @@ use std::sync::Arc;
 
 use landfall_core::{Error, Result, options::Section};
 
-pub(crate) use self::path::Path;
 use self::{detect::Layout, options::Options};
 use crate::{
-    Decoder, Emit,
+    contract::{Decoder, Emit},
     envelope::{self, Notation},
-    format::{FileFormat, Kind},
     input::{Context, Head, Input},
+    kind::{FileFormat, Kind},
     producer::Output,
     split::Splitting,
     text::{Chunk, Syntax, Table},

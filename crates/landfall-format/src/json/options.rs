@@ -17,9 +17,9 @@ use super::{
     walker::COMMON_PATHS_MAX,
 };
 use crate::{
-    Memory,
     envelope::{self, CommonKey, CommonNames, Notation},
     input::Context,
+    memory::Memory,
     text::TextOptions,
 };
 

@@ -4,7 +4,10 @@
 
 use landfall_core::{Error, ErrorClass, Result};
 
-use super::{path::ROOT, scanner::Scanner};
+use super::{
+    path::{Path, ROOT},
+    scanner::Scanner,
+};
 use crate::envelope::{Notation, Outline};
 
 /// How many objects may wrap the records.
@@ -14,7 +17,8 @@ const DOCUMENTS_BYTES_MAX: u64 = 1 << 20;
 
 /// Reads only as far as it must.
 pub(super) fn draw(scanner: Scanner<'_>) -> Result<Outline> {
-    let mut drawing = Drawing { scanner, outline: Outline::new(Notation::Json) };
+    let outline = Outline::new(Notation::Json, |names| Path::to_list(names).to_string());
+    let mut drawing = Drawing { scanner, outline };
     match drawing.documents() {
         Err(Halt::Failed(error)) if error.class != ErrorClass::File => Err(error),
         _ => Ok(drawing.outline),

@@ -17,7 +17,7 @@ pub(super) enum Step {
 
 /// Without steps, it is the root.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Path {
+pub(super) struct Path {
     pub(super) steps: Vec<Step>,
 }
 
@@ -37,7 +37,7 @@ impl Path {
     }
 
     /// To the elements of the list that these names lead to from the root, whose own comes first; or to the root.
-    pub(crate) fn to_list(names: &[String]) -> Self {
+    pub(super) fn to_list(names: &[String]) -> Self {
         let steps = names.iter().skip(1).cloned().map(Step::Name);
         Self { steps: steps.chain((names.len() > 1).then_some(Step::Each)).collect() }
     }

@@ -14,7 +14,7 @@ use super::{
     walker::Found,
 };
 use crate::{
-    Block, Emit,
+    contract::{Block, Emit},
     envelope::{CommonNames, GIVES_WAY},
     text::{EncodingCheck, reject},
 };

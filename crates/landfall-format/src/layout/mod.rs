@@ -17,6 +17,7 @@ pub(crate) mod headings;
 mod lexicon;
 mod memory;
 pub(crate) mod next;
+mod options;
 mod remarks;
 mod sections;
 mod sums;
@@ -34,6 +35,7 @@ pub(crate) use self::{
     headers::{Header, Headers, Placed},
     lexicon::Lexicon,
     memory::TableLayout,
+    options::HeaderOptions,
     remarks::{Remark, Remarks},
     sections::Sections,
     totals::Totals,

@@ -26,9 +26,9 @@ use self::{
     records::{Grammar, Pattern},
 };
 use crate::{
-    Decoder,
-    format::{FileFormat, Kind},
+    contract::Decoder,
     input::{Context, Head, Input},
+    kind::{FileFormat, Kind},
     text::{Table, TextOptions},
 };
 

@@ -8,7 +8,7 @@ use landfall_core::{Cell, Error, LeftOutAs, RawRow, Reject, RejectCode, Result, 
 
 use super::matcher::{BACKTRACKED_MAX, GaveUp, Matcher, Search};
 use crate::{
-    Emit,
+    contract::Emit,
     text::{
         Chunk, Cut, EncodingCheck, Syntax, TextOptions, Window,
         lines::{self, Line, is_blank},

@@ -30,9 +30,10 @@ use self::{
     tree::Node,
 };
 use crate::{
-    Decoder, Memory,
-    format::{FileFormat, Kind},
+    contract::Decoder,
     input::{Context, Head, Input},
+    kind::{FileFormat, Kind},
+    memory::Memory,
     producer::{self, Output},
     typed::{self, Budget, Calendars, Field, Records, Scalar, Stored},
 };

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::KIND;
 use crate::{
-    Memory,
+    memory::Memory,
     producer::Output,
     typed::{Frequency, Scalar, Unit},
 };

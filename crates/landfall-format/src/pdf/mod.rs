@@ -34,9 +34,9 @@ use self::{
     tables::Tables,
 };
 use crate::{
-    Decoder,
-    format::{FileFormat, Kind},
+    contract::Decoder,
     input::{Context, Head, Input},
+    kind::{FileFormat, Kind},
     producer::{self, Output},
     sniff,
 };

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Map, Value};
 
-use crate::delimited::HeaderOptions;
+use crate::layout::HeaderOptions;
 
 /// The name of the part that holds text.
 pub(super) const TEXT: &str = "text";

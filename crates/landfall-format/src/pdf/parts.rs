@@ -6,7 +6,7 @@ use super::{
     layout::Row,
     options::{Mode, Options, TEXT},
 };
-use crate::{Part, producer::Output, rows::Rows};
+use crate::{contract::Part, producer::Output, rows::Rows};
 
 /// Several parts fill at once, so a size that varied would change the order in which they first appear.
 const BLOCK_BYTES: usize = 256 << 10;

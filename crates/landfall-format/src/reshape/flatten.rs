@@ -18,7 +18,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::are_alike;
 use crate::{
-    Block, Emit, Part, Piece,
+    contract::{Block, Emit, Part, Piece},
     sparse::{Batch, Fields},
 };
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use landfall_core::{Limits, Result, options::Section};
 
 use self::{flatten::Flatten, path::PathColumns};
-use crate::Piece;
+use crate::contract::Piece;
 
 /// The keys of a source that reshape its records.
 #[derive(Debug)]

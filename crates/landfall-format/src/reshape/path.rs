@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{are_alike, hive};
-use crate::{Block, Emit, Part, Piece};
+use crate::contract::{Block, Emit, Part, Piece};
 
 const NO_MATCH: &str = "The path does not match path_columns, so those columns are null.";
 

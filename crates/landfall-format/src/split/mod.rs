@@ -22,7 +22,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-pub use self::parts::Slice;
 pub(crate) use self::{
     outline::{Container, Outline},
     separated::{byte_order_mark, check_transcoded, split_at},

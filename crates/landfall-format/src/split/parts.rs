@@ -2,44 +2,17 @@
 
 use std::{mem, rc::Rc, sync::Arc};
 
-use bytes::Bytes;
 use landfall_core::{Error, Result};
 
 use super::Splitting;
-use crate::{Block, Emit, Part, producer::Output};
+use crate::{
+    contract::{Part, Slice},
+    producer::Output,
+};
 
 const SLICE_BYTES: usize = 256 << 10;
 /// A receipt names each of them.
 const PARTS_MAX: u32 = 99_999;
-
-/// The next bytes of one of a file's parts.
-pub struct Slice {
-    /// That of its entry in `paths`, or else empty.
-    pub suffix: String,
-    /// From 1, for each suffix.
-    pub number: u32,
-    pub bytes: Bytes,
-    pub records: u64,
-    pub ends_part: bool,
-}
-
-impl Block for Slice {
-    fn bytes(&self) -> usize {
-        self.bytes.len()
-    }
-
-    fn lines(&self) -> u64 {
-        self.records
-    }
-
-    fn decode(&self, _: &mut Emit<'_>) -> Result<()> {
-        Ok(())
-    }
-
-    fn as_slice(&self) -> Option<&Slice> {
-        Some(self)
-    }
-}
 
 /// A container as parts have it.
 pub(super) struct Wrapping {

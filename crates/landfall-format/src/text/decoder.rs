@@ -5,7 +5,7 @@ use std::sync::Arc;
 use landfall_core::{LeftOutAs, Result};
 
 use super::{Chunk, Cut, Syntax, Table, TextInput, TextOptions, Window, lines, spans::SpanBatch};
-use crate::{Block, Decoder, Emit, Part, Piece, Summary};
+use crate::contract::{Block, Decoder, Emit, Part, Piece, Summary};
 
 /// With the longest record added, a block's offsets still fit in a cell.
 pub(crate) const BLOCK_BYTES_MAX: usize = 64 << 20;

@@ -11,10 +11,10 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use landfall_core::{Error, FileLayout, LeftOutAs, Result, options::ByteSize};
 
 use super::{
-    Chunk, Cut, Inspector, LeftOutLines, Position, Table, TextOptions, Window, chunk, decoder::TextDecoder,
-    left_out::LINE_BYTES_MAX, lines, watch::Watched,
+    Chunk, Cut, Inspector, LeftOutLines, LineObservers, LineWatcher, Position, Table, TextOptions, Window, chunk,
+    decoder::TextDecoder, left_out::LINE_BYTES_MAX, lines, watch::Watched,
 };
-use crate::{Decoder, wrapper::Content};
+use crate::{content::Content, contract::Decoder};
 
 /// Detection sees this much text, or the larger amount if that is only a few lines.
 const SAMPLE_BYTES: [usize; 2] = [64 << 10, 1 << 20];
@@ -51,9 +51,12 @@ pub(crate) struct TextInput {
 }
 
 /// The content as UTF-8, and the encoding that it was in.
-pub(super) fn transcode(content: Content, options: &TextOptions) -> Result<(Box<dyn Read + Send>, &'static Encoding)> {
+pub(super) fn transcode(
+    content: Content,
+    watcher: Option<LineWatcher>,
+    options: &TextOptions,
+) -> Result<(Box<dyn Read + Send>, &'static Encoding)> {
     let encoding = Encoding::for_bom(content.head()).map_or(options.encoding, |(marked, _)| marked);
-    let watcher = content.watcher.clone();
     // Naming UTF-8 would have invalid bytes replaced, and they must reach the reject as they are.
     let reader = DecodeReaderBytesBuilder::new()
         .encoding(Some(encoding).filter(|encoding| *encoding != UTF_8))
@@ -68,9 +71,15 @@ pub(super) fn transcode(content: Content, options: &TextOptions) -> Result<(Box<
 }
 
 impl TextInput {
-    pub(crate) fn open(content: Content, size: u64, options: Arc<TextOptions>, record_size: ByteSize) -> Result<Self> {
-        let left_out = content.left_out.clone();
-        let (reader, encoding) = transcode(content, &options)?;
+    pub(crate) fn open(
+        content: Content,
+        observers: LineObservers,
+        size: u64,
+        options: Arc<TextOptions>,
+        record_size: ByteSize,
+    ) -> Result<Self> {
+        let LineObservers { watcher, left_out } = observers;
+        let (reader, encoding) = transcode(content, watcher, &options)?;
         let mut input = Self {
             reader,
             encoding,

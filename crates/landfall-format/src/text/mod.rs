@@ -31,7 +31,16 @@ pub(crate) use self::{
     options::TextOptions,
     stream::TextStream,
 };
-use crate::Emit;
+use crate::contract::Emit;
+
+/// Those who are told of a file's lines as it is read as text, whatever its format.
+#[derive(Default)]
+pub(crate) struct LineObservers {
+    /// The watcher is shown every line.
+    pub(crate) watcher: Option<LineWatcher>,
+    /// The lines that are left out are collected here.
+    pub(crate) left_out: LeftOutLines,
+}
 
 /// What a format has made of the start of one file.
 pub(crate) struct Table {

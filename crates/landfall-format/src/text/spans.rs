@@ -5,7 +5,7 @@ use std::{mem, ops::Range};
 use landfall_core::{Cell, CellKind, LeftOutAs, LeftOutLine, RawBatch, RawRow, Reject, Result};
 
 use super::lines;
-use crate::{Emit, contract::BATCH_CELLS_MAX};
+use crate::contract::{BATCH_CELLS_MAX, Emit};
 
 pub(crate) struct SpanBatch<'a> {
     names: &'a [String],

@@ -8,8 +8,8 @@ use std::{
 use encoding_rs::Encoding;
 use landfall_core::{LeftOutAs, Result, options::ByteSize};
 
-use super::{TextInput, TextOptions, input::transcode, lines};
-use crate::wrapper::Content;
+use super::{LineObservers, TextInput, TextOptions, input::transcode, lines};
+use crate::content::Content;
 
 const WINDOW_BYTES: usize = 64 << 10;
 
@@ -31,12 +31,18 @@ enum Inner {
 }
 
 impl TextStream {
-    pub(crate) fn open(content: Content, size: u64, options: &Arc<TextOptions>, record_size: ByteSize) -> Result<Self> {
+    pub(crate) fn open(
+        content: Content,
+        observers: LineObservers,
+        size: u64,
+        options: &Arc<TextOptions>,
+        record_size: ByteSize,
+    ) -> Result<Self> {
         if !options.leaves_lines_out() {
-            let (reader, encoding) = transcode(content, options)?;
+            let (reader, encoding) = transcode(content, observers.watcher, options)?;
             return Ok(Self { encoding, inner: Inner::Whole(reader) });
         }
-        let input = TextInput::open(content, size, Arc::clone(options), record_size)?;
+        let input = TextInput::open(content, observers, size, Arc::clone(options), record_size)?;
         let ready = Cursor::new(vec![b'\n'; input.line as usize - 1]);
         Ok(Self { encoding: input.encoding, inner: Inner::Filtered { input, ready } })
     }

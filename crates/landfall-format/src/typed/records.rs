@@ -9,7 +9,7 @@ use landfall_core::{
 use serde_json::{Map, Value};
 
 use super::{Calendars, Scalar, Stored, spelling::spell};
-use crate::{Part, input::Input, producer::Output, rows::Rows, text::reject};
+use crate::{contract::Part, input::Input, producer::Output, rows::Rows, text::reject};
 
 /// A column of a file.
 pub(crate) struct Field {

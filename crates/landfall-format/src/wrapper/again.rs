@@ -11,16 +11,15 @@ use super::{
     Inside, Nest,
     feed::{Entry, Feed, Member},
 };
-use crate::input::Input;
+use crate::input::{Again, Input};
 
 type Open = dyn Fn() -> Result<Inside> + Send + Sync;
 
+/// The second reading of one file, which begins only if a format asks for it.
 #[derive(Clone)]
-pub(crate) struct Again {
+pub(crate) struct SecondPass {
     open: Arc<Open>,
     walk: Arc<Mutex<Option<Walk>>>,
-    /// How many members are decoded before this one.
-    member: u64,
 }
 
 struct Walk {
@@ -29,19 +28,20 @@ struct Walk {
     members_passed: u64,
 }
 
-impl Again {
+impl SecondPass {
     /// `open` takes the wrappers off the whole file.
     pub(crate) fn new(open: impl Fn() -> Result<Inside> + Send + Sync + 'static) -> Self {
-        Self { open: Arc::new(open), walk: Arc::default(), member: 0 }
+        Self { open: Arc::new(open), walk: Arc::default() }
     }
 
-    /// The same for the member that is decoded after `member` others.
-    pub(super) fn of_member(&self, member: u64) -> Self {
-        Self { member, ..self.clone() }
+    /// Opens the member that is decoded after `member` others. A file that is no archive is its own member 0.
+    pub(crate) fn of_member(&self, member: u64) -> Again {
+        let pass = self.clone();
+        Again::new(move || pass.open_member(member))
     }
 
     /// A member cannot be opened once a later one has been.
-    pub(crate) fn open(&self) -> Result<Input> {
+    fn open_member(&self, wanted: u64) -> Result<Input> {
         let mut walk = self.walk.lock().unwrap_or_else(PoisonError::into_inner);
         let walk = match &mut *walk {
             Some(walk) => walk,
@@ -52,7 +52,7 @@ impl Again {
         };
         while let Some(input) = walk.next_member()? {
             walk.members_passed += 1;
-            if walk.members_passed > self.member {
+            if walk.members_passed > wanted {
                 return Ok(input);
             }
         }

@@ -5,18 +5,24 @@ use std::{collections::HashMap, sync::Arc};
 use landfall_core::{Error, Result};
 
 use super::{
-    Again, Inside, Nest,
+    Inside, Nest, SecondPass,
     feed::{Entry, Feed},
 };
-use crate::{Block, Decoder, Emit, Format, Part, Piece, Slice, Summary};
+use crate::{
+    contract::{Block, Decoder, Emit, Part, Piece, Slice, Summary},
+    input::Input,
+};
 
 const NOTICES_MAX: usize = 50;
 /// How many names a notice gives of the members that were left out.
 const EXAMPLES_MAX: usize = 5;
 
+/// Chooses the format of one member, and opens the member in it.
+type Decode = dyn Fn(Input) -> Result<Box<dyn Decoder>> + Send;
+
 pub(crate) struct Archives {
-    format: Format,
-    again: Option<Again>,
+    decode: Box<Decode>,
+    second_pass: Option<SecondPass>,
     members_decoded: u64,
     outermost: Nest,
     /// The archives that are open, each inside the one before.
@@ -45,10 +51,10 @@ struct Notice {
 }
 
 impl Archives {
-    pub(crate) fn new(format: Format, feed: Feed, again: Option<Again>) -> Self {
+    pub(crate) fn new(decode: Box<Decode>, feed: Feed, second_pass: Option<SecondPass>) -> Self {
         Self {
-            format,
-            again,
+            decode,
+            second_pass,
             members_decoded: 0,
             outermost: feed.nest.clone(),
             feeds: vec![feed],
@@ -88,9 +94,9 @@ impl Archives {
             Inside::Archive(feed) => self.feeds.push(feed),
             Inside::File(_) if !is_chosen => self.leave_out(path.to_owned()),
             Inside::File(mut input) => {
-                input.again = self.again.as_ref().map(|again| again.of_member(self.members_decoded));
+                input.again = self.second_pass.as_ref().map(|pass| pass.of_member(self.members_decoded));
                 self.members_decoded += 1;
-                let decoder = self.format.decode(input)?;
+                let decoder = (self.decode)(input)?;
                 self.current = Some(OpenMember { path: self.distinct(path).into(), decoder, last_part: None });
             }
         }

@@ -10,10 +10,10 @@ use futures::{AsyncRead, AsyncReadExt, FutureExt, io::AllowStdIo};
 use landfall_core::{Error, Result};
 
 use super::{
-    Content,
     budget::Budget,
     layer::{Wrapped, is_filler, is_only_filler},
 };
+use crate::content::Content;
 
 /// Enough for a window of 128 MiB, which is where zstd stops by itself. `xz -9` needs half of that.
 const XZ_MEMORY_BYTES: u64 = 129 << 20;

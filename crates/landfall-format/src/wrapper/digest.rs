@@ -8,7 +8,7 @@ use std::{
 use landfall_core::Result;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128_with_seed};
 
-use super::Content;
+use crate::content::Content;
 
 /// Gathers the digests of the texts that one reading of a file unwraps.
 #[derive(Debug, Default)]

@@ -8,7 +8,8 @@ use std::{
 
 use landfall_core::{Error, Result};
 
-use super::{Content, budget::Budget};
+use super::budget::Budget;
+use crate::content::Content;
 
 /// The bytes of a wrapper. A library reads them through one clone, and another sees what became of that.
 #[derive(Clone)]

@@ -7,7 +7,6 @@ mod again;
 mod archives;
 mod budget;
 mod compression;
-mod content;
 mod digest;
 mod feed;
 mod layer;
@@ -28,7 +27,7 @@ use landfall_core::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub(crate) use self::{again::Again, archives::Archives, content::Content};
+pub(crate) use self::{again::SecondPass, archives::Archives};
 use self::{
     budget::Budget,
     feed::Feed,
@@ -39,7 +38,11 @@ pub use self::{
     digest::UnwrappedDigest,
     names::{own_extension, stem, without_wrappers},
 };
-use crate::input::{Context, Input};
+use crate::{
+    content::Content,
+    input::{Context, Input},
+    text::LineObservers,
+};
 
 #[derive(Deserialize, JsonSchema)]
 struct DecryptKeys {
@@ -145,6 +148,7 @@ impl Nest {
             context: self.context,
             memory: Arc::default(),
             again: None,
+            observers: LineObservers::default(),
         }))
     }
 

@@ -8,7 +8,8 @@ use std::{
 use landfall_core::{Error, Result};
 use tar::{Archive, Entry, EntryType};
 
-use super::{Content, feed::Intake, layer::explain, names};
+use super::{feed::Intake, layer::explain, names};
+use crate::content::Content;
 
 const BLOCK_BYTES: u64 = 512;
 /// Two blocks of zeros end an archive.

@@ -7,8 +7,11 @@ use proptest::prelude::*;
 use serde_json::json;
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
-use super::{Content, budget::Budget, compression, zip_archive};
-use crate::testing::{Case, seeded};
+use super::{budget::Budget, compression, zip_archive};
+use crate::{
+    content::Content,
+    testing::{Case, seeded},
+};
 
 const CODECS: [&str; 4] = ["gzip", "bzip2", "zstd", "xz"];
 const TABLE: &[u8] = b"a,b\n1,2\n";

@@ -12,7 +12,7 @@ use super::{
     tree::{Surroundings, Tree},
 };
 use crate::{
-    Emit,
+    contract::Emit,
     envelope::{GIVES_WAY, OWN_PREFIX},
     sparse::{Batch, Fields},
     text::{EncodingCheck, reject},

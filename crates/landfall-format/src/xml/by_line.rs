@@ -14,7 +14,7 @@ use super::{
     walker::{self, Stop, Walker},
 };
 use crate::{
-    Emit,
+    contract::Emit,
     sparse::Fields,
     text::{Chunk, Cut, Syntax, Window, lines, reject},
 };

@@ -18,7 +18,7 @@ use super::{
     markup::{self, Token, is_name, local, prefix},
     tree,
 };
-use crate::{Memory, envelope::OWN_PREFIX};
+use crate::{envelope::OWN_PREFIX, memory::Memory};
 
 /// The fact that gives each field's column, and the one that gives the namespace of each prefix in those fields.
 const FIELDS: &str = "fields";

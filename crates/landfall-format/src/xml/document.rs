@@ -15,7 +15,7 @@ use super::{
     walker::{Span, Stop, Walker},
 };
 use crate::{
-    Block, Emit, Part,
+    contract::{Block, Emit, Part},
     envelope::{self, Plan},
     producer::Output,
     sparse::Fields,

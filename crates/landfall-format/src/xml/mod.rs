@@ -41,10 +41,10 @@ use self::{
     walker::{Stop, Walker},
 };
 use crate::{
-    Decoder,
+    contract::Decoder,
     envelope::{self, Notation, Plan},
-    format::{FileFormat, Kind},
     input::{Context, Head, Input},
+    kind::{FileFormat, Kind},
     producer::{self, Output},
     split::Splitting,
     text::{Table, TextOptions},

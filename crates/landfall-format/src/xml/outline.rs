@@ -38,8 +38,12 @@ struct Skimmed {
 /// Reads only as far as it must.
 pub(super) fn draw(reader: impl Read, limits: &Limits) -> Result<Outline> {
     let mut scanner = Scanner::new(reader, limits.record_size.bytes());
-    let mut drawing =
-        Drawing { outline: Outline::new(Notation::Xml), open: Vec::new(), latest_parents: Vec::new(), skimmed: None };
+    let mut drawing = Drawing {
+        outline: Outline::new(Notation::Xml, |names| format!("/{}", names.join("/"))),
+        open: Vec::new(),
+        latest_parents: Vec::new(),
+        skimmed: None,
+    };
     while let Ok((token, mut length)) = scanner.token()? {
         if let Some((node, whole)) = drawing.skim(scanner.ahead()) {
             scanner.pass(whole);

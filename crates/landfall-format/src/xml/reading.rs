@@ -12,8 +12,8 @@ use super::{
     path::Path,
 };
 use crate::{
-    Memory,
     envelope::{self, CommonNames, Notation, Plan},
+    memory::Memory,
 };
 
 /// What is known of a file before its records are looked for.

@@ -26,13 +26,13 @@ use self::{
 };
 use super::{
     dialect::Dialect,
-    options::{HeaderOptions, Options, Ragged},
+    options::{Options, Ragged},
     record::Rules,
     spare::Spare,
 };
 use crate::{
-    Memory,
-    layout::{Envelope, Header, Remark, Remarks, TableLayout, headings},
+    layout::{Envelope, Header, HeaderOptions, Remark, Remarks, TableLayout, headings},
+    memory::Memory,
     text::{EncodingCheck, TextInput, lines, repeats::HeaderLines},
 };
 

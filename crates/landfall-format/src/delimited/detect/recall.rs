@@ -13,12 +13,11 @@ use super::{
     title,
 };
 use crate::{
-    Memory,
-    delimited::HeaderOptions,
     layout::{
-        Sections, TableLayout, has_heading_word,
+        HeaderOptions, Sections, TableLayout, has_heading_word,
         top::{self, Focus, TITLE_ROWS_MAX},
     },
+    memory::Memory,
 };
 
 /// What bears on where a table is, besides its rows.

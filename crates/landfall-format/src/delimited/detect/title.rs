@@ -5,12 +5,9 @@ use super::{
     recall::Search,
     sample::{Row, Sample, Source},
 };
-use crate::{
-    delimited::HeaderOptions,
-    layout::{
-        self, Sections, headings,
-        top::{self, Focus, TITLE_ROWS_MAX},
-    },
+use crate::layout::{
+    self, HeaderOptions, Sections, headings,
+    top::{self, Focus, TITLE_ROWS_MAX},
 };
 
 /// Whether the keys leave room for a title. With several header rows the first is often sparse, and without any, a

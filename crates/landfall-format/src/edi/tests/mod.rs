@@ -1,4 +1,5 @@
 mod loops;
+mod properties;
 
 use landfall_core::{CellKind, Error, Limits, RejectCode, options::ByteSize};
 use serde_json::{Map, Value, json};

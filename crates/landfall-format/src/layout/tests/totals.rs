@@ -14,8 +14,8 @@ use serde_json::json;
 
 use super::{ORDERS, SALES, assert_reads, forms, memory::assert_reads_after};
 use crate::{
-    Reopen,
     excel::tests::xlsx::sheet,
+    format::Reopen,
     testing::{Case, Outcome, format, seeded},
 };
 

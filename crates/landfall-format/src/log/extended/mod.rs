@@ -15,9 +15,9 @@ use serde_json::Map;
 
 use self::fields::{Directives, Fields};
 use crate::{
-    Decoder, Part, Piece, Summary,
-    format::FileFormat,
+    contract::{Decoder, Part, Piece, Summary},
     input::{Head, Input},
+    kind::FileFormat,
     text::{BLOCK_BYTES_MAX, Cut, EncodingCheck, TextBlock, TextInput, TextOptions, lines},
 };
 

@@ -7,7 +7,7 @@ use memchr::{memchr, memchr2};
 
 use super::fields::{Fields, Separator};
 use crate::{
-    Emit,
+    contract::Emit,
     text::{
         Chunk, Syntax, lines, reject,
         spans::{SpanBatch, span},

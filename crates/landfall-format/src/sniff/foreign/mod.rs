@@ -12,7 +12,7 @@ use landfall_core::{Error, Result, options::Section};
 
 pub(crate) use self::mail::is_web_archive;
 use super::looks_like;
-use crate::{input::Head, text::lines};
+use crate::text::lines;
 
 /// It names the format that a text is in, if that is one of its own.
 type Recogniser = fn(&Sample<'_>) -> Option<&'static str>;
@@ -66,11 +66,11 @@ impl Screen {
         Self { is_told, has_record_path: section.has("record_path") }
     }
 
-    pub(crate) fn check(self, head: &Head<'_>) -> Result<()> {
-        if self.is_told || (self.has_record_path && head.text.trim_ascii_start().starts_with(b"<")) {
+    pub(crate) fn check(self, text: &[u8], extension: &str) -> Result<()> {
+        if self.is_told || (self.has_record_path && text.trim_ascii_start().starts_with(b"<")) {
             return Ok(());
         }
-        refuse_foreign(head.text, head.extension)
+        refuse_foreign(text, extension)
     }
 }
 

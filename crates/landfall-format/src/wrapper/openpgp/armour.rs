@@ -12,10 +12,13 @@ use pgp::{
 };
 
 use super::{NAME, trailing_data};
-use crate::wrapper::{
-    Content, Nest,
-    budget::Budget,
-    layer::{Wrapped, damaged, is_filler, is_only_filler},
+use crate::{
+    content::Content,
+    wrapper::{
+        Nest,
+        budget::Budget,
+        layer::{Wrapped, damaged, is_filler, is_only_filler},
+    },
 };
 
 /// The binary message in the armour that begins at `start`.

@@ -19,10 +19,10 @@ use pgp::{
 
 pub(super) use self::{framing::Framing, keyring::Keyring};
 use super::{
-    Content, Nest, Wrappers,
+    Nest, Wrappers,
     layer::{Wrapped, damaged, explain},
 };
-use crate::sniff;
+use crate::{content::Content, sniff};
 
 const NAME: &str = "OpenPGP";
 /// Encryption and compression can be nested without end. A real message has one of each.

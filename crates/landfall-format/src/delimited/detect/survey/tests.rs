@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::AHEAD_BYTES;
 use crate::{
-    Decoder,
+    contract::Decoder,
     testing::{Case, Outcome, format, seeded},
 };
 

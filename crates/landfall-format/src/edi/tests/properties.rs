@@ -2,7 +2,7 @@ use landfall_core::ErrorClass;
 use proptest::{collection::vec, prelude::*, sample::Index};
 use serde_json::{Value, json};
 
-use super::tests::{bodies, edi, edifact, wrapped, x12};
+use super::{bodies, edi, edifact, wrapped, x12};
 use crate::testing::seeded;
 
 /// The repeats of an element, and the components of each.

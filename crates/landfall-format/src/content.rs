@@ -7,7 +7,7 @@ use std::{
 
 use landfall_core::{Error, Result};
 
-use crate::{LineWatcher, spool::Spool, text::LeftOutLines};
+use crate::spool::Spool;
 
 /// Enough for the signature of any wrapper, and for a few lines of text before OpenPGP armour.
 const HEAD_BYTES: usize = 1024;
@@ -15,10 +15,6 @@ const HEAD_BYTES: usize = 1024;
 pub(crate) struct Content {
     head: io::Cursor<Vec<u8>>,
     rest: Rest,
-    /// It is shown the lines, if the content is read as text.
-    pub(crate) watcher: Option<LineWatcher>,
-    /// It is given the lines that are left out, if the content is read as text.
-    pub(crate) left_out: LeftOutLines,
 }
 
 struct Rest {
@@ -37,18 +33,14 @@ impl Content {
         Self::starting(Origin::Stream(stream))
     }
 
-    pub(super) fn of_spool(mut spool: Spool) -> Result<Self> {
+    pub(crate) fn of_spool(mut spool: Spool) -> Result<Self> {
         spool.restart()?;
         Self::starting(Origin::Spool(spool))
     }
 
     fn starting(origin: Origin) -> Result<Self> {
-        let mut content = Self {
-            head: io::Cursor::new(Vec::with_capacity(HEAD_BYTES)),
-            rest: Rest { origin, outcome: None },
-            watcher: None,
-            left_out: LeftOutLines::default(),
-        };
+        let mut content =
+            Self { head: io::Cursor::new(Vec::with_capacity(HEAD_BYTES)), rest: Rest { origin, outcome: None } };
         content.look_ahead(HEAD_BYTES).map(|()| content)
     }
 
@@ -64,7 +56,7 @@ impl Content {
     }
 
     /// The error that reading has met with, whatever a library has made of it since.
-    pub(super) fn failure(&self) -> Option<Error> {
+    pub(crate) fn failure(&self) -> Option<Error> {
         self.rest.outcome.clone()?.err()
     }
 

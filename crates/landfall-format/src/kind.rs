@@ -1,0 +1,39 @@
+//! What each format implements, so that it can stand in the list of formats.
+
+use std::{fmt::Debug, sync::Arc};
+
+use landfall_core::{Error, Result, options::Section};
+
+use crate::{
+    contract::Decoder,
+    input::{Context, Head, Input},
+    producer::Output,
+    split::Splitting,
+};
+
+/// A format with its options, shared by all the files of a source.
+pub(crate) trait FileFormat: Debug + Send + Sync {
+    /// Whether `auto` should read a file that begins so in this format.
+    fn claims(&self, head: &Head<'_>) -> bool;
+
+    fn is_text(&self) -> bool {
+        true
+    }
+
+    /// If `type` forces the format, the file may be of any other.
+    fn open(&self, input: Input) -> Result<Box<dyn Decoder>>;
+
+    /// Sends the file as the slices of smaller ones, and reads it to its end.
+    fn split(&self, _input: Input, _splitting: &Splitting, _output: &mut Output) -> Result<()> {
+        Err(Error::file("only delimited text, JSON and XML can be split, or other text with split.separator"))
+    }
+}
+
+/// One value of `type`.
+pub(crate) struct Kind {
+    pub(crate) name: &'static str,
+    /// The values that it takes for `mode`. Under `auto`, another format's value rules it out.
+    pub(crate) modes: &'static [&'static str],
+    /// Reads its keys of the `format` table.
+    pub(crate) configure: fn(&mut Section, &Context) -> Result<Arc<dyn FileFormat>>,
+}
