@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write},
+    io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
@@ -24,10 +24,12 @@ impl Spool {
         Self { file: tempfile::spooled_tempfile_in(MEMORY_BYTES, folder), folder: folder.to_owned() }
     }
 
-    /// Turns from writing a spool to reading it from its start.
+    /// Turns from writing a spool to reading it from its start, through a buffer of the same size.
     pub(crate) fn reread(written: BufWriter<Self>) -> Result<BufReader<Self>> {
+        let buffer_bytes = written.capacity();
         let mut spool = written.into_inner().map_err(|error| Error::from_read(error.into_error()))?;
-        spool.restart().map(|()| BufReader::new(spool))
+        spool.restart()?;
+        Ok(BufReader::with_capacity(buffer_bytes, spool))
     }
 
     pub(crate) fn into_file(self) -> Result<File> {
@@ -39,8 +41,26 @@ impl Spool {
     }
 }
 
-fn unusable(folder: &Path, error: &io::Error) -> Error {
+/// The error for a temporary file in `folder` that cannot be made, written or read.
+pub(crate) fn unusable(folder: &Path, error: &io::Error) -> Error {
     Error::transient(format!("cannot spool to {}: {error}; make room, or set runtime.spool_dir", folder.display()))
+}
+
+/// Writes the numbers that head an entry of a spool, such as the length of its text.
+pub(crate) fn write_numbers<const N: usize>(spool: &mut impl Write, numbers: [u64; N]) -> io::Result<()> {
+    spool.write_all(numbers.map(u64::to_le_bytes).as_flattened())
+}
+
+/// Reads what [`write_numbers`] wrote.
+pub(crate) fn read_numbers<const N: usize>(spool: &mut impl Read) -> io::Result<[u64; N]> {
+    let mut numbers = [[0; 8]; N];
+    spool.read_exact(numbers.as_flattened_mut())?;
+    Ok(numbers.map(u64::from_le_bytes))
+}
+
+/// Reads the numbers that head the next entry, or gives `None` at the end of the spool.
+pub(crate) fn next_numbers<const N: usize>(spool: &mut impl BufRead) -> io::Result<Option<[u64; N]>> {
+    if spool.fill_buf()?.is_empty() { Ok(None) } else { read_numbers(spool).map(Some) }
 }
 
 impl Read for Spool {

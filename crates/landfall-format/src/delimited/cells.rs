@@ -3,11 +3,7 @@
 use landfall_core::{Cell, CellKind};
 
 use super::dialect::{Dialect, Field, before_padding, dump};
-
-#[inline(always)]
-pub(super) fn span(start: usize, end: usize) -> Cell {
-    Cell::new(CellKind::Untyped, start, end - start)
-}
+use crate::text::spans::span;
 
 #[inline]
 pub(super) fn cell(dialect: &Dialect, text: &[u8], field: Field, unescaped: &mut Vec<u8>) -> Cell {
@@ -17,7 +13,7 @@ pub(super) fn cell(dialect: &Dialect, text: &[u8], field: Field, unescaped: &mut
         let (from, to) = (text.len() + start, text.len() + unescaped.len());
         return match &unescaped[start..] {
             [b'=', b'"', inner @ .., b'"'] if field.is_quoted && !inner.contains(&b'"') => formula(from + 2, to - 1),
-            _ => span(from, to),
+            _ => span(from..to),
         };
     }
     if field.is_quoted && dialect.is_formula_start(text, field.start) {
@@ -25,13 +21,13 @@ pub(super) fn cell(dialect: &Dialect, text: &[u8], field: Field, unescaped: &mut
     } else if dialect.is_dump && !field.is_quoted && text[field.start..field.end] == *dump::NULL {
         Cell::NULL
     } else {
-        span(field.start, field.end)
+        span(field.start..field.end)
     }
 }
 
 /// The value of `="01234"`. It was written so in order to stay text, and an empty one stands for an empty field.
 fn formula(start: usize, end: usize) -> Cell {
-    if start == end { span(start, end) } else { Cell::new(CellKind::String, start, end - start) }
+    if start == end { span(start..end) } else { Cell::new(CellKind::String, start, end - start) }
 }
 
 /// A regular record, with the end of each of its fields.
@@ -50,12 +46,13 @@ impl RegularRow<'_> {
         if let Some(quote) = dialect.quote.filter(|_| has_quotes) {
             for (cell, end) in cells.iter_mut().zip(ends.iter().map(|end| *end as usize)) {
                 let quotes = usize::from(text[start] == quote);
-                (*cell, start) = (span(start + quotes, end - quotes), end + 1);
+                *cell = span(start + quotes..end - quotes);
+                start = end + 1;
             }
         } else {
-            cells[0] = span(start, ends[0] as usize);
+            cells[0] = span(start..ends[0] as usize);
             for ((cell, before), end) in cells[1..].iter_mut().zip(ends).zip(&ends[1..]) {
-                *cell = span(*before as usize + 1, *end as usize);
+                *cell = span(*before as usize + 1..*end as usize);
             }
         }
         if dialect.is_dump {
@@ -81,7 +78,7 @@ impl RegularRow<'_> {
         // The cell of a quoted field ends before its field does.
         for (cell, end) in with_ends.filter(|(cell, end)| cell.start() + cell.len() == *end) {
             let start = self.dialect.after_padding(&self.text[..end], cell.start());
-            *cell = span(start, before_padding(self.text, start, end));
+            *cell = span(start..before_padding(self.text, start, end));
         }
         if self.dialect.is_dump {
             self.find_nulls(cells);

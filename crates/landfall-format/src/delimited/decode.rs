@@ -4,7 +4,7 @@ use fearless_simd::Level;
 use landfall_core::{Cell, LeftOutAs, LeftOutLine, RawBatch, RawRow, Reject, Result};
 
 use super::{
-    cells::{RegularRow, cell, span},
+    cells::{RegularRow, cell},
     dialect::Split,
     fault::{self, Widths},
     index::Index,
@@ -18,6 +18,7 @@ use crate::{
         masks::STRIDE,
         reject,
         repeats::HeaderLines,
+        spans::span,
     },
 };
 
@@ -139,7 +140,7 @@ impl<'a> BlockReader<'a> {
             if !is_plain_row {
                 break;
             }
-            self.rows.push(RawRow { number: self.line, record: span(self.at, end) });
+            self.rows.push(RawRow { number: self.line, record: span(self.at..end) });
             (self.at, self.line, quoted) = (after_line_end(text, end), self.line + lines, later);
         }
         self.cells.truncate(self.rows.len() * width);
@@ -175,7 +176,7 @@ impl<'a> BlockReader<'a> {
                     let dialect = self.records.rules.dialect;
                     let fields = self.records.fields.iter();
                     self.cells.extend(fields.map(|field| cell(dialect, text, *field, &mut self.unescaped)));
-                    self.rows.push(RawRow { number, record: span(record.span.start, record.span.end) });
+                    self.rows.push(RawRow { number, record: span(record.span.start..record.span.end) });
                     self.cells.resize(self.rows.len() * self.names.len(), Cell::NULL);
                 }
             },

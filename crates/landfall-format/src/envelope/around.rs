@@ -6,13 +6,13 @@
 
 use std::{
     collections::HashMap,
-    io::{self, BufRead, BufReader, BufWriter, Read, Write},
+    io::{self, BufReader, BufWriter, Read, Write},
     path::{Path, PathBuf},
 };
 
 use landfall_core::{Error, LeftOut, LeftOutAs, LeftOutLine, Limits, Result, values::write_json_string};
 
-use crate::spool::Spool;
+use crate::spool::{self, Spool};
 
 /// What repeating the values in each row may add to a file of any size.
 const REPEATED_FREE_BYTES: u64 = 64 << 20;
@@ -40,13 +40,18 @@ pub(crate) struct AroundValue {
     pub(crate) is_json: bool,
 }
 
+/// Appends a value as JSON. Text that is not JSON already becomes a string, and empty text becomes null.
+pub(crate) fn write_as_json(text: &[u8], is_json: bool, out: &mut Vec<u8>) {
+    match text {
+        [] => out.extend_from_slice(b"null"),
+        json if is_json => out.extend_from_slice(json),
+        plain => write_json_string(&String::from_utf8_lossy(plain), out),
+    }
+}
+
 impl AroundValue {
     fn write_json(&self, out: &mut Vec<u8>) {
-        match &self.text[..] {
-            [] => out.extend_from_slice(b"null"),
-            json if self.is_json => out.extend_from_slice(json),
-            text => write_json_string(&String::from_utf8_lossy(text), out),
-        }
+        write_as_json(&self.text, self.is_json, out);
     }
 
     /// Makes it a list of one.
@@ -101,9 +106,10 @@ impl AroundWriter {
             self.names.push(name.clone());
         }
         let numbers = [scope, line, name.len() as u64, text.len() as u64, (*is_json).into(), is_list.into()];
-        let numbers = numbers.map(u64::to_le_bytes);
-        let mut parts = [numbers.as_flattened(), name.as_bytes(), text].into_iter();
-        parts.try_for_each(|part| self.spools[depth].write_all(part)).map_err(Error::from_read)
+        let store = &mut self.spools[depth];
+        spool::write_numbers(store, numbers).map_err(Error::from_read)?;
+        store.write_all(name.as_bytes()).map_err(Error::from_read)?;
+        store.write_all(text).map_err(Error::from_read)
     }
 
     /// `text_bytes` is the length of the document.
@@ -141,6 +147,11 @@ struct Level {
 }
 
 impl Around {
+    /// Stands in where a document has had no first pass, and so has no values.
+    pub(crate) fn none(spool_dir: &Path, limits: &Limits) -> Result<Self> {
+        AroundWriter::new(spool_dir).finish(0, limits)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.levels.is_empty()
     }
@@ -189,10 +200,10 @@ impl Around {
 
 impl Level {
     fn peek(&mut self) -> io::Result<Option<Header>> {
-        if self.next.is_none() && !self.spool.fill_buf()?.is_empty() {
-            let mut numbers = [[0; 8]; 6];
-            self.spool.read_exact(numbers.as_flattened_mut())?;
-            let [scope, line, name_length, text_length, is_json, is_list] = numbers.map(u64::from_le_bytes);
+        if self.next.is_none()
+            && let Some(numbers) = spool::next_numbers(&mut self.spool)?
+        {
+            let [scope, line, name_length, text_length, is_json, is_list] = numbers;
             self.next =
                 Some(Header { scope, line, name_length, text_length, is_json: is_json == 1, is_list: is_list == 1 });
         }

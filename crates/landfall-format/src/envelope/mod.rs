@@ -18,7 +18,7 @@ mod words;
 use landfall_core::{LeftOut, Result};
 
 pub(crate) use self::{
-    around::{Around, AroundValue, AroundWriter, column_name, too_long},
+    around::{Around, AroundValue, AroundWriter, column_name, too_long, write_as_json},
     names::{CommonKey, CommonName, CommonNames, GIVES_WAY, OWN_PREFIX},
     outline::{Notation, Outline},
     plan::{Plan, fits_lines, keyed_layout, lines_layout},

@@ -21,6 +21,7 @@ use super::{
 };
 use crate::{
     envelope::{self, Around, AroundValue, AroundWriter, CommonName},
+    spool,
     text::EncodingCheck,
 };
 
@@ -81,10 +82,10 @@ impl<'a, W: Write> Gatherer<'a, W> {
         };
         let common = &self.options.common_paths[index];
         self.check(found.text, &common.path, found)?;
-        let scope = found.within[common.depth].offset.to_le_bytes();
-        let length = (found.text.len() as u64).to_le_bytes();
-        let stored = [&scope, &length, found.text].into_iter().try_for_each(|part| self.stores[index].write_all(part));
-        stored.map_err(Error::from_read)
+        let scope = found.within[common.depth].offset;
+        let store = &mut self.stores[index];
+        spool::write_numbers(store, [scope, found.text.len() as u64]).map_err(Error::from_read)?;
+        store.write_all(found.text).map_err(Error::from_read)
     }
 
     /// The values that have been found around the records of a text of this length.
@@ -151,7 +152,7 @@ struct Column<'a, R> {
     name: &'a str,
     store: R,
     /// The scope and length of the value that is next in the store, once they have been read.
-    next: Option<(u64, u64)>,
+    next: Option<[u64; 2]>,
     /// That of the latest record, and the value there.
     scope: Option<u64>,
     value: Vec<u8>,
@@ -220,12 +221,10 @@ impl<R: BufRead> Column<'_, R> {
         self.value.clear();
         let mut count = 0;
         while self.value.len() <= bytes_max {
-            if self.next.is_none() && !self.store.fill_buf()?.is_empty() {
-                let mut numbers = [[0; 8]; 2];
-                self.store.read_exact(numbers.as_flattened_mut())?;
-                self.next = Some(numbers.map(u64::from_le_bytes).into());
+            if self.next.is_none() {
+                self.next = spool::next_numbers(&mut self.store)?;
             }
-            let Some((its_scope, length)) = self.next.take_if(|next| next.0 <= scope) else { break };
+            let Some([its_scope, length]) = self.next.take_if(|next| next[0] <= scope) else { break };
             self.value.extend((count > 0).then_some(b','));
             let start = self.value.len();
             self.value.resize(start + length as usize, 0);

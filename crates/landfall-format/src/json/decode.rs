@@ -1,6 +1,6 @@
 //! Turns the lines of a block into records.
 
-use landfall_core::{Cell, CellKind, Limits, RawRow, Reject, RejectCode, Result};
+use landfall_core::{Limits, RawRow, Reject, RejectCode, Result};
 
 use super::{
     batch::Batch,
@@ -12,6 +12,7 @@ use crate::{
         Chunk, EncodingCheck,
         lines::{self, Line},
         reject,
+        spans::span,
     },
 };
 
@@ -123,5 +124,5 @@ impl LineReader<'_, '_> {
 
 #[inline(always)]
 fn row(number: u64, start: usize, end: usize) -> RawRow {
-    RawRow { number, record: Cell::new(CellKind::Untyped, start, end - start) }
+    RawRow { number, record: span(start..end) }
 }

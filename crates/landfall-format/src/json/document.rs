@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     contract::{Block, Decoder, Part},
-    envelope::{self, AroundWriter, Plan},
+    envelope::{self, Around, Plan},
     input::Input,
     producer::{self, Output},
     spool::{Replay, Spool},
@@ -54,7 +54,7 @@ pub(super) fn open(input: Input, options: Arc<Options>, layout: Option<FileLayou
         let common = if options.has_common() {
             reader.gather(replay.early_pass()?)?
         } else {
-            Common::new(&options, [], AroundWriter::new(&options.spool_dir).finish(0, &options.limits)?)
+            Common::new(&options, [], Around::none(&options.spool_dir, &options.limits)?)
         };
         reader.send_records(replay.last_pass()?, common, output)?;
         output.skip(replay.stream().skipped());

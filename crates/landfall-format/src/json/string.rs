@@ -1,6 +1,6 @@
 //! The inside of JSON strings: finding their end, and undoing their escapes.
 
-use wide::u8x16;
+use crate::text::masks;
 
 /// The position of the first quote, backslash or control character from `at` on, or else the end of the text.
 #[inline(always)]
@@ -19,11 +19,10 @@ pub(super) fn next_special(text: &[u8], mut at: usize) -> usize {
     }
 }
 
+/// A bit for each quote, backslash and control character.
 #[inline(always)]
 fn specials(lane: &[u8; 16]) -> u32 {
-    let bytes = u8x16::from_array(*lane);
-    let controls = (bytes & u8x16::splat(0xE0)).simd_eq(u8x16::splat(0));
-    (bytes.simd_eq(u8x16::splat(b'"')) | bytes.simd_eq(u8x16::splat(b'\\')) | controls).to_bitmask()
+    masks::either_or_control(lane, b'"', b'\\')
 }
 
 /// The character that the escape at the start of `text` stands for, and the escape's length.

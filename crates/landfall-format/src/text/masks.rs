@@ -3,7 +3,7 @@
 //! Callers enter through `dispatch!`, which picks the widest vectors that the processor has. Whatever runs under it
 //! must be inlined, or it is compiled for the oldest processor.
 
-use fearless_simd::{prelude::*, u8x64};
+use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64};
 
 /// How many bytes a mask covers.
 pub(crate) const STRIDE: usize = 64;
@@ -41,6 +41,18 @@ fn padded(rest: &[u8]) -> [u8; STRIDE] {
     let mut bytes = [0xFF; STRIDE];
     bytes[..rest.len()].copy_from_slice(rest);
     bytes
+}
+
+/// A bit for each of 16 bytes that is `first`, `second` or a control character below the space.
+///
+/// This serves searches that usually end within a few bytes, where choosing vectors at run time would cost more than
+/// it saves. It takes those that every processor of the target has, so the caller needs no `dispatch!`.
+#[inline]
+pub(crate) fn either_or_control(bytes: &[u8; 16], first: u8, second: u8) -> u32 {
+    dispatch!(Level::baseline(), simd => {
+        let bytes = u8x16::load_array_ref(simd, bytes);
+        (bytes.simd_eq(first) | bytes.simd_eq(second) | (bytes & 0xE0).simd_eq(0)).to_bitmask() as u32
+    })
 }
 
 /// Moves masks on by one byte, across strides.

@@ -9,7 +9,7 @@ use std::{
     iter::Peekable,
 };
 
-use landfall_core::{CellKind, Error, LeftOut, Result, values::write_json_string};
+use landfall_core::{CellKind, Error, LeftOut, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{StreamDeserializer, de::IoRead};
 
@@ -21,7 +21,7 @@ use super::{
     walker::{Ancestor, Stop, Walker},
 };
 use crate::{
-    envelope::{Around, AroundWriter, CommonName},
+    envelope::{Around, AroundWriter, CommonName, write_as_json},
     sparse::Fields,
     spool::Spool,
 };
@@ -77,7 +77,7 @@ pub(super) struct Common<'a> {
 
 impl<'a> Common<'a> {
     pub(super) fn none(reading: &'a Reading) -> Result<Self> {
-        let around = AroundWriter::new(&reading.options.spool_dir).finish(0, &reading.options.limits)?;
+        let around = Around::none(&reading.options.spool_dir, &reading.options.limits)?;
         Ok(Self { columns: Vec::new(), around, reading })
     }
 
@@ -171,11 +171,7 @@ impl Column<'_> {
             }
             let is_first = list.is_empty();
             list.push(if is_first { b'[' } else { b',' });
-            match found.text.as_str() {
-                "" => list.extend_from_slice(b"null"),
-                json if found.is_json => list.extend_from_slice(json.as_bytes()),
-                text => write_json_string(text, &mut list),
-            }
+            write_as_json(found.text.as_bytes(), found.is_json, &mut list);
             if list.len() > options.limits.record_size.bytes() {
                 return Err(Error::file(format!(
                     "the values at {} come to over {}; narrow format.common_paths, or raise limits.record_size",
