@@ -65,7 +65,8 @@ impl Content {
         let mut spool = if let Origin::Spool(spool) = self.rest.origin {
             spool
         } else {
-            let (mut spool, mut buffer) = (Spool::new(folder), vec![0; 128 << 10]);
+            let mut spool = Spool::new(folder);
+            let mut buffer = vec![0; 128 << 10];
             while let count @ 1.. = self.read(&mut buffer).map_err(Error::from_read)? {
                 spool.write_all(&buffer[..count]).map_err(Error::from_read)?;
             }

@@ -94,14 +94,19 @@ impl Format {
         let wanted = section.read::<Keys>()?.r#type.filter(|name| name != "auto");
         let mut kinds: Vec<_> =
             KINDS.iter().filter(|kind| wanted.as_ref().is_none_or(|name| name == kind.name)).collect();
-        if kinds.is_empty() {
+        if let Some(wanted) = &wanted
+            && kinds.is_empty()
+        {
             let known = ["auto"].into_iter().chain(KINDS.iter().map(|kind| kind.name));
-            return Err(section.invalid("type", unknown_value(&wanted.unwrap_or_default(), known)));
+            return Err(section.invalid("type", unknown_value(wanted, known)));
         }
         // Read from a copy, so that these keys stay unknown unless one of the formats takes them.
-        let (Mode { mode }, text) = (section.clone().read()?, TextOptions::from_section(&mut section.clone())?);
+        let Mode { mode } = section.clone().read()?;
+        let text = TextOptions::from_section(&mut section.clone())?;
         let modes: Vec<_> = kinds.iter().flat_map(|kind| kind.modes).copied().collect();
-        if let Some(mode) = mode.as_deref().filter(|_| !modes.is_empty()) {
+        if let Some(mode) = mode.as_deref()
+            && !modes.is_empty()
+        {
             if !modes.contains(&mode) {
                 return Err(section.invalid("mode", unknown_value(mode, modes)));
             }
@@ -203,7 +208,10 @@ impl Format {
             Some(claimant) => claimant,
             None => {
                 sniff::refuse_by_signature(bytes)?;
-                self.candidates.first().filter(|_| self.context.is_forced).ok_or_else(sniff::unrecognised)?
+                match self.candidates.first() {
+                    Some(forced) if self.context.is_forced => forced,
+                    _ => return Err(sniff::unrecognised()),
+                }
             }
         };
         let mut doubts = Vec::new();
@@ -212,13 +220,15 @@ impl Format {
                 self.screen.check(head.text, head.extension)?;
             }
             doubts.extend(sniff::doubt_encoding(bytes, &self.text));
-            let misnamed = input.binary_extension.as_ref().filter(|_| !self.context.is_forced && !bytes.is_empty());
-            doubts.extend(misnamed.map(|extension| {
-                format!(
+            if let Some(extension) = &input.binary_extension
+                && !self.context.is_forced
+                && !bytes.is_empty()
+            {
+                doubts.push(format!(
                     "The file is named as .{extension} but is text, and was read as that. Check that it is what \
                      was meant to be sent."
-                )
-            }));
+                ));
+            }
         }
         // The parts of a file that is split repeat its title, which is thus not left out.
         let left_out =
@@ -226,10 +236,11 @@ impl Format {
         let decoder = match self.splitting.clone() {
             None => chosen.open(input)?,
             Some(splitting) => {
-                let (format, text) = (Arc::clone(chosen), Arc::clone(&self.text));
-                producer::spawn(move |output| match splitting.separator.as_ref().filter(|_| format.is_text()) {
-                    Some(separator) => split_at(separator, input, &text, &splitting, output),
-                    None => format.split(input, &splitting, output),
+                let format = Arc::clone(chosen);
+                let text = Arc::clone(&self.text);
+                producer::spawn(move |output| match &splitting.separator {
+                    Some(separator) if format.is_text() => split_at(separator, input, &text, &splitting, output),
+                    _ => format.split(input, &splitting, output),
                 })?
             }
         };

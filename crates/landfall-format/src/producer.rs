@@ -33,7 +33,8 @@ impl Output {
 
     /// Repeats are dropped.
     pub(crate) fn notice(&mut self, notice: impl Into<String>) {
-        let (notice, notices) = (notice.into(), &mut self.summary.notices);
+        let notice = notice.into();
+        let notices = &mut self.summary.notices;
         if notices.len() < NOTICES_MAX && !notices.contains(&notice) {
             notices.push(notice);
         }

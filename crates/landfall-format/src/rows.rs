@@ -52,8 +52,10 @@ impl Rows {
         record: Option<&str>,
         cells: impl IntoIterator<Item = (CellKind, &'a str)>,
     ) -> Result<()> {
-        let (block, size_max) = (&mut self.block, self.limits.record_size);
-        let (start, width) = (block.text.len(), block.names.len());
+        let block = &mut self.block;
+        let size_max = self.limits.record_size;
+        let start = block.text.len();
+        let width = block.names.len();
         let too_long = || {
             Error::file(format!("record {number} is over {size_max}; if that is intended, raise limits.record_size"))
         };

@@ -102,7 +102,8 @@ impl Batch {
     }
 
     pub(crate) fn add(&mut self, row: RawRow, fields: &Fields) {
-        let (shift, before) = (self.values.len(), std::mem::replace(&mut self.latest, self.entries.len()));
+        let shift = self.values.len();
+        let before = std::mem::replace(&mut self.latest, self.entries.len());
         self.values.extend_from_slice(&fields.text);
         for (position, field) in fields.fields.iter().enumerate() {
             let name = fields.name(field);

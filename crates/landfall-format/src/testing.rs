@@ -204,13 +204,15 @@ impl Case {
 
     fn read_once(&self, format: &Format, block_bytes: usize, read_bytes: usize) -> Result<Vec<Outcome>> {
         let ended = Arc::new(AtomicBool::new(false));
-        let (bytes, final_error) = (io::Cursor::new(self.bytes.clone()), self.final_error.clone());
+        let bytes = io::Cursor::new(self.bytes.clone());
+        let final_error = self.final_error.clone();
         let input = Input { bytes, read_bytes, final_error, ended: Arc::clone(&ended) };
         let mut decoder = format.open(&self.name, self.bytes.len() as u64, Box::new(input), block_bytes)?;
         let mut outcomes: Vec<Outcome> = Vec::new();
         while let Some(Piece { part, block }) = decoder.next_piece()? {
             let index = outcomes.iter().position(|outcome| outcome.part == *part).unwrap_or_else(|| {
-                let (names, options) = (part.names.clone(), part.options.clone());
+                let names = part.names.clone();
+                let options = part.options.clone();
                 outcomes.push(Outcome { part: (*part).clone(), names, options, ..Outcome::default() });
                 outcomes.len() - 1
             });

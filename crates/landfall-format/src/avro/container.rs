@@ -32,7 +32,9 @@ pub(super) struct Header {
 impl Header {
     pub(super) fn read(input: &mut impl BufRead, limits: &Limits) -> Result<Self> {
         input.fixed::<{ SIGNATURE.len() }>()?;
-        let (mut schema, mut codec, mut held_bytes) = (None, Codec::Null, 0usize);
+        let mut schema = None;
+        let mut codec = Codec::Null;
+        let mut held_bytes = 0usize;
         let mut spark = HashMap::new();
         while let count @ 1.. = input.item_count()? {
             for _ in 0..count {
@@ -70,7 +72,8 @@ impl Header {
         mut read_records: impl FnMut(u64, &mut Block<'_>) -> Result<()>,
     ) -> Result<()> {
         while !input.fill_buf().map_err(unreadable)?.is_empty() {
-            let (count, size) = (input.length()? as u64, input.length()? as u64);
+            let count = input.length()? as u64;
+            let size = input.length()? as u64;
             let mut stored = input.by_ref().take(size);
             let outcome = self.codec.open(&mut stored, limits).and_then(|mut block| {
                 read_records(count, &mut block)?;
@@ -137,7 +140,8 @@ impl Codec {
 
 /// Snappy's data is followed by the CRC-32 of what it holds.
 fn unsnap(stored: &mut io::Take<impl BufRead>, limits: &Limits) -> Result<Vec<u8>> {
-    let (size, mut bytes) = (stored.limit() as usize, Vec::new());
+    let size = stored.limit() as usize;
+    let mut bytes = Vec::new();
     check_whole("a Snappy block", size, limits)?;
     stored.fill(size, &mut bytes)?;
     let (compressed, checksum) = bytes.split_last_chunk().ok_or_else(cut_short)?;

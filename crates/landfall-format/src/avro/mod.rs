@@ -59,7 +59,8 @@ fn read(input: &mut impl BufRead, budget: Budget, output: &mut Output) -> Result
     let header = Header::read(input, &budget.limits)?;
     let schema = Schema::parse(&header.schema)?;
     schema.notices.iter().for_each(|notice| output.notice(notice));
-    let (columns, mut nodes_left) = (schema.columns(), structure::NODES_MAX);
+    let columns = schema.columns();
+    let mut nodes_left = structure::NODES_MAX;
     let fields = columns
         .iter()
         .map(|(name, id)| Field { name: name.clone(), structure: schema.structure(*id, 0, &mut nodes_left) });

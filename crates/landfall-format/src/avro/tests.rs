@@ -12,7 +12,8 @@ use crate::testing::{Case, seeded};
 const MARKER: &[u8; 16] = b"0123456789abcdef";
 
 fn long(number: i64) -> Vec<u8> {
-    let (mut zigzag, mut bytes) = (((number << 1) ^ (number >> 63)).cast_unsigned(), Vec::new());
+    let mut zigzag = ((number << 1) ^ (number >> 63)).cast_unsigned();
+    let mut bytes = Vec::new();
     while zigzag > 0x7F {
         bytes.push(zigzag as u8 | 0x80);
         zigzag >>= 7;
@@ -137,7 +138,8 @@ fn deflate_data_may_be_followed_by_the_rest_of_a_zlib_stream() {
 
 #[test]
 fn each_kind_of_damage_is_named() {
-    let (number, mut wrong_marker) = (json!("long"), varied());
+    let number = json!("long");
+    let mut wrong_marker = varied();
     *wrong_marker.last_mut().unwrap() ^= 1;
     let snappy = [snap::raw::Encoder::new().compress_vec(&long(1)).unwrap(), vec![0; 4]].concat();
     for (bytes, cause) in [
@@ -206,7 +208,8 @@ proptest! {
 
     #[test]
     fn changed_bytes_never_cause_a_panic(changes in vec((any::<prop::sample::Index>(), any::<u8>()), 1..3), tail in vec(0..6u8, 0..20)) {
-        let (mut changed, mut with_tail) = (varied(), varied());
+let mut changed = varied();
+let mut with_tail = varied();
         changes.iter().for_each(|(index, byte)| *index.get_mut(&mut changed[4..]) = *byte);
         with_tail.extend(block(1, &tail));
         for bytes in [changed, with_tail] {

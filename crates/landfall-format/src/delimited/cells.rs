@@ -10,7 +10,8 @@ pub(super) fn cell(dialect: &Dialect, text: &[u8], field: Field, unescaped: &mut
     if field.has_escapes {
         let start = unescaped.len();
         dialect.unescape(text, field, unescaped);
-        let (from, to) = (text.len() + start, text.len() + unescaped.len());
+        let from = text.len() + start;
+        let to = text.len() + unescaped.len();
         return match &unescaped[start..] {
             [b'=', b'"', inner @ .., b'"'] if field.is_quoted && !inner.contains(&b'"') => formula(from + 2, to - 1),
             _ => span(from..to),
@@ -43,7 +44,9 @@ impl RegularRow<'_> {
     #[inline(always)]
     pub(super) fn split(&self, has_quotes: bool, cells: &mut [Cell]) {
         let Self { dialect, text, mut start, ends } = *self;
-        if let Some(quote) = dialect.quote.filter(|_| has_quotes) {
+        if let Some(quote) = dialect.quote
+            && has_quotes
+        {
             for (cell, end) in cells.iter_mut().zip(ends.iter().map(|end| *end as usize)) {
                 let quotes = usize::from(text[start] == quote);
                 *cell = span(start + quotes..end - quotes);
@@ -88,14 +91,16 @@ impl RegularRow<'_> {
     /// Copies the fields that have doubled quotes, which are among `quoted`. Returns how many line ends are.
     #[inline(never)]
     pub(super) fn undouble(&self, quoted: &[u32], cells: &mut [Cell], unescaped: &mut Vec<u8>) -> u64 {
-        let (mut line_ends, mut field) = (0, 0);
+        let mut line_ends = 0;
+        let mut field = 0;
         for at in quoted {
             if matches!(self.text[*at as usize], b'\n' | b'\r') {
                 line_ends += 1;
                 continue;
             }
             field += self.ends[field..].iter().take_while(|end| *end < at).count();
-            let (start, end) = (cells[field].start(), self.ends[field] as usize - 1);
+            let start = cells[field].start();
+            let end = self.ends[field] as usize - 1;
             // One that has been copied lies beyond the text.
             if start < self.text.len() {
                 let written = Field { start, end, is_quoted: true, has_escapes: true };

@@ -28,7 +28,8 @@ pub(super) fn cut_or_stop(
     limit: usize,
     stops: &mut dyn FnMut(Cut) -> bool,
 ) -> Cut {
-    let (dialect, text) = (rules.dialect, &window.text[..limit]);
+    let dialect = rules.dialect;
+    let text = &window.text[..limit];
     let may_join_lines = dialect.may_join_lines(text);
     let mut records = Records::new(rules, window);
     let mut cut = Cut::default();
@@ -55,7 +56,9 @@ pub(super) fn cut_or_stop(
 /// Where the record at `start` ends and how many lines it has, if it is regular and sound.
 #[inline(always)]
 fn regular_record(simd: impl Simd, rules: &Rules<'_>, text: &[u8], start: usize) -> Option<Cut> {
-    let (mut scanner, mut fields, mut lines) = (Scanner::new(rules.dialect), 1, 1);
+    let mut scanner = Scanner::new(rules.dialect);
+    let mut fields = 1;
+    let mut lines = 1;
     let end_max = text.len().min(start.saturating_add(rules.options.limits.record_size.bytes()));
     for at in (start..end_max).step_by(STRIDE) {
         let marks = scanner.next(simd, text, at);
@@ -84,8 +87,10 @@ fn pass_regular_lines<const MAY_JOIN_LINES: bool>(
     from: Cut,
     stops: &mut dyn FnMut(Cut) -> bool,
 ) -> ControlFlow<Cut, Cut> {
-    let (mut lines, mut latest) = (from.lines, (0, 0));
-    let (mut with_quotes, mut without) = (Scanner::new(dialect), LineScanner::new(dialect));
+    let mut lines = from.lines;
+    let mut latest = (0, 0);
+    let mut with_quotes = Scanner::new(dialect);
+    let mut without = LineScanner::new(dialect);
     for at in (from.bytes..text.len()).step_by(STRIDE) {
         let marks = if MAY_JOIN_LINES {
             with_quotes.next(simd, text, at).of_single_lines()
@@ -94,7 +99,8 @@ fn pass_regular_lines<const MAY_JOIN_LINES: bool>(
         };
         let mut bare_ends = marks.bare_ends;
         while bare_ends != 0 {
-            let (end, earlier) = (at + bare_ends.trailing_zeros() as usize, !bare_ends & (bare_ends - 1));
+            let end = at + bare_ends.trailing_zeros() as usize;
+            let earlier = !bare_ends & (bare_ends - 1);
             let start = Cut {
                 bytes: memrchr2(b'\n', b'\r', &text[..end]).map_or(0, |before| before + 1),
                 lines: lines + u64::from((marks.line_ends & earlier).count_ones()),

@@ -78,7 +78,8 @@ impl<'a> BlockReader<'a> {
     /// With no `level` of vector instructions, every record goes through the scalar reader. The batches hold the same
     /// either way.
     pub(super) fn decode(mut self, level: Option<Level>, emit: &mut Emit<'_>) -> Result<()> {
-        let (end, mut index) = (self.chunk.text().len(), Index::default());
+        let end = self.chunk.text().len();
+        let mut index = Index::default();
         let level = level.filter(|_| self.records.rules.dialect.delimiter.len() == 1 && !self.names.is_empty());
         while self.at < end {
             if let Some(level) = level {
@@ -114,16 +115,21 @@ impl<'a> BlockReader<'a> {
 
     /// Returns how many of the indexed records were plain rows, up to the first that was not.
     fn take_rows(&mut self, index: &Index) -> usize {
-        let (text, width, rules) = (self.chunk.text(), self.names.len(), &self.records.rules);
-        let (record_size, mut quoted) = (self.chunk.record_size.bytes(), index.quoted.all());
-        let (rows_before, room) = (self.rows.len(), self.rows_max - self.rejects.len() - self.rows.len());
+        let text = self.chunk.text();
+        let width = self.names.len();
+        let rules = &self.records.rules;
+        let record_size = self.chunk.record_size.bytes();
+        let mut quoted = index.quoted.all();
+        let rows_before = self.rows.len();
+        let room = self.rows_max - self.rejects.len() - self.rows.len();
         let records = index.field_ends.all().chunks_exact(width).zip(index.line_ends.all()).take(room);
         self.cells.resize((rows_before + records.len()) * width, Cell::NULL);
         for ((ends, line_end), cells) in records.zip(self.cells[rows_before * width..].chunks_exact_mut(width)) {
             if ends[width - 1] != *line_end {
                 break;
             }
-            let (row, end) = (RegularRow { dialect: rules.dialect, text, start: self.at, ends }, *line_end as usize);
+            let row = RegularRow { dialect: rules.dialect, text, start: self.at, ends };
+            let end = *line_end as usize;
             row.split(index.has_quotes, cells);
             if index.may_have_padding && rules.dialect.trim {
                 row.trim(cells);
@@ -141,7 +147,9 @@ impl<'a> BlockReader<'a> {
                 break;
             }
             self.rows.push(RawRow { number: self.line, record: span(self.at..end) });
-            (self.at, self.line, quoted) = (after_line_end(text, end), self.line + lines, later);
+            self.at = after_line_end(text, end);
+            self.line = self.line + lines;
+            quoted = later;
         }
         self.cells.truncate(self.rows.len() * width);
         self.rows.len() - rows_before
@@ -150,11 +158,13 @@ impl<'a> BlockReader<'a> {
     fn read_any_record(&mut self) -> Result<()> {
         let text = self.chunk.text();
         let record = self.records.read(self.at).expect("a final window needs no more text");
-        let (written, number) = (record.span.of(text), self.line);
+        let written = record.span.of(text);
+        let number = self.line;
         if written.len() > self.chunk.record_size.bytes() {
             return Err(self.chunk.overlong(number));
         }
-        (self.at, self.line) = (record.span.next, number + record.lines);
+        self.at = record.span.next;
+        self.line = number + record.lines;
         match record.content {
             Content::Blank => {}
             Content::Fields(Split { has_values: false, is_open: false, .. }) => self.skipped += 1,

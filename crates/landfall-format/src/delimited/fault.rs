@@ -18,7 +18,8 @@ pub(super) struct Widths {
 
 /// The fault of the record `written`, if it has one.
 pub(super) fn of(rules: &Rules<'_>, widths: Widths, written: &[u8], split: Split) -> Option<(RejectCode, String)> {
-    let (found, width) = (split.fields, widths.columns);
+    let found = split.fields;
+    let width = widths.columns;
     // A stray quote in a row of the wrong width is most likely the opener of a later field.
     if split.is_open || (split.has_stray && found != width) {
         let reason = "a quoted field is not closed properly; correct the row, or set format.quote or format.escape to \

@@ -69,8 +69,12 @@ impl Index {
     fn scan_with<S: Simd>(&mut self, simd: S, dialect: &Dialect, text: &[u8], start: usize, bytes: usize) {
         // Locals stay in registers, where fields of `self` would be reloaded after every store.
         let Self { mut field_ends, mut line_ends, mut quoted, .. } = std::mem::take(self);
-        (field_ends.count, line_ends.count, quoted.count) = (0, 0, 0);
-        let (mut scanner, mut quotes, mut padded) = (Scanner::new(dialect), 0, 0);
+        field_ends.count = 0;
+        line_ends.count = 0;
+        quoted.count = 0;
+        let mut scanner = Scanner::new(dialect);
+        let mut quotes = 0;
+        let mut padded = 0;
         for at in (start..text.len()).step_by(STRIDE) {
             let marks = scanner.next(simd, text, at);
             field_ends.add::<8>(at, marks.delimiters | marks.line_ends);
@@ -78,7 +82,8 @@ impl Index {
             if marks.doubled | marks.quoted_ends != 0 {
                 quoted.add::<2>(at, marks.doubled | marks.quoted_ends);
             }
-            (quotes, padded) = (quotes | marks.quotes, padded | marks.padded);
+            quotes = quotes | marks.quotes;
+            padded = padded | marks.padded;
             let is_enough =
                 at - start >= bytes && (marks.line_ends != 0 || field_ends.count + quoted.count > PLACES_MAX);
             if is_enough || !marks.is_regular {

@@ -57,7 +57,8 @@ use crate::{
 pub(crate) const KIND: Kind = Kind { name: "delimited", modes: &[], configure };
 
 fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFormat>> {
-    let (options, text) = (Options::from_section(section, context.limits)?, TextOptions::from_section(section)?);
+    let options = Options::from_section(section, context.limits)?;
+    let text = TextOptions::from_section(section)?;
     Ok(Arc::new(Delimited { options: Arc::new(options), text: Arc::new(text) }))
 }
 
@@ -78,8 +79,10 @@ impl FileFormat for Delimited {
     }
 
     fn open(&self, input: Input) -> Result<Box<dyn Decoder>> {
-        let (extension, block_bytes, is_forced) = (input.extension.clone(), input.block_bytes, input.context.is_forced);
-        let promised = input.binary_extension.clone().filter(|_| !is_forced);
+        let extension = input.extension.clone();
+        let block_bytes = input.block_bytes;
+        let is_forced = input.context.is_forced;
+        let promised = if is_forced { None } else { input.binary_extension.clone() };
         let memory = Arc::clone(&input.memory);
         let again = input.again.clone();
         let mut input = input.into_lines(&self.text)?;

@@ -156,7 +156,8 @@ impl<'a> Records<'a> {
     }
 
     fn split(&mut self, span: Line) -> Split {
-        let (fields, kept) = (&mut self.fields, *self.rules.widths.end());
+        let fields = &mut self.fields;
+        let kept = *self.rules.widths.end();
         fields.clear();
         self.rules.dialect.split(&self.window.text[..span.end], span.start, false, |field| {
             if fields.len() < kept {
@@ -167,7 +168,9 @@ impl<'a> Records<'a> {
 
     /// Follows the quoted field that `first` leaves open as its `fields`th.
     fn continuation(&mut self, first: Line, fields: usize) -> Continuation {
-        let (text, dialect, ahead) = (self.window.text, self.rules.dialect, &mut self.ahead);
+        let text = self.window.text;
+        let dialect = self.rules.dialect;
+        let ahead = &mut self.ahead;
         let scan = |start| {
             let line = Line::at(text, start);
             (line, dialect.split(&text[..line.end], start, true, |_| {}))

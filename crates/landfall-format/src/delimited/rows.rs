@@ -41,9 +41,11 @@ impl<'a> Iterator for Rows<'a> {
     type Item = (Line, Row<'a>);
 
     fn next(&mut self) -> Option<Self::Item> {
-        let (text, mut follows_gap) = (self.text, false);
+        let text = self.text;
+        let mut follows_gap = false;
         while self.at.bytes < text.len() {
-            let (record, number) = (self.records.read_past_mark(self.at.bytes)?, self.at.lines);
+            let record = self.records.read_past_mark(self.at.bytes)?;
+            let number = self.at.lines;
             self.at = Cut { bytes: record.span.next, lines: number + record.lines };
             match record.content {
                 Content::Fields(split) if split.has_values || split.is_open => {

@@ -31,7 +31,8 @@ impl Marks {
     #[inline(always)]
     pub(super) fn of_single_lines(self) -> Self {
         let before = self.quoted_ends.wrapping_sub(1) & !self.quoted_ends;
-        let (line_ends, bare_ends) = (self.line_ends & before, self.bare_ends & before);
+        let line_ends = self.line_ends & before;
+        let bare_ends = self.bare_ends & before;
         Self { line_ends, bare_ends, is_regular: self.is_regular && self.quoted_ends == 0, ..self }
     }
 }
@@ -142,7 +143,8 @@ impl Scanner {
         let separators = delimiters | (breaks & !inside);
         let after_closer = self.closers.after(quotes & !inside);
         let doubled = quotes & after_closer & self.doubling;
-        let (starts, spaces) = (self.separators.after(separators), stride.at_most(b' ') & !separators);
+        let starts = self.separators.after(separators);
+        let spaces = stride.at_most(b' ') & !separators;
         let mut irregular = (quotes & inside & !(starts | doubled))
             | (after_closer & !(separators | doubled))
             | stride.equal_if_any(self.unusual);

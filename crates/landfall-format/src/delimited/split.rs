@@ -24,12 +24,15 @@ pub(super) fn split(format: &Delimited, input: Input, splitting: &Splitting, out
     let mut options = (*format.options).clone();
     options.header.rows = options.header.rows.or(splitting.header.map(usize::from));
     let options = Arc::new(options);
-    let (extension, context, mut opener) =
-        (input.extension.clone(), Arc::clone(&input.context), byte_order_mark(&input));
+    let extension = input.extension.clone();
+    let context = Arc::clone(&input.context);
+    let mut opener = byte_order_mark(&input);
     let memory = Arc::clone(&input.memory);
     let mut input = input.into_lines(&format.text)?;
     sniff::refuse_declared_markup(input.sample()?)?;
-    let (mut top, first_line, skipped) = (input.window(TOP_BYTES_MAX)?.text.to_vec(), input.line, input.skipped);
+    let mut top = input.window(TOP_BYTES_MAX)?.text.to_vec();
+    let first_line = input.line;
+    let skipped = input.skipped;
     let head = detect::read_head(&options, &extension, &memory, &mut input)?;
     let top_lines = input.line - first_line;
     if top_lines > lines::count(&top) {
@@ -54,18 +57,22 @@ pub(super) fn split(format: &Delimited, input: Input, splitting: &Splitting, out
     // To take two records for one only makes a part longer, so any number of fields will do.
     let widths = 1..=options.limits.columns;
     let rules = Rules { dialect: &head.dialect, options: &options, text_options: &format.text, widths };
-    let (encoding, mut wanted, mut has_ended) = (input.encoding, WINDOW_BYTES, false);
+    let encoding = input.encoding;
+    let mut wanted = WINDOW_BYTES;
+    let mut has_ended = false;
     while !has_ended {
         let window = input.window(wanted)?;
         let rules = Rules { dialect: head.dialect.latest(), ..rules.clone() };
-        let (mut records, mut used, mut left_out) = (Records::new(rules, window), 0, 0);
+        let mut records = Records::new(rules, window);
+        let mut used = 0;
+        let mut left_out = 0;
         has_ended = window.text.is_empty();
         while used < window.text.len()
             && !has_ended
             && let Some(record) = records.read(used)
         {
-            let (first, text) =
-                (lines::Line::at(window.text, used).of(window.text), &window.text[used..record.span.next]);
+            let first = lines::Line::at(window.text, used).of(window.text);
+            let text = &window.text[used..record.span.next];
             has_ended = format.text.stops_at(first);
             match record.content {
                 _ if has_ended => break,
@@ -75,8 +82,11 @@ pub(super) fn split(format: &Delimited, input: Input, splitting: &Splitting, out
             }
             used = record.span.next;
         }
-        let (seen, is_stuck) = (window.text.len(), used == 0 && !has_ended);
-        if let Some(error) = input.obstacle().filter(|_| is_stuck) {
+        let seen = window.text.len();
+        let is_stuck = used == 0 && !has_ended;
+        if let Some(error) = input.obstacle()
+            && is_stuck
+        {
             return Err(error);
         }
         wanted = if is_stuck { 2 * seen } else { WINDOW_BYTES };

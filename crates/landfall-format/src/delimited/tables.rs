@@ -127,7 +127,8 @@ impl Tables {
     fn cut_block(&mut self) -> Result<Option<Stop>> {
         let Self { input, table, headers, envelope, scan, audit, remarks, .. } = self;
         let mut context = Context { syntax: &table.syntax, headers, envelope, remarks, claims: &mut audit.claims };
-        let (first_line, mut wanted) = (input.line, self.block_bytes);
+        let first_line = input.line;
+        let mut wanted = self.block_bytes;
         loop {
             let window = input.window(wanted)?;
             let offered = window.text.len();
@@ -140,7 +141,9 @@ impl Tables {
             if cut.bytes > 0 || stop.is_some() {
                 return Ok(stop);
             }
-            if let Some(error) = input.obstacle().filter(|_| offered < wanted) {
+            if let Some(error) = input.obstacle()
+                && offered < wanted
+            {
                 return Err(error);
             }
             // Growing by a share keeps the repeated scans of a long record linear.
@@ -192,7 +195,9 @@ impl Tables {
         let last_verdicts = verdicts.iter().flatten().rev().zip(foot.iter().rev());
         let left_out = last_verdicts
             .take_while(|(verdict, claim)| verdict.0 == claim.0 && matches!(verdict.1, Verdict::LeftOut(_)));
-        if let Some(((first_line, _), _)) = left_out.last().filter(|_| is_only_table) {
+        if let Some(((first_line, _), _)) = left_out.last()
+            && is_only_table
+        {
             let lines = last_line + 1 - first_line;
             Arc::make_mut(&mut self.table.part).options.insert("skip_tail".into(), lines.into());
         }
@@ -209,19 +214,23 @@ impl Tables {
 
     /// Leaves out the lines up to the next value. Returns the number of the last that was not blank.
     fn skip_gap(&mut self) -> Result<Option<u64>> {
-        let (rules, mut last) = (self.table.syntax.rules(), None);
+        let rules = self.table.syntax.rules();
+        let mut last = None;
         loop {
-            let (numbers, mut bytes) = (self.input.line.., 0);
+            let numbers = self.input.line..;
+            let mut bytes = 0;
             let text = self.input.window(1)?.text;
             for (number, line) in numbers.zip(lines::all(text)) {
-                let (written, is_blank) = (line.of(text), lines::is_blank(line.of(text)));
+                let written = line.of(text);
+                let is_blank = lines::is_blank(line.of(text));
                 if !is_blank && !rules.leaves_out(written) {
                     if !rules.dialect.is_gap(written) {
                         break;
                     }
                     self.remarks.add_line(Remark::Empty, number, written);
                 }
-                (bytes, last) = (line.next, if is_blank { last } else { Some(number) });
+                bytes = line.next;
+                last = if is_blank { last } else { Some(number) };
             }
             if bytes == 0 {
                 return Ok(last);
@@ -232,13 +241,15 @@ impl Tables {
 
     /// Moves past the title and the header of the table that follows, if one does.
     fn pass_head(&mut self, follows_gap: bool) -> Result<()> {
-        let (syntax, line) = (Arc::clone(&self.table.syntax), self.input.line);
+        let syntax = Arc::clone(&self.table.syntax);
+        let line = self.input.line;
         let text = gaps::ahead(self.input.window(gaps::AHEAD_BYTES)?.text);
         let (places, rows): (Vec<_>, Vec<_>) = Rows::ahead(&syntax, text, line).take(next::ROWS_AHEAD).unzip();
         let next = if follows_gap { self.scan.gaps.judge(&syntax, &self.headers, &rows) } else { next::JOINED };
         let Next::Table { title_rows, header_rows, is_same } = next else { return Ok(()) };
         rows[..title_rows].iter().for_each(|row| self.remarks.add(Remark::Caption, row));
-        let (start, end) = (places[title_rows].start, places[title_rows + header_rows - 1].next);
+        let start = places[title_rows].start;
+        let end = places[title_rows + header_rows - 1].next;
         let header_bytes = end - start;
         let top = text[start..places.last().map_or(end, |last| last.next)].to_vec();
         let rows = &rows[title_rows..][..header_rows];

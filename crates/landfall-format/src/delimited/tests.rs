@@ -150,7 +150,8 @@ fn rows_without_values_are_skipped_and_blank_lines_are_not_counted() {
 
 #[test]
 fn header_alone_gives_columns_and_an_empty_file_none() {
-    let (header, empty) = (Case::new("a;b").read(), Case::new("").read());
+    let header = Case::new("a;b").read();
+    let empty = Case::new("").read();
     assert_eq!((header.names.len(), header.rows.len()), (2, 0));
     assert_eq!((empty.names.len(), empty.rows.len()), (0, 0));
 }
@@ -207,7 +208,8 @@ fn more_columns_than_the_limit_fail_the_file() {
 
 /// The syntax that `options` spell out in full, and `text` as one block.
 fn open(text: impl AsRef<[u8]>, options: Value) -> (FileSyntax, Chunk) {
-    let (mut section, limits) = (Section::new("format", options).unwrap(), Limits::default());
+    let mut section = Section::new("format", options).unwrap();
+    let limits = Limits::default();
     let options = Arc::new(Options::from_section(&mut section, limits).unwrap());
     let text_options = Arc::new(TextOptions::from_section(&mut section).unwrap());
     let dialect = Dialect::recall(&landfall_core::FileLayout::default(), &options).unwrap();
@@ -280,7 +282,9 @@ proptest! {
     fn cutter_shows_each_record_that_begins_with_a_bare_line(text in any_text(), options in any_options()) {
         let (syntax, _) = open(&text, options);
         let window = Window { text: &text, is_final: true };
-        let (mut at, mut expected, mut shown) = (Cut::default(), Vec::new(), Vec::new());
+let mut at = Cut::default();
+let mut expected = Vec::new();
+let mut shown = Vec::new();
         while at.bytes < text.len() {
             let line = crate::text::lines::Line::at(&text, at.bytes);
             expected.extend(syntax.dialect.is_bare(line.of(&text)).then_some(at));

@@ -84,12 +84,14 @@ impl Envelope {
     /// The error for an input that ends here, if it must not.
     pub(super) fn cut_short(&self) -> Option<Error> {
         let Open { level, number, .. } = self.open.last()?;
-        let (header, trailer) = (level.header, level.trailer);
+        let header = level.header;
+        let trailer = level.trailer;
         Some(Error::file(format!("the file is cut short: the {header} of segment {number} has no {trailer}")))
     }
 
     pub(super) fn take(&mut self, segment: &Segment<'_>) -> Result<Place> {
-        let (tag, is_x12) = (segment.tag, segment.separators.standard == Standard::X12);
+        let tag = segment.tag;
+        let is_x12 = segment.separators.standard == Standard::X12;
         let levels = if is_x12 { &X12 } else { &EDIFACT };
         if !is_tag(tag) {
             return Err(Error::file(format!(
@@ -141,8 +143,14 @@ impl Envelope {
             None => (self.sender, self.receiver) = Default::default(),
         }
         match header.tag {
-            "ISA" => (self.sender, self.receiver) = (header.value(6, 1), header.value(8, 1)),
-            "UNB" => (self.sender, self.receiver) = (header.value(2, 1), header.value(3, 1)),
+            "ISA" => {
+                self.sender = header.value(6, 1);
+                self.receiver = header.value(8, 1);
+            }
+            "UNB" => {
+                self.sender = header.value(2, 1);
+                self.receiver = header.value(3, 1);
+            }
             "GS" => self.version = header.value(8, 1),
             "ST" => self.transaction_type = header.value(1, 1),
             "UNH" => {
@@ -183,7 +191,8 @@ impl Envelope {
 impl Open {
     fn disagreement(&self, trailer: &Segment<'_>) -> Option<String> {
         let Self { level: Level { header, .. }, number, control, count, counted, .. } = self;
-        let (claimed, repeated) = (trailer.value(1, 1), trailer.value(2, 1));
+        let claimed = trailer.value(1, 1);
+        let repeated = trailer.value(2, 1);
         // Some senders pad a number in only one of its two places.
         if repeated.trim_start_matches('0') != control.trim_start_matches('0') {
             let [repeated, control] = [&repeated, control].map(|it| excerpt(it.as_bytes()));

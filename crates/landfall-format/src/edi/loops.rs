@@ -82,7 +82,8 @@ impl<'a> Loops<'a> {
             let advice = "if that is intended, raise limits.columns and limits.record_size";
             return Err(segment.fault(format!("the heading before it is too large for a row; {advice}")));
         }
-        (self.stage, self.has_loop) = (Stage::Loop, true);
+        self.stage = Stage::Loop;
+        self.has_loop = true;
         self.scope = Scope::row(segment);
         self.tags.clear();
         self.written.clear();
@@ -105,7 +106,8 @@ impl<'a> Loops<'a> {
     }
 
     fn add_to_loop(&mut self, segment: &Segment<'_>, records: &mut Records<'_>) -> Result<()> {
-        let (tag, limits) = (key(segment.tag), records.limits);
+        let tag = key(segment.tag);
+        let limits = records.limits;
         self.written.add(segment, limits, "loop", "set format.loop_end")?;
         let is_shared = self.heading.iter().any(|entry| entry.tag == tag);
         // A segment that has a qualifier is at home on any level.
@@ -197,7 +199,8 @@ impl<'a> Loops<'a> {
     fn leave_out(&mut self, tag: Tag, line: LeftOutLine, records: &mut Records<'_>) {
         records.output.keep_left_out(line);
         if self.left_out.insert(tag) {
-            let (name, start) = (String::from_utf8_lossy(tag.trim_ascii_end()), self.start);
+            let name = String::from_utf8_lossy(tag.trim_ascii_end());
+            let start = self.start;
             records.output.notice(format!("{name} segments that are in no {start} loop or its heading were left out."));
         }
     }
@@ -238,7 +241,8 @@ impl<'a> Loops<'a> {
             records.output.notice(format!("Transactions that have no {} segment were skipped.", self.start));
         }
         self.cut_heading(0, records);
-        (self.has_loop, self.is_heading_too_large) = (false, false);
+        self.has_loop = false;
+        self.is_heading_too_large = false;
         Ok(())
     }
 }

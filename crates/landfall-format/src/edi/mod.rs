@@ -49,20 +49,22 @@ impl FileFormat for Edi {
     }
 
     fn open(&self, input: Input) -> Result<Box<dyn Decoder>> {
-        let (options, block_bytes) = (Arc::clone(&self.0), input.block_bytes);
+        let options = Arc::clone(&self.0);
+        let block_bytes = input.block_bytes;
         let naming = options.naming(&input.memory);
         let head = options.text.decode_head(input.content.head());
         let is_markup = detect::is_markup(options.text.past_preamble(head.as_bytes()));
-        producer::spawn(move |output| match options.xpath.as_ref().filter(|_| is_markup) {
-            Some(path) => {
-                let (mut reader, mut count) = (Reader::new(&options, naming, UTF_8, block_bytes, output), 0_u64);
+        producer::spawn(move |output| match &options.xpath {
+            Some(path) if is_markup => {
+                let mut reader = Reader::new(&options, naming, UTF_8, block_bytes, output);
+                let mut count = 0_u64;
                 let skipped = xml::texts_at(input, &options.text, path, &mut |text| {
                     count += 1;
                     reader.read(text.as_bytes()).map_err(|error| error.context(format!("element {count} at {path}")))
                 })?;
                 reader.finish(skipped)
             }
-            None => {
+            _ => {
                 let mut stream = BufReader::new(input.into_stream(&options.text)?);
                 let mut reader = Reader::new(&options, naming, stream.get_ref().encoding, block_bytes, output);
                 reader.read(&mut stream)?;

@@ -68,7 +68,8 @@ impl Scope {
 
     /// The stem of its next segment.
     pub(super) fn next_stem(&mut self, segment: &Segment<'_>, transaction: &Transaction) -> String {
-        let (tag, depth) = (segment.tag, transaction.depth(segment.tag));
+        let tag = segment.tag;
+        let depth = transaction.depth(segment.tag);
         self.close_groups(tag, depth);
         let mut stem = match self.open.last() {
             Some(group) => group.stem.clone(),

@@ -65,7 +65,8 @@ impl<'a> Records<'a> {
         block_bytes: usize,
         output: &'a mut Output,
     ) -> Self {
-        let (part, encoding) = (Arc::new(part), EncodingCheck::new(encoding, &[]));
+        let part = Arc::new(part);
+        let encoding = EncodingCheck::new(encoding, &[]);
         Self { output, limits, part, encoding, block_bytes, block: RecordBlock::default(), count: 0 }
     }
 

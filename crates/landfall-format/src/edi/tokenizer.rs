@@ -53,7 +53,8 @@ impl<R: BufRead> Tokenizer<R> {
         self.written.clear();
         self.count += 1;
         let is_terminated = if is_outside { self.read_header()? } else { self.read_rest()? };
-        if let Some(declared) = self.declared.filter(|_| str::from_utf8(&self.written).is_err())
+        if let Some(declared) = self.declared
+            && str::from_utf8(&self.written).is_err()
             && let Some(text) = declared.decode_without_bom_handling_and_without_replacement(&self.written)
         {
             self.written = text.into_owned().into_bytes();
@@ -102,7 +103,9 @@ impl<R: BufRead> Tokenizer<R> {
     }
 
     fn read_advice(&mut self) -> Result<Separators> {
-        let (component, element, _decimal_mark) = (Some(self.read_char()?), self.read_char()?, self.read_char()?);
+        let component = Some(self.read_char()?);
+        let element = self.read_char()?;
+        let _decimal_mark = self.read_char()?;
         let [release, repetition] = [self.read_char()?, self.read_char()?].map(|it| Some(it).filter(|it| *it != ' '));
         let terminator = self.read_terminator()?;
         self.checked(Separators { standard: Standard::Edifact, terminator, element, component, repetition, release })
@@ -127,7 +130,8 @@ impl<R: BufRead> Tokenizer<R> {
 
     /// Goes by its separators and not by its widths, which senders and editors do not always keep.
     fn read_isa(&mut self) -> Result<()> {
-        let (element, mut found) = (self.read_char()?, 1);
+        let element = self.read_char()?;
+        let mut found = 1;
         while found < ISA_ELEMENTS {
             if !can_separate(element) || self.written.len() > ISA_BYTES_MAX {
                 return Err(self.fault(format!("{} is not an ISA with its 16 elements", excerpt(&self.written))));
@@ -168,13 +172,15 @@ impl<R: BufRead> Tokenizer<R> {
 
     /// Reads through the next terminator, and says whether there was one.
     fn read_rest(&mut self) -> Result<bool> {
-        let (mut terminator, mut release) = ([0; 4], [0; 4]);
+        let mut terminator = [0; 4];
+        let mut release = [0; 4];
         let terminator = self.separators.terminator.encode_utf8(&mut terminator).as_bytes();
         let release = self.separators.release.map(|mark| mark.encode_utf8(&mut release).as_bytes());
         loop {
             let ahead = self.reader.fill_buf().map_err(Error::from_read)?;
             let stop = memchr3(terminator[terminator.len() - 1], b'\n', b'\r', ahead);
-            let (length, stop) = (stop.map_or(ahead.len(), |at| at + 1), stop.map(|at| ahead[at]));
+            let length = stop.map_or(ahead.len(), |at| at + 1);
+            let stop = stop.map(|at| ahead[at]);
             self.written.extend_from_slice(&ahead[..length - usize::from(stop.is_some_and(is_line_end))]);
             self.reader.consume(length);
             if self.written.len() > self.size_max.bytes() {

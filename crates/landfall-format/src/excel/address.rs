@@ -42,7 +42,8 @@ impl Area {
     /// Takes `A1:B5`, `A5:F`, `A:F` and `5:20`.
     pub(super) fn parse(text: &str) -> Option<Self> {
         let (first, last) = text.split_once(':')?;
-        let ((left, top), (right, bottom)) = (parse_corner(first)?, parse_corner(last)?);
+        let (left, top) = parse_corner(first)?;
+        let (right, bottom) = parse_corner(last)?;
         let is_upright = left.is_some() == right.is_some() && left <= right && (bottom.is_none() || top <= bottom);
         is_upright.then(|| Self { top, bottom, columns: left.zip(right).map(|(left, right)| left..=right) })
     }

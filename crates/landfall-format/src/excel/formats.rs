@@ -130,7 +130,8 @@ impl Rule {
 fn fill(picture: &str, mut number: u64) -> String {
     let mut code: Vec<u8> = picture.into();
     for place in code.iter_mut().rev().filter(|place| **place == b'0') {
-        (*place, number) = (b'0' + (number % 10) as u8, number / 10);
+        *place = b'0' + (number % 10) as u8;
+        number = number / 10;
     }
     let front = if number > 0 { number.to_string() } else { String::new() };
     front + &String::from_utf8_lossy(&code)
@@ -169,7 +170,8 @@ impl Formats {
             if rule.is_none_or(|rule| rule.apply(cell.get_value(), is_1904).is_none()) {
                 continue;
             }
-            let ((row, column), style) = (cell.get_position(), style as u32);
+            let (row, column) = cell.get_position();
+            let style = style as u32;
             let runs = formats.runs.entry(column).or_default();
             match runs.last_mut() {
                 Some(run) if run.style == style && run.bottom.checked_add(1) == Some(row) => run.bottom = row,

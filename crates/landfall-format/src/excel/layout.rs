@@ -26,7 +26,8 @@ pub(super) fn adopt_group_row(
     let (Some(above), [names], None) = (table.title.last(), table.header.as_slice(), sieve.options.header.rows) else {
         return Ok(());
     };
-    let (left, mut cells) = (names.filled().next().map_or(0, |cell| cell.column), above.filled());
+    let left = names.filled().next().map_or(0, |cell| cell.column);
+    let mut cells = above.filled();
     let (Some(cell), None) = (cells.next(), cells.next()) else { return Ok(()) };
     drop(cells);
     let is_group = |cells: &Dimensions| cells.start == (above.index, cell.column) && cells.end.1 > cell.column;
@@ -47,8 +48,10 @@ impl Layout {
         is_first: bool,
         notices: &mut Vec<String>,
     ) -> Result<Self> {
-        let (options, area) = (sieve.options, sieve.table.range.clone().unwrap_or_default());
-        let (used, left) = (table.columns(), area.columns.as_ref().map(|columns| *columns.start()));
+        let options = sieve.options;
+        let area = sieve.table.range.clone().unwrap_or_default();
+        let used = table.columns();
+        let left = area.columns.as_ref().map(|columns| *columns.start());
         let (columns, mut names) = match options.header.names.as_ref().filter(|_| is_first) {
             Some(names) => {
                 let left = left.unwrap_or_else(|| first_named(&used, names.len(), table.top, notices));
@@ -103,12 +106,15 @@ fn headings(header: &[Row], columns: &[u32], merged: &[Dimensions]) -> Vec<Strin
     for (index, row) in header.iter().enumerate() {
         let mut texts: Vec<&str> = row.values(columns).map(|(_, text)| text.trim()).collect();
         let is_across = |cells: &&Dimensions| cells.start.0 == row.index && cells.end.1 > cells.start.1;
-        if let Some(lower) = header.get(index + 1).filter(|_| !merged.iter().any(|cells| is_across(&cells))) {
+        if let Some(lower) = header.get(index + 1)
+            && !merged.iter().any(|cells| is_across(&cells))
+        {
             spread(&mut texts, &lower.values(columns).map(|(_, text)| text.trim()).collect::<Vec<_>>());
         }
         for cells in merged.iter().filter(is_across).filter(|_| index + 1 < header.len()) {
             if let Ok(first) = columns.binary_search(&cells.start.1) {
-                let (text, end) = (texts[first], columns.partition_point(|column| *column <= cells.end.1));
+                let text = texts[first];
+                let end = columns.partition_point(|column| *column <= cells.end.1);
                 texts[first..end.max(first)].fill(text);
             }
         }

@@ -87,7 +87,8 @@ impl FileFormat for Excel {
 
     fn open(&self, input: Input) -> Result<Box<dyn Decoder>> {
         let markup = self.markup(&input.extension, input.content.head());
-        let (options, block_bytes) = (Arc::clone(&self.options), input.block_bytes);
+        let options = Arc::clone(&self.options);
+        let block_bytes = input.block_bytes;
         let memory = Arc::clone(&input.memory);
         producer::spawn(move |output| {
             let mut book = Workbook::open(input, markup, options.encoding, output)?;

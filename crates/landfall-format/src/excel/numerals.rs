@@ -29,7 +29,8 @@ impl Numerals {
             let is_amount = text.contains(',') || text.ends_with('-');
             if is_number && (is_amount || digits.matches('.').count() == 1) {
                 let notice = || {
-                    let (place, shown) = (row.address(cell), excerpt(text.as_bytes()));
+                    let place = row.address(cell);
+                    let shown = excerpt(text.as_bytes());
                     format!(
                         "{place} holds {shown} as text, so its column stays text; a type in `columns` would convert it."
                     )

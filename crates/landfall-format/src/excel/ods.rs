@@ -89,7 +89,8 @@ impl Place {
         match tag.name().0 {
             TABLE => *self = Self::default(),
             ROW => {
-                (self.top, self.right) = (self.bottom, 0);
+                self.top = self.bottom;
+                self.right = 0;
                 self.bottom = self.top.saturating_add(repeats(ROW_REPEATS)?);
             }
             CELL | COVERED_CELL => {
@@ -113,7 +114,8 @@ struct Scan {
 impl Scan {
     /// Returns how many cells the tag stands for, or 0 if it holds nothing.
     fn add_cell(&mut self, tag: &BytesStart<'_>, is_childless: bool, at: Place) -> Result<u64> {
-        let (start, outline) = ((at.top, at.left), &mut self.outline);
+        let start = (at.top, at.left);
+        let outline = &mut self.outline;
         let beyond = |name| count(tag, name).saturating_sub(1);
         let end = (
             at.top.saturating_add(beyond("table:number-rows-spanned")),
@@ -147,13 +149,19 @@ impl Scan {
 }
 
 fn outline(content: impl BufRead, allowance: Allowance) -> Result<Outlines> {
-    let (mut reader, mut buffer) = (Reader::from_reader(content), Vec::new());
-    let (mut outlines, mut sheet, mut at) = (Outlines::new(), None::<Scan>, Place::default());
+    let mut reader = Reader::from_reader(content);
+    let mut buffer = Vec::new();
+    let mut outlines = Outlines::new();
+    let mut sheet = None::<Scan>;
+    let mut at = Place::default();
     // The grids of the finished sheets, the text of all values, and how many cells the open one stands for.
-    let (mut grid_bytes, mut text_bytes, mut copies) = (0, 0u64, 0);
+    let mut grid_bytes = 0;
+    let mut text_bytes = 0u64;
+    let mut copies = 0;
     loop {
         buffer.clear();
-        let (event, mut bytes) = (reader.read_event_into(&mut buffer).map_err(damaged)?, 0);
+        let event = reader.read_event_into(&mut buffer).map_err(damaged)?;
+        let mut bytes = 0;
         let is_childless = matches!(event, Event::Empty(_));
         match &event {
             Event::Start(tag) | Event::Empty(tag) => {
@@ -162,7 +170,8 @@ fn outline(content: impl BufRead, allowance: Allowance) -> Result<Outlines> {
                     (TABLE, Some(_)) => return Err(damaged("it has a sheet inside a sheet")),
                     (TABLE, None) if !is_childless => sheet = Some(Scan { name: name_of(tag), ..Scan::default() }),
                     (CELL | COVERED_CELL, Some(scan)) => {
-                        (copies, bytes) = (scan.add_cell(tag, is_childless, at)?, tag.len() as u64);
+                        copies = scan.add_cell(tag, is_childless, at)?;
+                        bytes = tag.len() as u64;
                     }
                     ("text:s", _) => bytes = count(tag, "text:c").into(),
                     _ => {}
@@ -184,9 +193,13 @@ fn outline(content: impl BufRead, allowance: Allowance) -> Result<Outlines> {
 
 /// Copies the content less the rows and columns that are not in the outlines.
 fn pack(content: impl BufRead, outlines: &Outlines, copy: impl Write) -> Result<()> {
-    let (mut reader, mut writer) = (Reader::from_reader(content), Writer::new(copy));
-    let (mut buffer, mut dropped, nothing) = (Vec::new(), Vec::new(), Outline::default());
-    let (mut outline, mut at) = (&nothing, Place::default());
+    let mut reader = Reader::from_reader(content);
+    let mut writer = Writer::new(copy);
+    let mut buffer = Vec::new();
+    let mut dropped = Vec::new();
+    let nothing = Outline::default();
+    let mut outline = &nothing;
+    let mut at = Place::default();
     loop {
         buffer.clear();
         let event = reader.read_event_into(&mut buffer).map_err(damaged)?;

@@ -80,7 +80,8 @@ impl Options {
             }
             list => Ok(list.unwrap_or_default().0),
         };
-        let (sheets, ranges) = (texts("sheets", keys.sheets)?, texts("ranges", keys.ranges)?.join(","));
+        let sheets = texts("sheets", keys.sheets)?;
+        let ranges = texts("ranges", keys.ranges)?.join(",");
         let cells = texts("metadata_cells", keys.metadata_cells)?.join(",");
         let misspelt =
             |key, text: &str, example| section.invalid(key, format!("{text:?} is not written like {example}"));
@@ -90,8 +91,8 @@ impl Options {
         let metadata = parse_metadata(&cells).map_err(|rest| {
             misspelt("metadata_cells", rest, "\"<Sheet1>_A1:B1|A2:B2\", with a name's cell and then its value's")
         })?;
-        let (header, text) =
-            (HeaderOptions::from_section(section, context.limits)?, TextOptions::from_section(section)?);
+        let header = HeaderOptions::from_section(section, context.limits)?;
+        let text = TextOptions::from_section(section)?;
         let encoding = section.has("encoding").then_some(text.encoding);
         let skip_merged = keys.skip_merged.unwrap_or(false);
         let in_effect = [
@@ -130,12 +131,14 @@ fn parse_ranges(mut list: &str) -> Result<Vec<Range>, &str> {
 
 /// A sheet's name holds for the pairs after it, up to the next comma. The error is the item that is at fault.
 fn parse_metadata(mut list: &str) -> Result<Vec<MetadataCells>, &str> {
-    let (mut pairs, mut scope) = (Vec::new(), Scope::Unnamed);
+    let mut pairs = Vec::new();
+    let mut scope = Scope::Unnamed;
     while !list.trim().is_empty() {
         let (item, rest) = split_item(list, &['|', ',']);
         let mut cells = item.trim();
         if let Some((sheet, after)) = cells.strip_prefix('<').and_then(|cells| cells.rsplit_once(">_")) {
-            (scope, cells) = (Scope::parse(sheet), after);
+            scope = Scope::parse(sheet);
+            cells = after;
         }
         let addresses = cells.split_once(':').and_then(|(name, value)| Address::parse(name).zip(Address::parse(value)));
         let (name, value) = addresses.ok_or(item)?;

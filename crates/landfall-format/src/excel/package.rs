@@ -91,7 +91,8 @@ pub(super) fn check(
     };
     // The stated sizes refuse most such files at once. They can lie, so the bytes are counted too.
     allowance.check(archive.decompressed_size().map_or(0, |size| u64::try_from(size).unwrap_or(u64::MAX)))?;
-    let (mut buffer, mut total) = (vec![0; 64 << 10], 0);
+    let mut buffer = vec![0; 64 << 10];
+    let mut total = 0;
     let mut amendments = HashMap::new();
     for index in 0..archive.len() {
         if archive.by_index_raw(index).map_err(damaged)?.encrypted() {

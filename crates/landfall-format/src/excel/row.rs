@@ -104,8 +104,11 @@ pub(super) fn read(
     area: &Area,
     mut take: impl FnMut(&mut Row) -> Result<()>,
 ) -> Result<()> {
-    let (allowance, record_size) = (book.allowance, book.limits.record_size);
-    let (mut row, mut expected, mut bytes) = (Row::default(), area.top.unwrap_or(0), 0);
+    let allowance = book.allowance;
+    let record_size = book.limits.record_size;
+    let mut row = Row::default();
+    let mut expected = area.top.unwrap_or(0);
+    let mut bytes = 0;
     let mut finish = |row: &mut Row| {
         // One shared string can stand in any number of cells.
         bytes += row.text.len() as u64;
@@ -115,7 +118,8 @@ pub(super) fn read(
             return Err(damaged(format_args!("it has the cell {} twice", row.address(&pair[0]))));
         }
         if row.filled().next().is_some() {
-            (row.follows_gap, expected) = (row.index > expected, row.index.saturating_add(1));
+            row.follows_gap = row.index > expected;
+            expected = row.index.saturating_add(1);
             take(row)?;
         }
         row.cells.clear();

@@ -35,7 +35,8 @@ impl<'a> Sieve<'a> {
         mut take: impl FnMut(&Row) -> Result<()>,
         mut leave_out: impl FnMut(&Row),
     ) -> Result<()> {
-        let (area, text) = (self.table.range.clone().unwrap_or_default(), &self.options.text);
+        let area = self.table.range.clone().unwrap_or_default();
+        let text = &self.options.text;
         let first_index = u64::from(area.top.unwrap_or(0)).saturating_add(text.skip_head.unwrap_or(0));
         // Merged cells are how a header of several rows is built.
         let spared_rows = self.options.header.rows.filter(|rows| *rows > 1).unwrap_or(0) as u64;

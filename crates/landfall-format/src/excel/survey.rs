@@ -74,7 +74,8 @@ impl Survey {
         leave_out: impl FnMut(&Row),
         notices: &mut Vec<String>,
     ) -> Result<Self> {
-        let (options, area) = (sieve.options, sieve.table.range.clone().unwrap_or_default());
+        let options = sieve.options;
+        let area = sieve.table.range.clone().unwrap_or_default();
         let finds_end = !options.text.sets_end && area.bottom.is_none();
         let mut surveyor = Surveyor {
             search: Search {

@@ -92,12 +92,15 @@ impl Sender<'_> {
             senders.push((Rows::with_names(names, part.clone(), self.block_bytes, options.limits)?, columns));
         }
 
-        let (mut senders, mut oddities, mut begun) = (senders.into_iter(), Oddities::default(), 0);
+        let mut senders = senders.into_iter();
+        let mut oddities = Oddities::default();
+        let mut begun = 0;
         let mut current: Option<(Rows, Vec<u32>)> = None;
         tape.replay(|row| {
             if tables.get(begun).is_some_and(|next| next.top == row.index) {
                 current.take().map_or(Ok(()), |(rows, _)| rows.finish(output))?;
-                (current, begun) = (senders.next(), begun + 1);
+                current = senders.next();
+                begun = begun + 1;
             }
             let Some((rows, columns)) = &mut current else {
                 leave_out(output, table, row, LeftOutAs::Title);
@@ -140,7 +143,8 @@ type Values = Vec<(CellKind, String)>;
 
 fn read_metadata(book: &mut Workbook, table: &Table, notices: &mut Vec<String>) -> Result<(Vec<String>, Values)> {
     let read = table.metadata.iter().map(|pair| {
-        let ((mut name, value), [name_cell, value_cell]) = (pair.read(book)?, pair.cells);
+        let (mut name, value) = pair.read(book)?;
+        let [name_cell, value_cell] = pair.cells;
         let mut lacks = |cell: Address, result: String| {
             notices.push(format!("The metadata cell {cell} of {} has no value, so {result}.", pair.sheet));
         };

@@ -50,7 +50,8 @@ impl Tape {
     pub(super) fn replay(&mut self, mut take: impl FnMut(&Row) -> Result<()>) -> Result<()> {
         self.spool.rewind().map_err(Error::from_read)?;
         let mut spool = BufReader::with_capacity(BUFFER_BYTES, self.spool.get_mut());
-        let (mut row, mut room) = (Row::default(), Vec::new());
+        let mut row = Row::default();
+        let mut room = Vec::new();
         for _ in 0..self.rows {
             read(&mut spool, &mut row, &mut room).map_err(Error::from_read)?;
             take(&row)?;
@@ -67,7 +68,8 @@ fn read(spool: &mut impl Read, row: &mut Row, room: &mut Vec<u8>) -> io::Result<
     room.resize(cell_bytes + text_bytes as usize, 0);
     spool.read_exact(room)?;
     let (cells, text) = room.split_at(cell_bytes);
-    (row.index, row.follows_gap) = (index, follows_gap == 1);
+    row.index = index;
+    row.follows_gap = follows_gap == 1;
     row.cells.clear();
     row.cells.extend(cells.as_chunks::<4>().0.as_chunks::<4>().0.iter().map(|words| {
         let [column, marks, start, end] = words.map(u32::from_le_bytes);

@@ -155,7 +155,8 @@ fn columns_without_a_heading_are_named_by_their_place() {
 fn names_begin_at_column_a_if_the_values_allow() {
     let named = |rows| Case::new(sheet(rows)).with(json!({"names": ["a", "b"]})).read();
     let filled = |outcome: &Outcome| outcome.rows[0].cells.iter().map(|cell| cell.0.clone()).collect::<String>();
-    let (doubtful, shifted) = (named("|1"), named("||1|2"));
+    let doubtful = named("|1");
+    let shifted = named("||1|2");
     assert_eq!((filled(&doubtful), filled(&shifted)), ("b".to_owned(), "ab".to_owned()));
     assert!(doubtful.has_notice("column of A1") && !shifted.has_notice("format.ranges"));
 }
@@ -216,7 +217,8 @@ fn mutated(mut file: Vec<u8>, member: Index, edits: &[(Index, u8)]) -> Vec<u8> {
 fn edited(file: Vec<u8>, edit: impl Fn(usize, &mut Vec<u8>)) -> Vec<u8> {
     let mut archive = zip::ZipArchive::new(Cursor::new(file)).unwrap();
     zipped((0..archive.len()).map(|index| {
-        let (mut member, mut bytes) = (archive.by_index(index).unwrap(), Vec::new());
+        let mut member = archive.by_index(index).unwrap();
+        let mut bytes = Vec::new();
         member.read_to_end(&mut bytes).unwrap();
         edit(index, &mut bytes);
         (String::from_utf8_lossy(member.name_raw()).into_owned(), bytes)

@@ -114,7 +114,8 @@ fn write_serial(serial: &ExcelDateTime, text: &mut String) -> Result<Content, fm
     }
     // The date system is private, and shows only in a comparison.
     let is_1904 = *serial == ExcelDateTime::new(days, ExcelDateTimeType::DateTime, true);
-    let (day, time) = (millis as u64 / DAY_MILLIS, millis as u64 % DAY_MILLIS);
+    let day = millis as u64 / DAY_MILLIS;
+    let time = millis as u64 % DAY_MILLIS;
     let epoch = match is_1904 {
         true => NaiveDate::from_ymd_opt(1904, 1, 1),
         false => NaiveDate::from_ymd_opt(1899, 12, if day < LEAP_DAY_1900 { 31 } else { 30 }),
@@ -133,7 +134,8 @@ fn write_serial(serial: &ExcelDateTime, text: &mut String) -> Result<Content, fm
 
 /// The hours of a length of time run past 24.
 fn write_clock(millis: i64, text: &mut String) -> fmt::Result {
-    let (sign, seconds) = (if millis < 0 { "-" } else { "" }, millis.unsigned_abs() / 1000);
+    let sign = if millis < 0 { "-" } else { "" };
+    let seconds = millis.unsigned_abs() / 1000;
     write!(text, "{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
     match millis.unsigned_abs() % 1000 {
         0 => Ok(()),
@@ -144,13 +146,15 @@ fn write_clock(millis: i64, text: &mut String) -> fmt::Result {
 /// Reads `PT09H30M00S`, which is how ods holds a time.
 fn duration_millis(iso: &str) -> Option<i64> {
     let (sign, length) = iso.strip_prefix('-').map_or((1.0, iso), |length| (-1.0, length));
-    let (mut rest, mut seconds) = (length.strip_prefix('P')?, 0.0);
+    let mut rest = length.strip_prefix('P')?;
+    let mut seconds = 0.0;
     for (unit, unit_seconds) in [('D', 86_400.0), ('H', 3600.0), ('M', 60.0), ('S', 1.0)] {
         if unit == 'H' && !rest.is_empty() {
             rest = rest.strip_prefix('T')?;
         }
         if let Some((count, after)) = rest.split_once(unit) {
-            (rest, seconds) = (after, seconds + count.parse::<f64>().ok()? * unit_seconds);
+            rest = after;
+            seconds = seconds + count.parse::<f64>().ok()? * unit_seconds;
         }
     }
     (rest.is_empty() && seconds < 1e12).then(|| (sign * seconds * 1000.0).round() as i64)

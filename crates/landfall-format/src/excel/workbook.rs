@@ -189,9 +189,11 @@ fn xlsx_cells(
 ) -> Result<()> {
     let (sender, handed) = sync_channel(2);
     let parse = move || {
-        let (mut reader, mut is_more) = ({ book }.worksheet_cells_reader(sheet).map_err(damaged)?, Ok(true));
+        let mut reader = { book }.worksheet_cells_reader(sheet).map_err(damaged)?;
+        let mut is_more = Ok(true);
         while is_more == Ok(true) {
-            let (mut cells, mut bytes) = (Vec::with_capacity(HANDED_CELLS), 0);
+            let mut cells = Vec::with_capacity(HANDED_CELLS);
+            let mut bytes = 0;
             while is_more == Ok(true) && cells.len() < HANDED_CELLS && bytes < HANDED_BYTES {
                 is_more = reader.next_cell_with_formula_metadata().map_err(damaged).map(|cell| {
                     let Some(cell) = cell else { return false };

@@ -55,7 +55,8 @@ pub(super) fn open(
     spool_dir: &Path,
 ) -> Result<(Xls<Spooled>, HashMap<String, Outline>)> {
     let stream = read_stream(spool)?;
-    let (mut packed, mut outlines) = (stream.clone(), Vec::new());
+    let mut packed = stream.clone();
+    let mut outlines = Vec::new();
     let mut restyler = Restyler::default();
     for record in records(&stream, 0) {
         match (record.kind, record.data.first_chunk()) {
@@ -85,7 +86,8 @@ fn read_stream(spool: Spooled) -> Result<Vec<u8>> {
     let Some(name) = ["Workbook", "Book"].into_iter().find(|name| container.is_stream(name)) else {
         return Err(if container.exists("EncryptedPackage") { encrypted() } else { not_a_workbook("an Office file") });
     };
-    let (mut stream, mut bytes) = (container.open_stream(name).map_err(damaged)?, Vec::new());
+    let mut stream = container.open_stream(name).map_err(damaged)?;
+    let mut bytes = Vec::new();
     stream.read_to_end(&mut bytes).map_err(damaged)?;
     if (bytes.len() as u64) < stream.len() { Err(damaged("it ends early")) } else { Ok(bytes) }
 }
@@ -103,7 +105,8 @@ fn contain(stream: &[u8], spool_dir: &Path) -> io::Result<Spooled> {
 
 /// Renumbers the cells of the sheet at `start`, in a copy of the stream.
 fn pack(stream: &[u8], start: usize, packed: &mut [u8]) -> Outline {
-    let (mut rows, mut columns) = (BTreeSet::new(), BTreeSet::new());
+    let mut rows = BTreeSet::new();
+    let mut columns = BTreeSet::new();
     for (row, span) in records(stream, start).filter_map(|record| record.cells()) {
         rows.insert(row);
         columns.extend(span);
@@ -128,7 +131,9 @@ fn records(stream: &[u8], mut at: usize) -> impl Iterator<Item = Record<'_>> {
     let mut depth = 0;
     iter::from_fn(move || {
         loop {
-            let (kind, length, start) = (word(stream, at)?, usize::from(word(stream, at + 2)?), at + 4);
+            let kind = word(stream, at)?;
+            let length = usize::from(word(stream, at + 2)?);
+            let start = at + 4;
             let data = stream.get(start..start + length)?;
             at = start + length;
             match kind {

@@ -76,7 +76,8 @@ impl RecordBlock {
     fn cut_all(&self, emit: &mut Emit<'_>) -> Result<()> {
         let text = self.text.as_slice();
         let cutter = Cutter::new(&self.rules, self.layout, &self.part.names, text);
-        let (mut batch, mut start) = (SpanBatch::new(&self.part.names, text, self.records.len()), 0);
+        let mut batch = SpanBatch::new(&self.part.names, text, self.records.len());
+        let mut start = 0;
         for record in &self.records {
             let outcome = cutter.row(record, start, &mut batch);
             batch.end_record(outcome, emit)?;
@@ -100,7 +101,8 @@ impl<'a> Cutter<'a> {
     /// A line end follows each record of `text`.
     #[inline(always)]
     pub(super) fn new(rules: &'a Rules, layout: usize, names: &'a [String], text: &'a [u8]) -> Self {
-        let (layout, trimmer) = (&rules.options.layouts[layout], Trimmer::new(&rules.options.trim, text));
+        let layout = &rules.options.layouts[layout];
+        let trimmer = Trimmer::new(&rules.options.trim, text);
         let encoding = (!trimmer.is_ascii).then(|| EncodingCheck::new(rules.encoding, text));
         Self { rules, layout, names, text, encoding, trimmer }
     }
@@ -108,7 +110,9 @@ impl<'a> Cutter<'a> {
     #[inline(always)]
     pub(super) fn row(&self, record: &Record, start: usize, batch: &mut SpanBatch<'_>) -> Result<RawRow, Reject> {
         let place = start..record.end;
-        let (layout, number, written) = (self.layout, record.number, &self.text[place.clone()]);
+        let layout = self.layout;
+        let number = record.number;
+        let written = &self.text[place.clone()];
         let encoding = self.encoding.filter(|_| !written.is_ascii());
         if let Some(encoding) = encoding.filter(|encoding| !encoding.passes(written)) {
             return Err(encoding.reject(number, written));
@@ -161,7 +165,9 @@ pub(super) fn unknown_prefix(rules: &Rules, record: &[u8]) -> String {
 }
 
 pub(super) fn wrong_length(rules: &Rules, layout: &Layout, record: &[u8]) -> String {
-    let (found, least, most) = (rules.measure.length(record), layout.width(), *layout.lengths.end());
+    let found = rules.measure.length(record);
+    let least = layout.width();
+    let most = *layout.lengths.end();
     let (unit, other_unit, other_name) = match rules.options.unit {
         Unit::Chars => ("characters", Unit::Bytes, "bytes"),
         Unit::Bytes => ("bytes", Unit::Chars, "chars"),

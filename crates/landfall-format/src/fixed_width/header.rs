@@ -48,7 +48,8 @@ pub(super) fn has_enough(options: &Options, top: &[HeldLine]) -> bool {
 }
 
 pub(super) fn read(rules: &Rules, top: &[HeldLine]) -> Result<Header> {
-    let (options, layout) = (&rules.options, &rules.options.layouts[0]);
+    let options = &rules.options;
+    let layout = &rules.options.layouts[0];
     let mut header = Header { rows: options.header_rows.unwrap_or(0).min(top.len()), ..Header::default() };
     if layout.name.is_some() || top.is_empty() {
         return Ok(header);
@@ -80,7 +81,8 @@ struct Row {
 
 /// Looks for a header at the top, or below a title: lines that do not have the length of a record.
 fn detect(rules: &Rules, top: &[HeldLine], rows: &[Row], header: &mut Header) {
-    let (options, names) = (&rules.options, rules.options.layouts[0].names.as_deref());
+    let options = &rules.options;
+    let names = rules.options.layouts[0].names.as_deref();
     let title_max = if options.text.skip_head.is_some() { 0 } else { rows.iter().take_while(|row| !row.fits).count() };
     let found = (0..rows.len().min(title_max + 1)).rfind(|index| {
         let mut pairs = rows[*index].values.iter().zip(names.unwrap_or_default());
@@ -98,7 +100,8 @@ fn detect(rules: &Rules, top: &[HeldLine], rows: &[Row], header: &mut Header) {
     };
     let number = top[index].number;
     let is_underlined = top.get(index + 1).is_some_and(|line| is_underline(&line.text));
-    (header.title_rows, header.rows) = (index, 1 + usize::from(is_underlined));
+    header.title_rows = index;
+    header.rows = 1 + usize::from(is_underlined);
     if index > 0 {
         header.skip_head = Some(number - 1);
         header.notices.push(format!(
@@ -142,7 +145,8 @@ fn is_underline(line: &[u8]) -> bool {
 
 /// The values of a line of any length, since a last heading is seldom as wide as its column.
 fn values(rules: &Rules, layout: &Layout, line: &[u8]) -> Vec<String> {
-    let (trimmer, mut at) = (Trimmer::new(&rules.options.trim, line), 0);
+    let trimmer = Trimmer::new(&rules.options.trim, line);
+    let mut at = 0;
     let value = |column: usize| {
         let is_open = column + 1 == layout.count() && !rules.options.skip_trailing;
         let width = layout.widths.get(column).filter(|_| !is_open).map_or(usize::MAX, |width| *width);

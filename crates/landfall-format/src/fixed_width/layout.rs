@@ -54,7 +54,8 @@ impl Layout {
     pub(super) fn from_section(section: &mut Section, bounds: Bounds) -> Result<Self> {
         let keys: ColumnKeys = section.read()?;
         let (widths, has_rest) = parse_widths(&keys.widths, bounds).map_err(|why| section.invalid("widths", why))?;
-        let (names, count) = (keys.names.map(|TextList(names)| names), widths.len() + usize::from(has_rest));
+        let names = keys.names.map(|TextList(names)| names);
+        let count = widths.len() + usize::from(has_rest);
         if let Some(names) = names.as_ref().filter(|names| names.len() != count) {
             return Err(
                 section.invalid("names", format!("expected {count}, one for each width, found {}", names.len()))
@@ -66,7 +67,8 @@ impl Layout {
             (false, true) => usize::MAX,
             (false, false) => 0,
         };
-        let (prefix, lengths) = (String::new(), width..=width.saturating_add(excess));
+        let prefix = String::new();
+        let lengths = width..=width.saturating_add(excess);
         Ok(Self { name: None, prefix, widths, has_rest, lengths, names, parent: None, descendants: Vec::new() })
     }
 
@@ -75,7 +77,8 @@ impl Layout {
         let names: Vec<String> = sections.iter().map(|(name, _)| name.clone()).collect();
         let mut layouts: Vec<Self> = Vec::new();
         for (name, section) in sections.iter_mut() {
-            let (layout, keys) = (Self::from_section(section, bounds)?, section.read::<TypeKeys>()?);
+            let layout = Self::from_section(section, bounds)?;
+            let keys = section.read::<TypeKeys>()?;
             section.finish()?;
             let Text(prefix) = keys.prefix;
             if let Some(other) = layouts.iter().position(|other| other.prefix == prefix) {

@@ -54,7 +54,8 @@ impl Measure {
         if self == Self::Utf8Bytes || text[..plain].is_ascii() {
             return (plain, plain);
         }
-        let (mut end, mut units) = (0, 0);
+        let mut end = 0;
+        let mut units = 0;
         while units < wanted && end < text.len() {
             let rest = if text[end] < 0xC0 { &[] } else { &text[end + 1..] };
             let size = 1 + rest.iter().take(3).take_while(|byte| is_continuation(**byte)).count();

@@ -47,12 +47,14 @@ impl<'a> Joiner<'a> {
 
     /// A line of spaces is part of a record like any other, since its fields may be empty.
     pub(super) fn push(&mut self, line: NumberedLine<'_>, router: &mut Router<'_>) -> Result<()> {
-        let (options, length) = (&self.rules.options, self.rules.measure.length(line.text));
+        let options = &self.rules.options;
+        let length = self.rules.measure.length(line.text);
         if matches!(line.text, [] | [0x1A]) {
             return Ok(());
         }
         if let Some(open) = self.open {
-            let (layout, joined) = (&options.layouts[open.layout], open.length + length);
+            let layout = &options.layouts[open.layout];
+            let joined = open.length + length;
             let overshoots = layout.width() - open.length <= joined.saturating_sub(*layout.lengths.end());
             let usual = self.first_lines[open.layout].filter(|first| first.alike >= Some(ALIKE_MIN));
             if overshoots || usual.is_some_and(|usual| usual.length == length && usual.length != open.first_length) {
@@ -96,7 +98,8 @@ impl<'a> Joiner<'a> {
     fn close(&mut self, open: Open, router: &mut Router<'_>) -> Result<()> {
         self.is_out_of_step = !self.rules.options.layouts[open.layout].lengths.contains(&open.length);
         if !self.is_out_of_step {
-            let (last, length) = (self.first_lines[open.layout], open.first_length);
+            let last = self.first_lines[open.layout];
+            let length = open.first_length;
             let before = last.map_or(Some(0), |last| last.alike.filter(|_| last.length == length));
             self.first_lines[open.layout] = Some(FirstLine { length, alike: before.map(|count| count + 1) });
         }

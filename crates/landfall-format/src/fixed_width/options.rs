@@ -70,20 +70,23 @@ pub(super) struct Options {
 impl Options {
     /// `None` if the format is not wanted.
     pub(super) fn from_section(section: &mut Section, context: &Context) -> Result<Option<Self>> {
-        let (own, limits) = (section.read::<OwnKeys>()?, context.limits);
+        let own = section.read::<OwnKeys>()?;
+        let limits = context.limits;
         let max_width = own.max_width.map_or(MAX_WIDTH_DEFAULT, NonZeroUsize::get);
         let bounds = Bounds { max_width, columns: limits.columns, skip_trailing: own.skip_trailing };
         let Some(layouts) = read_layouts(section, own.widths.is_some(), bounds, context.is_forced)? else {
             return Ok(None);
         };
-        let (shared, text) = (section.read::<SharedKeys>()?, TextOptions::from_section(section)?);
+        let shared = section.read::<SharedKeys>()?;
+        let text = TextOptions::from_section(section)?;
         Measure::of(own.unit, text.encoding).map_err(|problem| section.invalid("unit", problem))?;
         let character = |key: &str, given: Option<Text>, default: &str| {
             let text = given.map_or_else(|| default.to_owned(), |Text(text)| unescape(&text));
             let is_valid = text.chars().count() <= 1 && !text.contains(['\n', '\r']);
             is_valid.then_some(text).ok_or_else(|| section.invalid(key, "expected one character, or \"\" for none"))
         };
-        let (padding, quote) = (character("padding", own.padding, " ")?, character("quote", shared.quote, "")?);
+        let padding = character("padding", own.padding, " ")?;
+        let quote = character("quote", shared.quote, "")?;
         let header_rows = match shared.header {
             None => None,
             Some(Value::Bool(has_header)) => Some(usize::from(has_header)),

@@ -41,8 +41,11 @@ pub(super) struct Router<'a> {
 
 impl<'a> Router<'a> {
     pub(super) fn new(rules: &'a Arc<Rules>, block_bytes: usize, output: &'a mut Output) -> Self {
-        let (block_bytes, latest) = (block_bytes.clamp(1, BLOCK_BYTES_MAX), vec![None; rules.options.layouts.len()]);
-        let (top, blocks, is_in_doubt) = (Some(Vec::new()), Vec::new(), vec![false; latest.len()]);
+        let block_bytes = block_bytes.clamp(1, BLOCK_BYTES_MAX);
+        let latest = vec![None; rules.options.layouts.len()];
+        let top = Some(Vec::new());
+        let blocks = Vec::new();
+        let is_in_doubt = vec![false; latest.len()];
         Self {
             rules,
             block_bytes,
@@ -77,7 +80,8 @@ impl<'a> Router<'a> {
     /// Sends the records so far, so that later ones of the first layout can go past it.
     pub(super) fn hand_over(&mut self) -> Result<Uniform> {
         self.send(0)?;
-        let (rules, part) = (Arc::clone(self.rules), Arc::clone(&self.blocks[0].part));
+        let rules = Arc::clone(self.rules);
+        let part = Arc::clone(&self.blocks[0].part);
         Ok(Uniform { rules, part, header_lines: self.header_lines.clone() })
     }
 
@@ -135,7 +139,8 @@ impl<'a> Router<'a> {
         };
         let layout = &options.layouts[index];
         if !record.is_ended && self.rules.measure.length(record.text) < layout.width() {
-            let (line, length) = (record.number, wrong_length(self.rules, layout, record.text));
+            let line = record.number;
+            let length = wrong_length(self.rules, layout, record.text);
             return Err(Error::file(format!("the file seems to be cut short in line {line}: {length}")));
         }
         // A parent that turns out to be rejected still counts, or its children would go to the one before it.
@@ -170,7 +175,8 @@ fn part(rules: &Rules, layout: &Layout, header: &Header) -> Part {
     options.insert("line_separator".into(), rules.separator.as_str().into());
     options.extend(header.skip_head.map(|lines| ("skip_head".to_owned(), lines.into())));
     let mut options = rules.options.text.in_effect(options, rules.encoding);
-    let (name, keys) = (layout.name.clone(), layout.keys(&rules.options.layouts));
+    let name = layout.name.clone();
+    let keys = layout.keys(&rules.options.layouts);
     match &name {
         Some(name) => drop(options.insert("layouts".into(), json!({ name: keys }))),
         None => options.extend(keys),

@@ -60,10 +60,14 @@ pub(super) fn walk(
     rules: &Rules,
     mut visit: impl FnMut(NumberedLine<'_>) -> Result<()>,
 ) -> Result<u64> {
-    let (keys, record_size) = (&rules.options.text, rules.options.limits.record_size);
+    let keys = &rules.options.text;
+    let record_size = rules.options.limits.record_size;
     let mut splitter = Splitter::new(stream, rules);
-    let (mut tail, mut tail_bytes) = (VecDeque::<HeldLine>::new(), 0);
-    let (mut found, mut kept, mut stop) = (0, 0, u64::MAX);
+    let mut tail = VecDeque::<HeldLine>::new();
+    let mut tail_bytes = 0;
+    let mut found = 0;
+    let mut kept = 0;
+    let mut stop = u64::MAX;
     let mut pass_on = |line: NumberedLine<'_>, stop: u64| {
         let is_kept = line.number < stop && !keys.skips(line.text);
         kept += u64::from(is_kept);
@@ -74,7 +78,10 @@ pub(super) fn walk(
         if !is_head && line.number < stop && keys.stops_at(line.text) {
             stop = line.number;
         }
-        if let Some(doubt) = doubt.filter(|_| !is_head && line.number < stop) {
+        if let Some(doubt) = doubt
+            && !is_head
+            && line.number < stop
+        {
             return Err(Error::file(format!("record {}: {doubt}", line.number)));
         }
         let is_blank = lines::is_blank(line.text);
@@ -123,7 +130,8 @@ struct Found {
 
 impl<'a> Splitter<'a> {
     fn new(stream: TextStream, rules: &'a Rules) -> Self {
-        let (stream, mark) = (BufReader::new(stream), memmem::Finder::new(rules.separator.as_str()));
+        let stream = BufReader::new(stream);
+        let mark = memmem::Finder::new(rules.separator.as_str());
         Self { rules, stream, mark, buffer: Vec::new(), start: 0, has_ended: false, begins_line: true, number: 0 }
     }
 
@@ -131,9 +139,11 @@ impl<'a> Splitter<'a> {
         let record_size = self.rules.options.limits.record_size;
         loop {
             // Line ends between records mean nothing, unless the mark begins with one.
-            let (rest, mark) = (&self.buffer[self.start..], self.mark.needle());
+            let rest = &self.buffer[self.start..];
+            let mark = self.mark.needle();
             let gap = rest.iter().take_while(|byte| is_line_end(byte) && !mark.starts_with(&[**byte])).count();
-            (self.start, self.begins_line) = (self.start + gap, self.begins_line || gap > 0);
+            self.start = self.start + gap;
+            self.begins_line = self.begins_line || gap > 0;
             let text = &rest[gap..];
             if self.has_ended && text.iter().all(|byte| is_line_end(byte) || *byte == 0x1A) {
                 return Ok(None);
@@ -150,7 +160,9 @@ impl<'a> Splitter<'a> {
                 continue;
             };
             let text = &self.buffer[self.start..][..end];
-            (self.start, self.number, self.begins_line) = (self.start + next, self.number + 1, false);
+            self.start = self.start + next;
+            self.number = self.number + 1;
+            self.begins_line = false;
             return Ok(Some((NumberedLine { number: self.number, text, is_ended }, doubt)));
         }
     }

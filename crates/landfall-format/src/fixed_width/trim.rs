@@ -40,7 +40,8 @@ pub(super) struct Trimmer<'a> {
 
 impl<'a> Trimmer<'a> {
     pub(super) fn new(trim: &'a Trim, text: &'a [u8]) -> Self {
-        let (mut filled, mut is_ascii) = (Vec::with_capacity(text.len() / 8 + 16), true);
+        let mut filled = Vec::with_capacity(text.len() / 8 + 16);
+        let mut is_ascii = true;
         dispatch!(Level::new(), simd => for at in (0..text.len()).step_by(STRIDE) {
             let stride = Stride::load(simd, text, at);
             is_ascii &= stride.at_most(0x7F).trailing_ones() as usize >= STRIDE.min(text.len() - at);
@@ -80,14 +81,16 @@ impl<'a> Trimmer<'a> {
 
     fn wide_without_spaces(&self, field: Range<usize>) -> Range<usize> {
         let is_filled = |byte: &u8| !matches!(byte, b' ' | b'\t');
-        let (start, bytes) = (field.start, &self.text[field]);
+        let start = field.start;
+        let bytes = &self.text[field];
         let after_last = bytes.iter().rposition(is_filled).map_or(0, |last| last + 1);
         start + bytes[..after_last].iter().position(is_filled).unwrap_or(0)..start + after_last
     }
 
     fn without_marks(&self, field: Range<usize>) -> Range<usize> {
         let field = self.without_spaces(self.without_padding(field));
-        let (value, quote) = (&self.text[field.clone()], self.trim.quote.as_bytes());
+        let value = &self.text[field.clone()];
+        let quote = self.trim.quote.as_bytes();
         let is_wrapped = !quote.is_empty() && value.strip_prefix(quote).is_some_and(|rest| rest.ends_with(quote));
         if is_wrapped { field.start + quote.len()..field.end - quote.len() } else { field }
     }

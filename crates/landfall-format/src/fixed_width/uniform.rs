@@ -39,7 +39,8 @@ pub(super) fn applies(rules: &Rules) -> bool {
 /// Takes the lines that have a line end. It stops early where only a look at single lines can give the right error.
 pub(super) fn send_ended_lines(input: &mut TextInput, rules: &Rules, router: &mut Router<'_>) -> Result<()> {
     while router.lacks_header() {
-        let (number, text) = (input.line, input.window(1)?.text);
+        let number = input.line;
+        let text = input.window(1)?.text;
         let line = Line::at(text, 0);
         if line.end == line.next || line.end > rules.options.limits.record_size.bytes() {
             return Ok(());
@@ -83,10 +84,13 @@ impl Block for LineBlock {
 impl LineBlock {
     #[inline(always)]
     fn cut_all(&self, emit: &mut Emit<'_>) -> Result<()> {
-        let (Uniform { rules, part, header_lines }, chunk, text) = (&*self.uniform, &self.chunk, self.chunk.text());
+        let Uniform { rules, part, header_lines } = &*self.uniform;
+        let chunk = &self.chunk;
+        let text = self.chunk.text();
         let cutter = Cutter::new(rules, 0, &part.names, text);
         let mut batch = SpanBatch::new(&part.names, text, chunk.lines as usize);
-        let (first, mut start) = (common_line(text, chunk.lines), 0);
+        let first = common_line(text, chunk.lines);
+        let mut start = 0;
         for number in chunk.first_line..chunk.first_line + chunk.lines {
             let like = |first: Line| Line { start, end: start + first.end, next: start + first.next };
             let line = first.map_or_else(|| Line::at(text, start), like);

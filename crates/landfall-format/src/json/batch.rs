@@ -84,8 +84,10 @@ impl<'a, 'e> Batch<'a, 'e> {
     #[inline]
     pub(super) fn add_expected(&mut self, row: RawRow, tokenizer: &mut Tokenizer<'a>) -> bool {
         let Self { text, names, expected, entries, unescaped, rows, .. } = self;
-        let (index, end) = (rows.len(), row.record.start() + row.record.len());
-        let (entries_before, unescaped_before) = (entries.len(), unescaped.len());
+        let index = rows.len();
+        let end = row.record.start() + row.record.len();
+        let entries_before = entries.len();
+        let unescaped_before = unescaped.len();
         tokenizer.reset(&text[..end], row.record.start());
         let is_added = names.len() * (index + 1) <= BATCH_CELLS_MAX
             && expected.read(text, end, tokenizer, |column, value| {

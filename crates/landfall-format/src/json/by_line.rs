@@ -22,7 +22,9 @@ use crate::{
 const FRAMED_BYTES_MAX: usize = 1 << 20;
 
 pub(super) fn decode(chunk: &Chunk, options: &Options, emit: &mut Emit<'_>) -> Result<()> {
-    let (text, encoding, limits) = (chunk.text(), chunk.encoding_check(), &options.limits);
+    let text = chunk.text();
+    let encoding = chunk.encoding_check();
+    let limits = &options.limits;
     let mut tokenizer = Tokenizer::new(text, 0, limits.nesting);
     let mut walker = Walker::new(Scanner::new(limits), options);
     let mut gatherer = Gatherer::new(options, chunk.encoding, Vec::new);

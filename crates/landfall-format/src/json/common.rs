@@ -192,7 +192,8 @@ impl<'a, R: BufRead> Common<'a, R> {
         let limit = self.options.limits.record_size;
         let mut room = limit.bytes();
         for column in &mut self.columns {
-            let (scope, path) = (record.within[column.common.depth].offset, &column.common.path);
+            let scope = record.within[column.common.depth].offset;
+            let path = &column.common.path;
             if column.scope.replace(scope) != Some(scope) {
                 has_changed = true;
                 let is_found = column.read(scope, room).map_err(Error::from_read)?;

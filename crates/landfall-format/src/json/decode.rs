@@ -17,7 +17,8 @@ use crate::{
 };
 
 pub(super) fn decode(chunk: &Chunk, limits: &Limits, emit: &mut Emit<'_>) -> Result<()> {
-    let (text, encoding) = (chunk.text(), chunk.encoding_check());
+    let text = chunk.text();
+    let encoding = chunk.encoding_check();
     let mut reader = LineReader {
         text,
         tokenizer: Tokenizer::new(text, 0, limits.nesting),

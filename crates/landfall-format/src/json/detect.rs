@@ -48,7 +48,8 @@ pub(super) fn is_json(head: &Head<'_>) -> bool {
 }
 
 pub(super) fn layout(input: &mut Input, options: &Options) -> Result<Layout> {
-    let (mut wanted, line_max) = (SAMPLE_BYTES, options.limits.record_size.bytes());
+    let mut wanted = SAMPLE_BYTES;
+    let line_max = options.limits.record_size.bytes();
     loop {
         input.content.look_ahead(wanted)?;
         let head = input.content.head();

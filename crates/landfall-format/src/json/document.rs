@@ -36,7 +36,8 @@ const START_BYTES: usize = 64 << 10;
 
 /// `layout` is given where a key or the kind of file has settled what the records are.
 pub(super) fn open(input: Input, options: Arc<Options>, layout: Option<FileLayout>) -> Result<Box<dyn Decoder>> {
-    let (head, block_bytes) = (input.content.head(), input.block_bytes.clamp(1, BLOCK_BYTES_MAX));
+    let head = input.content.head();
+    let block_bytes = input.block_bytes.clamp(1, BLOCK_BYTES_MAX);
     let start = options.text.decode_head(&head[..head.len().min(START_BYTES)]);
     let start = options.text.past_preamble(start.as_bytes()).to_vec();
     let memory = Arc::clone(&input.memory);
@@ -128,7 +129,10 @@ impl<'a> Reader<'a> {
         output.send(&part, Arc::new(records))?;
         outcome?;
         let has_records = tally.documents > tally.unmatched + tally.empty;
-        if let Some(plan) = self.plan.filter(|_| has_records && !common.around.is_empty()) {
+        if let Some(plan) = self.plan
+            && has_records
+            && !common.around.is_empty()
+        {
             plan.notice(&options.record_path).into_iter().for_each(|notice| output.notice(notice));
         }
         envelope::report(common.finish()?, output);
@@ -149,12 +153,17 @@ impl<'a> Reader<'a> {
         } else if tally.unmatched > 0 && tally.unmatched == tally.documents {
             return Err(Error::file(self.options.no_match(self.start)));
         } else if tally.unmatched > 0 {
-            let (count, all) = (tally.unmatched, tally.documents);
+            let count = tally.unmatched;
+            let all = tally.documents;
             output.notice(format!("format.record_path {path} matches nothing in {count} of {all} documents."));
         } else if lacks_records && self.options.sets_record_path {
             output.notice(format!("There are no records at {path}."));
         }
-        tally.wrapper_notice.filter(|_| tally.documents == 1).into_iter().for_each(|notice| output.notice(notice));
+        if let Some(notice) = tally.wrapper_notice
+            && tally.documents == 1
+        {
+            output.notice(notice);
+        }
         output.skip(tally.unmatched + tally.empty);
         Ok(())
     }

@@ -36,7 +36,8 @@ impl Expected {
         for (Member { value, .. }, column) in members.take_while(|(member, _)| member.key.is_some()) {
             let quote = usize::from(value.kind == CellKind::String);
             let place = std::mem::replace(&mut start, value.end + quote)..value.start - quote;
-            let (mut head, length) = ([0; HEAD_BYTES], place.len().min(HEAD_BYTES));
+            let mut head = [0; HEAD_BYTES];
+            let length = place.len().min(HEAD_BYTES);
             head[..length].copy_from_slice(&text[place.start..][..length]);
             let mask = u128::MAX >> (8 * (HEAD_BYTES - length));
             self.leads.push(Lead { place, head: u128::from_le_bytes(head), mask, column });

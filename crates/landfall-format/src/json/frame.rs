@@ -46,7 +46,8 @@ fn container_length(text: &[u8], closers: &mut Vec<u8>) -> Framed {
 /// A quote that is followed by nothing that can follow a string is taken for one that lacks its backslash.
 #[inline(always)]
 fn closing_quote(text: &[u8], opening: usize) -> Framed {
-    let (mut quote, mut is_doubtful) = (opening, false);
+    let mut quote = opening;
+    let mut is_doubtful = false;
     loop {
         quote = next_quote(text, quote + 1, &mut is_doubtful)?;
         match text[quote + 1..].iter().find(|byte| !matches!(byte, b' ' | b'\t')).ok_or(NEEDS_MORE)? {

@@ -38,7 +38,8 @@ impl Search<'_> {
         }
         let start = self.tokenizer.at;
         let outcome = self.tokenizer.value(0);
-        let (value, length) = (&self.text[start..self.tokenizer.at], self.tokenizer.at - start);
+        let value = &self.text[start..self.tokenizer.at];
+        let length = self.tokenizer.at - start;
         let holds_objects = value.strip_prefix(b"[").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{"));
         if holds_objects && self.longest.as_ref().is_none_or(|(_, longest)| length > *longest) {
             self.longest = Some((Path { steps: [&self.steps[..], &[Step::Each]].concat() }, length));

@@ -145,10 +145,12 @@ impl Block for Records {
     }
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
-        let (text, encoding) = (&self.text[..], EncodingCheck::new(self.encoding, &self.text));
+        let text = &self.text[..];
+        let encoding = EncodingCheck::new(self.encoding, &self.text);
         let mut batch = Batch::new(text, self.limits.columns, emit);
         let mut tokenizer = Tokenizer::new(text, 0, self.limits.nesting);
-        let (mut members, mut common) = (Vec::new(), Vec::new());
+        let mut members = Vec::new();
+        let mut common = Vec::new();
         for entry in &self.entries {
             match entry {
                 Entry::Record { span, line, .. } if !encoding.passes(&text[span.clone()]) => {

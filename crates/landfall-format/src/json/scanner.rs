@@ -57,7 +57,8 @@ pub(super) struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     pub(super) fn new(limits: &'a Limits) -> Self {
-        let (buffer, place) = (Cow::default(), Place::at_line(1));
+        let buffer = Cow::default();
+        let place = Place::at_line(1);
         Self { rest: None, read_bytes: 0, buffer, start: 0, place, limits, closers: Vec::new() }
     }
 
@@ -67,7 +68,9 @@ impl<'a> Scanner<'a> {
 
     /// Starts again on a text that is all in memory.
     pub(super) fn reset(&mut self, text: &'a [u8], line: u64) {
-        (self.buffer, self.start, self.place) = (Cow::Borrowed(text), 0, Place::at_line(line));
+        self.buffer = Cow::Borrowed(text);
+        self.start = 0;
+        self.place = Place::at_line(line);
     }
 
     #[inline]
@@ -175,7 +178,8 @@ impl<'a> Scanner<'a> {
             Some((path, _)) => format!("if its records are at {path} within it, set format.record_path; or else"),
             None => "if that is intended,".to_owned(),
         };
-        let (place, limit) = (self.place, self.limits.record_size);
+        let place = self.place;
+        let limit = self.limits.record_size;
         Error::file(format!("the value at {place} is longer than {limit}; {advice} raise limits.record_size"))
     }
 

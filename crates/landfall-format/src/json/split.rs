@@ -29,19 +29,24 @@ pub(super) fn split(options: &Options, mut input: Input, splitting: &Splitting, 
     // A list on each line is as likely a row as a batch of them, so it is not cut.
     let has_lines =
         lines::count_not_blank(input.content.head()) > 1 && detect::layout(&mut input, options)? == Layout::Lines;
-    let (context, mut stream) = (Arc::clone(&input.context), input.into_stream(&options.text)?);
-    let (encoding, depth_max) = (stream.encoding, context.limits.nesting.min(DEPTH_MAX));
+    let context = Arc::clone(&input.context);
+    let mut stream = input.into_stream(&options.text)?;
+    let encoding = stream.encoding;
+    let depth_max = context.limits.nesting.min(DEPTH_MAX);
     let scanner = Scanner::streaming(&mut stream, READ_BYTES, &context.limits);
     let outline = Outline::nested(splitting, &context, output)?;
     let mut walk = Walk { scanner, outline, paths: &paths, encoding, depth_max, text: Vec::new() };
     walk.outline.open(Container { opener: Vec::new(), separator: b"\n", closer: b"\n".into() });
-    let (all, mut objects, mut values) = (Vec::from_iter(0..paths.len()), 0_u64, 0_u64);
+    let all = Vec::from_iter(0..paths.len());
+    let mut objects = 0_u64;
+    let mut values = 0_u64;
     while let Some(first) = walk.scanner.peek()? {
         if first == 0x1A {
             walk.scanner.step();
             continue;
         }
-        (objects, values) = (objects + u64::from(first == b'{'), values + 1);
+        objects = objects + u64::from(first == b'{');
+        values = values + 1;
         let renamed =
             |error: Error| Error { message: error.message.replace("format.record_path", "split.paths"), ..error };
         match has_lines && splitting.paths.is_empty() {

@@ -65,7 +65,8 @@ pub(super) fn unescape(mut written: &[u8], value: &mut Vec<u8>) {
 
 /// Appends a value that the tokenizer has accepted, less the white space outside its strings.
 pub(super) fn compact(written: &[u8], value: &mut Vec<u8>) {
-    let (mut in_string, mut is_escaped) = (false, false);
+    let mut in_string = false;
+    let mut is_escaped = false;
     value.extend(written.iter().filter(|byte| {
         in_string ^= **byte == b'"' && !is_escaped;
         is_escaped = **byte == b'\\' && !is_escaped;

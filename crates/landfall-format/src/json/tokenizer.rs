@@ -77,7 +77,8 @@ impl<'a> Tokenizer<'a> {
 
     /// Starts again on another text.
     pub(super) fn reset(&mut self, text: &'a [u8], at: usize) {
-        (self.text, self.at) = (text, at);
+        self.text = text;
+        self.at = at;
     }
 
     /// Moves to the next byte that is not white space.
@@ -213,7 +214,8 @@ impl<'a> Tokenizer<'a> {
     #[inline(always)]
     fn string(&mut self) -> Result<Token, Fault> {
         self.at += 1;
-        let (start, mut has_escapes) = (self.at, false);
+        let start = self.at;
+        let mut has_escapes = false;
         loop {
             self.at = string::next_special(self.text, self.at);
             match self.text.get(self.at) {

@@ -100,7 +100,8 @@ impl<'a> Walker<'a> {
 
     /// Moves past a value, or into it if it is a container with something inside.
     fn value(&mut self, live: Live, visit: &mut impl FnMut(Found<'_>) -> Result<()>) -> Result<Reach> {
-        let (first, depth) = (self.scanner.due()?, self.within.len());
+        let first = self.scanner.due()?;
+        let depth = self.within.len();
         let steps = &self.options.record_path.steps;
         // An array that the path ends at stands for its elements, unless it is itself one of those of a `[*]`.
         let may_be_list = match steps.get(depth) {
@@ -157,7 +158,8 @@ impl<'a> Walker<'a> {
     }
 
     fn found(&self, role: Role, length: usize) -> Found<'_> {
-        let (text, within) = (&self.scanner.ahead()[..length], &self.within[..]);
+        let text = &self.scanner.ahead()[..length];
+        let within = &self.within[..];
         let is_in_object = within.last().is_some_and(|container| container.closer == b'}');
         let loses_key = is_in_object && self.options.record_path.steps.last() == Some(&Step::Each);
         let key = if is_in_object { &self.key[..] } else { BARE_VALUE };

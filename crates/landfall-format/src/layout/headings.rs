@@ -27,7 +27,8 @@ pub(crate) fn is_group_row(rows: &[Row<'_>], index: usize) -> bool {
     // A heading that is merged downwards leaves the cell below it empty.
     let is_tall = |column: usize| names.value(column).is_empty() || names.value(column) == groups.value(column);
     let is_repeated = |(column, value): (usize, &[u8])| groups.value(column + 1) == value;
-    let (first, wide) = (groups.lead().0, groups.filled().filter(|(column, _)| spans(*column)).count());
+    let first = groups.lead().0;
+    let wide = groups.filled().filter(|(column, _)| spans(*column)).count();
     if wide == 0 {
         return heads > 1 && groups.filled().any(is_repeated);
     }

@@ -86,7 +86,8 @@ impl<'a> Row<'a> {
 
     /// Words on a line of their own, or a detail such as `Region:,North`.
     fn is_caption(&self) -> bool {
-        let (lead, count) = (self.lead().1, self.count());
+        let lead = self.lead().1;
+        let count = self.count();
         let is_detail = || count == 2 && lead.ends_with(b":") && words::label(lead).is_none();
         !self.is_damaged && value::is_word(lead) && (count == 1 || is_detail())
     }

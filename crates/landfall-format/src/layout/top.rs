@@ -58,7 +58,8 @@ impl<'r, 'a> Run<'r, 'a> {
 
     /// Whether it is the details of the export, or a summary, above `table`.
     fn introduces(&self, table: &Self) -> bool {
-        let (rest, is_narrower) = (&self.rows[1..], self.width() < table.width());
+        let rest = &self.rows[1..];
+        let is_narrower = self.width() < table.width();
         let is_labelled = self.rows.iter().all(|row| !is_typed(row.lead().1));
         if self.rows.len() > DETAILS_ROWS_MAX {
             return false;
@@ -175,7 +176,8 @@ fn fits_under(row: &Row<'_>, header: &Row<'_>) -> bool {
 /// Whether rows are lone values that begin as a title does, or are a name such as a company's and end as one does.
 fn reads_as_title(rows: &[Row<'_>]) -> bool {
     let Some((first, last)) = rows.first().zip(rows.last()) else { return false };
-    let (first, last) = (first.lead().1, last.lead().1);
+    let first = first.lead().1;
+    let last = last.lead().1;
     rows.iter().all(|row| row.count() == 1)
         && (words::is_title(first) || first.contains(&b' ') && words::is_title(last))
 }

@@ -68,7 +68,8 @@ fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFor
     for (name, body) in &definitions {
         compile(&format!("definitions.{name}"), body, Extent::Whole)?;
     }
-    let (mut names, mut patterns) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut patterns = Vec::new();
     for (index, source) in sources.iter().enumerate() {
         let key = if sources.len() == 1 { "pattern".to_owned() } else { format!("pattern[{index}]") };
         patterns.push(Pattern::new(compile(&key, source, Extent::Whole)?, &mut names));

@@ -85,14 +85,16 @@ impl Syntax for Grammar {
     }
 
     fn decode(&self, chunk: &Chunk, emit: &mut Emit<'_>) -> Result<()> {
-        let (text, mut start) = (chunk.text(), self.start.as_ref().map(Matcher::search));
+        let text = chunk.text();
+        let mut start = self.start.as_ref().map(Matcher::search);
         let begins = |line: Line| (line, start.as_mut().is_none_or(|start| begins_record(start, line.of(text))));
         let mut lines = (chunk.first_line..).zip(lines::all(text).map(begins)).peekable();
         let searches = self.patterns.iter().map(|pattern| pattern.matcher.search()).collect();
         let mut reader = Reader { grammar: self, text, encoding: chunk.encoding_check(), searches, joined: Vec::new() };
         let mut batch = SpanBatch::new(&self.names, text, chunk.lines as usize);
         while let Some((number, (first, has_start))) = lines.next() {
-            let (mut place, mut end) = (first.start..first.end, first.end);
+            let mut place = first.start..first.end;
+            let mut end = first.end;
             while let Some((_, (line, _))) = lines.next_if(|(_, (_, begins))| has_start && !begins) {
                 end = line.end;
                 place.end = if is_blank(line.of(text)) { place.end } else { end };
@@ -147,7 +149,8 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn row(&mut self, record: Record, batch: &mut SpanBatch<'_>) -> Result<RawRow, Reject> {
         let Self { grammar, text, encoding, searches, joined } = self;
-        let (number, written) = (record.number, &text[record.place.clone()]);
+        let number = record.number;
+        let written = &text[record.place.clone()];
         let refuse = |reason: String| reject(RejectCode::NoMatch, reason, number, written);
         if !record.is_one_line {
             batch.skipped += join(written, &grammar.text, joined);
@@ -190,7 +193,8 @@ impl Reader<'_> {
 
 /// Puts line feeds between the lines that `skip_matching` leaves in, and returns how many it left out.
 fn join(record: &[u8], keys: &TextOptions, joined: &mut Vec<u8>) -> u64 {
-    let (mut skipped, mut length) = (0, 0);
+    let mut skipped = 0;
+    let mut length = 0;
     joined.clear();
     for line in lines::all(record).map(|line| line.of(record)) {
         if keys.skips(line) {

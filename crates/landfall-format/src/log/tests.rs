@@ -148,14 +148,15 @@ fn fields_are_those_that_the_grok_crate_finds_by_backtracking() {
         let ours = Matcher::new(pattern, &BTreeMap::new(), Extent::Whole).unwrap();
         let theirs = ::grok::Grok::default().compile(&format!("^{pattern}$"), true).unwrap();
         proptest!(seeded(300), |(pieces in vec(pieces.clone(), 0..8))| {
-            let (text, mut search) = (pieces.concat(), ours.search());
-            let found = search.matches(&text).ok().unwrap().then(|| {
-                search.places.iter().map(|place| place.clone().map(|place| &text[place])).collect::<Vec<_>>()
-            });
-            let expected = theirs.match_against(&text);
-            let expected = expected.as_ref().map(|found| ours.fields().map(|field| found.get(field)).collect());
-            prop_assert_eq!(found, expected, "{} on {}", pattern, &text);
-        });
+        let text = pieces.concat();
+        let mut search = ours.search();
+                    let found = search.matches(&text).ok().unwrap().then(|| {
+                        search.places.iter().map(|place| place.clone().map(|place| &text[place])).collect::<Vec<_>>()
+                    });
+                    let expected = theirs.match_against(&text);
+                    let expected = expected.as_ref().map(|found| ours.fields().map(|field| found.get(field)).collect());
+                    prop_assert_eq!(found, expected, "{} on {}", pattern, &text);
+                });
     }
 }
 

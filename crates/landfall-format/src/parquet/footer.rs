@@ -100,7 +100,8 @@ fn check_place(chunk: &mut ColumnChunkMetaData, file_bytes: u64) -> Result<()> {
 }
 
 fn without_logical_types(written: &TypePtr) -> Result<TypePtr, ParquetError> {
-    let (name, info) = (written.name(), written.get_basic_info());
+    let name = written.name();
+    let info = written.get_basic_info();
     let bare = match **written {
         Type::GroupType { ref basic_info, ref fields } => Type::GroupType {
             basic_info: basic_info.clone(),

@@ -27,7 +27,8 @@ pub(super) fn scalars(
     arrow.fields().iter().for_each(|field| add_leaves(field.data_type(), &mut hints));
     let mut scalars = Vec::new();
     for (index, leaf) in schema.columns().iter().enumerate() {
-        let (name, hint) = (leaf.path().string(), hints.get(index));
+        let name = leaf.path().string();
+        let hint = hints.get(index);
         let scalar = annotated(leaf).or_else(|| hinted(hint?)).unwrap_or_else(|| plain(leaf, binary_as_text));
         let dtype = dtypes.get(schema.get_column_root(index).name());
         if let Some(shown) = dtype.and_then(|dtype| as_pandas_shows(*dtype, scalar, hint)) {

@@ -72,7 +72,8 @@ impl FileFormat for Parquet {
         if !footer::has_signature(input.content.head()) {
             return Err(typed::is_not("a Parquet file", input.content.head()));
         }
-        let (options, budget) = (*self, Budget::of(&input));
+        let options = *self;
+        let budget = Budget::of(&input);
         let memory = Arc::clone(&input.memory);
         producer::spawn(move |output| options.read(&input.into_spool()?.into_file()?, &memory, budget, output))
     }

@@ -117,7 +117,8 @@ impl Reader<'_> {
 
     fn copy_field(&mut self, id: u64, kind: u8, wanted: &Wanted, out: &mut Vec<u8>) -> Option<()> {
         // The long form of a header, since the short one counts from a field that may have been left out.
-        let (start, header) = (self.0, [kind, (id << 1) as u8]);
+        let start = self.0;
+        let header = [kind, (id << 1) as u8];
         let Some((_, inner)) = wanted.in_part.filter(|(inner_id, _)| id == *inner_id && matches!(kind, LIST | STRUCT))
         else {
             self.skip_field(kind, 0)?;
@@ -136,7 +137,8 @@ impl Reader<'_> {
     /// A schema lists its tree from the root down, and each group says how many children follow it.
     fn schema_depth(&mut self, kind: u8) -> Option<usize> {
         let (LIST, (count, STRUCT)) = (kind, self.list()?) else { return None };
-        let (mut children_left, mut deepest) = (Vec::<u64>::new(), 0);
+        let mut children_left = Vec::<u64>::new();
+        let mut deepest = 0;
         for _ in 0..count {
             while children_left.pop_if(|left| *left == 0).is_some() {}
             deepest = deepest.max(children_left.len());

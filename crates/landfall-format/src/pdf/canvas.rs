@@ -131,7 +131,8 @@ impl Canvas {
 
     /// Adds glyphs that were drawn in one go. A value that is only too long for its cell or its field stays whole.
     pub(super) fn write(&mut self, mut run: Vec<Mark>) {
-        if let Some(Clip { bounds, .. }) = self.clips.last().filter(|_| !self.is_in_annotations)
+        if let Some(Clip { bounds, .. }) = self.clips.last()
+            && !self.is_in_annotations
             && !run.iter().any(|mark| bounds.area() > 0.0 && bounds.overlaps(mark.core()))
         {
             run.iter_mut().for_each(|mark| mark.ink = Ink::Clipped);

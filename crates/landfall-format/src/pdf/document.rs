@@ -110,14 +110,16 @@ impl Contents {
                 self.nesting_max
             )));
         }
-        let (mut instructions, mut total) = (TypedIter::new(content), 0u64);
+        let mut instructions = TypedIter::new(content);
+        let mut total = 0u64;
         while let Some(instruction) = instructions.next() {
             let TypedInstruction::XObject(name) = instruction else { continue };
             let is_form =
                 |stream: &Stream<'_>| stream.dict().get::<Name<'_>>("Subtype").is_some_and(|it| it.as_str() == "Form");
             let Some(form) = resources.get_x_object(name.0).filter(is_form) else { continue };
             if !self.form_bytes.contains_key(&form.obj_id()) {
-                let (content, own) = (unpack(&form)?, form.dict().get::<Dict<'_>>("Resources").map(Resources::new));
+                let content = unpack(&form)?;
+                let own = form.dict().get::<Dict<'_>>("Resources").map(Resources::new);
                 let inner = self.forms_in(&content, own.as_ref().unwrap_or(resources), depth + 1)?;
                 self.form_bytes.insert(form.obj_id(), inner.saturating_add(content.len() as u64));
             }

@@ -49,7 +49,8 @@ impl Mark {
         let degrees =
             (if (angle - square).abs() < SKEW_DEGREES { square } else { angle.round() } as i32).rem_euclid(360);
         let place = turn_back(degrees) * place;
-        let (start, end) = (place * Point::ZERO, place * Point::new(advance, 0.0));
+        let start = place * Point::ZERO;
+        let end = place * Point::new(advance, 0.0);
         let size = place.as_coeffs()[3].abs().max(1.0);
         let bounds = Rect::new(start.x, start.y - 0.8 * size, end.x, start.y + 0.2 * size).abs();
         (bounds.is_finite() && !text.is_empty()).then(|| Self {
@@ -80,7 +81,8 @@ impl Mark {
     /// The middle of it, on the page. No letter can be read without that.
     pub(super) fn core(&self) -> Rect {
         let margin = 0.25 * self.bounds.width();
-        let (top, bottom) = (self.baseline - 0.55 * self.size, self.baseline - 0.1 * self.size);
+        let top = self.baseline - 0.55 * self.size;
+        let bottom = self.baseline - 0.1 * self.size;
         turn_back(-self.degrees).transform_rect_bbox(Rect::new(
             self.bounds.x0 + margin,
             top,

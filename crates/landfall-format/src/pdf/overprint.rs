@@ -21,13 +21,15 @@ impl Drawn {
     /// The same text within these numbers of points of `first`. If there is none, it is noted as being at `index`.
     fn find_or_add(&mut self, text: &str, first: &Mark, [across, down]: [f64; 2], index: usize) -> Option<usize> {
         let hash = xxh3_64(text.as_bytes());
-        let (x, y) = ((10.0 * first.bounds.x0) as i32, first.bounds.y1.round() as i32);
-        let (across, down) = ((10.0 * across) as i32, down.ceil() as i32);
+        let x = (10.0 * first.bounds.x0) as i32;
+        let y = first.bounds.y1.round() as i32;
+        let across = (10.0 * across) as i32;
+        let down = down.ceil() as i32;
         let key = |y, x| (hash, first.degrees, y, x);
         let near = |y| self.0.range(key(y, x.saturating_sub(across))..=key(y, x.saturating_add(across))).next();
         let found = (y.saturating_sub(down)..=y.saturating_add(down)).find_map(near).map(|(_, index)| *index);
         // An accent has no width, and several may stand on one letter.
-        let found = found.filter(|_| across > 0);
+        let found = if across > 0 { found } else { None };
         if found.is_none() {
             self.0.insert(key(y, x), index);
         }

@@ -133,7 +133,8 @@ impl<'a> Device<'a> for Recorder<'_> {
         let coat = coat(&props);
         let mut marks = Vec::new();
         for glyph in run.glyphs() {
-            let (letters, mut buffer) = (glyph.as_unicode(), [0; 4]);
+            let letters = glyph.as_unicode();
+            let mut buffer = [0; 4];
             let text: &str = match &letters {
                 Some(BfString::Char(letter)) => letter.encode_utf8(&mut buffer),
                 Some(BfString::String(letters)) => letters,

@@ -28,7 +28,9 @@ pub(super) fn each(
     let size_max = settings.limits.record_size.min(PAGE_TEXT_MAX);
     let mut contents = Contents::new(document.data().as_ref().len() as u64, &settings.limits);
     let mut reader = Reader::new(settings.options.mode == Mode::Tables, size_max.bytes());
-    let (mut scanned, mut garbled, mut has_text) = (Vec::new(), Vec::new(), false);
+    let mut scanned = Vec::new();
+    let mut garbled = Vec::new();
+    let mut has_text = false;
     let mut hiding = Vec::new();
     for (number, page) in (1..).zip(document.pages().iter()) {
         let page = reader.read(number, page, &contents.of(page)?).ok_or_else(|| {

@@ -19,7 +19,8 @@ pub(super) struct Settings<'a> {
 
 impl Settings<'_> {
     fn rows(&self, name: &str, has_own_table: bool, Headings { names, rows }: Headings) -> Result<Rows> {
-        let (name, options) = (Some(name.to_owned()), self.options.in_effect(rows));
+        let name = Some(name.to_owned());
+        let options = self.options.in_effect(rows);
         Rows::new(Part { name, has_own_table, names, options, ..Part::default() }, BLOCK_BYTES, self.limits)
     }
 }

@@ -50,7 +50,8 @@ impl Snippets {
             if let Some(last) =
                 last.filter(|last| !last.snippet.is_spaced && (bounds.x0 - last.snippet.bounds.x1).abs() < 0.5 * size)
             {
-                (last.snippet.is_spaced, last.space_end) = (true, bounds.x1);
+                last.snippet.is_spaced = true;
+                last.space_end = bounds.x1;
             }
             return;
         }
@@ -85,7 +86,8 @@ impl Snippets {
             |degrees: &i32| directions.get(degrees).into_iter().flatten().map(|it| it.text.len()).sum::<usize>();
         let main = [270, 180, 90, 0].into_iter().max_by_key(letters).unwrap_or(0);
         let turn = turn_back(main).then_translate(-turn_back(main).transform_rect_bbox(page).origin().to_vec2());
-        let (mut snippets, mut slanted) = (Vec::new(), Vec::new());
+        let mut snippets = Vec::new();
+        let mut slanted = Vec::new();
         for (degrees, mut group) in directions {
             if degrees % 90 != 0 {
                 slanted.extend(lines(&group).iter().map(|line| line.text()));
@@ -106,7 +108,8 @@ impl Snippets {
 impl Drawn {
     fn goes_on_with(&mut self, mark: &Mark) -> bool {
         let bounds = mark.bounds;
-        let (size, last) = (bounds.height(), &mut self.snippet);
+        let size = bounds.height();
+        let last = &mut self.snippet;
         let gap = bounds.x0 - last.bounds.x1;
         let joins_digits = mark.is_digit() && last.text.ends_with(|letter: char| letter.is_ascii_digit());
         if last.is_spaced {
@@ -139,13 +142,16 @@ impl Drawn {
         }
         // The largest letters set the line, so that a raised mark at the start does not lift the snippet out of it.
         if bounds.height() > 1.05 * snippet.size {
-            (snippet.size, snippet.bounds.y0, snippet.bounds.y1) = (bounds.height(), bounds.y0, bounds.y1);
+            snippet.size = bounds.height();
+            snippet.bounds.y0 = bounds.y0;
+            snippet.bounds.y1 = bounds.y1;
             self.baseline = bounds.y1 - 0.2 * bounds.height();
         }
         self.last_baseline = bounds.y1 - 0.2 * bounds.height();
         snippet.bounds.x1 = snippet.bounds.x1.max(bounds.x1);
         if let Some(stem) = mark.stem {
-            (self.stem_sum, self.stem_count) = (self.stem_sum + stem, self.stem_count + 1);
+            self.stem_sum = self.stem_sum + stem;
+            self.stem_count = self.stem_count + 1;
         }
     }
 

@@ -73,8 +73,8 @@ impl<'a> Tables<'a> {
         let lines = text_lines(&items);
         let count_lines = |items: Option<&[Item]>| text_lines(items.unwrap_or_default()).len();
         let around_tables = || items.split(|item| item.paragraph().is_none());
-        let (above_count, below_count) =
-            (count_lines(around_tables().next()), count_lines(around_tables().next_back()));
+        let above_count = count_lines(around_tables().next());
+        let below_count = count_lines(around_tables().next_back());
         let page_break = mem::take(&mut self.page_break);
         let between = page_break.between(&lines, above_count);
         let picks: Vec<usize> = picks.iter().map(|(index, _)| *index).collect();
@@ -160,7 +160,8 @@ impl<'a> Tables<'a> {
     /// Gives a table a part of its own.
     fn begin_next(&mut self, table: Table, blocks: &mut Vec<String>, output: &mut Output) -> Result<Unfinished> {
         self.table_count += 1;
-        let (name, header_rows) = (format!("table_{}", self.table_count), self.settings.options.header.rows);
+        let name = format!("table_{}", self.table_count);
+        let header_rows = self.settings.options.header.rows;
         let rows = heading_rows(&table, header_rows);
         if header_rows.is_none()
             && !rows.is_empty()
@@ -191,7 +192,7 @@ impl<'a> Tables<'a> {
         for (table, rows) in found {
             last = Some(self.begin(index, table, rows, blocks, output)?);
         }
-        Ok(Some(last.filter(|_| !options.picks[index].vertical)))
+        Ok(Some(if options.picks[index].vertical { None } else { last }))
     }
 
     fn pass_over(&mut self, table: &Table, blocks: &mut Vec<String>) {
@@ -222,7 +223,9 @@ impl<'a> Tables<'a> {
             None => names.collect(),
             Some(given) if given.len() == table.columns.len() => given.clone(),
             Some(given) => {
-                let (name, count, wanted) = (&self.parts[part].name, table.columns.len(), given.len());
+                let name = &self.parts[part].name;
+                let count = table.columns.len();
+                let wanted = given.len();
                 let advice = "correct it, or pick the right table with format.tables";
                 return Err(Error::file(format!(
                     "{name} has {count} columns, and format.names has {wanted}; {advice}"

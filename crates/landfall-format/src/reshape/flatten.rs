@@ -78,7 +78,10 @@ impl Flatten {
     }
 
     fn add_typed(&self, name: String, own: OwnType, descends: bool, flat: &mut Part) {
-        if let Some(Structure::Record(fields)) = own.nested.as_ref().filter(|_| descends && !self.is_dropped(&name)) {
+        if let Some(Structure::Record(fields)) = own.nested.as_ref()
+            && descends
+            && !self.is_dropped(&name)
+        {
             for (field, structure) in fields {
                 self.add_typed(format!("{name}{}{field}", self.separator), structure.clone().into(), true, flat);
             }
@@ -127,7 +130,9 @@ impl Flattened {
         let is_null = |column| batch.column(column).all(|cell| cell.kind() == CellKind::Null);
         let keeps_nulls = self.flatten.keeps_nulls && self.part.types.is_empty();
         let null_columns: Vec<bool> = (0..batch.names.len()).map(|column| keeps_nulls && is_null(column)).collect();
-        let (mut flat, mut fields, mut rejects) = (Batch::default(), Fields::default(), batch.rejects);
+        let mut flat = Batch::default();
+        let mut fields = Fields::default();
+        let mut rejects = batch.rejects;
         flat.skipped = batch.skipped;
         flat.note(batch.notices);
         for (index, (row, cells)) in batch.rows.iter().zip(batch.cells.chunks(batch.names.len().max(1))).enumerate() {
@@ -180,7 +185,8 @@ impl Flattened {
         let Some(Members(members)) = object.flatten() else { return false };
         for (key, value) in members {
             let structure = known.and_then(|known| Some(&known.iter().find(|(field, _)| *field == key)?.1));
-            let (name, json) = (format!("{name}{}{key}", self.flatten.separator), value.get());
+            let name = format!("{name}{}{key}", self.flatten.separator);
+            let json = value.get();
             match json.as_bytes()[0] {
                 b'n' if self.flatten.keeps_nulls && structure.is_none() => fields.push(&name, CellKind::Null, b""),
                 b'n' => {}

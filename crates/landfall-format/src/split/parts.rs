@@ -69,7 +69,8 @@ impl<'a> Parts<'a> {
         }
         let series = &mut self.series[path];
         if series.records == 0 {
-            (series.number, self.count) = (series.number + 1, self.count + 1);
+            series.number = series.number + 1;
+            self.count = self.count + 1;
             if self.count > PARTS_MAX {
                 let advice = "raise split.max_records or split.max_size";
                 return Err(Error::file(format!("it would have more than {PARTS_MAX} parts; {advice}")));
@@ -78,7 +79,8 @@ impl<'a> Parts<'a> {
         joint(&series.open, &self.around, path).for_each(|bytes| series.unsent.extend_from_slice(bytes));
         series.unsent.append(&mut self.lead);
         series.unsent.extend_from_slice(record);
-        (series.size, series.records) = (size - closing as u64, series.records + 1);
+        series.size = size - closing as u64;
+        series.records = series.records + 1;
         series.unsent_records += 1;
         if series.open.last().map(Rc::as_ptr) != self.around.last().map(Rc::as_ptr) {
             series.open.clone_from(&self.around);
@@ -96,13 +98,15 @@ impl<'a> Parts<'a> {
             return Ok(());
         }
         series.open.drain(..).rev().for_each(|wrapping| series.unsent.extend_from_slice(&wrapping.ends[path][1]));
-        (series.records, series.size) = (0, 0);
+        series.records = 0;
+        series.size = 0;
         self.send(path, true)
     }
 
     fn send(&mut self, path: usize, ends_part: bool) -> Result<()> {
         let Series { suffix, number, unsent, unsent_records, .. } = &mut self.series[path];
-        let (bytes, records) = (mem::take(unsent).into(), mem::take(unsent_records));
+        let bytes = mem::take(unsent).into();
+        let records = mem::take(unsent_records);
         self.output
             .send(&self.of_file, Arc::new(Slice { suffix: suffix.clone(), number: *number, bytes, records, ends_part }))
     }

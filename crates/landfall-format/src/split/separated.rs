@@ -37,9 +37,13 @@ pub(crate) fn split_at(
     splitting: &Splitting,
     output: &mut Output,
 ) -> Result<()> {
-    let (context, mut opener) = (Arc::clone(&input.context), Some(byte_order_mark(&input)));
-    let (mut stream, mut outline) = (input.into_stream(text)?, Outline::flat(splitting, &context, output));
-    let (limit, mut buffer, mut has_ended) = (context.limits.record_size, Vec::new(), false);
+    let context = Arc::clone(&input.context);
+    let mut opener = Some(byte_order_mark(&input));
+    let mut stream = input.into_stream(text)?;
+    let mut outline = Outline::flat(splitting, &context, output);
+    let limit = context.limits.record_size;
+    let mut buffer = Vec::new();
+    let mut has_ended = false;
     // All of it so far is a header, which has several lines or no end.
     let mut is_doubtful = false;
     while !has_ended {
@@ -76,7 +80,8 @@ pub(crate) fn split_at(
 
 /// That of the record at the start of `text`, with its separator. There is none if more text is needed to tell.
 fn record_length(separator: &Regex, text: &[u8], is_final: bool, bytes_max: usize) -> Result<Option<usize>> {
-    let (mut passed, mut is_quoted) = (0, false);
+    let mut passed = 0;
+    let mut is_quoted = false;
     let mut ends = separator.find_iter(text).filter(|found| !found.is_empty());
     let found = ends.find(|found| {
         for quote in memchr::memchr_iter(b'"', &text[passed..found.start()]).map(|at| at + passed) {

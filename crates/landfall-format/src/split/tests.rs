@@ -10,7 +10,8 @@ use crate::testing::{Case, format, seeded};
 /// The parts of each suffix, in order.
 fn try_split(keys: Value, text: impl AsRef<[u8]>) -> Result<BTreeMap<String, Vec<String>>> {
     let splitting = Arc::new(Splitting::from_section(&mut Section::new("split", keys)?)?);
-    let (format, bytes) = (format(Value::Null, Limits::default())?.split_by(&splitting), text.as_ref().to_vec());
+    let format = format(Value::Null, Limits::default())?.split_by(&splitting);
+    let bytes = text.as_ref().to_vec();
     let mut decoder = format.open("a", bytes.len() as u64, Box::new(Cursor::new(bytes)), 100)?;
     let mut parts: BTreeMap<String, Vec<String>> = BTreeMap::new();
     while let Some(piece) = decoder.next_piece()? {

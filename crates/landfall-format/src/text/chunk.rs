@@ -22,7 +22,8 @@ pub(crate) struct Chunk {
 impl Chunk {
     #[cfg(test)]
     pub(crate) fn of(text: &[u8], options: Arc<TextOptions>) -> Self {
-        let (lines, record_size) = (super::lines::count(text), ByteSize::mib(1));
+        let lines = super::lines::count(text);
+        let record_size = ByteSize::mib(1);
         Self { buffer: text.to_vec(), start: 0, encoding: UTF_8, first_line: 1, lines, options, record_size }
     }
 

@@ -41,7 +41,9 @@ impl TextDecoder {
                 return Ok(Some(cut));
             }
             let offered = window.text.len();
-            if let Some(error) = self.input.obstacle().filter(|_| offered < wanted) {
+            if let Some(error) = self.input.obstacle()
+                && offered < wanted
+            {
                 return Err(error);
             }
             // Growing by a share keeps the repeated scans of a long record linear.

@@ -211,7 +211,8 @@ impl TextInput {
                 Some(_) => break,
                 None => {}
             }
-            let (missing, held_back) = (wanted - (self.ready - self.start), self.buffer.len() - self.ready);
+            let missing = wanted - (self.ready - self.start);
+            let held_back = self.buffer.len() - self.ready;
             self.fill(missing.max(held_back) + SLACK_BYTES)?;
         }
         Ok(())
@@ -244,7 +245,9 @@ impl TextInput {
         let first_line = self.line;
         self.line += cut.lines;
         self.offset += cut.bytes as u64;
-        let (encoding, options, record_size) = (self.encoding, Arc::clone(&self.options), self.record_size);
+        let encoding = self.encoding;
+        let options = Arc::clone(&self.options);
+        let record_size = self.record_size;
         Chunk { buffer, start, encoding, first_line, lines: cut.lines, options, record_size }
     }
 
@@ -271,7 +274,8 @@ impl TextInput {
             self.start += text.len();
             if self.ended {
                 self.buffer.clear();
-                (self.start, self.ready) = (0, 0);
+                self.start = 0;
+                self.ready = 0;
                 return Ok(());
             }
             self.fill(SAMPLE_BYTES[0])?;

@@ -49,7 +49,8 @@ pub(crate) fn is_blank(line: &[u8]) -> bool {
 }
 
 pub(crate) fn count(text: &[u8]) -> u64 {
-    let (mut line_ends, mut ended) = (LineEnds::default(), 0);
+    let mut line_ends = LineEnds::default();
+    let mut ended = 0;
     dispatch!(Level::new(), simd => for at in (0..text.len()).step_by(STRIDE) {
         ended += u64::from(line_ends.next(&Stride::load(simd, text, at)).1.count_ones());
     });

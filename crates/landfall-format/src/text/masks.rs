@@ -84,7 +84,8 @@ impl LineEnds {
     /// Every CR and LF, and then only those that begin a line end.
     #[inline(always)]
     pub(crate) fn next(&mut self, stride: &Stride<impl Simd>) -> (u64, u64) {
-        let (returns, feeds) = (stride.equal(b'\r'), stride.equal(b'\n'));
+        let returns = stride.equal(b'\r');
+        let feeds = stride.equal(b'\n');
         (returns | feeds, returns | (feeds & !self.0.after(returns)))
     }
 }

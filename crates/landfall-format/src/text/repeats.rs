@@ -15,7 +15,10 @@ impl HeaderLines {
 
     /// A table of one column has none, since a value there can well be the same word as its heading.
     pub(crate) fn new<'a>(lines: impl Iterator<Item = &'a [u8]>, columns: usize) -> Self {
-        let lines: Vec<_> = lines.filter(|_| columns > 1).map(|line| without_mark(line).to_vec()).collect();
+        if columns <= 1 {
+            return Self::default();
+        }
+        let lines: Vec<_> = lines.map(|line| without_mark(line).to_vec()).collect();
         let lengths = lines.iter().fold(0, |lengths, line| lengths | length_bit(line));
         Self { lines, lengths, named_until: 0 }
     }

@@ -73,7 +73,9 @@ fn next_lines(input: &mut TextInput) -> Result<Vec<u8>> {
     let left_out = input.left_out.clone();
     let numbers = input.line..;
     let text = input.window(WINDOW_BYTES)?.text;
-    let (mut kept, mut used, mut skipped) = (Vec::with_capacity(text.len()), 0, 0);
+    let mut kept = Vec::with_capacity(text.len());
+    let mut used = 0;
+    let mut skipped = 0;
     for (number, line) in numbers.zip(lines::all(text).take_while(|line| !options.stops_at(line.of(text)))) {
         if options.skips(line.of(text)) {
             skipped += u64::from(!lines::is_blank(line.of(text)));

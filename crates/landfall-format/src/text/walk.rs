@@ -24,10 +24,12 @@ impl TextInput {
         record_size: ByteSize,
         mut visit: impl FnMut(NumberedLine<'_>) -> Result<()>,
     ) -> Result<u64> {
-        let (options, mut skipped) = (Arc::clone(&self.options), 0);
+        let options = Arc::clone(&self.options);
+        let mut skipped = 0;
         let left_out = self.left_out.clone();
         loop {
-            let (numbers, mut used) = (self.line.., 0);
+            let numbers = self.line..;
+            let mut used = 0;
             let window = self.window(WINDOW_BYTES)?.text;
             for (number, line) in numbers.zip(lines::all(window)) {
                 let text = line.of(window);

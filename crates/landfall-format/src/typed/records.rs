@@ -84,7 +84,8 @@ impl<'a> Records<'a> {
         budget: Budget,
         output: &'a mut Output,
     ) -> Result<Self> {
-        let (mut names, mut types) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut types = Vec::new();
         for Field { name, structure } in fields {
             let structure = structure.filter(Structure::can_be_stored).unwrap_or_else(|| {
                 output.notice(format!(
@@ -96,7 +97,8 @@ impl<'a> Records<'a> {
             names.push(name);
         }
         let part = Part { names: names.clone(), types: types.clone(), options, ..Part::default() };
-        let (rows, cell) = (Rows::new(part, budget.block_bytes, budget.limits)?, OpenCell::new(false));
+        let rows = Rows::new(part, budget.block_bytes, budget.limits)?;
+        let cell = OpenCell::new(false);
         Ok(Self {
             output,
             rows,
@@ -173,7 +175,8 @@ impl<'a> Records<'a> {
 
     /// Fails if the row cannot be `bytes` longer.
     pub(crate) fn make_room(&self, bytes: usize) -> Result<()> {
-        let (number, size_max) = (self.number, self.budget.limits.record_size);
+        let number = self.number;
+        let size_max = self.budget.limits.record_size;
         if self.text.len().saturating_add(bytes) > size_max.bytes() {
             let advice = "if that is intended, raise limits.record_size";
             return Err(Error::file(format!("record {number} is over {size_max}; {advice}")));
@@ -204,7 +207,8 @@ impl<'a> Records<'a> {
     }
 
     fn nest(&mut self, [open, close]: [u8; 2], write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        let (number, depth) = (self.number, self.cell.depth);
+        let number = self.number;
+        let depth = self.cell.depth;
         if depth == self.budget.limits.nesting {
             let advice = "if that is intended, raise limits.nesting";
             return Err(Error::file(format!("record {number} is nested more than {depth} deep; {advice}")));
@@ -213,7 +217,8 @@ impl<'a> Records<'a> {
         self.text.push(open);
         self.cell.depth += 1;
         write(self)?;
-        (self.cell.depth, self.cell.kind) = (depth, CellKind::Nested);
+        self.cell.depth = depth;
+        self.cell.kind = CellKind::Nested;
         self.text.push(close);
         self.make_room(0)
     }

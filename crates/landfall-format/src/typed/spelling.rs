@@ -143,7 +143,8 @@ fn time(nanos: i128, out: &mut Vec<u8>) -> bool {
         return true;
     }
     let sign = if nanos < 0 { "-" } else { "" };
-    let (seconds, fraction) = (nanos.abs() / 1_000_000_000, nanos.abs() % 1_000_000_000);
+    let seconds = nanos.abs() / 1_000_000_000;
+    let fraction = nanos.abs() % 1_000_000_000;
     let _ = write!(out, "{sign}{:02}:{:02}:{:02}.{fraction:09}", seconds / 3600, seconds / 60 % 60, seconds % 60);
     false
 }
@@ -206,7 +207,8 @@ mod tests {
 
     #[test]
     fn values_at_the_edges_of_their_types_are_spelled_in_full() {
-        let (number, bytes) = (Stored::Integer, Stored::Bytes);
+        let number = Stored::Integer;
+        let bytes = Stored::Bytes;
         let utc = |unit| Scalar::Timestamp { unit, is_utc: true };
         let decimal = |precision, scale| Scalar::Decimal { precision, scale };
         for (scalar, stored, kind, text) in [

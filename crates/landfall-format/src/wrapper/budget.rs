@@ -20,7 +20,8 @@ impl Budget {
     /// Counts bytes that come out of the wrapper called `name`.
     pub(super) fn expand(&self, name: &str, bytes: u64) -> Result<()> {
         spend(&self.bytes_left, bytes).ok_or_else(|| {
-            let (times, advice) = (self.limits.expansion, "if that is intended, raise limits.expansion");
+            let times = self.limits.expansion;
+            let advice = "if that is intended, raise limits.expansion";
             Error::file(format!("the {name} data expands to over {times} times the file's size; {advice}"))
         })
     }
@@ -35,7 +36,8 @@ impl Budget {
     }
 
     fn too_many_members(&self) -> Error {
-        let (most, advice) = (self.limits.archive_members, "if that is intended, raise limits.archive_members");
+        let most = self.limits.archive_members;
+        let advice = "if that is intended, raise limits.archive_members";
         Error::file(format!("there are more than {most} archive members; {advice}"))
     }
 }

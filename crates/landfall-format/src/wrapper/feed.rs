@@ -54,7 +54,8 @@ pub(super) struct Intake {
 impl Intake {
     /// What is to become of the file of `size` bytes that is stored as `name`.
     pub(super) fn judge(&self, name: &str, size: u64) -> Result<Entry> {
-        let (name, choice) = (names::tidy(name)?, &self.nest.wrappers.choice);
+        let name = names::tidy(name)?;
+        let choice = &self.nest.wrappers.choice;
         let path = self.nest.member.as_ref().map_or_else(|| name.clone(), |outer| format!("{outer}!/{name}"));
         let is_chosen = self.nest.is_chosen || choice.matches(&name) || choice.matches(&path);
         if is_chosen && choice.excludes(&name) && !names::is_litter(&name) {
@@ -155,7 +156,8 @@ impl Read for MemberReader {
                 Event::End(Err(error)) => return Err(error.into()),
                 Event::Entry(_) | Event::End(Ok(())) => return Err(io::ErrorKind::UnexpectedEof.into()),
             };
-            (self.is_last, self.chunk) = ((chunk.len() as u64) < CHUNK_BYTES, Cursor::new(chunk));
+            self.is_last = (chunk.len() as u64) < CHUNK_BYTES;
+            self.chunk = Cursor::new(chunk);
         }
         self.chunk.read(buffer)
     }

@@ -113,7 +113,8 @@ impl Nest {
 
     /// Takes wrappers off `input`, which has `size` bytes, down to a file or an archive.
     pub(crate) fn unwrap(mut self, name: &str, size: u64, input: Box<dyn Read + Send>) -> Result<Inside> {
-        let (mut content, outer_depth) = (Content::new(input)?, self.depth);
+        let mut content = Content::new(input)?;
+        let outer_depth = self.depth;
         while let Some(wrapper) = recognise(name, content.head()) {
             self.descend()?;
             content = match wrapper {
@@ -132,10 +133,13 @@ impl Nest {
                 self.descend()?;
                 return Feed::start(self, |intake| zip_archive::walk(spool, intake)).map(Inside::Archive);
             };
-            (content, extension) = (Content::of_spool(spool)?, workbook.to_owned());
+            content = Content::of_spool(spool)?;
+            extension = workbook.to_owned();
         }
         self.require_signature()?;
-        if let Some(digest) = self.digest.as_ref().filter(|_| self.depth > 0) {
+        if let Some(digest) = self.digest.as_ref()
+            && self.depth > 0
+        {
             content = digest.watch(content, self.member.as_deref())?;
         }
         let binary_extension = names::binary_extension(name, self.depth > outer_depth);

@@ -41,7 +41,8 @@ pub(super) fn walk(content: Content, intake: &Intake) -> Result<()> {
 }
 
 fn visit(mut entry: Entry<'_, impl Read>, intake: &Intake) -> io::Result<()> {
-    let (name, size) = (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size());
+    let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+    let size = entry.size();
     match entry.header().entry_type() {
         EntryType::Link | EntryType::Symlink => Ok(intake.pass_link(&name)?),
         // The oldest kind marks a folder only by its name.

@@ -20,7 +20,8 @@ type Members<'a> = &'a [(&'a str, &'a [u8])];
 const PACKERS: [fn(Members<'_>) -> Vec<u8>; 2] = [zip, tar];
 
 fn compress(codec: &str, bytes: impl AsRef<[u8]>) -> Vec<u8> {
-    let (bytes, level) = (bytes.as_ref(), async_compression::Level::Fastest);
+    let bytes = bytes.as_ref();
+    let level = async_compression::Level::Fastest;
     let mut encoder: Box<dyn AsyncRead + Unpin> = match codec {
         "gzip" => Box::new(GzipEncoder::with_quality(bytes, level)),
         "bzip2" => Box::new(BzEncoder::with_quality(bytes, level)),

@@ -35,12 +35,16 @@ pub(super) fn recognise(head: &[u8]) -> bool {
 
 /// Checks a ZIP's directory, and returns the extension of the workbook that it is, or `None` for an archive.
 pub(super) fn examine(spool: &mut Spool, budget: &Budget) -> Result<Option<&'static str>> {
-    let (mut clues, mut start, mut bytes, mut directory_end) = (Clues::default(), u64::MAX, 0u64, 0);
+    let mut clues = Clues::default();
+    let mut start = u64::MAX;
+    let mut bytes = 0u64;
+    let mut directory_end = 0;
     let mut files = 0;
     for_each_entry(spool, |name, entry, spool| {
         files += u64::from(entry.is_file());
         budget.allow_members(files)?;
-        (start, bytes) = (start.min(entry.header_start()), bytes.saturating_add(entry.size()));
+        start = start.min(entry.header_start());
+        bytes = bytes.saturating_add(entry.size());
         directory_end = spool.stream_position().map_err(Error::transient)?;
         clues.add(name);
         if name == MEDIA_TYPE && !entry.encrypted() && clues.media_type.is_empty() {
@@ -97,7 +101,8 @@ fn for_each_entry(
 
 fn pour(entry: ZipFileEntry<'static>, spool: &mut Spool, intake: &Intake) -> Result<()> {
     let password = intake.nest.wrappers.password.as_ref().map(|password| password.expose().as_bytes());
-    let (size, is_encrypted) = (entry.size(), entry.encrypted());
+    let size = entry.size();
+    let is_encrypted = entry.encrypted();
     if is_encrypted && password.is_none() {
         return Err(Error::file("it is protected by a password; set decrypt.password"));
     }

@@ -92,7 +92,8 @@ impl ByLine {
     fn entities(&self, prolog: &[u8], body: &[u8]) -> Result<Entities, String> {
         let limits = &self.reading.options.limits;
         let entities = Entities::in_prolog(prolog, limits)?;
-        let (growth, length) = (entities.growth(body), (prolog.len() + body.len()) as u64);
+        let growth = entities.growth(body);
+        let length = (prolog.len() + body.len()) as u64;
         if growth > limits.record_size.0.saturating_sub(length) {
             let advice = "if that is intended, raise limits.record_size";
             return Err(format!("with its entities expanded, the line is over {}; {advice}", limits.record_size));

@@ -163,7 +163,8 @@ impl Column<'_> {
     fn advance(&mut self, scope: u64, options: &Options) -> Result<()> {
         let index = self.depth.checked_sub(1);
         let scope_of = |found: &Found| index.map_or(Some(0), |index| found.within.get(index).copied());
-        let (mut list, mut sole) = (Vec::new(), None);
+        let mut list = Vec::new();
+        let mut sole = None;
         while let Some(found) = self.found.next_if(|found| found.as_ref().ok().and_then(scope_of) <= Some(scope)) {
             let found = found.map_err(|error| Error::from_read(error.into()))?;
             if scope_of(&found) != Some(scope) {

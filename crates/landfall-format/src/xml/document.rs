@@ -120,7 +120,8 @@ pub(super) fn read(
                 if block.bytes >= block_bytes {
                     output.send(&part, Arc::new(mem::replace(&mut block, new_block())))?;
                 }
-                let (setting, start) = (Setting::at(&walker, span, &mut common, &mut latest)?, block.text.len());
+                let setting = Setting::at(&walker, span, &mut common, &mut latest)?;
+                let start = block.text.len();
                 block.text.extend_from_slice(&walker.scanner.ahead()[..span.length]);
                 reading.observe(&block.text[start..]);
                 block.records.push((walker.scanner.line, start..block.text.len(), Arc::clone(setting)));

@@ -35,7 +35,9 @@ struct Extent {
 
 impl Entities {
     pub(super) fn declared_in(doctype: &[u8], limits: &Limits) -> Result<Self, String> {
-        let (mut texts, mut names, mut rest) = (HashMap::new(), Vec::new(), &doctype[1..]);
+        let mut texts = HashMap::new();
+        let mut names = Vec::new();
+        let mut rest = &doctype[1..];
         while let Some(start) = memchr(b'<', rest) {
             rest = &rest[start..];
             let length = match rest {
@@ -109,7 +111,8 @@ fn general_entity(declaration: &str) -> Result<Option<(String, Option<String>)>,
         return Err(format!("the entity &{name}; has bytes that do not fit the encoding; set format.encoding"));
     }
     // Character references are replaced now, and references to entities where this one is used.
-    let (mut text, mut rest) = (String::with_capacity(literal.len()), literal.as_str());
+    let mut text = String::with_capacity(literal.len());
+    let mut rest = literal.as_str();
     while let Some(start) = rest.find("&#") {
         let end = rest[start..].find(';').map_or(rest.len(), |end| start + end + 1);
         let character = unescape(&rest[start..end]);

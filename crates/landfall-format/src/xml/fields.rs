@@ -43,7 +43,8 @@ impl Layout {
         out.clear();
         let mut namesakes = HashSet::new();
         for index in self.group(tree, 0) {
-            let (group, start) = (self.groups[index], out.text.len());
+            let group = self.groups[index];
+            let start = out.text.len();
             let column = match tree.nodes[group.first as usize].kind {
                 NodeKind::Text => TEXT_NAME,
                 kind => renames.column(tree.name(0), kind == NodeKind::Attribute, tree.name(group.first as usize)),
@@ -78,7 +79,8 @@ impl Layout {
             Some(text) => return write_json_string(text, out),
             None => {}
         }
-        let (members, groups) = (self.members.len(), self.group(tree, node));
+        let members = self.members.len();
+        let groups = self.group(tree, node);
         if self.groups[groups.clone()].iter().any(|group| group.keeps_prefix) {
             self.note(PREFIXED);
         }
@@ -111,9 +113,11 @@ impl Layout {
 
     /// Adds the groups of an element in order of appearance, and gives their place.
     fn group(&mut self, tree: &Tree, element: usize) -> Range<usize> {
-        let (mut start, first_group) = (self.members.len(), self.groups.len());
+        let mut start = self.members.len();
+        let first_group = self.groups.len();
         let kind = |node: &u32| tree.nodes[*node as usize].kind;
-        let (local, full) = (|node: &u32| tree.local_name(*node as usize), |node: &u32| tree.name(*node as usize));
+        let local = |node: &u32| tree.local_name(*node as usize);
+        let full = |node: &u32| tree.name(*node as usize);
         self.members.extend(tree.members(element).map(|node| node as u32));
         self.members[start..].sort_unstable_by(|a, b| {
             let by_local = local(a).len().cmp(&local(b).len()).then_with(|| local(a).cmp(local(b)));

@@ -73,9 +73,11 @@ impl Record<'_> {
 
     #[inline(always)]
     fn add(&mut self, name: &str, value: &str) -> Option<()> {
-        let (out, bytes) = (&mut *self.out, name.as_bytes());
+        let out = &mut *self.out;
+        let bytes = name.as_bytes();
         let hash = usize::from(*bytes.first()?) * 31 + usize::from(*bytes.last()?) * 7 + bytes.len() * 67;
-        let (word, bit) = (&mut self.seen[hash / 64 % 4], 1 << (hash % 64));
+        let word = &mut self.seen[hash / 64 % 4];
+        let bit = 1 << (hash % 64);
         let is_namesake = |field: &Field| out.name(field) == bytes;
         if *word & bit != 0 && (out.fields.len() >= FIELDS_MAX || out.fields.iter().any(is_namesake)) {
             return None;
@@ -146,7 +148,9 @@ mod tests {
 
     #[test]
     fn whatever_the_shortcut_takes_it_reads_as_the_tree_does() {
-        let (entities, limits, taken) = (Entities::default(), Limits::default(), AtomicUsize::new(0));
+        let entities = Entities::default();
+        let limits = Limits::default();
+        let taken = AtomicUsize::new(0);
         let around =
             Surroundings { ancestors: &[], entities: &entities, arrays: &[], limits: &limits, keeps_space: false };
         let spelled = |it: &Fields| {
@@ -154,7 +158,9 @@ mod tests {
             (it.text.clone(), fields.collect::<Vec<_>>(), it.notices.clone())
         };
         let outcome = TestRunner::new(seeded(3000)).run(&records(), |record| {
-            let (mut quick, mut general, mut tree) = (Fields::default(), Fields::default(), Tree::default());
+            let mut quick = Fields::default();
+            let mut general = Fields::default();
+            let mut tree = Tree::default();
             if read(&record, &around, &mut quick).is_some() {
                 taken.fetch_add(1, Relaxed);
                 prop_assert_eq!(tree.read(&record, &around), Ok(()));

@@ -70,7 +70,9 @@ fn doctype_length(text: &[u8]) -> Option<usize> {
 
 /// The length of the element that `text` begins with. Only tags of its own name count, so any others may be broken.
 pub(super) fn element_length(text: &[u8]) -> Option<usize> {
-    let (name, mut depth, mut resume) = (tag_name(text), 0_usize, 0);
+    let name = tag_name(text);
+    let mut depth = 0_usize;
+    let mut resume = 0;
     let is_own = |rest: &[u8]| rest.strip_prefix(name).and_then(<[u8]>::first).is_some_and(|byte| ends_name(*byte));
     for at in memchr_iter(b'<', text) {
         let rest = &text[at + 1..];

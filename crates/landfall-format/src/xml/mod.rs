@@ -74,7 +74,8 @@ impl FileFormat for Xml {
     }
 
     fn open(&self, input: Input) -> Result<Box<dyn Decoder>> {
-        let (options, head) = (Arc::clone(&self.0), input.content.head());
+        let options = Arc::clone(&self.0);
+        let head = input.content.head();
         options.misfit.clone().map_or(Ok(()), Err)?;
         let text = Arc::new(detect::text_options(head, &options.text, options.sets_encoding)?);
         let declared = detect::declared_encoding(head, &text).ok().flatten();
@@ -94,14 +95,15 @@ impl FileFormat for Xml {
             ));
         }
         let start = Start::new(Arc::clone(&options), Arc::clone(&input.memory), sample);
-        let first = detect::first_document(sample).filter(|_| options.record_path.is_none());
+        let first = if options.record_path.is_none() { detect::first_document(sample) } else { None };
         let roots = Vec::from_iter(first.map(|(line, _)| String::from_utf8_lossy(markup::tag_name(line)).into_owned()));
         let is_like_lines = envelope::fits_lines(Notation::Xml, &roots, &start.memory);
         let is_lone_line = first.is_some_and(|(_, is_alone)| is_alone) && head.len() < LONE_LINE_BYTES_MAX;
         let is_by_line = options
             .is_by_line
             .unwrap_or_else(|| is_like_lines && is_lone_line || detect::has_document_per_line(sample));
-        let (size, block_bytes) = (input.size, input.block_bytes);
+        let size = input.size;
+        let block_bytes = input.block_bytes;
         if !is_by_line {
             let stream = input.into_stream(&text)?;
             return producer::spawn(move |output| {
@@ -110,8 +112,10 @@ impl FileFormat for Xml {
             });
         }
         // A feed that has had such documents one to a file goes on giving the records within them.
-        let outline =
-            first.filter(|_| !is_like_lines).map(|(line, _)| outline::draw(line, &options.limits)).transpose()?;
+        let outline = match first {
+            Some((line, _)) if !is_like_lines => Some(outline::draw(line, &options.limits)?),
+            _ => None,
+        };
         let plan = outline.and_then(|outline| Plan::new(&outline, &start.memory).ok());
         let plan = plan.filter(|plan| plan.is_known && plan.keeps_around && options.keeps_around);
         let is_plain = plan.is_none() && options.record_path.is_none() && options.common_paths.is_empty();
@@ -138,10 +142,13 @@ pub(crate) fn texts_at(
     each: &mut dyn FnMut(&str) -> Result<()>,
 ) -> Result<u64> {
     let text = Arc::new(detect::text_options(input.content.head(), text, text.encoding != UTF_8)?);
-    let (size, limits) = (input.size, input.context.limits);
+    let size = input.size;
+    let limits = input.context.limits;
     let mut stream = BufReader::new(input.into_stream(&text)?);
-    let (encoding, limits) = (stream.get_ref().encoding, &limits);
-    let (mut walker, mut tree) = (Walker::new(&mut stream, size, path, limits), Tree::default());
+    let encoding = stream.get_ref().encoding;
+    let limits = &limits;
+    let mut walker = Walker::new(&mut stream, size, path, limits);
+    let mut tree = Tree::default();
     while let Some(stop) = walker.next_stop()? {
         let Stop::Record(span) = stop else { continue };
         let around =

@@ -55,7 +55,8 @@ impl Path {
         };
         let trimmed = written.trim();
         let (mut is_at_any_depth, rest) = trimmed.strip_prefix('/').map_or((true, trimmed), |rest| (false, rest));
-        let (mut steps, mut attribute) = (Vec::new(), None);
+        let mut steps = Vec::new();
+        let mut attribute = None;
         for step in rest.split('/') {
             match step.strip_prefix('@') {
                 _ if attribute.is_some() => return Err(invalid()),
@@ -87,7 +88,7 @@ impl Path {
 
     /// The names of its steps, if it goes by names alone from the root to an element.
     pub(super) fn plain_names(&self) -> Option<Vec<&str>> {
-        self.steps.iter().map(|step| step.name.as_deref().filter(|_| !step.is_at_any_depth)).collect()
+        self.steps.iter().map(|step| if step.is_at_any_depth { None } else { step.name.as_deref() }).collect()
     }
 
     /// The progress at a child with this local name.

@@ -33,8 +33,10 @@ pub(super) fn split(options: &Options, input: Input, splitting: &Splitting, outp
     let parse = |path: &str| Path::parse(path).map_err(|problem| Error::file(format!("split.paths: {problem}")));
     let paths = splitting.paths.iter().map(|segment| parse(&segment.path)).collect::<Result<Vec<_>>>()?;
     let text = Arc::new(detect::text_options(input.content.head(), &options.text, options.sets_encoding)?);
-    let (context, size) = (Arc::clone(&input.context), input.size);
-    let (mut stream, limits) = (input.into_stream(&text)?, &context.limits);
+    let context = Arc::clone(&input.context);
+    let size = input.size;
+    let mut stream = input.into_stream(&text)?;
+    let limits = &context.limits;
     let mut walk = Walk {
         encoding: stream.encoding,
         scanner: Scanner::new(&mut stream, limits.record_size.bytes()),
@@ -132,7 +134,9 @@ impl<R: Read> Walk<'_, R> {
                 )));
             }
             (Token::Text | Token::CData | Token::Aside, None) => {
-                if let Some(name) = self.entities.hiding_elements(written).filter(|_| token == Token::Text) {
+                if let Some(name) = self.entities.hiding_elements(written)
+                    && token == Token::Text
+                {
                     return Err(Error::file(format!(
                         "&{name}; could stand for records; have its text written in its place"
                     )));
@@ -210,7 +214,8 @@ impl<R: Read> Walk<'_, R> {
 
     /// A part has no error table, so a fault in any element fails the file.
     fn check(&mut self, element: &[u8]) -> Result<()> {
-        let (growth, limits) = (self.entities.growth(element), self.limits);
+        let growth = self.entities.growth(element);
+        let limits = self.limits;
         let left = self.growth_left.checked_sub(growth).filter(|_| growth <= limits.record_size.0);
         self.growth_left = left.ok_or_else(|| Error::file(too_grown(limits)))?;
         let around = Surroundings { ancestors: &[], entities: &self.entities, arrays: &[], limits, keeps_space: true };

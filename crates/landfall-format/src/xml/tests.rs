@@ -102,7 +102,8 @@ fn each_record_gets_the_common_values_of_its_own_ancestors() {
     let text = "<a id='f'><s><id>1</id><r id='x'/><r n='y'/></s><s><id>2</id></s><s><r n='z'/></s>\
                 <s><r n='w'/><id>4</id><id>5</id></s><end><n k='v'>7</n></end></a>";
     let keys = json!({"record_path": "//r", "common_paths": ["/a/@id", "/a/s/id", "//end"]});
-    let (outcome, end) = (xml(text, keys).read(), json!({"n": {"@k": "v", "#text": "7"}}));
+    let outcome = xml(text, keys).read();
+    let end = json!({"n": {"@k": "v", "#text": "7"}});
     let expected = json!([
         {"id": "x", "a/id": "f", "s/id": "1", "end": end},
         {"n": "y", "a/id": "f", "s/id": "1", "end": end},
@@ -212,7 +213,8 @@ fn internal_entities_are_expanded() {
 fn entities_that_expand_without_bound_are_refused() {
     let document = |seed: &str, levels: usize, width: usize, records: usize| {
         let level = |n: usize| format!("<!ENTITY e{} '{}'>", n + 1, format!("&e{n};").repeat(width));
-        let (declarations, record) = ((0..levels).map(level).collect::<String>(), format!("<r>&e{levels};</r>"));
+        let declarations = (0..levels).map(level).collect::<String>();
+        let record = format!("<r>&e{levels};</r>");
         format!("<!DOCTYPE a [<!ENTITY e0 '{seed}'>{declarations}]><a>{}</a>", record.repeat(records))
     };
     assert_fails(Case::new(document("ha", 30, 10, 1)), "limits.record_size");
@@ -254,7 +256,8 @@ fn element() -> impl Strategy<Value = (String, Value)> {
     });
     leaf.prop_recursive(3, 16, 4, |inner| {
         ("[a-c>/\"]{1,3}", prop::collection::vec(("r|rr|s", inner), 1..4)).prop_map(|(attribute, children)| {
-            let (mut written, mut members) = (format!(" k='{attribute}'>"), json!({ "@k": attribute }));
+            let mut written = format!(" k='{attribute}'>");
+            let mut members = json!({ "@k": attribute });
             for (name, (content, _)) in &children {
                 written += &format!("<{name}{content}</{name} ><!-- <r> -->");
                 let twins: Vec<_> = children.iter().filter(|other| other.0 == *name).map(|other| &other.1.1).collect();

@@ -109,7 +109,8 @@ impl Tree {
 
     /// Reads the element itself, or the text of an entity within it.
     fn read_content(&mut self, text: &str, around: &Surroundings<'_>) -> Result<(), String> {
-        let (mut reader, depth) = (Reader::from_str(text), self.open.len());
+        let mut reader = Reader::from_str(text);
+        let depth = self.open.len();
         loop {
             let keeps_space = self.open.last().map(|open| open.1);
             match (reader.read_event().map_err(|error| explain(&error, around))?, keeps_space) {
@@ -139,13 +140,15 @@ impl Tree {
             return Err(super::too_deep(around.limits));
         }
         self.end_text();
-        let (element, mut keeps_space) = (self.nodes.len(), around.keeps_space);
+        let element = self.nodes.len();
+        let mut keeps_space = around.keeps_space;
         self.push(NodeKind::Element, tag.name().0, "")?;
         for attribute in tag.attributes() {
             let attribute = attribute.map_err(|error| ill_formed(format!("in <{}>, {error}", tag.name().0)))?;
             let resolve = |name: &str| resolve_xml_entity(name).or_else(|| around.entities.text(name));
             let value = attribute.normalized_value_with(XmlVersion::Implicit1_0, entities::DEPTH_MAX + 1, resolve);
-            let (name, value) = (attribute.key.0, value.map_err(|error| explain(&error, around))?);
+            let name = attribute.key.0;
+            let value = value.map_err(|error| explain(&error, around))?;
             keeps_space |= name == "xml:space" && value == "preserve";
             // `xsi:nil` says only whether the element is empty. Kept, it would make an object of a missing number.
             let is_nil_mark = name.ends_with(":nil") && matches!(&*value, "true" | "false" | "1" | "0");
@@ -172,7 +175,8 @@ impl Tree {
         if !is_name(name) {
             return Err(ill_formed(format!("{} is not a name; a plain < is written &lt;", excerpt(name.as_bytes()))));
         }
-        let (start, name_end) = (self.text.len(), self.text.len() + name.len());
+        let start = self.text.len();
+        let name_end = self.text.len() + name.len();
         self.text.push_str(name);
         self.text.push_str(value);
         self.push_node(kind, [start, name_end - local(name).len(), name_end, self.text.len()]);
@@ -180,7 +184,8 @@ impl Tree {
     }
 
     fn push_node(&mut self, kind: NodeKind, bounds: [usize; 4]) {
-        let (bounds, end) = (bounds.map(|bound| bound as u32), self.nodes.len() as u32 + 1);
+        let bounds = bounds.map(|bound| bound as u32);
+        let end = self.nodes.len() as u32 + 1;
         self.nodes.push(Node { kind, bounds, end, is_list: false });
         self.run = (self.text.len(), self.text.len());
     }

@@ -112,7 +112,8 @@ impl<'a, R: Read> Walker<'a, R> {
                 Token::Aside => self.has_prolog = true,
                 Token::Doctype if self.ancestors.is_empty() => {
                     let entities = Entities::declared_in(written, self.limits).map_err(|why| self.fault(why))?;
-                    (self.entities, self.has_prolog) = (Arc::new(entities), true);
+                    self.entities = Arc::new(entities);
+                    self.has_prolog = true;
                 }
                 Token::Text if markup::is_filler(written) => {}
                 _ if self.ancestors.is_empty() => return Err(self.not_markup()),
@@ -219,7 +220,8 @@ impl<'a, R: Read> Walker<'a, R> {
         } else if self.ancestors.len() >= super::depth_max(self.limits) {
             return Err(self.fault(super::too_deep(self.limits)));
         }
-        let (offset, line) = (self.scanner.offset, self.scanner.line);
+        let offset = self.scanner.offset;
+        let line = self.scanner.line;
         let is_near_miss = self.path.lacks_one_step(parent) && self.path.ends_in_other_case(local(name));
         self.ancestors.push(Ancestor { name: name.to_owned(), offset, line, progress });
         if is_near_miss && self.near_miss.is_none() {
@@ -250,7 +252,9 @@ impl<'a, R: Read> Walker<'a, R> {
 
     fn check_text(&mut self, token: Token, length: usize) -> Result<()> {
         let text = &self.scanner.ahead()[..length];
-        if let Some(name) = self.entities.hiding_elements(text).filter(|_| token == Token::Text && !self.is_off_path())
+        if let Some(name) = self.entities.hiding_elements(text)
+            && token == Token::Text
+            && !self.is_off_path()
         {
             return Err(self.fault(format!(
                 "&{name}; could stand for records, but outside a record no external entity or entity with markup is \

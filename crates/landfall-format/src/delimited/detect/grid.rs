@@ -40,10 +40,14 @@ pub(crate) fn find_head(
 
 /// `text` has a comma after each value.
 fn sample_of<'a>(grid: &[layout::Row<'_>], text: &'a [u8]) -> Sample<'a> {
-    let (width, narrow_rows) = (grid.first().map_or(0, |row| row.values.len()), narrow_rows(grid));
-    let (mut rows, mut fields, mut at) = (Vec::new(), Vec::new(), 0);
+    let width = grid.first().map_or(0, |row| row.values.len());
+    let narrow_rows = narrow_rows(grid);
+    let mut rows = Vec::new();
+    let mut fields = Vec::new();
+    let mut at = 0;
     for (index, row) in grid.iter().enumerate() {
-        let (start, first_field) = (at, fields.len());
+        let start = at;
+        let first_field = fields.len();
         for value in &row.values {
             fields.push(Field { start: at, end: at + value.len(), is_quoted: false, has_escapes: false });
             at += value.len() + 1;

@@ -69,7 +69,9 @@ pub(super) fn read_head(
     let declared = take_sep_line(input, &mut notices)?;
     let after_sep = declared.as_ref().map(|_| input.line - 1);
     input.skip_preamble(|line| options.is_comment(line))?;
-    let (text_options, encoding, first_line) = (Arc::clone(&input.options), input.encoding, input.line);
+    let text_options = Arc::clone(&input.options);
+    let encoding = input.encoding;
+    let first_line = input.line;
     let is_top_open = text_options.skip_head.is_none();
     let search = Search { options: &options.header, is_top_open, is_sheet: false, memory, format: super::KIND.name };
     let (source, sample, (place, guesses)) = survey::settle(input, options, &text_options, |source| {
@@ -109,7 +111,8 @@ pub(super) fn read_head(
     let (underline, rows) =
         rows.split_at(usize::from(!header.is_empty() && rows.first().is_some_and(|row| is_underline(&sample, row))));
     if let [row] = underline {
-        let (number, shown) = (line_at(row.span.start), excerpt(row.span.of(source.text)));
+        let number = line_at(row.span.start);
+        let shown = excerpt(row.span.of(source.text));
         notices.push(format!("Line {number} ({shown}) only underlines the header, and was left out."));
     }
     let header_end = header.last().map_or(table_start, |row| row.span.next);
@@ -133,7 +136,7 @@ pub(super) fn read_head(
     let is_spare: Vec<bool> = names.iter().enumerate().map(is_spare).collect();
     names::number_unnamed(&mut names);
     let may_be_spare = sample.dialect.is_ruled || (options.header.rows.is_none() && !header.is_empty());
-    let spare = Spare::of(&names, is_spare).filter(|_| may_be_spare);
+    let spare = if may_be_spare { Spare::of(&names, is_spare) } else { None };
     let other_width = names::other_width(&sample, (header, rows), names.len());
 
     layout.set_header_key(spare.is_none());
@@ -147,7 +150,8 @@ pub(super) fn read_head(
         remarks.add_line(Remark::Repeat, line_at(row.span.start), row.span.of(source.text));
     }
     header_lines.named_until = rows.last().map_or(0, |row| line_at(row.span.start));
-    let (header_rows, header) = (header.len(), Header::of(&sample.for_layout(header)));
+    let header_rows = header.len();
+    let header = Header::of(&sample.for_layout(header));
     let dialect = sample.dialect.clone();
     let head = Head {
         dialect,
@@ -260,7 +264,8 @@ fn take_sep_line(input: &mut TextInput, notices: &mut Vec<String>) -> Result<Opt
     if !key.eq_ignore_ascii_case(b"sep=") || !str::from_utf8(delimiter).is_ok_and(|text| text.chars().count() == 1) {
         return Ok(None);
     }
-    let (delimiter, shown) = (delimiter.to_vec(), excerpt(written));
+    let delimiter = delimiter.to_vec();
+    let shown = excerpt(written);
     notices.push(format!("Line {} ({shown}) only names the delimiter, and was left out.", input.line));
     input.leave_out(line.next, |_| Some(LeftOutAs::Title));
     Ok(Some(delimiter))

@@ -45,7 +45,8 @@ pub(super) fn headings(
 
 /// The lines by which a copy of the header is known: as they are, and with all of their values quoted or none.
 pub(super) fn copies<'r>(sample: &Sample, rows: impl Iterator<Item = &'r Row>, columns: usize) -> HeaderLines {
-    let (Dialect { delimiter, quote, .. }, mut lines) = (&sample.dialect, Vec::new());
+    let Dialect { delimiter, quote, .. } = &sample.dialect;
+    let mut lines = Vec::new();
     for row in rows {
         let spelt = |quote: &[u8]| {
             let values: Vec<&[u8]> = sample.values(row).collect();
@@ -89,7 +90,8 @@ fn cells(sample: &Sample, row: &Row) -> Vec<String> {
 
 /// A header cannot be rejected as a row can. If its delimiters alone give the table's width, they are believed.
 fn cells_of_damaged(sample: &Sample, row: &Row, notices: &mut Vec<String>) -> Result<Vec<String>> {
-    let (line, quote) = (row.span.of(sample.text), sample.dialect.quote.as_slice());
+    let line = row.span.of(sample.text);
+    let quote = sample.dialect.quote.as_slice();
     let plain = Dialect { quote: None, escape: None, ..sample.dialect.clone() };
     if plain.split(line, 0, false, |_| {}).fields != sample.width {
         return Err(Error::file("a quote is not closed; correct it, or set format.quote or format.names"));

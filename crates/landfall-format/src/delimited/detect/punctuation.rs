@@ -112,7 +112,9 @@ fn longer_delimiter(source: Source<'_>) -> Option<&[u8]> {
     };
     let found = top.windows(3).find(is_delimiter).filter(|found| found.iter().all(|byte| is_free(source, *byte)))?;
     let count = |part: &[u8]| memmem::find_iter(top, part).count();
-    let (whole, marks, middles) = (count(found), count(&found[..1]), count(&found[1..2]));
+    let whole = count(found);
+    let marks = count(&found[..1]);
+    let middles = count(&found[1..2]);
     // A mark at the start of a line too is a kind of quote.
     let opens_line =
         lines::all(top).any(|line| line.of(top).starts_with(&found[..1]) && !line.of(top).starts_with(found));
@@ -142,7 +144,8 @@ fn splits_rows(sample: &Sample) -> bool {
     let splits = |row: &Row| row.split.fields > 1;
     // One value of a list that happens to be divided does not make a title of those above it, and a footer of the rest.
     let is_below_title = |index: usize| {
-        let (header, below) = (&sample.rows[index], &sample.rows[index + 1..]);
+        let header = &sample.rows[index];
+        let below = &sample.rows[index + 1..];
         let has_records = below.first().is_some_and(splits);
         let is_alone = below.len() <= FOOTER_ROWS_MAX && sample.has_names(header);
         let has_title = !below.is_empty() || sample.value(&sample.rows[0], 0).contains(&b' ');

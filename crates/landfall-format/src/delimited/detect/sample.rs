@@ -58,8 +58,11 @@ impl<'a> Sample<'a> {
         let Source { text, options, text_options, .. } = source;
         let rules = Rules { dialect: &dialect, options, text_options, widths: 1..=options.limits.columns };
         let mut records = Records::new(rules, Window { text, is_final: true });
-        let (mut rows, mut fields) = (Vec::with_capacity(32), Vec::with_capacity(text.len().min(1 << 14) / 6));
-        let (mut at, mut follows_gap, mut first_empty) = (0, false, None);
+        let mut rows = Vec::with_capacity(32);
+        let mut fields = Vec::with_capacity(text.len().min(1 << 14) / 6);
+        let mut at = 0;
+        let mut follows_gap = false;
+        let mut first_empty = None;
         while at < text.len()
             && rows.len() < ROWS_MAX
             && let Some(record) = records.read_past_mark(at)
@@ -90,7 +93,8 @@ impl<'a> Sample<'a> {
     /// The width of a table that has fewer rows than its title and its footer have lines.
     fn width_below_title(&self) -> Option<usize> {
         let top = self.rows.iter().position(|row| row.split.fields > 1).filter(|_| self.width == 1)?;
-        let (header, below) = (&self.rows[top], &self.rows[top + 1..]);
+        let header = &self.rows[top];
+        let below = &self.rows[top + 1..];
         let is_as_wide = |row: &&Row| row.split.fields == header.split.fields;
         let has_record = below.iter().filter(is_as_wide).any(|row| self.values(row).any(layout::is_typed));
         let has_rows = header.follows_gap && below.iter().filter(is_as_wide).count() > 1;

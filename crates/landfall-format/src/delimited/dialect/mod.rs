@@ -86,7 +86,7 @@ impl Dialect {
     /// An escape character other than the quote, such as a backslash.
     #[inline]
     pub(super) fn escape_mark(&self) -> Option<u8> {
-        self.escape.filter(|_| self.escape != self.quote)
+        if self.escape == self.quote { None } else { self.escape }
     }
 
     /// Splits `text[start..]`, which `continues` a quoted field or else begins a record.
@@ -166,7 +166,8 @@ impl Dialect {
         while let Some(distance) = memchr2(quote, self.escape.unwrap_or(quote), &text[at..]) {
             at += distance;
             if self.is_escape(text, at, true) {
-                (at, field.has_escapes) = (at + 1, true);
+                at = at + 1;
+                field.has_escapes = true;
             } else if text[at] == quote {
                 let stop = self.after_padding(text, at + 1);
                 if stop == text.len() || self.is_delimiter(text, stop) {

@@ -65,7 +65,8 @@ fn each_interchange_has_its_own_separators_and_envelope() {
     let fourth = format!("UNA=*,! ~\n{}", third.replace('+', "*").replace(':', "=").replace('\'', "~\n"));
     let level_b = third.replace('+', "\x1D").replace(':', "\x1F").replace('\'', "\x1C");
     let text = format!("{first}\n{second}\u{FEFF}{fourth}{third}{level_b}{}\x1A\0", first.replace('~', "…"));
-    let (elements, composite) = (json!([["a", "b"], "", [["c"], ["d", "e"]], "\""]), json!([["a", "b"]]));
+    let elements = json!([["a", "b"], "", [["c"], ["d", "e"]], "\""]);
+    let composite = json!([["a", "b"]]);
     assert_eq!(bodies(Case::new(&text)), json!([elements, elements, composite, composite, composite, elements]));
     let rows = objects(&Case::new(text).read(), |name| name != "segments");
     let x12 = json!({
@@ -198,7 +199,8 @@ fn an_acknowledgment_outside_any_transaction_is_skipped() {
 
 #[test]
 fn each_element_at_the_path_holds_whole_interchanges() {
-    let (first, second) = (x12(&[("850", "N1*A&amp;B~")]), edifact("UNOA:3", 1, "FTX+<b>'"));
+    let first = x12(&[("850", "N1*A&amp;B~")]);
+    let second = edifact("UNOA:3", 1, "FTX+<b>'");
     let text = format!("<a><e>\n  {first}\n</e><f>x</f><e/><e><![CDATA[{second}]]></e></a>");
     let at = |text: &str, path: &str| Case::new(text).with(json!({ "xpath": path }));
     assert_eq!(bodies(at(&text, "//e")), json!([["A&B"], ["<b>"]]));
@@ -213,7 +215,8 @@ fn each_element_at_the_path_holds_whole_interchanges() {
 fn limits_bound_a_record() {
     let limits = Limits { record_size: ByteSize(150), columns: 12, ..Limits::default() };
     let limited = |body: &str, keys: &Value| edi(x12(&[("850", body)]), keys.clone()).limited(limits);
-    let (segments, loops) = (json!({"mode": "segments"}), json!({"mode": "loops", "loop": "PO1"}));
+    let segments = json!({"mode": "segments"});
+    let loops = json!({"mode": "loops", "loop": "PO1"});
     let many = "MSG*1234567890~".repeat(20);
     assert_eq!(limited(&many, &segments).read().rows.len(), 22);
     assert_fails(limited(&many, &json!({})), "its transaction is over 150");

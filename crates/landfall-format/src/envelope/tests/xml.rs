@@ -18,7 +18,8 @@ fn orders_of_one_line_and_of_two_have_the_same_columns() {
 
 #[test]
 fn the_first_file_settles_it_where_the_names_say_nothing() {
-    let (one, two) = (order("posten", 1), order("posten", 2));
+    let one = order("posten", 1);
+    let two = order("posten", 2);
     assert_eq!(feed_rows(&[&two, &one])[1], ["n=1 order/customer=Acme order/id=7"]);
     let days = feed_rows(&[&one, &two]).concat();
     assert_eq!(days, [r#"customer=Acme id=7 posten={"n":"1"}"#, r#"customer=Acme id=7 posten=[{"n":"1"},{"n":"2"}]"#]);

@@ -79,11 +79,12 @@ proptest! {
             2..8,
         ),
     ) {
-        let (mut text, mut valid) = (Vec::new(), 0);
+let mut text = Vec::new();
+let mut valid = 0;
         for (keys, values, damage) in lines {
             let members: Vec<_> = keys.iter().zip(values).map(|(key, value)| format!("\"{key}\": {value}")).collect();
             let mut line = format!("{{{}}}", members.join(",")).into_bytes();
-            if let Some((at, byte)) = damage.filter(|_| !text.is_empty()) {
+            if let Some((at, byte)) = damage && !text.is_empty() {
                 *at.get_mut(&mut line) = byte;
             }
             valid += usize::from(serde_json::from_slice::<Value>(&line).is_ok());

@@ -40,7 +40,8 @@ fn outline(parts: &[Outcome]) -> String {
 fn assert_reads(text: &str, expected: &str) -> [String; 3] {
     let mut form = ["text", "padded text", "sheet"].into_iter();
     forms(text).map(|case| {
-        let (parts, form) = (case.try_parts().unwrap(), form.next().unwrap());
+        let parts = case.try_parts().unwrap();
+        let form = form.next().unwrap();
         assert_eq!(outline(&parts), expected, "{form} of\n{text}{:?}", parts[0].notices);
         parts[0].notices.join("\n")
     })

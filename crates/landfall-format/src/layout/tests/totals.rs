@@ -231,7 +231,8 @@ fn one_sum_does_not_make_an_unknown_word_a_label() {
 /// The outcome of a file, and how often it was opened again.
 fn read_counting(name: &str, bytes: Vec<u8>) -> (Outcome, usize) {
     let opened = Arc::new(AtomicUsize::new(0));
-    let (counter, copy) = (Arc::clone(&opened), bytes.clone());
+    let counter = Arc::clone(&opened);
+    let copy = bytes.clone();
     let reopen = Reopen(Arc::new(move || {
         counter.fetch_add(1, Ordering::Relaxed);
         Ok(Box::new(Cursor::new(copy.clone())))

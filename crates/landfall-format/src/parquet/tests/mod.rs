@@ -32,7 +32,8 @@ fn file_with_metadata(
     groups: usize,
     write: impl Fn(&mut Group<'_, '_>),
 ) -> Vec<u8> {
-    let (schema, mut bytes) = (parse_message_type(&format!("message m {{ {fields} }}")).unwrap(), Vec::new());
+    let schema = parse_message_type(&format!("message m {{ {fields} }}")).unwrap();
+    let mut bytes = Vec::new();
     let mut writer = SerializedFileWriter::new(&mut bytes, Arc::new(schema), Arc::default()).unwrap();
     for (key, value) in pairs {
         writer.append_key_value_metadata(KeyValue::new((*key).to_owned(), (*value).to_owned()));
@@ -47,7 +48,8 @@ fn file_with_metadata(
 }
 
 fn leaf_with_levels<T: DataType>(group: &mut Group<'_, '_>, values: &[T::T], levels: Option<(&[i16], &[i16])>) {
-    let (mut column, (definition, repetition)) = (group.next_column().unwrap().unwrap(), levels.unzip());
+    let mut column = group.next_column().unwrap().unwrap();
+    let (definition, repetition) = levels.unzip();
     column.typed::<T>().write_batch(values, definition, repetition).unwrap();
     column.close().unwrap();
 }
@@ -122,7 +124,8 @@ fn encryption_is_named_whether_or_not_the_footer_is_readable() {
     let plain = nested();
     let (body, tail) = plain.split_at(plain.len() - 9);
     // The footer gains its field 8, the algorithm, before the byte that ends it.
-    let (algorithm, length) = ([12, 16, 0x1C, 0, 0], u32::from_le_bytes(*tail[1..].first_chunk().unwrap()) + 5);
+    let algorithm = [12, 16, 0x1C, 0, 0];
+    let length = u32::from_le_bytes(*tail[1..].first_chunk().unwrap()) + 5;
     let sealed = [body, &algorithm, &[0], &length.to_le_bytes(), b"PAR1"].concat();
     for bytes in [sealed, [b"PARE", &plain[4..plain.len() - 4], b"PARE"].concat()] {
         assert!(Case::new(bytes).failure().contains("encryption"));

@@ -18,9 +18,12 @@ pub(super) fn gutters(lines: &[&Line<'_>]) -> Vec<(f64, f64)> {
     }
     changes.extend(gaps.iter().flat_map(|&(left, right)| [(left, 0, 1), (right, 0, -1)]));
     changes.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (mut strips, mut covered, mut open) = (Vec::new(), 0, 0);
+    let mut strips = Vec::new();
+    let mut covered = 0;
+    let mut open = 0;
     for pair in changes.windows(2) {
-        (covered, open) = (covered + pair[0].1, open + pair[0].2);
+        covered = covered + pair[0].1;
+        open = open + pair[0].2;
         if pair[1].0 - pair[0].0 > 0.3 && open > covered {
             strips.push((covered, open, pair[0].0, pair[1].0));
         }

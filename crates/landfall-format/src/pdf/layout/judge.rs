@@ -43,7 +43,8 @@ pub(super) fn is_ruled_table(table: &Table, rules: &Rules) -> bool {
 }
 
 pub(super) fn is_unruled_table(table: &Table, rules: &Rules) -> bool {
-    let (count, width) = (records(table).count(), table.columns.len());
+    let count = records(table).count();
+    let width = table.columns.len();
     let is_full = |row: &Row| filled(row).count() == width;
     let is_plain_record =
         width > 2 && records(table).all(is_full) && records(table).skip(1).flatten().any(|it| is_figure(&it.text));
@@ -75,7 +76,8 @@ pub(super) fn is_unruled_table(table: &Table, rules: &Rules) -> bool {
 
 /// Whether a rule runs between the first two rows.
 fn is_underlined(table: &Table, rules: &Rules) -> bool {
-    let (first, second) = (row_bounds(&table.rows[0]), row_bounds(&table.rows[1]));
+    let first = row_bounds(&table.rows[0]);
+    let second = row_bounds(&table.rows[1]);
     let rules = between(&rules.across, first.center().y, second.center().y);
     second.y0 - first.y1 < 1.5 * first.height()
         && rules.iter().any(|rule| rule.reaches(first.x0) && rule.reaches(first.x1))
@@ -83,11 +85,13 @@ fn is_underlined(table: &Table, rules: &Rules) -> bool {
 
 /// Whether most cells share a side or their middle with the next one down, as the gaps in justified prose do not.
 fn is_aligned(table: &Table) -> bool {
-    let (mut pairs, mut aligned) = (0, 0);
+    let mut pairs = 0;
+    let mut aligned = 0;
     for column in 1..table.columns.len() {
         let cells: Vec<_> = records(table).map(|row| &row[column]).filter(|cell| !cell.is_empty()).collect();
         for pair in cells.windows(2).skip(usize::from(cells.len() > 2)) {
-            let (upper, lower) = (pair[0].bounds, pair[1].bounds);
+            let upper = pair[0].bounds;
+            let lower = pair[1].bounds;
             let is_within = cells.len() == 2 && (upper.x0 - lower.x0) * (upper.x1 - lower.x1) < 0.0;
             pairs += 1;
             aligned += usize::from(pair[0].is_in_line_with(pair[1]) || is_within);

@@ -52,7 +52,8 @@ pub(in crate::pdf) fn lines<'a>(snippets: impl IntoIterator<Item = &'a Snippet>)
     for snippet in snippets {
         // Each is measured against the largest so far, which lets a line keep its raised and lowered marks.
         let is_level = |largest: &Snippet| {
-            let (small, large) = (snippet.size.min(largest.size), snippet.size.max(largest.size));
+            let small = snippet.size.min(largest.size);
+            let large = snippet.size.max(largest.size);
             middle(snippet) - middle(largest)
                 < if small < 0.85 * large { (0.55 * large).min(small) } else { 0.35 * large }
         };
@@ -129,7 +130,8 @@ impl<'a> Phrase<'a> {
     }
 
     pub(in crate::pdf) fn to_snippet(&self) -> Snippet {
-        let (text, size) = (join(&self.snippets, |snippet| &snippet.text), self.bounds.height());
+        let text = join(&self.snippets, |snippet| &snippet.text);
+        let size = self.bounds.height();
         Snippet { text, bounds: self.bounds, size, is_bold: self.is_bold(), is_spaced: true }
     }
 }

@@ -138,7 +138,8 @@ fn table_lines<'a>(lines: &[Line<'a>], rules: &Rules) -> Vec<Line<'a>> {
 
 fn divide_zone(zone: &[Line<'_>], rules: &Rules, expected: &Expected<'_>, items: &mut Vec<Item>) {
     let lines = table_lines(zone, rules);
-    let (mut done, mut next) = (0, 0);
+    let mut done = 0;
+    let mut next = 0;
     while next < lines.len() {
         let Some(run) = runs::candidate(&lines, done, next, rules, expected) else {
             next += 1;

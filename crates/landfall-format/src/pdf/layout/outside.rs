@@ -44,7 +44,9 @@ pub(super) fn has_rows_below(table: &Table, outside: &[&Snippet]) -> bool {
 pub(super) fn take_in(table: &mut Table, outside: &mut Vec<&Snippet>) {
     let mut taken: Vec<&Snippet> = Vec::new();
     let above = lines_in(outside, table, (table.bounds.y0 - REACH, table.bounds.y0));
-    if let Some((headings, lines)) = headings(table, &above).filter(|_| !table.shows_headings()) {
+    if let Some((headings, lines)) = headings(table, &above)
+        && !table.shows_headings()
+    {
         table.rows.insert(0, headings);
         table.bounds.y0 = lines[0].bounds.y0;
         taken.extend(lines.iter().flat_map(|line| &line.snippets));
@@ -65,7 +67,9 @@ pub(super) fn take_in(table: &mut Table, outside: &mut Vec<&Snippet>) {
 
 /// The last of the lines `above` as one row, if they name most of the columns, and which lines those are.
 fn headings<'a, 'b>(table: &Table, above: &'a [Line<'b>]) -> Option<(Row, &'a [Line<'b>])> {
-    let (mut top, mut headings, mut count) = (table.bounds.y0, Row::new(), 0);
+    let mut top = table.bounds.y0;
+    let mut headings = Row::new();
+    let mut count = 0;
     for line in above.iter().rev() {
         let Some(mut row) = as_row(line, table).filter(|row| filled(&row[1..]).count() > 0) else { break };
         let gap_max = if filled(&row).count() > 1 || count == 0 { GAP_MAX } else { 0.5 };
@@ -73,7 +77,9 @@ fn headings<'a, 'b>(table: &Table, above: &'a [Line<'b>]) -> Option<(Row, &'a [L
             break;
         }
         wrapped::append(&mut row, headings);
-        (top, headings, count) = (line.bounds.y0, row, count + 1);
+        top = line.bounds.y0;
+        headings = row;
+        count = count + 1;
     }
     let is_form = headings.iter().any(|cell| cell.text.contains(": ")) || has_amounts(&headings);
     (is_mostly_filled(&headings) && !is_form).then(|| (headings, &above[above.len() - count..]))

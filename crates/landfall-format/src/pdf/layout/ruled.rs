@@ -44,7 +44,8 @@ pub(super) fn read(grid: &Grid, snippets: &[&Snippet]) -> Option<Table> {
     let lacks_rules = pens.iter().flat_map(|pen| &pen.lines).filter(|line| is_parted(line)).count() > 1;
     let mut placed: Vec<Vec<(usize, Cell)>> = vec![Vec::new(); bands.0.len()];
     for pen in &pens {
-        let (is_wide, is_tall) = (lacks_rules && pen.lines.iter().any(is_parted), holds_rows(pen, &bands));
+        let is_wide = lacks_rules && pen.lines.iter().any(is_parted);
+        let is_tall = holds_rows(pen, &bands);
         for (line, phrase) in pen.lines.iter().flat_map(|line| line.phrases.iter().map(move |phrase| (line, phrase))) {
             let band = bands.index(if is_tall { line.bounds.center().y } else { pen.bounds.y0 });
             let (first, last) = if is_wide {
@@ -158,7 +159,8 @@ pub(super) fn rows(bands: Vec<Vec<Row>>) -> Vec<Row> {
         };
         band.iter().filter(is_record).count()
     };
-    let (total, is_open) = (bands.iter().map(|band| records(band)).sum::<usize>(), bands.len() <= 4);
+    let total = bands.iter().map(|band| records(band)).sum::<usize>();
+    let is_open = bands.len() <= 4;
     let count = bands.len();
     let rows_of = |(index, band): (usize, Vec<Row>)| {
         let is_body = (is_open && (index > 0 || count == 1) || records(&band) > 7)

@@ -94,7 +94,8 @@ impl Drawing {
 
     pub(in crate::pdf) fn fill(&mut self, path: &BezPath, colour: Colour) {
         for shape in shapes(path) {
-            let (bounds, middle) = (shape.control_box(), shape.control_box().center());
+            let bounds = shape.control_box();
+            let middle = shape.control_box().center();
             if bounds.height() <= THICKNESS_MAX.min(bounds.width()) {
                 keep(&mut self.lines, Line::new((bounds.x0, middle.y), (bounds.x1, middle.y)));
             } else if bounds.width() <= THICKNESS_MAX {
@@ -147,10 +148,12 @@ fn merge(edges: impl Iterator<Item = (f64, f64, f64, f64)>) -> Vec<Rule> {
     let straight = edges.filter(|(at, end_at, from, to)| (at - end_at).abs() < (from - to).abs().min(1.0));
     let mut pieces: Vec<_> = straight.map(|(at, _, a, b)| Rule { at, from: a.min(b), to: a.max(b) }).collect();
     pieces.sort_by(|a, b| a.at.total_cmp(&b.at));
-    let (mut rules, mut rest) = (Vec::<Rule>::new(), pieces.as_mut_slice());
+    let mut rules = Vec::<Rule>::new();
+    let mut rest = pieces.as_mut_slice();
     while let Some(&Rule { at: start, .. }) = rest.first() {
         let (level, later) = rest.split_at_mut(rest.partition_point(|piece| piece.at - start < 0.7 * SNAP));
-        let (at, first) = (level[level.len() / 2].at, rules.len());
+        let at = level[level.len() / 2].at;
+        let first = rules.len();
         level.sort_by(|a, b| a.from.total_cmp(&b.from));
         for piece in level {
             match rules[first..].last_mut() {

@@ -67,9 +67,12 @@ pub(super) fn candidate(
 
 /// How many of `lines` there are up to the last row of the table that starts with the first.
 fn row_count(lines: &[Line<'_>], expected: &Expected<'_>) -> usize {
-    let (first, mut end, mut bounds) = (&lines[0], 1, lines[0].bounds);
+    let first = &lines[0];
+    let mut end = 1;
+    let mut bounds = lines[0].bounds;
     for (index, line) in lines.iter().enumerate().skip(1) {
-        let (above, last_row) = (&lines[index - 1], &lines[end - 1]);
+        let above = &lines[index - 1];
+        let last_row = &lines[end - 1];
         let is_paragraph = !is_row(line)
             && line.bounds.width() > 0.75 * bounds.width()
             && line.bounds.x0 < bounds.x0 + 0.15 * bounds.width()
@@ -90,7 +93,8 @@ fn row_count(lines: &[Line<'_>], expected: &Expected<'_>) -> usize {
         if is_row(line) && parts_tables(lines, end, index) {
             break;
         } else if is_row(line) || is_numbered || is_centred_beside {
-            (end, bounds) = (index + 1, bounds.union(line.bounds));
+            end = index + 1;
+            bounds = bounds.union(line.bounds);
         }
     }
     end
@@ -109,7 +113,8 @@ fn with_lone_lines(
     rules: &Rules,
 ) -> Range<usize> {
     let rows = &lines[start..end];
-    let (columns, bounds) = (Columns::of(rows), union(rows.iter().map(|line| line.bounds)));
+    let columns = Columns::of(rows);
+    let bounds = union(rows.iter().map(|line| line.bounds));
     let under = |line: &Line<'_>| columns.under(line.bounds.x0, line.bounds.x1);
     let is_inside = |line: &Line<'_>| {
         line.bounds.x0 > bounds.x0 - line.size
@@ -124,7 +129,8 @@ fn with_lone_lines(
     };
     let gap_max = (widest_gap(&rows[..rows.len().min(SAMPLE_ROWS)]) + 0.5).min(1.2);
     let is_heading = |&index: &usize| {
-        let (line, text) = (&lines[index], lines[index].text());
+        let line = &lines[index];
+        let text = lines[index].text();
         let is_centred = (line.bounds.center().x - bounds.center().x).abs() < 2.0 * line.size;
         let is_title = is_centred && rules_above(index + 1).is_empty() && text.split(' ').count() > 2;
         let is_sentence = is_prose(&text) && text.ends_with(['.', ':']);
@@ -135,7 +141,8 @@ fn with_lone_lines(
             && !(is_title || is_sentence || is_ruled_off(index + 1))
     };
     let is_tail = |&index: &usize| {
-        let (line, (first, last)) = (&lines[index], under(&lines[index]));
+        let line = &lines[index];
+        let (first, last) = under(&lines[index]);
         is_inside(line)
             && first == last
             && gap(&lines[index - 1], line) < 0.45
@@ -153,7 +160,8 @@ fn widest_gap(lines: &[Line<'_>]) -> f64 {
 
 /// Whether the row `lines[next]` starts another table than that of the rows before `end`.
 fn parts_tables(lines: &[Line<'_>], end: usize, next: usize) -> bool {
-    let (above, below) = (&lines[end.saturating_sub(SAMPLE_ROWS)..end], &lines[next..lines.len().min(next + 3)]);
+    let above = &lines[end.saturating_sub(SAMPLE_ROWS)..end];
+    let below = &lines[next..lines.len().min(next + 3)];
     // A first row has only those below it to be compared with.
     let usual = if end > 1 { widest_gap(above) } else { widest_gap(below).min(ROW_GAP_MAX) };
     let widest = widest_gap(&lines[end - 1..=next]);
@@ -161,7 +169,8 @@ fn parts_tables(lines: &[Line<'_>], end: usize, next: usize) -> bool {
         return true;
     }
     // The head of a report has a few long phrases that take no notice of the columns below.
-    let (head, row) = (&lines[0], &lines[next]);
+    let head = &lines[0];
+    let row = &lines[next];
     let is_sparse = next <= SAMPLE_ROWS && lines[..next].iter().all(|line| 2 * line.phrases.len() <= row.phrases.len());
     let is_flush = head.bounds.x0 < row.phrases[0].bounds.x1 && covered(row, head.phrases[0].bounds) > 1;
     if is_sparse && is_flush && (widest > 1.0 || next > 2) {
@@ -174,7 +183,8 @@ fn parts_tables(lines: &[Line<'_>], end: usize, next: usize) -> bool {
 
 /// Whether the first of `lines` stands out as headings, both from the row above it and from those that follow.
 fn is_heading_line(above: &Line<'_>, lines: &[Line<'_>]) -> bool {
-    let (line, others) = (&lines[0], &lines[1..]);
+    let line = &lines[0];
+    let others = &lines[1..];
     let stands_out =
         |holds: fn(&Line<'_>) -> bool| holds(line) && !holds(above) && others.iter().any(|it| is_row(it) && !holds(it));
     let has_no_amounts = |line: &Line<'_>| !line.phrases.iter().any(|phrase| is_amount(&phrase.text));
@@ -196,7 +206,8 @@ fn line_up(above: &[Line<'_>], below: &[Line<'_>]) -> bool {
             .collect()
     }
     let near = below.chunk_by(|a, b| gap(a, b) < ROW_GAP_MAX && !has_caption(b)).next().unwrap_or_default();
-    let (above, below) = (fullest(above.iter().rev()), fullest(near.iter()));
+    let above = fullest(above.iter().rev());
+    let below = fullest(near.iter());
     let (fewer, more) = if above.len() < below.len() { (&above, &below) } else { (&below, &above) };
     place_under(fewer.iter().copied(), more).is_some() || (fewer.len() == more.len() && fewer.len() > 3)
 }

@@ -45,7 +45,8 @@ impl Cell {
 
     /// Whether the two share their left, their right or their middle.
     pub(super) fn is_in_line_with(&self, other: &Self) -> bool {
-        let (left, right) = (self.bounds.x0 - other.bounds.x0, self.bounds.x1 - other.bounds.x1);
+        let left = self.bounds.x0 - other.bounds.x0;
+        let right = self.bounds.x1 - other.bounds.x1;
         left.abs().min(right.abs()).min((left + right).abs() / 2.0) < 2.0
     }
 
@@ -56,7 +57,8 @@ impl Cell {
         } else if !more.is_empty() {
             self.text.push(' ');
             self.text.push_str(&more.text);
-            (self.reach, self.bounds) = (self.reach.max(more.reach), self.bounds.union(more.bounds));
+            self.reach = self.reach.max(more.reach);
+            self.bounds = self.bounds.union(more.bounds);
         }
     }
 }
@@ -116,7 +118,9 @@ impl Table {
     /// Whether a row below the first has words above most columns of figures, and is not itself a record: it has no
     /// label, as a row of units has none, or the rows above leave some of those columns without a name.
     fn names_figures(&self, row: usize) -> bool {
-        let (above, below, row) = (&self.rows[..row], &self.rows[row + 1..], &self.rows[row]);
+        let above = &self.rows[..row];
+        let below = &self.rows[row + 1..];
+        let row = &self.rows[row];
         let has_figures =
             |&column: &usize| 2 * below.iter().filter(|it| is_figure(&it[column].text)).count() > below.len();
         let columns: Vec<usize> = (1..row.len()).filter(has_figures).collect();
@@ -130,7 +134,8 @@ impl Table {
 
     /// Whether the first row stands out from the others: by its weight, or by having words above their figures.
     pub(in crate::pdf) fn shows_headings(&self) -> bool {
-        let (first, others) = (&self.rows[0], &self.rows[1..]);
+        let first = &self.rows[0];
+        let others = &self.rows[1..];
         let mostly = |holds: &dyn Fn(&Row) -> bool| 2 * others.iter().filter(|row| holds(row)).count() > others.len();
         let tops_figures = |(column, cell): (usize, &Cell)| {
             cell.text.contains(|it: char| it.is_alphabetic() || it == '#')

@@ -6,7 +6,8 @@ use super::{Drawing, Expected, Item, Snippet, divide, join_headings, text};
 
 /// A line that starts with `>` stands 6 points lower than usual, and one that starts with `<` 6 higher.
 fn typed(page: &[&str]) -> Vec<Snippet> {
-    let (mut snippets, mut y) = (Vec::new(), 0.0);
+    let mut snippets = Vec::new();
+    let mut y = 0.0;
     for line in page {
         y += 12.0 + [('>', 6.0), ('<', -6.0)].iter().find(|(mark, _)| line.starts_with(*mark)).map_or(0.0, |it| it.1);
         let mut x = 0.0;
@@ -45,7 +46,8 @@ fn tables(page: &[&str]) -> Vec<String> {
 
 #[test]
 fn a_wrapped_cell_stays_in_its_row_wherever_the_values_stand() {
-    let (start, end) = (["No  What        Sum", ">A   Nut         100"], [">C   Pin         300"]);
+    let start = ["No  What        Sum", ">A   Nut         100"];
+    let end = [">C   Pin         300"];
     let top = [">B   Bolt with   200", "    Washer"];
     let middle = [">    Bolt with", "<B               200", "<    Washer"];
     let foot = [">    Bolt with", "B   Washer      200"];
@@ -133,7 +135,8 @@ fn lists_justified_prose_and_charts_are_not_tables() {
 
 #[test]
 fn columns_of_prose_are_read_one_after_the_other() {
-    let (left, right) = ("words that run on down the left", "and those that follow on the right");
+    let left = "words that run on down the left";
+    let right = "and those that follow on the right";
     let line = format!("{left}    {right}");
     assert_eq!(text(&typed(&[line.as_str(); 6])), [[left; 6], [right; 6]].concat());
     assert_eq!(tables(&[line.as_str(); 6]), [""; 0]);

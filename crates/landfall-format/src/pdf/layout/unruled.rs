@@ -33,7 +33,8 @@ impl Columns {
 
     /// Whether two neighbours in a phrase only happen to stand close, with a gutter between them.
     fn part(&self, left: &Snippet, right: &Snippet) -> bool {
-        let (start, end) = (left.bounds.x1, right.bounds.x0);
+        let start = left.bounds.x1;
+        let end = right.bounds.x0;
         let is_wide = end - start > 0.4 * left.size
             && !(left.is_spaced && end - start < 0.65 * left.size && !is_figure(&right.text));
         let is_likely = is_wide || (is_figure(&right.text) && is_figure(&left.text));
@@ -44,7 +45,8 @@ impl Columns {
     fn below_a_heading(&self, (headings, body): (&[Row], &[Row])) -> Option<usize> {
         let used = |rows: &[Row], column: usize| rows.iter().any(|row| !row[column].is_empty());
         let kinds: Vec<_> = (0..self.count()).map(|column| (used(headings, column), used(body, column))).collect();
-        let (bare_heading, bare_values) = ((true, false), (false, true));
+        let bare_heading = (true, false);
+        let bare_values = (false, true);
         let parts = |&gutter: &usize| {
             let sides = [kinds[gutter], kinds[gutter + 1]];
             sides.contains(&bare_heading) && sides.contains(&bare_values)

@@ -89,7 +89,8 @@ impl Habits {
 
     /// Whether `line` may be the start of cells that end in `next`, as when a row's values are centred or at its foot.
     fn leads_in(&self, line: &[Cell], next: &[Cell]) -> bool {
-        let (pitch, height) = (pitch(line, next), row_bounds(line).height());
+        let pitch = pitch(line, next);
+        let height = row_bounds(line).height();
         let goes_on = |column: usize| {
             self.has_capitals[column] && runs_on(&next[column].text) && self.is_full(column, line, next)
         };
@@ -105,7 +106,8 @@ impl Habits {
 
     /// Whether `line` is further from the line above than from the next, or else starts a sentence.
     fn stands_apart(&self, above: &[Cell], line: &[Cell], next: &[Cell]) -> bool {
-        let (before, after) = (pitch(above, line), pitch(line, next));
+        let before = pitch(above, line);
+        let after = pitch(line, next);
         let is_level = before > TIGHT * self.pitch;
         is_level && (after < TIGHT * before || !filled(line).any(|cell| runs_on(&cell.text)))
     }
@@ -113,7 +115,8 @@ impl Habits {
     /// `above` is the last line of `row`.
     fn continues(&self, row: &[Cell], above: &[Cell], line: &[Cell]) -> bool {
         let has_two_figures = row.iter().zip(line).any(|(a, b)| is_figure(&a.text) && is_figure(&b.text));
-        let (pitch, height) = (pitch(above, line), row_bounds(line).height());
+        let pitch = pitch(above, line);
+        let height = row_bounds(line).height();
         if has_two_figures || pitch > 1.7 * height {
             return false;
         }
@@ -144,7 +147,8 @@ impl Habits {
 
     /// Whether the first word of a cell would not have fitted at the end of the one above.
     fn is_full(&self, column: usize, above: &[Cell], line: &[Cell]) -> bool {
-        let (above, cell) = (&above[column], &line[column]);
+        let above = &above[column];
+        let cell = &line[column];
         let word = cell.text.find(' ').map_or(1.0, |end| end as f64 / cell.text.len() as f64) * cell.bounds.width();
         above.text.contains(' ') && !is_figure(&cell.text) && above.bounds.width() + word > 0.95 * self.widths[column]
     }

@@ -20,7 +20,8 @@ pub(super) fn zones(all: Vec<Line<'_>>) -> Vec<Vec<Line<'_>>> {
 
 fn divide(mut all: Vec<Line<'_>>, depth: usize) -> Vec<Vec<Line<'_>>> {
     let Some((place, range)) = best_gutter(&all).filter(|_| depth > 0) else { return vec![all] };
-    let (below, beside) = (all.split_off(range.end), all.split_off(range.start));
+    let below = all.split_off(range.end);
+    let beside = all.split_off(range.start);
     let (left, right): (Vec<_>, Vec<_>) =
         beside.iter().flat_map(|line| line.snippets.iter().copied()).partition(|snippet| snippet.bounds.x0 < place);
     [all, lines(left), lines(right), below].into_iter().flat_map(|zone| divide(zone, depth - 1)).collect()
@@ -51,7 +52,8 @@ fn columns_in(run: &[Line<'_>], place: f64) -> Option<(usize, Range<usize>)> {
     }
     let sides = run.iter().map(|line| line.phrases.split_at(line.phrases.partition_point(|it| it.bounds.x0 < place)));
     let (left, right): (Vec<_>, Vec<_>) = sides.unzip();
-    let (left_prose, right_prose) = (prose_lines(&left), prose_lines(&right));
+    let left_prose = prose_lines(&left);
+    let right_prose = prose_lines(&right);
     let count = left_prose.len() + right_prose.len();
     let (prose, side, other_prose, other) = if left_prose.len() >= right_prose.len() {
         (left_prose, left, right_prose, right)

@@ -14,7 +14,7 @@ fn whole_lines<'a>(sample: &Sample<'a>) -> impl Iterator<Item = &'a [u8]> + use<
 /// What follows a key and its `mark`, if the line begins with them.
 fn after_key(line: &[u8], mark: u8) -> Option<&[u8]> {
     let key = line.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_-. \"$/".contains(byte)).count();
-    line[key..].strip_prefix(&[mark]).filter(|_| key > 0)
+    if key > 0 { line[key..].strip_prefix(&[mark]) } else { None }
 }
 
 pub(super) fn yaml(sample: &Sample<'_>) -> Option<&'static str> {

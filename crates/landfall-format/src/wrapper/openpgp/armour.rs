@@ -47,7 +47,8 @@ impl Read for Armour {
 
 /// The text of the signed message that begins at `start`. The library holds it in memory, so it counts as one record.
 pub(super) fn signed_text(content: Content, start: usize, nest: &mut Nest) -> Result<Content> {
-    let (mut bytes, size_max) = (Vec::new(), nest.context.limits.record_size);
+    let mut bytes = Vec::new();
+    let size_max = nest.context.limits.record_size;
     if content.take(size_max.0 + 1).read_to_end(&mut bytes).map_err(Error::from_read)? > size_max.bytes() {
         let advice = "have it signed with --sign in place of --clear-sign, or raise limits.record_size";
         return Err(Error::file(format!("it is a clear-signed text of over {size_max}; {advice}")));

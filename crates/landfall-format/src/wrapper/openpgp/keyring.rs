@@ -159,7 +159,8 @@ impl Keyring {
             let fingerprints = signature.issuer_fingerprint().into_iter().map(hex);
             signature.issuer_key_id().into_iter().map(hex).chain(fingerprints).next()
         });
-        let (issuers, keys): (Vec<_>, _) = (issuers.collect(), self.signing_keys());
+        let issuers: Vec<_> = issuers.collect();
+        let keys = self.signing_keys();
         let is_issuer =
             |key: &&dyn VerifyingKey| issuers.contains(&key_id(*key)) || issuers.contains(&hex(key.fingerprint()));
         Err(Error::file(if !valid.is_empty() {

@@ -42,7 +42,8 @@ pub(super) fn open(framing: Framing, content: Content, nest: &mut Nest) -> Resul
         false => damaged(NAME, error),
     });
     let message = wrapped.overrule(message.and_then(|message| opener.open(message)))?;
-    let (doubtful_key, must_verify) = (opener.doubtful_key, nest.lacks_signature() && message.is_signed());
+    let doubtful_key = opener.doubtful_key;
+    let must_verify = nest.lacks_signature() && message.is_signed();
     nest.is_signed |= must_verify;
     let verifier = must_verify.then(|| Arc::clone(&nest.wrappers));
     let plaintext = Plaintext { message, wrapped: wrapped.clone(), verifier, doubtful_key };
@@ -93,7 +94,8 @@ impl Opener<'_> {
             let Some((key, secret)) = given.find_map(|(key, secret)| Some((key, secret.as_ref()?))) else {
                 return Err(Error::file("it is encrypted with a password; set decrypt.password"));
             };
-            (shared_password, self.doubtful_key) = (Password::from(secret.expose()), Some(key));
+            shared_password = Password::from(secret.expose());
+            self.doubtful_key = Some(key);
             ring.message_password.push(&shared_password);
         }
         message.decrypt_the_ring(ring, true).map(|(message, _)| message).map_err(|error| match error {

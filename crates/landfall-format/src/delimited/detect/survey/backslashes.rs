@@ -112,7 +112,9 @@ impl Backslashes {
         for line in lines::all(span.of(text)) {
             splits |= self.see_line(line.of(span.of(text)));
         }
-        if let Some((joined, _)) = joined.filter(|_| splits) {
+        if let Some((joined, _)) = joined
+            && splits
+        {
             self.see_record(text, first, joined);
             self.joined_until = position.offset + joined.next as u64;
         }
@@ -124,15 +126,20 @@ impl Backslashes {
 
     /// Returns whether a backslash stands before a delimiter or the line's end.
     fn see_line(&mut self, line: &[u8]) -> bool {
-        let (delimiter, counts) = (self.plain.delimiter.as_slice(), &mut self.counts);
-        let (mut pairs, mut codes) = (0, 0);
-        let (mut splits, mut has_quote, mut is_basic) = (false, false, false);
+        let delimiter = self.plain.delimiter.as_slice();
+        let counts = &mut self.counts;
+        let mut pairs = 0;
+        let mut codes = 0;
+        let mut splits = false;
+        let mut has_quote = false;
+        let mut is_basic = false;
         let text_before = counts.lone + counts.paths;
         let mut ends_path = false;
         let mut next = 0;
         while let Some(at) = line.get(next..).and_then(|rest| Some(next + memchr(b'\\', rest)?)) {
             next = at + 2;
-            let (head, rest) = (&line[..at], &line[at + 1..]);
+            let head = &line[..at];
+            let rest = &line[at + 1..];
             let starts_field = head.is_empty() || head.ends_with(delimiter);
             is_basic |= rest.first().is_some_and(|byte| [b'\\', delimiter[0]].contains(byte));
             match rest {
@@ -227,7 +234,8 @@ impl Backslashes {
         let is_whole = |dialect: &Dialect, line: Line| Some(split(dialect, line).fields) == self.width;
         let record = joined.of(text);
         let is_plain = lines::all(record).all(|line| {
-            let (start, end) = (joined.start + line.start, joined.start + line.end);
+            let start = joined.start + line.start;
+            let end = joined.start + line.end;
             is_whole(&self.plain, Line { start, end, next: end })
         });
         let is_dump = is_whole(&self.dump, joined) && !dump::ends_in_escape(record);

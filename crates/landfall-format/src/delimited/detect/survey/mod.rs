@@ -114,7 +114,7 @@ impl Survey {
         let is_usable = |byte: &u8| !dialect.delimiter.contains(byte);
         let quote = options.quote.unwrap_or(dialect.quote.or(Some(b'"'))).filter(is_usable);
         let width = sample.undisputed_width();
-        let quotes = quote.filter(|_| options.quote.is_none());
+        let quotes = if options.quote.is_none() { quote } else { None };
         let quotes = quotes.map(|quote| Matter::new(Quotes::new(source, sample, quote, width.unwrap_or(sample.width))));
         // The escape is closed too if the sample or the feed has shown one that is no backslash, or that there is none.
         let is_escape_open = options.escape.is_none()
@@ -124,7 +124,8 @@ impl Survey {
         let backslashes = is_escape_open.then(|| Matter::new(Backslashes::new(sample, quote, width)));
         dialect.shown.quote |= options.quote.is_some();
         dialect.shown.escape |= options.escape.is_some();
-        let (options, text_options) = (Arc::clone(options), Arc::clone(text_options));
+        let options = Arc::clone(options);
+        let text_options = Arc::clone(text_options);
         Self { options, text_options, dialect, quote, quotes, backslashes, seen: 0, held: None }
     }
 
@@ -151,14 +152,18 @@ impl Survey {
         let mut backslashes = self.backslashes.as_mut().filter(|matter| !matter.is_closed);
         let quotes = self.quotes.as_mut().filter(|matter| !matter.is_closed);
         let mut record = None;
-        if let Some(quotes) = quotes.filter(|_| self.quote.is_some_and(|quote| span.of(text).contains(&quote))) {
+        if let Some(quotes) = quotes
+            && self.quote.is_some_and(|quote| span.of(text).contains(&quote))
+        {
             let is_escaped = backslashes.as_ref().is_some_and(|matter| matter.evidence.escapes_quotes());
             let reader = &mut readers[usize::from(is_escaped)];
             let read = reader.read(start)?;
             span = read.span;
             record = Some((quotes, read, reader));
         }
-        if let Some(backslashes) = backslashes.as_mut().filter(|_| span.of(text).contains(&b'\\')) {
+        if let Some(backslashes) = backslashes.as_mut()
+            && span.of(text).contains(&b'\\')
+        {
             backslashes.evidence.see(window, span, position, self.options.limits.record_size)?;
             backslashes.marked_lines += 1;
         }
@@ -223,7 +228,7 @@ impl Survey {
                 if matter.is_committed && has_quote != next.quote.is_some() {
                     return Err(matter.evidence.question());
                 }
-                next.quote = self.quote.filter(|_| has_quote);
+                next.quote = if has_quote { self.quote } else { None };
                 next.shown.quote = is_shown;
             }
             matter.is_committed = true;
@@ -262,7 +267,8 @@ impl Survey {
     fn see_all(&mut self, window: Window<'_>, position: Position, mut start: usize, until: usize) -> Result<bool> {
         let text = window.text;
         let offset = |at: usize| position.offset + at as u64;
-        let (options, text_options) = (Arc::clone(&self.options), Arc::clone(&self.text_options));
+        let options = Arc::clone(&self.options);
+        let text_options = Arc::clone(&self.text_options);
         let dialects = self.quoted_dialects();
         let widths = 1..=options.limits.columns;
         let rules = |dialect| Rules { dialect, options: &options, text_options: &text_options, widths: widths.clone() };

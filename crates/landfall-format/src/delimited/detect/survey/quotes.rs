@@ -177,9 +177,11 @@ impl Quotes {
             values
         });
         let first = rows.next().unwrap_or_default();
-        let (mut all, mut whole) = (1, 1);
+        let mut all = 1;
+        let mut whole = 1;
         // How often a later line has a value of the first one's kind in a column, where that tells anything.
-        let (mut like, mut unlike) = (0, 0);
+        let mut like = 0;
+        let mut unlike = 0;
         for row in rows {
             all += 1;
             if row.len() != first.len() {

@@ -311,7 +311,10 @@ impl Parser<'_> {
     }
 
     fn finish(mut self) -> Result<Page> {
-        if let Some(table) = self.open.last().filter(|_| self.ends_rows && self.page.ending == Ending::Whole) {
+        if let Some(table) = self.open.last()
+            && self.ends_rows
+            && self.page.ending == Ending::Whole
+        {
             self.page.ending = if table.is_in_row() || self.has_body { Ending::CutShort } else { Ending::Unclosed };
         }
         self.end_tables()?;
