@@ -9,7 +9,7 @@ use landfall_core::{Error, Result};
 
 use crate::spool::Spool;
 
-/// Enough for the signature of any wrapper, and for a few lines of text before OpenPGP armour.
+/// This is enough for the signature of any wrapper, and for a few lines of text before OpenPGP armour.
 const HEAD_BYTES: usize = 1024;
 
 pub(crate) struct Content {
@@ -60,7 +60,7 @@ impl Content {
         self.rest.outcome.clone()?.err()
     }
 
-    /// All of the content. Nothing may have been read yet.
+    /// Gives all of the content as a spool. Nothing may have been read yet.
     pub(crate) fn into_spool(mut self, folder: &Path) -> Result<Spool> {
         let mut spool = if let Origin::Spool(spool) = self.rest.origin {
             spool

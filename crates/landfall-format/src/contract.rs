@@ -1,4 +1,4 @@
-//! What every format gives the engine.
+//! What every format gives the engine: a decoder, which yields blocks of records and ends with a summary.
 
 use std::sync::Arc;
 
@@ -15,17 +15,18 @@ pub type Emit<'a> = dyn FnMut(&RawBatch<'_>) -> Result<()> + 'a;
 /// A table within a file: all of it, or one sheet, archive member, record layout or PDF table.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Part {
-    /// Its path inside the file's archives, with `!/` between one archive and the next.
+    /// The path of the member inside the file's archives, with `!/` between one archive and the next.
     pub member: Option<String>,
-    /// That of its sheet, layout or PDF table.
+    /// The name of the sheet, record layout or PDF table.
     pub name: Option<String>,
-    /// It is a kind of record by itself, which lands in `TABLE_NAME`.
+    /// Whether the part is a kind of record by itself, which lands in `TABLE_NAME`.
     pub has_own_table: bool,
-    /// The columns, even if there are no rows. It is empty where each record names its own.
+    /// The names of the columns, even if there are no rows. The list is empty where each record names its own.
     pub names: Vec<String>,
-    /// The columns that come from the file's path, and so say nothing of its shape. They end `names`, unless that is empty.
+    /// The columns that come from the file's path, and so say nothing of its shape. They end `names`, unless that is
+    /// empty.
     pub path_names: Vec<String>,
-    /// One for each name if the file has types of its own, and otherwise empty.
+    /// The type of each column if the file has types of its own. Otherwise the list is empty.
     pub types: Vec<OwnType>,
     /// The keys of `format` as given or detected, with `header` as a number of rows.
     pub options: Map<String, Value>,
@@ -40,12 +41,12 @@ pub struct Piece {
 
 /// One open file, read from start to end.
 pub trait Decoder: Send {
-    /// Each part gives at least one piece, if only an empty one. Those of different parts may come in any order.
+    /// Reads the next piece. Each part gives at least one, if only an empty one, and parts may come in any order.
     ///
     /// By the time it returns `None` the input has been read to its end, even if the records stopped earlier.
     fn next_piece(&mut self) -> Result<Option<Piece>>;
 
-    /// It is complete once there are no more pieces.
+    /// Tells what is known of the file so far. The summary is complete once there are no more pieces.
     fn summary(&self) -> Summary;
 }
 
@@ -58,16 +59,16 @@ pub struct Summary {
     pub skipped: u64,
     /// The text of those lines.
     pub left_out: LeftOut,
-    /// How it was read, together with what was remembered of its kind. A file that shows too little gives none.
+    /// How the file was read, together with what was remembered of its kind. A file that shows too little gives none.
     pub layouts: Vec<FileLayout>,
 }
 
 /// Whole records that can be decoded without the rest of their file.
 pub trait Block: Send + Sync {
-    /// The length of its text, after decompression.
+    /// The length of the block's text, after decompression.
     fn bytes(&self) -> usize;
 
-    /// How many lines it covers, blank ones included; or how many records, where there are no lines.
+    /// How many lines the block covers, blank ones included; or how many records, where there are no lines.
     fn lines(&self) -> u64;
 
     /// Gives `emit` the records in order, and stops at its first error. Every call gives the same batches.
@@ -75,17 +76,17 @@ pub trait Block: Send + Sync {
     /// A batch that has rows has at least one name.
     fn decode(&self, emit: &mut dyn FnMut(&RawBatch<'_>) -> Result<()>) -> Result<()>;
 
-    /// Set for each block of a [split](crate::Format::split_by), which has nothing to decode.
+    /// Gives the slice if this is a block of a [split](crate::Format::split_by), which has nothing to decode.
     fn as_slice(&self) -> Option<&Slice> {
         None
     }
 }
 
-/// The next bytes of one of a file's parts.
+/// The next bytes of one of the smaller files into which a file is split.
 pub struct Slice {
-    /// That of its entry in `paths`, or else empty.
+    /// The suffix of the smaller file's entry in `split.paths`. It is empty if that key is not set.
     pub suffix: String,
-    /// From 1, for each suffix.
+    /// The number of the smaller file, counted from 1 for each suffix.
     pub number: u32,
     pub bytes: Bytes,
     pub records: u64,

@@ -1,4 +1,4 @@
-//! The `format` table of a source, and the choice of a reader for each file.
+//! Lists the formats, reads a source's `format` table, and chooses the format of each file.
 
 use std::{fmt::Debug, io::Read, path::PathBuf, sync::Arc};
 
@@ -18,14 +18,14 @@ use crate::{
     parquet, pdf, producer, sniff,
     split::{Splitting, split_at},
     text::{LeftOutLines, LineWatcher, TextOptions},
-    wrapper::{Archives, Inside, Nest, SecondPass, UnwrappedDigest, Wrappers},
+    wrapper::{Archives, SecondPass, Unwrapped, UnwrappedDigest, Unwrapper, Wrappers},
     xml,
 };
 
-/// How much of a file its format is told from.
+/// A file's format is told from this many of its first bytes.
 const HEAD_BYTES: usize = 64 << 10;
 
-/// In the order in which `auto` offers them a file.
+/// All the formats, in the order in which `auto` offers them a file.
 const KINDS: &[Kind] = &[
     // Binary formats, known by their signatures.
     parquet::KIND,
@@ -131,7 +131,8 @@ impl Format {
         })
     }
 
-    /// Whether `decrypt.passphrase` unlocks the private keys. That is slow by design, so reading the config does not.
+    /// Checks that `decrypt.passphrase` unlocks the private keys. That is slow by design, so reading the config skips
+    /// it.
     pub fn check_keys(&self) -> Result<()> {
         self.wrappers.keyring.check()
     }
@@ -147,52 +148,54 @@ impl Format {
         input: Box<dyn Read + Send>,
         block_bytes: usize,
     ) -> Result<Box<dyn Decoder>> {
-        let mut nest = Nest::new(&self.wrappers, &self.context, size, block_bytes);
-        nest.digest.clone_from(&self.digest);
+        let mut unwrapper = Unwrapper::new(&self.wrappers, &self.context, size, block_bytes);
+        unwrapper.digest.clone_from(&self.digest);
         let second_pass = self.reopen.clone().map(|Reopen(reopen)| {
             let wrappers = Arc::clone(&self.wrappers);
             let context = Arc::clone(&self.context);
             let name = name.to_owned();
-            SecondPass::new(move || Nest::new(&wrappers, &context, size, block_bytes).unwrap(&name, size, reopen()?))
+            SecondPass::new(move || {
+                Unwrapper::new(&wrappers, &context, size, block_bytes).unwrap(&name, size, reopen()?)
+            })
         });
-        match nest.unwrap(name, size, input)? {
-            Inside::File(input) => self.decode(Input { again: second_pass.map(|pass| pass.of_member(0)), ..input }),
-            Inside::Archive(feed) => {
+        match unwrapper.unwrap(name, size, input)? {
+            Unwrapped::File(input) => self.decode(Input { again: second_pass.map(|pass| pass.of_member(0)), ..input }),
+            Unwrapped::Archive(feed) => {
                 let format = self.clone();
                 Ok(Box::new(Archives::new(Box::new(move |member| format.decode(member)), feed, second_pass)))
             }
         }
     }
 
-    /// The same format, with each line of text that it reads shown to `watcher`, and all that it unwraps to `digest`.
+    /// Gives a copy that shows each line of text to `watcher`, and all that it unwraps to `digest`.
     #[must_use]
     pub fn watched_by(&self, watcher: Option<LineWatcher>, digest: &Arc<UnwrappedDigest>) -> Self {
         Self { watcher, digest: Some(Arc::clone(digest)), ..self.clone() }
     }
 
-    /// The same format, whose decoders give the slices of a file's parts in place of its records.
+    /// Gives a copy whose decoders yield the slices of smaller files in place of records.
     #[must_use]
     pub fn split_by(&self, splitting: &Arc<Splitting>) -> Self {
         Self { splitting: Some(Arc::clone(splitting)), ..self.clone() }
     }
 
-    /// The same format, which reads a file as earlier ones of its kind were read.
+    /// Gives a copy that reads a file as earlier ones of its kind were read.
     #[must_use]
     pub fn remembering(self, memory: &Arc<Memory>) -> Self {
         Self { memory: Arc::clone(memory), ..self }
     }
 
-    /// The same format, for one file, which it can read a second time where its end puts earlier rows in question.
+    /// Gives a copy for one file, which it can read a second time where the file's end puts earlier rows in question.
     #[must_use]
     pub fn reopening_by(self, reopen: Reopen) -> Self {
         Self { reopen: Some(reopen), ..self }
     }
 
-    /// A file with its compression and encryption off. An archive is refused.
+    /// Takes compression and encryption off a file, and gives its bytes. An archive is refused.
     pub fn unwrapped(&self, name: &str, size: u64, input: Box<dyn Read + Send>) -> Result<Box<dyn Read + Send>> {
-        match Nest::new(&self.wrappers, &self.context, size, HEAD_BYTES).unwrap(name, size, input)? {
-            Inside::File(input) => Ok(Box::new(input.content)),
-            Inside::Archive(_) => Err(Error::file("an archive cannot be followed; exclude it, or remove follow")),
+        match Unwrapper::new(&self.wrappers, &self.context, size, HEAD_BYTES).unwrap(name, size, input)? {
+            Unwrapped::File(input) => Ok(Box::new(input.content)),
+            Unwrapped::Archive(_) => Err(Error::file("an archive cannot be followed; exclude it, or remove follow")),
         }
     }
 
@@ -214,17 +217,17 @@ impl Format {
                 }
             }
         };
-        let mut doubts = Vec::new();
+        let mut notices = Vec::new();
         if chosen.is_text() {
             if self.splitting.is_none() {
                 self.screen.check(head.text, head.extension)?;
             }
-            doubts.extend(sniff::doubt_encoding(bytes, &self.text));
+            notices.extend(sniff::doubt_encoding(bytes, &self.text));
             if let Some(extension) = &input.binary_extension
                 && !self.context.is_forced
                 && !bytes.is_empty()
             {
-                doubts.push(format!(
+                notices.push(format!(
                     "The file is named as .{extension} but is text, and was read as that. Check that it is what \
                      was meant to be sent."
                 ));
@@ -244,14 +247,14 @@ impl Format {
                 })?
             }
         };
-        Ok(Box::new(Annotated { decoder, doubts, left_out }))
+        Ok(Box::new(Annotated { decoder, notices, left_out }))
     }
 }
 
-/// A file with the notices and the left-out lines that are found whatever its format is.
+/// A decoder whose summary also has the notices and left-out lines that are found whatever the format is.
 struct Annotated {
     decoder: Box<dyn Decoder>,
-    doubts: Vec<String>,
+    notices: Vec<String>,
     left_out: LeftOutLines,
 }
 
@@ -262,7 +265,7 @@ impl Decoder for Annotated {
 
     fn summary(&self) -> Summary {
         let mut summary = self.decoder.summary();
-        summary.notices.splice(..0, self.doubts.iter().cloned());
+        summary.notices.splice(..0, self.notices.iter().cloned());
         summary.left_out.append(self.left_out.so_far(), None);
         summary
     }

@@ -17,16 +17,16 @@ use crate::{
 pub(crate) struct Context {
     pub(crate) limits: Limits,
     pub(crate) spool_dir: PathBuf,
-    /// Whether `type` names the format. If not, one that lacks a key which it cannot do without claims no file.
+    /// Whether `type` names the format. If not, a format whose required keys are unset claims no file.
     pub(crate) is_forced: bool,
 }
 
 /// The start of a file whose wrappers are off.
 pub(crate) struct Head<'a> {
-    /// In lower case, less those of wrappers.
+    /// The file's extension in lower case, without those of wrappers.
     pub(crate) extension: &'a str,
     pub(crate) bytes: &'a [u8],
-    /// The same as UTF-8, less the byte order mark and the lines that the text keys leave out at the top.
+    /// `bytes` as UTF-8, without the byte order mark and the lines that the text keys leave out at the top.
     /// It may end in the middle of a line.
     pub(crate) text: &'a [u8],
 }
@@ -34,9 +34,9 @@ pub(crate) struct Head<'a> {
 /// A file whose wrappers are off.
 pub(crate) struct Input {
     pub(crate) extension: String,
-    /// An extension in its name that no text has, unless it is that of a wrapper which has come off.
+    /// An extension in the file's name that no text has, unless it belongs to a wrapper that has come off.
     pub(crate) binary_extension: Option<String>,
-    /// As stored, so only a hint to the length of `content`.
+    /// The size of the file as it is stored, which is only a hint to the length of `content`.
     pub(crate) size: u64,
     pub(crate) content: Content,
     /// Blocks end at the first record boundary from this length on.
@@ -64,19 +64,19 @@ impl Again {
 }
 
 impl Input {
-    /// For a format that is read a line at a time.
+    /// Opens the file as whole lines, for a format that is read a line at a time.
     pub(crate) fn into_lines(self, options: &Arc<TextOptions>) -> Result<TextInput> {
         sniff::refuse_unless_text(self.content.head(), options)?;
         TextInput::open(self.content, self.observers, self.size, Arc::clone(options), self.context.limits.record_size)
     }
 
-    /// For a text format to which line ends mean nothing.
+    /// Opens the file as a stream of UTF-8, for a text format to which line ends mean nothing.
     pub(crate) fn into_stream(self, options: &Arc<TextOptions>) -> Result<TextStream> {
         sniff::refuse_unless_text(self.content.head(), options)?;
         TextStream::open(self.content, self.observers, self.size, options, self.context.limits.record_size)
     }
 
-    /// For a format that must seek.
+    /// Copies the file to a spool, for a format that must seek.
     pub(crate) fn into_spool(self) -> Result<Spool> {
         self.content.into_spool(&self.context.spool_dir)
     }

@@ -13,14 +13,15 @@ use crate::{
 
 /// A format with its options, shared by all the files of a source.
 pub(crate) trait FileFormat: Debug + Send + Sync {
-    /// Whether `auto` should read a file that begins so in this format.
+    /// Whether `auto` should choose this format for a file that begins with `head`.
     fn claims(&self, head: &Head<'_>) -> bool;
 
+    /// Whether the format reads text, so that the checks on encodings and foreign text apply to its files.
     fn is_text(&self) -> bool {
         true
     }
 
-    /// If `type` forces the format, the file may be of any other.
+    /// Opens a file. If `type` forces this format, the file may really be in any other.
     fn open(&self, input: Input) -> Result<Box<dyn Decoder>>;
 
     /// Sends the file as the slices of smaller ones, and reads it to its end.
@@ -29,11 +30,11 @@ pub(crate) trait FileFormat: Debug + Send + Sync {
     }
 }
 
-/// One value of `type`.
+/// A format's entry in the list of formats. Its `name` is the value of `format.type`.
 pub(crate) struct Kind {
     pub(crate) name: &'static str,
-    /// The values that it takes for `mode`. Under `auto`, another format's value rules it out.
+    /// The values that the format takes for `mode`. Under `auto`, another format's value rules it out.
     pub(crate) modes: &'static [&'static str],
-    /// Reads its keys of the `format` table.
+    /// Reads the format's keys from the `format` table.
     pub(crate) configure: fn(&mut Section, &Context) -> Result<Arc<dyn FileFormat>>,
 }

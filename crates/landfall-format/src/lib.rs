@@ -1,7 +1,8 @@
 //! Bytes become raw records: wrappers come off, the format is recognised, and the stream is cut into blocks that can
 //! be decoded in parallel. What comes out never depends on where the blocks were cut.
 //!
-//! No modules import each other in a circle, and only `format` knows all the formats. The tests in `imports` check both.
+//! No modules import each other in a circle, and only `format` knows all the formats. The tests in `imports` check
+//! both.
 //!
 //! | Modules | Job |
 //! |---|---|

@@ -2,10 +2,10 @@
 
 use landfall_core::FileLayout;
 
-/// A key of `format` always wins over it, and a file that fits none of it is detected afresh.
+/// The layouts of a source's earlier files. A key of `format` wins over them, and a file that fits none is detected.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Memory {
-    /// One for each kind of file that has landed, the latest last.
+    /// The layout of each kind of file that has landed, the latest last.
     pub layouts: Vec<FileLayout>,
     /// The tables that were filled before receipts kept layouts, each as the names that files gave its columns. Only
     /// those names tell how its files were read.

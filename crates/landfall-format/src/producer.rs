@@ -26,12 +26,12 @@ pub(crate) struct Output {
 }
 
 impl Output {
-    /// Fails once nobody reads any more, so that `?` ends the producer.
+    /// Sends a block to the decoder. It fails once nobody reads any more, so that `?` ends the producer.
     pub(crate) fn send(&mut self, part: &Arc<Part>, block: Arc<dyn Block>) -> Result<()> {
         self.pieces.send(Piece { part: Arc::clone(part), block }).map_err(|_| Error::transient("the read was given up"))
     }
 
-    /// Repeats are dropped.
+    /// Adds a notice to the summary, unless it is there already.
     pub(crate) fn notice(&mut self, notice: impl Into<String>) {
         let notice = notice.into();
         let notices = &mut self.summary.notices;
@@ -50,7 +50,7 @@ impl Output {
         self.summary.left_out.push(line);
     }
 
-    /// The same for lines that have been gathered, and for the number of those beyond them.
+    /// Keeps the text of several left-out lines, and the count of those whose text was not gathered.
     pub(crate) fn keep_all_left_out(&mut self, lines: LeftOut) {
         self.summary.left_out.append(lines, None);
     }
@@ -61,7 +61,7 @@ impl Output {
     }
 }
 
-/// `produce` must read its input to the end before it succeeds.
+/// Runs `produce` on a new thread. It must read its input to the end before it succeeds.
 pub(crate) fn spawn(produce: impl FnOnce(&mut Output) -> Result<()> + Send + 'static) -> Result<Box<dyn Decoder>> {
     let (sender, pieces) = sync_channel(1);
     let thread = thread::Builder::new().name("parser".into()).stack_size(STACK_BYTES).spawn(move || {

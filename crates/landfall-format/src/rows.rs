@@ -33,7 +33,7 @@ impl Rows {
         Self::with_names(part.names.clone(), part, block_bytes, limits)
     }
 
-    /// For a run of the part's rows that has columns of its own, as one below a second header does.
+    /// Begins a run of the part's rows that has columns of its own, as one below a second header does.
     pub(crate) fn with_names(names: Vec<String>, part: Part, block_bytes: usize, limits: Limits) -> Result<Self> {
         if names.len() > limits.columns {
             let problem = format!("there are {} columns; if that is intended, raise limits.columns", names.len());

@@ -1,4 +1,4 @@
-//! Room on disk for what must be read out of order, or twice.
+//! Temporary files, for what must be read out of order or twice.
 
 use std::{
     fs::File,

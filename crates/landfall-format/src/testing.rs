@@ -33,7 +33,7 @@ fn source(keys: Value, limits: Limits) -> Result<Format> {
     Format::from_source(&mut Section::new("", keys)?, limits, std::env::temp_dir(), excluded)
 }
 
-/// The same cases on every run, and no files left behind.
+/// Has a property test try the same cases on every run, and leave no files behind.
 pub(crate) fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(0x1A2D), failure_persistence: None, ..Config::default() }
 }

@@ -1,4 +1,4 @@
-//! Holds the lines that claim to be totals against the sums of the rows above them.
+//! Checks the lines that look like totals against the sums of the rows above them.
 //!
 //! Nothing is added up until there is such a line. If the rows above it have been handed on by then, the file is read a
 //! second time for them. From then on every row is added as it passes, so no file is read a third time.
@@ -18,9 +18,9 @@ const WINDOW_BYTES: usize = 256 << 10;
 
 pub(super) struct Audit {
     pub(super) totals: Totals,
-    /// Those of the lines that are still held, in order, each with the number of its line.
+    /// The claims of the lines that are still held, in order, each with the number of its line.
     pub(super) claims: VecDeque<(u64, Claim)>,
-    /// Without it, rows must be added up in case they are needed.
+    /// Opens the file again. If that cannot be done, rows are added up as they come, in case their sums are needed.
     again: Option<Again>,
     /// The first line of those that were handed on without being added up.
     unsummed_from: Option<u64>,
@@ -33,7 +33,7 @@ impl Audit {
         Self { totals, claims: VecDeque::new(), again, unsummed_from: None, next_line: 0 }
     }
 
-    /// For a table with other columns.
+    /// Starts again for a table with other columns.
     pub(super) fn restart(&mut self, width: usize) {
         self.totals.restart(width);
         self.unsummed_from = None;

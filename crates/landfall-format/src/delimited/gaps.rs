@@ -101,7 +101,7 @@ impl Gaps {
         &self.above
     }
 
-    /// The same for any line.
+    /// What the records above `line` have in common.
     pub(super) fn columns_above(&mut self, syntax: &FileSyntax, line: u64) -> Columns {
         if self.read.lines <= line {
             return self.above(syntax, line).clone();

@@ -1,4 +1,4 @@
-//! Turns the scanner's marks into lists of places.
+//! Turns the scanner's bit masks into lists of the offsets at which fields and lines end.
 //!
 //! A loop over the bits of a mask ends where the processor cannot foresee it, once for every stride. Lists are written
 //! a fixed number of places at a time, and can then be read a row at a time, in loops that always have one length.

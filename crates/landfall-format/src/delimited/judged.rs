@@ -1,4 +1,4 @@
-//! A block some of whose lines have been judged to be no records. They are taken out of its batches.
+//! Decodes a block without those of its lines that have proved to be totals, notes or headers.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::{
 pub(super) struct JudgedBlock {
     pub(super) chunk: Chunk,
     pub(super) syntax: Arc<FileSyntax>,
-    /// In order, each with the number of its line.
+    /// The verdicts in order, each with the number of its line.
     pub(super) verdicts: Vec<(u64, Verdict)>,
 }
 

@@ -102,7 +102,7 @@ pub(super) struct Records<'a> {
     pub(super) rules: Rules<'a>,
     window: Window<'a>,
     ahead: Lookahead,
-    /// Those of the latest record, up to the most that it may have.
+    /// The fields of the latest record, up to the most that it may have.
     pub(super) fields: Vec<Field>,
 }
 
@@ -147,7 +147,8 @@ impl<'a> Records<'a> {
         }
     }
 
-    /// The same, but a byte order mark is no part of the first field. A file brings one along when it is joined to another.
+    /// Reads a record whose first field follows a byte order mark. A file brings one along when it is joined to
+    /// another.
     pub(super) fn read_past_mark(&mut self, start: usize) -> Option<Record> {
         const MARK: &[u8] = "\u{FEFF}".as_bytes();
         let has_mark = self.window.text[start..].strip_prefix(MARK).is_some_and(|rest| !rest.is_empty());

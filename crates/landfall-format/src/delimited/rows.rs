@@ -1,4 +1,4 @@
-//! Text as the rows that `layout` judges.
+//! Splits delimited text into rows of values, in which `layout` can look for headers, totals and notes.
 
 use landfall_core::LeftOutAs;
 
@@ -21,12 +21,12 @@ pub(super) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    /// As the table's blocks read them.
+    /// Reads rows as the table's blocks read them.
     pub(super) fn within(syntax: &'a FileSyntax, text: &'a [u8], at: Cut) -> Self {
         Self::new(syntax.rules(), text, at)
     }
 
-    /// With any number of fields, since they may belong to another table. `text` begins on the line `line`.
+    /// Reads rows of any width, since they may belong to another table. `text` begins on the line `line`.
     pub(super) fn ahead(syntax: &'a FileSyntax, text: &'a [u8], line: u64) -> Self {
         let rules = Rules { widths: 1..=syntax.options.limits.columns, ..syntax.rules() };
         Self::new(rules, text, Cut { bytes: 0, lines: line })

@@ -69,7 +69,8 @@ impl Scan {
         }
     }
 
-    /// The first record boundary at or after `limit`, or an earlier one and the reason. `window` begins on `first_line`.
+    /// The first record boundary at or after `limit`, or an earlier one and the reason. `window` begins on
+    /// `first_line`.
     pub(super) fn cut(
         &mut self,
         context: &mut Context<'_>,

@@ -3,7 +3,7 @@
 use landfall_core::{Cell, RawBatch};
 
 pub(super) struct Spare {
-    /// One for each field.
+    /// Whether each field is spare.
     is_spare: Vec<bool>,
     pub(super) other_names: Vec<String>,
 }

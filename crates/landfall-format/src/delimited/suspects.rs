@@ -147,7 +147,7 @@ fn has_later_label(text: &[u8], delimiter: u8) -> bool {
     false
 }
 
-/// Those of the bits that pass a test.
+/// Keeps the bits that pass a test.
 #[inline(always)]
 fn select(mut bits: u64, passes: impl Fn(usize) -> bool) -> u64 {
     let mut selected = 0;

@@ -20,7 +20,7 @@ const TAIL_BYTES: usize = 256 << 10;
 pub(super) struct Tail {
     pub(super) chunks: VecDeque<Chunk>,
     held_bytes: usize,
-    /// With those of the blocks that have been released.
+    /// The length of all blocks so far, including those that have been released.
     all_bytes: usize,
     /// No line above this one is part of a later foot.
     pub(super) settled_until: u64,

@@ -1,4 +1,4 @@
-//! Whether the start of a file is EDI.
+//! Tells from the start of a file whether it is EDI.
 
 use crate::{input::Head, text::lines};
 

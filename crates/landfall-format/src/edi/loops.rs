@@ -1,4 +1,4 @@
-//! A row for each loop, with the heading that applies to it.
+//! Makes a row of each loop of a transaction, such as an order line, with the heading that applies to it.
 //!
 //! No schema says where a loop belongs, and a row must never carry the heading of another. So the heading is cut back
 //! wherever the text shows a new branch: at an HL, to its parent, and at the start of an outer loop, to where the last
@@ -63,7 +63,7 @@ pub(super) struct Loops<'a> {
     /// The heading has outgrown a row. That matters only if a loop follows.
     is_heading_too_large: bool,
     has_loop: bool,
-    /// Those of the loop in progress.
+    /// The tags of the loop in progress.
     tags: Vec<Tag>,
     written: Written,
     row: Fields,
@@ -168,7 +168,7 @@ impl<'a> Loops<'a> {
             sum(|it| it.fields.len().max(1)) > limits.columns || sum(|it| it.text.len()) > limits.record_size.bytes();
     }
 
-    /// Those in the heading that have this stem, or this stem and more, as a pack within a pack has.
+    /// Counts the loops in the heading that have this stem, or this stem and more, as a pack within a pack has.
     fn count_outer_loops(&self, stem: &str) -> usize {
         let rests = self.heading.iter().filter_map(|entry| entry.outer_stem.as_ref()?.strip_prefix(stem));
         rests.filter(|rest| rest.is_empty() || rest.starts_with('_')).count()

@@ -1,4 +1,4 @@
-//! Takes each segment through the envelope, and those of the wanted transactions on to their layout.
+//! Checks each segment against its interchange, and makes rows of the transactions that are wanted.
 
 use std::io::BufRead;
 

@@ -24,7 +24,7 @@ pub(super) struct Separators {
 }
 
 impl Separators {
-    /// Those of EDIFACT without a UNA.
+    /// The separators of EDIFACT without a UNA.
     pub(super) const EDIFACT: Self = Self {
         standard: Standard::Edifact,
         terminator: '\'',
@@ -33,7 +33,7 @@ impl Separators {
         repetition: Some('*'),
         release: Some('?'),
     };
-    /// The same in the character set UNOB.
+    /// The separators of EDIFACT without a UNA, in the character set UNOB.
     pub(super) const EDIFACT_LEVEL_B: Self = Self {
         terminator: '\x1C',
         element: '\x1D',
@@ -54,7 +54,7 @@ impl Separators {
         split(element, self.repetition, self.release)
     }
 
-    /// Without their release characters.
+    /// The components of `repeat`, without their release characters.
     pub(super) fn components<'a>(&self, repeat: &'a str) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
         let release = self.release;
         split(repeat, self.component, release).map(move |component| unescape(component, release))
@@ -88,9 +88,9 @@ pub(super) struct Segment<'a> {
     pub(super) number: u64,
     /// What stands before the first element separator, which may be no tag at all.
     pub(super) tag: &'a str,
-    /// Without its terminator. Unless it is readable, some characters are U+FFFD.
+    /// The segment without its terminator. Unless it is readable, some characters are U+FFFD.
     pub(super) text: &'a str,
-    /// With its terminator, and without the line ends that wrapped it.
+    /// The segment with its terminator, and without the line ends that wrapped it.
     pub(super) written: &'a [u8],
     /// All its bytes fit the encoding.
     pub(super) is_readable: bool,
@@ -100,7 +100,7 @@ pub(super) struct Segment<'a> {
 }
 
 impl<'a> Segment<'a> {
-    /// As written, after the tag.
+    /// The elements after the tag, as they are written.
     pub(super) fn elements(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         split(self.text, Some(self.separators.element), self.separators.release).skip(1)
     }

@@ -27,7 +27,7 @@ pub(super) struct Tokenizer<R> {
     encoding: &'static Encoding,
     size_max: ByteSize,
     separators: Separators,
-    /// Those of a UNA that no UNB has followed yet.
+    /// The separators of a UNA that no UNB has followed yet.
     advised: Option<Separators>,
     /// The character set that the UNB names.
     declared: Option<&'static Encoding>,

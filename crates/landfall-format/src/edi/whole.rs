@@ -53,7 +53,7 @@ impl Layout for Transactions {
 
 #[derive(Default)]
 pub(super) struct Segments {
-    /// Within the transaction, from 1, as acknowledgments give it.
+    /// The segment's position within its transaction, from 1, as acknowledgments give it.
     position: u64,
     value: Vec<u8>,
     row: Fields,

@@ -78,7 +78,7 @@ struct Header {
 /// The first pass.
 pub(crate) struct AroundWriter {
     folder: PathBuf,
-    /// One for each depth.
+    /// Each depth has one spool.
     spools: Vec<BufWriter<Spool>>,
     names: Vec<String>,
 }
@@ -129,7 +129,7 @@ impl AroundWriter {
 /// The second pass.
 pub(crate) struct Around {
     levels: Vec<Level>,
-    /// Those of the first values in the document.
+    /// The names of the first values in the document.
     pub(crate) names: Vec<String>,
     /// What the values of the latest record come to.
     bytes: usize,
@@ -141,7 +141,7 @@ pub(crate) struct Around {
 struct Level {
     spool: BufReader<Spool>,
     next: Option<Header>,
-    /// That of the latest record, and the values there.
+    /// The scope of the latest record, to which `values` belong.
     scope: Option<u64>,
     values: Vec<AroundValue>,
 }
@@ -183,7 +183,7 @@ impl Around {
         Ok(has_changed)
     }
 
-    /// Those of the latest record, from the outermost.
+    /// The values around the latest record, from the outermost.
     pub(crate) fn values(&self) -> impl Iterator<Item = &AroundValue> {
         self.levels.iter().flat_map(|level| &level.values)
     }

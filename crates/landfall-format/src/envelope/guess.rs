@@ -204,7 +204,7 @@ impl Outline {
         })
     }
 
-    /// For a document without a list of records: the root, or an element that it only wraps.
+    /// Guesses the record of a document that has no list of them: the root, or an element that the root only wraps.
     fn without_list(&self, root: usize) -> Guess {
         if self.notation == Notation::Json {
             return Guess::Object(root);

@@ -65,7 +65,7 @@ pub(crate) struct CommonName {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CommonNames {
     paths: Vec<CommonName>,
-    /// One for each path.
+    /// The name of each path's column.
     pub(crate) columns: Vec<String>,
 }
 
@@ -75,7 +75,7 @@ impl CommonNames {
         Self { paths, columns }
     }
 
-    /// The same paths, under the names that they have in the tables of a feed.
+    /// Gives these paths under the names that they have in the tables of a feed.
     pub(crate) fn in_feed(&self, notation: Notation, memory: &Memory) -> Self {
         let layouts = || memory.of_format(notation.name());
         let is_in_old_table = |name: &&String| memory.tables_without_layout.iter().any(|table| table.contains(name));

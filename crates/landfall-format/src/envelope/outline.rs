@@ -35,11 +35,11 @@ type WritePath = fn(&[String]) -> String;
 /// All the elements, attributes or members that have one path.
 #[derive(Default)]
 pub(crate) struct Node {
-    /// That of an attribute begins with `@`, and that of a JSON root is `$`.
+    /// The name of an attribute begins with `@`, and a JSON root is named `$`.
     pub(crate) name: String,
     pub(super) parent: usize,
     pub(super) depth: usize,
-    /// In order of appearance.
+    /// The indexes of the children, in order of appearance.
     pub(super) children: Vec<usize>,
     by_name: HashMap<String, usize>,
     /// It is an array, or it repeats within one parent.

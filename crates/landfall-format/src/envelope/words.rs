@@ -1,4 +1,4 @@
-//! What a name says about the part that it plays in a document.
+//! Tells from the name of an element or key whether it is likely to hold records, or only details about them.
 //!
 //! Structure alone cannot tell one entry from a header, or an order from an envelope, and it changes with the number
 //! of records. Names are the same on every day.

@@ -1,4 +1,4 @@
-//! Cells and rectangles, written as in Excel.
+//! Reads and writes the addresses of cells and ranges, such as `B2` and `B2:D9`.
 
 use std::{fmt, ops::RangeInclusive};
 

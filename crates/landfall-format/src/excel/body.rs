@@ -18,7 +18,7 @@ const OPENING_ROWS: usize = 100;
 /// What has become of the rows that are no records.
 #[derive(Default)]
 pub(super) struct Findings {
-    /// With the index of each row, in rising order.
+    /// The verdicts, each with the index of its row, in rising order.
     pub(super) verdicts: Vec<(u32, Verdict)>,
     pub(super) remarks: Remarks,
 }
@@ -44,7 +44,7 @@ pub(super) struct Body<'a> {
     finds_end: bool,
     /// The table's first rows, against which a further one is judged.
     pub(super) opening: Columns,
-    /// The same of only those rows that are too far up to be the foot.
+    /// What is known of only those rows that are too far up to be the foot.
     above: Columns,
     rows: usize,
     rows_placed: usize,

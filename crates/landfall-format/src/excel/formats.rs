@@ -1,4 +1,4 @@
-//! What number formats have a cell mean, and those of xlsx that go beyond what calamine makes of them.
+//! Works out what a cell's number format says of its value, and reads the formats of xlsx that calamine passes over.
 
 use std::collections::HashMap;
 

@@ -14,10 +14,10 @@ pub(super) const CELL_BYTES: u64 = 3 * size_of::<Data>() as u64;
 /// What the packed copy of a sheet does not tell.
 #[derive(Default)]
 pub(super) struct Outline {
-    /// Those that hold something, in rising order.
+    /// The rows that hold something, in rising order.
     pub(super) rows: Vec<u32>,
     pub(super) columns: Vec<u32>,
-    /// For ods only, as is the next.
+    /// The merged ranges. This field and the next are filled only for ods.
     pub(super) merged: Vec<Dimensions>,
     /// Formulas without a result, in the order of the sheet.
     pub(super) uncalculated: Vec<Address>,

@@ -47,7 +47,7 @@ use crate::{
 
 pub(crate) const KIND: Kind = Kind { name: "excel", modes: &[], configure };
 
-/// Programs save other things under these too, because Excel opens them all the same.
+/// The extensions of workbooks. Programs save other things under these too, because Excel opens them all the same.
 const EXTENSIONS: [&str; 5] = ["xls", "xlsx", "xlsm", "xlsb", "ods"];
 
 fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFormat>> {
@@ -59,7 +59,7 @@ fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFor
 struct Excel {
     options: Arc<Options>,
     is_forced: bool,
-    /// With this key, markup is meant to be read as XML, unless it is named as a workbook.
+    /// Whether `record_path` is set. Markup is then meant to be read as XML, unless it is named as a workbook.
     has_record_path: bool,
 }
 
@@ -77,7 +77,7 @@ impl FileFormat for Excel {
         false
     }
 
-    /// Any other ZIP has been unpacked by now.
+    /// A ZIP that is no workbook has been unpacked by now, so any ZIP is claimed.
     fn claims(&self, head: &Head<'_>) -> bool {
         head.bytes.starts_with(workbook::ZIP_SIGNATURE)
             || head.bytes.starts_with(workbook::OLE_SIGNATURE)

@@ -64,7 +64,7 @@ pub(super) struct Options {
     pub(super) skip_merged: bool,
     pub(super) header: HeaderOptions,
     pub(super) text: TextOptions,
-    /// That of `text`, if the key is set. It wins over what markup declares.
+    /// The encoding of `text`, if the key is set. It wins over what markup declares.
     pub(super) encoding: Option<&'static Encoding>,
     pub(super) limits: Limits,
     /// The keys that are the same for every part, for `Part::options`.

@@ -18,24 +18,24 @@ pub(super) struct Cell {
     pub(super) content: Content,
     /// It holds only white space, and so makes neither a row nor a column.
     pub(super) is_blank: bool,
-    /// In its row's text.
+    /// The place of the cell's value in its row's text.
     pub(super) span: Range<usize>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Row {
-    /// From 0.
+    /// The row's index in its sheet, from 0.
     pub(super) index: u32,
     /// Whether a blank row is right above it.
     pub(super) follows_gap: bool,
-    /// From left to right.
+    /// The cells, from left to right.
     pub(super) cells: Vec<Cell>,
     /// The values, with commas between them.
     pub(super) text: String,
 }
 
 impl Row {
-    /// As Excel shows it.
+    /// The row's number, as Excel shows it.
     pub(super) fn number(&self) -> u64 {
         u64::from(self.index) + 1
     }
@@ -69,7 +69,7 @@ impl Row {
         self.text == other.text && self.filled().map(|cell| cell.column).eq(other.filled().map(|cell| cell.column))
     }
 
-    /// With a value for each column of the sheet, up to its last cell.
+    /// Gives the row with a value for each column of the sheet, up to its last cell.
     pub(super) fn for_layout(&self) -> layout::Row<'_> {
         self.for_layout_in(&Vec::from_iter(0..self.cells.last().map_or(0, |cell| cell.column + 1)))
     }

@@ -16,7 +16,7 @@ const LISTED_MAX: usize = 20;
 
 /// A sheet, or a range of one.
 pub(super) struct Table {
-    /// That of its part.
+    /// The name of the table's part.
     pub(super) name: String,
     pub(super) sheet: String,
     pub(super) range: Option<Area>,
@@ -46,7 +46,7 @@ impl Metadata {
     }
 }
 
-/// In the order of `ranges`, and then of `sheets` or the workbook.
+/// Lists the tables to read, in the order of `ranges`, and then of `sheets` or the workbook.
 pub(super) fn tables(all: &[Sheet], options: &Options, output: &mut Output) -> Result<Vec<Table>> {
     let (visible, hidden): (Vec<_>, Vec<_>) = all.iter().partition(|sheet| sheet.visible == SheetVisible::Visible);
     let first = visible.first().copied().or(all.first());

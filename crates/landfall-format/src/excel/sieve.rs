@@ -1,4 +1,4 @@
-//! The keys that leave rows and cells out of a table.
+//! Applies the keys that leave rows and cells out of a sheet's table.
 
 use std::collections::{BTreeMap, VecDeque};
 

@@ -59,7 +59,7 @@ impl Found {
 
 pub(super) struct Survey {
     pub(super) tables: Vec<Found>,
-    /// Those about the rows below the first header.
+    /// The findings about the rows below the first header.
     pub(super) findings: Findings,
     pub(super) layout: TableLayout,
 }

@@ -55,7 +55,7 @@ struct Sender<'a> {
     output: &'a mut Output,
     /// A key holds for every sheet, so only then can one sheet's layout have keys.
     is_only_table: bool,
-    /// That of the first table which was not empty. One with other headings is another kind of record.
+    /// The headings of the first table that was not empty. A table with others is another kind of record.
     first_shape: Option<BTreeSet<String>>,
 }
 

@@ -1,4 +1,4 @@
-//! The rows of a table, kept from its survey until they are sent. That costs far less than parsing the sheet again.
+//! Spools the rows of a table between the two passes over it, which costs far less than parsing the sheet again.
 
 use std::{
     io::{self, BufReader, BufWriter, Read, Seek, Write},

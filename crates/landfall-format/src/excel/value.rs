@@ -16,7 +16,7 @@ const LEAP_DAY_1900: u64 = 60;
 pub(super) enum Content {
     /// Times of day and lengths of time too.
     Text,
-    /// In ISO 8601, with or without a time.
+    /// A date in ISO 8601, with or without a time.
     Date,
     Number,
     Boolean,
@@ -33,9 +33,9 @@ pub(super) enum Content {
 /// What a cell holds.
 #[derive(Clone, Copy)]
 pub(super) enum Value<'a> {
-    /// As calamine gives it. Only a formula's can be `Empty`.
+    /// A value as calamine gives it. Only a formula's can be `Empty`.
     Parsed(&'a DataRef<'a>),
-    /// As `write` would spell it.
+    /// A value that is already spelled as `write` would spell it.
     Written(Content, &'a str),
 }
 

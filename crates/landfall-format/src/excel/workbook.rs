@@ -43,11 +43,11 @@ pub(super) struct Workbook {
     pub(super) allowance: Allowance,
     pub(super) limits: Limits,
     pub(super) spool_dir: PathBuf,
-    /// For xls and ods, by the name of the sheet.
+    /// The outline of each sheet of xls or ods, by the sheet's name.
     outlines: HashMap<String, Outline>,
     /// The sheet of xls or ods that was last read.
     grid: Option<(String, Range<Data>)>,
-    /// Those of the sheet of xlsx that was last read.
+    /// The number formats of the xlsx sheet that was last read.
     formats: Option<(String, Formats)>,
 }
 
@@ -94,7 +94,7 @@ impl Workbook {
         Ok(Self { source, allowance, limits, spool_dir, outlines, grid: None, formats: None })
     }
 
-    /// Those that hold cells, rather than a chart or macros.
+    /// The sheets that hold cells, rather than a chart or macros.
     pub(super) fn sheets(&self) -> Vec<Sheet> {
         self.source.sheets().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect()
     }

@@ -126,7 +126,7 @@ fn pack(stream: &[u8], start: usize, packed: &mut [u8]) -> Outline {
     outline
 }
 
-/// Those of the workbook's head or of one sheet, less those of the charts in it.
+/// The records of the workbook's head or of one sheet, without those of the charts in it.
 fn records(stream: &[u8], mut at: usize) -> impl Iterator<Item = Record<'_>> {
     let mut depth = 0;
     iter::from_fn(move || {

@@ -38,11 +38,11 @@ pub(super) struct Layout {
     /// `None` for that of `widths`, which every record has.
     pub(super) name: Option<String>,
     pub(super) prefix: String,
-    /// Without a last `"*"`.
+    /// The widths of the fields, without a last `"*"`.
     pub(super) widths: Vec<usize>,
     /// Whether one more column takes the rest of the record.
     pub(super) has_rest: bool,
-    /// Those that a record may have.
+    /// The lengths that a record may have.
     pub(super) lengths: RangeInclusive<usize>,
     pub(super) names: Option<Vec<String>>,
     pub(super) parent: Option<usize>,

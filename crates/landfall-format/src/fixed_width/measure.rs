@@ -1,4 +1,4 @@
-//! What a width counts.
+//! The units in which the widths of fields are counted.
 //!
 //! Text is UTF-8 by the time that it is measured. Bytes of the file can still be counted, for each encoding in which
 //! a character alone tells how many it took.

@@ -40,7 +40,7 @@ fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFor
     Ok(Arc::new(FixedWidth(Options::from_section(section, context)?.map(Arc::new))))
 }
 
-/// It has no options under `auto` when no widths are set.
+/// The fixed-width format. It has no options under `auto` when no widths are set.
 #[derive(Debug)]
 struct FixedWidth(Option<Arc<Options>>);
 
@@ -92,7 +92,7 @@ impl FileFormat for FixedWidth {
     }
 }
 
-/// Returns how many lines the text keys left out.
+/// Gives `router` each record, and returns how many lines the text keys left out.
 fn read_records(mut source: Source, rules: &Rules, router: &mut Router<'_>) -> Result<u64> {
     if let Source::Lines(input) = &mut source
         && uniform::applies(rules)

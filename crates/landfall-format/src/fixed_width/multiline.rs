@@ -16,7 +16,7 @@ const ALIKE_MIN: u64 = 3;
 pub(super) struct Joiner<'a> {
     rules: &'a Rules,
     open: Option<Open>,
-    /// That of the open record.
+    /// The text of the open record.
     text: Vec<u8>,
     is_out_of_step: bool,
     /// One for each layout.

@@ -15,11 +15,8 @@ use super::{
 use crate::{
     contract::{Block, Part},
     producer::Output,
-    text::{lines::is_blank, repeats::HeaderLines, walk::NumberedLine},
+    text::{BLOCK_BYTES_MAX, lines::is_blank, repeats::HeaderLines, walk::NumberedLine},
 };
-
-/// With the longest record added, a block's offsets still fit in a cell.
-const BLOCK_BYTES_MAX: usize = 64 << 20;
 
 pub(super) struct Router<'a> {
     rules: &'a Arc<Rules>,
@@ -29,7 +26,7 @@ pub(super) struct Router<'a> {
     top: Option<Vec<HeldLine>>,
     header_lines: HeaderLines,
     has_repeated_header: bool,
-    /// One for each layout.
+    /// Each layout has one block in progress.
     blocks: Vec<RecordBlock>,
     /// The number of each layout's latest record, until a record of one of its ancestors begins a new group.
     latest: Vec<Option<NonZeroU64>>,

@@ -31,7 +31,7 @@ const ROOT_NAME: &str = "root";
 #[derive(Clone, Debug)]
 pub(super) struct CommonPath {
     pub(super) path: Path,
-    /// That of its scope.
+    /// The depth of the path's scope.
     depth: usize,
     /// It can match several values within a scope, and so gives a list even of one.
     is_list: bool,
@@ -63,7 +63,7 @@ pub(super) fn name(given: Option<String>, path: &Path) -> CommonName {
 pub(super) struct Gatherer<'a, W> {
     options: &'a Options,
     encoding: &'static Encoding,
-    /// One for each path.
+    /// Each common path has one store.
     pub(super) stores: Vec<W>,
     around: AroundWriter,
 }
@@ -153,7 +153,7 @@ struct Column<'a, R> {
     store: R,
     /// The scope and length of the value that is next in the store, once they have been read.
     next: Option<[u64; 2]>,
-    /// That of the latest record, and the value there.
+    /// The scope of the latest record, to which `value` belongs.
     scope: Option<u64>,
     value: Vec<u8>,
     was_missed: bool,

@@ -27,10 +27,9 @@ use crate::{
     input::Input,
     producer::{self, Output},
     spool::{Replay, Spool},
+    text::BLOCK_BYTES_MAX,
 };
 
-/// With the longest record added, a block's offsets still fit in a cell.
-const BLOCK_BYTES_MAX: usize = 64 << 20;
 /// How much of a file is kept, to say where its records seem to be if `record_path` finds none.
 const START_BYTES: usize = 64 << 10;
 
@@ -175,7 +174,7 @@ struct Tally {
     documents: u64,
     unmatched: u64,
     empty: u64,
-    /// For the first document.
+    /// The notice, if the first document looks like a mere wrapper of records.
     wrapper_notice: Option<String>,
 }
 
@@ -187,7 +186,7 @@ impl Tally {
     }
 }
 
-/// For a record that is a whole document, and mostly one array of objects.
+/// Gives the notice for a record that is a whole document, and mostly one array of objects.
 fn wrapper_notice(record: &Found<'_>) -> Option<String> {
     let (path, length) = record.within.is_empty().then(|| hint::longest_list(record.text))??;
     (2 * length > record.text.len()).then(|| {

@@ -78,7 +78,7 @@ impl Options {
         })
     }
 
-    /// The same keys, with the names that the feed has for its common values.
+    /// Gives these options with the names that the feed has for its common values.
     pub(super) fn in_feed(self: &Arc<Self>, memory: &Memory) -> Arc<Self> {
         if self.common_paths.is_empty() {
             return Arc::clone(self);
@@ -89,7 +89,7 @@ impl Options {
         })
     }
 
-    /// That of a file which is read at `record_path`.
+    /// The layout to remember for a file that is read at `record_path`.
     pub(super) fn keyed_layout(&self, memory: &Memory) -> FileLayout {
         let path = &self.record_path;
         let mut layout = envelope::keyed_layout(Notation::Json, path.signature(), &path.to_string(), memory);

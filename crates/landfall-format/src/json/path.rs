@@ -15,7 +15,7 @@ pub(super) enum Step {
     Each,
 }
 
-/// Without steps, it is the root.
+/// A parsed path. One without steps leads to the root.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Path {
     pub(super) steps: Vec<Step>,

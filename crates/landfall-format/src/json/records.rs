@@ -1,4 +1,4 @@
-//! A block of records that have been framed but not yet parsed.
+//! A block of JSON records whose ends have been found, and which are parsed when the block is decoded.
 
 use std::{ops::Range, sync::Arc};
 

@@ -12,7 +12,7 @@ use super::{
 #[derive(Clone, Copy, Default)]
 pub(super) struct Place {
     pub(super) line: u64,
-    /// From the start of the text.
+    /// The number of bytes from the start of the text.
     pub(super) offset: u64,
     line_offset: u64,
     /// Where a line feed would be the second half of a CRLF.
@@ -49,7 +49,7 @@ pub(super) struct Scanner<'a> {
     read_bytes: usize,
     buffer: Cow<'a, [u8]>,
     start: usize,
-    /// That of `start`.
+    /// The place of `start` in the text.
     pub(super) place: Place,
     limits: &'a Limits,
     closers: Vec<u8>,

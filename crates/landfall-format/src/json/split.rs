@@ -83,7 +83,7 @@ struct Walk<'a, 'text> {
     paths: &'a [Vec<String>],
     encoding: &'static Encoding,
     depth_max: usize,
-    /// That of the value which was taken last, after its key.
+    /// The text of the value that was taken last, after its key.
     text: Vec<u8>,
 }
 

@@ -40,11 +40,11 @@ pub(super) enum Role {
 /// A value that is wanted.
 pub(super) struct Found<'a> {
     pub(super) role: Role,
-    /// That of a value around the records.
+    /// The key, if this is a value around the records.
     pub(super) key: &'a [u8],
     pub(super) text: &'a [u8],
     pub(super) place: Place,
-    /// From the root.
+    /// The containers that hold the value, from the root.
     pub(super) within: &'a [Container],
     /// A closing `[*]` has taken it from an object.
     pub(super) loses_key: bool,

@@ -1,4 +1,4 @@
-//! What a line would be if it were no record, as far as its own values tell. `totals` then weighs that against the sums.
+//! Tells from a line's own values whether it may be a total or a note. `totals` then checks that against the sums.
 
 use landfall_core::{Reject, RejectCode};
 

@@ -36,12 +36,12 @@ impl Columns {
         Self { width, ..Self::default() }
     }
 
-    /// For a table that is one of `sections`, if the file has them.
+    /// Makes these the columns of a table that is one of `sections`, if the file has them.
     pub(crate) fn within(self, sections: Option<&Sections>) -> Self {
         Self { section_column: sections.map(|sections| sections.column), ..self }
     }
 
-    /// Those of the same table, without its records.
+    /// Gives the columns of the same table, without its records.
     pub(crate) fn emptied(&self) -> Self {
         Self { section_column: self.section_column, ..Self::new(self.width) }
     }

@@ -18,7 +18,7 @@ const ROWS_OF_LONG_FILE: usize = 100;
 /// The tags of one file.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Envelope {
-    /// That of its header record, in lower case.
+    /// The tag of the file's header record, in lower case.
     pub(crate) header_tag: Option<String>,
     /// The one with which all of its first records begin.
     pub(crate) record_tag: Option<String>,

@@ -87,7 +87,7 @@ fn is_same_name(one: &[u8], other: &[u8]) -> bool {
 pub(crate) struct Placed {
     /// The first table has 0.
     pub(crate) table: usize,
-    /// That of its part. The first table has none, unless it is a section.
+    /// The name of the table's part. The first table has none, unless it is a section.
     pub(crate) name: Option<String>,
     pub(crate) is_section: bool,
     /// What is to be said of the header, unless it was to be expected.
@@ -96,7 +96,7 @@ pub(crate) struct Placed {
 
 #[derive(Default)]
 pub(crate) struct Headers {
-    /// That of the table which is being read.
+    /// The header of the table that is being read.
     pub(super) current: Header,
     current_table: usize,
     forms: Vec<Form>,
@@ -105,7 +105,7 @@ pub(crate) struct Headers {
 }
 
 impl Headers {
-    /// With the first header of a file, whose layout has `facts`.
+    /// Begins with the first header of a file, whose layout has `facts`.
     pub(crate) fn new(first: Header, facts: &Facts) -> (Self, Placed) {
         let remembered = (1..).zip(&facts.further_tables);
         let remembered = remembered.map(|(table, names)| Form { table, names: names.clone(), is_in_file: false });

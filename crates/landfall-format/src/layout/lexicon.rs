@@ -14,7 +14,8 @@ const WORD_BYTES_MAX: usize = 12;
 pub(crate) struct Lexicon {
     /// A bit for the key of each word.
     keys: Box<[u64; KEYS / 64]>,
-    /// Each as its bytes from the highest bits down, which for an ending are backwards, and its length. They are sorted.
+    /// Each as its bytes from the highest bits down, which for an ending are backwards, and its length. They are
+    /// sorted.
     words: Vec<(u64, usize)>,
 }
 

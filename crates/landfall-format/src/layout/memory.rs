@@ -48,7 +48,7 @@ pub(crate) struct Facts {
     /// The headers of `table 2`, `table 3` and so on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) further_tables: Vec<Vec<String>>,
-    /// Those that the dialect keeps.
+    /// The facts that the dialect keeps.
     #[serde(flatten)]
     others: Map<String, Value>,
 }

@@ -83,7 +83,7 @@ pub(crate) fn judge(rows: &[Row<'_>], headers: &Headers, above: &Columns) -> Nex
     }
 }
 
-/// The same for `rows` that follow a record without a gap, where a header needs more evidence.
+/// Judges `rows` that follow a record without a gap, where a header needs more evidence.
 pub(crate) fn judge_joined(rows: &[Row<'_>], headers: &Headers, above: &Columns) -> Next {
     let [names, records @ ..] = rows else { return Next::Records };
     if headers.knows(names) {

@@ -17,7 +17,7 @@ struct HeaderKeys {
 /// `header` and `names`, which mean the same for any table.
 #[derive(Clone, Debug)]
 pub(crate) struct HeaderOptions {
-    /// Unset, it is detected.
+    /// The number of header rows. If this is unset, it is detected.
     pub(crate) rows: Option<usize>,
     pub(crate) names: Option<Vec<String>>,
 }

@@ -1,4 +1,4 @@
-//! Names the rows that were left out, and those that were kept in doubt.
+//! Writes the notices about rows that were left out, and about those that were kept in doubt.
 
 use std::collections::BTreeMap;
 

@@ -214,7 +214,7 @@ pub(crate) fn may_be_title(rows: &[Row<'_>], header: usize) -> bool {
     table_above(rows, header).is_none() && !rows[..header].windows(3).any(is_table)
 }
 
-/// Those at the start of `rows` that are as wide as `header`, up to a gap.
+/// The rows at the start of `rows` that are as wide as `header`, up to a gap.
 pub(super) fn rows_under<'r, 'a>(header: &Row<'_>, rows: &'r [Row<'a>]) -> &'r [Row<'a>] {
     let is_alike = |row: &&Row<'_>| !row.follows_gap && row.fields == header.fields && row.extent() <= header.extent();
     &rows[..rows.iter().take_while(is_alike).count()]

@@ -24,7 +24,7 @@ const LATER_LABEL: &str = "*, total";
 /// The sums at a row from which a later total may count.
 struct Start {
     sums: Sums,
-    /// That of the total which ended there: 0 for a subtotal, 1 for a total of subtotals, and so on.
+    /// The level of the total that ended there: 0 for a subtotal, 1 for a total of subtotals, and so on.
     level: usize,
 }
 

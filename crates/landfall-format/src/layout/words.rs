@@ -12,7 +12,7 @@ const TOTALS: &str = "total|totals|grand total|subtotal|sub total|sum|overall to
     suma|soma|totale|totale complessivo|totaal|eindtotaal|totalt|summa|i alt|yhteensä|razem|celkem|összesen|toplam|\
     итого|всего|合计|总计|合計|総計|합계|summen|gesamtbetrag|endsumme|endbetrag|subtotaal|subtotale|delsumma|součet|spolu|\
     ukupno|ogółem|jumlah|σύνολο|общий итог|разом|المجموع|الإجمالي|總計|小计|小計|총계|소계";
-/// Those of [`TOTALS`] that are never a category, as `Total` is beside `Male` and `Female`.
+/// The words of [`TOTALS`] that are never a category, as `Total` is beside `Male` and `Female`.
 const SUBTOTALS: &str = "subtotal|sub total|zwischensumme|sous total|subtotaal|subtotale|delsumma|小计|小計|소계";
 const FIGURES: &str = "average|avg|mean|median|count|min|max|minimum|maximum|durchschnitt|mittelwert|anzahl|moyenne|\
     record count|row count";

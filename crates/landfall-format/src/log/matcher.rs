@@ -67,7 +67,7 @@ impl Matcher {
         Ok(Self { fields, relaxed, exact_source, exact })
     }
 
-    /// In the order of the pattern. A name can come more than once.
+    /// The names of the fields, in the order of the pattern. A name can come more than once.
     pub(super) fn fields(&self) -> impl Iterator<Item = &str> {
         self.fields.iter().map(|(_, field)| field.as_str())
     }

@@ -42,7 +42,7 @@ struct Keys {
     record_start: Option<Text>,
 }
 
-/// Logs for which `pattern` is set.
+/// The format of logs for which `pattern` is set.
 #[derive(Debug)]
 struct Log {
     grammar: Arc<Grammar>,

@@ -22,7 +22,7 @@ pub(super) struct Grammar {
     /// The fields of all the patterns.
     pub(super) names: Vec<String>,
     pub(super) patterns: Vec<Pattern>,
-    /// Without it each line is a record.
+    /// The pattern that begins a record. Without one, each line is a record.
     pub(super) start: Option<Matcher>,
     pub(super) text: TextOptions,
     pub(super) record_size: ByteSize,
@@ -31,7 +31,7 @@ pub(super) struct Grammar {
 #[derive(Debug)]
 pub(super) struct Pattern {
     matcher: Matcher,
-    /// That of each of its fields.
+    /// The column of each of the pattern's fields.
     columns: Vec<usize>,
 }
 
@@ -140,7 +140,7 @@ struct Reader<'a> {
     grammar: &'a Grammar,
     text: &'a [u8],
     encoding: EncodingCheck,
-    /// One for each pattern.
+    /// Each pattern has one search.
     searches: Vec<Search<'a>>,
     /// A record of several lines as the patterns see it.
     joined: Vec<u8>,

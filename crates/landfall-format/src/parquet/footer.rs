@@ -33,9 +33,9 @@ pub(super) fn has_signature(head: &[u8]) -> bool {
 }
 
 pub(super) struct Footer {
-    /// As written.
+    /// The schema as the file has it.
     pub(super) schema: SchemaDescPtr,
-    /// With the same schema, less the logical types of its leaves.
+    /// The metadata for the library, whose schema lacks the logical types of the leaves.
     pub(super) metadata: ArrowReaderMetadata,
 }
 

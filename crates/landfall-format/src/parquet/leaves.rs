@@ -14,7 +14,7 @@ use crate::{
     typed::{Scalar, Unit},
 };
 
-/// One for each leaf, in order.
+/// Gives the scalar type of each leaf, in order.
 pub(super) fn scalars(
     schema: &SchemaDescriptor,
     arrow: &Schema,

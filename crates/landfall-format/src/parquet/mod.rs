@@ -156,7 +156,7 @@ impl Parquet {
 /// What the footer says of a row group.
 struct Sizes {
     rows: u64,
-    /// Nulls included.
+    /// The number of values, nulls included.
     values: u64,
     uncompressed_bytes: u64,
 }
@@ -170,7 +170,7 @@ impl Sizes {
         }
     }
 
-    /// Near enough, to refuse at once a file that would pass a limit later.
+    /// Estimates the least text that the values make, to refuse at once a file that would pass a limit later.
     fn least_text_bytes(&self) -> u64 {
         self.values.max(self.uncompressed_bytes)
     }

@@ -17,7 +17,7 @@ const MAP: u8 = 11;
 const STRUCT: u8 = 12;
 const UUID: u8 = 13;
 
-/// Of structs and lists. No footer comes near it.
+/// The deepest nesting of structs and lists. No real footer comes near it.
 const DEPTH_MAX: usize = 32;
 
 /// The ids of the fields to keep in a struct.

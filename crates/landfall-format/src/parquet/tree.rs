@@ -1,4 +1,4 @@
-//! A column's shape, and the walk over one of its values.
+//! Describes how a Parquet column nests, and walks one of its values.
 
 use std::ops::Range;
 

@@ -94,7 +94,7 @@ impl Mark {
 
 /// Where on the page each mark that is no space has its middle.
 pub(super) struct Places {
-    /// From the top down, each with the index of its mark.
+    /// The middles of the marks from the top down, each with the index of its mark.
     middles: Vec<(Point, usize)>,
     steps_left: Cell<usize>,
 }

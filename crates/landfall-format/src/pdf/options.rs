@@ -52,7 +52,7 @@ pub(super) struct Pick {
 #[derive(Debug)]
 pub(super) struct Pages(pub(super) Vec<RangeInclusive<u64>>);
 
-/// In points from the top left of the page.
+/// A rectangle, in points from the top left of the page.
 #[derive(Debug)]
 pub(super) struct Area(pub(super) Rect);
 
@@ -60,7 +60,7 @@ pub(super) struct Area(pub(super) Rect);
 pub(super) struct Options {
     pub(super) mode: Mode,
     pub(super) has_text_blocks: bool,
-    /// With none, every table is read.
+    /// The entries of `tables`. With none, every table is read.
     pub(super) picks: Vec<Pick>,
     pub(super) header: HeaderOptions,
     pub(super) password: Option<Secret>,

@@ -23,7 +23,7 @@ pub(super) const GLYPH_UNITS: f64 = 1000.0;
 
 /// In points from the top left, with the page turned so that most of its text is upright.
 pub(super) struct Page {
-    /// From 1.
+    /// The page's number, from 1.
     pub(super) number: u64,
     pub(super) snippets: Vec<Snippet>,
     pub(super) slanted: Vec<String>,

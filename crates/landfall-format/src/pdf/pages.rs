@@ -1,4 +1,4 @@
-//! Goes through the pages of a document, and owns up to those whose text cannot be read.
+//! Goes through the pages of a document, and reports those whose text cannot be read.
 
 use hayro_interpret::hayro_syntax::Pdf;
 use landfall_core::{Error, Result, options::ByteSize};

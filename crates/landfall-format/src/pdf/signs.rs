@@ -8,7 +8,7 @@ use hayro_interpret::kurbo::Rect;
 
 use super::marks::{Ink, Mark, Places, turn_back};
 
-/// From a hyphen to a long dash.
+/// The lengths that a minus sign can have, from a hyphen to a long dash.
 const LENGTH: RangeInclusive<f64> = 0.18..=1.1;
 const LENGTH_POINTS: RangeInclusive<f64> = 1.0..=30.0;
 const THICKNESS_MAX: f64 = 0.22;

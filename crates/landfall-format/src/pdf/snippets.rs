@@ -17,7 +17,7 @@ const BOLD_STEM: f64 = 0.118;
 struct Drawn {
     snippet: Snippet,
     baseline: f64,
-    /// That of its last glyph, which may be raised.
+    /// The baseline of the last glyph, which may be raised.
     last_baseline: f64,
     degrees: i32,
     /// Where the space after it ends.

@@ -20,7 +20,7 @@ const DESCRIBED_MAX: usize = 5;
 pub(super) struct Tables<'a> {
     settings: Settings<'a>,
     text: Option<TextPart>,
-    /// One for each entry of `tables`. With no entries, only that of the latest table.
+    /// A part for each entry of `tables`. With no entries, this holds only the part of the latest table.
     parts: Vec<TablePart<'a>>,
     table_count: usize,
     /// The last table of the page before, if it went to a part.

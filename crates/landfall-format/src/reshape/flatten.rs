@@ -94,7 +94,7 @@ impl Flatten {
 
 struct Flattened {
     block: Arc<dyn Block>,
-    /// As the format gave it.
+    /// The part as the format gave it.
     part: Arc<Part>,
     flatten: Arc<Flatten>,
 }

@@ -25,7 +25,7 @@ impl Reshape {
         Ok(Self { flatten, path_columns: PathColumns::from_section(source)? })
     }
 
-    /// `path` gives the piece's `_file`.
+    /// Wraps a piece so that its records have the new columns. `path` gives the piece's `_file`.
     pub fn apply(&self, piece: Piece, path: impl FnOnce(&Piece) -> String) -> Piece {
         let piece = self.flattened(piece);
         self.path_columns.add_to(&path(&piece), piece)

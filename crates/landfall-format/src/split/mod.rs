@@ -50,7 +50,7 @@ pub struct Splitting {
     bytes_max: u64,
     pub(crate) paths: Vec<Segment>,
     common: bool,
-    /// Unset, it is detected.
+    /// Whether the file has a header. If this is unset, it is detected.
     pub(crate) header: Option<bool>,
     pub(crate) separator: Option<Regex>,
 }

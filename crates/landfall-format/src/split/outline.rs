@@ -53,13 +53,13 @@ pub(crate) struct Outline<'a> {
 }
 
 impl<'a> Outline<'a> {
-    /// For a format that has records alone.
+    /// Begins the outline of a file that has records and no containers.
     pub(crate) fn flat(splitting: &'a Splitting, context: &'a Context, output: &'a mut Output) -> Self {
         let parts = Parts::new(splitting, vec![String::new()], output);
         Self { parts, backlog: None, context, open: Vec::new(), are_met: vec![true], leaves_out: false }
     }
 
-    /// For one whose records are at `split.paths`.
+    /// Begins the outline of a file whose records are at `split.paths`.
     pub(crate) fn nested(splitting: &'a Splitting, context: &'a Context, output: &'a mut Output) -> Result<Self> {
         if splitting.paths.is_empty() {
             return Ok(Self::flat(splitting, context, output));

@@ -1,4 +1,4 @@
-//! Fills parts with records, each inside the containers that it had in its file.
+//! Fills the smaller files of a split with records, each inside the containers that it had in the whole file.
 
 use std::{mem, rc::Rc, sync::Arc};
 

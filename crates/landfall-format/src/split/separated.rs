@@ -78,7 +78,7 @@ pub(crate) fn split_at(
     outline.finish(splitting)
 }
 
-/// That of the record at the start of `text`, with its separator. There is none if more text is needed to tell.
+/// The length of the record at the start of `text`, with its separator, or `None` if more text is needed to tell.
 fn record_length(separator: &Regex, text: &[u8], is_final: bool, bytes_max: usize) -> Result<Option<usize>> {
     let mut passed = 0;
     let mut is_quoted = false;

@@ -28,11 +28,11 @@ const TAIL_MAX: ByteSize = ByteSize::mib(16);
 
 pub(crate) struct TextInput {
     reader: Box<dyn Read + Send>,
-    /// From the byte order mark, or else the options.
+    /// The file's encoding, from its byte order mark or else from the options.
     pub(crate) encoding: &'static Encoding,
     pub(crate) options: Arc<TextOptions>,
     record_size: ByteSize,
-    /// Up to `start` it is used, up to `ready` it is whole lines, and the rest is unfinished or may be the tail.
+    /// The text is used up to `start` and is whole lines up to `ready`. The rest is unfinished, or may be the tail.
     buffer: Vec<u8>,
     start: usize,
     ready: usize,
@@ -46,7 +46,7 @@ pub(crate) struct TextInput {
     inspector: Option<Box<dyn Inspector>>,
     pub(crate) skipped: u64,
     pub(crate) left_out: LeftOutLines,
-    /// What its decoder gives for later files to be read by.
+    /// The layout that the decoder reports, for later files to be read by.
     pub(crate) layout: Option<FileLayout>,
 }
 

@@ -6,15 +6,15 @@ use landfall_core::{LeftOut, LeftOutAs, LeftOutLine};
 
 use super::lines;
 
-/// Of a line that is longer, only this much is kept.
+/// Only this much of a long line is kept.
 pub(super) const LINE_BYTES_MAX: usize = 64 << 10;
 
-/// Its clones add to the same lines, since a reader is often handed on to another thread.
+/// The left-out lines of one file. Clones add to the same lines, since a reader is often handed to another thread.
 #[derive(Clone, Default)]
 pub(crate) struct LeftOutLines(Arc<Mutex<LeftOut>>);
 
 impl LeftOutLines {
-    /// A blank line is not kept.
+    /// Keeps a line, unless it is blank.
     pub(crate) fn keep(&self, number: u64, reason: LeftOutAs, text: &[u8]) {
         if lines::is_blank(text) {
             return;

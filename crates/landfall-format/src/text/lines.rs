@@ -1,4 +1,4 @@
-//! Physical lines. LF, CRLF and a bare CR each end one, in any mixture.
+//! Finds and counts the physical lines of a text. LF, CRLF and a bare CR each end one, in any mixture.
 
 use fearless_simd::{Level, dispatch};
 use memchr::{memchr2, memrchr2};

@@ -60,7 +60,7 @@ pub(crate) fn either_or_control(bytes: &[u8; 16], first: u8, second: u8) -> u32 
 pub(crate) struct Carry(u64);
 
 impl Carry {
-    /// As if the byte before the text had its bit set.
+    /// The carry to start with if the byte before the text counts as having its bit set.
     pub(crate) const SET: Self = Self(1);
 
     /// Whether the last byte so far had its bit set.
@@ -81,7 +81,7 @@ impl Carry {
 pub(crate) struct LineEnds(Carry);
 
 impl LineEnds {
-    /// Every CR and LF, and then only those that begin a line end.
+    /// Gives a mask of every CR and LF, and a mask of only those that begin a line end.
     #[inline(always)]
     pub(crate) fn next(&mut self, stride: &Stride<impl Simd>) -> (u64, u64) {
         let returns = stride.equal(b'\r');

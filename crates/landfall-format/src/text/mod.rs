@@ -62,7 +62,7 @@ pub(crate) trait Syntax: Send + Sync {
         Cut { bytes: limit, lines: lines::count(&window.text[..limit]) }
     }
 
-    /// Whether its batches have the text of the lines that `skip_matching` leaves out. If not, each line is tried.
+    /// Whether the batches have the text of the lines that `skip_matching` leaves out. If not, each line is tried.
     fn keeps_left_out(&self) -> bool {
         false
     }
@@ -74,7 +74,7 @@ pub(crate) trait Syntax: Send + Sync {
 #[derive(Clone, Copy)]
 pub(crate) struct Window<'a> {
     pub(crate) text: &'a [u8],
-    /// No text follows. Only then can the last line lack a line end.
+    /// Whether the file ends here. Only then can the last line lack a line end.
     pub(crate) is_final: bool,
 }
 

@@ -26,10 +26,10 @@ struct Keys {
 #[derive(Debug)]
 pub(crate) struct TextOptions {
     pub(crate) encoding: &'static Encoding,
-    /// Unset, a format may detect a title.
+    /// The number of lines to skip at the top. If this is unset, a format may detect a title.
     pub(crate) skip_head: Option<u64>,
     pub(crate) skip_tail: u64,
-    /// `skip_tail` or `stop_at` is set. If not, a format may detect totals, notes and further tables.
+    /// Whether `skip_tail` or `stop_at` is set. If not, a format may detect totals, notes and further tables.
     pub(crate) sets_end: bool,
     pub(crate) skip_matching: Option<Regex>,
     pub(crate) stop_at: Option<Regex>,

@@ -1,4 +1,4 @@
-//! A header that comes again among the records, as where files were joined or a report has pages.
+//! Recognises a header that comes again among the records, as where files were joined or a report has pages.
 
 /// The lines of a file's header, as written.
 #[derive(Clone, Debug, Default)]
@@ -13,7 +13,8 @@ pub(crate) struct HeaderLines {
 impl HeaderLines {
     pub(crate) const NOTICE: &str = "The header comes again among the records. Those lines were skipped.";
 
-    /// A table of one column has none, since a value there can well be the same word as its heading.
+    /// Keeps the header's lines, except in a table of one column, where a value can well be the same word as its
+    /// heading.
     pub(crate) fn new<'a>(lines: impl Iterator<Item = &'a [u8]>, columns: usize) -> Self {
         if columns <= 1 {
             return Self::default();

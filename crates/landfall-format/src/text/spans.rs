@@ -11,7 +11,7 @@ pub(crate) struct SpanBatch<'a> {
     names: &'a [String],
     text: &'a [u8],
     records_max: usize,
-    /// Those of the rows so far, and then those of the row in progress.
+    /// The cells of the rows so far, and then those of the row in progress.
     pub(crate) cells: Vec<Cell>,
     pub(crate) unescaped: Vec<u8>,
     rows: Vec<RawRow>,

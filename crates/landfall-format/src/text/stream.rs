@@ -16,7 +16,7 @@ const WINDOW_BYTES: usize = 64 << 10;
 /// A file's text as UTF-8, which is not yet validated. Lines that the text keys leave out are blank, so that the
 /// others keep their numbers.
 pub(crate) struct TextStream {
-    /// From the byte order mark, or else the options.
+    /// The file's encoding, from its byte order mark or else from the options.
     pub(crate) encoding: &'static Encoding,
     inner: Inner,
 }
@@ -47,7 +47,7 @@ impl TextStream {
         Ok(Self { encoding: input.encoding, inner: Inner::Filtered { input, ready } })
     }
 
-    /// The lines that were left out. Complete at the end of the stream.
+    /// The number of lines that were left out, which is complete at the end of the stream.
     pub(crate) fn skipped(&self) -> u64 {
         if let Inner::Filtered { input, .. } = &self.inner { input.skipped } else { 0 }
     }
@@ -67,7 +67,7 @@ impl Read for TextStream {
     }
 }
 
-/// Empty only at the end.
+/// Reads the next lines, with those that are left out made blank. The result is empty only at the end.
 fn next_lines(input: &mut TextInput) -> Result<Vec<u8>> {
     let options = Arc::clone(&input.options);
     let left_out = input.left_out.clone();

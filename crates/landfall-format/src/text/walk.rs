@@ -1,4 +1,4 @@
-//! A file's lines one by one, for formats that must see them in order.
+//! Visits a file's lines one by one, for formats that must see them in order.
 
 use std::sync::Arc;
 

@@ -13,7 +13,7 @@ const LINE_BYTES_MAX: usize = 1 << 20;
 
 type Look = dyn Fn(&[u8]) + Send + Sync;
 
-/// Is given each line once, as UTF-8 and with its line end.
+/// A callback that is given each line once, as UTF-8 and with its line end.
 #[derive(Clone)]
 pub struct LineWatcher(pub Arc<Look>);
 

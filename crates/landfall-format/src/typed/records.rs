@@ -52,7 +52,7 @@ pub(crate) struct Records<'a> {
     calendars: Calendars,
     names: Vec<String>,
     types: Vec<OwnType>,
-    /// Of the row being built, from 1.
+    /// The number of the row that is being built, from 1.
     number: u64,
     /// Its cells, with commas between them.
     text: Vec<u8>,

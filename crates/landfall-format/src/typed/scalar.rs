@@ -6,7 +6,7 @@ use landfall_core::{ColumnType, Structure};
 pub(crate) enum Stored<'a> {
     Null,
     Boolean(bool),
-    /// Of 32 or 64 bits, read as signed.
+    /// An integer of 32 or 64 bits, read as signed.
     Integer(i64),
     Float(f64),
     Bytes(&'a [u8]),

@@ -8,12 +8,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use landfall_core::{Error, Result};
 
 use super::{
-    Inside, Nest,
+    Unwrapped, Unwrapper,
     feed::{Entry, Feed, Member},
 };
 use crate::input::{Again, Input};
 
-type Open = dyn Fn() -> Result<Inside> + Send + Sync;
+type Open = dyn Fn() -> Result<Unwrapped> + Send + Sync;
 
 /// The second reading of one file, which begins only if a format asks for it.
 #[derive(Clone)]
@@ -30,7 +30,7 @@ struct Walk {
 
 impl SecondPass {
     /// `open` takes the wrappers off the whole file.
-    pub(crate) fn new(open: impl Fn() -> Result<Inside> + Send + Sync + 'static) -> Self {
+    pub(crate) fn new(open: impl Fn() -> Result<Unwrapped> + Send + Sync + 'static) -> Self {
         Self { open: Arc::new(open), walk: Arc::default() }
     }
 
@@ -46,8 +46,8 @@ impl SecondPass {
         let walk = match &mut *walk {
             Some(walk) => walk,
             unopened => match (self.open)()? {
-                Inside::File(input) => return Ok(input),
-                Inside::Archive(feed) => unopened.insert(Walk { feeds: vec![feed], members_passed: 0 }),
+                Unwrapped::File(input) => return Ok(input),
+                Unwrapped::Archive(feed) => unopened.insert(Walk { feeds: vec![feed], members_passed: 0 }),
             },
         };
         while let Some(input) = walk.next_member()? {
@@ -65,9 +65,9 @@ impl Walk {
         while let Some(feed) = self.feeds.last() {
             match feed.next_entry()? {
                 Some(Entry::Member(member)) => match member.unwrap_from(feed)? {
-                    Inside::Archive(inner) => self.feeds.push(inner),
-                    Inside::File(input) if member.is_chosen => return Ok(Some(input)),
-                    Inside::File(_) => {}
+                    Unwrapped::Archive(inner) => self.feeds.push(inner),
+                    Unwrapped::File(input) if member.is_chosen => return Ok(Some(input)),
+                    Unwrapped::File(_) => {}
                 },
                 Some(_) => {}
                 None => drop(self.feeds.pop()),
@@ -79,8 +79,9 @@ impl Walk {
 
 impl Member {
     /// Takes the wrappers off the member that `feed` has just given.
-    pub(super) fn unwrap_from(&self, feed: &Feed) -> Result<Inside> {
-        let nest = Nest { member: Some(self.path.clone()), is_chosen: self.is_chosen, ..feed.nest.clone() };
-        nest.unwrap(&self.path, self.size, feed.reader())
+    pub(super) fn unwrap_from(&self, feed: &Feed) -> Result<Unwrapped> {
+        let unwrapper =
+            Unwrapper { member: Some(self.path.clone()), is_chosen: self.is_chosen, ..feed.unwrapper.clone() };
+        unwrapper.unwrap(&self.path, self.size, feed.reader())
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use landfall_core::{Error, Result};
 
 use super::{
-    Inside, Nest, SecondPass,
+    SecondPass, Unwrapped, Unwrapper,
     feed::{Entry, Feed},
 };
 use crate::{
@@ -24,7 +24,7 @@ pub(crate) struct Archives {
     decode: Box<Decode>,
     second_pass: Option<SecondPass>,
     members_decoded: u64,
-    outermost: Nest,
+    outermost: Unwrapper,
     /// The archives that are open, each inside the one before.
     feeds: Vec<Feed>,
     current: Option<OpenMember>,
@@ -32,18 +32,18 @@ pub(crate) struct Archives {
     decoded: HashMap<String, u64>,
     left_out: Vec<String>,
     notices: Vec<Notice>,
-    /// That of the members so far, without their notices.
+    /// The summary of the members so far, without their notices.
     summary: Summary,
 }
 
 struct OpenMember {
     path: Arc<str>,
     decoder: Box<dyn Decoder>,
-    /// The part of its last piece, as the decoder has it and as the file has it.
+    /// The part of the member's last piece, as its decoder has it and as the whole file has it.
     last_part: Option<(Arc<Part>, Arc<Part>)>,
 }
 
-/// Like members draw like notices, which are told once.
+/// A notice that several members may have drawn, and that is told once.
 struct Notice {
     text: String,
     first_path: String,
@@ -56,7 +56,7 @@ impl Archives {
             decode,
             second_pass,
             members_decoded: 0,
-            outermost: feed.nest.clone(),
+            outermost: feed.unwrapper.clone(),
             feeds: vec![feed],
             current: None,
             decoded: HashMap::new(),
@@ -69,7 +69,7 @@ impl Archives {
     /// Takes one step towards the next member, and returns whether there was one to take.
     fn advance(&mut self) -> Result<bool> {
         let Some(feed) = self.feeds.last() else { return Ok(false) };
-        let in_archive = |error: Error| match &feed.nest.member {
+        let in_archive = |error: Error| match &feed.unwrapper.member {
             Some(archive) => error.context(archive),
             None => error,
         };
@@ -89,11 +89,11 @@ impl Archives {
         Ok(true)
     }
 
-    fn enter(&mut self, path: &str, is_chosen: bool, inside: Inside) -> Result<()> {
+    fn enter(&mut self, path: &str, is_chosen: bool, inside: Unwrapped) -> Result<()> {
         match inside {
-            Inside::Archive(feed) => self.feeds.push(feed),
-            Inside::File(_) if !is_chosen => self.leave_out(path.to_owned()),
-            Inside::File(mut input) => {
+            Unwrapped::Archive(feed) => self.feeds.push(feed),
+            Unwrapped::File(_) if !is_chosen => self.leave_out(path.to_owned()),
+            Unwrapped::File(mut input) => {
                 input.again = self.second_pass.as_ref().map(|pass| pass.of_member(self.members_decoded));
                 self.members_decoded += 1;
                 let decoder = (self.decode)(input)?;
@@ -138,7 +138,7 @@ impl Archives {
         }
     }
 
-    /// The verdict on an archive of which no member was read.
+    /// Decides whether an archive of which no member was read is an error.
     fn judge_unread(&self) -> Result<()> {
         // Members may each be signed. With none, only a signature around the archive vouches for it.
         self.outermost.require_signature()?;

@@ -11,7 +11,7 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    /// For a file of `size` bytes.
+    /// Sets the limits for a file of `size` bytes.
     pub(super) fn new(size: u64, limits: Limits) -> Self {
         let bytes = size.saturating_mul(limits.expansion).max(Limits::EXPANSION_FREE_BYTES);
         Self { limits, bytes_left: bytes.into(), members_left: limits.archive_members.into() }
@@ -30,7 +30,7 @@ impl Budget {
         spend(&self.members_left, count).ok_or_else(|| self.too_many_members())
     }
 
-    /// Whether one archive may have `count` members. They are not counted.
+    /// Checks that one archive may have `count` members, without counting them.
     pub(super) fn allow_members(&self, count: u64) -> Result<()> {
         if count > self.limits.archive_members { Err(self.too_many_members()) } else { Ok(()) }
     }

@@ -1,4 +1,4 @@
-//! gzip, bzip2, zstd and xz.
+//! Recognises and decompresses gzip, bzip2, zstd and xz.
 
 use std::{
     io::{self, BufRead, BufReader, Read},

@@ -23,7 +23,7 @@ struct Texts {
 }
 
 impl UnwrappedDigest {
-    /// A file without wrappers has none. A file that wraps one text has the XXH3-128 of that text.
+    /// Gives the digest, which a file without wrappers lacks. A file that wraps one text has the XXH3-128 of that text.
     pub fn finish(&self) -> Option<u128> {
         let texts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         match texts.count {
@@ -33,7 +33,7 @@ impl UnwrappedDigest {
         }
     }
 
-    /// The same content, which is counted in once it has been read to its end.
+    /// Wraps `content`, so that it is added to the digest once it has been read to its end.
     pub(super) fn watch(self: &Arc<Self>, content: Content, member: Option<&str>) -> Result<Content> {
         let name_hash = xxh3_64(member.unwrap_or_default().as_bytes());
         Content::new(Box::new(Hashed { content, name_hash, hash: Xxh3Default::new(), digest: Arc::clone(self) }))

@@ -14,17 +14,17 @@ use std::{
 
 use landfall_core::{Error, Result};
 
-use super::{Nest, names};
+use super::{Unwrapper, names};
 
 const CHUNK_BYTES: u64 = 128 << 10;
 const EVENTS_AHEAD: usize = 8;
 
 /// A file in an archive.
 pub(super) struct Member {
-    /// Within all the archives around it.
+    /// The member's path within all the archives around it.
     pub(super) path: String,
     pub(super) size: u64,
-    /// If not, it is read only in case it is an archive with chosen members.
+    /// Whether the member is wanted. One that is not is read only in case it is an archive with chosen members.
     pub(super) is_chosen: bool,
 }
 
@@ -40,24 +40,24 @@ pub(super) enum Entry {
 
 enum Event {
     Entry(Entry),
-    /// Of the last member. A short chunk is its last.
+    /// The next bytes of the latest member. A short chunk is its last.
     Chunk(Vec<u8>),
     End(Result<()>),
 }
 
-/// The walker's end.
+/// The end of the channel at which the walking thread sends members.
 pub(super) struct Intake {
-    pub(super) nest: Nest,
+    pub(super) unwrapper: Unwrapper,
     events: SyncSender<Event>,
 }
 
 impl Intake {
-    /// What is to become of the file of `size` bytes that is stored as `name`.
+    /// Decides what becomes of the file of `size` bytes that is stored as `name`.
     pub(super) fn judge(&self, name: &str, size: u64) -> Result<Entry> {
         let name = names::tidy(name)?;
-        let choice = &self.nest.wrappers.choice;
-        let path = self.nest.member.as_ref().map_or_else(|| name.clone(), |outer| format!("{outer}!/{name}"));
-        let is_chosen = self.nest.is_chosen || choice.matches(&name) || choice.matches(&path);
+        let choice = &self.unwrapper.wrappers.choice;
+        let path = self.unwrapper.member.as_ref().map_or_else(|| name.clone(), |outer| format!("{outer}!/{name}"));
+        let is_chosen = self.unwrapper.is_chosen || choice.matches(&name) || choice.matches(&path);
         if is_chosen && choice.excludes(&name) && !names::is_litter(&name) {
             return Ok(Entry::Excluded(path));
         }
@@ -109,23 +109,26 @@ impl Events {
     }
 }
 
-/// The decoder's end.
+/// The end of the channel at which the decoder receives members.
 pub(crate) struct Feed {
-    pub(super) nest: Nest,
+    pub(super) unwrapper: Unwrapper,
     events: Events,
 }
 
 impl Feed {
-    /// `walk` must read its archive to the end before it succeeds.
-    pub(super) fn start(nest: Nest, walk: impl FnOnce(&Intake) -> Result<()> + Send + 'static) -> Result<Self> {
+    /// Runs `walk` on a new thread. It must read its archive to the end before it succeeds.
+    pub(super) fn start(
+        unwrapper: Unwrapper,
+        walk: impl FnOnce(&Intake) -> Result<()> + Send + 'static,
+    ) -> Result<Self> {
         let (sender, receiver) = sync_channel(EVENTS_AHEAD);
-        let intake = Intake { nest: nest.clone(), events: sender };
+        let intake = Intake { unwrapper: unwrapper.clone(), events: sender };
         let thread = thread::Builder::new().name("archive".into());
         thread.spawn(move || intake.send(Event::End(walk(&intake)))).map_err(Error::transient)?;
-        Ok(Self { nest, events: Events(Arc::new(Mutex::new(receiver))) })
+        Ok(Self { unwrapper, events: Events(Arc::new(Mutex::new(receiver))) })
     }
 
-    /// Passes over whatever is left of the last member.
+    /// Receives the next entry, passing over whatever is left of the last member.
     pub(super) fn next_entry(&self) -> Result<Option<Entry>> {
         loop {
             match self.events.receive() {

@@ -1,4 +1,4 @@
-//! What the wrappers that are taken off as a stream have in common.
+//! Reads a stream through a decompressor or decrypter, and tells damaged data from a failure of the stream itself.
 
 use std::{
     fmt,

@@ -66,25 +66,25 @@ impl Wrappers {
     }
 }
 
-/// Where a stream stands among the wrappers of its file.
+/// The state of unwrapping one stream: which wrappers are around it, and what they have used of the file's limits.
 #[derive(Clone)]
-pub(crate) struct Nest {
+pub(crate) struct Unwrapper {
     wrappers: Arc<Wrappers>,
     context: Arc<Context>,
     budget: Arc<Budget>,
     pub(crate) digest: Option<Arc<UnwrappedDigest>>,
     block_bytes: usize,
     depth: usize,
-    /// A wrapper around it will fail unless it has a signature by one of `signed_by`.
+    /// Whether a wrapper around the stream will fail unless it has a signature by one of `signed_by`.
     is_signed: bool,
-    /// The member that it is, or is inside of.
+    /// The path of the archive member that the stream is, or is inside of.
     member: Option<String>,
     /// Whether `format.members` matches that member or one around it.
     is_chosen: bool,
 }
 
 /// What is under a stream's compression and encryption.
-pub(crate) enum Inside {
+pub(crate) enum Unwrapped {
     File(Input),
     Archive(Feed),
 }
@@ -95,8 +95,8 @@ enum Streamed {
     OpenPgp(Framing),
 }
 
-impl Nest {
-    /// The outside of a file of `size` bytes.
+impl Unwrapper {
+    /// Begins at the outside of a file of `size` bytes.
     pub(crate) fn new(wrappers: &Arc<Wrappers>, context: &Arc<Context>, size: u64, block_bytes: usize) -> Self {
         Self {
             wrappers: Arc::clone(wrappers),
@@ -112,7 +112,7 @@ impl Nest {
     }
 
     /// Takes wrappers off `input`, which has `size` bytes, down to a file or an archive.
-    pub(crate) fn unwrap(mut self, name: &str, size: u64, input: Box<dyn Read + Send>) -> Result<Inside> {
+    pub(crate) fn unwrap(mut self, name: &str, size: u64, input: Box<dyn Read + Send>) -> Result<Unwrapped> {
         let mut content = Content::new(input)?;
         let outer_depth = self.depth;
         while let Some(wrapper) = recognise(name, content.head()) {
@@ -125,13 +125,13 @@ impl Nest {
         let mut extension = names::inner_extension(name);
         if tar_archive::recognise(name, content.head()) {
             self.descend()?;
-            return Feed::start(self, |intake| tar_archive::walk(content, intake)).map(Inside::Archive);
+            return Feed::start(self, |intake| tar_archive::walk(content, intake)).map(Unwrapped::Archive);
         }
         if zip_archive::recognise(content.head()) {
             let mut spool = content.into_spool(&self.context.spool_dir)?;
             let Some(workbook) = zip_archive::examine(&mut spool, &self.budget)? else {
                 self.descend()?;
-                return Feed::start(self, |intake| zip_archive::walk(spool, intake)).map(Inside::Archive);
+                return Feed::start(self, |intake| zip_archive::walk(spool, intake)).map(Unwrapped::Archive);
             };
             content = Content::of_spool(spool)?;
             extension = workbook.to_owned();
@@ -143,7 +143,7 @@ impl Nest {
             content = digest.watch(content, self.member.as_deref())?;
         }
         let binary_extension = names::binary_extension(name, self.depth > outer_depth);
-        Ok(Inside::File(Input {
+        Ok(Unwrapped::File(Input {
             extension,
             binary_extension,
             size,

@@ -1,4 +1,4 @@
-//! What names say: the extension under those of wrappers, and which members of an archive are data.
+//! Reads file names: finds the extension under those of wrappers, and chooses the members of an archive that are data.
 
 use landfall_core::{
     Error, Patterns, Result, excerpt,
@@ -11,7 +11,7 @@ const COMPRESSION_EXTENSIONS: &[&str] = &["gz", "gzip", "bz2", "bzip2", "zst", "
 pub(super) const OPENPGP_EXTENSIONS: &[&str] = &["pgp", "gpg", "asc"];
 pub(super) const TAR_EXTENSIONS: &[&str] = &["tar", "tgz", "tbz", "tbz2", "txz", "tzst"];
 const ZIP_EXTENSIONS: &[&str] = &["zip", "zipx"];
-/// Not `xls`, which many programs give to text so that Excel opens it.
+/// `xls` is not among these, since many programs give it to text so that Excel opens it.
 const BINARY_EXTENSIONS: &[&str] = &["parquet", "avro", "pdf", "xlsx", "xlsm", "xlsb", "ods"];
 
 /// A path goes into each of its member's rows.
@@ -27,7 +27,7 @@ fn is_among(known: &[&str], extension: &str) -> bool {
     known.iter().any(|other| other.eq_ignore_ascii_case(extension))
 }
 
-/// From the last to the first.
+/// The extensions of `path`, from the last to the first.
 fn extensions(path: &str) -> impl Iterator<Item = &str> {
     let file = path.rsplit('/').next().unwrap_or(path);
     file.split_once('.').into_iter().flat_map(|(_, extensions)| extensions.rsplit('.'))
@@ -38,7 +38,7 @@ pub fn own_extension(path: &str) -> Option<&str> {
     extensions(path).find(|extension| !is_wrapper_extension(extension))
 }
 
-/// The same in lower case.
+/// The [`own_extension`] of `path`, in lower case.
 pub(super) fn inner_extension(path: &str) -> String {
     own_extension(path).unwrap_or("").to_ascii_lowercase()
 }
@@ -102,13 +102,13 @@ struct Keys {
     members: Option<TextList>,
 }
 
-/// `format.members` and `scan.exclude`.
+/// Chooses the members of an archive, by `format.members` and `scan.exclude`.
 #[derive(Debug)]
 pub(super) struct Choice {
-    /// As written. With none, every member matches.
+    /// The patterns of `format.members`, as written. With none, every member matches.
     pub(super) patterns: Vec<String>,
     members: Patterns,
-    /// For the name of each folder and file by itself.
+    /// The patterns of `scan.exclude`, which are tried on the name of each folder and file by itself.
     excluded: Patterns,
 }
 

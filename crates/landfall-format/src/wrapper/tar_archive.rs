@@ -1,4 +1,4 @@
-//! TAR, as a stream.
+//! Reads the members of a TAR archive as it streams by.
 
 use std::{
     cell::Cell,
@@ -51,7 +51,7 @@ fn visit(mut entry: Entry<'_, impl Read>, intake: &Intake) -> io::Result<()> {
                 let problem = Error::file("it is stored as a sparse file; make the archive without --sparse");
                 return Err(problem.context(names::tidy(&name)?).into());
             }
-            intake.nest.budget.count_members(1)?;
+            intake.unwrapper.budget.count_members(1)?;
             if intake.offer(&name, size)? { intake.pour(entry, size) } else { Ok(()) }
         }
         _ => Ok(()),

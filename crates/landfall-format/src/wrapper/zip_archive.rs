@@ -1,4 +1,4 @@
-//! ZIP, from a spool, since only the directory at its end says for sure what it holds.
+//! Reads a ZIP archive from a spool, since only the directory at its end says for sure what it holds.
 //!
 //! The directory is gone through an entry at a time. The library's `ZipArchive` would hold all of it in memory before
 //! any limit applies, and would hide all but one of the members that share a name.
@@ -72,7 +72,7 @@ pub(super) fn examine(spool: &mut Spool, budget: &Budget) -> Result<Option<&'sta
 
 pub(super) fn walk(mut spool: Spool, intake: &Intake) -> Result<()> {
     // The library lets no member grow past its stated size, so a file past a limit is refused before any is read.
-    let budget = &intake.nest.budget;
+    let budget = &intake.unwrapper.budget;
     for_each_entry(&mut spool, |name, entry, _| {
         let is_read = entry.is_file() && matches!(intake.judge(name, 0)?, Entry::Member(_));
         budget.expand("ZIP", if is_read { entry.size() } else { 0 })
@@ -100,7 +100,7 @@ fn for_each_entry(
 }
 
 fn pour(entry: ZipFileEntry<'static>, spool: &mut Spool, intake: &Intake) -> Result<()> {
-    let password = intake.nest.wrappers.password.as_ref().map(|password| password.expose().as_bytes());
+    let password = intake.unwrapper.wrappers.password.as_ref().map(|password| password.expose().as_bytes());
     let size = entry.size();
     let is_encrypted = entry.encrypted();
     if is_encrypted && password.is_none() {

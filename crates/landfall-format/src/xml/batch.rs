@@ -9,7 +9,7 @@ use super::{
     fields::Layout,
     flat,
     reading::Reading,
-    tree::{Surroundings, Tree},
+    tree::{ParseContext, Tree},
 };
 use crate::{
     contract::Emit,
@@ -44,7 +44,7 @@ impl<'a, 'e> Batcher<'a, 'e> {
         line: u64,
         record: Range<usize>,
         element: Range<usize>,
-        around: &Surroundings<'_>,
+        around: &ParseContext<'_>,
     ) -> Result<bool> {
         let record = &self.text[record];
         let reject = match simdutf8::basic::from_utf8(&self.text[element]) {
@@ -68,7 +68,7 @@ impl<'a, 'e> Batcher<'a, 'e> {
         &mut self,
         line: u64,
         record: Range<usize>,
-        around: &Surroundings<'_>,
+        around: &ParseContext<'_>,
         common: &Fields,
     ) -> Result<()> {
         let written = &self.text[record.clone()];

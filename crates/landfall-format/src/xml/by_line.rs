@@ -78,7 +78,7 @@ impl ByLine {
             Ok(entities) => entities,
             Err(reason) => return batcher.reject(reject(RejectCode::InvalidXml, reason, number, written)),
         };
-        let around = self.reading.options.surroundings(&[], &entities);
+        let around = self.reading.options.parse_context(&[], &entities);
         if !batcher.read(number, line.clone(), line.start + prolog.len()..line.end, &around)? {
             Ok(())
         } else if self.is_plain {
@@ -88,7 +88,7 @@ impl ByLine {
         }
     }
 
-    /// Those that a line declares, provided that they keep it within the limits.
+    /// Reads the entities that a line declares, provided that they keep it within the limits.
     fn entities(&self, prolog: &[u8], body: &[u8]) -> Result<Entities, String> {
         let limits = &self.reading.options.limits;
         let entities = Entities::in_prolog(prolog, limits)?;
@@ -127,7 +127,7 @@ impl ByLine {
         batcher.keep_left_out(left_out);
         for (place, setting) in records {
             let place = start + place.start..start + place.end;
-            let around = self.reading.options.surroundings(&setting.ancestors, &setting.entities);
+            let around = self.reading.options.parse_context(&setting.ancestors, &setting.entities);
             if batcher.read(number, place.clone(), place.clone(), &around)? {
                 batcher.add(number, place, &setting.common)?;
             }

@@ -132,7 +132,8 @@ impl<'a> Common<'a> {
         self.around.finish()
     }
 
-    /// The values for a record with these ancestors. Records must be asked for in order, once `around` has entered them.
+    /// The values for a record with these ancestors. Records must be asked for in order, once `around` has entered
+    /// them.
     pub(super) fn values(&mut self, ancestors: &[Ancestor]) -> Result<Fields> {
         let mut fields = Fields::default();
         for column in &mut self.columns {

@@ -80,7 +80,7 @@ struct RecordBlock {
     text: Vec<u8>,
     /// The line, the place in `text` and the setting of each.
     records: Vec<(u64, Range<usize>, Arc<Setting>)>,
-    /// With what entities and common values add.
+    /// The size of the records, with what entities and common values add.
     bytes: usize,
 }
 
@@ -195,7 +195,7 @@ impl Block for RecordBlock {
         let encoding = EncodingCheck::new(self.reading.encoding, &self.text);
         let mut batcher = Batcher::new(&self.text, encoding, &self.reading, emit);
         for (line, place, setting) in &self.records {
-            let around = self.reading.options.surroundings(&setting.ancestors, &setting.entities);
+            let around = self.reading.options.parse_context(&setting.ancestors, &setting.entities);
             batcher.read_and_add(*line, place.clone(), &around, &setting.common)?;
         }
         batcher.flush()

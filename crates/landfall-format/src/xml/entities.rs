@@ -65,7 +65,7 @@ impl Entities {
         Ok(Self { texts, extents })
     }
 
-    /// Those of the document type in `prolog`, if it has one.
+    /// Reads the entities of the document type in `prolog`, if it has one.
     pub(super) fn in_prolog(prolog: &[u8], limits: &Limits) -> Result<Self, String> {
         let doctype = markup::tokens(prolog).find(|(token, ..)| *token == Token::Doctype);
         doctype.map_or_else(|| Ok(Self::default()), |(.., doctype)| Self::declared_in(doctype, limits))

@@ -8,7 +8,7 @@ use quick_xml::escape::resolve_xml_entity;
 
 use super::{
     markup::{is_name, local, tag_name},
-    tree::Surroundings,
+    tree::ParseContext,
 };
 use crate::sparse::{Field, Fields};
 
@@ -16,7 +16,7 @@ use crate::sparse::{Field, Fields};
 const FIELDS_MAX: usize = 256;
 
 /// Sets `out` to the columns of `element`, if it is such a record.
-pub(super) fn read(element: &str, around: &Surroundings<'_>, out: &mut Fields) -> Option<()> {
+pub(super) fn read(element: &str, around: &ParseContext<'_>, out: &mut Fields) -> Option<()> {
     let has_depth = around.ancestors.len() + 2 <= super::depth_max(around.limits);
     if around.keeps_space || !around.arrays.is_empty() || !has_depth {
         return None;
@@ -152,7 +152,7 @@ mod tests {
         let limits = Limits::default();
         let taken = AtomicUsize::new(0);
         let around =
-            Surroundings { ancestors: &[], entities: &entities, arrays: &[], limits: &limits, keeps_space: false };
+            ParseContext { ancestors: &[], entities: &entities, arrays: &[], limits: &limits, keeps_space: false };
         let spelled = |it: &Fields| {
             let fields = it.fields.iter().map(|field| (field.name.clone(), field.kind, field.value_length));
             (it.text.clone(), fields.collect::<Vec<_>>(), it.notices.clone())

@@ -37,7 +37,7 @@ use self::{
     by_line::ByLine,
     options::Options,
     reading::{Reading, Start},
-    tree::{NodeKind, Surroundings, Tree},
+    tree::{NodeKind, ParseContext, Tree},
     walker::{Stop, Walker},
 };
 use crate::{
@@ -152,7 +152,7 @@ pub(crate) fn texts_at(
     while let Some(stop) = walker.next_stop()? {
         let Stop::Record(span) = stop else { continue };
         let around =
-            Surroundings { ancestors: &[], entities: &walker.entities, arrays: &[], limits, keeps_space: true };
+            ParseContext { ancestors: &[], entities: &walker.entities, arrays: &[], limits, keeps_space: true };
         let element = &walker.scanner.ahead()[..span.length];
         tree.read_encoded(element, encoding, &around).map_err(|reason| walker.fault(reason))?;
         let texts = (0..tree.nodes.len()).filter(|node| tree.nodes[*node].kind == NodeKind::Text);

@@ -9,7 +9,7 @@ use landfall_core::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{common, entities::Entities, path::Path, tree::Surroundings};
+use super::{common, entities::Entities, path::Path, tree::ParseContext};
 use crate::{
     envelope::{CommonKey, CommonNames},
     input::Context,
@@ -96,8 +96,8 @@ impl Options {
         })
     }
 
-    pub(super) fn surroundings<'a>(&'a self, ancestors: &'a [String], entities: &'a Entities) -> Surroundings<'a> {
-        Surroundings { ancestors, entities, arrays: &self.arrays, limits: &self.limits, keeps_space: false }
+    pub(super) fn parse_context<'a>(&'a self, ancestors: &'a [String], entities: &'a Entities) -> ParseContext<'a> {
+        ParseContext { ancestors, entities, arrays: &self.arrays, limits: &self.limits, keeps_space: false }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Draws the outline of a document that has no `record_path`.
+//! Collects the names in a document and how they nest, so that its records can be found without `record_path`.
 //!
 //! It forgives every fault, because the walk that follows will report it with its place.
 

@@ -42,7 +42,7 @@ impl<'a> Parser<'a> {
 
     fn read(&mut self, text: &[u8], walker: &Walker<'_, impl Read>) -> Result<()> {
         let ancestors: Vec<_> = walker.names().take(walker.ancestors.len() - 1).map(String::from).collect();
-        let around = self.reading.options.surroundings(&ancestors, &walker.entities);
+        let around = self.reading.options.parse_context(&ancestors, &walker.entities);
         self.tree.read_encoded(text, self.reading.encoding, &around).map_err(|why| walker.fault(why))
     }
 

@@ -11,7 +11,7 @@ pub(super) const STEPS_MAX: usize = 63;
 #[derive(Clone, Debug)]
 pub(crate) struct Path {
     steps: Vec<Step>,
-    /// Of the elements that the steps lead to.
+    /// The attribute that is wanted of the elements to which the steps lead.
     pub(super) attribute: Option<String>,
     written: String,
 }

@@ -1,4 +1,4 @@
-//! How one file is read, once its keys, its outline and its feed have had their say.
+//! Decides how one XML file is read, from the source's keys, the file's outline and the feed's earlier files.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

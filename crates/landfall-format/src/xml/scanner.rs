@@ -27,9 +27,9 @@ pub(super) struct Scanner<R> {
     at: usize,
     has_ended: bool,
     bytes_max: usize,
-    /// That of `at`, from the start of the stream.
+    /// The offset of `at` from the start of the stream.
     pub(super) offset: u64,
-    /// That of `at`.
+    /// The number of the line that `at` is in.
     pub(super) line: u64,
     is_after_return: bool,
 }

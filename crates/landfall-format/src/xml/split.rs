@@ -14,7 +14,7 @@ use super::{
     path::Progress,
     scanner::{Halt, Scanner},
     too_deep,
-    tree::{Surroundings, Tree},
+    tree::{ParseContext, Tree},
     walker::too_grown,
 };
 use crate::{
@@ -218,7 +218,7 @@ impl<R: Read> Walk<'_, R> {
         let limits = self.limits;
         let left = self.growth_left.checked_sub(growth).filter(|_| growth <= limits.record_size.0);
         self.growth_left = left.ok_or_else(|| Error::file(too_grown(limits)))?;
-        let around = Surroundings { ancestors: &[], entities: &self.entities, arrays: &[], limits, keeps_space: true };
+        let around = ParseContext { ancestors: &[], entities: &self.entities, arrays: &[], limits, keeps_space: true };
         self.tree.read_encoded(element, self.encoding, &around).map_err(Error::file)
     }
 }

@@ -40,7 +40,7 @@ pub(super) struct Node {
 }
 
 /// What an element's meaning depends on, besides its own text.
-pub(super) struct Surroundings<'a> {
+pub(super) struct ParseContext<'a> {
     /// Local names, from the root.
     pub(super) ancestors: &'a [String],
     pub(super) entities: &'a Entities,
@@ -62,7 +62,7 @@ pub(super) struct Tree {
 
 impl Tree {
     /// The caller has checked what entities add to `text`. A fault is given as the reason for a reject.
-    pub(super) fn read(&mut self, text: &str, around: &Surroundings<'_>) -> Result<(), String> {
+    pub(super) fn read(&mut self, text: &str, around: &ParseContext<'_>) -> Result<(), String> {
         self.nodes.clear();
         self.text.clear();
         self.open.clear();
@@ -71,18 +71,18 @@ impl Tree {
         if self.nodes.is_empty() { Err(ill_formed("there is no element")) } else { Ok(()) }
     }
 
-    /// The same for text that was in `encoding`, and has not been checked.
+    /// Does what [`Self::read`] does, for text that was in `encoding` and has not been checked.
     pub(super) fn read_encoded(
         &mut self,
         text: &[u8],
         encoding: &'static Encoding,
-        around: &Surroundings<'_>,
+        around: &ParseContext<'_>,
     ) -> Result<(), String> {
         let check = EncodingCheck::new(encoding, text);
         self.read(str::from_utf8(text).ok().filter(|_| check.passes(text)).ok_or_else(|| check.reason())?, around)
     }
 
-    /// With its prefix.
+    /// The name of a node, with its prefix.
     pub(super) fn name(&self, node: usize) -> &str {
         self.between(node, 0, 2)
     }
@@ -108,7 +108,7 @@ impl Tree {
     }
 
     /// Reads the element itself, or the text of an entity within it.
-    fn read_content(&mut self, text: &str, around: &Surroundings<'_>) -> Result<(), String> {
+    fn read_content(&mut self, text: &str, around: &ParseContext<'_>) -> Result<(), String> {
         let mut reader = Reader::from_str(text);
         let depth = self.open.len();
         loop {
@@ -133,7 +133,7 @@ impl Tree {
         }
     }
 
-    fn open(&mut self, tag: &BytesStart<'_>, around: &Surroundings<'_>) -> Result<(), String> {
+    fn open(&mut self, tag: &BytesStart<'_>, around: &ParseContext<'_>) -> Result<(), String> {
         if self.open.is_empty() && !self.nodes.is_empty() {
             return Err(ill_formed("there is a second root element"));
         } else if around.ancestors.len() + self.open.len() >= super::depth_max(around.limits) {
@@ -194,7 +194,7 @@ impl Tree {
         &mut self,
         name: &BytesRef<'_>,
         keeps_space: bool,
-        around: &Surroundings<'_>,
+        around: &ParseContext<'_>,
     ) -> Result<(), String> {
         if let Some(character) = name.resolve_char_ref().map_err(|error| explain(&error, around))? {
             self.add_text(character.encode_utf8(&mut [0; 4]), keeps_space);
@@ -245,7 +245,7 @@ pub(super) fn is_about_schema(name: &str) -> bool {
     name.starts_with("xsi:")
 }
 
-fn explain(error: &Error, around: &Surroundings<'_>) -> String {
+fn explain(error: &Error, around: &ParseContext<'_>) -> String {
     match error {
         Error::Escape(EscapeError::UnrecognizedEntity(_, name)) => around.entities.lack(name),
         Error::Escape(EscapeError::UnterminatedEntity(_)) | Error::IllFormed(IllFormedError::UnclosedReference) => {

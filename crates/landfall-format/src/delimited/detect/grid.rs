@@ -1,4 +1,4 @@
-//! The same judgement of titles and headers, for rows that are already in cells, as those of a sheet are.
+//! Finds the title and header of rows that are already in cells, as a sheet's are, by the rules for delimited text.
 
 pub(crate) use super::{
     names::{extend_heading, joined_notice, name_of_place},

@@ -229,7 +229,8 @@ fn is_short_table(sample: &Sample) -> bool {
     is_even(sample) && is_shown && (first.split.fields > 2 || is_at_top || !below.is_empty())
 }
 
-/// Whether a rare delimiter makes a table of uneven lines, in which the `usual` one stands only within numbers and prose.
+/// Whether a rare delimiter makes a table of uneven lines, in which the `usual` one stands only within numbers and
+/// prose.
 fn divides_more_than(rare: &Sample, usual: Option<&Sample>) -> bool {
     let is_divided = |row: &&Row| row.split.fields > 1;
     let rows = table(rare);

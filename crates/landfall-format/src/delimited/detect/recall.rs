@@ -52,7 +52,7 @@ impl<'a> Search<'a> {
         self.is_top_open && title::is_possible(self.options)
     }
 
-    /// Those that the key `header` does not overrule, the latest first.
+    /// The remembered layouts that the key `header` does not overrule, the latest first.
     pub(super) fn layouts(self) -> impl Iterator<Item = &'a FileLayout> {
         let is_allowed = move |layout: &&FileLayout| {
             self.options.rows.is_none_or(|rows| rows == TableLayout::header_rows_of(layout))
@@ -65,7 +65,7 @@ impl<'a> Search<'a> {
         self.find_sections(sample).or_else(|| self.recall_header(sample)).or_else(|| self.recall_bare_table(sample))
     }
 
-    /// The same for text, which may have a header record. That is taken off the sample even if no layout fits.
+    /// Recalls the layout of text that may have a header record, which is taken off the sample even if no layout fits.
     pub(super) fn recall_framed(&self, sample: &mut Sample) -> Result<Place, Frame> {
         let frame = Frame::take(sample, *self);
         match self.recall(sample) {

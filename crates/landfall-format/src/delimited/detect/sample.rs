@@ -128,7 +128,7 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// The same rows in another borrow of their text, or in none, so that the input can be read in between.
+    /// Gives these rows with another borrow of their text, or with none, so that the input can be read in between.
     pub(super) fn with_text(self, text: &[u8]) -> Sample<'_> {
         let Self { dialect, rows, first_empty, width, fields, .. } = self;
         Sample { text, dialect, rows, first_empty, width, fields }

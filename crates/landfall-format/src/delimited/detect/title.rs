@@ -37,7 +37,8 @@ pub(super) fn first_export<'a>(source: Source<'a>, sample: Sample<'a>) -> Sample
 }
 
 /// How many rows are the title of the first table, given that the first `known` stand above some table. If a title
-/// would take in another table, as where a narrower export comes first, that one is the first and the sample ends with it.
+/// would take in another table, as where a narrower export comes first, that one is the first and the sample ends with
+/// it.
 pub(super) fn rows_above_first_table(sample: &mut Sample, search: Search<'_>, known: usize) -> usize {
     let title_of = |sample: &Sample, known| {
         if search.may_have_title() { rows_above_table(sample, search.options, known) } else { 0 }

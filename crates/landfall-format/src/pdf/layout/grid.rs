@@ -20,7 +20,7 @@ pub(super) struct Grid {
     pub(super) bounds: Rect,
 }
 
-/// From the smallest up, so that a frame around a table does not take its text.
+/// Finds the grids, from the smallest up, so that a frame around a table does not take its text.
 pub(super) fn grids(rules: &Rules) -> Vec<Grid> {
     fn root(parents: &mut [usize], mut rule: usize) -> usize {
         while parents[rule] != rule {

@@ -16,7 +16,7 @@ const LEADER_MARKS: usize = 4;
 /// A word, or several that were written in one go.
 #[derive(Clone, Debug, Default)]
 pub(in crate::pdf) struct Snippet {
-    /// As it stands on the page, from left to right.
+    /// The text as it stands on the page, from left to right.
     pub(in crate::pdf) text: String,
     pub(in crate::pdf) bounds: Rect,
     pub(in crate::pdf) size: f64,
@@ -29,7 +29,7 @@ pub(in crate::pdf) struct Snippet {
 #[derive(Clone)]
 pub(in crate::pdf) struct Phrase<'a> {
     pub(super) snippets: Vec<&'a Snippet>,
-    /// Without leaders, as is `bounds`.
+    /// The text without leaders, which `bounds` leaves out too.
     pub(in crate::pdf) text: String,
     pub(super) bounds: Rect,
 }
@@ -37,13 +37,13 @@ pub(in crate::pdf) struct Phrase<'a> {
 #[derive(Clone)]
 pub(in crate::pdf) struct Line<'a> {
     pub(super) snippets: Vec<&'a Snippet>,
-    /// From left to right. A line of nothing but leaders has none.
+    /// The phrases, from left to right. A line of nothing but leaders has none.
     pub(in crate::pdf) phrases: Vec<Phrase<'a>>,
     pub(super) bounds: Rect,
     pub(super) size: f64,
 }
 
-/// From the top down.
+/// Sorts snippets into lines, from the top down.
 pub(in crate::pdf) fn lines<'a>(snippets: impl IntoIterator<Item = &'a Snippet>) -> Vec<Line<'a>> {
     let mut snippets: Vec<&Snippet> = snippets.into_iter().collect();
     let middle = |snippet: &Snippet| snippet.bounds.center().y;

@@ -101,7 +101,7 @@ pub(super) fn one_table<'a>(snippets: impl Iterator<Item = &'a Snippet> + Clone,
     unruled::read(&lines, rules, false)
 }
 
-/// From the top down.
+/// Takes the ruled tables out of `snippets`, from the top down.
 fn take_ruled(snippets: &mut Vec<&Snippet>, rules: &Rules, expected: &Expected<'_>) -> Vec<Table> {
     let mut tables = Vec::new();
     for grid in grid::grids(rules) {

@@ -41,7 +41,7 @@ pub(in crate::pdf) struct Rules {
     pub(super) curves: Vec<Rect>,
 }
 
-/// Those of `rules` whose place is from `start` to `end`.
+/// The rules whose place is from `start` to `end`.
 pub(super) fn between(rules: &[Rule], start: f64, end: f64) -> &[Rule] {
     let rules = &rules[rules.partition_point(|rule| rule.at < start)..];
     &rules[..rules.partition_point(|rule| rule.at <= end)]
@@ -50,7 +50,7 @@ pub(super) fn between(rules: &[Rule], start: f64, end: f64) -> &[Rule] {
 #[derive(Default)]
 pub(in crate::pdf) struct Drawing {
     lines: Vec<Line>,
-    /// In the order of painting.
+    /// The boxes, in the order of painting.
     boxes: Vec<(Rect, Colour)>,
     curves: Vec<Rect>,
 }

@@ -44,7 +44,7 @@ fn has_caption(line: &Line<'_>) -> bool {
         || (others.len() < 3 && line.phrases.iter().any(|it| is_page_number(&it.text)))
 }
 
-/// In multiples of the font's size.
+/// The space between two lines, in multiples of the font's size.
 fn gap(above: &Line<'_>, line: &Line<'_>) -> f64 {
     (line.bounds.y0 - above.bounds.y1) / above.size.min(line.size)
 }

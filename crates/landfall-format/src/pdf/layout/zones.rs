@@ -1,4 +1,4 @@
-//! Parts a page that is set in columns, so that the lines of one are not read on into the next.
+//! Divides a page that is set in columns, so that the lines of one are not read on into the next.
 
 use std::ops::Range;
 

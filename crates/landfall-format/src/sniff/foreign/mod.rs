@@ -42,7 +42,7 @@ struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    /// Those that are not blank, less the white space at their ends.
+    /// The lines that are not blank, without the white space at their ends.
     fn lines(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let text = self.text;
         lines::all(text).map(|line| line.of(text).trim_ascii_end()).filter(|line| !line.is_empty())

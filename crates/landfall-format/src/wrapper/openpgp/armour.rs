@@ -15,7 +15,7 @@ use super::{NAME, trailing_data};
 use crate::{
     content::Content,
     wrapper::{
-        Nest,
+        Unwrapper,
         budget::Budget,
         layer::{Wrapped, damaged, is_filler, is_only_filler},
     },
@@ -46,18 +46,18 @@ impl Read for Armour {
 }
 
 /// The text of the signed message that begins at `start`. The library holds it in memory, so it counts as one record.
-pub(super) fn signed_text(content: Content, start: usize, nest: &mut Nest) -> Result<Content> {
+pub(super) fn signed_text(content: Content, start: usize, unwrapper: &mut Unwrapper) -> Result<Content> {
     let mut bytes = Vec::new();
-    let size_max = nest.context.limits.record_size;
+    let size_max = unwrapper.context.limits.record_size;
     if content.take(size_max.0 + 1).read_to_end(&mut bytes).map_err(Error::from_read)? > size_max.bytes() {
         let advice = "have it signed with --sign in place of --clear-sign, or raise limits.record_size";
         return Err(Error::file(format!("it is a clear-signed text of over {size_max}; {advice}")));
     }
     let end = bytes.iter().rposition(|byte| !is_filler(*byte)).map_or(bytes.len(), |last| last + 1);
     let (message, _) = CleartextSignedMessage::from_armor(&bytes[start..end]).map_err(|error| damaged(NAME, error))?;
-    if nest.lacks_signature() {
-        nest.wrappers.keyring.verify_text(message.signatures(), message.signed_text().as_bytes())?;
-        nest.is_signed = true;
+    if unwrapper.lacks_signature() {
+        unwrapper.wrappers.keyring.verify_text(message.signatures(), message.signed_text().as_bytes())?;
+        unwrapper.is_signed = true;
     }
     // The form that is signed has lost the blanks at the ends of lines, and with them any empty values between tabs.
     let lines = message.text().split_inclusive('\n').map(|line| line.strip_prefix("- ").unwrap_or(line));

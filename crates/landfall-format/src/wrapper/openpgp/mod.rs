@@ -19,7 +19,7 @@ use pgp::{
 
 pub(super) use self::{framing::Framing, keyring::Keyring};
 use super::{
-    Nest, Wrappers,
+    Unwrapper, Wrappers,
     layer::{Wrapped, damaged, explain},
 };
 use crate::{content::Content, sniff};
@@ -28,26 +28,26 @@ const NAME: &str = "OpenPGP";
 /// Encryption and compression can be nested without end. A real message has one of each.
 const LAYERS_MAX: usize = 8;
 
-/// What the message holds. If it is signed, `nest` learns that its signature will be checked.
-pub(super) fn open(framing: Framing, content: Content, nest: &mut Nest) -> Result<Content> {
+/// What the message holds. If it is signed, `unwrapper` learns that its signature will be checked.
+pub(super) fn open(framing: Framing, content: Content, unwrapper: &mut Unwrapper) -> Result<Content> {
     let starts_with_signature = matches!(content.head(), [0x88..=0x8B | 0xC2, ..]);
     let wrapped = Wrapped::new(match framing {
         Framing::Binary => content,
-        Framing::Armoured { start } => armour::remove(content, start, &nest.budget)?,
-        Framing::Cleartext { start } => return armour::signed_text(content, start, nest),
+        Framing::Armoured { start } => armour::remove(content, start, &unwrapper.budget)?,
+        Framing::Cleartext { start } => return armour::signed_text(content, start, unwrapper),
     });
-    let mut opener = Opener { wrappers: &nest.wrappers, doubtful_key: None };
+    let mut opener = Opener { wrappers: &unwrapper.wrappers, doubtful_key: None };
     let message = Message::from_bytes(BufReader::new(wrapped.clone())).map_err(|error| match starts_with_signature {
         true => sniff::looks_like("a detached OpenPGP signature"),
         false => damaged(NAME, error),
     });
     let message = wrapped.overrule(message.and_then(|message| opener.open(message)))?;
     let doubtful_key = opener.doubtful_key;
-    let must_verify = nest.lacks_signature() && message.is_signed();
-    nest.is_signed |= must_verify;
-    let verifier = must_verify.then(|| Arc::clone(&nest.wrappers));
+    let must_verify = unwrapper.lacks_signature() && message.is_signed();
+    unwrapper.is_signed |= must_verify;
+    let verifier = must_verify.then(|| Arc::clone(&unwrapper.wrappers));
     let plaintext = Plaintext { message, wrapped: wrapped.clone(), verifier, doubtful_key };
-    wrapped.read_through(NAME, plaintext, &nest.budget)
+    wrapped.read_through(NAME, plaintext, &unwrapper.budget)
 }
 
 struct Opener<'a> {

@@ -1,4 +1,4 @@
-//! The tables of an HTML page.
+//! Reads the tables of an HTML page as the sheets of a workbook.
 //!
 //! html5gum gives the tags and the text, `table` places the cells, and `cell` and `style` work out what each holds.
 //! Then `verdict` tells an export from a page that a server sent in its place, and `page` makes sheets of the tables.
@@ -90,7 +90,7 @@ struct Parser<'a> {
     encoding: &'static Encoding,
     styles: &'a mut Styles,
     page: Page,
-    /// From the outermost in.
+    /// The tables that are open, from the outermost in.
     open: Vec<OpenTable>,
     begun: usize,
     /// The latest line of text outside any cell.
