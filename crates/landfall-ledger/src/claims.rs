@@ -9,16 +9,15 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use landfall_core::{Counts, FileId, FileVersion, LoadId, Reject, Result};
+use landfall_core::{FileId, FileVersion, LoadId, Reject, Result};
 
 use crate::{
-    Disposal, EventKind, FileRecord, FileState, Lane, Ledger,
+    EventKind, FileRecord, Lane, Ledger,
     events::record_of_files,
-    sql::{Param, Row, Session, json, list, params},
+    rejects::{clear_rejects, replace_rejects},
+    sql::{Row, Session, params},
+    transitions::{DEATHS_TO_SUSPECT, Retry, Transition, Verdict},
 };
-
-/// A file whose load has died with its process this often is loaded alone, last and ever more rarely.
-const DEATHS_TO_SUSPECT: i64 = 3;
 
 /// How many files may share a load.
 #[derive(Clone, Copy, Debug)]
@@ -53,28 +52,16 @@ pub struct ClaimedFile {
 /// For a load that an operator asked for, which takes no file from the queue.
 impl From<&FileRecord> for ClaimedFile {
     fn from(file: &FileRecord) -> Self {
-        let (version, notices) = (file.version.clone(), Vec::new());
-        let first_seen = file.seen_at.unwrap_or(file.updated_at);
-        Self { seq: file.seq, id: file.id, version, notices, is_suspect: false, first_claimed_at: None, first_seen }
+        Self {
+            seq: file.seq,
+            id: file.id,
+            version: file.version.clone(),
+            notices: Vec::new(),
+            is_suspect: false,
+            first_claimed_at: None,
+            first_seen: file.seen_at.unwrap_or(file.updated_at),
+        }
     }
-}
-
-/// The end of a file that does not land.
-#[derive(Clone, Debug, Default)]
-pub struct Verdict {
-    pub failed: bool,
-    /// The file is no longer there, so that the same version is new if it ever comes back.
-    pub gone: bool,
-    /// The version that holds its rows, if it only repeats one.
-    pub same_as: Option<FileId>,
-    /// A rule says that it is not wanted.
-    pub is_left_out: bool,
-    /// With none, it is left where it is.
-    pub disposal: Option<Disposal>,
-    pub error: Option<String>,
-    pub counts: Counts,
-    pub notices: Vec<String>,
-    pub rejects: Vec<Reject>,
 }
 
 /// Whether files that keep being put off are still waited for.
@@ -118,11 +105,15 @@ impl Ledger {
             return Ok(Outlook::default());
         };
         let until = |column| Ok(row.get::<Option<i64>>(column)?.map(|ms| Duration::from_millis(ms.max(0) as u64)));
-        let (is_paused, is_stopped) = (row.count("paused")? > 0, row.count("stopped")? > 0);
-        Ok(Outlook { next_file: until("next_file")?, next_expiry: until("next_expiry")?, is_paused, is_stopped })
+        Ok(Outlook {
+            next_file: until("next_file")?,
+            next_expiry: until("next_expiry")?,
+            is_paused: row.count("paused")? > 0,
+            is_stopped: row.count("stopped")? > 0,
+        })
     }
 
-    /// Those that have files to load, a load under way or a stoppage. Any other has nothing to do.
+    /// Returns the lanes that have files to load, a load under way or a stoppage. Any other has nothing to do.
     pub async fn busy_lanes(&self) -> Result<Vec<Lane>> {
         let sql = "SELECT source, sink FROM _landfall_files WHERE state IN ('queued', 'waiting') AND seen_at >= 0
                    GROUP BY state, source, sink
@@ -152,16 +143,13 @@ impl Ledger {
         let Some(first) = ready.first() else {
             return transaction.commit().await.map(|()| None);
         };
-        let (now, seen) = (first.get::<i64>("now")?, first.count("seen")?);
-        let files = batch(&ready, limits, now)?;
+        let now_ms = first.get::<i64>("now")?;
+        let seen = first.count("seen")?;
+        let files = batch(&ready, limits, now_ms)?;
         let load = self.begin_load(&mut transaction, lane).await?;
-        let seqs = list(files.iter().map(|file| file.seq));
-        let sql = format!(
-            "UPDATE _landfall_files SET state = 'loading', load_id = $1, updated_at = $2,
-                    first_claimed_at = COALESCE(first_claimed_at, $2) WHERE seq IN ({seqs})"
-        );
-        transaction.execute(&sql, &params![load, now]).await?;
-        transaction.execute(&format!("DELETE FROM _landfall_rejects WHERE file_seq IN ({seqs})"), &[]).await?;
+        let seqs: Vec<_> = files.iter().map(|file| file.seq).collect();
+        Transition::Claim { load, seqs: &seqs, now_ms }.apply(&mut transaction).await?;
+        clear_rejects(&mut transaction, &seqs).await?;
         transaction.commit().await?;
         Ok(Some(Claim { load, seen, files }))
     }
@@ -205,7 +193,8 @@ impl Ledger {
     /// Takes a file out of its load for good.
     pub async fn conclude(&self, load: LoadId, file: &ClaimedFile, verdict: &Verdict) -> Result<()> {
         let mut transaction = self.transaction().await?;
-        if record_verdict(&mut transaction, file, verdict, "load_id = $11", load.into()).await? && verdict.failed {
+        let transition = Transition::Conclude { load, seq: file.seq, verdict };
+        if transition.apply(&mut transaction).await? && verdict.failed {
             record_of_files(&mut transaction, EventKind::FileFailed, "seq = $2", file.seq.into()).await?;
         }
         transaction.commit().await
@@ -217,7 +206,7 @@ impl Ledger {
         for (file, rejects) in files {
             let sql = "UPDATE _landfall_files SET updated_at = {now} WHERE load_id = $1 AND seq = $2";
             if transaction.execute(sql, &params![load, file.seq]).await? == 1 {
-                set_rejects(&mut transaction, file, rejects).await?;
+                replace_rejects(&mut transaction, file.seq, 0, rejects).await?;
             }
         }
         transaction.commit().await
@@ -225,31 +214,27 @@ impl Ledger {
 
     /// Puts one file back in the queue as it was, to be claimed again at once.
     pub async fn put_back(&self, load: LoadId, file: &ClaimedFile) -> Result<()> {
-        requeue(&mut self.session().await?, load, Some(file), "", &[]).await
+        self.requeue(load, Some(file), Retry::AtOnce).await
     }
 
-    /// Has a file that is still being written wait, for a time that doubles up to eight seconds. Each wait counts as four
-    /// changes, so that one pass gives up on it after three.
+    /// Has a file that is still being written wait, for a time that doubles up to eight seconds.
     pub async fn keep_waiting(&self, load: LoadId, file: &ClaimedFile) -> Result<()> {
-        let sql = "UPDATE _landfall_files
-                   SET state = 'waiting', load_id = NULL, error = NULL, updated_at = {now}, first_claimed_at = NULL,
-                       ready_at = {now} + (500 << CAST(CASE WHEN retries < 16 THEN retries / 4 ELSE 4 END AS INTEGER)),
-                       retries = retries + 4
-                   WHERE load_id = $1 AND seq = $2";
-        self.session().await?.execute(sql, &params![load, file.seq]).await.map(drop)
+        self.requeue(load, Some(file), Retry::StillWritten).await
     }
 
     /// Puts one file, or else all of the load's, back in the queue for a time that doubles with each retry.
     pub async fn postpone(&self, load: LoadId, file: Option<&ClaimedFile>, error: &str) -> Result<()> {
-        let changes = ", ready_at = {now} + (250 << CAST(CASE WHEN error IS NULL THEN 0 WHEN retries < 10 THEN retries
-                                                              ELSE 10 END AS INTEGER)),
-                       retries = CASE WHEN error IS NULL THEN 1 ELSE retries + 1 END, error = $2";
-        requeue(&mut self.session().await?, load, file, changes, &params![error]).await
+        self.requeue(load, file, Retry::AfterError(error)).await
     }
 
     /// Puts the load's files back in the queue, each to be loaded alone.
     pub async fn isolate(&self, load: LoadId) -> Result<()> {
-        requeue(&mut self.session().await?, load, None, ", alone = 1", &[]).await
+        self.requeue(load, None, Retry::Alone).await
+    }
+
+    async fn requeue(&self, load: LoadId, file: Option<&ClaimedFile>, retry: Retry<'_>) -> Result<()> {
+        let transition = Transition::Requeue { load, seq: file.map(|file| file.seq), retry };
+        transition.apply(&mut self.session().await?).await.map(drop)
     }
 
     /// Ends a load that is known not to have committed, and queues the files that it still holds.
@@ -266,36 +251,9 @@ impl Ledger {
     }
 }
 
-/// Only if the file's row meets `condition`, in which `$11` is `value`. Returns whether it did.
-pub(crate) async fn record_verdict(
-    session: &mut Session,
-    file: &ClaimedFile,
-    verdict: &Verdict,
-    condition: &str,
-    value: Param,
-) -> Result<bool> {
-    let sql = format!(
-        "UPDATE _landfall_files
-         SET state = $2, error = $3, rejected = $4, skipped = $5, latest = latest * $6, same_as = $7, disposal = $8,
-             left_out = $9, notices_json = $10, load_id = NULL, updated_at = {{now}}
-         WHERE seq = $1 AND {condition}"
-    );
-    let state = if verdict.failed { FileState::Failed } else { FileState::Skipped };
-    // Its good rows did not land either, so they count as skipped.
-    let (rejected, skipped) = (verdict.counts.rejected, verdict.counts.skipped + verdict.counts.loaded);
-    let (error, stays) = (verdict.error.as_deref(), i64::from(!verdict.gone));
-    let mut values = Vec::from(params![file.seq, state.as_str(), error, rejected, skipped, stays]);
-    values.extend(params![verdict.same_as, verdict.disposal.map(Disposal::as_str), i64::from(verdict.is_left_out)]);
-    values.extend([json(&verdict.notices)?, value]);
-    let is_met = session.execute(&sql, &values).await? == 1;
-    if is_met {
-        set_rejects(session, file, &verdict.rejects).await?;
-    }
-    Ok(is_met)
-}
-
 fn batch(ready: &[Row], limits: BatchLimits, now: i64) -> Result<Vec<ClaimedFile>> {
-    let (mut files, mut bytes) = (Vec::new(), 0);
+    let mut files = Vec::new();
+    let mut bytes = 0;
     for row in ready {
         let version = row.version()?;
         let is_alone = version.size > limits.file_bytes || row.get::<i64>("alone")? == 1;
@@ -303,15 +261,14 @@ fn batch(ready: &[Row], limits: BatchLimits, now: i64) -> Result<Vec<ClaimedFile
         if !files.is_empty() && (is_alone || bytes > limits.bytes) {
             break;
         }
-        let (notices, is_suspect) = (row.json("notices_json")?, row.get::<i64>("deaths")? >= DEATHS_TO_SUSPECT);
         let first_claimed_at =
             DateTime::from_timestamp_millis(row.get::<Option<i64>>("first_claimed_at")?.unwrap_or(now));
         files.push(ClaimedFile {
             seq: row.get("seq")?,
             id: row.get("file_id")?,
             version,
-            notices,
-            is_suspect,
+            notices: row.json("notices_json")?,
+            is_suspect: row.get::<i64>("deaths")? >= DEATHS_TO_SUSPECT,
             first_claimed_at,
             first_seen: row.time("seen_at")?.unwrap_or_default(),
         });
@@ -322,57 +279,17 @@ fn batch(ready: &[Row], limits: BatchLimits, now: i64) -> Result<Vec<ClaimedFile
     Ok(files)
 }
 
-pub(crate) async fn set_rejects(session: &mut Session, file: &ClaimedFile, rejects: &[Reject]) -> Result<()> {
-    add_rejects(session, file, 0, rejects).await
-}
-
-/// They take the place of any from the `first`th on.
-pub(crate) async fn add_rejects(
-    session: &mut Session,
-    file: &ClaimedFile,
-    first: u64,
-    rejects: &[Reject],
-) -> Result<()> {
-    session
-        .execute("DELETE FROM _landfall_rejects WHERE file_seq = $1 AND ordinal >= $2", &params![file.seq, first])
-        .await?;
-    let row = |(reject, ordinal): (&Reject, u64)| Ok(vec![file.seq.into(), ordinal.into(), json(reject)?]);
-    let rows = rejects.iter().zip(first..).map(row).collect::<Result<Vec<_>>>()?;
-    session.insert("INSERT INTO _landfall_rejects (file_seq, ordinal, reject_json) VALUES {rows}", &rows).await
-}
-
-/// `changes` are further assignments, whose parameters start at `$2`.
-async fn requeue(
-    session: &mut Session,
-    load: LoadId,
-    file: Option<&ClaimedFile>,
-    changes: &str,
-    more: &[Param],
-) -> Result<()> {
-    let only = file.map(|file| format!("AND seq = {}", file.seq)).unwrap_or_default();
-    let sql = format!(
-        "UPDATE _landfall_files SET state = 'queued', load_id = NULL, updated_at = {{now}} {changes}
-         WHERE load_id = $1 {only}"
-    );
-    session.execute(&sql, &[&params![load], more].concat()).await.map(drop)
-}
-
 /// Forgets a load and queues what it still holds. Returns whether this ledger knew of it.
 pub(crate) async fn end_load(session: &mut Session, load: LoadId, was_aborted: bool) -> Result<bool> {
     let sql = "DELETE FROM _landfall_loads WHERE load_id = $1 RETURNING abandoned";
     let Some(row) = session.fetch_first(sql, &params![load]).await? else { return Ok(false) };
-    let changes = if was_aborted && row.get::<i64>("abandoned")? == 0 {
-        let spared = DEATHS_TO_SUSPECT - 1;
+    let has_died = was_aborted && row.get::<i64>("abandoned")? == 0;
+    if has_died {
         // All the files of a load die together, and only one that then dies alone stands out.
         let suspects = format!("load_id = $2 AND deaths = {DEATHS_TO_SUSPECT}");
         record_of_files(session, EventKind::FileSuspect, &suspects, load.into()).await?;
-        format!(
-            ", deaths = deaths + 1, alone = CASE WHEN deaths < {spared} THEN alone ELSE 1 END,
-             ready_at = CASE WHEN deaths < {spared} THEN ready_at
-                        ELSE {{now}} + (250 << CAST(CASE WHEN deaths < 14 THEN deaths ELSE 14 END AS INTEGER)) END"
-        )
-    } else {
-        String::new()
-    };
-    requeue(session, load, None, &changes, &[]).await.map(|()| true)
+    }
+    let retry = if has_died { Retry::AfterDeath } else { Retry::AtOnce };
+    Transition::Requeue { load, seq: None, retry }.apply(session).await?;
+    Ok(true)
 }

@@ -4,7 +4,7 @@ use landfall_core::{LoadId, Receipt, Reject, Result};
 
 use crate::{
     ClaimedFile, Ledger,
-    claims::add_rejects,
+    rejects::replace_rejects,
     sql::{json, params},
 };
 
@@ -32,9 +32,10 @@ impl Ledger {
         rejects: &[Reject],
     ) -> Result<()> {
         let sql = "UPDATE _landfall_files SET updated_at = {now} WHERE seq = $1 AND ($2 = '' OR load_id = $2)";
-        let (mut transaction, load) = (self.transaction().await?, load.map(|id| id.to_string()).unwrap_or_default());
+        let load = load.map(|id| id.to_string()).unwrap_or_default();
+        let mut transaction = self.transaction().await?;
         if transaction.execute(sql, &params![file.seq, &load]).await? == 1 {
-            add_rejects(&mut transaction, file, first, rejects).await?;
+            replace_rejects(&mut transaction, file.seq, first, rejects).await?;
         }
         transaction.commit().await
     }

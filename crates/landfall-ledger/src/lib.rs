@@ -16,6 +16,7 @@ mod layouts;
 mod paging;
 mod ranking;
 mod receipts;
+mod rejects;
 mod reports;
 mod scans;
 mod sidecars;
@@ -25,12 +26,13 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod tidying;
+mod transitions;
 
 use std::{fmt, str::FromStr};
 
 pub use activity::{Activity, OpenFiles};
 pub use alerts::{Alert, DueAlert, Gathered, Pending, StoredAlert};
-pub use claims::{BatchLimits, Claim, ClaimedFile, Outlook, Patience, Verdict};
+pub use claims::{BatchLimits, Claim, ClaimedFile, Outlook, Patience};
 pub use database::{Ledger, State};
 pub use events::{Event, EventKind, Trouble};
 pub use history::LandedVersion;
@@ -46,6 +48,7 @@ pub use sidecars::HeldFile;
 pub use sources::ScanLease;
 pub use tables::{RecordedSchema, TableRoute};
 pub use tidying::{Disposal, Tidying};
+pub use transitions::Verdict;
 
 /// The way from one source into one sink. Each has a queue of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

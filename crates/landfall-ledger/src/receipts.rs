@@ -7,14 +7,15 @@ use chrono::Utc;
 use landfall_core::{Action, Content, FileId, LoadId, Receipt, Result, SinkId};
 
 use crate::{
-    FileState, Lane, Ledger,
+    Lane, Ledger,
     activity::record_activity,
     claims::end_load,
     events::record_news,
     history::first_key,
     layouts::{record_layouts, record_left_out},
-    sql::{Session, VERSION_COLUMNS, json, list, params, text_hash, version_params},
+    sql::{Session, list, params, text_hash},
     tables::{count_in, count_out, record_tables},
+    transitions::Transition,
 };
 
 /// How far the ledger has read a sink's receipts.
@@ -61,8 +62,9 @@ impl Ledger {
         };
         let lane = Lane { source: receipt.source.clone(), sink: sink.to_owned() };
         count_out(&mut transaction, &lane, receipt).await?;
-        mark_removed(&mut transaction, sink, receipt).await?;
-        mark_loaded(&mut transaction, &lane, receipt).await?;
+        mark_removed(&mut transaction, &lane, receipt).await?;
+        mark_continued(&mut transaction, &lane, receipt).await?;
+        Transition::Land { lane: &lane, receipt }.apply(&mut transaction).await?;
         keep_samples(&mut transaction, &lane, receipt).await?;
         record_layouts(&mut transaction, &lane, receipt).await?;
         record_left_out(&mut transaction, &lane, receipt).await?;
@@ -77,10 +79,11 @@ impl Ledger {
     }
 }
 
-async fn mark_removed(session: &mut Session, sink: &str, receipt: &Receipt) -> Result<()> {
+async fn mark_removed(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
     if receipt.removed.is_empty() {
         return Ok(());
     }
+    let sink = &lane.sink;
     let removed = format!(
         "path_hash IN ({}) AND file_id IN ({}) AND source = $1 AND sink = $2",
         list(receipt.removed.iter().map(|file| text_hash(&file.path))),
@@ -93,21 +96,10 @@ async fn mark_removed(session: &mut Session, sink: &str, receipt: &Receipt) -> R
         list(receipt.files.iter().map(|file| file.id))
     );
     session.execute(&sql, &params![&receipt.source, sink]).await?;
-    // The sink no longer has the file, which therefore must not be deleted.
-    let sql = format!(
-        "UPDATE _landfall_files
-         SET state = $3, updated_at = $4, receipt = $5, disposal = CASE WHEN tidied = 1 THEN disposal END WHERE {removed}"
-    );
-    let state = if receipt.action == Action::Undo { FileState::Undone } else { FileState::Replaced };
-    let values = params![&receipt.source, sink, state.as_str(), receipt.at.timestamp_millis(), receipt.number];
-    session.execute(&sql, &values).await?;
+    Transition::Remove { lane, receipt }.apply(session).await?;
 
-    // A version that a file at another path has taken the place of is still at its own, and must not load again.
-    let landed_paths = list(receipt.files.iter().map(|file| text_hash(&file.version.path)));
-    let sql = format!("UPDATE _landfall_files SET left_out = 1 WHERE {removed} AND path_hash NOT IN ({landed_paths})");
-    session.execute(&sql, &params![&receipt.source, sink]).await?;
-
-    if state == FileState::Replaced {
+    let is_replaced = receipt.action != Action::Undo;
+    if is_replaced {
         let ids = list(receipt.removed.iter().map(|file| file.id));
         let sql = format!("DELETE FROM _landfall_samples WHERE file_id IN ({ids}) AND sink = $1");
         session.execute(&sql, &params![sink]).await?;
@@ -125,70 +117,33 @@ async fn mark_removed(session: &mut Session, sink: &str, receipt: &Receipt) -> R
 
     // Other repeats must not be deleted either. One that `skip_duplicates` left out now loads in its own right.
     let is_gone = |id: &FileId| receipt.files.iter().all(|file| file.id != *id);
+    let originals: Vec<_> = receipt.removed.iter().map(|file| file.id).filter(is_gone).collect();
     let repeats = format!(
         "same_as IN ({}) AND same_as IS NOT NULL AND source = $1 AND sink = $2 AND state = 'skipped' AND tidied = 0",
-        list(receipt.removed.iter().map(|file| file.id).filter(is_gone))
+        list(originals.iter().copied())
     );
-    let lane = params![&receipt.source, sink];
-    session.execute(&format!("UPDATE _landfall_files SET disposal = NULL WHERE {repeats}"), &lane).await?;
-    if state == FileState::Replaced {
-        let sql = format!(
-            "UPDATE _landfall_files SET state = 'queued', left_out = 0, same_as = NULL, notices_json = '[]',
-                                        seen_at = {{now}}
-             WHERE {repeats} AND left_out = 1 AND latest = 1"
-        );
-        session.execute(&sql, &lane).await?;
+    let values = params![&receipt.source, sink];
+    session.execute(&format!("UPDATE _landfall_files SET disposal = NULL WHERE {repeats}"), &values).await?;
+    if is_replaced {
+        Transition::QueueCopies { lane, originals: &originals }.apply(session).await?;
+        let landed_paths = list(receipt.files.iter().map(|file| text_hash(&file.version.path)));
         // One at a path that has just landed something else would be a change if it came back.
         let sql =
             format!("UPDATE _landfall_files SET receipt = NULL WHERE {repeats} AND path_hash IN ({landed_paths})");
-        session.execute(&sql, &lane).await?;
+        session.execute(&sql, &values).await?;
     }
     Ok(())
 }
 
-async fn mark_loaded(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
-    let mut rows = Vec::with_capacity(receipt.files.len());
-    let loaded = receipt.files.iter().map(|file| (file, FileState::Loaded, None));
-    let copies = receipt.copies.iter().map(|file| (file, FileState::Skipped, file.content.continues));
-    for (file, state, same_as) in loaded.chain(copies) {
-        let counts = file.counts;
-        let content = Content { sample: String::new(), ..file.content.clone() };
-        let mut row = version_params(lane, file.id, &file.version);
-        // Only a scan can say which version of a path is the latest.
-        row.extend(params![0_i64, state.as_str(), receipt.at.timestamp_millis(), receipt.number]);
-        row.extend(params![counts.loaded, counts.rejected, counts.skipped]);
-        row.extend(params![(!file.stays).then_some("landed"), text_hash(content.key())]);
-        row.extend(params![same_as, content.origin.as_deref().map(text_hash)]);
-        row.extend([json(&content)?, json(&file.tables)?, json(&file.notices)?]);
-        rows.push(row);
+/// Marks the versions of followed files that the receipt's files have grown from.
+async fn mark_continued(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
+    for file in receipt.files.iter().chain(&receipt.copies) {
         if let (Some(earlier), Some(followed)) = (file.content.continues, &file.content.followed) {
             let sql = "UPDATE _landfall_files SET continued = 1 WHERE content_key = $1 AND file_id = $2 AND sink = $3";
             session.execute(sql, &params![text_hash(&followed.head), earlier, &lane.sink]).await?;
         }
     }
-    let outcome = [
-        "state",
-        "updated_at",
-        "receipt",
-        "loaded",
-        "rejected",
-        "skipped",
-        "disposal",
-        "content_key",
-        "same_as",
-        "origin_hash",
-        "content_json",
-        "tables_json",
-        "notices_json",
-    ];
-    let sql = format!(
-        "INSERT INTO _landfall_files ({VERSION_COLUMNS}, latest, {}) VALUES {{rows}}
-         ON CONFLICT (path_hash, file_id, source, sink) DO UPDATE
-         SET load_id = NULL, error = NULL, held = 0, left_out = 0, {}",
-        outcome.join(", "),
-        outcome.map(|column| format!("{column} = excluded.{column}")).join(", ")
-    );
-    session.insert(&sql, &rows).await
+    Ok(())
 }
 
 async fn keep_samples(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {

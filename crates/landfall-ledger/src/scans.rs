@@ -12,12 +12,12 @@ use landfall_core::{FileId, FileVersion, Result};
 
 use crate::{
     FileState, Lane, Ledger,
-    sql::{Param, Row, VERSION_COLUMNS, json, list, params, text_hash, version_params},
+    sql::{Row, list, params, text_hash},
+    transitions::{Discovery, NewVersion, Transition},
 };
 
 /// A change seen this soon after a version was due to be read is an upload that had not finished.
 const SETTLING_MARGIN_MS: i64 = 5_000;
-const CHANGED_WHILE_SETTLING: &str = "The file changed before it had settled; only this last version was read.";
 
 /// When a source's new files may be read.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,7 +49,8 @@ struct Succession {
 
 impl Succession {
     fn outdate(&mut self, row: &Row, now: i64, is_live: bool) -> Result<()> {
-        let (seq, version) = (row.get("seq")?, row.version()?);
+        let seq = row.get("seq")?;
+        let version = row.version()?;
         self.outdated.push(seq);
         if !matches!(row.get::<String>("state")?.parse()?, FileState::Waiting | FileState::Queued) {
             return Ok(());
@@ -77,7 +78,8 @@ impl Ledger {
                        WHERE source = $1 AND sink = $2 AND seq > $3 AND latest = 1 AND tidied < 2
                        ORDER BY seq LIMIT 20000
                    ) AS page HAVING COUNT(*) > 0";
-        let (mut ids, mut last) = (Vec::new(), 0_i64);
+        let mut ids = Vec::new();
+        let mut last = 0_i64;
         while ids.len() < count_max
             && let Some(page) = self.session().await?.fetch_first(sql, &params![&lane.source, &lane.sink, last]).await?
         {
@@ -108,7 +110,8 @@ impl Ledger {
         };
         drop(session);
 
-        let (mut known, mut succession) = (HashSet::new(), Succession::default());
+        let mut known = HashSet::new();
+        let mut succession = Succession::default();
         for row in &rows {
             let version = row.version()?;
             let Some((path, id)) = listed.get_key_value(version.path.as_str()) else { continue };
@@ -124,20 +127,18 @@ impl Ledger {
         // Files that land together are then shown by name.
         unknown.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         self.count_arrivals(&lane.source, &mut unknown).await?;
-        let state = if settle.is_zero() && !awaits_sidecar { FileState::Queued } else { FileState::Waiting };
-        let mut new = Vec::new();
-        for version in &unknown {
-            let changes = succession.changes.get(&version.path).copied();
-            let mut row = version_params(lane, version.id(&lane.source), version);
-            row.extend(params![1_i64, state.as_str(), now, now, now + settle.as_millis() as i64, changes.unwrap_or(0)]);
-            row.push(i64::from(awaits_sidecar).into());
-            row.push(json(&changes.map(|_| CHANGED_WHILE_SETTLING).as_slice())?);
-            new.push(row);
+        let new = unknown.len();
+        let to_new = |version: FileVersion| NewVersion {
+            id: version.id(&lane.source),
+            changes: succession.changes.get(&version.path).copied().unwrap_or(0),
+            version,
+        };
+        let versions = unknown.into_iter().map(to_new).collect();
+        if new > 0 || !succession.outdated.is_empty() {
+            self.record(&succession, &Discovery { lane, versions, now_ms: now, settle, is_held: awaits_sidecar })
+                .await?;
         }
-        if !new.is_empty() || !succession.outdated.is_empty() {
-            self.record(&succession, &new).await?;
-        }
-        Ok(Observed { new: new.len(), missed: succession.missed.into_iter().map(|(_, version)| version).collect() })
+        Ok(Observed { new, missed: succession.missed.into_iter().map(|(_, version)| version).collect() })
     }
 
     /// Tells each of `versions` from those that looked the same, and have landed and been tidied away. It would
@@ -159,67 +160,29 @@ impl Ledger {
             let earlier = row.version()?;
             next.insert(earlier.as_listed().id(source), earlier.arrival + 1);
         }
-        for version in versions.iter_mut().filter(|_| !next.is_empty()) {
+        if next.is_empty() {
+            return Ok(());
+        }
+        for version in versions {
             version.arrival = next.get(&version.id(source)).copied().unwrap_or(0);
         }
         Ok(())
     }
 
-    async fn record(&self, succession: &Succession, new: &[Vec<Param>]) -> Result<()> {
-        // Each statement repeats its condition on the state, as a worker may have claimed the row since it was read.
-        let statements = [
-            format!(
-                "DELETE FROM _landfall_files WHERE seq IN ({}) AND state IN ('waiting', 'queued')",
-                list(succession.unsettled.iter().copied())
-            ),
-            format!(
-                "UPDATE _landfall_files
-                 SET state = 'skipped', held = 0, error = 'it was overwritten before it could be read', updated_at = {{now}}
-                 WHERE seq IN ({}) AND state IN ('waiting', 'queued')",
-                list(succession.missed.iter().map(|(seq, _)| *seq))
-            ),
-            format!(
-                "UPDATE _landfall_files SET latest = 0, state = CASE state WHEN 'failed' THEN 'replaced' ELSE state END
-                 WHERE seq IN ({})",
-                list(succession.outdated.iter().copied())
-            ),
-        ];
+    async fn record(&self, succession: &Succession, discovery: &Discovery<'_>) -> Result<()> {
         let mut transaction = self.transaction().await?;
-        for sql in statements.iter().filter(|_| !succession.outdated.is_empty()) {
-            transaction.execute(sql, &[]).await?;
+        // A worker may have claimed a version since it was read. That one is then only outdated.
+        if !succession.unsettled.is_empty() {
+            Transition::Withdraw { seqs: &succession.unsettled }.apply(&mut transaction).await?;
         }
-        // The version is here already if a receipt told of it, or if it was at this path once before.
-        let unless_landed = |column: &str| {
-            format!(
-                "{column} = CASE WHEN _landfall_files.state IN ('loaded', 'loading', 'undone')
-                                   OR _landfall_files.same_as IS NOT NULL AND _landfall_files.receipt > 0
-                                   OR _landfall_files.state = 'replaced' AND _landfall_files.left_out = 1
-                                      AND _landfall_files.seen_at = 0
-                 THEN _landfall_files.{column} ELSE excluded.{column} END"
-            )
-        };
-        let sql = format!(
-            "INSERT INTO _landfall_files
-                 ({VERSION_COLUMNS}, latest, state, seen_at, updated_at, ready_at, retries, held, notices_json)
-             VALUES {{rows}} ON CONFLICT (path_hash, file_id, source, sink) DO UPDATE
-             SET latest = 1, tidied = 0, tidy_at = 0, {}",
-            [
-                "state",
-                "seen_at",
-                "updated_at",
-                "ready_at",
-                "held",
-                "error",
-                "loaded",
-                "rejected",
-                "skipped",
-                "same_as",
-                "disposal"
-            ]
-            .map(unless_landed)
-            .join(", ")
-        );
-        transaction.insert(&sql, new).await?;
+        if !succession.missed.is_empty() {
+            let seqs: Vec<_> = succession.missed.iter().map(|(seq, _)| *seq).collect();
+            Transition::Miss { seqs: &seqs }.apply(&mut transaction).await?;
+        }
+        if !succession.outdated.is_empty() {
+            Transition::Outdate { seqs: &succession.outdated }.apply(&mut transaction).await?;
+        }
+        Transition::Discover(discovery).apply(&mut transaction).await?;
         transaction.commit().await
     }
 }

@@ -7,6 +7,7 @@ use landfall_core::{FileVersion, Result};
 use crate::{
     Lane, Ledger,
     sql::{list, params},
+    transitions::Transition,
 };
 
 #[derive(Clone, Debug)]
@@ -53,8 +54,8 @@ impl Ledger {
 
     /// Records that a file was removed while it waited.
     pub async fn lose_held(&self, file: &HeldFile, reason: &str) -> Result<()> {
-        let sql = "UPDATE _landfall_files SET held = 0, latest = 0, state = 'skipped', error = $2, updated_at = {now}
-                   WHERE seq = $1 AND held = 1";
-        self.session().await?.execute(sql, &params![file.seq, reason]).await.map(drop)
+        let mut transaction = self.transaction().await?;
+        Transition::LoseHeld { seq: file.seq, reason }.apply(&mut transaction).await?;
+        transaction.commit().await
     }
 }

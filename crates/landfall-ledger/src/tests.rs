@@ -14,8 +14,8 @@ use super::{FileState::*, *};
 
 const LIMITS: BatchLimits = BatchLimits { files: 1000, bytes: 100_000, file_bytes: 1000 };
 
-struct Fixture {
-    ledger: Ledger,
+pub(crate) struct Fixture {
+    pub ledger: Ledger,
     lane: Lane,
     state: State,
     _folder: tempfile::TempDir,
@@ -31,11 +31,11 @@ impl Fixture {
         Self { ledger, lane: Lane { source: "s".into(), sink: "k".into() }, state, _folder: folder }
     }
 
-    async fn sqlite() -> Self {
+    pub async fn sqlite() -> Self {
         Self::at("sqlite://state/ledger.db".into()).await
     }
 
-    async fn postgres() -> Self {
+    pub async fn postgres() -> Self {
         let url = std::env::var("LANDFALL_TEST_POSTGRES_URL").expect("run this through tests/with-servers");
         let schema = format!("ledger_{}", uuid::Uuid::now_v7().simple());
         let mut connection = PgConnection::connect(&url).await.unwrap();
@@ -79,7 +79,7 @@ impl Fixture {
     }
 }
 
-fn version(path: &str, size: u64, modified_seconds: i64) -> FileVersion {
+pub(crate) fn version(path: &str, size: u64, modified_seconds: i64) -> FileVersion {
     FileVersion {
         path: path.into(),
         size,
@@ -304,6 +304,7 @@ macro_rules! suite {
         }
     };
 }
+pub(crate) use suite;
 
 suite! {
     a_listed_version_is_queued_once
