@@ -38,9 +38,9 @@ COPIED = """source, sink, size, modified_seconds, modified_nanos, arrival, lates
     receipt, loaded, rejected, error, disposal"""
 MULTIPLY = """
 WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {copies})
-INSERT INTO _landfall_files (path, path_hash, file_id, updated_at, {copied})
+INSERT INTO _landfall_versions (path, path_hash, file_id, updated_at, {copied})
 SELECT 'earlier/' || n || '/' || path, path_hash - n, file_id - n, updated_at - ({copies} + 1 - n) * 60000, {copied}
-FROM copies CROSS JOIN _landfall_files ORDER BY n, seq
+FROM copies CROSS JOIN _landfall_versions ORDER BY n, seq
 """
 
 

@@ -81,7 +81,7 @@ fn state_that_goes_back_under_a_running_load_doubles_nothing() {
             state.url
         ));
         let for_each_table = |statement: &str| {
-            let tables = ["files", "cursors", "loads", "tables", "routes"];
+            let tables = ["versions", "queue", "history", "cursors", "loads", "tables", "routes"];
             state.sql(&tables.map(|table| statement.replace("{}", table)).concat())
         };
         site.write("in/a.csv", numbered(0..5));

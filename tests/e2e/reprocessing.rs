@@ -72,7 +72,11 @@ fn a_state_that_goes_back_under_an_action_changes_no_row() {
         let site = Site::sqlite();
         let state = Target { kind: Kind::Sqlite, url: format!("sqlite://{}", site.path("landfall.db").display()) };
         let for_each_table = |statement: &str| {
-            state.sql(&["files", "cursors", "loads", "samples"].map(|table| statement.replace("{}", table)).concat())
+            state.sql(
+                &["versions", "queue", "history", "cursors", "loads", "samples"]
+                    .map(|table| statement.replace("{}", table))
+                    .concat(),
+            )
         };
         site.write("in/a.csv", numbered([1]));
         site.once().exits(0);

@@ -154,7 +154,7 @@ class Faults:
         dump = subprocess.run(
             ["pg_dump", "--data-only", postgres_url("state")], capture_output=True, text=True, check=False
         )
-        self._backup = dump.stdout if dump.returncode == 0 and "_landfall_files" in dump.stdout else ""
+        self._backup = dump.stdout if dump.returncode == 0 and "_landfall_versions" in dump.stdout else ""
 
     def _restore_state(self, dice: random.Random) -> str | None:
         """To where it stood at the restore before, under the feet of the replicas."""

@@ -43,7 +43,7 @@ impl Ledger {
             transaction.execute(&format!("DELETE FROM _landfall_{table} WHERE sink = $1"), &params![sink]).await?;
         }
         Transition::Forget { sink }.apply(&mut transaction).await?;
-        let sql = "UPDATE _landfall_files SET receipt = 0 WHERE sink = $1 AND receipt IS NOT NULL";
+        let sql = "UPDATE _landfall_versions SET receipt = 0 WHERE sink = $1 AND receipt IS NOT NULL";
         transaction.execute(sql, &params![sink]).await?;
         transaction.commit().await
     }

@@ -48,7 +48,8 @@ pub(crate) async fn record_activity(session: &mut Session, lane: &Lane, receipt:
     if receipt.files.is_empty() {
         return Ok(());
     }
-    let (at, files) = (receipt.at.timestamp_millis(), &receipt.files);
+    let at = receipt.at.timestamp_millis();
+    let files = &receipt.files;
     let loaded: u64 = files.iter().map(|file| file.counts.loaded).sum();
     let rejected: u64 = files.iter().map(|file| file.counts.rejected).sum();
     let sql = "INSERT INTO _landfall_activity AS old (hour, source, sink, files, loaded, rejected)
@@ -88,11 +89,14 @@ impl Ledger {
     }
 
     pub async fn open_files(&self) -> Result<HashMap<Lane, OpenFiles>> {
-        let sql = "SELECT state, source, sink, COUNT(*) AS files, MIN(seen_at) AS seen_at FROM _landfall_files
-                   WHERE state IN ('failed', 'loading', 'queued', 'waiting') AND seen_at >= 0 GROUP BY state, source, sink";
+        let sql = "SELECT state, source, sink, COUNT(*) AS files, MIN(seen_at) AS seen_at FROM _landfall_queue
+                   WHERE seen_at >= 0 GROUP BY state, source, sink
+                   UNION ALL SELECT state, source, sink, COUNT(*), MIN(seen_at) FROM _landfall_versions
+                   WHERE state = 'failed' AND seen_at >= 0 GROUP BY state, source, sink";
         let mut lanes: HashMap<Lane, OpenFiles> = HashMap::new();
         for row in self.session().await?.fetch(sql, &[]).await? {
-            let (open, files) = (lanes.entry(row.lane()?).or_default(), row.count("files")?);
+            let open = lanes.entry(row.lane()?).or_default();
+            let files = row.count("files")?;
             if row.get::<String>("state")? == "failed" {
                 open.failed = files;
             } else {
@@ -105,8 +109,8 @@ impl Ledger {
 
     /// The path and the error of a file that keeps being put off. Each attempt brings it to the top of the queued ones.
     pub async fn stumbling_file(&self, lane: &Lane) -> Result<Option<(String, String)>> {
-        let sql = "SELECT path, error FROM (
-                       SELECT path, error, retries FROM _landfall_files
+        let sql = "SELECT (SELECT path FROM _landfall_versions WHERE seq = recent.seq) AS path, error FROM (
+                       SELECT seq, error, retries FROM _landfall_queue
                        WHERE state = 'queued' AND source = $1 AND sink = $2 AND seen_at >= 0
                        ORDER BY updated_at DESC, seq DESC LIMIT 200
                    ) AS recent WHERE retries >= 3 AND error IS NOT NULL LIMIT 1";
@@ -118,7 +122,7 @@ impl Ledger {
     /// it has been reprocessed since.
     pub async fn count_loaded_since(&self, lane: &Lane, since: DateTime<Utc>, enough: u64) -> Result<u64> {
         let sql = "SELECT COUNT(*) AS files FROM (
-                       SELECT 1 FROM _landfall_files
+                       SELECT 1 FROM _landfall_versions
                        WHERE state IN ('loaded', 'replaced') AND source = $1 AND sink = $2 AND updated_at > $3
                          AND seen_at >= 0 AND receipt IS NOT NULL AND COALESCE(first_claimed_at, updated_at) > $3 LIMIT $4
                    ) AS recent";
@@ -128,7 +132,8 @@ impl Ledger {
 
     /// Forgets the activity and the alerts of over a month ago.
     pub async fn prune(&self) -> Result<()> {
-        let (mut session, before) = (self.session().await?, params![hour_of(Utc::now() - HISTORY)]);
+        let mut session = self.session().await?;
+        let before = params![hour_of(Utc::now() - HISTORY)];
         session.execute("DELETE FROM _landfall_activity WHERE hour < $1", &before).await?;
         session.execute("DELETE FROM _landfall_alerts WHERE made_at < $1", &before).await.map(drop)
     }

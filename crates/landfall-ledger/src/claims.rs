@@ -91,7 +91,7 @@ impl Ledger {
             Patience::Brief => "AND retries < CASE WHEN error IS NULL THEN 12 ELSE 3 END",
         };
         let pending = format!(
-            "_landfall_files WHERE source = $1 AND sink = $2 AND state IN ('waiting', 'queued') AND held = 0 {awaited}"
+            "_landfall_queue WHERE source = $1 AND sink = $2 AND state IN ('waiting', 'queued') AND held = 0 {awaited}"
         );
         // The first branch spares a long backlog a pass over all of it for each load.
         let sql = format!(
@@ -115,7 +115,7 @@ impl Ledger {
 
     /// Returns the lanes that have files to load, a load under way or a stoppage. Any other has nothing to do.
     pub async fn busy_lanes(&self) -> Result<Vec<Lane>> {
-        let sql = "SELECT source, sink FROM _landfall_files WHERE state IN ('queued', 'waiting') AND seen_at >= 0
+        let sql = "SELECT source, sink FROM _landfall_queue WHERE state IN ('queued', 'waiting') AND seen_at >= 0
                    GROUP BY state, source, sink
                    UNION SELECT source, sink FROM _landfall_loads UNION SELECT source, sink FROM _landfall_stoppages";
         self.session().await?.fetch(sql, &[]).await?.iter().map(Row::lane).collect()
@@ -123,7 +123,7 @@ impl Ledger {
 
     /// Makes every queued file ready now.
     pub async fn forget_back_offs(&self, lane: &Lane) -> Result<()> {
-        let sql = "UPDATE _landfall_files
+        let sql = "UPDATE _landfall_queue
                    SET retries = 0, ready_at = CASE WHEN state = 'queued' AND ready_at > {now} THEN {now} ELSE ready_at END
                    WHERE source = $1 AND sink = $2 AND state IN ('waiting', 'queued') AND (retries > 0 OR deaths > 0)";
         self.session().await?.execute(sql, &params![&lane.source, &lane.sink]).await.map(drop)
@@ -131,13 +131,17 @@ impl Ledger {
 
     /// Claims the oldest file that is ready, and with it as many small ones as `limits` allow.
     pub async fn claim(&self, lane: &Lane, limits: BatchLimits) -> Result<Option<Claim>> {
-        let sql = "SELECT seq, file_id, path, size, modified_seconds, modified_nanos, etag, arrival, notices_json, deaths, alone,
-                          first_claimed_at, seen_at, {now} AS now,
+        // SQLite keeps the order of a cross join, and so starts from the queue.
+        let sql = "SELECT ready.*, file_id, path, etag, arrival, notices_json, {now} AS now,
                           COALESCE((SELECT receipt FROM _landfall_cursors WHERE sink = $2), 0) AS seen
-                   FROM _landfall_files
-                   WHERE source = $1 AND sink = $2 AND state IN ('waiting', 'queued') AND ready_at <= {now} AND held = 0
-                     AND NOT EXISTS (SELECT 1 FROM _landfall_sources WHERE source = $1 AND paused = 1)
-                   ORDER BY alone, modified_seconds, modified_nanos, seq LIMIT $3 {skip_locked}";
+                   FROM (
+                       SELECT seq, size, modified_seconds, modified_nanos, deaths, alone, first_claimed_at, seen_at
+                       FROM _landfall_queue
+                       WHERE source = $1 AND sink = $2 AND state IN ('waiting', 'queued') AND ready_at <= {now} AND held = 0
+                         AND NOT EXISTS (SELECT 1 FROM _landfall_sources WHERE source = $1 AND paused = 1)
+                       ORDER BY alone, modified_seconds, modified_nanos, seq LIMIT $3 {skip_locked}
+                   ) AS ready CROSS JOIN _landfall_versions AS file WHERE file.seq = ready.seq
+                   ORDER BY ready.alone, ready.modified_seconds, ready.modified_nanos, ready.seq";
         let mut transaction = self.transaction().await?;
         let ready = transaction.fetch(sql, &params![&lane.source, &lane.sink, limits.files]).await?;
         let Some(first) = ready.first() else {
@@ -204,7 +208,7 @@ impl Ledger {
     pub async fn keep_rejects(&self, load: LoadId, files: &[(&ClaimedFile, &[Reject])]) -> Result<()> {
         let mut transaction = self.transaction().await?;
         for (file, rejects) in files {
-            let sql = "UPDATE _landfall_files SET updated_at = {now} WHERE load_id = $1 AND seq = $2";
+            let sql = "UPDATE _landfall_queue SET updated_at = {now} WHERE load_id = $1 AND seq = $2";
             if transaction.execute(sql, &params![load, file.seq]).await? == 1 {
                 replace_rejects(&mut transaction, file.seq, 0, rejects).await?;
             }
@@ -286,7 +290,8 @@ pub(crate) async fn end_load(session: &mut Session, load: LoadId, was_aborted: b
     let has_died = was_aborted && row.get::<i64>("abandoned")? == 0;
     if has_died {
         // All the files of a load die together, and only one that then dies alone stands out.
-        let suspects = format!("load_id = $2 AND deaths = {DEATHS_TO_SUSPECT}");
+        let suspects =
+            format!("seq IN (SELECT seq FROM _landfall_queue WHERE load_id = $2 AND deaths = {DEATHS_TO_SUSPECT})");
         record_of_files(session, EventKind::FileSuspect, &suspects, load.into()).await?;
     }
     let retry = if has_died { Retry::AfterDeath } else { Retry::AtOnce };

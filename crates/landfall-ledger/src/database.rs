@@ -1,9 +1,12 @@
 //! Opening the state database.
 //!
 //! A migration must not change the tables under an older daemon. So a daemon migrates them as it starts, a report never
-//! does, and an operator's action does only where it can tell that no daemon is running.
+//! does, and an operator's action does only where it can tell that no daemon is running. What a command reports must
+//! therefore come from `_landfall_files`, which is a table in an older state and a view in a current one.
 
 mod files;
+#[cfg(test)]
+mod migration_tests;
 mod migrations;
 mod state;
 #[cfg(test)]

@@ -31,10 +31,15 @@ impl Ledger {
         first: u64,
         rejects: &[Reject],
     ) -> Result<()> {
-        let sql = "UPDATE _landfall_files SET updated_at = {now} WHERE seq = $1 AND ($2 = '' OR load_id = $2)";
-        let load = load.map(|id| id.to_string()).unwrap_or_default();
         let mut transaction = self.transaction().await?;
-        if transaction.execute(sql, &params![file.seq, &load]).await? == 1 {
+        let touched = if let Some(load) = load {
+            let sql = "UPDATE _landfall_queue SET updated_at = {now} WHERE seq = $1 AND load_id = $2";
+            transaction.execute(sql, &params![file.seq, load]).await?
+        } else {
+            let sql = "UPDATE _landfall_versions SET updated_at = {now} WHERE seq = $1";
+            transaction.execute(sql, &params![file.seq]).await?
+        };
+        if touched == 1 {
             replace_rejects(&mut transaction, file.seq, first, rejects).await?;
         }
         transaction.commit().await

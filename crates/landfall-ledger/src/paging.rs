@@ -21,6 +21,10 @@ use crate::{
 const SEARCH_STRIDE: u64 = 20_000;
 const SEARCH_TIME: Duration = Duration::from_millis(50);
 
+/// Only a search reads the paths, and so only a search pays for looking them up.
+const QUEUE_WITH_PATHS: &str = "(SELECT *, (SELECT path FROM _landfall_versions WHERE seq = entry.seq) AS path
+                                 FROM _landfall_queue AS entry) AS unfinished";
+
 /// A place in the order of files. A page starts below it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
@@ -77,7 +81,9 @@ pub struct FilePage {
 impl Ledger {
     pub async fn newest_files(&self, lanes: &[Lane], query: &FileQuery) -> Result<FilePage> {
         let mut runs = Runs { session: self.session().await?, lanes, query };
-        let (started, mut top, mut found) = (Instant::now(), query.after.unwrap_or(Position::TOP), Vec::new());
+        let started = Instant::now();
+        let mut top = query.after.unwrap_or(Position::TOP);
+        let mut found = Vec::new();
         let next = loop {
             let floor = if query.search.is_empty() { None } else { runs.stride_below(top).await? };
             found.extend(runs.matches(floor.unwrap_or(Position::BOTTOM), top).await?);
@@ -112,7 +118,8 @@ impl Runs<'_> {
 
     /// The first from `top` down to `floor`: more than a page, if there are that many.
     async fn matches(&mut self, floor: Position, top: Position) -> Result<Vec<Position>> {
-        let (search, limit) = (&self.query.search, format!("LIMIT {}", self.query.limit + 1));
+        let search = &self.query.search;
+        let limit = format!("LIMIT {}", self.query.limit + 1);
         if search.is_empty() {
             return self.select(top, "", &limit, &[]).await;
         }
@@ -126,19 +133,23 @@ impl Runs<'_> {
         let FileQuery { states, with_rejects, .. } = self.query;
         let indexed = if *with_rejects { "rejected > 0" } else { "seen_at >= 0" };
         let is_wanted = |state: &FileState| {
-            let has_lost_rejects = matches!(state, FileState::Replaced | FileState::Undone);
-            (states.is_empty() || states.contains(state)) && !(*with_rejects && has_lost_rejects)
+            let has_no_rejects = state.is_unfinished() || matches!(state, FileState::Replaced | FileState::Undone);
+            (states.is_empty() || states.contains(state)) && !(*with_rejects && has_no_rejects)
         };
-        let run = |state| {
+        let run = |state: FileState| {
+            let table = if state.is_unfinished() { QUEUE_WITH_PATHS } else { "_landfall_versions" };
             format!(
-                "SELECT * FROM (SELECT updated_at, seq FROM _landfall_files
+                "SELECT * FROM (SELECT updated_at, seq FROM {table}
                      WHERE state = '{state}' AND source = $1 AND sink = $2 AND {indexed} AND (updated_at, seq) < ($3, $4)
                      {condition} ORDER BY updated_at DESC, seq DESC {limit}) AS {state}_files"
             )
         };
         let sql = FileState::ALL.into_iter().filter(is_wanted).map(run).collect::<Vec<_>>().join(" UNION ALL ");
         let mut positions = Vec::new();
-        for lane in self.lanes.iter().filter(|_| !sql.is_empty()) {
+        if sql.is_empty() {
+            return Ok(positions);
+        }
+        for lane in self.lanes {
             let values = [&params![&lane.source, &lane.sink, top.updated_at, top.seq], more].concat();
             for row in self.session.fetch(&sql, &values).await? {
                 positions.push(Position { updated_at: row.get("updated_at")?, seq: row.get("seq")? });

@@ -42,7 +42,7 @@ impl Ledger {
             format!(
                 "SELECT file_id, path, size, modified_seconds, modified_nanos, etag, arrival, seen_at, updated_at,
                         content_json, tables_json
-                 FROM _landfall_files WHERE source = $1 AND sink = $2 AND modified_seconds >= $3 AND {state}"
+                 FROM _landfall_versions WHERE source = $1 AND sink = $2 AND modified_seconds >= $3 AND {state}"
             )
         };
         let sql = format!(

@@ -91,7 +91,7 @@ async fn mark_removed(session: &mut Session, lane: &Lane, receipt: &Receipt) -> 
     );
     // A file that was sent again has stored its new rejects already, since they are nowhere else.
     let sql = format!(
-        "DELETE FROM _landfall_rejects WHERE file_seq IN (SELECT seq FROM _landfall_files WHERE {removed}
+        "DELETE FROM _landfall_rejects WHERE file_seq IN (SELECT seq FROM _landfall_versions WHERE {removed}
              AND NOT (file_id IN ({}) AND EXISTS (SELECT 1 FROM _landfall_receipts_kept WHERE sink = $2)))",
         list(receipt.files.iter().map(|file| file.id))
     );
@@ -107,8 +107,8 @@ async fn mark_removed(session: &mut Session, lane: &Lane, receipt: &Receipt) -> 
 
     // The repeats of a text that has landed again under another id go over to that one.
     for file in receipt.files.iter().filter(|file| receipt.removed.iter().all(|removed| removed.id != file.id)) {
-        let sql = "UPDATE _landfall_files SET same_as = $4
-             WHERE same_as IN (SELECT file_id FROM _landfall_files WHERE content_key = $3 AND state = 'replaced'
+        let sql = "UPDATE _landfall_versions SET same_as = $4
+             WHERE same_as IN (SELECT file_id FROM _landfall_versions WHERE content_key = $3 AND state = 'replaced'
                                                                      AND source = $1 AND sink = $2 AND receipt = $5)
                AND same_as IS NOT NULL AND source = $1 AND sink = $2 AND left_out = 0";
         let values = params![&receipt.source, sink, text_hash(file.content.key()), file.id, receipt.number];
@@ -123,13 +123,13 @@ async fn mark_removed(session: &mut Session, lane: &Lane, receipt: &Receipt) -> 
         list(originals.iter().copied())
     );
     let values = params![&receipt.source, sink];
-    session.execute(&format!("UPDATE _landfall_files SET disposal = NULL WHERE {repeats}"), &values).await?;
+    session.execute(&format!("UPDATE _landfall_versions SET disposal = NULL WHERE {repeats}"), &values).await?;
     if is_replaced {
         Transition::QueueCopies { lane, originals: &originals }.apply(session).await?;
         let landed_paths = list(receipt.files.iter().map(|file| text_hash(&file.version.path)));
         // One at a path that has just landed something else would be a change if it came back.
         let sql =
-            format!("UPDATE _landfall_files SET receipt = NULL WHERE {repeats} AND path_hash IN ({landed_paths})");
+            format!("UPDATE _landfall_versions SET receipt = NULL WHERE {repeats} AND path_hash IN ({landed_paths})");
         session.execute(&sql, &values).await?;
     }
     Ok(())
@@ -139,7 +139,8 @@ async fn mark_removed(session: &mut Session, lane: &Lane, receipt: &Receipt) -> 
 async fn mark_continued(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
     for file in receipt.files.iter().chain(&receipt.copies) {
         if let (Some(earlier), Some(followed)) = (file.content.continues, &file.content.followed) {
-            let sql = "UPDATE _landfall_files SET continued = 1 WHERE content_key = $1 AND file_id = $2 AND sink = $3";
+            let sql =
+                "UPDATE _landfall_versions SET continued = 1 WHERE content_key = $1 AND file_id = $2 AND sink = $3";
             session.execute(sql, &params![text_hash(&followed.head), earlier, &lane.sink]).await?;
         }
     }

@@ -107,7 +107,8 @@ impl Ledger {
              ORDER BY seq LIMIT 1000",
             states.iter().map(|state| format!("'{state}'")).collect::<Vec<_>>().join(",")
         );
-        let (after, rejected) = (after.map_or(0, |file| file.seq), i64::from(filter.with_rejects));
+        let after = after.map_or(0, |file| file.seq);
+        let rejected = i64::from(filter.with_rejects);
         let values = params![&lane.source, &lane.sink, after, millis(filter.since), rejected];
         self.session().await?.fetch(&sql, &values).await?.iter().map(file_record).collect()
     }
@@ -168,7 +169,7 @@ impl Ledger {
 
     /// The size of the files that have yet to land.
     pub async fn backlog_bytes(&self, lane: &Lane) -> Result<u64> {
-        let sql = "SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) AS bytes FROM _landfall_files
+        let sql = "SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) AS bytes FROM _landfall_queue
                    WHERE source = $1 AND sink = $2 AND state IN ('waiting', 'queued') AND held = 0";
         let row = self.session().await?.fetch_first(sql, &params![&lane.source, &lane.sink]).await?;
         row.map_or(Ok(0), |row| row.count("bytes"))
@@ -192,7 +193,8 @@ impl Ledger {
 
     /// Records why a lane has stopped, or with `None` that it runs.
     pub async fn set_stoppage(&self, lane: &Lane, error: Option<&str>) -> Result<()> {
-        let (source, sink, mut session) = (&lane.source, &lane.sink, self.session().await?);
+        let Lane { source, sink } = lane;
+        let mut session = self.session().await?;
         let Some(error) = error else {
             let sql = "DELETE FROM _landfall_stoppages WHERE source = $1 AND sink = $2";
             return session.execute(sql, &params![source, sink]).await.map(drop);

@@ -74,7 +74,7 @@ impl Ledger {
     pub async fn known_ids(&self, lane: &Lane, count_max: usize) -> Result<Vec<FileId>> {
         // One value for a whole page, as the driver spends far longer on a row than the database does.
         let sql = "SELECT string_agg(CAST(file_id AS TEXT), ',') AS ids, MAX(seq) AS last FROM (
-                       SELECT seq, file_id FROM _landfall_files
+                       SELECT seq, file_id FROM _landfall_versions
                        WHERE source = $1 AND sink = $2 AND seq > $3 AND latest = 1 AND tidied < 2
                        ORDER BY seq LIMIT 20000
                    ) AS page HAVING COUNT(*) > 0";
@@ -148,7 +148,7 @@ impl Ledger {
             return Ok(());
         }
         let sql = format!(
-            "SELECT path, size, modified_seconds, modified_nanos, etag, arrival FROM _landfall_files
+            "SELECT path, size, modified_seconds, modified_nanos, etag, arrival FROM _landfall_versions
              WHERE path_hash IN ({}) AND source = $1 AND tidied = 2
                AND (state IN ('loaded', 'undone') OR same_as IS NOT NULL AND receipt > 0)
                AND modified_seconds IN ({}) ORDER BY arrival",

@@ -19,14 +19,16 @@ pub struct HeldFile {
 }
 
 impl Ledger {
-    /// A page of them, from the one behind `after`. Empty at the end.
+    /// Returns a page of the held files, from the one behind `after`. Empty at the end.
     pub async fn held_files(&self, lane: &Lane, after: Option<&HeldFile>) -> Result<Vec<HeldFile>> {
         let sql = "SELECT seq, path, size, modified_seconds, modified_nanos, etag, arrival,
-                          (SELECT COUNT(*) FROM _landfall_files AS other
+                          (SELECT COUNT(*) FROM _landfall_versions AS other
                            WHERE other.path_hash = file.path_hash AND other.source = $1 AND other.sink = $2
                              AND other.seq <> file.seq AND other.tidied = 0 AND other.disposal IS NOT NULL) AS earlier
-                   FROM _landfall_files AS file WHERE source = $1 AND sink = $2 AND held = 1 AND seq > $3
-                   ORDER BY seq LIMIT 1000";
+                   FROM _landfall_versions AS file WHERE seq IN (
+                       SELECT seq FROM _landfall_queue WHERE source = $1 AND sink = $2 AND held = 1 AND seq > $3
+                       ORDER BY seq LIMIT 1000
+                   ) ORDER BY seq";
         let values = params![&lane.source, &lane.sink, after.map_or(0, |file| file.seq)];
         let rows = self.session().await?.fetch(sql, &values).await?;
         let files = rows.iter().map(|row| {
@@ -36,15 +38,15 @@ impl Ledger {
     }
 
     pub async fn count_held(&self, lane: &Lane) -> Result<u64> {
-        let sql = "SELECT COUNT(*) AS files FROM _landfall_files WHERE source = $1 AND sink = $2 AND held = 1";
+        let sql = "SELECT COUNT(*) AS files FROM _landfall_queue WHERE source = $1 AND sink = $2 AND held = 1";
         let row = self.session().await?.fetch_first(sql, &params![&lane.source, &lane.sink]).await?;
         row.map_or(Ok(0), |row| row.count("files"))
     }
 
-    /// Lets them be read, though not before `delay` from now.
+    /// Lets the files be read, though not before `delay` from now.
     pub async fn release_held(&self, files: &[&HeldFile], delay: Duration) -> Result<()> {
         let sql = format!(
-            "UPDATE _landfall_files
+            "UPDATE _landfall_queue
              SET held = 0, ready_at = CASE WHEN ready_at > {{now}} + $1 THEN ready_at ELSE {{now}} + $1 END
              WHERE seq IN ({}) AND held = 1",
             list(files.iter().map(|file| file.seq))

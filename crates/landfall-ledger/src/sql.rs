@@ -14,6 +14,10 @@ use sqlx::{
 
 use crate::Lane;
 
+const ROWS_PER_STATEMENT: usize = 100;
+/// A file has at most 24 values, and SQLite takes 32,766 in a statement.
+const FILES_PER_STATEMENT: usize = 1000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dialect {
     Sqlite,
@@ -200,19 +204,38 @@ impl Session {
         self.fetch_first("SELECT {now} AS now", &[]).await?.map_or(Ok(0), |row| row.get("now"))
     }
 
-    /// Runs `sql`, whose `{rows}` stands for a `VALUES` list, over all of `rows`.
+    /// Returns the column `seq` of each row.
+    pub async fn fetch_seqs(&mut self, sql: &str, params: &[Param]) -> Result<Vec<i64>> {
+        self.fetch(sql, params).await?.iter().map(|row| row.get("seq")).collect()
+    }
+
+    /// Runs `sql`, whose `{rows}` stands for a `VALUES` list, over all of `rows`, which may be large.
     pub async fn insert(&mut self, sql: &str, rows: &[Vec<Param>]) -> Result<()> {
-        const ROWS_PER_STATEMENT: usize = 100;
         for rows in rows.chunks(ROWS_PER_STATEMENT) {
-            let tuples = rows.iter().enumerate().map(|(index, row)| match self.dialect {
-                // SQLite's time for a statement grows with the square of its parameters, if they have names.
-                Dialect::Sqlite => format!("(?{})", ",?".repeat(row.len() - 1)),
-                Dialect::Postgres => format!("({})", marks(1 + index * row.len(), row.len())),
-            });
-            let sql = sql.replace("{rows}", &tuples.collect::<Vec<_>>().join(","));
-            self.execute(&sql, &rows.concat()).await?;
+            self.insert_at_once(sql, rows).await?;
         }
         Ok(())
+    }
+
+    /// Does the same for rows that each describe a file, with one statement for a whole batch.
+    pub async fn insert_batch(&mut self, sql: &str, rows: &[Vec<Param>]) -> Result<()> {
+        // Each length of list stays prepared, so the rest goes in short ones, which take little memory.
+        let batches = rows.chunks_exact(FILES_PER_STATEMENT);
+        let rest = batches.remainder();
+        for batch in batches {
+            self.insert_at_once(sql, batch).await?;
+        }
+        self.insert(sql, rest).await
+    }
+
+    async fn insert_at_once(&mut self, sql: &str, rows: &[Vec<Param>]) -> Result<()> {
+        let tuples = rows.iter().enumerate().map(|(index, row)| match self.dialect {
+            // SQLite's time for a statement grows with the square of its parameters, if they have names.
+            Dialect::Sqlite => format!("(?{})", ",?".repeat(row.len() - 1)),
+            Dialect::Postgres => format!("({})", marks(1 + index * row.len(), row.len())),
+        });
+        let sql = sql.replace("{rows}", &tuples.collect::<Vec<_>>().join(","));
+        self.execute(&sql, &rows.concat()).await.map(drop)
     }
 
     fn query(&self, sql: &str, params: &[Param]) -> Query<'static, Any, AnyArguments> {

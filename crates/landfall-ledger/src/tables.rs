@@ -79,7 +79,8 @@ async fn count_keys(session: &mut Session, sink: &str, receipt: &Receipt, table:
 pub(crate) async fn count_out(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
     let ids = receipt.removed.iter().map(|file| file.id).chain(receipt.files.iter().map(|file| file.id));
     // With the state in the condition, the planner might go through all of the lane's loaded files.
-    let sql = format!("SELECT source, sink, state, tables_json FROM _landfall_files WHERE file_id IN ({})", list(ids));
+    let sql =
+        format!("SELECT source, sink, state, tables_json FROM _landfall_versions WHERE file_id IN ({})", list(ids));
     let mut stored = Vec::new();
     for row in session.fetch(&sql, &[]).await? {
         if row.get::<String>("state")? == "loaded" && row.lane()? == *lane {

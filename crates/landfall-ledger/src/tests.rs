@@ -134,6 +134,18 @@ async fn small_files_share_a_load_oldest_first_and_a_large_one_is_alone(it: Fixt
     }
 }
 
+async fn a_whole_batch_lands_and_leaves_the_queue(it: Fixture) {
+    let files: Vec<_> = (0..1001).map(|n| version(&n.to_string(), 1, n)).collect();
+    it.see(&files).await;
+    let claim = it.claim().await.unwrap();
+    let search = FileQuery { search: "1000".into(), limit: 5, ..FileQuery::default() };
+    let found = it.ledger.newest_files(std::slice::from_ref(&it.lane), &search).await.unwrap().files;
+    assert_eq!(Vec::from_iter(found.iter().map(|file| file.state)), [Queued]);
+    it.receipt(Action::Load, claim.load, &files[..1000]).await;
+    assert_eq!(it.ledger.lane_report(&it.lane, None).await.unwrap().files, [(Queued, 1), (Loaded, 1000)].into());
+    assert_eq!(paths(&it.claim().await.unwrap()), ["1000"]);
+}
+
 async fn racing_workers_never_claim_the_same_file(it: Fixture) {
     it.see(&(0..40).map(|n| version(&n.to_string(), 1, n)).collect::<Vec<_>>()).await;
     let worker = async || {
@@ -310,6 +322,7 @@ suite! {
     a_listed_version_is_queued_once
     a_file_is_not_claimed_before_it_has_settled
     small_files_share_a_load_oldest_first_and_a_large_one_is_alone
+    a_whole_batch_lands_and_leaves_the_queue
     racing_workers_never_claim_the_same_file
     a_receipt_marks_its_files_and_is_taken_in_once
     an_empty_ledger_catches_up_before_or_after_its_first_scan

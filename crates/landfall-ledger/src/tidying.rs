@@ -59,10 +59,10 @@ impl Ledger {
         let sink_marks = marks(4, sinks.len());
         // A step that has begun is finished even if the path has a new version, since the old one may lie hidden.
         let sql = format!(
-            "SELECT DISTINCT path, size, modified_seconds, modified_nanos, etag, arrival FROM _landfall_files AS file
+            "SELECT DISTINCT path, size, modified_seconds, modified_nanos, etag, arrival FROM _landfall_versions AS file
              WHERE source = $1 AND disposal = $2 AND disposal IS NOT NULL AND tidied IN (0, 1)
                AND (latest = 1 OR tidied = 1) AND tidy_at <= {{now}} AND sink IN ({sink_marks})
-               AND $3 = (SELECT COUNT(*) FROM _landfall_files AS lane
+               AND $3 = (SELECT COUNT(*) FROM _landfall_versions AS lane
                          WHERE lane.path_hash = file.path_hash AND lane.file_id = file.file_id AND lane.source = $1
                            AND lane.sink IN ({sink_marks}) AND COALESCE(lane.disposal, '') IN ($2, 'landed'))
              LIMIT 200"
@@ -115,20 +115,20 @@ impl Ledger {
     }
 
     pub async fn forget_tidying_back_offs(&self, source: &str) -> Result<()> {
-        let sql = format!("UPDATE _landfall_files SET tidy_at = 0 WHERE {POSTPONED}");
+        let sql = format!("UPDATE _landfall_versions SET tidy_at = 0 WHERE {POSTPONED}");
         self.session().await?.execute(&sql, &params![source]).await.map(drop)
     }
 
     /// How long it is until a version that was postponed is due again.
     pub async fn next_tidying(&self, source: &str) -> Result<Option<Duration>> {
-        let sql = format!("SELECT MIN(tidy_at) - {{now}} AS wait FROM _landfall_files WHERE {POSTPONED}");
+        let sql = format!("SELECT MIN(tidy_at) - {{now}} AS wait FROM _landfall_versions WHERE {POSTPONED}");
         let Some(row) = self.session().await?.fetch_first(&sql, &params![source]).await? else { return Ok(None) };
         Ok(row.get::<Option<i64>>("wait")?.map(|wait| Duration::from_millis(wait.max(0).unsigned_abs())))
     }
 
     /// How many versions could not be moved or deleted so far, and the path and the reason of one of them.
     pub async fn stuck_tidying(&self, source: &str) -> Result<Option<(u64, String, String)>> {
-        let stuck = format!("_landfall_files WHERE {PENDING} AND tidy_error IS NOT NULL");
+        let stuck = format!("_landfall_versions WHERE {PENDING} AND tidy_error IS NOT NULL");
         let sql = format!(
             "SELECT path, tidy_error, (SELECT COUNT(DISTINCT file_id) FROM {stuck}) AS files FROM {stuck} LIMIT 1"
         );
@@ -138,7 +138,7 @@ impl Ledger {
 
     async fn mark_tidying(&self, source: &str, versions: &[FileVersion], changes: &str, more: &[Param]) -> Result<()> {
         let sql = format!(
-            "UPDATE _landfall_files SET {changes} WHERE path_hash IN ({}) AND file_id IN ({}) AND source = $1",
+            "UPDATE _landfall_versions SET {changes} WHERE path_hash IN ({}) AND file_id IN ({}) AND source = $1",
             list(versions.iter().map(|version| text_hash(&version.path))),
             list(versions.iter().map(|version| version.id(source)))
         );

@@ -23,9 +23,15 @@
 //! Each statement tests the state that it moves files from, and passes over the files that are in another. So a caller
 //! whose view is stale, such as a worker that was given up for dead, changes nothing. Only a receipt moves a file from
 //! any state, because receipts are the truth.
+//!
+//! Every version has a row in `_landfall_versions`. That row's state is `unfinished` exactly while the version also has
+//! one in `_landfall_queue`, so claims and retries touch only the queue. Each move into a finished state appends to
+//! `_landfall_history`. A receipt or a scan writes a version's row before its row of the queue, so neither can miss what
+//! the other does. Any other move out of the queue begins by deleting that row, which only one caller can do.
 
 mod arrivals;
 mod attempts;
+mod history;
 mod outcomes;
 #[cfg(test)]
 mod tests;
@@ -73,7 +79,7 @@ pub(crate) enum Transition<'a> {
 }
 
 impl Transition<'_> {
-    /// Applies the transition, and returns whether it changed any file.
+    /// Applies the transition, and returns whether it changed any file. All but `Requeue` need a transaction.
     pub async fn apply(self, session: &mut Session) -> Result<bool> {
         let changed = match self {
             Self::Discover(discovery) => arrivals::discover(session, discovery).await,

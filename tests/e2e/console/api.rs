@@ -71,8 +71,8 @@ fn a_search_goes_on_through_more_files_than_one_page_looks_at() {
     let ledger = format!("ATTACH '{}' AS ledger;", site.path("landfall.db").display());
     site.sink.sql(&format!(
         "{ledger} WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 45000)
-         INSERT INTO ledger._landfall_files (source, sink, path, path_hash, file_id, size, modified_seconds, modified_nanos,
-                                             arrival, latest, state, updated_at)
+         INSERT INTO ledger._landfall_versions (source, sink, path, path_hash, file_id, size, modified_seconds,
+                                                modified_nanos, arrival, latest, state, updated_at)
          SELECT 't', 'out', iif(i % 5000, 'hay', 'needle ' || i), i, i, 0, 0, 0, 0, 0, 'skipped', i / 7 FROM n"
     ));
     let found = Console::of(&site).items("files?search=needle&limit=4");
@@ -129,7 +129,7 @@ fn a_file_that_keeps_being_put_off_needs_attention() {
     eventually("it is seen", || !console.items("sources")[0]["last_scan"].is_null());
     // No permission keeps root from reading, so the ledger is told of the attempts.
     site.sink.sql(&format!(
-        "ATTACH '{}' AS ledger; UPDATE ledger._landfall_files SET state = 'queued', retries = 3, error = 'no permission'",
+        "ATTACH '{}' AS ledger; UPDATE ledger._landfall_queue SET state = 'queued', retries = 3, error = 'no permission'",
         site.path("landfall.db").display()
     ));
     assert_eq!(console.items("sources")[0]["sinks"][0]["retry_error"], "a.csv: no permission");

@@ -13,11 +13,11 @@ use super::{
     migrations::{Migrations, Version},
 };
 
-fn state_at(url: &str, folder: &TempDir) -> State {
+pub(super) fn state_at(url: &str, folder: &TempDir) -> State {
     State::from_section(Section::new("state", json!({ "url": url })).unwrap(), folder.path()).unwrap()
 }
 
-async fn in_new_schema(folder: &TempDir) -> State {
+pub(super) async fn in_new_schema(folder: &TempDir) -> State {
     let url = std::env::var("LANDFALL_TEST_POSTGRES_URL").expect("run this through tests/with-servers");
     let schema = format!("versions_{}", uuid::Uuid::now_v7().simple());
     let mut connection = PgConnection::connect(&url).await.unwrap();

@@ -51,7 +51,7 @@ impl Retry<'_> {
 
 pub(super) async fn claim(session: &mut Session, load: LoadId, seqs: &[i64], now_ms: i64) -> Result<u64> {
     let sql = format!(
-        "UPDATE _landfall_files
+        "UPDATE _landfall_queue
          SET state = 'loading', load_id = $1, updated_at = $2, first_claimed_at = COALESCE(first_claimed_at, $2)
          WHERE seq IN ({}) AND state IN ('waiting', 'queued') AND held = 0",
         list(seqs.iter().copied())
@@ -66,7 +66,7 @@ pub(super) async fn requeue(session: &mut Session, load: LoadId, seq: Option<i64
         values.push(error.into());
     }
     let mut sql = format!(
-        "UPDATE _landfall_files SET state = '{state}', load_id = NULL, updated_at = {{now}} {} WHERE load_id = $1",
+        "UPDATE _landfall_queue SET state = '{state}', load_id = NULL, updated_at = {{now}} {} WHERE load_id = $1",
         retry.assignments()
     );
     if let Some(seq) = seq {

@@ -2,9 +2,10 @@
 
 use landfall_core::{Action, Content, Counts, FileId, LoadId, Receipt, Reject, Result};
 
+use super::{arrivals::dequeue_unclaimed, history};
 use crate::{
     Disposal, FileState, Lane,
-    rejects::replace_rejects,
+    rejects::{add_rejects, clear_rejects, replace_rejects},
     sql::{Param, Session, VERSION_COLUMNS, json, list, params, text_hash, version_params},
 };
 
@@ -44,56 +45,81 @@ impl Verdict {
 }
 
 pub(super) async fn miss(session: &mut Session, seqs: &[i64]) -> Result<u64> {
+    let seqs = dequeue_unclaimed(session, seqs).await?;
     let sql = format!(
-        "UPDATE _landfall_files
-         SET state = 'skipped', held = 0, error = 'it was overwritten before it could be read', updated_at = {{now}}
-         WHERE seq IN ({}) AND state IN ('waiting', 'queued')",
-        list(seqs.iter().copied())
-    );
-    session.execute(&sql, &[]).await
-}
-
-pub(super) async fn outdate(session: &mut Session, seqs: &[i64]) -> Result<u64> {
-    let sql = format!(
-        "UPDATE _landfall_files SET latest = 0, state = CASE state WHEN 'failed' THEN 'replaced' ELSE state END
+        "UPDATE _landfall_versions
+         SET state = 'skipped', error = 'it was overwritten before it could be read', updated_at = {{now}}
          WHERE seq IN ({})",
         list(seqs.iter().copied())
     );
-    session.execute(&sql, &[]).await
+    session.execute(&sql, &[]).await?;
+    history::append(session, &seqs).await
+}
+
+pub(super) async fn outdate(session: &mut Session, seqs: &[i64]) -> Result<u64> {
+    let seqs = list(seqs.iter().copied());
+    let changed =
+        session.execute(&format!("UPDATE _landfall_versions SET latest = 0 WHERE seq IN ({seqs})"), &[]).await?;
+    let sql = format!(
+        "UPDATE _landfall_versions SET state = 'replaced' WHERE seq IN ({seqs}) AND state = 'failed' RETURNING seq"
+    );
+    let replaced = session.fetch_seqs(&sql, &[]).await?;
+    history::append(session, &replaced).await?;
+    Ok(changed)
 }
 
 pub(super) async fn lose_held(session: &mut Session, seq: i64, reason: &str) -> Result<u64> {
-    let sql = "UPDATE _landfall_files SET held = 0, latest = 0, state = 'skipped', error = $2, updated_at = {now}
-               WHERE seq = $1 AND held = 1";
-    session.execute(sql, &params![seq, reason]).await
+    if session.execute("DELETE FROM _landfall_queue WHERE seq = $1 AND held = 1", &params![seq]).await? == 0 {
+        return Ok(0);
+    }
+    let sql =
+        "UPDATE _landfall_versions SET latest = 0, state = 'skipped', error = $2, updated_at = {now} WHERE seq = $1";
+    session.execute(sql, &params![seq, reason]).await?;
+    history::append_one(session, seq).await
 }
 
 pub(super) async fn conclude(session: &mut Session, load: LoadId, seq: i64, verdict: &Verdict) -> Result<u64> {
-    let sql = format!("UPDATE _landfall_files SET {VERDICT}, load_id = NULL WHERE seq = $1 AND load_id = $11");
+    let sql = "DELETE FROM _landfall_queue WHERE seq = $1 AND load_id = $2
+               RETURNING first_claimed_at, (SELECT COUNT(*) FROM _landfall_rejects WHERE file_seq = $1) AS rejects";
+    let Some(claimed) = session.fetch_first(sql, &params![seq, load]).await? else { return Ok(0) };
     let mut values = verdict.params(seq)?;
-    values.push(load.into());
-    let changed = session.execute(&sql, &values).await?;
-    if changed > 0 {
-        replace_rejects(session, seq, 0, &verdict.rejects).await?;
+    values.push(claimed.get::<Option<i64>>("first_claimed_at")?.into());
+    let sql = format!("UPDATE _landfall_versions SET {VERDICT}, first_claimed_at = $11 WHERE seq = $1");
+    session.execute(&sql, &values).await?;
+    if claimed.count("rejects")? > 0 {
+        clear_rejects(session, &[seq]).await?;
     }
-    Ok(changed)
+    add_rejects(session, seq, 0, &verdict.rejects).await?;
+    history::append_one(session, seq).await
 }
 
 pub(super) async fn fail_again(session: &mut Session, seq: i64, verdict: &Verdict) -> Result<u64> {
-    let sql = format!("UPDATE _landfall_files SET {VERDICT} WHERE seq = $1 AND state = 'failed'");
-    let changed = session.execute(&sql, &verdict.params(seq)?).await?;
-    if changed > 0 {
-        replace_rejects(session, seq, 0, &verdict.rejects).await?;
+    let sql = format!("UPDATE _landfall_versions SET {VERDICT} WHERE seq = $1 AND state = 'failed'");
+    if session.execute(&sql, &verdict.params(seq)?).await? == 0 {
+        return Ok(0);
     }
-    Ok(changed)
+    replace_rejects(session, seq, 0, &verdict.rejects).await?;
+    history::append_one(session, seq).await
 }
 
 pub(super) async fn skip(session: &mut Session, seq: i64) -> Result<u64> {
-    let sql = "UPDATE _landfall_files
-               SET state = 'skipped', held = 0, left_out = 1, updated_at = {now},
+    let sql = "DELETE FROM _landfall_queue WHERE seq = $1 AND state <> 'loading' RETURNING error, first_claimed_at";
+    let mut from = "failed";
+    if let Some(queued) = session.fetch_first(sql, &params![seq]).await? {
+        let error = queued.get::<Option<String>>("error")?;
+        let first_claimed_at = queued.get::<Option<i64>>("first_claimed_at")?;
+        let sql = "UPDATE _landfall_versions SET error = $2, first_claimed_at = $3 WHERE seq = $1";
+        session.execute(sql, &params![seq, error.as_deref(), first_claimed_at]).await?;
+        from = "unfinished";
+    }
+    let sql = "UPDATE _landfall_versions
+               SET state = 'skipped', left_out = 1, updated_at = {now},
                    error = 'it was set aside with `skip`' || COALESCE('; ' || error, '')
-               WHERE seq = $1 AND state IN ('waiting', 'queued', 'failed')";
-    session.execute(sql, &params![seq]).await
+               WHERE seq = $1 AND state = $2";
+    if session.execute(sql, &params![seq, from]).await? == 0 {
+        return Ok(0);
+    }
+    history::append_one(session, seq).await
 }
 
 pub(super) async fn land(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<u64> {
@@ -116,13 +142,16 @@ pub(super) async fn land(session: &mut Session, lane: &Lane, receipt: &Receipt) 
     }
     let assignments: Vec<_> = OUTCOME.split(", ").map(|column| format!("{column} = excluded.{column}")).collect();
     let sql = format!(
-        "INSERT INTO _landfall_files ({VERSION_COLUMNS}, latest, {OUTCOME}) VALUES {{rows}}
+        "INSERT INTO _landfall_versions AS known ({VERSION_COLUMNS}, latest, {OUTCOME}) VALUES {{rows}}
          ON CONFLICT (path_hash, file_id, source, sink) DO UPDATE
-         SET load_id = NULL, error = NULL, held = 0, left_out = 0, {}",
+         SET error = NULL, left_out = 0, {},
+             first_claimed_at = COALESCE((SELECT first_claimed_at FROM _landfall_queue WHERE seq = known.seq),
+                                         known.first_claimed_at)",
         assignments.join(", ")
     );
-    session.insert(&sql, &rows).await?;
-    Ok(rows.len() as u64)
+    session.insert_batch(&sql, &rows).await?;
+    let ids: Vec<_> = receipt.files.iter().chain(&receipt.copies).map(|file| file.id).collect();
+    finish(session, lane, &ids).await
 }
 
 pub(super) async fn remove(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<u64> {
@@ -130,7 +159,7 @@ pub(super) async fn remove(session: &mut Session, lane: &Lane, receipt: &Receipt
     // The sink no longer has the file, which therefore must not be deleted. A version that a file at another path has
     // taken the place of is still at its own, and is left out so that it does not load again.
     let sql = format!(
-        "UPDATE _landfall_files
+        "UPDATE _landfall_versions
          SET state = $3, updated_at = $4, receipt = $5, disposal = CASE WHEN tidied = 1 THEN disposal END,
              left_out = CASE WHEN path_hash NOT IN ({}) THEN 1 ELSE left_out END
          WHERE file_id IN ({}) AND source = $1 AND sink = $2",
@@ -138,5 +167,19 @@ pub(super) async fn remove(session: &mut Session, lane: &Lane, receipt: &Receipt
         list(receipt.removed.iter().map(|file| file.id))
     );
     let values = params![&lane.source, &lane.sink, state.as_str(), receipt.at.timestamp_millis(), receipt.number];
-    session.execute(&sql, &values).await
+    session.execute(&sql, &values).await?;
+    let ids: Vec<_> = receipt.removed.iter().map(|file| file.id).collect();
+    finish(session, lane, &ids).await
+}
+
+/// Takes the versions that a receipt has just finished out of the queue, and appends them to the history.
+async fn finish(session: &mut Session, lane: &Lane, ids: &[FileId]) -> Result<u64> {
+    if ids.is_empty() {
+        return Ok(0);
+    }
+    let named = format!("file_id IN ({}) AND source = $1 AND sink = $2", list(ids.iter().copied()));
+    let values = params![&lane.source, &lane.sink];
+    let sql = format!("DELETE FROM _landfall_queue WHERE seq IN (SELECT seq FROM _landfall_versions WHERE {named})");
+    session.execute(&sql, &values).await?;
+    history::append_where(session, &named, &values).await
 }

@@ -9,6 +9,7 @@ use crate::{
     FileRecord,
     FileState::{self, *},
     Lane, Ledger,
+    sql::params,
     tests::{Fixture, version},
 };
 
@@ -76,6 +77,13 @@ impl<'a> Subject<'a> {
 
     async fn file(&self) -> Option<FileRecord> {
         self.ledger.versions_at(&self.lane, "a").await.unwrap().pop()
+    }
+
+    /// Returns the states of the lane's rows in a table, in the order of the column `order`.
+    async fn states_in(&self, table: &str, order: &str) -> Vec<FileState> {
+        let sql = format!("SELECT state FROM {table} WHERE sink = $1 ORDER BY {order}");
+        let rows = self.ledger.session().await.unwrap().fetch(&sql, &params![&self.lane.sink]).await.unwrap();
+        rows.iter().map(|row| row.get::<String>("state").unwrap().parse().unwrap()).collect()
     }
 
     async fn apply(&self, transition: Transition<'_>) {
@@ -160,9 +168,16 @@ async fn each_transition_moves_files_only_from_its_own_states(it: Fixture) {
     for (step, allowed, end) in moves {
         for start in &all {
             let subject = Subject::new(&it.ledger, *start).await;
+            let mut history = subject.states_in("_landfall_history", "entry").await;
             subject.take(step).await;
             let expected = if allowed.contains(start) { end } else { Some(start.state()) };
             assert_eq!(subject.file().await.map(|file| file.state), expected, "{step} from {start:?}");
+            let queue = Vec::from_iter(expected.filter(|state| state.is_unfinished()));
+            assert_eq!(subject.states_in("_landfall_queue", "seq").await, queue, "{step} from {start:?}");
+            if allowed.contains(start) {
+                history.extend(end.filter(|state| !state.is_unfinished()));
+            }
+            assert_eq!(subject.states_in("_landfall_history", "entry").await, history, "{step} from {start:?}");
         }
     }
 }
