@@ -63,14 +63,14 @@ pub(crate) async fn record_activity(session: &mut Session, lane: &Lane, receipt:
 }
 
 impl Ledger {
-    /// From the start of the hour that `since` is in.
+    /// Returns what has landed in each lane from the start of the hour that `since` is in.
     pub async fn activity_by_lane(&self, since: DateTime<Utc>) -> Result<HashMap<Lane, Activity>> {
         let sql = format!("SELECT source, sink, {SUMS} FROM _landfall_activity WHERE hour >= $1 GROUP BY source, sink");
         let rows = self.session().await?.fetch(&sql, &params![hour_of(since)]).await?;
         rows.iter().map(|row| Ok((row.lane()?, activity(row)?))).collect()
     }
 
-    /// Of one source or all, by the start of each hour in which anything landed.
+    /// Returns the activity of one source or all, by the start of each hour in which anything landed.
     pub async fn activity_by_hour(
         &self,
         source: Option<&str>,
@@ -80,12 +80,12 @@ impl Ledger {
             "SELECT hour, {SUMS} FROM _landfall_activity WHERE hour >= $1 AND source = COALESCE($2, source) GROUP BY hour"
         );
         let rows = self.session().await?.fetch(&sql, &params![hour_of(since), source]).await?;
-        rows.iter().map(|row| Ok((row.time("hour")?.unwrap_or_default(), activity(row)?))).collect()
+        rows.iter().map(|row| Ok((row.required_time("hour")?, activity(row)?))).collect()
     }
 
     pub async fn last_loads(&self) -> Result<HashMap<Lane, DateTime<Utc>>> {
         let rows = self.session().await?.fetch("SELECT * FROM _landfall_last_loads", &[]).await?;
-        rows.iter().map(|row| Ok((row.lane()?, row.time("loaded_at")?.unwrap_or_default()))).collect()
+        rows.iter().map(|row| Ok((row.lane()?, row.required_time("loaded_at")?))).collect()
     }
 
     pub async fn open_files(&self) -> Result<HashMap<Lane, OpenFiles>> {

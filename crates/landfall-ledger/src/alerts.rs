@@ -23,7 +23,7 @@ pub struct Alert {
     pub kind: EventKind,
     pub text: String,
     pub at: DateTime<Utc>,
-    /// Of all its events, listed or not. A file counts once, however many sinks it has.
+    /// The number of all its events, listed or not. A file counts once, however many sinks it has.
     pub count: u64,
     pub rejects: u64,
     pub events: Vec<Event>,
@@ -35,7 +35,7 @@ pub struct Pending {
     pub kind: EventKind,
     /// A source, or nothing for troubles.
     pub topic: String,
-    /// Of the first of them.
+    /// The age of the first event.
     pub age: Duration,
     /// How many alerts the kind and topic have had in the last hour, and how long ago the last one was.
     pub recent_alerts: u64,
@@ -65,7 +65,7 @@ pub struct StoredAlert {
 }
 
 impl Ledger {
-    /// In the order of their first events.
+    /// Returns the groups of events that are in no alert yet, in the order of their first events.
     pub async fn pending_events(&self) -> Result<Vec<Pending>> {
         let recent = "FROM _landfall_alerts AS sent
                       WHERE sent.kind = pending.kind AND sent.topic = pending.topic AND sent.made_at > {now} - 3600000";
@@ -77,9 +77,11 @@ impl Ledger {
         );
         let rows = self.session().await?.fetch(&sql, &[]).await?;
         let pending = rows.iter().map(|row| {
-            let (age, quiet_for) =
-                (Duration::from_millis(row.count("age")?), Duration::from_millis(row.count("quiet")?));
-            let (kind, topic, recent_alerts) = (EventKind::of(row)?, row.get("topic")?, row.count("alerts")?);
+            let age = Duration::from_millis(row.count("age")?);
+            let quiet_for = Duration::from_millis(row.count("quiet")?);
+            let kind = EventKind::of(row)?;
+            let topic = row.get("topic")?;
+            let recent_alerts = row.count("alerts")?;
             Ok(Pending { kind, topic, age, recent_alerts, quiet_for })
         });
         pending.collect()
@@ -93,7 +95,8 @@ impl Ledger {
         is_to_be_sent: bool,
         word: impl FnOnce(&mut Gathered) -> String,
     ) -> Result<()> {
-        let (id, mut transaction) = (LoadId::generate().to_string(), self.transaction().await?);
+        let id = LoadId::generate().to_string();
+        let mut transaction = self.transaction().await?;
         let sql = "UPDATE _landfall_events AS later SET alert = $1 WHERE kind = $2 AND topic = $3
                    AND ($4 = '' OR NOT EXISTS (
                        SELECT 1 FROM _landfall_events WHERE kind = $4 AND seq < later.seq AND source = later.source
@@ -110,9 +113,11 @@ impl Ledger {
         let Some(first) = rows.first() else { return transaction.commit().await };
         transaction.execute("DELETE FROM _landfall_events WHERE alert = $1", &params![&id]).await?;
 
-        let (count, events) = (first.count("all_events")?, rows.iter().map(Event::of).collect::<Result<_>>()?);
+        let count = first.count("all_events")?;
+        let events = rows.iter().map(Event::of).collect::<Result<_>>()?;
         let mut gathered = Gathered { count, rejects: first.count("all_rejects")?, events };
-        let (text, Gathered { rejects, events, .. }) = (word(&mut gathered), gathered);
+        let text = word(&mut gathered);
+        let Gathered { rejects, events, .. } = gathered;
         let alert = Alert { id, kind: *kind, text, at: Utc::now(), count, rejects, events };
         let sql =
             "INSERT INTO _landfall_alerts (kind, topic, due_at, alert_json, made_at) VALUES ($1, $2, $3, $4, {now})";
@@ -121,7 +126,7 @@ impl Ledger {
         transaction.commit().await
     }
 
-    /// The oldest one that is unsent, if it is due. No other replica gets it, or a later one, for the time of `lease`.
+    /// Claims the oldest unsent alert, if it is due. No other replica gets it, or a later one, for the time of `lease`.
     pub async fn claim_alert(&self, lease: Duration) -> Result<Option<DueAlert>> {
         let sql = "UPDATE _landfall_alerts SET due_at = {now} + $1
                    WHERE seq = (SELECT MIN(seq) FROM _landfall_alerts WHERE due_at IS NOT NULL) AND due_at <= {now}
@@ -130,13 +135,13 @@ impl Ledger {
         row.map(|row| Ok(DueAlert { seq: row.get("seq")?, alert: row.json("alert_json")? })).transpose()
     }
 
-    /// It has been sent or, with an `error`, never will be.
+    /// Records that the alert has been sent or, with an `error`, never will be.
     pub async fn end_alert(&self, due: &DueAlert, error: Option<&str>) -> Result<()> {
         let sql = "UPDATE _landfall_alerts SET due_at = NULL, error = $2 WHERE seq = $1";
         self.session().await?.execute(sql, &params![due.seq, error]).await.map(drop)
     }
 
-    /// For a time that doubles with each attempt, up to about a minute.
+    /// Puts the alert off for a time that doubles with each attempt, up to about a minute.
     pub async fn postpone_alert(&self, due: &DueAlert, error: &str) -> Result<()> {
         let sql = "UPDATE _landfall_alerts SET error = $2, attempts = attempts + 1,
                           due_at = {now} + (1000 << CAST(CASE WHEN attempts < 6 THEN attempts ELSE 6 END AS INTEGER))
@@ -150,14 +155,14 @@ impl Ledger {
         self.session().await?.execute(sql, &[]).await.map(drop)
     }
 
-    /// How many have yet to be sent, and why the last attempt failed.
+    /// Returns how many alerts have yet to be sent, and why the last attempt failed.
     pub async fn unsent_alerts(&self) -> Result<(u64, Option<String>)> {
         let sql = "SELECT COUNT(*) AS alerts, MAX(error) AS error FROM _landfall_alerts WHERE due_at IS NOT NULL";
         let row = self.session().await?.fetch_first(sql, &[]).await?;
         row.map_or(Ok((0, None)), |row| Ok((row.count("alerts")?, row.get("error")?)))
     }
 
-    /// Newest first.
+    /// Returns the last alerts, newest first.
     pub async fn recent_alerts(&self, limit: u64) -> Result<Vec<StoredAlert>> {
         let sql = "SELECT alert_json, error FROM _landfall_alerts ORDER BY seq DESC LIMIT $1";
         let rows = self.session().await?.fetch(sql, &params![limit]).await?;

@@ -274,7 +274,7 @@ fn batch(ready: &[Row], limits: BatchLimits, now: i64) -> Result<Vec<ClaimedFile
             notices: row.json("notices_json")?,
             is_suspect: row.get::<i64>("deaths")? >= DEATHS_TO_SUSPECT,
             first_claimed_at,
-            first_seen: row.time("seen_at")?.unwrap_or_default(),
+            first_seen: row.required_time("seen_at")?,
         });
         if is_alone {
             break;

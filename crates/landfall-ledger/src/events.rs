@@ -84,7 +84,7 @@ impl Event {
             file_id: row.get("file_id")?,
             rejects: row.count("rejects")?,
             detail: row.get("detail")?,
-            at: row.time("made_at")?.unwrap_or_default(),
+            at: row.required_time("made_at")?,
         })
     }
 }
@@ -113,7 +113,8 @@ pub(crate) async fn record_of_files(
 
 /// The events of a receipt whose tables have yet to be recorded.
 pub(crate) async fn record_news(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
-    let (Lane { source, sink }, mut events) = (lane, Vec::new());
+    let Lane { source, sink } = lane;
+    let mut events = Vec::new();
     for file in receipt.files.iter().filter(|file| file.counts.rejected > 0) {
         events.push((EventKind::RowsRejected, Some(file), None));
     }
@@ -136,7 +137,8 @@ pub(crate) async fn record_news(session: &mut Session, lane: &Lane, receipt: &Re
     let now = session.now().await?;
     let mut rows = Vec::new();
     for (kind, file, detail) in events {
-        let (path, id) = (file.map(|file| file.version.path.as_str()), file.map(|file| file.id));
+        let path = file.map(|file| file.version.path.as_str());
+        let id = file.map(|file| file.id);
         let rejects = file.map_or(0, |file| file.counts.rejected);
         rows.push(params![kind.as_str(), source, source, sink, path, id, rejects, detail.as_deref(), now].into());
     }
@@ -150,7 +152,7 @@ impl Trouble {
         params![self.kind.as_str(), &self.source, &self.subject]
     }
 
-    /// Those of all sources have one topic, as one outage can hit them all.
+    /// The troubles of all sources have one topic, as one outage can hit them all.
     async fn record(&self, session: &mut Session, kind: EventKind, detail: Option<&str>) -> Result<()> {
         let sink = (self.kind == EventKind::SinkDown).then_some(self.subject.as_str());
         let sql = format!("{INSERT} VALUES ($1, '', $2, $3, NULL, NULL, 0, $4, {{now}})");
@@ -159,14 +161,16 @@ impl Trouble {
 }
 
 impl Ledger {
-    /// Each one that has not ended, with its start unless an event has told of it. Then the time now, on the same clock.
+    /// Returns each trouble that has not ended, with its start unless an event has told of it. It also returns the time
+    /// now, on the same clock.
     pub async fn troubles(&self) -> Result<(Vec<(Trouble, Option<DateTime<Utc>>)>, DateTime<Utc>)> {
-        let (mut session, mut troubles) = (self.session().await?, Vec::new());
+        let mut session = self.session().await?;
+        let mut troubles = Vec::new();
         for row in session.fetch("SELECT * FROM _landfall_troubles", &[]).await? {
             let trouble =
                 Trouble { kind: EventKind::of(&row)?, source: row.get("source")?, subject: row.get("subject")? };
             let is_told = row.count("told")? == 1;
-            troubles.push((trouble, row.time("since")?.filter(|_| !is_told)));
+            troubles.push((trouble, if is_told { None } else { row.time("since")? }));
         }
         Ok((troubles, DateTime::from_timestamp_millis(session.now().await?).unwrap_or_default()))
     }
@@ -188,7 +192,7 @@ impl Ledger {
         transaction.commit().await.map(|()| is_first)
     }
 
-    /// With an event of the kind `recovery`, if one is given and the trouble has been told of.
+    /// Ends the trouble, with an event of the kind `recovery`, if one is given and the trouble has been told of.
     pub async fn end_trouble(&self, trouble: &Trouble, recovery: Option<EventKind>) -> Result<()> {
         let mut transaction = self.transaction().await?;
         let sql = format!("DELETE FROM _landfall_troubles WHERE {THE_TROUBLE} RETURNING told");

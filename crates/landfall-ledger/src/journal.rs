@@ -9,14 +9,14 @@ use crate::{
 };
 
 impl Ledger {
-    /// Up to `limit` in order, from the number `first` on.
+    /// Returns up to `limit` receipts in order, from the number `first` on.
     pub async fn kept_receipts(&self, sink: &str, first: u64, limit: usize) -> Result<Vec<Receipt>> {
         let sql = "SELECT receipt_json FROM _landfall_receipts_kept WHERE sink = $1 AND number >= $2 ORDER BY number LIMIT $3";
         let rows = self.session().await?.fetch(sql, &params![sink, first, limit as u64]).await?;
         rows.iter().map(|row| Receipt::from_json(row.get::<String>("receipt_json")?.as_bytes())).collect()
     }
 
-    /// Returns whether its number was still free.
+    /// Returns whether the receipt's number was still free.
     pub async fn keep_receipt(&self, sink: &str, receipt: &Receipt) -> Result<bool> {
         let sql = "INSERT INTO _landfall_receipts_kept (sink, number, receipt_json) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
         let values = [sink.into(), receipt.number.into(), json(receipt)?];

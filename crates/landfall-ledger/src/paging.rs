@@ -36,7 +36,7 @@ impl Position {
     const TOP: Self = Self { updated_at: i64::MAX, seq: 0 };
     const BOTTOM: Self = Self { updated_at: i64::MIN, seq: 0 };
 
-    /// That of a page which starts with `file`.
+    /// Returns the position of a page which starts with `file`.
     pub fn above(file: &FileRecord) -> Self {
         Self { updated_at: file.updated_at.timestamp_millis(), seq: file.seq + 1 }
     }

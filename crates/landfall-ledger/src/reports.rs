@@ -79,7 +79,7 @@ pub struct LaneReport {
 impl FileRecord {
     /// The version that it is the same file as. A copy that `skip_duplicates` left out is a file of its own.
     pub fn repeats(&self) -> Option<FileId> {
-        self.same_as.filter(|_| !self.is_left_out)
+        if self.is_left_out { None } else { self.same_as }
     }
 }
 
@@ -142,7 +142,7 @@ impl Ledger {
         row.map_or(Ok(SourceReport::default()), |row| source_report(&row))
     }
 
-    /// By the sources' ids.
+    /// Returns the report of each source, by its id.
     pub async fn source_reports(&self) -> Result<HashMap<String, SourceReport>> {
         let rows = self.session().await?.fetch("SELECT * FROM _landfall_sources", &[]).await?;
         rows.iter().map(|row| Ok((row.get("source")?, source_report(row)?))).collect()
@@ -162,7 +162,12 @@ impl Ledger {
                    FROM _landfall_files WHERE source = $1 AND sink = $2 AND updated_at >= $3 GROUP BY state";
         let mut report = LaneReport::default();
         for row in self.session().await?.fetch(sql, &params![&lane.source, &lane.sink, millis(since)]).await? {
-            report.add(row.get::<String>("state")?.parse()?, row.count("files")?, row.counts()?, updated_at(&row)?);
+            report.add(
+                row.get::<String>("state")?.parse()?,
+                row.count("files")?,
+                row.counts()?,
+                row.required_time("updated_at")?,
+            );
         }
         Ok(report)
     }
@@ -230,10 +235,6 @@ fn millis(since: Option<DateTime<Utc>>) -> i64 {
     since.map_or(0, |since| since.timestamp_millis())
 }
 
-fn updated_at(row: &Row) -> Result<DateTime<Utc>> {
-    Ok(row.time("updated_at")?.unwrap_or_default())
-}
-
 pub(crate) fn file_record(row: &Row) -> Result<FileRecord> {
     Ok(FileRecord {
         seq: row.get("seq")?,
@@ -244,7 +245,7 @@ pub(crate) fn file_record(row: &Row) -> Result<FileRecord> {
         counts: row.counts()?,
         error: row.get("error")?,
         notices: row.json("notices_json")?,
-        updated_at: updated_at(row)?,
+        updated_at: row.required_time("updated_at")?,
         seen_at: row.time("seen_at")?.filter(|time| *time != DateTime::UNIX_EPOCH),
         is_latest: row.count("latest")? == 1,
         is_held: row.count("held")? == 1,

@@ -23,9 +23,9 @@ const SETTLING_MARGIN_MS: i64 = 5_000;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Readiness {
     pub settle: Duration,
-    /// They are held until [`Ledger::release_held`].
+    /// The files are held until [`Ledger::release_held`].
     pub awaits_sidecar: bool,
-    /// They only grow, so a version that is not read loses nothing.
+    /// The files only grow, so a version that is not read loses nothing.
     pub is_live: bool,
 }
 
@@ -70,7 +70,7 @@ impl Succession {
 }
 
 impl Ledger {
-    /// In order, up to about `count_max` ids of the versions that [`Ledger::observe`] would not take for new.
+    /// Returns, in order, up to about `count_max` ids of the versions that [`Ledger::observe`] would not take for new.
     pub async fn known_ids(&self, lane: &Lane, count_max: usize) -> Result<Vec<FileId>> {
         // One value for a whole page, as the driver spends far longer on a row than the database does.
         let sql = "SELECT string_agg(CAST(file_id AS TEXT), ',') AS ids, MAX(seq) AS last FROM (

@@ -110,9 +110,12 @@ pub(crate) const VERSION_COLUMNS: &str =
     "source, sink, path, path_hash, file_id, size, modified_seconds, modified_nanos, etag, arrival";
 
 pub(crate) fn version_params(lane: &Lane, id: FileId, version: &FileVersion) -> Vec<Param> {
-    let (path, modified) = (&version.path, version.modified);
-    let (seconds, nanos) = (modified.timestamp(), i64::from(modified.timestamp_subsec_nanos()));
-    let (etag, arrival) = (version.etag.as_deref(), version.arrival);
+    let path = &version.path;
+    let modified = version.modified;
+    let seconds = modified.timestamp();
+    let nanos = i64::from(modified.timestamp_subsec_nanos());
+    let etag = version.etag.as_deref();
+    let arrival = version.arrival;
     params![&lane.source, &lane.sink, path, text_hash(path), id, version.size, seconds, nanos, etag, arrival].into()
 }
 
@@ -129,6 +132,11 @@ impl Row {
 
     pub fn time(&self, column: &str) -> Result<Option<DateTime<Utc>>> {
         Ok(self.get::<Option<i64>>(column)?.and_then(DateTime::from_timestamp_millis))
+    }
+
+    /// Returns the time in a column that is never null.
+    pub fn required_time(&self, column: &str) -> Result<DateTime<Utc>> {
+        self.time(column)?.ok_or_else(|| Error::setup(format!("the state database holds a damaged {column}")))
     }
 
     pub fn lane(&self) -> Result<Lane> {

@@ -125,24 +125,26 @@ impl Ledger {
         last_schema(&mut self.session().await?, sink, table).await
     }
 
-    /// Oldest first.
+    /// Returns each schema that a table has had, oldest first.
     pub async fn schema_history(&self, sink: &str, table: &str) -> Result<Vec<RecordedSchema>> {
         let sql = "SELECT * FROM _landfall_tables WHERE sink = $1 AND name = $2 ORDER BY receipt";
         let rows = self.session().await?.fetch(sql, &params![sink, table]).await?;
         let schemas = rows.iter().map(|row| {
-            let at = DateTime::from_timestamp_millis(row.get("made_at")?).unwrap_or_default();
+            let at = row.required_time("made_at")?;
             Ok(RecordedSchema { receipt: row.count("receipt")?, at, schema: row.json("schema_json")? })
         });
         schemas.collect()
     }
 
-    /// By the tables' names.
+    /// Returns the tables that a lane has loaded, in the order of their names.
     pub async fn routes(&self, lane: &Lane) -> Result<Vec<TableRoute>> {
         let sql = "SELECT * FROM _landfall_routes WHERE source = $1 AND sink = $2";
         let mut routes = Vec::new();
         for row in self.session().await?.fetch(sql, &params![&lane.source, &lane.sink]).await? {
-            let (write, dataset) = (row.json("write_json")?, row.json("dataset_json")?);
-            let (files, rows) = (row.count("files")?, row.count("loaded")?);
+            let write = row.json("write_json")?;
+            let dataset = row.json("dataset_json")?;
+            let files = row.count("files")?;
+            let rows = row.count("loaded")?;
             routes.push(TableRoute {
                 table: row.get("table_name")?,
                 root: row.get("root")?,

@@ -252,9 +252,11 @@ async fn an_overwritten_version_always_leaves_a_trace(it: Fixture) {
 async fn a_failed_file_keeps_its_rejects_and_gives_way_to_a_new_version(it: Fixture) {
     it.see(&[version("a", 1, 1)]).await;
     let claim = it.claim().await.unwrap();
-    let (reason, record) = ("why".into(), "a\0b".into());
+    let reason = "why".into();
+    let record = "a\0b".into();
     let rejects = vec![Reject { row: 2, column_name: None, code: RejectCode::FieldCount, reason, record, field: None }];
-    let (error, counts) = (Some("a\0b".into()), Counts { loaded: 4, rejected: 1, skipped: 0 });
+    let error = Some("a\0b".into());
+    let counts = Counts { loaded: 4, rejected: 1, skipped: 0 };
     let verdict = Verdict { failed: true, error, counts, rejects, ..Verdict::default() };
     it.ledger.conclude(claim.load, &claim.files[0], &verdict).await.unwrap();
     let file = it.files().await.remove(0);

@@ -107,7 +107,8 @@ impl Ledger {
         self.mark_tidying(source, versions, "tidied = 2, tidy_retries = 0, tidy_error = NULL", &[]).await
     }
 
-    /// For a time that doubles with each retry. If their tidying has not begun, they do not count as stuck.
+    /// Puts the versions off for a time that doubles with each retry. If their tidying has not begun, they do not count
+    /// as stuck.
     pub async fn postpone_tidying(&self, source: &str, versions: &[FileVersion], error: &str) -> Result<()> {
         let changes = "tidy_error = $2, tidy_retries = tidy_retries + 1,
                        tidy_at = {now} + (1000 << CAST(CASE WHEN tidy_retries < 8 THEN tidy_retries ELSE 8 END AS INTEGER))";
