@@ -144,8 +144,7 @@ impl Account {
     /// Adds what is known of the file as a whole, once all of it has been read.
     pub fn close(&mut self, candidate: &Candidate, file: &BoundFile) -> Result<()> {
         let (claimed, input) = (&candidate.claimed, &file.input);
-        let ending =
-            input.ending.get().cloned().ok_or_else(|| Error::transient("the reading stopped before its end"))?;
+        let ending = input.ending()?.clone();
         self.check_balance()?;
         self.counts.skipped += ending.skipped;
         self.left_out.append(ending.left_out, None);

@@ -80,12 +80,13 @@ pub(super) struct LoadMode {
     pub unsampled: Option<Box<LandedVersion>>,
 }
 
-pub(super) enum Admission {
-    Admitted(LoadMode),
+/// Whether a file joins a load. `T` is what is known so far of one that does.
+pub(super) enum Admission<T = LoadMode> {
+    Admitted(T),
     Skipped(Verdict),
-    /// It has the text of this version.
+    /// The file has the text of this version.
     Same(Box<LandedVersion>),
-    /// It is for a later load.
+    /// The files before this one have filled the load, or it depends on one of them.
     Deferred,
 }
 
@@ -117,9 +118,13 @@ fn noting(notice: &str) -> LoadMode {
 type WithHistory = (Candidate, Arc<[LandedVersion]>);
 
 impl Load<'_> {
-    /// An error beside a candidate is that file's alone.
-    pub(super) async fn decide(&self, candidates: Vec<Candidate>) -> Result<Vec<(Candidate, Result<Admission>)>> {
-        let (candidates, deferred) = self.histories(candidates).await?;
+    /// `taken` has the origins of the files that the load has already. An error beside a candidate is that file's alone.
+    pub(super) async fn decide(
+        &self,
+        candidates: Vec<Candidate>,
+        taken: HashSet<String>,
+    ) -> Result<Vec<(Candidate, Result<Admission>)>> {
+        let (candidates, deferred) = self.histories(candidates, taken).await?;
         let compared_with = candidates.iter().flat_map(|(candidate, earlier)| self.compared_with(candidate, earlier));
         let ids: Vec<_> = compared_with.map(|version| version.id).collect();
         let samples = self.ledger.samples(self.lane, &ids).await?;
@@ -144,7 +149,11 @@ impl Load<'_> {
     }
 
     /// Gives each candidate its origin and its history. Those that must wait for a later load are returned apart.
-    async fn histories(&self, mut candidates: Vec<Candidate>) -> Result<(Vec<WithHistory>, Vec<Candidate>)> {
+    async fn histories(
+        &self,
+        mut candidates: Vec<Candidate>,
+        mut taken: HashSet<String>,
+    ) -> Result<(Vec<WithHistory>, Vec<Candidate>)> {
         let (lane, source) = (self.lane, self.source);
         let names: Vec<_> = candidates.iter().map(|candidate| earlier_names(&candidate.claimed.version.path)).collect();
         let paths: HashSet<_> = names.iter().flatten().map(String::as_str).collect();
@@ -170,7 +179,6 @@ impl Load<'_> {
 
         // Of a file and its copy with one time, the file goes first.
         candidates.sort_by_key(|it| (it.claimed.version.modified, it.origin() != it.claimed.version.path));
-        let mut taken: HashSet<String> = self.members.iter().map(|it| it.candidate.origin().to_owned()).collect();
         let mut room_rows = self.workers.share_bytes() / BYTES_PER_KNOWN_ROW;
         let (mut admitted, mut deferred) = (Vec::new(), Vec::new());
         for candidate in candidates {

@@ -13,11 +13,11 @@ use landfall_shape::{
 use landfall_sink::{Chunk, Encoder, Origin, Refusal, Sink};
 
 use super::{
-    RetryReason,
     fingerprints::Sample,
     input::{Input, Portion},
     pass::Job,
     profiles::Heading,
+    retry::RetryReason,
     trace::Trace,
 };
 use crate::{

@@ -3,16 +3,18 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use landfall_core::{FileId, LandedFile, Reject, Result};
+use landfall_core::{FileId, LandedFile, Receipt, Reject, Result};
 use landfall_sink::{Transaction, Undelivered};
 
-use super::{Load, Purpose, account::Account};
+use super::{Load, Purpose, account::Account, members::Member};
 
 impl Load<'_> {
     /// `landed` has the members as they were judged. Rows that the receiver refuses become rejects in it.
     pub(super) async fn deliver(
         &mut self,
+        members: &mut Vec<Member>,
         transaction: &mut dyn Transaction,
+        draft: &mut Receipt,
         landed: &mut Vec<LandedFile>,
     ) -> Result<()> {
         let places: HashMap<FileId, usize> = landed.iter().enumerate().map(|(index, file)| (file.id, index)).collect();
@@ -42,18 +44,27 @@ impl Load<'_> {
             }
             for (index, rejects) in by_file {
                 self.ledger
-                    .keep_more_rejects(claim, &self.members[index].candidate.claimed, stored[index], &rejects)
+                    .keep_more_rejects(claim, &members[index].candidate.claimed, stored[index], &rejects)
                     .await?;
                 stored[index] += rejects.len() as u64;
             }
         }
         self.rejects =
             landed.iter().filter(|file| file.counts.rejected == 0).map(|file| (file.id, Vec::new())).collect();
-        self.judge_refusals(landed, refused).await
+        self.judge_refusals(members, landed, refused).await?;
+        // A file that was refused whole has failed, and replaces nothing.
+        let replaced = || members.iter().flat_map(|member| &member.input.mode.replaces);
+        draft.removed.retain(|removed| replaced().any(|version| version.id == removed.id));
+        Ok(())
     }
 
     /// A file can still fail only if none of it was taken.
-    async fn judge_refusals(&mut self, landed: &mut Vec<LandedFile>, refused: Vec<Account>) -> Result<()> {
+    async fn judge_refusals(
+        &mut self,
+        members: &mut Vec<Member>,
+        landed: &mut Vec<LandedFile>,
+        refused: Vec<Account>,
+    ) -> Result<()> {
         let mut bad = Vec::new();
         for (index, (file, account)) in
             landed.iter_mut().zip(refused).enumerate().filter(|(_, (_, it))| !it.rejects.is_empty())
@@ -72,6 +83,6 @@ impl Load<'_> {
             }
         }
         bad.iter().rev().for_each(|(index, ..)| drop(landed.remove(*index)));
-        self.exclude_members(bad).await
+        self.exclude_members(members, bad).await
     }
 }

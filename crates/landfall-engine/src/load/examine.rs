@@ -7,7 +7,6 @@ use std::sync::{
 
 use futures::future::try_join_all;
 use landfall_core::Result;
-use landfall_ledger::{LandedVersion, Verdict};
 
 use super::{
     admission::{Admission, Candidate, LoadMode},
@@ -26,14 +25,8 @@ const SAMPLE_BYTES: usize = 1 << 20;
 /// Few real files expand this many times.
 const EXPANSION_SUSPECT: u64 = 100;
 
-pub(super) enum Examined {
-    /// With the profiles of its sample, unless it is held.
-    ToLoad(Arc<Input>, Profiles),
-    Skipped(Verdict),
-    Same(Box<LandedVersion>),
-    /// The files before it have filled the load, or it depends on one of them.
-    Deferred,
-}
+/// A file that is admitted comes with the profiles of its sample, unless it is held.
+pub(super) type Examined = Admission<(Arc<Input>, Profiles)>;
 
 /// Opens each file, and holds its blocks if they fit in `room_bytes` along with those before it.
 pub(super) async fn examine(
@@ -94,7 +87,7 @@ struct Room {
 impl Room {
     /// Takes in a file that was opened out of its turn.
     fn admit(&mut self, opened: Examined) -> Examined {
-        let Examined::ToLoad(input, _) = &opened else { return opened };
+        let Examined::Admitted((input, _)) = &opened else { return opened };
         let left = self.bytes.checked_sub(input.held.iter().flatten().map(Portion::weight_bytes).sum());
         self.is_full |= left.is_none() && !self.is_empty;
         if self.is_full {
@@ -137,7 +130,7 @@ fn read_into(room: &mut Room, file: SourceFile, mode: LoadMode, progress: &Arc<P
         let Some(piece) = portions.next()? else {
             (input.held, input.ending) = (Some(pieces), portions.reading.ending().into());
             (room.bytes, room.is_empty) = (room.bytes - bytes, false);
-            return Ok(Examined::ToLoad(Arc::new(input), Profiles::default()));
+            return Ok(Examined::Admitted((Arc::new(input), Profiles::default())));
         };
         (bytes, lines) = (bytes + piece.weight_bytes(), lines + piece.block.lines() as usize);
         input.bytes_per_line = bytes.div_ceil(lines.max(1));
@@ -160,5 +153,5 @@ fn read_into(room: &mut Room, file: SourceFile, mode: LoadMode, progress: &Arc<P
         }
     }
     input.begun = Mutex::new((!is_suspect).then_some((pieces, portions)));
-    Ok(Examined::ToLoad(Arc::new(input), profiles))
+    Ok(Examined::Admitted((Arc::new(input), profiles)))
 }

@@ -8,9 +8,10 @@ use landfall_shape::recipe::{GroupBatch, SortedRun, Spill, StoredRun};
 use landfall_sink::{Origin, Refusal, Transaction};
 
 use super::{
-    Load, RetryReason,
+    Load,
     account::Account,
     convert::{BlockOutcome, BoundFile},
+    retry::RetryReason,
 };
 use crate::support::blocking;
 

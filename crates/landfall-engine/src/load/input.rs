@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use landfall_core::{RawBatch, Result};
+use landfall_core::{Error, RawBatch, Result};
 use landfall_format::{Block, Part, Piece};
 
 use super::{
@@ -68,6 +68,11 @@ impl Portions {
     }
 }
 
+/// The error for a reading that has neither failed nor said that it is complete.
+pub(super) fn stopped_early() -> Error {
+    Error::transient("the reading stopped before its end")
+}
+
 pub(super) struct Input {
     pub file: SourceFile,
     pub mode: LoadMode,
@@ -85,6 +90,11 @@ pub(super) struct Input {
 }
 
 impl Input {
+    /// Returns what was found at the end of the file, which some reading must have reached.
+    pub fn ending(&self) -> Result<&Ending> {
+        self.ending.get().ok_or_else(stopped_early)
+    }
+
     pub fn is_held(&self) -> bool {
         self.held.is_some()
     }

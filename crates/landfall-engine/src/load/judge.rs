@@ -4,26 +4,29 @@ use landfall_core::{Counts, Error, ErrorClass, LandedFile, Reject};
 use landfall_sink::Transaction;
 
 use super::{
-    Load, Purpose, RetryReason,
+    Load, Purpose,
     account::Account,
     convert::BoundFile,
     duplicates::{Identity, ReadFile},
     members::Member,
     plan::TablePlan,
+    retry::RetryReason,
 };
 
 impl Load<'_> {
-    /// Each file as its receipt will have it, and its first rejects; or else the files that fail.
-    pub(super) async fn judge(
+    /// Returns each file as its receipt will have it, and its first rejects; or else the files that fail.
+    pub(super) async fn judge_files(
         &self,
+        members: &[Member],
         files: &[BoundFile],
         mut accounts: Vec<Account>,
         transaction: Option<&mut dyn Transaction>,
     ) -> Result<(Vec<LandedFile>, Vec<Vec<Reject>>), RetryReason> {
-        self.check_identities(files, &mut accounts, transaction).await?;
+        self.check_identities(members, files, &mut accounts, transaction).await?;
         let (mut landed, mut rejects, mut bad) = (Vec::new(), Vec::new(), Vec::new());
         let mut recorded = self.recorded.clone();
-        for (index, ((member, file), mut account)) in self.members.iter().zip(files).zip(accounts).enumerate() {
+        for (index, ((member, file), mut account)) in members.iter().zip(files).zip(accounts).enumerate() {
+            let ending = file.input.ending().map_err(|error| RetryReason::bad_file(index, error))?;
             // A file that has grown or is filtered is judged as a whole, not by the few records that land.
             let landed_before = if file.input.mode.offsets.is_empty() { 0 } else { account.counts.skipped };
             let weighed =
@@ -33,9 +36,12 @@ impl Load<'_> {
                 Err(Error::file(format!("its records have no column to load{first}")))
             } else {
                 let source = self.source;
-                let observed = file.input.ending.get().map(|ending| ending.observed.clone()).unwrap_or_default();
-                let totals =
-                    source.controls.judge(file.input.file.path(), &file.input.stated, &observed, &account.totals);
+                let totals = source.controls.judge(
+                    file.input.file.path(),
+                    &file.input.stated,
+                    &ending.observed,
+                    &account.totals,
+                );
                 totals
                     .and(account.mismatch.take().map_or(Ok(()), Err))
                     .and(source.max_rejects.judge(weighed, account.rejects.first()))
@@ -47,7 +53,7 @@ impl Load<'_> {
             }
             // What the binding says of the table comes true only for a file that lands.
             account.note(file.parts.values().flat_map(|part| &part.notices).cloned());
-            let layouts = file.input.ending.get().map_or(&[][..], |ending| &ending.layouts);
+            let layouts = &ending.layouts;
             account.note(self.recorded.notice(layouts));
             let parts = member.profiles.iter().zip(&member.routes);
             let parts: Vec<_> = parts.map(|((_, part, _), route)| (part, route.table.as_str())).collect();
@@ -73,11 +79,12 @@ impl Load<'_> {
     /// have kept out some it is not tidied away. Neither holds for one that has landed before.
     pub(super) async fn judge_rank(
         &self,
+        members: &[Member],
         tables: &[TablePlan],
         landed: &mut [LandedFile],
         transaction: &mut dyn Transaction,
     ) -> Result<(), RetryReason> {
-        let ([file], [member]) = (landed, &self.members[..]) else { return Ok(()) };
+        let ([file], [member]) = (landed, members) else { return Ok(()) };
         let mut written = 0;
         let mut kept = 0;
         for table in tables {
@@ -96,11 +103,12 @@ impl Load<'_> {
     /// Fails if files turn out to be landed ones, or to repeat their rows. A dry run has no transaction.
     async fn check_identities(
         &self,
+        members: &[Member],
         files: &[BoundFile],
         accounts: &mut [Account],
         mut transaction: Option<&mut dyn Transaction>,
     ) -> Result<(), RetryReason> {
-        let read = self.members.iter().zip(&*accounts).map(|(member, account)| ReadFile {
+        let read = members.iter().zip(&*accounts).map(|(member, account)| ReadFile {
             candidate: &member.candidate,
             mode: &member.input.mode,
             content: &account.content,
@@ -113,7 +121,7 @@ impl Load<'_> {
                 continue;
             };
             account.note(notice);
-            let Member { candidate, input, .. } = &self.members[index];
+            let Member { candidate, input, .. } = &members[index];
             let mut repeats = account.repeats();
             if repeats.versions.is_empty()
                 && !account.content.sample.is_empty()

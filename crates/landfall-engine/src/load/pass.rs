@@ -9,7 +9,7 @@ use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot},
 };
 
-use super::input::{Input, Portion};
+use super::input::{Input, Portion, stopped_early};
 use crate::support::{Workers, contain_panic};
 
 /// However short a line is, it can become a reject of a few hundred bytes, or a row with a cell for every column.
@@ -27,16 +27,25 @@ impl Job {
     }
 }
 
+/// What the reader tells the load.
+enum Message<T> {
+    Job(Pending<T>),
+    /// The file with this index could not be read to its end.
+    Failed(usize, Error),
+    /// Every file has been gone through. A channel that closes without this has lost its reader.
+    End,
+}
+
 struct Pending<T> {
     first_file: usize,
     result: oneshot::Receiver<Result<T>>,
     room: Option<OwnedSemaphorePermit>,
 }
 
-/// Dropping it stops the reader, and the jobs that have not begun.
+/// Dropping a pass stops the reader, and the jobs that have not begun.
 pub(super) struct Pass<T> {
-    pending: mpsc::Receiver<Result<Pending<T>, (usize, Error)>>,
-    /// That of the result which the caller is working on.
+    pending: mpsc::Receiver<Message<T>>,
+    /// The share of the memory budget that is held for the result which the caller is working on.
     room: Option<OwnedSemaphorePermit>,
 }
 
@@ -59,7 +68,7 @@ impl<T: Send + 'static> Pass<T> {
                 let Some(&(first_file, ..)) = job.0.first() else { return true };
                 let Ok(slot) = runtime.block_on(sender.reserve()) else { return false };
                 let (room, work) = (runtime.block_on(workers.make_room(bytes, &reserve)), work.clone());
-                slot.send(Ok(Pending { first_file, result: workers.submit(move || work(job)), room }));
+                slot.send(Message::Job(Pending { first_file, result: workers.submit(move || work(job)), room }));
                 true
             };
             let bytes_max = workers.share_bytes().min(job_bytes);
@@ -84,22 +93,43 @@ impl<T: Send + 'static> Pass<T> {
                     })
                 });
                 if let Err(error) = read.flatten() {
-                    drop(sender.blocking_send(Err((file, error))));
+                    drop(sender.blocking_send(Message::Failed(file, error)));
                 }
             }
-            submit(job, bytes);
+            if submit(job, bytes) {
+                drop(sender.blocking_send(Message::End));
+            }
         });
         Self { pending, room: None }
     }
 
-    /// The next job's result, or an error with the index of the file that it arose in.
-    pub async fn next(&mut self) -> Option<Result<T, (usize, Error)>> {
+    /// Returns the next job's result, or an error with the index of the file that it arose in. It returns `None` only
+    /// when the reader has said that there is no more, and fails if the reader has gone without saying so.
+    pub async fn next(&mut self) -> Result<Option<Result<T, (usize, Error)>>> {
         self.room = None;
-        let Pending { first_file, result, room } = match self.pending.recv().await? {
-            Ok(pending) => pending,
-            Err(failure) => return Some(Err(failure)),
+        let Pending { first_file, result, room } = match self.pending.recv().await.ok_or_else(stopped_early)? {
+            Message::Job(pending) => pending,
+            Message::Failed(file, error) => return Ok(Some(Err((file, error)))),
+            Message::End => return Ok(None),
         };
         self.room = room;
-        Some(result.await.map_err(Error::transient).flatten().map_err(|error| (first_file, error)))
+        Ok(Some(result.await.map_err(Error::transient).flatten().map_err(|error| (first_file, error))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_pass_ends_only_when_its_reader_says_so() {
+        let workers = Workers::start(1, 1 << 20).unwrap();
+        let mut complete = Pass::start(&workers, Vec::new(), 1 << 10, 0, drop);
+        assert_eq!(complete.next().await, Ok(None));
+
+        let (reader, pending) = mpsc::channel(1);
+        drop(reader);
+        let mut deserted = Pass::<()> { pending, room: None };
+        assert_eq!(deserted.next().await, Err(stopped_early()));
     }
 }

@@ -12,11 +12,12 @@ use landfall_shape::{Coverage, Profile, recipe::find_column};
 use landfall_sink::{Capabilities, Commit, SinkKind, Transaction};
 
 use super::{
-    Load, RetryReason,
+    Load,
     account::Account,
     convert::{BoundFile, BoundPart},
     fingerprints::name_hash,
     members::Member,
+    retry::RetryReason,
     router::{Catalog, Router, Subject},
 };
 use crate::config::Source;
@@ -37,6 +38,12 @@ pub(super) struct TablePlan {
 impl TablePlan {
     pub fn alters(&self) -> bool {
         self.current.as_ref().is_some_and(|current| *current != self.planned)
+    }
+
+    /// Notes that the table now is as planned, under a receipt of its own.
+    pub fn note_altered(&mut self) {
+        self.current = Some(self.planned.clone());
+        self.entry.new_schema = None;
     }
 
     fn is_outranked(&self) -> bool {
@@ -110,10 +117,9 @@ fn profiles_for<'a>(table: &str, members: &'a [Member]) -> Vec<(usize, &'a Profi
 
 impl Load<'_> {
     /// The members' tables, in order, so that loads lock theirs in the same one.
-    pub(super) fn table_entries(&self) -> Vec<TableUse> {
+    pub(super) fn table_entries(&self, members: &[Member]) -> Vec<TableUse> {
         let mut entries = BTreeMap::new();
-        for ((heading, ..), route) in self.members.iter().flat_map(|member| member.profiles.iter().zip(&member.routes))
-        {
+        for ((heading, ..), route) in members.iter().flat_map(|member| member.profiles.iter().zip(&member.routes)) {
             let write = self.source.table_configs[heading.table_config].write;
             let entry = entries
                 .entry(&route.table)
@@ -123,11 +129,11 @@ impl Load<'_> {
         entries.into_values().collect()
     }
 
-    async fn route(&mut self) -> Result<(), RetryReason> {
+    async fn route(&self, members: &mut [Member]) -> Result<(), RetryReason> {
         let source = &**self.source;
         let catalog = Catalog { ledger: Some((self.ledger, self.lane)), sink: Some(&**self.sink) };
         let mut router = Router::new(source, catalog);
-        for (index, Member { candidate, profiles, routes, .. }) in self.members.iter_mut().enumerate() {
+        for (index, Member { candidate, profiles, routes, .. }) in members.iter_mut().enumerate() {
             let (path, is_one_of_several) = (source.relative(&candidate.claimed.version), profiles.len() > 1);
             routes.clear();
             for at in 0..profiles.len() {
@@ -142,28 +148,27 @@ impl Load<'_> {
         Ok(())
     }
 
-    pub(super) async fn plan(&mut self) -> Result<Vec<TablePlan>, RetryReason> {
-        self.route().await?;
+    pub(super) async fn plan_tables(&mut self, members: &mut Vec<Member>) -> Result<Vec<TablePlan>, RetryReason> {
+        self.route(members).await?;
         let (source, lane, capabilities) = (self.source, self.lane, self.sink.capabilities());
-        let sampled = self.members.iter().position(|member| member.coverage == Coverage::Sample);
+        let sampled = members.iter().position(|member| member.coverage == Coverage::Sample);
         let mut tables = Vec::new();
-        for mut entry in self.table_entries() {
+        for mut entry in self.table_entries(members) {
             let recorded = self.ledger.table_schema(&lane.sink, &entry.name).await?;
             let current = self.sink.describe(&entry.name, recorded.as_ref()).await?;
-            let (planned, keys) =
-                design(source, current.as_ref(), &profiles_for(&entry.name, &self.members), capabilities)
-                    .map_err(|error| sampled.map_or(error.into(), RetryReason::NeedsWholeProfile))?;
+            let (planned, keys) = design(source, current.as_ref(), &profiles_for(&entry.name, members), capabilities)
+                .map_err(|error| sampled.map_or(error.into(), RetryReason::NeedsWholeProfile))?;
             // What others have made or altered is recorded too, so that a dataset's history is whole.
             entry.new_schema = (current.is_none() || current != recorded).then(|| planned.clone());
-            let newer = match self.members.first().filter(|_| !entry.write.is_append()) {
-                Some(Member { candidate, .. }) => {
+            let newer = match members.first() {
+                Some(Member { candidate, .. }) if !entry.write.is_append() => {
                     self.ledger.newer_in_table(lane, &candidate.claimed, candidate.origin(), &entry.name).await?
                 }
-                None => Vec::new(),
+                _ => Vec::new(),
             };
             tables.push(TablePlan { entry, current, planned, keys, newer });
         }
-        if self.make_room_for(tables.iter().map(|table| table.planned.columns.len()).sum()).await? {
+        if self.make_room_for(members, tables.iter().map(|table| table.planned.columns.len()).sum()).await? {
             return Err(RetryReason::FewerFiles);
         }
         // A sample will do only where the guess is rolled back with the load, and rests on one kind of record.
@@ -172,15 +177,15 @@ impl Load<'_> {
                 member.profiles.iter().any(|(heading, ..)| source.table_configs[heading.table_config].recipe.groups());
             groups || tables.iter().any(TablePlan::alters) || member.profiles.len() > tables.len()
         };
-        match sampled.filter(|index| falls_short(&self.members[*index])) {
+        match sampled.filter(|index| falls_short(&members[*index])) {
             Some(index) => Err(RetryReason::NeedsWholeProfile(index)),
             None => Ok(tables),
         }
     }
 
-    pub(super) fn bind(&self, tables: &[TablePlan]) -> Result<Arc<[BoundFile]>, RetryReason> {
+    pub(super) fn bind(&self, members: &[Member], tables: &[TablePlan]) -> Result<Arc<[BoundFile]>, RetryReason> {
         let (now, mut files, mut bad) = (Utc::now(), Vec::new(), Vec::new());
-        for (index, Member { candidate, input, profiles, routes, coverage }) in self.members.iter().enumerate() {
+        for (index, Member { candidate, input, profiles, routes, coverage }) in members.iter().enumerate() {
             let claimed = &candidate.claimed;
             let own_parts: Vec<_> = profiles.iter().map(|(_, part, _)| part).collect();
             let unused = self.source.table_configs.notice_of_unused(own_parts.into_iter());
@@ -245,7 +250,7 @@ impl Load<'_> {
 
     /// Alters tables in a short transaction of its own, so that their readers are not locked out for the whole load.
     /// Returns whether the load can still go ahead.
-    pub(super) async fn alter(&mut self, tables: &[TablePlan]) -> Result<bool> {
+    pub(super) async fn alter_tables(&mut self, members: &[Member], tables: &[TablePlan]) -> Result<bool> {
         let mut draft = self.draft(Action::Schema, LoadId::generate());
         let mut transaction = self.begin(draft.load).await?;
         for TablePlan { entry, current, planned, .. } in tables.iter().filter(|table| table.alters()) {
@@ -258,23 +263,23 @@ impl Load<'_> {
         let Commit::Done(change) = transaction.commit(draft, self.seen).await? else { return Ok(false) };
         fault::reached("altered")?;
         // The load's commit will look only at receipts after this one, so those before it are checked here.
-        let is_overtaken = self.is_overtaken(Some(change.number)).await?;
+        let is_overtaken = self.is_overtaken(members, Some(change.number)).await?;
         self.seen = change.number;
         Ok(!is_overtaken)
     }
 
     /// A table that cannot be made or altered must not hold up the files that fit the tables as they are.
-    pub(super) fn blame_for_change(&self, tables: &[TablePlan], error: Error) -> RetryReason {
+    pub(super) fn blame_for_change(&self, members: &[Member], tables: &[TablePlan], error: Error) -> RetryReason {
         let needs_change = |index: &usize| {
             tables.iter().any(|TablePlan { entry, current, .. }| {
-                let profiles = profiles_for(&entry.name, &self.members[*index..=*index]);
+                let profiles = profiles_for(&entry.name, &members[*index..=*index]);
                 let alone = design(self.source, current.as_ref(), &profiles, self.sink.capabilities());
                 !profiles.is_empty() && alone.ok().map(|(planned, _)| planned) != *current
             })
         };
-        let changers = (0..self.members.len()).filter(needs_change);
+        let changers = (0..members.len()).filter(needs_change);
         let bad: Vec<_> = changers.map(|index| (index, Error::transient(&error), Account::default())).collect();
-        let is_all_or_none = bad.is_empty() || bad.len() == self.members.len();
+        let is_all_or_none = bad.is_empty() || bad.len() == members.len();
         if is_all_or_none || error.class == ErrorClass::File {
             RetryReason::Whole(error)
         } else {

@@ -9,7 +9,7 @@ use landfall_core::{FileId, Receipt, RemovedFile, Result, TableUse, Write};
 use landfall_ledger::{FileState, LandedVersion};
 use landfall_sink::Transaction;
 
-use super::Load;
+use super::{Load, members::Member};
 
 /// What one table loses.
 #[derive(Default)]
@@ -54,8 +54,8 @@ pub(crate) async fn remove(transaction: &mut dyn Transaction, by_table: BTreeMap
 impl Load<'_> {
     /// A corrected file may no longer go to a table that its earlier version was merged into. Naming that table in
     /// `draft` keeps its rows.
-    pub(super) async fn note_merged_tables(&self, draft: &mut Receipt) -> Result<()> {
-        let replaced = || self.members.iter().flat_map(|member| &member.input.mode.replaces);
+    pub(super) async fn note_merged_tables(&self, members: &[Member], draft: &mut Receipt) -> Result<()> {
+        let replaced = || members.iter().flat_map(|member| &member.input.mode.replaces);
         if replaced().next().is_none() {
             return Ok(());
         }

@@ -29,7 +29,7 @@ pub(super) struct Sibling {
 impl Sibling {
     /// Its layouts are known only if all of it is held.
     fn held(&self) -> Option<(&Input, &[FileLayout])> {
-        let Ok(Examined::ToLoad(input, _)) = &self.examined else { return None };
+        let Ok(Examined::Admitted((input, _))) = &self.examined else { return None };
         Some((input, &input.ending.get()?.layouts))
     }
 

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use landfall_core::{Action, Content, Counts, Error, ErrorClass, LandedFile, Receipt, Result, fault};
+use landfall_core::{Action, Content, Counts, Error, ErrorClass, LandedFile, Result, fault};
 use landfall_format::{Piece, Splitting, own_extension, stem};
 use landfall_sink::{PartBytes, PartName, Transaction};
 use tokio::sync::mpsc;
@@ -18,6 +18,8 @@ use super::{
     duplicates::{Identity, ReadFile},
     fingerprints::{Fingerprinter, KnownRows, Sample},
     growth::read_batches,
+    input::stopped_early,
+    protocol::Judged,
     reading::{Ending, Reading, SourceFile},
     repeats::Repeats,
 };
@@ -29,7 +31,7 @@ use crate::{
 impl Load<'_> {
     /// An error means that nothing was committed.
     pub(super) async fn split(&mut self, files: Vec<Candidate>, splitting: &Arc<Splitting>) -> Result<Outcome> {
-        let Some((candidate, admission)) = self.decide(files).await?.pop() else {
+        let Some((candidate, admission)) = self.decide(files, HashSet::new()).await?.pop() else {
             return Ok(Outcome::NothingCommitted);
         };
         let claimed = candidate.claimed.clone();
@@ -60,13 +62,8 @@ impl Load<'_> {
         splitting: &Arc<Splitting>,
     ) -> Result<Outcome, Identity> {
         let mut transaction = self.begin(self.id).await?;
-        match self.stage_parts(&mut *transaction, candidate, mode, splitting).await {
-            Ok(draft) => Ok(self.commit(transaction, draft).await?),
-            Err(identity) => {
-                transaction.rollback().await;
-                Err(identity)
-            }
-        }
+        let judged = self.stage_parts(&mut *transaction, candidate, mode, splitting).await;
+        self.finish(transaction, judged).await
     }
 
     async fn stage_parts(
@@ -75,7 +72,7 @@ impl Load<'_> {
         candidate: &Candidate,
         mode: LoadMode,
         splitting: &Arc<Splitting>,
-    ) -> Result<Receipt, Identity> {
+    ) -> Result<Judged, Identity> {
         let Candidate { claimed, file, .. } = candidate;
         let (head, known_rows) = (file.clone(), mode.known_rows.clone());
         let (sample, repeats) = blocking(move || sample_head(&head, &known_rows)).await??;
@@ -153,9 +150,9 @@ fn read_parts(
     pieces: &mpsc::Sender<Piece>,
 ) -> Result<Ending> {
     let mut reading = Reading::to_split(file, meter, splitting)?;
-    while let Some(piece) = reading.next_piece()?
-        && pieces.blocking_send(piece).is_ok()
-    {}
+    while let Some(piece) = reading.next_piece()? {
+        pieces.blocking_send(piece).map_err(|_| stopped_early())?;
+    }
     Ok(reading.ending())
 }
 

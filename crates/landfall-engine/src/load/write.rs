@@ -2,22 +2,52 @@
 
 use std::sync::Arc;
 
-use landfall_core::{Result, fault, reject_batch};
+use landfall_core::{Action, Receipt, Result, fault, reject_batch};
 use landfall_sink::Transaction;
 
 use super::{
-    Load, RetryReason,
+    Load,
     account::Account,
     convert::{BlockOutcome, BoundFile, Run, convert, reject_refused},
     groups::Gathered,
+    members::Member,
     pass::Pass,
+    plan::TablePlan,
+    removal,
+    retry::RetryReason,
 };
 use crate::support::blocking;
 
 impl Load<'_> {
-    /// Goes through the files once, and returns an account of each. With no transaction this is a dry run.
-    pub(super) async fn write(
+    /// Makes the tables ready for rows, and takes out those that the files replace. Returns the start of the receipt.
+    pub(super) async fn open_tables(
         &self,
+        members: &[Member],
+        tables: &[TablePlan],
+        transaction: &mut dyn Transaction,
+    ) -> Result<Receipt, RetryReason> {
+        let mut draft = self.draft(Action::Load, self.id);
+        let with_columns = || tables.iter().filter(|table| !table.planned.columns.is_empty());
+        for TablePlan { entry, current, planned, .. } in with_columns() {
+            match transaction.prepare_table(&entry.name, current.as_ref(), planned).await {
+                Ok(()) => draft.tables.push(entry.clone()),
+                Err(error) if current.is_none() => return Err(self.blame_for_change(members, tables, error)),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        self.note_merged_tables(members, &mut draft).await?;
+        let replaced = removal::note_removal(&mut draft, members.iter().flat_map(|member| &member.input.mode.replaces));
+        removal::remove(transaction, replaced).await?;
+        for table in with_columns() {
+            table.begin_writing(transaction).await?;
+        }
+        Ok(draft)
+    }
+
+    /// Goes through the files once, and returns an account of each. With no transaction this is a dry run.
+    pub(super) async fn write_files(
+        &self,
+        members: &[Member],
         files: &Arc<[BoundFile]>,
         mut transaction: Option<&mut dyn Transaction>,
     ) -> Result<Vec<Account>, RetryReason> {
@@ -33,7 +63,7 @@ impl Load<'_> {
         let mut pass = Pass::start(workers, inputs, job_bytes, columns, work);
         let mut accounts = vec![Account::default(); files.len()];
         let mut gathered = Gathered::new(self.source.spool_dir.clone(), workers.share_bytes());
-        while let Some(runs) = pass.next().await {
+        while let Some(runs) = pass.next().await? {
             for mut run in runs.map_err(|(file, error)| RetryReason::bad_file(file, error))?? {
                 let table = run.table.clone();
                 if let (Some(sorted), Some(table), Some(block)) = (run.members.take(), &table, run.blocks.first()) {
@@ -49,7 +79,7 @@ impl Load<'_> {
         if let Some(transaction) = transaction {
             self.write_groups(gathered, files, &mut accounts, transaction).await?;
         }
-        for (index, (account, member)) in accounts.iter_mut().zip(&self.members).enumerate() {
+        for (index, (account, member)) in accounts.iter_mut().zip(members).enumerate() {
             account.close(&member.candidate, &files[index]).map_err(|error| RetryReason::bad_file(index, error))?;
         }
         Ok(accounts)

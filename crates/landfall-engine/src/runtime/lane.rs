@@ -7,11 +7,12 @@ use std::{
 
 use landfall_core::{Error, ErrorClass, LoadId, Result, fault};
 use landfall_ledger::{BatchLimits, Claim, ClaimedFile, Lane, Outlook, Patience};
+use tracing::Instrument as _;
 
 use super::engine::Engine;
 use crate::{
     config::Source,
-    load::{Candidate, Load, LoadContext, Outcome, Purpose, SourceFile},
+    load::{self, Candidate, Claimed, LoadContext, Outcome, Purpose, Report, SourceFile},
     observe::Stage,
     receipts::Destination,
     support::under_lease,
@@ -185,9 +186,8 @@ impl LaneWorker {
                 let file = SourceFile::new(&self.source, claimed.version.clone());
                 Candidate::new(claimed, file)
             };
-            Load::new(self.load_context(), load, seen, Purpose::Queued)
-                .run(files.into_iter().map(candidate).collect())
-                .await
+            let files = files.into_iter().map(candidate).collect();
+            load::run(self.load_context(), Claimed { id: load, seen, purpose: Purpose::Queued, files }).await
         };
         self.under_claim(load, seen, Box::pin(work)).await.map(drop)
     }
@@ -204,18 +204,30 @@ impl LaneWorker {
         }
     }
 
-    /// Runs `work` while the claim `load` holds, and brings the ledger into line with how it ends.
-    /// An error of `work` must mean that nothing was committed.
+    /// Runs `work` while the claim `load` holds, and applies its report to the ledger. An error of `work` must mean that
+    /// nothing was committed. Returns `None` if the work was given up half-way, in which case the ledger has what came
+    /// of it.
     pub async fn under_claim(
         &self,
         load: LoadId,
         seen: u64,
-        work: impl Future<Output = Result<Outcome>>,
-    ) -> Result<Outcome> {
+        work: impl Future<Output = Result<Report>>,
+    ) -> Result<Option<Report>> {
+        // Log lines name their source and sink anyway, so the span shows only at the debug level.
+        let span = tracing::debug_span!("load", source = self.source.name, sink = self.lane.sink, id = %load);
+        self.run_and_apply(load, seen, work).instrument(span).await
+    }
+
+    async fn run_and_apply(
+        &self,
+        load: LoadId,
+        seen: u64,
+        work: impl Future<Output = Result<Report>>,
+    ) -> Result<Option<Report>> {
         let (engine, ledger) = (&self.engine, &self.engine.ledger);
         let work = under_lease(ledger, || ledger.renew(load), async { Ok(work.await) });
-        let outcome = match engine.shutdown.abandoning.run_until_cancelled(work).await {
-            Some(Ok(Ok(outcome))) => outcome,
+        let report = match engine.shutdown.abandoning.run_until_cancelled(work).await {
+            Some(Ok(Ok(report))) => report,
             Some(Ok(Err(error))) => {
                 // The files wait too, so that if one of them sets the error off, newer ones get past it.
                 ledger.postpone(load, None, &error.message).await?;
@@ -227,27 +239,22 @@ impl LaneWorker {
                 }
                 ledger.abandon(load).await?;
                 self.destination.resolve(&self.source, load, seen).await?;
-                return Ok(Outcome::Resolved);
+                return Ok(None);
             }
         };
-        match &outcome {
-            Outcome::Committed => {
-                let marked = async {
-                    fault::reached("committed")?;
-                    self.destination.catch_up().await?;
-                    fault::reached("marked")
-                };
-                if let Err(error) = marked.await {
+        match &report.outcome {
+            Outcome::Committed(committed) => {
+                if let Err(error) = committed.mark(&self.destination).await {
                     return ledger.abandon(load).await.and(Err(error));
                 }
             }
-            Outcome::NothingCommitted | Outcome::Resolved => ledger.release(load).await?,
+            Outcome::NothingCommitted => ledger.release(load).await?,
             Outcome::MustIsolate => {
                 ledger.isolate(load).await?;
                 ledger.release(load).await?;
             }
             Outcome::InDoubt(error) => return ledger.abandon(load).await.and(Err(error.clone())),
         }
-        Ok(outcome)
+        Ok(Some(report))
     }
 }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     config::Change,
-    load::{Candidate, FileOutcome, Load, Outcome, Purpose, require_claim},
+    load::{self, Candidate, Claimed, FileOutcome, Outcome, Purpose, Report, require_claim},
     runtime::LaneWorker,
 };
 
@@ -147,23 +147,27 @@ impl Reprocessing<'_> {
             let Claim { load: id, seen, .. } = engine.ledger.claim_for_action(lane).await?;
             let mut files: Vec<_> = pending.drain(..files_per_load.min(pending.len())).collect();
             let results_before = self.results.len();
-            let mut load = Load::new(worker.load_context(), id, seen, Purpose::Reprocess);
             let work = async {
                 fault::reached("claimed")?;
                 self.drop_replaced(&mut files).await?;
-                match load.run(files.iter().map(|(_, candidate)| candidate.clone()).collect()).await? {
+                let candidates = files.iter().map(|(_, candidate)| candidate.clone()).collect();
+                let claimed = Claimed { id, seen, purpose: Purpose::Reprocess, files: candidates };
+                let report = load::run(worker.load_context(), claimed).await?;
+                if let Outcome::NothingCommitted = report.outcome {
                     // The reasons for leaving files out were read from the ledger too.
-                    Outcome::NothingCommitted => {
-                        require_claim(&worker.engine.ledger, id).await.map(|()| Outcome::NothingCommitted)
-                    }
-                    outcome => Ok(outcome),
+                    require_claim(&engine.ledger, id).await?;
                 }
+                Ok(report)
             };
-            let outcome = worker.under_claim(id, seen, Box::pin(work)).await.map_err(safe_to_repeat)?;
-            if let Outcome::MustIsolate = outcome {
+            let report = worker.under_claim(id, seen, Box::pin(work)).await.map_err(safe_to_repeat)?;
+            if let Some(Report { outcome: Outcome::MustIsolate, .. }) = report {
                 files_per_load = 1;
             }
-            let again = self.report(files, &mut load, matches!(outcome, Outcome::Committed)).await?;
+            let again = match report {
+                Some(report) => self.apply(files, report).await?,
+                // A load that was given up is done again, which is safe whether or not it has committed.
+                None => files,
+            };
             again.into_iter().rev().for_each(|file| pending.push_front(file));
             fruitless = if self.results.len() > results_before { 0 } else { fruitless + 1 };
             if fruitless == ATTEMPTS_MAX {
@@ -190,22 +194,21 @@ impl Reprocessing<'_> {
     }
 
     /// Notes what a load did with `files`, and returns those that are for the next one.
-    async fn report(
+    async fn apply(
         &mut self,
         files: Vec<(FileRecord, Candidate)>,
-        load: &mut Load<'_>,
-        has_committed: bool,
+        mut report: Report,
     ) -> Result<Vec<(FileRecord, Candidate)>> {
         let ledger = &self.worker.engine.ledger;
         let (mut again, mut rejects) = (Vec::new(), Vec::new());
         for (file, candidate) in files {
             let action = |effect| ActionResult::new(self.worker, &file, effect);
-            match load.dropped.remove(&file.id) {
-                None if has_committed => {
+            match report.excluded.remove(&file.id) {
+                None if matches!(report.outcome, Outcome::Committed(_)) => {
                     let now = self.record_of(&file).await?;
                     let stored = Stored { rows: now.counts.loaded, rejects: now.counts.rejected };
                     self.results.push(ActionResult { stored, notices: now.notices, ..action(Effect::Reprocessed) });
-                    rejects.extend(load.rejects.remove(&file.id).map(|first| (candidate.claimed, first)));
+                    rejects.extend(report.rejects.remove(&file.id).map(|first| (candidate.claimed, first)));
                 }
                 None | Some(FileOutcome::PutBack) => again.push((file, candidate)),
                 Some(FileOutcome::Postponed(error)) => self.results.push(action(Effect::Failed).noting(error)),

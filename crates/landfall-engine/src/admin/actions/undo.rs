@@ -7,7 +7,7 @@ use landfall_ledger::{Claim, FileRecord, FileState, LandedVersion};
 
 use super::{ATTEMPTS_MAX, ActionResult, Actions, Choice, Effect, choose, overtaken, require_file_ids, safe_to_repeat};
 use crate::{
-    load::{Outcome, removal, require_claim},
+    load::{Outcome, Report, removal, require_claim},
     runtime::LaneWorker,
 };
 
@@ -65,12 +65,12 @@ async fn undo(worker: &LaneWorker, files: &[FileRecord], dry_run: bool) -> Resul
             }
             is_done = dry_run || versions.is_empty();
             if is_done {
-                return require_claim(&worker.engine.ledger, load).await.map(|()| Outcome::NothingCommitted);
+                return require_claim(&worker.engine.ledger, load).await.map(|()| Outcome::NothingCommitted.into());
             }
-            take_out(worker, load, seen, &versions).await
+            take_out(worker, load, seen, &versions).await.map(Report::from)
         };
-        let outcome = worker.under_claim(load, seen, Box::pin(work)).await.map_err(safe_to_repeat)?;
-        if is_done || matches!(outcome, Outcome::Committed) {
+        let report = worker.under_claim(load, seen, Box::pin(work)).await.map_err(safe_to_repeat)?;
+        if is_done || matches!(report, Some(Report { outcome: Outcome::Committed(_), .. })) {
             return Ok(results);
         }
     }

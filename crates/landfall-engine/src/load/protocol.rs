@@ -1,0 +1,249 @@
+//! The load protocol: claimed files go into a sink under one receipt, or not at all.
+//!
+//! ```text
+//! Claimed ─▶ Admitted ─▶ Profiled ─▶ Planned ─▶ Written ─▶ Judged ─▶ Committed
+//! ```
+//!
+//! # Why each record lands exactly once
+//!
+//! 1. Rows and their receipt are committed together, and a sink numbers its receipts without gaps. So the receipts say
+//!    exactly what has landed.
+//! 2. Admission leaves out what has landed, going by the ledger, which had every receipt up to `seen` at the claim.
+//!    Just before the commit the claim is looked up again, which shows that the ledger has not gone back since.
+//! 3. The sink refuses the commit if a receipt after `seen` touches the same paths or content, or changes the same
+//!    tables. So every receipt was either known to admission or has no bearing on it. Of two loads of one file, at most
+//!    one commits, whatever has become of their leases.
+//! 4. A file is marked as loaded only by taking its receipt in. Until then it stays claimed or goes back to the queue,
+//!    so none is lost.
+//! 5. A load whose end is unknown is never assumed to have failed. Either its receipt is found, or a receipt that aborts
+//!    it is committed, and by rule 3 the load cannot commit after that.
+//!
+//! # Why a load ends
+//!
+//! Whatever goes against the plan rolls the transaction back, and the load is planned again with what it has learnt.
+//! Each new attempt has a file fewer, a file fully profiled, or a file whose relation to the landed ones is better known.
+//!
+//! # Why a file that fails changes no schema
+//!
+//! A new table is created inside the load's transaction, and an existing one is altered only after a dry run has passed
+//! the files.
+
+use std::sync::Arc;
+
+use chrono::Utc;
+use landfall_core::{Action, Error, ErrorClass, LandedFile, LoadId, Receipt, Result, fault};
+use landfall_sink::Transaction;
+
+use super::{
+    Load,
+    account::Account,
+    admission::{Candidate, Purpose},
+    context::{LoadContext, require_claim},
+    convert::BoundFile,
+    members::Member,
+    plan::TablePlan,
+    report::{Outcome, Report},
+    retry::RetryReason,
+};
+use crate::receipts::Destination;
+
+/// Files that the ledger has given to one load.
+pub(crate) struct Claimed {
+    pub id: LoadId,
+    /// The ledger had every receipt up to this number when it gave the claim.
+    pub seen: u64,
+    pub purpose: Purpose,
+    pub files: Vec<Candidate>,
+}
+
+/// Files that are open, and have something to land.
+struct Admitted(Vec<Member>);
+
+/// Files whose values have been seen: all of those in a small file, and a sample of those in a large one.
+struct Profiled(Vec<Member>);
+
+/// Files that are bound to the tables which will take them. `files` has an entry for each member, in the same order.
+struct Planned<'a> {
+    members: &'a mut Vec<Member>,
+    tables: Vec<TablePlan>,
+    files: Arc<[BoundFile]>,
+}
+
+/// Files that were read to their ends, and whose rows are in an open transaction.
+struct Written<'a> {
+    planned: Planned<'a>,
+    draft: Receipt,
+    accounts: Vec<Account>,
+}
+
+/// The receipt of files that may land. Only [`Load::seal`] makes one, and nothing else can be committed.
+pub(super) struct Judged(Receipt);
+
+/// A load whose receipt the sink has taken.
+pub(crate) struct Committed;
+
+impl Committed {
+    /// Marks the files as loaded, in the same way as after a crash.
+    pub async fn mark(&self, destination: &Destination) -> Result<()> {
+        fault::reached("committed")?;
+        destination.catch_up().await?;
+        fault::reached("marked")
+    }
+}
+
+/// Takes claimed files as far as their commit. An error means that nothing was committed.
+pub(crate) async fn run(context: LoadContext<'_>, claimed: Claimed) -> Result<Report> {
+    let Claimed { id, seen, purpose, files } = claimed;
+    let mut load = Load::new(context, id, seen, purpose);
+    let versions: Vec<_> = files.iter().map(|candidate| &candidate.file.version).collect();
+    let _listed = context.running.enter(context.source, &context.lane.sink, id, &versions, &load.progress);
+    let outcome = match &context.source.split {
+        Some(split) => load.split(files, &split.splitting).await?,
+        None => load.land(files).await?,
+    };
+    Ok(Report { outcome, excluded: load.excluded, rejects: load.rejects })
+}
+
+impl Load<'_> {
+    async fn land(&mut self, mut files: Vec<Candidate>) -> Result<Outcome> {
+        self.recorded = self.recorded_layouts().await?;
+        for candidate in &mut files {
+            candidate.file.memory = self.recorded.memory.clone();
+        }
+        let mut to_admit = self.refuse_parts_of_tables(files).await?;
+        let mut profiled = Profiled(Vec::new());
+        loop {
+            let admitted = Admitted(self.admit(std::mem::take(&mut to_admit), &profiled.0).await?);
+            self.profile(admitted, &mut profiled).await?;
+            if profiled.0.is_empty() {
+                return self.commit_copies().await;
+            }
+            let attempt = self.attempt(&mut profiled).await;
+            let members = &mut profiled.0;
+            match attempt {
+                Ok(outcome) => return Ok(outcome),
+                Err(RetryReason::NeedsWholeProfile(index)) => self.widen_profile(members, index).await?,
+                Err(RetryReason::FewerFiles) => {}
+                Err(RetryReason::Reconsider(findings)) => to_admit = self.reconsider(members, findings).await?,
+                // Trouble with a table that someone else has changed meanwhile says nothing about the files or the sink.
+                Err(reason) if self.is_overtaken(members, None).await? => {
+                    tracing::info!(
+                        source = self.source.name,
+                        sink = self.lane.sink,
+                        cause = reason.cause(),
+                        "the sink changed during a load, which starts again"
+                    );
+                    return Ok(Outcome::NothingCommitted);
+                }
+                Err(RetryReason::BadFiles(bad)) => self.exclude_members(members, bad).await?,
+                Err(RetryReason::Whole(error)) if error.class != ErrorClass::File => return Err(error),
+                Err(RetryReason::Whole(error)) if members.len() == 1 => {
+                    self.exclude_members(members, vec![(0, error, Account::default())]).await?;
+                }
+                Err(RetryReason::Whole(_)) => return Ok(Outcome::MustIsolate),
+            }
+        }
+    }
+
+    /// Adds admitted files to the profiled ones. A large file was sampled as it was opened.
+    async fn profile(&mut self, Admitted(mut members): Admitted, profiled: &mut Profiled) -> Result<()> {
+        let held: Vec<_> = (0..members.len()).filter(|index| members[*index].input.is_held()).collect();
+        if !held.is_empty() {
+            self.profile_whole(&mut members, &held).await?;
+        }
+        profiled.0.append(&mut members);
+        Ok(())
+    }
+
+    async fn attempt(&mut self, profiled: &mut Profiled) -> Result<Outcome, RetryReason> {
+        let mut planned = self.plan(profiled).await?;
+        if planned.tables.iter().any(TablePlan::alters) && !self.alter(&mut planned).await? {
+            return Ok(Outcome::NothingCommitted);
+        }
+        let mut transaction = self.begin(self.id).await?;
+        let judged = match self.write(planned, &mut *transaction).await {
+            Ok(written) => self.judge(written, &mut *transaction).await,
+            Err(reason) => Err(reason),
+        };
+        self.finish(transaction, judged).await
+    }
+
+    async fn plan<'m>(&mut self, Profiled(members): &'m mut Profiled) -> Result<Planned<'m>, RetryReason> {
+        let tables = self.plan_tables(members).await?;
+        let files = self.bind(members, &tables)?;
+        // Only one file is in a load that overwrites.
+        if files.iter().any(|file| !file.parts.is_empty() && file.parts.values().all(|part| part.is_outranked)) {
+            return Err(RetryReason::outranked());
+        }
+        Ok(Planned { members, tables, files })
+    }
+
+    /// Alters the tables once a dry run has passed the files. Returns whether the load can still go ahead.
+    async fn alter(&mut self, planned: &mut Planned<'_>) -> Result<bool, RetryReason> {
+        let Planned { members, tables, files } = planned;
+        let accounts = self.write_files(members, files, None).await?;
+        self.judge_files(members, files, accounts, None).await?;
+        let altered = self.alter_tables(members, tables).await;
+        if !altered.map_err(|error| self.blame_for_change(members, tables, error))? {
+            return Ok(false);
+        }
+        // The files' own rows may yet be refused by the database, and the next attempt must then see the change.
+        self.destination.catch_up().await?;
+        tables.iter_mut().filter(|table| table.alters()).for_each(TablePlan::note_altered);
+        Ok(true)
+    }
+
+    async fn write<'m>(
+        &self,
+        planned: Planned<'m>,
+        transaction: &mut dyn Transaction,
+    ) -> Result<Written<'m>, RetryReason> {
+        let draft = self.open_tables(planned.members, &planned.tables, transaction).await?;
+        let accounts = self.write_files(planned.members, &planned.files, Some(transaction)).await?;
+        Ok(Written { planned, draft, accounts })
+    }
+
+    async fn judge(&mut self, written: Written<'_>, transaction: &mut dyn Transaction) -> Result<Judged, RetryReason> {
+        let Written { planned: Planned { members, tables, files }, mut draft, accounts } = written;
+        let (mut landed, rejects) = self.judge_files(members, &files, accounts, Some(transaction)).await?;
+        self.judge_rank(members, &tables, &mut landed, transaction).await?;
+        if self.only_sends() {
+            self.deliver(members, transaction, &mut draft, &mut landed).await?;
+        } else {
+            self.keep_rejects(members, rejects).await?;
+        }
+        Ok(self.seal(draft, landed).await?)
+    }
+
+    /// Completes the receipt of files that have passed, provided that the ledger still has the load's claim.
+    pub(super) async fn seal(&self, draft: Receipt, files: Vec<LandedFile>) -> Result<Judged> {
+        require_claim(self.ledger, self.id).await?;
+        fault::reached("written")?;
+        Ok(Judged(Receipt { files, copies: self.copies.clone(), at: Utc::now(), ..draft }))
+    }
+
+    /// Commits the transaction if its files have passed, and otherwise rolls it back. An error means that nothing was
+    /// committed.
+    pub(super) async fn finish<E: From<Error>>(
+        &self,
+        transaction: Box<dyn Transaction>,
+        judged: Result<Judged, E>,
+    ) -> Result<Outcome, E> {
+        match judged {
+            Ok(Judged(draft)) => Ok(Outcome::of(transaction.commit(draft, self.seen).await)?),
+            Err(reason) => {
+                transaction.rollback().await;
+                Err(reason)
+            }
+        }
+    }
+
+    /// Ends a load that has no rows to land, but may have copies of landed files to record.
+    pub(super) async fn commit_copies(&self) -> Result<Outcome> {
+        if self.copies.is_empty() {
+            return Ok(Outcome::NothingCommitted);
+        }
+        let judged = self.seal(self.draft(Action::Load, self.id), Vec::new()).await?;
+        self.finish::<Error>(self.begin(self.id).await?, Ok(judged)).await
+    }
+}

@@ -1,0 +1,54 @@
+//! How a load has ended, for its caller to apply to the ledger.
+
+use std::collections::HashMap;
+
+use landfall_core::{Error, ErrorClass, FileId, Reject, Result};
+use landfall_ledger::Verdict;
+use landfall_sink::Commit;
+
+use super::protocol::Committed;
+
+/// What a load has done, and what the ledger has yet to be told.
+pub(crate) struct Report {
+    pub outcome: Outcome,
+    /// The files that were left out of the load, and that the ledger has not been told of.
+    pub excluded: HashMap<FileId, FileOutcome>,
+    /// The first rejects of the files that have landed, unless the ledger has them already.
+    pub rejects: HashMap<FileId, Vec<Reject>>,
+}
+
+impl From<Outcome> for Report {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, excluded: HashMap::new(), rejects: HashMap::new() }
+    }
+}
+
+/// What came of a change to a sink as a whole.
+pub(crate) enum Outcome {
+    Committed(Committed),
+    NothingCommitted,
+    /// One of the files set off an error, and only loading each alone can tell which.
+    MustIsolate,
+    /// The commit failed in a way that leaves open whether it happened.
+    InDoubt(Error),
+}
+
+impl Outcome {
+    /// Reads the answer to a commit. An error is a file's fault, and means that nothing was committed.
+    pub fn of(answer: Result<Commit>) -> Result<Self> {
+        match answer {
+            Ok(Commit::Done(_)) => Ok(Self::Committed(Committed)),
+            Ok(Commit::RuledOut) => Ok(Self::NothingCommitted),
+            Err(error) if error.class == ErrorClass::File => Err(error),
+            Err(error) => Ok(Self::InDoubt(error)),
+        }
+    }
+}
+
+/// What becomes of a file that is excluded from its load.
+pub(crate) enum FileOutcome {
+    /// The file is for a later load.
+    PutBack,
+    Postponed(String),
+    Concluded(Verdict),
+}

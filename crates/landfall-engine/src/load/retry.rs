@@ -1,0 +1,41 @@
+//! What sends a load back to be planned again.
+
+use landfall_core::Error;
+use landfall_ledger::Verdict;
+
+use super::{FileOutcome, account::Account, duplicates::Identity};
+
+/// Why an attempt did not get as far as its commit. The indexes are those of the load's members.
+pub(super) enum RetryReason {
+    NeedsWholeProfile(usize),
+    /// Files were put back, so the plan is for more than there are.
+    FewerFiles,
+    BadFiles(Vec<(usize, Error, Account)>),
+    /// The text or the records of files have shown that they are not what they were admitted as.
+    Reconsider(Vec<(usize, Identity)>),
+    /// An error that no one file is known to have caused.
+    Whole(Error),
+}
+
+impl RetryReason {
+    /// The message of an error that no one file is known to have caused.
+    pub fn cause(&self) -> Option<&str> {
+        if let Self::Whole(error) = self { Some(&error.message) } else { None }
+    }
+
+    pub fn bad_file(index: usize, error: Error) -> Self {
+        Self::BadFiles(vec![(index, error, Account::default())])
+    }
+
+    /// The load's one file has no say in its tables. It is left where it is, since no sink has its records.
+    pub fn outranked() -> Self {
+        let error = Some("a newer file has been written to its table, and outranks it".to_owned());
+        Self::Reconsider(vec![(0, Identity::Dropped(FileOutcome::Concluded(Verdict { error, ..Verdict::default() })))])
+    }
+}
+
+impl From<Error> for RetryReason {
+    fn from(error: Error) -> Self {
+        Self::Whole(error)
+    }
+}
