@@ -94,8 +94,8 @@ impl Source {
         is_to_load(entry) || entry.is_some_and(|entry| entry.file.state == FileState::Failed || is_to_move(entry))
     }
 
-    /// Those of the files in the queue, since a control file is read before its data. Gives nothing if the queue is too
-    /// long to go through.
+    /// Returns the sidecars of the files in the queue, since a control file is read before its data. Gives nothing if
+    /// the queue is too long to go through.
     async fn awaited_sidecars(&self, ledger: &Ledger) -> Result<Option<HashSet<String>>> {
         let states = FileState::ALL.into_iter().filter(|state| state.is_unfinished()).collect();
         let filter = FileFilter { states, ..FileFilter::default() };

@@ -21,7 +21,7 @@ pub(crate) struct Neighbour {
 /// A neighbour's part in a file.
 pub(crate) struct Share {
     pub source: Arc<Source>,
-    /// As the neighbour's ledger has it.
+    /// The version as the neighbour's ledger has it.
     pub version: FileVersion,
     pub state: ShareState,
 }
@@ -30,7 +30,7 @@ pub(crate) struct Share {
 pub(crate) enum ShareState {
     Landed,
     Invalid,
-    /// It was skipped on purpose.
+    /// The file was skipped on purpose.
     LeftOut,
     Unfinished,
 }
@@ -64,7 +64,7 @@ impl Neighbour {
         self.overlap.paths(path)
     }
 
-    /// Its part in each of the tidying source's `files` that it takes, by their paths there.
+    /// Returns the neighbour's part in each of the tidying source's `files` that it takes, by their paths there.
     pub async fn shares(&self, ledger: &Ledger, files: &[FileVersion]) -> Result<HashMap<String, Share>> {
         let source = &self.source;
         let mut taken = Vec::new();

@@ -137,7 +137,8 @@ impl Archiver<'_> {
         Ok(())
     }
 
-    /// Postpones the versions that another source has yet to finish with, or that lie behind a link, and returns the rest.
+    /// Postpones the versions that another source has yet to finish with, or that lie behind a link, and returns the
+    /// rest.
     async fn postpone_unready(
         &self,
         source: &Source,
@@ -236,7 +237,7 @@ impl Archiver<'_> {
         self.ledger.end_tidying(&source.id, &done).await
     }
 
-    /// It goes with the last of the files that it stands for, in any source.
+    /// A shared sidecar goes with the last of the files that it stands for, in any source.
     async fn tidy_shared_sidecar(
         &self,
         source: &Source,
@@ -291,7 +292,8 @@ async fn tidy_shared_file(source: &Source, file: &Ready, action: Action<'_>) -> 
 }
 
 async fn tidy_file(source: &Source, version: &FileVersion, action: Action<'_>) -> Result<()> {
-    let (id, version) = (version.id(&source.id), source.unprefixed(version));
+    let id = version.id(&source.id);
+    let version = source.unprefixed(version);
     // These are looked at first, so that the sidecars of a file that arrives next are other versions, and stay.
     let sidecars = own_sidecars(source, &version.path).await?;
     let Some(new_path) = dispose(&source.place, &version, action, &version.path, id).await? else { return Ok(()) };

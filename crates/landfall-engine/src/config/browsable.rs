@@ -13,7 +13,7 @@ struct ConnectionKeys {
 
 #[derive(Clone, Debug)]
 pub struct Browsable {
-    /// Its table in the config: `sources.NAME` or `connections.NAME`.
+    /// The place's table in the config: `sources.NAME` or `connections.NAME`.
     pub key: String,
     address: String,
     pub(crate) connection: Option<String>,
@@ -23,12 +23,14 @@ impl Browsable {
     pub(crate) fn all(sources: &[(String, Section)], connections: &mut [(String, Section)]) -> Result<Vec<Self>> {
         let mut all = Vec::new();
         for (name, section) in connections {
-            let (key, connection) = (format!("connections.{name}"), Some(name.clone()));
+            let key = format!("connections.{name}");
+            let connection = Some(name.clone());
             all.extend(section.read::<ConnectionKeys>()?.browse.map(|address| Self { key, address, connection }));
         }
         for (name, section) in sources {
             let text = |key| section.get(key).and_then(Value::as_str).map(String::from);
-            let (key, connection) = (format!("sources.{name}"), text("connection"));
+            let key = format!("sources.{name}");
+            let connection = text("connection");
             all.extend(text("url").map(|address| Self { key, address, connection }));
         }
         Ok(all)

@@ -32,7 +32,7 @@ pub(crate) enum Change {
 }
 
 impl Change {
-    /// With `skip_duplicates`.
+    /// Reads the rule for changes, and returns `skip_duplicates` beside it.
     pub fn from_section(section: &mut Section, table_configs: &TableConfigs) -> Result<(Self, bool)> {
         let Keys { on_change, follow, skip_duplicates } = section.read()?;
         if on_change == Self::Replace && !table_configs.keep_file_ids() {

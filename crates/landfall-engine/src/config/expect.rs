@@ -45,7 +45,10 @@ pub struct Expectation {
 impl Expectation {
     /// What is missing, if anything is.
     pub fn shortfall(&self) -> Option<String> {
-        let deadline = self.deadline.filter(|_| self.overdue)?.format("%Y-%m-%d %H:%M UTC");
+        if !self.overdue {
+            return None;
+        }
+        let deadline = self.deadline?.format("%Y-%m-%d %H:%M UTC");
         let loaded = if self.loaded == 0 { "none".to_owned() } else { format!("only {}", self.loaded) };
         Some(format!("{} due by {deadline}, and {loaded} loaded", count(self.expected, "file")))
     }
@@ -105,14 +108,16 @@ const CLOCK_CHANGE: TimeDelta = TimeDelta::minutes(61);
 impl Source {
     pub(crate) async fn expectation(&self, ledger: &Ledger) -> Result<Option<Expectation>> {
         let Some(expect) = &self.expect else { return Ok(None) };
-        let (now, known_since) = (Utc::now(), ledger.source_report(&self.id).await?.known_since);
+        let now = Utc::now();
+        let known_since = ledger.source_report(&self.id).await?.known_since;
         let deadline = expect.last_by(now).filter(|deadline| known_since.is_some_and(|since| since < *deadline));
         let before = deadline.and_then(|deadline| expect.last_by(deadline - TimeDelta::seconds(1))).unwrap_or_default();
         let mut loaded = expect.files;
         for lane in self.lanes() {
             loaded = loaded.min(ledger.count_loaded_since(&lane, before, expect.files).await?);
         }
-        let (next_deadline, overdue) = (expect.next_after(now), deadline.is_some() && loaded < expect.files);
+        let next_deadline = expect.next_after(now);
+        let overdue = deadline.is_some() && loaded < expect.files;
         Ok(Some(Expectation { deadline, next_deadline, expected: expect.files, loaded, overdue }))
     }
 }
@@ -129,7 +134,9 @@ mod tests {
             let keys = json!({ "expect": { "by": by, "except": ["2025-12-25", "2025-12-26"] } });
             Expect::from_source(&mut Section::new("s", keys).unwrap(), Tz::Asia__Tokyo).unwrap().unwrap()
         };
-        let (daily, hourly, at) = (expect("0 7 * * MON-FRI"), expect("0 * * * *"), |text: &str| text.parse().unwrap());
+        let daily = expect("0 7 * * MON-FRI");
+        let hourly = expect("0 * * * *");
+        let at = |text: &str| text.parse().unwrap();
         assert_eq!(daily.last_by(at("2025-12-29T06:59:59+09:00")), Some(at("2025-12-24T07:00:00+09:00")));
         assert_eq!(daily.last_by(at("2025-12-29T07:00:00.5+09:00")), Some(at("2025-12-29T07:00:00+09:00")));
         assert_eq!(daily.next_after(at("2025-12-24T07:00:00+09:00")), Some(at("2025-12-29T07:00:00+09:00")));

@@ -34,7 +34,7 @@ enum Order {
 #[derive(Debug)]
 pub(crate) struct Listing {
     is_ordered: bool,
-    /// Only with date tokens.
+    /// Only a source with date tokens looks back.
     lookback: Option<Duration>,
     timezone: Tz,
     pub full_scan: Duration,
@@ -66,6 +66,6 @@ impl Listing {
         // A file can be dated in the future, and a sender's day can be ahead of ours.
         let dates = self.lookback.zip(watermark.time);
         let dates = dates.map(|(lookback, time)| local(time.min(now) - lookback)..=local(now + TimeDelta::days(1)));
-        Horizon { after: watermark.path.filter(|_| self.is_ordered), dates }
+        Horizon { after: if self.is_ordered { watermark.path } else { None }, dates }
     }
 }

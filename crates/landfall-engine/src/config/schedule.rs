@@ -56,7 +56,7 @@ impl Schedule {
         }
     }
 
-    /// Of cron, the last time at or before `time`.
+    /// Returns a cron schedule's last time at or before `time`.
     pub fn last_by(&self, time: DateTime<Utc>) -> Option<DateTime<Utc>> {
         let Self::Cron(cron, timezone) = self else { return None };
         let whole_second = DateTime::from_timestamp_secs(time.timestamp())?.with_timezone(timezone);
@@ -101,7 +101,8 @@ mod tests {
 
     #[test]
     fn a_scan_that_was_slow_to_fail_still_waits_before_its_retry() {
-        let (hourly, began) = (Schedule::Every(Duration::from_secs(3600)), DateTime::UNIX_EPOCH);
+        let hourly = Schedule::Every(Duration::from_secs(3600));
+        let began = DateTime::UNIX_EPOCH;
         let failed_at = began + 4 * SCAN_RETRY;
         assert_eq!(hourly.next_scan(began, Some(failed_at)), Some(failed_at + SCAN_RETRY));
     }

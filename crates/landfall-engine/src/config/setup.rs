@@ -54,7 +54,7 @@ pub struct Setup {
     pub(crate) state: State,
     pub(crate) runtime: Runtime,
     pub(crate) sinks: BTreeMap<String, Arc<dyn Sink>>,
-    /// Those that no source names. They are only checked.
+    /// The sinks that no source names. They are only checked.
     pub(crate) idle_sinks: BTreeMap<String, Arc<dyn Sink>>,
     pub(crate) sources: Vec<Arc<Source>>,
     pub(crate) shared_config: Arc<SharedConfig>,
@@ -74,7 +74,8 @@ impl Setup {
         Ok(setup)
     }
 
-    /// For one pass with no stored state. Its sources have no schedule, and know a file by its full URL and table.
+    /// Reads a config for one pass with no stored state. Its sources have no schedule, and know a file by its full URL
+    /// and table.
     pub fn for_one_pass(config: &mut Section, base: &Path) -> Result<Self> {
         let setup = Self::read(config, base, None, &[], Source::ad_hoc)?;
         setup.check_writes().map(|()| setup)
@@ -100,13 +101,15 @@ impl Setup {
         let exclude_names = read_excluded_names(config.child("scan")?)?;
         let alerting = Arc::new(Alerting::from_section(config.child("alerts")?)?);
         let mut connections = config.named_children("connections")?;
-        let (sink_sections, source_sections) = (config.named_children("sinks")?, config.named_children("sources")?);
+        let sink_sections = config.named_children("sinks")?;
+        let source_sections = config.named_children("sources")?;
         // A misspelt section would otherwise show only as something missing elsewhere.
         config.finish()?;
         let browsable = Browsable::all(&source_sections, &mut connections)?;
         let locator = Locator::new(base, connections)?.with_spool_dir(spool_dir.clone());
 
-        let (mut sinks, mut lakes) = (BTreeMap::new(), Vec::new());
+        let mut sinks = BTreeMap::new();
+        let mut lakes = Vec::new();
         for (name, section) in sink_sections {
             let text = |key| section.get(key).and_then(|value| value.as_str());
             lakes.extend(text("url").and_then(|url| locator.folder(url, text("connection")).ok()));
@@ -233,7 +236,7 @@ fn choices<'a>(names: impl Iterator<Item = &'a String>) -> String {
     if names.is_empty() { String::new() } else { format!("; the config has {}", names.join(", ")) }
 }
 
-/// With the spool folder, which is the formats' to use, and the folders for downloads.
+/// Returns the runtime with the spool folder, which is the formats' to use, and the folders for downloads.
 fn read_runtime(mut section: Section, base: &Path, state: &State) -> Result<(Runtime, PathBuf, Downloads)> {
     const MEMORY_MIN: ByteSize = ByteSize::mib(16);
     const WORKERS_MAX: usize = 1024;

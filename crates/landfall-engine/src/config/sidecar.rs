@@ -25,7 +25,7 @@ impl TryFrom<Text> for Sidecar {
 }
 
 impl Sidecar {
-    /// Its path, for the data at `path`.
+    /// Returns the sidecar's path, for the data at `path`.
     pub fn beside(&self, path: &str) -> String {
         let (folder, name) = split_path(path);
         let pieces: Vec<_> = self.0.split("{name}").map(|piece| piece.replace("{stem}", stem(name))).collect();

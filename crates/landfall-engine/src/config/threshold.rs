@@ -9,7 +9,7 @@ use serde::Deserialize;
 pub(crate) enum MaxRejects {
     /// 5% or 10 rows, whichever is more, but at most half.
     Usual,
-    /// None at all, since a rejected record counts towards the control totals and yet is not stored.
+    /// No reject is allowed, since a rejected record counts towards the control totals and yet is not stored.
     UnderControl,
     Rows(u64),
     Percent(f64),
@@ -41,7 +41,8 @@ impl MaxRejects {
     /// Fails a file with too many rejects, of which `first` is quoted.
     pub fn judge(self, counts: Counts, first: Option<&Reject>) -> Result<()> {
         // Lines that a rule leaves out weigh on neither side.
-        let (rejected, records) = (counts.rejected, counts.loaded + counts.rejected);
+        let rejected = counts.rejected;
+        let records = counts.loaded + counts.rejected;
         let allowed = self.allowed(records);
         if rejected <= allowed {
             return Ok(());

@@ -8,7 +8,7 @@ use reqwest::{Client, Url, redirect::Policy};
 use tokio::sync::OnceCell;
 
 pub(crate) struct Webhook {
-    /// Its path is its secret, so messages give only the origin.
+    /// The URL's path is its secret, so messages give only the origin.
     url: Url,
     client: OnceCell<Client>,
 }

@@ -28,7 +28,7 @@ impl Backlog {
 
 /// A source's view of the copies below its root. Their versions are as the ledger has them.
 pub(crate) struct Copies {
-    /// Those that it is to load, in the order in which they were made.
+    /// The copies that the source is to load, in the order in which they were made.
     pub data: Vec<Download>,
     pub others: Vec<Download>,
     pub progress: SinkProgress,

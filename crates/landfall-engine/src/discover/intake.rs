@@ -34,7 +34,9 @@ impl Intake<'_> {
 
     /// Releases the lane's files whose sidecars have come, and returns whether there were any.
     pub(crate) async fn release_held(&self, source: &Source, lane: &Lane) -> Result<bool> {
-        let (mut last, mut has_released, mut is_informed) = (None, false, None);
+        let mut last = None;
+        let mut has_released = false;
+        let mut is_informed = None;
         loop {
             let mut page = self.ledger.held_files(lane, last.as_ref()).await?;
             let sidecars = |file: &HeldFile| source.sidecar_paths(source.relative(&file.version));

@@ -56,7 +56,8 @@ impl Scanner<'_> {
 
     async fn scan_under_lease(&self, source: &Source, on_new: impl Fn()) -> Result<u64> {
         fault::reached("scanning")?;
-        let (ledger, listing) = (self.intake.ledger, &source.listing);
+        let ledger = self.intake.ledger;
+        let listing = &source.listing;
         let is_full =
             listing.is_always_full() || ledger.is_full_scan_due(&source.id, &listing.basis, listing.full_scan).await?;
         let horizon = match is_full {
@@ -90,7 +91,9 @@ impl Scanner<'_> {
             }
             copies.extend(versions.into_iter().map(|version| version.path));
         }
-        let (mut listing, mut files, mut first_error) = (source.list(horizon), copies.len() as u64, None);
+        let mut listing = source.list(horizon);
+        let mut files = copies.len() as u64;
+        let mut first_error = None;
         let mut lanes: Vec<(Lane, Option<Vec<FileId>>)> = source.lanes().map(|lane| (lane, None)).collect();
         let ids_max = 4 * self.share_bytes / size_of::<FileId>() / lanes.len().max(1);
         while let Some(batch) = listing.next().await {

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 
 use crate::config::Source;
 
-/// One for all sources, since the system allows a user few of them.
+/// One watcher serves all sources, since the system allows a user few of them.
 pub(crate) struct Watcher(Mutex<notify::Result<RecommendedWatcher>>);
 
 impl Watcher {

@@ -63,7 +63,7 @@ pub async fn check(setup: &Setup) -> Vec<Finding> {
     findings
 }
 
-/// One source of a running engine, and its sinks.
+/// Checks one source of a running engine, and its sinks.
 pub(crate) async fn check_source(engine: &Engine, source: &Arc<Source>) -> Vec<Finding> {
     let ledger = Some(&engine.ledger);
     let mut findings = source_findings(source, &engine.shared_config, ledger).await;
@@ -129,11 +129,16 @@ async fn probe_source(source: &Arc<Source>, ledger: Option<&Ledger>, on_link: On
     }
     let unlocker = source.clone();
     blocking(move || unlocker.format.check_keys()).await??;
-    let (mut listing, mut files) = (source.list_with_links(source.selection.clone(), on_link), 0);
+    let mut listing = source.list_with_links(source.selection.clone(), on_link);
+    let mut files = 0;
     while let Some(batch) = listing.try_next().await? {
         // Being able to list a folder does not show that its files can be read.
-        if let Some(first) = batch.first().filter(|_| may_open(source) && files == 0).cloned() {
-            let (path, opener) = (source.relative(&first).to_owned(), source.clone());
+        if let Some(first) = batch.first().cloned()
+            && files == 0
+            && may_open(source)
+        {
+            let path = source.relative(&first).to_owned();
+            let opener = source.clone();
             let try_it = move || if opener.is_being_written(&first) { Ok(()) } else { opener.open(&first).map(drop) };
             blocking(try_it).await?.map_err(|error| error.context(path))?;
         }

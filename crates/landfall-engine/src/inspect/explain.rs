@@ -8,7 +8,7 @@ use crate::config::{Setup, Source};
 #[derive(Debug)]
 pub struct Explanation {
     pub source: String,
-    /// Below the source's root.
+    /// The file's path below the source's root.
     pub path: String,
     /// What is at the path now.
     pub found: Option<FileVersion>,
@@ -22,7 +22,7 @@ pub struct Explanation {
     pub left_out: LeftOut,
 }
 
-/// For the setup's one source. `path` is below its root, or begins with that.
+/// Explains a file of the setup's one source. `path` is below its root, or begins with that.
 pub async fn explain(setup: &Setup, path: &str) -> Result<Explanation> {
     let source = setup.sources.first().ok_or_else(|| Error::setup("there is no source"))?;
     let ledger = Ledger::open_to_read(&setup.state).await?;
@@ -35,7 +35,8 @@ pub(crate) async fn explain_in(ledger: &Ledger, source: &Source, path: &str) -> 
     let root = source.location();
     let path = path.strip_prefix(&format!("{}/", root.trim_end_matches('/'))).unwrap_or(path).trim_start_matches("./");
     source.require_below_root(path)?;
-    let (mut reasons, mut history) = (Vec::new(), Vec::new());
+    let mut reasons = Vec::new();
+    let mut history = Vec::new();
     let found = source.stat(path).await;
     let refusal = source.place.refusal(path).await.ok().flatten();
     match &found {
@@ -86,7 +87,8 @@ pub(crate) async fn explain_in(ledger: &Ledger, source: &Source, path: &str) -> 
 }
 
 pub(crate) fn standing(source: &Source, file: &FileRecord) -> String {
-    let (counts, why) = (file.counts, file.error.clone().unwrap_or_else(|| file.notices.join(" ")));
+    let counts = file.counts;
+    let why = file.error.clone().unwrap_or_else(|| file.notices.join(" "));
     let why = why.trim_end_matches('.');
     let state = match file.state {
         FileState::Waiting if file.is_held => {

@@ -17,11 +17,11 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub struct Extent {
     pub(crate) files: usize,
-    /// Of each file, to read.
+    /// So many bytes of each file are read.
     bytes: usize,
-    /// Of each file.
+    /// So many parts of each file are looked at.
     parts: usize,
-    /// Of each part, to show; and as many rejects.
+    /// So many rows of each part are shown, and as many rejects.
     pub(crate) rows: usize,
 }
 
@@ -39,7 +39,7 @@ pub(crate) type PartKey = (Option<String>, Option<String>);
 pub(crate) struct Glanced {
     pub part: Arc<Part>,
     pub profile: Profile,
-    /// Of those that the format makes.
+    /// The first of the rejects that the format makes.
     pub first_reject: Option<Reject>,
 }
 

@@ -27,7 +27,7 @@ use crate::{
     support::blocking,
 };
 
-/// Of grouped records, what is kept in memory, and what is sorted at a time.
+/// These limit how much of the grouped records is kept in memory, and how much is sorted at a time.
 const GROUP_BYTES: usize = 16 << 20;
 const RUN_RECORDS: u64 = 50_000;
 
@@ -41,9 +41,9 @@ pub struct Preview {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Part {
-    /// That of its sheet, layout or PDF table, or else the same as `file`.
+    /// The name of the part's sheet, layout or PDF table, or else the same as `file`.
     pub name: String,
-    /// As `_file` would have it.
+    /// The file's name as `_file` would have it.
     pub file: String,
     pub table: String,
     /// The options in effect, whether set or detected.
@@ -52,7 +52,7 @@ pub struct Part {
     /// JSON objects, in which decimals keep their digits.
     pub rows: Vec<Box<RawValue>>,
     pub rejects: Vec<Reject>,
-    /// Of all the records that were read, shown or not.
+    /// The counts of all the records that were read, shown or not.
     pub counts: Counts,
     /// Under `group` these are fewer than the records that are loaded.
     #[serde(skip)]
@@ -75,7 +75,9 @@ impl PartColumn {
 
 /// Each part is shown as it would land in a new table of its own, named as if these files were the source's first.
 pub async fn preview(source: Arc<Source>, extent: Extent) -> Result<Preview> {
-    let (mut listing, mut files, mut total) = (source.list(Horizon::default()), Vec::new(), 0);
+    let mut listing = source.list(Horizon::default());
+    let mut files = Vec::new();
+    let mut total = 0;
     while let Some(batch) = listing.try_next().await? {
         total += batch.len();
         files.extend(batch);
@@ -92,7 +94,8 @@ pub async fn preview(source: Arc<Source>, extent: Extent) -> Result<Preview> {
     Ok(preview)
 }
 
-/// For a daemon, which can see to the downloads after it has answered. `total` counts the files that are left out too.
+/// Previews files for a daemon, which can see to the downloads after it has answered. `total` counts the files that are
+/// left out too.
 pub(crate) async fn preview_files(
     source: &Arc<Source>,
     files: Vec<FileVersion>,
@@ -144,7 +147,9 @@ async fn preview_file(
     router: &mut Router<'_>,
 ) -> Result<Shown> {
     let SourceFile { source, version, .. } = &file;
-    let (path, is_one_of_several, mut viewers) = (source.relative(version), glanced.len() > 1, IndexMap::new());
+    let path = source.relative(version);
+    let is_one_of_several = glanced.len() > 1;
+    let mut viewers = IndexMap::new();
     for (key, glanced) in glanced {
         let route =
             router.route(&Subject { path, part: &glanced.part, profile: &glanced.profile, is_one_of_several }).await?;
@@ -155,7 +160,8 @@ async fn preview_file(
 
 fn view(file: &SourceFile, extent: Extent, mut viewers: IndexMap<PartKey, Viewer>) -> Result<Shown> {
     let source = &file.source;
-    let (mut notices, mut has_records) = (IndexSet::new(), false);
+    let mut notices = IndexSet::new();
+    let mut has_records = false;
     let mut spill = Spill::new(source.spool_dir.clone(), GROUP_BYTES);
     let (ending, is_whole) = visit(file, extent, &mut |key, _, batch| match (viewers.get_mut(&key), batch) {
         (Some(viewer), Some(batch)) => {
@@ -168,7 +174,9 @@ fn view(file: &SourceFile, extent: Extent, mut viewers: IndexMap<PartKey, Viewer
     })?;
     let ending = is_whole.then_some(ending);
     notices.extend(ending.iter().flat_map(|ending| ending.notices.clone()));
-    let (mut parts, mut counts, mut verdict) = (Vec::new(), Counts::default(), Ok(()));
+    let mut parts = Vec::new();
+    let mut counts = Counts::default();
+    let mut verdict = Ok(());
     for mut viewer in viewers.into_values() {
         viewer.show_groups(extent, &mut spill)?;
         notices.extend(viewer.conversion.notices().iter().cloned());
@@ -225,8 +233,9 @@ impl Viewer {
             counts: Counts::default(),
             rows_in_all: 0,
         };
-        let (members, modified, fails_on_mismatch) =
-            (conversion.members(), version.modified, recipe.fails_on_mismatch());
+        let members = conversion.members();
+        let modified = version.modified;
+        let fails_on_mismatch = recipe.fails_on_mismatch();
         Ok(Self { part, conversion, modified, fails_on_mismatch, verdict: Ok(()), members, runs: Vec::new() })
     }
 
@@ -238,8 +247,10 @@ impl Viewer {
     fn add(&mut self, batch: &RawBatch<'_>, extent: Extent, spill: &mut Spill) -> Result<Option<&'static str>> {
         let converted = self.conversion.apply(batch, &self.stamp())?;
         let converted = converted.ok_or_else(|| Error::transient("the file changed while it was being read"))?;
-        let (shaped, runs_before) = (converted.shaped, self.part.counts.loaded / RUN_RECORDS);
-        let (loaded, rejected) = (shaped.accepted.len() as u64, shaped.rejects.len() as u64);
+        let shaped = converted.shaped;
+        let runs_before = self.part.counts.loaded / RUN_RECORDS;
+        let loaded = shaped.accepted.len() as u64;
+        let rejected = shaped.rejects.len() as u64;
         self.part.counts += Counts { loaded, rejected, skipped: batch.skipped + converted.left_out };
         match &mut self.members {
             Some(members) => members.push(&shaped, batch)?,
@@ -274,7 +285,8 @@ impl Viewer {
 
     fn show(&mut self, rows: &RecordBatch, extent: Extent) -> Result<()> {
         let without_audit = TableSchema::new(self.conversion.layout().columns.clone(), Vec::new());
-        let (writer, columns) = (JsonRowWriter::new(&without_audit), ColumnView::all(rows, &without_audit)?);
+        let writer = JsonRowWriter::new(&without_audit);
+        let columns = ColumnView::all(rows, &without_audit)?;
         for row in 0..rows.num_rows().min(extent.rows - self.part.rows.len()) {
             let mut json = Vec::new();
             writer.write(&columns, row, &mut json);

@@ -33,9 +33,13 @@ impl From<&FileRecord> for FileReport {
     fn from(file: &FileRecord) -> Self {
         let FileRecord { id, lane, version, state, counts, error, notices, updated_at, tidying, tidy_error, .. } =
             file.clone();
-        let (source, sink, path, size, modified) =
-            (lane.source, lane.sink, version.path, version.size, version.modified);
-        let (read, updated) = (counts.read(), updated_at);
+        let source = lane.source;
+        let sink = lane.sink;
+        let path = version.path;
+        let size = version.size;
+        let modified = version.modified;
+        let read = counts.read();
+        let updated = updated_at;
         Self {
             id,
             source,
@@ -86,7 +90,9 @@ impl RejectReport {
         let mut writer = AsyncWriter::from_writer(Vec::new());
         for Self { source, sink, path, file_id, reject } in reports {
             let Reject { row, column_name, code, reason, record, .. } = reject;
-            let (id, row, column) = (file_id.to_string(), row.to_string(), column_name.unwrap_or_default());
+            let id = file_id.to_string();
+            let row = row.to_string();
+            let column = column_name.unwrap_or_default();
             let cells = [source, sink, path, id, row, column, code.as_str().to_owned(), reason, record];
             writer.write_record(cells.map(|cell| defuse(&cell))).await.map_err(Error::setup)?;
         }

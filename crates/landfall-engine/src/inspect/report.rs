@@ -91,9 +91,11 @@ impl Reports {
         for source in &self.sources {
             let mut sinks = Vec::new();
             for lane in source.lanes() {
-                let (report, error) = (self.lane_report(&lane).await?, self.ledger.stoppage(&lane).await?);
+                let report = self.lane_report(&lane).await?;
+                let error = self.ledger.stoppage(&lane).await?;
                 let files = FileState::ALL.map(|state| (state, report.files.get(&state).copied().unwrap_or(0))).into();
-                let (counts, last_load) = (report.counts, report.last_loaded_at);
+                let counts = report.counts;
+                let last_load = report.last_loaded_at;
                 sinks.push(SinkStatus { sink: lane.sink, files, read: counts.read(), counts, last_load, error });
             }
             let scan = self.ledger.source_report(&source.id).await?;
@@ -154,7 +156,7 @@ impl Reports {
         Ok(unlisted)
     }
 
-    /// Those that the narrowed files have records in, unless nothing is narrowed.
+    /// Returns the datasets that the narrowed files have records in, unless nothing is narrowed.
     pub async fn datasets(&self) -> Result<Vec<DatasetReport>> {
         if self.narrowing.path.is_none() && self.narrowing.since.is_none() {
             return DatasetReport::all(&self.ledger, &self.sources).await;
@@ -165,7 +167,8 @@ impl Reports {
             let count = async |file: &FileRecord| {
                 for (table, stored) in &file.tables {
                     let (files, rows) = counts.entry(table.clone()).or_default();
-                    (*files, *rows) = (*files + 1, *rows + stored.rows);
+                    *files = *files + 1;
+                    *rows = *rows + stored.rows;
                 }
                 Ok(())
             };

@@ -35,7 +35,7 @@ pub(super) struct Account {
     pub notices: Vec<String>,
     /// Some of its records have no column, and so no table to land or be rejected in.
     pub is_homeless: bool,
-    /// It is complete once the account is closed.
+    /// The content is complete once the account is closed.
     pub content: Content,
     pub(super) seen: Seen,
 }
@@ -48,23 +48,26 @@ pub(super) struct Seen {
     first_record: Option<u64>,
     last_record: Option<(u64, u128)>,
     ends: Option<[Fingerprint; 2]>,
-    /// By the keys of their parts, each with whether the part has a table of its own.
+    /// Repeats are kept by the keys of their parts, each with whether the part has a table of its own.
     repeats: BTreeMap<String, (bool, Repeats)>,
 }
 
 impl Account {
     pub fn add(&mut self, block: BlockOutcome, table: Option<&str>) {
-        match table.filter(|_| block.counts.loaded + block.counts.rejected > 0) {
+        match table {
+            _ if block.counts.loaded + block.counts.rejected == 0 => {}
             Some(table) => {
                 let stored = self.tables.entry(table.to_owned()).or_default();
                 stored.rows += block.counts.loaded;
                 stored.rejects += block.counts.rejected;
             }
-            None => self.is_homeless |= block.counts.loaded + block.counts.rejected > 0,
+            None => self.is_homeless = true,
         }
         self.totals.add(&block.totals);
         self.counts += block.counts;
-        let (seen, trace, key) = (&mut self.seen, block.trace, part_key(&block.part));
+        let seen = &mut self.seen;
+        let trace = block.trace;
+        let key = part_key(&block.part);
         seen.read += trace.read;
         seen.first_record = seen.first_record.or(trace.first_record);
         seen.last_record = latest(seen.last_record, trace.last_record);
@@ -99,9 +102,11 @@ impl Account {
 
     /// Notes that `records`, which were counted as a row each, have become `rows` and `rejects`.
     pub fn regroup(&mut self, table: &str, records: usize, rows: usize, rejects: Vec<Reject>) {
-        let (stored, rejected) = (self.tables.entry(table.to_owned()).or_default(), rejects.len() as u64);
+        let stored = self.tables.entry(table.to_owned()).or_default();
+        let rejected = rejects.len() as u64;
         *stored = Stored { rows: stored.rows + rows as u64 - records as u64, rejects: stored.rejects + rejected };
-        (self.counts.loaded, self.counts.rejected) = (self.counts.loaded - rejected, self.counts.rejected + rejected);
+        self.counts.loaded = self.counts.loaded - rejected;
+        self.counts.rejected = self.counts.rejected + rejected;
         self.keep(rejects, None);
     }
 
@@ -143,7 +148,8 @@ impl Account {
 
     /// Adds what is known of the file as a whole, once all of it has been read.
     pub fn close(&mut self, candidate: &Candidate, file: &BoundFile) -> Result<()> {
-        let (claimed, input) = (&candidate.claimed, &file.input);
+        let claimed = &candidate.claimed;
+        let input = &file.input;
         let ending = input.ending()?.clone();
         self.check_balance()?;
         self.counts.skipped += ending.skipped;
@@ -172,7 +178,7 @@ impl Account {
             checksums: self.seen.checksums.for_receipt(),
             sample: file.sample.for_receipt(self.seen.ends.into_iter().flatten()),
             continues: input.mode.continues,
-            first_seen: claimed.ranked_by_sight().filter(|_| is_ranked),
+            first_seen: if is_ranked { claimed.ranked_by_sight() } else { None },
             followed: input.file.followed.clone().map(|(text, _)| text),
             ..candidate.content(ending.digest)
         };

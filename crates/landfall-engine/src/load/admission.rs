@@ -37,9 +37,9 @@ pub(crate) enum Purpose {
 pub(crate) struct Candidate {
     pub claimed: ClaimedFile,
     pub file: SourceFile,
-    /// It is taken for this version, and must prove to have its text.
+    /// The file is taken for this version, and must prove to have its text.
     pub must_match: Option<LandedVersion>,
-    /// Its path among the failed files, if it was found there.
+    /// The file's path among the failed files, if it was found there.
     pub set_aside_as: Option<String>,
     /// The path whose history it shares, once that is known.
     pub(super) origin: Option<String>,
@@ -71,7 +71,7 @@ pub(super) struct LoadMode {
     /// How it relates to the earlier versions.
     pub notice: Option<String>,
     pub continues: Option<FileId>,
-    /// Their rows go as it lands.
+    /// The rows of these versions go as the file lands.
     pub replaces: Vec<LandedVersion>,
     /// The versions that have landed from its path or its origin, newest first.
     pub earlier: Arc<[LandedVersion]>,
@@ -154,7 +154,8 @@ impl Load<'_> {
         mut candidates: Vec<Candidate>,
         mut taken: HashSet<String>,
     ) -> Result<(Vec<WithHistory>, Vec<Candidate>)> {
-        let (lane, source) = (self.lane, self.source);
+        let lane = self.lane;
+        let source = self.source;
         let names: Vec<_> = candidates.iter().map(|candidate| earlier_names(&candidate.claimed.version.path)).collect();
         let paths: HashSet<_> = names.iter().flatten().map(String::as_str).collect();
         let origins = self.ledger.origins(lane, &Vec::from_iter(paths)).await?;
@@ -180,7 +181,8 @@ impl Load<'_> {
         // Of a file and its copy with one time, the file goes first.
         candidates.sort_by_key(|it| (it.claimed.version.modified, it.origin() != it.claimed.version.path));
         let mut room_rows = self.workers.share_bytes() / BYTES_PER_KNOWN_ROW;
-        let (mut admitted, mut deferred) = (Vec::new(), Vec::new());
+        let mut admitted = Vec::new();
+        let mut deferred = Vec::new();
         for candidate in candidates {
             // What a file adds depends on what the last one of its origin has landed.
             if room_rows == 0 || !taken.insert(candidate.origin().to_owned()) {
@@ -223,8 +225,8 @@ impl Load<'_> {
         blocking(move || candidates.into_iter().zip(comparable).map(compare).collect()).await
     }
 
-    /// Those of `earlier` whose bytes are nothing new when they come again. Where each version takes the place of the
-    /// last, bytes that were there before the last are a change like any other.
+    /// Returns those of `earlier` whose bytes are nothing new when they come again. Where each version takes the place
+    /// of the last, bytes that were there before the last are a change like any other.
     pub(super) fn comparable(&self, earlier: &[LandedVersion]) -> Vec<LandedVersion> {
         let source = self.source;
         let supersedes = matches!(source.change, Change::Replace | Change::New) || !source.table_configs.only_append();
@@ -234,7 +236,9 @@ impl Load<'_> {
     }
 
     async fn compare_followed(&self, file: &mut SourceFile, earlier: &[LandedVersion]) -> Result<Relation> {
-        let (lane, first_look, mut fixed) = (self.lane, file.clone(), file.clone());
+        let lane = self.lane;
+        let first_look = file.clone();
+        let mut fixed = file.clone();
         let head = blocking(move || follow::head(&first_look)).await??;
         let alike = self.ledger.versions_alike(lane, &[&head], FOLLOWED_VERSIONS_MAX).await?;
         // What landed before the source followed its files is known only by its path.
@@ -257,7 +261,8 @@ impl Load<'_> {
         relation: Relation,
         earlier: &[LandedVersion],
     ) -> Result<Result<Admission>> {
-        let (source, path) = (self.source, &candidate.claimed.version.path);
+        let source = self.source;
+        let path = &candidate.claimed.version.path;
         if let Some(renamed) = &candidate.must_match {
             let mut replaces = self.ledger.landed_from(self.lane, path).await?;
             replaces.retain(|version| version.state == FileState::Loaded);
@@ -321,7 +326,8 @@ impl Load<'_> {
         relation: Relation,
         earlier: &[LandedVersion],
     ) -> Result<Admission> {
-        let (lane, change) = (self.lane, self.source.change);
+        let lane = self.lane;
+        let change = self.source.change;
         let skipped = |error: &str| Admission::Skipped(Verdict { error: Some(error.into()), ..Verdict::default() });
         let own = self.ledger.landed_version(lane, claimed.id).await?;
         let mut replaces = match &relation {
@@ -336,7 +342,7 @@ impl Load<'_> {
             _ => must_match.clone(),
         };
         // Another version with the same bytes was loaded in its own right, and keeps its rows.
-        let kin = kin.filter(|_| own.is_none() || change.follows());
+        let kin = if own.is_none() || change.follows() { kin } else { None };
         if let Some(kin) = &kin {
             if own.is_none() && change == Change::Auto && is_continued(kin, earlier) {
                 return Ok(skipped("a later version has grown from it, and has its rows; reprocess that one"));

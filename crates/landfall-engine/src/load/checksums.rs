@@ -67,7 +67,7 @@ impl PartChecksums {
     }
 }
 
-/// Those of each part that has records, by its key.
+/// The checksums of each part that has records, by its key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Checksums(pub BTreeMap<String, PartChecksums>);
 

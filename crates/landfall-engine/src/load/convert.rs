@@ -61,11 +61,11 @@ pub(super) struct BoundPart {
     pub is_outranked: bool,
     pub fails_on_mismatch: bool,
     pub conversion: Conversion,
-    /// One for each of the source's controls.
+    /// Each of the source's controls has an entry.
     pub conditions: Vec<Option<BoundCondition>>,
     /// The hashes of the names of the columns that the table had before this load, if the file may repeat rows.
     pub earlier_columns: HashSet<u64>,
-    /// They come true only if the file lands.
+    /// These notices come true only if the file lands.
     pub notices: Vec<String>,
 }
 
@@ -101,7 +101,7 @@ pub(super) struct Run {
     /// `None` for records without a column, for which no table can be made.
     pub table: Option<String>,
     pub chunk: Option<Chunk>,
-    /// In place of a chunk, if they are to be grouped. The blocks are then of one part.
+    /// Records that are to be grouped are here, in place of a chunk. The blocks are then of one part.
     pub members: Option<SortedRun>,
     pub blocks: Vec<BlockOutcome>,
 }
@@ -147,7 +147,8 @@ pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) ->
     let mut runs: Vec<OpenRun<'_>> = Vec::new();
     for (index, portion) in job.pieces() {
         let part = portion.part.clone();
-        let (file, source_file) = (&files[index], &files[index].input.file);
+        let file = &files[index];
+        let source_file = &files[index].input.file;
         let found = file.parts.get_full(&Heading::of(source_file, &part));
         let (position, _, bound) = found.ok_or(RetryReason::NeedsWholeProfile(index))?;
         let mut outcome = BlockOutcome {
@@ -168,7 +169,8 @@ pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) ->
         let run = match runs.iter().rposition(|run| run.takes(bound, &outcome)) {
             Some(open) => &mut runs[open],
             None => {
-                let (table, layout) = (&bound.table, bound.conversion.layout());
+                let table = &bound.table;
+                let layout = bound.conversion.layout();
                 let outlet = match (sink.filter(|_| !layout.columns.is_empty()), bound.conversion.members()) {
                     (None, _) => Outlet::Nothing,
                     (Some(sink), None) => Outlet::Encoder(sink.encoder(table, layout)?),
@@ -191,7 +193,9 @@ pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) ->
 
 /// Returns whether every value fits the schema.
 fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome, outlet: &mut Outlet) -> Result<bool> {
-    let (bound, controls, mut fits) = (&file.parts[outcome.bound], &file.input.file.source.controls, true);
+    let bound = &file.parts[outcome.bound];
+    let controls = &file.input.file.source.controls;
+    let mut fits = true;
     portion.decode(|whole, new| {
         let stamp = file.stamp(&outcome.path);
         fits = fits && controls.measure((&outcome.part, &bound.conditions), whole, &stamp, &mut outcome.totals)?;
@@ -204,7 +208,8 @@ fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome
             fits = false;
             return Ok(());
         };
-        let (loaded, rejected) = (shaped.accepted.len() as u64, shaped.rejects.len() as u64);
+        let loaded = shaped.accepted.len() as u64;
+        let rejected = shaped.rejects.len() as u64;
         outcome.counts += Counts { loaded, rejected, skipped: new.skipped + left_out };
         if bound.write.is_append() {
             let hashes = &hashes[whole.rows.len() - new.rows.len()..];
@@ -220,9 +225,9 @@ fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome
             Outlet::Encoder(encoder) if loaded > 0 => {
                 let texts = bound.conversion.record_texts(new);
                 let record = |index: usize| vec![(new.rows[index].number, texts.get(index))];
-                let (records, Part { member, name, has_own_table, .. }) =
-                    (&|row| record(shaped.accepted[row] as usize), &*outcome.part);
-                let part = [member.as_deref(), name.as_deref().filter(|_| !has_own_table)];
+                let records = &|row| record(shaped.accepted[row] as usize);
+                let Part { member, name, has_own_table, .. } = &*outcome.part;
+                let part = [member.as_deref(), if *has_own_table { None } else { name.as_deref() }];
                 encoder.push_from(
                     &shaped.batch,
                     &Origin { file: file.id, path: &outcome.path, part, is_grouped: false, records },
@@ -240,20 +245,25 @@ fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome
 /// Turns a chunk's refused rows into rejects. Refusals are rare, so their text is found by converting the block again
 /// rather than by keeping track of every row.
 pub(super) fn reject_refused(blocks: &mut [BlockOutcome], refusals: Vec<Refusal>, files: &[BoundFile]) -> Result<()> {
-    let (mut refusals, mut block_start) = (refusals.into_iter().peekable(), 0);
+    let mut refusals = refusals.into_iter().peekable();
+    let mut block_start = 0;
     for outcome in blocks {
-        let (file, block_end) = (&files[outcome.file], block_start + outcome.counts.loaded as usize);
+        let file = &files[outcome.file];
+        let block_end = block_start + outcome.counts.loaded as usize;
         let is_hit = refusals.peek().is_some_and(|refusal| refusal.index < block_end);
-        if let Some(portion) = outcome.portion.take().filter(|_| is_hit) {
+        if let Some(portion) = outcome.portion.take()
+            && is_hit
+        {
             let mut batch_start = block_start;
             portion.decode(|_, batch| {
                 let accepted =
                     outcome.shape(file, batch)?.map(|converted| converted.shaped.accepted).unwrap_or_default();
                 let texts = file.parts[outcome.bound].conversion.record_texts(batch);
                 while let Some(refusal) = refusals.next_if(|refusal| refusal.index < batch_start + accepted.len()) {
-                    let (index, Refusal { column_name, reason, .. }) =
-                        (accepted[refusal.index - batch_start] as usize, refusal);
-                    let (row, record) = (batch.rows[index].number, texts.get(index));
+                    let index = accepted[refusal.index - batch_start] as usize;
+                    let Refusal { column_name, reason, .. } = refusal;
+                    let row = batch.rows[index].number;
+                    let record = texts.get(index);
                     outcome.rejects.push(Reject {
                         row,
                         column_name,

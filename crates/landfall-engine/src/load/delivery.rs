@@ -18,20 +18,23 @@ impl Load<'_> {
         landed: &mut Vec<LandedFile>,
     ) -> Result<()> {
         let places: HashMap<FileId, usize> = landed.iter().enumerate().map(|(index, file)| (file.id, index)).collect();
-        let (mut stored, mut refused) = (vec![0; landed.len()], vec![Account::default(); landed.len()]);
+        let mut stored = vec![0; landed.len()];
+        let mut refused = vec![Account::default(); landed.len()];
         let claim = (self.purpose == Purpose::Queued).then_some(self.id);
         loop {
             let mut by_file: IndexMap<usize, Vec<Reject>> = IndexMap::new();
             for Undelivered { file, path, table, was_row, mut rejects } in transaction.deliver().await? {
                 let Some(&index) = places.get(&file) else { continue };
-                let (file, count) = (&mut landed[index], rejects.len() as u64);
+                let file = &mut landed[index];
+                let count = rejects.len() as u64;
                 let member =
                     path.strip_prefix(self.source.relative(&file.version)).and_then(|it| it.strip_prefix("!/"));
                 if was_row {
                     let in_table = file.tables.entry(table).or_default();
-                    (in_table.rows, in_table.rejects) = (in_table.rows - 1, in_table.rejects + count);
-                    (file.counts.loaded, file.counts.rejected) =
-                        (file.counts.loaded - count, file.counts.rejected + count);
+                    in_table.rows = in_table.rows - 1;
+                    in_table.rejects = in_table.rejects + count;
+                    file.counts.loaded = file.counts.loaded - count;
+                    file.counts.rejected = file.counts.rejected + count;
                     refused[index].keep(rejects.clone(), member);
                 }
                 if let Some(member) = member {

@@ -35,17 +35,17 @@ pub(super) struct ReadFile<'a> {
 
 /// What a file's text shows of it.
 pub(super) enum Identity {
-    /// It is a delivery of its own, perhaps with a notice.
+    /// The file is a delivery of its own, perhaps with a notice.
     Own(Option<String>),
-    /// It is this version, renamed, copied or wrapped again.
+    /// The file is this version, renamed, copied or wrapped again.
     Same(Box<LandedVersion>),
-    /// It is a new version of the file that has this origin.
+    /// The file is a new version of the one that has this origin.
     Renamed(String),
-    /// It has rows that earlier versions have landed.
+    /// The file has rows that earlier versions have landed.
     Repeating(Repeats),
-    /// It does not land, or not in this load.
+    /// The file does not land, or not in this load.
     Dropped(FileOutcome),
-    /// It cannot be told, or the file has met with another error.
+    /// What the file is cannot be told, or it has met with another error.
     Unclear(Error),
 }
 
@@ -84,7 +84,7 @@ fn has_as_member(archive: &Content, landed: &LandedVersion) -> bool {
 }
 
 impl Load<'_> {
-    /// One for each of `files`, in order.
+    /// Returns an identity for each of `files`, in order.
     pub(super) async fn identify(&self, files: &[ReadFile<'_>]) -> Result<Vec<Identity>> {
         // Files without records are all alike, and followed ones have been compared already.
         let counts = |file: &&ReadFile<'_>| file.content.last_row > 0 && file.content.followed.is_none();
@@ -196,7 +196,9 @@ impl Load<'_> {
             return Ok(if self.skips_duplicates(file) {
                 let verdict = verdict_on_same(original, source.relative_path(&original.path));
                 Identity::Dropped(FileOutcome::Concluded(Verdict { is_left_out: true, ..verdict }))
-            } else if let Some(original) = unclear.filter(|_| self.purpose == Purpose::Queued) {
+            } else if let Some(original) = unclear
+                && self.purpose == Purpose::Queued
+            {
                 Identity::Unclear(self.ask_if_same(candidate, "has", original))
             } else {
                 Identity::Own(Some(self.notice_of_duplicate(&original.path)))
@@ -209,7 +211,7 @@ impl Load<'_> {
         }
     }
 
-    /// For a file at a new path, which has the first record of `start` and another text.
+    /// Identifies a file at a new path, which has the first record of `start` and another text.
     async fn compare_with_start(
         &self,
         ReadFile { candidate, content, .. }: &ReadFile<'_>,
@@ -230,7 +232,8 @@ impl Load<'_> {
                 Difference::AddedWords | Difference::AddedNumbers => true,
                 // Another shop's file may well begin with the same record, but hardly with all of another's bytes.
                 Difference::Words => {
-                    let (file, start) = (candidate.file.clone(), [start.clone()]);
+                    let file = candidate.file.clone();
+                    let start = [start.clone()];
                     let relation = blocking(move || history::compare(&file, &start, |_| true)).await?;
                     matches!(relation, Ok(Relation::Grown { .. }))
                 }
@@ -358,7 +361,8 @@ impl Load<'_> {
             return Ok(Some(Candidate { must_match: Some(same), ..candidate }));
         }
         let origin = Some(origin_of(&same)).filter(|origin| *origin != claimed.version.path);
-        let (digest, unwrapped) = (same.content.digest.clone(), same.content.unwrapped.clone());
+        let digest = same.content.digest.clone();
+        let unwrapped = same.content.unwrapped.clone();
         let content = Content { digest, unwrapped, origin, continues: Some(same.id), ..Content::default() };
         self.copies.push(LandedFile {
             stays: verdict.disposal != Some(Disposal::Landed),

@@ -1,7 +1,7 @@
 //! The first look at a load's files: small ones are read whole and held, and a large one is sampled.
 
 use std::sync::{
-    Arc, Mutex,
+    Arc, Mutex, OnceLock,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
@@ -39,10 +39,13 @@ pub(super) async fn examine(
     // their turn, since many of them may then be left for a later load.
     let stored_bytes: u64 = decided.iter().map(|(candidate, _)| candidate.file.version.size).sum();
     let spare_bytes = room_bytes.saturating_sub(stored_bytes as usize) / decided.len().max(1);
-    let (per_thread, is_batch) = (decided.len().div_ceil(threads), decided.len() > 1);
-    let (mut decided, has_outgrown) = (decided.into_iter(), Arc::new(AtomicBool::new(false)));
+    let per_thread = decided.len().div_ceil(threads);
+    let is_batch = decided.len() > 1;
+    let mut decided = decided.into_iter();
+    let has_outgrown = Arc::new(AtomicBool::new(false));
     let early = (0..threads).map(|_| {
-        let (some, progress): (Vec<_>, _) = (decided.by_ref().take(per_thread).collect(), progress.clone());
+        let some: Vec<_> = decided.by_ref().take(per_thread).collect();
+        let progress = progress.clone();
         let has_outgrown = has_outgrown.clone();
         let open = move |(candidate, admission): (Candidate, Result<Admission>)| {
             let size = candidate.file.version.size as usize;
@@ -59,7 +62,8 @@ pub(super) async fn examine(
         };
         blocking(move || some.into_iter().map(open).collect::<Vec<_>>())
     });
-    let (early, progress) = (try_join_all(early).await?, progress.clone());
+    let early = try_join_all(early).await?;
+    let progress = progress.clone();
 
     let mut room = Room { bytes: room_bytes, is_empty: true, is_full: false };
     let in_turn = move |(candidate, admission, opened): (Candidate, Result<Admission>, Option<Result<Examined>>)| {
@@ -94,7 +98,8 @@ impl Room {
             input.meter.rewind();
             return Examined::Deferred;
         }
-        (self.bytes, self.is_empty) = (left.unwrap_or(0), false);
+        self.bytes = left.unwrap_or(0);
+        self.is_empty = false;
         opened
     }
 }
@@ -117,22 +122,35 @@ fn examine_one(file: &SourceFile, mode: &LoadMode, room: &mut Room, progress: &A
 }
 
 fn read_into(room: &mut Room, file: SourceFile, mode: LoadMode, progress: &Arc<Progress>) -> Result<Examined> {
-    let (stated, meter) =
-        (file.source.controls.read_sidecars(|sidecar| file.open_sidecar(sidecar))?, Arc::new(Meter::new(progress)));
+    let stated = file.source.controls.read_sidecars(|sidecar| file.open_sidecar(sidecar))?;
+    let meter = Arc::new(Meter::new(progress));
     let mut portions = Portions::start(&file, &mode, &meter, BLOCK_BYTES)?;
-    let (held, begun, ending) = Default::default();
-    let mut input = Input { file, mode, stated, held, begun, bytes_per_line: 1, meter, ending };
+    let mut input = Input {
+        file,
+        mode,
+        stated,
+        held: None,
+        begun: Mutex::default(),
+        bytes_per_line: 1,
+        meter,
+        ending: OnceLock::new(),
+    };
 
     // Only reading tells how large a compressed file is.
     let limit = if input.file.version.size > room.bytes as u64 { room.bytes.min(SAMPLE_BYTES) } else { room.bytes };
-    let (mut pieces, mut bytes, mut lines) = (Vec::new(), 0, 0);
+    let mut pieces = Vec::new();
+    let mut bytes = 0;
+    let mut lines = 0;
     while bytes <= limit {
         let Some(piece) = portions.next()? else {
-            (input.held, input.ending) = (Some(pieces), portions.reading.ending().into());
-            (room.bytes, room.is_empty) = (room.bytes - bytes, false);
+            input.held = Some(pieces);
+            input.ending = portions.reading.ending().into();
+            room.bytes = room.bytes - bytes;
+            room.is_empty = false;
             return Ok(Examined::Admitted((Arc::new(input), Profiles::default())));
         };
-        (bytes, lines) = (bytes + piece.weight_bytes(), lines + piece.block.lines() as usize);
+        bytes = bytes + piece.weight_bytes();
+        lines = lines + piece.block.lines() as usize;
         input.bytes_per_line = bytes.div_ceil(lines.max(1));
         pieces.push(piece);
     }
@@ -144,7 +162,8 @@ fn read_into(room: &mut Room, file: SourceFile, mode: LoadMode, progress: &Arc<P
     // Reading alone finds a file that is past a limit far sooner than loading it would.
     let is_suspect = bytes as u64 / EXPANSION_SUSPECT > input.meter.read_bytes();
     while is_suspect && portions.reading.next_piece()?.is_some() {}
-    let (mut profiles, mut sampled) = (Profiles::default(), 0);
+    let mut profiles = Profiles::default();
+    let mut sampled = 0;
     for piece in &pieces {
         profiles.add(input.profile(piece)?)?;
         sampled += piece.weight_bytes();

@@ -19,7 +19,8 @@ impl Load<'_> {
             return Err(error);
         }
         // A file that is still being written looks cut short or garbled, which is no reason to fail it.
-        let (opener, version) = (source.clone(), file.version.clone());
+        let opener = source.clone();
+        let version = file.version.clone();
         let (now, is_being_written) = match self.purpose {
             Purpose::Queued => {
                 blocking(move || (opener.open(&version).ok(), opener.is_being_written(&version))).await?
@@ -41,7 +42,9 @@ impl Load<'_> {
             _ if error.class == ErrorClass::Transient => FileOutcome::Postponed(error.message),
             _ => {
                 let Account { counts, notices, rejects, .. } = account;
-                let (failed, error, disposal) = (!source.ignore_invalid, Some(error.message), Some(Disposal::Invalid));
+                let failed = !source.ignore_invalid;
+                let error = Some(error.message);
+                let disposal = Some(Disposal::Invalid);
                 FileOutcome::Concluded(Verdict {
                     failed,
                     error,

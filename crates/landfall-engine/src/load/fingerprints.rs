@@ -22,17 +22,17 @@ pub(super) const SAMPLE_ROWS_MAX: usize = 1024;
 /// The fingerprints of one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Fingerprint {
-    /// It stays the same if the columns are put in another order.
+    /// This hash stays the same if the columns are put in another order.
     pub by_name: u64,
-    /// It stays the same if a heading is changed or, in a document, a value around the records such as their count.
-    /// Other records that name their own values have none.
+    /// This hash stays the same if a heading is changed or, in a document, a value around the records such as their
+    /// count. Other records that name their own values have none.
     pub without_names: Option<u64>,
     /// What `by_name` would be without the columns that its table lacks so far.
     in_table: u64,
 }
 
 /// Letter case and punctuation do not count, so a heading and the name of its column mostly agree.
-/// It is FNV-1a, which needs no copy of the name.
+/// The hash is FNV-1a, which needs no copy of the name.
 pub(super) fn name_hash(name: &str) -> u64 {
     let letters = name.bytes().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
     let hashes = letters.map(|byte| u64::from(byte.to_ascii_lowercase()));
@@ -51,7 +51,7 @@ pub(super) struct Fingerprinter<'a> {
     /// The index and the hash of the name of each column that comes from the record, and whether its table has it.
     columns: Vec<(usize, u64, bool)>,
     has_header: bool,
-    /// Its rows have all the values around their records, and not only those that a user has chosen.
+    /// The part's rows have all the values around their records, and not only those that a user has chosen.
     has_values_around: bool,
     spelling: Vec<u8>,
 }

@@ -96,8 +96,11 @@ struct Survey {
 
 impl Survey {
     fn of(text: impl Read, mut lengths: BTreeSet<u64>) -> Result<Self> {
-        let (mut text, mut hash) = (BufReader::with_capacity(256 << 10, text), Xxh3Default::new());
-        let (mut digests, mut position, mut whole_lines) = (BTreeMap::new(), 0, (0, 0));
+        let mut text = BufReader::with_capacity(256 << 10, text);
+        let mut hash = Xxh3Default::new();
+        let mut digests = BTreeMap::new();
+        let mut position = 0;
+        let mut whole_lines = (0, 0);
         loop {
             if lengths.remove(&position) {
                 digests.insert(position, hex(hash.digest128()));
@@ -105,7 +108,8 @@ impl Survey {
             let ahead = text.fill_buf().map_err(Error::from_read)?;
             let room = lengths.first().map_or(u64::MAX, |next| next - position).min(ahead.len() as u64) as usize;
             if room == 0 {
-                let (whole_lines, all) = ((whole_lines.0, hex(whole_lines.1)), (position, hex(hash.digest128())));
+                let whole_lines = (whole_lines.0, hex(whole_lines.1));
+                let all = (position, hex(hash.digest128()));
                 return Ok(Self { digests, whole_lines, all });
             }
             let line_end = ahead[..room].iter().rposition(|byte| *byte == b'\n');

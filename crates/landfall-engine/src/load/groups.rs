@@ -24,9 +24,9 @@ struct Scope {
 }
 
 pub(super) struct Gathered {
-    /// It is away while it writes.
+    /// The spill is away while it writes.
     spill: Option<Spill>,
-    /// With the index of one of the file's parts that they came from.
+    /// Each scope's runs, with the index of one of the file's parts that they came from.
     runs: IndexMap<Scope, (usize, Vec<StoredRun>)>,
 }
 
@@ -58,7 +58,8 @@ impl Load<'_> {
         let share_bytes = self.workers.share_bytes();
         let chunk_bytes = self.sink.capabilities().chunk_bytes.min(share_bytes);
         for (scope, (bound, runs)) in gathered.runs {
-            let (scope, shared) = (Arc::new(scope), files.clone());
+            let scope = Arc::new(scope);
+            let shared = files.clone();
             let blame = |error| RetryReason::bad_file(scope.file, error);
             let opened = blocking({
                 let file = scope.file;
@@ -66,7 +67,9 @@ impl Load<'_> {
             });
             let mut merging = opened.await.flatten().map_err(blame)?;
             while let Some(mut groups) = merging.take() {
-                let (shared, sink, at) = (files.clone(), self.sink.clone(), scope.clone());
+                let shared = files.clone();
+                let sink = self.sink.clone();
+                let at = scope.clone();
                 let encoded = blocking(move || {
                     let file = &shared[at.file];
                     let Some(rows) = groups.next_batch(&file.stamp(&at.path).file, chunk_bytes)? else {
@@ -84,7 +87,8 @@ impl Load<'_> {
                 let Some((groups, chunk, rows)) = encoded.await.flatten().map_err(blame)? else { break };
                 merging = Some(groups);
                 let refusals = transaction.write(chunk).await?;
-                let (written, rejects) = (rows.batch.num_rows() - refusals.len(), rejects_of(refusals, &rows));
+                let written = rows.batch.num_rows() - refusals.len();
+                let rejects = rejects_of(refusals, &rows);
                 if !rejects.is_empty() {
                     let file = &files[scope.file];
                     let batch = reject_batch(&scope.path, file.id, file.loaded_at, &rejects)?;
@@ -101,7 +105,8 @@ impl Load<'_> {
 fn rejects_of(refusals: Vec<Refusal>, rows: &GroupBatch) -> Vec<Reject> {
     let mut rejects = Vec::new();
     for Refusal { index, column_name, reason } in refusals {
-        let (code, reason) = (RejectCode::RefusedBySink, format!("its group was refused: {reason}"));
+        let code = RejectCode::RefusedBySink;
+        let reason = format!("its group was refused: {reason}");
         let reject = |(row, record)| Reject {
             row,
             column_name: column_name.clone(),

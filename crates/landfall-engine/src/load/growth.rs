@@ -124,8 +124,8 @@ fn continuing(from: &LandedVersion, prefix: &Prefix) -> LoadMode {
 }
 
 impl Load<'_> {
-    /// For a file that begins with the bytes of `from`. There are none if that does not make it a continuation.
-    /// An error beside the result is the file's alone.
+    /// Returns the mode for a file that begins with the bytes of `from`. There is none if that does not make it a
+    /// continuation. An error beside the result is the file's alone.
     pub(super) async fn mode_of_growth(
         &self,
         file: &SourceFile,
@@ -162,7 +162,8 @@ impl Load<'_> {
 }
 
 async fn compare(version: &LandedVersion, file: &SourceFile) -> Result<Option<Prefix>> {
-    let (version, file) = (version.clone(), file.clone());
+    let version = version.clone();
+    let file = file.clone();
     blocking(move || prefix_of(&version, &file)).await?
 }
 

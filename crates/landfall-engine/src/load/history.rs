@@ -13,7 +13,7 @@ use crate::support::hex;
 pub(super) enum Relation {
     /// These bytes have landed.
     Same(LandedVersion),
-    /// It begins with the bytes of the version `from`.
+    /// The file begins with the bytes of the version `from`.
     Grown {
         from: LandedVersion,
         /// Shorter starts of it that have landed since, as when it was being sent again and stalled.
@@ -79,7 +79,7 @@ fn relation(mut starts: Vec<LandedVersion>, size: u64, can_grow: impl Fn(&Landed
     }
 }
 
-/// Those of `candidates` that `bytes` begin with, shortest first.
+/// Returns those of `candidates` that `bytes` begin with, shortest first.
 fn prefixes(bytes: &mut impl Read, mut candidates: Vec<&LandedVersion>) -> Result<Vec<LandedVersion>> {
     candidates.sort_by_key(|other| (other.size, other.receipt));
     let mut hash = Xxh3Default::new();

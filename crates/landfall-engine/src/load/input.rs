@@ -78,12 +78,12 @@ pub(super) struct Input {
     pub mode: LoadMode,
     /// What its control files say.
     pub stated: Vec<Statement>,
-    /// All of a small file. A large one is read again for each pass.
+    /// A small file is held whole. A large one is read again for each pass.
     pub held: Option<Vec<Portion>>,
     /// The reading that a large file's sample came from, with the pieces so far. The first pass goes on with it, since
     /// a workbook or a ZIP has had most of its work done by the time that it gives a piece.
     pub begun: Mutex<Option<(Vec<Portion>, Portions)>>,
-    /// On average, over what was read of it at first.
+    /// The average length of a line in the first reading of the file.
     pub bytes_per_line: usize,
     pub meter: Arc<Meter>,
     pub ending: OnceLock<Ending>,
@@ -122,7 +122,8 @@ impl Input {
     }
 
     pub fn profile(&self, piece: &Portion) -> Result<Profiled> {
-        let (source, mut profile) = (&self.file.source, blank_profile(&piece.part));
+        let source = &self.file.source;
+        let mut profile = blank_profile(&piece.part);
         let recipe = &source.table_configs.for_part(&piece.part).recipe;
         contain_panic(|| {
             piece.decode(|whole, new| {

@@ -23,7 +23,9 @@ impl Load<'_> {
         transaction: Option<&mut dyn Transaction>,
     ) -> Result<(Vec<LandedFile>, Vec<Vec<Reject>>), RetryReason> {
         self.check_identities(members, files, &mut accounts, transaction).await?;
-        let (mut landed, mut rejects, mut bad) = (Vec::new(), Vec::new(), Vec::new());
+        let mut landed = Vec::new();
+        let mut rejects = Vec::new();
+        let mut bad = Vec::new();
         let mut recorded = self.recorded.clone();
         for (index, ((member, file), mut account)) in members.iter().zip(files).zip(accounts).enumerate() {
             let ending = file.input.ending().map_err(|error| RetryReason::bad_file(index, error))?;

@@ -27,7 +27,7 @@ pub(super) struct Member {
     pub candidate: Candidate,
     pub input: Arc<Input>,
     pub profiles: Profiles,
-    /// One for each of its profiles, once the load is planned.
+    /// Each profile has a route, once the load is planned.
     pub routes: Vec<Route>,
     pub coverage: Coverage,
 }
@@ -59,13 +59,15 @@ impl Load<'_> {
         while !candidates.is_empty() {
             let origins = earlier.iter().chain(&members).map(|member| member.candidate.origin().to_owned()).collect();
             let decided = self.decide(std::mem::take(&mut candidates), origins).await?;
-            let (room_bytes, threads) = (workers.share_bytes(), workers.count());
+            let room_bytes = workers.share_bytes();
+            let threads = workers.count();
             let siblings = examine(decided, room_bytes, threads, &self.progress).await?;
             let siblings = reconcile(siblings, &mut memory, room_bytes, threads, &self.progress).await?;
             for Sibling { candidate, examined, .. } in siblings {
                 let claimed = &candidate.claimed;
                 if claimed.is_suspect {
-                    let (source, path) = (&self.source.name, self.source.relative(&claimed.version));
+                    let source = &self.source.name;
+                    let path = self.source.relative(&claimed.version);
                     tracing::warn!(
                         source,
                         path,

@@ -48,7 +48,8 @@ pub(super) fn plain_path(path: &str) -> String {
     format!("{folder}{name}")
 }
 
-/// The paths that a file may have been copied or wrapped from: its own, that without the marks of a copy, and its plain one.
+/// The paths that a file may have been copied or wrapped from: its own, that without the marks of a copy, and its plain
+/// one.
 pub(super) fn earlier_names(path: &str) -> [String; 3] {
     let plain = plain_path(path);
     let wrappers = &path[without_wrappers(path).len()..];

@@ -21,7 +21,7 @@ const BYTES_PER_CELL_MIN: usize = 8;
 pub(super) struct Job(Vec<(usize, Portion, Option<OwnedSemaphorePermit>)>);
 
 impl Job {
-    /// As each is taken, the reader can go on by as much.
+    /// As each piece is taken, the reader can go on by as much.
     pub fn pieces(self) -> impl Iterator<Item = (usize, Portion)> {
         self.0.into_iter().map(|(file, piece, _)| (file, piece))
     }
@@ -61,18 +61,23 @@ impl<T: Send + 'static> Pass<T> {
     ) -> Self {
         // With one to spare, the workers go on while a result is being written.
         let (sender, pending) = mpsc::channel(workers.count() + 1);
-        let (workers, work, runtime) = (workers.clone(), Arc::new(work), Handle::current());
+        let workers = workers.clone();
+        let work = Arc::new(work);
+        let runtime = Handle::current();
         tokio::task::spawn_blocking(move || {
             let reserve = Arc::new(Semaphore::new(1));
             let submit = |job: Job, bytes: usize| {
                 let Some(&(first_file, ..)) = job.0.first() else { return true };
                 let Ok(slot) = runtime.block_on(sender.reserve()) else { return false };
-                let (room, work) = (runtime.block_on(workers.make_room(bytes, &reserve)), work.clone());
+                let room = runtime.block_on(workers.make_room(bytes, &reserve));
+                let work = work.clone();
                 slot.send(Message::Job(Pending { first_file, result: workers.submit(move || work(job)), room }));
                 true
             };
             let bytes_max = workers.share_bytes().min(job_bytes);
-            let (mut job, mut bytes, mut wanted) = (Job::default(), 0, bytes_max / 4);
+            let mut job = Job::default();
+            let mut bytes = 0;
+            let mut wanted = bytes_max / 4;
             // A job for each worker keeps them all busy, and any more would only take up memory.
             let lead = Arc::new(Semaphore::new(bytes_max * workers.count()));
             let line_bytes = BYTES_PER_LINE_MIN.max(columns * BYTES_PER_CELL_MIN);

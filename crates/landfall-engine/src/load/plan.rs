@@ -9,7 +9,7 @@ use chrono::Utc;
 use indexmap::IndexSet;
 use landfall_core::{Action, Error, ErrorClass, FileId, LoadId, Result, TableSchema, TableUse, Write, fault};
 use landfall_shape::{Coverage, Profile, recipe::find_column};
-use landfall_sink::{Capabilities, Commit, SinkKind, Transaction};
+use landfall_sink::{Capabilities, Commit, Transaction};
 
 use super::{
     Load,
@@ -25,13 +25,13 @@ use crate::config::Source;
 const OUTRANKED: &str = "A newer file has overwritten the table, so these records are left out.";
 
 pub(super) struct TablePlan {
-    /// As the receipt will have it.
+    /// The table as the receipt will have it.
     pub entry: TableUse,
     pub current: Option<TableSchema>,
     pub planned: TableSchema,
     /// The columns that rows are merged on.
     keys: Vec<String>,
-    /// Unless it appends, the files in the table that rank above the load's one.
+    /// The files in the table that rank above the load's one. A table that appends has none.
     newer: Vec<FileId>,
 }
 
@@ -81,8 +81,8 @@ pub(crate) fn design(
         let own: Vec<_> = profiles.iter().filter(|(other, _)| other == index).map(|(_, profile)| *profile).collect();
         planned = Some(source.table_configs[*index].recipe.plan(planned.as_ref(), &own)?);
     }
-    let (mut planned, mut table_configs) =
-        (planned.unwrap_or_default(), table_configs.iter().map(|at| &source.table_configs[*at]));
+    let mut planned = planned.unwrap_or_default();
+    let mut table_configs = table_configs.iter().map(|at| &source.table_configs[*at]);
     let Some(first) = table_configs.next().filter(|_| !planned.columns.is_empty()) else {
         return Ok((planned, Vec::new()));
     };
@@ -134,7 +134,8 @@ impl Load<'_> {
         let catalog = Catalog { ledger: Some((self.ledger, self.lane)), sink: Some(&**self.sink) };
         let mut router = Router::new(source, catalog);
         for (index, Member { candidate, profiles, routes, .. }) in members.iter_mut().enumerate() {
-            let (path, is_one_of_several) = (source.relative(&candidate.claimed.version), profiles.len() > 1);
+            let path = source.relative(&candidate.claimed.version);
+            let is_one_of_several = profiles.len() > 1;
             routes.clear();
             for at in 0..profiles.len() {
                 let (part, profile) = profiles.get(at);
@@ -150,7 +151,9 @@ impl Load<'_> {
 
     pub(super) async fn plan_tables(&mut self, members: &mut Vec<Member>) -> Result<Vec<TablePlan>, RetryReason> {
         self.route(members).await?;
-        let (source, lane, capabilities) = (self.source, self.lane, self.sink.capabilities());
+        let source = self.source;
+        let lane = self.lane;
+        let capabilities = self.sink.capabilities();
         let sampled = members.iter().position(|member| member.coverage == Coverage::Sample);
         let mut tables = Vec::new();
         for mut entry in self.table_entries(members) {
@@ -184,12 +187,14 @@ impl Load<'_> {
     }
 
     pub(super) fn bind(&self, members: &[Member], tables: &[TablePlan]) -> Result<Arc<[BoundFile]>, RetryReason> {
-        let (now, mut files, mut bad) = (Utc::now(), Vec::new(), Vec::new());
+        let now = Utc::now();
+        let mut files = Vec::new();
+        let mut bad = Vec::new();
         for (index, Member { candidate, input, profiles, routes, coverage }) in members.iter().enumerate() {
             let claimed = &candidate.claimed;
             let own_parts: Vec<_> = profiles.iter().map(|(_, part, _)| part).collect();
             let unused = self.source.table_configs.notice_of_unused(own_parts.into_iter());
-            let unused = unused.filter(|_| *coverage == Coverage::Whole);
+            let unused = if *coverage == Coverage::Whole { unused } else { None };
             let parts = profiles.iter().zip(routes).filter_map(|((heading, part, profile), route)| {
                 let table = tables.iter().find(|table| table.entry.name == route.table)?;
                 let bound = self.bind_part(table, heading.table_config, part, profile, *coverage).map(|mut bound| {
@@ -203,8 +208,7 @@ impl Load<'_> {
                 Some(bound)
             });
             // A row that is sent again should be the same in every byte.
-            let loaded_at =
-                claimed.first_claimed_at.filter(|_| self.sink.capabilities().keeps == SinkKind::Nothing).unwrap_or(now);
+            let loaded_at = if self.only_sends() { claimed.first_claimed_at.unwrap_or(now) } else { now };
             match parts.collect() {
                 Ok(parts) => files.push(BoundFile {
                     input: input.clone(),
@@ -227,7 +231,9 @@ impl Load<'_> {
         profile: &Profile,
         coverage: Coverage,
     ) -> Result<BoundPart> {
-        let (source, current, planned) = (self.source, table.current.as_ref(), &table.planned);
+        let source = self.source;
+        let current = table.current.as_ref();
+        let planned = &table.planned;
         let table_config = &source.table_configs[table_config];
         let conversion = table_config.recipe.bind(current, planned, profile, coverage)?;
         let mut notices = if table.is_outranked() { vec![OUTRANKED.to_owned()] } else { conversion.notices().to_vec() };

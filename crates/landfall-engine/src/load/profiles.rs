@@ -9,7 +9,7 @@ use landfall_shape::Profile;
 
 use super::reading::SourceFile;
 
-/// Each is bound to all the columns of its table, so their number must have an end.
+/// Each heading is bound to all the columns of its table, so their number must have an end.
 const HEADINGS_MAX: usize = 1000;
 
 /// What parts have in common if they can be loaded as one, as the like members of an archive can.
@@ -23,8 +23,8 @@ pub(super) struct Heading {
 
 impl Heading {
     pub fn of(file: &SourceFile, part: &Part) -> Self {
-        let (table_config, base_table) =
-            (file.source.table_configs.index_for(part), file.source.table_for(file.path(), part));
+        let table_config = file.source.table_configs.index_for(part);
+        let base_table = file.source.table_for(file.path(), part);
         Self { table_config, base_table, names: part.names.clone(), types: part.types.clone() }
     }
 }
@@ -32,7 +32,7 @@ impl Heading {
 /// The profile of one piece.
 pub(super) type Profiled = (Heading, Arc<Part>, Profile);
 
-/// In order of appearance, each with the first of its parts.
+/// A file's profiles in order of appearance, each with the first of its parts.
 #[derive(Debug, Default)]
 pub(super) struct Profiles(IndexMap<Heading, (Arc<Part>, Profile)>);
 

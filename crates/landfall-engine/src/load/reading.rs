@@ -45,12 +45,12 @@ impl SourceFile {
         }
     }
 
-    /// Below the source's root.
+    /// Returns the file's path below the source's root.
     pub fn path(&self) -> &str {
         self.source.relative(&self.version)
     }
 
-    /// One that was moved away may have been corrected there.
+    /// A file that was moved away may have been corrected there.
     pub fn stored_size(&self) -> u64 {
         self.moved.as_ref().map_or(self.version.size, |(_, version)| version.size)
     }
@@ -149,7 +149,7 @@ impl Reading {
         Self::with(&file.source.format, file, meter, block_bytes)
     }
 
-    /// Its pieces are slices of the file's parts.
+    /// Starts a reading whose pieces are slices of the file's parts.
     pub fn to_split(file: &SourceFile, meter: &Arc<Meter>, splitting: &Arc<Splitting>) -> Result<Self> {
         Self::with(&file.source.format.split_by(splitting), file, meter, BLOCK_BYTES)
     }
@@ -160,7 +160,8 @@ impl Reading {
         let is_watched = collector.is_some();
         let seen = Arc::new(Mutex::new(Seen { hash: Xxh3Default::new(), collector }));
         let watcher = is_watched.then(|| {
-            let (source, seen) = (source.clone(), seen.clone());
+            let source = source.clone();
+            let seen = seen.clone();
             LineWatcher(Arc::new(move |line| {
                 lock(&seen).collector.iter_mut().for_each(|collector| collector.see_line(&source.controls, line));
             }))

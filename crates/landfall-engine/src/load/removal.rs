@@ -27,8 +27,10 @@ pub(crate) fn note_removal<'a>(
     let mut by_table: BTreeMap<&str, Removal> = BTreeMap::new();
     for version in versions {
         draft.removed.push(RemovedFile { id: version.id, path: version.path.clone() });
-        for table in version.tables.keys().filter(|_| version.state == FileState::Loaded) {
-            by_table.entry(table).or_default().files.push(version.id);
+        if version.state == FileState::Loaded {
+            for table in version.tables.keys() {
+                by_table.entry(table).or_default().files.push(version.id);
+            }
         }
     }
     for (table, removal) in &mut by_table {

@@ -70,7 +70,7 @@ impl Load<'_> {
         source.change == Change::Auto && source.table_configs.any_write(Write::Append)
     }
 
-    /// Those of `earlier` whose rows a new version must not repeat.
+    /// Returns those of `earlier` whose rows a new version must not repeat.
     pub(super) fn not_to_repeat<'a>(
         &self,
         earlier: &'a [LandedVersion],

@@ -101,7 +101,7 @@ pub(crate) struct Router<'a> {
     source: &'a Source,
     catalog: Catalog<'a>,
     by_base: HashMap<String, Vec<Known>>,
-    /// By base, family and names, which a thousand small files mostly share.
+    /// Routes are kept by base, family and names, which a thousand small files mostly share.
     chosen: HashMap<(String, String, Vec<String>), Route>,
 }
 
@@ -120,8 +120,8 @@ impl<'a> Router<'a> {
         if !self.by_base.contains_key(base) {
             self.by_base.insert(base.clone(), self.catalog.datasets(base).await?);
         }
-        let (table_config, known) =
-            (self.source.table_configs.for_part(subject.part), self.by_base.entry(base.clone()).or_default());
+        let table_config = self.source.table_configs.for_part(subject.part);
+        let known = self.by_base.entry(base.clone()).or_default();
         let mut choice = Choice { catalog: self.catalog, table_config, subject, base, family, known };
         let found = match choice.nearest().await? {
             Some(index) => Some(index),
@@ -166,7 +166,8 @@ impl Choice<'_> {
             };
         }
         let rank = |(index, known): (usize, &Known)| {
-            let (likeness, is_related) = (self.likeness(known.schema.as_ref()?), known.family == self.family);
+            let likeness = self.likeness(known.schema.as_ref()?);
+            let is_related = known.family == self.family;
             let rank = (likeness.is_close(), is_related, likeness.score(), known.table == self.base);
             // An update may have only the keys and the columns that it changes.
             let is_update =
@@ -196,7 +197,8 @@ impl Choice<'_> {
             if self.table_config.single_schema
                 || current.as_ref().is_none_or(|it| self.subject.fits(self.likeness(it), true, false))
             {
-                let (family, schema) = (self.family.to_owned(), Some(current.unwrap_or(own)));
+                let family = self.family.to_owned();
+                let schema = Some(current.unwrap_or(own));
                 self.known.push(Known { table, family, schema, is_new: true });
                 return Ok(Some(self.known.len() - 1));
             }

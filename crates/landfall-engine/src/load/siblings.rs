@@ -27,7 +27,7 @@ pub(super) struct Sibling {
 }
 
 impl Sibling {
-    /// Its layouts are known only if all of it is held.
+    /// A file's layouts are known only if all of it is held.
     fn held(&self) -> Option<(&Input, &[FileLayout])> {
         let Ok(Examined::Admitted((input, _))) = &self.examined else { return None };
         Some((input, &input.ending.get()?.layouts))
@@ -71,7 +71,10 @@ pub(super) async fn reconcile(
     let mut teachers = Vec::new();
     while siblings.len() > 1 && teachers.len() < ROUNDS_MAX {
         let with_news = siblings.iter().enumerate().find_map(|(index, sibling)| {
-            let (_, layouts) = sibling.held().filter(|_| !teachers.contains(&index))?;
+            if teachers.contains(&index) {
+                return None;
+            }
+            let (_, layouts) = sibling.held()?;
             layouts.iter().any(|layout| !memory.layouts.contains(layout)).then(|| (index, layouts.to_vec()))
         });
         let Some((teacher, news)) = with_news else { break };

@@ -74,12 +74,16 @@ impl Load<'_> {
         splitting: &Arc<Splitting>,
     ) -> Result<Judged, Identity> {
         let Candidate { claimed, file, .. } = candidate;
-        let (head, known_rows) = (file.clone(), mode.known_rows.clone());
+        let head = file.clone();
+        let known_rows = mode.known_rows.clone();
         let (sample, repeats) = blocking(move || sample_head(&head, &known_rows)).await??;
         let (sender, mut pieces) = mpsc::channel(2);
-        let (read, splitting, meter) = (file.clone(), splitting.clone(), Arc::new(Meter::new(&self.progress)));
+        let read = file.clone();
+        let splitting = splitting.clone();
+        let meter = Arc::new(Meter::new(&self.progress));
         let reading = blocking(move || contain_panic(|| read_parts(&read, &meter, &splitting, &sender)).flatten());
-        let (mut names, mut records) = (Names::new(file.path()), 0);
+        let mut names = Names::new(file.path());
+        let mut records = 0;
         let writing = async {
             while let Some(Piece { part, block }) = pieces.recv().await {
                 let slice = block.as_slice().ok_or_else(|| Error::file("its format cannot be split"))?;

@@ -11,10 +11,10 @@ use super::{
     repeats::Repeats,
 };
 
-/// That of one block.
+/// The trace of one block.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Trace {
-    /// Its records and the lines that a rule left out, as the decoder gave them.
+    /// The number of the block's records and the lines that a rule left out, as the decoder gave them.
     pub read: u64,
     pub checksums: PartChecksums,
     pub first_record: Option<u64>,

@@ -51,7 +51,8 @@ impl Load<'_> {
         files: &Arc<[BoundFile]>,
         mut transaction: Option<&mut dyn Transaction>,
     ) -> Result<Vec<Account>, RetryReason> {
-        let (shared, sink) = (files.clone(), transaction.is_some().then(|| self.sink.clone()));
+        let shared = files.clone();
+        let sink = transaction.is_some().then(|| self.sink.clone());
         let inputs = files.iter().map(|file| file.input.clone()).collect();
         let work = move |job| convert(job, &shared, sink.as_deref());
         let parts = || files.iter().flat_map(|file| file.parts.values());
@@ -93,14 +94,17 @@ impl Load<'_> {
     ) -> Result<Vec<BlockOutcome>> {
         let Run { table: Some(table), chunk, mut blocks, .. } = run else { return Ok(run.blocks) };
         if let Some(chunk) = chunk {
-            let (refusals, files) = (transaction.write(chunk).await?, files.clone());
+            let refusals = transaction.write(chunk).await?;
+            let files = files.clone();
             if !refusals.is_empty() {
                 blocks = blocking(move || reject_refused(&mut blocks, refusals, &files).map(|()| blocks)).await??;
             }
         }
         for block in blocks.iter_mut().filter(|block| !block.rejects.is_empty()) {
             // Sheets share a table and a file, so the line alone does not give the place.
-            if let Some(name) = block.part.name.as_ref().filter(|_| !block.part.has_own_table) {
+            if let Some(name) = block.part.name.as_ref()
+                && !block.part.has_own_table
+            {
                 block.rejects.iter_mut().for_each(|reject| reject.reason = format!("in {name}: {}", reject.reason));
             }
             let file = &files[block.file];

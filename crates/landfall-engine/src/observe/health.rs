@@ -38,7 +38,7 @@ pub struct SourceHealth {
     pub tidy_error: Option<String>,
     pub expect: Option<Expectation>,
     pub sinks: Vec<LaneHealth>,
-    /// Those of the replica that answers.
+    /// The running loads of the replica that answers.
     pub running: Vec<RunningLoad>,
 }
 
@@ -60,7 +60,7 @@ pub struct LaneHealth {
 }
 
 impl SourceHealth {
-    /// Over its sinks.
+    /// Adds a count up over the source's sinks.
     pub fn total(&self, of: impl Fn(&LaneHealth) -> u64) -> u64 {
         self.sinks.iter().map(of).sum()
     }

@@ -50,8 +50,15 @@ impl Default for Metrics {
     fn default() -> Self {
         // From 10 ms to three quarters of an hour.
         let timings = || Timings::new_with_constructor(|| Histogram::new(exponential_buckets(0.01, 4.0, 10)));
-        let (files, rows, bytes, rejects, errors) = Default::default();
-        Self { files, rows, bytes, rejects, errors, scan_seconds: timings(), load_seconds: timings() }
+        Self {
+            files: Counters::default(),
+            rows: Counters::default(),
+            bytes: Counters::default(),
+            rejects: Counters::default(),
+            errors: Counters::default(),
+            scan_seconds: timings(),
+            load_seconds: timings(),
+        }
     }
 }
 
@@ -82,7 +89,8 @@ impl Metrics {
     }
 
     pub fn count_landed(&self, source: &Source, sink: &str, files: &[LandedFile]) {
-        let (lane, sum) = (of_lane(&source.name, sink), |of: fn(&LandedFile) -> u64| files.iter().map(of).sum());
+        let lane = of_lane(&source.name, sink);
+        let sum = |of: fn(&LandedFile) -> u64| files.iter().map(of).sum();
         self.count_files(source, sink, FileState::Loaded, files.len() as u64);
         self.rows.get_or_create(&lane).inc_by(sum(|file| file.counts.loaded));
         self.rejects.get_or_create(&lane).inc_by(sum(|file| file.counts.rejected));
@@ -105,7 +113,7 @@ impl Metrics {
         self.load_seconds.get_or_create(&of_lane(&source.name, sink)).observe(took.as_secs_f64());
     }
 
-    /// In Prometheus's text format. `health` is absent if the state database does not answer.
+    /// Returns the metrics in Prometheus's text format. `health` is absent if the state database does not answer.
     pub fn render(&self, health: Option<(Vec<SourceHealth>, Warnings)>) -> String {
         let mut registry = Registry::with_prefix("landfall");
         registry.register("files", "Files that have been loaded, failed or skipped", self.files.clone());

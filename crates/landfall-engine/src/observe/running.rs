@@ -16,22 +16,22 @@ use crate::config::Source;
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RunningLoad {
     pub sink: String,
-    /// That of its first file.
+    /// The path of the load's first file.
     pub path: String,
     pub files: u64,
     pub started: DateTime<Utc>,
-    /// It goes back when a file has to be read again.
+    /// This count goes back when a file has to be read again.
     pub bytes_read: u64,
     pub bytes: u64,
 }
 
-/// With each load, its source's id.
+/// Each load is kept with its source's id.
 type Loads = BTreeMap<LoadId, (String, RunningLoad, Arc<Progress>)>;
 
 #[derive(Default)]
 pub(crate) struct Running(Mutex<Loads>);
 
-/// Its load is listed until it is dropped.
+/// A load is listed until its entry is dropped.
 pub(crate) struct Entry<'a>(&'a Running, LoadId);
 
 impl Running {

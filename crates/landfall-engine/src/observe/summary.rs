@@ -33,10 +33,10 @@ pub struct FirstReject {
 pub struct LaneSummary {
     pub source: String,
     pub sink: String,
-    /// As the config has it.
+    /// The table as the config has it.
     /// A split has none.
     pub table: String,
-    /// Those that were written to.
+    /// The tables that were written to.
     pub tables: BTreeSet<String>,
     pub files_found: u64,
     pub files_loaded: u64,
@@ -52,7 +52,7 @@ pub struct LaneSummary {
     pub rows_rejected: u64,
     /// The first of the failed files.
     pub failures: Vec<FailedFile>,
-    /// One for each of the first few causes of `rows_rejected`.
+    /// The first reject for each of the first few causes of `rows_rejected`.
     pub rejects: Vec<FirstReject>,
     /// Why files are left, or could not be looked for.
     pub errors: Vec<String>,
@@ -76,11 +76,17 @@ impl Tally {
 
     pub fn landed(&self, source: &Source, sink: &str, has_tables: bool, receipt: &Receipt) {
         let tables: Vec<&str> = receipt.tables.iter().map(|table| table.name.as_str()).collect();
-        let (name, table, files) = (&source.name, (!tables.is_empty()).then(|| tables.join(", ")), receipt.files.len());
-        let (mut rows, mut rejected, mut told) = (0, 0, HashSet::new());
+        let name = &source.name;
+        let table = (!tables.is_empty()).then(|| tables.join(", "));
+        let files = receipt.files.len();
+        let mut rows = 0;
+        let mut rejected = 0;
+        let mut told = HashSet::new();
         for file in &receipt.files {
-            let (path, counts) = (source.relative(&file.version), file.counts);
-            (rows, rejected) = (rows + counts.loaded, rejected + counts.rejected);
+            let path = source.relative(&file.version);
+            let counts = file.counts;
+            rows = rows + counts.loaded;
+            rejected = rejected + counts.rejected;
             tracing::debug!(source = name, sink, path, rows = counts.loaded, "loaded a file");
             // A thousand files of one kind have the same notices. The ledger has them for each.
             for notice in file.notices.iter().filter(|notice| told.insert(*notice)) {
@@ -89,7 +95,8 @@ impl Tally {
             if counts.rejected > 0 {
                 let tables = file.tables.iter().filter(|(_, stored)| stored.rejects > 0);
                 let tables: Vec<_> = tables.map(|(table, _)| format!("{table}_error")).collect();
-                let (rejected, table) = (counts.rejected, has_tables.then(|| tables.join(", ")));
+                let rejected = counts.rejected;
+                let table = has_tables.then(|| tables.join(", "));
                 tracing::warn!(source = name, sink, path, rejected, table, "rejected rows");
             }
         }
@@ -133,7 +140,9 @@ impl Tally {
 
     /// `loss` says why, if the file held records that will never land.
     pub fn skipped(&self, source: &Source, lane: &Lane, version: &FileVersion, loss: Option<&str>) {
-        let (name, sink, path) = (&source.name, &lane.sink, source.relative(version));
+        let name = &source.name;
+        let sink = &lane.sink;
+        let path = source.relative(version);
         match loss {
             Some(reason) => tracing::warn!(source = name, sink, path, reason, "skipped a file"),
             None => tracing::info!(source = name, sink, path, "skipped a file that has nothing new"),

@@ -19,7 +19,8 @@ impl Destination {
         loop {
             for receipt in receipts.iter().filter(|receipt| receipt.number > cursor.receipt) {
                 if receipt.number != last + 1 {
-                    let (sink, number) = (self.sink.location(), last + 1);
+                    let sink = self.sink.location();
+                    let number = last + 1;
                     return Err(Error::setup(format!("{sink} lacks its receipt {number}; restore it from a backup")));
                 }
                 self.take_in(receipt).await?;

@@ -38,7 +38,7 @@ pub(crate) struct Generation {
 }
 
 pub struct Daemon {
-    /// It runs nothing itself, and holds what the generations share.
+    /// This engine runs nothing itself, and holds what the generations share.
     pub(crate) root: Arc<Engine>,
     pub(crate) current: watch::Sender<Generation>,
     /// Connections for reports, so that a page does not wait behind loads.
@@ -58,7 +58,8 @@ impl Daemon {
     pub async fn run(self, mut reloads: mpsc::Receiver<Result<Setup>>) -> Result<()> {
         let Self { root, current, reader } = self;
         let mut engine = current.borrow().engine.clone();
-        let (alarm, mut tasks) = (Alarm::start(engine.sources.len()).await?, JoinSet::new());
+        let alarm = Alarm::start(engine.sources.len()).await?;
+        let mut tasks = JoinSet::new();
         tasks.spawn(engine.clone().serve(alarm.clone()));
         let latest = current.subscribe();
         tasks.spawn(keep_alerting(move || latest.borrow().engine.alerter.clone(), root.shutdown.clone()));
@@ -111,16 +112,18 @@ impl Engine {
             hints.iter().filter(|(source, _)| matches!(source.schedule, Schedule::Watch)).cloned().collect();
         let watcher = (!watched.is_empty()).then(|| Arc::new(Watcher::new(watched)));
 
-        let (mut tasks, mut wakers) = (JoinSet::new(), HashMap::new());
+        let mut tasks = JoinSet::new();
+        let mut wakers = HashMap::new();
         for (source, hint) in hints {
-            let (mut lanes, worked) = (Vec::new(), Arc::new(Notify::new()));
+            let mut lanes = Vec::new();
+            let worked = Arc::new(Notify::new());
             for worker in LaneWorker::for_source(&self, &source) {
                 let wake = Arc::new(Notify::new());
                 lanes.push(wake.clone());
                 wakers.insert(worker.lane.clone(), wake.clone());
                 tasks.spawn(keep_loading(worker, wake, worked.clone()));
             }
-            let watcher = watcher.clone().filter(|_| matches!(source.schedule, Schedule::Watch));
+            let watcher = if matches!(source.schedule, Schedule::Watch) { watcher.clone() } else { None };
             tasks.spawn(
                 SourceTask { engine: self.clone(), source, alarm: alarm.clone(), watcher, hint, lanes, worked }.run(),
             );
@@ -172,21 +175,25 @@ struct SourceTask {
     watcher: Option<Arc<Watcher>>,
     hint: Arc<Notify>,
     lanes: Vec<Arc<Notify>>,
-    /// Rung by the lanes, after which files may be due for tidying.
+    /// The lanes ring this after their work, since files may be due for tidying.
     worked: Arc<Notify>,
 }
 
 impl SourceTask {
     async fn run(self) {
-        let (schedule, stopping) = (&self.source.schedule, &self.engine.shutdown.stopping);
+        let schedule = &self.source.schedule;
+        let stopping = &self.engine.shutdown.stopping;
         let first = match schedule {
             // A time that passed while no daemon ran is due now. If the ledger cannot say, scanning does no harm.
             Schedule::Cron(..) => self.engine.ledger.schedule_start(&self.source.id).await.ok(),
             Schedule::Every(_) | Schedule::Watch => None,
         };
         let due = first.and_then(|start| schedule.next_after(start)).unwrap_or_else(Utc::now);
-        let (mut alarm, mut last_error) = (Box::pin(self.alarm.wait_until(due)), None);
-        let (mut rested_at, mut hinted_at, mut tidy_at) = (Instant::now(), None, None);
+        let mut alarm = Box::pin(self.alarm.wait_until(due));
+        let mut last_error = None;
+        let mut rested_at = Instant::now();
+        let mut hinted_at = None;
+        let mut tidy_at = None;
         loop {
             let is_scheduled = tokio::select! {
                 () = stopping.cancelled() => return,
@@ -204,7 +211,8 @@ impl SourceTask {
                 tidy_at = Box::pin(self.tidy()).await.map(|wait| Instant::now() + wait.max(TIDY_RETRY));
                 continue;
             };
-            let (started_at, started) = (Utc::now(), Instant::now());
+            let started_at = Utc::now();
+            let started = Instant::now();
             hinted_at = None;
             if is_scheduled {
                 self.watch().await;
@@ -235,7 +243,8 @@ impl SourceTask {
 
     /// Returns how long it is until something is to be tried again.
     async fn tidy(&self) -> Option<Duration> {
-        let (engine, source) = (&self.engine, &self.source);
+        let engine = &self.engine;
+        let source = &self.source;
         let outcome = async {
             match engine.archiver().tidy(source).await? {
                 false => Ok(Some(Duration::ZERO)),
@@ -260,7 +269,8 @@ impl SourceTask {
 
     /// Whoever holds the scan lease may be dead, so their scan stands in for ours only once it has ended.
     async fn scan_or_see_scanned(&self, before: Option<DateTime<Utc>>, on_new: impl Fn()) -> Result<()> {
-        let (Engine { ledger, shutdown, .. }, source) = (&*self.engine, &self.source);
+        let Engine { ledger, shutdown, .. } = &*self.engine;
+        let source = &self.source;
         while self.engine.scanner().scan(source, &on_new).await?.is_none() {
             let rest = shutdown.stopping.run_until_cancelled(tokio::time::sleep(ledger.lease() / 10)).await;
             if rest.is_none() || ledger.source_report(&source.id).await?.scanned_at != before {
@@ -274,7 +284,8 @@ impl SourceTask {
     async fn scan(&self, last_scan: Result<Option<DateTime<Utc>>>, last_error: &mut Option<Error>) {
         let wake_lanes = || self.lanes.iter().for_each(|lane| lane.notify_one());
         let scanned = async { self.scan_or_see_scanned(last_scan?, wake_lanes).await };
-        let (source, error) = (&self.source.name, scanned.await.err());
+        let source = &self.source.name;
+        let error = scanned.await.err();
         match &error {
             _ if error == *last_error => {}
             Some(error) => tracing::error!(source, %error, "the scan failed, and will be tried again"),

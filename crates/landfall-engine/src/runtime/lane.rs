@@ -37,8 +37,9 @@ pub(crate) struct LaneWorker {
 impl LaneWorker {
     pub fn for_source(engine: &Arc<Engine>, source: &Arc<Source>) -> Vec<Self> {
         let worker = |lane: Lane| {
-            let (engine, source, destination) =
-                (engine.clone(), source.clone(), engine.destinations.get(&lane.sink)?.clone());
+            let destination = engine.destinations.get(&lane.sink)?.clone();
+            let engine = engine.clone();
+            let source = source.clone();
             Some(Self { engine, source, destination, lane, in_touch: false, failures: 0, lane_error: None })
         };
         source.lanes().filter_map(worker).collect()
@@ -52,7 +53,8 @@ impl LaneWorker {
             Err(error) => error.context(format_args!("sink {}", self.lane.sink)),
         };
         self.engine.tally.metrics.count_error(&self.source, Stage::Load);
-        (self.in_touch, self.failures) = (false, self.failures + 1);
+        self.in_touch = false;
+        self.failures = self.failures + 1;
         if self.lane_error.as_ref() != Some(&error) || self.failures.is_multiple_of(20) {
             tracing::error!(source = self.source.name, %error, "loading has stopped, and will be tried again");
         }
@@ -109,7 +111,8 @@ impl LaneWorker {
 
     /// Recovers, and then does one load if a file is ready.
     async fn work(&mut self, mode: Patience, is_due: bool) -> Result<Option<Duration>> {
-        let (engine, destination) = (self.engine.clone(), self.destination.clone());
+        let engine = self.engine.clone();
+        let destination = self.destination.clone();
         let _turn = destination.turns.acquire().await.map_err(Error::transient)?;
         let seen = Box::pin(self.recover(mode)).await?;
         // Several sinks that keep timing out would take all the slots between them.
@@ -224,7 +227,8 @@ impl LaneWorker {
         seen: u64,
         work: impl Future<Output = Result<Report>>,
     ) -> Result<Option<Report>> {
-        let (engine, ledger) = (&self.engine, &self.engine.ledger);
+        let engine = &self.engine;
+        let ledger = &self.engine.ledger;
         let work = under_lease(ledger, || ledger.renew(load), async { Ok(work.await) });
         let report = match engine.shutdown.abandoning.run_until_cancelled(work).await {
             Some(Ok(Ok(report))) => report,

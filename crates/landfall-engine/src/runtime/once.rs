@@ -108,7 +108,7 @@ impl Engine {
         if self.shared_config.is_one_pass {
             source.warn_of_sole_copies(&look).await;
         }
-        let untidy = tidied.err().filter(|_| scanned.is_ok());
+        let untidy = if scanned.is_ok() { tidied.err() } else { None };
         summaries.iter_mut().take(1).for_each(|summary| summary.errors.extend(untidy.clone().map(|it| it.message)));
         for summary in &mut summaries {
             match &scanned {
@@ -132,7 +132,8 @@ impl Engine {
 }
 
 async fn drain(mut worker: LaneWorker, has_files: bool, began: DateTime<Utc>) -> LaneSummary {
-    let (engine, lane) = (worker.engine.clone(), worker.lane.clone());
+    let engine = worker.engine.clone();
+    let lane = worker.lane.clone();
     let stopping = &engine.shutdown.stopping;
     let is_idle =
         !has_files && engine.ledger.lane_report(&lane, None).await.is_ok_and(|report| report.files.is_empty());
@@ -185,7 +186,8 @@ async fn add_what_is_left(worker: &LaneWorker, summary: &mut LaneSummary) -> Res
     if summary.files_left > 0 && summary.errors.is_empty() {
         let filter = FileFilter { states: vec![FileState::Waiting, FileState::Queued], ..FileFilter::default() };
         for file in ledger.files(&worker.lane, &filter, None).await?.iter().filter(|file| !file.is_held).take(5) {
-            let (source, version) = (worker.source.clone(), file.version.clone());
+            let source = worker.source.clone();
+            let version = file.version.clone();
             let is_open = blocking(move || source.is_being_written(&version)).await?;
             let waiting = if is_open { "a program has it open for writing" } else { "not loaded yet" };
             let why = file.error.as_deref().unwrap_or(waiting);

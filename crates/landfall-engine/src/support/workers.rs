@@ -14,7 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 #[derive(Clone)]
 pub(crate) struct Workers {
     pool: Arc<ThreadPool>,
-    /// In KiB of input that is read and not yet written.
+    /// The budget counts KiB of input that is read and not yet written.
     budget: Arc<Semaphore>,
     memory_bytes: usize,
 }

@@ -27,7 +27,7 @@ pub(super) async fn find(
     if now.is_some_and(|now| now == file.version.as_listed() || source.change.follows()) {
         // Once it has been tidied away, a file that is listed just the same can have other bytes.
         let needs_proof = file.tidying == Some(Tidying::Done) || own.is_none() && !source.change.follows();
-        candidate.must_match = landed.filter(|_| needs_proof);
+        candidate.must_match = if needs_proof { landed } else { None };
         return Ok(Some(candidate));
     }
     // A file that failed may have been put right where it was set aside, and again after it has landed from there.
@@ -62,7 +62,8 @@ pub(super) async fn find(
 
 /// The file under the version's plain name is another version's, if that one was set aside there first.
 async fn find_failed(worker: &LaneWorker, file: &FileRecord, folder: &Place) -> Result<Option<FileVersion>> {
-    let (ledger, path) = (&worker.engine.ledger, &file.version.path);
+    let ledger = &worker.engine.ledger;
+    let path = &file.version.path;
     if let Some(found) = folder.stat(&spare_path(path, file.id)).await? {
         return Ok(Some(found));
     }

@@ -62,7 +62,7 @@ pub struct ActionResult {
     pub sink: String,
     pub path: String,
     pub result: Effect,
-    /// Those that landed, or were taken out.
+    /// The rows and rejects that landed, or were taken out.
     #[serde(flatten)]
     pub stored: Stored,
     pub note: Option<String>,
@@ -84,7 +84,9 @@ pub enum Effect {
 
 impl ActionResult {
     fn new(worker: &LaneWorker, file: &FileRecord, result: Effect) -> Self {
-        let (source, sink, path) = (worker.source.name.clone(), worker.lane.sink.clone(), file.version.path.clone());
+        let source = worker.source.name.clone();
+        let sink = worker.lane.sink.clone();
+        let path = file.version.path.clone();
         Self { id: file.id, source, sink, path, result, stored: Stored::default(), note: None, notices: Vec::new() }
     }
 
@@ -99,7 +101,7 @@ pub struct Actions {
 }
 
 impl Actions {
-    /// On every source of the setup.
+    /// Opens the state database, to act on every source of the setup.
     pub async fn open(setup: Setup) -> Result<Self> {
         let engine = Engine::on(Ledger::open_to_act(&setup.state).await?, setup, Shutdown::default())?;
         Ok(Self { sources: engine.sources.clone(), engine })
@@ -124,7 +126,7 @@ impl Actions {
         Ok(())
     }
 
-    /// It needs no sink, so it works while one is down.
+    /// Skipping needs no sink, so it works while one is down.
     async fn skip(&self, choice: &Choice) -> Result<Vec<ActionResult>> {
         let mut results = Vec::new();
         for worker in self.lanes() {
@@ -150,7 +152,7 @@ impl Actions {
     }
 }
 
-/// Oldest first.
+/// Returns the lane's files that `choice` names, oldest first.
 async fn choose(worker: &LaneWorker, choice: &Choice) -> Result<Vec<FileRecord>> {
     let ledger = &worker.engine.ledger;
     let is_wanted = |file: &FileRecord| !choice.only_failed || file.state == FileState::Failed;

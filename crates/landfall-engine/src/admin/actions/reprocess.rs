@@ -27,10 +27,13 @@ impl Actions {
     }
 
     pub(super) async fn reprocess(&self, choice: &Choice) -> Result<Vec<ActionResult>> {
-        let (lanes, mut results) = (self.lanes(), Vec::new());
-        for worker in lanes.iter().filter(|_| !choice.dry_run) {
-            worker.destination.accept_history().await?;
-            worker.source.refuse_takeover(&self.engine.ledger, &worker.lane).await?;
+        let lanes = self.lanes();
+        let mut results = Vec::new();
+        if !choice.dry_run {
+            for worker in &lanes {
+                worker.destination.accept_history().await?;
+                worker.source.refuse_takeover(&self.engine.ledger, &worker.lane).await?;
+            }
         }
         for worker in &lanes {
             let mut lane =
@@ -45,8 +48,10 @@ impl Actions {
                 self.engine.ledger.set_stoppage(&worker.lane, None).await?;
             }
         }
-        for source in self.sources.iter().filter(|_| !choice.dry_run) {
-            self.engine.archiver().tidy(source).await?;
+        if !choice.dry_run {
+            for source in &self.sources {
+                self.engine.archiver().tidy(source).await?;
+            }
         }
         Ok(results)
     }
@@ -141,7 +146,8 @@ impl Reprocessing<'_> {
         self.wait_until_settled(&pending).await;
         let worker = self.worker;
         let LaneWorker { engine, destination, lane, .. } = worker;
-        let (mut files_per_load, mut fruitless) = (worker.files_per_load() as usize, 0);
+        let mut files_per_load = worker.files_per_load() as usize;
+        let mut fruitless = 0;
         while !pending.is_empty() {
             destination.catch_up().await?;
             let Claim { load: id, seen, .. } = engine.ledger.claim_for_action(lane).await?;
@@ -200,7 +206,8 @@ impl Reprocessing<'_> {
         mut report: Report,
     ) -> Result<Vec<(FileRecord, Candidate)>> {
         let ledger = &self.worker.engine.ledger;
-        let (mut again, mut rejects) = (Vec::new(), Vec::new());
+        let mut again = Vec::new();
+        let mut rejects = Vec::new();
         for (file, candidate) in files {
             let action = |effect| ActionResult::new(self.worker, &file, effect);
             match report.excluded.remove(&file.id) {

@@ -105,7 +105,9 @@ async fn plan(
     file: &FileRecord,
     versions: &mut BTreeMap<FileId, LandedVersion>,
 ) -> Result<ActionResult> {
-    let (ledger, lane, path) = (&worker.engine.ledger, &worker.lane, &file.version.path);
+    let ledger = &worker.engine.ledger;
+    let lane = &worker.lane;
+    let path = &file.version.path;
     let has_rows = |version: &LandedVersion| version.state == FileState::Loaded;
     let mut lineage = match file.state {
         FileState::Loaded | FileState::Skipped => ledger.lineage(lane, file.repeats().unwrap_or(file.id)).await?,
@@ -124,9 +126,11 @@ async fn plan(
     }
     let mut action = ActionResult::new(worker, file, Effect::Undone);
     for version in lineage {
-        for stored in version.tables.values().filter(|_| !versions.contains_key(&version.id)) {
-            action.stored.rows += stored.rows;
-            action.stored.rejects += stored.rejects;
+        if !versions.contains_key(&version.id) {
+            for stored in version.tables.values() {
+                action.stored.rows += stored.rows;
+                action.stored.rejects += stored.rejects;
+            }
         }
         versions.insert(version.id, version);
     }

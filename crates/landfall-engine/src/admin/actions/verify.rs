@@ -16,9 +16,9 @@ const DISCREPANCIES_LISTED_MAX: usize = 1000;
 pub struct Verification {
     pub source: String,
     pub sink: String,
-    /// It is not where the sink only sends, or for a split.
+    /// Rows cannot be counted in a sink that only sends, or for a split.
     pub countable: bool,
-    /// By the receipts.
+    /// The number of loaded files, going by the receipts.
     pub files: u64,
     #[serde(flatten)]
     pub stored: Stored,
@@ -48,7 +48,8 @@ impl Actions {
     pub async fn verify(&self) -> Vec<Verification> {
         let mut all = Vec::new();
         for worker in self.lanes() {
-            let (source, sink) = (worker.source.name.clone(), worker.lane.sink.clone());
+            let source = worker.source.name.clone();
+            let sink = worker.lane.sink.clone();
             let mut verification =
                 Verification { source, sink, countable: worker.has_tables(), ..Verification::default() };
             if verification.countable
@@ -127,7 +128,9 @@ async fn count(worker: &LaneWorker, verification: &mut Verification) -> Result<(
             if found != expected && version.receipt <= seen {
                 verification.mismatches += 1;
                 if verification.discrepancies.len() < DISCREPANCIES_LISTED_MAX {
-                    let (id, path, table) = (version.id, version.path.clone(), table.clone());
+                    let id = version.id;
+                    let path = version.path.clone();
+                    let table = table.clone();
                     verification.discrepancies.push(Discrepancy { id, path, table, expected, found });
                 }
             }

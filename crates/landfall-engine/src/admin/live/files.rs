@@ -24,14 +24,14 @@ pub struct Page<T> {
 /// One version of a file.
 #[derive(Debug)]
 pub struct FileDetail {
-    /// In each sink, with a sentence on where it stands there.
+    /// The version's record in each sink, with a sentence on where it stands there.
     pub sinks: Vec<(FileRecord, String)>,
     /// Every version of its path in every sink, newest first.
     pub versions: Vec<FileRecord>,
 }
 
 impl Live {
-    /// Of one source or all, the last to change first.
+    /// Returns a page of the files of one source or all, the last to change first.
     pub async fn files(&self, source: Option<&str>, query: &FileQuery) -> Result<Page<FileRecord>> {
         let sources = self.sources(source);
         let lanes: Vec<_> = sources.iter().flat_map(|source| source.lanes()).collect();
@@ -42,7 +42,9 @@ impl Live {
 
     pub async fn file(&self, id: FileId) -> Result<Option<FileDetail>> {
         let Some((source, records)) = self.records_of(id).await? else { return Ok(None) };
-        let (mut sinks, mut versions, sources) = (Vec::new(), Vec::new(), [source.clone()]);
+        let mut sinks = Vec::new();
+        let mut versions = Vec::new();
+        let sources = [source.clone()];
         for mut file in records {
             versions.extend(self.ledger.versions_at(&file.lane, &file.version.path).await?);
             let mut sentence = standing(&source, &file);
@@ -79,8 +81,8 @@ impl Live {
         self.ledger.rejects(file, first, limit).await
     }
 
-    /// Those of the files that `query` finds, or of the version `id`. Its `next` is a position, a dot, and the
-    /// `first` reject to take from the file there.
+    /// Returns the rejects of the files that `query` finds, or of the version `id`. The page's `next` is a position, a
+    /// dot, and the `first` reject to take from the file there.
     pub async fn rejects(
         &self,
         source: Option<&str>,
@@ -88,7 +90,8 @@ impl Live {
         query: FileQuery,
         mut first: u64,
     ) -> Result<Page<RejectReport>> {
-        let (after, query) = (query.after, FileQuery { with_rejects: true, ..query });
+        let after = query.after;
+        let query = FileQuery { with_rejects: true, ..query };
         let files = match id {
             None => self.files(source, &query).await?,
             Some(id) => {

@@ -7,16 +7,21 @@ use super::Live;
 use crate::observe::{Health, LaneHealth, SourceHealth};
 
 impl Live {
-    /// Of one source or all, with what has landed from the hour of `since` on.
+    /// Returns the health of one source or all, with what has landed from the hour of `since` on.
     pub async fn health(&self, source: Option<&str>, since: DateTime<Utc>) -> Result<Vec<SourceHealth>> {
-        let (ledger, engine, mut all) = (&self.ledger, self.engine(), Vec::new());
-        let (mut reports, mut stoppages) = (ledger.source_reports().await?, ledger.stoppages().await?);
-        let (open, last_loads) = (ledger.open_files().await?, ledger.last_loads().await?);
+        let ledger = &self.ledger;
+        let engine = self.engine();
+        let mut all = Vec::new();
+        let mut reports = ledger.source_reports().await?;
+        let mut stoppages = ledger.stoppages().await?;
+        let open = ledger.open_files().await?;
+        let last_loads = ledger.last_loads().await?;
         let recent = ledger.activity_by_lane(since).await?;
         for source in self.sources(source) {
             let mut sinks = Vec::new();
             for lane in source.lanes() {
-                let (open, error) = (open.get(&lane).copied().unwrap_or_default(), stoppages.remove(&lane));
+                let open = open.get(&lane).copied().unwrap_or_default();
+                let error = stoppages.remove(&lane);
                 let stumbling =
                     if open.backlog > 0 && error.is_none() { ledger.stumbling_file(&lane).await? } else { None };
                 sinks.push(LaneHealth {
@@ -31,7 +36,8 @@ impl Live {
                 });
             }
             let report = reports.remove(&source.id).unwrap_or_default();
-            let (expect, tidy_error) = (source.expectation(ledger).await?, source.tidying_trouble(ledger).await?);
+            let expect = source.expectation(ledger).await?;
+            let tidy_error = source.tidying_trouble(ledger).await?;
             let signs = [
                 (report.scan_error.is_some() || sinks.iter().any(|lane| lane.error.is_some()), Health::Down),
                 (
@@ -41,7 +47,7 @@ impl Live {
                 (expect.as_ref().is_some_and(|expectation| expectation.overdue), Health::Late),
                 (report.is_paused, Health::Paused),
             ];
-            let last = report.scanned_at.or(report.known_since).filter(|_| !report.is_paused);
+            let last = if report.is_paused { None } else { report.scanned_at.or(report.known_since) };
             all.push(SourceHealth {
                 name: source.name.clone(),
                 health: signs.into_iter().find(|(holds, _)| *holds).map_or(Health::Ok, |(_, health)| health),

@@ -29,7 +29,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Live {
     current: watch::Receiver<Generation>,
-    /// It only reads. Changes go through the engine's ledger.
+    /// This ledger only reads. Changes go through the engine's ledger.
     ledger: Ledger,
     shutdown: Shutdown,
 }
@@ -73,14 +73,14 @@ impl Live {
         Ok(Warnings { config_error: self.current.borrow().config_error.clone(), unsent_alerts, alert_error })
     }
 
-    /// In Prometheus's text format. It answers while the state database does not, and says so.
+    /// Returns the metrics in Prometheus's text format. It answers while the state database does not, and says so.
     pub async fn metrics(&self) -> String {
         let health = async { Some((self.health(None, Utc::now()).await.ok()?, self.warnings().await.ok()?)) };
         let health = tokio::time::timeout(std::time::Duration::from_secs(5), health).await.ok().flatten();
         self.engine().tally.metrics.render(health)
     }
 
-    /// Of one source or all, by the start of each hour in which anything landed.
+    /// Returns the activity of one source or all, by the start of each hour in which anything landed.
     pub async fn activity(
         &self,
         source: Option<&str>,
@@ -90,7 +90,7 @@ impl Live {
         self.ledger.activity_by_hour(source.as_ref().map(|source| source.id.as_str()), since).await
     }
 
-    /// Newest first.
+    /// Returns the latest alerts, newest first.
     pub async fn alerts(&self, limit: u64) -> Result<Vec<StoredAlert>> {
         self.ledger.recent_alerts(limit).await
     }
@@ -99,7 +99,7 @@ impl Live {
         DatasetReport::all(&self.ledger, &self.sources(source)).await
     }
 
-    /// It looks at the file, and so takes as long as its place does.
+    /// Explaining looks at the file, and so takes as long as its place does.
     pub async fn explain(&self, source: &str, path: &str) -> Result<Explanation> {
         explain_in(&self.ledger, &*self.source(source)?, path).await
     }
@@ -124,7 +124,7 @@ impl Live {
         Ok(check_source(&self.engine(), &self.source(source)?).await)
     }
 
-    /// On one version, in all its sinks. Returns nothing if no source has it.
+    /// Acts on one version, in all its sinks. Returns nothing if no source has it.
     pub async fn act_on_file(&self, verb: Verb, id: FileId, dry_run: bool) -> Result<Option<Vec<ActionResult>>> {
         let Some((source, _)) = self.records_of(id).await? else { return Ok(None) };
         self.act(source, verb, Choice { id: Some(id), dry_run, ..Choice::default() }).await.map(Some)
@@ -134,13 +134,15 @@ impl Live {
         self.act(self.source(source)?, Verb::Reprocess, Choice { only_failed: true, ..Choice::default() }).await
     }
 
-    /// It has a thread of its own, and so goes on to its end though whoever asked for it has gone away.
+    /// An action has a thread of its own, and so goes on to its end though whoever asked for it has gone away.
     async fn act(&self, source: Arc<Source>, verb: Verb, choice: Choice) -> Result<Vec<ActionResult>> {
         let actions = Actions { engine: self.engine(), sources: vec![source] };
         let work = move || {
             let results = Handle::current().block_on(actions.act(verb, &choice))?;
-            for ActionResult { source, sink, path, result, note, .. } in results.iter().filter(|_| !choice.dry_run) {
-                tracing::info!(source, sink, path, ?verb, ?result, note, "acted through the console");
+            if !choice.dry_run {
+                for ActionResult { source, sink, path, result, note, .. } in &results {
+                    tracing::info!(source, sink, path, ?verb, ?result, note, "acted through the console");
+                }
             }
             Ok(results)
         };

@@ -15,13 +15,13 @@ use crate::config::{Browsable, Source};
 
 const FILES_SHOWN: usize = 200;
 const LISTING_TIME: Duration = Duration::from_secs(2);
-/// For a server's first answer.
+/// A server gets this long for its first answer.
 const WAIT_MAX: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub struct Browsed {
     pub location: String,
-    /// Newest first.
+    /// The files that were found, newest first.
     pub files: Vec<FileVersion>,
     pub has_more: bool,
 }
@@ -41,10 +41,12 @@ impl Live {
     /// The newest of the files whose paths hold `search`, among those that a short listing finds.
     pub async fn browse(&self, key: &str, search: &str) -> Result<Browsed> {
         let keys = Section::new("", self.place(key)?.source_keys().into())?;
-        let (source, search) =
-            (Source::configured("sample", keys, &self.engine().shared_config)?, search.to_lowercase());
+        let source = Source::configured("sample", keys, &self.engine().shared_config)?;
+        let search = search.to_lowercase();
         let mut browsed = Browsed { location: source.location(), files: Vec::new(), has_more: false };
-        let (mut listing, started, mut first_error) = (source.list(Horizon::default()), Instant::now(), None);
+        let mut listing = source.list(Horizon::default());
+        let started = Instant::now();
+        let mut first_error = None;
         let mut deadline = started + WAIT_MAX;
         loop {
             match timeout_at(deadline, listing.next()).await {
@@ -63,6 +65,9 @@ impl Live {
                 }
             }
         }
-        first_error.filter(|_| browsed.files.is_empty()).map_or(Ok(browsed), Err)
+        match first_error {
+            Some(error) if browsed.files.is_empty() => Err(error),
+            _ => Ok(browsed),
+        }
     }
 }

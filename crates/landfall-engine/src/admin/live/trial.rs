@@ -21,7 +21,7 @@ use crate::{
 };
 
 const RAW_BYTES: u64 = 16 << 10;
-/// None of them names a file or a place. `sample` and `parts` can, and so are not among them.
+/// None of these keys names a file or a place. `sample` and `parts` can, and so are not among them.
 const KEYS_TO_TRY: [&str; 22] = [
     "format",
     "table",
@@ -90,7 +90,8 @@ impl Live {
         if let Some(key) = options.keys().find(|key| !KEYS_TO_TRY.contains(&key.as_str())) {
             return Err(unknown_key(key, key, &KEYS_TO_TRY).context("a preview takes only keys of format and shape"));
         }
-        let (shared_config, mut upload) = (self.engine().shared_config.clone(), None);
+        let shared_config = self.engine().shared_config.clone();
+        let mut upload = None;
         let (mut keys, path) = match sample {
             Sample::At { place, path } => (self.place(&place)?.source_keys(), path),
             Sample::Upload { name, bytes } => {
@@ -126,7 +127,7 @@ impl Live {
         Ok(Trial { preview, raw: blocking(move || raw_start(&source, version)).await?, name, toml })
     }
 
-    /// One after the file that no source has.
+    /// Returns a name that is taken from the file, and that no source has.
     fn free_name(&self, path: &str) -> String {
         let family = Some(family(path)).filter(|family| !family.is_empty()).unwrap_or_else(|| "files".to_owned());
         let mut numbered = (2..).map(|number| format!("{family}_{number}"));

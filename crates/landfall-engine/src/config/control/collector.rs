@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Control, Controls};
 
-/// Each by its group's name, in lower-case hex.
+/// Each checksum has its group's name, and is in lower-case hex.
 type Checksums = Vec<(&'static str, String)>;
 
 /// What the lines that match one control say. The counts and sums of several, such as batch trailers, are added up.
@@ -51,7 +51,7 @@ impl Statement {
     }
 }
 
-/// Only those that some control asks for.
+/// The running hashes that some control asks for.
 #[derive(Clone)]
 struct Hashes {
     md5: Option<Md5>,
@@ -80,14 +80,14 @@ pub(crate) struct TotalsCollector {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ObservedTotals {
-    /// One for each control.
+    /// Each control has a statement.
     pub(super) statements: Vec<Statement>,
-    /// Those of the file as stored, and then those of its text with no wrappers and no control lines.
+    /// The checksums of the file as stored, and then those of its text with no wrappers and no control lines.
     pub(super) checksums: Checksums,
 }
 
 impl TotalsCollector {
-    /// None is needed without controls.
+    /// No collector is needed without controls.
     pub fn new(Controls(controls): &Controls) -> Option<Self> {
         let is_wanted = |group| controls.iter().any(|control| control.rule.has_group(group));
         let stored = Hashes { md5: is_wanted("md5").then(Md5::new), sha256: is_wanted("sha256").then(Sha256::new) };
@@ -101,7 +101,8 @@ impl TotalsCollector {
 
     pub fn see_line(&mut self, Controls(controls): &Controls, line: &[u8]) {
         let body = line.strip_suffix(b"\n").unwrap_or(line);
-        let (body, mut is_control) = (body.strip_suffix(b"\r").unwrap_or(body), false);
+        let body = body.strip_suffix(b"\r").unwrap_or(body);
+        let mut is_control = false;
         for (control, statement) in controls.iter().zip(&mut self.statements) {
             is_control |= control.rule.file.is_none() && statement.read_line(control, body);
         }

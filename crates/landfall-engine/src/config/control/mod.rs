@@ -67,7 +67,9 @@ impl Rule {
         let in_data = rules.iter().filter(|rule| rule.file.is_none());
         let mut skipped: Vec<String> = in_data.map(|rule| without_group_names(rule.pattern.as_str())).collect();
         let mut format = source.get("format").cloned().unwrap_or(Value::Object(Default::default()));
-        if let Some(keys) = format.as_object_mut().filter(|_| !skipped.is_empty()) {
+        if let Some(keys) = format.as_object_mut()
+            && !skipped.is_empty()
+        {
             let given = keys.get("skip_matching").map(Text::deserialize).transpose();
             skipped.extend(given.map_err(|error| source.invalid("format.skip_matching", error))?.map(|text| text.0));
             keys.insert("skip_matching".into(), format!("(?:{})", skipped.join(")|(?:")).into());
@@ -165,7 +167,8 @@ impl Controls {
         part: &Part,
         bind: impl Fn(&Condition) -> Result<BoundCondition>,
     ) -> Result<Vec<Option<BoundCondition>>> {
-        let conditions = self.0.iter().map(|control| control.condition.as_ref().filter(|_| control.rule.counts(part)));
+        let conditions =
+            self.0.iter().map(|control| if control.rule.counts(part) { control.condition.as_ref() } else { None });
         conditions.map(|condition| condition.map(&bind).transpose()).collect()
     }
 
@@ -197,7 +200,8 @@ impl Controls {
             let Some(column) = summand.position(batch.names) else { continue };
             let cells = rows.iter().map(|row| batch.cells[*row as usize * batch.names.len() + column]);
             for amount in cells.filter_map(|cell| summand.read(cell.kind(), batch.bytes(cell))) {
-                (total.sum, total.unsummed) = (total.sum.saturating_add(amount), total.unsummed - 1);
+                total.sum = total.sum.saturating_add(amount);
+                total.unsummed = total.unsummed - 1;
             }
         }
         Ok(true)
@@ -206,7 +210,8 @@ impl Controls {
     /// Reads what each control's sidecar states, if it has one. It blocks.
     pub fn read_sidecars<R: Read>(&self, open: impl Fn(&Sidecar) -> Result<R>) -> Result<Vec<Statement>> {
         let read = |control: &Control| {
-            let (mut statement, mut text) = (Statement::default(), Vec::new());
+            let mut statement = Statement::default();
+            let mut text = Vec::new();
             if let Some(sidecar) = &control.rule.file {
                 let sidecar = open(sidecar)?;
                 sidecar.take(SIDECAR_BYTES_MAX).read_to_end(&mut text).map_err(Error::from_read)?;
@@ -253,7 +258,8 @@ impl Control {
             return Some(format!("says {rows} rows, and there are {}", total.rows));
         }
         if let Some((sum, column)) = stated.sum.filter(|sum| *sum != total.sum).zip(self.rule.sum_column.as_ref()) {
-            let (sum, found) = (Summand::show(sum), Summand::show(total.sum));
+            let sum = Summand::show(sum);
+            let found = Summand::show(total.sum);
             let gap = (total.unsummed > 0).then(|| format!(", with no number there in {} records", total.unsummed));
             return Some(format!(
                 "says that {column} sums to {sum}, and it sums to {found}{}",

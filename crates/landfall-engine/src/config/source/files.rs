@@ -15,12 +15,12 @@ use crate::support::split_path;
 const REPORTED_LINKS_MAX: usize = 1000;
 
 impl Source {
-    /// Its root, as a user would write it.
+    /// Returns the source's root, as a user would write it.
     pub(crate) fn location(&self) -> String {
         self.place.local_path().map_or_else(|| self.place.url(), |root| root.display().to_string())
     }
 
-    /// For a path that somebody has typed.
+    /// Refuses a path that somebody has typed, unless it lies below the root.
     pub(crate) fn require_below_root(&self, path: &str) -> Result<()> {
         if path.split('/').any(|name| ["", ".", ".."].contains(&name)) {
             return Err(Error::setup(format!("{path} is not the path of a file below {}", self.location())));
@@ -128,7 +128,10 @@ impl Source {
     /// `url` names by itself is read all the same.
     pub(crate) async fn refusals_as_parts_of_tables(&self, paths: &[&str]) -> Result<Vec<Option<String>>> {
         let refusal = |(path, format): (&&str, Option<TableFormat>)| {
-            let format = format.filter(|_| self.selection.only.as_deref() != Some(*path))?;
+            let format = format?;
+            if self.selection.only.as_deref() == Some(*path) {
+                return None;
+            }
             Some(format!(
                 "it belongs to a table of {}, whose {} tells live files from replaced ones and is not read; export the \
                  table as plain files, or exclude its folder",

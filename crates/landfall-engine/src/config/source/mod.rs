@@ -80,7 +80,7 @@ pub(crate) struct SharedConfig {
     pub own_paths: Vec<PathBuf>,
     /// The roots of the sinks that are not on this machine.
     pub lakes: Vec<Place>,
-    /// Those of all the sources.
+    /// The ids of all the sources.
     pub ids: Arc<[String]>,
     /// Whether, to every sink, `Orders` and `orders` are one table.
     pub tables_ignore_case: bool,
@@ -91,7 +91,7 @@ pub(crate) struct SharedConfig {
     pub may_have_replicas: bool,
     /// Whether the ledger ends with the process.
     pub is_one_pass: bool,
-    /// All of them, even if only one is run. It is empty while they are being read.
+    /// All the sources are here, even if only one is run. The list is empty while they are being read.
     pub sources: Vec<Arc<Source>>,
 }
 
@@ -99,11 +99,12 @@ pub(crate) struct SharedConfig {
 pub struct Source {
     pub name: String,
     pub table: String,
-    /// For a file that leaves the tokens of `table` empty.
+    /// The table for a file that leaves the tokens of `table` empty.
     fallback_table: String,
-    /// Its name in receipts and in the ledger.
+    /// The source's name in receipts and in the ledger.
     pub(crate) id: String,
-    /// Unless `id` is set, those of the config's sources. Any other that fed the same table was its earlier name.
+    /// The ids of the config's sources, unless `id` is set. Any other id that fed the same table was this source's
+    /// earlier name.
     peers: Option<Arc<[String]>>,
     /// What stands before a file's path in receipts and in the ledger.
     path_prefix: String,
@@ -134,7 +135,7 @@ pub struct Source {
     reported_links: Arc<Mutex<HashSet<String>>>,
     /// The copies whose files the server did not give again, and when it was asked.
     pub(crate) sole_copies: Mutex<HashMap<PathBuf, Instant>>,
-    /// It is set once the source is run, if other replicas may keep its downloads.
+    /// This ledger is set once the source is run, if other replicas may keep its downloads.
     shared_ledger: OnceLock<Ledger>,
 }
 
@@ -162,10 +163,12 @@ impl Source {
         }
         let table =
             if shared_config.tables_ignore_case { source.table.to_ascii_lowercase() } else { source.table.clone() };
-        (source.id, source.peers) = (format!("{AD_HOC_PREFIX}{table}"), None);
+        source.id = format!("{AD_HOC_PREFIX}{table}");
+        source.peers = None;
         source.name.clone_from(&source.table);
         if source.split.is_some() {
-            (source.id, source.sinks) = (format!("{AD_HOC_PREFIX}{SPLIT}"), vec![SPLIT.to_owned()]);
+            source.id = format!("{AD_HOC_PREFIX}{SPLIT}");
+            source.sinks = vec![SPLIT.to_owned()];
         }
         Ok(source)
     }
@@ -186,7 +189,8 @@ impl Source {
         let rules = Rule::all_from(&mut section)?;
         let default_max_rejects = if rules.is_empty() { MaxRejects::Usual } else { MaxRejects::UnderControl };
         let format = Format::from_source(&mut section, *limits, spool_dir.clone(), exclude_names.clone())?;
-        let (locator, connection) = (&shared_config.locator, options.connection.as_deref());
+        let locator = &shared_config.locator;
+        let connection = options.connection.as_deref();
         let (place, target) = locator.locate(&options.url, connection).map_err(|e| section.invalid("url", e))?;
         let tidying = Tidying::from_section(&mut section, |address| move_target(address, &place, locator, connection))?;
         let default_table = default_table(&place, &target);
@@ -253,7 +257,8 @@ impl Source {
             );
         }
         let default_settle = if change.follows() { Duration::ZERO } else { default_settle(place.medium()) };
-        let (mut sinks, overwrites) = (options.sinks.0, table_configs.any_write(Write::Overwrite));
+        let mut sinks = options.sinks.0;
+        let overwrites = table_configs.any_write(Write::Overwrite);
         let id = options.id.as_ref().map_or(name, |id| &id.0).to_owned();
         sinks.extend(split.iter().map(|_| format!("{SPLIT}:{id}")));
         sinks.sort();
@@ -310,7 +315,8 @@ impl Source {
     /// A source that was renamed, or whose root has gone up or down, would load every file again, into the table that
     /// has them already.
     pub(crate) async fn refuse_takeover(&self, ledger: &Ledger, lane: &Lane) -> Result<()> {
-        let (url, roots) = (self.place.url(), ledger.routes(lane).await?);
+        let url = self.place.url();
+        let roots = ledger.routes(lane).await?;
         let roots: Vec<String> = roots.into_iter().map(|route| route.root).collect();
         // The URL of a file is taken for a folder's while the file is absent, but its path stays the same.
         let is_folder = self.place.local_path().is_none_or(Path::is_dir);
@@ -321,8 +327,9 @@ impl Source {
         };
         let is_nested =
             |root: &&String| is_folder && !is_named_file(root) && (root.starts_with(&url) || url.starts_with(*root));
-        if let Some(root) =
-            roots.iter().find(is_nested).filter(|_| self.path_prefix.is_empty() && !roots.contains(&url))
+        if let Some(root) = roots.iter().find(is_nested)
+            && self.path_prefix.is_empty()
+            && !roots.contains(&url)
         {
             return Err(Error::setup(format!(
                 "this source's files are known by their paths below {root}, so below {url} they would load again. Put \
@@ -359,7 +366,7 @@ fn move_target(address: &str, place: &Place, locator: &Locator, connection: Opti
         return Err(Error::setup(format!("give a whole URL, like {url}archive, or file:///PATH for this machine")));
     }
     let is_shared = place.medium() == Medium::Local || address.split(':').next() == url.split(':').next();
-    locator.folder(address, connection.filter(|_| is_shared))
+    locator.folder(address, if is_shared { connection } else { None })
 }
 
 /// The file's name less its extensions, or the folder's name.

@@ -52,7 +52,7 @@ impl TableName {
         table.strip_prefix(start).is_some_and(|rest| self.has_tokens || rest.is_empty() || rest.starts_with('_'))
     }
 
-    /// For a part of the file at `path`. If its tokens leave nothing, it is `fallback`.
+    /// Names the table for a part of the file at `path`. If the tokens leave nothing, the name is `fallback`.
     pub fn for_part(&self, path: &str, part: &Part, fallback: &str) -> String {
         let mut name = self.text.clone();
         if self.has_tokens {
@@ -82,18 +82,18 @@ fn words(text: &str) -> Vec<String> {
         .collect()
 }
 
-/// In snake case.
+/// Returns `text` in snake case.
 pub(crate) fn label(text: &str) -> String {
     words(text).join("_")
 }
 
-/// That of its sheet, layout or PDF table, or else of its archive member.
+/// Returns the label of a part's sheet, layout or PDF table, or else of its archive member.
 pub(crate) fn part_label(part: &Part) -> String {
     let member = part.member.as_deref().and_then(|path| split_path(path).1.split('.').next());
     label(part.name.as_deref().or(member).unwrap_or_default())
 }
 
-/// That of its archive member, if it has one, or else of its file.
+/// Returns the family of a part's archive member, if it has one, or else of its file.
 pub(crate) fn family_of(path: &str, part: &Part) -> String {
     let of_member = part.member.as_deref().map(family).filter(|family| !family.is_empty());
     of_member.unwrap_or_else(|| family(path))

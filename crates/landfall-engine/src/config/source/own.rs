@@ -61,6 +61,7 @@ pub(super) fn below(outer: &Place, inner: &Place) -> Result<Option<String>> {
     if !inner.url().starts_with(&outer.url()) {
         return Ok(None);
     }
-    let (outer, inner) = (outer.location("")?, inner.location("")?);
+    let outer = outer.location("")?;
+    let inner = inner.location("")?;
     Ok(inner.as_ref().strip_prefix(outer.as_ref()).map(|rest| rest.trim_matches('/').to_owned()))
 }

@@ -9,7 +9,7 @@ use landfall_store::{Locator, Place};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// They are about rows, or would take parts back.
+/// These keys are about rows, or would take parts back.
 const OTHER_KEYS: [&str; 5] = ["sinks", "follow", "control", "skip_duplicates", "max_rejects"];
 
 #[derive(Deserialize, JsonSchema)]

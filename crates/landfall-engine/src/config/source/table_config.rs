@@ -58,7 +58,8 @@ pub(crate) struct TableConfigs(Vec<TableConfig>);
 
 impl TableConfigs {
     pub(super) fn read(source: &mut Section, context: &Context<'_>) -> Result<Self> {
-        let (parts, as_written) = (source.named_children("parts")?, source.clone());
+        let parts = source.named_children("parts")?;
+        let as_written = source.clone();
         let mut all = vec![TableConfig::read(None, source, context)?];
         for (name, part) in parts {
             let mut section = as_written.under(&part);
@@ -102,7 +103,7 @@ impl TableConfigs {
         self.iter().any(|table_config| table_config.write == write)
     }
 
-    /// If not, what a file does depends on the files before it.
+    /// Unless every table appends, what a file does depends on the files before it.
     pub fn only_append(&self) -> bool {
         self.iter().all(|table_config| table_config.write.is_append())
     }
@@ -160,7 +161,7 @@ impl TableConfig {
     }
 }
 
-/// That of the part called `wanted`, if the file has one, or else of its first.
+/// Returns the profile of the part called `wanted`, if the file has one, or else of its first.
 fn profile_sample(
     path: &Path,
     wanted: Option<&str>,

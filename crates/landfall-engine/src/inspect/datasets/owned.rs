@@ -21,13 +21,13 @@ use crate::{
 /// The statements that prepare a source's sinks.
 #[derive(Debug)]
 pub struct Scripts {
-    /// For those that have any.
+    /// The statements of each sink that has any.
     pub by_sink: Vec<(String, String)>,
-    /// As in a [`Survey`].
+    /// The files that could not be read, as in a [`Survey`].
     pub unreadable: Vec<(String, String)>,
 }
 
-/// For the setup's one source.
+/// Writes the statements for the setup's one source.
 pub async fn ddl(setup: &Setup) -> Result<Scripts> {
     let source = setup.sources.first().ok_or_else(|| Error::setup("there is no source"))?;
     let mut survey = Survey::default();
@@ -66,7 +66,7 @@ pub(crate) async fn probe_tables(
     sink.probe_tables(&designs(source, &files, sink, ledger).await?).await
 }
 
-/// Those of the source's files, or else the declared one.
+/// Returns the shapes of the source's files, or else the declared one.
 async fn shapes(source: &Arc<Source>, survey: &mut Survey) -> Result<Option<Files>> {
     let files = look(source, survey).await?;
     if files.iter().flat_map(|(_, parts)| parts).any(|glanced| !glanced.profile.names().is_empty()) {
@@ -83,7 +83,8 @@ async fn designs(
     sink: &dyn Sink,
     ledger: Option<(&Ledger, &Lane)>,
 ) -> Result<Vec<Design>> {
-    let (mut catalog, mut designs) = (Catalog { ledger, sink: Some(sink) }, Vec::new());
+    let mut catalog = Catalog { ledger, sink: Some(sink) };
+    let mut designs = Vec::new();
     if catalog.describe(&source.table, None).await.is_err() {
         catalog.sink = None;
     }

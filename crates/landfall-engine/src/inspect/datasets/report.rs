@@ -56,13 +56,16 @@ impl DatasetReport {
     }
 
     pub(crate) async fn read(ledger: &Ledger, lane: &Lane, source: &str, route: TableRoute) -> Result<Self> {
-        let (mut versions, mut last) = (Vec::new(), TableSchema::default());
+        let mut versions = Vec::new();
+        let mut last = TableSchema::default();
         for recorded in ledger.schema_history(&lane.sink, &route.table).await? {
             let changes = recorded.schema.changes_from(&last);
             // Receipts also record what is no change to the table, such as how its files write their dates.
             if !changes.is_empty() {
                 let changes = if versions.is_empty() { Vec::new() } else { changes };
-                let (at, receipt, columns) = (recorded.at, recorded.receipt, PartColumn::all(&recorded.schema));
+                let at = recorded.at;
+                let receipt = recorded.receipt;
+                let columns = PartColumn::all(&recorded.schema);
                 versions.push(SchemaVersion { version: versions.len() + 1, at, receipt, changes, columns });
             }
             last = recorded.schema;

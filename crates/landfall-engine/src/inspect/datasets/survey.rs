@@ -20,7 +20,7 @@ use crate::{
     support::blocking,
 };
 
-/// Of each family and extension, the newest.
+/// So many of the newest files of each family and extension are read.
 const FILES_PER_KIND: usize = 10;
 const KINDS_MAX: usize = 100;
 
@@ -125,7 +125,7 @@ pub(super) async fn sort<'a>(
     Ok(tables)
 }
 
-/// As if the sink were empty.
+/// Surveys a source as if the sink were empty.
 pub async fn survey(source: Arc<Source>) -> Result<Survey> {
     let mut survey = Survey { location: source.location(), ..Survey::default() };
     let files = look(&source, &mut survey).await?;
@@ -160,7 +160,8 @@ pub async fn survey(source: Arc<Source>) -> Result<Survey> {
     for (table, include) in survey.tables.iter_mut().zip(includes) {
         let patterns = PathPatterns::new(include.as_deref().unwrap_or_default())?;
         let unreadable = survey.unreadable.iter().map(|(path, _)| path);
-        (table.exclude, table.include) = (unreadable.filter(|path| patterns.matches(path)).cloned().collect(), include);
+        table.exclude = unreadable.filter(|path| patterns.matches(path)).cloned().collect();
+        table.include = include;
     }
     Ok(survey)
 }

@@ -71,7 +71,7 @@ fn is_due(pending: &Pending) -> bool {
 }
 
 impl Alerter {
-    /// At the end of a single pass, after which nobody is there to wait.
+    /// Sends every alert at the end of a single pass, after which nobody is there to wait.
     pub(crate) async fn alert_once(self: &Arc<Self>) {
         let round = async {
             self.ledger.prune().await?;

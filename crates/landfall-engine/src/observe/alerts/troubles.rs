@@ -56,7 +56,10 @@ impl Lookout {
                         EventKind::DeadlineMissed => source.expect.is_some() && !overdue.contains(&source.id),
                         _ => true,
                     };
-                    alerter.ledger.end_trouble(&trouble, trouble.kind.opposite().filter(|_| has_recovered)).await?;
+                    alerter
+                        .ledger
+                        .end_trouble(&trouble, if has_recovered { trouble.kind.opposite() } else { None })
+                        .await?;
                 }
             }
         }
@@ -78,8 +81,10 @@ impl Lookout {
     }
 
     async fn sightings(&mut self) -> Result<HashMap<Trouble, Sighting>> {
-        let (ledger, mut sightings) = (&self.alerter.ledger, HashMap::new());
-        let (mut scans, stoppages) = (ledger.failed_scans().await?, ledger.stoppages().await?);
+        let ledger = &self.alerter.ledger;
+        let mut sightings = HashMap::new();
+        let mut scans = ledger.failed_scans().await?;
+        let stoppages = ledger.stoppages().await?;
         for source in &self.alerter.sources {
             let mut sight = |kind, subject, detail, tested_at| {
                 sightings.insert(Trouble { kind, source: source.id.clone(), subject }, Sighting { detail, tested_at });

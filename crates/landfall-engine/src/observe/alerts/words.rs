@@ -8,7 +8,8 @@ const LINES_MAX: usize = 5;
 const LINE_CHARS_MAX: usize = 400;
 
 pub(super) fn text(kind: EventKind, Gathered { count: all, rejects, events }: &Gathered) -> String {
-    let (source, files) = (events.first().map_or("", |event| &event.source), count(*all, "file"));
+    let source = events.first().map_or("", |event| &event.source);
+    let files = count(*all, "file");
     let heading = match kind {
         EventKind::FileFailed => format!("{files} failed in {source}"),
         EventKind::FileSuspect => format!("the process keeps dying while it loads {files} of {source}"),
