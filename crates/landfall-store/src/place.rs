@@ -77,8 +77,11 @@ impl Place {
     pub fn medium(&self) -> Medium {
         match &self.root {
             Root::Local(_) => Medium::Local,
-            Root::Remote(remote) if remote.kind() == Kind::Sftp => Medium::Sftp,
-            Root::Remote(_) => Medium::Objects,
+            // There is no default, since a new kind that was taken for a bucket would have its files read half-written.
+            Root::Remote(remote) => match remote.kind() {
+                Kind::Sftp => Medium::Sftp,
+                Kind::S3 | Kind::Gcs | Kind::Azure | Kind::Dbfs => Medium::Objects,
+            },
         }
     }
 

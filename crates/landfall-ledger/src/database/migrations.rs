@@ -3,13 +3,33 @@
 use std::sync::Arc;
 
 use landfall_core::{Error, Result};
-use sqlx::migrate::{Migrate, MigrateError, Migrator};
+use sqlx::{
+    SqlSafeStr,
+    migrate::{Migrate, MigrateError, Migration, MigrationType, Migrator},
+};
 
 use super::Ledger;
 use crate::sql::{Dialect, classify, params};
 
 /// The database may be shared with an application that keeps its own migrations under the default name.
 const TABLE: &str = "_landfall_migrations";
+
+macro_rules! scripts {
+    ($file:literal) => {
+        [
+            include_str!(concat!("../../../../migrations/sqlite/", $file)),
+            include_str!(concat!("../../../../migrations/postgres/", $file)),
+        ]
+    };
+}
+
+/// Each migration has a version, a description, and its SQL for SQLite and for Postgres. `sqlx::migrate!` would find
+/// them itself, but that macro needs a second build of TLS, SQLite and Tokio.
+const BUILT_IN: [(i64, &str, [&str; 2]); 3] = [
+    (1, "ledger", scripts!("0001_ledger.sql")),
+    (2, "file identity", scripts!("0002_file_identity.sql")),
+    (3, "file layouts", scripts!("0003_file_layouts.sql")),
+];
 
 /// How a state's tables stand to this binary's. Newer ones are an error.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,10 +49,14 @@ impl Migrations {
     }
 
     pub fn built_in(dialect: Dialect) -> Self {
-        Self::new(match dialect {
-            Dialect::Sqlite => sqlx::migrate!("../../migrations/sqlite"),
-            Dialect::Postgres => sqlx::migrate!("../../migrations/postgres"),
-        })
+        let migrations = BUILT_IN.into_iter().map(|(version, description, [sqlite, postgres])| {
+            let sql = match dialect {
+                Dialect::Sqlite => sqlite,
+                Dialect::Postgres => postgres,
+            };
+            Migration::new(version, description.into(), MigrationType::Simple, sql.into_sql_str(), false)
+        });
+        Self::new(Migrator::with_migrations(migrations.collect()))
     }
 
     /// It only reads.
@@ -107,5 +131,24 @@ fn explain(error: MigrateError) -> Error {
         MigrateError::VersionMissing(_) => Error::setup("a newer Landfall wrote this state; upgrade this one"),
         MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => classify(error),
         other => Error::setup(format!("state database: {other}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::{Dialect, Migrations, Migrator};
+
+    #[tokio::test]
+    async fn built_in_migrations_are_those_in_the_folders() {
+        let summary = |migrator: &Migrator| -> Vec<_> {
+            migrator.iter().map(|it| (it.version, it.description.to_string(), it.checksum.to_vec(), it.no_tx)).collect()
+        };
+        for (dialect, name) in [(Dialect::Sqlite, "sqlite"), (Dialect::Postgres, "postgres")] {
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../migrations").join(name);
+            let found = Migrator::new(folder).await.unwrap();
+            assert_eq!(summary(&Migrations::built_in(dialect).0), summary(&found));
+        }
     }
 }
