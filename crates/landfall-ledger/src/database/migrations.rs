@@ -25,11 +25,8 @@ macro_rules! scripts {
 
 /// Each migration has a version, a description, and its SQL for SQLite and for Postgres. `sqlx::migrate!` would find
 /// them itself, but that macro needs a second build of TLS, SQLite and Tokio.
-const BUILT_IN: [(i64, &str, [&str; 2]); 3] = [
-    (1, "ledger", scripts!("0001_ledger.sql")),
-    (2, "file identity", scripts!("0002_file_identity.sql")),
-    (3, "file layouts", scripts!("0003_file_layouts.sql")),
-];
+const BUILT_IN: [(i64, &str, [&str; 2]); 2] =
+    [(1, "ledger", scripts!("0001_ledger.sql")), (2, "queue and history", scripts!("0002_queue_and_history.sql"))];
 
 /// How a state's tables stand to this binary's. Newer ones are an error.
 #[derive(Clone, Copy, Debug, PartialEq)]
