@@ -167,8 +167,8 @@ impl Reports {
             let count = async |file: &FileRecord| {
                 for (table, stored) in &file.tables {
                     let (files, rows) = counts.entry(table.clone()).or_default();
-                    *files = *files + 1;
-                    *rows = *rows + stored.rows;
+                    *files += 1;
+                    *rows += stored.rows;
                 }
                 Ok(())
             };

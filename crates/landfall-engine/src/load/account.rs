@@ -105,8 +105,8 @@ impl Account {
         let stored = self.tables.entry(table.to_owned()).or_default();
         let rejected = rejects.len() as u64;
         *stored = Stored { rows: stored.rows + rows as u64 - records as u64, rejects: stored.rejects + rejected };
-        self.counts.loaded = self.counts.loaded - rejected;
-        self.counts.rejected = self.counts.rejected + rejected;
+        self.counts.loaded -= rejected;
+        self.counts.rejected += rejected;
         self.keep(rejects, None);
     }
 

@@ -31,10 +31,10 @@ impl Load<'_> {
                     path.strip_prefix(self.source.relative(&file.version)).and_then(|it| it.strip_prefix("!/"));
                 if was_row {
                     let in_table = file.tables.entry(table).or_default();
-                    in_table.rows = in_table.rows - 1;
-                    in_table.rejects = in_table.rejects + count;
-                    file.counts.loaded = file.counts.loaded - count;
-                    file.counts.rejected = file.counts.rejected + count;
+                    in_table.rows -= 1;
+                    in_table.rejects += count;
+                    file.counts.loaded -= count;
+                    file.counts.rejected += count;
                     refused[index].keep(rejects.clone(), member);
                 }
                 if let Some(member) = member {

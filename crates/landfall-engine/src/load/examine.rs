@@ -145,12 +145,12 @@ fn read_into(room: &mut Room, file: SourceFile, mode: LoadMode, progress: &Arc<P
         let Some(piece) = portions.next()? else {
             input.held = Some(pieces);
             input.ending = portions.reading.ending().into();
-            room.bytes = room.bytes - bytes;
+            room.bytes -= bytes;
             room.is_empty = false;
             return Ok(Examined::Admitted((Arc::new(input), Profiles::default())));
         };
-        bytes = bytes + piece.weight_bytes();
-        lines = lines + piece.block.lines() as usize;
+        bytes += piece.weight_bytes();
+        lines += piece.block.lines() as usize;
         input.bytes_per_line = bytes.div_ceil(lines.max(1));
         pieces.push(piece);
     }

@@ -85,8 +85,8 @@ impl Tally {
         for file in &receipt.files {
             let path = source.relative(&file.version);
             let counts = file.counts;
-            rows = rows + counts.loaded;
-            rejected = rejected + counts.rejected;
+            rows += counts.loaded;
+            rejected += counts.rejected;
             tracing::debug!(source = name, sink, path, rows = counts.loaded, "loaded a file");
             // A thousand files of one kind have the same notices. The ledger has them for each.
             for notice in file.notices.iter().filter(|notice| told.insert(*notice)) {

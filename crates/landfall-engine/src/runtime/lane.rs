@@ -54,7 +54,7 @@ impl LaneWorker {
         };
         self.engine.tally.metrics.count_error(&self.source, Stage::Load);
         self.in_touch = false;
-        self.failures = self.failures + 1;
+        self.failures += 1;
         if self.lane_error.as_ref() != Some(&error) || self.failures.is_multiple_of(20) {
             tracing::error!(source = self.source.name, %error, "loading has stopped, and will be tried again");
         }

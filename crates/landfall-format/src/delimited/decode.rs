@@ -148,7 +148,7 @@ impl<'a> BlockReader<'a> {
             }
             self.rows.push(RawRow { number: self.line, record: span(self.at..end) });
             self.at = after_line_end(text, end);
-            self.line = self.line + lines;
+            self.line += lines;
             quoted = later;
         }
         self.cells.truncate(self.rows.len() * width);

@@ -82,8 +82,8 @@ impl Index {
             if marks.doubled | marks.quoted_ends != 0 {
                 quoted.add::<2>(at, marks.doubled | marks.quoted_ends);
             }
-            quotes = quotes | marks.quotes;
-            padded = padded | marks.padded;
+            quotes |= marks.quotes;
+            padded |= marks.padded;
             let is_enough =
                 at - start >= bytes && (marks.line_ends != 0 || field_ends.count + quoted.count > PLACES_MAX);
             if is_enough || !marks.is_regular {

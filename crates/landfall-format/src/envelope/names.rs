@@ -30,9 +30,12 @@ pub(crate) enum CommonKey {
     Named(Map<String, Value>),
 }
 
+/// The name that a path's column is given, if it is given one, and the path.
+type NamedPath = (Option<String>, String);
+
 impl CommonKey {
     /// Whether it asks for all values, and its other paths, each with any name that it is given.
-    pub(crate) fn entries(&self) -> Result<(bool, Vec<(Option<String>, String)>), String> {
+    pub(crate) fn entries(&self) -> Result<(bool, Vec<NamedPath>), String> {
         let named = |(name, path): (&String, &Value)| match Text::deserialize(path) {
             Ok(_) if name.trim().is_empty() => Err("a column needs a name".to_owned()),
             Ok(path) => Ok((Some(name.clone()), path.0)),

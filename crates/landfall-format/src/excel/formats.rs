@@ -131,7 +131,7 @@ fn fill(picture: &str, mut number: u64) -> String {
     let mut code: Vec<u8> = picture.into();
     for place in code.iter_mut().rev().filter(|place| **place == b'0') {
         *place = b'0' + (number % 10) as u8;
-        number = number / 10;
+        number /= 10;
     }
     let front = if number > 0 { number.to_string() } else { String::new() };
     front + &String::from_utf8_lossy(&code)

@@ -100,7 +100,7 @@ impl Sender<'_> {
             if tables.get(begun).is_some_and(|next| next.top == row.index) {
                 current.take().map_or(Ok(()), |(rows, _)| rows.finish(output))?;
                 current = senders.next();
-                begun = begun + 1;
+                begun += 1;
             }
             let Some((rows, columns)) = &mut current else {
                 leave_out(output, table, row, LeftOutAs::Title);

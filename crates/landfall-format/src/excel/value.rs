@@ -154,7 +154,7 @@ fn duration_millis(iso: &str) -> Option<i64> {
         }
         if let Some((count, after)) = rest.split_once(unit) {
             rest = after;
-            seconds = seconds + count.parse::<f64>().ok()? * unit_seconds;
+            seconds += count.parse::<f64>().ok()? * unit_seconds;
         }
     }
     (rest.is_empty() && seconds < 1e12).then(|| (sign * seconds * 1000.0).round() as i64)

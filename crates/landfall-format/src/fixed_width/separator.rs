@@ -142,7 +142,7 @@ impl<'a> Splitter<'a> {
             let rest = &self.buffer[self.start..];
             let mark = self.mark.needle();
             let gap = rest.iter().take_while(|byte| is_line_end(byte) && !mark.starts_with(&[**byte])).count();
-            self.start = self.start + gap;
+            self.start += gap;
             self.begins_line = self.begins_line || gap > 0;
             let text = &rest[gap..];
             if self.has_ended && text.iter().all(|byte| is_line_end(byte) || *byte == 0x1A) {
@@ -160,8 +160,8 @@ impl<'a> Splitter<'a> {
                 continue;
             };
             let text = &self.buffer[self.start..][..end];
-            self.start = self.start + next;
-            self.number = self.number + 1;
+            self.start += next;
+            self.number += 1;
             self.begins_line = false;
             return Ok(Some((NumberedLine { number: self.number, text, is_ended }, doubt)));
         }

@@ -45,8 +45,8 @@ pub(super) fn split(options: &Options, mut input: Input, splitting: &Splitting, 
             walk.scanner.step();
             continue;
         }
-        objects = objects + u64::from(first == b'{');
-        values = values + 1;
+        objects += u64::from(first == b'{');
+        values += 1;
         let renamed =
             |error: Error| Error { message: error.message.replace("format.record_path", "split.paths"), ..error };
         match has_lines && splitting.paths.is_empty() {

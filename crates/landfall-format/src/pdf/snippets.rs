@@ -150,8 +150,8 @@ impl Drawn {
         self.last_baseline = bounds.y1 - 0.2 * bounds.height();
         snippet.bounds.x1 = snippet.bounds.x1.max(bounds.x1);
         if let Some(stem) = mark.stem {
-            self.stem_sum = self.stem_sum + stem;
-            self.stem_count = self.stem_count + 1;
+            self.stem_sum += stem;
+            self.stem_count += 1;
         }
     }
 

@@ -69,8 +69,8 @@ impl<'a> Parts<'a> {
         }
         let series = &mut self.series[path];
         if series.records == 0 {
-            series.number = series.number + 1;
-            self.count = self.count + 1;
+            series.number += 1;
+            self.count += 1;
             if self.count > PARTS_MAX {
                 let advice = "raise split.max_records or split.max_size";
                 return Err(Error::file(format!("it would have more than {PARTS_MAX} parts; {advice}")));
@@ -80,7 +80,7 @@ impl<'a> Parts<'a> {
         series.unsent.append(&mut self.lead);
         series.unsent.extend_from_slice(record);
         series.size = size - closing as u64;
-        series.records = series.records + 1;
+        series.records += 1;
         series.unsent_records += 1;
         if series.open.last().map(Rc::as_ptr) != self.around.last().map(Rc::as_ptr) {
             series.open.clone_from(&self.around);

@@ -25,7 +25,7 @@ enum Inner {
     Whole(Box<dyn Read + Send>),
     /// Leaving lines out means finding them, so here a line is held to `limits.record_size`.
     Filtered {
-        input: TextInput,
+        input: Box<TextInput>,
         ready: Cursor<Vec<u8>>,
     },
 }
@@ -42,7 +42,7 @@ impl TextStream {
             let (reader, encoding) = transcode(content, observers.watcher, options)?;
             return Ok(Self { encoding, inner: Inner::Whole(reader) });
         }
-        let input = TextInput::open(content, observers, size, Arc::clone(options), record_size)?;
+        let input = Box::new(TextInput::open(content, observers, size, Arc::clone(options), record_size)?);
         let ready = Cursor::new(vec![b'\n'; input.line as usize - 1]);
         Ok(Self { encoding: input.encoding, inner: Inner::Filtered { input, ready } })
     }

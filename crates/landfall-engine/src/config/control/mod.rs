@@ -201,7 +201,7 @@ impl Controls {
             let cells = rows.iter().map(|row| batch.cells[*row as usize * batch.names.len() + column]);
             for amount in cells.filter_map(|cell| summand.read(cell.kind(), batch.bytes(cell))) {
                 total.sum = total.sum.saturating_add(amount);
-                total.unsummed = total.unsummed - 1;
+                total.unsummed -= 1;
             }
         }
         Ok(true)

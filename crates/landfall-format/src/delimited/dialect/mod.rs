@@ -166,7 +166,7 @@ impl Dialect {
         while let Some(distance) = memchr2(quote, self.escape.unwrap_or(quote), &text[at..]) {
             at += distance;
             if self.is_escape(text, at, true) {
-                at = at + 1;
+                at += 1;
                 field.has_escapes = true;
             } else if text[at] == quote {
                 let stop = self.after_padding(text, at + 1);

@@ -22,8 +22,8 @@ pub(super) fn gutters(lines: &[&Line<'_>]) -> Vec<(f64, f64)> {
     let mut covered = 0;
     let mut open = 0;
     for pair in changes.windows(2) {
-        covered = covered + pair[0].1;
-        open = open + pair[0].2;
+        covered += pair[0].1;
+        open += pair[0].2;
         if pair[1].0 - pair[0].0 > 0.3 && open > covered {
             strips.push((covered, open, pair[0].0, pair[1].0));
         }

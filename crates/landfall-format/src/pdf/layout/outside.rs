@@ -79,7 +79,7 @@ fn headings<'a, 'b>(table: &Table, above: &'a [Line<'b>]) -> Option<(Row, &'a [L
         wrapped::append(&mut row, headings);
         top = line.bounds.y0;
         headings = row;
-        count = count + 1;
+        count += 1;
     }
     let is_form = headings.iter().any(|cell| cell.text.contains(": ")) || has_amounts(&headings);
     (is_mostly_filled(&headings) && !is_form).then(|| (headings, &above[above.len() - count..]))
