@@ -53,7 +53,7 @@ struct Rules {
 }
 
 enum Source {
-    Lines(TextInput),
+    Lines(Box<TextInput>),
     Stream(TextStream),
 }
 
@@ -70,7 +70,7 @@ impl FileFormat for FixedWidth {
         let separator = options.separator.clone().unwrap_or_else(|| Separator::detect(&head, &options, measure));
         let block_bytes = input.block_bytes;
         let source = match separator {
-            Separator::LineEnd(_) => Source::Lines(input.into_lines(&options.text)?),
+            Separator::LineEnd(_) => Source::Lines(Box::new(input.into_lines(&options.text)?)),
             // The keys that leave lines out must wait until the lines have been found.
             _ => {
                 let whole = TextOptions { encoding, ..TextOptions::from_section(&mut Section::default())? };
