@@ -51,8 +51,8 @@ def json_lines(folder: Path, shape: Shape, rows: int) -> Path:
 
 
 def csv_with_bad_rows(folder: Path, rows: int) -> Path:
-    """The mixed CSV, with a word for an integer, a price with its currency or an impossible date in some rows."""
-    faults = {"quantity": "'many'", "price": "'EUR ' || price", "ordered_on": "'2024-02-30'"}
+    """The mixed CSV, with a word for an integer, a word before a price or an impossible date in some rows."""
+    faults = {"quantity": "'many'", "price": "'about ' || price", "ordered_on": "'2024-02-30'"}
     spoilt = ", ".join(
         f"if({IS_BAD} AND id // 100 % {len(faults)} = {kind}, {fault}, CAST({name} AS TEXT)) AS {name}"
         for kind, (name, fault) in enumerate(faults.items())
