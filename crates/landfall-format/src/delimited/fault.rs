@@ -39,7 +39,7 @@ pub(super) fn of(rules: &Rules<'_>, widths: Widths, written: &[u8], split: Split
 /// A delimiter within an earlier value would give the same count, and shift the values after it. So the row's last
 /// value must be quoted, which shows that its writer quotes, and must leave the last column empty, which a shift would
 /// fill.
-fn has_spare_delimiters(rules: &Rules<'_>, columns: usize, written: &[u8]) -> bool {
+pub(super) fn has_spare_delimiters(rules: &Rules<'_>, columns: usize, written: &[u8]) -> bool {
     let mut count = 0;
     let mut last_value = None;
     rules.dialect.split(written, 0, false, |field| {

@@ -3,7 +3,7 @@
 use landfall_core::LeftOutAs;
 
 use super::{
-    FileSyntax,
+    FileSyntax, fault,
     options::Ragged,
     record::{Content, Records, Rules},
 };
@@ -16,6 +16,8 @@ use crate::{
 pub(super) struct Rows<'a> {
     records: Records<'a>,
     text: &'a [u8],
+    /// How many columns the table has.
+    columns: usize,
     /// The start of the next record, and the number of its line.
     pub(super) at: Cut,
 }
@@ -23,17 +25,17 @@ pub(super) struct Rows<'a> {
 impl<'a> Rows<'a> {
     /// Reads rows as the table's blocks read them.
     pub(super) fn within(syntax: &'a FileSyntax, text: &'a [u8], at: Cut) -> Self {
-        Self::new(syntax.rules(), text, at)
+        Self::new(syntax.rules(), syntax.names.len(), text, at)
     }
 
     /// Reads rows of any width, since they may belong to another table. `text` begins on the line `line`.
     pub(super) fn ahead(syntax: &'a FileSyntax, text: &'a [u8], line: u64) -> Self {
         let rules = Rules { widths: 1..=syntax.options.limits.columns, ..syntax.rules() };
-        Self::new(rules, text, Cut { bytes: 0, lines: line })
+        Self::new(rules, syntax.names.len(), text, Cut { bytes: 0, lines: line })
     }
 
-    fn new(rules: Rules<'a>, text: &'a [u8], at: Cut) -> Self {
-        Self { records: Records::new(rules, Window { text, is_final: true }), text, at }
+    fn new(rules: Rules<'a>, columns: usize, text: &'a [u8], at: Cut) -> Self {
+        Self { records: Records::new(rules, Window { text, is_final: true }), text, columns, at }
     }
 }
 
@@ -51,11 +53,19 @@ impl<'a> Iterator for Rows<'a> {
                 Content::Fields(split) if split.has_values || split.is_open => {
                     let Records { rules, fields, .. } = &self.records;
                     let is_padded = rules.options.ragged == Ragged::Pad && split.fields <= *rules.widths.end();
+                    // A row that lands in spite of spare delimiters must be judged and added up as any other is.
+                    let has_spare = split.fields > self.columns
+                        && fault::has_spare_delimiters(rules, self.columns, record.span.of(text));
+                    let width = if has_spare { self.columns } else { split.fields };
                     let row = Row {
                         number,
                         text: record.span.of(text),
-                        values: fields.iter().map(|field| text[field.start..field.end].trim_ascii()).collect(),
-                        fields: (!is_padded).then_some(split.fields),
+                        values: fields
+                            .iter()
+                            .take(width)
+                            .map(|field| text[field.start..field.end].trim_ascii())
+                            .collect(),
+                        fields: (!is_padded).then_some(width),
                         follows_gap,
                         is_damaged: split.is_open,
                     };

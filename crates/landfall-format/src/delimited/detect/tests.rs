@@ -220,3 +220,9 @@ fn delimiter_too_many_is_passed_over_only_where_nothing_can_have_shifted() {
         assert_eq!((outcome.rows.len(), outcome.rejects.len()), if lands { (7, 0) } else { (6, 1) }, "{row}");
     }
 }
+
+#[test]
+fn total_with_a_delimiter_too_many_does_not_land() {
+    let outcome = Case::new("name,qty,note\nAnn,1,a\nBob,2,b\nCy,3,c\n\"Total\",\"6\",,\n").read();
+    assert_eq!((outcome.rows.len(), outcome.rejects.len(), outcome.skipped), (3, 0, 1));
+}
