@@ -31,4 +31,4 @@ pub use reject::{Reject, RejectCode, excerpt, reject_batch, reject_layout};
 pub use schema::{AuditColumn, Column, ColumnType, Origin, TableSchema};
 pub use secret::{Secret, without_credentials};
 pub use structure::{OwnType, Structure};
-pub use words::count;
+pub use words::{MONTHS, count};

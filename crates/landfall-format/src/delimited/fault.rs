@@ -26,7 +26,7 @@ pub(super) fn of(rules: &Rules<'_>, widths: Widths, written: &[u8], split: Split
                       match the file";
         return Some((RejectCode::UnclosedQuote, reason.to_owned()));
     }
-    if rules.widths.contains(&found) || has_spare_delimiters(rules, width, written) {
+    if rules.widths.contains(&found) || has_spare_delimiters(rules, width, written, split) {
         return None;
     }
     let unit = if width == 1 { "field" } else { "fields" };
@@ -39,7 +39,10 @@ pub(super) fn of(rules: &Rules<'_>, widths: Widths, written: &[u8], split: Split
 /// A delimiter within an earlier value would give the same count, and shift the values after it. So the row's last
 /// value must be quoted, which shows that its writer quotes, and must leave the last column empty, which a shift would
 /// fill.
-pub(super) fn has_spare_delimiters(rules: &Rules<'_>, columns: usize, written: &[u8]) -> bool {
+pub(super) fn has_spare_delimiters(rules: &Rules<'_>, columns: usize, written: &[u8], split: Split) -> bool {
+    if split.fields <= columns {
+        return false;
+    }
     let mut count = 0;
     let mut last_value = None;
     rules.dialect.split(written, 0, false, |field| {
@@ -48,7 +51,7 @@ pub(super) fn has_spare_delimiters(rules: &Rules<'_>, columns: usize, written: &
             last_value = Some((count, field));
         }
     });
-    count > columns && last_value.is_some_and(|(place, field)| place < columns && field.is_quoted)
+    last_value.is_some_and(|(place, field)| place < columns && field.is_quoted)
 }
 
 fn advice(rules: &Rules<'_>, widths: Widths, written: &[u8], found: usize) -> String {

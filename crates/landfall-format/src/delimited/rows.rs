@@ -54,8 +54,7 @@ impl<'a> Iterator for Rows<'a> {
                     let Records { rules, fields, .. } = &self.records;
                     let is_padded = rules.options.ragged == Ragged::Pad && split.fields <= *rules.widths.end();
                     // A row that lands in spite of spare delimiters must be judged and added up as any other is.
-                    let has_spare = split.fields > self.columns
-                        && fault::has_spare_delimiters(rules, self.columns, record.span.of(text));
+                    let has_spare = fault::has_spare_delimiters(rules, self.columns, record.span.of(text), split);
                     let width = if has_spare { self.columns } else { split.fields };
                     let row = Row {
                         number,

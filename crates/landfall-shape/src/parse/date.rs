@@ -1,22 +1,10 @@
 //! The date at the start of a text, in the spellings that people and their spreadsheets use.
 
+use landfall_core::MONTHS;
+
 use super::{calendar, temporal::number};
 use crate::convention::Convention;
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
 /// From that of 1 January 1970.
 const WEEKDAYS: [&str; 7] = ["thursday", "friday", "saturday", "sunday", "monday", "tuesday", "wednesday"];
 

@@ -5,23 +5,11 @@ use std::sync::LazyLock;
 use landfall_format::{Part, stem};
 use regex::Regex;
 
+use landfall_core::MONTHS;
+
 use crate::support::split_path;
 
 const TOKENS: [&str; 3] = ["{part}", "{family}", "{dir}"];
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
 
 /// The value of `table`.
 #[derive(Debug)]

@@ -182,7 +182,7 @@ fn lists_months(sample: &Sample, index: usize) -> bool {
     let values = || sample.values(&sample.rows[index]);
     let months = values().filter(|value| is_month(value)).count();
     let is_alone = below(sample, index).all(|other| sample.values(other).eq(values()));
-    let is_shown = months > 2 || months > 0 && values().any(is_usual_heading);
+    let is_shown = months > 2 || months > 0 && sample.has_usual_heading(&sample.rows[index]);
     is_alone && is_shown && values().all(|value| is_month(value) || !is_typed(value))
 }
 

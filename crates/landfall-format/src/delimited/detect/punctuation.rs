@@ -7,7 +7,7 @@ use memchr::{memchr, memmem};
 use super::sample::{FOOTER_ROWS_MAX, Row, Sample, Source};
 use crate::{
     delimited::dialect::{Dialect, ruled},
-    layout::{is_amount, is_number, is_typed, is_usual_heading, top::TITLE_ROWS_MAX},
+    layout::{is_amount, is_number, is_typed, top::TITLE_ROWS_MAX},
     text::lines,
 };
 
@@ -152,7 +152,7 @@ fn splits_rows(sample: &Sample) -> bool {
         header.follows_gap
             || is_alone && has_title
             || has_records && sample.has_names(header)
-            || has_usual_heading(sample, header)
+            || sample.has_usual_heading(header)
     };
     let heads_rows = |rows: &[Row]| {
         let is_as_wide = |row: &Row| row.split.fields == rows[0].split.fields;
@@ -237,7 +237,7 @@ fn divides_more_than(rare: &Sample, usual: Option<&Sample>) -> bool {
     let Some(last) = rows.iter().rposition(|row| is_divided(&row)) else { return false };
     let divided = rows.iter().filter(is_divided).count();
     let is_header = |row: &Row| (row.split.fields > 2 || row.follows_gap) && rare.has_names(row);
-    let has_header = rows.iter().any(|row| is_header(row) && has_usual_heading(rare, row));
+    let has_header = rows.iter().any(|row| is_header(row) && rare.has_usual_heading(row));
     let is_unbroken = has_header || 3 * divided > 2 * last;
     let is_table = has_header || 2 * divided >= rare.rows.len() && rows.iter().any(|row| row.split.fields > 2);
     let Some(usual) = usual else { return is_unbroken && is_table };
@@ -253,10 +253,6 @@ fn divides_more_than(rare: &Sample, usual: Option<&Sample>) -> bool {
     let delimiters = |sample: &Sample| sample.rows.iter().map(|row| row.split.fields - 1).sum::<usize>();
     let has_own_header = usual.fits(&usual.rows[0]) && usual.width > 1 && rare.rows[0].split.fields == 1;
     is_unbroken && is_table && !has_own_header && 2 * unsplit < divided && delimiters(rare) > delimiters(usual)
-}
-
-fn has_usual_heading(sample: &Sample, row: &Row) -> bool {
-    sample.values(row).any(is_usual_heading)
 }
 
 /// The evidence that an unusual delimiter needs: names and times are made of words and colons too.

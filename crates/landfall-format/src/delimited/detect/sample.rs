@@ -98,10 +98,15 @@ impl<'a> Sample<'a> {
         let is_as_wide = |row: &&Row| row.split.fields == header.split.fields;
         let has_record = below.iter().filter(is_as_wide).any(|row| self.values(row).any(layout::is_typed));
         let has_rows = header.follows_gap && below.iter().filter(is_as_wide).count() > 1;
-        let is_shown = has_record || has_rows || self.values(header).any(layout::is_usual_heading);
+        let is_shown = has_record || has_rows || self.has_usual_heading(header);
         let others = below.iter().filter(|row| !is_as_wide(row)).count();
         let is_table = top <= top::TITLE_ROWS_MAX && others <= FOOTER_ROWS_MAX && is_shown && self.has_names(header);
         is_table.then_some(header.split.fields)
+    }
+
+    /// Whether one of a row's values ends in a word that headings often have.
+    pub(super) fn has_usual_heading(&self, row: &Row) -> bool {
+        self.values(row).any(layout::is_usual_heading)
     }
 
     /// Whether a row is made of words as a header is, and not of prose that its delimiter happens to divide.
