@@ -33,7 +33,7 @@ pub struct Claim {
     pub load: LoadId,
     /// The last receipt that its files are known to have taken into account.
     pub seen: u64,
-    /// Oldest first.
+    /// The oldest file comes first.
     pub files: Vec<ClaimedFile>,
 }
 
@@ -64,31 +64,34 @@ impl From<&FileRecord> for ClaimedFile {
     }
 }
 
-/// Whether files that keep being put off are still waited for.
+/// How long a process runs, which decides whether it waits for files that keep being put off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Patience {
-    Endless,
-    Brief,
+pub enum RunMode {
+    /// A daemon waits for every file.
+    Daemon,
+    /// A single pass gives up on a file after a few retries.
+    Once,
 }
 
 /// What is left to do in a lane.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Outlook {
+pub struct QueueStatus {
     /// The time until a file can be claimed.
     pub next_file: Option<Duration>,
     /// The time until the lease of a load runs out.
     pub next_expiry: Option<Duration>,
     pub is_paused: bool,
-    /// Some replica has recorded a stoppage.
+    /// Some replica has recorded a lane error.
     pub is_stopped: bool,
 }
 
 impl Ledger {
-    pub async fn outlook(&self, lane: &Lane, patience: Patience) -> Result<Outlook> {
+    /// Returns when the lane next has something to do.
+    pub async fn queue_status(&self, lane: &Lane, mode: RunMode) -> Result<QueueStatus> {
         // While a file waits to settle, `retries` counts how often it changed.
-        let awaited = match patience {
-            Patience::Endless => "",
-            Patience::Brief => "AND retries < CASE WHEN error IS NULL THEN 12 ELSE 3 END",
+        let awaited = match mode {
+            RunMode::Daemon => "",
+            RunMode::Once => "AND retries < CASE WHEN error IS NULL THEN 12 ELSE 3 END",
         };
         let pending = format!(
             "_landfall_queue WHERE source = $1 AND sink = $2 AND state IN ('waiting', 'queued') AND held = 0 {awaited}"
@@ -102,10 +105,10 @@ impl Ledger {
                     (SELECT COUNT(*) FROM _landfall_stoppages WHERE source = $1 AND sink = $2) AS stopped"
         );
         let Some(row) = self.session().await?.fetch_first(&sql, &params![&lane.source, &lane.sink]).await? else {
-            return Ok(Outlook::default());
+            return Ok(QueueStatus::default());
         };
         let until = |column| Ok(row.get::<Option<i64>>(column)?.map(|ms| Duration::from_millis(ms.max(0) as u64)));
-        Ok(Outlook {
+        Ok(QueueStatus {
             next_file: until("next_file")?,
             next_expiry: until("next_expiry")?,
             is_paused: row.count("paused")? > 0,
@@ -113,7 +116,7 @@ impl Ledger {
         })
     }
 
-    /// Returns the lanes that have files to load, a load under way or a stoppage. Any other has nothing to do.
+    /// Returns the lanes that have files to load, a load under way or a lane error. Any other has nothing to do.
     pub async fn busy_lanes(&self) -> Result<Vec<Lane>> {
         let sql = "SELECT source, sink FROM _landfall_queue WHERE state IN ('queued', 'waiting') AND seen_at >= 0
                    GROUP BY state, source, sink
@@ -158,7 +161,7 @@ impl Ledger {
         Ok(Some(Claim { load, seen, files }))
     }
 
-    /// A claim without files, for an operator's action. It guards the action as any claim does its load.
+    /// Makes a claim without files, for an operator's action. It guards the action as any claim does its load.
     pub async fn claim_for_action(&self, lane: &Lane) -> Result<Claim> {
         let mut transaction = self.transaction().await?;
         let load = self.begin_load(&mut transaction, lane).await?;
@@ -181,13 +184,13 @@ impl Ledger {
         Ok(self.session().await?.execute(sql, &params![load, self.lease()]).await? == 1)
     }
 
-    /// Whether the ledger still has a load, and so has not gone back to before its claim.
+    /// Returns whether the ledger still has a load, and so has not gone back to before its claim.
     pub async fn knows(&self, load: LoadId) -> Result<bool> {
         let sql = "SELECT source FROM _landfall_loads WHERE load_id = $1";
         Ok(self.session().await?.fetch_first(sql, &params![load]).await?.is_some())
     }
 
-    /// Loads whose worker has stopped renewing them. Each must be settled in its sink.
+    /// Returns the loads whose worker has stopped renewing them. Each must be resolved in its sink.
     pub async fn expired_loads(&self, lane: &Lane) -> Result<Vec<LoadId>> {
         let sql = "SELECT load_id FROM _landfall_loads WHERE source = $1 AND sink = $2 AND lease_until <= {now}";
         let rows = self.session().await?.fetch(sql, &params![&lane.source, &lane.sink]).await?;
@@ -248,7 +251,7 @@ impl Ledger {
         transaction.commit().await
     }
 
-    /// Gives up a load that may have committed. Its lease ends now, so that it is settled without a wait.
+    /// Gives up a load that may have committed. Its lease ends now, so that it is resolved without a wait.
     pub async fn abandon(&self, load: LoadId) -> Result<()> {
         let sql = "UPDATE _landfall_loads SET lease_until = 0, abandoned = 1 WHERE load_id = $1";
         self.session().await?.execute(sql, &params![load]).await.map(drop)

@@ -79,6 +79,14 @@ impl Ledger {
     }
 }
 
+/// Keeps the sink's receipts from being taken in until the transaction ends.
+///
+/// Taking a receipt in locks the cursor, then the rows of versions, and then their rows of the queue. A transaction that
+/// locks those rows in another order calls this first, or on Postgres each could wait for the other.
+pub(crate) async fn lock_cursor(session: &mut Session, sink: &str) -> Result<()> {
+    session.execute("UPDATE _landfall_cursors SET receipt = receipt WHERE sink = $1", &params![sink]).await.map(drop)
+}
+
 async fn mark_removed(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
     if receipt.removed.is_empty() {
         return Ok(());

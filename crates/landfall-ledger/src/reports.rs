@@ -148,13 +148,6 @@ impl Ledger {
         rows.iter().map(|row| Ok((row.get("source")?, source_report(row)?))).collect()
     }
 
-    /// The sources whose last scan failed.
-    pub async fn failed_scans(&self) -> Result<HashMap<String, SourceReport>> {
-        let sql = "SELECT * FROM _landfall_sources WHERE scan_error IS NOT NULL";
-        let rows = self.session().await?.fetch(sql, &[]).await?;
-        rows.iter().map(|row| Ok((row.get("source")?, source_report(row)?))).collect()
-    }
-
     pub async fn lane_report(&self, lane: &Lane, since: Option<DateTime<Utc>>) -> Result<LaneReport> {
         let sql =
             "SELECT state, COUNT(*) AS files, MAX(updated_at) AS updated_at, CAST(SUM(loaded) AS BIGINT) AS loaded,
@@ -197,7 +190,7 @@ impl Ledger {
     }
 
     /// Records why a lane has stopped, or with `None` that it runs.
-    pub async fn set_stoppage(&self, lane: &Lane, error: Option<&str>) -> Result<()> {
+    pub async fn set_lane_error(&self, lane: &Lane, error: Option<&str>) -> Result<()> {
         let Lane { source, sink } = lane;
         let mut session = self.session().await?;
         let Some(error) = error else {
@@ -209,13 +202,13 @@ impl Ledger {
         session.execute(sql, &params![source, sink, error]).await.map(drop)
     }
 
-    pub async fn stoppage(&self, lane: &Lane) -> Result<Option<String>> {
+    pub async fn lane_error(&self, lane: &Lane) -> Result<Option<String>> {
         let sql = "SELECT error FROM _landfall_stoppages WHERE source = $1 AND sink = $2";
         let row = self.session().await?.fetch_first(sql, &params![&lane.source, &lane.sink]).await?;
         row.map(|row| row.get("error")).transpose()
     }
 
-    pub async fn stoppages(&self) -> Result<HashMap<Lane, String>> {
+    pub async fn lane_errors(&self) -> Result<HashMap<Lane, String>> {
         let rows = self.session().await?.fetch("SELECT * FROM _landfall_stoppages", &[]).await?;
         rows.iter().map(|row| Ok((row.lane()?, row.get("error")?))).collect()
     }

@@ -12,6 +12,7 @@ use landfall_core::{FileId, FileVersion, Result};
 
 use crate::{
     FileState, Lane, Ledger,
+    receipts::lock_cursor,
     sql::{Row, list, params, text_hash},
     transitions::{Discovery, NewVersion, Transition},
 };
@@ -171,6 +172,9 @@ impl Ledger {
 
     async fn record(&self, succession: &Succession, discovery: &Discovery<'_>) -> Result<()> {
         let mut transaction = self.transaction().await?;
+        if !succession.outdated.is_empty() {
+            lock_cursor(&mut transaction, &discovery.lane.sink).await?;
+        }
         // A worker may have claimed a version since it was read. That one is then only outdated.
         if !succession.unsettled.is_empty() {
             Transition::Withdraw { seqs: &succession.unsettled }.apply(&mut transaction).await?;

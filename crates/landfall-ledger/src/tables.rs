@@ -75,9 +75,12 @@ async fn count_keys(session: &mut Session, sink: &str, receipt: &Receipt, table:
     Ok(())
 }
 
-/// Takes the versions that the receipt removes, or lands again, out of their tables' counts.
+/// Takes the versions that the receipt removes out of their tables' counts. A version that lands again is among them.
 pub(crate) async fn count_out(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
-    let ids = receipt.removed.iter().map(|file| file.id).chain(receipt.files.iter().map(|file| file.id));
+    if receipt.removed.is_empty() {
+        return Ok(());
+    }
+    let ids = receipt.removed.iter().map(|file| file.id);
     // With the state in the condition, the planner might go through all of the lane's loaded files.
     let sql =
         format!("SELECT source, sink, state, tables_json FROM _landfall_versions WHERE file_id IN ({})", list(ids));
@@ -103,7 +106,8 @@ async fn add_to_counts(
     let mut changes: BTreeMap<&str, (i64, i64)> = BTreeMap::new();
     for (table, stored) in files.flatten() {
         let (files, rows) = changes.entry(table).or_default();
-        (*files, *rows) = (*files + sign, *rows + sign * stored.rows as i64);
+        *files += sign;
+        *rows += sign * stored.rows as i64;
     }
     let sql = "UPDATE _landfall_routes SET files = files + $4, loaded = loaded + $5
                WHERE sink = $1 AND source = $2 AND table_name = $3";

@@ -123,7 +123,7 @@ async fn a_file_is_not_claimed_before_it_has_settled(it: Fixture) {
     it.ledger.forget_back_offs(&it.lane).await.unwrap();
     assert!(it.claim().await.is_none());
     assert_eq!(it.states().await, [Waiting]);
-    let wait = it.ledger.outlook(&it.lane, Patience::Brief).await.unwrap().next_file.unwrap();
+    let wait = it.ledger.queue_status(&it.lane, RunMode::Once).await.unwrap().next_file.unwrap();
     assert!(wait > Duration::from_secs(3500));
 }
 
@@ -347,4 +347,24 @@ async fn sqlite_serves_one_daemon_and_any_number_of_reports() {
     it.see(&[version("a", 1, 1)]).await;
     let reader = Ledger::open_to_read(&it.state).await.unwrap();
     assert_eq!(reader.files(&it.lane, &FileFilter::default(), None).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/with-servers"]
+async fn postgres_scan_of_a_changed_file_does_not_deadlock_with_its_receipt() {
+    let it = Fixture::postgres().await;
+    it.see(&[version("a", 1, 1)]).await;
+    // These are the locks that taking a receipt in gets, in its order.
+    let mut taking_in = it.ledger.transaction().await.unwrap();
+    receipts::lock_cursor(&mut taking_in, "k").await.unwrap();
+    taking_in.execute("UPDATE _landfall_versions SET state = 'loaded'", &[]).await.unwrap();
+    let finish = async {
+        let sql = "SELECT 1 AS found FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))";
+        eventually(async || taking_in.fetch_first(sql, &[]).await.unwrap().is_some()).await;
+        taking_in.execute("DELETE FROM _landfall_queue", &[]).await.unwrap();
+        taking_in.commit().await.unwrap();
+    };
+    let changed = [version("a", 2, 2)];
+    tokio::join!(it.see(&changed), finish);
+    assert_eq!(it.states().await, [Loaded, Queued]);
 }

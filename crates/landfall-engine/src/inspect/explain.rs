@@ -73,7 +73,7 @@ pub(crate) async fn explain_in(ledger: &Ledger, source: &Source, path: &str) -> 
         };
         reasons.extend(standing.map(|standing| format!("For the sink {}, {standing}.", lane.sink)));
         if current.is_none_or(|file| file.state.is_unfinished()) {
-            reasons.extend(ledger.stoppage(&lane).await?.map(|error| format!("Loading has stopped: {error}.")));
+            reasons.extend(ledger.lane_error(&lane).await?.map(|error| format!("Loading has stopped: {error}.")));
         }
         versions.iter_mut().for_each(|file| file.lane.source.clone_from(&source.name));
         history.extend(versions);

@@ -92,7 +92,7 @@ impl Reports {
             let mut sinks = Vec::new();
             for lane in source.lanes() {
                 let report = self.lane_report(&lane).await?;
-                let error = self.ledger.stoppage(&lane).await?;
+                let error = self.ledger.lane_error(&lane).await?;
                 let files = FileState::ALL.map(|state| (state, report.files.get(&state).copied().unwrap_or(0))).into();
                 let counts = report.counts;
                 let last_load = report.last_loaded_at;

@@ -7,7 +7,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use chrono::{DateTime, Utc};
 use landfall_core::{Error, Result};
-use landfall_ledger::{Lane, Ledger, Patience};
+use landfall_ledger::{Lane, Ledger, RunMode};
 use tokio::{
     sync::{Notify, mpsc, watch},
     task::JoinSet,
@@ -153,7 +153,7 @@ impl Engine {
 async fn keep_loading(mut worker: LaneWorker, wake: Arc<Notify>, worked: Arc<Notify>) {
     let stopping = worker.engine.shutdown.stopping.clone();
     while !stopping.is_cancelled() {
-        let wait = worker.advance(Patience::Endless).await.unwrap_or(Duration::MAX);
+        let wait = worker.advance(RunMode::Daemon).await.unwrap_or(Duration::MAX);
         worked.notify_one();
         if wait.is_zero() {
             stopping.run_until_cancelled(worker.engine.archiver().sweep_downloads(&worker.source)).await;

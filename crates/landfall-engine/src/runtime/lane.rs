@@ -6,7 +6,7 @@ use std::{
 };
 
 use landfall_core::{Error, ErrorClass, LoadId, Result, fault};
-use landfall_ledger::{BatchLimits, Claim, ClaimedFile, Lane, Outlook, Patience};
+use landfall_ledger::{BatchLimits, Claim, ClaimedFile, Lane, QueueStatus, RunMode};
 use tracing::Instrument as _;
 
 use super::engine::Engine;
@@ -47,7 +47,7 @@ impl LaneWorker {
 
     /// Does what is due, and returns the time until something else is; `None` if nothing is left.
     /// After an error that is the time to back off for.
-    pub async fn advance(&mut self, mode: Patience) -> Option<Duration> {
+    pub async fn advance(&mut self, mode: RunMode) -> Option<Duration> {
         let error = match self.step(mode).await {
             Ok(wait) => return wait,
             Err(error) => error.context(format_args!("sink {}", self.lane.sink)),
@@ -59,11 +59,11 @@ impl LaneWorker {
             tracing::error!(source = self.source.name, %error, "loading has stopped, and will be tried again");
         }
         // The state database may be what is down, and the log has the error either way.
-        let _ = self.engine.ledger.set_stoppage(&self.lane, Some(&error.message)).await;
+        let _ = self.engine.ledger.set_lane_error(&self.lane, Some(&error.message)).await;
         let is_hopeless = error.class != ErrorClass::Transient || self.failures > 3;
         self.lane_error = Some(error);
         let back_off = Duration::from_millis(125 << self.failures.min(8));
-        (mode == Patience::Endless || !is_hopeless).then_some(back_off)
+        (mode == RunMode::Daemon || !is_hopeless).then_some(back_off)
     }
 
     /// A file that is followed, merges or overwrites depends on what the one before it has landed. One that is split
@@ -85,11 +85,12 @@ impl LaneWorker {
         !self.in_touch && self.failures > 0
     }
 
-    async fn step(&mut self, mode: Patience) -> Result<Option<Duration>> {
+    async fn step(&mut self, mode: RunMode) -> Result<Option<Duration>> {
         let engine = self.engine.clone();
-        let Outlook { next_file, next_expiry, is_paused, is_stopped } = engine.ledger.outlook(&self.lane, mode).await?;
+        let QueueStatus { next_file, next_expiry, is_paused, is_stopped } =
+            engine.ledger.queue_status(&self.lane, mode).await?;
         if is_paused {
-            return Ok((mode == Patience::Endless).then_some(PAUSE_POLL));
+            return Ok((mode == RunMode::Daemon).then_some(PAUSE_POLL));
         }
         let wait = next_file.into_iter().chain(next_expiry).min();
         // The replica that recorded a lane error may be gone, so this one finds out whether it still holds.
@@ -99,7 +100,7 @@ impl LaneWorker {
         if self.in_touch && wait != Some(Duration::ZERO) {
             // A lane error stands while the files that it put off have yet to show that the lane works.
             if self.lane_error.is_some()
-                && engine.ledger.outlook(&self.lane, Patience::Endless).await?.next_file.is_none()
+                && engine.ledger.queue_status(&self.lane, RunMode::Daemon).await?.next_file.is_none()
             {
                 self.runs_again().await?;
             }
@@ -110,7 +111,7 @@ impl LaneWorker {
     }
 
     /// Recovers, and then does one load if a file is ready.
-    async fn work(&mut self, mode: Patience, is_due: bool) -> Result<Option<Duration>> {
+    async fn work(&mut self, mode: RunMode, is_due: bool) -> Result<Option<Duration>> {
         let engine = self.engine.clone();
         let destination = self.destination.clone();
         let _turn = destination.turns.acquire().await.map_err(Error::transient)?;
@@ -143,7 +144,7 @@ impl LaneWorker {
     }
 
     /// Catches up with the sink and resolves the loads that died. Returns the number of the sink's last receipt.
-    async fn recover(&self, mode: Patience) -> Result<u64> {
+    async fn recover(&self, mode: RunMode) -> Result<u64> {
         let Self { engine, source, destination, lane, .. } = self;
         let mut seen = destination.catch_up().await?;
         if !self.in_touch {
@@ -160,7 +161,7 @@ impl LaneWorker {
             has_resolved = true;
         }
         let is_first = !self.in_touch && self.failures == 0;
-        if mode == Patience::Brief && (is_first || has_resolved) {
+        if mode == RunMode::Once && (is_first || has_resolved) {
             engine.ledger.forget_back_offs(lane).await?;
         }
         if is_first {
@@ -172,7 +173,7 @@ impl LaneWorker {
     async fn runs_again(&mut self) -> Result<()> {
         // At the start, the ledger may hold the lane error of an earlier run.
         if !self.in_touch || self.lane_error.is_some() {
-            self.engine.ledger.set_stoppage(&self.lane, None).await?;
+            self.engine.ledger.set_lane_error(&self.lane, None).await?;
         }
         if self.lane_error.take().is_some() {
             tracing::info!(source = self.source.name, sink = self.lane.sink, "loading has resumed");

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use chrono::{DateTime, Utc};
 use futures::future::join_all;
 use landfall_core::{Error, Reject, Result};
-use landfall_ledger::{FileFilter, FileState, Patience};
+use landfall_ledger::{FileFilter, FileState, RunMode};
 use tokio::task::JoinError;
 
 use super::{engine::Engine, lane::LaneWorker};
@@ -139,7 +139,7 @@ async fn drain(mut worker: LaneWorker, has_files: bool, began: DateTime<Utc>) ->
         !has_files && engine.ledger.lane_report(&lane, None).await.is_ok_and(|report| report.files.is_empty());
     while !is_idle
         && !stopping.is_cancelled()
-        && let Some(wait) = worker.advance(Patience::Brief).await
+        && let Some(wait) = worker.advance(RunMode::Once).await
     {
         if !wait.is_zero() {
             let wait = if worker.is_backing_off() { wait } else { wait.min(POLL) };

@@ -45,7 +45,7 @@ impl Actions {
             Box::pin(lane.load(found)).await?;
             lane.report_gone().await?;
             if !choice.dry_run {
-                self.engine.ledger.set_stoppage(&worker.lane, None).await?;
+                self.engine.ledger.set_lane_error(&worker.lane, None).await?;
             }
         }
         if !choice.dry_run {

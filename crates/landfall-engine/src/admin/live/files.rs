@@ -49,7 +49,7 @@ impl Live {
             versions.extend(self.ledger.versions_at(&file.lane, &file.version.path).await?);
             let mut sentence = standing(&source, &file);
             if file.state.is_unfinished() {
-                let lane_error = self.ledger.stoppage(&file.lane).await?;
+                let lane_error = self.ledger.lane_error(&file.lane).await?;
                 sentence.extend(lane_error.map(|error| format!(". Loading has stopped: {error}")));
                 let is_paused = self.ledger.source_report(&source.id).await?.is_paused;
                 sentence.extend(is_paused.then_some(". The source is paused"));

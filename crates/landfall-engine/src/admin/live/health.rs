@@ -13,7 +13,7 @@ impl Live {
         let engine = self.engine();
         let mut all = Vec::new();
         let mut reports = ledger.source_reports().await?;
-        let mut stoppages = ledger.stoppages().await?;
+        let mut lane_errors = ledger.lane_errors().await?;
         let open = ledger.open_files().await?;
         let last_loads = ledger.last_loads().await?;
         let recent = ledger.activity_by_lane(since).await?;
@@ -21,7 +21,7 @@ impl Live {
             let mut sinks = Vec::new();
             for lane in source.lanes() {
                 let open = open.get(&lane).copied().unwrap_or_default();
-                let error = stoppages.remove(&lane);
+                let error = lane_errors.remove(&lane);
                 let stumbling =
                     if open.backlog > 0 && error.is_none() { ledger.stumbling_file(&lane).await? } else { None };
                 sinks.push(LaneHealth {

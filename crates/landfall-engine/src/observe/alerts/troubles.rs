@@ -83,17 +83,19 @@ impl Lookout {
     async fn sightings(&mut self) -> Result<HashMap<Trouble, Sighting>> {
         let ledger = &self.alerter.ledger;
         let mut sightings = HashMap::new();
-        let mut scans = ledger.failed_scans().await?;
-        let stoppages = ledger.stoppages().await?;
+        let mut scans = ledger.source_reports().await?;
+        let lane_errors = ledger.lane_errors().await?;
         for source in &self.alerter.sources {
             let mut sight = |kind, subject, detail, tested_at| {
                 sightings.insert(Trouble { kind, source: source.id.clone(), subject }, Sighting { detail, tested_at });
             };
-            if let Some(scan) = scans.remove(&source.id) {
-                sight(EventKind::SourceDown, String::new(), scan.scan_error.unwrap_or_default(), scan.scanned_at);
+            if let Some(scan) = scans.remove(&source.id)
+                && let Some(error) = scan.scan_error
+            {
+                sight(EventKind::SourceDown, String::new(), error, scan.scanned_at);
             }
-            for lane in (!stoppages.is_empty()).then(|| source.lanes()).into_iter().flatten() {
-                if let Some(error) = stoppages.get(&lane) {
+            for lane in (!lane_errors.is_empty()).then(|| source.lanes()).into_iter().flatten() {
+                if let Some(error) = lane_errors.get(&lane) {
                     sight(EventKind::SinkDown, lane.sink, error.clone(), None);
                 }
             }
