@@ -113,7 +113,7 @@ pub struct Followed {
 }
 
 impl Content {
-    /// What the versions that it could repeat under another name have in common with it.
+    /// Returns the digest that the file shares with any version that it repeats under another name.
     pub fn key(&self) -> &str {
         match &self.followed {
             Some(followed) => &followed.head,
@@ -141,13 +141,13 @@ pub struct LandedFile {
     pub stays: bool,
     #[serde(default, skip_serializing_if = "LeftOut::is_empty")]
     pub left_out: LeftOut,
-    /// How it was read, where no earlier receipt has that already.
+    /// The layouts that the file was read by, unless an earlier receipt has them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub layouts: Vec<StoredLayout>,
 }
 
 impl LandedFile {
-    /// The entry of a version of which nothing else is to be said.
+    /// Makes an entry with no counts, tables or notices.
     pub fn new(id: FileId, version: FileVersion, content: Content) -> Self {
         Self {
             id,
@@ -186,7 +186,7 @@ pub struct TableUse {
     pub new_schema: Option<TableSchema>,
     #[serde(default, skip_serializing_if = "Write::is_append")]
     pub write: Write,
-    /// Set by the first load of a source into the table.
+    /// The first load of a source into the table sets this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub founds: Option<Dataset>,
     /// The number of rows that a merge inserted, because the table lacked their keys. The sink sets it.
@@ -221,14 +221,14 @@ impl Write {
 pub struct Dataset {
     /// The table that the config gives those files. Their first shape has that very name.
     pub base: String,
-    /// That of its first file.
+    /// The family of the dataset's first file.
     pub family: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Receipt {
     pub format: u32,
-    /// From 1. The sink sets it as it commits.
+    /// Numbers start from 1. The sink sets this one as it commits.
     pub number: u64,
     pub action: Action,
     pub load: LoadId,
@@ -241,7 +241,7 @@ pub struct Receipt {
     /// Files that are a landed one under another name or time, and so have no rows of their own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub copies: Vec<LandedFile>,
-    /// They go before `files` land, so a version that is reprocessed is in both.
+    /// These versions are taken out before `files` land, so a version that is reprocessed is in both.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub removed: Vec<RemovedFile>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -255,7 +255,7 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    /// A receipt that has no number yet.
+    /// Makes a receipt that has no number yet.
     pub fn draft(action: Action, load: LoadId, source: &str, root: &str) -> Self {
         Self {
             format: RECEIPT_FORMAT,
@@ -274,7 +274,7 @@ impl Receipt {
         }
     }
 
-    /// Whether `draft`, planned before this receipt was committed, must be given up.
+    /// Returns whether `draft`, planned before this receipt was committed, must be given up.
     pub fn rules_out(&self, draft: &Self) -> bool {
         self.load == draft.load
             || self.shares_a_file(draft)
@@ -282,7 +282,7 @@ impl Receipt {
             || self.founds_alike(draft)
     }
 
-    /// By its path, or by content that either may have taken for new.
+    /// Two changes share a file if they name one path, or have content that each may have taken for new.
     fn shares_a_file(&self, other: &Self) -> bool {
         self.source == other.source && {
             let ours: HashSet<&str> = self.paths_and_keys().collect();
@@ -297,7 +297,7 @@ impl Receipt {
         landed.chain(self.removed.iter().map(|file| file.path.as_str())).filter(|text| !text.is_empty())
     }
 
-    /// Each would give the same shape a table of its own.
+    /// Two changes that each found a dataset under one name might each give the same shape a table of its own.
     fn founds_alike(&self, other: &Self) -> bool {
         let founds = |base: &str| other.tables.iter().flat_map(|table| &table.founds).any(|it| it.base == base);
         self.source == other.source && self.tables.iter().flat_map(|table| &table.founds).any(|it| founds(&it.base))

@@ -12,7 +12,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-use std::{fs::File, sync::Arc, time::Duration};
+use std::{fs::File, panic::Location, sync::Arc, time::Duration};
 
 use landfall_core::{Error, Result};
 use landfall_postgres::Route;
@@ -24,7 +24,10 @@ use sqlx::{
 
 pub use self::state::State;
 use self::{migrations::Version, state::Home};
-use crate::sql::{Dialect, Session, classify};
+use crate::{
+    simulation::Interceptor,
+    sql::{Dialect, Session, classify},
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -37,12 +40,14 @@ enum Access {
 /// A handle on the state database. Clones share its connections.
 #[derive(Clone, Debug)]
 pub struct Ledger {
-    pool: AnyPool,
+    pub(crate) pool: AnyPool,
     dialect: Dialect,
-    lease: Duration,
+    pub(crate) lease: Duration,
     _lock: Option<Arc<File>>,
     /// The pool's URL may lead through it.
     route: Option<Route>,
+    /// Only a simulation sets this.
+    pub(crate) interceptor: Option<Arc<dyn Interceptor>>,
 }
 
 impl Ledger {
@@ -148,7 +153,7 @@ impl Ledger {
                 Box::pin(async move { connection.execute(settings).await.map(drop) })
             });
             let pool = pool.connect_with(options).await.map_err(classify)?;
-            Ok(Self { pool, dialect, lease: state.lease, _lock: None, route })
+            Ok(Self { pool, dialect, lease: state.lease, _lock: None, route, interceptor: None })
         };
         opened.await.map_err(|error: Error| error.context(state.location()))
     }
@@ -170,13 +175,23 @@ impl Ledger {
         }
     }
 
-    /// A connection on which each statement commits by itself.
-    pub(crate) async fn session(&self) -> Result<Session> {
-        Session::plain(&self.pool, self.dialect).await
+    /// Returns a connection on which each statement commits by itself.
+    #[track_caller]
+    pub(crate) fn session(&self) -> impl Future<Output = Result<Session>> {
+        self.begin(Location::caller(), false)
     }
 
-    pub(crate) async fn transaction(&self) -> Result<Session> {
-        Session::transaction(&self.pool, self.dialect).await
+    #[track_caller]
+    pub(crate) fn transaction(&self) -> impl Future<Output = Result<Session>> {
+        self.begin(Location::caller(), true)
+    }
+
+    async fn begin(&self, caller: &'static Location<'static>, is_transaction: bool) -> Result<Session> {
+        let simulated = match &self.interceptor {
+            Some(interceptor) => Some(interceptor.before_call(caller).await?),
+            None => None,
+        };
+        Session::open(&self.pool, self.dialect, is_transaction, simulated).await
     }
 }
 

@@ -20,6 +20,7 @@ mod rejects;
 mod reports;
 mod scans;
 mod sidecars;
+pub mod simulation;
 mod sources;
 mod sql;
 mod tables;

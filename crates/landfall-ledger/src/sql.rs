@@ -12,7 +12,10 @@ use sqlx::{
     query::Query,
 };
 
-use crate::Lane;
+use crate::{
+    Lane,
+    simulation::{self, Answer},
+};
 
 const ROWS_PER_STATEMENT: usize = 100;
 /// A file has at most 24 values, and SQLite takes 32,766 in a statement.
@@ -174,34 +177,54 @@ enum Link {
 pub(crate) struct Session {
     link: Link,
     dialect: Dialect,
+    /// In a simulation, this says whether the caller hears that its work has been done.
+    simulated: Option<Answer>,
 }
 
 impl Session {
-    pub async fn plain(pool: &AnyPool, dialect: Dialect) -> Result<Self> {
-        Ok(Self { link: Link::Plain(pool.acquire().await.map_err(classify)?), dialect })
-    }
-
-    pub async fn transaction(pool: &AnyPool, dialect: Dialect) -> Result<Self> {
-        let begin = if dialect == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" };
-        Ok(Self { link: Link::Transaction(pool.begin_with(begin).await.map_err(classify)?), dialect })
+    pub async fn open(
+        pool: &AnyPool,
+        dialect: Dialect,
+        is_transaction: bool,
+        simulated: Option<Answer>,
+    ) -> Result<Self> {
+        let link = if is_transaction {
+            let begin = if dialect == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" };
+            Link::Transaction(pool.begin_with(begin).await.map_err(classify)?)
+        } else {
+            Link::Plain(pool.acquire().await.map_err(classify)?)
+        };
+        Ok(Self { link, dialect, simulated })
     }
 
     pub async fn commit(self) -> Result<()> {
-        match self.link {
-            Link::Plain(_) => Ok(()),
-            Link::Transaction(transaction) => transaction.commit().await.map_err(classify),
+        if let Link::Transaction(transaction) = self.link {
+            transaction.commit().await.map_err(classify)?;
         }
+        self.simulated.map_or(Ok(()), Answer::receive)
     }
 
     /// Returns how many rows it changed.
     pub async fn execute(&mut self, sql: &str, params: &[Param]) -> Result<u64> {
         let query = self.query(sql, params);
-        query.execute(self.connection()).await.map(|done| done.rows_affected()).map_err(classify)
+        let done = query.execute(self.connection()).await.map_err(classify)?;
+        self.end_statement()?;
+        Ok(done.rows_affected())
     }
 
     pub async fn fetch(&mut self, sql: &str, params: &[Param]) -> Result<Vec<Row>> {
         let query = self.query(sql, params);
-        Ok(query.fetch_all(self.connection()).await.map_err(classify)?.into_iter().map(Row).collect())
+        let rows = query.fetch_all(self.connection()).await.map_err(classify)?;
+        self.end_statement()?;
+        Ok(rows.into_iter().map(Row).collect())
+    }
+
+    /// A statement outside a transaction is its own commit, and so that is where a simulation loses the answer.
+    fn end_statement(&self) -> Result<()> {
+        match (&self.link, self.simulated) {
+            (Link::Plain(_), Some(answer)) => answer.receive(),
+            _ => Ok(()),
+        }
     }
 
     pub async fn fetch_first(&mut self, sql: &str, params: &[Param]) -> Result<Option<Row>> {
@@ -253,6 +276,7 @@ impl Session {
                 ("CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000 AS BIGINT)", "FOR UPDATE SKIP LOCKED", "ILIKE")
             }
         };
+        let now = if self.simulated.is_some() { simulation::NOW } else { now };
         let sql = sql.replace("{now}", now).replace("{skip_locked}", skip_locked).replace("{like}", like);
         params.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, param| match param {
             Param::Integer(number) => query.bind(*number),
