@@ -1,4 +1,5 @@
-//! The rows that a step is evaluated for. A branch sees only the rows that reach it, so no other row can fail in it.
+//! A batch holds the rows that a step is evaluated for. A branch sees only the rows that reach it, so no other row can
+//! fail in it.
 
 use std::{cell::OnceCell, sync::Arc};
 

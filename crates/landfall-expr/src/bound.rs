@@ -1,4 +1,4 @@
-//! Evaluation, in which a row fails alone.
+//! Evaluates an expression so that a bad row fails by itself, and not with its batch.
 //!
 //! A step that fails names all the rows that it failed for, and the rest are evaluated again. No step can fail twice,
 //! so the passes are bounded by the size of the expression, however many rows are bad. Only a failure in one of Arrow's
@@ -27,12 +27,12 @@ pub struct Bound {
     schema: SchemaRef,
 }
 
-/// A value for each row.
+/// The result of evaluating an expression on a batch.
 #[derive(Debug)]
 pub struct Evaluated {
     /// The values have [`Bound::column_type`], or are text if there is none. A row that failed is null.
     pub values: ArrayRef,
-    /// The rows for which it failed, in order, each with the reason.
+    /// The expression failed for these rows, which are in order and come with their reasons.
     pub failures: Vec<(usize, String)>,
 }
 
@@ -55,8 +55,8 @@ impl Bound {
         self.column_type
     }
 
-    /// `columns` have `rows` values each, of the [`ColumnType::arrow_type`] that was bound. One that was bound with no
-    /// type can be any array.
+    /// Evaluates the expression. Each of `columns` has `rows` values of the [`ColumnType::arrow_type`] that was bound.
+    /// A column that was bound with no type can be any array.
     pub fn evaluate(&self, columns: &[ArrayRef], rows: usize) -> Evaluated {
         let evaluated =
             self.checked(columns, rows).and_then(|batch| self.evaluate_batch(&Batch::new(batch.columns(), rows)));

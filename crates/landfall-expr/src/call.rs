@@ -1,4 +1,4 @@
-//! One use of a function or an operator, on its way from typed arguments to a term.
+//! A call is one use of a function or an operator. It checks and converts its typed arguments, and builds a term.
 
 use chrono_tz::Tz;
 use landfall_core::ColumnType::{self, Bytes, Date, Decimal, Float, Integer, Text, Timestamp, TimestampTz};
@@ -40,7 +40,7 @@ impl Call {
         Ok(if constant { term.folded().unwrap_or(term) } else { term })
     }
 
-    /// The same call with other arguments, for a function that is defined by another.
+    /// Copies the call with other arguments, for a function that is defined in terms of another.
     pub fn with(&self, arguments: Vec<Term>) -> Self {
         Self { arguments, ..*self }
     }
@@ -62,7 +62,7 @@ impl Call {
         self
     }
 
-    /// Takes out the last argument, which must be text that is known now.
+    /// Takes out the last argument, which must be constant text.
     pub fn pop_text(&mut self, what: &str) -> Result<String, String> {
         match self.arguments.pop().as_ref().and_then(Term::as_text) {
             Some(text) => Ok(text.to_owned()),
@@ -70,7 +70,7 @@ impl Call {
         }
     }
 
-    /// Takes out the last argument, which must be an integer that is known now.
+    /// Takes out the last argument, which must be a constant integer.
     pub fn pop_integer(&mut self, what: &str) -> Result<i64, String> {
         match self.arguments.pop().as_ref().and_then(Term::as_integer) {
             Some(number) => Ok(number),
@@ -78,7 +78,8 @@ impl Call {
         }
     }
 
-    /// Converts the arguments to these types, the last of which repeats, as far as Spark does so unasked.
+    /// Converts the arguments to these types, the last of which repeats. Only the casts that Spark makes implicitly are
+    /// allowed.
     pub fn of(mut self, wanted: &[ColumnType]) -> Result<Self, String> {
         for (index, term) in self.arguments.iter_mut().enumerate() {
             let wanted = wanted[index.min(wanted.len() - 1)];

@@ -1,4 +1,4 @@
-//! Conversions between types, by the rules of Spark's ANSI mode.
+//! Converts between types by the rules of Spark's ANSI mode.
 
 use arrow_array::new_null_array;
 use chrono::{NaiveTime, Timelike};
@@ -17,7 +17,7 @@ use crate::{
 };
 
 impl Term {
-    /// A constant that cannot be converted is an error now, since it would be one for every row.
+    /// Casts a term. A constant that cannot be converted is an error at once, since it would be one for every row.
     pub fn cast(self, to: ColumnType, zone: Tz) -> Result<Self, String> {
         self.convert(to, zone, false)
     }

@@ -1,4 +1,4 @@
-//! Exact arithmetic. It runs in 256 bits, which hold the product of any two decimals.
+//! Does exact arithmetic in 256 bits, which hold the product of any two decimals.
 
 use arrow_buffer::i256;
 use landfall_core::ColumnType;
@@ -13,7 +13,7 @@ pub struct Digits {
 }
 
 impl Digits {
-    /// What Spark allows for 64 bits. It decides the scale of a quotient.
+    /// Spark allows these digits for a 64-bit integer, and they decide the scale of a quotient.
     pub const INTEGER: Self = Self { whole: 20, scale: 0 };
 
     pub fn union(self, other: Self) -> Self {
@@ -24,13 +24,13 @@ impl Digits {
         self.whole + self.scale <= DIGITS_MAX
     }
 
-    /// Past 38 digits something must give. Spark rounds to as few as 6 places to make room for digits that real values
-    /// never have. Here 18 places stay, and the rare value that needs the room fails its row.
+    /// Returns the decimal type for these digits. Past 38 digits, Spark rounds to as few as 6 places to make room for
+    /// digits that real values never have. Here 18 places stay, and the rare value that needs the room fails its row.
     pub fn column_type(self) -> ColumnType {
         self.keeping(18)
     }
 
-    /// The type with these digits or, if they are too many, with at least `places` of those after the point.
+    /// Returns the type with these digits. If they are too many, it keeps at least `places` digits after the point.
     pub fn keeping(self, places: u8) -> ColumnType {
         let scale = self.scale.min(DIGITS_MAX.saturating_sub(self.whole).max(places));
         ColumnType::Decimal { precision: (self.whole + scale).clamp(1, DIGITS_MAX), scale }
@@ -46,7 +46,7 @@ pub enum Rounding {
     TowardZero,
 }
 
-/// `unscaled` times ten to the power of minus `scale`.
+/// An exact number, whose value is `unscaled` times ten to the power of minus `scale`.
 #[derive(Clone, Copy)]
 pub struct Exact {
     pub unscaled: i256,
@@ -80,14 +80,14 @@ impl Exact {
         Some(Self { unscaled: if mantissa.starts_with('-') { unscaled.wrapping_neg() } else { unscaled }, scale })
     }
 
-    /// The shortest number that reads back as `number`, if that is finite.
+    /// Returns the shortest number that reads back as `number`, if that is finite.
     pub fn from_float(number: f64) -> Option<Self> {
         Self::parse(&format!("{number:e}"))
     }
 
     pub fn to_float(self) -> f64 {
         match (self.unscaled.to_i128(), u32::try_from(self.scale)) {
-            // Both are floats without rounding, so their quotient is rounded once.
+            // Both operands are exact as floats, so their quotient is rounded only once.
             (Some(unscaled), Ok(scale @ ..=22)) if unscaled.unsigned_abs() < 1 << 53 => {
                 unscaled as f64 / 10_i128.pow(scale) as f64
             }
@@ -95,7 +95,7 @@ impl Exact {
         }
     }
 
-    /// `None` on overflow.
+    /// Rounds to `scale`. Returns `None` on overflow.
     pub fn round(self, scale: i32, rounding: Rounding) -> Option<Self> {
         let shift = scale.abs_diff(self.scale);
         let unscaled = if shift == 0 || self.unscaled == i256::ZERO {
@@ -103,13 +103,14 @@ impl Exact {
         } else if scale > self.scale {
             self.unscaled.checked_mul(power_of_ten(shift)?)?
         } else {
-            // A divisor too large to hold is more than twice any number here, as is the largest one.
+            // A divisor too large to hold is more than twice any number here. So is `i256::MAX`, which therefore rounds
+            // alike.
             divide(self.unscaled, power_of_ten(shift).unwrap_or(i256::MAX), rounding)?
         };
         Some(Self { unscaled, scale })
     }
 
-    /// The digits of a decimal with this scale, rounded half up.
+    /// Returns the unscaled value at this scale, rounded half up.
     pub fn to_decimal(self, scale: u8) -> Option<i128> {
         self.round(scale.into(), Rounding::HalfUp)?.unscaled.to_i128()
     }

@@ -1,4 +1,4 @@
-//! How a step reports a failure, and how that is worded.
+//! Defines how a step reports a failure, and how the failure is worded.
 
 use arrow_schema::ArrowError;
 use landfall_core::ColumnType;

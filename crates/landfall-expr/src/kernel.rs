@@ -1,4 +1,4 @@
-//! Functions that are written a row at a time.
+//! A kernel applies a function that is written for one row to a whole batch.
 
 use std::borrow::Cow;
 
@@ -21,15 +21,15 @@ pub enum Value<'a> {
     Null,
     Boolean(bool),
     Integer(i64),
-    /// In the scale of the result's type.
+    /// A decimal is unscaled, at the scale of the result's type.
     Decimal(i128),
     Float(f64),
     Text(Cow<'a, str>),
     Bytes(Cow<'a, [u8]>),
     Date(NaiveDate),
-    /// Microseconds from midnight.
+    /// A time is in microseconds since midnight.
     Time(i64),
-    /// In UTC, if the result's type has a zone.
+    /// A timestamp is in UTC if the result's type has a zone.
     Timestamp(NaiveDateTime),
 }
 
@@ -54,7 +54,7 @@ impl<'a> Row<'a> {
         self.arguments.len()
     }
 
-    /// An argument's column, and this row's place in it.
+    /// Returns an argument's column, and this row's index in it.
     pub fn get(self, argument: usize) -> (Values<'a>, usize) {
         let (view, stride) = &self.arguments[argument];
         (view.values, self.index * stride)
@@ -75,7 +75,7 @@ impl<'a> Row<'a> {
         flags.value(index)
     }
 
-    /// An integer, or a time in microseconds.
+    /// Returns an integer argument, or a time in microseconds.
     pub fn integer(self, argument: usize) -> i64 {
         match self.get(argument) {
             (Values::Integer(numbers) | Values::Time(numbers), index) => numbers[index],
@@ -88,7 +88,7 @@ impl<'a> Row<'a> {
         numbers[index]
     }
 
-    /// A decimal or an integer, unscaled, and its scale.
+    /// Returns a decimal or integer argument as its unscaled value and its scale.
     pub fn exact(self, argument: usize) -> (i128, u8) {
         match self.get(argument) {
             (Values::Decimal { unscaled, scale }, index) => (unscaled[index], scale),
@@ -96,7 +96,7 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// What a clock in the source's zone shows at a date, a time or a timestamp.
+    /// Returns a date, time or timestamp argument as a clock in the source's zone shows it.
     pub fn local(self, argument: usize) -> Result<NaiveDateTime, String> {
         match self.get(argument) {
             (Values::Date(days), index) => time::from_micros(i64::from(days[index]).saturating_mul(MICROS_PER_DAY)),
@@ -120,7 +120,7 @@ impl<'a> Row<'a> {
 
 pub type Function = Box<dyn Fn(Row<'_>) -> Outcome<'_> + Send + Sync>;
 
-/// Gives null where any argument is null, and else what `function` says.
+/// A kernel gives null where any argument is null, and otherwise the result of `function`.
 pub struct Kernel {
     pub function: Function,
     pub result: ColumnType,

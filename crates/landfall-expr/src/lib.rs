@@ -1,4 +1,4 @@
-//! SQL expressions over typed columns, with the answers that Spark gives in its ANSI mode.
+//! This crate evaluates SQL expressions over typed columns, with the answers that Spark gives in its ANSI mode.
 //!
 //! The text is parsed once. For each set of column types it is lowered to a tree of steps over Arrow arrays, with the
 //! casts that Spark would insert. Every intermediate value has a [`ColumnType`], so every result has one too.
@@ -43,32 +43,33 @@ impl Expression {
     /// Files can bring any number of combinations of types, so only this many are kept.
     const BINDINGS_MAX: usize = 256;
 
-    /// An error says what is wrong and what to do, with no key or place. `timezone` is the source's.
+    /// Parses an expression in the source's `timezone`. An error says what is wrong and what to do, and leaves naming
+    /// the key to the caller.
     pub fn parse(sql: &str, timezone: Tz) -> Result<Self, String> {
         let expression = Self { tree: syntax::parse(sql)?, timezone, bindings: Mutex::default() };
-        // A null fits wherever a value does, so what is wrong with nulls is wrong with any columns.
+        // A null fits wherever a value does, so an expression that fails to bind to nulls would fail with any columns.
         expression.bind(&vec![None; expression.columns().len()])?;
         Ok(expression)
     }
 
-    /// The names that it uses, each once, as they are written less any quotes.
+    /// Lists the names that the expression uses, each once, as written but without quotes.
     pub fn columns(&self) -> &[String] {
         &self.tree.columns
     }
 
-    /// For each of [`Self::columns`], whether it is only ever taken for text, as in `md5(id)` or `code = 'A'`.
+    /// Tells for each of [`Self::columns`] whether it is only used as text, as in `md5(id)` or `code = 'A'`.
     pub fn text_columns(&self) -> Vec<bool> {
         usage::text_columns(&self.tree)
     }
 
-    /// The others of [`Self::columns`] that stand in for this one where it is null, or that it stands in for, as `a`
-    /// and `b` do in `coalesce(a, b)`.
+    /// Lists the other columns that stand in for `column` where it is null, or that it stands in for, as `a` and `b` do
+    /// in `coalesce(a, b)`.
     pub fn stand_ins(&self, column: usize) -> Vec<usize> {
         usage::stand_ins(&self.tree.root, column)
     }
 
-    /// For columns of these types, one for each of [`Self::columns`]. `None` is that of a column with only nulls.
-    /// Bindings are kept, so it is cheap to ask again.
+    /// Binds the expression to a type for each of [`Self::columns`]. `None` stands for a column with only nulls.
+    /// Bindings are cached, so it is cheap to ask again.
     pub fn bind(&self, types: &[Option<ColumnType>]) -> Result<Arc<Bound>, String> {
         let mut bindings = self.bindings.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(bound) = bindings.get(types) {

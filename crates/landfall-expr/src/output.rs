@@ -14,7 +14,7 @@ use crate::{failure::overflow, kernel::Value, time};
 pub enum Output {
     Boolean(BooleanBuilder),
     Integer(Int64Builder),
-    /// With the least unscaled value that is too large.
+    /// The second field is the least unscaled value that is too large.
     Decimal(Decimal128Builder, u128),
     Float(Float64Builder),
     Text(StringBuilder),

@@ -1,4 +1,4 @@
-//! The tree that is evaluated, and the values that pass between its steps.
+//! Defines the tree that is evaluated, and the values that pass between its steps.
 
 use std::{fmt, sync::Arc};
 

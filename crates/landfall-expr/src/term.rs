@@ -1,4 +1,4 @@
-//! A lowered part of an expression, and the type in which several of them meet.
+//! A term is a lowered part of an expression. This module also finds the common type of several terms.
 
 use std::sync::Arc;
 
@@ -92,7 +92,7 @@ impl Term {
     }
 }
 
-/// The type that all of `terms` are compared or returned as. Text gives way to any other type, as in Spark.
+/// Returns the type in which all of `terms` are compared or returned. Text gives way to any other type, as in Spark.
 pub fn common_type(terms: &[Term]) -> Result<Option<ColumnType>, String> {
     let has_text = terms.iter().any(|term| term.kind == Some(Text));
     let mut kinds = terms.iter().filter_map(|term| term.kind).filter(|kind| *kind != Text);
@@ -111,7 +111,7 @@ pub fn common_type(terms: &[Term]) -> Result<Option<ColumnType>, String> {
     })
 }
 
-/// The room that holds each exact number among `terms`, which can be more than a decimal has.
+/// Returns the digits that hold every exact number among `terms`, which can be more than a decimal has.
 pub fn common_digits(terms: &[Term]) -> Option<Digits> {
     terms.iter().filter_map(Term::digits).reduce(Digits::union)
 }

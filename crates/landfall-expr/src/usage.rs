@@ -1,21 +1,21 @@
-//! How an expression uses its columns, whatever their types.
+//! Analyses how an expression uses its columns, whatever their types.
 
 use landfall_core::ColumnType;
 
 use crate::syntax::{Node, Tree};
 
-/// These take all their arguments as text.
+/// These functions take all their arguments as text.
 const OF_TEXTS: &str =
     "|| concat concat_ws replace translate contains startswith starts_with endswith ends_with instr strpos";
-/// These take their first so.
+/// These functions take their first argument as text.
 const OF_A_TEXT: &str = "md5 sha2 base64 upper ucase lower lcase initcap length len char_length character_length octet_length \
     trim btrim ltrim rtrim substring substr left right split_part substring_index substr_index lpad rpad repeat reverse \
     like ilike ~ !~ rlike regexp regexp_like regexp_extract regexp_replace";
-/// These bring their arguments to one type.
+/// These functions convert their arguments to one type.
 const UNIFYING: &str = "= <> <=> IN IS coalesce nvl ifnull nullif";
 const OF_ANY_TYPE: &str = "isnull isnotnull";
 
-/// For each of its columns, whether some use needs text and no use needs another type.
+/// Tells for each column whether some use needs text and no use needs another type.
 pub fn text_columns(tree: &Tree) -> Vec<bool> {
     let mut verdicts = vec![None; tree.columns.len()];
     visit(&tree.root, Some(false), &mut verdicts);
@@ -38,7 +38,7 @@ fn visit(node: &Node, as_text: Option<bool>, verdicts: &mut [Option<bool>]) {
     }
 }
 
-/// The columns in the other arguments of each `coalesce` that has `column` in one.
+/// Lists the columns in the other arguments of each `coalesce` that has `column` in one argument.
 pub fn stand_ins(node: &Node, column: usize) -> Vec<usize> {
     let mut found: Vec<usize> = operands(node).iter().flat_map(|operand| stand_ins(operand, column)).collect();
     if let Node::Call { name: "coalesce" | "nvl" | "ifnull", arguments, .. } = node {
@@ -62,7 +62,7 @@ fn operands(node: &Node) -> &[Node] {
     }
 }
 
-/// Whether it is a literal that can be nothing but text, unlike `'2026-01-05'` or `'true'`.
+/// Tells whether a node is a literal that can be nothing but text, unlike `'2026-01-05'` or `'true'`.
 fn is_word(node: &Node) -> bool {
     let Node::Literal(term) = node else { return false };
     let Some(text) = term.as_text() else { return false };

@@ -1,4 +1,4 @@
-//! The operators on numbers. None of them wraps, and only division rounds.
+//! Implements the operators on numbers. None of them wraps, and only division rounds.
 
 use arrow_buffer::i256;
 use landfall_core::ColumnType::{self, Date, Decimal, Float, Integer, Text, Timestamp, TimestampTz};
@@ -19,11 +19,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("abs", 1..=1, |call| unary(call, i128::abs, f64::abs)),
 ];
 
-/// One operator in each kind of number. `None` is an overflow.
+/// One operator, implemented for each kind of number. A result of `None` is an overflow.
 struct Operation {
     integer: fn(i64, i64) -> Option<i64>,
     float: fn(f64, f64) -> f64,
-    /// It is also given the scale of the result.
+    /// The third argument is the scale of the result.
     exact: fn(Exact, Exact, u8) -> Option<Exact>,
     result: fn(Digits, Digits) -> ColumnType,
     divides: bool,
@@ -154,7 +154,7 @@ fn apply(call: Call, operation: &'static Operation) -> Lowered {
     }
 }
 
-/// `number` as the integer or decimal `result`. `None` is an overflow.
+/// Converts `number` to the integer or decimal type `result`. A `number` of `None` stands for an overflow.
 pub fn exact_value(number: Option<Exact>, result: ColumnType) -> Result<Value<'static>, String> {
     let value = number.and_then(|number| match result {
         Decimal { scale, .. } => number.to_decimal(scale).map(Value::Decimal),

@@ -1,4 +1,4 @@
-//! The fields of dates and timestamps, and arithmetic on them, by the clocks of the source's zone.
+//! Implements the fields of dates and timestamps, and arithmetic on them, in the source's time zone.
 
 use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
 use landfall_core::{
@@ -64,7 +64,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("date_trunc", 2..=2, date_trunc),
 ];
 
-/// The type in which an argument is a timestamp, with its zone if it has one.
+/// Returns the timestamp type for the first argument, which keeps its zone if it has one.
 pub fn timestamp_type(call: &Call) -> ColumnType {
     if call.kind(0) == Some(TimestampTz) { TimestampTz } else { Timestamp }
 }
@@ -99,7 +99,7 @@ fn field(call: Call, name: &str) -> Lowered {
     call.rows(Integer, move |row| Ok(Value::Integer(read(row.local(0)?).into())))
 }
 
-/// A day that the month lacks becomes its last.
+/// Adds months and days. A day that the new month lacks becomes its last.
 fn shift(local: NaiveDateTime, months: i64, days: i64) -> Result<NaiveDateTime, String> {
     let shifted = || {
         let span = Months::new(months.unsigned_abs().try_into().ok()?);
@@ -114,7 +114,8 @@ pub fn add_days(call: Call, sign: i64) -> Lowered {
     call.rows(Date, move |row| Ok(Value::Date(shift(row.local(0)?, 0, row.integer(1).saturating_mul(sign))?.date())))
 }
 
-/// After the moment come the interval's months and microseconds, and whether it has a unit shorter than a day.
+/// Adds an interval. The arguments are the moment, the interval's months, its microseconds, and whether it has a unit
+/// shorter than a day.
 pub fn add_interval(mut call: Call) -> Lowered {
     let has_time = call.arguments.pop().as_ref().and_then(Term::as_boolean) == Some(true);
     let kind = match call.kind(0) {

@@ -1,4 +1,4 @@
-//! Comparisons of values that are first brought to one type.
+//! Implements comparisons, whose operands are first converted to one type.
 
 use std::{collections::HashSet, sync::Arc};
 

@@ -1,4 +1,4 @@
-//! Digests, and bytes as text.
+//! Implements digests, and the encodings of bytes as text.
 
 use base64::{
     Engine, alphabet,

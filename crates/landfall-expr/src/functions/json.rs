@@ -1,4 +1,4 @@
-//! Reading inside JSON text. Numbers are never parsed, so they keep their digits.
+//! Reads values inside JSON text. Numbers are never parsed, so they keep their digits.
 
 use std::collections::BTreeMap;
 
@@ -57,7 +57,7 @@ fn find(json: &str, path: &[Step]) -> Option<String> {
     }
 }
 
-/// Valid JSON without the white space between its tokens.
+/// Removes the white space between the tokens of valid JSON.
 fn compact(json: &str) -> String {
     let mut quoted = false;
     let mut escaped = false;

@@ -1,4 +1,4 @@
-//! Conditions and choices. A branch is evaluated only for the rows that reach it, so a guard protects it.
+//! Implements conditions and choices. A branch is evaluated only for the rows that reach it, so a guard protects it.
 
 use arrow_array::{Array, BooleanArray, cast::AsArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer};

@@ -1,4 +1,4 @@
-//! `LIKE`, and regexes as Java reads them.
+//! Implements `LIKE`, and regexes as Java reads them.
 
 use landfall_core::ColumnType::{Boolean, Text};
 use regex::{Regex, RegexBuilder};
@@ -110,12 +110,12 @@ fn compile(java: &str) -> Result<Regex, String> {
     source.push_str(rest);
     RegexBuilder::new(&source).crlf(true).build().map_err(|error| {
         let message = error.to_string();
-        let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        let cause = message.lines().last().unwrap_or(&message).trim_start_matches("error: ");
         format!("the regex '{java}' cannot be used: {cause}")
     })
 }
 
-/// Java's replacement text in the regex crate's notation, in which `$1a` would be a group named `1a`.
+/// Translates Java's replacement text into the regex crate's notation, in which `$1a` would be a group named `1a`.
 fn template(java: &str, regex: &Regex) -> Result<String, String> {
     let mut out = String::new();
     let mut letters = java.chars().peekable();

@@ -1,4 +1,4 @@
-//! Rounding, and the functions of floats.
+//! Implements rounding, and the functions of floats.
 
 use arrow_ord::cmp;
 use landfall_core::ColumnType::{Boolean, Decimal, Float, Integer};

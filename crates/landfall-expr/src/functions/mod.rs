@@ -1,4 +1,4 @@
-//! The functions and operators. A name is listed only if it gives Spark's answer; any other is refused.
+//! Lists the functions and operators. A name is listed only if it gives Spark's answer; any other is refused.
 
 pub mod arithmetic;
 pub mod calendar;
@@ -45,7 +45,7 @@ const TABLES: [&[Function]; 11] = [
 
 const READS_THE_CLOCK: &str = "reads the clock, so a retry would give other rows; use _file_modified";
 
-/// Names that people will try, and why they are not here.
+/// People are likely to try these names, so each comes with the reason that it is refused.
 const REFUSED: [(&str, &str); 5] = [
     (
         "rand randn random randstr uniform uuid",
@@ -87,7 +87,10 @@ pub fn find(name: &str) -> Result<Named, String> {
     let likeness =
         |other: &str| strsim::jaro_winkler(name, other) + strsim::normalized_damerau_levenshtein(name, other);
     let nearest = all().map(|known| known.name).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    Err(format!("unknown function `{name}`; the nearest known function is `{}`", nearest.unwrap_or_default()))
+    match nearest {
+        Some(nearest) => Err(format!("unknown function `{name}`; the nearest known function is `{nearest}`")),
+        None => Err(format!("unknown function `{name}`")),
+    }
 }
 
 impl Named {

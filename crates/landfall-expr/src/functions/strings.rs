@@ -1,4 +1,4 @@
-//! Functions of text. Places count characters, from 1.
+//! Implements functions of text. Positions count characters, from 1.
 
 use landfall_core::ColumnType::{Bytes, Integer, Text};
 
@@ -84,7 +84,7 @@ fn split_after(text: &str, letters: i64) -> (&str, &str) {
     text.split_at(text.char_indices().nth(at_least_zero(letters)).map_or(text.len(), |(offset, _)| offset))
 }
 
-/// A negative place counts from the end, and 0 is as 1.
+/// A negative position counts from the end, and 0 means the same as 1.
 fn substring(text: &str, place: i64, length: i64) -> &str {
     let start = if place < 0 { text.chars().count() as i64 + place } else { (place - 1).max(0) };
     split_after(split_after(text, start).1, length.saturating_add(start.min(0))).0
@@ -151,7 +151,7 @@ fn pad(call: Call, at_start: bool) -> Lowered {
     })
 }
 
-/// A number in a file must not decide how much memory is used.
+/// Limits padding and repetition, because a number in a file must not decide how much memory is used.
 fn check_filling(letters: usize) -> Result<(), String> {
     const LETTERS_MAX: usize = 10_000;
     if letters > LETTERS_MAX {

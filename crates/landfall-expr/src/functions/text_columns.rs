@@ -1,5 +1,5 @@
-//! Functions that take only text. Each is one loop over its columns that writes straight into the result, because
-//! they do so little for a row that a [`Kernel`](crate::kernel::Kernel) would cost more than they do.
+//! These functions take only text. Each is one loop over its columns that writes straight into the result, because they
+//! do so little for a row that a [`Kernel`](crate::kernel::Kernel) would cost more than they do.
 
 use std::{array, collections::HashMap, sync::Arc};
 

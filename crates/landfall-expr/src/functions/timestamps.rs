@@ -1,4 +1,4 @@
-//! Dates and timestamps to and from text, Unix time and other zones.
+//! Converts dates and timestamps to and from text, Unix time and other zones.
 
 use landfall_core::{
     ColumnType::{self, Date, Decimal, Float, Integer, Text, Timestamp, TimestampTz},

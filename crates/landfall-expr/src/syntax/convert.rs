@@ -1,4 +1,4 @@
-//! From the parser's tree to ours. What is not listed here is refused.
+//! Converts the SQL parser's tree to ours. Anything that is not listed here is refused.
 
 use arrow_ord::cmp;
 use landfall_core::excerpt;

@@ -8,7 +8,7 @@ use sqlparser::{
     tokenizer::Token,
 };
 
-/// Spark's syntax, except that double quotes make a name, as in standard SQL.
+/// The dialect has Spark's syntax, except that double quotes make a name, as in standard SQL.
 #[derive(Debug)]
 pub struct Landfall;
 
@@ -54,13 +54,13 @@ impl Dialect for Landfall {
         })
     }
 
-    /// For `DIV`.
+    /// Spark's dialect is asked here, because it parses `DIV`.
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, precedence: u8) -> Option<Result<Expr, ParserError>> {
         SparkSqlDialect.parse_infix(parser, left, precedence)
     }
 }
 
-/// Whether parentheses with a comma directly inside them come after the next token.
+/// Tells whether the next token is followed by parentheses with a comma directly inside them.
 fn list_follows(parser: &Parser) -> bool {
     let mut depth = 0;
     let tokens = (parser.index()..).map(|index| &parser.token_at(index).token);

@@ -1,4 +1,4 @@
-//! Values, types and intervals, as they are written.
+//! Parses literal values, type names and intervals.
 
 use std::sync::Arc;
 
@@ -114,7 +114,7 @@ pub fn column_type(written: &DataType) -> Result<ColumnType, String> {
     })
 }
 
-/// The months and the microseconds in an interval times `sign`, and whether it has a unit shorter than a day.
+/// Returns the months and the microseconds in an interval times `sign`, and whether it has a unit shorter than a day.
 pub fn interval(interval: &Interval, sign: i64) -> Result<[Node; 3], String> {
     let unit = interval.leading_field.as_ref().map(ToString::to_string).unwrap_or_default();
     let spelled = format!("{} {unit}", interval.value).replace('\'', "").to_lowercase();

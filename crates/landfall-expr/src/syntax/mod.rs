@@ -1,4 +1,4 @@
-//! SQL text becomes a tree of the few things that an expression can be.
+//! Parses SQL text into a tree of the few things that an expression can be.
 
 mod convert;
 mod dialect;
@@ -22,7 +22,7 @@ pub struct Tree {
 
 #[derive(Debug)]
 pub enum Node {
-    /// An index into [`Tree::columns`].
+    /// A column is given by its index in [`Tree::columns`].
     Column(usize),
     Literal(Term),
     Cast {
@@ -30,7 +30,7 @@ pub enum Node {
         to: ColumnType,
         lenient: bool,
     },
-    /// A function or an operator.
+    /// A call applies a function or an operator.
     Call {
         name: &'static str,
         build: Build,
@@ -56,7 +56,7 @@ pub fn parse(sql: &str) -> Result<Tree, String> {
     parsing.join().unwrap_or_else(|_| Err("this is not valid SQL".into()))
 }
 
-/// The number of tokens that can add to the depth, which the items of a list do not.
+/// Counts the tokens that can add to the tree's depth. The items of a list do not.
 fn length(tokens: &[TokenWithSpan]) -> Result<usize, String> {
     let mut length = 0;
     let mut after_comma = false;

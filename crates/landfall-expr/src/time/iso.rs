@@ -1,4 +1,4 @@
-//! The spellings that `CAST` reads: ISO 8601, where later fields and leading zeros can be left out.
+//! Parses the spellings that `CAST` reads: ISO 8601, where later fields and leading zeros can be left out.
 
 use chrono::{NaiveDate, NaiveTime};
 
@@ -11,7 +11,8 @@ pub fn date(text: &str) -> Option<NaiveDate> {
 
 pub fn time(text: &str) -> Option<NaiveTime> {
     let mut scanner = Scanner(text);
-    clock(&mut scanner).filter(|_| scanner.is_done() && text.contains(':'))
+    let time = clock(&mut scanner)?;
+    (scanner.is_done() && text.contains(':')).then_some(time)
 }
 
 pub fn timestamp(text: &str) -> Option<Written> {

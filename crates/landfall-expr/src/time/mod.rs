@@ -1,4 +1,4 @@
-//! Zones, and the reading and writing of dates and times.
+//! Handles time zones, and the reading and writing of dates and times.
 
 pub mod iso;
 pub mod pattern;
@@ -17,7 +17,7 @@ pub fn in_range<T: Datelike>(moment: T) -> Result<T, String> {
     if (1..=9999).contains(&moment.year()) { Ok(moment) } else { Err(out_of_range()) }
 }
 
-/// Counting from 1970. The range leaves room to add any offset.
+/// Converts microseconds since 1970. The allowed range leaves room to add any offset.
 pub fn from_micros(micros: i64) -> Result<NaiveDateTime, String> {
     in_range(DateTime::from_timestamp_micros(micros).ok_or_else(out_of_range)?.naive_utc())
 }
@@ -25,7 +25,7 @@ pub fn from_micros(micros: i64) -> Result<NaiveDateTime, String> {
 #[derive(Clone, Copy)]
 pub enum Zone {
     Named(Tz),
-    /// Ahead of UTC by this much.
+    /// The zone is ahead of UTC by this much.
     Fixed(TimeDelta),
 }
 

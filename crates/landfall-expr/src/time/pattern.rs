@@ -1,4 +1,4 @@
-//! Java's date patterns, as Spark reads and writes them.
+//! Reads and writes dates by Java's patterns, as Spark does.
 
 use std::fmt::Write;
 
@@ -24,7 +24,7 @@ const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Frid
 
 enum Piece {
     Literal(char),
-    /// A letter, and how often it is repeated.
+    /// A field is a letter and the number of times that it is repeated.
     Field(char, usize),
 }
 
@@ -144,7 +144,7 @@ impl Pattern {
         scanner.is_done().then_some(Written { clock, zone })
     }
 
-    /// The digits that the numbers right after a field need, which it must leave them: `Hmm` reads `930` as 9:30.
+    /// Counts the digits that a field must leave for the numbers right after it, so that `Hmm` reads `930` as 9:30.
     fn digits_after(&self, index: usize) -> usize {
         let digits = |piece: &Piece| match *piece {
             Piece::Field('M', 3..) | Piece::Field('a' | 'X' | 'x' | 'Z', _) | Piece::Literal(_) => None,

@@ -23,18 +23,22 @@ impl Scanner<'_> {
 
     pub fn number(&mut self, digits_min: usize, digits_max: usize) -> Option<u32> {
         let (digits, rest) = self.0.split_at(self.digits_ahead().min(digits_max));
-        let number = digits.parse().ok().filter(|_| digits.len() >= digits_min)?;
+        if digits.len() < digits_min {
+            return None;
+        }
+        let number = digits.parse().ok()?;
         self.0 = rest;
         Some(number)
     }
 
-    /// The microseconds in a fraction of a second of up to nine digits.
+    /// Reads a fraction of a second of up to nine digits, as microseconds.
     pub fn fraction(&mut self, digits_max: usize) -> Option<u32> {
         let digits = self.digits_ahead().min(digits_max);
         Some(self.number(1, digits)? * 10_u32.pow(9 - digits as u32) / 1000)
     }
 
-    /// Reads `Z`, or a sign, hours and perhaps minutes. `colon` says whether one must or must not stand between those.
+    /// Reads `Z`, or a sign, hours and perhaps minutes. `colon` says whether a colon must or must not come before the
+    /// minutes.
     pub fn offset(&mut self, colon: Option<bool>) -> Option<TimeDelta> {
         if self.take("Z") {
             return Some(TimeDelta::zero());
