@@ -1,4 +1,5 @@
-//! Which token is in force, for the daemon and for `landfall console`, and the link that signs a browser in.
+//! Decides which token is in force, for the daemon and for `landfall console`, and makes the link that signs a browser
+//! in.
 
 use std::net::SocketAddr;
 
@@ -15,7 +16,7 @@ use crate::{
 impl ConsoleOptions {
     /// Gives the daemon's token, or none if `console.token` is false. It creates nothing.
     pub fn token(&self, file: Option<&TokenFile>) -> Result<Option<Secret>> {
-        self.resolve_token(|| file.ok_or_else(homeless)?.read())
+        self.resolve_token(|| file.ok_or_else(no_home_folder)?.read())
     }
 
     /// Gives a link to the console of the daemon on this machine.
@@ -29,10 +30,11 @@ impl ConsoleOptions {
         Ok(link(address, self.token(file)?.as_ref().map(Token::new).as_ref()))
     }
 
-    /// A token that cannot be kept stops neither the loading nor the health checks, and opens nothing.
+    /// Gives the daemon its token. If the token file cannot be written, a throwaway token is used, so that loading and
+    /// health checks go on while the console stays closed.
     pub(crate) fn token_for_daemon(&self, file: Option<&TokenFile>) -> Result<Option<Secret>> {
         self.resolve_token(|| {
-            file.ok_or_else(homeless).and_then(TokenFile::read_or_create).or_else(|error| {
+            file.ok_or_else(no_home_folder).and_then(TokenFile::read_or_create).or_else(|error| {
                 tracing::warn!(%error, "`landfall console` will not be able to sign in; set console.token");
                 token_file::generate()
             })
@@ -56,6 +58,6 @@ pub(crate) fn link(listen: SocketAddr, token: Option<&Token>) -> String {
     }
 }
 
-fn homeless() -> Error {
+fn no_home_folder() -> Error {
     Error::setup("this user has no home folder for the console's token; set XDG_STATE_HOME")
 }

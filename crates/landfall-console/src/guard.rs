@@ -1,8 +1,8 @@
-//! Who may ask.
+//! Decides which requests are admitted.
 //!
 //! Another site in the user's browser has two ways in. It can send a request here, which the browser marks with that
-//! site's origin. Or it can point a name of its own at this machine, which shows in `Host`; with a token that gains it
-//! nothing, since the browser has no cookie for that name, and so any name will do then.
+//! site's origin. Or it can point a name of its own at this machine (DNS rebinding), which shows in `Host`. With a
+//! token that gains it nothing, since the browser has no cookie for that name, so `Host` is checked only without one.
 
 use std::{net::IpAddr, sync::LazyLock};
 
@@ -26,7 +26,8 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 });
 
 pub(crate) async fn admit(State(app): State<App>, request: Request, next: Next) -> Response {
-    let (headers, path) = (request.headers(), request.uri().path());
+    let headers = request.headers();
+    let path = request.uri().path();
     let refuse = |status, message| Problem::new(status, message).into_response();
     let is_for_loopback = text(headers, "host").is_some_and(is_loopback);
     if app.token.is_none() && !is_for_loopback {
@@ -53,7 +54,7 @@ pub(crate) async fn admit(State(app): State<App>, request: Request, next: Next) 
         )
             .into_response();
     }
-    let wanted = request.uri().path_and_query().filter(|_| request.method().is_safe());
+    let wanted = if request.method().is_safe() { request.uri().path_and_query() } else { None };
     (challenge, pages::sign_in_page(wanted.map_or("/", |it| it.as_str()), None)).into_response()
 }
 
@@ -68,7 +69,8 @@ fn is_loopback(host: &str) -> bool {
     })
 }
 
-/// A browser's own word holds behind a proxy that changes `Host`, but it gives that only over HTTPS and to localhost.
+/// Tells whether a request comes from another site. `Sec-Fetch-Site` is preferred, because it holds behind a proxy that
+/// changes `Host`, but browsers send it only over HTTPS and to localhost.
 fn is_foreign(headers: &HeaderMap) -> bool {
     match (text(headers, "sec-fetch-site"), text(headers, "origin")) {
         (Some(site), _) => !matches!(site, "same-origin" | "none"),

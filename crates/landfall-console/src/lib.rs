@@ -1,4 +1,5 @@
-//! HTTP: the console's pages, the JSON API, health and metrics. It calls the engine, and decides nothing about files.
+//! This crate serves HTTP: the console's pages, the JSON API, health and metrics. It calls the engine, and decides
+//! nothing about files.
 
 mod access;
 mod api;
@@ -27,14 +28,14 @@ use tokio::{net::TcpListener, sync::Semaphore};
 pub use self::{options::ConsoleOptions, token_file::TokenFile};
 use self::{options::TokenOption, token::Token};
 
-/// Only a preview takes more.
+/// Only a preview may have a larger body.
 const BODY_BYTES_MAX: usize = 16 << 10;
-/// Each can hold an upload in memory, and keeps a core busy.
+/// Each preview can hold an upload in memory, and keeps a core busy.
 const PREVIEWS_AT_ONCE: usize = 2;
-/// Shorter than a probe's own time-out, so that the answer says why.
+/// This is shorter than a probe's own time-out, so that the probe gets an answer that says why.
 const READINESS_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// What every handler has.
+/// The state that every handler shares.
 #[derive(Clone)]
 struct App {
     live: Live,
@@ -51,14 +52,15 @@ pub struct Console {
 }
 
 impl Console {
-    /// There is none if it is switched off, or if nobody chose its port and another daemon has that.
+    /// Binds the console's port. Returns `None` if the console is switched off, or if the default port is taken.
     pub async fn bind(options: &ConsoleOptions, token_file: Option<&TokenFile>) -> Result<Option<Self>> {
         let Some(address) = options.listen else { return Ok(None) };
         match TcpListener::bind(address).await {
             Ok(listener) => {
                 let address = listener.local_addr().map_err(Error::setup)?;
                 let token = options.token_for_daemon(token_file)?.as_ref().map(Token::new);
-                // Whoever sets a token may have put a proxy before loopback, and gives the token to Prometheus too.
+                // Whoever sets a token may have put a proxy in front of loopback, so the metrics then need the token
+                // too.
                 let has_open_metrics = address.ip().is_loopback() && matches!(options.token, TokenOption::Generated);
                 tracing::info!(url = %format_args!("http://{address}"), "the console is listening");
                 Ok(Some(Self { listener, address, token, has_open_metrics }))
@@ -71,7 +73,7 @@ impl Console {
         }
     }
 
-    /// It gives access, and so must not be logged.
+    /// Returns a link that signs a browser in. It gives access, and so must not be logged.
     pub fn sign_in_link(&self) -> String {
         access::link(self.address, self.token.as_ref())
     }
@@ -83,7 +85,7 @@ impl Console {
             has_open_metrics: self.has_open_metrics,
             previews: Arc::new(Semaphore::new(PREVIEWS_AT_ONCE)),
         };
-        // Whatever is added before the guard is behind it, and so is every path that leads nowhere.
+        // The guard covers the routes that are added before it, and every unknown path.
         let router = Router::new()
             .route("/metrics", get(metrics))
             .merge(api::router())
@@ -99,7 +101,7 @@ impl Console {
     }
 }
 
-/// Anybody may ask, so it gives no detail.
+/// Answers the readiness probe. Anybody may ask, so the answer gives no detail.
 async fn readiness(State(app): State<App>) -> (StatusCode, &'static str) {
     match tokio::time::timeout(READINESS_TIMEOUT, app.live.readiness()).await {
         Ok(Ok(())) => (StatusCode::OK, "ok\n"),

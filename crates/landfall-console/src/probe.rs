@@ -1,4 +1,4 @@
-//! Asking a daemon on this machine whether it is ready, for an image that has no other HTTP client.
+//! Asks a daemon on this machine whether it is ready, for a container image that has no other HTTP client.
 
 use std::{
     io::{self, Read, Write},
@@ -10,7 +10,7 @@ use landfall_core::{Error, Result};
 use crate::{ConsoleOptions, READINESS_TIMEOUT, options::from_this_machine};
 
 impl ConsoleOptions {
-    /// It blocks.
+    /// Asks the daemon's `/readyz`. This call blocks.
     pub fn ask_if_ready(&self) -> Result<()> {
         let address = self.listen.ok_or_else(|| Error::setup("console.listen is false, so there is nobody to ask"))?;
         let address = from_this_machine(address);

@@ -35,8 +35,10 @@ impl Problem {
 }
 
 pub(crate) fn require_source(live: &Live, name: Option<&str>) -> Result<(), Problem> {
-    name.filter(|name| !live.has_source(name))
-        .map_or(Ok(()), |name| Err(Problem::not_found(format_args!("source {name:?}"))))
+    match name {
+        Some(name) if !live.has_source(name) => Err(Problem::not_found(format_args!("source {name:?}"))),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn file_id(text: &str) -> Result<FileId, Problem> {

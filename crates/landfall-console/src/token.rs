@@ -1,4 +1,4 @@
-//! The token, the code in a sign-in link, and the cookie that a browser gets for either.
+//! Checks the token, and issues the code in a sign-in link and the cookie that a browser gets for either.
 //!
 //! The cookie is an expiry time signed with the token. So every replica takes it, a new token ends all sessions, and
 //! another server on the same host, to which browsers send it too, does not learn the token. A link's code is
@@ -15,11 +15,11 @@ use landfall_core::Secret;
 
 const COOKIE_NAME: &str = "landfall_session=";
 const COOKIE_RULES: &str = "Path=/; HttpOnly; SameSite=Lax";
-const SESSION: Pass = Pass { purpose: "", seconds: 12 * 3600 };
-const LINK: Pass = Pass { purpose: "link ", seconds: 3600 };
+const SESSION: Grant = Grant { purpose: "", seconds: 12 * 3600 };
+const LINK: Grant = Grant { purpose: "link ", seconds: 3600 };
 
 /// A kind of signed expiry time. Its purpose is signed too, so that a session cannot be used as a link to renew itself.
-struct Pass {
+struct Grant {
     purpose: &'static str,
     seconds: i64,
 }
@@ -57,20 +57,20 @@ impl Token {
         self.check(&LINK, offered).is_some()
     }
 
-    fn issue(&self, pass: &Pass) -> String {
-        let expiry = Utc::now().timestamp() + pass.seconds;
-        let signature = hmac::sign(&self.key, format!("{}{expiry}", pass.purpose).as_bytes());
+    fn issue(&self, grant: &Grant) -> String {
+        let expiry = Utc::now().timestamp() + grant.seconds;
+        let signature = hmac::sign(&self.key, format!("{}{expiry}", grant.purpose).as_bytes());
         format!("{expiry}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature))
     }
 
-    fn check(&self, pass: &Pass, offered: &str) -> Option<()> {
+    fn check(&self, grant: &Grant, offered: &str) -> Option<()> {
         let (expiry, signature) = offered.split_once('.')?;
         let signature = BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?;
-        hmac::verify(&self.key, format!("{}{expiry}", pass.purpose).as_bytes(), &signature).ok()?;
+        hmac::verify(&self.key, format!("{}{expiry}", grant.purpose).as_bytes(), &signature).ok()?;
         (expiry.parse::<i64>().ok()? > Utc::now().timestamp()).then_some(())
     }
 
-    /// The value of a `Set-Cookie`.
+    /// Returns the `Set-Cookie` value that starts a session.
     pub fn begin_session(&self, is_https: bool) -> String {
         let secure = if is_https { "; Secure" } else { "" };
         format!("{COOKIE_NAME}{}; Max-Age={}; {COOKIE_RULES}{secure}", self.issue(&SESSION), SESSION.seconds)
@@ -89,7 +89,7 @@ mod tests {
     fn a_link_works_only_until_its_expiry_and_under_its_own_token() {
         let token = Token::new(&Secret::new("one"));
         assert!(token.is_link_code(&token.link_code()));
-        assert!(!token.is_link_code(&token.issue(&Pass { seconds: -1, ..LINK })));
+        assert!(!token.is_link_code(&token.issue(&Grant { seconds: -1, ..LINK })));
         assert!(!token.is_link_code(&token.issue(&SESSION)));
         assert!(!Token::new(&Secret::new("another")).is_link_code(&token.link_code()));
     }

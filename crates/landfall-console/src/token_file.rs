@@ -1,4 +1,4 @@
-//! The token that the daemon makes when the config has none. Whoever can read its file can use the console.
+//! Keeps the token that the daemon makes when the config has none. Whoever can read its file can use the console.
 
 use std::{
     ffi::OsString,
@@ -19,8 +19,9 @@ pub struct TokenFile {
 }
 
 impl TokenFile {
-    /// It lies beside a state in SQLite, under a hidden name so that scans under other configs pass it over too. With
-    /// any other state it is in the user's folder for state, and there is none for a user who has no home.
+    /// Locates the token file. It lies beside a state in SQLite, under a hidden name so that scans under other configs
+    /// pass it over too. With any other state it is in the user's state folder. Returns `None` for a user who has no
+    /// home.
     pub fn locate(sqlite_state: Option<&Path>) -> Option<Self> {
         let path = match sqlite_state {
             Some(database) => {
@@ -54,7 +55,7 @@ impl TokenFile {
         })
     }
 
-    /// A token that another user could have read or chosen is replaced.
+    /// Reads the token, or creates one. A token that another user could have read or chosen is replaced.
     pub(crate) fn read_or_create(&self) -> Result<Secret> {
         let token = generate()?;
         let kept = match fs::symlink_metadata(&self.path) {
@@ -72,7 +73,7 @@ impl TokenFile {
         }
     }
 
-    /// Of replicas that start together on one machine, the first gives its token to all.
+    /// Creates the file. If replicas start together on one machine, they all use the token of the first.
     fn create(&self, token: Secret) -> io::Result<Secret> {
         match self.draft(&token)?.persist_noclobber(&self.path) {
             Ok(_) => Ok(token),
@@ -88,7 +89,7 @@ impl TokenFile {
         Ok(token)
     }
 
-    /// A temporary file has the mode 600 from the start.
+    /// Writes the token to a temporary file, which has the mode 600 from the start.
     fn draft(&self, token: &Secret) -> io::Result<NamedTempFile> {
         let folder = self.path.parent().ok_or(ErrorKind::InvalidInput)?;
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;

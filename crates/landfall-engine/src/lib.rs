@@ -17,12 +17,12 @@ mod runtime;
 mod support;
 
 pub use admin::{
-    ActionResult, Actions, Browsed, Choice, Discrepancy, Effect, FileDetail, Live, Page, Sample, Trial, TrialRequest,
-    Verb, Verification,
+    ActionResult, Actions, BrowseResult, Choice, Discrepancy, Effect, FileDetail, Live, Page, Sample, Trial,
+    TrialRequest, Verb, Verification,
 };
 pub use config::{Browsable, Expectation, Setup, Source};
 pub use inspect::{
-    DatasetReport, Explanation, Extent, FileReport, Finding, Narrowing, Part, PartColumn, Preview, RejectReport,
+    DatasetReport, Explanation, Extent, FileReport, Finding, Part, PartColumn, Preview, RejectReport, ReportFilter,
     Reports, SchemaVersion, Scripts, SinkStatus, SourceStatus, Survey, SurveyedTable, check, ddl, explain, preview,
     survey,
 };

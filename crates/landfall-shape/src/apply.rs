@@ -1,4 +1,4 @@
-//! One raw batch becomes typed rows and rejects.
+//! Converts one raw batch into typed rows and rejects.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ use crate::{
 /// What the audit columns say about a file.
 #[derive(Clone, Copy, Debug)]
 pub struct FileStamp<'a> {
-    /// Its path below the source.
+    /// The file's path is relative to its source.
     pub path: &'a str,
     pub id: FileId,
     pub loaded_at: DateTime<Utc>,
@@ -31,18 +31,20 @@ pub struct FileStamp<'a> {
 #[derive(Debug)]
 pub enum Applied {
     Rows(Shaped),
-    /// The sample was not enough: profile the whole file and plan again. It never comes under [`Coverage::Whole`].
+    /// The sample was not enough, so the caller must profile the whole file and plan again. This never happens under
+    /// [`Coverage::Whole`].
     NeedsWiderSchema,
 }
 
 /// The records of one raw batch, each either a row or a reject.
 #[derive(Debug)]
 pub struct Shaped {
-    /// Laid out as [`Binding::layout`].
+    /// The rows have the columns of [`Binding::layout`].
     pub batch: RecordBatch,
-    /// For each row of `batch`, its index in [`RawBatch::rows`].
+    /// This list gives each row of `batch` its index in [`RawBatch::rows`].
     pub accepted: Vec<u32>,
-    /// The format's rejects and those of shaping, in row order. A record with several faults has the first column's.
+    /// The rejects of the format and of shaping are in row order. A record with several faults is rejected for the
+    /// first column that has one.
     pub rejects: Vec<Reject>,
 }
 
@@ -115,23 +117,26 @@ fn without_faults(rows: RecordBatch, raw: &RawBatch<'_>, faults: Faults<'_>) -> 
     }
     rejects.sort_by_key(|reject| reject.row);
     let is_kept = is_kept.finish();
+    let stretches: Vec<_> = is_kept.set_slices().collect();
     let mut accepted = Vec::with_capacity(raw.rows.len());
-    is_kept.set_slices().for_each(|(start, end)| accepted.extend(start as u32..end as u32));
-    Ok(Shaped { batch: keep(&rows, is_kept).map_err(Error::file)?, accepted, rejects })
+    for (start, end) in &stretches {
+        accepted.extend(*start as u32..*end as u32);
+    }
+    Ok(Shaped { batch: keep(&rows, is_kept, &stretches).map_err(Error::file)?, accepted, rejects })
 }
 
-fn keep(rows: &RecordBatch, is_kept: BooleanBuffer) -> Result<RecordBatch, ArrowError> {
+/// Keeps the rows that `is_kept` marks. `stretches` are its runs of set bits.
+fn keep(rows: &RecordBatch, is_kept: BooleanBuffer, stretches: &[(usize, usize)]) -> Result<RecordBatch, ArrowError> {
     const STRETCH_ROWS_MIN: usize = 32;
-    let stretches: Vec<_> = is_kept.set_slices().collect();
     let filter = FilterBuilder::new(&BooleanArray::new(is_kept, None)).optimize().build();
     let are_long = !stretches.is_empty() && stretches.len() * STRETCH_ROWS_MIN <= filter.count();
-    // Arrow's filter goes through texts one by one, and joining long stretches of them does not.
-    let kept = |array: &ArrayRef| match array.as_string_opt::<i32>().filter(|_| are_long) {
-        Some(texts) => {
+    // Arrow's filter copies strings one by one. Concatenating long runs of them is faster.
+    let kept = |array: &ArrayRef| match array.as_string_opt::<i32>() {
+        Some(texts) if are_long => {
             let stretches: Vec<_> = stretches.iter().map(|(start, end)| texts.slice(*start, end - start)).collect();
             concat(&stretches.iter().map(|stretch| stretch as &dyn Array).collect::<Vec<_>>())
         }
-        None => filter.filter(array),
+        _ => filter.filter(array),
     };
     let options = RecordBatchOptions::new().with_row_count(Some(filter.count()));
     RecordBatch::try_new_with_options(

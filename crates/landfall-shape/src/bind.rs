@@ -1,4 +1,4 @@
-//! Ties one file's names to the planned table, or refuses the file.
+//! Binds one file's column names to the planned table, or refuses the file.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -10,22 +10,22 @@ use landfall_core::{Column, ColumnType, Error, Result, TableSchema};
 
 use crate::{
     Profile, Shape,
+    column_binding::ColumnBinding,
     convert::Converter,
     matching::{Link, Targets},
-    meeting::Meeting,
     names::{RESCUED, loose, without_number},
     notices::{self, listed},
     options::{OnMismatch, OnNewColumn},
-    own::Shown,
+    own_types::ColumnProfile,
     rules::{Doubts, Rules},
 };
 
 /// How much of its file a [`Profile`] has seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Coverage {
-    /// The first block. The table must have been planned for this file alone.
+    /// The profile covers only the first block. The table must have been planned for this file alone.
     Sample,
-    /// Every record.
+    /// The profile covers every record.
     Whole,
 }
 
@@ -34,27 +34,28 @@ pub enum Coverage {
 pub struct Binding {
     pub(crate) layout: Arc<TableSchema>,
     pub(crate) arrow_schema: SchemaRef,
-    /// One for each column of the layout.
+    /// Each column of the layout has one converter.
     pub(crate) converters: Vec<Converter>,
-    /// The names that a batch may have, and the column of the layout that each fills.
+    /// A batch may have these names. `destinations` gives the column of the layout that each one fills.
     pub(crate) names: Vec<String>,
     pub(crate) destinations: Vec<Option<usize>>,
-    /// The column of the layout that takes values which do not fit their own.
+    /// This column of the layout takes the values that do not fit their own columns.
     pub(crate) rescue_column: Option<usize>,
     pub(crate) coverage: Coverage,
-    /// Only the rest of the file can show whether a column comes without which it is refused, or what a column that
-    /// has just been turned to text says about the others.
+    /// The sample cannot decide the outcome. Either it lacks a required column that may come later, or a column has
+    /// just become text, which may change how the others are read.
     pub(crate) needs_whole_profile: bool,
     notices: Vec<String>,
 }
 
 impl Binding {
-    /// The columns of each batch: those planned, less any that the table fills itself and the file lacks.
+    /// Returns the columns of each converted batch. They are the planned columns, except those that the file lacks and
+    /// the table has a default for.
     pub fn layout(&self) -> &Arc<TableSchema> {
         &self.layout
     }
 
-    /// What a user should know about how this file meets the table, in whole sentences.
+    /// Returns what a user should know about how this file fits the table, in whole sentences.
     pub fn notices(&self) -> &[String] {
         &self.notices
     }
@@ -94,10 +95,10 @@ impl Shape {
             None => self.refuse_new(planned, &new_names)?,
         }
 
-        let mut shown: Vec<Option<Shown<'_>>> = vec![None; planned.columns.len()];
-        for (link, under_name) in links.iter().zip(profile.shown()) {
+        let mut observed: Vec<Option<ColumnProfile<'_>>> = vec![None; planned.columns.len()];
+        for (link, under_name) in links.iter().zip(profile.columns()) {
             if let Link::Column(column) = link {
-                shown[*column] = Some(under_name);
+                observed[*column] = Some(under_name);
             }
         }
         let existing = |index: usize| find_existing(current?, index, &planned.columns[index]);
@@ -108,30 +109,34 @@ impl Shape {
         };
         let rules: Vec<Rules> = (0..planned.columns.len()).map(rules_of).collect();
         let mut doubts = Doubts::new(&planned.columns).of_file(profile);
-        for ((rules, column), shown) in rules.iter().zip(&planned.columns).zip(&shown) {
-            shown.iter().for_each(|shown| doubts.add(rules, column, shown.evidence));
+        for ((rules, column), observed) in rules.iter().zip(&planned.columns).zip(&observed) {
+            observed.iter().for_each(|observed| doubts.add(rules, column, observed.evidence));
         }
 
         let rescued = self.rescue_column(planned)?;
-        let (mut notices, mut needs_whole_profile) = (Vec::new(), lack.is_some());
+        let mut notices = Vec::new();
+        let mut needs_whole_profile = lack.is_some();
         let mut layout = TableSchema::new(Vec::new(), planned.audit.clone());
         layout.partition_by.clone_from(&planned.partition_by);
         let mut converters = Vec::with_capacity(planned.columns.len());
         let mut places = vec![None; planned.columns.len()];
         for (index, (column, rules)) in planned.columns.iter().zip(rules).enumerate() {
-            let (existing, declared, shown) = (existing(index), targets.declared[index], shown[index]);
+            let existing = existing(index);
+            let declared = targets.declared[index];
+            let observed = observed[index];
             needs_whole_profile |=
                 coverage == Coverage::Sample && rules.question.is_some() && column.column_type == ColumnType::Text;
             let table_exists = current.is_some();
             let merges = self.merges;
-            let meeting = Meeting { column, existing, declared, rules, doubts, shown, table_exists, merges, coverage };
+            let column_binding =
+                ColumnBinding { column, existing, declared, rules, doubts, observed, table_exists, merges, coverage };
             if !profile.names.is_empty() {
-                notices.extend(meeting.notices());
+                notices.extend(column_binding.notices());
             }
-            if shown.is_some() || !column.has_default || rescued == Some(index) {
+            if observed.is_some() || !column.has_default || rescued == Some(index) {
                 places[index] = Some(converters.len());
-                converters.push(Converter::new(meeting, self.on_mismatch));
-                let is_absent = merges && shown.is_none() && rescued != Some(index);
+                converters.push(Converter::new(column_binding, self.on_mismatch));
+                let is_absent = merges && observed.is_none() && rescued != Some(index);
                 layout.columns.push(Column { is_absent, ..column.clone() });
             }
         }
@@ -148,10 +153,10 @@ impl Shape {
         let mut names = profile.names.clone();
         let place = |link: &Link| if let Link::Column(column) = link { places[*column] } else { None };
         let mut destinations: Vec<_> = links.iter().map(place).collect();
-        // A late name would fill a column that the layout has marked as absent.
+        // A merge takes no names after the sample, because the layout has already marked their columns as absent.
         if coverage == Coverage::Sample && !self.merges {
             let is_free = |column: usize| {
-                shown[column].is_none() && existing(column).is_some_and(|it| !it.has_default && it.name != RESCUED)
+                observed[column].is_none() && existing(column).is_some_and(|it| !it.has_default && it.name != RESCUED)
             };
             for column in self.open_to_late_names(&targets, &profile.names, is_free) {
                 names.push(targets.spelling(column).to_owned());
@@ -172,8 +177,11 @@ impl Shape {
     }
 
     fn rescue_column(&self, planned: &TableSchema) -> Result<Option<usize>> {
+        if self.on_mismatch != OnMismatch::Rescue {
+            return Ok(None);
+        }
         let index = planned.columns.iter().position(|column| column.name == RESCUED);
-        match index.filter(|_| self.on_mismatch == OnMismatch::Rescue).map(|at| (at, planned.columns[at].column_type)) {
+        match index.map(|at| (at, planned.columns[at].column_type)) {
             None => Ok(None),
             Some((index, ColumnType::Json | ColumnType::Text)) => Ok(Some(index)),
             Some((_, other)) => Err(Error::file(format!(
@@ -183,7 +191,8 @@ impl Shape {
         }
     }
 
-    /// The refusals that more names could lift. A file with no columns has no values to miss, and passes.
+    /// Returns an error if the file lacks a required column, or if none of its columns is selected. Names that come
+    /// later in the file could lift either error. A file with no columns has no values to lose, so it passes.
     fn lack(&self, targets: &Targets<'_>, names: &[String], links: &[Link]) -> Option<Error> {
         if names.is_empty() {
             return None;
@@ -202,7 +211,8 @@ impl Shape {
         leaves_nothing.then(|| Error::file(format!("select and drop leave none of the file's columns ({})", present())))
     }
 
-    /// `plan` leaves a name without a column only when `on_new_column` or the limit tell it to.
+    /// Refuses the file if some of its names have no column, unless `on_new_column` ignores them. `plan` leaves a name
+    /// without a column only because of that key or `limits.columns`.
     fn refuse_new(&self, planned: &TableSchema, new_names: &[&str]) -> Result<()> {
         let names = || listed(new_names.iter().copied());
         match self.on_new_column {
@@ -222,19 +232,20 @@ impl Shape {
         }
     }
 
-    /// The free columns whose own spelling, should it come after the sample, is sure to fill them and nothing else.
+    /// Lists the unfilled columns whose names may safely first appear after the sample. Such a name must be sure to
+    /// fill its own column and to change no other match.
     fn open_to_late_names(
         &self,
         targets: &Targets<'_>,
         names: &[String],
         is_free: impl Fn(usize) -> bool,
     ) -> Vec<usize> {
-        // A sample with no names has not been held to the declared columns.
+        // A sample with no names has not been checked against the declared columns.
         if names.is_empty() && !self.declared.is_empty() || self.selection.depends_on_position() {
             return Vec::new();
         }
         let columns = 0..targets.columns.len();
-        // What the config means by a name can turn on which others a file has.
+        // Which column a name in the config refers to can depend on the file's other names.
         if !self.selection.keeps_all() || !self.declared.is_empty() {
             let has_number =
                 |column: &Column| without_number(&column.name) == Some(&self.name_style.spell(&column.name_in_file));

@@ -1,4 +1,4 @@
-//! How one file meets one column of its table, and what users are told about it.
+//! Binds one file to one column of its table, and words the notices about it.
 
 use std::sync::Arc;
 
@@ -10,28 +10,28 @@ use crate::{
     declared::Declared,
     evidence::Evidence,
     notices::extent,
-    own::Shown,
+    own_types::ColumnProfile,
     rules::{Doubts, Rules},
-    typing::Standing,
+    typing::TypePolicy,
 };
 
-/// One planned column, and all that bears on it for one file.
-pub(crate) struct Meeting<'a> {
+/// One planned column, with everything that affects how one file fills it.
+pub(crate) struct ColumnBinding<'a> {
     pub column: &'a Column,
     pub existing: Option<&'a Column>,
     pub declared: Option<&'a Arc<Declared>>,
     pub rules: Rules,
     pub doubts: Doubts,
-    /// What the file has shown, if it has the column.
-    pub shown: Option<Shown<'a>>,
+    /// The file has a profile of the column only if it has the column.
+    pub observed: Option<ColumnProfile<'a>>,
     pub table_exists: bool,
     pub merges: bool,
     pub coverage: Coverage,
 }
 
-impl Meeting<'_> {
+impl ColumnBinding<'_> {
     pub fn evidence(&self) -> Evidence {
-        self.shown.map(|shown| *shown.evidence).unwrap_or_default()
+        self.observed.map(|observed| *observed.evidence).unwrap_or_default()
     }
 
     pub fn learnt(&self) -> Option<Convention> {
@@ -44,38 +44,43 @@ impl Meeting<'_> {
         [self.change()].into_iter().chain(notation).chain(rest).flatten()
     }
 
-    /// The type that the column would have if this file were the only one.
+    /// Returns the type that the column would have if this file were the only one.
     fn type_alone(&self) -> ColumnType {
         self.rules.judge_alone(&self.evidence(), self.doubts).typed.column_type
     }
 
-    /// Of the files that are planned together, only those that call for a change report it.
+    /// Reports a new or changed column. Of the files that are planned together, only those that call for the change
+    /// report it.
     fn change(&self) -> Option<String> {
         let Column { name, column_type, .. } = self.column;
         let Some(existing) = self.existing else {
-            let is_ours = self.table_exists && (self.shown.is_some() || self.declared.is_some());
+            let is_ours = self.table_exists && (self.observed.is_some() || self.declared.is_some());
             return is_ours.then(|| format!("The column {name} was added to the table as {column_type}."));
         };
         let before = existing.column_type;
-        (before != *column_type && before != self.type_alone()).then(|| match self.rules.standing {
-            Standing::Open => format!("The column {name} had held only nulls, and is now {column_type}."),
-            Standing::Inferred(_) if *column_type == ColumnType::Text => format!(
+        (before != *column_type && before != self.type_alone()).then(|| match self.rules.policy {
+            TypePolicy::Open => format!("The column {name} had held only nulls, and is now {column_type}."),
+            TypePolicy::Inferred(_) if *column_type == ColumnType::Text => format!(
                 "The column {name} was widened from {before} to text, because a value did not fit and on_mismatch is \
                  \"widen\"."
             ),
-            Standing::Inferred(_) => format!("The column {name} was widened from {before} to {column_type}."),
-            Standing::Fixed(_, origin) => {
+            TypePolicy::Inferred(_) => format!("The column {name} was widened from {before} to {column_type}."),
+            TypePolicy::Fixed(_, origin) => {
                 format!("The column {name} was changed from {before} to {column_type}, as {}.", given_by(origin))
             }
         })
     }
 
     fn ambiguity(&self) -> Option<String> {
-        let (name, shown) = (&self.column.name, self.shown?.evidence);
-        if self.rules.standing != Standing::Open || self.column.column_type != ColumnType::Text || shown.own.is_some() {
+        let name = &self.column.name;
+        let observed = self.observed?.evidence;
+        if self.rules.policy != TypePolicy::Open
+            || self.column.column_type != ColumnType::Text
+            || observed.own_type.is_some()
+        {
             return None;
         }
-        let why = advice::why_text(self.key(), shown, &self.rules, self.type_alone())?;
+        let why = advice::why_text(self.key(), observed, &self.rules, self.type_alone())?;
         Some(format!("The column {name} stays text because {why}."))
     }
 
@@ -84,7 +89,7 @@ impl Meeting<'_> {
     }
 
     fn contradiction(&self) -> Option<String> {
-        let learnt = self.rules.contradicted(self.learnt(), self.shown?.evidence)?;
+        let learnt = self.rules.contradicted(self.learnt(), self.observed?.evidence)?;
         Some(format!(
             "The column {} has had {} so far, and this file has {}, so no value that could be either is read; set {}.",
             self.column.name,
@@ -96,7 +101,7 @@ impl Meeting<'_> {
 
     fn presumption(&self) -> Option<String> {
         let Column { name, column_type, .. } = self.column;
-        self.rules.presumes_point(self.learnt(), self.shown?.evidence, self.doubts).then(|| {
+        self.rules.presumes_point(self.learnt(), self.observed?.evidence, self.doubts).then(|| {
             format!(
                 "The column {name} is a {column_type} and nothing in the file speaks for a decimal comma, so a \
                  number like 1.234 is read as a fraction; set {} to settle it.",
@@ -105,26 +110,28 @@ impl Meeting<'_> {
         })
     }
 
-    /// The file gives the column a type of another kind than it has in the table.
+    /// Reports that the file's own type for the column is of another kind than the table's.
     fn other_own_type(&self) -> Option<String> {
-        let (Column { name, column_type, origin, .. }, shown) = (self.column, self.shown?.evidence);
-        let own = shown.own.filter(|own| !shown.is_blank() && own.join(*column_type).is_none())?;
-        let outcome = match (own, column_type) {
+        let Column { name, column_type, origin, .. } = self.column;
+        let observed = self.observed?.evidence;
+        let own_type =
+            observed.own_type.filter(|own_type| !observed.is_blank() && own_type.join(*column_type).is_none())?;
+        let outcome = match (own_type, column_type) {
             (ColumnType::Bytes, ColumnType::Text | ColumnType::Json) => "its values are written in base64",
             _ if matches!(origin, Origin::Declared | Origin::Sample) => return None,
-            (_, ColumnType::Text) if shown.has_misfit && self.rules.standing == Standing::Open => {
+            (_, ColumnType::Text) if observed.has_misfit && self.rules.policy == TypePolicy::Open => {
                 "some of its values are finer than a microsecond or out of that type's range"
             }
             _ => "each value is converted, or rejected if that would change it",
         };
-        Some(format!("The column {name} is {own} in the file but {column_type} in the table: {outcome}."))
+        Some(format!("The column {name} is {own_type} in the file but {column_type} in the table: {outcome}."))
     }
 
     fn structure(&self) -> Option<String> {
         let Column { name, column_type, origin, nested, .. } = self.column;
-        let Shown { evidence, structure } = self.shown?;
-        let before = match self.rules.standing {
-            Standing::Open => structure.filter(|structure| structure.is_nested() && nested.is_none()),
+        let ColumnProfile { evidence, structure } = self.observed?;
+        let before = match self.rules.policy {
+            TypePolicy::Open => structure.filter(|structure| structure.is_nested() && nested.is_none()),
             _ => self.existing?.nested.as_ref().filter(|before| Some(*before) != nested.as_ref()),
         }?;
         if *column_type != ColumnType::Json || *origin != Origin::Inferred || evidence.is_blank() {
@@ -156,7 +163,10 @@ impl Meeting<'_> {
     }
 
     fn absence(&self) -> Option<String> {
-        let declared = self.declared.filter(|_| self.shown.is_none())?;
+        if self.observed.is_some() {
+            return None;
+        }
+        let declared = self.declared?;
         let kind = if declared.origin == Origin::Sample { "sample file's" } else { "declared" };
         let outcome = if self.column.has_default { "takes the table's default" } else { "is null" };
         let rows = if self.merges { "in new rows" } else { "there" };

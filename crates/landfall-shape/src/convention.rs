@@ -1,4 +1,4 @@
-//! The two things that one value often cannot say: which mark is the decimal one, and which part is the day.
+//! A single value often leaves two questions open: which mark is the decimal one, and which part of a date is the day.
 
 use landfall_core::{Column, ColumnType};
 use schemars::JsonSchema;
@@ -28,7 +28,7 @@ impl Question {
         }
     }
 
-    /// The key of a source that answers it.
+    /// Returns the source's key that answers this question.
     pub fn key(self) -> &'static str {
         match self {
             Self::Marks => "decimal_mark",
@@ -36,7 +36,7 @@ impl Question {
         }
     }
 
-    /// The key and its two values, for a message.
+    /// Spells out the key and its two values for a message.
     pub fn settings(self) -> String {
         let [first, second] = self.answers();
         format!("{} or {:?}", first.setting(), second.value())
@@ -84,7 +84,7 @@ impl Convention {
         if self == first { second } else { first }
     }
 
-    /// As its question's key has it.
+    /// Returns the value that selects this convention in the config.
     pub fn value(self) -> &'static str {
         [".", ",", "dmy", "mdy"][self as usize]
     }
@@ -93,7 +93,7 @@ impl Convention {
         format!("{} = {:?}", self.question().key(), self.value())
     }
 
-    /// What a value that follows it has, for a message.
+    /// Describes the convention for a message.
     pub fn in_words(self) -> &'static str {
         ["a decimal point", "a decimal comma", "the day first", "the month first"][self as usize]
     }
@@ -103,18 +103,19 @@ impl Convention {
     }
 }
 
-/// What a column's values say about conventions. Each field is a set of them.
+/// The clues that a column's values give about conventions. Each field is a set with one bit for each convention.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Signs {
-    /// Some value can be read by this one and not by the other.
+pub(crate) struct Clues {
+    /// A bit is set if some value can be read only by that convention.
     needed: u8,
-    /// The same, by a value that could not as well be a list, a version or an address.
+    /// A bit is set if such a value could not equally be a list, a version or an address.
     proven: u8,
-    /// Some value has another meaning by the other one. A number counts under the one that makes its mark decimal.
+    /// A bit is set if some value means something else by the opposite convention. A number counts under the convention
+    /// that makes its mark the decimal one.
     unclear: u8,
 }
 
-impl Signs {
+impl Clues {
     #[inline]
     pub fn add_needed(&mut self, convention: Convention, is_proof: bool) {
         self.needed |= convention.bit();
@@ -148,13 +149,13 @@ impl Signs {
         question.answers().into_iter().any(|convention| self.has_unclear(convention))
     }
 
-    /// The answer that some value needs and none goes against.
+    /// Returns the convention that some value needs and no value contradicts.
     pub fn answer(self, question: Question) -> Option<Convention> {
         question.answers().into_iter().find(|convention| self.needs(*convention) && !self.needs(convention.other()))
     }
 
-    /// Whether a choice leaves some value unread.
-    pub fn go_against(self, Choice { convention, is_sure }: Choice) -> bool {
+    /// Tells whether some value would be unreadable under this choice.
+    pub fn contradict(self, Choice { convention, is_sure }: Choice) -> bool {
         self.needs(convention.other()) || !is_sure && self.is_unclear(convention.question())
     }
 }
@@ -163,11 +164,11 @@ impl Signs {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Choice {
     pub convention: Convention,
-    /// If not, a value is read only when the other convention would not give it another meaning.
+    /// When the choice is not sure, a value is read only if the other convention would not give it another meaning.
     pub is_sure: bool,
 }
 
-/// One for each question.
+/// The chosen convention for each question.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Choices {
     pub marks: Choice,

@@ -1,4 +1,4 @@
-//! The entries of a source's `columns`.
+//! Reads the entries of a source's `columns`.
 
 use landfall_core::{
     AuditColumn, ColumnType, Origin, Result,
@@ -34,23 +34,24 @@ struct Keys {
 /// What the config, or the sample file, says about one column.
 #[derive(Clone, Debug)]
 pub(crate) struct Declared {
-    /// The `NAME` of `columns.NAME`, as written.
+    /// The key is the `NAME` of `columns.NAME`, as written.
     pub key: String,
-    /// Its name in a new table.
+    /// The column gets this name in a new table.
     pub name: String,
-    /// Without one, the type is inferred.
+    /// Without a declared type, the type is inferred.
     pub column_type: Option<ColumnType>,
-    /// Which of the two gave the type, or else the entry.
+    /// The origin says whether the config or the sample file gave the type. Without a type, it says which gave the
+    /// entry.
     pub origin: Origin,
-    /// As the sample file shows it.
+    /// The sample file shows this convention.
     pub convention: Option<Convention>,
     pub may_be_codes: bool,
-    /// Its names in files, of which the first that a file has is taken.
+    /// The column may have these names in files. The first that a file has is used.
     pub from: Vec<String>,
     pub format: Option<Strftime>,
     pub implied_decimals: u8,
     pub currency: DeclaredCurrency,
-    /// The side whose amounts are below zero, if the config says.
+    /// The config may say which side's amounts are below zero.
     pub negative: Option<Side>,
     pub required: bool,
     pub pattern: Option<Pattern>,
@@ -59,7 +60,7 @@ pub(crate) struct Declared {
 /// The currencies that a column's amounts may name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DeclaredCurrency {
-    /// The one that its files show.
+    /// The column takes the one currency that its files show.
     Unset,
     Only(Currency),
     Any,
@@ -85,12 +86,12 @@ impl Declared {
         Ok(all)
     }
 
-    /// The name to look for first in a file.
+    /// Returns the name to look for first in a file.
     pub fn source(&self) -> &str {
         self.sources()[0].as_str()
     }
 
-    /// The names that it may have in a file. There is at least one.
+    /// Returns the names that the column may have in a file. There is at least one.
     pub fn sources(&self) -> &[String] {
         if self.from.is_empty() { std::slice::from_ref(&self.key) } else { &self.from }
     }
@@ -165,7 +166,7 @@ impl Declared {
 
 impl Pattern {
     fn new(written: String) -> Result<Self, regex::Error> {
-        // Compiled as written first, so that an error quotes the user's own text.
+        // The pattern is first compiled as written, so that an error quotes the user's own text.
         Regex::new(&written)?;
         Ok(Self { anchored: Regex::new(&format!(r"\A(?:{written})\z"))?, written })
     }

@@ -1,11 +1,12 @@
-//! What a column's name says about values that could be numbers or codes. The values cannot say it: `1.5` and `1.50`
-//! are one price and two versions.
+//! A column's name can tell whether its values are numbers or codes, where the values cannot: `1.5` and `1.50` are the
+//! same price but different versions.
 
-/// A name that ends in one of these is that of codes.
+/// A column whose name ends in one of these words holds codes.
 const OF_CODES: &str = "version ver release revision build firmware code codes id sku section chapter clause paragraph \
     wbs icd diagnosis dx kapitel abschnitt ziffer codigo código versión versao versão versione versie";
 
-/// A name that has one of these is that of quantities. One of five letters or more can be part of a word.
+/// A column whose name has one of these words holds quantities. A word of five letters or more also matches inside a
+/// longer word.
 const OF_QUANTITIES: &str = "amount amt price cost total sum subtotal balance fee tax vat net gross discount charge \
     payment paid salary wage pay revenue sales income profit margin budget spend credit debit cash tip fare rent value \
     rate ratio percent pct share score rating average avg mean median min max quantity qty units hours minutes seconds \
@@ -36,7 +37,7 @@ impl Hint {
     }
 }
 
-/// The runs of letters in lower case, with `unitPrice` as two.
+/// Splits a name into lower-case words. `unitPrice` is two words.
 fn words(name: &str) -> Vec<String> {
     let letters: Vec<char> = name.chars().collect();
     let stay_together =

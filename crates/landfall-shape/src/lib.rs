@@ -1,4 +1,4 @@
-//! Raw records become typed rows.
+//! This crate turns raw records into typed rows.
 //!
 //! A file is [observed](Shape::observe) into a [`Profile`]. Profiles and the table as it stands give the
 //! [planned](Shape::plan) table, and a [`Binding`] converts one file's batches to it.
@@ -24,6 +24,7 @@
 mod advice;
 mod apply;
 mod bind;
+mod column_binding;
 mod convention;
 mod convert;
 mod declared;
@@ -31,13 +32,12 @@ mod evidence;
 mod hint;
 mod lookup;
 mod matching;
-mod meeting;
 mod names;
 mod notation;
 mod notices;
 mod numbering;
 mod options;
-mod own;
+mod own_types;
 mod parse;
 mod plan;
 mod profile;

@@ -1,4 +1,4 @@
-//! Which column of a table each of a file's names fills.
+//! Decides which column of a table each of a file's names fills.
 //!
 //! Names are paired with columns in rounds, from the exact spelling to the loosest, and each column is taken once.
 //! So more columns never leave a name unmatched that had a column, and the order of a file's names matters only
@@ -12,8 +12,8 @@ use crate::{
     Profile, Shape,
     declared::Declared,
     lookup::Lookup,
-    names::{NameStyle, RESCUED, signs, snake, squashed},
-    own::Shown,
+    names::{NameStyle, RESCUED, snake, squashed, symbols},
+    own_types::ColumnProfile,
 };
 
 /// A table's columns, each with its entry in the config.
@@ -21,20 +21,20 @@ pub(crate) struct Targets<'a> {
     shape: &'a Shape,
     pub columns: &'a [Column],
     pub declared: Vec<Option<&'a Arc<Declared>>>,
-    /// The entries of the config that the table has no column for.
+    /// The table has no column for these entries of the config.
     pub unplaced: Vec<&'a Declared>,
-    /// How many of the columns the table has. The rest stand for entries that no file has filled yet.
+    /// The table has this many of `columns`. The rest stand for entries that no file has filled yet.
     placed: usize,
 }
 
 /// What becomes of one of a file's names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Link {
-    /// It fills the column at this index.
+    /// The name fills the column at this index.
     Column(usize),
-    /// The table has no column for it.
+    /// The table has no column for the name.
     New,
-    /// `select` or `drop` leave it out.
+    /// The name is left out by `select` or `drop`.
     LeftOut,
 }
 
@@ -53,7 +53,8 @@ impl<'a> Targets<'a> {
             |entry| entries[entry].from.is_empty().then_some(&entries[entry].key),
             |column| Some(&columns[column].name_in_file),
         );
-        let (mut declared, mut unplaced) = (vec![None; columns.len()], Vec::new());
+        let mut declared = vec![None; columns.len()];
+        let mut unplaced = Vec::new();
         for (entry, link) in entries.iter().zip(pairs.links) {
             match link {
                 Link::Column(column) => declared[column] = Some(entry),
@@ -63,7 +64,7 @@ impl<'a> Targets<'a> {
         Self { shape, columns, declared, unplaced, placed: columns.len() }
     }
 
-    /// For the columns that [`Self::with_unplaced`] gave.
+    /// Makes the targets for the columns that [`Self::with_unplaced`] gave.
     pub fn extended<'b>(&self, columns: &'b [Column]) -> Targets<'b>
     where
         'a: 'b,
@@ -71,7 +72,7 @@ impl<'a> Targets<'a> {
         Targets { placed: self.columns.len(), ..Targets::new(self.shape, columns) }
     }
 
-    /// Finds what the config means among a file's names.
+    /// Makes a lookup that resolves the config's names among a file's names.
     pub fn lookup<'n>(&self, names: &'n [String]) -> Lookup<'n> {
         let Shape { name_style, selection, .. } = self.shape;
         if self.placed == self.columns.len() {
@@ -86,19 +87,19 @@ impl<'a> Targets<'a> {
         )
     }
 
-    /// The name of a column that no file has filled yet, if the config gives it as a preview would and not as a
-    /// heading.
+    /// Returns the name of a column that no file has filled yet, if the config gives it as a column name rather than as
+    /// a heading.
     fn awaited_name(&self, column: usize) -> Option<&'a str> {
         let entry = self.declared[column].filter(|entry| entry.from.is_empty() && entry.key == entry.name)?;
         (column >= self.placed).then_some(&entry.key)
     }
 
-    /// The name in a file that fills a column before any other can.
+    /// Returns the name in a file that has first claim on a column.
     pub fn spelling(&self, column: usize) -> &'a str {
         self.declared_from(column).unwrap_or(&self.columns[column].name_in_file)
     }
 
-    /// The link of each of a file's names.
+    /// Links each of a file's names to a column.
     pub fn link(&self, names: &[String]) -> Vec<Link> {
         let mut pairs = Pairing::new(vec![Link::New; names.len()], self.columns);
         let selection = &self.shape.selection;
@@ -127,11 +128,11 @@ impl<'a> Targets<'a> {
         }
         pairs.round(exact, |column| Some(spelling(column)));
         let mut spellings = names.iter().map(String::as_str).chain((0..self.columns.len()).map(spelling));
-        let has_signs = pairs.is_open() && spellings.any(|name| !signs(name).is_empty());
+        let has_symbols = pairs.is_open() && spellings.any(|name| !symbols(name).is_empty());
         for fold in [snake, squashed] {
             // `margin` takes `Margin` before `Margin %`, whichever comes first.
-            for heeds_signs in [true, false].into_iter().skip(usize::from(!has_signs)) {
-                let key = |name: &str| Some((folded(fold, name)?, heeds_signs.then(|| signs(name))));
+            for heeds_symbols in [true, false].into_iter().skip(usize::from(!has_symbols)) {
+                let key = |name: &str| Some((folded(fold, name)?, heeds_symbols.then(|| symbols(name))));
                 let loose = |name: usize| key(&names[name]);
                 pairs.round(loose, |column| key(froms[column]?));
                 pairs.round(loose, |column| key(spelling(column)));
@@ -147,7 +148,8 @@ impl<'a> Targets<'a> {
         pairs.links
     }
 
-    /// The column that a heading has brought stays empty once that heading is left out, and is not filled by its like.
+    /// Marks the names that are not kept. A column that was created from such a heading stays empty, so that a similar
+    /// heading cannot fill it.
     fn leave_out(&self, pairs: &mut Pairing, names: &[String], kept: &[bool]) {
         let mut is_kept: HashMap<&str, bool> = HashMap::new();
         for ((link, name), keeps) in pairs.links.iter_mut().zip(names).zip(kept) {
@@ -162,20 +164,20 @@ impl<'a> Targets<'a> {
         }
     }
 
-    /// For each column, the index of each file that fills it, and what that file has there.
-    pub fn shown_by<'p>(&self, profiles: &[&'p Profile]) -> Vec<Vec<(usize, Shown<'p>)>> {
+    /// Lists for each column the files that fill it, each with its index and its profile of that column.
+    pub fn profiles_by_column<'p>(&self, profiles: &[&'p Profile]) -> Vec<Vec<(usize, ColumnProfile<'p>)>> {
         let mut files = vec![Vec::new(); self.columns.len()];
         for (file, profile) in profiles.iter().enumerate() {
-            for (link, shown) in self.link(&profile.names).into_iter().zip(profile.shown()) {
+            for (link, observed) in self.link(&profile.names).into_iter().zip(profile.columns()) {
                 if let Link::Column(column) = link {
-                    files[column].push((file, shown));
+                    files[column].push((file, observed));
                 }
             }
         }
         files
     }
 
-    /// The first required column that a file with these names and links lacks.
+    /// Finds the first required column that a file with these names and links lacks.
     pub fn absent_required(&self, names: &[String], links: &[Link]) -> Option<&'a Declared> {
         if self.unplaced.iter().any(|entry| entry.required) {
             let columns = self.with_unplaced();
@@ -186,7 +188,7 @@ impl<'a> Targets<'a> {
         self.first_absent_required(links)
     }
 
-    /// The table's columns, then an undecided one for each entry of the config that it has none for.
+    /// Returns the table's columns, followed by an undecided column for each entry of the config that has none.
     pub fn with_unplaced(&self) -> Vec<Column> {
         let unplaced = self.unplaced.iter().map(|entry| undecided(entry.name.clone(), entry.source()));
         self.columns.iter().cloned().chain(unplaced).collect()
@@ -203,14 +205,14 @@ impl<'a> Targets<'a> {
         self.declared[column]?.from.first().map(String::as_str)
     }
 
-    /// A name that a person gave, who may have meant "the second `a`" by `a_2`.
+    /// Returns the column's name if a person chose it. By `a_2` that person may have meant the second `a`.
     fn chosen_name(&self, column: usize) -> Option<&'a str> {
         let foreign = (self.columns[column].origin == Origin::Table).then_some(self.columns[column].name.as_str());
         self.declared[column].map(|entry| entry.source()).or(foreign)
     }
 }
 
-/// A column that is still to be given a type.
+/// Makes a column that has no type yet.
 pub(crate) fn undecided(name: String, name_in_file: &str) -> Column {
     Column { name_in_file: name_in_file.to_owned(), ..Column::new(name, ColumnType::Text, Origin::Undecided) }
 }
@@ -219,7 +221,7 @@ fn folded(fold: fn(&str) -> String, name: &str) -> Option<String> {
     Some(fold(name)).filter(|key| !key.is_empty())
 }
 
-/// Repeats of one name fill their columns in the table's order, whichever rounds found those columns.
+/// Makes repeats of one name fill their columns in the table's order, whichever rounds found those columns.
 fn keep_repeats_in_order(names: &[String], links: &mut [Link]) {
     let linked = |(place, link): (usize, &Link)| match link {
         Link::Column(column) => Some((names[place].as_str(), place, *column)),

@@ -1,4 +1,4 @@
-//! How a name in a file becomes the name of a column.
+//! Turns a name in a file into the name of a column.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,9 +6,9 @@ use landfall_core::AuditColumn;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// The column that links a record to its parent. Like the audit columns, it keeps its leading `_`.
+/// This column links a record to its parent. Like the audit columns, it keeps its leading `_`.
 const PARENT_ROW: &str = "_parent_row";
-/// The column for values that did not fit their own. No name in a file fills it.
+/// This column takes the values that did not fit their own. No name in a file fills it.
 pub(crate) const RESCUED: &str = "_rescued";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -27,7 +27,7 @@ impl NameStyle {
         }
     }
 
-    /// The name that the file's column at `position`, from 0, gets unless it clashes.
+    /// Returns the name that the file's column at `position`, counted from 0, gets unless it clashes with another.
     pub fn natural(self, name: &str, position: usize) -> String {
         let spelled = self.spell(name);
         if spelled.trim().is_empty() { format!("column_{}", position + 1) } else { spelled }
@@ -38,7 +38,7 @@ pub(crate) fn snake(name: &str) -> String {
     join_words(name, |_, _| true)
 }
 
-/// A name without its case and spacing. Digits stay apart, since `q_1_12` and `q_11_2` are not one name.
+/// Removes a name's case and spacing. Digits stay apart, since `q_1_12` and `q_11_2` are different names.
 pub(crate) fn squashed(name: &str) -> String {
     join_words(name, |before, after| before.is_numeric() && after.is_numeric())
 }
@@ -55,23 +55,23 @@ fn join_words(name: &str, stay_apart: impl Fn(char, char) -> bool) -> String {
     joined
 }
 
-/// What tells `Sales %` from `Sales $`, once case and spacing are set aside.
-pub(crate) fn signs(name: &str) -> String {
+/// Returns a name's symbols, which tell `Sales %` from `Sales $`.
+pub(crate) fn symbols(name: &str) -> String {
     name.chars().filter(|sign| !sign.is_alphanumeric() && !" _-".contains(*sign)).collect()
 }
 
-/// A name without its case, spacing and signs, unless it has nothing else.
+/// Removes a name's case, spacing and symbols, unless that would leave nothing.
 pub(crate) fn loose(name: &str) -> String {
     Some(squashed(name)).filter(|key| !key.is_empty()).unwrap_or_else(|| name.to_owned())
 }
 
-/// `a` for `a_2`.
+/// Strips a numeric suffix, so that `a_2` gives `a`.
 pub(crate) fn without_number(name: &str) -> Option<&str> {
     name.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok()).map(|(stem, _)| stem)
 }
 
-/// Gives `_2`, `_3` to each of `wanted` that clashes, in any case, with an earlier one, `taken` or one of our own.
-/// A suffix never takes a name that a later column has by nature.
+/// Appends `_2`, `_3` and so on to each of `wanted` that clashes with an earlier one, with `taken` or with a reserved
+/// name, ignoring case. A suffixed name never takes one that a later column already has.
 pub(crate) fn make_distinct<'a>(wanted: &mut [String], taken: impl Iterator<Item = &'a str>) {
     let audit = AuditColumn::ALL.map(AuditColumn::name);
     let mut taken: HashSet<String> = taken.chain(audit).chain([RESCUED]).map(str::to_lowercase).collect();
@@ -89,7 +89,7 @@ pub(crate) fn make_distinct<'a>(wanted: &mut [String], taken: impl Iterator<Item
     }
 }
 
-/// Where each of `names` stands among `known`. The second `a` of one is the second `a` of the other.
+/// Finds the position of each of `names` in `known`. The second `a` of one list matches the second `a` of the other.
 pub(crate) fn locate(names: &[String], known: &[String]) -> Vec<Option<usize>> {
     if known.starts_with(names) {
         return (0..names.len()).map(Some).collect();

@@ -1,4 +1,4 @@
-//! What users are told about how a file's names meet its table.
+//! Words the notices about how a file's names match its table.
 
 use std::collections::HashMap;
 
@@ -7,10 +7,11 @@ use landfall_core::{Column, Origin, excerpt};
 use crate::{
     Coverage,
     matching::Link,
-    names::{signs, squashed},
+    names::{squashed, symbols},
 };
 
-/// Records that name their own columns may spell one name in two ways, and its values are then in two columns.
+/// Reports a name that is spelled in two ways and so fills two columns, as can happen where records name their own
+/// fields.
 pub(crate) fn spelled_twice(names: &[String], links: &[Link], columns: &[Column]) -> Option<String> {
     let mut seen = HashMap::new();
     names.iter().zip(links).find_map(|(name, link)| {
@@ -18,7 +19,7 @@ pub(crate) fn spelled_twice(names: &[String], links: &[Link], columns: &[Column]
         let column =
             Some(&columns[*column]).filter(|column| !matches!(column.origin, Origin::Declared | Origin::Sample))?;
         let key = Some(squashed(name)).filter(|key| !key.is_empty())?;
-        let (first_name, first_column) = *seen.entry((key, signs(name))).or_insert((name, &column.name));
+        let (first_name, first_column) = *seen.entry((key, symbols(name))).or_insert((name, &column.name));
         (first_name != name).then(|| {
             format!(
                 "The file has both {} and {}, which fill two columns: {first_column} and {}.",
@@ -40,7 +41,7 @@ pub(crate) fn unmet(key: &str, entries: &[&str], coverage: Coverage) -> Option<S
     Some(format!("The key {key} names {entries}, but there is no such column in {}.", extent(coverage)))
 }
 
-/// The first few of some names, in quotes.
+/// Lists the first few names, in quotes.
 pub(crate) fn listed<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     const SHOWN_MAX: usize = 10;
     let more = names.len().saturating_sub(SHOWN_MAX);

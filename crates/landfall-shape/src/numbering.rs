@@ -1,18 +1,19 @@
-//! Which of the headings that would get one name is `rabatt`, and which is `rabatt_2`.
+//! Decides which of several headings with one name becomes `rabatt`, and which becomes `rabatt_2`.
 //!
-//! The answer is what a preview shows and what the config means, so it must be the same in every file of a feed. The
-//! table says it where it can. Otherwise the headings' signs do, and their order only among those with the same signs.
+//! A preview shows these names and the config refers to them, so they must be the same in every file of a feed. The
+//! table's existing columns decide where they can. Otherwise the headings' symbols decide, and their order matters only
+//! among those with the same symbols.
 
 use std::collections::{HashMap, HashSet};
 
 use landfall_core::{Column, Origin};
 
 use crate::{
-    names::{NameStyle, signs, without_number},
+    names::{NameStyle, symbols, without_number},
     selection::Selection,
 };
 
-/// The name that each of a file's headings goes by, beside a table with these columns.
+/// Names each of a file's headings, given the columns that its table already has.
 pub(crate) fn numbered(
     style: NameStyle,
     headings: &[String],
@@ -61,14 +62,15 @@ impl<'a> Family<'a> {
         if self.places.len() == 1 && !has_numbered_column && !selection.names_a_number_of(stem) {
             return;
         }
-        // A lone column whose name the config leaves out got that name because its sibling was left out.
+        // If the config leaves this name out, the table's only column got it because its sibling was left out, so that
+        // column is no guide.
         if !has_numbered_column && !selection.keeps(stem) {
             self.columns.clear();
         }
         let known = self.known_names(headings);
         let holders: HashMap<String, &Column> = self.columns.iter().map(|it| (it.name.to_lowercase(), *it)).collect();
         let given: HashSet<String> = known.values().map(|name| name.to_lowercase()).collect();
-        self.places.sort_by_cached_key(|place| signs(&headings[*place]));
+        self.places.sort_by_cached_key(|place| symbols(&headings[*place]));
         let mut numbers = 1..;
         for place in self.places {
             if let Some(name) = known.get(&place) {
@@ -77,7 +79,8 @@ impl<'a> Family<'a> {
             }
             let is_free = |number: &usize| {
                 let name = if *number == 1 { stem.to_owned() } else { format!("{stem}_{number}") };
-                let is_held = holders.get(&name).is_some_and(|it| signs(&it.name_in_file) != signs(&headings[place]));
+                let is_held =
+                    holders.get(&name).is_some_and(|it| symbols(&it.name_in_file) != symbols(&headings[place]));
                 !is_held && !given.contains(&name) && (*number == 1 || !taken.contains(&name))
             };
             if let Some(number @ 2..) = numbers.find(is_free) {
@@ -86,15 +89,16 @@ impl<'a> Family<'a> {
         }
     }
 
-    /// The name of the column that each heading has brought, where its spelling or else its signs tell it apart.
+    /// Maps each heading to the column that was created from it, where its spelling or its symbols identify that
+    /// column.
     fn known_names(&self, headings: &[String]) -> HashMap<usize, &'a str> {
         let in_file = self.places.iter().map(|place| headings[*place].as_str());
         let spellings: HashSet<&str> = in_file.chain(self.columns.iter().map(|it| it.name_in_file.as_str())).collect();
         // A lone `Name` is the first, even if the table has only the second.
-        let by_spelling = |heading: &str| Some(heading.to_owned()).filter(|_| spellings.len() > 1);
-        let by_signs = |heading: &str| Some(signs(heading)).filter(|signs| !signs.is_empty());
+        let by_spelling = |heading: &str| (spellings.len() > 1).then(|| heading.to_owned());
+        let by_symbols = |heading: &str| Some(symbols(heading)).filter(|symbols| !symbols.is_empty());
         let mut known = HashMap::new();
-        for key_of in [&by_signs as &dyn Fn(&str) -> Option<String>, &by_spelling] {
+        for key_of in [&by_symbols as &dyn Fn(&str) -> Option<String>, &by_spelling] {
             let mut alike: HashMap<String, (Vec<usize>, Vec<&'a str>)> = HashMap::new();
             for place in &self.places {
                 if let Some(key) = key_of(&headings[*place]) {

@@ -1,4 +1,4 @@
-//! The table that a set of files needs.
+//! Plans the table that a set of files needs.
 
 use std::collections::HashSet;
 
@@ -12,13 +12,13 @@ use crate::{
     matching::{Link, Targets, undecided},
     names::{RESCUED, make_distinct},
     options::{OnMismatch, OnNewColumn},
-    own::{self, Shown},
+    own_types::{self, ColumnProfile},
     rules::{Doubts, Rules},
 };
 
 impl Shape {
-    /// What the table must be to take these files. It equals `current` when nothing changes, and otherwise starts
-    /// with the same columns in the same order.
+    /// Plans the table that can take these files. The result equals `current` when nothing changes, and otherwise
+    /// starts with the same columns in the same order.
     ///
     /// A file that [`Shape::bind`] will refuse adds no column, so that it cannot make the others fail.
     pub fn plan(&self, current: Option<&TableSchema>, profiles: &[&Profile]) -> Result<TableSchema> {
@@ -43,11 +43,11 @@ impl Shape {
     /// See [`Recipe::amount_columns`](crate::recipe::Recipe::amount_columns).
     pub(crate) fn amount_columns(&self, planned: &TableSchema, profiles: &[&Profile]) -> Vec<(String, ColumnType)> {
         let targets = Targets::new(self, &planned.columns);
-        let columns = planned.columns.iter().zip(targets.shown_by(profiles));
+        let columns = planned.columns.iter().zip(targets.profiles_by_column(profiles));
         let texts =
             columns.filter(|(column, _)| (column.column_type, column.origin) == (ColumnType::Text, Origin::Inferred));
         let declared = texts.filter_map(|(column, files)| {
-            let all = own::combine(&files.iter().map(|(_, shown)| *shown.evidence).collect::<Vec<_>>());
+            let all = own_types::combine(&files.iter().map(|(_, observed)| *observed.evidence).collect::<Vec<_>>());
             if !all.are_amounts() || Hint::of(&column.name_in_file) == Some(Hint::Codes) {
                 return None;
             }
@@ -60,37 +60,38 @@ impl Shape {
     fn decide(&self, columns: &mut [Column], profiles: &[&Profile], widens_to_text: bool) {
         // Names are matched again, as `bind` will match them: a later file may have added a column that suits better.
         let targets = Targets::new(self, columns);
-        let files = targets.shown_by(profiles);
+        let files = targets.profiles_by_column(profiles);
         let entries = columns.iter().zip(&targets.declared);
         let rules: Vec<Rules> = entries
             .map(|(column, entry)| self.rules(column, Some(column), entry.map(|it| &**it), widens_to_text))
             .collect();
 
         for ((column, rules), files) in columns.iter_mut().zip(&rules).zip(&files) {
-            let evidence: Vec<Evidence> = files.iter().map(|(_, shown)| *shown.evidence).collect();
+            let evidence: Vec<Evidence> = files.iter().map(|(_, observed)| *observed.evidence).collect();
             column.notation = rules.learn(&evidence).map(|learnt| learnt.value().to_owned());
             column.currency = rules.learn_currency(&evidence).map(|currency| currency.to_string());
         }
         let of_table = Doubts::new(columns);
         let mut doubts: Vec<Doubts> = profiles.iter().map(|profile| of_table.of_file(profile)).collect();
         for ((column, rules), files) in columns.iter().zip(&rules).zip(&files) {
-            files.iter().for_each(|(file, shown)| doubts[*file].add(rules, column, shown.evidence));
+            files.iter().for_each(|(file, observed)| doubts[*file].add(rules, column, observed.evidence));
         }
         for ((column, rules), files) in columns.iter_mut().zip(&rules).zip(&files) {
-            let (learnt, was_undecided) = (Convention::remembered_by(column), column.origin == Origin::Undecided);
-            let as_read = |(file, shown): &(usize, Shown<'_>)| {
-                shown.evidence.read_by(rules.choose(learnt, shown.evidence, doubts[*file]))
+            let learnt = Convention::remembered_by(column);
+            let was_undecided = column.origin == Origin::Undecided;
+            let as_read = |(file, observed): &(usize, ColumnProfile<'_>)| {
+                observed.evidence.read_by(rules.choose(learnt, observed.evidence, doubts[*file]))
             };
             let typed = rules.decide(&files.iter().map(as_read).collect::<Vec<_>>());
             column.column_type = typed.column_type;
             column.origin = typed.origin;
             column.may_be_codes = typed.may_be_codes;
-            let shown: Vec<Shown<'_>> = files.iter().map(|(_, shown)| *shown).collect();
-            column.nested = own::shared_structure(column, was_undecided, &shown);
+            let observed: Vec<ColumnProfile<'_>> = files.iter().map(|(_, observed)| *observed).collect();
+            column.nested = own_types::shared_structure(column, was_undecided, &observed);
         }
     }
 
-    /// The undecided columns that a file adds to `columns`, or nothing if the file is to be refused.
+    /// Returns the undecided columns that a file adds to `columns`, or `None` if the file will be refused.
     fn columns_to_add(&self, columns: &[Column], names: &[String]) -> Option<Vec<Column>> {
         if names.is_empty() || names.len() > self.columns_max {
             return None;
@@ -133,8 +134,9 @@ impl Shape {
         let is_given = |name: &String| new().any(|position| numbered[position] == *name);
         let name = |position: usize| {
             let natural = self.name_style.natural(&names[position], position);
-            // A column keeps its number when its sibling is left out, unless the config never calls it by that.
-            let needs_no_number = self.selection.selects_by_signs(&names[position]) && !is_given(&natural);
+            // A column keeps its suffix when its sibling is left out, unless the config selects it by its symbols
+            // instead.
+            let needs_no_number = self.selection.selects_by_symbols(&names[position]) && !is_given(&natural);
             if needs_no_number || in_use.contains(&numbered[position].to_lowercase()) {
                 natural
             } else {

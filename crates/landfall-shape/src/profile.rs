@@ -1,29 +1,30 @@
-//! What one file's values have shown.
+//! A profile records what one file's values have shown.
 
 use landfall_core::{ColumnType, OwnType, RawBatch, Structure};
 
-use crate::{Shape, evidence::Evidence, names::locate, own::Shown};
+use crate::{Shape, evidence::Evidence, names::locate, own_types::ColumnProfile};
 
 /// The names in one file, in order of appearance, and what the values under each could be.
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
     pub(crate) names: Vec<String>,
     pub(crate) evidence: Vec<Evidence>,
-    /// One for each of the first names, if the file gives them types of its own.
+    /// In a typed file, each of the first names has a structure.
     structures: Vec<Structure>,
-    /// Whether semicolons part the values of its first record, as they do where the decimal mark is a comma.
+    /// Semicolons separate the values of the first record, as is usual where the decimal mark is a comma.
     pub(crate) has_semicolons: Option<bool>,
-    /// One name past this is enough to refuse the file, so a file whose keys are data cannot fill the memory.
+    /// Only one name past this limit is kept. That is enough to refuse the file, and a file whose keys are data cannot
+    /// fill the memory.
     columns_max: Option<usize>,
 }
 
 impl Profile {
-    /// The profile of a header with no rows yet.
+    /// Makes the profile of a header that has no rows yet.
     pub fn with_names(names: &[String]) -> Self {
         Self { names: names.to_vec(), evidence: vec![Evidence::default(); names.len()], ..Self::default() }
     }
 
-    /// The same, in a file that gives each of those names a type. With no types it is as it was.
+    /// Gives each name the type that its file declares. An empty list changes nothing.
     #[must_use]
     pub fn with_types(mut self, types: &[OwnType]) -> Self {
         self.structures = types.iter().map(Structure::from).collect();
@@ -33,13 +34,16 @@ impl Profile {
         self
     }
 
-    /// What the file has under each of its names.
-    pub(crate) fn shown(&self) -> impl Iterator<Item = Shown<'_>> {
-        self.evidence.iter().enumerate().map(|(at, evidence)| Shown { evidence, structure: self.structures.get(at) })
+    /// Yields the profile of each of the file's columns.
+    pub(crate) fn columns(&self) -> impl Iterator<Item = ColumnProfile<'_>> {
+        self.evidence
+            .iter()
+            .enumerate()
+            .map(|(at, evidence)| ColumnProfile { evidence, structure: self.structures.get(at) })
     }
 
-    /// With each name as `remaining` has it, or without it, and with more that can have any value of their type, if
-    /// they have one.
+    /// Returns a copy whose columns are renamed or removed as `remaining` says, followed by the `added` columns. An
+    /// added column that has a type may hold any value of that type.
     pub(crate) fn amended(&self, remaining: &[Option<String>], added: &[(String, Option<ColumnType>)]) -> Self {
         let mut amended =
             Self { columns_max: self.columns_max, has_semicolons: self.has_semicolons, ..Self::default() };
@@ -66,7 +70,7 @@ impl Profile {
         }
     }
 
-    /// Where each name's evidence is kept, making room for new ones up to the limit.
+    /// Returns the index of each name's evidence, and adds new names up to the limit.
     fn place(&mut self, names: &[String]) -> Vec<Option<usize>> {
         let mut places = locate(names, &self.names);
         for (place, name) in places.iter_mut().zip(names) {

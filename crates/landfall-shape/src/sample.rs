@@ -1,4 +1,4 @@
-//! A file that stands for the source's declared columns.
+//! A sample file can stand in for the source's declared columns.
 
 use std::sync::Arc;
 
@@ -13,8 +13,8 @@ use crate::{
 };
 
 impl Shape {
-    /// Takes the columns and types of a sample file, and the notation that it shows, for declared ones where the
-    /// config declares none. A column that it leaves blank or ambiguous is declared without a type.
+    /// Declares the columns, types and conventions of a sample file, wherever the config declares none. A column that
+    /// the sample leaves blank or ambiguous is declared without a type.
     pub fn with_sample(self, sample: &Profile) -> Result<Self> {
         if sample.names.is_empty() {
             return Err(Error::setup("the sample file has no columns; set `sample` to a file with some records"));
@@ -25,11 +25,11 @@ impl Shape {
 
         let targets = Targets::new(&self, &table.columns);
         let mut could_have_type = vec![false; table.columns.len()];
-        for (link, shown) in targets.link(&sample.names).into_iter().zip(sample.shown()) {
+        for (link, observed) in targets.link(&sample.names).into_iter().zip(sample.columns()) {
             if let Link::Column(column) = link {
-                let evidence = shown.evidence;
+                let evidence = observed.evidence;
                 could_have_type[column] =
-                    evidence.own.is_none() && evidence.question().is_some() && !evidence.fractions.clash();
+                    evidence.own_type.is_none() && evidence.question().is_some() && !evidence.fractions.clash();
             }
         }
         let columns = table.columns.iter().zip(&targets.declared).zip(could_have_type);
@@ -39,7 +39,8 @@ impl Shape {
             entry.convention = Convention::remembered_by(column);
             entry.may_be_codes = column.may_be_codes;
             if entry.column_type.is_none() && !is_open {
-                (entry.column_type, entry.origin) = (Some(column.column_type), Origin::Sample);
+                entry.column_type = Some(column.column_type);
+                entry.origin = Origin::Sample;
             }
             Arc::new(entry)
         });

@@ -1,9 +1,9 @@
-//! `select` and `drop`.
+//! Applies the keys `select` and `drop` to a file's columns.
 
 use crate::{
     declared::Declared,
     lookup::Lookup,
-    names::{loose, signs, without_number},
+    names::{loose, symbols, without_number},
 };
 
 #[derive(Debug, Default)]
@@ -26,11 +26,12 @@ fn names_in(entries: &[Entry]) -> impl Iterator<Item = &str> {
 impl Selection {
     pub fn new(select: Option<Vec<String>>, drop: &[String], declared: &[Declared]) -> Self {
         let entry = |written: &String| {
-            let is_it =
-                |key: &str| loose(key) == loose(written) && (signs(written).is_empty() || signs(key) == signs(written));
+            let is_it = |key: &str| {
+                loose(key) == loose(written) && (symbols(written).is_empty() || symbols(key) == symbols(written))
+            };
             let renamed = declared.iter().filter(|column| is_it(&column.key));
             let mut names: Vec<String> = renamed.flat_map(|column| column.from.clone()).collect();
-            // Where `margin` is from `Margin %`, it does not stand for a `Margin` too.
+            // If `margin` is renamed from `Margin %`, it does not also refer to a `Margin`.
             if !names.iter().any(|from| loose(from) == loose(written)) {
                 names.push(written.clone());
             }
@@ -50,35 +51,36 @@ impl Selection {
         self.names().next().is_none()
     }
 
-    /// Whether an entry could be a name like `column_4`, which a column has by its place in the file.
+    /// Tells whether an entry could be a name like `column_4`, which a column gets from its position in the file.
     pub fn depends_on_position(&self) -> bool {
         self.names().any(|name| loose(name).ends_with(|last: char| last.is_ascii_digit()))
     }
 
-    /// Whether a column of this name is kept in some files.
+    /// Tells whether a column of this name is kept in some files.
     pub fn keeps(&self, name: &str) -> bool {
         let is_alike = |entry: &str| loose(entry) == loose(name);
-        let is_dropped = names_in(&self.dropped).any(|entry| is_alike(entry) && signs(entry) == signs(name));
+        let is_dropped = names_in(&self.dropped).any(|entry| is_alike(entry) && symbols(entry) == symbols(name));
         let could_be = |signed: &str, numbered: &str| {
-            !signs(signed).is_empty() && without_number(numbered).is_some_and(|stem| loose(stem) == loose(signed))
+            !symbols(signed).is_empty() && without_number(numbered).is_some_and(|stem| loose(stem) == loose(signed))
         };
         let selects = |entry: &str| is_alike(entry) || could_be(entry, name) || could_be(name, entry);
         !is_dropped && self.selected.as_ref().is_none_or(|entries| names_in(entries).any(selects))
     }
 
-    /// Whether an entry is like `a_2` for the stem `a`, which shows that some files have two such columns.
+    /// Tells whether an entry is like `a_2` for the stem `a`, which shows that some files have two such columns.
     pub fn names_a_number_of(&self, stem: &str) -> bool {
         self.names().filter_map(without_number).any(|other| loose(other) == loose(stem))
     }
 
-    /// Whether `select` picks this heading by its signs, as `Margin %` does.
-    pub fn selects_by_signs(&self, heading: &str) -> bool {
-        let is_it =
-            |entry: &str| !signs(entry).is_empty() && signs(entry) == signs(heading) && loose(entry) == loose(heading);
+    /// Tells whether `select` picks this heading by its symbols, as `Margin %` does.
+    pub fn selects_by_symbols(&self, heading: &str) -> bool {
+        let is_it = |entry: &str| {
+            !symbols(entry).is_empty() && symbols(entry) == symbols(heading) && loose(entry) == loose(heading)
+        };
         self.selected.as_ref().is_some_and(|entries| names_in(entries).any(is_it))
     }
 
-    /// Whether a name that came after `earlier` would be kept, and would not change which of those are.
+    /// Tells whether a name that came after `earlier` would be kept, without changing which of those are kept.
     pub fn is_sure_to_keep(&self, name: &str, earlier: &[String]) -> bool {
         let key = loose(name);
         let is_in = |entries: &[Entry]| names_in(entries).any(|entry| loose(entry) == key);
@@ -86,14 +88,14 @@ impl Selection {
         !is_in(&self.dropped) && self.selected.as_deref().is_none_or(is_selected)
     }
 
-    /// Whether each of a file's columns is kept.
+    /// Tells for each of a file's columns whether it is kept.
     pub fn kept(&self, lookup: &Lookup<'_>) -> Vec<bool> {
         let selected = self.selected.as_ref().map(|entries| lookup.meant_by(names_in(entries)));
         let dropped = lookup.meant_by(names_in(&self.dropped)).into_iter().enumerate();
         dropped.map(|(place, is_dropped)| !is_dropped && selected.as_ref().is_none_or(|it| it[place])).collect()
     }
 
-    /// Each key, with its entries that name none of a file's columns.
+    /// Lists each key with those of its entries that name none of a file's columns.
     pub fn unmet(&self, lookup: &Lookup<'_>) -> Vec<(&'static str, Vec<&str>)> {
         let is_unmet = |entry: &&Entry| entry.names.iter().all(|name| lookup.places(name).is_empty());
         let keys = [("select", self.selected.as_deref().unwrap_or_default()), ("drop", &self.dropped[..])];

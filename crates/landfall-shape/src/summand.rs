@@ -1,4 +1,4 @@
-//! Reading one column's values as exact amounts, for a control total.
+//! Reads one column's values as exact amounts, for a control total.
 
 use landfall_core::{CellKind, values::write_decimal};
 
@@ -6,30 +6,30 @@ use crate::{
     Shape,
     convention::Question,
     lookup::Lookup,
-    names::{NameStyle, signs, squashed},
-    parse::{Amount, Marks, Number, Rigor, Side},
+    names::{NameStyle, squashed, symbols},
+    parse::{Amount, Marks, Number, Side, Strictness},
 };
 
-/// An amount counts units of ten to the minus this.
+/// Amounts are held with this many decimal places.
 const SCALE: u8 = 12;
 
 /// A column as the files have it, and how its numbers are written.
 #[derive(Debug)]
 pub struct Summand {
-    /// Of these, the first that a file has is taken.
+    /// The first of these names that a file has is used.
     names: Vec<String>,
     name_style: NameStyle,
-    /// Those that the keys allow. A total that is read by the wrong ones disagrees, so nothing passes in silence.
+    /// The config allows these marks. Reading by the wrong ones makes the total disagree, so no mistake goes unnoticed.
     marks: Vec<Marks>,
     implied_decimals: u8,
     negative: Side,
 }
 
 impl Shape {
-    /// `column` is its name in the files or in `columns`.
+    /// Prepares to sum a column. `column` is its name in the files or in `columns`.
     pub fn summand(&self, column: &str) -> Summand {
         let is_it = |name: &String| {
-            squashed(name) == squashed(column) && (signs(column).is_empty() || signs(name) == signs(column))
+            squashed(name) == squashed(column) && (symbols(column).is_empty() || symbols(name) == symbols(column))
         };
         let declared = self.declared.iter().find(|entry| is_it(&entry.key) || entry.from.iter().any(is_it));
         let allowed = Question::Marks.answers().into_iter().filter(|convention| self.notation.allows(*convention));
@@ -49,12 +49,13 @@ impl Summand {
         self.names.iter().find_map(|name| lookup.places(name).first().copied())
     }
 
-    /// The amount, if `text` is a number.
+    /// Reads an amount. Returns `None` if `text` is not a number.
     pub fn read(&self, kind: CellKind, text: &[u8]) -> Option<i128> {
         let marks = if kind == CellKind::Number { &[Marks::JSON] } else { &self.marks[..] };
         let text = text.trim_ascii();
         let parse = |marks: &Marks| {
-            Number::parse(text, *marks, Rigor::Lenient).or_else(|| Amount::split(text)?.number(*marks, self.negative))
+            Number::parse(text, *marks, Strictness::Lenient)
+                .or_else(|| Amount::split(text)?.number(*marks, self.negative))
         };
         let number = marks.iter().find_map(parse)?.with_implied_decimals(self.implied_decimals);
         number.to_decimal(38, SCALE).or_else(|| number.to_decimal_without_noise(38, SCALE))

@@ -1,4 +1,4 @@
-//! The type of a column, from the table, the config and the evidence.
+//! Derives the type of a column from the table, the config and the evidence.
 
 use landfall_core::{Column, ColumnType, Origin};
 
@@ -8,23 +8,23 @@ use crate::{
 };
 
 const DIGITS_MAX: u8 = ColumnType::DECIMAL_DIGITS_MAX;
-/// The precision that sinks hold in 64 bits.
+/// Sinks hold a decimal of up to this precision in 64 bits.
 const SHORT_PRECISION: u8 = 18;
-/// Room for any unsigned 64-bit number, so that a long decimal seldom widens again.
+/// This is room for any unsigned 64-bit number, so that a long decimal seldom has to widen again.
 const LONG_WHOLE_DIGITS: u8 = 20;
 
 /// What a file's values can do to a column's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Standing {
-    /// They decide it.
+pub(crate) enum TypePolicy {
+    /// The column has no type yet, so the values decide it.
     Open,
-    /// They can widen it.
+    /// The type was inferred earlier, and the values can widen it.
     Inferred(ColumnType),
-    /// Nothing: a person chose it, or the sample file for it.
+    /// A person or the sample file chose the type, and the values cannot change it.
     Fixed(ColumnType, Origin),
 }
 
-impl Standing {
+impl TypePolicy {
     pub fn of(existing: Option<&Column>, declared: Option<&Declared>) -> Self {
         let declared = declared.and_then(|entry| Some((entry.column_type?, entry.origin)));
         let Some(column) = existing.filter(|column| column.origin != Origin::Undecided) else {
@@ -41,7 +41,7 @@ impl Standing {
         }
     }
 
-    /// The type that the column has before any file has its say.
+    /// Returns the type that the column has before the new files are considered.
     pub fn column_type(self) -> Option<ColumnType> {
         match self {
             Self::Open => None,
@@ -51,9 +51,10 @@ impl Standing {
 
     pub fn decide(self, evidence: &Evidence) -> (ColumnType, Origin) {
         match self {
-            Self::Open if let Some(own) = evidence.own => {
-                (if evidence.has_misfit && own != ColumnType::Json { ColumnType::Text } else { own }, Origin::Inferred)
-            }
+            Self::Open if let Some(own_type) = evidence.own_type => (
+                if evidence.has_misfit && own_type != ColumnType::Json { ColumnType::Text } else { own_type },
+                Origin::Inferred,
+            ),
             Self::Open if evidence.has_nested => (ColumnType::Json, Origin::Inferred),
             Self::Open if evidence.has_values() || evidence.has_null_word => (infer(evidence), Origin::Inferred),
             Self::Open => (ColumnType::Text, Origin::Undecided),
@@ -63,7 +64,7 @@ impl Standing {
     }
 }
 
-/// Whether every value of a file fits an inferred column of this type.
+/// Tells whether every value of a file fits an inferred column of this type.
 pub(crate) fn takes_all(column_type: ColumnType, file: &Evidence) -> bool {
     let numbers = &file.numbers;
     let has_room = |(whole_room, scale_room): (u8, u8)| {
@@ -74,14 +75,15 @@ pub(crate) fn takes_all(column_type: ColumnType, file: &Evidence) -> bool {
     match column_type {
         ColumnType::Text | ColumnType::Json => true,
         ColumnType::Bytes => {
-            !file.has_nested && (!file.has_values() || matches!(file.own, Some(ColumnType::Bytes | ColumnType::Text)))
+            !file.has_nested
+                && (!file.has_values() || matches!(file.own_type, Some(ColumnType::Bytes | ColumnType::Text)))
         }
-        ColumnType::Float if numbers.beyond_float && file.own != Some(ColumnType::Float) => false,
+        ColumnType::Float if numbers.beyond_float && file.own_type != Some(ColumnType::Float) => false,
         _ => file.is_of_the_kind_of(column_type) && column_type.digits().is_none_or(has_room),
     }
 }
 
-/// Whether a column can change from `narrow` to `wide` and lose nothing.
+/// Tells whether a column can change from `narrow` to `wide` and lose nothing.
 fn holds_all_of(wide: ColumnType, narrow: ColumnType) -> bool {
     match (wide, narrow) {
         (ColumnType::Text, _) | (ColumnType::Timestamp, ColumnType::Date) => true,
@@ -113,9 +115,10 @@ fn infer_number(numbers: &Sizes) -> ColumnType {
     }
 }
 
-/// The decimal that a new column with these numbers gets, if one holds them all.
+/// Returns the decimal type for a new column with these numbers, if one holds them all.
 pub(crate) fn decimal_for(numbers: &Sizes) -> Option<ColumnType> {
-    let (whole_digits, scale) = (numbers.whole_digits_up_to(DIGITS_MAX), numbers.scale_up_to(DIGITS_MAX));
+    let whole_digits = numbers.whole_digits_up_to(DIGITS_MAX);
+    let scale = numbers.scale_up_to(DIGITS_MAX);
     if numbers.beyond_decimal || whole_digits + scale > DIGITS_MAX {
         None
     } else if whole_digits + scale <= SHORT_PRECISION {

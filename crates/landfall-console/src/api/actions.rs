@@ -11,7 +11,7 @@ use crate::{
 #[serde(deny_unknown_fields)]
 pub(super) struct Nothing {}
 
-/// A misspelt `dry_run` is refused, and not taken for the real thing.
+/// Unknown parameters are refused, so that a misspelt `dry_run` does not run the action for real.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ActQuery {
@@ -34,7 +34,7 @@ pub(super) struct Checked {
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Acted {
-    /// Whether it could be done in every sink. A reprocess that changes nothing has not been done.
+    /// The action succeeded in every sink. A reprocess that changes nothing does not count as a success.
     ok: bool,
     dry_run: bool,
     files: Vec<ActionResult>,

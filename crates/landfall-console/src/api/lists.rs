@@ -17,33 +17,33 @@ const LIMIT_MAX: usize = 1000;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ListQuery {
-    /// Only this source.
+    /// List only this source.
     source: Option<String>,
-    /// The `next` of the page before.
+    /// Pass the `next` of the previous page.
     after: Option<String>,
-    /// 100 unless it is given, and at most 1000.
+    /// A page has 100 items by default, and at most 1000.
     limit: Option<NonZeroUsize>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct FilesQuery {
-    /// Only this source.
+    /// List only this source.
     source: Option<String>,
-    /// Only files in these states, with commas between them.
+    /// List only files in these states, separated by commas.
     state: Option<String>,
-    /// Only files whose path holds this text.
+    /// List only files whose path contains this text.
     search: Option<String>,
-    /// Only this version, whatever the other filters say.
+    /// List only this version, whatever the other filters say.
     id: Option<FileId>,
-    /// The `next` of the page before.
+    /// Pass the `next` of the previous page.
     after: Option<String>,
-    /// 100 unless it is given, and at most 1000.
+    /// A page has 100 items by default, and at most 1000.
     limit: Option<NonZeroUsize>,
 }
 
 impl FilesQuery {
-    /// From the top.
+    /// Validates the filters, and returns the query for the first page.
     fn checked(&self, app: &App) -> Result<FileQuery, Problem> {
         require_source(&app.live, self.source.as_deref())?;
         let states = self.state.iter().flat_map(|states| states.split_terminator(',')).map(str::parse);
@@ -88,7 +88,7 @@ pub(super) async fn rejects(app: App, _: String, query: FilesQuery) -> Result<Pa
     Ok(app.live.rejects(query.source.as_deref(), query.id, FileQuery { after, ..query.checked(&app)? }, first).await?)
 }
 
-/// For lists that are no longer than the config.
+/// Cuts a page from a list that is held in memory, because it is no longer than the config.
 fn page_of<T>(all: Vec<T>, query: &ListQuery) -> Result<Page<T>, Problem> {
     let start: usize = query.after.as_deref().map_or(Ok(0), str::parse).map_err(|_| not_a_next())?;
     let end = start.saturating_add(limit(query.limit));

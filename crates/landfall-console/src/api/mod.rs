@@ -1,4 +1,4 @@
-//! The JSON API.
+//! Defines the routes of the JSON API.
 
 mod actions;
 mod lists;
@@ -38,7 +38,7 @@ pub(crate) fn router() -> Router<App> {
         let handler = move |app, id, query| actions::act(app, verb, id, query);
         api.add(Method::POST, &format!("/files/{{id}}/{word}"), summary, handler);
     }
-    let route = post(async |preview::Tried(_, trial)| trial.map(axum::Json)).layer(preview::body_limit());
+    let route = post(async |preview::PreviewOutcome(_, trial)| trial.map(axum::Json)).layer(preview::body_limit());
     api.add_with_body::<preview::Body, Trial>(
         "/preview",
         "What a load would make of a sample; nothing is written",

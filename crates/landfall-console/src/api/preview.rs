@@ -1,4 +1,4 @@
-//! A request for a preview, from a program or from the page for a new source.
+//! Handles a request for a preview, from a program or from the page for a new source.
 //!
 //! An upload comes with each request and is not kept, so any replica can answer the next one.
 
@@ -21,24 +21,24 @@ use crate::{App, problem::Problem};
 pub(crate) const UPLOAD_MAX: ByteSize = ByteSize::mib(8);
 const UPLOAD_TIME_MAX: Duration = Duration::from_secs(60);
 
-/// It has either `place` and `path`, or `upload`.
+/// A request has either `place` and `path`, or `upload`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "PreviewRequest")]
 pub(crate) struct Body {
-    /// `sources.NAME`, or `connections.NAME` for one that has `browse`.
+    /// The place is `sources.NAME`, or `connections.NAME` for a connection that has `browse`.
     place: Option<String>,
-    /// Below the place's root.
+    /// The path is relative to the place's root.
     path: Option<String>,
     upload: Option<Upload>,
-    /// Keys of a source's format and shape, as in the config.
+    /// These are keys of a source's format and shape, as in the config.
     #[serde(default)]
     options: Map<String, Value>,
-    /// The source's name in the TOML.
+    /// The source gets this name in the TOML.
     name: Option<String>,
-    /// Its `url` in the TOML, for an upload.
+    /// For an upload, the source gets this `url` in the TOML.
     url: Option<String>,
-    /// Its sink in the TOML.
+    /// The source gets this sink in the TOML.
     sink: Option<String>,
 }
 
@@ -46,7 +46,7 @@ pub(crate) struct Body {
 #[serde(deny_unknown_fields)]
 struct Upload {
     name: String,
-    /// Up to 8 MiB, in base64.
+    /// The content is in base64, and can have up to 8 MiB.
     content: String,
 }
 
@@ -55,9 +55,9 @@ pub(crate) fn body_limit() -> DefaultBodyLimit {
 }
 
 /// The options that were asked for, and what came of them.
-pub(crate) struct Tried(pub Map<String, Value>, pub Result<Trial, Problem>);
+pub(crate) struct PreviewOutcome(pub Map<String, Value>, pub Result<Trial, Problem>);
 
-impl FromRequest<App> for Tried {
+impl FromRequest<App> for PreviewOutcome {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
@@ -84,8 +84,9 @@ impl FromRequest<App> for Tried {
             }
             _ => return Err(Problem::bad_request("give either `place` and `path`, or `upload`")),
         };
-        // Reading goes on though the client has left, and so must keep its turn.
-        let (live, request) = (app.live.clone(), TrialRequest { sample, options: options.clone(), name, url, sink });
+        // The read goes on even if the client leaves, so the task must hold the permit.
+        let live = app.live.clone();
+        let request = TrialRequest { sample, options: options.clone(), name, url, sink };
         let trial = tokio::spawn(async move { (live.try_out(request).await, turn).0 }).await;
         let trial = trial.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
         let blame = |error: landfall_core::Error| match error.class {

@@ -26,7 +26,7 @@ impl Routes {
         Self { router: Router::new(), paths: json!({}), schemas: settings.into_generator() }
     }
 
-    /// `handler` is given what stands for the `{…}` in `path`, if it has one, and the query.
+    /// Adds a route. `handler` is given the value of the `{…}` in `path`, if there is one, and the query.
     pub fn add<Q, R, F>(
         &mut self,
         method: Method,
@@ -61,7 +61,7 @@ impl Routes {
         self.router = std::mem::take(&mut self.router).route(&format!("{PREFIX}{path}"), on(filter, serve));
     }
 
-    /// A `POST` that reads a body of the type `B` itself.
+    /// Adds a `POST` route whose handler reads a body of the type `B` itself.
     pub fn add_with_body<B: JsonSchema, R: JsonSchema>(
         &mut self,
         path: &str,

@@ -1,4 +1,4 @@
-//! What is wrong with a source, and what it is busy with.
+//! Shows what is wrong with a source, and what it is busy with.
 
 use std::collections::HashSet;
 
@@ -7,16 +7,16 @@ use landfall_engine::{FileQuery, FileRecord, FileState, Live, SourceHealth};
 use maud::{Markup, html};
 
 use super::{
-    frame::Trouble,
-    words::{badge, cut, sentence, so_many, source_address, when},
+    frame::ErrorPage,
+    words::{badge, counted, cut, sentence, source_address, when},
 };
 
 const FAILED_FILES_NAMED: usize = 3;
 
-/// An item of a list for each of its troubles.
-pub(super) async fn troubles(live: &Live, source: &SourceHealth) -> Result<Markup, Trouble> {
-    let (address, failed) =
-        (source_address(&source.name), source.sinks.iter().map(|lane| lane.failed).max().unwrap_or(0));
+/// Renders a list item for each of a source's problems.
+pub(super) async fn troubles(live: &Live, source: &SourceHealth) -> Result<Markup, ErrorPage> {
+    let address = source_address(&source.name);
+    let failed = source.sinks.iter().map(|lane| lane.failed).max().unwrap_or(0);
     let query = FileQuery { states: vec![FileState::Failed], limit: FAILED_FILES_NAMED, ..FileQuery::default() };
     let mut files = if failed > 0 { live.files(Some(&source.name), &query).await?.items } else { Vec::new() };
     keep_each_once(&mut files);
@@ -36,7 +36,7 @@ pub(super) async fn troubles(live: &Live, source: &SourceHealth) -> Result<Marku
             (item(badge("bad", "failed"), what, file.error.as_deref().unwrap_or_default()))
         }
         @if let more @ 1.. = failed.saturating_sub(files.len() as u64) {
-            li { span {} a href={ (address) "?show=failed" } { (so_many(more, "more failed file")) " in " (source.name) } }
+            li { span {} a href={ (address) "?show=failed" } { (counted(more, "more failed file")) " in " (source.name) } }
         }
         @if let Some(shortfall) = source.expect.as_ref().and_then(|expectation| expectation.shortfall()) {
             (item(badge("warn", "late"), html! { " has missed its deadline" }, &shortfall))
@@ -45,13 +45,13 @@ pub(super) async fn troubles(live: &Live, source: &SourceHealth) -> Result<Marku
     })
 }
 
-/// A file has a record for each of its sinks.
+/// Keeps one record of each file, since a file has a record for each of its sinks.
 pub(super) fn keep_each_once(files: &mut Vec<FileRecord>) {
     let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.id));
 }
 
-/// The loads in hand, if there are any.
+/// Renders the running loads, if there are any.
 pub(super) fn running(sources: &[SourceHealth]) -> Markup {
     let loads: Vec<_> =
         sources.iter().flat_map(|source| source.running.iter().map(move |load| (source, load))).collect();
@@ -64,7 +64,7 @@ pub(super) fn running(sources: &[SourceHealth]) -> Markup {
                         li {
                             p {
                                 (source.name) " / " span .path { (load.path) }
-                                @if load.files > 1 { " and " (so_many(load.files - 1, "other")) }
+                                @if load.files > 1 { " and " (counted(load.files - 1, "other")) }
                                 span .faint { " → " (load.sink) }
                             }
                             progress max=(load.bytes.max(1)) value=(load.bytes_read) aria-label={ "Reading " (load.path) } {}

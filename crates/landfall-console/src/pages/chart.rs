@@ -1,4 +1,4 @@
-//! Rows and rejects over time, as two strips of bars. Each has a scale of its own, since rejects are far fewer.
+//! Charts rows and rejects over time, as two strips of bars. Each has a scale of its own, since rejects are far fewer.
 
 use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use landfall_engine::{Activity, Live, SourceHealth};
@@ -6,8 +6,8 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{
-    frame::Trouble,
-    words::{number, so_many, tile},
+    frame::ErrorPage,
+    words::{counted, number, tile},
 };
 
 /// How far back a page looks. The default spans a weekend.
@@ -31,38 +31,41 @@ impl Range {
         ["24 hours", "3 days", "30 days"][self as usize]
     }
 
-    /// How many bars it has, and the time that each stands for.
+    /// Returns the number of bars, and the time that each stands for.
     fn bars(self) -> (i32, TimeDelta) {
         [(24, TimeDelta::hours(1)), (72, TimeDelta::hours(1)), (30, TimeDelta::days(1))][self as usize]
     }
 
     pub fn start(self) -> DateTime<Utc> {
-        let ((bars, step), now) = (self.bars(), Utc::now());
+        let (bars, step) = self.bars();
+        let now = Utc::now();
         now.duration_trunc(step).unwrap_or(now) - step * (bars - 1)
     }
 
-    /// What is written under the bar that starts at `time`, if anything.
+    /// Returns the label under the bar that starts at `time`, if it has one.
     fn tick(self, time: DateTime<Utc>) -> Option<String> {
         let (hours_apart, pattern) = [(6, "%H:%M"), (24, "%a %-d %b"), (7 * 24, "%-d %b")][self as usize];
         (time.timestamp() / 3600 % hours_apart == 0).then(|| time.format(pattern).to_string())
     }
 }
 
-/// The totals and the chart, of one source or all. `address` is that of the page.
+/// Renders the totals and the chart for one source or all. `address` is the page's own address.
 pub(super) async fn activity(
     live: &Live,
     source: Option<&str>,
     sources: &[SourceHealth],
     range: Range,
     address: &str,
-) -> Result<Markup, Trouble> {
-    let (start, (count, step)) = (range.start(), range.bars());
+) -> Result<Markup, ErrorPage> {
+    let start = range.start();
+    let (count, step) = range.bars();
     let hours = live.activity(source, start).await?;
     let bar = |index| {
         let from = start + step * index;
         (from, hours.range(from..from + step).map(|(_, activity)| *activity).sum::<Activity>())
     };
-    let (bars, total): (Vec<_>, Activity) = ((0..count).map(bar).collect(), hours.values().copied().sum());
+    let bars: Vec<_> = (0..count).map(bar).collect();
+    let total: Activity = hours.values().copied().sum();
     let open = |of: fn(&_) -> u64| sources.iter().map(|source| source.total(of)).sum();
     Ok(html! {
         section .card aria-labelledby="activity" {
@@ -111,11 +114,11 @@ fn strip(bars: &[(DateTime<Utc>, Activity)], noun: &str, pixels: u64, value: fn(
     html! {
         div class={ "strip " (noun) } {
             p { span { (noun) "s" } span .faint { "peak " (number(peak)) } }
-            svg height=(pixels) role="img" aria-label={ "At most " (so_many(peak, noun)) " in one bar" } {
+            svg height=(pixels) role="img" aria-label={ "At most " (counted(peak, noun)) " in one bar" } {
                 @for (index, (time, activity)) in bars.iter().enumerate().filter(|(_, (_, it))| value(it) > 0) {
                     @let height = (value(activity) * pixels / peak).max(2);
                     rect x=(share(index as f64 + 0.1, bars.len())) width=(share(0.8, bars.len())) y=(pixels - height) height=(height) rx="1.5" {
-                        title { (time.format("%a %-d %b %H:%M")) ": " (so_many(value(activity), noun)) ", " (so_many(activity.files, "file")) }
+                        title { (time.format("%a %-d %b %H:%M")) ": " (counted(value(activity), noun)) ", " (counted(activity.files, "file")) }
                     }
                 }
             }

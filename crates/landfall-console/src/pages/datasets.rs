@@ -1,9 +1,9 @@
-//! The tables that a source has landed in, and how their schemas have changed.
+//! Shows the tables that a source has landed in, and how their schemas have changed.
 
 use landfall_engine::DatasetReport;
 use maud::{Markup, html};
 
-use super::words::{badge, so_many, when};
+use super::words::{badge, counted, when};
 
 pub(super) fn list(datasets: &[DatasetReport]) -> Markup {
     html! {
@@ -12,7 +12,7 @@ pub(super) fn list(datasets: &[DatasetReport]) -> Markup {
             section .card {
                 header {
                     h2 { span .path { (dataset.table) } span .faint { " in " (dataset.sink) } }
-                    p .faint { (so_many(dataset.rows, "row")) " from " (so_many(dataset.files, "file")) }
+                    p .faint { (counted(dataset.rows, "row")) " from " (counted(dataset.files, "file")) }
                 }
                 div .halves {
                     table {
@@ -32,7 +32,7 @@ pub(super) fn list(datasets: &[DatasetReport]) -> Markup {
                                 li {
                                     (badge("plain", &format!("v{}", version.version)))
                                     div {
-                                        @if version.changes.is_empty() { p { "Made with " (so_many(version.columns.len() as u64, "column")) } }
+                                        @if version.changes.is_empty() { p { "Made with " (counted(version.columns.len() as u64, "column")) } }
                                         @for change in &version.changes { p { (change) } }
                                         p .why { (when(Some(version.at))) }
                                     }

@@ -1,4 +1,4 @@
-//! One version of a file.
+//! Shows one version of a file.
 
 use axum::{
     Form,
@@ -10,11 +10,11 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{
-    frame::{Shown, Trouble, page},
+    frame::{ErrorPage, PageResult, page},
     left_out,
     new_source::sample_address,
     outcome, rejects,
-    words::{exactly, figure, sentence, so_many, source_address, state_badge, tile, when},
+    words::{counted, exactly, figure, sentence, source_address, state_badge, tile, when},
 };
 use crate::{
     App,
@@ -24,31 +24,32 @@ use crate::{
 const VERSIONS_SHOWN: usize = 50;
 
 #[derive(Deserialize)]
-pub(super) struct Pressed {
+pub(super) struct ButtonForm {
     button: Verb,
 }
 
-pub(super) async fn detail(app: &App, id: &str) -> Result<FileDetail, Trouble> {
+pub(super) async fn detail(app: &App, id: &str) -> Result<FileDetail, ErrorPage> {
     Ok(app.live.file(file_id(id)?).await?.ok_or_else(|| Problem::no_file(id))?)
 }
 
-pub(super) async fn show(State(app): State<App>, Path(id): Path<String>) -> Shown {
+pub(super) async fn show(State(app): State<App>, Path(id): Path<String>) -> PageResult {
     file_page(&app, &id, html! {}).await
 }
 
 pub(super) async fn act(
     State(app): State<App>,
     Path(id): Path<String>,
-    Form(Pressed { button }): Form<Pressed>,
-) -> Shown {
+    Form(ButtonForm { button }): Form<ButtonForm>,
+) -> PageResult {
     let results = app.live.act_on_file(button, file_id(&id)?, false).await;
     file_page(&app, &id, results.map_or_else(outcome::refused, |results| outcome::results(results.unwrap_or_default())))
         .await
 }
 
-async fn file_page(app: &App, id: &str, outcome: Markup) -> Shown {
+async fn file_page(app: &App, id: &str, outcome: Markup) -> PageResult {
     let FileDetail { sinks, versions } = detail(app, id).await?;
-    let (file, address) = (&sinks.first().ok_or_else(|| Problem::no_file(id))?.0, format!("/files/{id}"));
+    let file = &sinks.first().ok_or_else(|| Problem::no_file(id))?.0;
+    let address = format!("/files/{id}");
     let is_any = |states: &[FileState]| sinks.iter().any(|(file, _)| states.contains(&file.state));
     let sample = sample_address(&format!("sources.{}", file.lane.source), &file.version.path);
     let content = html! {
@@ -144,15 +145,16 @@ fn history(shown: &FileRecord, versions: &[FileRecord]) -> Markup {
                 }
             }
             @if let more @ 1.. = versions.len().saturating_sub(VERSIONS_SHOWN) {
-                footer .faint { "And " (so_many(more as u64, "older one")) "." }
+                footer .faint { "And " (counted(more as u64, "older one")) "." }
             }
         }
     }
 }
 
-/// What an undoing would do, from a dry run of it.
-pub(super) async fn confirm_undo(State(app): State<App>, Path(id): Path<String>) -> Shown {
-    let (FileDetail { sinks, .. }, address) = (detail(&app, &id).await?, format!("/files/{id}"));
+/// Asks the user to confirm an undo, and shows its effect from a dry run.
+pub(super) async fn confirm_undo(State(app): State<App>, Path(id): Path<String>) -> PageResult {
+    let FileDetail { sinks, .. } = detail(&app, &id).await?;
+    let address = format!("/files/{id}");
     let file = &sinks.first().ok_or_else(|| Problem::no_file(&id))?.0;
     let results = match app.live.act_on_file(Verb::Undo, file.id, true).await {
         Ok(results) => results.unwrap_or_default(),
@@ -168,7 +170,7 @@ pub(super) async fn confirm_undo(State(app): State<App>, Path(id): Path<String>)
                         strong { (action.sink) ": " }
                         @match &action.note {
                             Some(note) => (sentence(note)),
-                            None => { (so_many(action.stored.rows, "row")) " and " (so_many(action.stored.rejects, "reject")) " will be deleted." }
+                            None => { (counted(action.stored.rows, "row")) " and " (counted(action.stored.rejects, "reject")) " will be deleted." }
                         }
                     }
                 }

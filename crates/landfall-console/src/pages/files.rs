@@ -1,4 +1,4 @@
-//! A source's part of the ledger.
+//! Lists a source's files from the ledger.
 
 use landfall_core::options::ByteSize;
 use landfall_engine::{FileQuery, FileRecord, FileState, Live, Page, SourceHealth};
@@ -7,13 +7,13 @@ use serde::Deserialize;
 
 use super::{
     chart::Range,
-    frame::Trouble,
+    frame::ErrorPage,
     words::{cut, encoded, figure, source_address, state_badge, when},
 };
 use crate::problem::Problem;
 
 const FILES_PER_PAGE: usize = 50;
-/// Each one's key, its label, and its states.
+/// Each filter has a key, a label and the states that it shows.
 const CHOICES: [(&str, &str, &[FileState]); 6] = [
     ("", "All", &[]),
     ("failed", "Failed", &[FileState::Failed]),
@@ -46,8 +46,9 @@ impl Listing {
     }
 }
 
-pub(super) async fn list(live: &Live, source: &SourceHealth, listing: &Listing) -> Result<Markup, Trouble> {
-    let (name, Listing { show, search, after, .. }) = (&source.name, listing);
+pub(super) async fn list(live: &Live, source: &SourceHealth, listing: &Listing) -> Result<Markup, ErrorPage> {
+    let name = &source.name;
+    let Listing { show, search, after, .. } = listing;
     let query = FileQuery {
         states: CHOICES.iter().filter(|(key, ..)| key == show).flat_map(|(.., states)| states.to_vec()).collect(),
         with_rejects: show == "rejects",

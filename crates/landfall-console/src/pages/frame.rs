@@ -1,4 +1,4 @@
-//! What every page has around it.
+//! Renders the frame that every page has around it.
 
 use axum::response::{Html, IntoResponse, Response};
 use landfall_core::{Error, count};
@@ -7,28 +7,28 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::words::sentence;
 use crate::{App, problem::Problem};
 
-/// It stands in each page, so that the one for signing in needs nothing else to be open.
+/// The style is inlined in each page, so that the sign-in page needs no other open route.
 pub(crate) const STYLE: &str = include_str!("../../assets/console.css");
 const MARK: &str = "M16 6v12m-5-5 5 5 5-5M8 25h16";
 
-pub(super) type Shown = Result<Html<String>, Trouble>;
+pub(super) type PageResult = Result<Html<String>, ErrorPage>;
 
-/// A problem, as a page.
-pub(super) struct Trouble(Problem);
+/// A problem that is rendered as a page.
+pub(super) struct ErrorPage(Problem);
 
-impl From<Problem> for Trouble {
+impl From<Problem> for ErrorPage {
     fn from(problem: Problem) -> Self {
         Self(problem)
     }
 }
 
-impl From<Error> for Trouble {
+impl From<Error> for ErrorPage {
     fn from(error: Error) -> Self {
         Self(error.into())
     }
 }
 
-impl IntoResponse for Trouble {
+impl IntoResponse for ErrorPage {
     fn into_response(self) -> Response {
         let title = self.0.status.canonical_reason().unwrap_or("Error");
         let content = html! {
@@ -73,8 +73,9 @@ pub(super) fn document(title: &str, body: Markup) -> Html<String> {
     Html(page.into_string())
 }
 
-/// `address` is where the page can be fetched again, which the answer to a button is not.
-pub(super) async fn page(app: &App, title: &str, address: &str, content: Markup) -> Shown {
+/// Renders a page in its frame. `address` is where the page can be fetched again, which differs from the request's
+/// address after a button was pressed.
+pub(super) async fn page(app: &App, title: &str, address: &str, content: Markup) -> PageResult {
     let warnings = app.live.warnings().await?;
     let section = ["/alerts", "/new"].into_iter().find(|section| address.starts_with(section)).unwrap_or("/");
     let body = html! {

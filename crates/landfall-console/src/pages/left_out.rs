@@ -1,4 +1,4 @@
-//! The lines of a file that are neither rows nor rejects.
+//! Shows the lines of a file that are neither rows nor rejects.
 
 use landfall_core::{LeftOut, LeftOutLine};
 use maud::{Markup, html};

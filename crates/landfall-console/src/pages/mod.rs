@@ -1,5 +1,5 @@
-//! The pages. They are rendered here, through templates that escape every value, and work without a script but for the
-//! preview of a new source.
+//! The pages are rendered on the server, through templates that escape every value. They all work without a script,
+//! except for the preview of a new source.
 
 mod attention;
 mod chart;
@@ -49,7 +49,7 @@ pub(crate) fn router() -> Router<App> {
         .route("/new/preview", post(preview::show).layer(api::preview::body_limit()))
         .route(SIGN_IN, get(sign_in::follow_link).post(sign_in::sign_in))
         .route("/sign-out", post(sign_in::sign_out))
-        .fallback(async || frame::Trouble::from(Problem::not_found("such page")));
+        .fallback(async || frame::ErrorPage::from(Problem::not_found("such page")));
     SCRIPTS.into_iter().fold(pages, |pages, (path, script)| {
         pages.route(path, get(async move || ([(CONTENT_TYPE, "text/javascript; charset=utf-8")], script)))
     })

@@ -1,26 +1,29 @@
-//! A new source: choosing a sample, and the frame in which it is tried.
+//! These pages set up a new source: the user chooses a sample, and tries options on it.
 
 use axum::extract::{Query, State};
 use landfall_core::options::ByteSize;
-use landfall_engine::{Browsed, Live};
+use landfall_engine::{BrowseResult, Live};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{
-    frame::{Shown, page},
+    frame::{PageResult, page},
     words::{encoded, sentence, when},
 };
 use crate::{App, api::preview::UPLOAD_MAX};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Choice {
+pub(super) struct SampleQuery {
     place: String,
     search: String,
     path: String,
 }
 
-pub(super) async fn choose(State(app): State<App>, Query(Choice { place, search, .. }): Query<Choice>) -> Shown {
+pub(super) async fn choose(
+    State(app): State<App>,
+    Query(SampleQuery { place, search, .. }): Query<SampleQuery>,
+) -> PageResult {
     let places = app.live.places();
     let content = html! {
         div {
@@ -66,7 +69,7 @@ pub(super) async fn choose(State(app): State<App>, Query(Choice { place, search,
     page(&app, "New source", &format!("/new{query}"), content).await
 }
 
-fn found(place: &str, Browsed { location, files, has_more }: &Browsed) -> Markup {
+fn found(place: &str, BrowseResult { location, files, has_more }: &BrowseResult) -> Markup {
     html! {
         @if files.is_empty() { p .empty { "No file was found in " span .path { (location) } "." } } @else {
             div .scroll {
@@ -92,7 +95,10 @@ pub(super) fn sample_address(place: &str, path: &str) -> String {
     format!("/new/sample?place={}&path={}", encoded(place), encoded(path))
 }
 
-pub(super) async fn shape(State(app): State<App>, Query(Choice { place, path, .. }): Query<Choice>) -> Shown {
+pub(super) async fn shape(
+    State(app): State<App>,
+    Query(SampleQuery { place, path, .. }): Query<SampleQuery>,
+) -> PageResult {
     let content = html! {
         div {
             nav .crumbs aria-label="Breadcrumb" { a href="/new" { "New source" } a href={ "/new?place=" (encoded(&place)) } { (place) } }
@@ -104,7 +110,7 @@ pub(super) async fn shape(State(app): State<App>, Query(Choice { place, path, ..
     page(&app, "New source", &sample_address(&place, &path), content).await
 }
 
-/// The script fills it in, for a place and a path or else for an upload.
+/// Renders the empty preview, which the script fills in for a place and a path, or else for an upload.
 fn workbench(live: &Live, sample: Option<(&str, &str)>) -> Markup {
     let (place, path) = sample.unzip();
     html! {

@@ -1,10 +1,10 @@
-//! What came of pressing a button.
+//! Shows the outcome of pressing a button.
 
 use landfall_core::Error;
 use landfall_engine::{ActionResult, Effect, Finding};
 use maud::{Markup, html};
 
-use super::words::{sentence, so_many};
+use super::words::{counted, sentence};
 
 const RESULTS_SHOWN: usize = 10;
 
@@ -25,7 +25,8 @@ pub(super) fn results(mut results: Vec<ActionResult>) -> Markup {
     let content = html! {
         @if results.is_empty() { p { "There was nothing to do." } }
         @for action in results.iter().take(RESULTS_SHOWN) {
-            @let (rows, rejects) = (so_many(action.stored.rows, "row"), so_many(action.stored.rejects, "reject"));
+            @let rows = counted(action.stored.rows, "row");
+            @let rejects = counted(action.stored.rejects, "reject");
             p {
                 strong { (action.path) } " "
                 @match action.result {
@@ -39,7 +40,7 @@ pub(super) fn results(mut results: Vec<ActionResult>) -> Markup {
                 @for notice in &action.notices { " " (notice) }
             }
         }
-        @if let more @ 1.. = results.len().saturating_sub(RESULTS_SHOWN) { p { "And " (so_many(more as u64, "other")) "." } }
+        @if let more @ 1.. = results.len().saturating_sub(RESULTS_SHOWN) { p { "And " (counted(more as u64, "other")) "." } }
     };
     notice(results.iter().all(|action| action.result != Effect::Failed), content)
 }
@@ -50,7 +51,7 @@ pub(super) fn findings(findings: Vec<Finding>) -> Markup {
             p {
                 strong { "The " (finding.kind) " " (finding.name) (if finding.ok { " works. " } else { " does not work. " }) }
                 @if let Some(error) = &finding.error { (sentence(error)) }
-                @if let Some(files) = finding.files { "It has " (so_many(files, "matching file")) "." }
+                @if let Some(files) = finding.files { "It has " (counted(files, "matching file")) "." }
             }
         }
     };

@@ -1,4 +1,4 @@
-//! All sources at a glance, and the alerts.
+//! Shows all sources at a glance, and the alerts.
 
 use std::cmp::Reverse;
 
@@ -11,12 +11,12 @@ use serde::Deserialize;
 use super::{
     attention::{keep_each_once, running, troubles},
     chart::{self, Range},
-    frame::{Shown, Trouble, page},
-    words::{badge, cut, distance, figure, health_badge, number, sentence, so_many, source_address, when},
+    frame::{ErrorPage, PageResult, page},
+    words::{badge, counted, cut, distance, figure, health_badge, number, sentence, source_address, when},
 };
 use crate::App;
 
-/// The table has the rest.
+/// Only this many sources are shown in detail. The others appear only in the table.
 const SOURCES_IN_DETAIL: usize = 8;
 const FILES_WITH_REJECTS_NAMED: usize = 5;
 const ALERTS_SHOWN: u64 = 100;
@@ -27,10 +27,11 @@ pub(super) struct View {
     range: Range,
 }
 
-pub(super) async fn show(State(app): State<App>, Query(View { range }): Query<View>) -> Shown {
+pub(super) async fn show(State(app): State<App>, Query(View { range }): Query<View>) -> PageResult {
     let mut sources = app.live.health(None, range.start()).await?;
     sources.sort_by(|a, b| (a.health, &a.name).cmp(&(b.health, &b.name)));
-    let (troubled, mut items) = (sources.partition_point(|source| source.health < Health::Paused), Vec::new());
+    let troubled = sources.partition_point(|source| source.health < Health::Paused);
+    let mut items = Vec::new();
     for source in sources.iter().take(troubled.min(SOURCES_IN_DETAIL)) {
         items.push(troubles(&app.live, source).await?);
     }
@@ -122,10 +123,12 @@ pub(super) fn deadline(source: &SourceHealth) -> Markup {
     }
 }
 
-/// The last files that landed with rejects, each with its first reason.
-async fn rejected_lately(live: &Live, sources: &[SourceHealth], range: Range) -> Result<Markup, Trouble> {
-    let (states, limit) = (vec![FileState::Loaded], FILES_WITH_REJECTS_NAMED);
-    let (query, mut files) = (FileQuery { states, with_rejects: true, limit, ..FileQuery::default() }, Vec::new());
+/// Renders the last files that landed with rejects, each with its first reason.
+async fn rejected_lately(live: &Live, sources: &[SourceHealth], range: Range) -> Result<Markup, ErrorPage> {
+    let states = vec![FileState::Loaded];
+    let limit = FILES_WITH_REJECTS_NAMED;
+    let query = FileQuery { states, with_rejects: true, limit, ..FileQuery::default() };
+    let mut files = Vec::new();
     let mut rejecting: Vec<_> = sources.iter().filter(|source| source.total(|lane| lane.recent.rejects) > 0).collect();
     rejecting.sort_by_key(|source| Reverse(source.total(|lane| lane.recent.rejects)));
     for source in rejecting.into_iter().take(SOURCES_IN_DETAIL) {
@@ -141,7 +144,7 @@ async fn rejected_lately(live: &Live, sources: &[SourceHealth], range: Range) ->
                 ul .items {
                     @for file in files.iter().take(FILES_WITH_REJECTS_NAMED) {
                         li {
-                            (badge("warn", &so_many(file.counts.rejected, "row")))
+                            (badge("warn", &counted(file.counts.rejected, "row")))
                             div {
                                 p {
                                     a href={ (source_address(&file.lane.source)) "?show=rejects" } { (file.lane.source) } " / "
@@ -158,7 +161,7 @@ async fn rejected_lately(live: &Live, sources: &[SourceHealth], range: Range) ->
     })
 }
 
-pub(super) async fn show_alerts(State(app): State<App>) -> Shown {
+pub(super) async fn show_alerts(State(app): State<App>) -> PageResult {
     let alerts = app.live.alerts(ALERTS_SHOWN).await?;
     let content = html! {
         div #alerts .stack data-live {
@@ -187,9 +190,9 @@ fn alert_item(StoredAlert { alert, error }: &StoredAlert) -> Markup {
         EventKind::SchemaChanged => ("busy", "schema"),
         EventKind::DeadlineRecovered | EventKind::SourceRecovered | EventKind::SinkRecovered => ("good", "over"),
     };
-    let address = alert.events.first().map(|event| match event.file_id.filter(|_| alert.count == 1) {
-        Some(id) => format!("/files/{id}"),
-        None => source_address(&event.source),
+    let address = alert.events.first().map(|event| match event.file_id {
+        Some(id) if alert.count == 1 => format!("/files/{id}"),
+        _ => source_address(&event.source),
     });
     html! {
         li {

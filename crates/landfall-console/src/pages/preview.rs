@@ -1,8 +1,6 @@
-//! A sample as it is and as it would land, with the controls that change how it is read.
+//! Shows a sample as it is and as it would land, with the controls that change how it is read.
 //!
 //! Each control names the key that it sets in `data-key`, so the script knows nothing of formats.
-
-use std::collections::HashMap;
 
 use axum::{Json, extract::Query};
 use landfall_engine::{Part, Trial};
@@ -12,22 +10,22 @@ use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{
     rejects::grouped,
-    words::{cut, sentence, so_many},
+    words::{counted, cut, sentence},
 };
-use crate::{api::preview::Tried, problem::Problem};
+use crate::{api::preview::PreviewOutcome, problem::Problem};
 
-/// What a control takes.
+/// The kind of value that a control takes.
 #[derive(Clone, Copy)]
-enum Takes {
+enum ControlKind {
     Text,
-    /// A number, a boolean or a list, with an example.
+    /// The control takes a number, a boolean or a list, and shows this example.
     Value(&'static str),
     OneOf(&'static [&'static str]),
 }
 
-use Takes::{OneOf, Text, Value as Typed};
+use ControlKind::{OneOf, Text, Value as Typed};
 
-type Control = (&'static str, Takes);
+type Control = (&'static str, ControlKind);
 
 const FORMATS: [(&str, &[Control]); 10] = [
     ("delimited", &[("delimiter", Text), ("quote", Text), HEADER, SKIP_HEAD, SKIP_TAIL, ENCODING]),
@@ -71,14 +69,18 @@ const TYPES: [&str; 12] = [
 const CELL_CHARS_MAX: usize = 80;
 
 #[derive(Deserialize)]
-pub(super) struct Before {
-    /// As the last answer had it.
+pub(super) struct PreviewQuery {
+    /// The previous answer had this format.
     format: Option<String>,
 }
 
 /// A sample that cannot be read still gets the controls of its format, or there would be no way to put it right.
-pub(super) async fn show(Query(before): Query<Before>, Tried(options, trial): Tried) -> Json<Value> {
-    let (options, parts) = (Value::from(options), trial.as_ref().map_or(&[][..], |trial| &trial.preview.parts));
+pub(super) async fn show(
+    Query(before): Query<PreviewQuery>,
+    PreviewOutcome(options, trial): PreviewOutcome,
+) -> Json<Value> {
+    let options = Value::from(options);
+    let parts = trial.as_ref().map_or(&[][..], |trial| &trial.preview.parts);
     let detected = parts.first().map(|part| &part.format);
     let format =
         options["format"].get("type").or(detected.and_then(|format| format.get("type"))).and_then(Value::as_str);
@@ -102,14 +104,14 @@ fn controls(options: &Value, format: &str, detected: Option<&Map<String, Value>>
             header { h2 { "Options" } p .faint { "What is left empty is detected." } }
             div .fields {
                 label { "type" (choice(&["format", "type"], &FORMATS.map(|(name, _)| name), options, detected("type"))) }
-                @for (key, takes) in own { label { (key) (control(&["format", key], *takes, options, detected(key))) } }
-                @for (key, takes) in SHAPE { label { (key) (control(&[key], takes, options, None)) } }
+                @for (key, kind) in own { label { (key) (control(&["format", key], *kind, options, detected(key))) } }
+                @for (key, kind) in SHAPE { label { (key) (control(&[key], kind, options, None)) } }
             }
         }
     }
 }
 
-/// As it is typed into a control.
+/// Spells a value as it would be typed into a control.
 fn spelt(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\t', r"\t"))
 }
@@ -118,8 +120,8 @@ fn set_at<'a>(keys: &[&str], options: &'a Value) -> Option<&'a Value> {
     keys.iter().try_fold(options, |table, key| table.get(key))
 }
 
-fn control(keys: &[&str], takes: Takes, options: &Value, detected: Option<&Value>) -> Markup {
-    let example = match takes {
+fn control(keys: &[&str], kind: ControlKind, options: &Value, detected: Option<&Value>) -> Markup {
+    let example = match kind {
         OneOf(choices) => return choice(keys, choices, options, detected),
         Typed(example) => Some(example.to_owned()),
         Text => None,
@@ -134,7 +136,7 @@ fn choice(keys: &[&str], choices: &[&str], options: &Value, detected: Option<&Va
     let set = set_at(keys, options).and_then(Value::as_str);
     html! {
         select data-key=(json!(keys)) aria-label=(keys.join(".")) {
-            option value="" { @match detected.filter(|_| set.is_none()) { Some(value) => { (spelt(value)) " (auto)" }, None => "auto" } }
+            option value="" { @match (set, detected) { (None, Some(value)) => { (spelt(value)) " (auto)" }, _ => "auto" } }
             @for choice in choices { option selected[set == Some(choice)] { (choice) } }
         }
     }
@@ -172,7 +174,7 @@ fn parsed(part: &Part, options: &Value) -> Markup {
         section .card.rejects {
             header {
                 h2 { "As it would land" @if part.name != part.file { ": " (part.name) } }
-                p .faint { (so_many(part.rows_in_all, "row")) ", " (so_many(part.counts.rejected, "reject")) }
+                p .faint { (counted(part.rows_in_all, "row")) ", " (counted(part.counts.rejected, "reject")) }
             }
             div .scroll.parsed tabindex="0" role="region" aria-label="The first rows" {
                 table {
@@ -193,14 +195,16 @@ fn parsed(part: &Part, options: &Value) -> Markup {
 }
 
 fn cells(part: &Part, row: &RawValue) -> Markup {
-    let values: HashMap<String, &RawValue> = serde_json::from_str(row.get()).unwrap_or_default();
     html! {
         tr {
-            @for column in &part.columns {
-                @match values.get(&column.name).map_or("null", |value| value.get()) {
-                    "null" => td .faint { i { "null" } },
-                    json => td { (cut(&serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()), CELL_CHARS_MAX)) },
-                }
+            @match part.cells(row) {
+                Ok(cells) => @for cell in cells {
+                    @match cell {
+                        Some(text) => td { (cut(&text, CELL_CHARS_MAX)) },
+                        None => td .faint { i { "null" } },
+                    }
+                },
+                Err(error) => td .bad colspan=(part.columns.len()) { (sentence(&error.message)) },
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Rejects, grouped by their reason or as a download.
+//! Shows rejects grouped by their reason, and offers them as a download.
 
 use std::cmp::Reverse;
 
@@ -15,19 +15,20 @@ use maud::{Markup, html};
 
 use super::{
     file::detail,
-    frame::Trouble,
-    words::{badge, cut, number, so_many},
+    frame::ErrorPage,
+    words::{badge, counted, cut, number},
 };
 use crate::App;
 
 const REJECTS_PER_READ: usize = 1000;
 const EXAMPLES_OPEN: usize = 5;
 const EXAMPLES_MAX: usize = 50;
-/// Of a record, on either side of its bad field.
+/// This much of a record is shown on either side of its bad field.
 const CONTEXT_CHARS: usize = 160;
 
-/// Sinks mostly reject the same rows, so those of one are left out if they are the same as the last one's.
-pub(super) async fn of_file(live: &Live, sinks: &[(FileRecord, String)]) -> Result<Markup, Trouble> {
+/// Renders a file's rejects. Sinks mostly reject the same rows, so a sink's list is left out if it equals the previous
+/// sink's.
+pub(super) async fn of_file(live: &Live, sinks: &[(FileRecord, String)]) -> Result<Markup, ErrorPage> {
     let mut lists: Vec<(&FileRecord, Vec<Reject>)> = Vec::new();
     for (file, _) in sinks.iter().filter(|(file, _)| file.counts.rejected > 0 && file.state != FileState::Loading) {
         lists.push((file, live.rejects_of(file, 0, REJECTS_PER_READ).await?));
@@ -51,7 +52,7 @@ pub(super) async fn of_file(live: &Live, sinks: &[(FileRecord, String)]) -> Resu
     })
 }
 
-/// By their kind of fault and their column, the commonest first.
+/// Groups rejects by their kind of fault and their column, the commonest first.
 pub(super) fn grouped(rejects: &[Reject]) -> Markup {
     let cause = |reject: &Reject| (reject.code.as_str(), reject.column_name.clone());
     let mut sorted: Vec<_> = rejects.iter().collect();
@@ -63,7 +64,7 @@ pub(super) fn grouped(rejects: &[Reject]) -> Markup {
             @let (open, rest) = group.split_at(group.len().min(EXAMPLES_OPEN));
             div .group {
                 h3 {
-                    (badge("warn", &so_many(group.len() as u64, "row"))) " " (group[0].code.as_str().replace('_', " "))
+                    (badge("warn", &counted(group.len() as u64, "row"))) " " (group[0].code.as_str().replace('_', " "))
                     @if let Some(column) = &group[0].column_name { " in " code { (column) } }
                 }
                 (examples(open))
@@ -94,8 +95,8 @@ fn marked(Reject { record, field, .. }: &Reject) -> Markup {
     html! { @if start > 0 { "…" } (before[start..]) mark { (cut(value, CONTEXT_CHARS)) } (cut(after, CONTEXT_CHARS)) }
 }
 
-/// All that the ledger keeps, with a page in memory at a time.
-pub(super) async fn download(State(app): State<App>, Path(id): Path<String>) -> Result<impl IntoResponse, Trouble> {
+/// Streams all the rejects that the ledger keeps as CSV, with one page in memory at a time.
+pub(super) async fn download(State(app): State<App>, Path(id): Path<String>) -> Result<impl IntoResponse, ErrorPage> {
     let files: Vec<_> = detail(&app, &id).await?.sinks.into_iter().map(|(file, _)| file).collect();
     let name = format!("attachment; filename=\"rejects-{}.csv\"", files.first().map_or(0, |file| file.id));
     let pages = stream::iter(files).flat_map(move |file| {
@@ -106,7 +107,7 @@ pub(super) async fn download(State(app): State<App>, Path(id): Path<String>) -> 
             Ok::<_, Error>((next > first).then_some((csv, (live, file, next))))
         })
     });
-    // Without a byte order mark, Excel reads it in the machine's own code page.
+    // Without a byte order mark, Excel reads the file in the machine's own code page.
     let header = stream::iter([Ok(format!("\u{feff}{}\n", RejectReport::CSV_HEADER).into_bytes())]);
     let headers = [(CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (CONTENT_DISPOSITION, name)];
     Ok((headers, Body::from_stream(header.chain(pages))))

@@ -16,7 +16,7 @@ use crate::{App, token::Token};
 pub(crate) const SIGN_IN: &str = "/sign-in";
 
 #[derive(Deserialize)]
-pub(super) struct Attempt {
+pub(super) struct SignInForm {
     token: String,
     #[serde(default)]
     next: String,
@@ -27,7 +27,7 @@ pub(super) struct Link {
     code: Option<String>,
 }
 
-/// It stands in for the page at `next`.
+/// Renders the sign-in form, which leads on to the page at `next`.
 pub(crate) fn page(next: &str, complaint: Option<&str>) -> Response {
     let content = html! {
         main .alone {
@@ -48,7 +48,7 @@ pub(crate) fn page(next: &str, complaint: Option<&str>) -> Response {
     (StatusCode::UNAUTHORIZED, document("Sign in", content)).into_response()
 }
 
-pub(super) async fn sign_in(State(app): State<App>, headers: HeaderMap, Form(attempt): Form<Attempt>) -> Response {
+pub(super) async fn sign_in(State(app): State<App>, headers: HeaderMap, Form(attempt): Form<SignInForm>) -> Response {
     // Browsers take `//host` and `/\host` for another site, and drop tabs before they look.
     let is_ours = |next: &&str| {
         next.starts_with('/') && !next.starts_with("//") && next.bytes().all(|it| it.is_ascii_graphic() && it != b'\\')
@@ -67,7 +67,7 @@ pub(super) async fn sign_in(State(app): State<App>, headers: HeaderMap, Form(att
     }
 }
 
-/// The redirect takes the code out of the address bar.
+/// Signs a browser in by a link's code. The redirect takes the code out of the address bar.
 pub(super) async fn follow_link(State(app): State<App>, Query(link): Query<Link>) -> Response {
     match (&app.token, link.code) {
         (None, _) => Redirect::to("/").into_response(),

@@ -1,4 +1,4 @@
-//! A source's pages: what they share at the top, and its buttons.
+//! Serves a source's pages, with their shared heading and buttons.
 
 use axum::{
     Form,
@@ -13,7 +13,7 @@ use super::{
     chart::{self, Range},
     datasets,
     files::{self, Listing},
-    frame::{Shown, Trouble, page},
+    frame::{ErrorPage, PageResult, page},
     outcome,
     overview::{deadline, next_scan},
     words::{encoded, health_badge, source_address, when},
@@ -31,16 +31,16 @@ enum Button {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Pressed {
+pub(super) struct ButtonForm {
     button: Button,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Question {
+pub(super) struct ExplainQuery {
     path: String,
 }
 
-async fn health(app: &App, name: &str, range: Range) -> Result<SourceHealth, Trouble> {
+async fn health(app: &App, name: &str, range: Range) -> Result<SourceHealth, ErrorPage> {
     let found = app.live.health(Some(name), range.start()).await?.pop();
     Ok(found.ok_or_else(|| Problem::not_found(format_args!("source {name:?}")))?)
 }
@@ -49,12 +49,13 @@ pub(super) async fn show_files(
     State(app): State<App>,
     Path(name): Path<String>,
     Query(listing): Query<Listing>,
-) -> Shown {
+) -> PageResult {
     files_page(&app, &name, &listing, html! {}).await
 }
 
-async fn files_page(app: &App, name: &str, listing: &Listing, outcome: Markup) -> Shown {
-    let (source, address) = (health(app, name, listing.range).await?, source_address(name));
+async fn files_page(app: &App, name: &str, listing: &Listing, outcome: Markup) -> PageResult {
+    let source = health(app, name, listing.range).await?;
+    let address = source_address(name);
     let content = html! {
         (top(app, &source, "", outcome).await?)
         @if !listing.is_narrowed() {
@@ -67,7 +68,7 @@ async fn files_page(app: &App, name: &str, listing: &Listing, outcome: Markup) -
     page(app, name, &listing.address(name), content).await
 }
 
-pub(super) async fn show_datasets(State(app): State<App>, Path(name): Path<String>) -> Shown {
+pub(super) async fn show_datasets(State(app): State<App>, Path(name): Path<String>) -> PageResult {
     let source = health(&app, &name, Range::Day).await?;
     let content = html! {
         (top(&app, &source, "/datasets", html! {}).await?)
@@ -79,8 +80,8 @@ pub(super) async fn show_datasets(State(app): State<App>, Path(name): Path<Strin
 pub(super) async fn explain(
     State(app): State<App>,
     Path(name): Path<String>,
-    Query(Question { path }): Query<Question>,
-) -> Shown {
+    Query(ExplainQuery { path }): Query<ExplainQuery>,
+) -> PageResult {
     let source = health(&app, &name, Range::Day).await?;
     let explanation = app.live.explain(&name, &path).await.map_err(Problem::bad_request)?;
     let content = html! {
@@ -97,9 +98,10 @@ pub(super) async fn explain(
 pub(super) async fn act(
     State(app): State<App>,
     Path(name): Path<String>,
-    Form(Pressed { button }): Form<Pressed>,
-) -> Shown {
-    let (live, done) = (&app.live, |text| move |()| outcome::done(text));
+    Form(ButtonForm { button }): Form<ButtonForm>,
+) -> PageResult {
+    let live = &app.live;
+    let done = |text| move |()| outcome::done(text);
     let outcome = match button {
         Button::Scan => live.scan(&name).await.map(done("A scan is on its way. New files will show below.")),
         Button::Pause => live.set_paused(&name, true).await.map(done("Paused. A load that is running will finish.")),
@@ -110,8 +112,8 @@ pub(super) async fn act(
     files_page(&app, &name, &Listing::default(), outcome.unwrap_or_else(outcome::refused)).await
 }
 
-/// `tab` is what follows the source's address.
-async fn top(app: &App, source: &SourceHealth, tab: &str, outcome: Markup) -> Result<Markup, Trouble> {
+/// Renders the heading that a source's pages share. `tab` is the part of the address after the source's.
+async fn top(app: &App, source: &SourceHealth, tab: &str, outcome: Markup) -> Result<Markup, ErrorPage> {
     let address = source_address(&source.name);
     Ok(html! {
         (outcome)

@@ -1,4 +1,4 @@
-//! Numbers, times, states and links as the pages show them.
+//! Formats numbers, times, states and links for the pages.
 
 use chrono::{DateTime, Utc};
 use landfall_engine::{FileState, Health};
@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
-/// For a name in a path, or a value in a query.
+/// Percent-encodes a name for a path, or a value for a query.
 pub(super) fn encoded(text: &str) -> String {
     utf8_percent_encode(text, ESCAPED).to_string()
 }
@@ -16,24 +16,24 @@ pub(super) fn source_address(name: &str) -> String {
     format!("/sources/{}", encoded(name))
 }
 
-/// `1,234,567`.
+/// Formats a number like `1,234,567`.
 pub(super) fn number(value: u64) -> String {
     let digits = value.to_string();
     let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
     groups.collect::<Vec<_>>().join(",")
 }
 
-/// `1 row`, `1,234 rows`.
-pub(super) fn so_many(value: u64, noun: &str) -> String {
+/// Formats a count like `1 row` or `1,234 rows`.
+pub(super) fn counted(value: u64, noun: &str) -> String {
     format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
 }
 
-/// A table's cell, in which a zero recedes and any other number has `tone`.
+/// Renders a table cell in which a zero is faint and any other number has `tone`.
 pub(super) fn figure(value: u64, classes: &str, tone: &str) -> Markup {
     html! { td class={ "num " (classes) " " (if value == 0 { "faint" } else { tone }) } { (number(value)) } }
 }
 
-/// `3 min`, for a time that far from now.
+/// Formats the distance between `time` and now, like `3 min`.
 pub(super) fn distance(time: DateTime<Utc>) -> String {
     match (time - Utc::now()).num_seconds().abs() {
         seconds @ ..60 => format!("{seconds} s"),
@@ -47,7 +47,7 @@ pub(super) fn exactly(time: DateTime<Utc>) -> String {
     time.format("%Y-%m-%d %H:%M:%S UTC").to_string()
 }
 
-/// `3 min ago`, `in 20 s` or `never`.
+/// Formats a time like `3 min ago`, `in 20 s` or `never`.
 pub(super) fn when(time: Option<DateTime<Utc>>) -> Markup {
     let Some(time) = time else { return html! { span .faint { "never" } } };
     html! {
@@ -61,14 +61,17 @@ pub(super) fn when(time: Option<DateTime<Utc>>) -> Markup {
     }
 }
 
-/// With a capital, unless it starts with a name or a key, and a full stop.
+/// Gives a message a full stop, and a capital unless it starts with a name or a key.
 pub(super) fn sentence(text: &str) -> String {
     let is_word = text.split(' ').next().is_some_and(|first| first.bytes().all(|it| it.is_ascii_lowercase()));
-    let (first, rest) = text.split_at_checked(1).filter(|_| is_word).unwrap_or(("", text));
+    let (first, rest) = match text.split_at_checked(1) {
+        Some(halves) if is_word => halves,
+        _ => ("", text),
+    };
     format!("{}{}.", first.to_uppercase(), rest.trim_end_matches('.'))
 }
 
-/// The first `chars_max` characters.
+/// Truncates a text to `chars_max` characters.
 pub(super) fn cut(text: &str, chars_max: usize) -> String {
     text.char_indices().nth(chars_max).map_or(text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
@@ -97,7 +100,7 @@ pub(super) fn state_badge(state: FileState) -> Markup {
     badge(tone, state.as_str())
 }
 
-/// A large number with what it counts.
+/// Renders a large number with its label.
 pub(super) fn tile(label: &str, value: u64, tone: &str) -> Markup {
     html! { div { dt { (label) } dd class=[(value > 0 && !tone.is_empty()).then_some(tone)] { (number(value)) } } }
 }

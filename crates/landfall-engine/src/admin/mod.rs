@@ -8,5 +8,5 @@ mod live;
 
 pub use self::{
     actions::{ActionResult, Actions, Choice, Discrepancy, Effect, Verb, Verification},
-    live::{Browsed, FileDetail, Live, Page, Sample, Trial, TrialRequest},
+    live::{BrowseResult, FileDetail, Live, Page, Sample, Trial, TrialRequest},
 };

@@ -106,10 +106,14 @@ impl Expect {
 const CLOCK_CHANGE: TimeDelta = TimeDelta::minutes(61);
 
 impl Source {
-    pub(crate) async fn expectation(&self, ledger: &Ledger) -> Result<Option<Expectation>> {
+    /// Checks the last deadline. `known_since` is when the ledger first saw the source, and no earlier deadline counts.
+    pub(crate) async fn expectation(
+        &self,
+        ledger: &Ledger,
+        known_since: Option<DateTime<Utc>>,
+    ) -> Result<Option<Expectation>> {
         let Some(expect) = &self.expect else { return Ok(None) };
         let now = Utc::now();
-        let known_since = ledger.source_report(&self.id).await?.known_since;
         let deadline = expect.last_by(now).filter(|deadline| known_since.is_some_and(|since| since < *deadline));
         let before = deadline.and_then(|deadline| expect.last_by(deadline - TimeDelta::seconds(1))).unwrap_or_default();
         let mut loaded = expect.files;

@@ -1,4 +1,4 @@
-//! Testing everything that a config names, without loading anything.
+//! Tests everything that a config names, without loading anything.
 
 use std::{
     collections::BTreeMap,
@@ -21,18 +21,18 @@ use crate::{
     support::blocking,
 };
 
-/// Of each source, so many of the links that it does not follow are shown.
+/// At most this many unfollowed links are shown for each source.
 const LINKS_SHOWN: usize = 20;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Finding {
-    /// `state`, `source` or `sink`; or `link`, for one that the source `name` does not follow.
+    /// The kind is `state`, `source` or `sink`; or `link`, for a link that the source `name` does not follow.
     pub kind: &'static str,
     pub name: String,
     pub location: String,
     pub ok: bool,
     pub error: Option<String>,
-    /// For a source, how many files match.
+    /// For a source, this many files match.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<u64>,
 }
@@ -81,7 +81,10 @@ async fn probe_sink(name: &str, sink: &dyn Sink, sources: &[Arc<Source>], ledger
             probe_tables(source, sink, ledger.map(|ledger| (ledger, &lane))).await?;
         }
     }
-    let Some(ledger) = ledger.filter(|_| sink.capabilities().keeps != SinkKind::Nothing) else { return Ok(()) };
+    if sink.capabilities().keeps == SinkKind::Nothing {
+        return Ok(());
+    }
+    let Some(ledger) = ledger else { return Ok(()) };
     match ledger.last_receipt(name).await? {
         Some((number, load)) if sink.receipts(number, 1).await?.iter().all(|receipt| receipt.load != load) => {
             Err(lost_history(
@@ -94,7 +97,8 @@ async fn probe_sink(name: &str, sink: &dyn Sink, sources: &[Arc<Source>], ledger
     }
 }
 
-/// An SFTP server may count a file that was only opened as downloaded, and never give it again.
+/// Tells whether a check may open a file. An SFTP server may count a file that was only opened as downloaded, and never
+/// give it again.
 fn may_open(source: &Source) -> bool {
     !source.place.keeps_downloads()
 }

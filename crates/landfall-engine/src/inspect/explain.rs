@@ -1,4 +1,4 @@
-//! Why a file was or was not loaded.
+//! Explains why a file was or was not loaded.
 
 use landfall_core::{Error, FileVersion, LeftOut, Result};
 use landfall_ledger::{FileRecord, FileState, Ledger, Tidying};
@@ -8,17 +8,17 @@ use crate::config::{Setup, Source};
 #[derive(Debug)]
 pub struct Explanation {
     pub source: String,
-    /// The file's path below the source's root.
+    /// The path is relative to the source's root.
     pub path: String,
-    /// What is at the path now.
+    /// This version is at the path now.
     pub found: Option<FileVersion>,
-    /// The key that keeps it out of the source, if one does.
+    /// This key keeps the file out of the source, if any does.
     pub rule: Option<String>,
-    /// Whole sentences.
+    /// The reasons are whole sentences.
     pub reasons: Vec<String>,
-    /// Each version in each sink, oldest first.
+    /// The history has each version in each sink, oldest first.
     pub history: Vec<FileRecord>,
-    /// The lines of the last version to have landed that are neither rows nor rejects.
+    /// These lines of the last version to have landed are neither rows nor rejects.
     pub left_out: LeftOut,
 }
 
@@ -63,15 +63,15 @@ pub(crate) async fn explain_in(ledger: &Ledger, source: &Source, path: &str) -> 
             Some(now) => versions.iter().rfind(|file| file.version.as_listed() == *now),
             None => versions.iter().max_by_key(|file| file.is_latest),
         };
-        let standing = match current {
-            Some(file) => Some(standing(source, file)),
+        let state = match current {
+            Some(file) => Some(describe_state(source, file)),
             None if found.is_none() || rule.is_some() => None,
             None if source.listing.is_always_full() => {
                 Some("this version is new, and the next scan will queue it".into())
             }
             None => Some("this version is new, and the next full scan at the latest will queue it".into()),
         };
-        reasons.extend(standing.map(|standing| format!("For the sink {}, {standing}.", lane.sink)));
+        reasons.extend(state.map(|state| format!("For the sink {}, {state}.", lane.sink)));
         if current.is_none_or(|file| file.state.is_unfinished()) {
             reasons.extend(ledger.lane_error(&lane).await?.map(|error| format!("Loading has stopped: {error}.")));
         }
@@ -86,7 +86,7 @@ pub(crate) async fn explain_in(ledger: &Ledger, source: &Source, path: &str) -> 
     Ok(Explanation { source: source.name.clone(), path: path.to_owned(), found, rule, reasons, history, left_out })
 }
 
-pub(crate) fn standing(source: &Source, file: &FileRecord) -> String {
+pub(crate) fn describe_state(source: &Source, file: &FileRecord) -> String {
     let counts = file.counts;
     let why = file.error.clone().unwrap_or_else(|| file.notices.join(" "));
     let why = why.trim_end_matches('.');

@@ -1,27 +1,27 @@
-//! Answers that change nothing: checks, previews, surveys, DDL, explanations and reports.
+//! This folder has the operations that change nothing: checks, previews, surveys, DDL, explanations and reports.
 //!
 //! It may import every folder but `admin`.
 
 mod check;
 mod datasets;
 mod explain;
-mod glance;
 mod preview;
 mod records;
 mod report;
+mod sample;
 
 pub(crate) use self::{
     check::check_source,
-    explain::{explain_in, standing},
+    explain::{describe_state, explain_in},
     preview::preview_files,
-    report::each_file,
+    report::{each_file, source_name},
 };
 pub use self::{
     check::{Finding, check},
     datasets::{DatasetReport, SchemaVersion, Scripts, Survey, SurveyedTable, ddl, survey},
     explain::{Explanation, explain},
-    glance::Extent,
     preview::{Part, PartColumn, Preview, preview},
     records::{FileReport, RejectReport},
-    report::{Narrowing, Reports, SinkStatus, SourceStatus},
+    report::{ReportFilter, Reports, SinkStatus, SourceStatus},
+    sample::Extent,
 };

@@ -1,6 +1,6 @@
-//! What a load would make of a source's files, with nothing written.
+//! Shows what a load would make of a source's files, without writing anything.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use arrow_array::RecordBatch;
 use chrono::{DateTime, Utc};
@@ -19,7 +19,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value, value::RawValue};
 
-use super::glance::{Extent, Glance, Glanced, PartKey, glance_at_all, visit};
+use super::sample::{Extent, FileSample, PartKey, PartSample, sample_files, visit};
 use crate::{
     archive::Look,
     config::{Source, refuse_mismatch},
@@ -31,30 +31,33 @@ use crate::{
 const GROUP_BYTES: usize = 16 << 20;
 const RUN_RECORDS: u64 = 50_000;
 
+const ONLY_THE_START: &str =
+    "Only the start of the file was read, and the rest could widen a type; `preview --all` reads it all.";
+
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Preview {
     pub parts: Vec<Part>,
     pub notices: Vec<String>,
-    /// Why files would fail.
+    /// Each error says why a file would fail.
     pub errors: Vec<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Part {
-    /// The name of the part's sheet, layout or PDF table, or else the same as `file`.
+    /// This is the name of the part's sheet, layout or PDF table, or else the same as `file`.
     pub name: String,
-    /// The file's name as `_file` would have it.
+    /// The file's name is spelled as `_file` would have it.
     pub file: String,
     pub table: String,
-    /// The options in effect, whether set or detected.
+    /// These options are in effect, whether set or detected.
     pub format: Map<String, Value>,
     pub columns: Vec<PartColumn>,
-    /// JSON objects, in which decimals keep their digits.
+    /// Each row is a JSON object, in which decimals keep their digits.
     pub rows: Vec<Box<RawValue>>,
     pub rejects: Vec<Reject>,
-    /// The counts of all the records that were read, shown or not.
+    /// The counts cover all the records that were read, shown or not.
     pub counts: Counts,
-    /// Under `group` these are fewer than the records that are loaded.
+    /// Under `group`, there are fewer rows than loaded records.
     #[serde(skip)]
     pub rows_in_all: u64,
 }
@@ -66,6 +69,18 @@ pub struct PartColumn {
     pub column_type: ColumnType,
 }
 
+impl Part {
+    /// Spells one of `rows` for display, with a cell for each column. A string loses its quotes, and a null is `None`.
+    pub fn cells(&self, row: &RawValue) -> Result<Vec<Option<String>>> {
+        let values: HashMap<String, &RawValue> = serde_json::from_str(row.get()).map_err(Error::setup)?;
+        let cell = |column: &PartColumn| match values.get(&column.name)?.get() {
+            "null" => None,
+            json => Some(serde_json::from_str(json).unwrap_or_else(|_| json.to_owned())),
+        };
+        Ok(self.columns.iter().map(cell).collect())
+    }
+}
+
 impl PartColumn {
     pub(crate) fn all(schema: &TableSchema) -> Vec<Self> {
         let column = |column: &Column| Self { name: column.name.clone(), column_type: column.column_type };
@@ -73,7 +88,8 @@ impl PartColumn {
     }
 }
 
-/// Each part is shown as it would land in a new table of its own, named as if these files were the source's first.
+/// Previews a source's first files. Each part is shown as it would land in a new table of its own, which is named as if
+/// the source had no earlier files.
 pub async fn preview(source: Arc<Source>, extent: Extent) -> Result<Preview> {
     let mut listing = source.list(Horizon::default());
     let mut files = Vec::new();
@@ -118,10 +134,10 @@ async fn show_files(source: &Arc<Source>, files: Vec<FileVersion>, total: usize,
     let names: Vec<String> = files.iter().map(|version| source.relative(version).to_owned()).collect();
     let refusals = source.refusals_as_parts_of_tables(&Vec::from_iter(names.iter().map(String::as_str))).await?;
     let reader = source.clone();
-    let glances = blocking(move || glance_at_all(&reader, files, extent)).await?;
-    for ((name, refusal), glance) in names.into_iter().zip(refusals).zip(glances) {
-        let shown = match refusal.map_or(glance, |refusal| Err(Error::file(refusal))) {
-            Ok(glance) => preview_file(glance, extent, &mut router).await,
+    let samples = blocking(move || sample_files(&reader, files, extent)).await?;
+    for ((name, refusal), sample) in names.into_iter().zip(refusals).zip(samples) {
+        let shown = match refusal.map_or(sample, |refusal| Err(Error::file(refusal))) {
+            Ok(sample) => preview_file(sample, extent, &mut router).await,
             Err(error) => Err(error),
         };
         let failure = match shown {
@@ -139,35 +155,35 @@ async fn show_files(source: &Arc<Source>, files: Vec<FileVersion>, total: usize,
 }
 
 /// A file's parts and notices, and whether it would land.
-type Shown = (Vec<Part>, IndexSet<String>, Result<()>);
+type FilePreview = (Vec<Part>, IndexSet<String>, Result<()>);
 
 async fn preview_file(
-    Glance { file, parts: glanced, .. }: Glance,
+    FileSample { file, parts: sampled, .. }: FileSample,
     extent: Extent,
     router: &mut Router<'_>,
-) -> Result<Shown> {
+) -> Result<FilePreview> {
     let SourceFile { source, version, .. } = &file;
     let path = source.relative(version);
-    let is_one_of_several = glanced.len() > 1;
-    let mut viewers = IndexMap::new();
-    for (key, glanced) in glanced {
+    let is_one_of_several = sampled.len() > 1;
+    let mut previewers = IndexMap::new();
+    for (key, sampled) in sampled {
         let route =
-            router.route(&Subject { path, part: &glanced.part, profile: &glanced.profile, is_one_of_several }).await?;
-        viewers.insert(key, Viewer::new(source, version, &glanced, route.table)?);
+            router.route(&Subject { path, part: &sampled.part, profile: &sampled.profile, is_one_of_several }).await?;
+        previewers.insert(key, PartPreviewer::new(source, version, &sampled, route.table)?);
     }
-    blocking(move || view(&file, extent, viewers)).await?
+    blocking(move || view(&file, extent, previewers)).await?
 }
 
-fn view(file: &SourceFile, extent: Extent, mut viewers: IndexMap<PartKey, Viewer>) -> Result<Shown> {
+fn view(file: &SourceFile, extent: Extent, mut previewers: IndexMap<PartKey, PartPreviewer>) -> Result<FilePreview> {
     let source = &file.source;
     let mut notices = IndexSet::new();
     let mut has_records = false;
     let mut spill = Spill::new(source.spool_dir.clone(), GROUP_BYTES);
-    let (ending, is_whole) = visit(file, extent, &mut |key, _, batch| match (viewers.get_mut(&key), batch) {
-        (Some(viewer), Some(batch)) => {
+    let (ending, is_whole) = visit(file, extent, &mut |key, _, batch| match (previewers.get_mut(&key), batch) {
+        (Some(previewer), Some(batch)) => {
             has_records |= !batch.rows.is_empty() || !batch.rejects.is_empty();
             notices.extend(batch.notices.iter().cloned());
-            notices.extend(viewer.add(batch, extent, &mut spill)?.map(String::from));
+            notices.extend(previewer.add(batch, extent, &mut spill)?.map(String::from));
             Ok(())
         }
         _ => Ok(()),
@@ -177,20 +193,17 @@ fn view(file: &SourceFile, extent: Extent, mut viewers: IndexMap<PartKey, Viewer
     let mut parts = Vec::new();
     let mut counts = Counts::default();
     let mut verdict = Ok(());
-    for mut viewer in viewers.into_values() {
-        viewer.show_groups(extent, &mut spill)?;
-        notices.extend(viewer.conversion.notices().iter().cloned());
-        counts += viewer.part.counts;
-        verdict = verdict.and(viewer.verdict);
-        parts.push(viewer.part);
+    for mut previewer in previewers.into_values() {
+        previewer.show_groups(extent, &mut spill)?;
+        notices.extend(previewer.conversion.notices().iter().cloned());
+        counts += previewer.part.counts;
+        verdict = verdict.and(previewer.verdict);
+        parts.push(previewer.part);
     }
     match ending {
-        None => drop(
-            notices.insert(
-                "Only the start of the file was read, and the rest could widen a type; `preview --all` reads it all."
-                    .into(),
-            ),
-        ),
+        None => {
+            notices.insert(ONLY_THE_START.to_owned());
+        }
         Some(ending) => {
             parts.iter_mut().take(1).for_each(|part| part.counts.skipped += ending.skipped);
             notices.extend((!has_records).then(|| NO_RECORDS.to_owned()));
@@ -201,22 +214,22 @@ fn view(file: &SourceFile, extent: Extent, mut viewers: IndexMap<PartKey, Viewer
 }
 
 /// Fills in one part.
-struct Viewer {
+struct PartPreviewer {
     part: Part,
     conversion: Conversion,
     modified: DateTime<Utc>,
     fails_on_mismatch: bool,
     verdict: Result<()>,
-    /// Under `group`, the run that is being collected, and those before it.
+    /// Under `group`, `members` collects the current run, and `runs` holds the earlier ones.
     members: Option<Members>,
     runs: Vec<StoredRun>,
 }
 
-impl Viewer {
+impl PartPreviewer {
     fn new(
         source: &Source,
         version: &FileVersion,
-        Glanced { part, profile, .. }: &Glanced,
+        PartSample { part, profile, .. }: &PartSample,
         table: String,
     ) -> Result<Self> {
         let recipe = &source.table_configs.for_part(part).recipe;
@@ -243,7 +256,7 @@ impl Viewer {
         Stamp { file: FileStamp { path: &self.part.file, id: 0, loaded_at: Utc::now() }, modified: self.modified }
     }
 
-    /// Returns any notice.
+    /// Converts a batch and adds it to the part. Returns a notice if grouping gave one.
     fn add(&mut self, batch: &RawBatch<'_>, extent: Extent, spill: &mut Spill) -> Result<Option<&'static str>> {
         let converted = self.conversion.apply(batch, &self.stamp())?;
         let converted = converted.ok_or_else(|| Error::transient("the file changed while it was being read"))?;

@@ -1,4 +1,4 @@
-//! Files and rejects as the commands and the API give them.
+//! Defines files and rejects as the commands and the API give them.
 
 use chrono::{DateTime, Utc};
 use csv_async::AsyncWriter;
@@ -10,7 +10,7 @@ use serde::Serialize;
 /// One version of a file, in one sink.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct FileReport {
-    /// The `_file_id` of its rows. It needs 63 bits.
+    /// This is the `_file_id` of the version's rows. It needs 63 bits.
     pub id: FileId,
     pub source: String,
     pub path: String,
@@ -23,7 +23,7 @@ pub struct FileReport {
     pub counts: Counts,
     pub error: Option<String>,
     pub notices: Vec<String>,
-    /// When it reached its state.
+    /// The version reached its state at this time.
     pub updated: DateTime<Utc>,
     pub tidying: Option<Tidying>,
     pub tidy_error: Option<String>,
@@ -31,35 +31,27 @@ pub struct FileReport {
 
 impl From<&FileRecord> for FileReport {
     fn from(file: &FileRecord) -> Self {
-        let FileRecord { id, lane, version, state, counts, error, notices, updated_at, tidying, tidy_error, .. } =
-            file.clone();
-        let source = lane.source;
-        let sink = lane.sink;
-        let path = version.path;
-        let size = version.size;
-        let modified = version.modified;
-        let read = counts.read();
-        let updated = updated_at;
+        let file = file.clone();
         Self {
-            id,
-            source,
-            path,
-            sink,
-            size,
-            modified,
-            state,
-            read,
-            counts,
-            error,
-            notices,
-            updated,
-            tidying,
-            tidy_error,
+            id: file.id,
+            source: file.lane.source,
+            path: file.version.path,
+            sink: file.lane.sink,
+            size: file.version.size,
+            modified: file.version.modified,
+            state: file.state,
+            read: file.counts.read(),
+            counts: file.counts,
+            error: file.error,
+            notices: file.notices,
+            updated: file.updated_at,
+            tidying: file.tidying,
+            tidy_error: file.tidy_error,
         }
     }
 }
 
-/// A reject under the error table's own names, after the two that say which table that is.
+/// A reject, with the error table's own field names. `source` and `sink` say which table that is.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RejectReport {
     pub source: String,
@@ -85,7 +77,7 @@ impl RejectReport {
         })
     }
 
-    /// Without the header.
+    /// Writes the reports as CSV, without the header.
     pub async fn to_csv(reports: Vec<Self>) -> Result<Vec<u8>> {
         let mut writer = AsyncWriter::from_writer(Vec::new());
         for Self { source, sink, path, file_id, reject } in reports {
@@ -94,15 +86,16 @@ impl RejectReport {
             let row = row.to_string();
             let column = column_name.unwrap_or_default();
             let cells = [source, sink, path, id, row, column, code.as_str().to_owned(), reason, record];
-            writer.write_record(cells.map(|cell| defuse(&cell))).await.map_err(Error::setup)?;
+            writer.write_record(cells.map(|cell| escape_formulas(&cell))).await.map_err(Error::setup)?;
         }
         writer.into_inner().await.map_err(Error::setup)
     }
 }
 
-/// A spreadsheet would run a cell that starts like a formula, and these cells are strangers' text. Where `;` or a tab is
-/// the list separator, it also starts a cell after each of those, and then after each line end.
-fn defuse(cell: &str) -> String {
+/// Guards against CSV injection. A spreadsheet would run a cell that starts like a formula, and these cells hold
+/// untrusted text. Where `;` or a tab is the list separator, a spreadsheet also starts a cell after each of those, and
+/// after each line end.
+fn escape_formulas(cell: &str) -> String {
     let mut safe = String::with_capacity(cell.len());
     for piece in cell.split_inclusive([';', '\t', '\r', '\n']) {
         if piece.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) {

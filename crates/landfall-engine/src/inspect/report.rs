@@ -1,4 +1,4 @@
-//! What happened, as the ledger has it. Reports run beside a daemon or without one.
+//! Reports what happened, as the ledger has it. Reports run beside a daemon or without one.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -13,12 +13,12 @@ use crate::config::{Expectation, Setup, Source, parse_instant};
 
 /// Which files a report is about.
 #[derive(Debug, Default)]
-pub struct Narrowing {
+pub struct ReportFilter {
     path: Option<Patterns>,
     since: Option<DateTime<Utc>>,
 }
 
-impl Narrowing {
+impl ReportFilter {
     /// `path` is a pattern. `since` is a length of time before now, a date or a time (in UTC unless it has an offset).
     pub fn new(path: Option<&str>, since: Option<&str>) -> Result<Self> {
         let since = since.map(|text| {
@@ -34,10 +34,10 @@ pub struct SourceStatus {
     pub source: String,
     pub table: String,
     pub last_scan: Option<DateTime<Utc>>,
-    /// Why the last scan failed.
+    /// The last scan failed with this error.
     pub error: Option<String>,
     pub paused: bool,
-    /// Why files have yet to be moved or deleted.
+    /// This error keeps files from being moved or deleted.
     pub tidy_error: Option<String>,
     pub expect: Option<Expectation>,
     pub watermark: Watermark,
@@ -47,13 +47,13 @@ pub struct SourceStatus {
 #[derive(Debug, Serialize)]
 pub struct SinkStatus {
     pub sink: String,
-    /// How many are in each state.
+    /// This many files are in each state.
     pub files: BTreeMap<FileState, u64>,
     pub read: u64,
     #[serde(flatten)]
     pub counts: Counts,
     pub last_load: Option<DateTime<Utc>>,
-    /// Why loading has stopped.
+    /// This error has stopped the loading.
     pub error: Option<String>,
 }
 
@@ -74,12 +74,12 @@ impl SinkStatus {
 pub struct Reports {
     ledger: Ledger,
     sources: Vec<Arc<Source>>,
-    narrowing: Narrowing,
+    report_filter: ReportFilter,
 }
 
 impl Reports {
-    pub async fn open(setup: Setup, narrowing: Narrowing) -> Result<Self> {
-        Ok(Self { ledger: Ledger::open_to_read(&setup.state).await?, sources: setup.sources, narrowing })
+    pub async fn open(setup: Setup, report_filter: ReportFilter) -> Result<Self> {
+        Ok(Self { ledger: Ledger::open_to_read(&setup.state).await?, sources: setup.sources, report_filter })
     }
 
     pub async fn close(self) {
@@ -106,7 +106,7 @@ impl Reports {
                 error: scan.scan_error,
                 paused: scan.is_paused,
                 tidy_error: source.tidying_trouble(&self.ledger).await?,
-                expect: source.expectation(&self.ledger).await?,
+                expect: source.expectation(&self.ledger, scan.known_since).await?,
                 watermark: self.ledger.watermark(&source.id, &source.sinks).await?,
                 sinks,
             });
@@ -115,8 +115,8 @@ impl Reports {
     }
 
     async fn lane_report(&self, lane: &Lane) -> Result<LaneReport> {
-        if self.narrowing.path.is_none() {
-            return self.ledger.lane_report(lane, self.narrowing.since).await;
+        if self.report_filter.path.is_none() {
+            return self.ledger.lane_report(lane, self.report_filter.since).await;
         }
         let mut report = LaneReport::default();
         let add = async |file: &FileRecord| {
@@ -156,9 +156,9 @@ impl Reports {
         Ok(unlisted)
     }
 
-    /// Returns the datasets that the narrowed files have records in, unless nothing is narrowed.
+    /// Returns the datasets in which the filtered files have records, or all datasets if there is no filter.
     pub async fn datasets(&self) -> Result<Vec<DatasetReport>> {
-        if self.narrowing.path.is_none() && self.narrowing.since.is_none() {
+        if self.report_filter.path.is_none() && self.report_filter.since.is_none() {
             return DatasetReport::all(&self.ledger, &self.sources).await;
         }
         let mut all = Vec::new();
@@ -189,16 +189,19 @@ impl Reports {
         filter: FileFilter,
         mut take: impl AsyncFnMut(&FileRecord) -> Result<()>,
     ) -> Result<()> {
-        // The ledger knows a source by its id, and users by its name.
-        let name =
-            self.sources.iter().find(|source| source.id == lane.source).map_or(&lane.source, |source| &source.name);
-        let filter = FileFilter { since: self.narrowing.since, ..filter };
+        let name = source_name(&self.sources, &lane.source);
+        let filter = FileFilter { since: self.report_filter.since, ..filter };
         let rename = async |mut file: FileRecord| {
-            file.lane.source.clone_from(name);
+            name.clone_into(&mut file.lane.source);
             take(&file).await
         };
-        each_file(&self.ledger, lane, &filter, self.narrowing.path.as_ref(), rename).await
+        each_file(&self.ledger, lane, &filter, self.report_filter.path.as_ref(), rename).await
     }
+}
+
+/// Returns the name of the source with this id. The ledger knows a source by its id, whereas users know its name.
+pub(crate) fn source_name<'a>(sources: &'a [Arc<Source>], id: &'a str) -> &'a str {
+    sources.iter().find(|source| source.id == id).map_or(id, |source| &source.name)
 }
 
 /// Hands over the lane's files in the order they were first seen, with a page in memory at a time.

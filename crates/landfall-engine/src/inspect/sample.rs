@@ -1,4 +1,4 @@
-//! Reading the start of a file on one thread, for the commands that only look.
+//! Samples the start of a file on one thread, for the commands that only look.
 
 use std::sync::Arc;
 
@@ -17,87 +17,92 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub struct Extent {
     pub(crate) files: usize,
-    /// So many bytes of each file are read.
+    /// This many bytes of each file are read.
     bytes: usize,
-    /// So many parts of each file are looked at.
+    /// This many parts of each file are looked at.
     parts: usize,
-    /// So many rows of each part are shown, and as many rejects.
+    /// This many rows of each part are shown, and as many rejects.
     pub(crate) rows: usize,
 }
 
 impl Extent {
-    pub const GLANCE: Self = Self { files: 5, bytes: 64 << 20, parts: 20, rows: 20 };
+    pub const DEFAULT: Self = Self { files: 5, bytes: 64 << 20, parts: 20, rows: 20 };
     pub const ALL: Self = Self { files: usize::MAX, bytes: usize::MAX, parts: usize::MAX, rows: usize::MAX };
-    /// Little enough to follow somebody who types.
+    /// A trial reads little enough to keep up with somebody who is typing.
     pub(crate) const TRIAL: Self = Self { files: 1, bytes: 4 << 20, parts: 10, rows: 20 };
-    pub(crate) const SURVEY: Self = Self { parts: 100, ..Self::GLANCE };
+    pub(crate) const SURVEY: Self = Self { parts: 100, ..Self::DEFAULT };
 }
 
 /// Tells one part of a file from another.
 pub(crate) type PartKey = (Option<String>, Option<String>);
 
-pub(crate) struct Glanced {
+pub(crate) struct PartSample {
     pub part: Arc<Part>,
     pub profile: Profile,
-    /// The first of the rejects that the format makes.
+    /// This is the first reject that the format made.
     pub first_reject: Option<Reject>,
 }
 
 /// The start of one file.
-pub(crate) struct Glance {
+pub(crate) struct FileSample {
     pub file: SourceFile,
-    pub parts: IndexMap<PartKey, Glanced>,
+    pub parts: IndexMap<PartKey, PartSample>,
     pub layouts: Vec<FileLayout>,
 }
 
-/// Looks at each file as a load would, by what the others have shown. It blocks.
-pub(crate) fn glance_at_all(source: &Arc<Source>, versions: Vec<FileVersion>, extent: Extent) -> Vec<Result<Glance>> {
+/// Samples each file as a load would read it, with the layouts that the other files have shown. This call blocks.
+pub(crate) fn sample_files(
+    source: &Arc<Source>,
+    versions: Vec<FileVersion>,
+    extent: Extent,
+) -> Vec<Result<FileSample>> {
     let mut memory = Arc::new(Memory::default());
-    let mut glances = Vec::new();
+    let mut samples = Vec::new();
     let with = |version: &FileVersion, memory: &Arc<Memory>| {
-        glance(SourceFile { memory: memory.clone(), ..SourceFile::new(source, version.clone()) }, extent)
+        sample(SourceFile { memory: memory.clone(), ..SourceFile::new(source, version.clone()) }, extent)
     };
     let mut last_news = 0;
     for (index, version) in versions.iter().enumerate() {
-        let glance = with(version, &memory);
-        for layout in glance.iter().flat_map(|glance| &glance.layouts) {
+        let sample = with(version, &memory);
+        for layout in sample.iter().flat_map(|sample| &sample.layouts) {
             if Arc::make_mut(&mut memory).learn(layout) {
                 last_news = index;
             }
         }
-        glances.push(glance);
+        samples.push(sample);
     }
-    for (glance, version) in glances.iter_mut().zip(&versions).take(last_news) {
+    for (sample, version) in samples.iter_mut().zip(&versions).take(last_news) {
         let is_known =
             |layouts: &[FileLayout]| !layouts.is_empty() && layouts.iter().all(|it| memory.layouts.contains(it));
-        if !glance.as_ref().is_ok_and(|glance| is_known(&glance.layouts)) {
-            *glance = with(version, &memory);
+        if !sample.as_ref().is_ok_and(|sample| is_known(&sample.layouts)) {
+            *sample = with(version, &memory);
         }
     }
-    glances
+    samples
 }
 
-fn glance(file: SourceFile, extent: Extent) -> Result<Glance> {
+fn sample(file: SourceFile, extent: Extent) -> Result<FileSample> {
     let source = &file.source;
     let mut parts = IndexMap::new();
     let (ending, _) = visit(&file, extent, &mut |key, part, batch| {
-        let blank = || Glanced { part: part.clone(), profile: blank_profile(part), first_reject: None };
-        let glanced = parts.entry(key).or_insert_with(blank);
+        let blank = || PartSample { part: part.clone(), profile: blank_profile(part), first_reject: None };
+        let sampled = parts.entry(key).or_insert_with(blank);
         if let Some(batch) = batch {
             let recipe = &source.table_configs.for_part(part).recipe;
-            recipe.observe(&mut glanced.profile, batch);
+            recipe.observe(&mut sampled.profile, batch);
             let first_reject = || batch.rejects.first().map(|reject| recipe.masked_reject(reject));
-            glanced.first_reject = glanced.first_reject.take().or_else(first_reject);
+            sampled.first_reject = sampled.first_reject.take().or_else(first_reject);
         }
         Ok(())
     })?;
-    Ok(Glance { file, parts, layouts: ending.layouts })
+    Ok(FileSample { file, parts, layouts: ending.layouts })
 }
 
-/// Is given each piece's part with no batch, and then with each of its batches.
+/// A visitor is called with each piece's part and no batch, and then with each of the piece's batches.
 pub(crate) type Visitor<'a> = dyn FnMut(PartKey, &Arc<Part>, Option<&RawBatch<'_>>) -> Result<()> + 'a;
 
-/// Returns what is known of the file by then, and whether that is all of it. It blocks.
+/// Decodes the start of a file. Returns what is known of the file by then, and whether all of it was read. This call
+/// blocks.
 pub(crate) fn visit(file: &SourceFile, extent: Extent, take: &mut Visitor<'_>) -> Result<(Ending, bool)> {
     let mut reading = Reading::start(file, &Arc::default(), BLOCK_BYTES)?;
     let mut bytes = 0;

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use landfall_core::{Dataset, Error, Result, TableSchema, Write};
 use landfall_format::Part;
 use landfall_ledger::{Lane, Ledger};
-use landfall_shape::{Profile, recipe::Likeness};
+use landfall_shape::{Profile, recipe::Similarity};
 use landfall_sink::Sink;
 
 use crate::config::{Source, TableConfig, family_of, label};
@@ -64,11 +64,11 @@ impl Subject<'_> {
     }
 
     /// `is_related` says that its name, or the config, suggests the table, and `is_namesake` that words of its name do.
-    fn fits(&self, likeness: Likeness, is_related: bool, is_namesake: bool) -> bool {
+    fn fits(&self, similarity: Similarity, is_related: bool, is_namesake: bool) -> bool {
         let is_numbered = self.profile.names().first().is_some_and(|name| name == "column_1" || name.is_empty());
-        let is_sparse = self.part.names.is_empty() && likeness.shared >= if is_namesake { 1 } else { 2 };
-        let is_close = likeness.is_close() && (!is_numbered || likeness.in_file == likeness.in_table);
-        likeness.in_file == 0 || is_close || is_related && (likeness.is_plausible() || is_sparse)
+        let is_sparse = self.part.names.is_empty() && similarity.shared >= if is_namesake { 1 } else { 2 };
+        let is_close = similarity.is_close() && (!is_numbered || similarity.in_file == similarity.in_table);
+        similarity.in_file == 0 || is_close || is_related && (similarity.is_plausible() || is_sparse)
     }
 }
 
@@ -149,8 +149,8 @@ struct Choice<'a> {
 }
 
 impl Choice<'_> {
-    fn likeness(&self, table: &TableSchema) -> Likeness {
-        self.table_config.recipe.likeness(table, self.subject.profile, &self.subject.part.path_names)
+    fn similarity(&self, table: &TableSchema) -> Similarity {
+        self.table_config.recipe.similarity(table, self.subject.profile, &self.subject.part.path_names)
     }
 
     /// The index of the known dataset that it belongs to.
@@ -166,13 +166,14 @@ impl Choice<'_> {
             };
         }
         let rank = |(index, known): (usize, &Known)| {
-            let likeness = self.likeness(known.schema.as_ref()?);
+            let similarity = self.similarity(known.schema.as_ref()?);
             let is_related = known.family == self.family;
-            let rank = (likeness.is_close(), is_related, likeness.score(), known.table == self.base);
+            let rank = (similarity.is_close(), is_related, similarity.score(), known.table == self.base);
             // An update may have only the keys and the columns that it changes.
-            let is_update =
-                self.table_config.write == Write::Merge && self.known.len() == 1 && likeness.shared == likeness.in_file;
-            let fits = is_update || self.subject.fits(likeness, is_related, is_related && !self.family.is_empty());
+            let is_update = self.table_config.write == Write::Merge
+                && self.known.len() == 1
+                && similarity.shared == similarity.in_file;
+            let fits = is_update || self.subject.fits(similarity, is_related, is_related && !self.family.is_empty());
             fits.then_some((index, rank))
         };
         let ranked = self.known.iter().enumerate().filter_map(rank);
@@ -195,7 +196,7 @@ impl Choice<'_> {
             }
             let current = self.catalog.current(&table).await?;
             if self.table_config.single_schema
-                || current.as_ref().is_none_or(|it| self.subject.fits(self.likeness(it), true, false))
+                || current.as_ref().is_none_or(|it| self.subject.fits(self.similarity(it), true, false))
             {
                 let family = self.family.to_owned();
                 let schema = Some(current.unwrap_or(own));

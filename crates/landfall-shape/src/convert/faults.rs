@@ -1,4 +1,4 @@
-//! What went wrong in one batch: the rows to reject, and the values to keep in `_rescued`.
+//! Collects what went wrong in one batch: the rows to reject, and the values to keep in `_rescued`.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +10,9 @@ use super::variable::{check_size, strings};
 
 pub(crate) struct Faults<'a> {
     batch: RawBatch<'a>,
-    /// The first fault of each row.
+    /// Only the first fault of each row is kept.
     by_index: BTreeMap<usize, Reject>,
-    /// For each row, a JSON object that is still to be closed.
+    /// Each row's rescued values form a JSON object, which still lacks its closing brace.
     rescued: BTreeMap<usize, Vec<u8>>,
 }
 
@@ -21,15 +21,16 @@ impl<'a> Faults<'a> {
         Self { batch: *batch, by_index: BTreeMap::new(), rescued: BTreeMap::new() }
     }
 
-    /// The rejects by their index in the batch's rows.
+    /// Returns the rejects, keyed by their index in the batch's rows.
     pub fn into_rejects(self) -> BTreeMap<usize, Reject> {
         self.by_index
     }
 
-    /// The column `_rescued`, which is null where every value fitted.
+    /// Builds the column `_rescued`, which is null where every value fitted.
     pub fn rescued(&self) -> Result<ArrayRef> {
         let indexes = 0..self.batch.rows.len();
-        let (mut offsets, mut data) = (vec![0], Vec::new());
+        let mut offsets = vec![0];
+        let mut data = Vec::new();
         for index in indexes.clone() {
             data.extend(self.rescued.get(&index).into_iter().flat_map(|object| object.iter().chain(b"}")));
             offsets.push(data.len() as i32);

@@ -1,4 +1,5 @@
-//! Columns of fixed width: a tight loop with an inlined parser, which leaves any other cell to the general reader.
+//! Converts columns of fixed width. A tight loop with an inlined parser takes the usual cells, and leaves the others to
+//! the general reader.
 
 use std::sync::Arc;
 
@@ -7,17 +8,17 @@ use arrow_array::{
     types::{Date32Type, Decimal128Type, Float64Type, Int64Type, Time64MicrosecondType, TimestampMicrosecondType},
 };
 use arrow_buffer::BooleanBuffer;
-use landfall_core::{CellKind, ColumnType, RawBatch, Result};
+use landfall_core::{Cell, CellKind, ColumnType, RawBatch, Result};
 
 use super::{Converter, Pass, is_absent};
 use crate::{
     convention::Question,
     evidence::Forms,
-    parse::{Field, Marks, Moment, Number, Rigor, lookalike, plain, time_of_day},
-    typing::Standing,
+    parse::{Field, Marks, Moment, Number, Strictness, lookalike, plain, time_of_day},
+    typing::TypePolicy,
 };
 
-/// In no text, so the fast parsers take only whole numbers with this for their decimal mark.
+/// This byte never occurs in UTF-8. With it as their decimal mark, the fast parsers take only whole numbers.
 const NO_MARK: u8 = 0xff;
 
 impl Pass<'_, '_> {
@@ -44,7 +45,8 @@ impl Pass<'_, '_> {
                         move |kind, field| plain::decimal(field, point(kind), whole_room, scale.into()),
                         general,
                     ),
-                    // What a format calls a number shows that the column holds no codes, so it is no fast case.
+                    // A fraction that the format types as a number is evidence against codes, so it must take the
+                    // general path.
                     Some(forms) => self.primitives::<Decimal128Type>(
                         #[inline(always)]
                         move |kind, field| {
@@ -60,8 +62,8 @@ impl Pass<'_, '_> {
                 #[inline(always)]
                 |kind, field| {
                     let marks = Marks { decimal: point(kind), ..Marks::JSON };
-                    // Long and exponent forms are the rule in floats, and need no second look as evidence.
-                    let long = || converter.to_float(Number::parse(field.text(), marks, Rigor::Strict)?);
+                    // Long numbers and exponents are usual in a float column, and tell nothing new about it.
+                    let long = || converter.to_float(Number::parse(field.text(), marks, Strictness::Strict)?);
                     plain::float(field, marks.decimal).or_else(long)
                 },
                 |kind, text| converter.float(kind, text),
@@ -72,7 +74,7 @@ impl Pass<'_, '_> {
                 |_, text| converter.moment(text)?.to_date(),
             ),
             ColumnType::Time => self.primitives::<Time64MicrosecondType>(
-                |_, field| time_of_day(field.text(), Rigor::Strict),
+                |_, field| time_of_day(field.text(), Strictness::Strict),
                 |_, text| converter.time(text),
             ),
             ColumnType::Timestamp => self.primitives::<TimestampMicrosecondType>(
@@ -111,17 +113,20 @@ impl Pass<'_, '_> {
         Arc::new(array.with_data_type(self.converter.column_type.arrow_type()))
     }
 
-    /// `fast` must agree with `general`, and take no value that could change the column's verdict.
+    /// Converts each cell with `fast`, or failing that with `general`. `fast` must agree with `general`, and must
+    /// refuse any value that could change the column's verdict.
     #[inline(never)]
     fn values<T: Copy + Default>(
         &mut self,
         fast: impl Fn(CellKind, Field<'_>) -> Option<T>,
         general: impl Fn(CellKind, &[u8]) -> Option<T>,
     ) -> Vec<T> {
-        let (batch, notation) = (*self.batch, self.converter.notation());
+        let batch = *self.batch;
+        let notation = self.converter.notation();
         let fast_kinds = self.converter.fast_kinds();
         let checks_null_words = notation.has_numeric_null_word;
-        let (mut values, mut row) = (vec![T::default(); batch.rows.len()], 0);
+        let mut values = vec![T::default(); batch.rows.len()];
+        let mut row = 0;
         loop {
             if !checks_null_words {
                 row = take_plain(&batch, (row, self.source), fast_kinds, &mut values, &fast);
@@ -129,9 +134,11 @@ impl Pass<'_, '_> {
             let Some(slot) = values.get_mut(row) else { return values };
             let cell = batch.cells[row * batch.names.len() + self.source];
             let field = Field::of(&batch, cell);
+            let was_refused = !checks_null_words && window(batch.text, cell).is_some();
             if is_absent(cell) {
                 self.set_null(row);
-            } else if fast_kinds & bit(cell.kind()) != 0
+            } else if !was_refused
+                && fast_kinds & bit(cell.kind()) != 0
                 && !(checks_null_words && notation.is_null_word(field.text()))
                 && let Some(value) = fast(cell.kind(), field)
             {
@@ -144,8 +151,8 @@ impl Pass<'_, '_> {
     }
 }
 
-/// Fills `values` from `row` on, and returns the first row that it cannot. It takes only short cells that are well
-/// inside the text, which spares the parsers their checks of bounds.
+/// Fills `values` from `first_row` on, and returns the first row that it cannot fill. It takes only short cells that
+/// are well inside the text, so that the parsers need no bounds checks.
 #[inline(never)]
 fn take_plain<T>(
     batch: &RawBatch<'_>,
@@ -154,13 +161,11 @@ fn take_plain<T>(
     values: &mut [T],
     fast: &impl Fn(CellKind, Field<'_>) -> Option<T>,
 ) -> usize {
-    const WINDOW_BYTES: usize = 40;
     let RawBatch { text, cells, names, .. } = *batch;
     for (row, slot) in values.iter_mut().enumerate().skip(first_row) {
         let cell = cells[row * names.len() + column];
         if fast_kinds & bit(cell.kind()) != 0
-            && (1..=WINDOW_BYTES - 8).contains(&cell.len())
-            && let Some(window) = text.get(cell.start()..cell.start() + WINDOW_BYTES)
+            && let Some(window) = window(text, cell)
             && let Some(value) = fast(cell.kind(), Field::new(window, cell.len()))
         {
             *slot = value;
@@ -171,29 +176,40 @@ fn take_plain<T>(
     values.len()
 }
 
+/// Returns a fixed number of bytes from the start of a short cell, unless the text ends within them.
+#[inline(always)]
+fn window(text: &[u8], cell: Cell) -> Option<&[u8]> {
+    const WINDOW_BYTES: usize = 40;
+    if (1..=WINDOW_BYTES - 8).contains(&cell.len()) {
+        text.get(cell.start()..cell.start() + WINDOW_BYTES)
+    } else {
+        None
+    }
+}
+
 impl Converter {
     #[inline(always)]
     fn plain_moment(&self, field: Field<'_>) -> Option<Moment> {
         Moment::parse_iso(field.text()).or_else(|| self.settled_moment(field.text()))
     }
 
-    /// A date that is not in ISO form, and can tell the column nothing new.
+    /// Parses a date that is not in ISO form, provided that it gives no new evidence about the column.
     #[inline(never)]
     fn settled_moment(&self, text: &[u8]) -> Option<Moment> {
         let moment = Moment::parse(text, self.settled(Question::Order))?;
         (!lookalike::could_be_no_date(text, moment) && !self.notation().is_null_word(text)).then_some(moment)
     }
 
-    /// The kinds of cell that may go to the fast parser.
+    /// Returns a bit for each kind of cell that may go to the fast parser.
     fn fast_kinds(&self) -> u8 {
         let is_scaled = self.declared.as_ref().is_some_and(|entry| entry.implied_decimals > 0);
-        if is_scaled || self.presumes_point || self.format().is_some() || self.own == Some(ColumnType::Bytes) {
+        if is_scaled || self.presumes_point || self.format().is_some() || self.own_type == Some(ColumnType::Bytes) {
             return 0;
         }
         let is_numeric =
             matches!(self.column_type, ColumnType::Integer | ColumnType::Decimal { .. } | ColumnType::Float);
         // While the type rests on a sample, a kind of cell that is never inferred as that type would change it.
-        let is_open = self.rules.standing == Standing::Open && self.sample.is_some() && self.own.is_none();
+        let is_open = self.rules.policy == TypePolicy::Open && self.sample.is_some() && self.own_type.is_none();
         let takes_untyped = !is_open || self.notation().infer_types;
         let takes_strings = !is_open || takes_untyped && !is_numeric && self.column_type != ColumnType::Boolean;
         [(CellKind::Untyped, takes_untyped), (CellKind::String, takes_strings), (CellKind::Number, is_numeric)]

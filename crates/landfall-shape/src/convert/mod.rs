@@ -1,4 +1,4 @@
-//! One column of raw cells becomes one Arrow array.
+//! Converts one column of raw cells into one Arrow array.
 
 mod faults;
 mod fixed;
@@ -16,66 +16,68 @@ pub(crate) use variable::repeated_text;
 
 use crate::{
     Coverage,
+    column_binding::ColumnBinding,
     convention::{Choices, Convention, Question},
     declared::{Declared, DeclaredCurrency},
     evidence::{Evidence, Forms},
-    meeting::Meeting,
     notation::Notation,
     options::OnMismatch,
-    parse::{Field, Rigor, Side},
+    parse::{Field, Side, Strictness},
     rules::{Doubts, Rules, Typed, Verdict, remembered_currency},
-    typing::Standing,
+    typing::TypePolicy,
 };
 
-/// How one file fills one column.
+/// Converts the values of one column of one file.
 #[derive(Debug)]
 pub(crate) struct Converter {
     name: String,
     column_type: ColumnType,
     origin: Origin,
     rules: Rules,
-    rigor: Rigor,
+    strictness: Strictness,
     declared: Option<Arc<Declared>>,
     on_mismatch: OnMismatch,
     doubts: Doubts,
     learnt: Option<Convention>,
     choices: Choices,
-    /// A point is taken for the decimal mark on grounds that any further value could undo.
+    /// The point is presumed to be the decimal mark, and any later value could disprove that.
     presumes_point: bool,
-    /// What the config says or, failing that, what the column has shown.
+    /// The currency comes from the config or, failing that, from the column's earlier values.
     currency: DeclaredCurrency,
-    /// The side of an account that is below zero, if the config or the file says.
+    /// Amounts on this side of an account are negative, according to the config or the file.
     negative: Option<Side>,
     may_be_codes: bool,
-    /// The rest of the file could still show its fractions to be codes.
+    /// The rest of the file could still show that the column's fractions are codes.
     watches_fractions: bool,
-    /// The forms of plain number that may go to the fast parser, unless all may.
+    /// Only these forms of plain number may go to the fast parser. `None` allows all of them.
     fast_forms: Option<Forms>,
-    /// What the sample showed and what came of it, if the rest of the file could still change that.
+    /// The sample's evidence and verdict are kept while the rest of the file could still change the verdict.
     sample: Option<(Evidence, Verdict)>,
-    /// Whether that is the verdict on the sample alone. Most batches add nothing to it.
+    /// The sample's evidence alone gives that verdict. This is cached because most batches add no evidence.
     sample_holds: bool,
-    /// The type that the file itself gives the column.
-    own: Option<ColumnType>,
-    /// Where the column has a structure, the only kind of cell that is known to have it too.
+    /// The file itself gives the column this type.
+    own_type: Option<ColumnType>,
+    /// If the column has a nested structure, only cells of this kind are known to match it.
     structured_kind: Option<CellKind>,
 }
 
 impl Converter {
-    pub fn new(meeting: Meeting<'_>, on_mismatch: OnMismatch) -> Self {
-        let (evidence, learnt) = (meeting.evidence(), meeting.learnt());
-        let Meeting { column, declared, rules, doubts, shown, coverage, .. } = meeting;
-        let structured_kind = column.nested.as_ref().map(|nested| match shown.and_then(|shown| shown.structure) {
-            Some(structure) if nested.holds(structure) => CellKind::Nested,
-            _ => CellKind::Null,
-        });
+    pub fn new(column_binding: ColumnBinding<'_>, on_mismatch: OnMismatch) -> Self {
+        let evidence = column_binding.evidence();
+        let learnt = column_binding.learnt();
+        let ColumnBinding { column, declared, rules, doubts, observed, coverage, .. } = column_binding;
+        let structured_kind =
+            column.nested.as_ref().map(|nested| match observed.and_then(|observed| observed.structure) {
+                Some(structure) if nested.holds(structure) => CellKind::Nested,
+                _ => CellKind::Null,
+            });
         let sample = (coverage == Coverage::Sample && rules.can_change(column.column_type)).then(|| {
             let mut verdict = rules.judge_alone(&evidence, doubts);
             verdict.typed = Typed::of(column);
             (evidence, verdict)
         });
-        // The types of a sample file were inferred, so `007` is no more an integer for them than for any such type.
-        let is_chosen = matches!(rules.standing, Standing::Fixed(_, Origin::Declared | Origin::Table))
+        // A sample file's types were inferred, so they are as strict as any inferred type: `007` is not an integer.
+        let is_chosen = matches!(rules.policy, TypePolicy::Fixed(_, Origin::Declared | Origin::Table))
             || declared.is_some_and(|entry| entry.column_type.is_some() && entry.origin == Origin::Declared);
         let is_decimal = matches!(column.column_type, ColumnType::Decimal { .. });
         let watches_fractions = is_decimal && sample.is_some() && rules.could_have_codes(&evidence);
@@ -99,7 +101,7 @@ impl Converter {
             name: column.name.clone(),
             column_type: column.column_type,
             origin: column.origin,
-            rigor: if is_chosen { Rigor::Lenient } else { Rigor::Strict },
+            strictness: if is_chosen { Strictness::Lenient } else { Strictness::Strict },
             declared: declared.cloned(),
             on_mismatch,
             doubts,
@@ -108,7 +110,7 @@ impl Converter {
             sample_holds: sample.is_none_or(|(evidence, verdict)| rules.judge_alone(&evidence, doubts) == verdict),
             rules,
             sample,
-            own: evidence.own,
+            own_type: evidence.own_type,
             structured_kind,
         }
     }
@@ -117,18 +119,20 @@ impl Converter {
         &self.rules.notation
     }
 
-    /// The convention by which this file is read, if its values can teach the column nothing more.
+    /// Returns the convention by which this file is read, if no further value can change it.
     fn settled(&self, question: Question) -> Option<Convention> {
         let choice = self.choices.of(question);
         (choice.is_sure && self.learnt.is_some_and(|learnt| learnt.question() == question)).then_some(choice.convention)
     }
 
-    /// A required column cannot be left null, so its row is rejected.
+    /// Tells whether a value that does not fit goes to `_rescued`. A required column cannot be left null, so its row is
+    /// rejected instead.
     fn rescues(&self) -> bool {
         self.on_mismatch == OnMismatch::Rescue && !self.declared.as_ref().is_some_and(|entry| entry.required)
     }
 
-    /// The cells under `batch.names[source]`, null where they do not fit; or nothing if they call for another type.
+    /// Converts the cells under `batch.names[source]`, with a null for each that does not fit. Returns `None` if the
+    /// cells call for another type.
     pub fn convert(&self, batch: &RawBatch<'_>, source: usize, faults: &mut Faults<'_>) -> Result<Option<ArrayRef>> {
         if let Some(kind) = self.structured_kind
             && batch.column(source).any(|cell| cell.kind() != kind && !is_absent(cell))
@@ -142,14 +146,14 @@ impl Converter {
             (Some(evidence), Some((sampled, _))) if evidence == sampled => self.sample_holds,
             (Some(evidence), Some((sampled, verdict))) => {
                 self.rules.judge_alone(evidence, self.doubts) == *verdict
-                    && (!self.watches_fractions || sampled.fractions.is_kept_to_by(&evidence.fractions))
+                    && (!self.watches_fractions || sampled.fractions.is_consistent_with(&evidence.fractions))
             }
             _ => true,
         };
         Ok(holds.then_some(array))
     }
 
-    /// Holds a converted column to `required` and `pattern`.
+    /// Checks a converted column against `required` and `pattern`.
     pub fn check(&self, array: &ArrayRef, batch: &RawBatch<'_>, source: Option<usize>, faults: &mut Faults<'_>) {
         let Some(declared) = &self.declared else { return };
         if declared.required && array.null_count() > 0 {
@@ -177,29 +181,31 @@ struct Pass<'a, 'f> {
     batch: &'a RawBatch<'a>,
     source: usize,
     faults: &'a mut Faults<'f>,
-    /// The sample's, with each cell that could change the verdict.
+    /// The evidence starts as the sample's, and gains each cell that could change the verdict.
     evidence: Option<Evidence>,
-    /// Made at the first null.
+    /// The validity bitmap is allocated at the first null.
     validity: Option<BooleanBufferBuilder>,
 }
 
 impl Pass<'_, '_> {
-    /// Reads a cell of a column that is not text, the slow and general way. Nothing means null, or a fault.
+    /// Reads a cell of a non-text column by the slow, general path. Returns `None` for a null or a fault.
     #[inline(never)]
     fn read<T>(&mut self, row: usize, cell: Cell, read: impl FnOnce(CellKind, &[u8]) -> Option<T>) -> Option<T> {
-        let (Converter { name, rules, rigor, own, .. }, notation) = (self.converter, self.converter.notation());
-        let (kind, field) = (cell.kind(), Field::of(self.batch, cell));
-        // Zero-padded amounts all come this way, and a fixed column has nothing to learn from them.
-        let is_mute = *rigor == Rigor::Lenient
+        let Converter { name, rules, strictness, own_type, .. } = self.converter;
+        let notation = self.converter.notation();
+        let kind = cell.kind();
+        let field = Field::of(self.batch, cell);
+        // Every zero-padded amount takes this path, and a column of fixed type has nothing to learn from them.
+        let gives_no_evidence = *strictness == Strictness::Lenient
             && rules.question == Some(Question::Marks)
             && !self.converter.presumes_point
             && field.text().iter().all(|byte| matches!(byte, b'0'..=b'9' | b' ' | b'+' | b'-'));
-        if let Some(evidence) = self.evidence.as_mut().filter(|_| !is_mute) {
+        if !gives_no_evidence && let Some(evidence) = &mut self.evidence {
             evidence.add(kind, field, notation);
         }
-        let text = if *rigor == Rigor::Lenient { field.text().trim_ascii() } else { field.text() };
+        let text = if *strictness == Strictness::Lenient { field.text().trim_ascii() } else { field.text() };
         // Base64 can spell a number or a null word, and means neither.
-        let is_bytes = *own == Some(ColumnType::Bytes);
+        let is_bytes = *own_type == Some(ColumnType::Bytes);
         let is_null = match kind {
             CellKind::Null => true,
             _ if is_bytes => false,
@@ -233,7 +239,7 @@ impl Pass<'_, '_> {
     }
 }
 
-/// Whether a cell is null in a column of any type.
+/// Tells whether a cell is null in a column of any type.
 #[inline]
 fn is_absent(cell: Cell) -> bool {
     cell.kind() == CellKind::Null || cell.kind() == CellKind::Untyped && cell.is_empty()

@@ -1,4 +1,5 @@
-//! Why a row was rejected, and the key that would help. A key is named only once the value has been read by it.
+//! Words the reason for a reject, and names the key that would help. A key is suggested only if it has been tried on
+//! the value.
 
 use chrono::MappedLocalTime;
 use landfall_core::{CellKind, ColumnType, Origin, excerpt};
@@ -9,8 +10,8 @@ use crate::{
     convention::{Convention, Question},
     declared::{Declared, DeclaredCurrency, Pattern},
     options::OnMismatch,
-    parse::{Currency, Marks, Moment, Number, Rigor, spelling},
-    typing::Standing,
+    parse::{Currency, Marks, Moment, Number, Strictness, spelling},
+    typing::TypePolicy,
 };
 
 pub(super) fn missing(declared: &Declared) -> String {
@@ -33,14 +34,14 @@ impl Converter {
             Origin::Table => "the type of the table's column",
             Origin::Declared => "the declared type",
             Origin::Sample => "the type in the sample file",
-            _ if self.rules.standing == Standing::Open => "the type inferred from this load",
+            _ if self.rules.policy == TypePolicy::Open => "the type inferred from this load",
             _ => "the type inferred from earlier files",
         };
         if let Some(doubt) = self.doubt(kind, text) {
             return format!("{} cannot be read for sure as {expected}, {source}; {doubt}", excerpt(text));
         }
         let remedy = self.specific_remedy(kind, text).unwrap_or_else(|| {
-            // A value with a figure in it says something, unless it is like `0000-00-00`.
+            // A value with a digit other than zero is unlikely to stand for null, whereas `0000-00-00` may.
             let may_be_null = !text.iter().any(|byte| matches!(byte, b'1'..=b'9'));
             let as_null = if may_be_null { "if it stands for no value, add it to null_values; " } else { "" };
             format!("{as_null}to keep it, {}", self.change_to("text"))
@@ -50,14 +51,14 @@ impl Converter {
         format!("{} is not {expected}, {source}{aside}; {remedy}", excerpt(text))
     }
 
-    /// Why a value that has two meanings was given neither.
+    /// Explains why a value with two possible meanings was rejected.
     fn doubt(&self, kind: CellKind, text: &[u8]) -> Option<String> {
         let question = Question::of(self.column_type)?;
         if !self.is_number_in_file(kind) && self.could_be_another_code(text) {
             return Some(format!(
                 "the column may hold codes, among which 1.1 is not 1.10; if it does, {}; if they are numbers, {}",
                 self.change_to("text"),
-                self.declare_to_hold(self.amount(text, Marks::JSON, Rigor::Lenient)?.0)?
+                self.declare_to_hold(self.amount(text, Marks::JSON, Strictness::Lenient)?.0)?
             ));
         }
         if question == Question::Marks && self.is_unclear_credit(text) {
@@ -84,7 +85,7 @@ impl Converter {
         Some(format!("{meanings}, and {history}; set {}", question.settings()))
     }
 
-    /// For a value that only the convention `needed` can read.
+    /// Advises on a value that only the convention `needed` can read.
     fn switch_to(&self, needed: Convention) -> String {
         match self.learnt.filter(|learnt| *learnt == needed.other() && self.notation().allows(needed)) {
             Some(learnt) => {
@@ -101,7 +102,7 @@ impl Converter {
     fn specific_remedy(&self, kind: CellKind, text: &[u8]) -> Option<String> {
         match self.column_type {
             _ if kind == CellKind::Nested => Some(format!("to keep nested values, {}", self.change_to("text"))),
-            _ if self.own == Some(ColumnType::Bytes) => {
+            _ if self.own_type == Some(ColumnType::Bytes) => {
                 Some(format!("the file holds bytes, shown here in base64; to keep them so, {}", self.change_to("text")))
             }
             _ if kind == CellKind::Untyped && self.is_temporal_in_file() => Some(format!(
@@ -119,9 +120,9 @@ impl Converter {
         }
     }
 
-    /// Whether a number's marks are all that keeps it from being read.
+    /// Tells whether `text` parses with the chosen marks, so that only the doubt about them keeps it from being read.
     fn is_spelled_to_suit(&self, text: &[u8]) -> bool {
-        self.amount(text, self.notation().marks(self.choices.marks.convention), self.rigor).is_some()
+        self.amount(text, self.notation().marks(self.choices.marks.convention), self.strictness).is_some()
     }
 
     fn number_remedy(&self, kind: CellKind, text: &[u8]) -> Option<String> {
@@ -130,8 +131,8 @@ impl Converter {
         }
         let notation = self.notation();
         let chosen = self.choices.marks.convention;
-        if let Some((number, currency)) = self.amount(text, notation.marks(chosen), Rigor::Lenient) {
-            if self.rigor == Rigor::Lenient {
+        if let Some((number, currency)) = self.amount(text, notation.marks(chosen), Strictness::Lenient) {
+            if self.strictness == Strictness::Lenient {
                 return currency.map(|currency| self.currency_remedy(currency));
             }
             let as_text = self.change_to("text");
@@ -140,31 +141,31 @@ impl Converter {
         }
         let parse = |convention| {
             let marks = Marks { thousands: Marks::USUAL_THOUSANDS, ..notation.marks(convention) };
-            Some(self.scaled(self.amount(text, marks, self.rigor)?.0)).filter(|number| self.would_fit(*number))
+            Some(self.scaled(self.amount(text, marks, self.strictness)?.0)).filter(|number| self.would_fit(*number))
         };
         if let Some(number) = parse(chosen) {
             return Some(format!("set thousands_mark = \"{}\"", number.grouping?));
         }
         let number = parse(chosen.other())?;
         let remedy = self.switch_to(chosen.other());
-        // A thousands_mark that is set must not be the new decimal mark, and must be the value's own.
+        // A configured `thousands_mark` has to go if it is the new decimal mark, or if the value uses another.
         let thousands = notation.marks(chosen).thousands;
         let is_in_the_way = notation.thousands_are_set
             && (thousands == [chosen.other().value()] || number.grouping.is_some_and(|mark| thousands != [mark]));
         Some(if is_in_the_way { format!("{remedy}, and remove thousands_mark") } else { remedy })
     }
 
-    /// Whether the column holds `number`, or would widen to.
+    /// Tells whether the column holds `number`, or would widen to hold it.
     fn would_fit(&self, number: Number<'_>) -> bool {
         match self.column_type {
             ColumnType::Float => self.to_float(number).is_some(),
-            _ if matches!(self.rules.standing, Standing::Inferred(_)) => self.type_to_hold(number).is_some(),
+            _ if matches!(self.rules.policy, TypePolicy::Inferred(_)) => self.type_to_hold(number).is_some(),
             ColumnType::Decimal { precision, scale } => self.decimal(number, precision, scale).is_some(),
             _ => self.integer(number).is_some(),
         }
     }
 
-    /// The column's type if it holds `number`, or else the narrowest that holds both, which it can be changed to.
+    /// Returns the column's type if it holds `number`, or else the narrowest wider type that does.
     fn type_to_hold(&self, number: Number<'_>) -> Option<ColumnType> {
         let Some((whole_room, scale_room)) = self.column_type.digits() else {
             return number.to_float().map(|_| self.column_type);
@@ -207,7 +208,7 @@ impl Converter {
             let other = self.choices.order.convention.other();
             let would_fit = |moment: Moment| match self.column_type {
                 ColumnType::TimestampTz => moment.offset_seconds.is_some() || self.assumes_timezone(),
-                ColumnType::Date if !matches!(self.rules.standing, Standing::Inferred(_)) => moment.to_date().is_some(),
+                ColumnType::Date if !matches!(self.rules.policy, TypePolicy::Inferred(_)) => moment.to_date().is_some(),
                 _ => moment.to_local().is_some(),
             };
             let is_in_other_order = self.format().is_none() && Moment::parse(text, Some(other)).is_some_and(would_fit);

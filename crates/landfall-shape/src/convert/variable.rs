@@ -1,4 +1,4 @@
-//! Columns of variable width: text, JSON and bytes.
+//! Converts columns of variable width: text, JSON and bytes.
 
 use std::sync::Arc;
 
@@ -14,9 +14,10 @@ use landfall_core::{
 };
 
 use super::{Pass, is_absent};
-use crate::parse::{Field, Rigor};
+use crate::parse::{Field, Strictness};
 
-/// Short texts are copied in one move of this size, and the next overwrites the excess. That saves a call each.
+/// A short text is copied in one move of this size, and the next text overwrites the excess. That saves a call to
+/// `memcpy` for each.
 const MOVE_BYTES: usize = 32;
 
 /// From this length on, a text is worth validating by itself with vector instructions. Arrow's own check has none.
@@ -29,7 +30,8 @@ impl Pass<'_, '_> {
     pub(super) fn text(&mut self) -> Result<ArrayRef> {
         let batch = *self.batch;
         let mut offsets = vec![0; batch.rows.len() + 1];
-        let (mut total, mut has_nested) = (0, false);
+        let mut total = 0;
+        let mut has_nested = false;
         for (row, (offset, cell)) in offsets[1..].iter_mut().zip(batch.column(self.source)).enumerate() {
             if is_absent(cell) {
                 self.set_null(row);
@@ -48,7 +50,8 @@ impl Pass<'_, '_> {
 
         let mut data = vec![0; total + MOVE_BYTES];
         for (cell, offset) in batch.column(self.source).zip(&offsets) {
-            let (field, target) = (Field::of(&batch, cell), &mut data[*offset as usize..]);
+            let field = Field::of(&batch, cell);
+            let target = &mut data[*offset as usize..];
             match (field.window::<MOVE_BYTES>(), target.first_chunk_mut()) {
                 (Some(window), Some(target)) if cell.len() <= MOVE_BYTES => *target = *window,
                 _ => target[..cell.len()].copy_from_slice(field.text()),
@@ -68,9 +71,10 @@ impl Pass<'_, '_> {
     }
 
     pub(super) fn json(&mut self) -> Result<ArrayRef> {
-        let (rigor, nesting_max) = (self.converter.rigor, self.converter.notation().nesting_max);
-        // Text is how a typed file carries JSON, so that is what a person who makes it a json column means.
-        let parses_strings = rigor == Rigor::Lenient && self.converter.own == Some(ColumnType::Text);
+        let strictness = self.converter.strictness;
+        let nesting_max = self.converter.notation().nesting_max;
+        // A typed file carries JSON in text columns, so its strings are parsed when the column is declared as json.
+        let parses_strings = strictness == Strictness::Lenient && self.converter.own_type == Some(ColumnType::Text);
         let (offsets, data) = self.encoded(|pass, row, cell, data| match cell.kind() {
             // A string is a JSON value as it stands, even if it is empty or spells a null word.
             CellKind::String if !parses_strings => {
@@ -78,23 +82,28 @@ impl Pass<'_, '_> {
             }
             CellKind::Number | CellKind::Boolean | CellKind::Nested => data.extend_from_slice(pass.batch.bytes(cell)),
             CellKind::Null | CellKind::Untyped | CellKind::String => {
-                pass.read(row, cell, |_, text| write_untyped_as_json(text, rigor, nesting_max, data));
+                pass.read(row, cell, |_, text| write_untyped_as_json(text, strictness, nesting_max, data));
             }
         })?;
         strings(offsets, data, self.take_nulls())
     }
 
     pub(super) fn bytes(&mut self) -> Result<ArrayRef> {
-        let (own, rigor) = (self.converter.own, self.converter.rigor);
+        let own_type = self.converter.own_type;
+        let strictness = self.converter.strictness;
         let (offsets, data) = self.encoded(|pass, row, cell, data| {
-            let (start, text) = (data.len(), pass.batch.bytes(cell));
+            let start = data.len();
+            let text = pass.batch.bytes(cell);
             let is_text = matches!(cell.kind(), CellKind::Untyped | CellKind::String);
-            match own {
+            match own_type {
                 Some(ColumnType::Bytes) if is_text && BASE64.decode_vec(text, data).is_ok() => {}
-                // Older writers leave their strings unmarked, so text in a column of bytes is no base64.
-                Some(ColumnType::Text) if is_text && rigor == Rigor::Strict => data.extend_from_slice(text),
+                // Older writers store strings as unmarked bytes, so text that fills a column of bytes is not decoded as
+                // base64.
+                Some(ColumnType::Text) if is_text && strictness == Strictness::Strict => data.extend_from_slice(text),
                 _ => {
-                    if pass.read(row, cell, |_, text| BASE64.decode_vec(text, data).ok().filter(|()| is_text)).is_none()
+                    if pass
+                        .read(row, cell, |_, text| if is_text { BASE64.decode_vec(text, data).ok() } else { None })
+                        .is_none()
                     {
                         data.truncate(start);
                     }
@@ -118,7 +127,7 @@ impl Pass<'_, '_> {
     }
 }
 
-/// A column with the same text in every row.
+/// Builds a column with the same text in every row.
 pub(crate) fn repeated_text(text: &str, count: usize) -> Result<ArrayRef> {
     check_size(text.len().saturating_mul(count))?;
     strings((0..=count).map(|row| (row * text.len()) as i32).collect(), text.as_bytes().repeat(count), None)
@@ -134,13 +143,14 @@ pub(super) fn check_size(bytes: usize) -> Result<()> {
     i32::try_from(bytes).map(drop).map_err(too_large)
 }
 
-/// A column that a person made JSON takes only JSON. One that was inferred takes any other text as a string.
-fn write_untyped_as_json(text: &[u8], rigor: Rigor, nesting_max: usize, out: &mut Vec<u8>) -> Option<()> {
+/// Writes untyped text as JSON. A column declared as JSON takes only valid JSON, whereas an inferred one takes any
+/// other text as a string.
+fn write_untyped_as_json(text: &[u8], strictness: Strictness, nesting_max: usize, out: &mut Vec<u8>) -> Option<()> {
     let is_json = || json_depth(text).is_some_and(|depth| depth <= nesting_max);
-    match rigor {
-        Rigor::Lenient => is_json().then(|| out.extend_from_slice(text))?,
-        Rigor::Strict if matches!(text, [b'{' | b'[', ..]) && is_json() => out.extend_from_slice(text),
-        Rigor::Strict => write_json_string(&String::from_utf8_lossy(text), out),
+    match strictness {
+        Strictness::Lenient => is_json().then(|| out.extend_from_slice(text))?,
+        Strictness::Strict if matches!(text, [b'{' | b'[', ..]) && is_json() => out.extend_from_slice(text),
+        Strictness::Strict => write_json_string(&String::from_utf8_lossy(text), out),
     }
     Some(())
 }

@@ -1,4 +1,4 @@
-//! What a column's values show as amounts, which only a declared type reads.
+//! Collects evidence about a column's values as amounts of money, which only a declared type reads.
 
 use landfall_core::ColumnType;
 
@@ -35,9 +35,9 @@ impl Currencies {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Amounts {
     pub currencies: Currencies,
-    /// Some value is spelled as sums of money are, and as ids are not.
+    /// Some value is spelled like a sum of money, and unlike an id.
     pub(super) has_sure: bool,
-    /// By a decimal point, and by a decimal comma.
+    /// The sizes are kept twice: as read with a decimal point, and as read with a decimal comma.
     pub(super) sizes: [Sizes; 2],
     pub has_debit: bool,
     has_credit: bool,
@@ -58,31 +58,33 @@ impl Amounts {
         self.has_credit |= other.has_credit;
     }
 
-    /// A bank marks both sides. A bill marks only its credits, and they are the negative ones there.
+    /// Tells whether `CR` occurs without `DR`, which leaves its sign open. A bank statement marks both sides, whereas a
+    /// bill marks only its credits, which are negative there.
     pub fn has_only_credits(&self) -> bool {
         self.has_credit && !self.has_debit
     }
 }
 
 impl Evidence {
-    /// Whether every value is a number or an amount, and some are plainly amounts.
+    /// Tells whether every value is a number or an amount, and some are plainly amounts.
     pub fn are_amounts(&self) -> bool {
         self.reads_as(AMOUNT) && self.amounts.has_sure && !self.has_nested
     }
 
-    /// The decimal that would read every value if it were declared, with no other key.
+    /// Returns the decimal type that would read every value if it were declared, with no other key.
     pub fn amount_type(&self, notation: &Notation) -> Option<ColumnType> {
         if self.amounts.currencies == Currencies::Several || self.amounts.has_only_credits() {
             return None;
         }
-        self.declared_decimal(notation.set(Question::Marks).or(self.signs.answer(Question::Marks)))
+        self.declared_decimal(notation.set(Question::Marks).or(self.clues.answer(Question::Marks)))
     }
 
-    /// The decimal that holds every value when it is read by this convention, or by none.
+    /// Returns the decimal type that holds every value when read by `convention`. Without a convention, no value may be
+    /// ambiguous.
     pub fn declared_decimal(&self, convention: Option<Convention>) -> Option<ColumnType> {
         let marks =
             Choice { convention: convention.unwrap_or(Convention::DecimalPoint), is_sure: convention.is_some() };
-        if !self.reads_as(AMOUNT) || self.signs.go_against(marks) {
+        if !self.reads_as(AMOUNT) || self.clues.contradict(marks) {
             return None;
         }
         let order = Choice { convention: Convention::DayFirst, is_sure: false };

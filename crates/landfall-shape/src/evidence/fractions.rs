@@ -1,4 +1,4 @@
-//! How a column's values with a point are written, which tells numbers from codes such as `1.1` and `1.10`.
+//! Tracks how a column's fractions are written, in order to tell numbers from codes such as `1.1` and `1.10`.
 //!
 //! A program writes its numbers with a fixed count of places, or with no zero at the end. So it never writes both `1.9`
 //! and `1.10`, and values that are written so could be codes, which a decimal would alter or merge.
@@ -11,21 +11,21 @@ const PLACES_MAX: usize = 4;
 pub(crate) struct Forms(u32);
 
 impl Forms {
-    /// Those with no point.
+    /// These forms have no point.
     pub const WHOLE: Self = Self(0xf);
-    /// That of `1.10`.
+    /// This is the form of `1.10`.
     pub const PADDED_PAIR: Self = Self(0x400);
-    /// Those that a column which may hold codes takes, and which leave it such a column.
+    /// A column that may hold codes takes these forms, and may still hold codes afterwards.
     pub const OF_CODES: Self = Self(0x5_515f);
     const ONE_PLACE: Self = Self(0x50);
-    /// That of `7.0`, as some programs write a whole number.
+    /// This is the form of `7.0`, which is how some programs write a whole number.
     const POINT_ZERO: Self = Self(0x40);
-    /// Those that end in zero and have two places or more.
+    /// These forms end in zero and have two places or more.
     const PADDED: Self = Self(0x4_4400);
-    /// Negative fractions, and long ones.
+    /// These forms are negative fractions and long fractions, which no code is like.
     const OF_QUANTITIES: Self = Self(0xfa_aaa0);
 
-    /// The form of a plain number with this many digits after its point.
+    /// Returns the form of a plain number with this many digits after its point.
     #[inline(always)]
     pub fn of(text: &[u8], places: usize) -> Self {
         let ends_in_zero = usize::from(text.last() == Some(&b'0'));
@@ -46,10 +46,10 @@ impl Forms {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Fractions {
     forms: Forms,
-    /// By places, from one, and by whether the value ends in zero: a bit for each whole part. Large ones share bits,
-    /// which keeps the size fixed and errs only towards text.
+    /// The whole parts seen are kept as bit sets, indexed by the number of places less one, and then by whether the
+    /// value ends in zero. Large whole parts share bits, which keeps the size fixed and errs only towards text.
     wholes: [[u128; 2]; PLACES_MAX],
-    /// A number that no code is spelled like, or that its format calls a number.
+    /// Some number is spelled unlike any code, or is typed as a number by its format.
     has_other_number: bool,
 }
 
@@ -78,33 +78,35 @@ impl Fractions {
         self.has_other_number |= other.has_other_number;
     }
 
-    /// Whether some value can only be a quantity.
+    /// Tells whether some value can only be a quantity.
     pub fn are_quantities(&self) -> bool {
         self.has_other_number || self.forms.meets(Forms::OF_QUANTITIES)
     }
 
-    /// Whether there is a value with a point, other than one like `7.0`.
+    /// Tells whether some value has a point, not counting values like `7.0`.
     pub fn has_any(&self) -> bool {
         self.forms.0 & !Forms::POINT_ZERO.0 != 0
     }
 
-    /// Whether a value ends in zero, and another with the same whole part has fewer places.
+    /// Tells whether a value ends in zero while another with the same whole part has fewer places, like `1.10` and
+    /// `1.9`.
     pub fn clash(&self) -> bool {
         self.padded_beside_shorter().any(|(padded, shorter)| padded & shorter != 0)
     }
 
-    /// Whether they are like `1.1` and `1.12`, with none like `1.10` so far.
+    /// Tells whether the values are like `1.1` and `1.12`, with none like `1.10` so far.
     pub fn are_short_and_unpadded(&self) -> bool {
         self.forms.meets(Forms::ONE_PLACE) && !self.forms.meets(Forms::PADDED) && self.forms.0 < 1 << 12
     }
 
-    /// The forms of which more values cannot bring a [clash](Self::clash), or anything else that is new.
+    /// Returns the forms in which further values cannot cause a [clash](Self::clash) or add any other evidence.
     pub fn harmless_forms(&self) -> Forms {
         if self.are_mixed() { Forms::WHOLE } else { Forms(self.forms.0 | Forms::WHOLE.0) }
     }
 
-    /// Whether `later`, which has these values and more, is sure not to clash with any other that passes this test.
-    pub fn is_kept_to_by(&self, later: &Self) -> bool {
+    /// Tells whether `later`, a superset of these values, keeps to their way of writing fractions. Two sets that both
+    /// pass this test cannot clash with each other.
+    pub fn is_consistent_with(&self, later: &Self) -> bool {
         self == later
             || !later.are_mixed() && self.forms.shared_with(Forms::PADDED) == later.forms.shared_with(Forms::PADDED)
     }
@@ -113,7 +115,8 @@ impl Fractions {
         self.padded_beside_shorter().any(|(padded, shorter)| padded != 0 && shorter != 0)
     }
 
-    /// For each count of places, the whole parts of the values that end in zero, and of those with fewer places.
+    /// Yields two sets of whole parts for each number of places: those of values that end in zero, and those of values
+    /// with fewer places.
     fn padded_beside_shorter(&self) -> impl Iterator<Item = (u128, u128)> {
         self.wholes.iter().scan(0, |shorter, [unpadded, padded]| {
             let pair = (*padded, *shorter);

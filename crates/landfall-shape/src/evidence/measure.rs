@@ -7,7 +7,7 @@ use crate::{
     convention::{Convention, Question},
     notation::Notation,
     parse::{
-        Amount, Field, Marks, Moment, Number, Rigor, Side, has_mark, lookalike, may_be_value, plain, spelling,
+        Amount, Field, Marks, Moment, Number, Side, Strictness, has_mark, lookalike, may_be_value, plain, spelling,
         time_of_day,
     },
 };
@@ -15,7 +15,8 @@ use crate::{
 const ANY_NUMBER: Readings = NUMBER | NUMBER_LIKE | AMOUNT;
 
 impl Evidence {
-    /// Notes a value's size and what it says about conventions, and returns the readings that it has by either.
+    /// Records a value's size and its clues about conventions. Returns the readings that it has under either
+    /// convention.
     ///
     /// A spelling that only a declared type takes, such as `+1,5`, has no reading but still shows its convention.
     #[inline]
@@ -36,12 +37,12 @@ impl Evidence {
                 let sizes =
                     if is_padded { &mut self.padded } else { &mut self.marked[Convention::DecimalPoint as usize] };
                 sizes.add_size(whole_digits, scale);
-                self.signs.add_needed(Convention::DecimalPoint, true);
+                self.clues.add_needed(Convention::DecimalPoint, true);
                 return ANY_NUMBER;
             }
         }
         if kind == CellKind::Number {
-            let Some(number) = Number::parse(text, Marks::JSON, Rigor::Lenient) else { return 0 };
+            let Some(number) = Number::parse(text, Marks::JSON, Strictness::Lenient) else { return 0 };
             self.numbers.add(&number);
             self.fractions.add_other_number(number.scale() > 0 || number.has_exponent);
             return ANY_NUMBER;
@@ -49,7 +50,7 @@ impl Evidence {
         if let Some(moment) = Moment::parse_iso(text) {
             return self.add_moment(text, moment);
         }
-        if time_of_day(text, Rigor::Strict).is_some() {
+        if time_of_day(text, Strictness::Strict).is_some() {
             return TIME;
         }
         self.measure_other(text, notation)
@@ -77,9 +78,10 @@ impl Evidence {
         }
     }
 
-    /// `is_adorned` says that the value has more around `text`, so that no type is inferred for it.
+    /// Measures `text` as a number. `is_adorned` says that the value has more around `text`, which rules out inferring
+    /// a type for it.
     fn measure_number(&mut self, text: &[u8], is_adorned: bool, notation: &Notation) -> Option<Readings> {
-        let parse = |convention| Number::parse(text, notation.marks(convention), Rigor::Lenient);
+        let parse = |convention| Number::parse(text, notation.marks(convention), Strictness::Lenient);
         let numbers = Question::Marks.answers().map(parse);
         let (convention, number) = match numbers {
             [None, None] => return None,
@@ -91,7 +93,7 @@ impl Evidence {
                 };
                 self.has_unround |= text.iter().rfind(|byte| byte.is_ascii_digit()) != Some(&b'0');
                 if is_adorned || fraction.is_loose {
-                    self.signs.add_unclear(convention);
+                    self.clues.add_unclear(convention);
                     return Some(self.add_loose_number(&fraction, &numbers));
                 }
                 self.fractions.add_other_number(true);
@@ -107,7 +109,7 @@ impl Evidence {
             None => notation.set(Question::Marks).is_none() && lookalike::could_be_a_pair(text),
         };
         if let Some(convention) = convention {
-            self.signs.add_needed(convention, !is_lookalike);
+            self.clues.add_needed(convention, !is_lookalike);
         }
         if is_adorned || number.is_loose {
             self.has_loose_whole |= convention.is_none();
@@ -128,7 +130,8 @@ impl Evidence {
         Some(ANY_NUMBER)
     }
 
-    /// Its sizes are kept apart, since a column must not widen for a value that it will reject.
+    /// Records a number that only a declared type reads. Its sizes are kept apart, since a column must not widen for a
+    /// value that it will reject.
     fn add_loose_number(&mut self, number: &Number<'_>, by_convention: &[Option<Number<'_>>; 2]) -> Readings {
         if number.could_be_a_code {
             return 0;
@@ -148,14 +151,14 @@ impl Evidence {
         self.amounts.has_sure |= amount.has_symbol || number.grouping.is_some();
         let groups_by_comma = amount.currency_leads && amount.currency.is_some_and(|it| it.groups_by_comma());
         if groups_by_comma && number.grouping == Some(",") && notation.allows(Convention::DecimalPoint) {
-            self.signs.add_needed(Convention::DecimalPoint, true);
+            self.clues.add_needed(Convention::DecimalPoint, true);
         }
         Some(readings)
     }
 
     #[inline]
     fn add_unclear_number(&mut self, if_decimal: Convention, digits_before_mark: usize) {
-        self.signs.add_unclear(if_decimal);
+        self.clues.add_unclear(if_decimal);
         self.unclear_digits[if_decimal as usize] |= 1 << digits_before_mark;
     }
 
@@ -164,14 +167,14 @@ impl Evidence {
         let moment = match Question::Order.answers().map(|order| Moment::parse(text, Some(order))) {
             [Some(one), Some(other)] if one == other => one,
             [Some(moment), Some(_)] if set.is_none() => {
-                self.signs.add_unclear(Convention::DayFirst);
+                self.clues.add_unclear(Convention::DayFirst);
                 moment
             }
             moments => {
-                let mut allowed = Question::Order.answers().into_iter().zip(moments);
-                let (order, moment) =
-                    allowed.find_map(|(order, it)| Some((order, it.filter(|_| notation.allows(order))?)))?;
-                self.signs.add_needed(order, true);
+                let readings = Question::Order.answers().into_iter().zip(moments);
+                let mut allowed = readings.filter(|(order, _)| notation.allows(*order));
+                let (order, moment) = allowed.find_map(|(order, moment)| Some((order, moment?)))?;
+                self.clues.add_needed(order, true);
                 moment
             }
         };

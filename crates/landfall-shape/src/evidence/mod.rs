@@ -1,4 +1,5 @@
-//! What the values of one column could be. Every field is a union over the values, so their order does not matter.
+//! Evidence records which types the values of one column could have. Every field is a union over the values, so their
+//! order does not matter.
 
 mod amounts;
 mod fractions;
@@ -14,7 +15,7 @@ use short_dates::ShortDates;
 pub(crate) use sizes::Sizes;
 
 use crate::{
-    convention::{Choices, Convention, Question, Signs},
+    convention::{Choices, Clues, Convention, Question},
     notation::Notation,
     parse::{Field, may_be_value},
 };
@@ -24,15 +25,15 @@ pub(crate) type Readings = u8;
 
 pub(crate) const BOOLEAN: Readings = 1;
 pub(crate) const NUMBER: Readings = 1 << 1;
-/// A date, with or without a time, and without a zone.
+/// The value is a date without a zone, with or without a time.
 pub(crate) const LOCAL: Readings = 1 << 2;
 pub(crate) const ZONED: Readings = 1 << 3;
 pub(crate) const TIME: Readings = 1 << 4;
-/// A number, or one but for a percent sign or full-width digits.
+/// The value is a number, or would be one without its percent sign or full-width digits.
 pub(crate) const NUMBER_LIKE: Readings = 1 << 5;
-/// A date, or one but for its century.
+/// The value is a date, or would be one if its year had a century.
 pub(crate) const DATE_LIKE: Readings = 1 << 6;
-/// A number that a declared decimal reads, and that is not spelled like a code.
+/// A declared decimal would read the value, and it is not spelled like a code.
 const AMOUNT: Readings = 1 << 7;
 
 const TYPED: Readings = BOOLEAN | NUMBER | LOCAL | ZONED | TIME;
@@ -41,69 +42,72 @@ const ALL: Readings = TYPED | NUMBER_LIKE | DATE_LIKE | AMOUNT;
 const LOOKALIKE_SETTINGS: [&str; 4] =
     [r#"decimal_mark = ",""#, r#"thousands_mark = " ""#, r#"thousands_mark = ".""#, r#"thousands_mark = ",""#];
 
-/// Until it is [read by](Self::read_by) one convention, a value has the readings that it has by either.
+/// What one column's values have shown. Until [`Self::read_by`] picks a convention, a value has the readings of both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Evidence {
-    /// The readings that some value is not inferred to have. No value has them all, so this is zero only before the
-    /// first.
+    /// Inference has ruled these readings out for some value. No value has every reading, so the set is empty only
+    /// before the first value.
     ruled_out: Readings,
-    /// Those of them that it lacks even in a column that has that type already, as the JSON string `"12"` does not.
+    /// Some value lacks these readings even in a column that already has the type. For example, the JSON string `"12"`
+    /// is never inferred as a number, but a number column can read it.
     unreadable: Readings,
     pub has_nested: bool,
-    /// A null word or an empty string: null in a typed column, but a value in a text one.
+    /// Some value is a null word or an empty string, which is null in a typed column but a value in a text one.
     pub has_null_word: bool,
-    /// A date with a time and no zone.
+    /// Some value is a date with a time and no zone.
     pub has_timestamp: bool,
-    pub signs: Signs,
-    /// The numbers that are the same by either decimal mark.
+    pub clues: Clues,
+    /// These sizes cover the numbers that read the same by either decimal mark.
     pub numbers: Sizes,
-    /// Those that need a decimal point, and those that need a decimal comma.
+    /// These sizes cover the numbers that need a decimal point, and those that need a decimal comma.
     marked: [Sizes; 2],
-    /// For those like `1.500` and those like `1,500`, bit `n` is set if one has `n` digits before its mark.
+    /// The first set is for ambiguous numbers like `1.500`, and the second for those like `1,500`. Bit `n` is set if
+    /// one has `n` digits before its mark.
     unclear_digits: [u8; 2],
-    /// One of those, like `1.234`, does not end in zero as round thousands do.
+    /// Some ambiguous number, such as `1.234`, does not end in zero as round thousands do.
     has_unround: bool,
-    /// A number with no mark, in a spelling that only a declared type takes.
+    /// Some number has no mark, and a spelling that only a declared type takes.
     has_loose_whole: bool,
-    /// Those like `1.10`, which a column that may hold codes does not take.
+    /// These sizes cover values like `1.10`, which a column that may hold codes does not take.
     padded: Sizes,
-    /// Those like `(1)`, which are numbers only beside others.
+    /// These sizes cover values like `(1)`, which count as numbers only beside other numbers.
     bracketed: Sizes,
     pub fractions: Fractions,
     pub amounts: Amounts,
     pub short_dates: ShortDates,
-    /// A time with an offset that could as well be a span, and one that could not.
+    /// Some time with an offset could equally be a span. `has_sure_offset` says that some other could not.
     has_span: bool,
     has_sure_offset: bool,
-    /// For the numbers that could as well be lists, versions, addresses or phone numbers, a bit for each of
-    /// [`LOOKALIKE_SETTINGS`] that says otherwise.
+    /// Some numbers could equally be lists, versions, addresses or phone numbers. A bit is set for each of
+    /// [`LOOKALIKE_SETTINGS`] that would make numbers of them.
     lookalikes: u8,
-    /// A number whose digits are grouped, and which could not.
+    /// Some value has grouped digits and can only be a number.
     has_sure_grouping: bool,
-    /// The type that the file itself gives the column.
-    pub own: Option<ColumnType>,
-    /// A value that this type cannot hold.
+    /// The file itself gives the column this type.
+    pub own_type: Option<ColumnType>,
+    /// Some value does not fit the file's own type.
     pub has_misfit: bool,
 }
 
 impl Evidence {
-    pub fn of_type(own: Option<ColumnType>) -> Self {
-        Self { own, ..Self::default() }
+    pub fn of_type(own_type: Option<ColumnType>) -> Self {
+        Self { own_type, ..Self::default() }
     }
 
-    /// For values that are computed, and so known only by their type.
-    pub fn of_any_value(own: ColumnType) -> Self {
-        let (has_nested, has_timestamp) = (own == ColumnType::Json, own == ColumnType::Timestamp);
-        let mut evidence = Self { has_nested, has_timestamp, ..Self::of_type(Some(own)) };
-        evidence.lacks(ALL & !reading_of(own));
-        evidence.numbers.has_exponent = own == ColumnType::Float;
-        if let Some((whole_digits, scale)) = own.digits() {
+    /// Makes the evidence for computed values, of which only the type is known.
+    pub fn of_any_value(own_type: ColumnType) -> Self {
+        let has_nested = own_type == ColumnType::Json;
+        let has_timestamp = own_type == ColumnType::Timestamp;
+        let mut evidence = Self { has_nested, has_timestamp, ..Self::of_type(Some(own_type)) };
+        evidence.lacks(ALL & !reading_of(own_type));
+        evidence.numbers.has_exponent = own_type == ColumnType::Float;
+        if let Some((whole_digits, scale)) = own_type.digits() {
             evidence.numbers.add_size(whole_digits.into(), scale.into());
         }
         evidence
     }
 
-    /// Whether there has been nothing but nulls.
+    /// Tells whether there has been nothing but nulls.
     pub fn is_blank(&self) -> bool {
         !self.has_values() && !self.has_nested && !self.has_null_word
     }
@@ -112,62 +116,64 @@ impl Evidence {
         self.ruled_out != 0
     }
 
-    /// Whether there are values, and each has this reading.
+    /// Tells whether there are values, and each has this reading.
     pub fn reads_as(&self, reading: Readings) -> bool {
         self.has_values() && self.ruled_out & reading == 0
     }
 
-    /// Whether each value is a boolean, a number, a time or whatever else a column of this type holds, of any size.
+    /// Tells whether every value is of the kind that this type holds, such as a number or a time, whatever its size.
     pub fn is_of_the_kind_of(&self, column_type: ColumnType) -> bool {
         !self.has_nested && self.unreadable & reading_of(column_type) == 0
     }
 
-    /// Whether only a nested value could still make a new column anything but text.
+    /// Tells whether a new column is sure to be text, unless a nested value comes.
     pub fn is_settled_as_text(&self) -> bool {
         self.ruled_out & TYPED == TYPED
     }
 
-    /// The question on which the type of a new column with these values may turn.
+    /// Returns the question whose answer may decide the type of a new column with these values.
     pub fn question(&self) -> Option<Question> {
-        match () {
-            () if self.has_nested || self.reads_as(BOOLEAN) => None,
-            () if self.reads_as(NUMBER) => Some(Question::Marks),
-            () => (self.reads_as(LOCAL) || self.reads_as(ZONED)).then_some(Question::Order),
+        if self.has_nested || self.reads_as(BOOLEAN) {
+            None
+        } else if self.reads_as(NUMBER) {
+            Some(Question::Marks)
+        } else {
+            (self.reads_as(LOCAL) || self.reads_as(ZONED)).then_some(Question::Order)
         }
     }
 
-    /// Whether every number that has a mark could as well be something else.
+    /// Tells whether every number that has a mark could equally be something else.
     pub fn may_be_no_numbers(&self) -> bool {
-        let is_proven = Question::Marks.answers().into_iter().any(|convention| self.signs.proves(convention));
+        let is_proven = Question::Marks.answers().into_iter().any(|convention| self.clues.proves(convention));
         self.lookalikes != 0 && !self.has_sure_grouping && !is_proven
     }
 
-    /// Whether every number is like `(1)`.
+    /// Tells whether every number is like `(1)`.
     pub fn may_be_labels(&self) -> bool {
-        self.bracketed != Sizes::default() && self.numbers == Sizes::default() && self.signs == Signs::default()
+        self.bracketed != Sizes::default() && self.numbers == Sizes::default() && self.clues == Clues::default()
     }
 
-    /// The keys that make numbers of those which could be something else.
+    /// Lists the settings that would make numbers of the values that could be something else.
     pub fn lookalike_settings(&self) -> impl Iterator<Item = &'static str> {
         let settings = LOOKALIKE_SETTINGS.into_iter().enumerate();
         settings.filter_map(|(index, setting)| (self.lookalikes & 1 << index != 0).then_some(setting))
     }
 
-    /// Whether every time with an offset could as well be a span.
+    /// Tells whether every time with an offset could equally be a span.
     pub fn may_be_spans(&self) -> bool {
         self.has_span && !self.has_sure_offset
     }
 
-    /// Whether values like `1.500` are written as measurements are. Among counts with a point between their thousands,
-    /// those below a thousand have no mark, and all may be round.
+    /// Tells whether values like `1.500` look like measurements rather than counts. Among counts with a point between
+    /// their thousands, those below a thousand have no mark, and all may be round.
     pub fn look_like_measurements(&self) -> bool {
         self.has_unround
             && !self.has_loose_whole
             && self.numbers.whole_digits_up_to(ColumnType::DECIMAL_DIGITS_MAX) == 0
     }
 
-    /// Completes `numbers`, once it has been asked whether they [may be labels](Self::may_be_labels). Those like `1.10`
-    /// are among them if they `are_read`, and otherwise do not fit.
+    /// Adds the bracketed and padded values to `numbers`, so [`Self::may_be_labels`] must be asked first. Values like
+    /// `1.10` are added if `are_read`, and otherwise rule out the reading as numbers.
     pub fn with_padded(mut self, are_read: bool) -> Self {
         self.numbers.merge(&self.bracketed);
         if are_read {
@@ -178,26 +184,29 @@ impl Evidence {
         self
     }
 
-    /// With only the readings that the values have by these choices, and with their sizes in `numbers`, but for those
-    /// that [`Self::with_padded`] adds.
+    /// Keeps only the readings that the values have under these choices, and gathers their sizes in `numbers`.
+    /// [`Self::with_padded`] adds the remaining sizes.
     pub fn read_by(mut self, Choices { marks, order }: Choices) -> Self {
-        let (chosen, other) = (marks.convention as usize, marks.convention.other() as usize);
+        let chosen = marks.convention as usize;
+        let other = marks.convention.other() as usize;
         self.numbers.merge(&self.marked[chosen]);
         if marks.convention != Convention::DecimalPoint {
             self.padded = Sizes::default();
         }
-        for digits in (1..=3).filter(|_| marks.is_sure) {
-            if self.unclear_digits[chosen] & 1 << digits != 0 {
-                self.numbers.add_size(digits, 3);
-            }
-            if self.unclear_digits[other] & 1 << digits != 0 {
-                self.numbers.add_size(digits + 3, 0);
+        if marks.is_sure {
+            for digits in 1..=3 {
+                if self.unclear_digits[chosen] & 1 << digits != 0 {
+                    self.numbers.add_size(digits, 3);
+                }
+                if self.unclear_digits[other] & 1 << digits != 0 {
+                    self.numbers.add_size(digits + 3, 0);
+                }
             }
         }
-        if self.signs.go_against(marks) {
+        if self.clues.contradict(marks) {
             self.lacks(NUMBER);
         }
-        if self.signs.go_against(order) {
+        if self.clues.contradict(order) {
             self.lacks(LOCAL | ZONED);
         }
         self
@@ -209,7 +218,7 @@ impl Evidence {
         self.has_nested |= other.has_nested;
         self.has_null_word |= other.has_null_word;
         self.has_timestamp |= other.has_timestamp;
-        self.signs.merge(other.signs);
+        self.clues.merge(other.clues);
         self.numbers.merge(&other.numbers);
         for mark in 0..2 {
             self.marked[mark].merge(&other.marked[mark]);
@@ -226,7 +235,7 @@ impl Evidence {
         self.has_sure_offset |= other.has_sure_offset;
         self.lookalikes |= other.lookalikes;
         self.has_sure_grouping |= other.has_sure_grouping;
-        self.own = self.own.or(other.own);
+        self.own_type = self.own_type.or(other.own_type);
         self.has_misfit |= other.has_misfit;
     }
 
@@ -244,7 +253,7 @@ impl Evidence {
             CellKind::Untyped if text.is_empty() => {}
             CellKind::Nested => self.has_nested = true,
             CellKind::Boolean => self.lacks(ALL & !BOOLEAN),
-            _ if self.own.is_some() => self.add_typed(kind, field, notation),
+            _ if self.own_type.is_some() => self.add_typed(kind, field, notation),
             _ if self.learns_nothing_from(text) => {}
             _ if text.is_empty() || notation.is_null_word(text) => match kind {
                 // Without inference a string is text, even if it spells a null among numbers.
@@ -255,18 +264,20 @@ impl Evidence {
         }
     }
 
-    /// Numbers and dates count even among text, since the table may have a typed column for them.
+    /// Tells whether a value can be passed over. Numbers and dates count even among text, since the table may have a
+    /// typed column for them.
     #[inline]
     fn learns_nothing_from(&self, text: &[u8]) -> bool {
         self.unreadable == ALL && !may_be_value(text)
     }
 
-    /// The values of a typed file still count: they can widen a column, or share a new one with other files.
+    /// Adds a value from a typed file. Such values still count, because they can widen a column, or share a new one
+    /// with other files.
     fn add_typed(&mut self, kind: CellKind, field: Field<'_>, notation: &Notation) {
         let text = field.text();
         self.has_misfit |= kind == CellKind::Untyped;
-        self.numbers.has_exponent |= self.own == Some(ColumnType::Float);
-        match self.own {
+        self.numbers.has_exponent |= self.own_type == Some(ColumnType::Float);
+        match self.own_type {
             Some(ColumnType::Json) => self.has_nested = true,
             Some(ColumnType::Bytes) => self.lacks(ALL),
             Some(ColumnType::Text) => {
@@ -275,12 +286,12 @@ impl Evidence {
                     self.add_scalar(kind, field, notation);
                 }
             }
-            // NaN and the infinities.
+            // A typed file gives NaN and the infinities as strings.
             Some(ColumnType::Float) if kind == CellKind::String => {
                 self.lacks(ALL & !NUMBER);
                 self.numbers.beyond_decimal = true;
             }
-            own if own.and_then(Question::of) == Some(Question::Marks) => {
+            own_type if own_type.and_then(Question::of) == Some(Question::Marks) => {
                 self.add_scalar(CellKind::Number, field, notation);
             }
             _ => self.add_scalar(kind, field, notation),

@@ -1,4 +1,4 @@
-//! What a column's dates with a year of two digits have in common, for naming a `format` that reads them all.
+//! Tracks a column's dates that have two-digit years, so that advice can name a `format` that reads them all.
 
 use landfall_core::ColumnType;
 
@@ -8,10 +8,10 @@ const EXAMPLE_BYTES_MAX: usize = 30;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ShortDates {
-    /// One of the values. Which one makes no difference, since all are alike or no order is left.
+    /// Any one value serves as the example, since either all are alike or every order has been ruled out.
     example: [u8; EXAMPLE_BYTES_MAX],
     example_len: u8,
-    /// The orders in which some value is no date.
+    /// Some value is not a date in these orders.
     ruled_out: Orders,
 }
 
@@ -40,7 +40,7 @@ impl ShortDates {
         }
     }
 
-    /// The type of the values, and each format that reads them all.
+    /// Returns the type of the values, and each format that reads them all.
     pub fn formats(&self) -> (ColumnType, Vec<String>) {
         let column_type = if self.example().contains(&b':') { ColumnType::Timestamp } else { ColumnType::Date };
         (column_type, spelling::formats(self.example(), column_type, ANY_ORDER & !self.ruled_out))

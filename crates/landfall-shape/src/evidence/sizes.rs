@@ -1,4 +1,4 @@
-//! How much room a column's numbers need.
+//! Tracks how many digits a column's numbers need.
 
 use landfall_core::ColumnType;
 
@@ -9,7 +9,7 @@ pub(crate) struct Sizes {
     /// Bit `n` is set if a number that a decimal can hold has `n` digits before the point. All sizes are kept, not
     /// only the greatest, so that one number too large for a column does not stop it widening for the others.
     whole_digits: u64,
-    /// The same, after the point.
+    /// Bit `n` is set if such a number has `n` digits after the point.
     scales: u64,
     pub beyond_integer: bool,
     pub beyond_decimal: bool,
@@ -18,12 +18,12 @@ pub(crate) struct Sizes {
 }
 
 impl Sizes {
-    /// The most digits seen before the point, among numbers with at most `limit` there.
+    /// Returns the most digits seen before the point, among numbers with at most `limit` there.
     pub fn whole_digits_up_to(&self, limit: u8) -> u8 {
         greatest_up_to(self.whole_digits, limit)
     }
 
-    /// The most digits seen after the point, among numbers with at most `limit` there.
+    /// Returns the most digits seen after the point, among numbers with at most `limit` there.
     pub fn scale_up_to(&self, limit: u8) -> u8 {
         greatest_up_to(self.scales, limit)
     }
@@ -31,7 +31,8 @@ impl Sizes {
     pub(super) fn add(&mut self, number: &Number<'_>) {
         self.has_exponent |= number.has_exponent;
         self.beyond_float = self.beyond_float || number.to_exact_float().is_none();
-        let (whole_digits, scale) = (number.whole_digits(), number.scale());
+        let whole_digits = number.whole_digits();
+        let scale = number.scale();
         if whole_digits + scale > ColumnType::DECIMAL_DIGITS_MAX.into() {
             self.beyond_decimal = true;
         } else {

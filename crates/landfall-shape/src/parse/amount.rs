@@ -1,11 +1,11 @@
-//! Numbers as accounts write them: `($4.50)`, `-950,00 €`, `USD 12.00`, `5.00 DR`.
+//! Parses amounts as accounts write them: `($4.50)`, `-950,00 €`, `USD 12.00`, `5.00 DR`.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Currency, Marks, Number, Rigor, currency::is_code, may_be_value};
+use super::{Currency, Marks, Number, Strictness, currency::is_code, may_be_value};
 
-/// No amount is longer, however it is padded, so other text is soon passed over.
+/// No amount is longer than this, even with padding, so longer text is refused at once.
 const AMOUNT_BYTES_MAX: usize = 80;
 
 /// The side of an account that an amount is on.
@@ -25,10 +25,10 @@ enum Sign {
     Side(Side),
 }
 
-/// A number, apart from what stands around it.
+/// An amount, split into its digits and the sign and currency around them.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Amount<'a> {
-    /// With their marks, and with no sign.
+    /// The digits include their marks, but no sign.
     pub digits: &'a [u8],
     pub currency: Option<Currency>,
     /// The currency stands before the digits.
@@ -41,7 +41,7 @@ pub(crate) struct Amount<'a> {
 }
 
 impl<'a> Amount<'a> {
-    /// Nothing if `text` has anything else around its digits, or says its sign twice.
+    /// Splits an amount. Returns `None` if `text` has anything else around its digits, or gives its sign twice.
     pub fn split(text: &'a [u8]) -> Option<Self> {
         if text.len() > AMOUNT_BYTES_MAX || !may_be_value(text) {
             return None;
@@ -100,7 +100,7 @@ impl<'a> Amount<'a> {
         self.sign.replace(sign).is_none().then_some(())
     }
 
-    /// In `$5.00 CAD` the code says which dollar is meant.
+    /// Records a currency. A code overrides a symbol, since in `$5.00 CAD` it says which dollar is meant.
     fn set_currency(&mut self, word: &str, is_symbol: bool, leads: bool) -> Option<()> {
         let currency = Currency::named(word.as_bytes())?;
         let is_taken = if is_symbol { &mut self.has_symbol } else { &mut self.has_code };
@@ -118,15 +118,16 @@ impl<'a> Amount<'a> {
         if let Some(Sign::Side(side)) = self.sign { Some(side) } else { None }
     }
 
-    /// Its value, where an amount on the side `negative` is below zero.
+    /// Returns the amount's value, which is below zero if it is on the side `negative`.
     pub fn number(&self, marks: Marks, negative: Side) -> Option<Number<'a>> {
-        let number = Number::parse(self.digits, marks, Rigor::Lenient).filter(|number| !number.has_exponent)?;
+        let number = Number::parse(self.digits, marks, Strictness::Lenient).filter(|number| !number.has_exponent)?;
         let is_negative = self.sign == Some(Sign::Minus) || self.side() == Some(negative);
         Some(if is_negative { number.negated() } else { number })
     }
 }
 
-/// True of every amount that does not start as a plain number does. Every value of a column of text is asked this.
+/// Accepts the start of every amount that does not start like a plain number. It runs on every value of a text column,
+/// so it must be fast.
 #[inline]
 pub(super) fn may_lead(text: &[u8]) -> bool {
     match text {

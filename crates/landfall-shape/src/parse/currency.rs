@@ -1,8 +1,8 @@
-//! The signs and codes of currencies.
+//! Recognises the symbols and codes of currencies.
 
 use std::fmt;
 
-/// The codes of ISO 4217, with a few that have been replaced and are still met in files.
+/// These are the codes of ISO 4217, and a few retired ones that still occur in files.
 const CODES: &[u8] =
     b"AED AFN ALL AMD ANG AOA ARS AUD AWG AZN BAM BBD BDT BGN BHD BIF BMD BND BOB BRL BSD BTN BWP BYN \
     BZD CAD CDF CHF CLP CNH CNY COP CRC CUP CVE CZK DEM DJF DKK DOP DZD EGP ERN ETB EUR FJD FKP GBP GEL GHS GIP GMD \
@@ -11,7 +11,8 @@ const CODES: &[u8] =
     PHP PKR PLN PYG QAR RON RSD RUB RWF SAR SBD SCR SDG SEK SGD SHP SLE SOS SRD SSP STN SYP SZL THB TJS TMT TND TOP \
     TRY TTD TWD TZS UAH UGX USD UYU UZS VES VND VUV WST XAF XCD XCG XOF XPF YER ZAR ZMW ZWG";
 
-/// For the first two letters of a code, a bit for each third one. Every id such as `ORD123` is looked up here.
+/// This table is indexed by a code's first two letters, and has a bit for each third letter. It must be fast, because
+/// every id such as `ORD123` is looked up.
 static THIRD_LETTERS: [[u32; 26]; 26] = {
     let mut table = [[0; 26]; 26];
     let mut at = 0;
@@ -27,7 +28,7 @@ static THIRD_LETTERS: [[u32; 26]; 26] = {
 pub(crate) struct Currency([u8; 3]);
 
 impl Currency {
-    /// The currency that a sign, a code or a usual abbreviation stands for.
+    /// Returns the currency that a symbol, a code or a usual abbreviation stands for.
     pub fn named(word: &[u8]) -> Option<Self> {
         let name = match str::from_utf8(word).ok()? {
             "$" | "US$" | "USD" => "$",
@@ -71,7 +72,7 @@ impl Currency {
         Some(Self(bytes))
     }
 
-    /// Whether those who write it before a number use a comma between thousands.
+    /// Tells whether writers who put this currency before a number use a comma between thousands.
     pub fn groups_by_comma(self) -> bool {
         matches!(self.name(), "$" | "£" | "¥" | "₹")
     }

@@ -1,16 +1,16 @@
-//! A cell's text together with the bytes after it, so that it can be read a word at a time.
+//! A field is a cell's text together with the bytes after it, so that it can be read a word at a time.
 
 use landfall_core::{Cell, RawBatch};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Field<'a> {
-    /// From the start of the text to the end of its buffer.
+    /// This slice runs from the start of the text to the end of its buffer.
     onward: &'a [u8],
     len: usize,
 }
 
 impl<'a> Field<'a> {
-    /// The first `len` bytes of `onward`.
+    /// Makes a field of the first `len` bytes of `onward`.
     #[inline]
     pub fn new(onward: &'a [u8], len: usize) -> Self {
         Self { onward, len }
@@ -29,13 +29,13 @@ impl<'a> Field<'a> {
         &self.onward[..self.len]
     }
 
-    /// The first `N` bytes, if the buffer has that many. Those past the text mean nothing.
+    /// Returns the first `N` bytes, if the buffer has that many. Bytes past the text mean nothing.
     #[inline]
     pub fn window<const N: usize>(self) -> Option<&'a [u8; N]> {
         self.onward.first_chunk()
     }
 
-    /// Eight bytes from `start` on, the first in the lowest bits. Those past the text mean nothing.
+    /// Reads eight bytes from `start` as a little-endian word. Bytes past the text mean nothing.
     #[inline]
     pub fn word(self, start: usize) -> u64 {
         match self.onward.get(start..start + 8).and_then(<[u8]>::first_chunk) {

@@ -1,8 +1,8 @@
-//! Values that parse as numbers or dates and are often something else, and the other way round.
+//! Recognises values that parse as numbers or dates but are often something else, and the other way round.
 //!
-//! These decide only whether a new column gets a type. In a column that has one, each value is read as that.
+//! These tests decide only whether a new column gets a type. A column that has a type reads each value as that type.
 
-use super::{Marks, Moment, Number, Rigor, calendar, temporal::ends_like_a_span};
+use super::{Marks, Moment, Number, Strictness, calendar, temporal::ends_like_a_span};
 
 /// Whether a number like `1,2` or `1001,1002` could be a list of two choices or ids.
 pub(crate) fn could_be_a_pair(text: &[u8]) -> bool {
@@ -21,7 +21,8 @@ pub(crate) fn could_be_a_code(text: &[u8], mark: &str) -> bool {
     if !groups().flatten().all(u8::is_ascii_digit) {
         return false;
     }
-    let (count, are_all_of_three) = (groups().count(), groups().all(|group| group.len() == 3));
+    let count = groups().count();
+    let are_all_of_three = groups().all(|group| group.len() == 3);
     let has_padding = groups().any(|group| group.starts_with(b"0"));
     let are_bytes = groups().all(|group| group.len() < 3 || group <= b"255".as_slice());
     match mark {
@@ -34,9 +35,10 @@ pub(crate) fn could_be_a_code(text: &[u8], mark: &str) -> bool {
 
 /// Whether a date that is not in ISO form could be a version like `2024.1.2`, or a part number like `6-13-7601`.
 pub(crate) fn could_be_no_date(text: &[u8], moment: Moment) -> bool {
-    let year_start = |year| calendar::days(year, 1, 1).unwrap_or_default();
+    let day = Some(moment.days);
     // The first day and the last year stand for "always" and "never".
-    let is_usual = calendar::is_usual(moment.days) || moment.days == year_start(1) || moment.days >= year_start(9999);
+    let is_usual =
+        calendar::is_usual(moment.days) || day == calendar::days(1, 1, 1) || day >= calendar::days(9999, 1, 1);
     let is_iso = text.get(..10).and_then(Moment::parse_iso).is_some();
     let leads_with_year = text.iter().take_while(|byte| byte.is_ascii_digit()).count() == 4;
     !is_iso && !is_usual || leads_with_year && text.get(4) == Some(&b'.') && text.len() < 10
@@ -70,7 +72,8 @@ pub(crate) fn is_adorned_number(text: &[u8]) -> bool {
     }
     let Some(bare) = text.strip_suffix('%').map(str::trim_end) else { return false };
     let parses = |decimal| {
-        Number::parse(bare.as_bytes(), Marks { decimal, thousands: Marks::USUAL_THOUSANDS }, Rigor::Strict).is_some()
+        Number::parse(bare.as_bytes(), Marks { decimal, thousands: Marks::USUAL_THOUSANDS }, Strictness::Strict)
+            .is_some()
     };
     parses(b'.') || parses(b',')
 }

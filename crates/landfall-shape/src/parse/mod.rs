@@ -1,4 +1,4 @@
-//! Text to values. A value is read exactly or not at all, and only the noise of a float is ever left off.
+//! Parses text into values. A value is read exactly or not at all, and only a float's rounding noise is ever dropped.
 
 mod amount;
 mod calendar;
@@ -23,14 +23,14 @@ pub(crate) use temporal::{Moment, time_of_day};
 
 /// Which spellings count as a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Rigor {
-    /// Those that can mean nothing else, for a type that was inferred.
+pub(crate) enum Strictness {
+    /// An inferred type takes only the spellings that can mean nothing else.
     Strict,
-    /// Also `007`, `+5`, `1E5`, `$5` and `9:30`, where the type is known.
+    /// A declared type also takes spellings like `007`, `+5`, `1E5`, `$5` and `9:30`.
     Lenient,
 }
 
-/// True of every number, amount and date, however leniently it is read.
+/// Accepts every number, amount and date, however leniently it is read. It serves to rule other text out quickly.
 #[inline]
 pub(crate) fn may_be_value(text: &[u8]) -> bool {
     let text = text.trim_ascii_start();
@@ -39,7 +39,7 @@ pub(crate) fn may_be_value(text: &[u8]) -> bool {
         || amount::may_lead(text)
 }
 
-/// True of every value that a fast parser takes for a number, an ISO date or a time.
+/// Accepts every value that a fast parser takes for a number, an ISO date or a time.
 #[inline]
 pub(crate) fn starts_like_number(text: &[u8]) -> bool {
     matches!(text, [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..])

@@ -1,8 +1,8 @@
-//! Numbers in any spelling, held as their digits so that nothing is rounded on the way to a type.
+//! Parses numbers in any spelling. They are held as digits, so that nothing is rounded on the way to a type.
 
 use landfall_core::values::float_keeps_digits;
 
-use super::{Rigor, plain::FLOAT_DIGITS};
+use super::{Strictness, plain::FLOAT_DIGITS};
 
 /// The punctuation of numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ impl Marks {
     pub const USUAL_THOUSANDS: &[&str] = &[",", ".", " ", "'", "’", "\u{a0}", "\u{202f}", "\u{2009}"];
 }
 
-/// Whether it matters to a number which mark is the decimal one.
+/// Tells whether a number has a point or a comma, so that the choice of decimal mark matters to it.
 pub(crate) fn has_mark(text: &[u8]) -> bool {
     text.iter().any(|byte| matches!(byte, b'.' | b','))
 }
@@ -26,26 +26,26 @@ pub(crate) fn has_mark(text: &[u8]) -> bool {
 /// A number whose value is its significant digits times ten to `power`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Number<'a> {
-    /// The text, if the standard library reads it as the same number.
+    /// The text is kept if the standard library reads it as the same number.
     standard_text: Option<&'a [u8]>,
     negative: bool,
-    /// From the first digit that is not zero to the last, with any marks between them.
+    /// This slice runs from the first digit that is not zero to the last, and includes any marks between them.
     significant: &'a [u8],
     digit_count: usize,
     power: i64,
-    /// How many digits follow the decimal mark, if there is one.
+    /// This many digits follow the decimal mark, if there is one.
     written_scale: Option<usize>,
     pub has_exponent: bool,
-    /// The mark between its groups of digits.
+    /// This mark stands between the groups of digits.
     pub grouping: Option<&'static str>,
-    /// It is a number only when read [leniently](Rigor::Lenient).
+    /// The text is a number only when read [leniently](Strictness::Lenient).
     pub is_loose: bool,
-    /// It is spelled as codes and phone numbers are: `007`, `1E5`, `+49` or `5.`.
+    /// The text is spelled as codes and phone numbers are: `007`, `1E5`, `+49` or `5.`.
     pub could_be_a_code: bool,
 }
 
 impl<'a> Number<'a> {
-    pub fn parse(text: &'a [u8], marks: Marks, rigor: Rigor) -> Option<Self> {
+    pub fn parse(text: &'a [u8], marks: Marks, strictness: Strictness) -> Option<Self> {
         let (unsigned, negative, sign_trails) = match text {
             [sign @ (b'-' | b'+'), unsigned @ ..] => (unsigned, *sign == b'-', false),
             // These three bytes are a typographer's minus.
@@ -73,7 +73,7 @@ impl<'a> Number<'a> {
             || written_scale.is_none() && (has_plus || suffix.get(1).is_some_and(u8::is_ascii_digit))
             || written_scale == Some(0);
         let is_loose = could_be_a_code || has_plus || whole_len == 0;
-        if is_loose && rigor == Rigor::Strict {
+        if is_loose && strictness == Strictness::Strict {
             return None;
         }
 
@@ -112,17 +112,18 @@ impl<'a> Number<'a> {
         usize::try_from(self.magnitude()).unwrap_or(0)
     }
 
-    /// The digits after the point: as written, so that `1.50` has two, or for an exponent form as needed.
+    /// Counts the digits after the point as they are written, so that `1.50` has two. A number with an exponent has as
+    /// many as it needs.
     pub fn scale(&self) -> usize {
         let needed = usize::try_from(-self.power).unwrap_or(0);
-        self.written_scale.filter(|_| !self.has_exponent).unwrap_or(needed)
+        if self.has_exponent { needed } else { self.written_scale.unwrap_or(needed) }
     }
 
     pub fn to_integer(self) -> Option<i64> {
         self.to_decimal(19, 0)?.try_into().ok()
     }
 
-    /// The unscaled value, if it fits with no digit lost.
+    /// Returns the unscaled value, if it fits with no digit lost.
     pub fn to_decimal(self, precision: u8, scale: u8) -> Option<i128> {
         if self.digit_count == 0 {
             return Some(0);
@@ -135,9 +136,10 @@ impl<'a> Number<'a> {
         Some(if self.negative { -magnitude } else { magnitude })
     }
 
-    /// The unscaled value of a float such as `903.9000000000001`, if the 15 digits that a spreadsheet shows of it fit.
+    /// Returns the unscaled value of a float such as `903.9000000000001`, if the 15 digits that a spreadsheet would
+    /// show fit.
     ///
-    /// The last of those must lie past the scale, or a true digit could be rounded into the result.
+    /// The last of those digits must lie past the scale, or a true digit could be rounded into the result.
     pub fn to_decimal_without_noise(self, precision: u8, scale: u8) -> Option<i128> {
         let noise_digits = self.digit_count.checked_sub(FLOAT_DIGITS).filter(|count| (1..=2).contains(count))?;
         let kept_digits = self.magnitude() + i64::from(scale);
@@ -149,7 +151,7 @@ impl<'a> Number<'a> {
         fits.then_some(if self.negative { -magnitude } else { magnitude })
     }
 
-    /// The nearest float, unless the number is too large or too small for one.
+    /// Returns the nearest float, unless the number is too large or too small for one.
     pub fn to_float(self) -> Option<f64> {
         let float: f64 = match self.standard_text {
             Some(text) => str::from_utf8(text).ok()?.parse().ok()?,
@@ -161,29 +163,29 @@ impl<'a> Number<'a> {
         (float.is_finite() && (float != 0.0 || self.digit_count == 0)).then_some(float)
     }
 
-    /// The float that prints as this same number.
+    /// Returns the float that prints as this same number, if there is one.
     pub fn to_exact_float(self) -> Option<f64> {
         let float = self.to_float()?;
         if self.digit_count <= FLOAT_DIGITS && float.is_normal() {
             return Some(float);
         }
         let mut buffer = ryu::Buffer::new();
-        let printed = Number::parse(buffer.format_finite(float).as_bytes(), Marks::JSON, Rigor::Lenient)?;
+        let printed = Number::parse(buffer.format_finite(float).as_bytes(), Marks::JSON, Strictness::Lenient)?;
         (printed.power == self.power && printed.digits().eq(self.digits())).then_some(float)
     }
 
-    /// The nearest float, if it has every digit that was written. Unlike [`Self::to_exact_float`], this takes a float
-    /// that was printed with more digits than it needs, such as `0.10000000000000001`.
+    /// Returns the nearest float, if it has every digit that was written. Unlike [`Self::to_exact_float`], this takes a
+    /// float that was printed with more digits than it needs, such as `0.10000000000000001`.
     pub fn to_unrounded_float(self) -> Option<f64> {
         self.to_exact_float().or_else(|| self.to_float().filter(|float| float_keeps_digits(*float, self.digits())))
     }
 
-    /// How many places the first significant digit stands before the point.
+    /// Counts the places by which the first significant digit stands before the point.
     fn magnitude(&self) -> i64 {
         self.digit_count as i64 + self.power
     }
 
-    /// The significant digits as one number. There must be 38 at most.
+    /// Returns the significant digits as one number. There must be 38 at most.
     fn significand(&self) -> i128 {
         self.digits().fold(0, |sum, digit| sum * 10 + i128::from(digit - b'0'))
     }
@@ -197,8 +199,9 @@ fn run(text: &[u8]) -> usize {
     text.iter().take_while(|byte| byte.is_ascii_digit()).count()
 }
 
-/// The length of the part before the point, and the mark between its groups. The last must be of three, or `1,5` would
-/// pass for fifteen. Those before it are all of three, or all of two as in the Indian `12,34,567`.
+/// Returns the length of the part before the point, and the mark between its groups. The last group must have three
+/// digits, or `1,5` would pass for fifteen. The inner groups all have three, or all have two as in the Indian
+/// `12,34,567`.
 fn whole(text: &[u8], marks: Marks) -> Option<(usize, Option<&'static str>)> {
     let first_group = run(text);
     let follows = |mark: &&str| mark.as_bytes() != [marks.decimal] && text[first_group..].starts_with(mark.as_bytes());

@@ -1,12 +1,12 @@
-//! The fast parsers for numbers in their usual spelling, `-?(0|[1-9]\d*)(\.\d+)?`.
+//! These fast parsers read numbers in their usual spelling, `-?(0|[1-9]\d*)(\.\d+)?`.
 //!
 //! `None` does not mean that a value is wrong, only that [`Number`](super::Number) must look at it.
 
 use super::Field;
 
-/// The most digits that always fit in 63 bits.
+/// This many digits always fit in 63 bits.
 const RUN_MAX: usize = 18;
-/// The most digits that always survive a round trip through a float.
+/// This many digits always survive a round trip through a float.
 pub(super) const FLOAT_DIGITS: usize = 15;
 
 const POWERS_OF_TEN: [u64; RUN_MAX + 1] = {
@@ -28,19 +28,19 @@ pub(crate) fn integer(field: Field<'_>) -> Option<i64> {
     Some(signed(whole(field, negative.into(), text.len())? as i64, negative))
 }
 
-/// With no branch, since the signs of real data can be a coin toss.
+/// Applies the sign without a branch, since the signs of real data can be unpredictable.
 #[inline(always)]
 fn signed(magnitude: i64, negative: bool) -> i64 {
     std::hint::select_unpredictable(negative, -magnitude, magnitude)
 }
 
-/// The unscaled value of a number that has at most `whole_room` digits before the point and `scale` after it.
+/// Returns the unscaled value of a number that has at most `whole_room` digits before the point and `scale` after it.
 #[inline(always)]
 pub(crate) fn decimal(field: Field<'_>, point: u8, whole_room: usize, scale: usize) -> Option<i128> {
     decimal_if(field, point, whole_room, scale, |_| true)
 }
 
-/// The same, if `takes` accepts the count of digits after its point.
+/// Works like [`decimal`], but only if `takes` accepts the number of digits after the point.
 #[inline(always)]
 pub(crate) fn decimal_if(
     field: Field<'_>,
@@ -49,7 +49,9 @@ pub(crate) fn decimal_if(
     scale: usize,
     takes: impl Fn(usize) -> bool,
 ) -> Option<i128> {
-    if let Some(short) = Short::parse(field, point).filter(|_| scale <= RUN_MAX - 8) {
+    if let Some(short) = Short::parse(field, point)
+        && scale <= RUN_MAX - 8
+    {
         let magnitude = || (short.digits * POWERS_OF_TEN[scale - short.scale]) as i64;
         return (short.whole_digits <= whole_room && short.scale <= scale && takes(short.scale))
             .then(|| signed(magnitude(), short.negative).into());
@@ -59,7 +61,7 @@ pub(crate) fn decimal_if(
         return None;
     }
     let fraction = parts.fraction * POWERS_OF_TEN[scale - parts.scale];
-    // One widening multiplication, where general 128-bit arithmetic would take three.
+    // This takes one widening multiplication, where general 128-bit arithmetic would take three.
     let magnitude = (u128::from(parts.whole) * u128::from(POWERS_OF_TEN[scale]) + u128::from(fraction)) as i128;
     Some(if parts.negative { -magnitude } else { magnitude })
 }
@@ -73,7 +75,7 @@ pub(crate) fn float(field: Field<'_>, point: u8) -> Option<f64> {
     Some(if parts.negative { -magnitude } else { magnitude })
 }
 
-/// The parts of a number that is short enough to be exact in a float.
+/// Splits a number that is short enough to be exact in a float.
 #[inline]
 pub(crate) fn short_number(field: Field<'_>, point: u8) -> Option<Parts> {
     Parts::split(field, point).filter(Parts::is_short)
@@ -82,9 +84,9 @@ pub(crate) fn short_number(field: Field<'_>, point: u8) -> Option<Parts> {
 /// A number that fits in one word, apart from its sign. It is read with no branch on where its point is.
 struct Short {
     negative: bool,
-    /// All of them, as one number.
+    /// All the digits are held as one number.
     digits: u64,
-    /// None are counted in `0.5`.
+    /// The zero of `0.5` is not counted.
     whole_digits: usize,
     scale: usize,
 }
@@ -96,12 +98,14 @@ impl Short {
         let length = Some(field.text().len() - usize::from(negative)).filter(|length| (1..=8).contains(length))?;
         let word = field.word(negative.into());
         let before = length.min(first_place(word, point));
-        let (has_point, has_zero) = (before < length, word as u8 == b'0');
+        let has_point = before < length;
+        let has_zero = word as u8 == b'0';
         if (before == 0) | (before + 1 == length) | (has_zero & (before > 1)) {
             return None;
         }
         // The digits after the point move up into its place.
-        let (kept, count) = (u64::MAX >> (64 - 8 * before), length - usize::from(has_point));
+        let kept = u64::MAX >> (64 - 8 * before);
+        let count = length - usize::from(has_point);
         let digits = up_to_eight(word & kept | (word >> 8) & !kept, count)?;
         Some(Self { negative, digits, whole_digits: before - usize::from(has_zero), scale: count - before })
     }
@@ -110,7 +114,7 @@ impl Short {
 pub(crate) struct Parts {
     negative: bool,
     pub whole: u64,
-    /// None are counted in `0.5`.
+    /// The zero of `0.5` is not counted.
     pub whole_digits: usize,
     fraction: u64,
     pub scale: usize,
@@ -121,7 +125,8 @@ impl Parts {
     fn split(field: Field<'_>, point: u8) -> Option<Self> {
         let text = field.text();
         let negative = *text.first()? == b'-';
-        let (start, end) = (usize::from(negative), find(field, point));
+        let start = usize::from(negative);
+        let end = find(field, point);
         let whole = whole(field, start, end)?;
         let (fraction, scale) = match text.len() - end {
             0 => (0, 0),
@@ -136,7 +141,7 @@ impl Parts {
     }
 }
 
-/// The place of the first `byte`, or else the length.
+/// Returns the position of the first `byte`, or the field's length if there is none.
 #[inline(always)]
 fn find(field: Field<'_>, byte: u8) -> usize {
     let len = field.text().len();
@@ -150,14 +155,14 @@ fn find(field: Field<'_>, byte: u8) -> usize {
     len
 }
 
-/// That of `byte` among the eight of a word, or else 8.
+/// Returns the position of the first `byte` in a word, or 8 if there is none.
 #[inline(always)]
 fn first_place(word: u64, byte: u8) -> usize {
     let differences = word ^ (EACH_BYTE * u64::from(byte));
     (differences.wrapping_sub(EACH_BYTE) & !differences & (EACH_BYTE * 0x80)).trailing_zeros() as usize / 8
 }
 
-/// Digits with no leading zero.
+/// Parses digits that have no leading zero.
 #[inline(always)]
 fn whole(field: Field<'_>, start: usize, end: usize) -> Option<u64> {
     let count = end - start;
@@ -180,7 +185,7 @@ fn digits(field: Field<'_>, start: usize, count: usize) -> Option<u64> {
     }
 }
 
-/// The number in the first `count` bytes of a word, with no branch on `count`.
+/// Parses the first `count` bytes of a word as digits, with no branch on `count`.
 #[inline(always)]
 fn up_to_eight(word: u64, count: usize) -> Option<u64> {
     // The shift drops the bytes past the number, and brings in leading zeros.

@@ -5,7 +5,7 @@ use landfall_core::ColumnType;
 use super::{Moment, Strftime, calendar, date::starts_with_name, temporal::number};
 use crate::convention::Convention;
 
-/// The fields of a date in figures, in each order that is in use. The index of one stands for it in [`Orders`].
+/// These are the usual orders of the fields in a numeric date. An order's index is its bit in [`Orders`].
 const ORDERS: [[&str; 3]; 3] = [["%d", "%m", "%y"], ["%m", "%d", "%y"], ["%y", "%m", "%d"]];
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
@@ -13,7 +13,7 @@ const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 pub(crate) type Orders = u8;
 pub(crate) const ANY_ORDER: Orders = 0b111;
 
-/// The orders in which `text` is a date with a year of two digits. There are none unless the year can be last.
+/// Returns the orders in which `text` is a date with a two-digit year. There are none unless the year can be last.
 pub(crate) fn short_year_orders(text: &[u8]) -> Orders {
     let reads = |order| Orders::from(Moment::parse_with_short_year(text, order).is_some());
     let year_last = reads(Convention::DayFirst) | reads(Convention::MonthFirst) << 1;
@@ -25,7 +25,7 @@ pub(crate) fn short_year_orders(text: &[u8]) -> Orders {
     if year_last == 0 { 0 } else { year_last | Orders::from(year_first().is_some()) << 2 }
 }
 
-/// Whether two dates differ only in their numbers and names, so that one format reads both.
+/// Tells whether two dates differ only in their numbers and names, so that one format reads both.
 pub(crate) fn are_alike(one: &[u8], other: &[u8]) -> bool {
     let outline = |run: &[u8]| match run[0] {
         b'0'..=b'9' => b'0',
@@ -35,7 +35,7 @@ pub(crate) fn are_alike(one: &[u8], other: &[u8]) -> bool {
     runs(one).map(outline).eq(runs(other).map(outline))
 }
 
-/// The formats, in any of `orders`, that give `text` a value of this type. Each has been tried on it.
+/// Lists the formats, in any of `orders`, that read `text` as this type. Each has been tried on the text.
 pub(crate) fn formats(text: &[u8], column_type: ColumnType, orders: Orders) -> Vec<String> {
     let reads = |format: &String| {
         let Ok(format) = Strftime::new(format, column_type) else { return false };
@@ -54,12 +54,12 @@ pub(crate) fn formats(text: &[u8], column_type: ColumnType, orders: Orders) -> V
     formats
 }
 
-/// Runs of digits, runs of letters, and single marks.
+/// Splits a text into runs of digits, runs of letters, and single marks.
 fn runs(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit() || a.is_ascii_alphabetic() && b.is_ascii_alphabetic())
 }
 
-/// `text` with a field in the place of each number and name.
+/// Builds a format by replacing each number and name in `text` with a strftime field.
 fn format_of(text: &[u8], date_fields: &[&str]) -> Option<String> {
     const TEXT_BYTES_MAX: usize = 48;
     if text.len() > TEXT_BYTES_MAX {
@@ -87,9 +87,9 @@ fn format_of(text: &[u8], date_fields: &[&str]) -> Option<String> {
             digits = digits.saturating_sub(width);
         }
     }
-    // With a field of the date left over, `3/4` would be told to read as one.
+    // The format must use every field of the date, or `3/4` would be advised to be read as a date.
     let is_complete = fields.next().is_none_or(|next| !date_fields.contains(&next));
-    String::from_utf8(format).ok().filter(|_| is_complete)
+    if is_complete { String::from_utf8(format).ok() } else { None }
 }
 
 fn name_field(run: &[u8]) -> Option<&'static str> {

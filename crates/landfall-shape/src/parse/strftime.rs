@@ -1,4 +1,4 @@
-//! Dates and times by a declared `format`.
+//! Parses dates and times by a declared `format`.
 
 use std::fmt::Write;
 
@@ -35,7 +35,7 @@ impl Strftime {
         if format.reads_its_own_output(wanted) { Ok(format) } else { Err(unusable()) }
     }
 
-    /// A count of seconds (`%s`) is in UTC, which is noted only if `wants_zone`.
+    /// Parses a date or a timestamp. A count of seconds (`%s`) is in UTC, but gets that offset only if `wants_zone`.
     pub fn moment(&self, text: &[u8], wants_zone: bool) -> Option<Moment> {
         let text = str::from_utf8(text).ok()?;
         let mut fields = self.fields(text)?;
@@ -43,7 +43,7 @@ impl Strftime {
             let utc = fields.to_naive_datetime_with_offset(0).ok()?;
             (utc.date(), Some(utc.time()), wants_zone.then_some(0))
         } else {
-            // A format of months stands for their first days.
+            // A format without a day stands for the first of the month.
             let date = fields.to_naive_date().or_else(|_| fields.set_day(1).and_then(|()| fields.to_naive_date()));
             let time = if fields.hour_mod_12().is_some() { Some(clock(&mut fields)?) } else { None };
             (date.ok()?, time, fields.offset())

@@ -1,11 +1,12 @@
-//! Dates and times without a `format`. The usual ISO spellings are read a word at a time, the rest out of line.
+//! Parses dates and times that have no `format`. The usual ISO spellings are read a word at a time, and the rest by a
+//! slower path.
 
 use chrono::{DateTime, MappedLocalTime, TimeZone};
 use chrono_tz::Tz;
 use landfall_core::values::MICROS_PER_DAY;
 
 use super::{
-    Rigor,
+    Strictness,
     calendar::{self, INSTANTS, MICROS_PER_SECOND},
     date::{self, Year},
     plain::all_below_ten,
@@ -15,21 +16,21 @@ use crate::convention::Convention;
 /// A date, with as much of a time and a zone as was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Moment {
-    /// From 1970.
+    /// The days are counted from 1970.
     pub days: i32,
-    /// From midnight.
+    /// The time is counted from midnight.
     pub time_micros: Option<i64>,
-    /// Ahead of UTC.
+    /// The offset is positive east of UTC.
     pub offset_seconds: Option<i32>,
 }
 
 impl Moment {
-    /// In any spelling. Without an `order`, those that need one are not read.
+    /// Parses a moment in any spelling. Without an `order`, spellings that need one are not read.
     pub fn parse(text: &[u8], order: Option<Convention>) -> Option<Self> {
         Self::parse_iso(text).or_else(|| Self::parse_other(text, order, Year::Full))
     }
 
-    /// What `text` would be if its year of two digits were in this century.
+    /// Parses `text` as if its two-digit year were in this century.
     pub fn parse_with_short_year(text: &[u8], order: Convention) -> Option<Self> {
         Self::parse_other(text, Some(order), Year::Short)
     }
@@ -40,52 +41,52 @@ impl Moment {
             [b',', b' ', _, ..] | [b' ', b' ', _, ..] => &rest[1..],
             _ => rest,
         };
-        Self::on(days, rest, Rigor::Lenient)
+        Self::on(days, rest, Strictness::Lenient)
     }
 
-    /// In the ISO spellings alone, for inlining into a loop.
+    /// Parses only the ISO spellings, and is small enough to be inlined into a loop.
     #[inline(always)]
     pub fn parse_iso(text: &[u8]) -> Option<Self> {
         let (date, rest) = text.split_first_chunk()?;
-        Self::on(iso_date(date)?, rest, Rigor::Strict)
+        Self::on(iso_date(date)?, rest, Strictness::Strict)
     }
 
     #[inline(always)]
-    fn on(days: i32, rest: &[u8], rigor: Rigor) -> Option<Self> {
+    fn on(days: i32, rest: &[u8], strictness: Strictness) -> Option<Self> {
         let (time_micros, zone) = match rest {
             [] => return Some(Self { days, time_micros: None, offset_seconds: None }),
-            [b'T' | b' ', time @ ..] => clock(time, rigor)?,
+            [b'T' | b' ', time @ ..] => clock(time, strictness)?,
             _ => return None,
         };
         let offset_seconds = match zone {
             [] => None,
             [b'Z'] => Some(0),
-            _ => Some(offset(zone, rigor).filter(|seconds| could_be_a_zone(*seconds) || !ends_like_a_span(rest))?),
+            _ => Some(offset(zone, strictness).filter(|seconds| could_be_a_zone(*seconds) || !ends_like_a_span(rest))?),
         };
         let moment = Self { days, time_micros: Some(time_micros), offset_seconds };
         (offset_seconds.is_none() || moment.to_instant().is_some()).then_some(moment)
     }
 
-    /// The date, if that is all there is to it.
+    /// Returns the date, provided that no time or zone would be lost.
     #[inline]
     pub fn to_date(self) -> Option<i32> {
         (self.time_micros.unwrap_or(0) == 0 && self.offset_seconds.is_none()).then_some(self.days)
     }
 
-    /// The microseconds from 1970 on the writer's clock, if no zone would be lost.
+    /// Returns the microseconds since 1970 on the writer's clock, provided that no zone would be lost.
     #[inline]
     pub fn to_local(self) -> Option<i64> {
         self.offset_seconds.is_none().then(|| self.clock_micros())
     }
 
-    /// The microseconds from 1970 in UTC, if a zone was written.
+    /// Returns the microseconds since 1970 in UTC, if a zone was written.
     #[inline]
     pub fn to_instant(self) -> Option<i64> {
         let instant = self.clock_micros() - i64::from(self.offset_seconds?) * MICROS_PER_SECOND;
         INSTANTS.contains(&instant).then_some(instant)
     }
 
-    /// The instants at which the clocks of `zone` show this time. Around a clock change there are two, or none.
+    /// Returns the instants at which the clocks of `zone` show this time. Around a clock change there are two, or none.
     pub fn in_zone(self, zone: Tz) -> MappedLocalTime<i64> {
         match DateTime::from_timestamp_micros(self.clock_micros()) {
             Some(time) => zone.from_local_datetime(&time.naive_utc()).map(|instant| instant.timestamp_micros()),
@@ -93,7 +94,7 @@ impl Moment {
         }
     }
 
-    /// The instant, taking a time without a zone to be in `zone`.
+    /// Returns the instant, and takes a time without a zone to be in `zone`.
     pub fn to_instant_in(self, zone: Tz) -> Option<i64> {
         match self.offset_seconds {
             Some(_) => self.to_instant(),
@@ -107,12 +108,12 @@ impl Moment {
     }
 }
 
-/// The microseconds from midnight.
+/// Parses a time of day into microseconds since midnight.
 #[inline(always)]
-pub(crate) fn time_of_day(text: &[u8], rigor: Rigor) -> Option<i64> {
+pub(crate) fn time_of_day(text: &[u8], strictness: Strictness) -> Option<i64> {
     // `9:30` may be a score or a ratio, and `9:30 pm` may not.
-    let rigor = if matches!(text, [.., b'm' | b'M']) { Rigor::Lenient } else { rigor };
-    clock(text, rigor).filter(|(_, rest)| rest.is_empty()).map(|(micros, _)| micros)
+    let strictness = if matches!(text, [.., b'm' | b'M']) { Strictness::Lenient } else { strictness };
+    clock(text, strictness).filter(|(_, rest)| rest.is_empty()).map(|(micros, _)| micros)
 }
 
 #[inline(always)]
@@ -122,7 +123,8 @@ fn iso_date(text: &[u8; 10]) -> Option<i32> {
     calendar::days(century * 100 + year, month, day)
 }
 
-/// If `text` has digits where `template` has zeros and equals it elsewhere, the two-digit number at each place.
+/// Returns the two-digit number at each position, provided that `text` has digits where `template` has zeros, and
+/// equals it elsewhere.
 #[inline(always)]
 fn digit_pairs(text: &[u8; 8], template: &[u8; 8]) -> Option<[u32; 8]> {
     let separators = u64::from_le_bytes(template.map(|byte| if byte == b'0' { 0 } else { 0xff }));
@@ -131,21 +133,21 @@ fn digit_pairs(text: &[u8; 8], template: &[u8; 8]) -> Option<[u32; 8]> {
         .then(|| (digits * 10 + (digits >> 8)).to_le_bytes().map(u32::from))
 }
 
-/// The time at the start of `text`, and the text after it.
+/// Parses the time at the start of `text`, and also returns the text after it.
 #[inline(always)]
-fn clock(text: &[u8], rigor: Rigor) -> Option<(i64, &[u8])> {
-    if rigor == Rigor::Strict
+fn clock(text: &[u8], strictness: Strictness) -> Option<(i64, &[u8])> {
+    if strictness == Strictness::Strict
         && let Some((time, rest)) = text.split_first_chunk()
         && let Some([hour, _, _, minute, _, _, second, _]) = digit_pairs(time, b"00:00:00")
     {
         let (fraction, rest) = fraction(rest)?;
         return Some((calendar::micros(hour, minute, second)? + fraction, rest));
     }
-    other_clock(text, rigor)
+    other_clock(text, strictness)
 }
 
-fn other_clock(text: &[u8], rigor: Rigor) -> Option<(i64, &[u8])> {
-    let (hour, rest) = number(text, if rigor == Rigor::Strict { 2 } else { 1 }, 2)?;
+fn other_clock(text: &[u8], strictness: Strictness) -> Option<(i64, &[u8])> {
+    let (hour, rest) = number(text, if strictness == Strictness::Strict { 2 } else { 1 }, 2)?;
     let (minute, rest) = number(rest.strip_prefix(b":")?, 2, 2)?;
     let (second, (fraction, rest)) = match rest.strip_prefix(b":") {
         Some(rest) => number(rest, 2, 2).and_then(|(second, rest)| Some((second, fraction(rest)?)))?,
@@ -154,7 +156,7 @@ fn other_clock(text: &[u8], rigor: Rigor) -> Option<(i64, &[u8])> {
     let after_space = rest.strip_prefix(b" ").or_else(|| rest.strip_prefix("\u{202f}".as_bytes()));
     let (hour, rest) = match after_space.unwrap_or(rest) {
         [half @ (b'a' | b'A' | b'p' | b'P'), b'm' | b'M', rest @ ..]
-            if rigor == Rigor::Lenient && (1..=12).contains(&hour) =>
+            if strictness == Strictness::Lenient && (1..=12).contains(&hour) =>
         {
             (hour % 12 + if half.eq_ignore_ascii_case(&b'p') { 12 } else { 0 }, rest)
         }
@@ -163,7 +165,8 @@ fn other_clock(text: &[u8], rigor: Rigor) -> Option<(i64, &[u8])> {
     Some((calendar::micros(hour, minute, second)? + fraction, rest))
 }
 
-/// The microseconds of a leading `.123`, if any, and the text after it. Finer digits must be zeros.
+/// Parses a leading fraction like `.123` into microseconds, and also returns the text after it. Finer digits must be
+/// zeros.
 #[inline(always)]
 fn fraction(text: &[u8]) -> Option<(i64, &[u8])> {
     const MICROS_PER_PLACE: [i64; 6] = [100_000, 10_000, 1_000, 100, 10, 1];
@@ -174,11 +177,11 @@ fn fraction(text: &[u8]) -> Option<(i64, &[u8])> {
     (!digits.is_empty() && is_exact).then_some((micros, rest))
 }
 
-/// The seconds of `+02:00`, `+0200` or `+02`.
-fn offset(text: &[u8], rigor: Rigor) -> Option<i32> {
-    let text = if rigor == Rigor::Lenient { text.trim_ascii_start() } else { text };
+/// Parses an offset like `+02:00`, `+0200` or `+02` into seconds.
+fn offset(text: &[u8], strictness: Strictness) -> Option<i32> {
+    let text = if strictness == Strictness::Lenient { text.trim_ascii_start() } else { text };
     let (sign, text) = match text {
-        b"Z" | b"z" | b"UTC" | b"GMT" if rigor == Rigor::Lenient => return Some(0),
+        b"Z" | b"z" | b"UTC" | b"GMT" if strictness == Strictness::Lenient => return Some(0),
         [b'+', text @ ..] => (1, text),
         [b'-', text @ ..] => (-1, text),
         _ => return None,
@@ -189,7 +192,7 @@ fn offset(text: &[u8], rigor: Rigor) -> Option<i32> {
     (rest.is_empty() && hours < 24 && minutes < 60).then(|| sign * (hours * 3600 + minutes * 60) as i32)
 }
 
-/// False of an offset behind UTC that no clocks keep, such as `-11:30`.
+/// Rules out an offset behind UTC that no zone has, such as `-11:30`.
 #[inline]
 fn could_be_a_zone(offset_seconds: i32) -> bool {
     let minutes_behind = -offset_seconds / 60;
@@ -198,14 +201,14 @@ fn could_be_a_zone(offset_seconds: i32) -> bool {
         || [150, 210, 270, 570].contains(&minutes_behind)
 }
 
-/// Whether `text` ends as `10:00-11:30` or `08:00-12` do. A span's two ends are written alike, so a time with seconds,
-/// or a space on one side of the dash, shows an offset.
+/// Tells whether `text` ends like `10:00-11:30` or `08:00-12`. A span's two ends are written alike, so a time with
+/// seconds, or a space on one side of the dash, shows an offset.
 pub(super) fn ends_like_a_span(text: &[u8]) -> bool {
     let ([start @ .., b'-', _, _, b':', _, _] | [start @ .., b'-', _, _]) = text else { return false };
     !start.ends_with(b" ") && start.iter().filter(|byte| **byte == b':').count() == 1
 }
 
-/// The number in the first `digits_min` to `digits_max` digits, and the text after it.
+/// Parses a number of `digits_min` to `digits_max` digits at the start of `text`, and also returns the text after it.
 #[inline]
 pub(super) fn number(text: &[u8], digits_min: usize, digits_max: usize) -> Option<(u32, &[u8])> {
     let (digits, rest) = text.split_at(text.iter().take(digits_max).take_while(|byte| byte.is_ascii_digit()).count());

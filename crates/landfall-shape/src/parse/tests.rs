@@ -43,7 +43,7 @@ proptest! {
         let expected = text.parse::<i64>().ok();
         let short = expected.filter(is_plain).filter(|number| number.unsigned_abs() < 10u64.pow(18));
         prop_assert_eq!(plain::integer(Field::new(buffer.as_bytes(), text.len())), short);
-        let general = Number::parse(text.as_bytes(), Marks::JSON, Rigor::Lenient);
+        let general = Number::parse(text.as_bytes(), Marks::JSON, Strictness::Lenient);
         let sign_first = text.strip_suffix('-').map_or(expected, |unsigned| format!("-{unsigned}").parse().ok());
         prop_assert_eq!(general.and_then(Number::to_integer), sign_first);
     }
@@ -58,7 +58,7 @@ proptest! {
         let text = if fraction.is_empty() { whole.clone() } else { format!("{whole}.{fraction}") };
         let buffer = format!("{text}{after}");
         let field = Field::new(buffer.as_bytes(), text.len());
-        let general = Number::parse(text.as_bytes(), Marks::JSON, Rigor::Strict).unwrap();
+        let general = Number::parse(text.as_bytes(), Marks::JSON, Strictness::Strict).unwrap();
         let unscaled = format!("{whole}{fraction:0<scale$}").parse::<i128>().ok().filter(|_| fraction.len() <= scale);
         prop_assert_eq!(plain::decimal(field, b'.', 18, scale), unscaled);
         prop_assert!(unscaled.is_none() || general.to_decimal(38, scale as u8) == unscaled);
@@ -75,7 +75,8 @@ proptest! {
         (whole_room, scale) in (0..6usize, 0..6usize),
     ) {
         let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
-        let (bare, are_digits) = (whole.strip_prefix('-').unwrap_or(whole), |it: &str| it.bytes().all(|it| it.is_ascii_digit()));
+        let bare = whole.strip_prefix('-').unwrap_or(whole);
+        let are_digits = |it: &str| it.bytes().all(|it| it.is_ascii_digit());
         let is_plain = are_digits(bare) && are_digits(fraction) && !text.ends_with('.') && (bare == "0" || bare.starts_with(|it| it != '0'));
         let fits = bare.trim_start_matches('0').len() <= whole_room && fraction.len() <= scale;
         let unscaled = format!("{whole}{fraction:0<scale$}").parse::<i128>().ok().filter(|_| is_plain && fits);
@@ -86,7 +87,7 @@ proptest! {
     #[test]
     fn printed_floats_are_exact_in_either_notation(float in proptest::num::f64::NORMAL | proptest::num::f64::SUBNORMAL) {
         let text = ryu::Buffer::new().format(float).replace('.', ",");
-        let number = Number::parse(text.as_bytes(), Marks { decimal: b',', thousands: &[] }, Rigor::Lenient);
+        let number = Number::parse(text.as_bytes(), Marks { decimal: b',', thousands: &[] }, Strictness::Lenient);
         prop_assert_eq!(number.and_then(Number::to_exact_float), Some(float));
     }
 

@@ -1,11 +1,11 @@
-//! Some of a batch's records and columns, with computed columns beside them.
+//! An amended batch holds some of a batch's records and columns, with computed columns beside them.
 
 use landfall_core::{
     Cell, CellKind, RawBatch, RawRow,
     values::{ColumnView, Values},
 };
 
-/// What differs from the batch that it was made from.
+/// The parts of an amended batch that differ from the original.
 pub(super) struct Amended {
     names: Vec<String>,
     unescaped: Vec<u8>,
@@ -14,7 +14,8 @@ pub(super) struct Amended {
 }
 
 impl Amended {
-    /// Each of `rows` is an index in `batch`, and one in the `added` columns. A column without a name is left out.
+    /// Selects rows and appends columns. Each of `rows` pairs an index in `batch` with an index in the `added` columns.
+    /// A column for which `name_of` gives no name is left out.
     pub fn new<'n>(
         batch: &RawBatch<'_>,
         rows: impl Iterator<Item = (u32, usize)>,
@@ -26,7 +27,9 @@ impl Amended {
             .iter()
             .filter_map(|column| Some(name_of(*column)?.as_str()))
             .chain(added.iter().map(|(name, _)| *name));
-        let (mut unescaped, mut cells, mut records) = (batch.unescaped.to_vec(), Vec::new(), Vec::new());
+        let mut unescaped = batch.unescaped.to_vec();
+        let mut cells = Vec::new();
+        let mut records = Vec::new();
         for (index, position) in rows {
             let own = &batch.cells[index as usize * batch.names.len()..];
             cells.extend(kept.iter().map(|column| own[*column]));

@@ -30,10 +30,11 @@ pub struct Conversion {
     pub(super) filter: Option<BoundCondition>,
     pub(super) derivation: Option<BoundStage>,
     pub(super) formulas: Arc<[Arc<Formula>]>,
-    /// The file's names, and what each is called beside the derived columns, unless one takes its place.
+    /// These are the file's names. `remaining` gives what each is called beside the derived columns, or `None` if a
+    /// derived column replaces it.
     pub(super) names: Vec<String>,
     pub(super) remaining: Vec<Option<String>>,
-    /// Unless its rejects keep all their text.
+    /// There is no mask if the file's rejects keep all their text.
     pub(super) mask: Option<Mask>,
     pub(super) group: Option<Arc<BoundGrouping>>,
     pub(super) notices: Vec<String>,
@@ -41,15 +42,15 @@ pub struct Conversion {
 
 #[derive(Debug)]
 pub struct Converted {
-    /// Under `group`, its rows are for [`Members`].
+    /// Under `group`, these rows go to [`Members`] rather than to the table.
     pub shaped: Shaped,
-    /// Records that are neither rows nor rejects.
+    /// This many records became neither rows nor rejects.
     pub left_out: u64,
     pub notice: Option<&'static str>,
 }
 
 impl Conversion {
-    /// That of the rows which go to the table.
+    /// Returns the layout of the rows that go to the table.
     pub fn layout(&self) -> &Arc<TableSchema> {
         self.group.as_ref().map_or(self.binding.layout(), |group| &group.layout)
     }
@@ -59,22 +60,22 @@ impl Conversion {
         &self.notices
     }
 
-    /// What collects the rows of [`Self::apply`], if they are to be grouped.
+    /// Makes a collector for the rows of [`Self::apply`], if they are to be grouped.
     pub fn members(&self) -> Option<Members> {
         self.group.clone().map(Members::new)
     }
 
-    /// The groups of `runs`, which are in the file's order. Reading them takes about `buffer_bytes`.
+    /// Merges `runs`, which must be in the file's order, into groups. Reading them takes about `buffer_bytes`.
     pub fn groups(&self, runs: Vec<StoredRun>, buffer_bytes: usize) -> Result<Option<Groups>> {
         self.group.clone().map(|group| Groups::new(group, runs, buffer_bytes)).transpose()
     }
 
-    /// The text that a reject may have of each of a batch's records, should the sink refuse its row.
+    /// Returns the text that each record's reject may show, should the sink refuse its row.
     pub fn record_texts<'a>(&self, batch: &'a RawBatch<'a>) -> RecordTexts<'a> {
         RecordTexts::new(batch, self.mask.as_ref())
     }
 
-    /// Gives nothing if the sample was not enough, as [`Applied::NeedsWiderSchema`] says.
+    /// Converts a batch. Returns `None` if the sample was not enough; see [`Applied::NeedsWiderSchema`].
     pub fn apply(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Converted>> {
         let rejects = if self.mask.is_some() { &[] } else { batch.rejects };
         let Some(mut shaped) = self.filter_and_shape(&RawBatch { rejects, ..*batch }, stamp)? else { return Ok(None) };
@@ -92,7 +93,7 @@ impl Conversion {
         let filtered =
             Amended::new(batch, kept.iter().map(|index| (*index, 0)), |column| Some(&batch.names[column]), &[]);
         let shaped = self.derive_and_shape(&filtered.over(batch), stamp)?;
-        Ok(shaped.map(|shaped| as_of_whole(shaped, |index| kept[index], rejects)))
+        Ok(shaped.map(|shaped| map_to_whole_batch(shaped, |index| kept[index], rejects)))
     }
 
     fn derive_and_shape(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Shaped>> {
@@ -112,7 +113,7 @@ impl Conversion {
             |column: usize| places[column].map_or(Some(&batch.names[column]), |place| self.remaining[place].as_ref());
         let derived = Amended::new(batch, rows.iter().copied(), name_of, &added);
         let shaped = self.shape(&derived.over(batch), stamp)?;
-        Ok(shaped.map(|shaped| as_of_whole(shaped, |index| rows[index].0, rejects)))
+        Ok(shaped.map(|shaped| map_to_whole_batch(shaped, |index| rows[index].0, rejects)))
     }
 
     fn shape(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Shaped>> {
@@ -120,8 +121,8 @@ impl Conversion {
     }
 }
 
-/// Turns the outcome for some of a batch's records into that for all of it.
-fn as_of_whole(
+/// Maps the outcome for a subset of a batch's records back to the whole batch, and adds `rejects`.
+fn map_to_whole_batch(
     mut shaped: Shaped,
     index_in_whole: impl Fn(usize) -> u32,
     rejects: Vec<landfall_core::Reject>,

@@ -1,4 +1,4 @@
-//! The expressions of a source's config, and what each of their names stands for.
+//! Holds the expressions of a source's config, and resolves the names in them.
 
 use std::sync::Arc;
 
@@ -15,36 +15,36 @@ use super::{apart_from_table, stage::BoundStage};
 use crate::{
     Profile, Shape,
     lookup::Lookup,
-    names::{NameStyle, loose, signs},
+    names::{NameStyle, loose, symbols},
 };
 
 /// An expression, and where the config has it.
 #[derive(Debug)]
 pub(super) struct Formula {
-    /// As messages name it: `filter`, or `columns.total.expr`.
+    /// Messages name the formula by this key, such as `filter` or `columns.total.expr`.
     pub key: String,
-    /// That of the column that it fills.
+    /// The formula fills the column with this name. A condition has none.
     pub name: Option<String>,
-    /// The file's column that its own name stands for, if it has other names there.
+    /// Inside the expression, the formula's own name refers to the file's column with one of these names.
     from: Vec<String>,
     pub expression: Expression,
 }
 
 impl Formula {
-    /// `Margin %` is not the column `margin`.
+    /// Tells whether `name` refers to this formula's column. Symbols count, so `Margin %` is not the column `margin`.
     pub fn is_named(&self, name: &str) -> bool {
         self.name
             .as_deref()
-            .is_some_and(|own| are_alike(own, name) && [signs(own), String::new()].contains(&signs(name)))
+            .is_some_and(|own| are_alike(own, name) && [symbols(own), String::new()].contains(&symbols(name)))
     }
 
-    /// The names of the file's columns that it takes the place of.
+    /// Lists the names of the file's columns that this formula replaces.
     fn replaced(&self) -> impl Iterator<Item = &String> {
         self.name.iter().chain(&self.from)
     }
 
     pub fn uses_itself(&self) -> bool {
-        self.expression.columns().iter().any(|name| Given::named(name).is_none() && self.is_named(name))
+        self.expression.columns().iter().any(|name| Metadata::named(name).is_none() && self.is_named(name))
     }
 }
 
@@ -54,16 +54,16 @@ fn are_alike(ours: &str, theirs: &str) -> bool {
 
 /// What an expression can know of a record besides its values.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Given {
+pub(super) enum Metadata {
     File,
     FileModified,
     Row,
 }
 
-impl Given {
+impl Metadata {
     pub fn named(name: &str) -> Option<Self> {
         let all = [("_file", Self::File), ("_file_modified", Self::FileModified), ("_row", Self::Row)];
-        all.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, given)| given)
+        all.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, metadata)| metadata)
     }
 
     pub fn column_type(self) -> ColumnType {
@@ -77,7 +77,7 @@ impl Given {
 
 #[derive(Debug)]
 pub(super) struct Formulas {
-    /// In the config's order.
+    /// The derived columns are in the config's order.
     pub derived: Arc<[Arc<Formula>]>,
     /// The source's keys, with its `columns` as they are to be read for an expression.
     pub inputs: Section,
@@ -91,7 +91,8 @@ impl Formulas {
     /// Leaves each derived column in `columns`, as one that the files have.
     pub fn take_from(source: &mut Section, timezone: Tz, limits: Limits) -> Result<Self> {
         let mut columns = source.get("columns").and_then(Value::as_object).cloned().unwrap_or_default();
-        let (mut derived, mut input_columns) = (Vec::new(), Map::new());
+        let mut derived = Vec::new();
+        let mut input_columns = Map::new();
         for (name, keys) in columns.iter_mut().filter_map(|(name, entry)| Some((name, entry.as_object_mut()?))) {
             let invalid = |key: &str, error| source.invalid(&format!("columns.{name}.{key}"), error);
             let sql = keys.shift_remove("expr").map(Text::deserialize).transpose();
@@ -126,13 +127,13 @@ impl Formulas {
         Ok(Self { derived: derived.into(), inputs, sample: None, name_style: NameStyle::default(), timezone, limits })
     }
 
-    /// One that fills no column.
+    /// Parses a formula that fills no column.
     pub fn parse(&self, section: &Section, key: &str, sql: &str) -> Result<Arc<Formula>> {
         let expression = Expression::parse(sql, self.timezone).map_err(|problem| section.invalid(key, problem))?;
         Ok(Arc::new(Formula { key: key.to_owned(), name: None, from: Vec::new(), expression }))
     }
 
-    /// The shape that types the columns `names` of a file, and no others.
+    /// Makes a shape that types only the columns `names` of a file.
     pub fn shape_of(&self, names: &[String]) -> Result<Shape> {
         let mut section = self.inputs.clone();
         section.set("select", names.into());
@@ -148,7 +149,8 @@ impl Formulas {
         entry.get("type")?.as_str()?.parse().ok()
     }
 
-    /// For each of a file's names, what it is called beside the derived columns, or nothing if one takes its place.
+    /// Returns what each of a file's names is called beside the derived columns, or `None` where a derived column
+    /// replaces it.
     pub fn remaining(&self, names: &[String]) -> Vec<Option<String>> {
         if self.derived.is_empty() {
             return names.iter().cloned().map(Some).collect();
@@ -157,16 +159,16 @@ impl Formulas {
         let is_hidden = lookup.meant_by(self.derived.iter().flat_map(|formula| formula.replaced()));
         let remaining = |(place, name): (usize, &String)| {
             // The second `a` would otherwise pass for the first, whose place a derived column has taken.
-            let is_repeat = signs(name).is_empty() && self.derived.iter().any(|formula| formula.is_named(name));
+            let is_repeat = symbols(name).is_empty() && self.derived.iter().any(|formula| formula.is_named(name));
             (!is_hidden[place]).then(|| if is_repeat { &lookup.names[place] } else { name }.clone())
         };
         names.iter().enumerate().map(remaining).collect()
     }
 
-    /// A file's profile with the derived columns, which have types once they are `bound`.
+    /// Adds the derived columns to a file's profile. They have types only once they are `bound`.
     pub fn amend(&self, profile: &Profile, bound: Option<&BoundStage>) -> Profile {
         let typed = |formula: &Arc<Formula>| Some((formula.name.clone()?, bound.and_then(|it| it.type_of(formula))));
-        let added: Vec<_> = self.derived.iter().filter(|_| !profile.names.is_empty()).filter_map(typed).collect();
+        let added = if profile.names.is_empty() { Vec::new() } else { self.derived.iter().filter_map(typed).collect() };
         profile.amended(&self.remaining(&profile.names), &added)
     }
 

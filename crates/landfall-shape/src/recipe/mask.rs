@@ -16,9 +16,9 @@ use crate::{Binding, convert::write_cell_as_json, names::locate};
 
 const MASKED: &str = "***";
 const MASKED_IN_QUOTES: &str = "\"***\"";
-/// What stands before a setting that a message recommends, which is in quotes too.
+/// A quoted text after these words is a setting that the message recommends, so it is not masked.
 const BEFORE_SETTINGS: [&str; 3] = [" = ", "such as ", "may be "];
-/// The parser's reasons name whatever looked like a tag or an entity.
+/// This replaces the XML parser's reasons, which quote whatever looked like a tag or an entity.
 const INVALID_XML: &str = "the record cannot be read as XML; with reject_text = \"full\", its reject says why";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -37,8 +37,8 @@ pub(super) struct Mask {
 }
 
 impl Mask {
-    /// `names` are the file's, and `binding` has those that no derived column hides, then the derived ones, which number
-    /// `derived`, and then any that may yet come.
+    /// Makes the mask for a file with these `names`. The names of `binding` come in three runs: the file's names that
+    /// no derived column hides, then `derived` derived columns, then any names that may appear later in the file.
     pub fn new(names: &[String], remaining: &[Option<String>], derived: usize, binding: &Binding) -> Self {
         let mut bound = binding.names.iter().zip(&binding.destinations);
         let lands = |name: &Option<String>| name.is_some() && bound.next().is_some_and(|(_, column)| column.is_some());
@@ -58,7 +58,7 @@ impl Mask {
 /// The text of a batch's records, as a reject may have it.
 pub struct RecordTexts<'a> {
     batch: &'a RawBatch<'a>,
-    /// Under a mask, each column of the batch in the file's order, and whether it is shown.
+    /// Under a mask, this lists the batch's columns in the file's order, each with whether it is shown.
     columns: Option<Vec<(usize, bool)>>,
 }
 
@@ -72,12 +72,12 @@ impl<'a> RecordTexts<'a> {
         Self { batch, columns }
     }
 
-    /// That of the record `rows[index]`.
+    /// Returns the text of the record `rows[index]`.
     pub fn get(&self, index: usize) -> String {
         if self.columns.is_some() { self.rewrite(index, None).0 } else { self.batch.record(index) }
     }
 
-    /// The name and the cell of each value of a record, and whether it is shown.
+    /// Yields the name and the cell of each value of a record, and whether it is shown.
     fn cells(&self, index: usize) -> impl Iterator<Item = (&str, Cell, bool)> {
         let RawBatch { names, cells, .. } = self.batch;
         let columns = self.columns.iter().flatten();
@@ -86,7 +86,8 @@ impl<'a> RecordTexts<'a> {
         all.filter(|(_, cell, _)| cell.kind() != CellKind::Null)
     }
 
-    /// A masked record, and where it has the value that the record as read has at `field`, if that one is shown.
+    /// Writes a masked record. `field` is the range of a value in the original record; its new range is returned too,
+    /// if that value is shown.
     fn rewrite(&self, index: usize, field: Option<(usize, usize)>) -> (String, Option<(usize, usize)>) {
         let mut json = vec![b'{'];
         let mut new_field = None;
@@ -109,7 +110,7 @@ impl<'a> RecordTexts<'a> {
         (String::from_utf8_lossy(&json).into_owned(), new_field)
     }
 
-    /// Masks rejects that were made of the batch's rows, and adds those of its format.
+    /// Masks the rejects that shaping made of the batch's rows, and adds the format's rejects without their text.
     pub(super) fn mask(&self, rejects: &mut Vec<Reject>) {
         // Several records can start on one line, so it takes the text too to tell which one a reject is.
         let lines: HashSet<u64> = rejects.iter().map(|reject| reject.row).collect();
@@ -138,18 +139,18 @@ impl<'a> RecordTexts<'a> {
     }
 }
 
-/// The reject of a record that could not be split into columns, with only its place and its reason.
+/// Reduces the reject of a record that could not be split into columns to its place and its reason.
 pub(super) fn without_text(reject: &Reject) -> Reject {
     let reason = if reject.code == RejectCode::InvalidXml { INVALID_XML.into() } else { mask_quotes(&reject.reason) };
     Reject { column_name: reject.column_name.clone(), ..Reject::new(reject.row, reject.code, reason, String::new()) }
 }
 
-/// A message without the pieces of a file that it quotes, each of which is an [`excerpt`].
+/// Masks the pieces of a file that a message quotes, each of which is an [`excerpt`].
 pub fn mask_quotes(message: &str) -> String {
     mask_quotes_but(message, &[], str::to_owned)
 }
 
-/// The excerpts in `shown` stay. The text between excerpts goes through `mask_between`.
+/// Masks every excerpt that is not in `shown`. The text between excerpts goes through `mask_between`.
 fn mask_quotes_but(message: &str, shown: &[String], mask_between: fn(&str) -> String) -> String {
     let mut masked = String::new();
     let mut rest = message;
@@ -164,7 +165,7 @@ fn mask_quotes_but(message: &str, shown: &[String], mask_between: fn(&str) -> St
     masked + &mask_between(rest)
 }
 
-/// The length of the excerpt that `text` starts with. One that is never closed runs to the end.
+/// Returns the length of the excerpt that `text` starts with. An excerpt that is never closed runs to the end.
 fn quoted_length(text: &str) -> usize {
     let mut letters = text.char_indices().skip(1);
     while let Some((at, letter)) = letters.next() {
@@ -177,7 +178,7 @@ fn quoted_length(text: &str) -> usize {
     text.len()
 }
 
-/// An expression's functions, some of which are a library's, also give numbers bare and text in single quotes.
+/// Masks bare numbers and text in single quotes, which is how some functions of an expression report values.
 fn mask_bare_values(text: &str) -> String {
     let unquoted = match (text.find('\''), text.rfind('\'')) {
         (Some(first), Some(last)) if first < last => format!("{}{MASKED}{}", &text[..first], &text[last + 1..]),

@@ -1,4 +1,5 @@
-//! All the keys that shape a record: those of [`Shape`], with `filter` and derived columns before it and `group` after.
+//! A recipe holds all the keys that shape a record: `filter` and derived columns, then those of [`Shape`], then
+//! `group`.
 //!
 //! The values of an expression are put beside a record's own, as a typed file would give them. So declaring, widening
 //! and rejecting work on a derived column as on any other.
@@ -7,9 +8,9 @@ mod amended;
 mod conversion;
 mod formula;
 mod group;
-mod likeness;
 mod mask;
 mod ordering;
+mod similarity;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -27,8 +28,8 @@ use serde::Deserialize;
 pub use self::{
     conversion::{Conversion, Converted, Stamp},
     group::{GroupBatch, Groups, Members, SortedRun, Spill, StoredRun},
-    likeness::Likeness,
     mask::{RecordTexts, mask_quotes},
+    similarity::Similarity,
     stage::{BoundCondition, Condition},
 };
 use self::{
@@ -52,7 +53,7 @@ struct Keys {
 /// How one source's records, or those of one of its parts, become rows.
 #[derive(Debug)]
 pub struct Recipe {
-    /// Under `group`, that of a group's members.
+    /// Under `group`, this is the shape of a group's members.
     shape: Shape,
     audit: Vec<AuditColumn>,
     formulas: Formulas,
@@ -60,7 +61,7 @@ pub struct Recipe {
     derivation: Option<Stage>,
     grouping: Option<Arc<Grouping>>,
     reject_text: RejectText,
-    /// Whether the config leaves out or replaces some column, in any part of the source.
+    /// The config leaves out or replaces some column, in any part of the source.
     hides_columns: bool,
 }
 
@@ -74,7 +75,8 @@ impl Recipe {
     ) -> Result<Self> {
         let mut formulas = Formulas::take_from(source, timezone, limits)?;
         let mut shape = Shape::from_section(source, timezone, limits)?;
-        let (audit, grouping) = (shape.audit().to_vec(), Grouping::from_section(source, limits)?.map(Arc::new));
+        let audit = shape.audit().to_vec();
+        let grouping = Grouping::from_section(source, limits)?.map(Arc::new);
         if grouping.is_some() {
             shape = Shape::from_section(&mut apart_from_table(source), timezone, limits)?;
         }
@@ -100,7 +102,7 @@ impl Recipe {
         })
     }
 
-    /// Whether a file's text must be kept out of messages, since any of it may be a value that the config hides.
+    /// Tells whether a file's text must be kept out of messages, since any of it may be a value that the config hides.
     pub fn masks(&self) -> bool {
         self.hides_columns && self.reject_text == RejectText::Masked
     }
@@ -110,17 +112,17 @@ impl Recipe {
         self.hides_columns = true;
     }
 
-    /// What may be shown of a reject that a format has made.
+    /// Returns what may be shown of a reject that a format has made.
     pub fn masked_reject(&self, reject: &Reject) -> Reject {
         if self.masks() { mask::without_text(reject) } else { reject.clone() }
     }
 
-    /// Has each layout mark the columns that its file lacks, which a merge leaves as they are.
+    /// Makes each layout mark the columns that its file lacks, so that a merge leaves them as they are.
     pub fn merge_rows(&mut self) {
         self.shape.merges = true;
     }
 
-    /// The audit columns that a new table gets.
+    /// Returns the audit columns that a new table gets.
     pub fn audit(&self) -> &[AuditColumn] {
         &self.audit
     }
@@ -129,7 +131,7 @@ impl Recipe {
         self.shape.fails_on_mismatch()
     }
 
-    /// If so, a file must be profiled in full before it is bound.
+    /// Tells whether records are grouped. If so, a file must be profiled in full before it is bound.
     pub fn groups(&self) -> bool {
         self.grouping.is_some()
     }
@@ -144,7 +146,7 @@ impl Recipe {
         Condition::new(&self.formulas, section, key, sql)
     }
 
-    /// That of a file with the declared columns and no rows.
+    /// Returns the profile of a file that has the declared columns and no rows.
     pub fn declared_profile(&self) -> Profile {
         Profile::with_names(&self.shape.declared.iter().map(|entry| entry.source().to_owned()).collect::<Vec<_>>())
     }
@@ -162,8 +164,9 @@ impl Recipe {
         Ok(grouping.plan(table, &members))
     }
 
-    /// The columns of `planned` that stay text though they hold amounts, such as `($4.50)`, each with a decimal that
-    /// would read all its values if it were declared. No other key is needed, since such a column learns its own marks.
+    /// Lists the columns of `planned` that stay text though they hold amounts, such as `($4.50)`. Each comes with a
+    /// decimal type that would read all its values if it were declared. No other key is needed, since such a column
+    /// learns its own marks.
     pub fn amount_columns(&self, planned: &TableSchema, profiles: &[&Profile]) -> Vec<(String, ColumnType)> {
         self.shape.amount_columns(planned, profiles)
     }
@@ -189,8 +192,9 @@ impl Recipe {
         profile: &Profile,
         coverage: Coverage,
     ) -> Result<Conversion> {
-        let Some(grouping) = self.grouping.as_ref().filter(|_| !profile.names.is_empty()) else {
-            return self.bind_records(current, planned, profile, coverage);
+        let grouping = match &self.grouping {
+            Some(grouping) if !profile.names.is_empty() => grouping,
+            _ => return self.bind_records(current, planned, profile, coverage),
         };
         grouping.check_keys(&self.plan_records(None, &[profile])?)?;
         let members = self.plan_records(Some(&grouping.keys_of(planned)), &[profile])?;
@@ -218,7 +222,8 @@ impl Recipe {
         let mut notices = binding.notices().to_vec();
         notices.extend(self.formulas.notices(profile));
         notices.extend(derivation.iter().flat_map(|stage| stage.notices()));
-        let (formulas, names) = (self.formulas.derived.clone(), profile.names.clone());
+        let formulas = self.formulas.derived.clone();
+        let names = profile.names.clone();
         let remaining = self.formulas.remaining(&names);
         let mask = Mask::new(&names, &remaining, formulas.len(), &binding);
         let is_masked = self.masks() || self.reject_text == RejectText::Masked && mask.hides_any();
@@ -235,7 +240,8 @@ fn apart_from_table(source: &Section) -> Section {
     section
 }
 
-/// Where the column that the config calls `name` is. It may go by its name in the table or in the files, spelled loosely.
+/// Finds the column that the config calls `name`. The config may use its name in the table or in the files, spelled
+/// loosely.
 pub fn find_column(columns: &[Column], name: &str) -> Option<usize> {
     [str::to_owned, snake, squashed].into_iter().find_map(|fold| {
         let wanted = Some(fold(name)).filter(|wanted| !wanted.is_empty())?;

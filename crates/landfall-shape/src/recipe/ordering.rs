@@ -1,18 +1,18 @@
-//! The steps in which some expressions are evaluated, and what each one's names stand for.
+//! Orders expressions into steps, and resolves the names in each.
 
 use std::sync::Arc;
 
 use landfall_core::{ColumnType, Result};
 use landfall_expr::Bound;
 
-use super::formula::{Formula, Formulas, Given};
+use super::formula::{Formula, Formulas, Metadata};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Operand {
-    Given(Given),
-    /// The index of one of the stage's inputs.
+    Metadata(Metadata),
+    /// The operand is the stage's input at this index.
     Input(usize),
-    /// That of an earlier step.
+    /// The operand is the result of the earlier step at this index.
     Step(usize),
 }
 
@@ -38,7 +38,7 @@ pub(super) struct Ordering {
 }
 
 impl Ordering {
-    /// Returns the index of its step.
+    /// Adds a formula after those that it uses, and returns the index of its step.
     pub fn add(&mut self, formula: &Arc<Formula>, all: &Formulas) -> Result<usize> {
         if let Some(index) = self.steps.iter().position(|step| Arc::ptr_eq(&step.formula, formula)) {
             return Ok(index);
@@ -50,10 +50,10 @@ impl Ordering {
         self.open.push(formula.clone());
         let mut operands = Vec::new();
         for (name, is_text) in formula.expression.columns().iter().zip(formula.expression.text_columns()) {
-            // Its own name stands for the file's column.
+            // A formula's own name refers to the file's column.
             let derived = all.derived.iter().find(|other| other.is_named(name) && !Arc::ptr_eq(other, formula));
-            operands.push(match (Given::named(name), derived) {
-                (Some(given), _) => Operand::Given(given),
+            operands.push(match (Metadata::named(name), derived) {
+                (Some(metadata), _) => Operand::Metadata(metadata),
                 (None, Some(other)) => Operand::Step(self.add(other, all)?),
                 (None, None) => {
                     self.inputs.push(name.clone());
@@ -69,7 +69,7 @@ impl Ordering {
 }
 
 impl Step {
-    /// The input that its own name stands for, if it uses that.
+    /// Returns the input that the formula's own name refers to, if the formula uses that name.
     pub fn own_input(&self, inputs: &[String]) -> Option<usize> {
         self.inputs().find(|input| self.formula.is_named(&inputs[*input]))
     }
@@ -78,7 +78,7 @@ impl Step {
         self.operands.iter().filter_map(Operand::input)
     }
 
-    /// The inputs that can stand in for this one, as `b` does for `a` in `coalesce(a, b)`.
+    /// Lists the inputs that can stand in for `input`, as `b` does for `a` in `coalesce(a, b)`.
     pub fn stand_ins(&self, input: usize) -> impl Iterator<Item = usize> {
         let column = self.operands.iter().position(|operand| operand.input() == Some(input));
         let others = column.into_iter().flat_map(|column| self.formula.expression.stand_ins(column));
@@ -87,7 +87,7 @@ impl Step {
 
     pub fn bind(&self, inputs: &[Option<ColumnType>], earlier: &[Arc<Bound>]) -> Result<Arc<Bound>, String> {
         let column_type = |operand: &Operand| match *operand {
-            Operand::Given(given) => Some(given.column_type()),
+            Operand::Metadata(metadata) => Some(metadata.column_type()),
             Operand::Input(index) => inputs[index],
             Operand::Step(index) => earlier[index].column_type(),
         };

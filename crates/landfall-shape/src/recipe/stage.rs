@@ -1,8 +1,8 @@
-//! Evaluating some expressions, and the derived columns that they use, on raw records.
+//! A stage evaluates some expressions, and the derived columns that they use, on raw records.
 //!
-//! A stage types the columns that it needs by itself, so it can use one that `select` or `drop` leave out. One that is
-//! in the table has the table's type. Any other that is only taken for text stays as the file spells it, or else the
-//! digest of `2.5` would depend on the digits of the values around it.
+//! A stage types its input columns by itself, so it can use a column that `select` or `drop` leave out. An input that
+//! is in the table has the table's type. Any other input that is only used as text keeps the file's spelling, or else
+//! the digest of `2.5` would depend on the digits of the values around it.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -14,7 +14,7 @@ use landfall_expr::Bound;
 
 use super::{
     Stamp, find_column,
-    formula::{Formula, Formulas, Given},
+    formula::{Formula, Formulas, Metadata},
     ordering::{Operand, Ordering, Step},
 };
 use crate::{
@@ -28,7 +28,7 @@ use crate::{
 #[derive(Debug)]
 pub(super) struct Stage {
     steps: Arc<[Step]>,
-    /// The names of the file's columns that the steps use, and what types them, if there are any.
+    /// The steps use the file's columns with these names. `shape` types them, if there are any.
     inputs: Vec<String>,
     are_texts: Vec<bool>,
     shape: Option<Shape>,
@@ -36,7 +36,7 @@ pub(super) struct Stage {
 }
 
 impl Stage {
-    /// That of all the derived columns, if there are any.
+    /// Makes the stage for all the derived columns, if there are any.
     pub fn deriving(all: &Formulas) -> Result<Option<Self>> {
         (!all.derived.is_empty()).then(|| Self::new(&all.derived, all, &all.inputs)).transpose()
     }
@@ -48,10 +48,11 @@ impl Stage {
 
         // Where the config declares all of a step's types, a mistake need not wait for a file.
         let declared: Vec<_> = inputs.iter().map(|name| all.declared_type(name)).collect();
-        let (mut bound, mut are_certain) = (Vec::new(), Vec::new());
+        let mut bound = Vec::new();
+        let mut are_certain = Vec::new();
         for step in &steps {
             let is_certain = step.operands.iter().all(|operand| match *operand {
-                Operand::Given(_) => true,
+                Operand::Metadata(_) => true,
                 Operand::Input(index) => declared[index].is_some(),
                 Operand::Step(index) => are_certain[index],
             });
@@ -69,7 +70,7 @@ impl Stage {
         Ok(Self { steps: steps.into(), inputs, are_texts, shape, derived: all.derived.clone() })
     }
 
-    /// The columns of `table` that are inputs.
+    /// Narrows `table` to the columns that are inputs of this stage.
     fn narrowed(&self, table: &TableSchema, shape: &Shape, profile: &Profile) -> TableSchema {
         let lookup = Lookup::new(shape.name_style, &profile.names);
         let kept = profile.names.iter().zip(shape.selection.kept(&lookup)).filter(|(_, is_kept)| *is_kept);
@@ -83,7 +84,7 @@ impl Stage {
         let used: Vec<_> = self.inputs.iter().filter_map(|name| find_column(&columns, name)).collect();
         let used = columns.into_iter().enumerate().filter(|(index, _)| used.contains(index));
         let as_input = |(_, column): (usize, Column)| {
-            // Beside a derived `a`, the table knows the second `a` only by its number.
+            // Beside a derived `a`, the table knows the second `a` only by its numbered name.
             let place =
                 lookup.names.iter().position(|name| *name == column.name_in_file).filter(|at| lookup.is_numbered(*at));
             let name_in_file = place.map_or(&column.name_in_file, |place| &profile.names[place]).clone();
@@ -131,11 +132,13 @@ impl Stage {
             for (place, column) in planned.columns.iter_mut().enumerate().skip(in_table.columns.len()) {
                 let mut uses = stage.places.iter().zip(&self.are_texts).filter(|(other, _)| **other == place);
                 if column.origin == Origin::Inferred && uses.all(|(_, is_text)| *is_text) {
-                    (column.column_type, column.notation, column.nested) = (ColumnType::Text, None, None);
+                    column.column_type = ColumnType::Text;
+                    column.notation = None;
+                    column.nested = None;
                 }
             }
             let columns = stage.places.iter().map(|place| &planned.columns[*place]);
-            types.extend(columns.map(|column| Some(column.column_type).filter(|_| column.origin != Origin::Undecided)));
+            types.extend(columns.map(|column| (column.origin != Origin::Undecided).then_some(column.column_type)));
             let current = current.map(|table| self.narrowed(table, shape, profile));
             let binding = shape.bind(current.as_ref(), &planned, profile, coverage)?;
             let filled = &binding.destinations[..profile.names.len()];
@@ -150,11 +153,12 @@ impl Stage {
         Ok(())
     }
 
-    /// Where each input is among the columns that were planned for the inputs. One that may be lacking gets a column of
-    /// nulls there.
+    /// Returns the position of each input among the planned input columns. An input that the file is allowed to lack
+    /// gets a column of nulls.
     fn places(&self, shape: &Shape, planned: &mut TableSchema, profile: &Profile) -> Result<Vec<usize>> {
         let targets = Targets::new(shape, &planned.columns);
-        let (lookup, links) = (targets.lookup(&profile.names), targets.link(&profile.names));
+        let lookup = targets.lookup(&profile.names);
+        let links = targets.link(&profile.names);
         let place = |input: &String| match lookup.places(input).first().map(|place| links[*place]) {
             Some(Link::Column(column)) => Some(column),
             _ => find_column(&planned.columns, input),
@@ -178,12 +182,14 @@ impl Stage {
         Ok(places)
     }
 
-    /// A derived column that is made from its own name alone is null in a file without that, which may be a slip.
+    /// Reports each derived column that is made only from its own name, where the file lacks that name. It will be
+    /// null, which may be a mistake.
     fn absences(&self, are_in_file: &[bool], profile: &Profile, coverage: Coverage) -> Vec<String> {
         let absence = |step: &Step| {
             let own = step.own_input(&self.inputs)?;
             let is_lacking = !are_in_file[own] && !step.stand_ins(own).any(|other| are_in_file[other]);
-            let (key, name) = (&step.formula.key, &self.inputs[own]);
+            let key = &step.formula.key;
+            let name = &self.inputs[own];
             is_lacking.then(|| {
                 format!("The key {key} uses {name}, which is not in {} and is taken for null.", extent(coverage))
             })
@@ -191,7 +197,7 @@ impl Stage {
         if profile.names.is_empty() { Vec::new() } else { self.steps.iter().filter_map(absence).collect() }
     }
 
-    /// To take a misspelt name for null would have a filter drop every record.
+    /// Makes the error for an unknown name. Taking a misspelt name for null would make a filter drop every record.
     fn unknown(&self, input: usize, profile: &Profile) -> Error {
         let uses_it = |step: &&Step| step.inputs().any(|other| other == input);
         let key = self.steps.iter().find(uses_it).map_or("", |step| &step.formula.key);
@@ -207,21 +213,21 @@ impl Stage {
 #[derive(Debug)]
 pub(super) struct BoundStage {
     steps: Arc<[Step]>,
-    /// One for each step, or none if a sample was not enough to bind them.
+    /// Each step has one bound expression. The list is empty if a sample was not enough to bind them.
     bound: Vec<Arc<Bound>>,
     binding: Option<Binding>,
-    /// Where each input is in the binding's layout.
+    /// This list gives each input's position in the binding's layout.
     places: Vec<usize>,
-    /// Whether the file has each input.
+    /// This list tells whether the file has each input.
     are_in_file: Vec<bool>,
     notices: Vec<String>,
 }
 
 /// What a stage made of a batch.
 pub(super) struct Evaluation {
-    /// For each record that was not rejected, its index in the batch and in each of `values`.
+    /// Each record that was not rejected has an entry: its index in the batch, and its index in each of `values`.
     pub rows: Vec<(u32, usize)>,
-    /// One for each step.
+    /// Each step has one array.
     pub values: Vec<ArrayRef>,
     pub rejects: Vec<Reject>,
 }
@@ -239,13 +245,13 @@ impl BoundStage {
         self.bound.get(self.step_of(formula)?)?.column_type()
     }
 
-    /// The names of the derived columns that are made from columns of which the file has none.
+    /// Lists the derived columns whose inputs are all missing from the file.
     pub fn without_inputs(&self) -> impl Iterator<Item = &str> {
         // A step that uses no column, such as a constant, has `None`.
         let mut has_inputs: Vec<Option<bool>> = Vec::new();
         for step in &*self.steps {
             let operands = step.operands.iter().filter_map(|operand| match *operand {
-                Operand::Given(_) => Some(true),
+                Operand::Metadata(_) => Some(true),
                 Operand::Input(index) => self.are_in_file.get(index).copied(),
                 Operand::Step(index) => has_inputs[index],
             });
@@ -255,7 +261,8 @@ impl BoundStage {
         lacking.filter_map(|(step, _)| step.formula.name.as_deref())
     }
 
-    /// Gives nothing if the file must be profiled in full. The batch's own rejects are left out.
+    /// Evaluates the steps on a batch, leaving out the batch's own rejects. Returns `None` if the file must be profiled
+    /// in full.
     pub fn evaluate(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Evaluation>> {
         if self.bound.is_empty() {
             return Ok(None);
@@ -267,7 +274,8 @@ impl BoundStage {
             },
             None => (Vec::new(), (0..batch.rows.len() as u32).collect(), Vec::new()),
         };
-        let (count, mut values) = (accepted.len(), Vec::<ArrayRef>::new());
+        let count = accepted.len();
+        let mut values = Vec::<ArrayRef>::new();
         let mut has_failed = vec![false; count];
         let number = |index: u32| batch.rows[index as usize].number;
         for (Step { formula, operands }, bound) in self.steps.iter().zip(&self.bound) {
@@ -275,12 +283,12 @@ impl BoundStage {
                 Ok(match *operand {
                     Operand::Input(index) => columns[self.places[index]].clone(),
                     Operand::Step(index) => values[index].clone(),
-                    Operand::Given(Given::File) => repeated_text(stamp.file.path, count)?,
-                    Operand::Given(Given::FileModified) => Arc::new(
+                    Operand::Metadata(Metadata::File) => repeated_text(stamp.file.path, count)?,
+                    Operand::Metadata(Metadata::FileModified) => Arc::new(
                         TimestampMicrosecondArray::from_value(stamp.modified.timestamp_micros(), count)
                             .with_timezone("UTC"),
                     ),
-                    Operand::Given(Given::Row) => {
+                    Operand::Metadata(Metadata::Row) => {
                         Arc::new(Int64Array::from_iter_values(accepted.iter().map(|index| number(*index) as i64)))
                     }
                 })
@@ -330,8 +338,8 @@ impl Condition {
 }
 
 impl BoundCondition {
-    /// The indexes of the records that it holds for, and those that it fails on as rejects; or nothing if the file must
-    /// be profiled in full.
+    /// Returns the indexes of the records for which the condition holds, and a reject for each record on which
+    /// evaluating it fails. Returns `None` if the file must be profiled in full.
     pub fn test(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<(Vec<u32>, Vec<Reject>)>> {
         if batch.rows.is_empty() {
             return Ok(Some(Default::default()));

@@ -129,7 +129,8 @@ fn rejects_of_the_format_and_of_shaping_come_in_row_order() {
         field: None,
     }];
     let applied = file.with_batch(0..5, |batch| {
-        let (cells, rows) = ([0, 1, 3, 4].map(|at| batch.cells[at]), [0, 1, 3, 4].map(|at| batch.rows[at]));
+        let cells = [0, 1, 3, 4].map(|at| batch.cells[at]);
+        let rows = [0, 1, 3, 4].map(|at| batch.rows[at]);
         binding.apply(&RawBatch { cells: &cells, rows: &rows, rejects: &unsplit, ..*batch }, &STAMP)
     });
     let Ok(Applied::Rows(shaped)) = applied else { panic!("{applied:?}") };

@@ -26,7 +26,8 @@ fn inferred_column_widens_without_loss() {
 
 #[test]
 fn misfits_are_rejected_and_do_not_stop_the_column_widening_for_the_rest() {
-    let (huge, tiny) = ("9".repeat(40), format!("0.{}", "1".repeat(25)));
+    let huge = "9".repeat(40);
+    let tiny = format!("0.{}", "1".repeat(25));
     let landed = into(Origin::Inferred, "integer", &File::column(&["A17", "007", &huge, &tiny, "1.5"]));
     assert_eq!((landed.column_type().as_str(), landed.values("v")), ("decimal(20,1)", vec!["1.5"]));
     assert_eq!(landed.rejected(), ["A17", "007", &huge, &tiny]);
@@ -51,7 +52,8 @@ fn existing_columns_accept_values_of_other_kinds() {
 
 #[test]
 fn inferred_timestamptz_takes_local_times_only_when_the_zone_is_named() {
-    let (current, file) = (table(Origin::Inferred, &["v timestamptz"]), File::column(&["2026-03-04 05:06"]));
+    let current = table(Origin::Inferred, &["v timestamptz"]);
+    let file = File::column(&["2026-03-04 05:06"]);
     assert!(load(json!({}), Some(&current), &file).rejects[0].reason.contains("set `timezone`"));
     assert_eq!(load(json!({"timezone": "UTC"}), Some(&current), &file).values("v"), ["2026-03-04T05:06:00Z"]);
 }
@@ -76,7 +78,8 @@ fn reason_names_the_value_the_type_its_source_and_a_remedy() {
 
 #[test]
 fn new_column_is_added_ignored_or_refused() {
-    let (current, file) = (table(Origin::Inferred, &["a integer"]), File::delimited("b|a\n2|1"));
+    let current = table(Origin::Inferred, &["a integer"]);
+    let file = File::delimited("b|a\n2|1");
     let added = load(json!({}), Some(&current), &file);
     assert_eq!(added.rows, [["1", "2"]]);
     assert_eq!(added.notices, ["The column b was added to the table as integer."]);

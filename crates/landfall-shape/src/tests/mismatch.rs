@@ -20,8 +20,8 @@ fn widen_turns_an_inferred_column_to_text_only_for_a_value_that_does_not_fit() {
         ("time", r#"["05:06"]"#, vec!["25:00"]),
         ("timestamptz", r#"["2026-03-04T05:06Z"]"#, vec!["2026-03-04 05:06"]),
     ] {
-        let (config, current) =
-            (json!({"on_mismatch": "widen"}), table(Origin::Inferred, &[&format!("v {column_type}")]));
+        let config = json!({"on_mismatch": "widen"});
+        let current = table(Origin::Inferred, &[&format!("v {column_type}")]);
         let landed = load(config.clone(), Some(&current), &File::json(fits));
         assert!(landed.column_type() != "text" && landed.rejects.is_empty(), "{landed:?}");
         for misfit in misfits {
@@ -45,7 +45,8 @@ fn widen_leaves_what_a_person_chose_or_made() {
 
 #[test]
 fn rescue_keeps_each_misfit_as_it_was_written() {
-    let (config, current) = (json!({"on_mismatch": "rescue"}), table(Origin::Declared, &["a integer", "v date"]));
+    let config = json!({"on_mismatch": "rescue"});
+    let current = table(Origin::Declared, &["a integer", "v date"]);
     let landed = load(config.clone(), Some(&current), &File::delimited("a|v\n \"x\" |soon\n1|NA\n2|0"));
     assert_eq!(
         landed.rows,

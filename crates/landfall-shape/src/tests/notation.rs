@@ -119,7 +119,8 @@ fn later_files_are_read_as_earlier_ones_showed() {
 
 #[test]
 fn file_that_contradicts_its_table_lands_nothing_that_could_be_either() {
-    let (table, written) = (taught("31/12/2026"), "03/04/2026|05/05/2026|2026-01-02|12/31/2026");
+    let table = taught("31/12/2026");
+    let written = "03/04/2026|05/05/2026|2026-01-02|12/31/2026";
     let landed = assert_later(json!({}), &table, written, &["2026-05-05", "2026-01-02"], &["03/04/2026", "12/31/2026"]);
     assert!(landed.rejects.iter().all(|reject| reject.reason.contains("set date_order")), "{:?}", landed.rejects);
     assert_eq!(landed.table, table);
@@ -138,7 +139,8 @@ fn contradiction_in_one_column_puts_the_others_in_doubt() {
 
 #[test]
 fn contradicting_file_does_not_affect_those_loaded_with_it() {
-    let (shape, current) = (shape(json!({})), taught("12.5"));
+    let shape = shape(json!({}));
+    let current = taught("12.5");
     let files = [column("12,5|1.500"), column("1.125")];
     let profiles = files.each_ref().map(|file| file.whole_profile(&shape));
     let planned = shape.plan(Some(&current), &profiles.each_ref()).unwrap();
@@ -165,7 +167,8 @@ fn integer_column_does_not_widen_on_what_may_be_no_fraction() {
 #[test]
 fn declared_and_foreign_columns_learn_too() {
     for origin in [Origin::Declared, Origin::Table] {
-        let (dates, amounts) = (table(origin, &["v date"]), table(origin, &["v decimal(9,2)"]));
+        let dates = table(origin, &["v date"]);
+        let amounts = table(origin, &["v decimal(9,2)"]);
         assert_later(json!({}), &dates, "03/04/2026", &[], &["03/04/2026"]);
         let first = assert_later(json!({}), &dates, "03/04/2026| 4/13/2026 ", &["2026-03-04", "2026-04-13"], &[]);
         assert_later(json!({}), &first.table, "05/06/2026", &["2026-05-06"], &[]);
@@ -194,7 +197,8 @@ fn column_made_for_three_decimals_takes_measurements_and_nothing_that_could_be_t
 
 #[test]
 fn keys_win_over_what_is_remembered_and_leave_it_as_it_is() {
-    let (config, table) = (json!({"date_order": "mdy"}), taught("31/12/2026"));
+    let config = json!({"date_order": "mdy"});
+    let table = taught("31/12/2026");
     let landed = assert_later(config, &table, "03/04/2026|31/12/2026", &["2026-03-04"], &["31/12/2026"]);
     assert_later(json!({}), &landed.table, "05/06/2026", &["2026-06-05"], &[]);
     assert_later(json!({"decimal_mark": "."}), &taught("12,5"), "1.500", &["1.500"], &[]);

@@ -139,7 +139,8 @@ fn sample_that_is_never_given_up_lands_what_the_whole_file_would() {
     let streamed_past_the_sample = Cell::new(0);
     let inputs = (configs(), tables(), files(), 1..4usize);
     let outcome = TestRunner::new(seeded(CASES)).run(&inputs, |(config, current, file, block_rows)| {
-        let (shape, current) = (shape(config), current.as_ref());
+        let shape = shape(config);
+        let current = current.as_ref();
         let whole = try_load(&shape, current, &file);
         let in_blocks = stream(&shape, current, &file, block_rows, Coverage::Whole).map(Option::unwrap);
         prop_assert_eq!(&in_blocks, &whole);

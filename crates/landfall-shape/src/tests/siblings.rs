@@ -76,7 +76,8 @@ fn one_of_two_equal_headings_can_be_left_out() {
 
 #[test]
 fn entry_of_columns_means_the_column_of_that_name() {
-    let (float, files) = (json!({"type": "float"}), ["Fee %|Fee\n2|1", "Fee|Fee %\n1|2"]);
+    let float = json!({"type": "float"});
+    let files = ["Fee %|Fee\n2|1", "Fee|Fee %\n1|2"];
     assert_eq!(in_turn(json!({"columns": {"fee": float}}), None, &files), ["fee=1.0 fee_2=2"; 2]);
     assert_eq!(in_turn(json!({"columns": {"fee_2": float}}), None, &files), ["fee=1 fee_2=2.0"; 2]);
     assert_eq!(in_turn(json!({"columns": {"id": float}}), None, &["ID|id\n1|2"]), ["id=1.0 id_2=2"]);

@@ -105,7 +105,9 @@ impl File {
         let records = &self.records[range.clone()];
         let places: Vec<Vec<usize>> =
             records.iter().map(|record| (0..record.len()).map(|index| place(record, index)).collect()).collect();
-        let (mut text, mut rows, mut cells) = (Vec::new(), Vec::new(), vec![Cell::NULL; records.len() * names.len()]);
+        let mut text = Vec::new();
+        let mut rows = Vec::new();
+        let mut cells = vec![Cell::NULL; records.len() * names.len()];
         for (row, (record, places)) in records.iter().zip(places).enumerate() {
             let start = text.len();
             for ((_, kind, value), place) in record.iter().zip(places) {
@@ -118,7 +120,9 @@ impl File {
         // The later records stand in `unescaped`, so that both buffers and both their ends are read.
         let (text, unescaped) =
             text.split_at(rows.get(rows.len() / 2 + 1).map_or(text.len(), |row| row.record.start()));
-        let (names, cells, rows) = (&names, &cells, &rows);
+        let names = &names;
+        let cells = &cells;
+        let rows = &rows;
         visit(&RawBatch { names, text, unescaped, cells, rows, rejects: &[], skipped: 0, left_out: &[], notices: &[] })
     }
 
@@ -198,7 +202,8 @@ pub fn stream(
     let profile = file.profile(shape, if coverage == Coverage::Sample { &blocks[..1] } else { &blocks });
     let table = shape.plan(current, &[&profile])?;
     let binding = shape.bind(current, &table, &profile, coverage)?;
-    let (layout, notices) = (TableSchema::clone(binding.layout()), binding.notices().to_vec());
+    let layout = TableSchema::clone(binding.layout());
+    let notices = binding.notices().to_vec();
     let mut landed = Landed { table, layout, rows: Vec::new(), rejects: Vec::new(), notices };
     for block in blocks {
         let applied = file.with_batch(block.clone(), |batch| binding.apply(batch, &STAMP))?;

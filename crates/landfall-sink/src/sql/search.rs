@@ -10,12 +10,12 @@ use std::ops::Range;
 pub struct RefusalSearch<'a> {
     row_count: usize,
     window: Range<usize>,
-    narrowing: Narrowing<'a>,
+    narrowing: ReportFilter<'a>,
     just_failed: bool,
 }
 
 #[derive(Clone, Copy)]
-enum Narrowing<'a> {
+enum ReportFilter<'a> {
     Halves,
     /// The whole chunk has yet to be tried.
     BeforeGroups(&'a [Range<usize>]),
@@ -30,14 +30,14 @@ impl<'a> RefusalSearch<'a> {
     /// A failure narrows the window, to the rows before the one that the database names or else to half, and a success
     /// doubles it. What is sent in vain therefore stays in proportion to what lands, however many rows are bad.
     pub fn by_halves(row_count: usize) -> Self {
-        Self { row_count, window: 0..row_count, narrowing: Narrowing::Halves, just_failed: false }
+        Self { row_count, window: 0..row_count, narrowing: ReportFilter::Halves, just_failed: false }
     }
 
     /// After a failure each group is tried, and then each row of a group that fails. A good group is never cut, so its
     /// rows may refer to each other. The groups must cover the rows in order, and none may be empty.
     pub fn by_groups(groups: &'a [Range<usize>]) -> Self {
         let row_count = groups.last().map_or(0, |group| group.end);
-        Self { narrowing: Narrowing::BeforeGroups(groups), ..Self::by_halves(row_count) }
+        Self { narrowing: ReportFilter::BeforeGroups(groups), ..Self::by_halves(row_count) }
     }
 
     /// Gives the rows to try next, until every row has landed or been refused.
@@ -71,10 +71,10 @@ impl<'a> RefusalSearch<'a> {
             None => count / 2,
         };
         self.narrowing = match self.narrowing {
-            Narrowing::Halves => Narrowing::Halves,
-            Narrowing::BeforeGroups(groups) => Narrowing::Groups { groups, failed_until: 0 },
-            Narrowing::Groups { groups, failed_until } => {
-                Narrowing::Groups { groups, failed_until: failed_until.max(end) }
+            ReportFilter::Halves => ReportFilter::Halves,
+            ReportFilter::BeforeGroups(groups) => ReportFilter::Groups { groups, failed_until: 0 },
+            ReportFilter::Groups { groups, failed_until } => {
+                ReportFilter::Groups { groups, failed_until: failed_until.max(end) }
             }
         };
         self.move_to(start + usize::from(is_found), length);
@@ -85,9 +85,9 @@ impl<'a> RefusalSearch<'a> {
     /// Starts the next window at `start`. Only a search by halves heeds `length`.
     fn move_to(&mut self, start: usize, length: usize) {
         let end = match self.narrowing {
-            Narrowing::Halves | Narrowing::BeforeGroups(_) => start + length.max(1),
-            Narrowing::Groups { failed_until, .. } if start < failed_until => start + 1,
-            Narrowing::Groups { groups, .. } => {
+            ReportFilter::Halves | ReportFilter::BeforeGroups(_) => start + length.max(1),
+            ReportFilter::Groups { failed_until, .. } if start < failed_until => start + 1,
+            ReportFilter::Groups { groups, .. } => {
                 groups.get(groups.partition_point(|group| group.end <= start)).map_or(start, |group| group.end)
             }
         };

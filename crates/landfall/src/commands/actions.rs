@@ -1,4 +1,4 @@
-//! `reprocess`, `undo`, `skip`, `pause` and `resume`.
+//! Runs the commands `reprocess`, `undo`, `skip`, `pause` and `resume`.
 
 use std::{collections::HashSet, path::Path};
 
@@ -45,7 +45,7 @@ pub async fn act(
         out.line(table(&results, dry_run))?;
     }
     out.flush()?;
-    // A thousand files of one kind have the same notices.
+    // Many files of one kind have the same notices, so each notice is printed once.
     let mut told = HashSet::new();
     for action in &results {
         for notice in action.notices.iter().filter(|notice| told.insert(*notice)) {

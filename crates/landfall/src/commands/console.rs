@@ -1,4 +1,4 @@
-//! `console`, and the link that `run` shows to whoever started it by hand.
+//! Runs the command `console`, and offers the link that `run` shows to whoever started it by hand.
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -11,7 +11,8 @@ use serde_json::json;
 
 use crate::{Failure, config::Config, output::Output};
 
-/// It checks only `[console]` and `[state]`, since the console is where a mistake in another section is shown.
+/// Prints the sign-in link or the token. Only `[console]` and `[state]` are checked, since the console is where a
+/// mistake in another section is shown.
 pub fn show(path: &Path, wants_token: bool, json: bool, out: &mut Output) -> Result<(), Failure> {
     let config = Config::read(path).map_err(Failure::Usage)?;
     let options = config.console().map_err(Failure::Usage)?;
@@ -26,7 +27,7 @@ pub fn show(path: &Path, wants_token: bool, json: bool, out: &mut Output) -> Res
     Ok(if json { out.json(&json!({ key: text })) } else { out.line(text) }?)
 }
 
-/// A stream that is not a terminal may be a log, which others can read.
+/// Prints the sign-in link, but only to a terminal. Any other stream may be a log, which others can read.
 pub fn offer_link(console: &Console) {
     let line = format!("\nOpen the console: {}\n\n", console.sign_in_link());
     // A terminal that has gone is no reason to stop loading.

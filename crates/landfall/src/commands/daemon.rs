@@ -1,4 +1,4 @@
-//! `run`: the engine, its console, and what a service manager is told of them.
+//! Runs the daemon: it starts the engine and the console, and reports to the service manager.
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,7 @@ pub async fn run(path: PathBuf, source: Option<String>) -> Result<bool, Failure>
     let (setup, console) = super::start(config, source.as_deref())?;
     let shutdown = shutdown_on_signals()?;
     let daemon = Daemon::start(setup, shutdown.clone()).await?;
-    // It answers until the process ends, so that a load which drains can be watched.
+    // The console answers until the process ends, so that the last loads can be watched as they finish.
     if let Some(console) = Console::bind(&console, token_file.as_ref()).await? {
         super::console::offer_link(&console);
         tokio::spawn(console.serve(Live::of(&daemon)));
@@ -28,7 +28,8 @@ pub async fn run(path: PathBuf, source: Option<String>) -> Result<bool, Failure>
     Ok(true)
 }
 
-/// The daemon goes on under its old config after an edit with a mistake, and must not be restarted for one.
+/// Asks the daemon whether it is ready, even if the config file is broken. The daemon goes on under its old config
+/// after a bad edit, and must not be restarted for one.
 pub fn ask_if_ready(path: &Path) -> Result<(), Failure> {
     let config = Config::read(path).or_else(|_| Config::from_environment(&["console"]));
     Ok(config.and_then(|config| config.console()).map_err(Failure::Usage)?.ask_if_ready()?)

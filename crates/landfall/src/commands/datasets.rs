@@ -17,7 +17,9 @@ pub async fn show(reports: &Reports, json: bool, out: &mut Output) -> Result<()>
     for (index, DatasetReport { source, sink, table, files, rows, columns, layouts, versions, .. }) in
         datasets.iter().enumerate()
     {
-        let (gap, files, rows) = (if index == 0 { "" } else { "\n" }, count(*files, "file"), count(*rows, "row"));
+        let gap = if index == 0 { "" } else { "\n" };
+        let files = count(*files, "file");
+        let rows = count(*rows, "row");
         out.line(format_args!("{gap}{} in {sink}, from {source}: {files}, {rows}", printable(table)))?;
         for layout in layouts {
             out.line(format_args!("Read with {}", printable(&layout.describe())))?;

@@ -1,4 +1,4 @@
-//! Completions and man pages, from the same definitions as `--help`.
+//! Generates completions and man pages from the same definitions as `--help`.
 
 use std::path::Path;
 

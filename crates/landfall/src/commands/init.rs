@@ -1,5 +1,5 @@
-//! `init`: a config for the files at a place. It sets the keys with which they were read, so that no later file
-//! can change that, and shows the inferred types in comments, so that those can still widen.
+//! The command `init` writes a config for the files at a place. It sets the keys with which they were read, so that no
+//! later file can change that, and shows the inferred types in comments, so that those can still widen.
 
 use std::collections::HashSet;
 
@@ -31,7 +31,8 @@ pub async fn show(InitArguments { url, to }: InitArguments, out: &mut Output) ->
         let cause = survey.unreadable.first().map(|(path, reason)| format!("; {path}: {reason}")).unwrap_or_default();
         return Err(Error::file(format!("no file in {} has records to go by{cause}", survey.location)).into());
     }
-    let (url, to) = (anchored(&url)?, anchored(&to)?);
+    let url = anchored(&url)?;
+    let to = anchored(&to)?;
     let mut text = Text::default();
     text.comment(format_args!(
         "Written by `landfall init` from {} of {}.",
@@ -49,7 +50,7 @@ pub async fn show(InitArguments { url, to }: InitArguments, out: &mut Output) ->
     Ok(out.line(text.lines.join("\n"))?)
 }
 
-/// The config's own paths start at its folder, which may be any.
+/// Makes a local path absolute, because paths in a config are relative to wherever the config is saved.
 fn anchored(address: &str) -> Result<String> {
     if address.contains(":/") {
         return Ok(address.to_owned());
@@ -127,7 +128,8 @@ impl Text {
         }
     }
 
-    /// As keys to take the comment off, if the table `is_alone` in its source.
+    /// Describes a table in comments. If the table `is_alone` in its source, its columns are written as keys that can
+    /// be uncommented.
     fn describe(&mut self, table: &SurveyedTable, is_alone: bool) {
         let paths: Vec<_> = table.paths.iter().take(PATHS_SHOWN).map(String::as_str).collect();
         let more = if table.paths.len() > PATHS_SHOWN { " and others" } else { "" };

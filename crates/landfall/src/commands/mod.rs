@@ -1,4 +1,4 @@
-//! One module per command. Each returns whether all is well, which becomes the exit status.
+//! Each command has a module. A command returns whether all is well, which becomes the exit status.
 
 mod actions;
 mod check;
@@ -20,7 +20,7 @@ use std::path::Path;
 
 use landfall_console::ConsoleOptions;
 use landfall_core::Result;
-use landfall_engine::{Narrowing, Reports, Setup, Verb};
+use landfall_engine::{ReportFilter, Reports, Setup, Verb};
 
 use crate::{
     Failure,
@@ -29,7 +29,7 @@ use crate::{
     output::Output,
 };
 
-/// The name of the source that `load`, `split` and `preview` make up from their arguments.
+/// The source that `load`, `split` and `preview` make from their arguments has this name.
 const AD_HOC_SOURCE: &str = "files";
 
 pub async fn dispatch(arguments: Arguments) -> Result<bool, Failure> {
@@ -80,7 +80,7 @@ fn configured(path: &Path, source: Option<&str>) -> Result<Setup, Failure> {
     start(Config::read(path).map_err(Failure::Usage)?, source).map(|(setup, _)| setup)
 }
 
-/// For one source, with the keys of `-o` set on it.
+/// Sets up one source, with the keys of `-o` applied to it.
 fn configured_with(path: &Path, source: &str, settings: &[String]) -> Result<Setup, Failure> {
     let mut config = Config::read(path).map_err(Failure::Usage)?;
     // A source that is not there is reported as such, and not as one that lacks a url.
@@ -103,8 +103,8 @@ async fn report(
     filter: Filter,
     show: impl AsyncFnOnce(&Reports) -> Result<bool>,
 ) -> Result<bool, Failure> {
-    let narrowing = Narrowing::new(filter.path.as_deref(), filter.since.as_deref()).map_err(Failure::Usage)?;
-    let reports = Reports::open(configured(path, filter.source.as_deref())?, narrowing).await?;
+    let report_filter = ReportFilter::new(filter.path.as_deref(), filter.since.as_deref()).map_err(Failure::Usage)?;
+    let reports = Reports::open(configured(path, filter.source.as_deref())?, report_filter).await?;
     let shown = show(&reports).await;
     reports.close().await;
     Ok(shown?)

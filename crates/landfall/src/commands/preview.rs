@@ -1,8 +1,8 @@
-use std::{collections::HashMap, path::Path};
+use std::path::Path;
 
 use landfall_core::{ColumnType, Error, Result, count};
 use landfall_engine::{Extent, Part, Setup, preview};
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
 use super::AD_HOC_SOURCE;
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub async fn show(config: &Path, arguments: PreviewArguments, json: bool, out: &mut Output) -> Result<bool, Failure> {
-    let extent = if arguments.all { Extent::ALL } else { Extent::GLANCE };
+    let extent = if arguments.all { Extent::ALL } else { Extent::DEFAULT };
     let setup = setup(config, arguments).map_err(Failure::Usage)?;
     let source = setup.sources().first().cloned().ok_or_else(|| Error::setup("there is nothing to preview"))?;
     let preview = preview(source, extent).await?;
@@ -40,7 +40,7 @@ fn setup(path: &Path, arguments: PreviewArguments) -> Result<Setup> {
         config.keep_only_source(name)?;
     }
     if let Some(url) = arguments.url {
-        // An argument starts at the current folder, not at the config's.
+        // A path in an argument is relative to the current folder, not to the config's.
         let here = std::env::current_dir().map_err(Error::setup)?;
         let is_path = !url.contains("://") && !url.starts_with('\\');
         config.set(
@@ -53,7 +53,8 @@ fn setup(path: &Path, arguments: PreviewArguments) -> Result<Setup> {
 }
 
 fn print_part(part: &Part, out: &mut Output) -> Result<()> {
-    let (rows, rejected) = (count(part.rows_in_all, "row"), part.counts.rejected);
+    let rows = count(part.rows_in_all, "row");
+    let rejected = part.counts.rejected;
     let title = if part.name == part.file { part.name.clone() } else { format!("{}, {}", part.file, part.name) };
     out.line(format_args!("{}: {rows}, {rejected} rejected", printable(&title)))?;
     let is_set = |(_, value): &(&String, &Value)| !value.is_null() && **value != "" && **value != 0;
@@ -67,13 +68,7 @@ fn print_part(part: &Part, out: &mut Output) -> Result<()> {
     let mut table = Table::new(part.columns.iter().map(|column| (column.name.as_str(), fit(column.column_type))));
     table.row(part.columns.iter().map(|column| column.column_type));
     for row in &part.rows {
-        let values: HashMap<String, &RawValue> = serde_json::from_str(row.get()).map_err(Error::setup)?;
-        table.row(part.columns.iter().map(
-            |column| match values.get(&column.name).map_or("null", |value| value.get()) {
-                "null" => String::new(),
-                json => serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()),
-            },
-        ));
+        table.row(part.cells(row)?.into_iter().map(|cell| cell.unwrap_or_default()));
     }
     out.line(table)?;
     if let more @ 1.. = part.rows_in_all - part.rows.len() as u64 {

@@ -1,4 +1,4 @@
-//! `run --once`, `load` and `split`.
+//! Runs the commands that make a single pass: `run --once`, `load` and `split`.
 
 use landfall_core::{Error, Result, count};
 use landfall_engine::{Engine, FirstReject, LaneSummary, Setup, Shutdown};
@@ -32,7 +32,8 @@ pub async fn once(setup: Setup, json: bool, out: &mut Output) -> Result<bool> {
 pub fn setup_for_load(arguments: LoadArguments) -> Result<Setup> {
     let LoadArguments { url, to, sink_type, to_connection, table, keys } = arguments;
     let sink_type = sink_type.map_or_else(|| sink_type_of(&to).map(String::from), Ok)?;
-    let (mut config, only_sends) = (Config::blank()?, ["kafka", "http"].contains(&sink_type.as_str()));
+    let mut config = Config::blank()?;
+    let only_sends = ["kafka", "http"].contains(&sink_type.as_str());
     config.set(&["sinks", &sink_type], json!({ "type": sink_type, "url": to }))?;
     if let Some(connection) = to_connection {
         config.set(&["sinks", &sink_type, "connection"], connection.into())?;
@@ -79,7 +80,7 @@ pub fn sink_type_of(address: &str) -> Result<&'static str> {
         (_, Some("csv" | "json" | "jsonl" | "duckdb")) => Err(Error::setup(
             "--to names a database or a folder, not such a file; for JSON Lines or CSV give a folder, and --as jsonl or --as csv",
         )),
-        // It must not become the name of a folder, password and all.
+        // A libpq connection string must not become the name of a folder, password and all.
         (None, _) if ["host=", "dbname=", "password="].iter().any(|key| address.contains(key)) => {
             Err(Error::setup("--to takes Postgres as a URL: postgres://USER:PASSWORD@HOST/DATABASE"))
         }
@@ -90,7 +91,8 @@ pub fn sink_type_of(address: &str) -> Result<&'static str> {
 pub fn shutdown_on_signals() -> Result<Shutdown> {
     let shutdown = Shutdown::default();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signals, shutdown) = (signal(kind).map_err(Error::setup)?, shutdown.clone());
+        let mut signals = signal(kind).map_err(Error::setup)?;
+        let shutdown = shutdown.clone();
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
                 tracing::info!("stopping; a second signal gives up the running loads at once");

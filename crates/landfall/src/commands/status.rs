@@ -22,7 +22,8 @@ pub async fn show(reports: &Reports, json: bool, out: &mut Output) -> Result<boo
     }
     let numbers = ["files loaded", "pending", "failed", "skipped", "rows loaded", "rejected"].map(|name| (name, Right));
     let columns = [("source", Left), ("sink", Left)].into_iter().chain(numbers);
-    let (mut table, mut troubles) = (Table::new(columns.chain([("last scan", Left), ("last load", Left)])), Vec::new());
+    let mut table = Table::new(columns.chain([("last scan", Left), ("last load", Left)]));
+    let mut troubles = Vec::new();
     for source in &sources {
         let name = &source.source;
         troubles.extend(source.error.iter().map(|error| format!("{name}: the last scan failed: {error}")));

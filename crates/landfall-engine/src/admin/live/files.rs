@@ -1,4 +1,4 @@
-//! Files and their rejects, a page at a time.
+//! Lists files and their rejects, a page at a time.
 
 use std::{cmp::Reverse, sync::Arc};
 
@@ -10,23 +10,23 @@ use serde::Serialize;
 use super::Live;
 use crate::{
     config::Source,
-    inspect::{RejectReport, standing},
+    inspect::{RejectReport, describe_state, source_name},
 };
 
 #[derive(Debug, Serialize, JsonSchema)]
 #[schemars(rename = "PageOf{T}")]
 pub struct Page<T> {
     pub items: Vec<T>,
-    /// Give it as `after` for the next page. Only null marks the end: a page of a search can be short, or empty.
+    /// Pass this as `after` to get the next page. Only null marks the end: a page of a search can be short, or empty.
     pub next: Option<String>,
 }
 
 /// One version of a file.
 #[derive(Debug)]
 pub struct FileDetail {
-    /// The version's record in each sink, with a sentence on where it stands there.
+    /// Each sink has a record of the version, and a sentence that describes its state there.
     pub sinks: Vec<(FileRecord, String)>,
-    /// Every version of its path in every sink, newest first.
+    /// The list has every version of the path in every sink, newest first.
     pub versions: Vec<FileRecord>,
 }
 
@@ -47,7 +47,7 @@ impl Live {
         let sources = [source.clone()];
         for mut file in records {
             versions.extend(self.ledger.versions_at(&file.lane, &file.version.path).await?);
-            let mut sentence = standing(&source, &file);
+            let mut sentence = describe_state(&source, &file);
             if file.state.is_unfinished() {
                 let lane_error = self.ledger.lane_error(&file.lane).await?;
                 sentence.extend(lane_error.map(|error| format!(". Loading has stopped: {error}")));
@@ -62,7 +62,7 @@ impl Live {
         Ok(Some(FileDetail { sinks, versions }))
     }
 
-    /// A version's source, and its record in each of that source's sinks. There is at least one.
+    /// Returns a version's source, and its record in each of that source's sinks. There is at least one record.
     pub(super) async fn records_of(&self, id: FileId) -> Result<Option<(Arc<Source>, Vec<FileRecord>)>> {
         let records = self.ledger.files_with_id(id).await?;
         Ok(self.sources(None).into_iter().find_map(|source| {
@@ -71,12 +71,12 @@ impl Live {
         }))
     }
 
-    /// The lines of a landed file that are neither rows nor rejects.
+    /// Returns the lines of a landed file that are neither rows nor rejects.
     pub async fn left_out_of(&self, file: &FileRecord) -> Result<LeftOut> {
         self.ledger.left_out(file).await
     }
 
-    /// Up to `limit` of those that the ledger keeps, from the `first`th on, counting from 0.
+    /// Returns up to `limit` of the rejects that the ledger keeps, from the index `first` on.
     pub async fn rejects_of(&self, file: &FileRecord, first: u64, limit: usize) -> Result<Vec<Reject>> {
         self.ledger.rejects(file, first, limit).await
     }
@@ -120,9 +120,7 @@ impl Live {
     }
 }
 
-/// The ledger knows a source by its id, and users by its name.
+/// Replaces the id of a file's source with its name.
 fn rename(file: &mut FileRecord, sources: &[Arc<Source>]) {
-    if let Some(source) = sources.iter().find(|source| source.id == file.lane.source) {
-        file.lane.source.clone_from(&source.name);
-    }
+    file.lane.source = source_name(sources, &file.lane.source).to_owned();
 }

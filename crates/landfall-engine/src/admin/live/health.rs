@@ -1,4 +1,4 @@
-//! How each source stands.
+//! Reports the health of each source.
 
 use chrono::{DateTime, Utc};
 use landfall_core::Result;
@@ -36,7 +36,7 @@ impl Live {
                 });
             }
             let report = reports.remove(&source.id).unwrap_or_default();
-            let expect = source.expectation(ledger).await?;
+            let expect = source.expectation(ledger, report.known_since).await?;
             let tidy_error = source.tidying_trouble(ledger).await?;
             let signs = [
                 (report.scan_error.is_some() || sinks.iter().any(|lane| lane.error.is_some()), Health::Down),

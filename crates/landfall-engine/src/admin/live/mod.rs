@@ -1,4 +1,5 @@
-//! A running daemon as its console sees and steers it. Every answer costs the same however many files have landed.
+//! The console sees and controls a running daemon through this module. Every answer costs the same however many files
+//! have landed.
 
 mod files;
 mod health;
@@ -14,7 +15,7 @@ use tokio::{runtime::Handle, sync::watch};
 
 pub use self::{
     files::{FileDetail, Page},
-    places::Browsed,
+    places::BrowseResult,
     trial::{Sample, Trial, TrialRequest},
 };
 use super::actions::{ActionResult, Actions, Choice, Verb};
@@ -55,12 +56,12 @@ impl Live {
         self.sources(Some(name)).pop().ok_or_else(|| Error::setup(format!("there is no source {name:?}")))
     }
 
-    /// The one that is named, or else all.
+    /// Returns the named source, or all sources if none is named.
     fn sources(&self, name: Option<&str>) -> Vec<Arc<Source>> {
         self.engine().sources.iter().filter(|source| name.is_none_or(|name| source.name == name)).cloned().collect()
     }
 
-    /// Whether it can take on work.
+    /// Succeeds if the daemon can take on work.
     pub async fn readiness(&self) -> Result<()> {
         if self.shutdown.stopping.is_cancelled() {
             return Err(Error::transient("stopping"));
@@ -99,7 +100,7 @@ impl Live {
         DatasetReport::all(&self.ledger, &self.sources(source)).await
     }
 
-    /// Explaining looks at the file, and so takes as long as its place does.
+    /// Explains a file. This looks at the file itself, and so is as slow as its place.
     pub async fn explain(&self, source: &str, path: &str) -> Result<Explanation> {
         explain_in(&self.ledger, &*self.source(source)?, path).await
     }
@@ -134,7 +135,7 @@ impl Live {
         self.act(self.source(source)?, Verb::Reprocess, Choice { only_failed: true, ..Choice::default() }).await
     }
 
-    /// An action has a thread of its own, and so goes on to its end though whoever asked for it has gone away.
+    /// Runs an action on a thread of its own, so that it finishes even if the client goes away.
     async fn act(&self, source: Arc<Source>, verb: Verb, choice: Choice) -> Result<Vec<ActionResult>> {
         let actions = Actions { engine: self.engine(), sources: vec![source] };
         let work = move || {

@@ -1,7 +1,7 @@
-//! The places that the console may look into.
+//! Lists the places that the console may browse.
 //!
-//! They are those that the config names, and no address ever comes from a request: one that did could have a
-//! connection's credentials sent to any host, or show any file on this machine.
+//! Only places that the config names can be browsed, and no address ever comes from a request. Otherwise a request
+//! could have a connection's credentials sent to any host, or show any file on this machine.
 
 use std::{cmp::Reverse, time::Duration};
 
@@ -19,9 +19,9 @@ const LISTING_TIME: Duration = Duration::from_secs(2);
 const WAIT_MAX: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
-pub struct Browsed {
+pub struct BrowseResult {
     pub location: String,
-    /// The files that were found, newest first.
+    /// The files are sorted newest first.
     pub files: Vec<FileVersion>,
     pub has_more: bool,
 }
@@ -38,12 +38,12 @@ impl Live {
         })
     }
 
-    /// The newest of the files whose paths hold `search`, among those that a short listing finds.
-    pub async fn browse(&self, key: &str, search: &str) -> Result<Browsed> {
+    /// Lists a place for a short time, and returns the newest files whose paths contain `search`.
+    pub async fn browse(&self, key: &str, search: &str) -> Result<BrowseResult> {
         let keys = Section::new("", self.place(key)?.source_keys().into())?;
         let source = Source::configured("sample", keys, &self.engine().shared_config)?;
         let search = search.to_lowercase();
-        let mut browsed = Browsed { location: source.location(), files: Vec::new(), has_more: false };
+        let mut browsed = BrowseResult { location: source.location(), files: Vec::new(), has_more: false };
         let mut listing = source.list(Horizon::default());
         let started = Instant::now();
         let mut first_error = None;

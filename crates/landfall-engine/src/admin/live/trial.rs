@@ -1,4 +1,4 @@
-//! Trying a source's keys on one sample, and writing them out as TOML.
+//! Tries a source's keys on one sample, and writes them out as TOML.
 
 use std::{fs::Permissions, io::Read, os::unix::fs::PermissionsExt, sync::Arc};
 
@@ -21,7 +21,7 @@ use crate::{
 };
 
 const RAW_BYTES: u64 = 16 << 10;
-/// None of these keys names a file or a place. `sample` and `parts` can, and so are not among them.
+/// A trial takes only keys that cannot name a file or a place, which rules out `sample` and `parts`.
 const KEYS_TO_TRY: [&str; 22] = [
     "format",
     "table",
@@ -62,7 +62,7 @@ pub enum Sample {
 pub struct TrialRequest {
     pub sample: Sample,
     pub options: Map<String, Value>,
-    /// These three only go into the TOML. `url` is for an upload, which has no place.
+    /// The name, the URL and the sink only go into the TOML. `url` is for an upload, which has no place.
     pub name: Option<String>,
     pub url: Option<String>,
     pub sink: Option<String>,
@@ -72,16 +72,16 @@ pub struct TrialRequest {
 pub struct Trial {
     #[serde(flatten)]
     pub preview: Preview,
-    /// The start of the file with its compression off, if that is text.
+    /// This is the start of the file after decompression, if it is text.
     pub raw: Option<String>,
-    /// The source's name in `toml`.
+    /// The source has this name in `toml`.
     pub name: String,
-    /// A source that reads such files with these options.
+    /// This config reads such files with these options.
     pub toml: String,
 }
 
 impl Live {
-    /// The names of those that a source can have.
+    /// Returns the names of the sinks that a source can have.
     pub fn sinks(&self) -> Vec<String> {
         self.engine().shared_config.sink_names.clone()
     }
@@ -130,12 +130,18 @@ impl Live {
     /// Returns a name that is taken from the file, and that no source has.
     fn free_name(&self, path: &str) -> String {
         let family = Some(family(path)).filter(|family| !family.is_empty()).unwrap_or_else(|| "files".to_owned());
-        let mut numbered = (2..).map(|number| format!("{family}_{number}"));
-        if self.has_source(&family) { numbered.find(|name| !self.has_source(name)).unwrap_or_default() } else { family }
+        let mut name = family.clone();
+        let mut number = 1;
+        while self.has_source(&name) {
+            number += 1;
+            name = format!("{family}_{number}");
+        }
+        name
     }
 }
 
-/// Under its own last name, which tells its format. Other users share the spool, so its folder is closed to them.
+/// Saves an upload under its own file name, which tells its format. Other users share the spool, so its folder is
+/// closed to them.
 fn keep_upload(spool_dir: &std::path::Path, name: &str, bytes: &[u8]) -> Result<(tempfile::TempDir, String)> {
     let name = name.rsplit(['/', '\\']).next().filter(|name| !["", ".", ".."].contains(name)).unwrap_or("sample");
     let kept = tempfile::Builder::new()
@@ -148,14 +154,14 @@ fn keep_upload(spool_dir: &std::path::Path, name: &str, bytes: &[u8]) -> Result<
     ))
 }
 
-/// It blocks. The preview has any error.
+/// Reads the start of the file as text. This call blocks, and ignores errors, since the preview reports them.
 fn raw_start(source: &Arc<Source>, version: FileVersion) -> Option<String> {
     let mut bytes = Vec::new();
     SourceFile::new(source, version).open_unwrapped().ok()?.take(RAW_BYTES).read_to_end(&mut bytes).ok()?;
     (!bytes.contains(&0)).then(|| String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// The path with `*` for its dates and counters.
+/// Makes a pattern from a path, with `*` for its dates and counters.
 fn pattern_for(path: &str) -> Result<String> {
     Ok(Regex::new(r"\d{2,}([-_.:T]?\d+)*").map_err(Error::setup)?.replace_all(path, "*").replace("**", "*"))
 }

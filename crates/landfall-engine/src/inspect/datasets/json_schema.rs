@@ -1,9 +1,9 @@
-//! A table's rows in JSON Schema, as Landfall spells them in JSON.
+//! Describes a table's rows in JSON Schema, as Landfall spells them in JSON.
 
 use landfall_core::{ColumnType, Structure, TableSchema};
 use serde_json::{Map, Value, json};
 
-/// The audit columns are left out.
+/// Describes a table without its audit columns.
 pub(super) fn of_table(name: &str, schema: &TableSchema) -> Value {
     let properties = schema.columns.iter().map(|column| {
         (column.name.clone(), column.nested.as_ref().map_or_else(|| of_value(column.column_type), of_structure))

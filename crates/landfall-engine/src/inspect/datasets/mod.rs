@@ -1,4 +1,4 @@
-//! Datasets: the tables that a source's files would need, and what its tables have been.
+//! Reports on datasets: the tables that a source's files would need, and the history of its tables.
 
 mod json_schema;
 mod owned;

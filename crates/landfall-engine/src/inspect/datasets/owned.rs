@@ -1,4 +1,4 @@
-//! Tables that a DBA owns: the SQL that makes them for a source's files, and whether it has been run.
+//! For tables that a DBA owns, this module writes the SQL that makes them, and checks whether it has been run.
 
 use std::sync::Arc;
 
@@ -14,16 +14,16 @@ use super::{
 };
 use crate::{
     config::{Setup, Source},
-    inspect::glance::Glanced,
+    inspect::sample::PartSample,
     load::{Catalog, Router, design},
 };
 
 /// The statements that prepare a source's sinks.
 #[derive(Debug)]
 pub struct Scripts {
-    /// The statements of each sink that has any.
+    /// Each sink that needs statements is listed with them.
     pub by_sink: Vec<(String, String)>,
-    /// The files that could not be read, as in a [`Survey`].
+    /// These files could not be read. Each comes with the reason.
     pub unreadable: Vec<(String, String)>,
 }
 
@@ -69,11 +69,11 @@ pub(crate) async fn probe_tables(
 /// Returns the shapes of the source's files, or else the declared one.
 async fn shapes(source: &Arc<Source>, survey: &mut Survey) -> Result<Option<Files>> {
     let files = look(source, survey).await?;
-    if files.iter().flat_map(|(_, parts)| parts).any(|glanced| !glanced.profile.names().is_empty()) {
+    if files.iter().flat_map(|(_, parts)| parts).any(|sampled| !sampled.profile.names().is_empty()) {
         return Ok(Some(files));
     }
     let profile: Profile = source.table_configs[0].recipe.declared_profile();
-    let declared = Glanced { part: Arc::new(Part::default()), profile, first_reject: None };
+    let declared = PartSample { part: Arc::new(Part::default()), profile, first_reject: None };
     Ok((!declared.profile.names().is_empty()).then(|| vec![(String::new(), vec![declared])]))
 }
 

@@ -1,4 +1,4 @@
-//! Each dataset's schema, and how it came to be.
+//! Reports each dataset's schema and its history.
 
 use std::sync::Arc;
 
@@ -18,14 +18,14 @@ pub struct DatasetReport {
     pub sink: String,
     pub table: String,
     pub write: Write,
-    /// The versions that have records there, and how many rows they brought.
+    /// This many versions of files have records in the table.
     pub files: u64,
     pub rows: u64,
-    /// The number of the last of `versions`.
+    /// This is the number of the last entry in `versions`.
     pub version: usize,
     pub columns: Vec<PartColumn>,
     pub partition_by: Vec<String>,
-    /// How each kind of its files is read, unless a key says otherwise.
+    /// The layouts say how each kind of file is read, unless a key says otherwise.
     pub layouts: Vec<FileLayout>,
     pub versions: Vec<SchemaVersion>,
     pub json_schema: Value,
@@ -33,11 +33,11 @@ pub struct DatasetReport {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SchemaVersion {
-    /// From 1.
+    /// Versions are numbered from 1.
     pub version: usize,
     pub at: DateTime<Utc>,
     pub receipt: u64,
-    /// From the version before.
+    /// The changes are relative to the previous version.
     pub changes: Vec<String>,
     pub columns: Vec<PartColumn>,
 }

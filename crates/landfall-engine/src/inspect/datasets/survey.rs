@@ -1,4 +1,4 @@
-//! The tables that a source's files would need, from a look at some of them. `init` and `ddl` are made from it.
+//! Works out the tables that a source's files would need, from a sample of them. `init` and `ddl` build on this.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -13,32 +13,33 @@ use crate::{
     archive::Look,
     config::{Source, family},
     inspect::{
-        glance::{Extent, Glanced, glance_at_all},
         preview::PartColumn,
+        sample::{Extent, PartSample, sample_files},
     },
     load::{Catalog, Router, Subject},
     support::blocking,
 };
 
-/// So many of the newest files of each family and extension are read.
+/// This many of the newest files of each family and extension are read.
 const FILES_PER_KIND: usize = 10;
 const KINDS_MAX: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct Survey {
-    /// The source's root.
+    /// The location is the source's root.
     pub location: String,
     pub tables: Vec<SurveyedTable>,
-    /// Paths, with the reason.
+    /// Each unreadable path comes with the reason.
     pub unreadable: Vec<(String, String)>,
     pub files_listed: usize,
     pub files_read: usize,
-    /// How each file was read, by its path.
+    /// The layouts say how each file was read, by its path.
     layouts: HashMap<String, Vec<FileLayout>>,
 }
 
 impl Survey {
-    /// The keys of `format` with which all the files of `tables` were read. There are none if their formats differ.
+    /// Returns the keys of `format` with which all the files of `tables` were read. There are none if their formats
+    /// differ.
     pub fn settings<'a>(&'a self, tables: &[SurveyedTable]) -> Vec<(&'a str, Value)> {
         let Some(format) = tables.first().and_then(|table| table.formats.first()) else { return Vec::new() };
         if tables.iter().flat_map(|table| &table.formats).any(|other| other != format) {
@@ -57,24 +58,25 @@ impl Survey {
 pub struct SurveyedTable {
     pub name: String,
     pub paths: IndexSet<String>,
-    /// Patterns that take the files of its families and no other table's, if there are such.
+    /// These patterns match the table's files and no other table's, if such patterns exist.
     pub include: Option<Vec<String>>,
-    /// The unreadable files that they take too.
+    /// The patterns also match these unreadable files.
     pub exclude: Vec<String>,
     pub family: String,
-    /// The values of `format.type` that read its files.
+    /// The table's files are read with these values of `format.type`.
     pub formats: IndexSet<String>,
     pub columns: Vec<PartColumn>,
-    /// The columns that stay text unless they are declared with these types.
+    /// These columns stay text unless they are declared with these types.
     pub amounts: Vec<(String, ColumnType)>,
     pub notices: IndexSet<String>,
 }
 
 /// Each file that could be read, with its parts.
-pub(super) type Files = Vec<(String, Vec<Glanced>)>;
+pub(super) type Files = Vec<(String, Vec<PartSample>)>;
 
 pub(super) async fn look(source: &Arc<Source>, survey: &mut Survey) -> Result<Files> {
-    let (mut listing, mut kinds) = (source.list(Horizon::default()), HashMap::<_, Vec<FileVersion>>::new());
+    let mut listing = source.list(Horizon::default());
+    let mut kinds = HashMap::<_, Vec<FileVersion>>::new();
     while let Some(batch) = listing.try_next().await? {
         survey.files_listed += batch.len();
         for version in batch {
@@ -87,7 +89,7 @@ pub(super) async fn look(source: &Arc<Source>, survey: &mut Survey) -> Result<Fi
             }
         }
     }
-    // In the order in which they would load.
+    // The files are read in the order in which they would load.
     let mut versions: Vec<_> = kinds.into_values().flatten().collect();
     versions.sort_by(|a, b| (a.modified, &a.path).cmp(&(b.modified, &b.path)));
     survey.files_read = versions.len();
@@ -96,12 +98,12 @@ pub(super) async fn look(source: &Arc<Source>, survey: &mut Survey) -> Result<Fi
     let paths: Vec<String> = versions.iter().map(|version| source.relative(version).to_owned()).collect();
     let refusals = source.refusals_as_parts_of_tables(&Vec::from_iter(paths.iter().map(String::as_str))).await?;
     let reader = source.clone();
-    let glances = blocking(move || glance_at_all(&reader, versions, Extent::SURVEY)).await?;
-    for ((path, refusal), glance) in paths.into_iter().zip(refusals).zip(glances) {
-        match refusal.map_or(glance, |refusal| Err(Error::file(refusal))) {
-            Ok(glance) => {
-                survey.layouts.insert(path.clone(), glance.layouts);
-                files.push((path, glance.parts.into_values().collect()));
+    let samples = blocking(move || sample_files(&reader, versions, Extent::SURVEY)).await?;
+    for ((path, refusal), sample) in paths.into_iter().zip(refusals).zip(samples) {
+        match refusal.map_or(sample, |refusal| Err(Error::file(refusal))) {
+            Ok(sample) => {
+                survey.layouts.insert(path.clone(), sample.layouts);
+                files.push((path, sample.parts.into_values().collect()));
             }
             Err(error) => survey.unreadable.push((path, error.message)),
         }
@@ -113,13 +115,13 @@ pub(super) async fn look(source: &Arc<Source>, survey: &mut Survey) -> Result<Fi
 pub(super) async fn sort<'a>(
     router: &mut Router<'_>,
     files: &'a Files,
-) -> Result<IndexMap<String, Vec<(&'a str, &'a Glanced)>>> {
+) -> Result<IndexMap<String, Vec<(&'a str, &'a PartSample)>>> {
     let mut tables: IndexMap<_, Vec<_>> = IndexMap::new();
     for (path, parts) in files {
-        for glanced in parts.iter().filter(|glanced| !glanced.profile.names().is_empty()) {
+        for sampled in parts.iter().filter(|sampled| !sampled.profile.names().is_empty()) {
             let subject =
-                Subject { path, part: &glanced.part, profile: &glanced.profile, is_one_of_several: parts.len() > 1 };
-            tables.entry(router.route(&subject).await?.table).or_default().push((path.as_str(), glanced));
+                Subject { path, part: &sampled.part, profile: &sampled.profile, is_one_of_several: parts.len() > 1 };
+            tables.entry(router.route(&subject).await?.table).or_default().push((path.as_str(), sampled));
         }
     }
     Ok(tables)
@@ -132,10 +134,10 @@ pub async fn survey(source: Arc<Source>) -> Result<Survey> {
     for (name, parts) in sort(&mut Router::new(&source, Catalog::default()), &files).await? {
         let (first_path, first) = parts[0];
         let recipe = &source.table_configs.for_part(&first.part).recipe;
-        let profiles: Vec<_> = parts.iter().map(|(_, glanced)| &glanced.profile).collect();
+        let profiles: Vec<_> = parts.iter().map(|(_, sampled)| &sampled.profile).collect();
         let planned = recipe.plan(None, &profiles)?;
         let mut notices = IndexSet::new();
-        for (path, Glanced { profile, first_reject, .. }) in &parts {
+        for (path, PartSample { profile, first_reject, .. }) in &parts {
             let conversion = recipe.bind(None, &planned, profile, Coverage::Whole);
             notices
                 .extend(conversion.map_or_else(|error| vec![format!("{path}: {error}")], |it| it.notices().to_vec()));

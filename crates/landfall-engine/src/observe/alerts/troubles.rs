@@ -100,7 +100,9 @@ impl Lookout {
                 }
             }
             if self.on_time_until.get(&source.id).is_none_or(|until| *until <= Utc::now())
-                && let Some(expectation) = source.expectation(ledger).await?
+                && source.expect.is_some()
+                && let known_since = ledger.source_report(&source.id).await?.known_since
+                && let Some(expectation) = source.expectation(ledger, known_since).await?
             {
                 match expectation.deadline.zip(expectation.shortfall()) {
                     Some((deadline, detail)) => sight(EventKind::DeadlineMissed, deadline.to_rfc3339(), detail, None),

@@ -1,4 +1,4 @@
-//! Merging sorted runs into rows, one for each key.
+//! Merges sorted runs into rows, one for each key.
 
 use std::{
     cmp::Reverse,
@@ -10,18 +10,17 @@ use std::{
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray, new_null_array};
 use arrow_buffer::OffsetBuffer;
 use landfall_core::{AuditColumn, Error, Result};
-use serde_json::value::RawValue;
 
 use super::{BoundGrouping, Filling, StoredRun, runs::RunReader};
 use crate::{FileStamp, convert::repeated_text};
 
-/// What a row takes besides its list, roughly.
+/// A row takes roughly this many bytes besides its list.
 const ROW_BYTES: usize = 128;
 
 pub struct Groups {
     group: Arc<BoundGrouping>,
     readers: Vec<RunReader>,
-    /// The next key of each run that has one, with the run's index, which breaks ties in the file's order.
+    /// The heap holds the next key of each unfinished run. The run's index breaks ties in the file's order.
     heads: BinaryHeap<Reverse<(Vec<u8>, usize)>>,
 }
 
@@ -29,9 +28,11 @@ pub struct Groups {
 pub struct GroupBatch {
     pub batch: RecordBatch,
     lists: StringArray,
-    /// Those of all the records, and where each row's begin.
+    /// These are the numbers of all the records. `starts` gives the index of each row's first record.
     numbers: Vec<u64>,
     starts: Vec<usize>,
+    /// Each record's object has this many bytes in its row's list.
+    object_lengths: Vec<u32>,
 }
 
 impl GroupBatch {
@@ -39,14 +40,18 @@ impl GroupBatch {
         self.numbers.len()
     }
 
-    /// The number and the object of each record of a row.
+    /// Returns the number and the JSON object of each record in a row.
     pub fn records_of(&self, row: usize) -> Vec<(u64, String)> {
-        let objects: Vec<&RawValue> = serde_json::from_str(self.lists.value(row)).unwrap_or_default();
-        self.numbers[self.starts[row]..]
-            .iter()
-            .zip(objects)
-            .map(|(number, it)| (*number, it.get().to_owned()))
-            .collect()
+        let end = self.starts.get(row + 1).copied().unwrap_or(self.numbers.len());
+        let mut rest = self.lists.value(row);
+        let mut records = Vec::new();
+        for record in self.starts[row]..end {
+            // A bracket or a comma comes before each object.
+            let (object, after) = rest[1..].split_at(self.object_lengths[record] as usize);
+            records.push((self.numbers[record], object.to_owned()));
+            rest = after;
+        }
+        records
     }
 }
 
@@ -68,14 +73,22 @@ impl Groups {
         Ok(Self { group, readers, heads })
     }
 
-    /// The next rows, of about `bytes` in all. It blocks.
+    /// Reads the next rows, which come to about `bytes`. This call blocks.
     pub fn next_batch(&mut self, file: &FileStamp<'_>, bytes: usize) -> Result<Option<GroupBatch>> {
-        let (mut keys, mut lists, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut numbers, mut starts, mut other_bytes) = (Vec::new(), Vec::new(), 0);
-        while let Some(Reverse((key, _))) = self.heads.peek().filter(|_| lists.len() + other_bytes < bytes) {
-            let (key, start) = (key.clone(), lists.len());
+        let mut keys = Vec::new();
+        let mut lists = Vec::new();
+        let mut lengths = Vec::new();
+        let mut numbers = Vec::new();
+        let mut starts = Vec::new();
+        let mut object_lengths = Vec::new();
+        let mut other_bytes = 0;
+        while lists.len() + other_bytes < bytes
+            && let Some(Reverse((key, _))) = self.heads.peek()
+        {
+            let key = key.clone();
+            let start = lists.len();
             starts.push(numbers.len());
-            self.append_list(&key, &mut lists, &mut numbers)?;
+            self.append_list(&key, &mut lists, &mut numbers, &mut object_lengths)?;
             lengths.push(lists.len() - start);
             other_bytes += key.len() + ROW_BYTES;
             keys.push(key);
@@ -84,7 +97,8 @@ impl Groups {
             return Ok(None);
         }
         let BoundGrouping { layout, fillings, key_converter, .. } = &*self.group;
-        let (count, parser) = (keys.len(), key_converter.parser());
+        let count = keys.len();
+        let parser = key_converter.parser();
         let keys = key_converter.convert_rows(keys.iter().map(|key| parser.parse(key))).map_err(Error::file)?;
         let lists =
             StringArray::try_new(OffsetBuffer::from_lengths(lengths), lists.into(), None).map_err(Error::file)?;
@@ -108,17 +122,26 @@ impl Groups {
             });
         }
         let batch = RecordBatch::try_new(layout.arrow_schema(), arrays).map_err(Error::file)?;
-        Ok(Some(GroupBatch { batch, lists, numbers, starts }))
+        Ok(Some(GroupBatch { batch, lists, numbers, starts, object_lengths }))
     }
 
-    /// Takes all the records that have `key`.
-    fn append_list(&mut self, key: &[u8], lists: &mut Vec<u8>, numbers: &mut Vec<u64>) -> Result<()> {
-        let (start, first, size_max) = (lists.len(), numbers.len(), self.group.grouping.size_max);
+    /// Appends all the records that have `key` to `lists`, as one JSON array.
+    fn append_list(
+        &mut self,
+        key: &[u8],
+        lists: &mut Vec<u8>,
+        numbers: &mut Vec<u64>,
+        object_lengths: &mut Vec<u32>,
+    ) -> Result<()> {
+        let start = lists.len();
+        let first = numbers.len();
+        let size_max = self.group.grouping.size_max;
         while let Some(mut head) = self.heads.peek_mut().filter(|head| head.0.0 == key) {
             let Reverse((next_key, run)) = &mut *head;
             let reader = &mut self.readers[*run];
             lists.push(if lists.len() == start { b'[' } else { b',' });
             numbers.push(reader.number);
+            object_lengths.push(reader.object_length as u32);
             reader.append_object(lists).map_err(unreadable)?;
             if lists.len() - start > size_max.bytes() {
                 return Err(Error::file(format!(

@@ -1,4 +1,4 @@
-//! `group`: one row for each key in a file, with its records as a list of objects.
+//! The key `group` makes one row for each key in a file, with its records as a list of objects.
 //!
 //! It is an external merge sort. Each worker sorts the records of its job by key, the sorted runs go to disk once they
 //! outgrow a budget, and merging them brings each key's records together in the file's order.
@@ -62,7 +62,7 @@ impl Grouping {
         Ok(Some(Self { keys, into, keep_null_key, size_max: limits.record_size }))
     }
 
-    /// Where those of the keys are that `columns` has, each once.
+    /// Returns the positions of the group's keys among `columns`, without repeats.
     fn places(&self, columns: &[Column]) -> Vec<usize> {
         let mut places = Vec::new();
         for place in self.keys.iter().filter_map(|key| find_column(columns, key)) {
@@ -76,7 +76,7 @@ impl Grouping {
         TableSchema::new(self.places(&table.columns).into_iter().map(key).collect(), Vec::new())
     }
 
-    /// `table` with the keys as `members` has them, and the list.
+    /// Gives `table` the key columns as `members` has them, and the column for the list.
     pub fn plan(&self, mut table: TableSchema, members: &TableSchema) -> TableSchema {
         for key in self.keys_of(members).columns {
             match table.columns.iter_mut().find(|column| column.name == key.name) {
@@ -90,7 +90,7 @@ impl Grouping {
         table
     }
 
-    /// `own` has the columns of one file.
+    /// Checks that a file has every key. `own` holds the columns of that file.
     pub fn check_keys(&self, own: &TableSchema) -> Result<()> {
         let Some(key) = self.keys.iter().find(|key| find_column(&own.columns, key).is_none()) else { return Ok(()) };
         let names = listed(own.columns.iter().map(|column| column.name.as_str()));
@@ -104,7 +104,8 @@ impl Grouping {
         merges: bool,
     ) -> Result<BoundGrouping> {
         let keys = self.places(&members.columns);
-        let (mut layout, mut fillings) = (TableSchema { columns: Vec::new(), ..planned.clone() }, Vec::new());
+        let mut layout = TableSchema { columns: Vec::new(), ..planned.clone() };
+        let mut fillings = Vec::new();
         let list = find_column(&planned.columns, &self.into);
         for (index, column) in planned.columns.iter().enumerate() {
             let filling = match keys.iter().position(|key| members.columns[*key].name == column.name) {
@@ -148,19 +149,19 @@ enum Filling {
 pub(super) struct BoundGrouping {
     grouping: Arc<Grouping>,
     pub layout: Arc<TableSchema>,
-    /// One for each column of the layout.
+    /// Each column of the layout has one filling.
     fillings: Vec<Filling>,
-    /// The layout of the records, and where its keys and its other columns are.
+    /// This is the layout of the records. `keys` and `others` are positions in it.
     members: Arc<TableSchema>,
     keys: Vec<usize>,
     others: Vec<usize>,
-    /// Between keys and bytes that sort as they do.
+    /// The converter turns keys into bytes that sort in the same order, and back.
     key_converter: RowConverter,
     object_writer: JsonRowWriter,
 }
 
 impl BoundGrouping {
-    /// Returns a notice if there were any.
+    /// Drops the rows that have a null key, and returns a notice if there were any.
     pub fn drop_null_keys(&self, shaped: &mut Shaped) -> Result<Option<&'static str>> {
         let keys: Vec<_> = self.keys.iter().map(|key| shaped.batch.column(*key)).collect();
         if self.grouping.keep_null_key || keys.iter().all(|key| key.null_count() == 0) {

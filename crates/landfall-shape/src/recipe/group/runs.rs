@@ -1,4 +1,4 @@
-//! Runs of records, sorted by key, in memory or on disk.
+//! Keeps runs of records that are sorted by key, in memory or on disk.
 
 use std::{
     fs::File,
@@ -14,18 +14,18 @@ use landfall_core::{Error, RawBatch, Result, values::ColumnView};
 use super::BoundGrouping;
 use crate::Shaped;
 
-/// A record's number, and the lengths of its key and of its object, which follow.
+/// A record's head holds its number, and the lengths of the key and the object that follow.
 const HEAD_BYTES: usize = 16;
 
 /// Collects one run.
 pub struct Members {
     group: Arc<BoundGrouping>,
     bytes: Vec<u8>,
-    /// Where each record's key is in `bytes`, and where the record ends.
+    /// Each entry gives the range of a record's key in `bytes`, and the end of the record.
     records: Vec<(Range<usize>, usize)>,
 }
 
-/// Records in the order of their keys, and within a key in that of their file.
+/// Records sorted by key. Those with the same key are in their file's order.
 pub struct SortedRun(Vec<u8>);
 
 impl Members {
@@ -33,7 +33,7 @@ impl Members {
         Self { group, bytes: Vec::new(), records: Vec::new() }
     }
 
-    /// `shaped` was made from `raw`.
+    /// Adds the rows of `shaped`, which must have been made from `raw`.
     pub fn push(&mut self, shaped: &Shaped, raw: &RawBatch<'_>) -> Result<()> {
         let Self { group, bytes, records } = self;
         let keys: Vec<_> = group.keys.iter().map(|key| shaped.batch.column(*key).clone()).collect();
@@ -84,7 +84,7 @@ impl Spill {
         Self { folder: folder.into(), room_bytes, file: None, file_bytes: 0 }
     }
 
-    /// It blocks.
+    /// Stores a run. This call blocks.
     pub fn keep(&mut self, SortedRun(bytes): SortedRun) -> Result<StoredRun> {
         if let Some(room_bytes) = self.room_bytes.checked_sub(bytes.len()) {
             self.room_bytes = room_bytes;
@@ -126,9 +126,9 @@ impl Read for Span {
 /// Reads a run in two steps for each record, so that only the keys of all the runs are ever held together.
 pub(super) struct RunReader {
     input: Box<dyn BufRead + Send>,
-    /// Those of the record whose key was read last.
+    /// The number and the object's length belong to the record whose key was read last.
     pub number: u64,
-    object_length: usize,
+    pub object_length: usize,
 }
 
 impl RunReader {
@@ -140,7 +140,7 @@ impl RunReader {
         Self { input, number: 0, object_length: 0 }
     }
 
-    /// Returns false at the end.
+    /// Reads the next record's key. Returns false at the end of the run.
     pub fn read_key(&mut self, key: &mut Vec<u8>) -> io::Result<bool> {
         if self.input.fill_buf()?.is_empty() {
             return Ok(false);
