@@ -1,4 +1,4 @@
-//! A stream whose first bytes can be looked at before it is read.
+//! Wraps a stream so that its first bytes can be looked at before it is read.
 
 use std::{
     io::{self, ErrorKind, Read, Write},
@@ -19,7 +19,8 @@ pub(crate) struct Content {
 
 struct Rest {
     origin: Origin,
-    /// A reader does work at its end, and may make no sense after an error, so it is not asked again after either.
+    /// The reader's end or error is remembered. A reader does work at its end and may be unusable after an error, so it
+    /// is not asked again after either.
     outcome: Option<Result<()>>,
 }
 
@@ -55,7 +56,7 @@ impl Content {
         self.head.get_ref()
     }
 
-    /// The error that reading has met with, whatever a library has made of it since.
+    /// Returns the error that reading has met with, whatever a library has made of it since.
     pub(crate) fn failure(&self) -> Option<Error> {
         self.rest.outcome.clone()?.err()
     }

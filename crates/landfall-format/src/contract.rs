@@ -1,4 +1,4 @@
-//! What every format gives the engine: a decoder, which yields blocks of records and ends with a summary.
+//! Defines what every format gives the engine: a decoder, which yields blocks of records and ends with a summary.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use bytes::Bytes;
 use landfall_core::{FileLayout, LeftOut, OwnType, RawBatch, Result};
 use serde_json::{Map, Value};
 
-/// The most cells in a batch, unless a single row has more.
+/// A batch has at most this many cells, unless a single row has more.
 pub(crate) const BATCH_CELLS_MAX: usize = 1 << 16;
 
 /// Receives each batch of a block.
@@ -15,20 +15,20 @@ pub type Emit<'a> = dyn FnMut(&RawBatch<'_>) -> Result<()> + 'a;
 /// A table within a file: all of it, or one sheet, archive member, record layout or PDF table.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Part {
-    /// The path of the member inside the file's archives, with `!/` between one archive and the next.
+    /// This is the member's path inside the file's archives, with `!/` between one archive and the next.
     pub member: Option<String>,
-    /// The name of the sheet, record layout or PDF table.
+    /// This is the name of the sheet, record layout or PDF table.
     pub name: Option<String>,
-    /// Whether the part is a kind of record by itself, which lands in `TABLE_NAME`.
+    /// The part is a kind of record by itself, which lands in `TABLE_NAME`.
     pub has_own_table: bool,
-    /// The names of the columns, even if there are no rows. The list is empty where each record names its own.
+    /// The columns are named even if there are no rows. The list is empty where each record names its own.
     pub names: Vec<String>,
-    /// The columns that come from the file's path, and so say nothing of its shape. They end `names`, unless that is
+    /// These columns come from the file's path, and so say nothing of its shape. They end `names`, unless that is
     /// empty.
     pub path_names: Vec<String>,
-    /// The type of each column if the file has types of its own. Otherwise the list is empty.
+    /// Each column has a type if the file has types of its own. Otherwise the list is empty.
     pub types: Vec<OwnType>,
-    /// The keys of `format` as given or detected, with `header` as a number of rows.
+    /// These are the keys of `format` as given or detected, with `header` as a number of rows.
     pub options: Map<String, Value>,
 }
 
@@ -53,22 +53,23 @@ pub trait Decoder: Send {
 /// What is known of a file besides its records.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Summary {
-    /// What the user should know about how the file was read.
+    /// The notices tell the user how the file was read.
     pub notices: Vec<String>,
-    /// The number of lines left out that no batch counts, not including blank ones.
+    /// This many lines were left out that no batch counts, not including blank ones.
     pub skipped: u64,
-    /// The text of those lines.
+    /// This holds the text of the lines that `skipped` counts.
     pub left_out: LeftOut,
-    /// How the file was read, together with what was remembered of its kind. A file that shows too little gives none.
+    /// The layouts say how the file was read, together with what was remembered of its kind. A file that shows too
+    /// little gives none.
     pub layouts: Vec<FileLayout>,
 }
 
 /// Whole records that can be decoded without the rest of their file.
 pub trait Block: Send + Sync {
-    /// The length of the block's text, after decompression.
+    /// Returns the length of the block's text, after decompression.
     fn bytes(&self) -> usize;
 
-    /// How many lines the block covers, blank ones included; or how many records, where there are no lines.
+    /// Returns how many lines the block covers, blank ones included; or how many records, where there are no lines.
     fn lines(&self) -> u64;
 
     /// Gives `emit` the records in order, and stops at its first error. Every call gives the same batches.
@@ -84,9 +85,9 @@ pub trait Block: Send + Sync {
 
 /// The next bytes of one of the smaller files into which a file is split.
 pub struct Slice {
-    /// The suffix of the smaller file's entry in `split.paths`. It is empty if that key is not set.
+    /// The suffix comes from the smaller file's entry in `split.paths`. It is empty if that key is not set.
     pub suffix: String,
-    /// The number of the smaller file, counted from 1 for each suffix.
+    /// The smaller files are numbered from 1 for each suffix.
     pub number: u32,
     pub bytes: Bytes,
     pub records: u64,

@@ -25,21 +25,21 @@ use crate::{
 /// A file's format is told from this many of its first bytes.
 const HEAD_BYTES: usize = 64 << 10;
 
-/// All the formats, in the order in which `auto` offers them a file.
+/// `auto` offers a file to the formats in this order.
 const KINDS: &[Kind] = &[
-    // Binary formats, known by their signatures.
+    // Binary formats are recognised by their signatures.
     parquet::KIND,
     avro::KIND,
     excel::KIND,
     pdf::KIND,
-    // Text formats that are there only if their keys are set.
+    // These text formats are candidates only if their keys are set.
     fixed_width::KIND,
     log::KIND,
-    // Text formats that show themselves.
+    // These text formats are recognised by their content.
     edi::KIND,
     xml::KIND,
     json::KIND,
-    // Any other text.
+    // Any other text is delimited.
     delimited::KIND,
 ];
 
@@ -66,7 +66,7 @@ impl Debug for Reopen {
 /// How a source's files are read. The options are checked once, so that opening a file is cheap.
 #[derive(Clone, Debug)]
 pub struct Format {
-    /// The format that `type` names, or under `auto` all of them.
+    /// This is the format that `type` names, or under `auto` all of them.
     candidates: Vec<Arc<dyn FileFormat>>,
     text: Arc<TextOptions>,
     wrappers: Arc<Wrappers>,
@@ -100,7 +100,7 @@ impl Format {
             let known = ["auto"].into_iter().chain(KINDS.iter().map(|kind| kind.name));
             return Err(section.invalid("type", unknown_value(wanted, known)));
         }
-        // Read from a copy, so that these keys stay unknown unless one of the formats takes them.
+        // A copy is read, so that these keys stay unknown unless one of the formats takes them.
         let Mode { mode } = section.clone().read()?;
         let text = TextOptions::from_section(&mut section.clone())?;
         let modes: Vec<_> = kinds.iter().flat_map(|kind| kind.modes).copied().collect();

@@ -10,10 +10,10 @@ use std::{
 
 use regex::Regex;
 
-/// The only imports of one format by another. The header of each importer gives the reason.
+/// These are the only imports of one format by another. The header of each importer gives the reason.
 const BETWEEN_FORMATS: [(&str, &str); 2] = [("edi", "xml"), ("excel", "delimited")];
 
-/// The code of a file, or of all the files in a folder, without comments and tests.
+/// Returns the code of a file, or of all the files in a folder, without comments and tests.
 fn code_in(path: &Path) -> String {
     if path.file_stem().is_some_and(|stem| stem == "tests") {
         return String::new();
@@ -26,7 +26,7 @@ fn code_in(path: &Path) -> String {
     lines.filter(|line| !line.trim_start().starts_with("//")).collect()
 }
 
-/// The first name of each path that begins with `crate::`.
+/// Returns the first name of each path that begins with `crate::`.
 fn imported_by(code: &str) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     for path in code.split("crate::").skip(1) {
@@ -48,7 +48,7 @@ fn imported_by(code: &str) -> BTreeSet<String> {
     names
 }
 
-/// The code of each top-level module, by its name.
+/// Returns the code of each top-level module, by its name.
 fn modules() -> BTreeMap<String, String> {
     let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src")).unwrap();
     let paths = entries.map(|entry| entry.unwrap().path());

@@ -1,4 +1,4 @@
-//! What a format is given: a look at the start of a file, and then the file.
+//! Defines what a format is given: a look at the start of a file, and then the file.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -17,16 +17,16 @@ use crate::{
 pub(crate) struct Context {
     pub(crate) limits: Limits,
     pub(crate) spool_dir: PathBuf,
-    /// Whether `type` names the format. If not, a format whose required keys are unset claims no file.
+    /// The key `type` names the format. Otherwise, a format whose required keys are unset claims no file.
     pub(crate) is_forced: bool,
 }
 
 /// The start of a file whose wrappers are off.
 pub(crate) struct Head<'a> {
-    /// The file's extension in lower case, without those of wrappers.
+    /// The extension is in lower case, and excludes those of wrappers.
     pub(crate) extension: &'a str,
     pub(crate) bytes: &'a [u8],
-    /// `bytes` as UTF-8, without the byte order mark and the lines that the text keys leave out at the top.
+    /// The text is `bytes` as UTF-8, without the byte order mark and the lines that the text keys leave out at the top.
     /// It may end in the middle of a line.
     pub(crate) text: &'a [u8],
 }
@@ -34,9 +34,9 @@ pub(crate) struct Head<'a> {
 /// A file whose wrappers are off.
 pub(crate) struct Input {
     pub(crate) extension: String,
-    /// An extension in the file's name that no text has, unless it belongs to a wrapper that has come off.
+    /// The file's name may have an extension that no text has, other than that of a wrapper that has come off.
     pub(crate) binary_extension: Option<String>,
-    /// The size of the file as it is stored, which is only a hint to the length of `content`.
+    /// This is the size of the file as it is stored, which is only a hint to the length of `content`.
     pub(crate) size: u64,
     pub(crate) content: Content,
     /// Blocks end at the first record boundary from this length on.

@@ -1,4 +1,4 @@
-//! What each format implements, so that it can stand in the list of formats.
+//! Defines what each format implements, so that it can stand in the list of formats.
 
 use std::{fmt::Debug, sync::Arc};
 
@@ -13,10 +13,10 @@ use crate::{
 
 /// A format with its options, shared by all the files of a source.
 pub(crate) trait FileFormat: Debug + Send + Sync {
-    /// Whether `auto` should choose this format for a file that begins with `head`.
+    /// Tells whether `auto` should choose this format for a file that begins with `head`.
     fn claims(&self, head: &Head<'_>) -> bool;
 
-    /// Whether the format reads text, so that the checks on encodings and foreign text apply to its files.
+    /// Tells whether the format reads text, so that the checks on encodings and foreign text apply to its files.
     fn is_text(&self) -> bool {
         true
     }
@@ -33,7 +33,7 @@ pub(crate) trait FileFormat: Debug + Send + Sync {
 /// A format's entry in the list of formats. Its `name` is the value of `format.type`.
 pub(crate) struct Kind {
     pub(crate) name: &'static str,
-    /// The values that the format takes for `mode`. Under `auto`, another format's value rules it out.
+    /// The format takes these values for `mode`. Under `auto`, another format's value rules it out.
     pub(crate) modes: &'static [&'static str],
     /// Reads the format's keys from the `format` table.
     pub(crate) configure: fn(&mut Section, &Context) -> Result<Arc<dyn FileFormat>>,

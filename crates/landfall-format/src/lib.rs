@@ -1,5 +1,5 @@
-//! Bytes become raw records: wrappers come off, the format is recognised, and the stream is cut into blocks that can
-//! be decoded in parallel. What comes out never depends on where the blocks were cut.
+//! This crate turns bytes into raw records: wrappers come off, the format is recognised, and the stream is cut into
+//! blocks that can be decoded in parallel. What comes out never depends on where the blocks were cut.
 //!
 //! No modules import each other in a circle, and only `format` knows all the formats. The tests in `imports` check
 //! both.

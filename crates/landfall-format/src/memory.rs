@@ -1,19 +1,19 @@
-//! What a source's earlier files have shown about how its next one is read.
+//! Remembers what a source's earlier files have shown about how its next one is read.
 
 use landfall_core::FileLayout;
 
 /// The layouts of a source's earlier files. A key of `format` wins over them, and a file that fits none is detected.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Memory {
-    /// The layout of each kind of file that has landed, the latest last.
+    /// Each kind of file that has landed has a layout, the latest last.
     pub layouts: Vec<FileLayout>,
-    /// The tables that were filled before receipts kept layouts, each as the names that files gave its columns. Only
-    /// those names tell how its files were read.
+    /// These tables were filled before receipts kept layouts. Each is given as the names that files gave its columns,
+    /// since only those names tell how its files were read.
     pub tables_without_layout: Vec<Vec<String>>,
 }
 
 impl Memory {
-    /// The layouts of one format, the latest first.
+    /// Returns the layouts of one format, the latest first.
     pub fn of_format<'a>(&'a self, format: &'a str) -> impl Iterator<Item = &'a FileLayout> {
         self.layouts.iter().rev().filter(move |layout| layout.format == format)
     }

@@ -1,4 +1,4 @@
-//! Batches of records that each name their own columns, and whose values are not spans of their text.
+//! Builds batches of records that each name their own columns, and whose values are not spans of their text.
 
 use std::{collections::HashMap, fmt::Display, ops::Range};
 
@@ -12,7 +12,7 @@ const VALUE_BYTES_MAX: usize = 1 << 20;
 /// The values of one record.
 #[derive(Default)]
 pub(crate) struct Fields {
-    /// Each name, followed by its value. It is UTF-8.
+    /// The text holds each name followed by its value, in UTF-8.
     pub(crate) text: Vec<u8>,
     pub(crate) fields: Vec<Field>,
     pub(crate) notices: Vec<String>,
@@ -82,11 +82,11 @@ impl Fields {
 pub(crate) struct Batch {
     names: Vec<String>,
     columns: HashMap<Vec<u8>, usize>,
-    /// The row, the column and the place in `values` of each value.
+    /// Each value has an entry: its row, its column and its span in `values`.
     entries: Vec<(u32, u32, Cell)>,
     values: Vec<u8>,
     rows: Vec<RawRow>,
-    /// Where the entries of the latest row begin.
+    /// The entries of the latest row begin at this index.
     latest: usize,
     pub(crate) rejects: Vec<Reject>,
     pub(crate) skipped: u64,
@@ -126,7 +126,7 @@ impl Batch {
         }
     }
 
-    /// Rows and rejects.
+    /// Counts the rows and the rejects.
     pub(crate) fn records(&self) -> usize {
         self.rows.len() + self.rejects.len()
     }

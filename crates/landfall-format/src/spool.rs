@@ -1,4 +1,4 @@
-//! Temporary files, for what must be read out of order or twice.
+//! Spools are temporary files, for what must be read out of order or twice.
 
 use std::{
     fs::File,
@@ -41,7 +41,7 @@ impl Spool {
     }
 }
 
-/// The error for a temporary file in `folder` that cannot be made, written or read.
+/// Returns the error for a temporary file in `folder` that cannot be made, written or read.
 pub(crate) fn unusable(folder: &Path, error: &io::Error) -> Error {
     Error::transient(format!("cannot spool to {}: {error}; make room, or set runtime.spool_dir", folder.display()))
 }
@@ -80,7 +80,7 @@ impl Write for Spool {
 }
 
 impl Seek for Spool {
-    // It fails only for an impossible offset, which is the fault of the file that gave it.
+    // A seek fails only for an impossible offset, which is the fault of the file that gave it.
     fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
         self.file.seek(position)
     }
@@ -88,7 +88,7 @@ impl Seek for Spool {
 
 /// Lets a stream be read again from its start, by spooling as much of it as the early passes take.
 pub(crate) struct Replay<R> {
-    /// Buffered, because a transcoder needs room for a whole character.
+    /// The stream is buffered, because a transcoder needs room for a whole character.
     stream: BufReader<R>,
     spool: Spool,
     is_recording: bool,

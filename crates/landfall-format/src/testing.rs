@@ -21,7 +21,7 @@ use crate::{
     memory::Memory,
 };
 
-/// Pairs of a block size and the most that one read returns.
+/// Each pair is a block size and the most that one read returns.
 const SIZES: [(usize, usize); 4] = [(256 << 10, usize::MAX), (1, 1), (7, 5), (100, 4096)];
 
 pub(crate) fn format(options: Value, limits: Limits) -> Result<Format> {
@@ -42,7 +42,8 @@ pub(crate) fn seeded(cases: u32) -> Config {
 pub(crate) struct Row {
     pub(crate) number: u64,
     pub(crate) record: String,
-    /// Name, kind and text. Nulls are left out, since which ones a batch has depends on where it was cut.
+    /// Each cell has a name, a kind and a text. Nulls are left out, since which ones a batch has depends on where it
+    /// was cut.
     pub(crate) cells: Vec<(String, CellKind, String)>,
 }
 
@@ -73,7 +74,7 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    /// Each row as `LINE: a|b|c`.
+    /// Returns each row as `LINE: a|b|c`.
     pub(crate) fn table(&self) -> Vec<String> {
         let values = |row: &Row| row.cells.iter().map(|cell| cell.2.as_str()).collect::<Vec<_>>().join("|");
         self.rows.iter().map(|row| format!("{}: {}", row.number, values(row))).collect()
@@ -146,7 +147,7 @@ impl Case {
         Self { limits, ..self }
     }
 
-    /// Has it follow `earlier` in one feed.
+    /// Makes this file follow `earlier` in one feed.
     #[track_caller]
     pub(crate) fn after(mut self, earlier: &Self) -> Self {
         self.memory.clone_from(&earlier.memory);
@@ -156,7 +157,7 @@ impl Case {
         self
     }
 
-    /// Has it come to a source whose table has these columns, and no layout in its receipts.
+    /// Makes this file come to a source whose table has these columns, and no layout in its receipts.
     pub(crate) fn for_table_without_layout(mut self, columns: &[&str]) -> Self {
         self.memory.tables_without_layout.push(columns.iter().map(|name| (*name).to_owned()).collect());
         self
@@ -172,7 +173,7 @@ impl Case {
         self.try_read().unwrap()
     }
 
-    /// The message with which the file fails.
+    /// Returns the message with which the file fails.
     #[track_caller]
     pub(crate) fn failure(&self) -> String {
         let error = self.try_parts().unwrap_err();
@@ -187,7 +188,7 @@ impl Case {
         Ok(parts.remove(0))
     }
 
-    /// An outcome for each part, in order of appearance. What concerns the whole file is in the first.
+    /// Returns an outcome for each part, in order of appearance. What concerns the whole file is in the first.
     #[track_caller]
     pub(crate) fn try_parts(&self) -> Result<Vec<Outcome>> {
         let format = source(json!({ "format": self.options, "decrypt": self.decrypt }), self.limits).unwrap();

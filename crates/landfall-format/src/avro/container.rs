@@ -1,4 +1,4 @@
-//! The header of a file, and its compressed blocks of records.
+//! Reads the header of an Avro file, and its compressed blocks of records.
 
 use std::{
     collections::HashMap,
@@ -15,7 +15,7 @@ use crate::typed::{Calendars, SPARK_PREFIX};
 
 pub(super) const SIGNATURE: &[u8] = b"Obj\x01";
 
-/// What a header or a Snappy block, which are held whole, may always take. `limits.record_size` can allow more.
+/// A header or a Snappy block is held whole, and may always take this much. `limits.record_size` can allow more.
 const WHOLE_BYTES: usize = 64 << 20;
 
 /// The records of one block, decompressed as they are read.
@@ -25,7 +25,7 @@ pub(super) struct Header {
     pub(super) schema: Vec<u8>,
     pub(super) calendars: Calendars,
     codec: Codec,
-    /// It follows every block.
+    /// The sync marker follows every block.
     marker: [u8; 16],
 }
 

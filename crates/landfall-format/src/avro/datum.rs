@@ -13,7 +13,7 @@ use crate::typed::{Records, Scalar, Stored};
 pub(super) struct Datums<'a, 'b> {
     pub(super) schema: &'a Schema,
     pub(super) input: &'a mut Block<'b>,
-    /// Holds each string in turn.
+    /// This buffer is reused for each string.
     pub(super) bytes: &'a mut Vec<u8>,
 }
 

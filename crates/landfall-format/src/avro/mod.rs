@@ -1,6 +1,6 @@
-//! Avro object container files, decoded straight from the stream.
+//! Reads Avro object container files straight from the stream.
 //!
-//! Nothing is set aside for a length or a count that the file claims before it has been held to the limits.
+//! No memory is reserved for a length or a count that the file claims until it has been checked against the limits.
 
 mod container;
 mod datum;

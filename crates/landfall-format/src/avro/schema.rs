@@ -1,4 +1,4 @@
-//! The schema in a file's header, with its names resolved.
+//! Parses the schema in a file's header, and resolves its names.
 
 use std::collections::HashMap;
 
@@ -13,7 +13,7 @@ pub(super) type Id = usize;
 
 pub(super) enum Type {
     Value(Encoding, Scalar),
-    /// Bytes that hold an unscaled decimal and its scale.
+    /// The value is bytes that hold an unscaled decimal and its scale.
     BigDecimal,
     Enum(Vec<String>),
     Array(Id),
@@ -30,7 +30,7 @@ pub(super) enum Encoding {
     Long,
     Float,
     Double,
-    /// Strings too.
+    /// Strings have this encoding too.
     Bytes,
     Fixed(usize),
 }
@@ -50,7 +50,7 @@ struct Place<'a> {
     field: &'a str,
 }
 
-/// The one column of a file whose records have no fields.
+/// A file whose records have no fields gets one column with this name.
 const VALUE: &str = "value";
 
 impl Schema {

@@ -1,14 +1,16 @@
-//! The structure that all the values of an Avro type share, where there is one.
+//! Derives the structure that all the values of an Avro type share, where there is one.
 
 use landfall_core::{ColumnType, Structure};
 
 use super::schema::{Id, Schema, Type};
 
-/// Of all a file's columns. Types that each name the one before twice can describe more than any memory holds.
+/// This limits the structures of all a file's columns together. Types that each name the previous one twice can
+/// describe more than any memory holds.
 pub(super) const NODES_MAX: usize = 1 << 16;
 
 impl Schema {
-    /// Nothing for a type that contains itself, or a union whose branches no one type holds.
+    /// Returns a type's structure, or `None` for a type that contains itself or a union whose branches no one type
+    /// holds.
     pub(super) fn structure(&self, id: Id, depth: usize, nodes_left: &mut usize) -> Option<Structure> {
         if depth > 0 {
             *nodes_left = nodes_left.checked_sub(1).filter(|_| depth <= Structure::DEPTH_MAX)?;

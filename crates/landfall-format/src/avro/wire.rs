@@ -1,4 +1,4 @@
-//! The numbers and byte strings that everything in an Avro file is made of.
+//! Reads the numbers and byte strings that everything in an Avro file is made of.
 
 use std::io::{self, ErrorKind, Read};
 
@@ -10,7 +10,7 @@ pub(super) fn cut_short() -> Error {
     Error::file("the Avro file is cut short; have it sent again")
 }
 
-/// An error from under the file keeps its class.
+/// Converts a read error. An error of the underlying storage keeps its class.
 pub(super) fn unreadable(error: io::Error) -> Error {
     error.downcast().unwrap_or_else(|error| match error.kind() {
         ErrorKind::UnexpectedEof => cut_short(),
@@ -24,7 +24,7 @@ pub(super) trait Wire: Read + Sized {
         self.read_exact(&mut bytes).map(|()| bytes).map_err(unreadable)
     }
 
-    /// Seven bits to a byte, the lowest first, with the sign in the lowest of all.
+    /// Reads a zigzag varint: seven bits to a byte, the lowest first, with the sign in the lowest bit of all.
     fn long(&mut self) -> Result<i64> {
         let mut zigzag = 0;
         for shift in (0..64).step_by(7) {
@@ -45,17 +45,17 @@ pub(super) trait Wire: Read + Sized {
         self.long()?.try_into().map_err(|_| damaged("a length or a count is negative"))
     }
 
-    /// Fills `bytes` anew. It grows as they arrive, so a false length costs nothing.
+    /// Replaces the contents of `bytes`. The buffer grows as data arrives, so a false length costs nothing.
     fn fill(&mut self, length: usize, bytes: &mut Vec<u8>) -> Result<()> {
         bytes.clear();
         let count = self.by_ref().take(length as u64).read_to_end(bytes).map_err(unreadable)?;
         if count == length { Ok(()) } else { Err(cut_short()) }
     }
 
-    /// How many items of an array or a map follow before the next such count. Zero ends them.
+    /// Returns how many items of an array or a map follow before the next such count. Zero ends them.
     fn item_count(&mut self) -> Result<u64> {
         let count = self.long()?;
-        // A negative one is followed by their size, for readers that skip them.
+        // A negative count is followed by the items' size, for readers that skip them.
         if count < 0 {
             self.length()?;
         }

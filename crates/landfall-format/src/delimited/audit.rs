@@ -18,13 +18,14 @@ const WINDOW_BYTES: usize = 256 << 10;
 
 pub(super) struct Audit {
     pub(super) totals: Totals,
-    /// The claims of the lines that are still held, in order, each with the number of its line.
+    /// These are the claims of the lines that are still held, in order, each with its line number.
     pub(super) claims: VecDeque<(u64, Claim)>,
-    /// Opens the file again. If that cannot be done, rows are added up as they come, in case their sums are needed.
+    /// This opens the file again. Where that cannot be done, rows are added up as they come, in case their sums are
+    /// needed.
     again: Option<Again>,
-    /// The first line of those that were handed on without being added up.
+    /// From this line on, rows were handed on without being added up.
     unsummed_from: Option<u64>,
-    /// The line below the latest row that was added.
+    /// This line is just below the latest row that was added.
     next_line: u64,
 }
 
@@ -39,7 +40,8 @@ impl Audit {
         self.unsummed_from = None;
     }
 
-    /// The verdicts on a chunk's lines, each with the number of its line. Each of a table's chunks must come, in order.
+    /// Returns the verdicts on a chunk's lines, each with its line number. Every chunk of a table must be passed in, in
+    /// order.
     pub(super) fn judge(
         &mut self,
         syntax: &FileSyntax,

@@ -26,7 +26,8 @@ pub(super) fn cell(dialect: &Dialect, text: &[u8], field: Field, unescaped: &mut
     }
 }
 
-/// The value of `="01234"`. It was written so in order to stay text, and an empty one stands for an empty field.
+/// Makes the cell for a formula like `="01234"`. Such a value was written so in order to stay text, and an empty one
+/// stands for an empty field.
 fn formula(start: usize, end: usize) -> Cell {
     if start == end { span(start..end) } else { Cell::new(CellKind::String, start, end - start) }
 }
@@ -88,7 +89,8 @@ impl RegularRow<'_> {
         }
     }
 
-    /// Copies the fields that have doubled quotes, which are among `quoted`. Returns how many line ends are.
+    /// Copies the fields that have doubled quotes. `quoted` lists the doubled quotes and line ends within quotes, and
+    /// the number of line ends is returned.
     #[inline(never)]
     pub(super) fn undouble(&self, quoted: &[u32], cells: &mut [Cell], unescaped: &mut Vec<u8>) -> u64 {
         let mut line_ends = 0;
@@ -101,7 +103,7 @@ impl RegularRow<'_> {
             field += self.ends[field..].iter().take_while(|end| *end < at).count();
             let start = cells[field].start();
             let end = self.ends[field] as usize - 1;
-            // One that has been copied lies beyond the text.
+            // A field that has already been copied lies beyond the text.
             if start < self.text.len() {
                 let written = Field { start, end, is_quoted: true, has_escapes: true };
                 cells[field] = cell(self.dialect, self.text, written, unescaped);

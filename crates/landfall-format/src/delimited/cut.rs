@@ -16,12 +16,12 @@ use crate::text::{
     masks::STRIDE,
 };
 
-/// The first record boundary at or after `limit`, or an earlier one if more text is needed.
+/// Returns the first record boundary at or after `limit`, or an earlier one if more text is needed.
 pub(super) fn cut(rules: Rules<'_>, window: Window<'_>, limit: usize) -> Cut {
     cut_or_stop(rules, window, limit, &mut |_| false)
 }
 
-/// The same, unless `stops` first says so of the boundary before a record whose line is bare.
+/// Works like [`cut`], but stops before a record whose line is bare if `stops` says so.
 pub(super) fn cut_or_stop(
     rules: Rules<'_>,
     window: Window<'_>,

@@ -32,7 +32,7 @@ pub(super) struct BlockReader<'a> {
     header: &'a HeaderLines,
     records: Records<'a>,
     encoding: EncodingCheck,
-    /// The start of the next record, and its line.
+    /// The next record starts at this offset, on the line that the next field gives.
     at: usize,
     line: u64,
     rows_max: usize,
@@ -69,7 +69,8 @@ impl<'a> BlockReader<'a> {
         }
     }
 
-    /// Has its advice allow for the number of fields that the first rows have, if that is not the table's.
+    /// Tells the decoder the number of fields in the first rows, if that is not the table's, so that its advice can
+    /// allow for it.
     pub(super) fn knowing(mut self, other_width: Option<usize>) -> Self {
         self.widths.of_rows = other_width;
         self
@@ -101,7 +102,7 @@ impl<'a> BlockReader<'a> {
 
     /// Reads rows until the batch is full or a record needs a closer look.
     fn read_regular_rows(&mut self, level: Level, index: &mut Index) {
-        // What is indexed beyond such a record is indexed in vain, so the stretches begin short.
+        // Indexing beyond an irregular record is wasted, so the stretches begin short.
         let mut bytes = STRIDE;
         loop {
             index.scan(level, self.records.rules.dialect, self.chunk.text(), self.at, bytes);

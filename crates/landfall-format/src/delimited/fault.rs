@@ -12,11 +12,11 @@ use crate::layout::is_typed;
 #[derive(Clone, Copy)]
 pub(super) struct Widths {
     pub(super) columns: usize,
-    /// The number of fields that most of the first rows have, if it is another.
+    /// Most of the first rows have this many fields, if that differs from the table's width.
     pub(super) of_rows: Option<usize>,
 }
 
-/// The fault of the record `written`, if it has one.
+/// Returns the fault of the record `written`, if it has one.
 pub(super) fn of(rules: &Rules<'_>, widths: Widths, written: &[u8], split: Split) -> Option<(RejectCode, String)> {
     let found = split.fields;
     let width = widths.columns;
@@ -34,7 +34,7 @@ pub(super) fn of(rules: &Rules<'_>, widths: Widths, written: &[u8], split: Split
     Some((RejectCode::FieldCount, format!("expected {width} {unit}, found {found}; {advice}")))
 }
 
-/// Whether all that a row has too much is delimiters at its end.
+/// Tells whether all that a row has too much is delimiters at its end.
 ///
 /// A delimiter within an earlier value would give the same count, and shift the values after it. So the row's last
 /// value must be quoted, which shows that its writer quotes, and must leave the last column empty, which a shift would

@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-/// How much is read of a table's start, and of what follows a gap.
+/// These limit how much is read of a table's start, and of what follows a gap.
 pub(super) const OPENING_BYTES: usize = 16 << 10;
 pub(super) const AHEAD_BYTES: usize = 32 << 10;
 
@@ -27,14 +27,14 @@ pub(super) const AHEAD_BYTES: usize = 32 << 10;
 pub(super) struct Gaps {
     opening: Vec<u8>,
     first_line: u64,
-    /// How much of the opening is in `above`. It is read only as far as some verdict calls for.
+    /// This much of the opening is in `above`. The opening is read only as far as some verdict needs.
     read: Cut,
     above: Columns,
-    /// The lines of the opening that have turned out to be the foot of one export, or the title of the next.
+    /// These lines of the opening have turned out to be the foot of one export, or the title of the next.
     forgotten: Vec<Range<u64>>,
     /// The gaps above this line have been judged.
     judged_until: u64,
-    /// Its lines end in CR CR LF, so a line of only CR LF is the rest of a line end.
+    /// The table's lines end in CR CR LF, so a line of only CR LF is the rest of a line end.
     has_doubled_ends: bool,
 }
 
@@ -85,23 +85,23 @@ impl Gaps {
         None
     }
 
-    /// What the rows below a gap are.
+    /// Returns what the rows below a gap are.
     pub(super) fn judge(&self, syntax: &FileSyntax, headers: &Headers, rows: &[Row<'_>]) -> Next {
         if syntax.may_have_headers() { next::judge(rows, headers, &self.above) } else { Next::Records }
     }
 
-    /// Whether the row on `line` is the first below a gap that has been judged.
+    /// Tells whether the row on `line` is the first below a gap that has been judged.
     pub(super) fn has_judged(&self, line: u64) -> bool {
         self.judged_until == line
     }
 
-    /// What the table's first records hold. No line below `line` may have been asked about.
+    /// Returns what the table's first records hold. No line below `line` may have been asked about.
     pub(super) fn above(&mut self, syntax: &FileSyntax, line: u64) -> &Columns {
         self.read_until(syntax, line);
         &self.above
     }
 
-    /// What the records above `line` have in common.
+    /// Returns what the records above `line` have in common.
     pub(super) fn columns_above(&mut self, syntax: &FileSyntax, line: u64) -> Columns {
         if self.read.lines <= line {
             return self.above(syntax, line).clone();
@@ -143,7 +143,7 @@ impl Gaps {
     }
 }
 
-/// As much of `text` as is looked at below a gap.
+/// Returns the part of `text` that is looked at below a gap.
 pub(super) fn ahead(text: &[u8]) -> &[u8] {
     &text[..lines::boundary_from(text, AHEAD_BYTES)]
 }

@@ -14,10 +14,10 @@ const PLACES_MAX: usize = 1 << 17;
 /// The marks of some regular text. After the last of `line_ends` there may be those of an unfinished record.
 #[derive(Default)]
 pub(super) struct Index {
-    /// Delimiters and line ends.
+    /// These are the offsets of delimiters and line ends.
     pub(super) field_ends: Places,
     pub(super) line_ends: Places,
-    /// Line ends and doubled quotes within quotes.
+    /// These are the offsets of line ends and doubled quotes within quotes.
     pub(super) quoted: Places,
     pub(super) has_quotes: bool,
     pub(super) may_have_padding: bool,

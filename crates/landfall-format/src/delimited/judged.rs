@@ -14,7 +14,7 @@ use crate::{
 pub(super) struct JudgedBlock {
     pub(super) chunk: Chunk,
     pub(super) syntax: Arc<FileSyntax>,
-    /// The verdicts in order, each with the number of its line.
+    /// The verdicts are in order, each with its line number.
     pub(super) verdicts: Vec<(u64, Verdict)>,
 }
 

@@ -1,4 +1,4 @@
-//! Delimited text: CSV, TSV and their relatives.
+//! Reads delimited text: CSV, TSV and their relatives.
 //!
 //! `dialect` and `record` define what a text means, a byte at a time. `scanner` is the vector shortcut for regular
 //! lines, which `cut` takes, and `decode` by way of `index`. `detect` works out whatever the options leave open.
@@ -104,7 +104,7 @@ impl FileFormat for Delimited {
     }
 }
 
-/// What a file whose first table has so many `columns` teaches about its kind.
+/// Returns what a file whose first table has so many `columns` teaches about its kind.
 fn file_layout(layout: &TableLayout, dialect: &Dialect, columns: usize) -> Option<FileLayout> {
     let mut layout = layout.to_file_layout(KIND.name)?;
     dialect.remember(columns, &mut layout);
@@ -132,7 +132,7 @@ struct FileSyntax {
     dialect: Dialect,
     names: Vec<String>,
     spare: Option<Spare>,
-    /// The number of fields in the first rows, if the table has another.
+    /// The first rows have this many fields, if that differs from the table's width.
     other_width: Option<usize>,
     header: HeaderLines,
     options: Arc<Options>,

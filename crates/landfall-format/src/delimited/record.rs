@@ -26,7 +26,7 @@ pub(super) struct Rules<'a> {
     pub(super) dialect: &'a Dialect,
     pub(super) options: &'a Options,
     pub(super) text_options: &'a TextOptions,
-    /// The numbers of fields that a record may have.
+    /// A record may have these numbers of fields.
     pub(super) widths: RangeInclusive<usize>,
 }
 
@@ -38,7 +38,7 @@ impl Rules<'_> {
             || (self.dialect.is_ruled && ruled::is_outside_cells(line, &self.dialect.delimiter))
     }
 
-    /// Why a line whose content is [`Content::LeftOut`] is no record.
+    /// Returns why a line whose content is [`Content::LeftOut`] is no record.
     pub(super) fn reason_for(&self, line: &[u8]) -> LeftOutAs {
         if self.options.is_comment(line) || self.text_options.skips(line) {
             LeftOutAs::ByKey
@@ -49,7 +49,7 @@ impl Rules<'_> {
         }
     }
 
-    /// Whether the first line of several is left out.
+    /// Tells whether the first line of several is left out.
     pub(super) fn leaves_out_first(&self, lines: &[u8]) -> bool {
         self.leaves_out(Line::at(lines, 0).of(lines))
     }
@@ -58,15 +58,15 @@ impl Rules<'_> {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Content {
     Blank,
-    /// A comment, a line that `skip_matching` matches, a rule or the like, or the mark at a dump's end.
+    /// The line is a comment, a match of `skip_matching`, a drawn rule, or the mark at a dump's end.
     LeftOut,
-    /// Fields, of any number. If the split is open, the record's quote was never properly closed.
+    /// The record has any number of fields. If the split is open, its quote was never properly closed.
     Fields(Split),
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Record {
-    /// All of its lines, as one.
+    /// The span covers all the record's lines.
     pub(super) span: Line,
     pub(super) lines: u64,
     pub(super) content: Content,
@@ -88,7 +88,7 @@ struct Lookahead {
     start: usize,
     next: usize,
     delimiters: usize,
-    /// The last line, if it closes the field or has a stray quote. Nothing beyond it matters.
+    /// The last line is kept if it closes the field or has a stray quote. Nothing beyond it matters.
     last: Option<(Line, Split)>,
 }
 
@@ -102,7 +102,7 @@ pub(super) struct Records<'a> {
     pub(super) rules: Rules<'a>,
     window: Window<'a>,
     ahead: Lookahead,
-    /// The fields of the latest record, up to the most that it may have.
+    /// These are the fields of the latest record, up to the most that it may have.
     pub(super) fields: Vec<Field>,
 }
 
@@ -115,7 +115,7 @@ impl<'a> Records<'a> {
         self.window
     }
 
-    /// The record that begins at `start`, or `None` if that cannot be told without more text.
+    /// Returns the record that begins at `start`, or `None` if that cannot be told without more text.
     pub(super) fn read(&mut self, start: usize) -> Option<Record> {
         let text = self.window.text;
         let line = Line::at(text, start);

@@ -16,9 +16,9 @@ use crate::{
 pub(super) struct Rows<'a> {
     records: Records<'a>,
     text: &'a [u8],
-    /// How many columns the table has.
+    /// The table has this many columns.
     columns: usize,
-    /// The start of the next record, and the number of its line.
+    /// This gives the start of the next record, and its line number.
     pub(super) at: Cut,
 }
 
@@ -79,7 +79,8 @@ impl<'a> Iterator for Rows<'a> {
 }
 
 impl Rules<'_> {
-    /// Why a line above a header is left out, unless it has no value to keep. It is `guess` if no key has a say.
+    /// Returns why a line above a header is left out, unless it has no value to keep. The reason is `guess` if no key
+    /// applies.
     pub(super) fn reason_to_leave_out(&self, line: &[u8], guess: LeftOutAs) -> Option<LeftOutAs> {
         match self.reason_for(line) {
             LeftOutAs::Note => (!self.dialect.is_gap(line)).then_some(guess),

@@ -25,13 +25,13 @@ use crate::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stop {
-    /// A gap, below which no record of the table follows, or none for a long way.
+    /// A gap has come, and no record of the table follows it, or none for a long way.
     End,
-    /// Another header, with no gap above it.
+    /// Another header has come, with no gap above it.
     Header,
-    /// A copy of the header, below lines that may be no records.
+    /// A copy of the header has come, below lines that may not be records.
     Copy,
-    /// A line with the tag of the file's header record.
+    /// A line has the tag of the file's header record.
     HeaderRecord,
     NeedsMoreText,
 }
@@ -42,7 +42,7 @@ pub(super) struct Context<'a> {
     pub(super) headers: &'a Headers,
     pub(super) envelope: &'a Envelope,
     pub(super) remarks: &'a mut Remarks,
-    /// Each with the number of its line.
+    /// Each claim comes with its line number.
     pub(super) claims: &'a mut VecDeque<(u64, Claim)>,
 }
 
@@ -50,7 +50,7 @@ pub(super) struct Context<'a> {
 #[derive(Default)]
 pub(super) struct Scan {
     pub(super) gaps: Gaps,
-    /// There are none in a table of one column, where any line is a record.
+    /// A table of one column has no suspect lines, since any line is a record.
     suspects: Option<Suspects>,
     /// The suspect lines above this one have been looked at.
     examined_until: u64,
@@ -69,7 +69,7 @@ impl Scan {
         }
     }
 
-    /// The first record boundary at or after `limit`, or an earlier one and the reason. `window` begins on
+    /// Returns the first record boundary at or after `limit`, or an earlier one and the reason. `window` begins on
     /// `first_line`.
     pub(super) fn cut(
         &mut self,

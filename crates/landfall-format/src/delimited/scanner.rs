@@ -13,21 +13,21 @@ use crate::text::masks::{Carry, LineEnds, Stride, prefix_xor};
 /// The marks in one stride, up to the first irregular byte.
 pub(super) struct Marks {
     pub(super) delimiters: u64,
-    /// The first byte of each line end outside quotes, and of each within them.
+    /// These masks mark the first byte of each line end outside quotes, and of each within them.
     pub(super) line_ends: u64,
     pub(super) quoted_ends: u64,
-    /// The second of each pair of doubled quotes.
+    /// This mask marks the second of each pair of doubled quotes.
     pub(super) doubled: u64,
-    /// The ends of lines that are [`Dialect::is_bare`].
+    /// This mask marks the ends of lines that are [`Dialect::is_bare`].
     pub(super) bare_ends: u64,
-    /// Each quote, and a bit in each field that may have padding. These two go on past an irregular byte.
+    /// These masks mark each quote, and a bit in each field that may have padding. They go on past an irregular byte.
     pub(super) quotes: u64,
     pub(super) padded: u64,
     pub(super) is_regular: bool,
 }
 
 impl Marks {
-    /// The same up to the first line end within quotes, as if that were irregular.
+    /// Returns the marks up to the first line end within quotes, as if that were irregular.
     #[inline(always)]
     pub(super) fn of_single_lines(self) -> Self {
         let before = self.quoted_ends.wrapping_sub(1) & !self.quoted_ends;
@@ -41,7 +41,7 @@ impl Marks {
 struct BareLines {
     delimiter: u8,
     starts: Carry,
-    /// The line in progress has had no such sign so far.
+    /// The line in progress has had no sign of a value so far.
     is_unbroken: bool,
 }
 
@@ -91,14 +91,14 @@ impl LineScanner {
 pub(super) struct Scanner {
     delimiter: u8,
     quote: Option<u8>,
-    /// A byte that makes any line irregular.
+    /// This byte makes any line irregular.
     unusual: Option<u8>,
     is_dump: bool,
     backslashes: Carry,
-    /// All ones if a doubled quote stands for one.
+    /// This mask is all ones if a doubled quote stands for one quote.
     doubling: u64,
     line_ends: LineEnds,
-    /// All ones if the last stride ended within quotes.
+    /// This mask is all ones if the last stride ended within quotes.
     in_quotes: u64,
     separators: Carry,
     closers: Carry,
@@ -107,7 +107,7 @@ pub(super) struct Scanner {
 }
 
 impl Scanner {
-    /// A scanner for the start of a record. With a delimiter of several bytes, only its line ends are of use.
+    /// Makes a scanner for the start of a record. With a delimiter of several bytes, only its line ends are of use.
     #[inline(always)]
     pub(super) fn new(dialect: &Dialect) -> Self {
         let (quote, unusual) = match dialect.delimiter.len() {

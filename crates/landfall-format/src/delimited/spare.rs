@@ -1,22 +1,25 @@
-//! Columns with neither a heading nor values, as a spreadsheet or a delimiter at the end of each line leaves them.
+//! Leaves out columns with neither a heading nor values, such as a spreadsheet or a delimiter at the end of each line
+//! makes.
 
 use landfall_core::{Cell, RawBatch};
 
 pub(super) struct Spare {
-    /// Whether each field is spare.
+    /// This list tells whether each field is spare.
     is_spare: Vec<bool>,
     pub(super) other_names: Vec<String>,
 }
 
 impl Spare {
-    /// There is none unless two other columns remain: a lone value before a delimiter says too little of a header.
+    /// Returns `None` unless two other columns remain, because a lone value before a delimiter says too little of a
+    /// header.
     pub(super) fn of(names: &[String], is_spare: Vec<bool>) -> Option<Self> {
         let others = names.iter().zip(&is_spare).filter(|(_, is_spare)| !**is_spare).map(|(name, _)| name.clone());
         let other_names: Vec<String> = others.collect();
         (2..names.len()).contains(&other_names.len()).then_some(Self { is_spare, other_names })
     }
 
-    /// The batch without these columns. They were judged by the first rows only, so one with a value there keeps them.
+    /// Returns the batch without the spare columns. They were judged by the first rows only, so a batch with a value in
+    /// one keeps them.
     pub(super) fn leave_out<'a>(&'a self, batch: &RawBatch<'a>, cells: &'a mut Vec<Cell>) -> RawBatch<'a> {
         let all = || batch.cells.chunks(self.is_spare.len()).flat_map(|row| row.iter().zip(&self.is_spare));
         let spare_columns = (0..self.is_spare.len()).filter(|column| self.is_spare[*column]);

@@ -17,7 +17,7 @@ use crate::{
 };
 
 const WINDOW_BYTES: usize = 256 << 10;
-/// Twice what detection looks at.
+/// This is twice what detection looks at.
 const TOP_BYTES_MAX: usize = 2 << 20;
 
 pub(super) fn split(format: &Delimited, input: Input, splitting: &Splitting, output: &mut Output) -> Result<()> {

@@ -20,17 +20,18 @@ const LINES_SAMPLED: usize = 32;
 
 pub(super) struct Suspects {
     delimiter: u8,
-    /// The second byte of a delimiter such as `~|~`, or else the first again. With a branch on whether there is one, the
-    /// compiler takes the mask apart bit by bit, which is several times slower.
+    /// This is the second byte of a delimiter such as `~|~`, or else the first again. With a branch on whether there is
+    /// one, the compiler takes the mask apart bit by bit, which is several times slower.
     inner: u8,
     openings: &'static Lexicon,
-    /// The labels, and the headings and tags by which a header is known.
+    /// The lexicon holds the labels, and the headings and tags by which a header is recognised.
     endings: Lexicon,
-    /// All ones if a line without a digit is suspect.
+    /// This mask is all ones if a line without a digit is suspect.
     digitless: u64,
-    /// All ones if the second word is tried too, since a header that begins with a new name cannot be told otherwise.
+    /// This mask is all ones if the second word is tried too, since a header that begins with a new name cannot be told
+    /// otherwise.
     second_words: u64,
-    /// All ones if every field is tried.
+    /// This mask is all ones if every field is tried.
     later_words: u64,
 }
 
@@ -39,7 +40,7 @@ pub(super) struct Suspects {
 struct Run(bool);
 
 impl Run {
-    /// For each bit of `from`, the first byte at or after it that is not in `over`.
+    /// Marks, for each bit of `from`, the first byte at or after it that is not in `over`.
     #[inline(always)]
     fn end(&mut self, from: u64, over: u64) -> u64 {
         let (reached, goes_on) = over.overflowing_add(from | u64::from(self.0));
@@ -74,13 +75,13 @@ impl Suspects {
         }
     }
 
-    /// The start of the first suspect line from `from` on, which is the start of a line.
+    /// Returns the start of the first suspect line from `from` on, which is the start of a line.
     pub(super) fn find(&self, text: &[u8], from: usize) -> Option<usize> {
         let sign = dispatch!(Level::new(), simd => self.find_sign(simd, text, from))?;
         Some(memrchr2(b'\n', b'\r', &text[..sign]).map_or(0, |before| before + 1))
     }
 
-    /// A position in the first suspect line, or that of its line end.
+    /// Returns a position in the first suspect line, or that of its line end.
     #[inline(always)]
     fn find_sign(&self, simd: impl Simd, text: &[u8], from: usize) -> Option<usize> {
         let mut line_starts = Carry::SET;
@@ -119,8 +120,8 @@ impl Suspects {
     }
 }
 
-/// Whether a line has a label to the right of other letters, as in `N/A,Total` and `North,Subtotal`. `North,Total`
-/// counts only below three lines of its group and as the last of them, since elsewhere it is a category.
+/// Tells whether a line has a label to the right of other letters, as in `N/A,Total` and `North,Subtotal`.
+/// `North,Total` counts only below three lines of its group and as the last of them, since elsewhere it is a category.
 fn has_later_label(text: &[u8], delimiter: u8) -> bool {
     let [_, endings] = label_words();
     let mut group: &[u8] = &[];

@@ -48,7 +48,7 @@ impl Table {
         let keys = input.options.in_effect(options_in_effect(options, &head), input.encoding);
         let syntax = Arc::new(FileSyntax::new(head, options, &input.options));
         let names = syntax.names().to_vec();
-        // Before sections had tables of their own, the longest filled that of the source, and it goes on doing so.
+        // A feed that began before sections had tables of their own keeps its longest section in the source's table.
         let is_settled = placed.is_section && memory.tables_without_layout.contains(&names);
         let has_own_table = placed.name.is_some() && !is_settled;
         let part = Part { has_own_table, name: placed.name, names, options: keys, ..Part::default() };
@@ -66,9 +66,9 @@ pub(super) struct Tables {
     input: TextInput,
     block_bytes: usize,
     memory: Arc<Memory>,
-    /// The one being read.
+    /// This table is being read.
     table: Table,
-    /// The part of each table so far, by its place among them.
+    /// Each table so far has a part, keyed by its position among the tables.
     parts: BTreeMap<usize, Arc<Part>>,
     headers: Headers,
     envelope: Envelope,

@@ -20,7 +20,7 @@ const TAIL_BYTES: usize = 256 << 10;
 pub(super) struct Tail {
     pub(super) chunks: VecDeque<Chunk>,
     held_bytes: usize,
-    /// The length of all blocks so far, including those that have been released.
+    /// This is the length of all blocks so far, including those that have been released.
     all_bytes: usize,
     /// No line above this one is part of a later foot.
     pub(super) settled_until: u64,
@@ -33,19 +33,19 @@ impl Tail {
         self.chunks.push_back(chunk);
     }
 
-    /// The first block, if enough follows it.
+    /// Releases the first block, if enough text follows it.
     pub(super) fn release(&mut self) -> Option<Chunk> {
         let chunk = self.chunks.pop_front_if(|chunk| self.held_bytes - chunk.text().len() >= TAIL_BYTES)?;
         self.held_bytes -= chunk.text().len();
         Some(chunk)
     }
 
-    /// Whether nothing has been released, at any block size.
+    /// Tells whether nothing has been released, at any block size.
     pub(super) fn is_whole(&self) -> bool {
         self.all_bytes <= TAIL_BYTES
     }
 
-    /// The claims of the last lines, if those may be no records, each with the number of its line.
+    /// Returns the claims of the last lines, if those may be no records, each with the number of its line.
     pub(super) fn find_foot(&self, syntax: &FileSyntax, gaps: &mut Gaps, setting: Setting<'_>) -> Vec<(u64, Claim)> {
         let Some((text, first_line)) = self.last_blocks() else { return Vec::new() };
         let earliest = match text.len().saturating_sub(TAIL_BYTES) {
@@ -65,7 +65,7 @@ impl Tail {
         rows[rows.len() - claims.len()..].iter().map(|row| row.number).zip(claims).collect()
     }
 
-    /// The text of enough blocks to hold any foot, and the number of its first line.
+    /// Returns the text of enough blocks to hold any foot, and the number of its first line.
     fn last_blocks(&self) -> Option<(Cow<'_, [u8]>, u64)> {
         let mut missing = foot::LINES_MAX + 1;
         let has_enough = |chunk: &Chunk| {

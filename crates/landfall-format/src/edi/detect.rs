@@ -6,7 +6,8 @@ const LINES_TRIED: usize = 8;
 
 pub(super) fn is_edi(head: &Head<'_>) -> bool {
     let text = head.text.trim_ascii_start();
-    // These two cannot be read. Taken as EDI they give a message; as a table they would load as nonsense.
+    // These two kinds cannot be read. Taken as EDI they give a clear error, whereas as a table they would load as
+    // nonsense.
     let lacks_header = || (text.starts_with(b"GS*") || text.starts_with(b"ST*")) && text.contains(&b'~');
     let has_title = || lines::all(text).take(LINES_TRIED).any(|line| begins_interchange(line.of(text)));
     begins_interchange(text)

@@ -1,4 +1,4 @@
-//! Follows the interchanges, groups and transactions, and holds each trailer against what it closes.
+//! Follows the interchanges, groups and transactions, and checks each trailer against what it closes.
 //!
 //! Every segment must have its place and be counted, so none can be lost or added without the file failing.
 
@@ -7,7 +7,7 @@ use landfall_core::{CellKind, Error, Result, excerpt};
 use super::segment::{Segment, Standard, is_tag};
 use crate::sparse::Fields;
 
-/// The columns that every row begins with.
+/// Every row begins with these columns.
 pub(super) const NAMES: [&str; 8] = [
     "standard",
     "version",
@@ -23,7 +23,7 @@ pub(super) const NAMES: [&str; 8] = [
 struct Level {
     header: &'static str,
     trailer: &'static str,
-    /// The element of the header that the trailer repeats.
+    /// The trailer repeats this element of the header.
     control: usize,
 }
 
@@ -44,9 +44,9 @@ const TRANSACTION: usize = 2;
 /// What a segment is to the rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {
-    /// The header or the trailer of an interchange or a group.
+    /// The segment is the header or the trailer of an interchange or a group.
     Around,
-    /// It is about the interchange itself, as an acknowledgment is.
+    /// The segment is about the interchange itself, as an acknowledgment is.
     Aside,
     First,
     Within,
@@ -58,7 +58,7 @@ struct Open {
     level: &'static Level,
     number: u64,
     control: String,
-    /// The segments of a transaction, or else the envelopes directly within.
+    /// This counts the segments of a transaction, or else the envelopes directly within.
     count: u64,
     counted: &'static str,
 }
@@ -70,9 +70,9 @@ pub(super) struct Envelope {
     sender: String,
     receiver: String,
     pub(super) transaction_type: String,
-    /// The values for [`NAMES`] in the latest transaction.
+    /// These are the values for [`NAMES`] in the latest transaction.
     pub(super) fields: Fields,
-    /// How the latest trailer disagrees with what it closes.
+    /// This error says how the latest trailer disagrees with what it closes.
     pub(super) mismatch: Option<Error>,
 }
 
@@ -81,7 +81,7 @@ impl Envelope {
         !self.open.is_empty()
     }
 
-    /// The error for an input that ends here, if it must not.
+    /// Returns the error for an input that ends here, if it must not.
     pub(super) fn cut_short(&self) -> Option<Error> {
         let Open { level, number, .. } = self.open.last()?;
         let header = level.header;
@@ -168,7 +168,7 @@ impl Envelope {
         }
     }
 
-    /// As strings, so that `000000905` and `004010` stay as they are.
+    /// Fills in the envelope's columns. They are strings, so that `000000905` and `004010` stay as they are.
     fn describe(&mut self, standard: Standard) {
         let control = |depth| self.open.iter().find(|open| open.depth == depth).map_or("", |open| &open.control);
         let values: [&str; 8] = [

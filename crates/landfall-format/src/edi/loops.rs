@@ -31,22 +31,22 @@ enum Stage {
     #[default]
     Heading,
     Loop,
-    /// After a loop, and in no row.
+    /// The segment comes after a loop, and is in no row.
     Summary,
 }
 
 /// A segment of the heading.
 struct Entry {
     tag: Tag,
-    /// The id of an HL.
+    /// An HL segment has this id.
     level: Option<String>,
-    /// The depth of the main loop that it begins.
+    /// The segment begins a main loop of this depth.
     depth: Option<usize>,
-    /// The stem of the outer loop that it begins.
+    /// The segment begins an outer loop with this stem.
     outer_stem: Option<String>,
     fields: Fields,
     is_readable: bool,
-    /// Its text, until a row has it.
+    /// The segment's text is kept until a row has it.
     unused: Option<LeftOutLine>,
 }
 
@@ -55,7 +55,7 @@ pub(super) struct Loops<'a> {
     start: &'a str,
     ends: &'a [String],
     naming: Naming,
-    /// Numbered names go with a type of which nothing is known.
+    /// With numbered names, the transaction is treated as a type of which nothing is known.
     transaction: Transaction,
     stage: Stage,
     scope: Scope,
@@ -63,11 +63,11 @@ pub(super) struct Loops<'a> {
     /// The heading has outgrown a row. That matters only if a loop follows.
     is_heading_too_large: bool,
     has_loop: bool,
-    /// The tags of the loop in progress.
+    /// These are the tags of the loop in progress.
     tags: Vec<Tag>,
     written: Written,
     row: Fields,
-    /// The tags that a notice has named as left out, and as standing in both the heading and a loop.
+    /// A notice has already named these tags as left out, or as standing in both the heading and a loop.
     left_out: BTreeSet<Tag>,
     shared: BTreeSet<Tag>,
 }
@@ -174,19 +174,19 @@ impl<'a> Loops<'a> {
         rests.filter(|rest| rest.is_empty() || rest.starts_with('_')).count()
     }
 
-    /// How much of the heading stands above a main loop of this depth.
+    /// Returns how much of the heading stands above a main loop of this depth.
     fn above_depth(&self, depth: usize) -> usize {
         self.heading.iter().take_while(|entry| entry.depth.is_none_or(|other| other < depth)).count()
     }
 
-    /// How much of the heading stands above this HL: its parent's level, and all before that.
+    /// Returns how much of the heading stands above this HL: its parent's level, and all before that.
     fn above_level(&self, segment: &Segment<'_>) -> usize {
         let parent = Some(segment.value(2, 1));
         let within = self.heading.iter().rposition(|entry| entry.level == parent).map_or(0, |index| index + 1);
         within + self.heading[within..].iter().take_while(|it| it.level.is_none() && it.depth.is_none()).count()
     }
 
-    /// What follows is heading again.
+    /// Cuts the heading back to `length`. The segments that follow are heading again.
     fn cut_heading(&mut self, length: usize, records: &mut Records<'_>) {
         self.stage = Stage::Heading;
         for entry in self.heading.split_off(length) {

@@ -1,4 +1,4 @@
-//! EDI: X12 and EDIFACT.
+//! Reads EDI in the standards X12 and EDIFACT.
 //!
 //! `tokenizer` cuts the stream into segments, and `envelope` checks what surrounds the transactions. `reader` hands the
 //! segments of those to the layout that `mode` names, in `whole` or `loops`, and `records` gathers its rows. The

@@ -20,13 +20,13 @@ const DESCRIPTION: &str = "PID";
 /// The heading, an outer loop or a row's loop, as far as it has been read.
 #[derive(Default)]
 pub(super) struct Scope {
-    /// The tag and the stem of its first segment. The heading has neither.
+    /// These are the tag and the stem of the scope's first segment. The heading has neither.
     tag: String,
     stem: String,
     is_row: bool,
-    /// The segments that the next one may be about, the outermost first.
+    /// The next segment may be about these segments, of which the outermost is first.
     open: Vec<Group>,
-    /// How often each stem has come up.
+    /// This counts how often each stem has come up.
     counts: HashMap<String, usize>,
 }
 
@@ -37,9 +37,9 @@ struct Group {
 }
 
 enum Extent {
-    /// It lasts while these tags follow.
+    /// The group lasts while these tags follow.
     Members(&'static [&'static str]),
-    /// It is the main loop of this depth, and lasts until another begins that is not within it.
+    /// The group is the main loop of this depth, and lasts until another begins that is not within it.
     Loop(usize),
 }
 
@@ -66,7 +66,7 @@ impl Scope {
         &self.stem
     }
 
-    /// The stem of its next segment.
+    /// Returns the stem of the scope's next segment.
     pub(super) fn next_stem(&mut self, segment: &Segment<'_>, transaction: &Transaction) -> String {
         let tag = segment.tag;
         let depth = transaction.depth(segment.tag);
@@ -92,7 +92,8 @@ impl Scope {
         stem
     }
 
-    /// Closes those that a segment is not about. None is about another of its own tag, which bounds their depth.
+    /// Closes the groups that a segment is not about. No segment is about another of its own tag, which bounds their
+    /// depth.
     fn close_groups(&mut self, tag: &str, depth: Option<usize>) {
         if let Some(index) = self.open.iter().position(|group| group.tag == tag) {
             self.open.truncate(index);
@@ -130,7 +131,7 @@ fn push_repeat(stem: &mut String, earlier: usize, is_qualified: bool) {
     }
 }
 
-/// The stem `[LOOP_]TAG[_OCCURRENCE]` of `loop_names = "numbered"`.
+/// Returns the stem `[LOOP_]TAG[_OCCURRENCE]` of `loop_names = "numbered"`.
 pub(super) fn numbered_stem(tag: &str, prefix: Option<&str>, earlier: usize) -> String {
     let mut stem: String = prefix.into_iter().flat_map(|prefix| [prefix, "_"]).chain([tag]).collect();
     stem.make_ascii_lowercase();
@@ -138,7 +139,7 @@ pub(super) fn numbered_stem(tag: &str, prefix: Option<&str>, earlier: usize) -> 
     stem
 }
 
-/// Whether a name could be that of a value in a loop: a tag, and later the two digits of an element.
+/// Tells whether a name could be that of a value in a loop: a tag, and later the two digits of an element.
 pub(super) fn is_of_an_element(name: &str) -> bool {
     let mut words = name.split('_');
     words.next().is_some_and(|tag| super::segment::is_tag(&tag.to_ascii_uppercase()))

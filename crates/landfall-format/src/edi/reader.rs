@@ -18,13 +18,13 @@ use crate::{contract::Part, producer::Output, sparse::Fields};
 
 /// Makes the rows of one `mode`.
 pub(super) trait Layout {
-    /// The columns after those of the envelope, if all rows have the same.
+    /// Returns the columns after those of the envelope, if all rows have the same.
     fn names(&self) -> Option<&'static [&'static str]>;
 
-    /// Is told of each transaction before it is given the first segment.
+    /// Announces a transaction, before its first segment is given.
     fn begin(&mut self, _header: &Segment<'_>, _transaction_type: &str) {}
 
-    /// Is given each segment of a transaction, from its header to its trailer, with the values of its envelope.
+    /// Takes each segment of a transaction, from its header to its trailer, with the values of its envelope.
     fn take(&mut self, segment: &Segment<'_>, place: Place, envelope: &Fields, records: &mut Records<'_>)
     -> Result<()>;
 }

@@ -1,4 +1,4 @@
-//! One segment, and how its separators divide it into elements, repeats and components.
+//! Divides a segment into elements, repeats and components by its separators.
 
 use std::{borrow::Cow, fmt::Display};
 
@@ -19,12 +19,12 @@ pub(super) struct Separators {
     pub(super) element: char,
     pub(super) component: Option<char>,
     pub(super) repetition: Option<char>,
-    /// Makes data of the character after it.
+    /// The release character makes data of the character after it.
     pub(super) release: Option<char>,
 }
 
 impl Separators {
-    /// The separators of EDIFACT without a UNA.
+    /// EDIFACT has these separators when there is no UNA.
     pub(super) const EDIFACT: Self = Self {
         standard: Standard::Edifact,
         terminator: '\'',
@@ -33,7 +33,7 @@ impl Separators {
         repetition: Some('*'),
         release: Some('?'),
     };
-    /// The separators of EDIFACT without a UNA, in the character set UNOB.
+    /// EDIFACT has these separators when there is no UNA and the character set is UNOB.
     pub(super) const EDIFACT_LEVEL_B: Self = Self {
         terminator: '\x1C',
         element: '\x1D',
@@ -43,7 +43,7 @@ impl Separators {
         ..Self::EDIFACT
     };
 
-    /// Whether they can be told from one another, and from a tag.
+    /// Tells whether the separators can be told from one another, and from a tag.
     pub(super) fn are_usable(&self) -> bool {
         let marks = [Some(self.terminator), Some(self.element), self.component, self.repetition, self.release];
         let is_usable = |mark: char| can_separate(mark) && marks.iter().filter(|it| **it == Some(mark)).count() == 1;
@@ -54,13 +54,14 @@ impl Separators {
         split(element, self.repetition, self.release)
     }
 
-    /// The components of `repeat`, without their release characters.
+    /// Returns the components of `repeat`, without their release characters.
     pub(super) fn components<'a>(&self, repeat: &'a str) -> impl Iterator<Item = Cow<'a, str>> + use<'a> {
         let release = self.release;
         split(repeat, self.component, release).map(move |component| unescape(component, release))
     }
 
-    /// A string; for a composite, a list of them; for an element that repeats, a list of such lists.
+    /// Writes an element as JSON: a string, a list of strings for a composite, or a list of such lists for an element
+    /// that repeats.
     pub(super) fn write_element(&self, element: &str, out: &mut Vec<u8>) {
         let composite =
             |repeat, out: &mut _| write_list(self.components(repeat), out, |it, out| write_json_string(&it, out));
@@ -84,28 +85,28 @@ pub(super) fn is_tag(text: &str) -> bool {
 }
 
 pub(super) struct Segment<'a> {
-    /// Its place in the text, from 1.
+    /// Segments are numbered from 1.
     pub(super) number: u64,
-    /// What stands before the first element separator, which may be no tag at all.
+    /// The tag is whatever stands before the first element separator, and may not be valid.
     pub(super) tag: &'a str,
-    /// The segment without its terminator. Unless it is readable, some characters are U+FFFD.
+    /// The text excludes the terminator. Unless the segment is readable, some characters are U+FFFD.
     pub(super) text: &'a str,
-    /// The segment with its terminator, and without the line ends that wrapped it.
+    /// These bytes include the terminator, but not the line ends that wrapped the segment.
     pub(super) written: &'a [u8],
-    /// All its bytes fit the encoding.
+    /// All the segment's bytes fit the encoding.
     pub(super) is_readable: bool,
-    /// Only the last of a text can lack its terminator.
+    /// Only the last segment of a text can lack its terminator.
     pub(super) is_terminated: bool,
     pub(super) separators: Separators,
 }
 
 impl<'a> Segment<'a> {
-    /// The elements after the tag, as they are written.
+    /// Returns the elements after the tag, as they are written.
     pub(super) fn elements(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         split(self.text, Some(self.separators.element), self.separators.release).skip(1)
     }
 
-    /// A value of an envelope, without its padding. Both places count from 1. X12 has no composites there.
+    /// Returns a value of an envelope, without its padding. Both places count from 1. X12 has no composites there.
     pub(super) fn value(&self, element: usize, component: usize) -> String {
         let element = self.elements().nth(element - 1).unwrap_or_default();
         let value = match self.separators.standard {
@@ -115,13 +116,13 @@ impl<'a> Segment<'a> {
         value.trim().to_owned()
     }
 
-    /// A component of an element, or of its first repeat. Both places count from 1.
+    /// Returns a component of an element, or of its first repeat. Both places count from 1.
     pub(super) fn component(&self, element: usize, component: usize) -> Cow<'a, str> {
         let first = self.elements().nth(element - 1).and_then(|element| self.separators.repeats(element).next());
         first.and_then(|repeat| self.separators.components(repeat).nth(component - 1)).unwrap_or_default()
     }
 
-    /// It is in no row because of the keys that choose the rows.
+    /// Returns the segment as a line that is left out by the keys that choose the rows.
     pub(super) fn as_left_out(&self) -> LeftOutLine {
         LeftOutLine::new(self.number, LeftOutAs::ByKey, self.text.as_bytes())
     }
@@ -135,7 +136,7 @@ impl<'a> Segment<'a> {
     }
 }
 
-/// The pieces between those marks that are not released. There is always one.
+/// Returns the pieces between those marks that are not released. There is always one.
 fn split(text: &str, mark: Option<char>, release: Option<char>) -> impl Iterator<Item = &str> {
     let mut is_released = false;
     text.split(move |letter| {

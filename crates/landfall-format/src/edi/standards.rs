@@ -1,15 +1,16 @@
-//! What the standards say about segments: which element qualifies each, and which of them form loops.
+//! Records what the standards say about segments: which element qualifies each, and which of them form loops.
 //!
 //! A segment that is not listed has no qualifier, and belongs to whichever loop it stands in.
 
 use super::segment::Standard;
 
-/// X12's hierarchical level, whose elements are its id, that of its parent, and its kind.
+/// This is X12's hierarchical level, whose elements are its id, its parent's id and its kind.
 pub(super) const LEVEL: &str = "HL";
-/// The segments that begin the summary of a transaction.
+/// These segments begin the summary of a transaction.
 pub(super) const SUMMARY: [&str; 5] = ["CTT", "TDS", "PLB", "UNS", "CNT"];
 
-/// The segments whose loops can hold a transaction's main loops. So does the one that begins it, whose tag has a B.
+/// The loops of these segments can hold a transaction's main loops. So can the segment that begins the transaction,
+/// whose tag has a B.
 const AROUND_MAIN_LOOPS: [&str; 7] = [LEVEL, "N1", "SBR", "NAD", "LOC", "GIS", "GEI"];
 
 /// An element and its component, both from 1.
@@ -20,11 +21,11 @@ const FIRST: &[Position] = &[(1, 1)];
 #[derive(Clone, Copy)]
 pub(super) struct Rule {
     tags: &'static [&'static str],
-    /// The codes that say what the other elements mean.
+    /// The codes at these positions say what the other elements mean.
     pub(super) qualifiers: &'static [Position],
-    /// The segments that are about this one when they follow it, as an address is about a party.
+    /// These segments are about this one when they follow it, as an address is about a party.
     pub(super) members: &'static [&'static str],
-    /// The types of transaction, or the loops, to which the rule is limited.
+    /// The rule is limited to these types of transaction, or to these loops.
     only_in: &'static [&'static str],
 }
 
@@ -47,7 +48,7 @@ const X12: &[Rule] = &[
     // What follows the names in a claim's payment is about the claim.
     Rule::new(&["NM1"], FIRST).only_in(&["835"]),
     Rule::new(&["N1", "NM1"], FIRST).with(&["N2", "N3", "N4", "NX2", "REF", "PER", "G61", "DMG", "PRV", "RDM"]),
-    // Within a claim it begins what another payer has done.
+    // Within a claim, this segment begins what another payer has done.
     Rule::new(&["SBR"], FIRST).with(&["CAS", "AMT", "DMG", "OI", "MIA", "MOA", "NM1"]).only_in(&["CLM"]),
     Rule::new(&["SVD"], &[]).with(&["CAS", "DTP", "AMT"]),
     Rule::new(&["N9"], FIRST).with(&["MSG", "MTX"]),
@@ -85,7 +86,7 @@ const EDIFACT: &[Rule] = &[
 pub(super) struct Transaction {
     kind: String,
     rules: &'static [Rule],
-    /// The tags that begin its main loops, each of which lies within the one before.
+    /// These tags begin the main loops, each of which lies within the one before.
     loops: &'static [&'static str],
 }
 
@@ -113,7 +114,7 @@ impl Transaction {
         Self { kind, rules: if standard == Standard::X12 { X12 } else { EDIFACT }, loops }
     }
 
-    /// The rule for a segment that stands in the loop that `within` begins.
+    /// Returns the rule for a segment that stands in the loop that `within` begins.
     pub(super) fn rule(&self, tag: &str, within: &str) -> Option<Rule> {
         let applies = |rule: &Rule| {
             rule.only_in.is_empty() || rule.only_in.iter().any(|place| *place == self.kind || *place == within)
@@ -128,7 +129,7 @@ impl Transaction {
         self.depth(tag).filter(|depth| *depth < own)
     }
 
-    /// How many of the main loops lie around the one that this tag begins.
+    /// Returns how many of the main loops lie around the one that this tag begins.
     pub(super) fn depth(&self, tag: &str) -> Option<usize> {
         self.loops.iter().position(|start| *start == tag)
     }

@@ -18,18 +18,18 @@ use crate::text::EncodingCheck;
 /// An ISA has 106 characters, or a few more or less from a sender that is careless with padding.
 const ISA_BYTES_MAX: usize = 512;
 const ISA_ELEMENTS: usize = 16;
-/// Before it, the place of the repetition separator held a code.
+/// Before this version, the position of the repetition separator held a code.
 const X12_REPEATS_FROM: &str = "00402";
 
 pub(super) struct Tokenizer<R> {
     reader: R,
-    /// What the text was in before it became UTF-8.
+    /// The text had this encoding before it became UTF-8.
     encoding: &'static Encoding,
     size_max: ByteSize,
     separators: Separators,
-    /// The separators of a UNA that no UNB has followed yet.
+    /// A UNA gave these separators, and no UNB has followed it yet.
     advised: Option<Separators>,
-    /// The character set that the UNB names.
+    /// The UNB names this character set.
     declared: Option<&'static Encoding>,
     written: Vec<u8>,
     text: String,
@@ -42,10 +42,11 @@ impl<R: BufRead> Tokenizer<R> {
         Self { reader, encoding, size_max, separators: Separators::EDIFACT, advised, declared, written, text, count }
     }
 
-    /// There is none at the end of the input. `is_outside` says that no envelope is open, so that a header is due.
+    /// Reads the next segment, or returns `None` at the end of the input. `is_outside` says that no envelope is open,
+    /// so that a header is due.
     pub(super) fn next_segment(&mut self, is_outside: bool) -> Result<Option<Segment<'_>>> {
         let terminator = Some(self.separators.terminator).filter(|mark| self.count > 0 && mark.is_ascii());
-        // The last three are the byte order mark of a file that was joined to another.
+        // The last three bytes are the byte order mark of a file that was joined to another.
         let is_filler = |byte| is_padding(byte) || is_outside && matches!(byte, 0xEF | 0xBB | 0xBF);
         if self.skip(|byte| is_filler(byte) || Some(char::from(byte)) == terminator)?.is_none() {
             return Ok(None);
@@ -94,7 +95,7 @@ impl<R: BufRead> Tokenizer<R> {
         }
     }
 
-    /// Stops early at a byte that no header has there.
+    /// Reads a header's tag, and stops early at a byte that no header has there.
     fn read_tag(&mut self) -> Result<()> {
         while self.written.len() < 3 && [b"ISA", b"UNA"].iter().any(|tag| tag.starts_with(&self.written)) {
             self.read_byte()?;
@@ -118,7 +119,8 @@ impl<R: BufRead> Tokenizer<R> {
         let is_terminated = self.read_rest()?;
         let text = String::from_utf8_lossy(&self.written);
         let mut syntax = self.separators.components(text.split(self.separators.element).nth(1).unwrap_or_default());
-        // Senders who name one of these sets often write UTF-8, so it serves only for what is not valid UTF-8.
+        // Senders who name one of these sets often write UTF-8, so the set is used only for text that is not valid
+        // UTF-8.
         let is_ascii = self.separators.terminator.is_ascii();
         self.declared =
             syntax.next().and_then(|name| character_set(&name)).filter(|_| self.encoding == UTF_8 && is_ascii);
@@ -128,7 +130,7 @@ impl<R: BufRead> Tokenizer<R> {
         Ok(is_terminated)
     }
 
-    /// Goes by its separators and not by its widths, which senders and editors do not always keep.
+    /// Reads an ISA by its separators and not by its widths, which senders and editors do not always keep.
     fn read_isa(&mut self) -> Result<()> {
         let element = self.read_char()?;
         let mut found = 1;
@@ -230,7 +232,7 @@ impl<R: BufRead> Tokenizer<R> {
         Ok(())
     }
 
-    /// Gives the first other byte, without passing it.
+    /// Skips the bytes that `skips` accepts, and returns the next byte without consuming it.
     fn skip(&mut self, skips: impl Fn(u8) -> bool) -> Result<Option<u8>> {
         loop {
             match self.reader.fill_buf().map_err(Error::from_read)?.first().copied() {
@@ -240,9 +242,9 @@ impl<R: BufRead> Tokenizer<R> {
         }
     }
 
-    /// The error for text that stands where a header is due.
+    /// Returns the error for text that stands where a header is due.
     fn no_header(&mut self) -> Result<Error> {
-        // Enough of the line to know it by.
+        // The message quotes enough of the line to recognise it.
         while self.written.len() < 64 && self.skip(|_| false)?.is_some_and(|byte| !is_line_end(byte)) {
             self.read_byte()?;
         }
@@ -265,7 +267,7 @@ impl<R: BufRead> Tokenizer<R> {
     }
 }
 
-/// Whether `written` ends in a terminator that is not released.
+/// Tells whether `written` ends in a terminator that is not released.
 fn is_terminated(written: &[u8], terminator: &[u8], release: Option<&[u8]>) -> bool {
     let releases = |text| std::iter::successors(Some(text), |text: &&[u8]| text.strip_suffix(release?)).count() - 1;
     written.strip_suffix(terminator).is_some_and(|text| releases(text) % 2 == 0)
@@ -275,7 +277,7 @@ fn is_line_end(byte: u8) -> bool {
     matches!(byte, b'\n' | b'\r')
 }
 
-/// What editors and transfers put between segments.
+/// Tells whether a byte is one that editors and transfers put between segments.
 fn is_padding(byte: u8) -> bool {
     byte.is_ascii_whitespace() || matches!(byte, 0 | 0x1A)
 }

@@ -1,4 +1,4 @@
-//! The layouts that keep every segment whole: a row for each transaction, or a row for each segment.
+//! These layouts keep every segment whole, with a row for each transaction or a row for each segment.
 
 use std::io::Write;
 
@@ -53,7 +53,7 @@ impl Layout for Transactions {
 
 #[derive(Default)]
 pub(super) struct Segments {
-    /// The segment's position within its transaction, from 1, as acknowledgments give it.
+    /// Positions within a transaction count from 1, as acknowledgments give them.
     position: u64,
     value: Vec<u8>,
     row: Fields,

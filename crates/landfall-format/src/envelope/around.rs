@@ -1,4 +1,4 @@
-//! The values around the records, which a first pass gathers so that they can stand before or after them.
+//! Gathers the values around the records in a first pass, so that they can stand before or after the records.
 //!
 //! A value belongs to its scope: the object or element on the way to the records that it stands in. There may be
 //! millions of scopes, so the values of each depth are spooled, and read back in step with the records. Those of a
@@ -14,12 +14,12 @@ use landfall_core::{Error, LeftOut, LeftOutAs, LeftOutLine, Limits, Result, valu
 
 use crate::spool::{self, Spool};
 
-/// What repeating the values in each row may add to a file of any size.
+/// Repeating the values in each row may add this much to a file of any size.
 const REPEATED_FREE_BYTES: u64 = 64 << 20;
 const NAMES_MAX: usize = 128;
 const ADVICE: &str = "set format.record_path, with format.common_paths for the values to keep";
 
-/// The column of the value `name`, which stands in the last of `owners` or in a `heading` there.
+/// Names the column of the value `name`, which stands in the last of `owners` or in a `heading` there.
 ///
 /// `owners` begins `way`, the names from the root to the records. Nothing else in the document has a say.
 pub(crate) fn column_name(way: &[&str], owners: usize, heading: Option<&str>, name: &str) -> String {
@@ -36,7 +36,7 @@ pub(crate) fn column_name(way: &[&str], owners: usize, heading: Option<&str>, na
 pub(crate) struct AroundValue {
     pub(crate) name: String,
     pub(crate) text: Vec<u8>,
-    /// Otherwise the text is plain, and null if it is empty.
+    /// The text is JSON. Otherwise it is plain, and null if it is empty.
     pub(crate) is_json: bool,
 }
 
@@ -54,7 +54,7 @@ impl AroundValue {
         write_as_json(&self.text, self.is_json, out);
     }
 
-    /// Makes it a list of one.
+    /// Wraps the value in a list.
     fn make_list(&mut self) {
         let mut text = vec![b'['];
         self.write_json(&mut text);
@@ -75,7 +75,7 @@ struct Header {
     is_list: bool,
 }
 
-/// The first pass.
+/// Spools the values around the records during the first pass.
 pub(crate) struct AroundWriter {
     folder: PathBuf,
     /// Each depth has one spool.
@@ -88,8 +88,8 @@ impl AroundWriter {
         Self { folder: spool_dir.to_owned(), spools: Vec::new(), names: Vec::new() }
     }
 
-    /// `scope` is the offset of what the value stands in, and `depth` is that one's, from 0 for the root. Values of
-    /// one name in one scope make a list, and so does a single one that `is_list`.
+    /// Adds a value. `scope` is the offset of its container, and `depth` is the container's depth, from 0 for the root.
+    /// Values of one name in one scope make a list, and so does a single value that `is_list`.
     pub(crate) fn add(
         &mut self,
         depth: usize,
@@ -126,12 +126,12 @@ impl AroundWriter {
     }
 }
 
-/// The second pass.
+/// Reads the spooled values back in step with the records during the second pass.
 pub(crate) struct Around {
     levels: Vec<Level>,
-    /// The names of the first values in the document.
+    /// These are the names of the first values in the document.
     pub(crate) names: Vec<String>,
-    /// What the values of the latest record come to.
+    /// The values of the latest record come to this many bytes.
     bytes: usize,
     repeated_bytes_left: u64,
     limits: Limits,
@@ -141,7 +141,7 @@ pub(crate) struct Around {
 struct Level {
     spool: BufReader<Spool>,
     next: Option<Header>,
-    /// The scope of the latest record, to which `values` belong.
+    /// This is the scope of the latest record, to which `values` belong.
     scope: Option<u64>,
     values: Vec<AroundValue>,
 }
@@ -183,7 +183,7 @@ impl Around {
         Ok(has_changed)
     }
 
-    /// The values around the latest record, from the outermost.
+    /// Returns the values around the latest record, from the outermost.
     pub(crate) fn values(&self) -> impl Iterator<Item = &AroundValue> {
         self.levels.iter().flat_map(|level| &level.values)
     }
@@ -230,10 +230,10 @@ impl Level {
         Ok(())
     }
 
-    /// The values in `scope`, which are next if there are any.
+    /// Reads the values in `scope`, which are next in the spool if there are any.
     fn read(&mut self, scope: u64, limits: &Limits) -> Result<Vec<AroundValue>> {
         let mut values: Vec<AroundValue> = Vec::new();
-        // The place of each name among the values, and whether that one has been made a list.
+        // This maps each name to its index among the values, and to whether that value has been made a list.
         let mut places: HashMap<String, (usize, bool)> = HashMap::new();
         let mut bytes = 0;
         while let Some(header) = self.peek().map_err(Error::from_read)?.filter(|next| next.scope == scope) {
@@ -266,7 +266,7 @@ impl Level {
     }
 }
 
-/// The error for values around the records that are too long for a row.
+/// Returns the error for values around the records that are too long for a row.
 pub(crate) fn too_long(longest: &str, limits: &Limits) -> Error {
     Error::file(format!(
         "the values around the records come to over {}, and the longest is {longest}; {ADVICE}, or raise \

@@ -1,4 +1,4 @@
-//! Where the records of a document seem to be, by its outline alone.
+//! Guesses where the records of a document are, from its outline alone.
 
 use std::cmp::Reverse;
 
@@ -7,7 +7,7 @@ use super::{
     words,
 };
 
-/// Where published schemas put their records: ISO 20022's statements and payments, and RSS.
+/// Published schemas put their records at these paths: ISO 20022's statements and payments, and RSS.
 const STANDARDS: &[&[&str]] = &[
     &["BkToCstmrAcctRpt", "Rpt", "Ntry"],
     &["BkToCstmrStmt", "Stmt", "Ntry"],
@@ -22,14 +22,14 @@ const STANDARDS: &[&[&str]] = &[
 /// An element that repeats more often than this is a rival even to a single one that is named as a record.
 const FEW: u64 = 4;
 
-/// Each holds nodes of the outline.
+/// A guess at where the records are. Each variant holds nodes of the outline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Guess {
     /// The members of this list are the records.
     List(usize),
-    /// This is one record, and any lists are parts of it.
+    /// This node is one record, and any lists are parts of it.
     Object(usize),
-    /// This is the likeliest, and a fuller file may show otherwise.
+    /// This node is the likeliest, and a fuller file may show otherwise.
     Unsure(usize),
     /// This root is an envelope with nothing in it.
     Empty(usize),
@@ -39,19 +39,19 @@ pub(super) enum Guess {
 /// How well a node would do as the records.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
-    /// It lists plain values, or such things as links and balances.
+    /// The node lists plain values, or such things as links and balances.
     Aside,
-    /// It is one of something that could come again, or a list with nothing to show for itself.
+    /// The node is one of something that could repeat, or a list with no other evidence for it.
     Possible,
     List,
-    /// Its name says that it is the records.
+    /// The node's name says that it holds the records.
     Named,
 }
 
 /// What stands beside the way from the root to a node.
 #[derive(Default)]
 struct Company {
-    /// The number of values that describe a thing, and not the delivery.
+    /// This many values describe a thing, rather than the delivery.
     details: usize,
     has_identifier: bool,
     has_counter: bool,
@@ -60,7 +60,7 @@ struct Company {
 }
 
 impl Outline {
-    /// The steps to the records, if the document follows a standard. They need not be there.
+    /// Returns the steps to the records, if the document follows a standard. They need not be there.
     pub(super) fn standard_steps(&self) -> Option<Vec<String>> {
         if self.notation != Notation::Xml {
             return None;
@@ -140,7 +140,7 @@ impl Outline {
         }
     }
 
-    /// Whether an element is named as a record, or is a list of records or things, even an empty one.
+    /// Tells whether an element is named as a record, or is a list of records or things, even an empty one.
     fn is_or_lists_entries(&self, index: usize) -> bool {
         let node = &self.nodes[index];
         let is_listed = |child: &Node| child.has_members && words::lists(&node.name, &child.name);
@@ -148,7 +148,7 @@ impl Outline {
         node.has_members && words::is_record(&node.name) || is_list && words::is_many(&node.name)
     }
 
-    /// Whether a JSON object stands in place of a list of one, as it does in what has been converted from XML.
+    /// Tells whether a JSON object stands in place of a list of one, as it does in what has been converted from XML.
     fn is_list_of_one(&self, index: usize) -> bool {
         let node = &self.nodes[index];
         let parent = &self.nodes[node.parent].name;
@@ -175,7 +175,7 @@ impl Outline {
         }
     }
 
-    /// Whether a list belongs to one record. For JSON only names decide, so its length makes no difference.
+    /// Tells whether a list belongs to one record. For JSON only names decide, so its length makes no difference.
     fn is_part_of_object(&self, list: usize, rank: Rank, company: &Company) -> bool {
         let name = &self.nodes[list].name;
         match (self.notation, rank) {
@@ -194,7 +194,7 @@ impl Outline {
         }
     }
 
-    /// Whether what holds an element has something besides it that could be a record, or a field of one.
+    /// Tells whether what holds an element has something besides it that could be a record, or a field of one.
     fn has_more_than(&self, index: usize) -> bool {
         let parent = self.nodes[index].parent;
         let is_envelope = words::is_envelope(&self.nodes[parent].name);
@@ -224,7 +224,7 @@ impl Outline {
         Guess::Object(index)
     }
 
-    /// Whether an element stands as a lone record does below a few values: last, and larger than all before it.
+    /// Tells whether an element stands as a lone record does below a few values: last, and larger than all before it.
     fn is_bulk_of_delivery(&self, index: usize, root: usize) -> bool {
         let node = &self.nodes[index];
         let parent = &self.nodes[node.parent];
@@ -242,7 +242,7 @@ impl Outline {
         node.has_members && (!node.has_text || node.children.iter().any(|it| !self.is_attribute(&self.nodes[*it])))
     }
 
-    /// Whether an element is named as an envelope, or has no value of its own that describes a thing.
+    /// Tells whether an element is named as an envelope, or has no value of its own that describes a thing.
     fn only_carries(&self, index: usize) -> bool {
         let name = &self.nodes[index].name;
         let is_detail = |node: &Node| !self.has_fields(node) && !words::is_about_delivery(&node.name);
@@ -250,7 +250,7 @@ impl Outline {
         words::is_envelope(name) || !has_details && !words::is_thing(name)
     }
 
-    /// Whether an element below the root is only on the way to the record.
+    /// Tells whether an element below the root is only on the way to the record.
     fn only_wraps(&self, index: usize) -> bool {
         let node = &self.nodes[index];
         let company = self.company_within(index);
@@ -276,7 +276,7 @@ impl Outline {
         }
     }
 
-    /// Whether an element has a heading or the name of a list, or holds an empty list, and otherwise only stamps.
+    /// Tells whether an element has a heading or the name of a list, or holds an empty list, and otherwise only stamps.
     fn is_only_stamped(&self, index: usize) -> bool {
         let node = &self.nodes[index];
         let is_empty_list = |child: &Node| !child.has_members && !child.has_text && words::looks_plural(&child.name);
@@ -289,7 +289,7 @@ impl Outline {
             && children().all(|child| is_empty_list(child) || words::is_stamp(&child.name))
     }
 
-    /// Whether a node has the marks of one thing: an identifier, and something more about it.
+    /// Tells whether a node has the marks of one thing: an identifier, and something more about it.
     fn is_object(&self, index: usize) -> bool {
         let mut company = Company::default();
         self.add_company(&mut company, index, |_, node| !node.is_list);
@@ -323,7 +323,7 @@ impl Outline {
     }
 }
 
-/// `company` is that of the object that the member is in.
+/// Ranks a member of a JSON object. `company` describes that object.
 fn json_rank(node: &Node, company: &Company) -> Option<Rank> {
     let is_named = words::is_collection(&node.name) || words::is_part(&node.name);
     let is_known = is_named || words::is_many(&node.name);

@@ -1,11 +1,11 @@
-//! The usual names in documents that are written in German, French, Spanish, Portuguese, Italian or Dutch.
+//! Translates the usual names in documents that are written in German, French, Spanish, Portuguese, Italian or Dutch.
 //!
 //! Each stands for an English word, so that the rules are written once. A word that is also English with another
 //! meaning, as the Italian `data` is, cannot be listed.
 
 use std::{collections::HashMap, sync::LazyLock};
 
-/// Each English word, and the words that mean it, without their accents.
+/// Each English word is listed with the words that mean it, without their accents.
 const MEANINGS: &[(&str, &str)] = &[
     ("record", "satz datensatz eintrag enregistrement registro"),
     ("records", "satze saetze datensatze datensaetze eintrage eintraege enregistrements registros registri"),
@@ -51,12 +51,12 @@ static ENGLISH: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
     MEANINGS.iter().flat_map(|(english, words)| words.split(' ').map(move |word| (word, *english))).collect()
 });
 
-/// The English for a word in lower case, or else the word itself.
+/// Translates a lower-case word into English, or returns it unchanged.
 pub(super) fn in_english(word: String) -> String {
     ENGLISH.get(unaccented(&word).as_str()).map_or(word, |english| (*english).to_owned())
 }
 
-/// Whether one word in lower case is formed from another as these languages form their plurals.
+/// Tells whether one word in lower case is formed from another as these languages form their plurals.
 pub(super) fn is_plural_of(plural: &str, singular: &str) -> bool {
     let stem = |word: &str| unaccented(word).replace("ae", "a").replace("oe", "o").replace("ue", "u");
     let plural = stem(plural);

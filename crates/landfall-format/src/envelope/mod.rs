@@ -1,4 +1,4 @@
-//! What JSON and XML share: finding a document's records, and keeping the values that stand around them.
+//! JSON and XML share this module, which finds a document's records and keeps the values that stand around them.
 //!
 //! A format draws an `outline` of the document. `guess` says what that alone suggests, with the help of `words`, and
 //! `plan` weighs the guess against what the feed has shown. Whichever way that goes, no value is dropped: it is in a
@@ -37,7 +37,7 @@ pub(crate) fn report(left_out: LeftOut, output: &mut Output) {
     output.keep_all_left_out(left_out);
 }
 
-/// A decoder whose summary has what `complete` adds to it.
+/// Wraps a decoder so that `complete` can add to its summary.
 pub(crate) fn summarised(
     decoder: Box<dyn Decoder>,
     complete: impl Fn(&mut Summary) + Send + 'static,

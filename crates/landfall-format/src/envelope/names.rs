@@ -1,4 +1,4 @@
-//! The key `common_paths`, and the names of its columns.
+//! Reads the key `common_paths`, and names its columns.
 //!
 //! A name depends on the config and on what the table already calls the value, and never on the file in hand.
 
@@ -13,13 +13,13 @@ use serde_json::{Map, Value};
 use super::{outline::Notation, words};
 use crate::memory::Memory;
 
-/// Stands in `common_paths` for all the values around the records.
+/// This stands in `common_paths` for all the values around the records.
 pub(super) const ALL: &str = "*";
-/// Goes before the name of a record's own field where a common value has that name.
+/// This prefix goes before the name of a record's own field where a common value has that name.
 pub(crate) const OWN_PREFIX: &str = "record/";
 pub(crate) const GIVES_WAY: &str = "Some records have a field with the name of a common value. Its column has \"record\" \
                                     before that name; format.common_paths can give the common value another.";
-/// The fact that gives each path's column.
+/// This fact of a layout gives each path's column.
 const COMMON_NAMES: &str = "common_names";
 
 /// One path, a list of them, or a table of them under the names of their columns.
@@ -34,7 +34,7 @@ pub(crate) enum CommonKey {
 type NamedPath = (Option<String>, String);
 
 impl CommonKey {
-    /// Whether it asks for all values, and its other paths, each with any name that it is given.
+    /// Returns whether the key asks for all values, and its other paths, each with any name that it is given.
     pub(crate) fn entries(&self) -> Result<(bool, Vec<NamedPath>), String> {
         let named = |(name, path): (&String, &Value)| match Text::deserialize(path) {
             Ok(_) if name.trim().is_empty() => Err("a column needs a name".to_owned()),
@@ -55,12 +55,12 @@ impl CommonKey {
 #[derive(Clone, Debug)]
 pub(crate) struct CommonName {
     pub(crate) given: Option<String>,
-    /// The whole path, which no other has.
+    /// The whole path is unique.
     pub(crate) path: String,
     pub(crate) last: String,
-    /// Its last two names, with `/` between them.
+    /// These are the path's last two names, with `/` between them.
     pub(crate) last_two: Option<String>,
-    /// What the same value is called among those around the records, where the path shows that.
+    /// The same value has this name among the values around the records, where the path shows that.
     pub(crate) around: Option<String>,
 }
 
@@ -68,7 +68,7 @@ pub(crate) struct CommonName {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CommonNames {
     paths: Vec<CommonName>,
-    /// The name of each path's column.
+    /// Each path's column has a name here.
     pub(crate) columns: Vec<String>,
 }
 
@@ -110,20 +110,20 @@ impl CommonNames {
         }
     }
 
-    /// Whether a record's field of this name would be taken for one of these columns.
+    /// Tells whether a record's field of this name would be taken for one of these columns.
     pub(crate) fn has(&self, name: &[u8]) -> bool {
         let plain = |byte: &u8| if b"/ -".contains(byte) { b'_' } else { byte.to_ascii_lowercase() };
         let is_like = |column: &String| column.as_bytes().iter().map(plain).eq(name.iter().map(plain));
         self.columns.iter().any(|column| column.len() == name.len() && is_like(column))
     }
 
-    /// Whether a value around the records is already that of one of these columns.
+    /// Tells whether a value around the records is already that of one of these columns.
     pub(crate) fn covers(&self, around: &str) -> bool {
         self.paths.iter().any(|path| path.around.as_deref() == Some(around))
             || self.columns.iter().any(|it| it == around)
     }
 
-    /// The value of `common_paths` that asks for these columns, and for all other values if `has_all`.
+    /// Returns the value of `common_paths` that asks for these columns, and for all other values if `has_all`.
     pub(crate) fn in_effect(&self, written: impl Iterator<Item = String>, has_all: bool) -> Value {
         let written = written.chain(has_all.then(|| ALL.to_owned()));
         if self.paths.iter().all(|path| path.given.is_none()) {

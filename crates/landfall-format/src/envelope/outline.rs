@@ -1,4 +1,4 @@
-//! The names in a document and how they nest, without the values.
+//! An outline holds the names in a document and how they nest, without the values.
 
 use std::collections::HashMap;
 
@@ -8,9 +8,9 @@ use super::words;
 const CONVINCING_BYTES: u64 = 1 << 20;
 /// A list of such things as addresses is the records too once it is far too long to be a column of others.
 const CONVINCING_ASIDE_BYTES: u64 = 8 << 20;
-/// The members of a list show by this many what they hold.
+/// This many members of a list are enough to show what they hold.
 const SAMPLED_MEMBERS: u64 = 256;
-/// Bounds the outline of a document whose names are data.
+/// This bounds the outline of a document whose names are data.
 const NODES_MAX: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub(crate) enum Notation {
 }
 
 impl Notation {
-    /// The value of `format.type`.
+    /// Returns the value of `format.type`.
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Json => "json",
@@ -39,21 +39,21 @@ pub(crate) struct Node {
     pub(crate) name: String,
     pub(super) parent: usize,
     pub(super) depth: usize,
-    /// The indexes of the children, in order of appearance.
+    /// The children's indexes are in order of appearance.
     pub(super) children: Vec<usize>,
     by_name: HashMap<String, usize>,
-    /// It is an array, or it repeats within one parent.
+    /// The node is an array, or repeats within one parent.
     pub(crate) is_list: bool,
-    /// It is an object or an array with one, or an element with attributes or children.
+    /// The node is an object or an array with one, or an element with attributes or children.
     pub(crate) has_members: bool,
-    /// It is or directly holds a plain value other than null.
+    /// The node is, or directly holds, a plain value other than null.
     pub(crate) has_text: bool,
-    /// How often the path occurs.
+    /// The path occurs this many times.
     pub(crate) occurrences: u64,
-    /// How many records it would give.
+    /// The node would give this many records.
     pub(crate) count: u64,
     pub(crate) bytes: u64,
-    /// It or something that holds it is named as an aside. This is known only for a long list.
+    /// The node or an ancestor is named as an aside. This is known only for a long list.
     is_aside: Option<bool>,
 }
 
@@ -61,12 +61,12 @@ pub(crate) struct Outline {
     pub(super) notation: Notation,
     pub(super) write_path: WritePath,
     pub(crate) nodes: Vec<Node>,
-    /// The list that was long enough to end the outline before the document.
+    /// This list was long enough to end the outline before the end of the document.
     pub(super) long_list: Option<usize>,
 }
 
 impl Outline {
-    /// The node of the file itself, whose children are the roots.
+    /// This node stands for the file itself, and its children are the roots.
     pub(crate) const FILE: usize = 0;
 
     pub(crate) fn new(notation: Notation, write_path: WritePath) -> Self {
@@ -91,7 +91,7 @@ impl Outline {
         Some(index)
     }
 
-    /// Whether this node has grown into a list so long that the rest of the document need not be outlined.
+    /// Tells whether this node has grown into a list so long that the rest of the document need not be outlined.
     pub(crate) fn is_settled_by(&mut self, node: usize) -> bool {
         let Node { is_list, bytes, is_aside, .. } = self.nodes[node];
         if is_list && bytes >= CONVINCING_BYTES {
@@ -105,7 +105,7 @@ impl Outline {
         self.long_list.is_some()
     }
 
-    /// Whether this list has just shown enough of its members that the others need only be counted and measured.
+    /// Tells whether this list has just shown enough of its members that the others need only be counted and measured.
     pub(crate) fn has_just_shown_enough(&self, node: usize) -> bool {
         let node = &self.nodes[node];
         node.is_list && node.count == SAMPLED_MEMBERS && !words::is_group(&node.name)
@@ -119,19 +119,19 @@ impl Outline {
         self.nodes[parent].children.iter().map(|child| (*child, &self.nodes[*child]))
     }
 
-    /// The node and those that hold it, up to the root.
+    /// Returns the node and those that hold it, up to the root.
     pub(super) fn lineage(&self, node: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(node), |node| Some(self.nodes[*node].parent)).take_while(|node| *node != Self::FILE)
     }
 
-    /// The names from the root to the node.
+    /// Returns the names from the root to the node.
     pub(super) fn steps(&self, node: usize) -> Vec<String> {
         let mut steps: Vec<_> = self.lineage(node).map(|node| self.nodes[node].name.clone()).collect();
         steps.reverse();
         steps
     }
 
-    /// The nodes that the steps lead through, as far as the document has them.
+    /// Returns the nodes that the steps lead through, as far as the document has them.
     pub(super) fn follow(&self, steps: &[String]) -> Vec<usize> {
         let next = |parent: &mut usize, name: &String| {
             *parent = self.child(*parent, name)?;

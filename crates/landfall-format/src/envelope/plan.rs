@@ -1,4 +1,4 @@
-//! Settles where a document's records are, from its outline and from what its feed has shown.
+//! Decides where a document's records are, from its outline and from what its feed has shown.
 //!
 //! A layout's signature is the names from the root to the records. Its facts keep one day from misleading the next:
 //! `around` tells a day without records from another kind of file, and `parts` marks a layout that was learned from a
@@ -15,28 +15,28 @@ use super::{
 };
 use crate::memory::Memory;
 
-/// The paths of what has stood beside the way to the records.
+/// This fact lists the paths that have stood beside the way to the records.
 const AROUND: &str = "around";
-/// The paths of what a single record has held.
+/// This fact lists the paths that a single record has held.
 const PARTS: &str = "parts";
-/// Set where the table has no columns for the values around the records.
+/// This fact is set where the table has no columns for the values around the records.
 const RECORDS_ONLY: &str = "records_only";
-/// The names that the first lines of files have had.
+/// This fact lists the names that the first lines of files have had.
 const NAMES: &str = "names";
-/// The signature of files that have a record on each line.
+/// Files that have a record on each line have this signature.
 const LINES: &str = "a record on each line";
-/// The only step where there are several roots, or none.
+/// This is the only step where there are several roots, or none.
 const ANY_ROOT: &str = "*";
-/// Bounds each list of names in a layout.
+/// This bounds each list of names in a layout.
 const FACTS_MAX: usize = 128;
 
 /// How one document is read.
 pub(crate) struct Plan {
-    /// The names from the root to the records. An empty name matches nothing, and `*` matches any root.
+    /// These names lead from the root to the records. An empty name matches nothing, and `*` matches any root.
     pub(crate) steps: Vec<String>,
     /// The values around the records are columns. Otherwise they are left-out text.
     pub(crate) keeps_around: bool,
-    /// An earlier file has settled it.
+    /// An earlier file has decided the plan.
     pub(crate) is_known: bool,
     /// The document has a single object where the records are.
     pub(crate) is_single: bool,
@@ -44,7 +44,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// Fails with a question where nothing chooses between two readings.
+    /// Plans a document. Fails with a question where nothing chooses between two readings.
     pub(crate) fn new(outline: &Outline, memory: &Memory) -> Result<Self> {
         let [root] = outline.nodes[Outline::FILE].children[..] else {
             return Ok(Self::for_roots(None));
@@ -69,7 +69,7 @@ impl Plan {
         })
     }
 
-    /// That for a file with a record on each line, whose first has these names.
+    /// Plans a file with a record on each line, whose first record has these names.
     pub(crate) fn for_lines(notation: Notation, names: Vec<String>, memory: &Memory) -> Self {
         Self::for_roots(Some(lines_layout(notation, names, memory)))
     }
@@ -78,7 +78,7 @@ impl Plan {
         Self { steps: vec![ANY_ROOT.to_owned()], keeps_around: false, is_known: false, is_single: false, layout }
     }
 
-    /// What to tell of a plan that takes values from around the records, unless the feed has settled it.
+    /// Returns the notice for a plan that takes values from around the records, unless the feed has already decided it.
     pub(crate) fn notice(&self, record_path: impl std::fmt::Display) -> Option<String> {
         (!self.is_known).then(|| {
             format!(
@@ -135,10 +135,10 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// The remembered layout that the document fits.
+    /// Returns the remembered layout that the document fits.
     fn remembered(&self) -> Option<&'a FileLayout> {
         let layouts = || self.memory.of_format(self.outline.notation.name());
-        // One that was learned from a single record says less than one that was learned from a list.
+        // A layout that was learned from a single record says less than one that was learned from a list.
         let lists = || layouts().filter(|layout| !layout.facts.contains_key(PARTS));
         let present: Vec<_> = lists().filter(|layout| self.has_list_of(layout)).collect();
         let knows_the_others = |layout: &&FileLayout| {
@@ -197,7 +197,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Whether the document is of the layout's kind, and has no records.
+    /// Tells whether the document is of the layout's kind, and has no records.
     fn is_quiet_day_of(&self, layout: &FileLayout) -> bool {
         let way = self.outline.follow(&layout.signature);
         if way.is_empty() || way.len() == layout.signature.len() {
@@ -213,7 +213,7 @@ impl<'a> Planner<'a> {
         has_nothing_new && !way.iter().any(is_list) && self.is_familiar(layout)
     }
 
-    /// Whether what stands beside the way to the layout's records has stood there before.
+    /// Tells whether what stands beside the way to the layout's records has stood there before.
     fn is_familiar(&self, layout: &FileLayout) -> bool {
         let outline = self.outline;
         let way = outline.follow(&layout.signature);
@@ -230,12 +230,13 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Whether a layout that was learned from a single record has still not been shown to be that of a list.
+    /// Tells whether a layout that was learned from a single record still has no evidence of being a list.
     fn is_single_still(&self, layout: &FileLayout) -> bool {
         layout.facts.contains_key(PARTS) && self.records_at(&layout.signature).map(Guess::List) != Some(self.guess)
     }
 
-    /// The paths of what could be taken for records within the one that the steps lead to, if that is an object.
+    /// Returns the paths of what could be taken for records within the one that the steps lead to, if that is an
+    /// object.
     fn parts(&self, steps: &[String]) -> Vec<String> {
         let outline = self.outline;
         let record = self.records_at(steps);
@@ -249,7 +250,7 @@ impl<'a> Planner<'a> {
         (1..outline.nodes.len()).filter(is_part).take(FACTS_MAX).map(|index| self.path(index)).collect()
     }
 
-    /// The node whose members are the columns of a table that has no layout.
+    /// Returns the node whose members are the columns of a table that has no layout.
     fn in_old_table(&self) -> Option<usize> {
         let outline = self.outline;
         if self.memory.tables_without_layout.is_empty() {
@@ -273,7 +274,7 @@ impl<'a> Planner<'a> {
         best.map(|(node, _)| node)
     }
 
-    /// How many of the node's members such a table has as columns, if that is most of them.
+    /// Counts the node's members that a table without a layout has as columns, if that is most of them.
     fn shared_with_old_table(&self, index: usize) -> usize {
         let outline = self.outline;
         let node = &outline.nodes[index];
@@ -311,7 +312,7 @@ fn known_layout<'a>(notation: Notation, signature: &[String], memory: &'a Memory
     memory.of_format(notation.name()).find(|layout| layout.signature == signature)
 }
 
-/// The layout of a file whose records are at `record_path`, with the facts that are known of its kind.
+/// Returns the layout of a file whose records are at `record_path`, with the facts that are known of its kind.
 pub(crate) fn keyed_layout(
     notation: Notation,
     signature: Vec<String>,
@@ -323,7 +324,7 @@ pub(crate) fn keyed_layout(
     FileLayout { format: notation.name().to_owned(), signature, keys, facts }
 }
 
-/// The layout of a file with a record on each line, whose first has these names.
+/// Returns the layout of a file with a record on each line, whose first has these names.
 pub(crate) fn lines_layout(notation: Notation, names: Vec<String>, memory: &Memory) -> FileLayout {
     let signature = vec![LINES.to_owned()];
     let mut layout = known_layout(notation, &signature, memory).cloned().unwrap_or_else(|| FileLayout {
@@ -336,7 +337,7 @@ pub(crate) fn lines_layout(notation: Notation, names: Vec<String>, memory: &Memo
     layout
 }
 
-/// Whether a file of one line with these names is like the lines that the feed has had.
+/// Tells whether a file of one line with these names is like the lines that the feed has had.
 pub(crate) fn fits_lines(notation: Notation, names: &[String], memory: &Memory) -> bool {
     memory.of_format(notation.name()).any(|layout| {
         let known = names.iter().filter(|name| fact(layout, NAMES).any(|it| it == *name));
@@ -348,7 +349,7 @@ fn fact<'a>(layout: &'a FileLayout, name: &str) -> impl Iterator<Item = &'a str>
     layout.facts.get(name).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
 }
 
-/// Whether the steps lead to, or into, one of the paths that a fact lists.
+/// Tells whether the steps lead to, or into, one of the paths that a fact lists.
 fn is_in_fact(layout: &FileLayout, name: &str, steps: &[String]) -> bool {
     let path = steps.join("/");
     fact(layout, name)

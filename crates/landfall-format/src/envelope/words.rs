@@ -5,51 +5,51 @@
 
 use super::languages;
 
-/// A record of any kind.
+/// These words name a record of any kind.
 const RECORDS: &str = "record row entry transaction txn event hit feature reading observation";
-/// A record that is often a part of a larger one.
+/// These words name a record that is often a part of a larger one.
 const PARTS: &str = "item line position detail";
-/// A list of records, or the element around one.
+/// These words name a list of records, or the element around one.
 const COLLECTIONS: &str =
     "data dataset result value list content payload collection resource element object doc document";
-/// Things that a feed may bring one of, or many.
+/// These words name things that a feed may bring one of, or many.
 const THINGS: &str = "order invoice customer client product user payment shipment employee person people contact \
                       member book article ticket sale reading measurement claim policy patient student trade booking \
                       operation bill vendor supplier";
-/// What holds records, though it may repeat itself.
+/// These words name something that holds records, though it may repeat itself.
 const GROUPS: &str = "statement stmt batch";
-/// The root of a document that only carries records.
+/// These words name the root of a document that only carries records.
 const ENVELOPES: &str = "export extract dump feed root envelope body response file report catalog batch table";
-/// What describes a document as a whole.
+/// These words name something that describes a document as a whole.
 const HEADINGS: &str = "header head hdr meta metadata summary trailer footer pagination paging";
-/// What a record or a document may have several of, without being about them.
+/// These words name something that a record or a document may have several of, without being about them.
 const ASIDES: &str = "link error warning alert tag label category keyword address phone email note comment attachment \
                       image photo author property attribute parameter param option setting column field schema \
                       balance bal total tax fee discount charge included facet filter sender receiver recipient \
                       signature role permission";
-/// Words in the names of values that describe a delivery, and no thing in it.
+/// These words occur in the names of values that describe a delivery, rather than a thing in it.
 const DELIVERY: &str = "count total page next previous prev cursor offset limit more size status success ok code \
                         message version generated created updated exported date day time timestamp at source batch \
                         request export file run job trace correlation type kind object took etag url context schema \
                         sequence seq period from to start end format encoding lang";
-/// Those of them that say no more than when and by what it was made.
+/// These words say no more than when and by what a delivery was made.
 const STAMPS: &str = "generated created exported version source batch export file date day time timestamp";
-/// Whole names that only an envelope has.
+/// Only an envelope has these whole names.
 const COUNTERS: &str = "count totalcount recordcount rowcount resultcount totalresults totalrecords totalrows totalsize \
                         totalpages numfound page pagesize perpage hasmore next nextpage nextcursor nextpagetoken \
                         skip startat maxresults pageinfo pagenum pagenumber currentpage totalitems totalelements \
                         nextlink odatanextlink";
 const IDENTIFIERS: &str = "id uuid guid number no nr ref reference sku name email";
-/// Names that records so often have that a common value cannot take them.
+/// Records so often have these names that a common value cannot take them.
 const USUAL_FIELDS: &str = "id uuid guid key number no nr ref reference code name title type kind status date time \
                             timestamp value text amount total count description currency";
 
-/// The words of a name, in English as far as they are known.
+/// Returns the words of a name, in English as far as they are known.
 fn words(name: &str) -> Vec<String> {
     written_words(name).into_iter().map(languages::in_english).collect()
 }
 
-/// The words of `orderLines`, `ORDER_LINES` or `order-lines`, in lower case.
+/// Returns the words of `orderLines`, `ORDER_LINES` or `order-lines`, in lower case.
 fn written_words(name: &str) -> Vec<String> {
     let mut words = Vec::new();
     let mut previous = ' ';
@@ -88,12 +88,12 @@ fn ends_in(name: &str, lists: &[&str]) -> bool {
     ends_in_singular(name, lists) || ends_in_plural(name, lists)
 }
 
-/// Whether an element of this name is a record even where it stands alone.
+/// Tells whether an element of this name is a record even where it stands alone.
 pub(super) fn is_record(name: &str) -> bool {
     ends_in_singular(name, &[RECORDS, PARTS])
 }
 
-/// Whether a list of this name holds records, whatever stands beside it.
+/// Tells whether a list of this name holds records, whatever stands beside it.
 pub(super) fn is_collection(name: &str) -> bool {
     ends_in(name, &[RECORDS, COLLECTIONS])
 }
@@ -102,7 +102,7 @@ pub(super) fn is_part(name: &str) -> bool {
     ends_in(name, &[PARTS])
 }
 
-/// Whether a list of this name is a part of one thing, whereas `items` is also what many envelopes hold.
+/// Tells whether a list of this name is a part of one thing, whereas `items` is also what many envelopes hold.
 pub(super) fn is_only_part(name: &str) -> bool {
     is_part(name) && words(name) != ["items"]
 }
@@ -111,12 +111,12 @@ pub(super) fn is_thing(name: &str) -> bool {
     ends_in_singular(name, &[THINGS])
 }
 
-/// Whether it is the plural of a usual name for records.
+/// Tells whether a name is the plural of a usual name for records.
 pub(super) fn is_many(name: &str) -> bool {
     ends_in_plural(name, &[RECORDS, PARTS, THINGS]) || ends_in_singular(name, &["people rowset list"])
 }
 
-/// Whether it ends as most plurals do, and as `status`, `address` and `analysis` do not.
+/// Tells whether a name ends as most plurals do, and as `status`, `address` and `analysis` do not.
 pub(super) fn looks_plural(name: &str) -> bool {
     let name = name.to_lowercase();
     name.ends_with('s') && !["ss", "us", "is"].iter().any(|ending| name.ends_with(ending))
@@ -134,7 +134,7 @@ pub(super) fn is_envelope(name: &str) -> bool {
     ends_in(name, &[ENVELOPES, COLLECTIONS]) || is_many(name)
 }
 
-/// Whether it describes the document, as `FileHeader` does and `OrderHeader` does not.
+/// Tells whether a name describes the document, as `FileHeader` does and `OrderHeader` does not.
 pub(crate) fn is_heading(name: &str) -> bool {
     ends_in_singular(name, &[HEADINGS]) && !words(name).iter().any(|word| has(THINGS, word))
 }
@@ -163,7 +163,7 @@ pub(super) fn is_usual_field(name: &str) -> bool {
     has(USUAL_FIELDS, &written_words(name).concat())
 }
 
-/// Whether the parent is named as a list of the child: `orders`, `OrderList` or `ArrayOfOrder` for `order`.
+/// Tells whether the parent is named as a list of the child: `orders`, `OrderList` or `ArrayOfOrder` for `order`.
 pub(super) fn lists(parent: &str, child: &str) -> bool {
     let outer = written_words(parent);
     let inner = written_words(child);

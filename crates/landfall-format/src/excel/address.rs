@@ -68,7 +68,7 @@ impl fmt::Display for Area {
     }
 }
 
-/// A column, a row, or both.
+/// Parses a corner of a range, which gives a column, a row, or both.
 fn parse_corner(text: &str) -> Option<(Option<u32>, Option<u32>)> {
     let text = text.trim().replace('$', "").to_ascii_uppercase();
     let (name, digits) = text.split_at(text.bytes().take_while(u8::is_ascii_uppercase).count());

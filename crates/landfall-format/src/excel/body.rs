@@ -1,4 +1,4 @@
-//! The rows below a sheet's header: which of them are records, and which are totals or notes.
+//! Decides which of the rows below a sheet's header are records, and which are totals or notes.
 //!
 //! Nothing is added up until a row claims to be a total. The rows above it are then read back from the tape, once.
 
@@ -18,7 +18,7 @@ const OPENING_ROWS: usize = 100;
 /// What has become of the rows that are no records.
 #[derive(Default)]
 pub(super) struct Findings {
-    /// The verdicts, each with the index of its row, in rising order.
+    /// Each verdict comes with the index of its row, in rising order.
     pub(super) verdicts: Vec<(u32, Verdict)>,
     pub(super) remarks: Remarks,
 }
@@ -42,9 +42,9 @@ pub(super) struct Body<'a> {
     pub(super) totals: Totals,
     /// No key says where the table ends.
     finds_end: bool,
-    /// The table's first rows, against which a further one is judged.
+    /// Further rows are judged against what these first rows of the table hold.
     pub(super) opening: Columns,
-    /// What is known of only those rows that are too far up to be the foot.
+    /// This describes only the rows that are too far up to be the foot.
     above: Columns,
     rows: usize,
     rows_placed: usize,

@@ -1,4 +1,4 @@
-//! The built-in number formats for dates and times that calamine does not know.
+//! Handles the built-in number formats for dates and times that calamine does not know.
 //!
 //! A workbook names a built-in format by its number alone. calamine knows those of every locale but Thai.
 
@@ -7,11 +7,11 @@ use std::collections::HashSet;
 const DATE_AND_TIME: u16 = 22;
 pub(super) const LENGTH_OF_TIME: u16 = 46;
 
-/// The kinds of record in the styles of xlsb that define a format and a cell's style.
+/// These kinds of record in the styles of xlsb define a format and a cell's style.
 const XLSB_FORMAT: usize = 0x2C;
 const XLSB_STYLE: usize = 0x2F;
 
-/// The format of every locale that means the same as a Thai one.
+/// Returns the format of every locale that means the same as a Thai one.
 pub(super) fn stand_in(format: u16) -> Option<u16> {
     match format {
         79 => Some(LENGTH_OF_TIME),
@@ -23,7 +23,7 @@ pub(super) fn stand_in(format: u16) -> Option<u16> {
 /// Puts stand-ins into the styles of xls or xlsb, whose records for formats and styles begin alike.
 #[derive(Default)]
 pub(super) struct Restyler {
-    /// The numbers to which the workbook gives a meaning of its own.
+    /// The workbook gives these numbers a meaning of its own.
     defined: HashSet<u16>,
 }
 

@@ -1,4 +1,4 @@
-//! Numbers that are written with more digits than a double holds.
+//! Preserves numbers that are written with more digits than a double holds.
 //!
 //! Excel never writes one, but programs that export ids and amounts from a database do. calamine makes a double of
 //! every number, so it is given such a one as text, behind a mark that tells it from real text.
@@ -17,14 +17,14 @@ use super::refusal::damaged;
 const MARK: char = '\u{FFFF}';
 /// A double holds any number with fewer digits.
 const DIGITS_MIN: usize = 16;
-/// No decimal holds more.
+/// No decimal holds more digits.
 const DIGITS_MAX: usize = 38;
 /// A longer fraction is that of a quotient, whose last digits mean nothing.
 const PLACES_MAX: usize = 6;
 /// No such number is longer, together with the tags around it.
 pub(super) const WRITTEN_BYTES_MAX: usize = 64;
 
-/// The number in plain digits, if a double would alter them.
+/// Returns the number in plain digits, if a double would alter them.
 pub(super) fn beyond_double(written: &str) -> Option<String> {
     let written = written.trim_ascii();
     if written.len() < DIGITS_MIN {
@@ -52,17 +52,17 @@ pub(super) fn beyond_double(written: &str) -> Option<String> {
     (!is_double || whole.len() > DIGITS_MIN).then_some(plain)
 }
 
-/// The text that stands in for a number, if it needs one.
+/// Returns the text that stands in for a number, if it needs one.
 pub(super) fn marked(written: &str) -> Option<String> {
     beyond_double(written).map(|digits| format!("{MARK}{digits}"))
 }
 
-/// The number that a text stands in for.
+/// Returns the number that a text stands in for.
 pub(super) fn unmarked(text: &str) -> Option<&str> {
     text.strip_prefix(MARK).filter(|digits| beyond_double(digits).is_some())
 }
 
-/// Whether a stretch of a sheet of xlsx has such a number as a value.
+/// Tells whether a stretch of a sheet of xlsx has such a number as a value.
 pub(super) fn is_in(xml: &[u8]) -> bool {
     // Such a number fills at least one of these chunks, and nearly all others are dismissed at a glance.
     let chunks = xml.as_chunks::<{ DIGITS_MIN / 2 }>().0.iter().enumerate();
@@ -72,7 +72,7 @@ pub(super) fn is_in(xml: &[u8]) -> bool {
         .any(|text| beyond_double(text).is_some())
 }
 
-/// The text of the `<v>` that the position `at` is in, if that is short.
+/// Returns the text of the `<v>` that the position `at` is in, if that is short.
 fn value_around(xml: &[u8], at: usize) -> Option<&str> {
     let start = at - xml[..at].iter().rev().take(WRITTEN_BYTES_MAX).position(|byte| *byte == b'>')?;
     let end = at + xml[at..].iter().take(WRITTEN_BYTES_MAX).position(|byte| *byte == b'<')?;
@@ -94,7 +94,8 @@ pub(super) fn mark_sheet(sheet: impl BufRead, copy: impl Write) -> Result<()> {
             Event::Start(tag) if tag.local_name().as_ref() == "c" => {
                 let kind = tag.try_get_attribute("t").map_err(damaged)?;
                 is_numeric = kind.as_ref().is_none_or(|kind| kind.value == "n");
-                // A number is the default, and only by default does calamine take text in its place.
+                // A cell's default type is a number, and calamine takes text in its place only if the type is left to
+                // default.
                 (is_numeric && kind.is_some()).then(|| Event::Start(without(tag, "t")))
             }
             Event::Text(text) if is_numeric && is_in_value => {
@@ -107,7 +108,7 @@ pub(super) fn mark_sheet(sheet: impl BufRead, copy: impl Write) -> Result<()> {
     }
 }
 
-/// A cell of ods with its number marked, if that is needed.
+/// Returns a cell of ods with its number marked, if that is needed.
 pub(super) fn mark_ods_cell(cell: &BytesStart<'_>) -> Option<BytesStart<'static>> {
     let text = marked(&cell.try_get_attribute("office:value").ok()??.value)?;
     Some(without(cell, "office:value").with_attributes([("office:string-value", text.as_str())]))

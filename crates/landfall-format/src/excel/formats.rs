@@ -7,7 +7,7 @@ use landfall_core::Result;
 
 use super::{address::Address, built_in, refusal::damaged, workbook::Spooled};
 
-/// The letters for a day, month, year, hour, minute and second in Thai formats.
+/// These are the letters for a day, month, year, hour, minute and second in Thai formats.
 const THAI_UNITS: &str = "วดปชนท";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,11 +15,11 @@ pub(super) enum Meaning {
     #[default]
     Plain,
     Text,
-    /// Such as `00000` or `000-00-0000`: a code whose leading zeros are only in its format.
+    /// A format such as `00000` or `000-00-0000` shows a code, whose leading zeros are only in the format.
     Code(String),
-    /// A date, a time of day, or both.
+    /// The format shows a date, a time of day, or both.
     Date,
-    /// A length of time, such as `[h]:mm`.
+    /// The format shows a length of time, as `[h]:mm` does.
     Length,
 }
 
@@ -65,7 +65,7 @@ impl Meaning {
     }
 }
 
-/// The section of a format for positive numbers, less its literal text, colours and locale.
+/// Returns the section of a format for positive numbers, less its literal text, colours and locale.
 fn tokens(format: &str) -> String {
     let mut tokens = String::new();
     let mut marks = format.chars();
@@ -84,9 +84,9 @@ fn tokens(format: &str) -> String {
 /// A correction to what calamine makes of a cell of xlsx.
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Rule {
-    /// It gives a plain number for a code, and for a date or a time in a Thai format.
+    /// calamine gives a plain number for a code, and for a date or a time in a Thai format.
     Missed(Meaning),
-    /// Such as `0.00 USD`, whose bare letters calamine takes for those of a date.
+    /// calamine takes the bare letters of a format such as `0.00 USD` for those of a date.
     Amount,
 }
 
@@ -108,7 +108,7 @@ impl Rule {
             }
             _ => {}
         }
-        // Only up to the first text that is marked as such, or the section for negative numbers.
+        // The format counts only up to the first text that is marked as such, or the section for negative numbers.
         let plain = format.split(['"', '\\', '[', '_', '*', ';']).next()?;
         let (before, letters) = plain.split_at(plain.find(char::is_alphabetic)?);
         let is_exponent = letters.starts_with(['e', 'E']) && letters[1..].starts_with(['+', '-']);
@@ -144,12 +144,12 @@ struct Run {
     style: u32,
 }
 
-/// Where a sheet has such formats.
+/// The cells of a sheet whose formats need a correction.
 #[derive(Default)]
 pub(super) struct Formats {
-    /// By style.
+    /// The rules are indexed by style.
     rules: Vec<Option<Rule>>,
-    /// By column, from the top down.
+    /// Each column's runs are listed from the top down.
     runs: HashMap<u32, Vec<Run>>,
     is_1904: bool,
 }

@@ -1,4 +1,4 @@
-//! Sheets of xls and ods, which calamine holds as full grids.
+//! Reads the sheets of xls and ods, which calamine holds as full grids.
 //!
 //! One stray cell far from the table would make such a grid vast. So calamine is given a copy of the workbook from
 //! which the empty rows and columns have been taken out, and an outline puts each cell back in its place.
@@ -14,12 +14,12 @@ pub(super) const CELL_BYTES: u64 = 3 * size_of::<Data>() as u64;
 /// What the packed copy of a sheet does not tell.
 #[derive(Default)]
 pub(super) struct Outline {
-    /// The rows that hold something, in rising order.
+    /// These rows hold something. They are in rising order.
     pub(super) rows: Vec<u32>,
     pub(super) columns: Vec<u32>,
-    /// The merged ranges. This field and the next are filled only for ods.
+    /// The merged ranges and the next field are filled only for ods.
     pub(super) merged: Vec<Dimensions>,
-    /// Formulas without a result, in the order of the sheet.
+    /// These formulas have no result. They are in the order of the sheet.
     pub(super) uncalculated: Vec<Address>,
 }
 
@@ -48,7 +48,7 @@ impl Outline {
     }
 }
 
-/// The packed number of a row or column: how many of those in use come before it.
+/// Returns the packed number of a row or column: how many of those in use come before it.
 pub(super) fn rank(used: &[u32], index: u32) -> usize {
     used.partition_point(|other| *other < index)
 }

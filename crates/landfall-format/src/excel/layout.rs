@@ -9,10 +9,10 @@ use super::{address::Address, row::Row, sieve::Sieve, survey::Found, workbook::W
 use crate::{delimited::grid, layout::headings::spread};
 
 pub(super) struct Layout {
-    /// The sheet's columns that are read, from left to right, and the name of each.
+    /// These columns of the sheet are read, from left to right. The next field names each.
     pub(super) columns: Vec<u32>,
     pub(super) names: Vec<String>,
-    /// The names that are not made up, without regard to case, spacing or order.
+    /// The shape is the set of names that are not made up, without regard to case, spacing or order.
     pub(super) shape: BTreeSet<String>,
 }
 
@@ -40,7 +40,7 @@ pub(super) fn adopt_group_row(
 }
 
 impl Layout {
-    /// `names` and the columns of a range are those of the first table.
+    /// Lays out a table. `names` and the columns of a range apply only to the first table.
     pub(super) fn of(
         book: &mut Workbook,
         sieve: &Sieve<'_>,
@@ -85,7 +85,8 @@ fn check_width(columns: usize, limit: usize) -> Result<()> {
     Err(Error::file(format!("there are {columns} columns, and the limit is {limit}; {advice}")))
 }
 
-/// The column that the first of `count` names belongs to. It is A if the values allow, since a column may be empty.
+/// Returns the column that the first of `count` names belongs to. It is A if the values allow, since a column may be
+/// empty.
 fn first_named(used: &[u32], count: usize, top: u32, notices: &mut Vec<String>) -> u32 {
     let (Some(&first), Some(&last)) = (used.first(), used.last()) else { return 0 };
     let left = if (last as usize) < count { 0 } else { first };

@@ -1,4 +1,4 @@
-//! Workbooks: xlsx, xlsm, xlsb, xls and ods, and those that are written as `markup`.
+//! Reads workbooks: xlsx, xlsm, xlsb, xls and ods, and those that are written as `markup`.
 //!
 //! `workbook` gives a sheet's cells, `row` gathers them, and `sieve` leaves out what the options say. Each table that
 //! `selection` finds is gone through twice: `survey` must see all of it to know its columns and its end, since a file's
@@ -47,7 +47,7 @@ use crate::{
 
 pub(crate) const KIND: Kind = Kind { name: "excel", modes: &[], configure };
 
-/// The extensions of workbooks. Programs save other things under these too, because Excel opens them all the same.
+/// Workbooks have these extensions. Programs save other things under them too, because Excel opens them all the same.
 const EXTENSIONS: [&str; 5] = ["xls", "xlsx", "xlsm", "xlsb", "ods"];
 
 fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFormat>> {
@@ -59,7 +59,7 @@ fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFor
 struct Excel {
     options: Arc<Options>,
     is_forced: bool,
-    /// Whether `record_path` is set. Markup is then meant to be read as XML, unless it is named as a workbook.
+    /// The key `record_path` is set, so markup is meant to be read as XML unless it is named as a workbook.
     has_record_path: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Numbers that a workbook holds as text.
+//! Handles numbers that a workbook holds as text.
 //!
 //! Text is mostly meant as text, as in an id or a version. But `1.234,50` and `12.50-` are amounts that Excel could not
 //! read, so a column with one is typed like delimited text.
@@ -11,7 +11,7 @@ use super::{row::Row, value::Content};
 
 #[derive(Default)]
 pub(super) struct Numerals {
-    /// By column: whether it has such an amount, and a notice for its first fraction.
+    /// Each column has a flag for whether it has such an amount, and a notice for its first fraction.
     columns: BTreeMap<u32, (bool, String)>,
 }
 
@@ -40,7 +40,7 @@ impl Numerals {
         }
     }
 
-    /// What to tell of a value in `column`.
+    /// Returns the kind of cell to report for a value in `column`.
     pub(super) fn kind(&self, column: u32, kind: CellKind) -> CellKind {
         let has_amounts =
             kind == CellKind::String && self.columns.get(&column).is_some_and(|(has_amounts, _)| *has_amounts);

@@ -37,7 +37,7 @@ const CELL_REPEATS: &str = "table:number-columns-repeated";
 /// calamine drops any further rows.
 const ROWS_MAX: usize = 1 << 20;
 
-/// By the names of their sheets.
+/// The outlines of sheets, keyed by their names.
 type Outlines = HashMap<String, Outline>;
 
 pub(super) fn open(
@@ -154,7 +154,7 @@ fn outline(content: impl BufRead, allowance: Allowance) -> Result<Outlines> {
     let mut outlines = Outlines::new();
     let mut sheet = None::<Scan>;
     let mut at = Place::default();
-    // The grids of the finished sheets, the text of all values, and how many cells the open one stands for.
+    // These count the grids of the finished sheets, the text of all values, and the cells that the open tag stands for.
     let mut grid_bytes = 0;
     let mut text_bytes = 0u64;
     let mut copies = 0;

@@ -31,19 +31,19 @@ pub(super) enum Flavour {
 
 /// What a member needs before calamine reads it.
 enum Amendment {
-    /// It is a sheet of xlsx with numbers that a double would alter.
+    /// The member is a sheet of xlsx with numbers that a double would alter.
     MarkDigits,
     Replace(Vec<u8>),
 }
 
 pub(super) struct Checked {
     pub(super) flavour: Flavour,
-    /// By the index of the member.
+    /// The amendments are keyed by the index of their member.
     amendments: HashMap<usize, Amendment>,
 }
 
 impl Checked {
-    /// The file as calamine is to read it.
+    /// Returns the file as calamine is to read it.
     pub(super) fn amended(&self, mut archive: ZipArchive<Spooled>, spool_dir: &Path) -> Result<Spooled> {
         if self.amendments.is_empty() {
             return Ok(archive.into_inner());
@@ -104,7 +104,7 @@ pub(super) fn check(
         let is_xlsb_styles = matches!(flavour, Flavour::Xlsb) && name.ends_with(b"styles.bin");
         let is_xlsx_part = matches!(flavour, Flavour::Xlsx) && name.ends_with(b".xml");
         let mut since_tag = 0;
-        // All of the styles of xlsb, or the latest stretch of a part of xlsx.
+        // This buffer holds all the styles of xlsb, or the latest stretch of a part of xlsx.
         let mut kept = Vec::new();
         while let count @ 1.. = member.read(&mut buffer).map_err(damaged)? {
             total += count as u64;

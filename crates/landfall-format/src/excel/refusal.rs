@@ -1,4 +1,4 @@
-//! The reasons for which a whole workbook is refused.
+//! Words the reasons for which a whole workbook is refused.
 
 use std::fmt::Display;
 

@@ -16,26 +16,26 @@ use crate::layout;
 pub(super) struct Cell {
     pub(super) column: u32,
     pub(super) content: Content,
-    /// It holds only white space, and so makes neither a row nor a column.
+    /// The cell holds only white space, and so makes neither a row nor a column.
     pub(super) is_blank: bool,
-    /// The place of the cell's value in its row's text.
+    /// The cell's value has this range in its row's text.
     pub(super) span: Range<usize>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Row {
-    /// The row's index in its sheet, from 0.
+    /// Rows are indexed from 0 within their sheet.
     pub(super) index: u32,
-    /// Whether a blank row is right above it.
+    /// A blank row is right above this one.
     pub(super) follows_gap: bool,
-    /// The cells, from left to right.
+    /// The cells run from left to right.
     pub(super) cells: Vec<Cell>,
-    /// The values, with commas between them.
+    /// The text holds the values, with commas between them.
     pub(super) text: String,
 }
 
 impl Row {
-    /// The row's number, as Excel shows it.
+    /// Returns the row's number, as Excel shows it.
     pub(super) fn number(&self) -> u64 {
         u64::from(self.index) + 1
     }
@@ -44,7 +44,7 @@ impl Row {
         Address { row: self.index, column: cell.column }
     }
 
-    /// The cells that are not blank.
+    /// Returns the cells that are not blank.
     pub(super) fn filled(&self) -> impl Iterator<Item = &Cell> {
         self.cells.iter().filter(|cell| !cell.is_blank)
     }
@@ -53,7 +53,7 @@ impl Row {
         &self.text[cell.span.clone()]
     }
 
-    /// What each of `columns`, which rise, holds.
+    /// Yields the value in each of `columns`, which must be in rising order.
     pub(super) fn values<'a>(&'a self, columns: &[u32]) -> impl Iterator<Item = (CellKind, &'a str)> {
         let mut cells = self.cells.iter().peekable();
         columns.iter().map(move |column| {

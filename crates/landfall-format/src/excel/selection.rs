@@ -1,4 +1,4 @@
-//! Which tables of a workbook are read, and what the metadata cells add to each.
+//! Chooses which tables of a workbook are read, and what the metadata cells add to each.
 
 use calamine::{Sheet, SheetVisible};
 use landfall_core::{CellKind, Error, Result};
@@ -11,12 +11,12 @@ use super::{
 };
 use crate::producer::Output;
 
-/// How many names of sheets a message lists.
+/// A message lists at most this many names of sheets.
 const LISTED_MAX: usize = 20;
 
 /// A sheet, or a range of one.
 pub(super) struct Table {
-    /// The name of the table's part.
+    /// The table's part gets this name.
     pub(super) name: String,
     pub(super) sheet: String,
     pub(super) range: Option<Area>,
@@ -30,7 +30,7 @@ pub(super) struct Metadata {
 }
 
 impl Metadata {
-    /// The name, which is empty if its cell is, and the value.
+    /// Returns the name, which is empty if its cell is, and the value.
     pub(super) fn read(&self, book: &mut Workbook) -> Result<(String, (CellKind, String))> {
         let mut found = [(CellKind::Null, String::new()), (CellKind::Null, String::new())];
         let [name, value] = self.cells;

@@ -16,7 +16,8 @@ use super::{
 pub(super) struct Sieve<'a> {
     pub(super) table: &'a Table,
     pub(super) options: &'a Options,
-    /// From the top down. They take a pass of their own over the sheet, so they are here only for `skip_merged`.
+    /// The merged ranges run from the top down. Finding them takes a pass over the sheet, so they are filled only for
+    /// `skip_merged`.
     merged: Vec<Dimensions>,
 }
 
@@ -83,7 +84,7 @@ impl<'a> Sieve<'a> {
         Ok(())
     }
 
-    /// Whether a row holds nothing but metadata cells. A range says by itself which rows are wanted.
+    /// Tells whether a row holds nothing but metadata cells. A range says by itself which rows are wanted.
     fn is_metadata(&self, row: &Row) -> bool {
         let Table { sheet, range, metadata, .. } = self.table;
         let is_listed = |at: Address| metadata.iter().any(|pair| pair.cells.contains(&at) && pair.sheet == *sheet);
@@ -94,12 +95,12 @@ impl<'a> Sieve<'a> {
 /// A sweep down a sheet's merged cells, which never overlap.
 struct Merges<'a> {
     waiting: &'a [Dimensions],
-    /// The latest to begin in each column, by that column.
+    /// This holds the latest range to begin in each column, keyed by that column.
     begun: BTreeMap<u32, Dimensions>,
 }
 
 impl Merges<'_> {
-    /// No cell may be above one that was asked about before.
+    /// Tells whether a merged range covers `cell`. Cells must be asked about from the top down.
     fn cover(&mut self, cell: Address) -> bool {
         while let [next, later @ ..] = self.waiting
             && next.start.0 <= cell.row

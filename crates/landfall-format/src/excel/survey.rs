@@ -1,4 +1,4 @@
-//! The first pass over a sheet or range: where its tables are, and which rows are no records.
+//! Makes the first pass over a sheet or range, to find its tables and the rows that are not records.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -32,9 +32,9 @@ pub(super) struct Found {
     /// Only the first table has its title here.
     pub(super) title: Vec<Row>,
     pub(super) header: Vec<Row>,
-    /// The index of the first row below the title.
+    /// The first row below the title has this index.
     pub(super) top: u32,
-    /// For each column of the sheet, whether the header or a record has something in it.
+    /// This tells for each column of the sheet whether the header or a record has something in it.
     is_used: Vec<bool>,
     pub(super) numerals: Numerals,
 }
@@ -59,7 +59,7 @@ impl Found {
 
 pub(super) struct Survey {
     pub(super) tables: Vec<Found>,
-    /// The findings about the rows below the first header.
+    /// These findings concern the rows below the first header.
     pub(super) findings: Findings,
     pub(super) layout: TableLayout,
 }
@@ -122,7 +122,7 @@ struct Surveyor<'a> {
     notices: &'a mut Vec<String>,
     tables: Vec<Found>,
     layout: TableLayout,
-    /// Rows that have been read and not yet placed.
+    /// These rows have been read and not yet placed.
     ahead: VecDeque<Row>,
     headers: Headers,
     body: Body<'a>,
@@ -167,7 +167,7 @@ impl Surveyor<'_> {
         self.layout = layout;
     }
 
-    /// What the rows ahead begin with.
+    /// Returns what the rows ahead begin with.
     fn judge_ahead(&self) -> Next {
         let first = &self.ahead[0];
         let is_all_text = first.filled().all(|cell| cell.content == Content::Text);
@@ -242,7 +242,7 @@ impl Surveyor<'_> {
 /// Reports often have a column per month. In text a date above numbers would pass for more of the same, but a sheet
 /// tells them apart, so the judgement is given a word in its place.
 fn mark_dated_headings(sample: &[Row], columns: &[u32], rows: &mut [layout::Row<'_>]) {
-    // For each column, what is below: `None` for nothing yet, and otherwise whether it is all numbers.
+    // Each column has `None` while nothing is below, and otherwise whether all that is below is numbers.
     let mut is_numeric = vec![None; columns.len()];
     for (row, judged) in sample.iter().zip(rows).rev() {
         for cell in row.filled().filter(|cell| cell.content.kind() != CellKind::Null) {

@@ -53,9 +53,9 @@ struct Sender<'a> {
     memory: &'a Memory,
     block_bytes: usize,
     output: &'a mut Output,
-    /// A key holds for every sheet, so only then can one sheet's layout have keys.
+    /// A key holds for every sheet, so a sheet's layout can have keys only if it is the only table.
     is_only_table: bool,
-    /// The headings of the first table that was not empty. A table with others is another kind of record.
+    /// These are the headings of the first table that was not empty. A table with others is another kind of record.
     first_shape: Option<BTreeSet<String>>,
 }
 

@@ -1,4 +1,4 @@
-//! A cell's value as text, which says exactly what the workbook holds.
+//! Spells a cell's value as text that says exactly what the workbook holds.
 
 use std::fmt::{self, Write};
 
@@ -9,33 +9,33 @@ use landfall_core::CellKind;
 use super::digits;
 
 const DAY_MILLIS: u64 = 86_400_000;
-/// The day that Excel counts although it never was.
+/// Excel counts 29 February 1900 as this day, although there was no such date.
 const LEAP_DAY_1900: u64 = 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Content {
-    /// Times of day and lengths of time too.
+    /// Times of day and lengths of time count as text too.
     Text,
-    /// A date in ISO 8601, with or without a time.
+    /// The text is a date in ISO 8601, with or without a time.
     Date,
     Number,
     Boolean,
-    /// Its text is the error's name.
+    /// The text is the error's name.
     Error,
-    /// A formula with no result.
+    /// The cell is a formula with no result.
     Uncalculated,
-    /// A number that is formatted as a date, and is outside the calendar.
+    /// The cell is a number that is formatted as a date, but is outside the calendar.
     NoDate,
-    /// The text of a cell of HTML that has no type, and is typed like delimited text.
+    /// The cell comes from HTML and has no type, so it is typed like delimited text.
     Untyped,
 }
 
 /// What a cell holds.
 #[derive(Clone, Copy)]
 pub(super) enum Value<'a> {
-    /// A value as calamine gives it. Only a formula's can be `Empty`.
+    /// calamine gave this value. Only a formula's can be `Empty`.
     Parsed(&'a DataRef<'a>),
-    /// A value that is already spelled as `write` would spell it.
+    /// This value is already spelled as `write` would spell it.
     Written(Content, &'a str),
 }
 
@@ -93,7 +93,8 @@ fn write_string(string: &str, text: &mut String) -> (Content, fmt::Result) {
     }
 }
 
-/// The fewest digits that read back as the same number. Within the bounds below, any mixture of them fits a decimal.
+/// Writes the fewest digits that read back as the same number. Within the bounds below, any mixture of them fits a
+/// decimal.
 fn write_number(number: f64, content: Content, text: &mut String) -> Result<Content, fmt::Error> {
     match number.abs() {
         ..1e15 if number == number as i64 as f64 => text.push_str(itoa::Buffer::new().format(number as i64)),
@@ -104,7 +105,8 @@ fn write_number(number: f64, content: Content, text: &mut String) -> Result<Cont
     Ok(content)
 }
 
-/// A count of days. Excel shows no less than a millisecond, and further digits are the noise of a binary fraction.
+/// Writes a count of days as a date or a time. Excel shows no less than a millisecond, and further digits are the noise
+/// of a binary fraction.
 fn write_serial(serial: &ExcelDateTime, text: &mut String) -> Result<Content, fmt::Error> {
     let days = serial.as_f64();
     let millis = (days * DAY_MILLIS as f64).round();

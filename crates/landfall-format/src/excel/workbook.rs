@@ -1,4 +1,4 @@
-//! The four kinds of workbook that calamine reads and those in markup, behind one way to get at their cells.
+//! Gives one way to read the cells of the four kinds of workbook that calamine reads, and of those in markup.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -32,7 +32,7 @@ use crate::{input::Input, producer::Output, sniff, spool::Spool};
 pub(super) const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
 pub(super) const OLE_SIGNATURE: &[u8] = b"\xD0\xCF\x11\xE0";
 
-/// How many cells the parser of xlsx hands over at a time, unless their own text comes to more than the other.
+/// The parser of xlsx hands over this many cells at a time, or fewer if their text reaches the next limit.
 const HANDED_CELLS: usize = 4096;
 const HANDED_BYTES: usize = 1 << 20;
 
@@ -43,11 +43,11 @@ pub(super) struct Workbook {
     pub(super) allowance: Allowance,
     pub(super) limits: Limits,
     pub(super) spool_dir: PathBuf,
-    /// The outline of each sheet of xls or ods, by the sheet's name.
+    /// Each sheet of xls or ods has an outline, keyed by the sheet's name.
     outlines: HashMap<String, Outline>,
-    /// The sheet of xls or ods that was last read.
+    /// This caches the sheet of xls or ods that was last read.
     grid: Option<(String, Range<Data>)>,
-    /// The number formats of the xlsx sheet that was last read.
+    /// This caches the number formats of the xlsx sheet that was last read.
     formats: Option<(String, Formats)>,
 }
 
@@ -66,7 +66,7 @@ impl Source {
 }
 
 impl Workbook {
-    /// `encoding` is that which the options give to markup.
+    /// Opens a workbook. `encoding` is the one that the options give to markup.
     pub(super) fn open(
         input: Input,
         markup: Option<Markup>,
@@ -94,7 +94,7 @@ impl Workbook {
         Ok(Self { source, allowance, limits, spool_dir, outlines, grid: None, formats: None })
     }
 
-    /// The sheets that hold cells, rather than a chart or macros.
+    /// Returns the sheets that hold cells, rather than a chart or macros.
     pub(super) fn sheets(&self) -> Vec<Sheet> {
         self.source.sheets().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect()
     }
@@ -153,7 +153,7 @@ impl Workbook {
     }
 }
 
-/// The outlines are those of xls and ods.
+/// Opens a workbook that calamine reads. Only xls and ods have outlines.
 fn open_binary(input: Input, allowance: Allowance) -> Result<(Sheets<Spooled>, HashMap<String, Outline>)> {
     let context = Arc::clone(&input.context);
     let spool_dir = &context.spool_dir;

@@ -26,20 +26,20 @@ const PASSWORD: u16 = 0x002F;
 const SHEET: u16 = 0x0085;
 const FORMAT: u16 = 0x041E;
 const STYLE: u16 = 0x00E0;
-/// Numbers side by side. It ends with the last one's column.
+/// This kind of record holds numbers side by side, and ends with the last one's column.
 const NUMBER_RUN: u16 = 0x00BD;
-/// The records that hold a value. Each begins with its row and its column.
+/// These kinds of record hold a value. Each begins with its row and its column.
 const CELLS: [u16; 8] = [0x0006, NUMBER_RUN, 0x00D6, 0x00FD, 0x0203, 0x0204, 0x0205, 0x027E];
 
 struct Record<'a> {
     kind: u16,
-    /// Where `data` is in the stream.
+    /// The record's data starts at this offset in the stream.
     start: usize,
     data: &'a [u8],
 }
 
 impl Record<'_> {
-    /// The row and the columns, if it holds values.
+    /// Returns the record's row and columns, if it holds values.
     fn cells(&self) -> Option<(u32, RangeInclusive<u32>)> {
         let data = Some(self.data).filter(|data| CELLS.contains(&self.kind) && data.len() >= 6)?;
         let first = u32::from(word(data, 2)?);
@@ -48,7 +48,7 @@ impl Record<'_> {
     }
 }
 
-/// The outlines go by the names of their sheets.
+/// Opens an xls workbook. The outlines are keyed by the names of their sheets.
 pub(super) fn open(
     spool: Spooled,
     allowance: Allowance,
@@ -126,7 +126,7 @@ fn pack(stream: &[u8], start: usize, packed: &mut [u8]) -> Outline {
     outline
 }
 
-/// The records of the workbook's head or of one sheet, without those of the charts in it.
+/// Returns the records of the workbook's head or of one sheet, without those of the charts in it.
 fn records(stream: &[u8], mut at: usize) -> impl Iterator<Item = Record<'_>> {
     let mut depth = 0;
     iter::from_fn(move || {

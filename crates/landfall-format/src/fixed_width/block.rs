@@ -1,4 +1,4 @@
-//! Records of one layout, and cutting them into cells.
+//! Holds a block of records of one layout, and cuts them into cells.
 
 use std::{num::NonZeroU64, sync::Arc};
 
@@ -92,7 +92,7 @@ pub(super) struct Cutter<'a> {
     layout: &'a Layout,
     names: &'a [String],
     text: &'a [u8],
-    /// There is none if the text is all ASCII.
+    /// No check is needed if the text is all ASCII.
     encoding: Option<EncodingCheck>,
     trimmer: Trimmer<'a>,
 }

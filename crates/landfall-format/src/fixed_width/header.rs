@@ -7,10 +7,10 @@ use landfall_core::{Error, Result, excerpt};
 use super::{Rules, layout::Layout, measure::is_continuation, options::Options, trim::Trimmer};
 use crate::text::{EncodingCheck, walk::NumberedLine};
 
-/// How many records are compared, and the most text that is held for it.
+/// These limit how many records are compared, and how much text is held for that.
 const SAMPLE_ROWS: usize = 24;
 const SAMPLE_BYTES: usize = 1 << 20;
-/// Words that stand in a column of numbers without being its heading.
+/// These words stand in a column of numbers without being its heading.
 const MISSING: [&str; 6] = ["null", "none", "nan", "na", "n/a", "\\n"];
 
 pub(super) struct HeldLine {
@@ -33,7 +33,7 @@ impl HeldLine {
 
 #[derive(Default)]
 pub(super) struct Header {
-    /// The records above it, and the `skip_head` that would leave them out.
+    /// This many records stand above the header. The next field is the `skip_head` that would leave them out.
     pub(super) title_rows: usize,
     pub(super) skip_head: Option<u64>,
     pub(super) rows: usize,
@@ -41,7 +41,7 @@ pub(super) struct Header {
     pub(super) notices: Vec<String>,
 }
 
-/// Whether the header can be told from the first records of a file.
+/// Tells whether the header can be told from the first records of a file.
 pub(super) fn has_enough(options: &Options, top: &[HeldLine]) -> bool {
     top.len() >= options.header_rows.unwrap_or(0)
         && (top.len() >= SAMPLE_ROWS || top.iter().map(|line| line.text.len()).sum::<usize>() >= SAMPLE_BYTES)
@@ -133,17 +133,17 @@ fn is_header(row: &Row, below: &[Row]) -> bool {
     has_evidence
 }
 
-/// A number, an amount, a date or a time.
+/// Tells whether a value is a number, an amount, a date or a time.
 fn is_figure(value: &str) -> bool {
     value.chars().find(|letter| letter.is_alphanumeric()).is_some_and(|first| first.is_ascii_digit())
 }
 
-/// The dashes that reports draw below their headings.
+/// Tells whether a line is the dashes that reports draw below their headings.
 fn is_underline(line: &[u8]) -> bool {
     line.iter().all(|byte| matches!(byte, b'-' | b'=' | b'+' | b'|' | b' '))
 }
 
-/// The values of a line of any length, since a last heading is seldom as wide as its column.
+/// Returns the values of a line of any length, since a last heading is seldom as wide as its column.
 fn values(rules: &Rules, layout: &Layout, line: &[u8]) -> Vec<String> {
     let trimmer = Trimmer::new(&rules.options.trim, line);
     let mut at = 0;

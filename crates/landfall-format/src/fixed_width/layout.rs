@@ -1,4 +1,4 @@
-//! The types of record in a file: `widths` and `names`, or else each entry of `layouts`.
+//! Describes the types of record in a file, from `widths` and `names` or else from each entry of `layouts`.
 
 use std::{iter::successors, ops::RangeInclusive};
 
@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-/// The column that holds the `_row` of a record's parent.
+/// This column holds the `_row` of a record's parent.
 const PARENT_ROW: &str = "_parent_row";
 
 #[derive(Deserialize, JsonSchema)]
@@ -35,18 +35,18 @@ pub(super) struct Bounds {
 
 #[derive(Debug)]
 pub(super) struct Layout {
-    /// `None` for that of `widths`, which every record has.
+    /// The layout that `widths` gives has no name, and applies to every record.
     pub(super) name: Option<String>,
     pub(super) prefix: String,
-    /// The widths of the fields, without a last `"*"`.
+    /// The widths of the fields exclude a last `"*"`.
     pub(super) widths: Vec<usize>,
-    /// Whether one more column takes the rest of the record.
+    /// One more column takes the rest of the record.
     pub(super) has_rest: bool,
-    /// The lengths that a record may have.
+    /// A record may have these lengths.
     pub(super) lengths: RangeInclusive<usize>,
     pub(super) names: Option<Vec<String>>,
     pub(super) parent: Option<usize>,
-    /// The layouts that have this one as a parent, at any remove.
+    /// These layouts have this one as an ancestor.
     pub(super) descendants: Vec<usize>,
 }
 
@@ -110,7 +110,7 @@ impl Layout {
         record.len() >= self.prefix.len() && self.prefix.bytes().zip(record).all(|(wanted, found)| wanted == *found)
     }
 
-    /// The least length of a record.
+    /// Returns the least length of a record.
     pub(super) fn width(&self) -> usize {
         *self.lengths.start()
     }
@@ -119,7 +119,7 @@ impl Layout {
         self.widths.len() + usize::from(self.has_rest)
     }
 
-    /// The names of its part. `headings` may be fewer than the columns.
+    /// Returns the column names of the layout's part. `headings` may be fewer than the columns.
     pub(super) fn columns(&self, headings: &[String]) -> Vec<String> {
         let given = self.names.as_deref().unwrap_or(headings);
         let name = |index: usize| {
@@ -129,7 +129,7 @@ impl Layout {
         (0..self.count()).map(name).chain(self.parent.map(|_| PARENT_ROW.to_owned())).collect()
     }
 
-    /// Its keys as the config has them.
+    /// Returns the layout's keys as the config has them.
     pub(super) fn keys(&self, all: &[Self]) -> Map<String, Value> {
         let widths = self.widths.iter().map(|width| Value::from(*width)).chain(self.has_rest.then(|| "*".into()));
         let keys = [
@@ -142,7 +142,7 @@ impl Layout {
     }
 }
 
-/// The fixed widths, and whether `"*"` follows them.
+/// Returns the fixed widths, and whether `"*"` follows them.
 fn parse_widths(given: &Value, bounds: Bounds) -> Result<(Vec<usize>, bool), String> {
     const EXPECTED: &str =
         "expected a list of numbers from 1 up, of which the last may be \"*\", such as [4, 10, \"*\"]";

@@ -1,4 +1,4 @@
-//! The units in which the widths of fields are counted.
+//! Defines the units in which the widths of fields are counted.
 //!
 //! Text is UTF-8 by the time that it is measured. Bytes of the file can still be counted, for each encoding in which
 //! a character alone tells how many it took.
@@ -68,18 +68,18 @@ impl Measure {
     fn units(self, character: &[u8]) -> usize {
         match (self, character) {
             (Self::Chars, _) | (_, [_]) => 1,
-            // U+0080, and the half-width katakana from U+FF61 to U+FF9F.
+            // These are U+0080, and the half-width katakana from U+FF61 to U+FF9F.
             (Self::ShiftJisBytes, [0xC2, 0x80] | [0xEF, 0xBD, 0xA1..=0xBF] | [0xEF, 0xBE, 0x80..=0x9F]) => 1,
-            // The euro sign.
+            // This is the euro sign.
             (Self::GbkBytes, [0xE2, 0x82, 0xAC]) => 1,
-            // Two accents, which share their bytes with the letter before them.
+            // These two accents share their bytes with the letter before them.
             (Self::Big5Bytes, [0xCC, 0x84 | 0x8C]) => 0,
             _ => 2,
         }
     }
 }
 
-/// Whether a byte of UTF-8 is any but the first of its character.
+/// Tells whether a byte of UTF-8 is any but the first of its character.
 pub(super) fn is_continuation(byte: u8) -> bool {
     byte & 0xC0 == 0x80
 }

@@ -1,4 +1,4 @@
-//! Fixed-width text, with one type of record or several.
+//! Reads fixed-width text, with one type of record or several.
 //!
 //! A record lands only if it has the length of its layout, so a value is never shifted into its neighbour. Where a
 //! wrong length leaves no way to find the next record, the file fails.

@@ -10,24 +10,24 @@ use landfall_core::{Error, Result};
 use super::{Rules, router::Router};
 use crate::text::{lines::is_blank, walk::NumberedLine};
 
-/// How many records must begin alike to show that all of them do.
+/// This many records must begin alike to show that all of them do.
 const ALIKE_MIN: u64 = 3;
 
 pub(super) struct Joiner<'a> {
     rules: &'a Rules,
     open: Option<Open>,
-    /// The text of the open record.
+    /// This is the text of the open record.
     text: Vec<u8>,
     is_out_of_step: bool,
-    /// One for each layout.
+    /// Each layout has one entry.
     first_lines: Vec<Option<FirstLine>>,
 }
 
-/// That of the last good record.
+/// The first line of the last good record.
 #[derive(Clone, Copy)]
 struct FirstLine {
     length: usize,
-    /// How many good records there have been, unless any began with a line of another length.
+    /// This counts the good records so far, unless any began with a line of another length.
     alike: Option<u64>,
 }
 

@@ -22,16 +22,17 @@ pub(super) struct Router<'a> {
     rules: &'a Arc<Rules>,
     pub(super) block_bytes: usize,
     pub(super) output: &'a mut Output,
-    /// The first records, until there are enough to settle the header.
+    /// The first records are held until there are enough to decide on the header.
     top: Option<Vec<HeldLine>>,
     header_lines: HeaderLines,
     has_repeated_header: bool,
     /// Each layout has one block in progress.
     blocks: Vec<RecordBlock>,
-    /// The number of each layout's latest record, until a record of one of its ancestors begins a new group.
+    /// This holds the number of each layout's latest record, until a record of one of its ancestors begins a new group.
     latest: Vec<Option<NonZeroU64>>,
     has_orphans: bool,
-    /// For each layout, whether a record of no layout has come since its latest, and so may have been one of its own.
+    /// This tells for each layout whether a record of no layout has come since its latest, and so may have been one of
+    /// its own.
     is_in_doubt: Vec<bool>,
     has_doubtful_links: bool,
 }
@@ -99,7 +100,7 @@ impl<'a> Router<'a> {
         (0..self.blocks.len()).try_for_each(|index| self.send(index))
     }
 
-    /// Settles the header, unless that is done.
+    /// Decides on the header, unless that is done.
     fn begin(&mut self) -> Result<()> {
         let Some(top) = self.top.take() else { return Ok(()) };
         let header = header::read(self.rules, &top)?;
@@ -111,7 +112,7 @@ impl<'a> Router<'a> {
         for (index, layout) in self.rules.options.layouts.iter().enumerate() {
             let part = Arc::new(part(self.rules, layout, &header));
             let mut block = RecordBlock::new(self.rules, Arc::clone(&part), index);
-            // So each layout has its part, in the config's order, whatever the records are.
+            // An empty block gives each layout its part, in the config's order, whatever the records are.
             self.output.send(&part, Arc::new(block.take()))?;
             self.blocks.push(block);
         }

@@ -15,7 +15,7 @@ const READ_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Separator {
-    /// Any of them is taken, whichever this is.
+    /// Any line end is accepted, whichever one this names.
     LineEnd(String),
     Mark(String),
     None,
@@ -30,7 +30,7 @@ impl Separator {
         }
     }
 
-    /// There is none if the file begins with two records or more, and with no line end among them.
+    /// Detects the separator. There is none if the file begins with two records or more and no line end among them.
     pub(super) fn detect(head: &str, options: &Options, measure: Measure) -> Self {
         let first = lines::Line::at(head.as_bytes(), 0);
         let length = measure.length(first.of(head.as_bytes()));
@@ -110,11 +110,11 @@ struct Splitter<'a> {
     rules: &'a Rules,
     stream: BufReader<TextStream>,
     mark: memmem::Finder<'a>,
-    /// It is used up to `start`.
+    /// The buffer has been consumed up to `start`.
     buffer: Vec<u8>,
     start: usize,
     has_ended: bool,
-    /// Whether the next record is the first since a line end.
+    /// The next record is the first since a line end.
     begins_line: bool,
     number: u64,
 }
@@ -124,7 +124,7 @@ struct Found {
     end: usize,
     next: usize,
     is_ended: bool,
-    /// Why the lines around it may not have been cut in the right places.
+    /// This says why the lines around this one may not have been cut in the right places.
     doubt: Option<String>,
 }
 
@@ -167,7 +167,7 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    /// `None` if more text is needed.
+    /// Finds the line that ends at the next mark. Returns `None` if more text is needed.
     fn find_mark(&self, text: &[u8]) -> Option<Found> {
         if let Some(end) = self.mark.find(text) {
             return Some(Found { end, next: end + self.mark.needle().len(), is_ended: true, doubt: None });
@@ -176,7 +176,7 @@ impl<'a> Splitter<'a> {
         self.has_ended.then_some(Found { end, next: text.len(), is_ended: false, doubt: None })
     }
 
-    /// `None` if more text is needed.
+    /// Finds the next line by its length. Returns `None` if more text is needed.
     fn find_by_length(&self, text: &[u8]) -> Option<Found> {
         let Rules { options, encoding, measure, .. } = self.rules;
         let layout = options.layout_of(text);

@@ -10,7 +10,7 @@ use crate::text::{
     spans::span,
 };
 
-/// What comes off. The padding and the quote are one character, or none.
+/// What is trimmed from a field. The padding and the quote are each one character, or none.
 #[derive(Debug)]
 pub(super) struct Trim {
     spaces: bool,
@@ -33,8 +33,8 @@ pub(super) struct Trimmer<'a> {
     text: &'a [u8],
     has_marks: bool,
     pub(super) is_ascii: bool,
-    /// A bit for each byte that is neither a space nor a tab. With it a field is trimmed without a loop, whose end
-    /// the processor could not foresee.
+    /// This has a bit for each byte that is neither a space nor a tab. With it a field is trimmed without a loop, whose
+    /// end the processor could not foresee.
     filled: Vec<u8>,
 }
 
@@ -117,7 +117,7 @@ impl<'a> Trimmer<'a> {
     }
 }
 
-/// For a field whose bits of `filled` one word holds, wherever in a byte they begin.
+/// Trims a field whose bits of `filled` fit in one word, wherever in a byte they begin.
 #[inline(always)]
 fn narrow_without_spaces(filled: &[u8], &Range { start, end }: &Range<usize>) -> Option<Range<usize>> {
     const FIELD_BYTES_MAX: usize = 56;

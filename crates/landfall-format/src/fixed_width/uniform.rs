@@ -1,5 +1,5 @@
-//! The shortcut for a file in which each line is a record of the one layout. Its lines need no sorting, so blocks are
-//! handed over as they were read, and the workers do for each line what `router` would.
+//! This is the shortcut for a file in which each line is a record of the one layout. Its lines need no sorting, so
+//! blocks are handed over as they were read, and the workers do for each line what `router` would.
 
 use std::sync::Arc;
 
@@ -111,7 +111,7 @@ impl LineBlock {
     }
 }
 
-/// The first line of `text`, if all `count` of them are as long and end as it does. They then need no search.
+/// Returns the first line of `text`, if all `count` of them are as long and end as it does. They then need no search.
 fn common_line(text: &[u8], count: u64) -> Option<Line> {
     let first = Some(Line::at(text, 0)).filter(|line| line.end > 0 && line.next as u64 * count == text.len() as u64)?;
     let has_return = first.next - first.end == 2;

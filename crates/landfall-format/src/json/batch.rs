@@ -14,11 +14,11 @@ use crate::{
     envelope::OWN_PREFIX,
 };
 
-/// The column of a value that is not in an object.
+/// A value that is not in an object goes to this column.
 pub(super) const BARE_VALUE: &[u8] = b"value";
 /// A batch stays in cache only if its rejects are few too.
 const REJECTS_MAX: usize = 4096;
-/// How many notices a batch has.
+/// A batch has at most this many notices.
 const NOTICES_MAX: usize = 8;
 
 /// A value's place in a batch whose width is not known yet.
@@ -34,10 +34,11 @@ pub(super) struct Batch<'a, 'e> {
     emit: &'a mut Emit<'e>,
     names: Vec<String>,
     columns: HashMap<Cow<'a, [u8]>, usize>,
-    /// The column of each member of the latest record. The next one mostly has the same, which saves the hashing.
+    /// This gives the column of each member of the latest record. The next record mostly has the same, which saves the
+    /// hashing.
     order: Vec<Option<usize>>,
     expected: Expected,
-    /// For each column, how many rows there were once it was last filled.
+    /// This gives, for each column, the number of rows when it was last filled.
     filled_in: Vec<usize>,
     entries: Vec<Entry>,
     cells: Vec<Cell>,

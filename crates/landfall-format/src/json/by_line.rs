@@ -1,4 +1,4 @@
-//! Lines that are each a document with its records at `record_path`.
+//! Reads lines that are each a document with its records at `record_path`.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The values of `common_paths`, which a first pass gathers so that they can stand anywhere.
+//! Gathers the values of `common_paths` in a first pass, so that they can stand anywhere.
 //!
 //! A value belongs to the records within its scope: the deepest container that its path shares with theirs. There may
 //! be millions of scopes, so each path's values go to a store, and are read back in step with the records.
@@ -25,15 +25,15 @@ use crate::{
     text::EncodingCheck,
 };
 
-/// What the root is called in the name of a column.
+/// The root has this name in the names of columns.
 const ROOT_NAME: &str = "root";
 
 #[derive(Clone, Debug)]
 pub(super) struct CommonPath {
     pub(super) path: Path,
-    /// The depth of the path's scope.
+    /// The path's scope is at this depth.
     depth: usize,
-    /// It can match several values within a scope, and so gives a list even of one.
+    /// The path can match several values within a scope, and so gives a list even of one.
     is_list: bool,
 }
 
@@ -45,7 +45,7 @@ impl CommonPath {
     }
 }
 
-/// What the column of a common path could be called.
+/// Returns what the column of a common path could be called.
 pub(super) fn name(given: Option<String>, path: &Path) -> CommonName {
     let names: Vec<_> = [ROOT_NAME].into_iter().chain(path.names()).collect();
     let tail = |count: usize| names[names.len().saturating_sub(count)..].join("/");
@@ -59,7 +59,8 @@ pub(super) fn name(given: Option<String>, path: &Path) -> CommonName {
     }
 }
 
-/// The first pass. A store holds, for each value, its scope's offset, its length and its text.
+/// Gathers the common values in the first pass. For each value, a store holds its scope's offset, its length and its
+/// text.
 pub(super) struct Gatherer<'a, W> {
     options: &'a Options,
     encoding: &'static Encoding,
@@ -88,7 +89,7 @@ impl<'a, W: Write> Gatherer<'a, W> {
         store.write_all(found.text).map_err(Error::from_read)
     }
 
-    /// The values that have been found around the records of a text of this length.
+    /// Returns the values that have been found around the records of a text of this length.
     pub(super) fn take_around(&mut self, text_bytes: u64) -> Result<Around> {
         let writer = std::mem::replace(&mut self.around, AroundWriter::new(&self.options.spool_dir));
         writer.finish(text_bytes, &self.options.limits)
@@ -139,7 +140,7 @@ impl<'a, W: Write> Gatherer<'a, W> {
     }
 }
 
-/// The second pass.
+/// Adds the common values to the records in the second pass.
 pub(super) struct Common<'a, R> {
     options: &'a Options,
     columns: Vec<Column<'a, R>>,
@@ -151,9 +152,9 @@ struct Column<'a, R> {
     common: &'a CommonPath,
     name: &'a str,
     store: R,
-    /// The scope and length of the value that is next in the store, once they have been read.
+    /// These are the scope and length of the next value in the store, once they have been read.
     next: Option<[u64; 2]>,
-    /// The scope of the latest record, to which `value` belongs.
+    /// This is the scope of the latest record, to which `value` belongs.
     scope: Option<u64>,
     value: Vec<u8>,
     was_missed: bool,
@@ -174,7 +175,7 @@ impl<'a, R: BufRead> Common<'a, R> {
         Self { options, columns: columns.collect(), around, has_begun: false }
     }
 
-    /// The values around the records that none has carried.
+    /// Returns the values around the records that none has carried.
     pub(super) fn finish(self) -> Result<LeftOut> {
         self.around.finish()
     }
@@ -233,7 +234,7 @@ impl<R: BufRead> Column<'_, R> {
             if its_scope == scope {
                 count += 1;
             } else {
-                // Its scope has no records, and comes before all values of this one.
+                // This value's scope has no records, and comes before all values of the wanted scope.
                 self.value.clear();
             }
         }

@@ -64,7 +64,7 @@ pub(super) fn screen(chunk: &Chunk, encoding: EncodingCheck, line: &[u8], number
     }
 }
 
-/// The reject for a line with a fault `at` bytes in.
+/// Returns the reject for a line with a fault `at` bytes in.
 pub(super) fn invalid_line(fault: Fault, at: usize, line: &[u8], number: u64, limits: &Limits) -> Reject {
     let place = format!("character {}", String::from_utf8_lossy(&line[..at]).chars().count() + 1);
     reject(RejectCode::InvalidJson, fault.explain(&place, "line", limits), number, line)

@@ -11,24 +11,24 @@ use crate::{
     text::lines,
 };
 
-/// How many lines are tried when the extension does not say that a file is JSON.
+/// This many lines are tried when the extension does not say that a file is JSON.
 const LINES_TRIED: usize = 8;
 /// No other format is valid JSON for this long.
 const CONVINCING_BYTES: usize = 1024;
-/// How much is looked at, unless that is less than two whole lines.
+/// This much text is looked at, unless that is less than two whole lines.
 const SAMPLE_BYTES: usize = 64 << 10;
-/// How much is looked at for the first keys.
+/// This much text is searched for the first keys.
 const KEYS_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Layout {
-    /// A value on each line, though some may be damaged.
+    /// Each line has a value, though some may be damaged.
     Lines,
-    /// Valid values that span lines or share them.
+    /// The values are valid, and span lines or share them.
     Free,
     /// There is just one line.
     Single,
-    /// A document with a fault, or no text at all.
+    /// The text is a document with a fault, or is empty.
     Other,
 }
 
@@ -68,12 +68,12 @@ pub(super) fn layout(input: &mut Input, options: &Options) -> Result<Layout> {
     }
 }
 
-/// Whether the extension is that of JSON Lines.
+/// Tells whether the extension is that of JSON Lines.
 pub(super) fn is_named_lines(input: &Input) -> bool {
     matches!(input.extension.as_str(), "jsonl" | "ndjson")
 }
 
-/// The keys of the object that the file begins with, as far as they are near its start.
+/// Returns the keys of the object that the file begins with, as far as they are near its start.
 pub(super) fn first_keys(input: &Input, options: &Options) -> Vec<String> {
     let head = input.content.head();
     let text = options.text.decode_head(&head[..head.len().min(KEYS_BYTES)]);
@@ -90,7 +90,7 @@ pub(super) fn first_keys(input: &Input, options: &Options) -> Vec<String> {
 
 struct Sample<'a> {
     text: &'a [u8],
-    /// It is all of the file.
+    /// The sample is all of the file.
     is_whole: bool,
     /// The extension is that of JSON Lines.
     is_named_lines: bool,
@@ -131,7 +131,7 @@ fn opens(text: &[u8]) -> bool {
     matches!(text.trim_ascii_start(), [b'{' | b'[', ..])
 }
 
-/// Whether the text begins as an object or an array of them does, whatever follows.
+/// Tells whether the text begins as an object or an array of them does, whatever follows.
 fn opens_with_key(text: &[u8]) -> bool {
     let mut tokenizer = Tokenizer::new(text, usize::from(text.starts_with(b"[")), usize::MAX);
     tokenizer.peek() == Some(b'{') && tokenizer.enter(b'}') && tokenizer.key().is_ok()

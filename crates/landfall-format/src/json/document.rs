@@ -30,7 +30,7 @@ use crate::{
     text::BLOCK_BYTES_MAX,
 };
 
-/// How much of a file is kept, to say where its records seem to be if `record_path` finds none.
+/// This much of a file is kept, to say where its records seem to be if `record_path` finds none.
 const START_BYTES: usize = 64 << 10;
 
 /// `layout` is given where a key or the kind of file has settled what the records are.
@@ -63,7 +63,7 @@ pub(super) fn open(input: Input, options: Arc<Options>, layout: Option<FileLayou
     })
 }
 
-/// The keys, with the path that a plan has found.
+/// Returns the options with the path that a plan has found.
 fn planned(options: &Options, plan: &Plan) -> Options {
     let mut record_path = Path::to_list(&plan.steps);
     if plan.is_single {
@@ -75,7 +75,7 @@ fn planned(options: &Options, plan: &Plan) -> Options {
 
 struct Reader<'a> {
     options: &'a Options,
-    /// Set where the records had to be looked for.
+    /// There is a plan if the records had to be looked for.
     plan: Option<&'a Plan>,
     encoding: &'static Encoding,
     block_bytes: usize,
@@ -83,7 +83,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// Reads to the end, for the common values.
+    /// Reads to the end, and gathers the common values.
     fn gather(&self, text: &mut dyn Read) -> Result<Common<'a, BufReader<Spool>>> {
         let options = self.options;
         let mut gatherer = Gatherer::new(options, self.encoding, || BufWriter::new(Spool::new(&options.spool_dir)));
@@ -124,7 +124,8 @@ impl<'a> Reader<'a> {
                 ended => break ended,
             }
         };
-        // Sent even before an error, so that the first fault in the file is the one reported at any block size.
+        // The block is sent even before an error, so that the first fault in the file is the one reported at any block
+        // size.
         output.send(&part, Arc::new(records))?;
         outcome?;
         let has_records = tally.documents > tally.unmatched + tally.empty;
@@ -174,7 +175,7 @@ struct Tally {
     documents: u64,
     unmatched: u64,
     empty: u64,
-    /// The notice, if the first document looks like a mere wrapper of records.
+    /// There is a notice if the first document looks like a mere wrapper of records.
     wrapper_notice: Option<String>,
 }
 

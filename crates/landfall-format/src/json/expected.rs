@@ -1,4 +1,4 @@
-//! The shortcut for a record that has the keys of an earlier one, written the same way and in the same order.
+//! This is the shortcut for a record that has the keys of an earlier one, written the same way and in the same order.
 //!
 //! All that stood between two values of that record is known to be valid, and to name a column. Where the same bytes
 //! come again, one comparison stands in for reading them. Keys may be missing, except for the first.
@@ -14,7 +14,7 @@ const HEAD_BYTES: usize = 16;
 /// What comes before a value: a brace or a comma, the key, a colon, and any white space.
 struct Lead {
     place: Range<usize>,
-    /// Its first bytes, and which bits of the word they are.
+    /// These are the lead's first bytes, and a mask of the bits that they fill.
     head: u128,
     mask: u128,
     column: usize,

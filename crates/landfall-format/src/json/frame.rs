@@ -10,7 +10,7 @@ type Framed = Result<usize, (Fault, usize)>;
 
 const NEEDS_MORE: (Fault, usize) = (Fault::CutShort, 0);
 
-/// The length of the value that `text` begins with. `closers` is room to work in.
+/// Returns the length of the value that `text` begins with. `closers` is scratch space.
 pub(super) fn length(text: &[u8], is_final: bool, closers: &mut Vec<u8>) -> Framed {
     match text.first() {
         Some(b'{' | b'[') => container_length(text, closers),
@@ -61,7 +61,7 @@ fn closing_quote(text: &[u8], opening: usize) -> Framed {
     Ok(quote)
 }
 
-/// The first quote from `at` on that is not escaped.
+/// Returns the first quote from `at` on that is not escaped.
 #[inline(always)]
 fn next_quote(text: &[u8], mut at: usize, spans_lines: &mut bool) -> Framed {
     loop {

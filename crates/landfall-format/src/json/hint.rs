@@ -5,10 +5,10 @@ use super::{
     tokenizer::{Fault, Tokenizer},
 };
 
-/// How many objects may wrap the records.
+/// At most this many objects may wrap the records.
 const WRAPPERS_MAX: usize = 4;
 
-/// The path to the elements of the longest array of objects, and that array's length. `text` may be cut short.
+/// Returns the path to the elements of the longest array of objects, and that array's length. `text` may be cut short.
 pub(super) fn longest_list(text: &[u8]) -> Option<(Path, usize)> {
     let mut search = Search { text, tokenizer: Tokenizer::new(text, 0, usize::MAX), steps: Vec::new(), longest: None };
     // What was found before a fault still stands.

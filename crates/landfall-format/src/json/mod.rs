@@ -1,4 +1,4 @@
-//! JSON: a value on each line, or documents of any size and layout.
+//! Reads JSON, either as a value on each line or as documents of any size and layout.
 //!
 //! Plain lines are cut at their ends and read by `decode`. Anything else goes through `walker`, which follows the paths
 //! and has `frame` find where each record ends without parsing it. `records` parses those, on whichever thread has

@@ -10,12 +10,12 @@ use super::{
 };
 use crate::envelope::{Notation, Outline};
 
-/// How many objects may wrap the records.
+/// At most this many objects may wrap the records.
 const WRAPPERS_MAX: usize = 6;
 /// Documents that follow one another are outlined up to here.
 const DOCUMENTS_BYTES_MAX: u64 = 1 << 20;
 
-/// Reads only as far as it must.
+/// Outlines a document, and reads only as far as it must.
 pub(super) fn draw(scanner: Scanner<'_>) -> Result<Outline> {
     let outline = Outline::new(Notation::Json, |names| Path::to_list(names).to_string());
     let mut drawing = Drawing { scanner, outline };
@@ -102,7 +102,7 @@ impl Drawing<'_> {
         Ok(())
     }
 
-    /// False if the container is empty.
+    /// Enters a container. Returns false if it is empty.
     fn enter(&mut self, opener: u8, closer: u8) -> Result<bool, Halt> {
         self.expect(opener)?;
         Ok(!self.scanner.eat(closer)?)

@@ -1,17 +1,17 @@
-//! The part of JSONPath that can be followed in one pass over a stream.
+//! Parses the part of JSONPath that can be followed in one pass over a stream.
 
 use std::fmt;
 
 use super::string;
 
-/// The name of the root in an outline.
+/// The root has this name in an outline.
 pub(super) const ROOT: &str = "$";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Step {
     Name(String),
     Index(u64),
-    /// Each element of an array, or each value of an object.
+    /// This step matches each element of an array, or each value of an object.
     Each,
 }
 
@@ -36,13 +36,14 @@ impl Path {
         Ok(Self { steps })
     }
 
-    /// To the elements of the list that these names lead to from the root, whose own comes first; or to the root.
+    /// Makes the path to the elements of the list that `names` lead to. The first name is the root's, and by itself
+    /// gives the path to the root.
     pub(super) fn to_list(names: &[String]) -> Self {
         let steps = names.iter().skip(1).cloned().map(Step::Name);
         Self { steps: steps.chain((names.len() > 1).then_some(Step::Each)).collect() }
     }
 
-    /// What marks a layout as one that reads this path.
+    /// Returns the signature of a layout that reads this path.
     pub(super) fn signature(&self) -> Vec<String> {
         let steps = self.steps.strip_suffix(&[Step::Each]).unwrap_or(&self.steps);
         if steps.iter().all(|step| matches!(step, Step::Name(_))) && (self.steps.is_empty() || !steps.is_empty()) {
@@ -56,7 +57,7 @@ impl Path {
         self.steps.iter().filter_map(|step| if let Step::Name(name) = step { Some(name.as_str()) } else { None })
     }
 
-    /// Whether a match of one path can be, or hold, a match of the other.
+    /// Tells whether a match of one path can be, or hold, a match of the other.
     pub(super) fn overlaps(&self, other: &Self) -> bool {
         self.steps.iter().zip(&other.steps).all(|(a, b)| a == b || *a == Step::Each || *b == Step::Each)
     }
@@ -66,7 +67,7 @@ fn is_plain(character: char) -> bool {
     character.is_alphanumeric() || "_-@#$:".contains(character)
 }
 
-/// The step that `text` begins with and what follows it, or else the name of what stands there.
+/// Parses the step that `text` begins with, and also returns what follows it. An error names the unsupported syntax.
 fn next_step(text: &str) -> Result<(Step, &str), &'static str> {
     if let Some(rest) = text.strip_prefix('.') {
         let (name, after) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));

@@ -1,4 +1,4 @@
-//! A block of JSON records whose ends have been found, and which are parsed when the block is decoded.
+//! Holds a block of JSON records whose ends have been found. They are parsed when the block is decoded.
 
 use std::{ops::Range, sync::Arc};
 
@@ -28,7 +28,7 @@ enum Entry {
         line: u64,
         depth: usize,
     },
-    /// An object whose members are added to the records that follow.
+    /// This object's members are added to the records that follow.
     Common(Range<usize>),
     Reject(Box<Reject>),
     Notice(String),
@@ -45,7 +45,7 @@ pub(super) struct Records {
     entries: Vec<Entry>,
     count: u64,
     common_bytes: usize,
-    /// What the common values come to once they are in each row.
+    /// The common values come to this many bytes once they are in each row.
     repeated_bytes: usize,
     has_lost_keys: bool,
 }
@@ -127,7 +127,7 @@ impl Records {
         }
     }
 
-    /// The reject for a record with a fault `at` bytes in.
+    /// Returns the reject for a record with a fault `at` bytes in.
     fn invalid(&self, fault: Fault, at: usize, record: &[u8], line: u64) -> Reject {
         let place = Place::at_line(line).after(&record[..at]);
         let place = if place.line > line { place.to_string() } else { format!("byte {} of the record", at + 1) };

@@ -1,4 +1,4 @@
-//! A window on a text of any length, which holds one value at a time and knows its place.
+//! The scanner is a window on a text of any length. It holds one value at a time, and knows its position.
 
 use std::{borrow::Cow, fmt, io::Read};
 
@@ -12,10 +12,10 @@ use super::{
 #[derive(Clone, Copy, Default)]
 pub(super) struct Place {
     pub(super) line: u64,
-    /// The number of bytes from the start of the text.
+    /// The offset counts bytes from the start of the text.
     pub(super) offset: u64,
     line_offset: u64,
-    /// Where a line feed would be the second half of a CRLF.
+    /// At this offset, a line feed would be the second half of a CRLF.
     after_return: Option<u64>,
 }
 
@@ -44,12 +44,12 @@ impl fmt::Display for Place {
 }
 
 pub(super) struct Scanner<'a> {
-    /// What follows the buffer, until it has ended.
+    /// The reader gives what follows the buffer, until it has ended.
     rest: Option<&'a mut dyn Read>,
     read_bytes: usize,
     buffer: Cow<'a, [u8]>,
     start: usize,
-    /// The place of `start` in the text.
+    /// This is the position of `start` in the text.
     pub(super) place: Place,
     limits: &'a Limits,
     closers: Vec<u8>,
@@ -104,7 +104,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// The same, where the text must go on.
+    /// Works like [`Self::peek`], but fails at the end of the text.
     #[inline]
     pub(super) fn due(&mut self) -> Result<u8> {
         self.peek()?.ok_or_else(|| {
@@ -126,12 +126,12 @@ impl<'a> Scanner<'a> {
         self.measure_within_limit()?.ok_or_else(|| self.overlong())
     }
 
-    /// The same, but there is no length for a value that is longer than a record may be.
+    /// Works like [`Self::measure`], but returns `None` for a value that is longer than a record may be.
     #[inline]
     pub(super) fn measure_within_limit(&mut self) -> Result<Option<usize>> {
         let length_max = self.limits.record_size.bytes();
         loop {
-            // Looking no further than the limit keeps the answer apart from how much has been read.
+            // Looking no further than the limit keeps the answer independent of how much has been read.
             let ahead = &self.buffer[self.start..];
             let seen = &ahead[..ahead.len().min(length_max + 1)];
             match frame::length(seen, self.rest.is_none(), &mut self.closers) {
@@ -154,7 +154,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// The same for a value within `depth` others that must be valid, with its token in [`Self::ahead`].
+    /// Measures and validates a value that stands within `depth` others. Its token refers to [`Self::ahead`].
     pub(super) fn validate(&mut self, depth: usize) -> Result<(usize, Token)> {
         let length = self.measure()?;
         let mut tokenizer = Tokenizer::new(&self.ahead()[..length], 0, self.limits.nesting);
@@ -165,7 +165,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// The error for a fault that lies `at` bytes ahead.
+    /// Returns the error for a fault that lies `at` bytes ahead.
     #[cold]
     pub(super) fn fault(&self, fault: Fault, at: usize) -> Error {
         Error::file(fault.explain(&self.place.after(&self.ahead()[..at]).to_string(), "file", self.limits))

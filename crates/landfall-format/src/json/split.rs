@@ -20,7 +20,7 @@ use crate::{
 };
 
 const READ_BYTES: usize = 256 << 10;
-/// The walk recurses.
+/// The walk recurses, so its depth is bounded.
 const DEPTH_MAX: usize = 1000;
 
 pub(super) fn split(options: &Options, mut input: Input, splitting: &Splitting, output: &mut Output) -> Result<()> {
@@ -65,7 +65,7 @@ pub(super) fn split(options: &Options, mut input: Input, splitting: &Splitting, 
     outline.finish(splitting)
 }
 
-/// The keys on the way, from `a/b` or from `$.a.b[*]`.
+/// Parses a path like `a/b` or `$.a.b[*]` into its keys.
 fn keys_of(path: &str) -> Result<Vec<String>> {
     if !path.starts_with('$') {
         return Ok(path.split('/').filter(|key| !key.is_empty()).map(String::from).collect());
@@ -83,7 +83,7 @@ struct Walk<'a, 'text> {
     paths: &'a [Vec<String>],
     encoding: &'static Encoding,
     depth_max: usize,
-    /// The text of the value that was taken last, after its key.
+    /// This is the text of the value that was taken last, after its key.
     text: Vec<u8>,
 }
 

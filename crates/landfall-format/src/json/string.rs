@@ -1,8 +1,8 @@
-//! The inside of JSON strings: finding their end, and undoing their escapes.
+//! Finds the end of a JSON string, and undoes its escapes.
 
 use crate::text::masks;
 
-/// The position of the first quote, backslash or control character from `at` on, or else the end of the text.
+/// Returns the position of the first quote, backslash or control character from `at` on, or else the end of the text.
 #[inline(always)]
 pub(super) fn next_special(text: &[u8], mut at: usize) -> usize {
     while let Some(lane) = text[at..].first_chunk() {
@@ -19,13 +19,13 @@ pub(super) fn next_special(text: &[u8], mut at: usize) -> usize {
     }
 }
 
-/// A bit for each quote, backslash and control character.
+/// Returns a bit for each quote, backslash and control character.
 #[inline(always)]
 fn specials(lane: &[u8; 16]) -> u32 {
     masks::either_or_control(lane, b'"', b'\\')
 }
 
-/// The character that the escape at the start of `text` stands for, and the escape's length.
+/// Returns the character that the escape at the start of `text` stands for, and the escape's length.
 ///
 /// Half a surrogate pair stands for no character.
 pub(super) fn escape(text: &[u8]) -> Option<(char, usize)> {

@@ -34,12 +34,12 @@ pub(super) struct Token {
     pub(super) kind: CellKind,
     pub(super) start: usize,
     pub(super) end: usize,
-    /// It is a string with escapes, or a nested value whose line ends must go.
+    /// The value is a string with escapes, or a nested value whose line ends must go.
     pub(super) needs_rewriting: bool,
 }
 
 impl Token {
-    /// The value of a string.
+    /// Returns the value of a string.
     #[inline(always)]
     pub(super) fn string(self, text: &[u8]) -> Cow<'_, [u8]> {
         let written = &text[self.start..self.end];
@@ -57,7 +57,7 @@ impl Token {
 pub(super) struct Member {
     pub(super) key: Option<Token>,
     pub(super) value: Token,
-    /// A common value has its name, so its column has another.
+    /// A common value has this member's name, so the member's column gets another.
     pub(super) gives_way: bool,
 }
 
@@ -66,7 +66,7 @@ pub(super) struct Tokenizer<'a> {
     /// After a fault, this is where it was found.
     pub(super) at: usize,
     nesting_max: usize,
-    /// The closing brackets that are due, kept here so that depth costs no stack.
+    /// The closing brackets that are due are kept here, so that depth costs no stack.
     closers: Vec<u8>,
 }
 
@@ -97,14 +97,14 @@ impl<'a> Tokenizer<'a> {
         self.peek().map_or(Ok(()), |_| Err(Fault::Expected("the end of the line")))
     }
 
-    /// Moves past the opening bracket that [`Self::peek`] has shown. False if `closer` follows at once.
+    /// Moves past the opening bracket that [`Self::peek`] has shown. Returns false if `closer` follows at once.
     #[inline(always)]
     pub(super) fn enter(&mut self, closer: u8) -> bool {
         self.at += 1;
         !self.eat(closer)
     }
 
-    /// Moves past the comma or the `closer` after a value. True if it was a comma.
+    /// Moves past the comma or the `closer` after a value. Returns true if it was a comma.
     #[inline(always)]
     pub(super) fn has_next(&mut self, closer: u8) -> Result<bool, Fault> {
         if self.eat(b',') {

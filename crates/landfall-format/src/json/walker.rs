@@ -20,7 +20,7 @@ pub(super) const COMMON_PATHS_MAX: usize = Live::BITS as usize - 1;
 
 /// An object or array that the walker is inside.
 pub(super) struct Container {
-    /// Tells it from every other.
+    /// The offset identifies the container.
     pub(super) offset: u64,
     closer: u8,
     index: u64,
@@ -29,24 +29,24 @@ pub(super) struct Container {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
-    /// It may not be valid.
+    /// The value is a record, and may not be valid.
     Record,
-    /// It matches this one of `common_paths`.
+    /// The value matches the entry of `common_paths` with this index.
     Common(usize),
-    /// It stands beside the way to the records.
+    /// The value stands beside the way to the records.
     Around,
 }
 
 /// A value that is wanted.
 pub(super) struct Found<'a> {
     pub(super) role: Role,
-    /// The key, if this is a value around the records.
+    /// Only a value around the records has a key here.
     pub(super) key: &'a [u8],
     pub(super) text: &'a [u8],
     pub(super) place: Place,
-    /// The containers that hold the value, from the root.
+    /// These containers hold the value, starting from the root.
     pub(super) within: &'a [Container],
-    /// A closing `[*]` has taken it from an object.
+    /// A closing `[*]` has taken the value from an object, so its key is lost.
     pub(super) loses_key: bool,
 }
 
@@ -63,9 +63,9 @@ pub(super) struct Walker<'a> {
     pub(super) scanner: Scanner<'a>,
     options: &'a Options,
     within: Vec<Container>,
-    /// Whether values other than records are wanted.
+    /// Values other than records are wanted.
     pub(super) is_gathering: bool,
-    /// The latest key on the way to the records, while gathering.
+    /// While gathering, this is the latest key on the way to the records.
     key: Vec<u8>,
 }
 
@@ -166,7 +166,7 @@ impl<'a> Walker<'a> {
         Found { role, key, text, place: self.scanner.place, within, loses_key }
     }
 
-    /// False if the container is empty, and so has been left again.
+    /// Enters a container. Returns false if it is empty, and so has been left again.
     fn enter(&mut self, closer: u8, live: Live) -> Result<bool> {
         if self.within.len() >= self.options.limits.nesting {
             return Err(self.scanner.fault(Fault::TooDeep, 0));
@@ -182,7 +182,7 @@ impl<'a> Walker<'a> {
         Ok(is_filled)
     }
 
-    /// Leaves the containers that end here, and moves past the comma. False at the end of the document.
+    /// Leaves the containers that end here, and moves past the comma. Returns false at the end of the document.
     fn next_sibling(&mut self) -> Result<bool> {
         while let Some(container) = self.within.last_mut() {
             let byte = self.scanner.due()?;

@@ -1,8 +1,8 @@
-//! Numbers as exact decimals, however they are spelt. They only serve to check sums, and never become values.
+//! Parses numbers as exact decimals, however they are spelt. They only serve to check sums, and never become values.
 
 use super::{value::year, words::lists};
 
-/// Codes that are also usual words or prefixes of ids, such as `ALL` and `TOP`, are not among them.
+/// These currency codes exclude those that are also usual words or prefixes of ids, such as `ALL` and `TOP`.
 const CURRENCIES: &str = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|BRL|MXN|ZAR|SGD|HKD|AED|\
     RUB|kr|zł|Kč|Ft|lei|TL|Rs|Rp|руб|грн|円|元|원";
 /// No amount is longer, so other text is soon passed over.
@@ -22,7 +22,7 @@ pub(super) struct Amount(pub(super) [Option<Decimal>; 2]);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Decimal {
-    /// The number, times ten to the power of [`PLACES`].
+    /// This is the number times ten to the power of [`PLACES`].
     pub(super) units: i128,
     whole_digits: u32,
     places: u32,
@@ -64,7 +64,7 @@ fn trimmed(text: &str) -> &str {
     text.trim_matches(|c| is_sign(c) || is_ornament(c))
 }
 
-/// `text` without the letters that name a currency before or after it. `EUR 2026` is a heading, and keeps them.
+/// Strips the letters that name a currency before or after a number. `EUR 2026` is a heading, and keeps them.
 fn without_currency(text: &str) -> &str {
     let (before, rest) = text.split_at(text.len() - text.trim_start_matches(char::is_alphabetic).len());
     let (rest, after) = rest.split_at(rest.trim_end_matches(char::is_alphabetic).len());
@@ -101,7 +101,7 @@ impl Decimal {
         Some(Self { units: if is_negative { -units } else { units }, whole_digits, places })
     }
 
-    /// Whether this is `sum`, in all the places that it is written with.
+    /// Tells whether this is `sum`, in all the places that it is written with.
     pub(super) fn is_sum(self, sum: i128) -> bool {
         let places = self.places.min(SIGNIFICANT_DIGITS.saturating_sub(self.whole_digits).min(PLACES - 3));
         self.units.abs_diff(sum) <= 10_u128.pow(PLACES - places.max(PLACES_COMPARED_MIN)) / 2

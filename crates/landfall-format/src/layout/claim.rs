@@ -46,19 +46,19 @@ impl Doubt {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Claim {
-    /// The sums have no bearing on it.
+    /// The verdict does not depend on the sums.
     Settled(Verdict),
     Labelled(Labelled),
-    /// `Total` in this column after other words, where it may be a category as well as the total of a group.
+    /// This column has `Total` after other words, where it may be a category as well as the total of a group.
     GroupTotal(usize),
-    /// Numbers that end a table, with no label or one that is not known.
+    /// The line has numbers that end a table, with no label or an unknown one.
     Unlabelled {
-        /// It has a word where records have numbers or dates.
+        /// The line has a word where records have numbers or dates.
         has_label: bool,
-        /// A line above it has been left out, so it must not land.
+        /// A line above this one has been left out, so this one must not land.
         follows_note: bool,
     },
-    /// A last line of the table's width, with a tag such as `T`.
+    /// The line is the last, has the table's width, and has a tag such as `T`.
     Trailer,
 }
 
@@ -66,13 +66,13 @@ pub(crate) enum Claim {
 pub(crate) struct Labelled {
     pub(super) label: Label,
     pub(super) column: usize,
-    /// It has too few fields.
+    /// The line has too few fields.
     pub(super) is_short: bool,
-    /// It has a word where records have numbers or dates, or leaves empty a column that they fill.
+    /// The line has a word where records have numbers or dates, or leaves empty a column that they fill.
     pub(super) is_unlike_records: bool,
-    /// It has words or dates besides its label.
+    /// The line has words or dates besides its label.
     pub(super) has_other_values: bool,
-    /// It is rejected even if its numbers are no sums.
+    /// The line is rejected even if its numbers are not sums.
     pub(super) is_suspect: bool,
 }
 
@@ -85,8 +85,8 @@ impl Claim {
         matches!(self, Self::Trailer | Self::Settled(Verdict::LeftOut(Remark::TrailerRecord)))
     }
 
-    /// That of a line whose first word is a label such as `Total`, or that has one after other words. Any other
-    /// line among the records is a record.
+    /// Returns the claim of a line whose first word is a label such as `Total`, or that has a label after other words.
+    /// Any other line among the records is a record.
     pub(crate) fn of(row: &Row<'_>, above: &Columns) -> Option<Self> {
         let values = || row.filled().filter(|(column, _)| Some(*column) != above.section_column);
         let (column, word) = values().find(|(_, value)| is_word(value))?;

@@ -1,4 +1,4 @@
-//! What a table's records have in common, against which one more row is judged.
+//! Tracks what a table's records have in common, so that one more row can be judged against them.
 
 use super::{
     Row, Sections,
@@ -10,7 +10,7 @@ use super::{
 #[derive(Clone, Default)]
 struct Column {
     filled: usize,
-    /// How many of its values are typed, and how many of those are numbers.
+    /// These count the column's typed values, and the numbers among them.
     typed: usize,
     numbers: usize,
     words: usize,
@@ -19,7 +19,7 @@ struct Column {
 #[derive(Clone, Default)]
 pub(crate) struct Columns {
     columns: Vec<Column>,
-    /// How many fields a record has, or how many columns the header spans.
+    /// A record has this many fields, or the header spans this many columns.
     pub(super) width: usize,
     pub(super) rows: usize,
     gaps: usize,
@@ -27,7 +27,7 @@ pub(crate) struct Columns {
     pub(super) has_phrases: bool,
     /// Some record has no value that begins with a capital.
     pub(super) has_small_record: bool,
-    /// The column that only names the section, in a file that has sections.
+    /// In a file that has sections, this column only names the section.
     pub(super) section_column: Option<usize>,
 }
 
@@ -81,17 +81,17 @@ impl Columns {
         }
     }
 
-    /// Whether most records have a gap above them, as where each line end was doubled. Then a gap means nothing.
+    /// Tells whether most records have a gap above them, as where each line end was doubled. Then a gap means nothing.
     pub(crate) fn is_spaced(&self) -> bool {
         self.gaps > 1 && 2 * self.gaps > self.rows
     }
 
-    /// Whether some record has no gap above it.
+    /// Tells whether some record has no gap above it.
     pub(super) fn has_close_records(&self) -> bool {
         self.gaps < self.rows
     }
 
-    /// Whether a line has the wrong number of fields.
+    /// Tells whether a line has the wrong number of fields.
     pub(crate) fn is_misfit(&self, row: &Row<'_>) -> bool {
         row.fields.is_some_and(|fields| fields != self.width)
     }
@@ -100,12 +100,12 @@ impl Columns {
         self.columns.len()
     }
 
-    /// The first column with a value.
+    /// Returns the first column with a value.
     pub(super) fn first(&self) -> usize {
         self.columns.iter().position(|column| column.filled > 0).unwrap_or(0)
     }
 
-    /// Whether a column has had numbers, dates and the like, and never a word.
+    /// Tells whether a column has had numbers, dates and the like, and never a word.
     pub(super) fn is_typed(&self, column: usize) -> bool {
         self.columns.get(column).is_some_and(|column| column.typed > 0 && column.words == 0)
     }
@@ -114,7 +114,7 @@ impl Columns {
         self.columns.get(column).is_some_and(|column| column.words > 0 && column.typed == 0)
     }
 
-    /// Whether every record has a value there.
+    /// Tells whether every record has a value there.
     pub(super) fn is_key(&self, column: usize) -> bool {
         self.columns.get(column).is_some_and(|column| column.filled == self.rows)
     }
@@ -123,14 +123,15 @@ impl Columns {
         self.rows == 0 || self.columns.iter().any(|column| column.numbers > 0)
     }
 
-    /// Whether a row leaves empty a column that most records fill, or most columns of a table that has no records.
+    /// Tells whether a row leaves empty a column that most records fill, or most columns of a table that has no
+    /// records.
     pub(super) fn is_sparse(&self, row: &Row<'_>) -> bool {
         let is_left_empty =
             |(index, column): (usize, &Column)| 2 * column.filled > self.rows && row.value(index).is_empty();
         self.rows == 0 && 2 * row.count() <= self.width || self.columns.iter().enumerate().any(is_left_empty)
     }
 
-    /// How many of a row's values would be headings here: words above typed values, and months above numbers.
+    /// Returns how many of a row's values would be headings here: words above typed values, and months above numbers.
     pub(super) fn headed_by(&self, row: &Row<'_>) -> usize {
         let is_heading = |(index, value): &(usize, &[u8])| {
             let is_of_numbers = || self.columns[*index].numbers == self.columns[*index].typed;
@@ -140,7 +141,7 @@ impl Columns {
         row.filled().filter(is_heading).count()
     }
 
-    /// Whether some column is typed in one of the two tables, and has only words in the other.
+    /// Tells whether some column is typed in one of the two tables, and has only words in the other.
     pub(super) fn differs_in_kind(&self, other: &Self) -> bool {
         (0..other.len()).any(|it| self.is_typed(it) && other.is_wordy(it) || self.is_wordy(it) && other.is_typed(it))
     }

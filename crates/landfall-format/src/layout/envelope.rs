@@ -1,4 +1,5 @@
-//! Header and trailer records: a first and a last line that a tag such as `H` or `TRL` sets apart from the records.
+//! Recognises header and trailer records: a first and a last line that a tag such as `H` or `TRL` sets apart from the
+//! records.
 
 use super::{
     Columns, Row,
@@ -6,7 +7,7 @@ use super::{
     words::lists,
 };
 
-/// These could begin a record, so they count only with more evidence than the long ones need.
+/// These short tags could begin a record, so they need more evidence than the long ones.
 const SHORT_HEADER_TAGS: &str = "h|hd|hr|fh|0|00|000|1|01|001|start";
 const LONG_HEADER_TAGS: &str = "hdr|head|header|fhead|fhdr";
 const SHORT_TRAILER_TAGS: &str = "t|tr|ft|f|z|e|end|3|03|9|09|99|999";
@@ -18,14 +19,14 @@ const ROWS_OF_LONG_FILE: usize = 100;
 /// The tags of one file.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Envelope {
-    /// The tag of the file's header record, in lower case.
+    /// The file's header record has this tag, in lower case.
     pub(crate) header_tag: Option<String>,
-    /// The one with which all of its first records begin.
+    /// All of the file's first records begin with this tag.
     pub(crate) record_tag: Option<String>,
 }
 
 impl Envelope {
-    /// Whether a file that begins with this value is worth the cost of [`Self::find`].
+    /// Tells whether a file that begins with this value is worth the cost of [`Self::find`].
     pub(crate) fn is_possible(first_value: &[u8]) -> bool {
         let tags = [SHORT_HEADER_TAGS, LONG_HEADER_TAGS, DETAIL_TAGS];
         first_value.len() < 8 && tags.iter().any(|list| lists(list, &lower(first_value)))
@@ -78,7 +79,7 @@ impl Envelope {
         self.header_tag.as_ref().is_some_and(|tag| row.value(0).eq_ignore_ascii_case(tag.as_bytes()))
     }
 
-    /// Whether the last row of a table is tagged as a trailer.
+    /// Tells whether the last row of a table is tagged as a trailer.
     pub(crate) fn is_trailer(&self, row: &Row<'_>) -> bool {
         let tag = tag_of(row);
         let is_tagged = self.record_tag.as_ref().map_or(self.header_tag.is_some(), |own| *own != tag);
@@ -89,7 +90,7 @@ impl Envelope {
     }
 }
 
-/// Whether a row has a trailer's tag and only numbers, which is how a file with no header record may end too.
+/// Tells whether a row has a trailer's tag and only numbers, which is how a file with no header record may end too.
 pub(super) fn looks_like_trailer(row: &Row<'_>) -> bool {
     has_trailer_tag(row) && row.count() > 1 && row.filled().skip(1).all(|(_, value)| is_amount(value))
 }

@@ -24,7 +24,7 @@ pub(crate) struct Setting<'a> {
     pub(crate) envelope: &'a Envelope,
 }
 
-/// Whether a table's last rows are worth the cost of [`find`].
+/// Tells whether a table's last rows are worth the cost of [`find`].
 pub(crate) fn is_possible(rows: &[Row<'_>], setting: Setting<'_>) -> bool {
     let Some((first, last)) = rows.first().zip(rows.last()) else { return false };
     let opening = |row: &Row<'_>| (row.lead().0, is_typed(row.lead().1));
@@ -39,7 +39,7 @@ pub(crate) fn is_possible(rows: &[Row<'_>], setting: Setting<'_>) -> bool {
         || last.filled().any(|(_, value)| words::label(value).is_some())
 }
 
-/// Whether a row is so plainly a record that no foot can end with it.
+/// Tells whether a row is so plainly a record that no foot can end with it.
 pub(crate) fn is_plain_record(row: &Row<'_>, above: &Columns, envelope: &Envelope) -> bool {
     let is_typed_or_wide = is_typed(row.lead().1) || above.width > 2;
     let is_full = !row.is_damaged && !above.is_misfit(row) && row.count() == above.width;
@@ -52,7 +52,8 @@ pub(crate) fn is_plain_record(row: &Row<'_>, above: &Columns, envelope: &Envelop
         && !envelope.is_trailer(row)
 }
 
-/// The claims of those of a table's last `rows` that may be no records. `above` has the records before `rows`.
+/// Returns the claims of those of a table's last `rows` that may not be records. `above` describes the records before
+/// `rows`.
 pub(crate) fn find(rows: &[Row<'_>], mut above: Columns, setting: Setting<'_>) -> Vec<Claim> {
     for (index, row) in rows.iter().enumerate() {
         if let Some(claims) = claims_of(&rows[index..], &above, setting) {
@@ -63,7 +64,7 @@ pub(crate) fn find(rows: &[Row<'_>], mut above: Columns, setting: Setting<'_>) -
     Vec::new()
 }
 
-/// There are none unless each of the rows has one.
+/// Returns a claim for each row, or `None` if some row has no claim.
 fn claims_of(rows: &[Row<'_>], above: &Columns, setting: Setting<'_>) -> Option<Vec<Claim>> {
     let mut claims = Vec::new();
     let mut is_apart = false;
@@ -93,8 +94,8 @@ fn claims_of(rows: &[Row<'_>], above: &Columns, setting: Setting<'_>) -> Option<
     Some(claims)
 }
 
-/// There is no answer unless the row has only numbers, and lacks the first value that every record has or has a word
-/// in place of a typed value.
+/// Tells whether a row of numbers has a word in place of a typed value. Returns `None` unless the row has only numbers,
+/// and either has such a word or lacks the first value that every record has.
 fn has_unknown_label(row: &Row<'_>, above: &Columns) -> Option<bool> {
     let (column, lead) = row.lead();
     let has_only_numbers = row.filled().skip(1).all(|(_, value)| is_null(value) || Amount::parse(value).is_some());
@@ -109,13 +110,13 @@ fn has_unknown_label(row: &Row<'_>, above: &Columns) -> Option<bool> {
     (is_label && row.count() > 1 && above.is_typed(column)).then_some(true)
 }
 
-/// Whether a row begins with a word where the records have typed values, or to the left of all their values.
+/// Tells whether a row begins with a word where the records have typed values, or to the left of all their values.
 fn clashes(row: &Row<'_>, above: &Columns) -> bool {
     let (column, lead) = row.lead();
     is_word(lead) && (above.is_typed(column) || column < above.first() && above.rows > 2)
 }
 
-/// Whether a row only draws the line above a total. One or two dashes may stand for a missing value.
+/// Tells whether a row only draws the line above a total. One or two dashes may stand for a missing value.
 fn is_rule(row: &Row<'_>) -> bool {
     let is_drawn = |value: &[u8]| value.iter().all(|byte| b"-=_".contains(byte));
     row.filled().all(|(_, value)| is_drawn(value)) && row.filled().any(|(_, value)| value.len() > 3)
@@ -158,7 +159,7 @@ fn judge_note(row: &Row<'_>, foot: &[Row<'_>], above: &Columns, is_apart: bool) 
         (true, true) if clashes => Some(note),
         (true, true) if length > 3 && count < 3 && is_misfit => Some(note),
         (true, true) => (length > 3 && is_sparse).then_some(Verdict::Rejected(Doubt::Note)),
-        // The header of a table that has no rows.
+        // The line may be the header of a table that has no rows.
         (true, false) => (row.filled().filter(|(column, _)| above.is_typed(*column)).count() > 1).then_some(note),
         (false, _) => (count == 1 && !is_misfit && clashes && length > 2).then_some(Verdict::Rejected(Doubt::Note)),
     }

@@ -1,4 +1,4 @@
-//! The headers of one file or sheet, and the table that each of them belongs to.
+//! Tracks the headers of one file or sheet, and the table that each of them belongs to.
 //!
 //! A header that has all the names of an earlier one, or only some of them, is that table's again. So exports that were
 //! joined fill their columns by name, even if a column came, went or moved between them.
@@ -38,7 +38,7 @@ impl Header {
         self.0.iter().any(|known| row.filled().map(|(_, value)| value).eq(known))
     }
 
-    /// Whether one of its rows is a pair with the same label as `row`, such as `Period` with another date.
+    /// Tells whether one of its rows is a pair with the same label as `row`, such as `Period` with another date.
     pub(super) fn has_label_of(&self, row: &Row<'_>) -> bool {
         self.0.iter().any(|known| matches!(&known[..], [label, _] if label == row.lead().1))
     }
@@ -56,7 +56,7 @@ impl Header {
 struct Form {
     table: usize,
     names: Vec<String>,
-    /// If not, it is remembered from an earlier file.
+    /// The header is in this file, rather than remembered from an earlier one.
     is_in_file: bool,
 }
 
@@ -69,13 +69,14 @@ impl Form {
         values.filter(|value| self.has(value)).count()
     }
 
-    /// Whether a header of `count` names, `shared` of them with this one, is the same but wider, narrower or reordered.
+    /// Tells whether a header of `count` names, `shared` of them with this one, is the same but wider, narrower or
+    /// reordered.
     fn is_varied_by(&self, count: usize, shared: usize) -> bool {
         shared > 1 && (shared == count || shared >= self.names.len())
     }
 }
 
-/// `Order ID` is `order_id`.
+/// Compares names loosely, so that `Order ID` equals `order_id`.
 fn is_same_name(one: &[u8], other: &[u8]) -> bool {
     fn folded(name: &[u8]) -> impl Iterator<Item = u8> {
         name.iter().filter(|byte| !b" _".contains(byte)).map(u8::to_ascii_lowercase)
@@ -85,18 +86,18 @@ fn is_same_name(one: &[u8], other: &[u8]) -> bool {
 
 /// Which of a file's tables a header begins, or goes on with.
 pub(crate) struct Placed {
-    /// The first table has 0.
+    /// Tables are numbered from 0.
     pub(crate) table: usize,
-    /// The name of the table's part. The first table has none, unless it is a section.
+    /// The table's part has this name. The first table has none, unless it is a section.
     pub(crate) name: Option<String>,
     pub(crate) is_section: bool,
-    /// What is to be said of the header, unless it was to be expected.
+    /// An unexpected header gets a remark.
     pub(crate) remark: Option<Remark>,
 }
 
 #[derive(Default)]
 pub(crate) struct Headers {
-    /// The header of the table that is being read.
+    /// This is the header of the table that is being read.
     pub(super) current: Header,
     current_table: usize,
     forms: Vec<Form>,
@@ -116,7 +117,7 @@ impl Headers {
         (headers, Placed { table: 0, is_section: name.is_some(), name, remark: None })
     }
 
-    /// The words by which a later header may be known.
+    /// Returns the words by which a later header may be known.
     pub(crate) fn words(&self) -> Vec<&[u8]> {
         match &self.sections {
             Some(sections) => vec![sections.marker.as_bytes()],
@@ -124,7 +125,7 @@ impl Headers {
         }
     }
 
-    /// Whether a row is a section's header, or a form of a header that the file or its feed has had.
+    /// Tells whether a row is a section's header, or a form of a header that the file or its feed has had.
     pub(crate) fn knows(&self, row: &Row<'_>) -> bool {
         if let Some(sections) = &self.sections {
             return sections.is_header(row);
@@ -208,7 +209,7 @@ impl Headers {
         Placed { table, name: (table > 0).then(|| format!("table {}", table + 1)), is_section: false, remark }
     }
 
-    /// The first header of each further table, so that each keeps its name on a day without one of the others.
+    /// Returns the first header of each further table, so that each keeps its name on a day without one of the others.
     pub(crate) fn further_tables(&self) -> Vec<Vec<String>> {
         let first_form = |table| self.forms.iter().find(|form| form.table == table).map(|form| form.names.clone());
         (1..=TABLES_REMEMBERED_MAX).map_while(first_form).collect()

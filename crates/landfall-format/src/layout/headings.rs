@@ -1,4 +1,4 @@
-//! Headers of two rows: groups above the names, or units below them.
+//! Recognises headers of two rows, which have groups above the names or units below them.
 
 use super::{
     Columns, Row,
@@ -6,7 +6,7 @@ use super::{
     words,
 };
 
-/// Whether `rows[index]` names groups of columns, whose own names are in the row right below it.
+/// Tells whether `rows[index]` names groups of columns, whose own names are in the row right below it.
 pub(crate) fn is_group_row(rows: &[Row<'_>], index: usize) -> bool {
     let Some([groups, names, records @ ..]) = rows.get(index..) else { return false };
     if names.follows_gap || !names.could_be_headings() || records.is_empty() || groups.lead().1.starts_with(b"#") {
@@ -17,7 +17,7 @@ pub(crate) fn is_group_row(rows: &[Row<'_>], index: usize) -> bool {
     if groups.is_damaged || groups.count() < 2 || !groups.filled().all(|(_, value)| is_group(value)) {
         return false;
     }
-    // A header that comes again with one more column.
+    // The row may be a header that comes again with one more column.
     if groups.filled().all(|(_, group)| names.filled().any(|(_, name)| name == group)) {
         return false;
     }
@@ -39,7 +39,7 @@ pub(crate) fn is_group_row(rows: &[Row<'_>], index: usize) -> bool {
     heads > 1 && groups.count() > 2 && 2 * groups.count() > names.count()
 }
 
-/// Whether `rows[index]` gives the units of the numbers below it.
+/// Tells whether `rows[index]` gives the units of the numbers below it.
 pub(crate) fn is_units_row(rows: &[Row<'_>], index: usize) -> bool {
     let Some([units, records @ ..]) = rows.get(index..) else { return false };
     let mut values = units.filled().filter(|(_, value)| !is_null(value)).peekable();

@@ -1,21 +1,22 @@
-//! A set of words that a text can be tested against in a few instructions, so that every line of a file can be.
+//! A lexicon is a set of words that a text can be tested against in a few instructions, so that every line of a file
+//! can be.
 //!
-//! It takes more for a word than it should: only the low five bits of each byte count, which also folds case. So a
-//! match is only a reason to look closer.
+//! It gives false positives: only the low five bits of each byte count, which also folds case. So a match is only a
+//! reason to look closer.
 
-/// How many bytes of a word make its key.
+/// This many bytes of a word make its key.
 const KEY_BYTES: usize = 3;
 const KEYS: usize = 1 << (5 * KEY_BYTES);
-/// Of a longer word only so many bytes are compared, which is as many as fit into a number.
+/// Only this many bytes of a longer word are compared, which is as many as fit into a number.
 const WORD_BYTES_MAX: usize = 12;
 
-/// It holds either openings, for [`Self::begins`], or endings, for [`Self::ends`].
+/// A lexicon holds either openings, for [`Self::begins`], or endings, for [`Self::ends`].
 #[derive(Clone)]
 pub(crate) struct Lexicon {
-    /// A bit for the key of each word.
+    /// This set has a bit for the key of each word.
     keys: Box<[u64; KEYS / 64]>,
-    /// Each as its bytes from the highest bits down, which for an ending are backwards, and its length. They are
-    /// sorted.
+    /// Each word is held as its bytes from the highest bits down (backwards for an ending), and its length. The words
+    /// are sorted.
     words: Vec<(u64, usize)>,
 }
 
@@ -76,7 +77,7 @@ impl Lexicon {
     }
 }
 
-/// The bits that count of the first `BYTES` bytes.
+/// Packs the significant bits of the first `BYTES` bytes into a number.
 #[inline(always)]
 fn fold<'a, const BYTES: usize>(mut bytes: impl Iterator<Item = &'a u8>) -> u64 {
     (0..BYTES).fold(0, |folded, _| folded << 5 | u64::from(bytes.next().map_or(0, |byte| byte & 0x1F)))

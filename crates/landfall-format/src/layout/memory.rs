@@ -1,4 +1,4 @@
-//! What the files of one kind have shown about their table, in the form that receipts keep.
+//! Holds what the files of one kind have shown about their table, in the form that receipts keep.
 
 use std::ops::Not;
 
@@ -11,17 +11,18 @@ use super::{Header, Headers, Remark, Remarks, Sections, Totals};
 /// A [`FileLayout`] of delimited text or of a sheet, with its facts in their own types.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct TableLayout {
-    /// The values of the header that are not empty. Without a header it is `column_1`, `column_2` and so on.
+    /// The signature is the header's non-empty values. Without a header it is `column_1`, `column_2` and so on.
     pub(crate) signature: Vec<String>,
     pub(crate) keys: Map<String, Value>,
     pub(crate) facts: Facts,
-    /// The rows above the header of this file. They are not kept for later ones.
+    /// These rows stand above this file's header. They are not kept for later files.
     pub(crate) title: Header,
     /// An earlier file has had this layout.
     pub(crate) is_known: bool,
     /// The file shows too little for later ones to be read by it.
     pub(crate) is_unsure: bool,
-    /// The feed's header, if what was taken for this file's may as well be a record of a day that lacks it.
+    /// This holds the feed's header if the row that was taken for this file's header may be a record of a file that
+    /// lacks one.
     pub(crate) missing_header: Option<Vec<String>>,
 }
 
@@ -37,18 +38,18 @@ pub(crate) struct Facts {
     /// The header has had only text below it, so a file without it would not show that.
     #[serde(skip_serializing_if = "Not::not")]
     pub(crate) has_only_text: bool,
-    /// The labels of the lines that have been proven to be totals.
+    /// These are the labels of the lines that have been proven to be totals.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) total_labels: Vec<String>,
-    /// The first value of the header record.
+    /// This is the first value of the header record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) header_tag: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) sections: Option<Sections>,
-    /// The headers of `table 2`, `table 3` and so on.
+    /// These are the headers of `table 2`, `table 3` and so on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) further_tables: Vec<Vec<String>>,
-    /// The facts that the dialect keeps.
+    /// The dialect keeps these facts.
     #[serde(flatten)]
     others: Map<String, Value>,
 }
@@ -76,7 +77,8 @@ impl TableLayout {
         }
     }
 
-    /// How many rows a layout's header has. It spares the layouts that do not fit a file the cost of [`Self::known`].
+    /// Returns how many rows a layout's header has. It spares the layouts that do not fit a file the cost of
+    /// [`Self::known`].
     pub(crate) fn header_rows_of(layout: &FileLayout) -> usize {
         layout.facts.get("header_rows").and_then(Value::as_u64).unwrap_or(0) as usize
     }
@@ -109,7 +111,7 @@ impl TableLayout {
         self.facts.has_notes |= remarks.has(Remark::Note);
     }
 
-    /// There is none if the file has nothing to teach.
+    /// Converts the layout for a receipt. Returns `None` if the file has nothing to teach.
     pub(crate) fn to_file_layout(&self, format: &str) -> Option<FileLayout> {
         if self.is_unsure || self.signature.is_empty() {
             return None;

@@ -49,14 +49,14 @@ pub(crate) use self::{
 #[derive(Clone, Debug)]
 pub(crate) struct Row<'a> {
     pub(crate) number: u64,
-    /// What a notice shows of it.
+    /// A notice shows this text for the row.
     pub(crate) text: &'a [u8],
     pub(crate) values: Vec<&'a [u8]>,
-    /// How many fields its line has. That says nothing in a sheet, or where short rows are padded.
+    /// The row's line has this many fields. The count is absent in a sheet, or where short rows are padded.
     pub(crate) fields: Option<usize>,
-    /// A blank line, or a row without values, stands above it.
+    /// A blank line, or a row without values, stands above this row.
     pub(crate) follows_gap: bool,
-    /// It has a quote that is not closed.
+    /// The row has a quote that is not closed.
     pub(crate) is_damaged: bool,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Row<'a> {
         self.values.get(column).copied().unwrap_or_default()
     }
 
-    /// The values that are not empty, each with its column.
+    /// Returns the values that are not empty, each with its column.
     fn filled(&self) -> impl Iterator<Item = (usize, &'a [u8])> + Clone {
         self.values.iter().copied().enumerate().filter(|(_, value)| !value.is_empty())
     }
@@ -74,17 +74,17 @@ impl<'a> Row<'a> {
         self.filled().count()
     }
 
-    /// The first value, and its column.
+    /// Returns the first value, and its column.
     fn lead(&self) -> (usize, &'a [u8]) {
         self.filled().next().unwrap_or_default()
     }
 
-    /// The columns up to its last value.
+    /// Counts the columns up to the row's last value.
     pub(crate) fn extent(&self) -> usize {
         self.filled().last().map_or(0, |(column, _)| column + 1)
     }
 
-    /// Words on a line of their own, or a detail such as `Region:,North`.
+    /// Tells whether the row is words on a line of their own, or a detail such as `Region:,North`.
     fn is_caption(&self) -> bool {
         let lead = self.lead().1;
         let count = self.count();
@@ -92,14 +92,15 @@ impl<'a> Row<'a> {
         !self.is_damaged && value::is_word(lead) && (count == 1 || is_detail())
     }
 
-    /// Whether it has several values, and none of a kind that only records have. Years and months may be headings.
+    /// Tells whether the row has several values, and none of a kind that only records have. Years and months may be
+    /// headings.
     fn could_be_headings(&self) -> bool {
         let is_heading =
             |value| !is_typed(value) || is_month(value) || value::year(value).is_some() && self.counts_years();
         !self.is_damaged && self.count() > 1 && self.filled().all(|(_, value)| is_heading(value))
     }
 
-    /// Whether both rows could be one header: the same, or wider, narrower or in another order.
+    /// Tells whether both rows could be one header: the same, or wider, narrower or in another order.
     pub(crate) fn is_form_of(&self, other: &Self) -> bool {
         let (narrow, wide) = if self.count() <= other.count() { (self, other) } else { (other, self) };
         narrow.filled().all(|(_, name)| wide.filled().any(|(_, value)| value.eq_ignore_ascii_case(name)))

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use super::{Columns, Headers, Row, headings, top, value::is_word, words};
 
-/// How many rows below a gap are looked at.
+/// This many rows below a gap are looked at.
 pub(crate) const ROWS_AHEAD: usize = 16;
 const TITLE_ROWS_MAX: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Next {
     Records,
-    /// Records, though the row at this index may be a header.
+    /// The rows are records, though the row at this index may be a header.
     Doubt(usize),
-    /// The table's own header again, or else another one.
+    /// The rows begin with the table's own header again, or with another one.
     Table {
         title_rows: usize,
         header_rows: usize,
@@ -21,10 +21,10 @@ pub(crate) enum Next {
     },
 }
 
-/// The only table that [`judge_joined`] finds: another header, of one row and with no title.
+/// This is the only table that [`judge_joined`] finds: another header, of one row and with no title.
 pub(crate) const JOINED: Next = Next::Table { title_rows: 0, header_rows: 1, is_same: false };
 
-/// Whether the first row below a gap leaves anything for [`judge`] to decide.
+/// Tells whether the first row below a gap leaves anything for [`judge`] to decide.
 pub(crate) fn is_possible(row: &Row<'_>) -> bool {
     row.is_caption() || row.could_be_headings()
 }
@@ -111,8 +111,8 @@ pub(crate) fn judge_joined(rows: &[Row<'_>], headers: &Headers, above: &Columns)
     }
 }
 
-/// Whether a row among the records is worth the cost of [`judge_joined`]. If the feed does not know it as a header, it
-/// must at least be no record of the table.
+/// Tells whether a row among the records is worth the cost of [`judge_joined`]. If the feed does not know it as a
+/// header, it must at least be no record of the table.
 pub(crate) fn is_possible_joined(row: &Row<'_>, headers: &Headers, above: &Columns) -> bool {
     let is_unlike_records = || above.rows > 0 && (above.is_misfit(row) || above.headed_by(row) > 0);
     let is_unknown_header =
@@ -120,7 +120,7 @@ pub(crate) fn is_possible_joined(row: &Row<'_>, headers: &Headers, above: &Colum
     above.width > 1 && (headers.knows(row) || is_unknown_header())
 }
 
-/// Whether the rows begin with details such as `Account,1234`, and go on with a header that is known.
+/// Tells whether the rows begin with details such as `Account,1234`, and go on with a header that is known.
 fn is_title(rows: &[Row<'_>], headers: &Headers) -> bool {
     let details =
         rows.iter().take_while(|row| row.count() <= 2 && is_word(row.lead().1) && !headers.knows(row)).count();
@@ -132,7 +132,8 @@ fn is_distinct(row: &Row<'_>) -> bool {
     row.filled().map(|(_, value)| value).collect::<BTreeSet<_>>().len() == row.count()
 }
 
-/// Whether the values all begin with a capital, or all with a small letter. Headings do, and records often do not.
+/// Tells whether the values all begin with a capital, or all with a small letter. Headings do, and records often do
+/// not.
 fn style<'a>(values: impl Iterator<Item = &'a [u8]>) -> Option<bool> {
     let initials = values.filter_map(|value| str::from_utf8(value).ok()?.chars().next());
     let mut capitals = initials.filter(|c| c.is_uppercase() || c.is_lowercase()).map(char::is_uppercase);

@@ -6,7 +6,7 @@ use landfall_core::{LeftOutAs, excerpt};
 
 use super::{Row, TableLayout};
 
-/// How many rows one notice names.
+/// One notice names at most this many rows.
 const NAMED_MAX: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,11 +16,11 @@ pub(crate) enum Remark {
     Repeat,
     Total,
     Note,
-    /// The header of a further table.
+    /// The row is the header of a further table.
     Table,
-    /// The title of one.
+    /// The row is the title of a further table.
     Caption,
-    /// A header that goes on with a table above it, but with other columns or in another order.
+    /// The row is a header that continues a table above it, but with other columns or in another order.
     Varied,
     HeaderRecord,
     TrailerRecord,
@@ -28,7 +28,7 @@ pub(crate) enum Remark {
 }
 
 impl Remark {
-    /// The reason that is kept with a line which has been left out with this remark.
+    /// Returns the reason that is kept with a line which has been left out with this remark.
     pub(crate) fn reason(self) -> LeftOutAs {
         match self {
             Self::Title | Self::Caption | Self::HeaderRecord => LeftOutAs::Title,
@@ -38,7 +38,7 @@ impl Remark {
         }
     }
 
-    /// What is said of one row, what of several, and what the user can do.
+    /// Returns the wording for one row, the wording for several, and what the user can do.
     fn wording(self) -> [&'static str; 3] {
         const KEEP: &str = " To keep all that follows the header, set format.skip_tail = 0.";
         match self {

@@ -1,4 +1,4 @@
-//! Files whose lines each name their section, and say whether they are its header:
+//! Recognises files whose lines each name their section, and say whether they are its header:
 //!
 //! ```text
 //! Trades,Header,Symbol,Quantity
@@ -15,14 +15,14 @@ use super::{
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Sections {
-    /// Which of the first two columns names the section. The other has the marker.
+    /// This one of the first two columns names the section. The other has the marker.
     pub(crate) column: usize,
-    /// What marks a header.
+    /// This value marks a header.
     pub(crate) marker: String,
 }
 
 impl Sections {
-    /// Whether a file whose first two rows begin with these values is worth the cost of [`Self::find`].
+    /// Tells whether a file whose first two rows begin with these values is worth the cost of [`Self::find`].
     pub(crate) fn is_possible(first: [&[u8]; 2], second: [&[u8]; 2]) -> bool {
         first.iter().all(|value| is_word(value)) && (first[0] == second[0] || first[1] == second[1])
     }
@@ -35,7 +35,7 @@ impl Sections {
         [0, 1].into_iter().filter_map(with_name_in).find(|sections| sections.explains(rows))
     }
 
-    /// Whether every header is all words, and every other row is of the section whose header was the last.
+    /// Tells whether every header is all words, and every other row is of the section whose header was the last.
     fn explains(&self, rows: &[Row<'_>]) -> bool {
         let is_in_place = |pair: &[Row<'_>]| self.is_header(&pair[1]) || self.name(&pair[0]) == self.name(&pair[1]);
         let (headers, records): (Vec<_>, Vec<_>) = rows.iter().partition(|row| self.is_header(row));

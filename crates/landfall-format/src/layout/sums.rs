@@ -1,4 +1,5 @@
-//! The running sums of a table's columns. Two of them, taken at different rows, give the sums of the rows between.
+//! Keeps the running sums of a table's columns. Two snapshots, taken at different rows, give the sums of the rows
+//! between.
 
 use super::{Row, amount::Amount};
 
@@ -6,9 +7,9 @@ use super::{Row, amount::Amount};
 struct Column {
     /// Each of these three has an entry for each reading of an [`Amount`].
     sums: [i128; 2],
-    /// The sums of the lines that were rejected as possible totals. A later total includes them if they were records.
+    /// These sum the lines that were rejected as possible totals. A later total includes them if they were records.
     rejected_sums: [i128; 2],
-    /// How many numbers could not be read so.
+    /// This many numbers could not be read by each reading.
     unread: [u64; 2],
     numbers: u64,
 }
@@ -16,7 +17,7 @@ struct Column {
 #[derive(Clone, Default)]
 pub(super) struct Sums {
     columns: Vec<Column>,
-    /// All the rows, and those of them that have a number.
+    /// These count all the rows, and those that have a number.
     rows: u64,
     numbered_rows: u64,
 }
@@ -26,17 +27,17 @@ pub(super) struct Sums {
 pub(super) struct Comparison {
     /// There are rows, even if none of them has a number.
     pub(super) has_rows: bool,
-    /// How many rows have been added up.
+    /// This many rows have been added up.
     pub(super) rows: u64,
-    /// How many of its numbers are sums other than zero, which is the sum of too many things.
+    /// This many of the line's numbers are sums other than zero, which is the sum of too many things.
     pub(super) sums: usize,
-    /// The most numbers that have gone into one of those.
+    /// At most this many numbers have gone into one of those sums.
     pub(super) terms: u64,
-    /// It has numbers, and each is a sum, unless it is the number of rows beside a sum.
+    /// The line has numbers, and each is a sum, unless it is the number of rows beside a sum.
     pub(super) adds_up: bool,
-    /// Some of its numbers are sums, and each other is a zero or the number of rows.
+    /// Some of the line's numbers are sums, and each other is a zero or the number of rows.
     pub(super) adds_up_but_for_zeros: bool,
-    /// It has the number of rows, with or without the few lines that stand around them.
+    /// The line has the number of rows, with or without the few lines that stand around them.
     pub(super) has_count: bool,
 }
 
@@ -115,7 +116,7 @@ impl Sums {
         comparison
     }
 
-    /// If `amount` is the sum of a column since `start`, how many numbers have gone into that.
+    /// Returns how many numbers make up `amount`, if it is the sum of a column since `start`.
     fn terms_of(&self, start: &Self, index: usize, amount: Amount) -> Option<u64> {
         let [then, now] = [start, self].map(|sums| sums.columns.get(index).copied().unwrap_or_default());
         let is_sum = |reading: usize| {

@@ -11,18 +11,18 @@ use super::{
 
 /// A table that begins further down than this needs `skip_head`.
 pub(crate) const TITLE_ROWS_MAX: usize = 40;
-/// How many rows from a header on are enough for [`table_above`].
+/// This many rows from a header on are enough for [`table_above`].
 pub(crate) const ROWS_BELOW: usize = 8;
 /// More rows than this are a table, whatever they hold.
 const DETAILS_ROWS_MAX: usize = 20;
 
-/// How many records are searched for a typed column.
+/// This many records are searched for a typed column.
 const RECORDS_TRIED_MAX: usize = 100;
 
 /// Where the first table stands.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Focus {
-    /// The index of its header, if that plainly is one.
+    /// The table's header has this index, if it plainly is one.
     pub(crate) header: Option<usize>,
     /// From this index on, the rows may be those of another table.
     pub(crate) end: usize,
@@ -32,7 +32,7 @@ pub(crate) struct Focus {
 struct Run<'r, 'a> {
     place: Range<usize>,
     rows: &'r [Row<'a>],
-    /// It begins with words above numbers, dates or the like.
+    /// The run begins with words above numbers, dates or the like.
     is_headed: bool,
 }
 
@@ -56,7 +56,7 @@ impl<'r, 'a> Run<'r, 'a> {
         self.rows.iter().map(Row::count).max().unwrap_or(0)
     }
 
-    /// Whether it is the details of the export, or a summary, above `table`.
+    /// Tells whether this run is the details of the export, or a summary, above `table`.
     fn introduces(&self, table: &Self) -> bool {
         let rest = &self.rows[1..];
         let is_narrower = self.width() < table.width();
@@ -75,8 +75,8 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 }
 
-/// The index at which a second export begins, with a title like that of the first or with another form of its header.
-/// Its rows say nothing about the first. A bare copy of the header changes nothing, and does not count.
+/// Returns the index at which a second export begins, with a title like that of the first or with another form of its
+/// header. Its rows say nothing about the first. A bare copy of the header changes nothing, and does not count.
 pub(crate) fn second_export(rows: &[Row<'_>]) -> Option<usize> {
     let is_same_title = |(one, other): &(&Row<'_>, &Row<'_>)| {
         let is_alike =
@@ -97,7 +97,7 @@ pub(crate) fn second_export(rows: &[Row<'_>]) -> Option<usize> {
     })
 }
 
-/// There is none where the rows give no reason to prefer some of them.
+/// Finds the first table. Returns `None` where the rows give no reason to prefer some of them.
 pub(crate) fn find(rows: &[Row<'_>], may_have_title: bool) -> Option<Focus> {
     let rows = &rows[..second_export(rows).unwrap_or(rows.len())];
     let focus = find_by_gaps(rows, may_have_title);
@@ -133,7 +133,8 @@ fn find_by_gaps(rows: &[Row<'_>], may_have_title: bool) -> Option<Focus> {
     (header.is_some() || other.is_some()).then_some(Focus { header, end })
 }
 
-/// The index of a row of words below what is plainly a title. That needs no typed records below it, nor any at all.
+/// Returns the index of a row of words below what is plainly a title. That needs no typed records below it, nor any at
+/// all.
 fn header_below_title(rows: &[Row<'_>]) -> Option<usize> {
     let top = &rows[..rows.len().min(TITLE_ROWS_MAX)];
     let is_announced = |index: usize| top[index].follows_gap || reads_as_title(&top[..index]);
@@ -168,12 +169,13 @@ fn header_below_title(rows: &[Row<'_>]) -> Option<usize> {
     (is_title && has_labels && has_own_rows && header.could_be_headings()).then_some(index)
 }
 
-/// Whether a row is as wide as `header`, but for delimiters at its end.
+/// Tells whether a row is as wide as `header`, but for delimiters at its end.
 fn fits_under(row: &Row<'_>, header: &Row<'_>) -> bool {
     row.fields >= header.fields && row.extent() <= header.extent()
 }
 
-/// Whether rows are lone values that begin as a title does, or are a name such as a company's and end as one does.
+/// Tells whether rows are lone values that begin as a title does, or are a name such as a company's and end as one
+/// does.
 fn reads_as_title(rows: &[Row<'_>]) -> bool {
     let Some((first, last)) = rows.first().zip(rows.last()) else { return false };
     let first = first.lead().1;
@@ -182,13 +184,14 @@ fn reads_as_title(rows: &[Row<'_>]) -> bool {
         && (words::is_title(first) || first.contains(&b' ') && words::is_title(last))
 }
 
-/// Whether only totals and notes follow the first row, as on a quiet day.
+/// Tells whether only totals and notes follow the first row, as on a quiet day.
 fn has_no_records(table: &[Row<'_>]) -> bool {
     let is_foot = |row: &Row<'_>| row.count() == 1 || row.filled().any(|(_, value)| words::label(value).is_some());
     table[1..].iter().all(is_foot)
 }
 
-/// The index of the first of the rows above `rows[header]` that belongs to a table, and so cannot be part of a title.
+/// Returns the index of the first of the rows above `rows[header]` that belongs to a table, and so cannot be part of a
+/// title.
 ///
 /// Such a row is an earlier form of the header, a header with records of its own, or a record of the table below.
 pub(crate) fn table_above(rows: &[Row<'_>], header: usize) -> Option<usize> {
@@ -207,20 +210,21 @@ pub(crate) fn table_above(rows: &[Row<'_>], header: usize) -> Option<usize> {
     })
 }
 
-/// Whether the rows above `rows[header]`, which a feed knows as its header, can be the title that the feed has had.
+/// Tells whether the rows above `rows[header]`, which a feed knows as its header, can be the title that the feed has
+/// had.
 pub(crate) fn may_be_title(rows: &[Row<'_>], header: usize) -> bool {
     let is_full = |row: &Row<'_>| row.count() > 2 && !words::is_detail(row.lead().1) && !row.lead().1.starts_with(b"#");
     let is_table = |run: &[Row<'_>]| run.iter().all(|row| is_full(row) && row.count() == run[0].count());
     table_above(rows, header).is_none() && !rows[..header].windows(3).any(is_table)
 }
 
-/// The rows at the start of `rows` that are as wide as `header`, up to a gap.
+/// Returns the rows at the start of `rows` that are as wide as `header`, up to a gap.
 pub(super) fn rows_under<'r, 'a>(header: &Row<'_>, rows: &'r [Row<'a>]) -> &'r [Row<'a>] {
     let is_alike = |row: &&Row<'_>| !row.follows_gap && row.fields == header.fields && row.extent() <= header.extent();
     &rows[..rows.iter().take_while(is_alike).count()]
 }
 
-/// Whether a row is a header above its `own` records. Another header of the file has `shared` of its values.
+/// Tells whether a row is a header above its `own` records. Another header of the file has `shared` of its values.
 pub(super) fn heads_records(row: &Row<'_>, own: &[Row<'_>], shared: usize) -> bool {
     let is_mostly_shared = shared > 1 && 2 * shared > row.count();
     if !row.could_be_headings() || own.len() < if is_mostly_shared { 1 } else { 2 } {
@@ -232,7 +236,7 @@ pub(super) fn heads_records(row: &Row<'_>, own: &[Row<'_>], shared: usize) -> bo
     is_mostly_shared || !is_details && columns.headed_by(row) > 0
 }
 
-/// Whether a row has the width of the table that `names` heads, and values that fit the columns `below`.
+/// Tells whether a row has the width of the table that `names` heads, and values that fit the columns `below`.
 fn is_record_of(row: &Row<'_>, names: &Row<'_>, below: &Columns) -> bool {
     let mut in_typed_columns = row.filled().filter(|(column, _)| below.is_typed(*column)).peekable();
     let fits = in_typed_columns.peek().is_some() && in_typed_columns.all(|(_, value)| !is_word(value));

@@ -16,15 +16,15 @@ use super::{
 
 const PROOF_ROWS: u64 = 3;
 const LABELS_MAX: usize = 16;
-/// Stands for the labels that name the group of rows above them, such as `North Total`.
+/// This stands for the labels that name the group of rows above them, such as `North Total`.
 const GROUP_LABEL: &str = "* total";
-/// Stands for the labels that follow the name of their group, as in `North,Total`.
+/// This stands for the labels that follow the name of their group, as in `North,Total`.
 const LATER_LABEL: &str = "*, total";
 
 /// The sums at a row from which a later total may count.
 struct Start {
     sums: Sums,
-    /// The level of the total that ended there: 0 for a subtotal, 1 for a total of subtotals, and so on.
+    /// The total that ended there has this level: 0 for a subtotal, 1 for a total of subtotals, and so on.
     level: usize,
 }
 
@@ -37,16 +37,16 @@ enum Break {
 }
 
 pub(crate) struct Totals {
-    /// The labels of the totals that the feed has shown, in lower case.
+    /// The feed's totals have had these labels, in lower case.
     pub(crate) labels: Vec<String>,
     width: usize,
     sums: Sums,
-    /// The top of the table, and then the end of the latest total of each level, the lowest last.
+    /// These are the top of the table, and then the end of the latest total of each level, the lowest last.
     starts: Vec<Start>,
     breaks: [Option<Sums>; 3],
-    /// The sums below the first row, which may be a summary of the others.
+    /// These are the sums below the first row, which may be a summary of the others.
     below_first: Option<Sums>,
-    /// The text of the latest record, or nothing if a total has come since.
+    /// This is the text of the latest record, or nothing if a total has come since.
     previous: Vec<u8>,
     /// A line that may be a record is missing from the sums, so they cannot show that a labelled line is no total.
     is_incomplete: bool,
@@ -91,11 +91,12 @@ impl Totals {
         }
     }
 
-    /// There is none if the row is a record. Unless the claim is settled, every row above must have been added.
+    /// Judges a claim. Returns `None` if the row is a record. Unless the claim is settled, every row above must have
+    /// been added.
     pub(crate) fn judge(&mut self, row: &Row<'_>, claim: Claim) -> Option<Verdict> {
         let follows_total = self.previous.is_empty() && self.sums.has_rows();
         let verdict = match claim {
-            // It is added as any row is, so the sums are the same where they are worked out later.
+            // The row is added as any other, so that the sums are the same where they are worked out later.
             Claim::Settled(verdict) => {
                 self.add(row);
                 if verdict == Verdict::LeftOut(Remark::HeaderRecord) {
@@ -203,14 +204,15 @@ impl Totals {
         Some(Verdict::LeftOut(Remark::Total))
     }
 
-    /// The row beside the sums from each place where a total may begin, with its index if that is in `starts`.
+    /// Compares the row with the sums from each place where a total may begin. Each result comes with its index in
+    /// `starts`, if it has one.
     fn comparisons(&self, row: &Row<'_>, is_shifted: bool) -> impl Iterator<Item = (Option<usize>, Comparison)> {
         let starts = self.starts.iter().enumerate().rev().map(|(index, start)| (Some(index), &start.sums));
         let breaks = self.breaks.iter().flatten().map(|sums| (None, sums));
         starts.chain(breaks).map(move |(index, sums)| (index, self.sums.compare(sums, row, is_shifted)))
     }
 
-    /// The rows that the line is the sum of. Only right below a header can those be none.
+    /// Finds the rows that the line is the sum of. Only right below a header can there be none.
     fn find_sum(&self, row: &Row<'_>, is_shifted: bool) -> Option<(Option<usize>, Comparison)> {
         let header = self.breaks[Break::Header as usize].as_ref().unwrap_or(&self.starts[0].sums);
         let is_at_top = !self.sums.has_rows_since(header);

@@ -1,4 +1,4 @@
-//! What kind of thing a value is, as far as that tells a record from a heading, a total or a note.
+//! Classifies a value, as far as that tells a record from a heading, a total or a note.
 
 use super::amount::Amount;
 
@@ -9,7 +9,7 @@ pub(crate) fn is_null(value: &[u8]) -> bool {
     value.len() <= 4 && NULLS.iter().any(|null| value.eq_ignore_ascii_case(null.as_bytes()))
 }
 
-/// Digits with an optional sign, and a point or a comma as the decimal mark.
+/// Tells whether a value is digits with an optional sign, and a point or a comma as the decimal mark.
 pub(crate) fn is_number(value: &[u8]) -> bool {
     let digits = value.strip_prefix(b"-").unwrap_or(value);
     digits.first().is_some_and(u8::is_ascii_digit)
@@ -17,8 +17,8 @@ pub(crate) fn is_number(value: &[u8]) -> bool {
         && digits.iter().filter(|byte| **byte == b',').count() <= 1
 }
 
-/// Whether a value is of a kind that nobody names a column with: a number, an amount, a date, a time, a truth value,
-/// a UUID or an address.
+/// Tells whether a value is of a kind that nobody names a column with: a number, an amount, a date, a time, a truth
+/// value, a UUID or an address.
 pub(crate) fn is_typed(value: &[u8]) -> bool {
     if !value.iter().any(u8::is_ascii_digit) {
         return value.eq_ignore_ascii_case(b"true") || value.eq_ignore_ascii_case(b"false") || is_address(value);
@@ -52,7 +52,7 @@ fn is_address(value: &[u8]) -> bool {
     value.starts_with(b"http://") || value.starts_with(b"https://") || is_mail()
 }
 
-/// Whether a value is text that says something, as headings and labels do.
+/// Tells whether a value is text that says something, as headings and labels do.
 pub(super) fn is_word(value: &[u8]) -> bool {
     !is_null(value) && !is_typed(value)
 }
@@ -61,8 +61,8 @@ pub(super) fn year(value: &[u8]) -> Option<u16> {
     str::from_utf8(value).ok()?.parse().ok().filter(|year| (1900..2100).contains(year))
 }
 
-/// Whether a value is a month or a day, such as `Jan-26`, `Jan 2026`, `2026-01` or `31/01/2026`. Reports head their
-/// columns of figures so.
+/// Tells whether a value is a month or a day, such as `Jan-26`, `Jan 2026`, `2026-01` or `31/01/2026`. Reports head
+/// their columns of figures so.
 pub(crate) fn is_period(value: &[u8]) -> bool {
     if !(5..=11).contains(&value.len()) {
         return false;
@@ -79,18 +79,18 @@ pub(crate) fn is_period(value: &[u8]) -> bool {
     is_dated && parts.iter().any(is_digits) && parts.iter().all(|part| is_digits(part) || is_month(part))
 }
 
-/// Whether a value is a month, and not a day of one.
+/// Tells whether a value is a month, and not a day of one.
 pub(crate) fn is_month(value: &[u8]) -> bool {
     is_period(value) && value.iter().filter(|byte| b"-/ .".contains(byte)).count() == 1
 }
 
-/// Whether a value is hours and minutes, with or without seconds.
+/// Tells whether a value is hours and minutes, with or without seconds.
 pub(crate) fn is_duration(value: &[u8]) -> bool {
     matches!(value, [b'0'..=b'9', .., b':', b'0'..=b'5', b'0'..=b'9'])
         && value.iter().all(|byte| matches!(byte, b'0'..=b':'))
 }
 
-/// Whether a value is a number or an amount of money, however it is spelt.
+/// Tells whether a value is a number or an amount of money, however it is spelt.
 pub(crate) fn is_amount(value: &[u8]) -> bool {
     Amount::parse(value).is_some()
 }

@@ -1,4 +1,5 @@
-//! The words by which totals, notes and units are known. Each list has `|` between its entries, in lower case.
+//! Lists the words by which totals, notes and units are recognised. Each list has `|` between its entries, in lower
+//! case.
 
 use std::sync::LazyLock;
 
@@ -12,7 +13,7 @@ const TOTALS: &str = "total|totals|grand total|subtotal|sub total|sum|overall to
     suma|soma|totale|totale complessivo|totaal|eindtotaal|totalt|summa|i alt|yhteensä|razem|celkem|összesen|toplam|\
     итого|всего|合计|总计|合計|総計|합계|summen|gesamtbetrag|endsumme|endbetrag|subtotaal|subtotale|delsumma|součet|spolu|\
     ukupno|ogółem|jumlah|σύνολο|общий итог|разом|المجموع|الإجمالي|總計|小计|小計|총계|소계";
-/// The words of [`TOTALS`] that are never a category, as `Total` is beside `Male` and `Female`.
+/// These words of [`TOTALS`] are never a category, as `Total` is beside `Male` and `Female`.
 const SUBTOTALS: &str = "subtotal|sub total|zwischensumme|sous total|subtotaal|subtotale|delsumma|小计|小計|소계";
 const FIGURES: &str = "average|avg|mean|median|count|min|max|minimum|maximum|durchschnitt|mittelwert|anzahl|moyenne|\
     record count|row count";
@@ -69,7 +70,7 @@ fn capitalized(word: &str) -> String {
     word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect()
 }
 
-/// The words with which labels begin, and those in which they end.
+/// Returns the words with which labels begin, and those in which they end.
 pub(crate) fn label_words() -> &'static [Lexicon; 2] {
     &LABEL_WORDS
 }
@@ -78,9 +79,9 @@ pub(crate) fn label_words() -> &'static [Lexicon; 2] {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Label {
     Total,
-    /// `Total sales` or `North total`; but also `Total Energies`.
+    /// The label is like `Total sales` or `North total`, but may also be a name like `Total Energies`.
     Qualified,
-    /// An average, a count or the like.
+    /// The label names an average, a count or the like.
     Figure,
 }
 
@@ -100,7 +101,7 @@ fn begins_with(list: &str, words: &[&str]) -> bool {
     (1..=words.len().min(3)).any(|count| lists(list, &words[..count].join(" ")))
 }
 
-/// A quick test that every label passes, and few other values.
+/// Tests quickly whether a value may be a label. Every label passes, and few other values do.
 pub(crate) fn may_be_label(value: &[u8]) -> bool {
     let [openings, endings] = label_words();
     let first_letter = value.iter().position(|byte| *byte > b'@');
@@ -123,24 +124,24 @@ pub(super) fn label(value: &[u8]) -> Option<Label> {
     }
 }
 
-/// Whether a value is a label even where the name of its group stands to its left.
+/// Tells whether a value is a label even where the name of its group stands to its left.
 pub(crate) fn is_subtotal(value: &[u8]) -> bool {
     may_be_label(value) && lists(SUBTOTALS, &spelling(value))
 }
 
-/// A label in lower case and without its punctuation.
+/// Returns a label in lower case and without its punctuation.
 pub(super) fn spelling(label: &[u8]) -> String {
     words_of(&lower(label)).join(" ")
 }
 
-/// Whether a qualified label is put as no company's name is: `Total sales`, `Total due:` or `North total`.
+/// Tells whether a qualified label is put as no company's name is: `Total sales`, `Total due:` or `North total`.
 pub(super) fn is_named_total(label: &[u8]) -> bool {
     let text = lower(label);
     let words = words_of(&text);
     label.contains(&b':') || !begins_with(TOTALS, &words) || words.iter().any(|word| lists(MEASURES, word))
 }
 
-/// Whether a label such as `North Total` or `Total for North` names a value of the record whose text is `record`.
+/// Tells whether a label such as `North Total` or `Total for North` names a value of the record whose text is `record`.
 pub(super) fn names_group_of(label: &[u8], record: &[u8]) -> bool {
     let text = lower(label);
     let mut group = words_of(&text);
@@ -152,12 +153,13 @@ pub(super) fn names_group_of(label: &[u8], record: &[u8]) -> bool {
     !group.is_empty() && !is_labelled && words.windows(group.len()).any(|run| run == group)
 }
 
-/// Whether a value says that the table has no records.
+/// Tells whether a value says that the table has no records.
 pub(super) fn says_empty(value: &[u8]) -> bool {
     begins_with(ABSENCES, &words_of(&lower(value)))
 }
 
-/// Whether a value reads as the notes below a table do: `Generated on 4 May`, `(3 rows)`, `Source: ONS`, `Total: 12`.
+/// Tells whether a value reads as the notes below a table do: `Generated on 4 May`, `(3 rows)`, `Source: ONS`,
+/// `Total: 12`.
 pub(super) fn is_phrase(value: &[u8]) -> bool {
     let text = lower(value);
     let is_rule = text.len() > 2 && text.chars().all(|c| "-=_*`~".contains(c));
@@ -179,12 +181,12 @@ pub(super) fn is_phrase(value: &[u8]) -> bool {
         || topic.is_some() && begins_with(TOTALS, before_count)
 }
 
-/// Whether a value names a detail of the export, whose value stands beside it.
+/// Tells whether a value names a detail of the export, whose value stands beside it.
 pub(crate) fn is_detail(value: &[u8]) -> bool {
     value.ends_with(b":") || begins_with(DETAILS, &words_of(&lower(value)))
 }
 
-/// Whether a value reads as a title does, and no heading: `Sales report`, or `Stock as of 2026-03-14`.
+/// Tells whether a value reads as a title does, and no heading: `Sales report`, or `Stock as of 2026-03-14`.
 pub(crate) fn is_title(value: &[u8]) -> bool {
     let text = lower(value);
     let words = words_of(&text);
@@ -192,17 +194,17 @@ pub(crate) fn is_title(value: &[u8]) -> bool {
     has_date || words.len() > 1 && words.last().is_some_and(|word| lists(TITLE_WORDS, word)) || is_phrase(value)
 }
 
-/// Whether a word stands in for a missing number or date.
+/// Tells whether a word stands in for a missing number or date.
 pub(crate) fn is_placeholder(value: &[u8]) -> bool {
     value.starts_with(b"#") && value.len() > 1 || lists(PLACEHOLDERS, &lower(value))
 }
 
-/// Whether a value ends in a word that headings often have, as `Order date` does.
+/// Tells whether a value ends in a word that headings often have, as `Order date` does.
 pub(crate) fn is_usual_heading(value: &[u8]) -> bool {
     words_of(&lower(value)).last().is_some_and(|word| lists(HEADINGS, word))
 }
 
-/// Whether a value has a word that the headings of any kind of column often have.
+/// Tells whether a value has a word that the headings of any kind of column often have.
 pub(crate) fn has_heading_word(value: &[u8]) -> bool {
     words_of(&lower(value)).iter().any(|word| lists(HEADINGS, word) || lists(TEXT_HEADINGS, word))
 }

@@ -38,10 +38,10 @@ const RESPELLED: [(&str, &str); 6] = [
     ("YEAR", r"(?:[0-9]{2}){1,2}"),
 ];
 
-/// A slip in the bundled times. It always holds, since a digit follows it.
+/// The bundled time patterns have this typo. It always holds, since a digit follows it.
 const IDLE_LOOK_AHEAD: &str = "(?!<[0-9])";
 
-/// What is rewritten, and the escapes and classes within which nothing is.
+/// This matches what is rewritten, and the escapes and classes within which nothing is.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let guards = GUARDS.map(|(text, _)| regex::escape(text)).join("|");
     let tokens = [
@@ -60,7 +60,7 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) struct Expansion {
     pub(super) exact: String,
     pub(super) relaxed: String,
-    /// The name of each group, and that of its field.
+    /// Each group's name is paired with its field's name.
     pub(super) fields: Vec<(String, String)>,
     pub(super) guards: Vec<(String, Guard)>,
 }
@@ -72,7 +72,7 @@ pub(super) fn expand(pattern: &str, definitions: &BTreeMap<String, String>) -> R
 
 struct Expander<'a> {
     definitions: &'a BTreeMap<String, String>,
-    /// The definitions that are being expanded.
+    /// These definitions are being expanded.
     open: Vec<String>,
     groups: HashSet<String>,
     out: Expansion,
@@ -171,7 +171,7 @@ impl Expander<'_> {
     }
 }
 
-/// Names and bodies. Where a name comes twice, the first counts.
+/// Yields the name and the body of each bundled definition. Where a name comes twice, the first counts.
 pub(super) fn bundled<'a>() -> impl Iterator<Item = (&'a str, &'a str)> {
     RESPELLED.into_iter().chain(::grok::patterns().iter().copied())
 }

@@ -27,19 +27,19 @@ pub(super) struct GaveUp;
 
 #[derive(Debug)]
 pub(super) struct Matcher {
-    /// The name of each group, and that of its field.
+    /// Each group's name is paired with its field's name.
     fields: Vec<(String, String)>,
-    /// `None` if the pattern has syntax that only backtracking can match.
+    /// There is no relaxed regex if the pattern has syntax that only backtracking can match.
     relaxed: Option<Relaxed>,
     exact_source: String,
-    /// It is slow to build, and seldom needed.
+    /// The exact regex is slow to build and seldom needed, so it is built on demand.
     exact: OnceLock<Option<fancy_regex::Regex>>,
 }
 
 #[derive(Debug)]
 struct Relaxed {
     regex: Regex,
-    /// The numbers of their groups.
+    /// These are the numbers of the fields' groups.
     fields: Vec<usize>,
     guards: Vec<(usize, Guard)>,
 }
@@ -47,7 +47,7 @@ struct Relaxed {
 impl Matcher {
     pub(super) fn new(pattern: &str, definitions: &BTreeMap<String, String>, extent: Extent) -> Result<Self, String> {
         let Expansion { exact, relaxed, fields, guards } = grok::expand(pattern, definitions)?;
-        // Before it is wrapped in parentheses, which could pair with stray ones.
+        // The pattern is checked before it is wrapped in parentheses, which could pair with stray ones.
         Expr::parse_tree(&exact).map_err(explain)?;
         let (relaxed, exact_source) = match extent {
             // A look-ahead at the end keeps the engine from handing the tail to scans that its budget does not count.
@@ -67,7 +67,7 @@ impl Matcher {
         Ok(Self { fields, relaxed, exact_source, exact })
     }
 
-    /// The names of the fields, in the order of the pattern. A name can come more than once.
+    /// Returns the names of the fields, in the order of the pattern. A name can come more than once.
     pub(super) fn fields(&self) -> impl Iterator<Item = &str> {
         self.fields.iter().map(|(_, field)| field.as_str())
     }
@@ -100,7 +100,7 @@ fn explain(error: FancyError) -> String {
 pub(super) struct Search<'a> {
     matcher: &'a Matcher,
     relaxed: Option<(&'a Relaxed, CaptureLocations)>,
-    /// After a match, the place of each field that took part.
+    /// After a match, this holds the range of each field that took part.
     pub(super) places: Vec<Option<Range<usize>>>,
 }
 

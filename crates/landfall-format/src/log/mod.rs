@@ -1,4 +1,4 @@
-//! Logs, read with grok patterns, or by the fields that an `extended` log names itself.
+//! Reads logs with grok patterns, or by the fields that an `extended` log names itself.
 //!
 //! A record lands only if a pattern matches all of it, so no text is dropped unseen. `grok` turns a pattern into a
 //! regex, `matcher` runs that in bounded time, and `records` finds the records and makes rows of them.
@@ -46,7 +46,7 @@ struct Keys {
 #[derive(Debug)]
 struct Log {
     grammar: Arc<Grammar>,
-    /// The text keys less `skip_matching`, which takes whole records and so is left to the grammar.
+    /// These text keys exclude `skip_matching`, which takes whole records and so is left to the grammar.
     lines: Arc<TextOptions>,
     keys: Map<String, Value>,
 }
@@ -64,7 +64,7 @@ fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFor
     let compile = |key: &str, source: &str, extent| {
         Matcher::new(source, &definitions, extent).map_err(|problem| section.invalid(key, problem))
     };
-    // By itself, so that a mistake is laid at the right key.
+    // Each definition is checked by itself, so that a mistake is reported under the right key.
     for (name, body) in &definitions {
         compile(&format!("definitions.{name}"), body, Extent::Whole)?;
     }

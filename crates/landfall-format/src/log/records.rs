@@ -19,10 +19,10 @@ use crate::{
 
 #[derive(Debug)]
 pub(super) struct Grammar {
-    /// The fields of all the patterns.
+    /// These are the fields of all the patterns.
     pub(super) names: Vec<String>,
     pub(super) patterns: Vec<Pattern>,
-    /// The pattern that begins a record. Without one, each line is a record.
+    /// This pattern begins a record. Without one, each line is a record.
     pub(super) start: Option<Matcher>,
     pub(super) text: TextOptions,
     pub(super) record_size: ByteSize,
@@ -31,7 +31,7 @@ pub(super) struct Grammar {
 #[derive(Debug)]
 pub(super) struct Pattern {
     matcher: Matcher,
-    /// The column of each of the pattern's fields.
+    /// This gives the column of each of the pattern's fields.
     columns: Vec<usize>,
 }
 
@@ -130,7 +130,7 @@ impl Syntax for Grammar {
 
 struct Record {
     number: u64,
-    /// Less any blank lines at its end.
+    /// The range excludes any blank lines at the record's end.
     place: Range<usize>,
     has_start: bool,
     is_one_line: bool,
@@ -142,7 +142,7 @@ struct Reader<'a> {
     encoding: EncodingCheck,
     /// Each pattern has one search.
     searches: Vec<Search<'a>>,
-    /// A record of several lines as the patterns see it.
+    /// This buffer holds a record of several lines as the patterns see it.
     joined: Vec<u8>,
 }
 

@@ -25,7 +25,7 @@ use super::{damaged, thrift::Essentials};
 
 const PLAIN: &[u8] = b"PAR1";
 const ENCRYPTED: &[u8] = b"PARE";
-/// The length of the footer, and the signature again.
+/// A file ends with the length of the footer, and the signature again.
 const TAIL_BYTES: usize = 8;
 
 pub(super) fn has_signature(head: &[u8]) -> bool {
@@ -33,9 +33,9 @@ pub(super) fn has_signature(head: &[u8]) -> bool {
 }
 
 pub(super) struct Footer {
-    /// The schema as the file has it.
+    /// This is the schema as the file has it.
     pub(super) schema: SchemaDescPtr,
-    /// The metadata for the library, whose schema lacks the logical types of the leaves.
+    /// The library gets this metadata, whose schema lacks the logical types of the leaves.
     pub(super) metadata: ArrowReaderMetadata,
 }
 
@@ -88,7 +88,7 @@ fn check_place(chunk: &mut ColumnChunkMetaData, file_bytes: u64) -> Result<()> {
     if chunk.file_path().is_some_and(|path| !path.is_empty()) {
         return Err(Error::file("it only describes other Parquet files; leave it out with `exclude`"));
     }
-    // That is how some writers say that there is no dictionary.
+    // Some writers give the offset 0 to say that there is no dictionary.
     if chunk.dictionary_page_offset() == Some(0) {
         *chunk = chunk.clone().into_builder().set_dictionary_page_offset(None).build().map_err(damaged)?;
     }
@@ -109,7 +109,7 @@ fn without_logical_types(written: &TypePtr) -> Result<TypePtr, ParquetError> {
         },
         Type::PrimitiveType { physical_type, type_length, .. } => {
             let (physical, length) = match physical_type {
-                // Both are stored in the same way.
+                // An INT96 is stored like twelve fixed bytes.
                 Physical::INT96 => (Physical::FIXED_LEN_BYTE_ARRAY, 12),
                 _ => (physical_type, type_length),
             };

@@ -1,4 +1,4 @@
-//! What the values of each leaf of a schema mean.
+//! Works out what the values of each leaf of a schema mean.
 
 use std::collections::HashMap;
 
@@ -59,7 +59,7 @@ pub(super) fn scalars(
     scalars
 }
 
-/// By its logical type, or else by the converted type that older writers give.
+/// Returns a leaf's scalar type by its logical type, or else by the converted type that older writers give.
 fn annotated(leaf: &ColumnDescriptor) -> Option<Scalar> {
     let unit = |unit: &TimeUnit| match unit {
         TimeUnit::MILLIS => Unit::Millis,
@@ -109,7 +109,7 @@ fn as_pandas_shows(dtype: Dtype, stored: Scalar, hint: Option<&DataType>) -> Opt
     match (dtype, stored, hint) {
         (Dtype::Period(period), Scalar::Integer, _) => period,
         (_, Scalar::Integer, Some(DataType::Duration(unit))) => Some(Scalar::Duration(arrow_unit(*unit))),
-        // That is how fastparquet stores them.
+        // fastparquet stores a timedelta as a time.
         (Dtype::Timedelta, Scalar::Time(unit), _) => Some(Scalar::Duration(unit)),
         _ => None,
     }

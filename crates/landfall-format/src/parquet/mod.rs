@@ -1,4 +1,4 @@
-//! Parquet files, read from a spool a row group at a time.
+//! Reads Parquet files from a spool, a row group at a time.
 //!
 //! The library decodes pages and puts nested values together. It is shown a schema whose leaves have no logical types,
 //! and so hands over each value as it is stored. Left to itself it would wrap an INT96 around outside the years 1677
@@ -40,10 +40,10 @@ use crate::{
 
 pub(crate) const KIND: Kind = Kind { name: "parquet", modes: &[], configure };
 
-/// How much the library decodes at a time, judged by a row group's average row.
+/// The library decodes this much at a time, judged by a row group's average row.
 const BATCH_BYTES: u64 = 4 << 20;
 const BATCH_ROWS_MAX: u64 = 1024;
-/// What a decoded value takes beside its bytes, null or not.
+/// A decoded value takes this much besides its bytes, null or not.
 const VALUE_BYTES: u64 = 16;
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
@@ -156,7 +156,7 @@ impl Parquet {
 /// What the footer says of a row group.
 struct Sizes {
     rows: u64,
-    /// The number of values, nulls included.
+    /// The count of values includes nulls.
     values: u64,
     uncompressed_bytes: u64,
 }

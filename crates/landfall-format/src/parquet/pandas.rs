@@ -1,5 +1,5 @@
-//! What pandas keeps in a file's metadata and not in its columns: an index that is a range, and the types that Parquet
-//! lacks.
+//! Reads what pandas keeps in a file's metadata and not in its columns: an index that is a range, and the types that
+//! Parquet lacks.
 
 use std::collections::HashMap;
 
@@ -14,16 +14,16 @@ use crate::{
     typed::{Frequency, Scalar, Unit},
 };
 
-/// The key of `format` that says whether columns are read by their [`Dtype`].
+/// This key of `format` says whether columns are read by their [`Dtype`].
 pub(super) const TYPES_KEY: &str = "pandas_types";
 
 /// A type of pandas whose stored values are not what it shows.
 #[derive(Clone, Copy)]
 pub(super) enum Dtype {
-    /// It is stored as a count from 1970. There is no scalar if the frequency is unknown.
+    /// A period is stored as a count from 1970. There is no scalar if the frequency is unknown.
     Period(Option<Scalar>),
     Timedelta,
-    /// It is stored as a group of two bounds, and shown between these brackets.
+    /// An interval is stored as a group of two bounds, and shown between these brackets.
     Interval([u8; 2]),
 }
 
@@ -43,7 +43,7 @@ impl RangeIndex {
 
 /// The data frame that a file was written from.
 pub(super) struct Frame<'a> {
-    /// It is null if pandas left none that can be read.
+    /// The metadata is null if pandas left none that can be read.
     metadata: Value,
     schema: &'a Schema,
 }
@@ -53,7 +53,8 @@ impl<'a> Frame<'a> {
         Self { metadata: metadata.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default(), schema }
     }
 
-    /// The types by the names of their columns. Arrow's own record of a type outlasts tools that drop that of pandas.
+    /// Returns the types by the names of their columns. Arrow's own record of a type outlasts tools that drop that of
+    /// pandas.
     pub(super) fn dtypes(&self) -> HashMap<String, Dtype> {
         let described = self.list("columns").filter_map(|column| {
             let name = column["field_name"].as_str().or(column["name"].as_str())?;
@@ -71,7 +72,7 @@ impl<'a> Frame<'a> {
         described.chain(extended).collect()
     }
 
-    /// The ranges that say more than a row's number does. `rows` is the file's count of rows.
+    /// Returns the ranges that say more than a row's number does. `rows` is the file's count of rows.
     pub(super) fn range_indexes(&self, rows: u64, output: &mut Output) -> Vec<RangeIndex> {
         let mut indexes: Vec<RangeIndex> = Vec::new();
         for (level, index) in self.list("index_columns").enumerate().filter(|(_, index)| index["kind"] == "range") {
@@ -157,7 +158,7 @@ fn period(frequency: &str) -> Option<Scalar> {
     })
 }
 
-/// Settles whether a file's `dtypes` apply, and has later files read in the same way. A table from before layouts holds
+/// Decides whether a file's `dtypes` apply, and has later files read in the same way. A table from before layouts holds
 /// such columns as they are stored, and would reject their text.
 pub(super) fn applies_dtypes(
     given: Option<bool>,

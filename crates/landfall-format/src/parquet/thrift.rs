@@ -1,4 +1,4 @@
-//! A first pass over a footer, in Thrift's compact protocol, which keeps only the fields that reading needs.
+//! Makes a first pass over a footer, in Thrift's compact protocol, and keeps only the fields that reading needs.
 //!
 //! The library reads each field that it knows as the type that it expects, so one that a writer has put to a use of
 //! its own derails it. It also recurses through a schema of any depth.
@@ -17,13 +17,13 @@ const MAP: u8 = 11;
 const STRUCT: u8 = 12;
 const UUID: u8 = 13;
 
-/// The deepest nesting of structs and lists. No real footer comes near it.
+/// Structs and lists may nest this deep. No real footer comes near it.
 const DEPTH_MAX: usize = 32;
 
 /// The ids of the fields to keep in a struct.
 struct Wanted {
     whole: &'static [u64],
-    /// A struct, or a list of them, of which again only some fields are wanted.
+    /// This field is a struct, or a list of them, of which again only some fields are wanted.
     in_part: Option<(u64, &'static Wanted)>,
 }
 
@@ -38,13 +38,13 @@ const ELEMENT_CHILDREN: u64 = 5;
 #[derive(Default)]
 pub(super) struct Essentials {
     pub(super) footer: Vec<u8>,
-    /// The most groups around a leaf, with the root.
+    /// A leaf has at most this many groups around it, counting the root.
     pub(super) schema_depth: usize,
     pub(super) is_encrypted: bool,
 }
 
 impl Essentials {
-    /// Nothing if `footer` is not Thrift.
+    /// Rewrites a footer. Returns `None` if it is not Thrift.
     pub(super) fn of(footer: &[u8]) -> Option<Self> {
         let mut found = Self::default();
         Reader(footer).fields(|reader, id, kind| {
@@ -75,7 +75,7 @@ impl Reader<'_> {
         Some(self.take(length as u64)?.iter().rfold(0, |high, byte| high << 7 | u64::from(byte & 0x7F)))
     }
 
-    /// The number of its elements, and their kind.
+    /// Reads a list's header: the number of its elements, and their kind.
     fn list(&mut self) -> Option<(u64, u8)> {
         let header = self.byte()?;
         Some((if header >> 4 == 15 { self.varint()? } else { (header >> 4).into() }, header & 15))
@@ -116,7 +116,7 @@ impl Reader<'_> {
     }
 
     fn copy_field(&mut self, id: u64, kind: u8, wanted: &Wanted, out: &mut Vec<u8>) -> Option<()> {
-        // The long form of a header, since the short one counts from a field that may have been left out.
+        // The header is written in its long form, since the short one counts from a field that may have been left out.
         let start = self.0;
         let header = [kind, (id << 1) as u8];
         let Some((_, inner)) = wanted.in_part.filter(|(inner_id, _)| id == *inner_id && matches!(kind, LIST | STRUCT))

@@ -15,11 +15,11 @@ use crate::typed::{Records, Scalar, Stored};
 
 pub(super) enum Node {
     Leaf(Scalar),
-    /// Also a map whose keys cannot name the members of an object, as a list of its entries.
+    /// A map whose keys cannot name the members of an object is also a list, of its entries.
     List(Box<Node>),
     Record(Vec<(String, Node)>),
     Map(Scalar, Box<Node>),
-    /// Two bounds, and the brackets that they are shown in.
+    /// An interval has two bounds, which are shown in these brackets.
     Interval(Scalar, [u8; 2]),
 }
 
@@ -52,7 +52,7 @@ impl Node {
         Self::List(self.into())
     }
 
-    /// It stays as it is unless it is a pair of bounds.
+    /// Turns a pair of bounds into an interval, and leaves any other node as it is.
     pub(super) fn into_interval(self, brackets: [u8; 2]) -> Self {
         if let Self::Record(fields) = &self
             && let [(_, Self::Leaf(left)), (_, Self::Leaf(right))] = fields[..]

@@ -27,7 +27,7 @@ const BOX_ELEMENTS_MAX: usize = 6;
 /// What a shape is painted with.
 #[derive(Clone, Copy)]
 pub(super) struct Coat {
-    /// Red, green, blue and opacity. None for a pattern or a picture.
+    /// The colour is red, green, blue and opacity. A pattern or a picture has none.
     pub(super) colour: Option<[u8; 4]>,
     /// A mask or a blend mode lets what is beneath it show.
     pub(super) is_blended: bool,
@@ -54,7 +54,7 @@ impl Coat {
 /// Paint that nothing shows through.
 struct Cover {
     bounds: Rect,
-    /// It has one unless it fills its bounds.
+    /// A cover has an outline unless it fills its bounds.
     outline: Option<(BezPath, FillRule)>,
     is_picture: bool,
 }
@@ -82,14 +82,14 @@ struct Clip {
 #[derive(Default)]
 pub(super) struct Canvas {
     marks: Vec<Mark>,
-    /// For each mark, the number of covers that were painted before it.
+    /// This gives, for each mark, the number of covers that were painted before it.
     layers: Vec<usize>,
     covers: Vec<Cover>,
-    /// The bounds of all that white text could show against.
+    /// These are the bounds of all that white text could show against.
     grounds: Vec<Rect>,
     strokes: Vec<Stroke>,
     clips: Vec<Clip>,
-    /// For each open group, whether it or one around it is see-through.
+    /// This tells for each open group whether it or one around it is see-through.
     groups: Vec<bool>,
     is_in_annotations: bool,
 }
@@ -171,7 +171,7 @@ impl Canvas {
         }
     }
 
-    /// `is_solid` says that it has no mask, and fills its bounds.
+    /// Adds a picture. `is_solid` says that it has no mask, and fills its bounds.
     pub(super) fn picture(&mut self, bounds: Rect, is_solid: bool) {
         let coat = Coat { colour: None, is_blended: !is_solid };
         self.add_ground(bounds, coat);
@@ -248,7 +248,7 @@ impl Canvas {
         }
     }
 
-    /// The runs of chosen marks that follow one another closely on a line.
+    /// Returns the runs of chosen marks that follow one another closely on a line.
     fn phrases(&self, is_chosen: &[bool]) -> Vec<Range<usize>> {
         let mut phrases: Vec<Range<usize>> = Vec::new();
         for (index, mark) in self.marks.iter().enumerate().filter(|(index, _)| is_chosen[*index]) {
@@ -263,7 +263,7 @@ impl Canvas {
         phrases
     }
 
-    /// Whether each mark lies under later paint.
+    /// Tells for each mark whether it lies under later paint.
     fn covered(&self, places: &Places, is_scan: bool) -> Vec<bool> {
         let mut is_covered = vec![false; self.marks.len()];
         for (layer, cover) in self.covers.iter().enumerate() {
@@ -289,7 +289,7 @@ fn is_one_box(path: &BezPath) -> bool {
     shapes.next().is_some_and(|shape| is_box(&shape)) && shapes.next().is_none()
 }
 
-/// The box that a line of this width paints, if it runs along an edge of the page.
+/// Returns the box that a line of this width paints, if it runs along an edge of the page.
 fn painted_by(line: Line, width: f64) -> Option<Rect> {
     let bounds = Rect::from_points(line.p0, line.p1);
     let (across, down) = if bounds.width() > bounds.height() { (0.0, width / 2.0) } else { (width / 2.0, 0.0) };

@@ -65,7 +65,8 @@ fn damaged(problem: &str) -> Error {
 pub(super) struct Contents {
     bytes_left: u64,
     nesting_max: usize,
-    /// For each form, which is a drawing that pages and other forms may use many times, its bytes with those it uses.
+    /// This gives the size of each form, including the forms that it uses. A form is a drawing that pages and other
+    /// forms may use many times.
     form_bytes: HashMap<ObjectIdentifier, u64>,
 }
 
@@ -101,7 +102,7 @@ impl Contents {
         Ok(())
     }
 
-    /// The bytes of all the forms that `content` draws.
+    /// Returns the bytes of all the forms that `content` draws.
     fn forms_in(&mut self, content: &[u8], resources: &Resources<'_>, depth: usize) -> Result<u64> {
         if depth > self.nesting_max {
             let advice = "if that is intended, raise limits.nesting";

@@ -8,18 +8,18 @@ use super::{
     pick::plain,
 };
 
-/// The most lines of other text between the two pieces of a table whose headings are not repeated. Lines that both
-/// pages have, as running heads are, do not count.
+/// At most this many lines of other text may stand between the two pieces of a table whose headings are not repeated.
+/// Lines that both pages have, such as running heads, do not count.
 const LINES_BETWEEN_MAX: usize = 3;
 
 /// A table with which a page ended.
 pub(super) struct Unfinished {
-    /// The index of its part.
+    /// The table's part has this index.
     pub(super) part: usize,
     pub(super) headings: Headings,
-    /// Its title and headings; or its first row, if it has none.
+    /// These are the table's title and headings, or its first row if it has none.
     top: Vec<String>,
-    /// Its latest piece.
+    /// This is the table's latest piece.
     pub(super) table: Table,
 }
 
@@ -27,7 +27,7 @@ pub(super) struct Unfinished {
 #[derive(Default)]
 pub(super) struct Break {
     earlier_page: Vec<String>,
-    /// How many of its lines stand below its last table.
+    /// This many of the page's lines stand below its last table.
     below_count: usize,
 }
 
@@ -78,7 +78,7 @@ impl Unfinished {
         Some(if self.headings.rows > 0 { repeated } else { 0 })
     }
 
-    /// Whether a row among the records is the headings once more.
+    /// Tells whether a row among the records is the headings once more.
     pub(super) fn is_repeat(&self, row: &Row) -> bool {
         self.headings.rows == 1 && self.top.last() == Some(&text_of(row))
     }

@@ -1,4 +1,4 @@
-//! The glyphs of a page, each at its place, and a way to find those near a point.
+//! Holds the glyphs of a page with their positions, and finds those near a point.
 
 use std::cell::Cell;
 
@@ -6,7 +6,7 @@ use hayro_interpret::kurbo::{Affine, Point, Rect};
 
 /// Text within this many degrees of an edge of the page runs along it.
 const SKEW_DEGREES: f64 = 10.0;
-/// The comparisons of shapes with glyphs that one page may take. Only a map or a drawing comes near it.
+/// One page may take this many comparisons of shapes with glyphs. Only a map or a drawing comes near it.
 const STEPS_MAX: usize = 20_000_000;
 
 /// What a glyph is painted in.
@@ -16,7 +16,7 @@ pub(super) enum Ink {
     Coloured,
     /// OCR software lays such text over its picture.
     Invisible,
-    /// It lies outside the area to which painting was limited.
+    /// The glyph lies outside the area to which painting was limited.
     Clipped,
 }
 
@@ -24,15 +24,15 @@ pub(super) enum Ink {
 #[derive(Clone)]
 pub(super) struct Mark {
     pub(super) text: String,
-    /// How far its frame is turned from the page.
+    /// The glyph's frame is turned this far from the page.
     pub(super) degrees: i32,
     pub(super) bounds: Rect,
     pub(super) baseline: f64,
     pub(super) size: f64,
-    /// The thickness of its upright strokes at size 1.
+    /// The glyph's upright strokes are this thick at size 1.
     pub(super) stem: Option<f64>,
     pub(super) ink: Ink,
-    /// It was drawn again in nearly the same place.
+    /// The glyph was drawn again in nearly the same place.
     pub(super) is_overprinted: bool,
 }
 
@@ -73,12 +73,12 @@ impl Mark {
         self.text.starts_with(|letter: char| letter.is_ascii_digit())
     }
 
-    /// Whether another stands on its line, give or take this share of its size.
+    /// Tells whether another stands on its line, give or take this share of its size.
     pub(super) fn is_level_with(&self, other: &Self, tolerance: f64) -> bool {
         self.degrees == other.degrees && (self.baseline - other.baseline).abs() < tolerance * self.size
     }
 
-    /// The middle of it, on the page. No letter can be read without that.
+    /// Returns the middle of the glyph, on the page. No letter can be read without that.
     pub(super) fn core(&self) -> Rect {
         let margin = 0.25 * self.bounds.width();
         let top = self.baseline - 0.55 * self.size;
@@ -94,7 +94,7 @@ impl Mark {
 
 /// Where on the page each mark that is no space has its middle.
 pub(super) struct Places {
-    /// The middles of the marks from the top down, each with the index of its mark.
+    /// The middles of the marks run from the top down, each with the index of its mark.
     middles: Vec<(Point, usize)>,
     steps_left: Cell<usize>,
 }
@@ -114,7 +114,7 @@ impl Places {
         left.is_some()
     }
 
-    /// The indexes of the marks in an area. There are none once the page has taken too long.
+    /// Returns the indexes of the marks in an area. There are none once the page has taken too long.
     pub(super) fn within(&self, area: Rect) -> impl Iterator<Item = usize> + Clone {
         let below = &self.middles[self.middles.partition_point(|(middle, _)| middle.y < area.y0)..];
         let count = below.partition_point(|(middle, _)| middle.y <= area.y1);

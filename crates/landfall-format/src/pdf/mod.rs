@@ -1,4 +1,4 @@
-//! PDF: the text of each page, or the tables that stand on them.
+//! Reads PDF files, either as the text of each page or as the tables that stand on them.
 //!
 //! A PDF holds glyphs and lines at positions, and nothing else. `document` opens it, `page` runs what each page draws,
 //! `canvas` keeps the text that can be seen, and `layout` finds lines and tables in that. `tables` follows them from

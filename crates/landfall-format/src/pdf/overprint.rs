@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{layout::SPACE, marks::Mark};
 
-/// The furthest that a word's copy stands from it, as a share of the font's size and in points.
+/// A word's copy stands at most this far from it, as a share of the font's size and in points.
 const SHIFT_MAX: f64 = 0.25;
 const SHIFT_POINTS_MAX: f64 = 4.0;
 
@@ -18,7 +18,8 @@ const SHIFT_POINTS_MAX: f64 = 4.0;
 struct Drawn(BTreeMap<(u64, i32, i32, i32), usize>);
 
 impl Drawn {
-    /// The same text within these numbers of points of `first`. If there is none, it is noted as being at `index`.
+    /// Finds the same text within these numbers of points of `first`. If there is none, the text is recorded as being
+    /// at `index`.
     fn find_or_add(&mut self, text: &str, first: &Mark, [across, down]: [f64; 2], index: usize) -> Option<usize> {
         let hash = xxh3_64(text.as_bytes());
         let x = (10.0 * first.bounds.x0) as i32;

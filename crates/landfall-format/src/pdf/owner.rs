@@ -7,11 +7,11 @@ use hayro_interpret::hayro_syntax::object::{self, Dict, FromBytes};
 use md5::{Digest, Md5};
 use memchr::memmem;
 
-/// What fills a password up to 32 bytes.
+/// These bytes fill a password up to 32 bytes.
 const PADDING: &[u8; 32] = b"\x28\xBF\x4E\x5E\x4E\x75\x8A\x41\x64\x00\x4E\x56\xFF\xFA\x01\x08\
     \x2E\x2E\x00\xB6\xD0\x68\x3E\x80\x2F\x0C\xA9\xFE\x64\x53\x69\x7A";
 
-/// Given a wrong password, it gives None or another wrong one.
+/// Recovers the user password. A wrong owner password gives `None` or another wrong password.
 pub(super) fn user_password(file: &[u8], owner_password: &str) -> Option<String> {
     let settings = encryption_settings(file)?;
     let key_bits = match settings.get::<u8>("V")? {

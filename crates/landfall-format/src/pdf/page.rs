@@ -21,21 +21,22 @@ use super::{
 /// Glyphs are measured in thousandths of their font's size.
 pub(super) const GLYPH_UNITS: f64 = 1000.0;
 
-/// In points from the top left, with the page turned so that most of its text is upright.
+/// A page's content. Positions are in points from the top left, with the page turned so that most of its text is
+/// upright.
 pub(super) struct Page {
-    /// The page's number, from 1.
+    /// Pages are numbered from 1.
     pub(super) number: u64,
     pub(super) snippets: Vec<Snippet>,
     pub(super) slanted: Vec<String>,
     pub(super) rules: Rules,
-    /// It has images, or curves such as those of letters turned into outlines.
+    /// The page has images, or curves such as those of letters turned into outlines.
     pub(super) has_pictures: bool,
     pub(super) is_covered_by_images: bool,
-    /// The length of the text that could be read, without spaces.
+    /// This much text could be read, not counting spaces.
     pub(super) known_bytes: usize,
     /// Some glyph's font does not say which character it is.
     pub(super) has_unknown_glyphs: bool,
-    /// It has text that no reader can see, which was left out.
+    /// The page has text that no reader can see, which was left out.
     pub(super) has_hidden_text: bool,
 }
 
@@ -52,7 +53,7 @@ impl<'a> Reader<'a> {
         Self { cache: InterpreterCache::new(), stems: finds_tables.then(Stems::default), text_bytes_max }
     }
 
-    /// None if the page has more text than allowed.
+    /// Reads a page. Returns `None` if it has more text than allowed.
     pub(super) fn read(&mut self, number: u64, page: &hayro_syntax::page::Page<'a>, content: &[u8]) -> Option<Page> {
         let (width, height) = page.render_dimensions();
         let bounds = Rect::new(0.0, 0.0, width.into(), height.into());

@@ -15,7 +15,7 @@ use crate::producer::Output;
 const STAMP_BYTES_MAX: usize = 60;
 /// Each letter costs some hundred bytes while its page is read.
 const PAGE_TEXT_MAX: ByteSize = ByteSize::mib(1);
-/// How many page numbers a notice lists.
+/// A notice lists at most this many page numbers.
 const LISTED_MAX: usize = 20;
 const REMEDY: &str = "run the file through OCR first";
 

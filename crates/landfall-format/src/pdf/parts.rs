@@ -32,7 +32,7 @@ pub(super) struct Headings {
     pub(super) rows: usize,
 }
 
-/// A row for each page.
+/// The part that has a row for each page.
 pub(super) struct TextPart(Rows);
 
 impl TextPart {

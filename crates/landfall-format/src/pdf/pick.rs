@@ -13,7 +13,7 @@ pub(super) fn plain(text: &str) -> String {
     letters.flat_map(char::to_lowercase).collect()
 }
 
-/// Which rows are headings, given the key `header`. Those above them are a title.
+/// Returns which rows are headings, given the key `header`. Those above them are a title.
 pub(super) fn heading_rows(table: &Table, header_rows: Option<usize>) -> Range<usize> {
     let start = if matches!(header_rows, None | Some(1)) { table.title_rows() } else { 0 };
     let count = header_rows.unwrap_or_else(|| table.without_top(start).heading_rows());
@@ -25,7 +25,7 @@ impl Pick {
         self.pages.as_ref().is_none_or(|pages| pages.0.iter().any(|range| range.contains(&page)))
     }
 
-    /// Whether the table starts at this line, however little it looks like one.
+    /// Tells whether the table starts at this line, however little it looks like one.
     pub(super) fn starts_at(&self, line: &Line<'_>) -> bool {
         let Some(first) = self.columns.0.first().filter(|_| line.phrases.len() > 1) else { return false };
         let found: Vec<String> = line.phrases.iter().map(|phrase| plain(&phrase.text)).collect();
@@ -41,7 +41,8 @@ impl Pick {
         self.columns.0.iter().all(|wanted| headings.contains(&plain(wanted)))
     }
 
-    /// The tables that this entry finds in `table`, each with its headings at the top, and which rows those are.
+    /// Returns the tables that this entry finds in `table`, each with its headings at the top, and which rows those
+    /// are.
     pub(super) fn find(&self, table: &Table, header_rows: Option<usize>) -> Option<Vec<(Table, Range<usize>)>> {
         let tables = if self.vertical { table.records_across() } else { vec![table.clone()] };
         let header_rows = header_rows.or(self.vertical.then_some(1));

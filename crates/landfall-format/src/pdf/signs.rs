@@ -8,11 +8,11 @@ use hayro_interpret::kurbo::Rect;
 
 use super::marks::{Ink, Mark, Places, turn_back};
 
-/// The lengths that a minus sign can have, from a hyphen to a long dash.
+/// A minus sign can have these lengths, from a hyphen to a long dash.
 const LENGTH: RangeInclusive<f64> = 0.18..=1.1;
 const LENGTH_POINTS: RangeInclusive<f64> = 1.0..=30.0;
 const THICKNESS_MAX: f64 = 0.22;
-/// Above the baseline. An underline is lower, and an overline higher.
+/// A minus sign stands this far above the baseline. An underline is lower, and an overline higher.
 const HEIGHT: RangeInclusive<f64> = 0.12..=0.55;
 const GAP_BEFORE_FIGURE_MAX: f64 = 0.6;
 const GAP_AFTER_FIGURE_MAX: f64 = 0.35;
@@ -26,7 +26,7 @@ const OVERPRINT_POINTS: f64 = 2.0;
 pub(super) struct Stroke {
     pub(super) bounds: Rect,
     pub(super) is_white: bool,
-    /// The number of covers that were painted before it.
+    /// This many covers were painted before the stroke.
     pub(super) layer: usize,
 }
 
@@ -59,7 +59,7 @@ pub(super) fn add(marks: Vec<Mark>, strokes: &[Stroke], is_covered: impl Fn(&Str
     signed
 }
 
-/// The sign that a stroke would be, and the index of the mark before which it goes.
+/// Returns the sign that a stroke would be, and the index of the mark before which it goes.
 fn sign_of(stroke: &Stroke, marks: &[Mark], places: &Places) -> Option<(usize, Mark)> {
     let reach = (6.0 * stroke.bounds.size().max_side()).min(*LENGTH_POINTS.end());
     let mut before: Option<(usize, Rect)> = None;
@@ -96,7 +96,8 @@ fn sign_of(stroke: &Stroke, marks: &[Mark], places: &Places) -> Option<(usize, M
     }
 }
 
-/// The stroke in the frame of a mark, if it has the colour, size and height that a dash in that mark's line would.
+/// Returns the stroke in the frame of a mark, if it has the colour, size and height that a dash in that mark's line
+/// would.
 fn as_dash_beside(stroke: &Stroke, mark: &Mark) -> Option<Rect> {
     let dash = turn_back(mark.degrees).transform_rect_bbox(stroke.bounds);
     let is_dash = mark.ink == if stroke.is_white { Ink::White } else { Ink::Coloured }
@@ -112,7 +113,7 @@ fn begins_figure(marks: &[Mark]) -> bool {
     marks.iter().take(4).find(|mark| !is_lead(mark)).is_some_and(Mark::is_digit)
 }
 
-/// Whether the two are parts of one thing: a tick and its axis, a plus sign, or a dashed line.
+/// Tells whether the two are parts of one thing: a tick and its axis, a plus sign, or a dashed line.
 fn is_joined(stroke: Rect, other: Rect) -> bool {
     let is_alike = (stroke.size() - other.size()).to_vec2().length() < 1.5;
     if is_alike && stroke.center().distance(other.center()) <= OVERPRINT_POINTS {

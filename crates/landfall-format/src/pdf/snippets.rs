@@ -17,10 +17,10 @@ const BOLD_STEM: f64 = 0.118;
 struct Drawn {
     snippet: Snippet,
     baseline: f64,
-    /// The baseline of the last glyph, which may be raised.
+    /// This is the baseline of the last glyph, which may be raised.
     last_baseline: f64,
     degrees: i32,
-    /// Where the space after it ends.
+    /// The space after the snippet ends here.
     space_end: f64,
     stem_sum: f64,
     stem_count: u32,
@@ -34,7 +34,7 @@ pub(super) struct Snippets {
 /// A page's text, with the page turned so that most of it is upright.
 pub(super) struct Upright {
     pub(super) snippets: Vec<Snippet>,
-    /// Lines that run across the others, such as a watermark.
+    /// These lines run across the others, as a watermark does.
     pub(super) slanted: Vec<String>,
     pub(super) turn: Affine,
 }

@@ -9,7 +9,7 @@ use hayro_interpret::{
 
 use super::page::GLYPH_UNITS;
 
-/// Two heights within a small letter. A crossbar seldom lies at both.
+/// Stems are measured at these two heights within a small letter. A crossbar seldom lies at both.
 const HEIGHTS: [f64; 2] = [170.0, 340.0];
 /// Anything wider is not an upright stroke.
 const STEM_MAX: f64 = 230.0;
@@ -18,7 +18,7 @@ const STEM_MAX: f64 = 230.0;
 pub(super) struct Stems(HashMap<GlyphIdentifier, Option<f64>>);
 
 impl Stems {
-    /// The thickness of the glyph's main stroke, as a share of the font's size.
+    /// Returns the thickness of the glyph's main stroke, as a share of the font's size.
     pub(super) fn measure(&mut self, glyph: &OutlineGlyph) -> Option<f64> {
         *self.0.entry(glyph.identifier()).or_insert_with(|| {
             let outline = glyph.outline();

@@ -1,4 +1,4 @@
-//! `mode = "tables"`: sends each table of each page to its part, and all other text to the part `text`, so that
+//! Under `mode = "tables"`, each table of each page goes to its part, and all other text to the part `text`, so that
 //! nothing on a page goes missing.
 
 use std::{collections::BTreeSet, mem, ops::Range};
@@ -14,22 +14,22 @@ use super::{
 };
 use crate::producer::Output;
 
-/// How many of the tables that were not picked a message describes.
+/// A message describes at most this many of the tables that were not picked.
 const DESCRIBED_MAX: usize = 5;
 
 pub(super) struct Tables<'a> {
     settings: Settings<'a>,
     text: Option<TextPart>,
-    /// A part for each entry of `tables`. With no entries, this holds only the part of the latest table.
+    /// Each entry of `tables` has a part. With no entries, this holds only the part of the latest table.
     parts: Vec<TablePart<'a>>,
     table_count: usize,
-    /// The last table of the page before, if it went to a part.
+    /// This is the last table of the previous page, if it went to a part.
     last: Option<Unfinished>,
-    /// For each entry of `tables`, what its `area` held on the page before.
+    /// This holds, for each entry of `tables`, what its `area` had on the previous page.
     in_areas: Vec<Option<Unfinished>>,
     page_break: Break,
     page_number: u64,
-    /// The first rows of some tables that no entry picked.
+    /// These are the first rows of some tables that no entry picked.
     passed_over: BTreeSet<String>,
 }
 
@@ -177,7 +177,8 @@ impl<'a> Tables<'a> {
         self.begin(0, table, rows, blocks, output)
     }
 
-    /// None if none of the entries picks the table. One with its headings down the side never goes on to another page.
+    /// Offers a table to the entries of `tables`, and returns `None` if none picks it. A table with its headings down
+    /// the side never goes on to another page.
     fn offer(
         &mut self,
         entries: &[usize],

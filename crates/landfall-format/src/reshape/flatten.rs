@@ -1,4 +1,4 @@
-//! `flatten`: each member of an object becomes a column.
+//! The key `flatten` makes a column of each member of an object.
 //!
 //! A null gives no column, since nothing says whether it stands for an object. So which columns a file has depends on
 //! its values alone, and not on which of them share a batch.
@@ -30,7 +30,7 @@ struct Keys {
 
 #[derive(Debug)]
 pub(super) struct Flatten {
-    /// The columns to flatten, unless it is all of them.
+    /// Only these columns are flattened. `None` stands for all of them.
     only: Option<Vec<String>>,
     /// An object that `drop` names stays whole, so that it is dropped whole.
     dropped: Vec<String>,
@@ -94,7 +94,7 @@ impl Flatten {
 
 struct Flattened {
     block: Arc<dyn Block>,
-    /// The part as the format gave it.
+    /// This is the part as the format gave it.
     part: Arc<Part>,
     flatten: Arc<Flatten>,
 }
@@ -124,7 +124,7 @@ impl Flattened {
         if !batch.left_out.is_empty() {
             emit(&RawBatch { names: &[], cells: &[], rows: &[], rejects: &[], skipped: 0, notices: &[], ..*batch })?;
         }
-        // The text of a record can lie in either.
+        // The text of a record can lie in either buffer.
         let text = [batch.text, batch.unescaped].concat();
         let chosen: Vec<bool> = batch.names.iter().map(|name| self.flatten.takes(name)).collect();
         let is_null = |column| batch.column(column).all(|cell| cell.kind() == CellKind::Null);
@@ -214,7 +214,7 @@ fn repeated_name(fields: &Fields) -> Option<String> {
     fields.fields.iter().map(|field| fields.name(field)).find(|name| !seen.insert(*name)).map(excerpt)
 }
 
-/// Unlike a map, it keeps a key that repeats.
+/// The members of an object. Unlike a map, this keeps a key that repeats.
 struct Members<'a>(Vec<(String, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Members<'de> {

@@ -1,4 +1,4 @@
-//! Folders named `key=value`, in which Hive, Spark and their kind keep a column that the files themselves lack.
+//! Reads folders named `key=value`, in which Hive, Spark and their kind keep a column that the files themselves lack.
 
 use percent_encoding::percent_decode_str;
 
@@ -6,7 +6,8 @@ use super::are_alike;
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
-/// The names and values that the folders of `path` give, outermost first. Of two with one name, the inner one counts.
+/// Returns the names and values that the folders of `path` give, outermost first. Of two with one name, the inner one
+/// counts.
 pub(super) fn partitions(path: &str) -> Vec<(String, Option<String>)> {
     let mut found: Vec<(String, Option<String>)> = Vec::new();
     let folders = path.rsplit_once('/').map_or("", |(folders, _)| folders);

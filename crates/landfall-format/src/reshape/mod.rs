@@ -1,5 +1,5 @@
-//! Changes to which columns a record has, whatever its format: `flatten` and `path_columns`. Each wraps a piece in
-//! another, so what follows cannot tell the new columns from a file's own.
+//! The keys `flatten` and `path_columns` change which columns a record has, whatever its format. Each wraps a piece in
+//! another, so later stages cannot tell the new columns from a file's own.
 
 mod flatten;
 mod hive;
@@ -39,7 +39,7 @@ impl Reshape {
     }
 }
 
-/// Whether two names differ only in case and punctuation.
+/// Tells whether two names differ only in case and punctuation.
 fn are_alike(ours: &str, theirs: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = char> {
         name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase)

@@ -1,4 +1,4 @@
-//! `path_columns`: parts of a file's path become columns.
+//! The key `path_columns` makes columns of parts of a file's path.
 
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ struct Keys {
 pub(super) enum PathColumns {
     /// The key is not set, so folders named `key=value` give columns.
     Partitions,
-    /// Its named groups give them.
+    /// The pattern's named groups give the columns.
     Pattern(Regex),
     /// The key is `""`.
     None,
@@ -96,7 +96,8 @@ impl WithPath {
         // These are the columns that some of the records name themselves, with the cell for the others.
         let mut shared = Vec::new();
         for (name, value) in &self.columns {
-            // As a string it is never taken for a number, which the month 10 would be and the month 01 would not.
+            // As a string, the value is never taken for a number, which the month 10 would be and the month 01 would
+            // not.
             let cell = value.as_ref().map_or(Cell::NULL, |value| {
                 let start = batch.text.len() + unescaped.len();
                 unescaped.extend_from_slice(value.as_bytes());

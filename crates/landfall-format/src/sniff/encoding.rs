@@ -1,4 +1,4 @@
-//! Signs that a file is not text in the encoding in which it is about to be read.
+//! Detects a file that is not text in the encoding in which it is about to be read.
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use landfall_core::{Error, Result};
@@ -16,7 +16,8 @@ pub(super) fn refuse_other_byte_order(head: &[u8], encoding: &'static Encoding) 
     Err(Error::file(format!("this looks like UTF-16 in the other byte order; set format.encoding = \"{other}\"")))
 }
 
-/// The notice for a file that is UTF-8 although `encoding` names another, in which any bytes would pass for letters.
+/// Returns the notice for a file that is UTF-8 although `encoding` names another, in which any bytes would pass for
+/// letters.
 pub(crate) fn doubt_encoding(head: &[u8], options: &TextOptions) -> Option<String> {
     let encoding = options.encoding;
     if encoding == UTF_8 || !encoding.is_ascii_compatible() || Encoding::for_bom(head).is_some() {

@@ -18,20 +18,20 @@ use crate::text::{TextOptions, lines};
 
 const LEAVE_OUT: &str = "leave it out with `exclude` (in an archive, with format.members)";
 
-/// How much of a text is looked at.
+/// This much of a text is looked at.
 const HEAD_BYTES: usize = 1024;
 
-/// The error for a file that looks like `what`, which no format reads.
+/// Returns the error for a file that looks like `what`, which no format reads.
 pub(crate) fn looks_like(what: &str) -> Error {
     Error::file(format!("this looks like {what}, which cannot be read; have it sent in another form, or {LEAVE_OUT}"))
 }
 
-/// The error for a file that looks like `what`, which the options keep from the format `kind`.
+/// Returns the error for a file that looks like `what`, which the options keep from the format `kind`.
 pub(crate) fn is_for(kind: &str, what: &str) -> Error {
     Error::file(format!("this looks like {what}; set format.type = \"{kind}\" to read it as one, or {LEAVE_OUT}"))
 }
 
-/// The error for text that no format claims.
+/// Returns the error for text that no format claims.
 pub(crate) fn unrecognised() -> Error {
     Error::file("the format was not recognised; set format.type")
 }

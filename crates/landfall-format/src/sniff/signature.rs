@@ -1,10 +1,10 @@
-//! Kinds of file that are known by their first bytes.
+//! Recognises kinds of file by their first bytes.
 
 use landfall_core::Result;
 
 use super::{is_for, looks_like};
 
-/// The first bytes of a kind of file, what it is, and the `type` that reads it, if there is one.
+/// Each entry has the first bytes of a kind of file, its description, and the `type` that reads it, if there is one.
 const SIGNATURES: &[(&[u8], &str, Option<&str>)] = &[
     // Any other ZIP has been taken for an archive before a format sees it.
     (b"PK\x03\x04", "an Excel workbook", Some("excel")),

@@ -13,7 +13,7 @@ use landfall_core::{Error, Result};
 use super::parts::{Parts, Wrapping};
 use crate::spool::{self, Spool};
 
-/// The event of a container that opens. Any event but this and [`CLOSE`] is a record, of the path with that index.
+/// This event marks a container that opens. Any event but this and [`CLOSE`] is a record, of the path with that index.
 const OPEN: u8 = u8::MAX;
 const CLOSE: u8 = u8::MAX - 1;
 const BUFFER_BYTES: usize = 64 << 10;
@@ -23,13 +23,13 @@ const SEEKING_BUFFER_BYTES: usize = 512;
 pub(super) struct Backlog {
     folder: PathBuf,
     events: BufWriter<Spool>,
-    /// The containers, in the order in which they closed.
+    /// This spool has the containers in the order in which they closed.
     wrappings: BufWriter<Spool>,
     wrappings_bytes: u64,
-    /// The offset of each container in `wrappings`, in the order in which they opened.
+    /// This file has the offset of each container in `wrappings`, in the order in which they opened.
     offsets: File,
     opened: u64,
-    /// The index in `offsets` of each container that is still open.
+    /// Each container that is still open has its index in `offsets` here.
     open: Vec<u64>,
 }
 

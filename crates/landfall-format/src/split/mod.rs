@@ -27,7 +27,7 @@ pub(crate) use self::{
     separated::{byte_order_mark, check_transcoded, split_at},
 };
 
-/// Each has a part open, with its buffers.
+/// The number of paths is bounded, because each has a part open, with its buffers.
 const PATHS_MAX: usize = 16;
 
 #[derive(Deserialize, JsonSchema)]
@@ -50,7 +50,7 @@ pub struct Splitting {
     bytes_max: u64,
     pub(crate) paths: Vec<Segment>,
     common: bool,
-    /// Whether the file has a header. If this is unset, it is detected.
+    /// This says whether the file has a header. If it is unset, the header is detected.
     pub(crate) header: Option<bool>,
     pub(crate) separator: Option<Regex>,
 }

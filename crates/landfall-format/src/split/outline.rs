@@ -23,9 +23,9 @@ pub(crate) struct Container {
 
 struct Open {
     container: Container,
-    /// Under `common`, what it holds besides records, each followed by the separator.
+    /// Under `common`, this is what the container holds besides records, each item followed by the separator.
     others: Vec<u8>,
-    /// Where among those the first record of each path stood. Empty until it has a record.
+    /// This gives the position in `others` of each path's first record. It is empty until the container has a record.
     places: Vec<Option<usize>>,
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct Outline<'a> {
     backlog: Option<Backlog>,
     context: &'a Context,
     open: Vec<Open>,
-    /// For each path, whether the file has it.
+    /// This tells for each path whether the file has it.
     are_met: Vec<bool>,
     leaves_out: bool,
 }

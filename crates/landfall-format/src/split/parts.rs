@@ -11,14 +11,14 @@ use crate::{
 };
 
 const SLICE_BYTES: usize = 256 << 10;
-/// A receipt names each of them.
+/// The number of parts is bounded, because a receipt names each of them.
 const PARTS_MAX: u32 = 99_999;
 
 /// A container as parts have it.
 pub(super) struct Wrapping {
-    /// What stands between two things in it.
+    /// This text stands between two items in the container.
     pub separator: Vec<u8>,
-    /// For the records of each path, what goes before and after them.
+    /// These texts go before and after the records of each path.
     pub ends: Vec<[Vec<u8>; 2]>,
 }
 
@@ -27,7 +27,7 @@ pub(super) struct Wrapping {
 struct Series {
     suffix: String,
     number: u32,
-    /// The containers that are open in its last part. There are none once that has ended.
+    /// These containers are open in the path's last part. There are none once that has ended.
     open: Vec<Rc<Wrapping>>,
     records: u64,
     size: u64,
@@ -39,11 +39,11 @@ pub(super) struct Parts<'a> {
     splitting: &'a Splitting,
     pub output: &'a mut Output,
     of_file: Arc<Part>,
-    /// The containers around the next record, from the file itself inwards.
+    /// These containers are around the next record, from the file itself inwards.
     pub around: Vec<Rc<Wrapping>>,
     series: Vec<Series>,
     count: u32,
-    /// Goes once before the first record.
+    /// This text goes once before the first record.
     pub lead: Vec<u8>,
 }
 
@@ -112,7 +112,7 @@ impl<'a> Parts<'a> {
     }
 }
 
-/// What leads from a record inside the containers `from` to one inside `to`.
+/// Returns what leads from a record inside the containers `from` to one inside `to`.
 fn joint<'a>(from: &'a [Rc<Wrapping>], to: &'a [Rc<Wrapping>], path: usize) -> impl Iterator<Item = &'a [u8]> {
     let shared = from.iter().zip(to).take_while(|(ours, theirs)| Rc::ptr_eq(ours, theirs)).count();
     let closers = from[shared..].iter().rev().map(move |wrapping| &wrapping.ends[path][1][..]);

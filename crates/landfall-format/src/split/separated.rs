@@ -1,4 +1,4 @@
-//! Splits text whose records end with `split.separator`, and what that has in common with delimited text.
+//! Splits text whose records end with `split.separator`, and holds what that shares with splitting delimited text.
 
 use std::{io::Read, sync::Arc};
 
@@ -44,7 +44,7 @@ pub(crate) fn split_at(
     let limit = context.limits.record_size;
     let mut buffer = Vec::new();
     let mut has_ended = false;
-    // All of it so far is a header, which has several lines or no end.
+    // All the text so far may be a header, which has several lines or no end.
     let mut is_doubtful = false;
     while !has_ended {
         // Doubling keeps the repeated scans of a long record linear.
@@ -78,7 +78,8 @@ pub(crate) fn split_at(
     outline.finish(splitting)
 }
 
-/// The length of the record at the start of `text`, with its separator, or `None` if more text is needed to tell.
+/// Returns the length of the record at the start of `text`, with its separator, or `None` if more text is needed to
+/// tell.
 fn record_length(separator: &Regex, text: &[u8], is_final: bool, bytes_max: usize) -> Result<Option<usize>> {
     let mut passed = 0;
     let mut is_quoted = false;

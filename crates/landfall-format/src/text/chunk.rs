@@ -1,4 +1,4 @@
-//! The text of one block, and the checks that every text format makes on its lines.
+//! Holds the text of one block, and makes the checks that every text format needs on its lines.
 
 use std::{fmt::Write, sync::Arc};
 
@@ -36,7 +36,7 @@ impl Chunk {
         EncodingCheck::new(self.encoding, self.text())
     }
 
-    /// The error for a line that is longer than [`Self::record_size`].
+    /// Returns the error for a line that is longer than [`Self::record_size`].
     pub(crate) fn overlong(&self, line: u64) -> Error {
         overlong(line, self.record_size)
     }
@@ -75,7 +75,7 @@ impl EncodingCheck {
     }
 }
 
-/// A reject whose record shows any bytes that are not text as `\xNN`.
+/// Makes a reject whose record shows any bytes that are not text as `\xNN`.
 pub(crate) fn reject(code: RejectCode, reason: String, row: u64, bytes: &[u8]) -> Reject {
     let mut record = String::with_capacity(bytes.len());
     for piece in bytes.utf8_chunks() {

@@ -25,7 +25,7 @@ impl TextDecoder {
         Self { input, table, part, block_bytes: block_bytes.clamp(1, BLOCK_BYTES_MAX), has_given: false }
     }
 
-    /// The extent of the next block, or `None` where the records end.
+    /// Returns the extent of the next block, or `None` where the records end.
     fn next_cut(&mut self) -> Result<Option<Cut>> {
         let options = Arc::clone(&self.input.options);
         let mut wanted = self.block_bytes;

@@ -19,16 +19,16 @@ use crate::{content::Content, contract::Decoder};
 /// Detection sees this much text, or the larger amount if that is only a few lines.
 const SAMPLE_BYTES: [usize; 2] = [64 << 10, 1 << 20];
 const SAMPLE_LINES_MIN: usize = 8;
-/// Read beyond what is wanted, so that the line in progress usually ends without a second read.
+/// This much is read beyond what is wanted, so that the line in progress usually ends without a second read.
 const SLACK_BYTES: usize = 4 << 10;
-/// The least room offered to a read. A transcoder needs space for a whole character.
+/// A read is offered at least this much room. A transcoder needs space for a whole character.
 const READ_BYTES_MIN: usize = 64;
-/// The most text that `skip_tail` can hold back.
+/// `skip_tail` can hold back at most this much text.
 const TAIL_MAX: ByteSize = ByteSize::mib(16);
 
 pub(crate) struct TextInput {
     reader: Box<dyn Read + Send>,
-    /// The file's encoding, from its byte order mark or else from the options.
+    /// The encoding comes from the file's byte order mark, or else from the options.
     pub(crate) encoding: &'static Encoding,
     pub(crate) options: Arc<TextOptions>,
     record_size: ByteSize,
@@ -37,20 +37,20 @@ pub(crate) struct TextInput {
     start: usize,
     ready: usize,
     ended: bool,
-    /// How much the buffer grows at a time, so that a small file never gets a large one.
+    /// The buffer grows by this much at a time, so that a small file never gets a large one.
     growth_bytes: usize,
-    /// The number of the line at `start`.
+    /// This is the number of the line at `start`.
     pub(crate) line: u64,
-    /// How much text lies before `start`.
+    /// This much text lies before `start`.
     offset: u64,
     inspector: Option<Box<dyn Inspector>>,
     pub(crate) skipped: u64,
     pub(crate) left_out: LeftOutLines,
-    /// The layout that the decoder reports, for later files to be read by.
+    /// The decoder reports this layout, for later files to be read by.
     pub(crate) layout: Option<FileLayout>,
 }
 
-/// The content as UTF-8, and the encoding that it was in.
+/// Returns the content as UTF-8, and the encoding that it was in.
 pub(super) fn transcode(
     content: Content,
     watcher: Option<LineWatcher>,
@@ -150,7 +150,7 @@ impl TextInput {
         self.offset += bytes as u64;
     }
 
-    /// The next lines, for detection. Which ones depends on the file and the options alone.
+    /// Returns the next lines for detection. Which ones depends on the file and the options alone.
     pub(crate) fn sample(&mut self) -> Result<&[u8]> {
         let mut length = 0;
         for wanted in SAMPLE_BYTES {
@@ -166,7 +166,8 @@ impl TextInput {
         Ok(stop.map_or(text, |line| &text[..line.start]))
     }
 
-    /// At least `wanted` bytes of whole lines, or fewer if the file ends or [`Self::obstacle`] stands in the way.
+    /// Returns at least `wanted` bytes of whole lines, or fewer if the file ends or [`Self::obstacle`] stands in the
+    /// way.
     pub(crate) fn window(&mut self, wanted: usize) -> Result<Window<'_>> {
         self.read_ahead(wanted)?;
         if let Some(mut inspector) = self.inspector.take() {
@@ -199,7 +200,7 @@ impl TextInput {
         &self.buffer[self.start..][..bytes]
     }
 
-    /// What the inspector has to say of the text that it has seen.
+    /// Returns what the inspector has to say of the text that it has seen.
     pub(crate) fn notices(&self) -> Vec<String> {
         self.inspector.as_ref().map_or_else(Vec::new, |inspector| inspector.notices())
     }
@@ -218,7 +219,7 @@ impl TextInput {
         Ok(())
     }
 
-    /// The limit that reading any further would break.
+    /// Returns the limit that reading any further would break.
     pub(crate) fn obstacle(&self) -> Option<Error> {
         let whole = self.ready + lines::whole_length(&self.buffer[self.ready..]);
         // The unfinished line may end in the first half of a CRLF.

@@ -9,14 +9,14 @@ use super::masks::{LineEnds, STRIDE, Stride};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Line {
     pub(crate) start: usize,
-    /// Where its line end begins.
+    /// The line end begins at this offset.
     pub(crate) end: usize,
-    /// Where the next line begins.
+    /// The next line begins at this offset.
     pub(crate) next: usize,
 }
 
 impl Line {
-    /// The line that begins at `start`.
+    /// Returns the line that begins at `start`.
     #[inline]
     pub(crate) fn at(text: &[u8], start: usize) -> Self {
         match memchr2(b'\n', b'\r', &text[start..]) {
@@ -31,7 +31,7 @@ impl Line {
     }
 }
 
-/// The position after the line end that begins at `end`.
+/// Returns the position after the line end that begins at `end`.
 #[inline(always)]
 pub(crate) fn after_line_end(text: &[u8], end: usize) -> usize {
     end + 1 + usize::from(text[end..].starts_with(b"\r\n"))
@@ -42,7 +42,7 @@ pub(crate) fn all(text: &[u8]) -> impl Iterator<Item = Line> {
     std::iter::successors(from(0), move |line| from(line.next))
 }
 
-/// Whether a line holds nothing but spaces, or the Ctrl-Z with which DOS ended a file.
+/// Tells whether a line holds nothing but spaces, or the Ctrl-Z with which DOS ended a file.
 #[inline]
 pub(crate) fn is_blank(line: &[u8]) -> bool {
     line.iter().all(|byte| matches!(byte, b' ' | 0x1A))
@@ -62,17 +62,17 @@ pub(crate) fn count_not_blank(text: &[u8]) -> u64 {
     all(text).filter(|line| !is_blank(line.of(text))).count() as u64
 }
 
-/// The first start of a line at or after `position`, which is not 0; or else the end of the text.
+/// Returns the first start of a line at or after `position`, which is not 0; or else the end of the text.
 pub(crate) fn boundary_from(text: &[u8], position: usize) -> usize {
     if position >= text.len() { text.len() } else { Line::at(text, position - 1).next }
 }
 
-/// The length of the lines that are whole whatever follows. A CR at the very end may be half a CRLF.
+/// Returns the length of the lines that are whole whatever follows. A CR at the very end may be half a CRLF.
 pub(crate) fn whole_length(text: &[u8]) -> usize {
     start_of_last(text.strip_suffix(b"\r").unwrap_or(text))
 }
 
-/// The length of `text` less its last `count` lines, and less any blank lines after those.
+/// Returns the length of `text` less its last `count` lines, and less any blank lines after those.
 pub(crate) fn length_without_last(mut text: &[u8], count: u64) -> usize {
     let mut left = count;
     while left > 0 && !text.is_empty() {

@@ -5,13 +5,13 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64};
 
-/// How many bytes a mask covers.
+/// A mask covers this many bytes.
 pub(crate) const STRIDE: usize = 64;
 
 pub(crate) struct Stride<S: Simd>(u8x64<S>);
 
 impl<S: Simd> Stride<S> {
-    /// The bytes from `at` on. Past the end of `text` stands a byte that equals no ASCII character.
+    /// Loads the bytes from `at` on. Past the end of `text` stands a byte that equals no ASCII character.
     #[inline(always)]
     pub(crate) fn load(simd: S, text: &[u8], at: usize) -> Self {
         match text[at..].first_chunk() {
@@ -43,7 +43,7 @@ fn padded(rest: &[u8]) -> [u8; STRIDE] {
     bytes
 }
 
-/// A bit for each of 16 bytes that is `first`, `second` or a control character below the space.
+/// Returns a bit for each of 16 bytes that is `first`, `second` or a control character below the space.
 ///
 /// This serves searches that usually end within a few bytes, where choosing vectors at run time would cost more than
 /// it saves. It takes those that every processor of the target has, so the caller needs no `dispatch!`.
@@ -60,16 +60,16 @@ pub(crate) fn either_or_control(bytes: &[u8; 16], first: u8, second: u8) -> u32 
 pub(crate) struct Carry(u64);
 
 impl Carry {
-    /// The carry to start with if the byte before the text counts as having its bit set.
+    /// Start with this carry if the byte before the text counts as having its bit set.
     pub(crate) const SET: Self = Self(1);
 
-    /// Whether the last byte so far had its bit set.
+    /// Tells whether the last byte so far had its bit set.
     #[inline(always)]
     pub(crate) fn is_set(&self) -> bool {
         self.0 != 0
     }
 
-    /// The bytes that follow those of `mask`.
+    /// Returns the bytes that follow those of `mask`.
     #[inline(always)]
     pub(crate) fn after(&mut self, mask: u64) -> u64 {
         mask << 1 | std::mem::replace(&mut self.0, mask >> 63)

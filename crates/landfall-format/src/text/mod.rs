@@ -1,4 +1,4 @@
-//! What the text formats share: encodings, lines, the keys that leave lines out, and cutting into blocks.
+//! The text formats share this module: encodings, lines, the keys that leave lines out, and cutting into blocks.
 
 mod chunk;
 mod decoder;
@@ -33,7 +33,7 @@ pub(crate) use self::{
 };
 use crate::contract::Emit;
 
-/// Those who are told of a file's lines as it is read as text, whatever its format.
+/// The observers that are told of a file's lines as it is read as text, whatever its format.
 #[derive(Default)]
 pub(crate) struct LineObservers {
     /// The watcher is shown every line.
@@ -51,7 +51,7 @@ pub(crate) struct Table {
 
 /// How the records of one file are written.
 pub(crate) trait Syntax: Send + Sync {
-    /// The columns, where all records have the same ones.
+    /// Returns the columns, where all records have the same ones.
     fn names(&self) -> &[String] {
         &[]
     }
@@ -62,7 +62,8 @@ pub(crate) trait Syntax: Send + Sync {
         Cut { bytes: limit, lines: lines::count(&window.text[..limit]) }
     }
 
-    /// Whether the batches have the text of the lines that `skip_matching` leaves out. If not, each line is tried.
+    /// Tells whether the batches have the text of the lines that `skip_matching` leaves out. If not, each line is
+    /// tried.
     fn keeps_left_out(&self) -> bool {
         false
     }
@@ -74,7 +75,7 @@ pub(crate) trait Syntax: Send + Sync {
 #[derive(Clone, Copy)]
 pub(crate) struct Window<'a> {
     pub(crate) text: &'a [u8],
-    /// Whether the file ends here. Only then can the last line lack a line end.
+    /// The file ends with this window. Only then can the last line lack a line end.
     pub(crate) is_final: bool,
 }
 

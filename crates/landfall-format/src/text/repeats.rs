@@ -4,7 +4,7 @@
 #[derive(Clone, Debug, Default)]
 pub(crate) struct HeaderLines {
     lines: Vec<Vec<u8>>,
-    /// A bit for each of their lengths, which spares most records a comparison.
+    /// This set has a bit for each line's length, which spares most records a comparison.
     lengths: u64,
     /// Copies up to this line have a notice that names them, and need no other.
     pub(crate) named_until: u64,

@@ -11,7 +11,7 @@ pub(crate) struct SpanBatch<'a> {
     names: &'a [String],
     text: &'a [u8],
     records_max: usize,
-    /// The cells of the rows so far, and then those of the row in progress.
+    /// These are the cells of the rows so far, and then those of the row in progress.
     pub(crate) cells: Vec<Cell>,
     pub(crate) unescaped: Vec<u8>,
     rows: Vec<RawRow>,
@@ -21,7 +21,7 @@ pub(crate) struct SpanBatch<'a> {
     pub(crate) notices: Vec<String>,
 }
 
-/// The cell of text that has no type.
+/// Returns the cell of text that has no type.
 #[inline(always)]
 pub(crate) fn span(range: Range<usize>) -> Cell {
     Cell::new(CellKind::Untyped, range.start, range.end - range.start)

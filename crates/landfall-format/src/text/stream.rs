@@ -1,4 +1,4 @@
-//! Text as a stream, for formats whose records pay no heed to line ends, and whose lines can be of any length.
+//! Gives text as a stream, for formats whose records pay no heed to line ends, and whose lines can be of any length.
 
 use std::{
     io::{self, Cursor, Read},
@@ -16,7 +16,7 @@ const WINDOW_BYTES: usize = 64 << 10;
 /// A file's text as UTF-8, which is not yet validated. Lines that the text keys leave out are blank, so that the
 /// others keep their numbers.
 pub(crate) struct TextStream {
-    /// The file's encoding, from its byte order mark or else from the options.
+    /// The encoding comes from the file's byte order mark, or else from the options.
     pub(crate) encoding: &'static Encoding,
     inner: Inner,
 }
@@ -47,7 +47,7 @@ impl TextStream {
         Ok(Self { encoding: input.encoding, inner: Inner::Filtered { input, ready } })
     }
 
-    /// The number of lines that were left out, which is complete at the end of the stream.
+    /// Returns the number of lines that were left out, which is complete at the end of the stream.
     pub(crate) fn skipped(&self) -> u64 {
         if let Inner::Filtered { input, .. } = &self.inner { input.skipped } else { 0 }
     }

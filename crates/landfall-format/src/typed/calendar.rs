@@ -1,4 +1,4 @@
-//! The calendar in which a file counts its days.
+//! Converts days from the calendar in which a file counts them.
 //!
 //! Parquet and Avro count in the Gregorian calendar, however far back. Spark 2 counted in the Julian one before
 //! 15 October 1582, and later versions still do on request. Spark notes that in a file's metadata, and rebases the
@@ -13,13 +13,13 @@ use super::spelling::NANOS_PER_DAY;
 pub(crate) const SPARK_PREFIX: &str = "org.apache.spark.";
 
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
-/// 15 October 1582, in days from 1970.
+/// This is 15 October 1582, in days from 1970.
 const FIRST_GREGORIAN_DAY: i128 = -141_427;
-/// 1 March of the Julian year 0, in days from 1970.
+/// This is 1 March of the Julian year 0, in days from 1970.
 const FIRST_JULIAN_MARCH: i128 = -719_470;
 /// The old Java classes know no zone's history before 1900, and use today's standard offset for those years.
 const ZONE_HISTORY_START_NANOS: i128 = -2_208_988_800 * NANOS_PER_SECOND;
-/// A January and a July of 2037, in seconds from 1970. The lesser of their offsets is a zone's standard one.
+/// These are a January and a July of 2037, in seconds from 1970. The lesser of their offsets is a zone's standard one.
 const SEASONS: [i64; 2] = [2_115_590_400, 2_131_228_800];
 
 /// The calendars of one file. Spark chooses that of INT96 values separately.
@@ -33,7 +33,7 @@ pub(crate) struct Calendars {
 pub(super) enum Calendar {
     #[default]
     Gregorian,
-    /// Julian and then Gregorian, on the clock of the writer's zone.
+    /// The calendar is Julian and then Gregorian, on the clock of the writer's zone.
     Hybrid(Zone),
 }
 
@@ -64,8 +64,8 @@ impl Calendars {
 }
 
 impl Calendar {
-    /// The days from 1970 to the Gregorian date of the same name. A 29 February that only the Julian calendar has
-    /// becomes 1 March.
+    /// Returns the days from 1970 to the Gregorian date of the same name. A 29 February that only the Julian calendar
+    /// has becomes 1 March.
     pub(super) fn rebase_days(self, days: i128) -> i128 {
         if matches!(self, Self::Gregorian) || days >= FIRST_GREGORIAN_DAY {
             return days;
@@ -75,7 +75,8 @@ impl Calendar {
         days + 2 - year.div_euclid(100) + year.div_euclid(400)
     }
 
-    /// The nanoseconds from 1970 to when the writer's clock showed the same date and time in the Gregorian calendar.
+    /// Returns the nanoseconds from 1970 to when the writer's clock showed the same date and time in the Gregorian
+    /// calendar.
     pub(super) fn rebase_nanos(self, nanos: i128) -> i128 {
         match self {
             Self::Hybrid(zone) if nanos < ZONE_HISTORY_START_NANOS => {
@@ -101,7 +102,7 @@ impl Zone {
         Self { standard_seconds, history: Some(zone) }
     }
 
-    /// The offset that was in force when the clock showed this time.
+    /// Returns the offset that was in force when the clock showed this time.
     fn offset_seconds(self, clock_nanos: i128) -> Option<i32> {
         let zone = self.history?;
         let seconds = i64::try_from(clock_nanos.div_euclid(NANOS_PER_SECOND)).ok()?;

@@ -14,7 +14,7 @@ use crate::{contract::Part, input::Input, producer::Output, rows::Rows, text::re
 /// A column of a file.
 pub(crate) struct Field {
     pub(crate) name: String,
-    /// Nothing if no one structure holds its values.
+    /// There is no structure if no single one holds the column's values.
     pub(crate) structure: Option<Structure>,
 }
 
@@ -52,12 +52,12 @@ pub(crate) struct Records<'a> {
     calendars: Calendars,
     names: Vec<String>,
     types: Vec<OwnType>,
-    /// The number of the row that is being built, from 1.
+    /// The row that is being built has this number, counted from 1.
     number: u64,
-    /// Its cells, with commas between them.
+    /// The text holds the row's cells, with commas between them.
     text: Vec<u8>,
     cells: Vec<(CellKind, Range<usize>)>,
-    /// Its first value that cannot be read: the column, the code and the reason.
+    /// The row's first unreadable value is kept as its column, a code and a reason.
     fault: Option<(usize, RejectCode, String)>,
     cell: OpenCell,
 }
@@ -65,7 +65,7 @@ pub(crate) struct Records<'a> {
 struct OpenCell {
     kind: CellKind,
     is_json: bool,
-    /// The arrays and objects that are open.
+    /// This many arrays and objects are open.
     depth: usize,
     has_misfit: bool,
 }

@@ -1,4 +1,4 @@
-//! The values that are not nested: how they are stored, what they mean, and the column type that holds them.
+//! Describes the values that are not nested: how they are stored, what they mean, and the column type that holds them.
 
 use landfall_core::{ColumnType, Structure};
 
@@ -86,7 +86,7 @@ impl Scalar {
         Self::Decimal { precision: u32::MAX, scale }
     }
 
-    /// Text, if no other type can hold every value.
+    /// Returns the column type for this scalar, which is text if no other type can hold every value.
     pub(crate) fn column_type(self) -> Option<ColumnType> {
         Some(match self {
             Self::Null => return None,
@@ -116,7 +116,7 @@ impl Scalar {
         self.column_type().map_or(Structure::Null, Structure::Value)
     }
 
-    /// What the user should know about a column that has such values.
+    /// Returns what the user should know about a column that has such values.
     pub(crate) fn notice(self, column: &str) -> Option<String> {
         (matches!(self, Self::Decimal { .. }) && self.column_type() == Some(ColumnType::Text)).then(|| {
             format!("The decimals in {column} may need more than 38 digits, so they are kept as text with every digit.")

@@ -1,4 +1,5 @@
-//! The text of each value. None is ever rounded: one that its column type cannot hold is spelled in full, and marked.
+//! Spells each value as text. No value is ever rounded: one that its column type cannot hold is spelled in full, and
+//! marked.
 
 use std::io::Write;
 
@@ -13,7 +14,7 @@ use num_bigint::BigInt;
 use super::{Calendars, Frequency, Scalar, Stored, Unit};
 
 pub(super) const NANOS_PER_DAY: i128 = 86_400_000_000_000;
-/// The years 1 to 9999, which every sink can hold, in days from 1970.
+/// These are the years 1 to 9999, which every sink can hold, in days from 1970.
 const DAYS: std::ops::Range<i128> = -719_162..2_932_897;
 const DAYS_PER_400_YEARS: i128 = 146_097;
 const JULIAN_DAY_OF_1970: i128 = 2_440_588;

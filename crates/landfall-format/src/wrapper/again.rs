@@ -23,7 +23,7 @@ pub(crate) struct SecondPass {
 }
 
 struct Walk {
-    /// The archives that are open, each inside the one before.
+    /// These archives are open, each inside the one before.
     feeds: Vec<Feed>,
     members_passed: u64,
 }

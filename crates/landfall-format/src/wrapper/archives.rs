@@ -14,7 +14,7 @@ use crate::{
 };
 
 const NOTICES_MAX: usize = 50;
-/// How many names a notice gives of the members that were left out.
+/// A notice names at most this many of the members that were left out.
 const EXAMPLES_MAX: usize = 5;
 
 /// Chooses the format of one member, and opens the member in it.
@@ -25,21 +25,21 @@ pub(crate) struct Archives {
     second_pass: Option<SecondPass>,
     members_decoded: u64,
     outermost: Unwrapper,
-    /// The archives that are open, each inside the one before.
+    /// These archives are open, each inside the one before.
     feeds: Vec<Feed>,
     current: Option<OpenMember>,
-    /// How often each path has been decoded.
+    /// This counts how often each path has been decoded.
     decoded: HashMap<String, u64>,
     left_out: Vec<String>,
     notices: Vec<Notice>,
-    /// The summary of the members so far, without their notices.
+    /// This summarises the members so far, without their notices.
     summary: Summary,
 }
 
 struct OpenMember {
     path: Arc<str>,
     decoder: Box<dyn Decoder>,
-    /// The part of the member's last piece, as its decoder has it and as the whole file has it.
+    /// This is the part of the member's last piece, as its decoder has it and as the whole file has it.
     last_part: Option<(Arc<Part>, Arc<Part>)>,
 }
 

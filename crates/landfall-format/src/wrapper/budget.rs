@@ -1,4 +1,4 @@
-//! The limits that hold for a file as a whole, however its wrappers are nested.
+//! Enforces the limits that hold for a file as a whole, however its wrappers are nested.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

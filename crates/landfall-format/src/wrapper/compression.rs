@@ -15,7 +15,7 @@ use super::{
 };
 use crate::content::Content;
 
-/// Enough for a window of 128 MiB, which is where zstd stops by itself. `xz -9` needs half of that.
+/// This is enough for a window of 128 MiB, which is where zstd stops by itself. `xz -9` needs half of that.
 const XZ_MEMORY_BYTES: u64 = 129 << 20;
 
 type Compressed = BufReader<Wrapped>;
@@ -42,7 +42,7 @@ pub(super) struct Method {
     codec: fn(AllowStdIo<Compressed>) -> Box<dyn Codec>,
 }
 
-/// The compression that `head` begins with.
+/// Returns the compression that `head` begins with.
 pub(super) fn recognise(head: &[u8]) -> Option<Method> {
     Some(match head {
         [0x1F, 0x8B, ..] => Method { name: "gzip", codec: |input| Box::new(GzipDecoder::new(input)) },

@@ -1,4 +1,4 @@
-//! The digest of what is inside a file's wrappers, which stays the same when it is compressed or encrypted again.
+//! Digests what is inside a file's wrappers, which stays the same when it is compressed or encrypted again.
 
 use std::{
     io::{self, Read},

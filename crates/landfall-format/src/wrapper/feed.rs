@@ -21,26 +21,26 @@ const EVENTS_AHEAD: usize = 8;
 
 /// A file in an archive.
 pub(super) struct Member {
-    /// The member's path within all the archives around it.
+    /// The path runs through all the archives around the member.
     pub(super) path: String,
     pub(super) size: u64,
-    /// Whether the member is wanted. One that is not is read only in case it is an archive with chosen members.
+    /// The member is wanted. One that is not is read only in case it is an archive with chosen members.
     pub(super) is_chosen: bool,
 }
 
 pub(super) enum Entry {
     Member(Member),
-    /// The path of a file that is not chosen.
+    /// The file at this path is not chosen.
     LeftOut(String),
-    /// The path of a file that could well be data, and that only `scan.exclude` keeps from being chosen.
+    /// The file at this path could well be data, and only `scan.exclude` keeps it from being chosen.
     Excluded(String),
-    /// The path of a link that would have been chosen if it were a file.
+    /// The link at this path would have been chosen if it were a file.
     Link(String),
 }
 
 enum Event {
     Entry(Entry),
-    /// The next bytes of the latest member. A short chunk is its last.
+    /// These are the next bytes of the latest member. A short chunk is its last.
     Chunk(Vec<u8>),
     End(Result<()>),
 }
@@ -139,7 +139,7 @@ impl Feed {
         }
     }
 
-    /// The bytes of the member that [`Self::next_entry`] has just given.
+    /// Returns the bytes of the member that [`Self::next_entry`] has just given.
     pub(super) fn reader(&self) -> Box<dyn Read + Send> {
         Box::new(MemberReader { events: self.events.clone(), chunk: Cursor::default(), is_last: false })
     }

@@ -25,7 +25,7 @@ impl Wrapped {
         self.content().failure().map_or(outcome, Err)
     }
 
-    /// The content that `reader` makes of these bytes. `name` is that of the wrapper.
+    /// Returns the content that `reader` makes of these bytes. `name` is that of the wrapper.
     pub(super) fn read_through(
         self,
         name: &'static str,
@@ -67,7 +67,7 @@ impl<R: Read> Read for Layer<R> {
     }
 }
 
-/// White space, and the Ctrl-Z or NULs with which some systems end a file or fill its last block.
+/// Tells whether a byte is white space, or the Ctrl-Z or NUL with which some systems end a file or fill its last block.
 pub(super) fn is_filler(byte: u8) -> bool {
     byte.is_ascii_whitespace() || matches!(byte, 0 | 0x1A)
 }

@@ -75,11 +75,11 @@ pub(crate) struct Unwrapper {
     pub(crate) digest: Option<Arc<UnwrappedDigest>>,
     block_bytes: usize,
     depth: usize,
-    /// Whether a wrapper around the stream will fail unless it has a signature by one of `signed_by`.
+    /// A wrapper around the stream will fail unless it has a signature by one of `signed_by`.
     is_signed: bool,
-    /// The path of the archive member that the stream is, or is inside of.
+    /// The stream is the archive member with this path, or is inside it.
     member: Option<String>,
-    /// Whether `format.members` matches that member or one around it.
+    /// `format.members` matches that member or one around it.
     is_chosen: bool,
 }
 

@@ -17,7 +17,7 @@ const BINARY_EXTENSIONS: &[&str] = &["parquet", "avro", "pdf", "xlsx", "xlsm", "
 /// A path goes into each of its member's rows.
 const PATH_BYTES_MAX: usize = 4096;
 
-/// Whether `extension`, in any case and without its dot, is that of a wrapper.
+/// Tells whether `extension`, in any case and without its dot, is that of a wrapper.
 fn is_wrapper_extension(extension: &str) -> bool {
     let all = [COMPRESSION_EXTENSIONS, OPENPGP_EXTENSIONS, TAR_EXTENSIONS, ZIP_EXTENSIONS];
     all.into_iter().any(|known| is_among(known, extension))
@@ -27,24 +27,24 @@ fn is_among(known: &[&str], extension: &str) -> bool {
     known.iter().any(|other| other.eq_ignore_ascii_case(extension))
 }
 
-/// The extensions of `path`, from the last to the first.
+/// Returns the extensions of `path`, from the last to the first.
 fn extensions(path: &str) -> impl Iterator<Item = &str> {
     let file = path.rsplit('/').next().unwrap_or(path);
     file.split_once('.').into_iter().flat_map(|(_, extensions)| extensions.rsplit('.'))
 }
 
-/// The extension of `path`, less those of wrappers.
+/// Returns the extension of `path`, less those of wrappers.
 pub fn own_extension(path: &str) -> Option<&str> {
     extensions(path).find(|extension| !is_wrapper_extension(extension))
 }
 
-/// The [`own_extension`] of `path`, in lower case.
+/// Returns the [`own_extension`] of `path`, in lower case.
 pub(super) fn inner_extension(path: &str) -> String {
     own_extension(path).unwrap_or("").to_ascii_lowercase()
 }
 
-/// The extension by which `path` promises something other than text. Browsers and servers take compression off a
-/// `.csv.gz` and leave the name, so a wrapper counts only if the name does not say what is in it.
+/// Returns the extension by which `path` promises something other than text. Browsers and servers take compression off
+/// a `.csv.gz` and leave the name, so a wrapper counts only if the name does not say what is in it.
 pub(super) fn binary_extension(path: &str, is_unwrapped: bool) -> Option<String> {
     let inner = inner_extension(path);
     if is_among(BINARY_EXTENSIONS, &inner) {
@@ -55,7 +55,7 @@ pub(super) fn binary_extension(path: &str, is_unwrapped: bool) -> Option<String>
         .map(str::to_ascii_lowercase)
 }
 
-/// A file's name less the extensions of its wrappers.
+/// Returns a file's name less the extensions of its wrappers.
 pub fn without_wrappers(mut name: &str) -> &str {
     while let Some((inner, extension)) = name.rsplit_once('.')
         && !inner.is_empty()
@@ -66,13 +66,13 @@ pub fn without_wrappers(mut name: &str) -> &str {
     name
 }
 
-/// A file's name less its own extension and those of its wrappers.
+/// Returns a file's name less its own extension and those of its wrappers.
 pub fn stem(name: &str) -> &str {
     let name = without_wrappers(name);
     name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).map_or(name, |(stem, _)| stem)
 }
 
-/// Whether one of `known` is among the extensions of wrappers that `path` ends in.
+/// Tells whether one of `known` is among the extensions of wrappers that `path` ends in.
 pub(super) fn is_named_as(known: &[&str], path: &str) -> bool {
     extensions(path).take_while(|extension| is_wrapper_extension(extension)).any(|extension| is_among(known, extension))
 }
@@ -81,12 +81,13 @@ pub(super) fn is_named_as_archive(path: &str) -> bool {
     is_named_as(TAR_EXTENSIONS, path) || is_named_as(ZIP_EXTENSIONS, path)
 }
 
-/// Whether a member is one that programs leave beside the data: a hidden file, a lock, or a marker such as `_SUCCESS`.
+/// Tells whether a member is one that programs leave beside the data: a hidden file, a lock, or a marker such as
+/// `_SUCCESS`.
 pub(super) fn is_litter(path: &str) -> bool {
     path.split('/').any(|name| name.starts_with(['.', '~']) || name == "__MACOSX") || extensions(path).next().is_none()
 }
 
-/// A member's name as it is matched and shown. It is only ever text, never a path on disk.
+/// Returns a member's name as it is matched and shown. It is only ever text, never a path on disk.
 pub(super) fn tidy(stored: &str) -> Result<String> {
     if stored.len() > PATH_BYTES_MAX {
         let start = excerpt(stored.as_bytes());
@@ -105,10 +106,10 @@ struct Keys {
 /// Chooses the members of an archive, by `format.members` and `scan.exclude`.
 #[derive(Debug)]
 pub(super) struct Choice {
-    /// The patterns of `format.members`, as written. With none, every member matches.
+    /// These are the patterns of `format.members`, as written. With none, every member matches.
     pub(super) patterns: Vec<String>,
     members: Patterns,
-    /// The patterns of `scan.exclude`, which are tried on the name of each folder and file by itself.
+    /// These patterns of `scan.exclude` are tried on the name of each folder and file by itself.
     excluded: Patterns,
 }
 

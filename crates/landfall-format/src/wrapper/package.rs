@@ -4,18 +4,18 @@ use landfall_core::Result;
 
 use crate::sniff;
 
-/// The list of parts in Office documents. Some Windows programs put one in every ZIP that they write.
+/// This member lists the parts of an Office document. Some Windows programs put one in every ZIP that they write.
 pub(super) const CONTENT_TYPES: &str = "[Content_Types].xml";
-/// The member that holds the media type of an OpenDocument file.
+/// This member holds the media type of an OpenDocument file.
 pub(super) const MEDIA_TYPE: &str = "mimetype";
 
 /// What the names in a ZIP have shown, in whatever order they came.
 #[derive(Default)]
 pub(super) struct Clues {
-    /// The content of [`MEDIA_TYPE`].
+    /// This is the content of [`MEDIA_TYPE`].
     pub(super) media_type: Vec<u8>,
     has_content_types: bool,
-    /// The extension for the part that lists a workbook's sheets, and whether that part is in its usual place.
+    /// This is the extension for the part that lists a workbook's sheets, and whether that part is in its usual place.
     workbook: Option<(&'static str, bool)>,
     other_document: Option<&'static str>,
 }
@@ -39,7 +39,7 @@ impl Clues {
         }
     }
 
-    /// The extension of the workbook that the ZIP is, or `None` for an archive. Any other document is an error.
+    /// Returns the extension of the workbook that the ZIP is, or `None` for an archive. Any other document is an error.
     pub(super) fn workbook_extension(&self) -> Result<Option<&'static str>> {
         if let Some(kind) = self.media_type.strip_prefix(b"application/vnd.oasis.opendocument.") {
             return match kind {

@@ -14,7 +14,7 @@ use crate::content::Content;
 const BLOCK_BYTES: u64 = 512;
 /// Two blocks of zeros end an archive.
 const END_MARK_BYTES: u64 = 2 * BLOCK_BYTES;
-/// The most that can stand between two members. The library holds long names and extended headers in memory.
+/// At most this much can stand between two members. The library holds long names and extended headers in memory.
 const GAP_BYTES_MAX: u64 = 16 << 20;
 
 pub(super) fn recognise(name: &str, head: &[u8]) -> bool {
@@ -27,7 +27,8 @@ pub(super) fn recognise(name: &str, head: &[u8]) -> bool {
 pub(super) fn walk(content: Content, intake: &Intake) -> Result<()> {
     let length_min = Cell::new(END_MARK_BYTES);
     let mut archive = Archive::new(Bounded { content, position: 0, length_min: &length_min });
-    // Otherwise it would stop, with no error, at the end of the first of several archives that were joined.
+    // Without this, the library would stop, with no error, at the end of the first of several archives that were
+    // joined.
     archive.set_ignore_zeros(true);
     let walked = archive.entries().and_then(|mut entries| {
         entries.try_for_each(|entry| {

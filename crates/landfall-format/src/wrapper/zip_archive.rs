@@ -24,9 +24,9 @@ use crate::spool::Spool;
 
 const MEMBER_MARK: &[u8] = b"PK\x03\x04";
 const LISTING_MARK: &[u8] = b"PK\x01\x02";
-/// What starts a file with members, with none, in several volumes, and in what turned out to be one volume.
+/// These marks start a file with members, with none, in several volumes, and in what turned out to be one volume.
 const MARKS: [&[u8]; 4] = [MEMBER_MARK, b"PK\x05\x06", b"PK\x07\x08", b"PK00PK\x03\x04"];
-/// More than the records that close a ZIP can take, with their comment.
+/// This is more than the records that close a ZIP can take, with their comment.
 const TRAILER_BYTES_MAX: u64 = 128 << 10;
 
 pub(super) fn recognise(head: &[u8]) -> bool {

@@ -1,4 +1,4 @@
-//! A document on each line. A line with a fault is one reject, and gives none of its records.
+//! Reads a file with a document on each line. A line with a fault is one reject, and gives none of its records.
 
 use std::{ops::Range, sync::Arc};
 

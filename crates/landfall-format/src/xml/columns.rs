@@ -20,10 +20,10 @@ use super::{
 };
 use crate::{envelope::OWN_PREFIX, memory::Memory};
 
-/// The fact that gives each field's column, and the one that gives the namespace of each prefix in those fields.
+/// These facts give each field's column, and the namespace of each prefix in those fields.
 const FIELDS: &str = "fields";
 const NAMESPACES: &str = "namespaces";
-/// The fact that lists the columns of the values around the records.
+/// This fact lists the columns of the values around the records.
 const RESERVED: &str = "around_columns";
 /// These bound what a document whose names are data can make of a layout.
 const FIELDS_MAX: usize = 4096;
@@ -31,14 +31,14 @@ const FIELD_BYTES_MAX: usize = 256;
 const NAMESPACES_MAX: usize = 64;
 const RESERVED_MAX: usize = 128;
 const NOTICES_MAX: usize = 8;
-/// How much is kept of the lists of fields that records have had.
+/// At most this much is kept of the lists of fields that records have had.
 const SHAPES_BYTES_MAX: usize = 1 << 20;
 
 /// The columns that do not have their fields' local names.
 #[derive(Clone, Default)]
 pub(super) struct Renames {
     columns: HashMap<String, String>,
-    /// The prefix that the feed has for each of the file's, where the two differ.
+    /// This gives the feed's prefix for each of the file's, where the two differ.
     aliases: HashMap<String, String>,
 }
 
@@ -47,7 +47,7 @@ impl Renames {
         self.columns.is_empty()
     }
 
-    /// The column of an attribute or a child of `record`. Both names are as written.
+    /// Returns the column of an attribute or a child of `record`. Both names are as written.
     pub(super) fn column<'a>(&'a self, record: &str, is_attribute: bool, name: &'a str) -> &'a str {
         if self.is_empty() {
             return local(name);
@@ -66,17 +66,17 @@ impl Renames {
 }
 
 pub(super) struct Columns {
-    /// The column of each field.
+    /// This gives the column of each field.
     fields: Map<String, Value>,
     taken: HashSet<String>,
-    /// The columns of the values around the records.
+    /// These columns are reserved for the values around the records.
     reserved: Vec<String>,
     pub(super) renames: Arc<Renames>,
-    /// The namespace of each prefix that the feed has.
+    /// This gives the namespace of each prefix that the feed has.
     namespaces: Map<String, Value>,
     memory: Arc<Memory>,
     pub(super) notices: Vec<String>,
-    /// The names in the latest record, with a space after each, and those of earlier records.
+    /// These are the names in the latest record, with a space after each, and those of earlier records.
     shape: Vec<u8>,
     previous_shape: Vec<u8>,
     shapes: HashSet<Vec<u8>>,
@@ -246,7 +246,7 @@ fn write_shape(record: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-/// The prefixes that a text declares, each with the first namespace that it is given.
+/// Returns the prefixes that a text declares, each with the first namespace that it is given.
 pub(super) fn namespaces(text: &[u8]) -> Vec<(String, String)> {
     const DECLARATION_BYTES_MAX: usize = 512;
     let declaration = |at: usize| {

@@ -1,4 +1,4 @@
-//! The values of `common_paths`, which a first pass gathers so that they can stand anywhere.
+//! Gathers the values of `common_paths` in a first pass, so that they can stand anywhere.
 //!
 //! A value belongs to the records under the deepest element that its path shares with theirs: in a file of many bank
 //! statements, each entry gets the account of its own. There may be millions of such values, so they are spooled, and
@@ -26,7 +26,7 @@ use crate::{
     spool::Spool,
 };
 
-/// What the column of a common path could be called.
+/// Returns what the column of a common path could be called.
 pub(super) fn name(given: Option<String>, path: &Path) -> CommonName {
     let mut names = path.last_names();
     let last = names.next().flatten().unwrap_or_default();
@@ -44,7 +44,7 @@ pub(super) fn name(given: Option<String>, path: &Path) -> CommonName {
 /// One element or attribute that a path matched.
 #[derive(Serialize, Deserialize)]
 struct Found {
-    /// The offsets of the elements that hold it, from the root.
+    /// These are the offsets of the elements that hold the match, from the root.
     within: Vec<u64>,
     text: String,
     is_json: bool,
@@ -55,17 +55,17 @@ struct Found {
 struct Gathered<'a> {
     path: &'a Path,
     spool: BufWriter<Spool>,
-    /// The local names of the elements that hold the first match.
+    /// These are the local names of the elements that hold the first match.
     first_within: Option<Vec<String>>,
 }
 
 struct Column<'a> {
     path: &'a Path,
     name: &'a str,
-    /// The depth of the elements within which a value holds. At 0 that is the whole file.
+    /// A value applies within the elements at this depth. At 0 that is the whole file.
     depth: usize,
     found: Peekable<StreamDeserializer<'static, IoRead<BufReader<Spool>>, Found>>,
-    /// The offset of the element that the latest record was in, and the value there.
+    /// This is the offset of the element that the latest record was in, and the value there.
     current: Option<(u64, CellKind, Vec<u8>)>,
 }
 
@@ -127,13 +127,13 @@ impl<'a> Common<'a> {
         Ok(Self { columns, around: around.finish(walker.scanner.offset, &options.limits)?, reading })
     }
 
-    /// The values around the records that none has carried.
+    /// Returns the values around the records that none has carried.
     pub(super) fn finish(self) -> Result<LeftOut> {
         self.around.finish()
     }
 
-    /// The values for a record with these ancestors. Records must be asked for in order, once `around` has entered
-    /// them.
+    /// Returns the values for a record with these ancestors. Records must be asked for in order, once `around` has
+    /// entered them.
     pub(super) fn values(&mut self, ancestors: &[Ancestor]) -> Result<Fields> {
         let mut fields = Fields::default();
         for column in &mut self.columns {

@@ -7,14 +7,14 @@ use memchr::{memchr2_iter, memmem::Finder};
 use super::markup::{self, Token, ends_name};
 
 pub(super) struct Cutter {
-    /// The search for `<name`.
+    /// This searches for `<name`.
     opener: Finder<'static>,
-    /// The search for `</name`.
+    /// This searches for `</name`.
     closer: Finder<'static>,
 }
 
 impl Cutter {
-    /// The cutter for elements with the name of the one that `text` begins with.
+    /// Makes a cutter for elements with the name of the one that `text` begins with.
     pub(super) fn new(text: &[u8]) -> Self {
         let finder = |mark: &[u8]| Finder::new(&[mark, markup::tag_name(text)].concat()).into_owned();
         Self { opener: finder(b"<"), closer: finder(b"</") }
@@ -25,7 +25,8 @@ impl Cutter {
         self.plain_length(text).or_else(|| markup::element_length(text))
     }
 
-    /// The length of the plain elements of its name that `text` begins with, and of the white space before each.
+    /// Returns the length of the plain elements of its name that `text` begins with, and of the white space before
+    /// each.
     pub(super) fn run_length(&self, text: &[u8]) -> usize {
         let mut rest = text;
         while let Some(length) = self.plain_length(rest.trim_ascii_start()) {
@@ -34,7 +35,7 @@ impl Cutter {
         text.len() - rest.len()
     }
 
-    /// The length of a whole element of its name, unless that holds a namesake or markup that could hide a tag.
+    /// Returns the length of a whole element of its name, unless that holds a namesake or markup that could hide a tag.
     pub(super) fn plain_length(&self, text: &[u8]) -> Option<usize> {
         if !ends_name(*text.strip_prefix(self.opener.needle())?.first()?) {
             return None;
@@ -55,7 +56,7 @@ impl Cutter {
     }
 }
 
-/// The offset of the first match that is not only the start of a longer name.
+/// Returns the offset of the first match that is not only the start of a longer name.
 fn find_tag(finder: &Finder<'_>, text: &[u8]) -> Option<usize> {
     let mut from = 0;
     loop {

@@ -1,4 +1,4 @@
-//! What the start of a file says: whether it is XML, in which encoding, and whether each line is a document.
+//! Tells from the start of a file whether it is XML, in which encoding, and whether each line is a document.
 
 use encoding_rs::{Encoding, UTF_8};
 use landfall_core::{Error, Result};
@@ -21,7 +21,8 @@ pub(super) fn is_xml(head: &Head<'_>) -> bool {
         Some((Token::Start | Token::Empty, _)) if is_closed() => true,
         _ if wide_encoding(head.bytes).is_some() => true,
         _ if matches!(head.extension, "csv" | "tsv") => false,
-        // Below a title or a damaged line. Read as XML it gives a message; as a table it would load as nonsense.
+        // The markup may stand below a title or a damaged line. Read as XML it gives a clear error, whereas as a table
+        // it would load as nonsense.
         _ => {
             let declares =
                 |line: &[u8]| line.starts_with(b"<?xml ") || head.extension == "xml" && line.starts_with(b"<");
@@ -42,7 +43,7 @@ pub(super) fn is_html(text: &[u8]) -> bool {
     ["html", "head", "body"].iter().any(|html| name.eq_ignore_ascii_case(html.as_bytes()))
 }
 
-/// Whether `text`, which may stop anywhere, has a document on each line, even if the first is damaged.
+/// Tells whether `text`, which may stop anywhere, has a document on each line, even if the first is damaged.
 pub(super) fn has_document_per_line(text: &[u8]) -> bool {
     let (prolog, text) = text.split_at(markup::prolog_length(text));
     let lines: Vec<_> = filled_lines(text).map(body).filter(|line| !line.is_empty()).collect();
@@ -60,7 +61,7 @@ pub(super) fn has_document_per_line(text: &[u8]) -> bool {
     !is_root && is_document(second) && are_mostly_documents(&lines)
 }
 
-/// The first line that is a whole document, and whether it is all that the text has.
+/// Returns the first line that is a whole document, and whether it is all that the text has.
 pub(super) fn first_document(text: &[u8]) -> Option<(&[u8], bool)> {
     let lines: Vec<_> = filled_lines(text).map(body).filter(|line| !line.is_empty()).collect();
     lines.iter().find(|line| is_document(line)).map(|line| (*line, lines.len() == 1))
@@ -84,12 +85,12 @@ fn is_document(line: &[u8]) -> bool {
         && markup::element_length(root).is_some_and(|length| body(&root[length..]).is_empty())
 }
 
-/// UTF-16, if the bytes begin with a declaration in it.
+/// Returns UTF-16 if the bytes begin with a declaration in it.
 fn wide_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
     detect_encoding(bytes).filter(|found| found.bom_len() == 0).map(|found| found.encoding()).filter(|it| *it != UTF_8)
 }
 
-/// The text keys with the encoding that the file declares, unless `sets_encoding` says that theirs is to stay.
+/// Returns the text keys with the encoding that the file declares, unless `sets_encoding` says that theirs is to stay.
 pub(super) fn text_options(head: &[u8], given: &TextOptions, sets_encoding: bool) -> Result<TextOptions> {
     let encoding = if sets_encoding { None } else { declared_encoding(head, given)? };
     Ok(TextOptions {

@@ -1,4 +1,4 @@
-//! One document of any size, or several in a row. Its records are cut out in order, and parsed a block at a time.
+//! Reads one document of any size, or several in a row. Its records are cut out in order, and parsed a block at a time.
 
 use std::{io::Read, mem, ops::Range, sync::Arc};
 
@@ -25,7 +25,7 @@ use crate::{
 
 /// What the records within one parent share.
 pub(super) struct Setting {
-    /// The offset of the parent. Roots have none.
+    /// The parent begins at this offset. Roots have none.
     parent: Option<u64>,
     pub(super) ancestors: Vec<String>,
     pub(super) entities: Arc<Entities>,
@@ -35,7 +35,8 @@ pub(super) struct Setting {
 }
 
 impl Setting {
-    /// That of the record at which the walker stands. `latest` is that of the one before, and is kept up to date.
+    /// Returns the context of the record at which the walker stands. `latest` holds the previous record's, and is kept
+    /// up to date.
     pub(super) fn at<'a>(
         walker: &Walker<'_, impl Read>,
         span: Span,
@@ -66,7 +67,7 @@ impl Setting {
     }
 }
 
-/// Whether a record has no attribute, child or text.
+/// Tells whether a record has no attribute, child or text.
 fn is_hollow(record: &[u8]) -> bool {
     markup::tokens(record).all(|(token, offset, written)| match token {
         Token::Start | Token::Empty => offset == 0 && tree::attribute_names(written).all(|name| name.ends_with(":nil")),
@@ -78,9 +79,9 @@ fn is_hollow(record: &[u8]) -> bool {
 struct RecordBlock {
     reading: Arc<Reading>,
     text: Vec<u8>,
-    /// The line, the place in `text` and the setting of each.
+    /// Each record has a line, a range in `text` and a context.
     records: Vec<(u64, Range<usize>, Arc<Setting>)>,
-    /// The size of the records, with what entities and common values add.
+    /// This is the size of the records, with what entities and common values add.
     bytes: usize,
 }
 

@@ -1,4 +1,4 @@
-//! The entities that a document declares.
+//! Reads the entities that a document declares.
 //!
 //! What each would expand to is worked out by arithmetic as it is declared, so no text is ever expanded before its
 //! size is known. An external entity is only a name here: its address is not even kept.
@@ -14,12 +14,12 @@ use quick_xml::{
 
 use super::markup::{self, Token};
 
-/// How deep entities may stand within one another.
+/// Entities may stand this deep within one another.
 pub(super) const DEPTH_MAX: usize = 32;
 
 #[derive(Debug, Default)]
 pub(super) struct Entities {
-    /// The replacement text of each, which an external one lacks.
+    /// Each entity has a replacement text, unless it is external.
     texts: HashMap<String, Option<String>>,
     extents: HashMap<String, Extent>,
 }
@@ -29,7 +29,7 @@ struct Extent {
     /// References count too, since even those to an empty entity take time.
     bytes: u64,
     depth: usize,
-    /// It is external or has markup, or refers to such an entity.
+    /// The entity is external or has markup, or refers to such an entity.
     may_hold_elements: bool,
 }
 
@@ -75,7 +75,7 @@ impl Entities {
         self.texts.get(name)?.as_deref()
     }
 
-    /// Why [`Self::text`] has none.
+    /// Explains why [`Self::text`] has no text for an entity.
     pub(super) fn lack(&self, name: &str) -> String {
         if self.texts.contains_key(name) {
             format!("&{name}; is an external entity, and those are never read; have its text written in its place")
@@ -84,7 +84,7 @@ impl Entities {
         }
     }
 
-    /// The most bytes that expanding its references can add to `text`.
+    /// Returns the most bytes that expanding its references can add to `text`.
     pub(super) fn growth(&self, text: &[u8]) -> u64 {
         if self.extents.is_empty() {
             return 0;
@@ -92,13 +92,14 @@ impl Entities {
         references(text).filter_map(|name| self.extents.get(name)).fold(0, |sum, it| sum.saturating_add(it.bytes))
     }
 
-    /// The first reference in `text` that could stand for elements.
+    /// Returns the first reference in `text` that could stand for elements.
     pub(super) fn hiding_elements<'a>(&self, text: &'a [u8]) -> Option<&'a str> {
         references(text).find(|name| self.extents.get(*name).is_some_and(|extent| extent.may_hold_elements))
     }
 }
 
-/// The name and the text in what follows `<!ENTITY`. Parameter entities only build declarations, and are passed over.
+/// Returns the name and the text in what follows `<!ENTITY`. Parameter entities only build declarations, and are passed
+/// over.
 fn general_entity(declaration: &str) -> Result<Option<(String, Option<String>)>, String> {
     let (name, rest) = declaration.trim_start().split_once(char::is_whitespace).unwrap_or_default();
     if !markup::is_name(name) || resolve_xml_entity(name).is_some() {
@@ -123,7 +124,7 @@ fn general_entity(declaration: &str) -> Result<Option<(String, Option<String>)>,
     Ok(Some((name.to_owned(), Some(text + rest))))
 }
 
-/// There is none for an entity that nests too deeply, as one that holds itself does.
+/// Measures an entity. Returns `None` for one that nests too deeply, as one that holds itself does.
 fn measure(
     name: &str,
     texts: &HashMap<String, Option<String>>,

@@ -20,7 +20,7 @@ const PREFIXED: &str = "Within some values, attributes or children of one elemen
 #[derive(Clone, Copy)]
 struct Group {
     first: u32,
-    /// Their place in [`Layout::members`].
+    /// The group's members start at this index in [`Layout::members`].
     start: u32,
     count: u32,
     /// Another group has the same kind and local name.
@@ -153,7 +153,7 @@ impl Layout {
     }
 }
 
-/// The text of a node that holds nothing else.
+/// Returns the text of a node that holds nothing else.
 pub(super) fn plain(tree: &Tree, node: usize) -> Option<&str> {
     match &tree.nodes[node + 1..tree.nodes[node].end as usize] {
         [] => Some(tree.value(node)),

@@ -1,4 +1,5 @@
-//! The shortcut for the usual record, whose attributes and children all have different names and hold only text.
+//! This is the shortcut for the usual record, whose attributes and children all have different names and hold only
+//! text.
 //!
 //! It gives what `tree` and `fields` would, or else nothing. It judges no fault: those two take whatever it leaves.
 
@@ -28,7 +29,7 @@ pub(super) fn read(element: &str, around: &ParseContext<'_>, out: &mut Fields) -
         let (name, value) = attribute.split_once('=')?;
         let value = value.strip_prefix('"')?;
         let (value, after) = value.split_once('"')?;
-        // A prefix can give it a meaning of its own, and white space in its value is normalised.
+        // A prefix can give an attribute a meaning of its own, and white space in its value is normalised.
         if !is_name(name) || name.contains(':') || name == "xmlns" || value.contains(['<', '&', '\t', '\n', '\r']) {
             return None;
         }
@@ -48,7 +49,7 @@ pub(super) fn read(element: &str, around: &ParseContext<'_>, out: &mut Fields) -
 
 struct Record<'a> {
     out: &'a mut Fields,
-    /// A bit for each name so far, which spares most of them the comparisons.
+    /// This set has a bit for each name so far, which spares most of them the comparisons.
     seen: [u64; 4],
 }
 
@@ -88,7 +89,7 @@ impl Record<'_> {
     }
 }
 
-/// The name of the tag that `text` begins with, and what follows that name.
+/// Returns the name of the tag that `text` begins with, and what follows that name.
 #[inline(always)]
 fn start_tag(text: &str) -> Option<(&str, &str)> {
     let rest = text.strip_prefix('<').filter(|rest| !rest.starts_with('/'))?;

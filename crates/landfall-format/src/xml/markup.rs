@@ -27,7 +27,7 @@ pub(super) enum Token {
     Stray,
 }
 
-/// The token that `text` begins with, and its length. There is none if more text is needed to tell.
+/// Returns the token that `text` begins with and its length, or `None` if more text is needed to tell.
 pub(super) fn token(text: &[u8], is_final: bool) -> Option<(Token, usize)> {
     let through = |start: usize, end: &[u8]| Some(start + memmem::find(&text[start..], end)? + end.len());
     match text {
@@ -49,7 +49,7 @@ pub(super) fn token(text: &[u8], is_final: bool) -> Option<(Token, usize)> {
     }
 }
 
-/// The tokens of a whole text, as far as they are complete, each with its offset and its text.
+/// Returns the tokens of a whole text, as far as they are complete, each with its offset and its text.
 pub(super) fn tokens(text: &[u8]) -> impl Iterator<Item = (Token, usize, &[u8])> {
     let at = |start: usize| token(&text[start..], true).map(|(token, length)| (token, start, &text[start..][..length]));
     std::iter::successors(at(0), move |(_, start, written)| at(start + written.len()))
@@ -68,7 +68,8 @@ fn doctype_length(text: &[u8]) -> Option<usize> {
     (!is_unclosed).then(|| reader.buffer_position() as usize)
 }
 
-/// The length of the element that `text` begins with. Only tags of its own name count, so any others may be broken.
+/// Returns the length of the element that `text` begins with. Only tags of its own name count, so any others may be
+/// broken.
 pub(super) fn element_length(text: &[u8]) -> Option<usize> {
     let name = tag_name(text);
     let mut depth = 0_usize;
@@ -94,18 +95,18 @@ pub(super) fn element_length(text: &[u8]) -> Option<usize> {
     None
 }
 
-/// The name in a start or end tag, with its prefix.
+/// Returns the name in a start or end tag, with its prefix.
 pub(super) fn tag_name(tag: &[u8]) -> &[u8] {
     let rest = tag.strip_prefix(b"</").or_else(|| tag.strip_prefix(b"<")).unwrap_or_default();
     &rest[..rest.iter().position(|byte| ends_name(*byte)).unwrap_or(rest.len())]
 }
 
-/// A name without its prefix.
+/// Returns a name without its prefix.
 pub(super) fn local(name: &str) -> &str {
     name.bytes().position(|byte| byte == b':').map_or(name, |colon| &name[colon + 1..])
 }
 
-/// What stands before the colon in a name.
+/// Returns what stands before the colon in a name.
 pub(super) fn prefix(name: &str) -> Option<&str> {
     name.split_once(':').map(|(prefix, _)| prefix)
 }
@@ -126,18 +127,19 @@ pub(super) fn ends_name(byte: u8) -> bool {
     byte.is_ascii_whitespace() || matches!(byte, b'>' | b'/')
 }
 
-/// Whether text outside any element is only white space, padding, a Ctrl-Z or the byte order mark of a joined file.
+/// Tells whether text outside any element is only white space, padding, a Ctrl-Z or the byte order mark of a joined
+/// file.
 pub(super) fn is_filler(text: &[u8]) -> bool {
     let is_filler = |letter: char| letter.is_ascii_whitespace() || matches!(letter, '\0' | '\x1A' | '\u{FEFF}');
     str::from_utf8(text).is_ok_and(|text| text.chars().all(is_filler))
 }
 
-/// Whether a token can stand before or after the root.
+/// Tells whether a token can stand before or after the root.
 pub(super) fn is_prolog(token: Token, written: &[u8]) -> bool {
     matches!(token, Token::Aside | Token::Doctype) || token == Token::Text && is_filler(written)
 }
 
-/// The length of what stands before the root of a whole text.
+/// Returns the length of what stands before the root of a whole text.
 pub(super) fn prolog_length(text: &[u8]) -> usize {
     tokens(text).take_while(|(token, _, written)| is_prolog(*token, written)).map(|token| token.2.len()).sum()
 }

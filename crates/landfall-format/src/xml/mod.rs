@@ -1,4 +1,4 @@
-//! XML: one document of any size, or a document on each line.
+//! Reads XML, either as one document of any size or as a document on each line.
 //!
 //! `markup`, `cutter`, `scanner` and `walker` cut the records out of the stream without parsing them. `tree` reads each
 //! with quick-xml, and `fields` and `batch` make a row of it, on whichever thread has its block; `flat` is a shortcut

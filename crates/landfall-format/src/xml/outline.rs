@@ -16,14 +16,14 @@ use super::{
 };
 use crate::envelope::{Notation, Outline};
 
-/// Leaves room in a path for the steps that a standard adds.
+/// This leaves room in a path for the steps that a standard adds.
 const DEPTH_MAX: usize = STEPS_MAX - 3;
 
 struct Drawing {
     outline: Outline,
-    /// The node and the offset of each open element.
+    /// Each open element has its node and its offset here.
     open: Vec<(usize, u64)>,
-    /// For each node, where the parent of its latest element begins.
+    /// This gives, for each node, where the parent of its latest element begins.
     latest_parents: Vec<Option<u64>>,
     skimmed: Option<Skimmed>,
 }
@@ -35,7 +35,7 @@ struct Skimmed {
     cutter: Cutter,
 }
 
-/// Reads only as far as it must.
+/// Outlines a document, and reads only as far as it must.
 pub(super) fn draw(reader: impl Read, limits: &Limits) -> Result<Outline> {
     let mut scanner = Scanner::new(reader, limits.record_size.bytes());
     let mut drawing = Drawing {
@@ -82,7 +82,7 @@ pub(super) fn draw(reader: impl Read, limits: &Limits) -> Result<Outline> {
     Ok(drawing.outline)
 }
 
-/// Whether a tag begins the XML Schema that .NET writes above a table's rows.
+/// Tells whether a tag begins the XML Schema that .NET writes above a table's rows.
 pub(super) fn opens_schema(tag: &[u8]) -> bool {
     let name = markup::tag_name(tag);
     (name == b"schema" || name.ends_with(b":schema"))
@@ -131,7 +131,7 @@ impl Drawing {
         Some((skimmed.node, length))
     }
 
-    /// The index and the node of the innermost open element of this name.
+    /// Returns the index and the node of the innermost open element of this name.
     fn opened_as(&self, name: &[u8]) -> Option<(usize, usize)> {
         let name = local(str::from_utf8(name).ok()?);
         self.open.iter().map(|open| open.0).enumerate().rfind(|(_, node)| self.outline.nodes[*node].name == name)

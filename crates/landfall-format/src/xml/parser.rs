@@ -17,7 +17,7 @@ use crate::envelope::{self, AroundValue, AroundWriter};
 
 pub(super) struct Parser<'a> {
     reading: &'a Reading,
-    /// The element that was last read.
+    /// The tree holds the element that was last read.
     pub(super) tree: Tree,
     layout: Layout,
 }
@@ -46,7 +46,7 @@ impl<'a> Parser<'a> {
         self.tree.read_encoded(text, self.reading.encoding, &around).map_err(|why| walker.fault(why))
     }
 
-    /// The text of a node, and whether that is JSON.
+    /// Returns the text of a node, and whether that is JSON.
     pub(super) fn value(&mut self, node: usize) -> (String, bool) {
         if let Some(text) = fields::plain(&self.tree, node) {
             return (text.to_owned(), false);

@@ -1,4 +1,4 @@
-//! The part of XPath that can be matched while a document streams by.
+//! Parses the part of XPath that can be matched while a document streams by.
 
 use std::fmt;
 
@@ -7,18 +7,18 @@ use super::markup::{is_name, local};
 /// A [`Progress`] has a bit for each step, and one for the end.
 pub(super) const STEPS_MAX: usize = 63;
 
-/// Steps by local name, such as `/a/*/b` or `//b`. One that lacks a leading `/` can begin at any depth.
+/// A path of steps by local name, such as `/a/*/b` or `//b`. A path without a leading `/` can begin at any depth.
 #[derive(Clone, Debug)]
 pub(crate) struct Path {
     steps: Vec<Step>,
-    /// The attribute that is wanted of the elements to which the steps lead.
+    /// This attribute is wanted of the elements to which the steps lead.
     pub(super) attribute: Option<String>,
     written: String,
 }
 
 #[derive(Clone, Debug)]
 struct Step {
-    /// None stands for `*`.
+    /// A step without a name stands for `*`.
     name: Option<String>,
     is_at_any_depth: bool,
 }
@@ -30,14 +30,14 @@ pub(super) struct Progress(u64);
 impl Progress {
     pub(super) const START: Self = Self(1);
 
-    /// Whether neither this element nor any within it can match.
+    /// Tells whether neither this element nor any within it can match.
     pub(super) fn is_lost(self) -> bool {
         self.0 == 0
     }
 }
 
 impl Path {
-    /// A path to elements.
+    /// Parses a path to elements.
     pub(crate) fn parse(written: &str) -> Result<Self, String> {
         let path = Self::parse_with_attribute(written)?;
         if path.attribute.is_some() {
@@ -79,19 +79,19 @@ impl Path {
         Ok(Self { steps, attribute, written: trimmed.to_owned() })
     }
 
-    /// Through these local names from the root, of which there are no more than [`STEPS_MAX`]. An empty one matches
-    /// nothing.
+    /// Makes a path through these local names from the root, of which there are no more than [`STEPS_MAX`]. An empty
+    /// name matches nothing.
     pub(super) fn through(names: &[String]) -> Self {
         let step = |name: &String| Step { name: (name != "*").then(|| name.clone()), is_at_any_depth: false };
         Self { steps: names.iter().map(step).collect(), attribute: None, written: format!("/{}", names.join("/")) }
     }
 
-    /// The names of its steps, if it goes by names alone from the root to an element.
+    /// Returns the names of its steps, if it goes by names alone from the root to an element.
     pub(super) fn plain_names(&self) -> Option<Vec<&str>> {
         self.steps.iter().map(|step| if step.is_at_any_depth { None } else { step.name.as_deref() }).collect()
     }
 
-    /// The progress at a child with this local name.
+    /// Returns the progress at a child with this local name.
     pub(super) fn advance(&self, parent: Progress, name: &str) -> Progress {
         let open = self.steps.iter().enumerate().filter(|(index, _)| (parent.0 >> index) & 1 == 1);
         Progress(open.fold(0, |next, (index, step)| {
@@ -100,7 +100,7 @@ impl Path {
         }))
     }
 
-    /// The progress at the last of these local names, which run from the root.
+    /// Returns the progress at the last of these local names, which run from the root.
     pub(super) fn follow<'a>(&self, names: impl Iterator<Item = &'a str>) -> Progress {
         names.fold(Progress::START, |progress, name| self.advance(progress, name))
     }
@@ -109,12 +109,12 @@ impl Path {
         (progress.0 >> self.steps.len()) & 1 == 1
     }
 
-    /// Whether a child of this element could match.
+    /// Tells whether a child of this element could match.
     pub(super) fn lacks_one_step(&self, progress: Progress) -> bool {
         (progress.0 >> (self.steps.len() - 1)) & 1 == 1
     }
 
-    /// Whether a name differs from that of the last step in its letter case alone.
+    /// Tells whether a name differs from that of the last step in its letter case alone.
     pub(super) fn ends_in_other_case(&self, name: &str) -> bool {
         let last = self.steps.last().and_then(|step| step.name.as_deref());
         last.is_some_and(|last| last != name && last.eq_ignore_ascii_case(name))
@@ -124,13 +124,13 @@ impl Path {
         self.steps[0].name.as_deref() == Some(name)
     }
 
-    /// Whether the ancestor with this index, from the root, is always matched by a `*`.
+    /// Tells whether the ancestor with this index, from the root, is always matched by a `*`.
     pub(super) fn has_wildcard_at(&self, index: usize) -> bool {
         let steps = self.steps.get(..=index).unwrap_or_default();
         steps.last().is_some_and(|step| step.name.is_none()) && steps.iter().all(|step| !step.is_at_any_depth)
     }
 
-    /// The names of its steps and of its attribute, from the end.
+    /// Returns the names of its steps and of its attribute, from the end.
     pub(super) fn last_names(&self) -> impl Iterator<Item = Option<&str>> {
         self.attribute.as_deref().map(Some).into_iter().chain(self.steps.iter().rev().map(|step| step.name.as_deref()))
     }

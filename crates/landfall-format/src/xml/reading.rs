@@ -20,7 +20,7 @@ use crate::{
 pub(super) struct Start {
     pub(super) options: Arc<Options>,
     pub(super) memory: Arc<Memory>,
-    /// The prefixes that are declared near its start, each with its namespace.
+    /// These prefixes are declared near the file's start, each with its namespace.
     namespaces: Vec<(String, String)>,
 }
 
@@ -33,7 +33,7 @@ impl Start {
 pub(super) struct Reading {
     pub(super) options: Arc<Options>,
     pub(super) encoding: &'static Encoding,
-    /// That to the records.
+    /// This path leads to the records.
     pub(super) path: Path,
     /// All the values around the records are columns.
     pub(super) keeps_around: bool,
@@ -70,7 +70,7 @@ impl Reading {
         }
     }
 
-    /// Whether a first pass must gather values for the records.
+    /// Tells whether a first pass must gather values for the records.
     pub(super) fn has_common(&self) -> bool {
         self.keeps_around || !self.options.common_paths.is_empty()
     }
@@ -93,7 +93,7 @@ impl Reading {
         self.columns().notices.clone()
     }
 
-    /// It is complete once all records have been observed.
+    /// Returns the file's layout, which is complete once all records have been observed.
     pub(super) fn layout(&self) -> Option<FileLayout> {
         let mut layout = self.layout.clone()?;
         self.common_names.note_in(&mut layout);
@@ -101,7 +101,7 @@ impl Reading {
         Some(layout)
     }
 
-    /// The format's own keys, as they apply to the file.
+    /// Returns the format's own keys, as they apply to the file.
     pub(super) fn in_effect(&self, mode: &str) -> Map<String, Value> {
         let common = self.options.common_paths.iter().map(Path::to_string);
         let path = self.path.to_string();

@@ -1,4 +1,5 @@
-//! A window on a stream of markup, which grows to hold one token or one element and no further than a limit.
+//! The scanner is a window on a stream of markup. It grows to hold one token or one element, and no further than a
+//! limit.
 
 use std::io::Read;
 
@@ -23,13 +24,13 @@ pub(super) enum Halt {
 pub(super) struct Scanner<R> {
     reader: R,
     buffer: Vec<u8>,
-    /// Where the text that has not been passed begins.
+    /// The text that has not been consumed begins here.
     at: usize,
     has_ended: bool,
     bytes_max: usize,
-    /// The offset of `at` from the start of the stream.
+    /// This is the offset of `at` from the start of the stream.
     pub(super) offset: u64,
-    /// The number of the line that `at` is in.
+    /// This is the number of the line that `at` is in.
     pub(super) line: u64,
     is_after_return: bool,
 }
@@ -48,12 +49,12 @@ impl<R: Read> Scanner<R> {
         }
     }
 
-    /// The next token and its length, without passing it.
+    /// Returns the next token and its length, without passing it.
     pub(super) fn token(&mut self) -> Result<Result<(Token, usize), Halt>> {
         self.find(markup::token)
     }
 
-    /// The length of the element whose start tag is next, without passing it.
+    /// Returns the length of the element whose start tag is next, without passing it.
     pub(super) fn element(&mut self) -> Result<Result<usize, Halt>> {
         Ok(self.find(|text, _| Some(((), markup::element_length(text)?)))?.map(|((), length)| length))
     }
@@ -63,7 +64,7 @@ impl<R: Read> Scanner<R> {
         Ok(self.find(|text, _| Some(((), cutter.element_length(text)?)))?.map(|((), length)| length))
     }
 
-    /// What has been read and not passed.
+    /// Returns what has been read and not passed.
     pub(super) fn ahead(&self) -> &[u8] {
         &self.buffer[self.at..]
     }

@@ -74,11 +74,11 @@ struct Walk<'a, R> {
     entities: Entities,
     growth_left: u64,
     tree: Tree,
-    /// The name of each, and how far each path has come there.
+    /// Each ancestor has its name, and the progress of each path there.
     ancestors: Vec<(String, Vec<Progress>)>,
-    /// What each part begins with, until the root is met.
+    /// Until the root is met, this collects what each part begins with.
     prolog: Option<Vec<u8>>,
-    /// The white space before the next token, which goes wherever that does.
+    /// This is the white space before the next token, which goes wherever that does.
     space: Vec<u8>,
     parents: Vec<Parents>,
 }
@@ -204,7 +204,7 @@ impl<R: Read> Walk<'_, R> {
         if self.ancestors.pop().is_none_or(|(name, _)| name.as_bytes() != tag[2..length - 1].trim_ascii_end()) {
             return Err(Error::file(ill_formed(format!("{} closes no element that is open", excerpt(tag)))));
         }
-        // Between records it only lays them out, but elsewhere it may be a value.
+        // White space between records only lays them out, but elsewhere it may be a value.
         let space = mem::take(&mut self.space);
         if !self.outline.has_records_here() {
             self.outline.other(&space)?;

@@ -23,7 +23,7 @@ use crate::text::EncodingCheck;
 pub(super) enum NodeKind {
     Attribute,
     Element,
-    /// What stands between two tags.
+    /// A text node is what stands between two tags.
     Text,
 }
 
@@ -31,22 +31,22 @@ pub(super) enum NodeKind {
 #[derive(Clone, Copy)]
 pub(super) struct Node {
     pub(super) kind: NodeKind,
-    /// Where its prefix, its local name and its value begin in the tree's text, and where that ends.
+    /// The node's prefix, local name and value begin at these offsets in the tree's text, and end at the last.
     bounds: [u32; 4],
-    /// The index after all the nodes within it.
+    /// This index comes after all the nodes within this one.
     pub(super) end: u32,
-    /// `arrays` names it.
+    /// The key `arrays` names this node.
     pub(super) is_list: bool,
 }
 
 /// What an element's meaning depends on, besides its own text.
 pub(super) struct ParseContext<'a> {
-    /// Local names, from the root.
+    /// The ancestors are given by their local names, from the root.
     pub(super) ancestors: &'a [String],
     pub(super) entities: &'a Entities,
     pub(super) arrays: &'a [Path],
     pub(super) limits: &'a Limits,
-    /// Whether all white space is part of the text.
+    /// All white space is part of the text.
     pub(super) keeps_space: bool,
 }
 
@@ -54,9 +54,9 @@ pub(super) struct ParseContext<'a> {
 pub(super) struct Tree {
     pub(super) nodes: Vec<Node>,
     text: String,
-    /// Each open element, and whether it keeps its white space.
+    /// Each open element is listed with whether it keeps its white space.
     open: Vec<(usize, bool)>,
-    /// Where the text in progress begins, and where it ends without trailing white space.
+    /// The text in progress begins at the first offset, and ends at the second without its trailing white space.
     run: (usize, usize),
 }
 
@@ -82,7 +82,7 @@ impl Tree {
         self.read(str::from_utf8(text).ok().filter(|_| check.passes(text)).ok_or_else(|| check.reason())?, around)
     }
 
-    /// The name of a node, with its prefix.
+    /// Returns the name of a node, with its prefix.
     pub(super) fn name(&self, node: usize) -> &str {
         self.between(node, 0, 2)
     }
@@ -95,7 +95,7 @@ impl Tree {
         self.between(node, 2, 3)
     }
 
-    /// The nodes directly within an element.
+    /// Returns the nodes directly within an element.
     pub(super) fn members(&self, element: usize) -> impl Iterator<Item = usize> {
         let end = self.nodes[element].end as usize;
         let within = move |node: usize| (node < end).then_some(node);
@@ -228,7 +228,7 @@ fn declares_namespace(name: &str) -> bool {
     name == "xmlns" || name.starts_with("xmlns:")
 }
 
-/// The names of the attributes in a start tag, less the declarations of namespaces.
+/// Returns the names of the attributes in a start tag, less the declarations of namespaces.
 pub(super) fn attribute_names(tag: &[u8]) -> impl Iterator<Item = &str> {
     let start = 1 + markup::tag_name(tag).len();
     let mut attributes =
@@ -240,7 +240,7 @@ pub(super) fn attribute_names(tag: &[u8]) -> impl Iterator<Item = &str> {
     names.filter(|name| !declares_namespace(name) && is_name(name))
 }
 
-/// Whether an attribute is XML Schema's, and so says how the document is validated.
+/// Tells whether an attribute is XML Schema's, and so says how the document is validated.
 pub(super) fn is_about_schema(name: &str) -> bool {
     name.starts_with("xsi:")
 }

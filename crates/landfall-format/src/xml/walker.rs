@@ -16,15 +16,15 @@ use super::{
 
 /// Names are held for all open elements at once.
 pub(super) const NAME_BYTES_MAX: usize = 1024;
-/// What entities may add to a file of any size.
+/// Entities may add this much to a file of any size.
 const GROWTH_FREE_BYTES: u64 = 64 << 20;
-/// How many of the paths that lead to no record are remembered.
+/// This many of the paths that lead to no record are remembered.
 const PASSED_OVER_MAX: usize = 5;
 
 /// An open element that is not a record.
 pub(super) struct Ancestor {
     pub(super) name: String,
-    /// Where it begins, which tells it from all others.
+    /// The offset at which the element begins identifies it.
     pub(super) offset: u64,
     line: u64,
     progress: Progress,
@@ -34,7 +34,7 @@ pub(super) struct Ancestor {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stop {
     Record(Span),
-    /// It is the last of the ancestors.
+    /// The element is not a record, and is now the last of the ancestors.
     Outside {
         tag_length: usize,
     },
@@ -43,7 +43,7 @@ pub(super) enum Stop {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Span {
     pub(super) length: usize,
-    /// The most that entities add to it.
+    /// Entities add at most this much to the span.
     pub(super) growth: usize,
 }
 
@@ -51,23 +51,23 @@ pub(super) struct Walker<'a, R> {
     pub(super) scanner: Scanner<R>,
     pub(super) ancestors: Vec<Ancestor>,
     pub(super) entities: Arc<Entities>,
-    /// The line of the first text that stands next to a record.
+    /// The first text that stands next to a record is on this line.
     pub(super) stray_line: Option<u64>,
-    /// The text that stands in the elements on the way to the records.
+    /// This text stands in the elements on the way to the records.
     pub(super) loose_text: LeftOut,
     path: &'a Path,
     limits: &'a Limits,
-    /// How much more entities may add to the file.
+    /// Entities may add this much more to the file.
     growth_left: u64,
-    /// The length of what the last stop covered, and whether an ancestor ends with it.
+    /// This is the length of what the last stop covered, and whether an ancestor ends with it.
     pending: (usize, bool),
     is_after_record: bool,
     has_prolog: bool,
     has_root: bool,
-    /// The first record gives it its name.
+    /// The cutter takes its name from the first record.
     cutter: Option<Cutter>,
     has_reached_parent: bool,
-    /// An element that would be a record but for its letter case.
+    /// This element would be a record but for its letter case.
     near_miss: Option<String>,
     passed_over: Vec<String>,
 }
@@ -134,7 +134,7 @@ impl<'a, R: Read> Walker<'a, R> {
         }
     }
 
-    /// The extent of the element at this stop.
+    /// Returns the extent of the element at this stop.
     pub(super) fn measure(&mut self) -> Result<Span> {
         let length = match &self.cutter {
             Some(cutter) => self.scanner.record(cutter)?,
@@ -160,22 +160,22 @@ impl<'a, R: Read> Walker<'a, R> {
         Ok(Span { length, growth: growth as usize })
     }
 
-    /// The local names of the ancestors, from the root.
+    /// Returns the local names of the ancestors, from the root.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.ancestors.iter().map(|ancestor| local(&ancestor.name))
     }
 
-    /// The path of the last ancestor.
+    /// Returns the path of the last ancestor.
     pub(super) fn place(&self) -> String {
         self.names().flat_map(|name| ["/", name]).collect()
     }
 
-    /// Whether the last ancestor can hold no record.
+    /// Tells whether the last ancestor can hold no record.
     pub(super) fn is_off_path(&self) -> bool {
         self.ancestors.last().is_some_and(|ancestor| ancestor.progress.is_lost())
     }
 
-    /// Whether the last ancestor is the outermost that can hold no record.
+    /// Tells whether the last ancestor is the outermost that can hold no record.
     pub(super) fn has_just_left_path(&self) -> bool {
         self.ancestors.iter().rev().take(2).filter(|ancestor| ancestor.progress.is_lost()).count() == 1
     }

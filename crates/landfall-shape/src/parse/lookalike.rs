@@ -4,7 +4,7 @@
 
 use super::{Marks, Moment, Number, Strictness, calendar, temporal::ends_like_a_span};
 
-/// Whether a number like `1,2` or `1001,1002` could be a list of two choices or ids.
+/// Tells whether a number like `1,2` or `1001,1002` could be a list of two choices or ids.
 pub(crate) fn could_be_a_pair(text: &[u8]) -> bool {
     const CHOICES_MAX: u64 = 20;
     let mut items = text.split(|byte| *byte == b',');
@@ -14,7 +14,8 @@ pub(crate) fn could_be_a_pair(text: &[u8]) -> bool {
     low.max(high) < 10 || low < high && (high <= CHOICES_MAX || are_alike)
 }
 
-/// Whether a number whose digits are grouped by `mark` could be a phone number, an id, an address, a version or a list.
+/// Tells whether a number whose digits are grouped by `mark` could be a phone number, an id, an address, a version or a
+/// list.
 pub(crate) fn could_be_a_code(text: &[u8], mark: &str) -> bool {
     let [mark] = *mark.as_bytes() else { return false };
     let groups = || text.split(move |byte| *byte == mark);
@@ -33,7 +34,7 @@ pub(crate) fn could_be_a_code(text: &[u8], mark: &str) -> bool {
     }
 }
 
-/// Whether a date that is not in ISO form could be a version like `2024.1.2`, or a part number like `6-13-7601`.
+/// Tells whether a date that is not in ISO form could be a version like `2024.1.2`, or a part number like `6-13-7601`.
 pub(crate) fn could_be_no_date(text: &[u8], moment: Moment) -> bool {
     let day = Some(moment.days);
     // The first day and the last year stand for "always" and "never".
@@ -44,7 +45,7 @@ pub(crate) fn could_be_no_date(text: &[u8], moment: Moment) -> bool {
     !is_iso && !is_usual || leads_with_year && text.get(4) == Some(&b'.') && text.len() < 10
 }
 
-/// Whether a time with an offset could be a span, such as `2026-03-14 09:00-10:00` or the night `22:00-06:00`.
+/// Tells whether a time with an offset could be a span, such as `2026-03-14 09:00-10:00` or the night `22:00-06:00`.
 #[inline]
 pub(crate) fn could_be_a_span(text: &[u8], moment: Moment) -> bool {
     const DAY_SECONDS: i64 = 24 * 3600;
@@ -58,12 +59,12 @@ pub(crate) fn could_be_a_span(text: &[u8], moment: Moment) -> bool {
     length >= 0 || length + DAY_SECONDS <= NIGHT_SECONDS_MAX
 }
 
-/// Whether a number like `(1)` or `(2019)` could be a footnote's mark, a year or a dialling code.
+/// Tells whether a number like `(1)` or `(2019)` could be a footnote's mark, a year or a dialling code.
 pub(crate) fn could_be_a_label(text: &[u8]) -> bool {
     matches!(text, [b'(', digits @ .., b')'] if digits.iter().all(u8::is_ascii_digit))
 }
 
-/// Whether `text` is a number with a percent sign or full-width digits.
+/// Tells whether `text` is a number with a percent sign or full-width digits.
 pub(crate) fn is_adorned_number(text: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(text) else { return false };
     let is_wide_digit = |letter| matches!(letter, '０'..='９');

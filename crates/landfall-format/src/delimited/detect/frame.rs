@@ -7,9 +7,9 @@ use crate::layout::{Envelope, Remark, top::Focus};
 #[derive(Default)]
 pub(super) struct Frame {
     pub(super) envelope: Envelope,
-    /// Where each of them starts in the sample's text. There is a trailer only where no record precedes it.
+    /// Each entry gives a record's start in the sample's text. There is a trailer only where no record precedes it.
     pub(super) lines: Vec<(usize, Remark)>,
-    /// Where the last of them ends.
+    /// The last of these records ends here.
     pub(super) end: usize,
 }
 

@@ -16,8 +16,8 @@ use crate::{
     text::lines::Line,
 };
 
-/// How many of a table's first rows are its title, and its layout, which tells how many after those are its header.
-/// The rows all have the same number of values.
+/// Returns how many of a table's first rows are its title, and its layout, which tells how many further rows are its
+/// header. The rows must all have the same number of values.
 pub(crate) fn find_head(
     rows: &[layout::Row<'_>],
     search: Search<'_>,
@@ -64,8 +64,9 @@ fn sample_of<'a>(grid: &[layout::Row<'_>], text: &'a [u8]) -> Sample<'a> {
     Sample { text, dialect, rows, first_empty: None, width, fields }
 }
 
-/// A grid's rows are all equally wide, where the lines of a text end with their values. Those that stop short of
-/// the usual length and stand apart above the table are counted as narrower than it, as such lines would be.
+/// Counts the rows that should be treated as narrower than the table. A grid's rows are all equally wide, whereas lines
+/// of text end with their values. So rows that stop short of the usual length, and stand apart above the table, count
+/// as narrower.
 fn narrow_rows(rows: &[layout::Row<'_>]) -> usize {
     let lengths: Vec<usize> = rows.iter().map(layout::Row::extent).collect();
     let usual = lengths.iter().max_by_key(|length| (lengths.iter().filter(|other| other == length).count(), **length));

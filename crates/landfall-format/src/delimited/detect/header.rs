@@ -5,14 +5,14 @@ use std::ops::RangeInclusive;
 use super::sample::{Row, Sample};
 use crate::layout::{is_amount, is_duration, is_month, is_null, is_period, is_placeholder, is_typed, is_usual_heading};
 
-/// How many rows below are compared.
+/// A row is compared with this many rows below it.
 const ROWS_COMPARED: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
     Header,
     Data,
-    /// Text above text.
+    /// The row is text above text, which could be either.
     Unknown,
 }
 
@@ -39,13 +39,13 @@ pub(super) fn judge(sample: &Sample, index: usize) -> Verdict {
     }
 }
 
-/// Whether a row has numbers or dates behind a quote that is not closed.
+/// Tells whether a row has numbers or dates behind a quote that is not closed.
 fn is_damaged_record(sample: &Sample, index: usize) -> bool {
     let row = &sample.rows[index];
     row.split.is_open && sample.literal_values(row).into_iter().any(is_typed)
 }
 
-/// Whether `rows[index]` is a header beyond doubt, even in a feed whose files have had none.
+/// Tells whether `rows[index]` is a header beyond doubt, even in a feed whose files have had none.
 ///
 /// One word among numbers may be an odd value, and so may codes such as `A7` and stand-ins such as `unknown`.
 pub(super) fn is_plain(sample: &Sample, index: usize, months_are_headings: bool) -> bool {
@@ -63,8 +63,8 @@ pub(super) fn is_plain(sample: &Sample, index: usize, months_are_headings: bool)
     vote(sample, index).data == 0 && headings.len() + usual > 1
 }
 
-/// In a column of numbers, dates and the like, a word is a heading and anything else is more of the same. Only a month
-/// or a day above numbers is a heading too.
+/// Counts the columns that speak for and against a header. Above numbers, dates and the like, a word is a heading and
+/// anything else is data, except that a month or a day above numbers is a heading too.
 pub(super) fn vote(sample: &Sample, index: usize) -> Votes {
     let mut votes = Votes::default();
     for (column, value) in sample.values(&sample.rows[index]).enumerate().filter(|(_, value)| !is_null(value)) {
@@ -83,7 +83,7 @@ pub(super) fn vote(sample: &Sample, index: usize) -> Votes {
     votes
 }
 
-/// Whether a value is like `92-X2`. Others of its kind, such as `14E6`, can pass for numbers.
+/// Tells whether a value is like `92-X2`. Others of its kind, such as `14E6`, can pass for numbers.
 fn is_code(value: &[u8]) -> bool {
     let count = |is_kind: fn(&u8) -> bool| value.iter().filter(|byte| is_kind(byte)).count();
     value.first().is_some_and(u8::is_ascii_digit)
@@ -93,7 +93,8 @@ fn is_code(value: &[u8]) -> bool {
         && !value.contains(&b'Q')
 }
 
-/// Whether a row has only words and months, and no row below has a month where it has. It may be a header or a record.
+/// Tells whether a row has only words and months, and no row below has a month where it has. It may be a header or a
+/// record.
 pub(super) fn has_lone_months(sample: &Sample, index: usize) -> bool {
     let row = &sample.rows[index];
     let names = || sample.values(row);
@@ -109,7 +110,7 @@ fn below<'a>(sample: &'a Sample, index: usize) -> impl Iterator<Item = &'a Row> 
     sample.rows[index + 1..].iter().filter(|row| sample.fits(row)).take(ROWS_COMPARED)
 }
 
-/// Whether the headings are consecutive years above other values, or the `,0,1,2` that data frames write.
+/// Tells whether the headings are consecutive years above other values, or the `,0,1,2` that data frames write.
 fn counts_columns(sample: &Sample, index: usize) -> bool {
     let number = |row: &Row, column| str::from_utf8(sample.value(row, column)).ok()?.parse::<usize>().ok();
     let year = |row: &Row, column| number(row, column).filter(|year| (1900..2100).contains(year));
@@ -125,7 +126,7 @@ fn counts_columns(sample: &Sample, index: usize) -> bool {
         })
 }
 
-/// Whether a row is words and then three or more steps of a scale, above numbers that are no such steps.
+/// Tells whether a row is words and then three or more steps of a scale, above numbers that are no such steps.
 fn is_scale(sample: &Sample, index: usize) -> bool {
     let row = &sample.rows[index];
     let columns = sample.values(row).take_while(|value| !is_typed(value)).count()..sample.fields(row).len();
@@ -153,7 +154,7 @@ fn is_scale(sample: &Sample, index: usize) -> bool {
         && (is_made_of(is_year_or_month) || is_made_of(is_duration) || is_made_of(is_band) || counts_from_one())
 }
 
-/// Whether a value is like `2026`, `202601` or `01.2026`.
+/// Tells whether a value is like `2026`, `202601` or `01.2026`.
 fn is_year_or_month(value: &[u8]) -> bool {
     let is_within = |digits: &[u8], range: RangeInclusive<u16>| {
         str::from_utf8(digits).is_ok_and(|digits| digits.parse().is_ok_and(|number: u16| range.contains(&number)))
@@ -167,7 +168,7 @@ fn is_year_or_month(value: &[u8]) -> bool {
     is_within(year, 1950..=2060) && is_within(month, 1..=12)
 }
 
-/// Whether a value is like `18-64`, `65+` or `<5`.
+/// Tells whether a value is like `18-64`, `65+` or `<5`.
 fn is_band(value: &[u8]) -> bool {
     let is_digits = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
     match value {
@@ -176,8 +177,8 @@ fn is_band(value: &[u8]) -> bool {
     }
 }
 
-/// Whether a row with no other below it has only words and months, as a report's header has on a quiet day. One or two
-/// months could be values, unless they stand beside a usual heading.
+/// Tells whether a row with no other below it has only words and months, as a report's header has on a quiet day. One
+/// or two months could be values, unless they stand beside a usual heading.
 fn lists_months(sample: &Sample, index: usize) -> bool {
     let values = || sample.values(&sample.rows[index]);
     let months = values().filter(|value| is_month(value)).count();
@@ -186,7 +187,7 @@ fn lists_months(sample: &Sample, index: usize) -> bool {
     is_alone && is_shown && values().all(|value| is_month(value) || !is_typed(value))
 }
 
-/// Whether one of the row's values comes again and again in its own column, other than in copies of the row.
+/// Tells whether one of the row's values comes again and again in its own column, other than in copies of the row.
 fn recurs_below(sample: &Sample, index: usize) -> bool {
     let row = &sample.rows[index];
     let others = || below(sample, index).filter(|other| !sample.values(other).eq(sample.values(row)));

@@ -36,21 +36,21 @@ use crate::{
     text::{EncodingCheck, TextInput, lines, repeats::HeaderLines},
 };
 
-/// The most rows that a detected header has.
+/// A detected header has at most this many rows.
 const HEADER_ROWS_MAX: usize = 3;
-/// How many of the dialects that a source has had are tried before a file's own is detected.
+/// This many of a source's earlier dialects are tried before a file's own is detected.
 const DIALECTS_TRIED: usize = 3;
 
 pub(super) struct Head {
     pub(super) dialect: Dialect,
     pub(super) names: Vec<String>,
     pub(super) spare: Option<Spare>,
-    /// The number of fields in the first rows, if the table has another.
+    /// The first rows have this many fields, if that differs from the table's width.
     pub(super) other_width: Option<usize>,
     pub(super) header: Header,
     pub(super) header_rows: usize,
     pub(super) header_lines: HeaderLines,
-    /// The number of lines above the table, if a title or a `sep=` line was found among them.
+    /// This many lines stand above the table, if a title or a `sep=` line was found among them.
     pub(super) skip_head: Option<u64>,
     pub(super) notices: Vec<String>,
     pub(super) remarks: Remarks,
@@ -174,7 +174,7 @@ pub(super) fn read_head(
     Ok(head)
 }
 
-/// The head of a further table. `text` has its `header_rows` and its first records, and begins where `input` is.
+/// Reads the head of a further table. `text` has its `header_rows` and its first records, and begins where `input` is.
 pub(super) fn read_further_head(
     options: &Options,
     dialect: &Dialect,
@@ -227,13 +227,14 @@ fn check_width(width: usize, line: u64, options: &Options) -> Result<()> {
     )))
 }
 
-/// The dashes that `sqlcmd` and Markdown put below each heading. A single dash is more likely a missing value.
+/// Tells whether a row is the dashes that `sqlcmd` and Markdown put below each heading. A single dash is more likely a
+/// missing value.
 fn is_underline(sample: &Sample, row: &Row) -> bool {
     let is_dashes = |value: &[u8]| value.iter().all(|byte| matches!(byte, b'-' | b':'));
     sample.values(row).all(is_dashes) && sample.values(row).any(|value| value.len() > 2)
 }
 
-/// The notice for a table of one column whose lines seem to have several values each.
+/// Returns the notice for a table of one column whose lines seem to have several values each.
 fn undivided(options: &Options, sample: &Sample, table: &[Row]) -> Option<String> {
     let all = |has: &dyn Fn(&[u8]) -> bool| table.len() > 1 && table.iter().all(|row| has(sample.value(row, 0)));
     if let Some(set) = &options.delimiter {
@@ -271,7 +272,7 @@ fn take_sep_line(input: &mut TextInput, notices: &mut Vec<String>) -> Result<Opt
     Ok(Some(delimiter))
 }
 
-/// The sample in a dialect that earlier files have had, if it has one of their layouts.
+/// Returns the sample in a dialect that earlier files have had, if it has one of their layouts.
 fn recall_table<'a>(source: Source<'a>, search: Search<'_>, declared: Option<&[u8]>) -> Option<(Sample<'a>, Place)> {
     let mut tried: Vec<Dialect> = Vec::new();
     for layout in search.layouts().filter(|_| source.settled.is_none()) {
@@ -299,7 +300,7 @@ fn recall_table<'a>(source: Source<'a>, search: Search<'_>, declared: Option<&[u
     None
 }
 
-/// The sample in its dialect, and where its table begins.
+/// Returns the sample in its dialect, and where its table begins.
 fn find_table<'a>(
     source: Source<'a>,
     search: Search<'_>,
@@ -325,7 +326,7 @@ fn find_table<'a>(
     let known = focus.and_then(|focus| focus.header).unwrap_or(0);
     let title_rows = title::rows_above_first_table(&mut sample, search, known);
 
-    // One heading above values that all hold the delimiter, such as `1,5` or `Doe, Jane`.
+    // The file may be one heading above values that all hold the delimiter, such as `1,5` or `Doe, Jane`.
     let is_open_choice = options.delimiter.is_none() && declared.is_none() && options.header.names.is_none();
     if let [first, rest @ ..] = sample.rows.as_slice()
         && (is_open_choice && options.header.rows != Some(0) && title_rows == 0)
@@ -343,8 +344,8 @@ fn find_table<'a>(
     (sample, Place { frame, ..Place::new(title_rows, None) })
 }
 
-/// The header rows and the data rows of the table below `title_rows`, and its layout. If that is not given, the
-/// header is detected.
+/// Returns the header rows and the data rows of the table below `title_rows`, and its layout. If no layout is given,
+/// the header is detected.
 fn read_header<'s>(
     search: Search<'_>,
     sample: &'s Sample,
@@ -361,7 +362,7 @@ fn read_header<'s>(
     (header, rows, TableLayout { title, ..layout })
 }
 
-/// The header rows and the data rows of the table that begins at `rows[first]`.
+/// Returns the header rows and the data rows of the table that begins at `rows[first]`.
 fn split_header<'s>(
     options: &HeaderOptions,
     sample: &'s Sample,
@@ -371,7 +372,7 @@ fn split_header<'s>(
     let table = &sample.rows[first..];
     let Some(top) = table.first() else { return (table, table) };
     let count = match options.rows {
-        // A header of empty cells, as a data frame without names writes it.
+        // A data frame without names writes a header of empty cells.
         Some(1)
             if let Some(empty) = &sample.first_empty
                 && empty.span.next == top.span.start
@@ -409,7 +410,8 @@ fn detect_header_rows(options: &HeaderOptions, sample: &Sample, first: usize, no
     if verdict == Verdict::Unknown && sample.rows.len() > first + 1 {
         notices.push("The first row was taken as the header. If it is data, set format.header = false.".to_owned());
     }
-    // Further headings, such as units. One or two odd values are not enough to take a row from the data.
+    // Further rows may be headings too, such as units. One or two odd values are not enough to take a row from the
+    // data.
     let is_heading = |index: &usize| {
         sample.rows.len() > index + 5 && sample.fits(&sample.rows[*index]) && {
             let votes = header::vote(sample, *index);

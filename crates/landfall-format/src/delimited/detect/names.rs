@@ -14,10 +14,10 @@ use crate::{
     text::{EncodingCheck, repeats::HeaderLines},
 };
 
-/// How many rows must all disagree with the header before an empty heading between others is taken to be a slip.
+/// This many rows must all disagree with the header before an empty heading between others is taken to be a mistake.
 const ROWS_TO_OVERRULE: usize = 5;
 
-/// The heading of each column, which may be empty. Those of several rows are joined with a space.
+/// Returns the heading of each column, which may be empty. The headings of several rows are joined with a space.
 pub(super) fn headings(
     sample: &Sample,
     header: &[Row],
@@ -43,7 +43,8 @@ pub(super) fn headings(
     Ok(headings)
 }
 
-/// The lines by which a copy of the header is known: as they are, and with all of their values quoted or none.
+/// Returns the lines by which a copy of the header is recognised: as written, with all values quoted, and with none
+/// quoted.
 pub(super) fn copies<'r>(sample: &Sample, rows: impl Iterator<Item = &'r Row>, columns: usize) -> HeaderLines {
     let Dialect { delimiter, quote, .. } = &sample.dialect;
     let mut lines = Vec::new();
@@ -88,7 +89,8 @@ fn cells(sample: &Sample, row: &Row) -> Vec<String> {
     sample.fields(row).iter().map(heading).collect()
 }
 
-/// A header cannot be rejected as a row can. If its delimiters alone give the table's width, they are believed.
+/// Splits a header that has an unclosed quote. A header cannot be rejected as a row can, so its delimiters are believed
+/// if they alone give the table's width.
 fn cells_of_damaged(sample: &Sample, row: &Row, notices: &mut Vec<String>) -> Result<Vec<String>> {
     let line = row.span.of(sample.text);
     let quote = sample.dialect.quote.as_slice();
@@ -106,7 +108,7 @@ fn cells_of_damaged(sample: &Sample, row: &Row, notices: &mut Vec<String>) -> Re
     Ok(cells)
 }
 
-/// The number of fields that most rows have, if it is not `named`. A footer or a copy of the header does not
+/// Returns the number of fields that most rows have, if it is not `named`. A footer or a copy of the header does not
 /// count against it.
 pub(super) fn other_width(sample: &Sample, (header, rows): (&[Row], &[Row]), named: usize) -> Option<usize> {
     if rows.iter().take(ROWS_TO_OVERRULE).filter(|row| row.split.fields == named).count() > 2 {
@@ -153,8 +155,8 @@ pub(super) fn fit_to_rows(
     ));
 }
 
-/// Whether the table is as R writes it: with the headings in quotes, a distinct name in quotes before each row, and
-/// no quotes around other numbers. Without the quotes it could as well be the last heading that is missing.
+/// Tells whether the table is as R writes it: with the headings in quotes, a distinct name in quotes before each row,
+/// and no quotes around other numbers. Without the quotes it could as well be the last heading that is missing.
 fn has_row_names(sample: &Sample, header: &[Row], rows: &[&Row]) -> bool {
     let [header] = header else { return false };
     let is_quoted_number = |field: &Field| field.is_quoted && layout::is_number(&sample.text[field.start..field.end]);

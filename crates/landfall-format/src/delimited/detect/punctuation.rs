@@ -11,18 +11,18 @@ use crate::{
     text::lines,
 };
 
-/// In order of preference on a tie. The comma is last because values hold it most often.
+/// The usual delimiters are in order of preference on a tie. The comma is last because values hold it most often.
 pub(super) const USUAL: [u8; 6] = [b'\t', 0x01, 0x1F, b';', b'|', b','];
-/// These are common within values, so they need every row to agree.
+/// These delimiters are common within values, so they need every row to agree.
 const UNUSUAL: [u8; 4] = [b'^', b'~', b' ', b':'];
-/// Few values hold these, so many of them on each line are delimiters.
+/// Few values hold these characters, so many of them on each line are delimiters.
 const RARE: [u8; 2] = [b'^', b'~'];
-/// How many rows are searched for values that another delimiter would have split.
+/// This many rows are searched for values that another delimiter would have split.
 const ROWS_INSPECTED: usize = 24;
-/// How much text is searched for a delimiter of three characters.
+/// This much text is searched for a delimiter of three characters.
 const LONGER_BYTES: usize = 2 << 10;
 
-/// The sample in its most likely dialect. `declared` is the delimiter that the file itself names.
+/// Returns the sample in its most likely dialect. `declared` is the delimiter that the file itself names.
 pub(super) fn choose<'a>(source: Source<'a>, extension: &str, declared: Option<&[u8]>) -> Sample<'a> {
     if let Some(dialect) = source.settled {
         return Sample::read(source, dialect.clone());
@@ -50,7 +50,7 @@ pub(super) fn choose<'a>(source: Source<'a>, extension: &str, declared: Option<&
     let mut candidates: Vec<Sample> = tried(&USUAL).filter(splits_rows).collect();
     if candidates.len() > 1 {
         let hinted = |sample: &Sample| expected != b',' && sample.dialect.delimiter == [expected];
-        // Where no line is sound, none can outvote a stray quote, so they are judged as if they had none.
+        // Where no line is sound, nothing can outvote a stray quote, so the lines are judged as if they had no quotes.
         let likeness_of = |sample: &Sample| match sample.rows.iter().all(|row| row.split.is_open) {
             true => likeness(&with_best_escape(source, &sample.dialect.delimiter, None)),
             false => likeness(sample),
@@ -77,15 +77,15 @@ pub(super) fn choose<'a>(source: Source<'a>, extension: &str, declared: Option<&
     })
 }
 
-/// Whether a table of one column has values with commas but no quotes, and those are all prose or numbers.
+/// Tells whether a table of one column has values with commas but no quotes, and those are all prose or numbers.
 fn has_commas_in_values(sample: &Sample) -> bool {
     let mut divided = sample.rows.iter().filter(|row| row.split.fields > 1).peekable();
     let is_value = |row: &Row| !sample.has_quoted_field(row) && !has_bare_delimiter(row.span.of(sample.text));
     sample.dialect.delimiter == b"," && divided.peek().is_some() && divided.all(is_value)
 }
 
-/// The sample in a dialect that a feed remembers, unless it has single quotes or unescaped ones, which the survey does
-/// not look for.
+/// Reads the sample in a dialect that a feed remembers, unless the sample has single quotes or unescaped ones, which
+/// the survey does not look for.
 pub(super) fn recalled(source: Source<'_>, dialect: Dialect) -> Sample<'_> {
     let sample = Sample::read(source, dialect);
     let opens_single = |row: &Row| sample.values(row).any(|value| value.starts_with(b"'"));
@@ -100,7 +100,7 @@ pub(super) fn recalled(source: Source<'_>, dialect: Dialect) -> Sample<'_> {
     if is_unusual && soundness(&guess) >= soundness(&sample) { guess } else { sample }
 }
 
-/// A delimiter such as `~|~`, if the marks in it seldom stand anywhere else.
+/// Finds a delimiter such as `~|~`, if the marks in it seldom stand anywhere else.
 fn longer_delimiter(source: Source<'_>) -> Option<&[u8]> {
     let top = &source.text[..source.text.len().min(LONGER_BYTES)];
     let is_delimiter = |three: &&[u8]| {
@@ -115,7 +115,7 @@ fn longer_delimiter(source: Source<'_>) -> Option<&[u8]> {
     let whole = count(found);
     let marks = count(&found[..1]);
     let middles = count(&found[1..2]);
-    // A mark at the start of a line too is a kind of quote.
+    // A mark that also stands at the start of a line is a kind of quote.
     let opens_line =
         lines::all(top).any(|line| line.of(top).starts_with(&found[..1]) && !line.of(top).starts_with(found));
     let divided = lines::all(top).filter(|line| memmem::find(line.of(top), found).is_some()).count();
@@ -125,7 +125,7 @@ fn longer_delimiter(source: Source<'_>) -> Option<&[u8]> {
     (2 * marks <= 5 * whole && middles < 2 * whole && is_common && !opens_line).then_some(found)
 }
 
-/// The sample under a delimiter that it does not hold, so that each line is one value.
+/// Reads the sample with a delimiter that it does not hold, so that each line is one value.
 pub(super) fn single_column(source: Source<'_>) -> Option<Sample<'_>> {
     let absent = USUAL.into_iter().find(|byte| is_free(source, *byte) && !holds(source, *byte));
     absent.map(|byte| with_best_quoting(source, &[byte]))
@@ -135,14 +135,15 @@ fn holds(source: Source<'_>, byte: u8) -> bool {
     memchr(byte, source.text).is_some()
 }
 
-/// Whether the options have no other use for a character.
+/// Tells whether the options have no other use for a character.
 fn is_free(source: Source<'_>, byte: u8) -> bool {
     ![source.options.quote, source.options.escape].contains(&Some(Some(byte)))
 }
 
 fn splits_rows(sample: &Sample) -> bool {
     let splits = |row: &Row| row.split.fields > 1;
-    // One value of a list that happens to be divided does not make a title of those above it, and a footer of the rest.
+    // If one value of a list happens to hold the delimiter, the lines above it are still no title, and the rest no
+    // footer.
     let is_below_title = |index: usize| {
         let header = &sample.rows[index];
         let below = &sample.rows[index + 1..];
@@ -166,7 +167,8 @@ fn splits_rows(sample: &Sample) -> bool {
         || sample.focus(true).is_some_and(|focus| focus.header.is_some_and(is_below_title))
 }
 
-/// How much the sample is like a table. The first row counts extra, since a header seldom holds a delimiter as text.
+/// Scores how much the sample is like a table. The first row counts extra, since a header seldom holds a delimiter as
+/// text.
 fn likeness(sample: &Sample) -> f64 {
     let share = |count: usize| count as f64 / sample.rows.len() as f64;
     let fits = |row: &Row| sample.width > 1 && sample.fits(row);
@@ -182,7 +184,7 @@ fn likeness(sample: &Sample) -> f64 {
     evenness * clean + if first_fits { 0.2 } else { 0.0 } + detail
 }
 
-/// Whether a value shows the marks of a wrong delimiter. A comma in prose or in a number is not one.
+/// Tells whether a value shows the marks of a wrong delimiter. A comma in prose or in a number is not one.
 fn looks_unsplit(value: &[u8]) -> bool {
     has_bare_delimiter(value) || value.ends_with(b"\"")
 }
@@ -195,7 +197,7 @@ fn has_bare_delimiter(value: &[u8]) -> bool {
     has_delimiter && !is_number(value)
 }
 
-/// Whether a row is several values that each stand in quotes.
+/// Tells whether a row is several values that each stand in quotes.
 fn is_quoted_throughout(sample: &Sample, row: &Row) -> bool {
     let fields = sample.fields(row);
     let is_sound = !row.split.has_stray && !row.split.is_open;
@@ -203,25 +205,25 @@ fn is_quoted_throughout(sample: &Sample, row: &Row) -> bool {
     is_sound && quoted > 1 && fields.iter().all(|field| field.is_quoted || field.start == field.end)
 }
 
-/// The rows from the first one that has several fields on.
+/// Returns the rows from the first one that has several fields on.
 fn table<'s>(sample: &'s Sample) -> &'s [Row] {
     &sample.rows[sample.rows.iter().take_while(|row| row.split.fields == 1).count()..]
 }
 
-/// Whether most rows of the table are as wide as its first, and it is not lost among other lines.
+/// Tells whether most rows of the table are as wide as its first, and it is not lost among other lines.
 fn is_even(sample: &Sample) -> bool {
     let rows = table(sample);
     let even = rows.iter().filter(|row| row.split.fields == rows[0].split.fields).count();
     2 * even > rows.len() && 4 * even >= sample.rows.len()
 }
 
-/// Whether a table begins with several values in quotes, which no other delimiter could explain.
+/// Tells whether a table begins with several values in quotes, which no other delimiter could explain.
 fn begins_quoted(sample: &Sample) -> bool {
     let is_all_quoted = || 4 * sample.count(|row| sample.has_quoted_field(row)) > 3 * sample.rows.len();
     table(sample).iter().take(2).any(|row| is_quoted_throughout(sample, row)) && (is_even(sample) || is_all_quoted())
 }
 
-/// Whether rows of `^` or `~`, which few values hold, are a table although they are few or have a title.
+/// Tells whether rows of `^` or `~`, which few values hold, are a table although they are few or have a title.
 fn is_short_table(sample: &Sample) -> bool {
     let [first, below @ ..] = table(sample) else { return false };
     let is_shown = sample.has_names(first) || sample.has_quoted_field(first) || sample.values(first).any(is_typed);
@@ -229,8 +231,8 @@ fn is_short_table(sample: &Sample) -> bool {
     is_even(sample) && is_shown && (first.split.fields > 2 || is_at_top || !below.is_empty())
 }
 
-/// Whether a rare delimiter makes a table of uneven lines, in which the `usual` one stands only within numbers and
-/// prose.
+/// Tells whether a rare delimiter makes a table of uneven lines, in which the `usual` one stands only within numbers
+/// and prose.
 fn divides_more_than(rare: &Sample, usual: Option<&Sample>) -> bool {
     let is_divided = |row: &&Row| row.split.fields > 1;
     let rows = table(rare);
@@ -255,7 +257,7 @@ fn divides_more_than(rare: &Sample, usual: Option<&Sample>) -> bool {
     is_unbroken && is_table && !has_own_header && 2 * unsplit < divided && delimiters(rare) > delimiters(usual)
 }
 
-/// The evidence that an unusual delimiter needs: names and times are made of words and colons too.
+/// Tells whether there is enough evidence for an unusual delimiter. Spaces and colons also occur in names and times.
 fn is_plainly_a_table(sample: &Sample) -> bool {
     let [first, below @ ..] = sample.rows.as_slice() else { return false };
     if RARE.contains(&sample.dialect.delimiter[0]) && is_short_table(sample) {
@@ -300,7 +302,7 @@ fn with_best_quoting<'a>(source: Source<'a>, delimiter: &[u8]) -> Sample<'a> {
             Some(row) => is_quoted_throughout(&single, row),
             None => single.rows.first().is_some_and(|row| single.has_quoted_field(row) && !row.split.has_stray),
         };
-        // Two apostrophes on different lines make one quoted row of them, which is no habit.
+        // Two apostrophes on different lines can look like one quoted row, which does not show that the writer quotes.
         let is_common = has_quoted_header || 2 * quoted_rows(&single) > double.rows.len();
         let throughout = single.count(|row| is_quoted_throughout(&single, row));
         let is_habit = is_common && soundness(&single) >= soundness(&double)
@@ -309,7 +311,7 @@ fn with_best_quoting<'a>(source: Source<'a>, delimiter: &[u8]) -> Sample<'a> {
             return single;
         }
     }
-    // Values such as `"Big" Jim` in a file that quotes nothing.
+    // A file that quotes nothing can still have values such as `"Big" Jim`.
     if double.count(|row| row.split.is_open && row.split.has_stray) >= 2 && quoted_rows(&double) == 0 {
         return with_best_escape(source, delimiter, None);
     }
@@ -339,7 +341,7 @@ fn with_best_escape<'a>(source: Source<'a>, delimiter: &[u8], quote: Option<u8>)
     best
 }
 
-/// The share of rows that are whole and of the usual width. A stray quote takes a little off.
+/// Returns the share of rows that are whole and of the usual width. A stray quote takes a little off.
 fn soundness(sample: &Sample) -> f64 {
     let strays = sample.count(|row| sample.fits(row) && row.split.has_stray);
     (sample.count(|row| sample.fits(row)) as f64 - 0.1 * strays as f64) / sample.rows.len().max(1) as f64

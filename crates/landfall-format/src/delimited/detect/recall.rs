@@ -1,6 +1,6 @@
 //! Finds the layout of a feed's earlier files in a new one, so that a file with few rows reads as a long one did.
 //!
-//! A layout fits only where the file bears it out. Its header must be there with nothing but a title above it, and a
+//! A layout fits only where the file confirms it. Its header must be there with nothing but a title above it, and a
 //! layout without a header gives way to a first row that plainly is one.
 
 use landfall_core::FileLayout;
@@ -20,7 +20,7 @@ use crate::{
     memory::Memory,
 };
 
-/// What bears on where a table is, besides its rows.
+/// The options and memory that affect where a table is found.
 #[derive(Clone, Copy)]
 pub(crate) struct Search<'a> {
     pub(crate) options: &'a HeaderOptions,
@@ -29,14 +29,14 @@ pub(crate) struct Search<'a> {
     /// A row ends at its last value, so it cannot show that it has fewer columns than others.
     pub(crate) is_sheet: bool,
     pub(crate) memory: &'a Memory,
-    /// The value of `type` whose layouts count.
+    /// Only layouts with this value of `type` count.
     pub(crate) format: &'static str,
 }
 
 /// Where a sample's table begins.
 pub(super) struct Place {
     pub(super) title_rows: usize,
-    /// It is set where the header needs no detection.
+    /// The layout is set where the header needs no detection.
     pub(super) layout: Option<TableLayout>,
     pub(super) frame: Frame,
 }
@@ -52,7 +52,7 @@ impl<'a> Search<'a> {
         self.is_top_open && title::is_possible(self.options)
     }
 
-    /// The remembered layouts that the key `header` does not overrule, the latest first.
+    /// Returns the remembered layouts that the key `header` does not overrule, the latest first.
     pub(super) fn layouts(self) -> impl Iterator<Item = &'a FileLayout> {
         let is_allowed = move |layout: &&FileLayout| {
             self.options.rows.is_none_or(|rows| rows == TableLayout::header_rows_of(layout))
@@ -60,7 +60,7 @@ impl<'a> Search<'a> {
         self.memory.of_format(self.format).filter(is_allowed)
     }
 
-    /// If a layout fits, the sample is narrowed to its table.
+    /// Looks for a remembered layout that fits. If there is one, the sample is narrowed to its table.
     pub(super) fn recall(&self, sample: &mut Sample) -> Option<Place> {
         self.find_sections(sample).or_else(|| self.recall_header(sample)).or_else(|| self.recall_bare_table(sample))
     }
@@ -148,7 +148,7 @@ impl<'a> Search<'a> {
         (!is_headed).then_some(Place::new(title_rows, Some(layout)))
     }
 
-    /// The layout of a table whose header has been detected, with what earlier files of its kind have shown.
+    /// Returns the layout of a table whose header has been detected, with what earlier files of its kind have shown.
     pub(super) fn layout_of(&self, sample: &Sample, title_rows: usize, header_rows: usize) -> TableLayout {
         let table = &sample.rows[title_rows..];
         let signature: Vec<String> = match header_rows {
@@ -178,7 +178,7 @@ impl<'a> Search<'a> {
         layout
     }
 
-    /// The header of earlier files of only text, if the first row of `table` may be one of their records.
+    /// Returns the header of earlier files of only text, if the first row of `table` may be one of their records.
     ///
     /// Only a header that reads as one counts. In another language, that of a second kind of file would not either.
     fn missing_header(&self, sample: &Sample, table: &[Row]) -> Option<Vec<String>> {
@@ -199,7 +199,7 @@ impl<'a> Search<'a> {
     }
 }
 
-/// Whether a row of text has a usual heading, or a value that is spelt unlike all those below it.
+/// Tells whether a row of text has a usual heading, or a value that is spelt unlike all those below it.
 fn reads_as_header(sample: &Sample, row: &Row, below: &[Row]) -> bool {
     let spelling = |value: &[u8]| {
         let has = |test: fn(&u8) -> bool| value.iter().any(test);

@@ -1,4 +1,4 @@
-//! The first rows of a file as one dialect would read them.
+//! A sample holds the first rows of a file as one dialect would read them.
 
 use memchr::memchr;
 
@@ -17,7 +17,7 @@ use crate::{
 
 /// More rows than this would cost time and seldom change a verdict.
 const ROWS_MAX: usize = 400;
-/// The width is that of the file's first table, should there be another below it.
+/// Only this many rows decide the width, so that it is the first table's should there be another below.
 const WIDTH_ROWS: usize = 100;
 const HEADING_ROWS: usize = 8;
 pub(super) const FOOTER_ROWS_MAX: usize = 4;
@@ -29,7 +29,7 @@ pub(super) struct Source<'a> {
     pub(super) text: &'a [u8],
     pub(super) options: &'a Options,
     pub(super) text_options: &'a TextOptions,
-    /// The dialect, once the file has shown that the guess from the sample was wrong.
+    /// The dialect is fixed once the file has shown that the guess from the sample was wrong.
     pub(super) settled: Option<&'a Dialect>,
 }
 
@@ -37,7 +37,7 @@ pub(super) struct Source<'a> {
 pub(super) struct Row {
     pub(super) span: Line,
     pub(super) split: Split,
-    /// A blank line, or a row without values, stands above it.
+    /// A blank line, or a row without values, stands above this row.
     pub(super) follows_gap: bool,
     pub(super) fields: std::ops::Range<usize>,
 }
@@ -46,9 +46,9 @@ pub(super) struct Sample<'a> {
     pub(super) text: &'a [u8],
     pub(super) dialect: Dialect,
     pub(super) rows: Vec<Row>,
-    /// The first record that has fields but no values.
+    /// This is the first record that has fields but no values.
     pub(super) first_empty: Option<Row>,
-    /// The commonest number of fields. Of equally common ones it is the first, unless that is 1.
+    /// The width is the commonest number of fields. On a tie it is the first such number, unless that is 1.
     pub(super) width: usize,
     pub(super) fields: Vec<Field>,
 }
@@ -90,7 +90,7 @@ impl<'a> Sample<'a> {
         sample
     }
 
-    /// The width of a table that has fewer rows than its title and its footer have lines.
+    /// Returns the width of a table that has fewer rows than its title and its footer have lines.
     fn width_below_title(&self) -> Option<usize> {
         let top = self.rows.iter().position(|row| row.split.fields > 1).filter(|_| self.width == 1)?;
         let header = &self.rows[top];
@@ -104,12 +104,12 @@ impl<'a> Sample<'a> {
         is_table.then_some(header.split.fields)
     }
 
-    /// Whether one of a row's values ends in a word that headings often have.
+    /// Tells whether one of a row's values ends in a word that headings often have.
     pub(super) fn has_usual_heading(&self, row: &Row) -> bool {
         self.values(row).any(layout::is_usual_heading)
     }
 
-    /// Whether a row is made of words as a header is, and not of prose that its delimiter happens to divide.
+    /// Tells whether a row is made of words as a header is, and not of prose that its delimiter happens to divide.
     pub(super) fn has_names(&self, row: &Row) -> bool {
         let is_name = |field: &Field| {
             let value = &self.text[field.start..field.end];
@@ -119,8 +119,8 @@ impl<'a> Sample<'a> {
         self.filled(row) > 1 && !row.split.is_open && self.fields(row).iter().all(is_name)
     }
 
-    /// Where the rows end in a delimiter and the one above them does not, that one counts as being as wide as they are.
-    /// It would otherwise pass for a title.
+    /// Counts a row as full width if the rows below it end in a delimiter and it does not. It would otherwise pass for
+    /// a title.
     fn widen_header(&mut self) {
         let Some(first @ 1..) = self.rows.iter().position(|row| self.fits(row)) else { return };
         let ends_empty = |row: &Row| !self.fits(row) || self.value(row, self.width - 1).is_empty();
@@ -154,7 +154,7 @@ impl<'a> Sample<'a> {
         self.width = commonest_width(table.filter(|row| row.split.fields > 1)).unwrap_or(self.width);
     }
 
-    /// The rows are not numbered.
+    /// Converts rows for the `layout` module, without their line numbers.
     pub(super) fn for_layout(&self, rows: &[Row]) -> Vec<layout::Row<'a>> {
         let convert = |row: &Row| layout::Row {
             number: 0,
@@ -167,7 +167,7 @@ impl<'a> Sample<'a> {
         rows.iter().map(convert).collect()
     }
 
-    /// Enough rows from `index` on to judge a header by.
+    /// Returns enough rows from `index` on to judge a header by.
     pub(super) fn heading_from(&self, index: usize) -> Vec<layout::Row<'a>> {
         self.for_layout(&self.rows[index..self.rows.len().min(index + HEADING_ROWS)])
     }
@@ -176,12 +176,12 @@ impl<'a> Sample<'a> {
         &self.fields[row.fields.clone()]
     }
 
-    /// The row's values, with any escapes still in them.
+    /// Returns the row's values, with any escapes still in them.
     pub(super) fn values(&self, row: &Row) -> impl Iterator<Item = &'a [u8]> + Clone {
         self.fields(row).iter().map(|field| &self.text[field.start..field.end])
     }
 
-    /// The row's values if its quotes are text, which are all that a row with an unclosed one has to show.
+    /// Splits a row as if its quotes were text, which is the only way to read a row with an unclosed quote.
     pub(super) fn literal_values(&self, row: &Row) -> Vec<&'a [u8]> {
         let line = row.span.of(self.text);
         let literal = Dialect { quote: None, ..self.dialect.clone() };
@@ -190,17 +190,17 @@ impl<'a> Sample<'a> {
         values
     }
 
-    /// One of [`Self::values`], which is empty if the row is too short.
+    /// Returns one of [`Self::values`], which is empty if the row is too short.
     pub(super) fn value(&self, row: &Row, column: usize) -> &'a [u8] {
         self.fields(row).get(column).map_or(&[], |field| &self.text[field.start..field.end])
     }
 
-    /// How many of the row's fields have a value.
+    /// Returns how many of the row's fields have a value.
     pub(super) fn filled(&self, row: &Row) -> usize {
         self.values(row).filter(|value| !value.is_empty()).count()
     }
 
-    /// Whether the row is whole and of the usual width.
+    /// Tells whether the row is whole and of the usual width.
     pub(super) fn fits(&self, row: &Row) -> bool {
         !row.split.is_open && row.split.fields == self.width
     }
@@ -209,7 +209,7 @@ impl<'a> Sample<'a> {
         self.rows.iter().filter(|row| wanted(row)).count()
     }
 
-    /// The width of the rows that are the same whatever quotes and backslashes turn out to mean.
+    /// Returns the width of the rows that are the same whatever quotes and backslashes turn out to mean.
     pub(super) fn undisputed_width(&self) -> Option<usize> {
         // The width of a row whose quote is not closed would end with that quote.
         if let [row] = self.rows.as_slice()

@@ -10,13 +10,13 @@ use crate::layout::{
     top::{self, Focus, TITLE_ROWS_MAX},
 };
 
-/// Whether the keys leave room for a title. With several header rows the first is often sparse, and without any, a
-/// sparse row is data.
+/// Tells whether the keys leave room for a title. With several header rows the first is often sparse, and without any,
+/// a sparse row is data.
 pub(super) fn is_possible(options: &HeaderOptions) -> bool {
     matches!(options.rows, None | Some(1))
 }
 
-/// The sample as it would be if no other export had been joined to the first.
+/// Returns the sample as it would be if no other export had been joined to the first.
 pub(super) fn first_export<'a>(source: Source<'a>, sample: Sample<'a>) -> Sample<'a> {
     let [first, later @ ..] = sample.rows.as_slice() else { return sample };
     let opening = |row| [0, 1].map(|column| sample.value(row, column));
@@ -36,9 +36,9 @@ pub(super) fn first_export<'a>(source: Source<'a>, sample: Sample<'a>) -> Sample
     }
 }
 
-/// How many rows are the title of the first table, given that the first `known` stand above some table. If a title
-/// would take in another table, as where a narrower export comes first, that one is the first and the sample ends with
-/// it.
+/// Returns how many rows are the title of the first table, given that the first `known` stand above some table. If a
+/// title would take in another table, as where a narrower export comes first, that one is the first and the sample ends
+/// with it.
 pub(super) fn rows_above_first_table(sample: &mut Sample, search: Search<'_>, known: usize) -> usize {
     let title_of = |sample: &Sample, known| {
         if search.may_have_title() { rows_above_table(sample, search.options, known) } else { 0 }
@@ -57,7 +57,7 @@ pub(super) fn rows_above_first_table(sample: &mut Sample, search: Search<'_>, kn
     }
 }
 
-/// How many rows stand above the table, given that the first `known` do.
+/// Returns how many rows stand above the table, given that the first `known` do.
 pub(super) fn rows_above_table(sample: &Sample, options: &HeaderOptions, known: usize) -> usize {
     let names_groups = |index| options.rows.is_none() && headings::is_group_row(&sample.heading_from(index), 0);
     if names_groups(known) {
@@ -68,7 +68,7 @@ pub(super) fn rows_above_table(sample: &Sample, options: &HeaderOptions, known: 
     rows - usize::from(rows > 0 && names_groups(rows - 1))
 }
 
-/// How many rows from `first` on are pairs such as `Shop,north,`, which fill most of a narrow table's columns.
+/// Returns how many rows from `first` on are pairs such as `Shop,north,`, which fill most of a narrow table's columns.
 fn details(sample: &Sample, first: usize) -> usize {
     let rows = &sample.rows[first..];
     let is_pair = |row: &&Row| !row.split.is_open && sample.filled(row) <= 2 && !layout::is_typed(sample.value(row, 0));
@@ -81,7 +81,8 @@ fn details(sample: &Sample, first: usize) -> usize {
     if votes.data == 0 && votes.header + usize::from(is_named) > 1 { count } else { 0 }
 }
 
-/// When in doubt, none: a row that does not fit is rejected, which loses nothing.
+/// Counts the sparse rows above the table. When in doubt it counts none, since a row that does not fit is rejected,
+/// which loses nothing.
 fn sparse_rows(sample: &Sample, options: &HeaderOptions) -> usize {
     let fitting = sample.rows.iter().filter(|row| sample.fits(row)).take(TITLE_ROWS_MAX);
     let filled_most = fitting.map(|row| sample.filled(row)).max().unwrap_or(0);

@@ -1,4 +1,4 @@
-//! The text that databases dump: PostgreSQL's `COPY`, MySQL's `INTO OUTFILE` and their like.
+//! Describes the text that databases dump: PostgreSQL's `COPY`, MySQL's `INTO OUTFILE` and their like.
 //!
 //! One dialect reads them all, since no sequence means different things in two of them. PostgreSQL writes a line end
 //! as `\n`, and MySQL as a backslash before a real one.
@@ -7,10 +7,10 @@ use landfall_core::options::ByteSize;
 
 use crate::text::{Window, lines::Line};
 
-/// The value of the key `escape`.
+/// This value of the key `escape` selects the dialect.
 pub(in crate::delimited) const NAME: &str = "dump";
 pub(in crate::delimited) const NULL: &[u8] = b"\\N";
-/// The line with which PostgreSQL ends the data.
+/// PostgreSQL ends the data with this line.
 pub(in crate::delimited) const END: &[u8] = b"\\.";
 
 /// What a backslash and this byte stand for, other than the delimiter, the quote and the backslash itself.
@@ -30,13 +30,13 @@ pub(in crate::delimited) fn escaped(byte: u8) -> Option<u8> {
     }
 }
 
-/// Whether a text ends in a backslash that is not itself escaped.
+/// Tells whether a text ends in a backslash that is not itself escaped.
 pub(in crate::delimited) fn ends_in_escape(text: &[u8]) -> bool {
     text.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
 }
 
-/// A line together with those that escapes join to it, and how many they are. It is `None` if that cannot be told
-/// without more text. The joining stops once the lines are longer than a record may be.
+/// Returns a line together with those that escapes join to it, and their number, or `None` if more text is needed. The
+/// joining stops once the lines are longer than a record may be.
 pub(in crate::delimited) fn joined(window: Window<'_>, first: Line, record_size: ByteSize) -> Option<(Line, u64)> {
     let text = window.text;
     let mut last = first;

@@ -1,4 +1,4 @@
-//! What a feed remembers of a dialect: only what a key or a file has shown, so that a default stays open.
+//! A feed remembers only the parts of a dialect that a key or a file has confirmed, so that a default stays open.
 
 use landfall_core::FileLayout;
 use serde_json::Value;
@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Dialect, Shown, dump};
 use crate::delimited::options::Options;
 
-/// The facts that a feed's backslashes are text, and that its tables are drawn with rules.
+/// These facts record that a feed's backslashes are text, and that its tables are drawn with rules.
 const PLAIN_BACKSLASHES: &str = "plain_backslashes";
 const RULED: &str = "ruled";
 
@@ -36,8 +36,8 @@ impl Dialect {
         }
     }
 
-    /// The dialect in which to read the top of a file, to see whether it has this layout. A key wins, and what the
-    /// feed has not shown is the default. There is none if the layout has one column, and so no delimiter.
+    /// Returns the dialect in which to read the top of a file, to see whether it has this layout. A key wins, and what
+    /// the feed has not shown is the default. There is none if the layout has one column, and so no delimiter.
     pub(in crate::delimited) fn recall(layout: &FileLayout, options: &Options) -> Option<Self> {
         let key = |name: &str| layout.keys.get(name).and_then(Value::as_str);
         let delimiter = options.delimiter.as_deref().or(key("delimiter")).filter(|text| !text.is_empty())?.as_bytes();

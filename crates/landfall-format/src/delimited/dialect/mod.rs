@@ -1,4 +1,5 @@
-//! How fields are written, and the scalar splitter that defines what they mean. The vector path must agree with it.
+//! A dialect says how fields are written. The scalar splitter here defines what they mean, and the vector path must
+//! agree with it.
 //!
 //! A quote opens a field only at the field's start, so `5" pipe` is plain text. It closes the field only before a
 //! delimiter or the end of the record. Any other quote within a quoted field is a *stray*, and is kept as text.
@@ -20,10 +21,10 @@ pub(super) const FILLER_MAX: u8 = b'"';
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Dialect {
-    /// Never empty.
+    /// The delimiter is never empty.
     pub(super) delimiter: Vec<u8>,
     pub(super) quote: Option<u8>,
-    /// The quote itself, where quotes are only doubled.
+    /// The escape is the quote itself where quotes are only doubled.
     pub(super) escape: Option<u8>,
     pub(super) trim: bool,
     /// The escape is a backslash, which acts as it does in a [`dump`].
@@ -31,12 +32,12 @@ pub(super) struct Dialect {
     /// The table is drawn with bars and rules, as [`ruled`] describes.
     pub(super) is_ruled: bool,
     pub(super) shown: Shown,
-    /// Where a later part of the file may put a dialect in this one's place. All text before that part reads the same
-    /// in both, so it does not matter which of them decodes an earlier block.
+    /// A later part of the file may put a dialect here to replace this one. All text before that part reads the same in
+    /// both, so it does not matter which of them decodes an earlier block.
     pub(super) successor: Option<Arc<OnceLock<Self>>>,
 }
 
-/// Which parts of a dialect a key, the file or its feed has shown. The others are only defaults.
+/// The parts of a dialect that a key, the file or its feed has confirmed. The others are only defaults.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Shown {
     pub(super) quote: bool,
@@ -67,23 +68,23 @@ impl Dialect {
         Self { delimiter: delimiter.to_vec(), quote, escape, trim, ..Self::default() }
     }
 
-    /// The dialect as far as the file has shown it by now.
+    /// Returns the dialect as far as the file has shown it by now.
     pub(super) fn latest(&self) -> &Self {
         self.successor.as_ref().and_then(|successor| successor.get()).map_or(self, Self::latest)
     }
 
-    /// Whether both give every text the same values.
+    /// Tells whether both give every text the same values.
     pub(super) fn reads_as(&self, other: &Self) -> bool {
         let marks = |it: &Self| (it.quote, it.escape, it.trim, it.is_dump, it.is_ruled);
         self.delimiter == other.delimiter && marks(self) == marks(other)
     }
 
-    /// The value of the key `escape` that names this dialect.
+    /// Returns the value of the key `escape` that names this dialect.
     pub(super) fn escape_key(&self) -> String {
         if self.is_dump { dump::NAME.to_owned() } else { String::from_utf8_lossy(self.escape.as_slice()).into_owned() }
     }
 
-    /// An escape character other than the quote, such as a backslash.
+    /// Returns an escape character other than the quote, such as a backslash.
     #[inline]
     pub(super) fn escape_mark(&self) -> Option<u8> {
         if self.escape == self.quote { None } else { self.escape }
@@ -116,7 +117,7 @@ impl Dialect {
         }
     }
 
-    /// The field, and where the delimiter after it stands or the text ends.
+    /// Returns the field, and where the delimiter after it stands or the text ends.
     #[inline]
     fn unquoted(&self, text: &[u8], start: usize) -> (Field, usize) {
         let first = self.delimiter[0];
@@ -141,7 +142,7 @@ impl Dialect {
         (Field { start, end, is_quoted: false, has_escapes: after_escapes > start }, at)
     }
 
-    /// The field at `at`, if all of it is a formula such as `="01234"`.
+    /// Returns the field at `at`, if all of it is a formula such as `="01234"`.
     #[inline(never)]
     fn formula(&self, text: &[u8], at: usize) -> Option<(Field, usize)> {
         let start = at + 2;
@@ -154,7 +155,7 @@ impl Dialect {
         is_whole.then_some((Field { start, end, is_quoted: true, has_escapes: false }, stop))
     }
 
-    /// Whether the quoted value that begins at `start` is that of a formula.
+    /// Tells whether the quoted value that begins at `start` is that of a formula.
     #[inline]
     pub(super) fn is_formula_start(&self, text: &[u8], start: usize) -> bool {
         text.get(..start).is_some_and(|before| before.ends_with(b"=\"")) && !self.delimiter.contains(&b'=')
@@ -181,7 +182,7 @@ impl Dialect {
         (field, text.len())
     }
 
-    /// Whether the byte at `at` makes the next one plain text. Before any other byte, as in `C:\temp` or `\N`, an
+    /// Tells whether the byte at `at` makes the next one plain text. Before any other byte, as in `C:\temp` or `\N`, an
     /// escape mark is text itself, unless that byte has a meaning in a dump.
     #[inline]
     fn is_escape(&self, text: &[u8], at: usize, in_quotes: bool) -> bool {
@@ -221,17 +222,17 @@ impl Dialect {
         value.extend_from_slice(rest);
     }
 
-    /// A quick test that blank lines and rows without values pass, and few others.
+    /// Tests quickly whether a line may be blank or a row without values. Few other lines pass.
     pub(super) fn is_bare(&self, line: &[u8]) -> bool {
         line.iter().all(|byte| *byte <= FILLER_MAX || *byte == self.delimiter[0])
     }
 
-    /// Whether a line is blank or a row without values.
+    /// Tells whether a line is blank or a row without values.
     pub(super) fn is_gap(&self, line: &[u8]) -> bool {
         is_blank(line) || matches!(self.split(line, 0, false, |_| {}), Split { has_values: false, is_open: false, .. })
     }
 
-    /// Whether a record in this text could have several lines.
+    /// Tells whether a record in this text could have several lines.
     pub(super) fn may_join_lines(&self, text: &[u8]) -> bool {
         self.is_dump || self.quote.is_some_and(|quote| memchr(quote, text).is_some())
     }

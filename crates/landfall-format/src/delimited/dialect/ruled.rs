@@ -1,5 +1,5 @@
-//! Tables that are drawn for the eye, with bars between the cells and rules between the rows: SAP lists, Markdown, and
-//! what database clients print.
+//! Recognises tables that are drawn for the eye, with bars between the cells and rules between the rows: SAP lists,
+//! Markdown, and what database clients print.
 
 use memchr::memmem;
 
@@ -10,19 +10,19 @@ const BARS: [&str; 2] = ["|", "│"];
 const TOP_BYTES: usize = 4 << 10;
 const LINES_INSPECTED: usize = 200;
 
-/// The bar of the table that a text begins with, if it has rules.
+/// Returns the bar of the table that a text begins with, if it has rules.
 pub(in crate::delimited) fn bar_of(text: &[u8]) -> Option<&'static [u8]> {
     let top = &text[..text.len().min(TOP_BYTES)];
     BARS.into_iter().map(str::as_bytes).find(|bar| has(top, bar) && has_stroke(top) && is_ruled(text, bar))
 }
 
-/// Whether a line of such a table is a rule, or has no bar, as the title of a page and a count of rows have none.
+/// Tells whether a line of such a table is a rule, or has no bar, as the title of a page and a count of rows have none.
 #[inline(never)]
 pub(in crate::delimited) fn is_outside_cells(line: &[u8], bar: &[u8]) -> bool {
     !has(line, bar) || is_rule(line)
 }
 
-/// Whether a line only draws. A row whose values are dashes and blanks does not.
+/// Tells whether a line only draws. A row whose values are dashes and blanks does not.
 pub(in crate::delimited) fn is_rule(line: &[u8]) -> bool {
     let draws = |c: char| matches!(c, '-' | '=' | '+' | ':' | '|' | ' ' | '─'..='╿');
     let is_drawn = |cell: &str| !cell.trim().is_empty();

@@ -1,4 +1,4 @@
-//! Web archives (MHTML): pages and their style sheets, as the parts of one MIME message.
+//! Reads web archives (MHTML), which hold pages and their style sheets as the parts of one MIME message.
 
 use std::{borrow::Cow, collections::HashMap, io::Read};
 
@@ -35,7 +35,7 @@ pub(super) fn read(content: impl Read, given: Option<&'static Encoding>, trust: 
     let mut parse = |part: &MessagePart<'_>, is_1904| -> Result<Page> {
         let body = body(text, part)?;
         let given = match part.content_type().and_then(|kind| kind.attribute("charset")) {
-            // Excel labels a part so whatever its bytes are, and leaves the truth to the page.
+            // Excel labels a part as ASCII whatever its bytes are, and leaves the truth to the page.
             Some(label) if given.is_none() && !label.eq_ignore_ascii_case("us-ascii") => {
                 Some(charset::named(label.as_bytes())?)
             }
@@ -75,7 +75,7 @@ fn add_pages(first: Page, others: Vec<Page>, trust: Trust, book: &mut Book) -> R
     if book.sheets.is_empty() { verdict } else { Ok(()) }
 }
 
-/// The bytes of a part. The parser's own text will not do, since it ignores the encoding that a page declares.
+/// Returns the bytes of a part. The parser's own text will not do, since it ignores the encoding that a page declares.
 fn body<'a>(message: &'a [u8], part: &MessagePart<'_>) -> Result<Cow<'a, [u8]>> {
     let written = message.get(part.offset_body as usize..part.offset_end as usize).unwrap_or_default();
     let (end, bytes) = match part.encoding {

@@ -1,4 +1,4 @@
-//! The encoding of markup, which is given or declared and never guessed.
+//! Finds the encoding of markup, which is given or declared and never guessed.
 
 use std::{borrow::Cow, io::Read, sync::LazyLock};
 
@@ -17,7 +17,7 @@ static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the regex is valid")
 });
 
-/// What the first bytes show: a byte order mark, or a `<` in UTF-16.
+/// Returns the encoding that the first bytes show, by a byte order mark or by a `<` in UTF-16.
 fn evident(head: &[u8]) -> Option<&'static Encoding> {
     match head {
         [b'<', 0, ..] => Some(UTF_16LE),
@@ -26,7 +26,7 @@ fn evident(head: &[u8]) -> Option<&'static Encoding> {
     }
 }
 
-/// The start of a document in a form in which its ASCII can be searched.
+/// Returns the start of a document in a form in which its ASCII can be searched.
 pub(super) fn searchable(head: &[u8]) -> Cow<'_, [u8]> {
     match evident(head) {
         None => Cow::Borrowed(head),
@@ -44,7 +44,7 @@ pub(super) fn of(head: &[u8], given: Option<&'static Encoding>) -> Result<&'stat
     declaration.map_or(Ok(UTF_8), |declaration| named(&declaration[1]))
 }
 
-/// The encoding that a label declares for text with no byte order mark.
+/// Returns the encoding that a label declares for text with no byte order mark.
 pub(super) fn named(label: &[u8]) -> Result<&'static Encoding> {
     let encoding = Encoding::for_label_no_replacement(label).ok_or_else(|| {
         let label = String::from_utf8_lossy(label);
@@ -54,13 +54,13 @@ pub(super) fn named(label: &[u8]) -> Result<&'static Encoding> {
     Ok(encoding.output_encoding())
 }
 
-/// The text as UTF-8, which is not yet validated.
+/// Returns the text as UTF-8, which is not yet validated.
 pub(super) fn decoded(bytes: impl Read, encoding: &'static Encoding) -> impl Read {
     let other = (encoding != UTF_8).then_some(encoding);
     DecodeReaderBytesBuilder::new().encoding(other).utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
-/// A piece of decoded text, unless some of its bytes did not fit the encoding.
+/// Returns a piece of decoded text, unless some of its bytes did not fit the encoding.
 pub(super) fn checked<'a>(text: &'a [u8], encoding: &'static Encoding) -> Result<&'a str> {
     match str::from_utf8(text) {
         Ok(text) if encoding == UTF_8 || !text.contains(char::REPLACEMENT_CHARACTER) => Ok(text),

@@ -7,10 +7,10 @@ use crate::{excel::EXTENSIONS, sniff};
 
 const PAGE_EXTENSIONS: [&str; 4] = ["htm", "html", "mht", "mhtml"];
 const SPREADSHEET_NAMESPACE: &[u8] = b"urn:schemas-microsoft-com:office:spreadsheet";
-/// The tags with which exports begin, when they are only a fragment of a page.
+/// Exports begin with these tags when they are only a fragment of a page.
 const OPENING_TAGS: &str = "table div meta style title link script form center span font p br hr b strong u img \
                             h1 h2 h3 h4 h5 h6 caption thead tbody tr";
-/// The longest line of plain text that may stand before the first tag, under a workbook's name.
+/// Under a workbook's name, a line of plain text up to this long may stand before the first tag.
 const TITLE_BYTES_MAX: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,11 +23,11 @@ pub(in crate::excel) enum Markup {
 /// How much reason there is, besides its content, to take a page for a workbook.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Trust {
-    /// Its name promises another format.
+    /// The file's name promises another format.
     Misnamed,
-    /// It is named as a workbook or a page, or has no extension.
+    /// The file is named as a workbook or a page, or has no extension.
     Named,
-    /// `format.type` says so.
+    /// The key `format.type` says that the file is a workbook.
     Forced,
 }
 
@@ -82,7 +82,7 @@ impl Markup {
     }
 }
 
-/// The name of the first element, below any declarations and comments.
+/// Returns the name of the first element, below any declarations and comments.
 fn first_tag(mut text: &[u8]) -> Option<&[u8]> {
     loop {
         let tag = text.trim_ascii_start().strip_prefix(b"<")?;

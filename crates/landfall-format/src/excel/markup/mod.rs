@@ -1,4 +1,4 @@
-//! Workbooks that are written as text: HTML, web archives (MHTML) and Excel 2003 XML (SpreadsheetML).
+//! Reads workbooks that are written as text: HTML, web archives (MHTML) and Excel 2003 XML (SpreadsheetML).
 //!
 //! Programs export these under the name `.xls`, because Excel opens them. Each is parsed once into sheets that are
 //! held whole, and from there on it is read like any other workbook.
@@ -25,9 +25,9 @@ use crate::{input::Input, producer::Output};
 #[derive(Default)]
 pub(super) struct Book {
     pub(super) sheets: Vec<Sheet>,
-    /// By the name of the sheet.
+    /// The cells are keyed by the name of their sheet.
     pub(super) cells: HashMap<String, Cells>,
-    /// The text of a page that is outside its tables.
+    /// This is the text of a page that is outside its tables.
     left_out: LeftOut,
     notices: Vec<&'static str>,
 }
@@ -61,7 +61,7 @@ impl Book {
         Ok(book)
     }
 
-    /// What a sheet is called if it is added next. One with no name is named by its place, as in Excel.
+    /// Names the sheet that is added next. A sheet with no name is named by its position, as in Excel.
     fn name_for(&self, declared: &str) -> String {
         if declared.is_empty() { format!("Sheet{}", self.sheets.len() + 1) } else { declared.to_owned() }
     }

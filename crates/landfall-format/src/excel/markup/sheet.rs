@@ -1,4 +1,4 @@
-//! A sheet that has been read from markup, and is held whole.
+//! Holds a whole sheet that has been read from markup.
 
 use calamine::{DataRef, Dimensions, Sheet, SheetType, SheetVisible};
 use landfall_core::{Error, Result};
@@ -14,7 +14,7 @@ use crate::excel::{
 pub(super) struct HeldCell {
     pub(super) at: Address,
     pub(super) content: Content,
-    /// Its place in the text of its [`Cells`].
+    /// The cell's value starts here in the text of its [`Cells`].
     start: usize,
     end: usize,
 }
@@ -41,7 +41,8 @@ impl Cells {
         Ok(())
     }
 
-    /// Adds a number as its format has it mean. What is no number after all stays as it is written.
+    /// Adds a number with the meaning that its format gives it. Text that turns out not to be a number stays as it is
+    /// written.
     pub(super) fn push_number(&mut self, at: Address, written: &str, format: &Meaning, is_1904: bool) -> Result<()> {
         if let Some(digits) = digits::beyond_double(written) {
             return self.push(at, Value::Written(Content::Number, &digits));
@@ -98,7 +99,7 @@ impl Cells {
     }
 }
 
-/// The entry of a sheet in its workbook's list.
+/// Returns the entry of a sheet in its workbook's list.
 pub(super) fn listed(name: String, is_hidden: bool) -> Sheet {
     let visible = if is_hidden { SheetVisible::Hidden } else { SheetVisible::Visible };
     Sheet { name, typ: SheetType::WorkSheet, visible }

@@ -1,4 +1,4 @@
-//! Excel 2003 XML, which is also called SpreadsheetML.
+//! Reads Excel 2003 XML, which is also called SpreadsheetML.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -60,7 +60,7 @@ enum Element {
     Table,
     Row,
     Cell,
-    /// It includes the elements of rich text within it.
+    /// The data includes the elements of rich text within it.
     Data,
     Options,
     Visible,
@@ -70,7 +70,7 @@ enum Element {
 #[derive(Default)]
 struct Parser {
     path: Vec<Element>,
-    /// The number formats, by the id of their style.
+    /// The number formats are keyed by the id of their style.
     formats: HashMap<String, Meaning>,
     style: String,
     is_1904: bool,
@@ -84,7 +84,7 @@ struct OpenSheet {
     name: String,
     is_hidden: bool,
     cells: Cells,
-    /// The styles of runs of columns, by the first of each run.
+    /// The style of each run of columns is keyed by the run's first column.
     column_styles: BTreeMap<u32, Option<String>>,
     next_styled: u32,
     row: u32,
@@ -97,7 +97,7 @@ struct OpenCell {
     at: Address,
     style: Option<String>,
     has_formula: bool,
-    /// The `ss:Type` of its data, once that has come.
+    /// This is the `ss:Type` of the cell's data, once that has been read.
     kind: Option<String>,
 }
 
@@ -211,7 +211,7 @@ impl Parser {
     }
 }
 
-/// A time of day or a length of time as a count of days. Excel writes these as dates from 1899-12-31 on.
+/// Converts a time of day or a length of time to a count of days. Excel writes these as dates from 1899-12-31 on.
 fn serial(iso: &str, format: &Meaning) -> Option<f64> {
     if !iso.starts_with("1899-12-31") && *format != Meaning::Length {
         return None;
@@ -223,20 +223,20 @@ fn serial(iso: &str, format: &Meaning) -> Option<f64> {
     Some(if days < 60.0 { days } else { days + 1.0 })
 }
 
-/// A moment as the other kinds of workbook give it, with no fraction or time that is zero.
+/// Returns a moment as the other kinds of workbook give it, with no fraction or time that is zero.
 fn shortened(iso: &str) -> &str {
     let iso = iso.strip_suffix(".000").unwrap_or(iso);
     iso.strip_suffix("T00:00:00").unwrap_or(iso)
 }
 
-/// The place of a row, column or cell: its `ss:Index`, or else `next`, which moves past it and `more` others.
+/// Returns the place of a row, column or cell: its `ss:Index`, or else `next`, which moves past it and `more` others.
 fn advance(next: &mut u32, tag: &BytesStart<'_>, more: u32) -> Result<u32> {
     let place = count(tag, "Index")?.checked_sub(1).unwrap_or(*next);
     *next = place.saturating_add(more).saturating_add(1);
     Ok(place)
 }
 
-/// It is 0 if the attribute is missing.
+/// Reads a count from an attribute. A missing attribute gives 0.
 fn count(tag: &BytesStart<'_>, name: &str) -> Result<u32> {
     let Some(count) = attribute(tag, name)? else { return Ok(0) };
     count.trim().parse().map_err(|_| damaged(format_args!("ss:{name} is not a count")))

@@ -1,10 +1,10 @@
-//! What the directives of a log say about its records.
+//! Parses what the directives of a log say about its records.
 
 /// How the values of a record are set apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Separator {
-    /// Tabs if that gives a value for each field, and otherwise runs of white space. The directive does not tell:
-    /// CloudFront has spaces there, and tabs in its records.
+    /// Tabs separate the values if that gives one for each field, and otherwise runs of white space do. The directive
+    /// does not tell: CloudFront has spaces there, and tabs in its records.
     #[default]
     WhiteSpace,
     /// Exchange writes commas, and Zeek names its own.
@@ -16,9 +16,9 @@ pub(super) enum Separator {
 pub(super) struct Fields {
     pub(super) names: Vec<String>,
     pub(super) separator: Separator,
-    /// Whether a value that begins with a quote runs to the next one.
+    /// A value that begins with a quote runs to the next quote.
     pub(super) has_quotes: bool,
-    /// The value that stands for null, and the one for empty text.
+    /// These values stand for null and for empty text.
     pub(super) unset: String,
     pub(super) empty: Option<String>,
 }
@@ -33,7 +33,7 @@ impl Fields {
 #[derive(Default)]
 pub(super) struct Directives {
     software: Option<String>,
-    /// The rest are Zeek's.
+    /// The remaining fields come from Zeek's directives.
     separator: Option<u8>,
     unset: Option<String>,
     empty: Option<String>,

@@ -1,4 +1,4 @@
-//! Logs that name their own fields: the W3C extended format of IIS, CloudFront and others, and Zeek's.
+//! Reads logs that name their own fields: the W3C extended format of IIS, CloudFront and others, and Zeek's.
 //!
 //! A line that begins with `#` is a directive. One of them lists the fields, and a server writes it again whenever it
 //! starts or its settings change. So blocks end at directives, and each is decoded by the list that is above it.
@@ -21,13 +21,13 @@ use crate::{
     text::{BLOCK_BYTES_MAX, Cut, EncodingCheck, TextBlock, TextInput, TextOptions, lines},
 };
 
-/// So many records are tried against the fields, in a file that does not say what wrote it.
+/// This many records are tried against the fields, in a file that does not say what wrote it.
 const RECORDS_TRIED: usize = 5;
 
 #[derive(Debug)]
 pub(super) struct Extended {
     text: Arc<TextOptions>,
-    /// Whether a key shows that files are meant to be read as delimited text.
+    /// A key shows that files are meant to be read as delimited text.
     yields: bool,
 }
 
@@ -78,7 +78,7 @@ struct Reader {
     block_bytes: usize,
     columns_max: usize,
     directives: Directives,
-    /// It is made for the first piece, and has the fields of that. Later batches name their own.
+    /// The part is made for the first piece, and has that piece's fields. Later batches name their own.
     part: Option<Arc<Part>>,
     fields: Option<Arc<Fields>>,
     directive_lines: u64,
@@ -108,7 +108,7 @@ impl Reader {
         Ok(())
     }
 
-    /// The records from here to the next directive, up to a block of them.
+    /// Reads the records from here to the next directive, up to a block of them.
     fn next_records(&mut self) -> Result<Piece> {
         let Some(fields) = self.fields.clone() else {
             let advice = "set format.pattern, such as \"%{COMBINEDAPACHELOG}\"";
@@ -136,7 +136,7 @@ impl Decoder for Reader {
     fn next_piece(&mut self) -> Result<Option<Piece>> {
         let options = Arc::clone(&self.input.options);
         loop {
-            // Only a run of records asks for a whole block, lest each directive move the buffer.
+            // Only a run of records asks for a whole block, so that a directive does not move the buffer.
             let text = self.input.window(1)?.text;
             let Some(first) = lines::all(text).next().filter(|line| !options.stops_at(line.of(text))) else { break };
             let line = first.of(text);

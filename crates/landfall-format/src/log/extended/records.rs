@@ -26,12 +26,12 @@ struct Value {
 }
 
 impl Fields {
-    /// Whether a line has a value for each field.
+    /// Tells whether a line has a value for each field.
     pub(super) fn fit(&self, line: &[u8]) -> bool {
         self.split(line, &mut Vec::new())
     }
 
-    /// The same, which leaves the values in `values`.
+    /// Works like [`Self::fit`], and leaves the values in `values`.
     fn split(&self, line: &[u8], values: &mut Vec<Value>) -> bool {
         let mut fits = |separator| {
             split_at(separator, self.has_quotes, line, values);
@@ -132,7 +132,7 @@ fn split_at(separator: Separator, has_quotes: bool, line: &[u8], values: &mut Ve
     }
 }
 
-/// The first quote from `at` on that is not doubled.
+/// Returns the first quote from `at` on that is not doubled.
 fn closing_quote(line: &[u8], mut at: usize) -> Option<usize> {
     loop {
         at += memchr(b'"', &line[at..])?;

@@ -12,7 +12,7 @@ use super::{
 /// Rules closer than this leave no room for a cell between them.
 const CELL_MIN: f64 = 5.0;
 
-/// Each direction is in order of place.
+/// The rules of one grid, sorted by position in each direction.
 #[derive(Default)]
 pub(super) struct Grid {
     across: Vec<Rule>,
@@ -52,7 +52,7 @@ pub(super) fn grids(rules: &Rules) -> Vec<Grid> {
 }
 
 impl Grid {
-    /// The cell around a point. Where no rule closes it, it runs to the edge of the grid.
+    /// Returns the cell around a point. Where no rule closes it, it runs to the edge of the grid.
     pub(super) fn cell_at(&self, point: Point) -> Rect {
         let sides = |rules: &[Rule], place: f64, other: f64, (start, end): (f64, f64)| {
             let before = between(rules, start, place).iter().rfind(|rule| rule.passes(other));
@@ -76,12 +76,12 @@ impl Starts {
         Self(places)
     }
 
-    /// The row or column in which a place lies.
+    /// Returns the row or column in which a place lies.
     pub(super) fn index(&self, place: f64) -> usize {
         self.0.partition_point(|&start| start <= place).saturating_sub(1)
     }
 
-    /// The last one that a cell covers, given the place at which it ends.
+    /// Returns the last row or column that a cell covers, given the position at which it ends.
     pub(super) fn last_index(&self, end: f64) -> usize {
         self.index(end - CELL_MIN - SNAP / 10.0)
     }

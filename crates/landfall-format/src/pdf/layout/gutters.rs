@@ -2,14 +2,14 @@
 
 use super::lines::Line;
 
-/// The left and right of each gutter, in order.
+/// Returns the left and right of each gutter, in order.
 ///
 /// Each gap between two phrases votes for the places within it, and each phrase against those that it covers. So a
 /// heading over several columns, or one overlong value, does not join them.
 pub(super) fn gutters(lines: &[&Line<'_>]) -> Vec<(f64, f64)> {
     let rows = || lines.iter().filter(|line| line.phrases.len() > 1);
     let mut gaps: Vec<(f64, f64)> = Vec::new();
-    // A place, and the change there in the numbers of phrases and of gaps.
+    // Each entry is a position, and the change there in the numbers of phrases and of gaps.
     let mut changes: Vec<(f64, i32, i32)> = Vec::new();
     for line in rows() {
         changes.extend(line.phrases.iter().flat_map(|it| [(it.bounds.x0, 1, 0), (it.bounds.x1, -1, 0)]));

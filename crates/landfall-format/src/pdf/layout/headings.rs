@@ -9,7 +9,7 @@ use super::{
 
 const LINES_MAX: usize = 10;
 
-/// How many lines are headings: those above the first rule, or else above the first amounts.
+/// Returns how many lines are headings: those above the first rule, or else above the first amounts.
 pub(super) fn line_count(lines: &[Row], ruled_off: &[bool]) -> usize {
     let is_record = |line: &Row| !line[0].is_empty() && has_amounts(&line[1..]);
     let first_record = lines.iter().position(is_record).unwrap_or(lines.len());
@@ -47,13 +47,13 @@ pub(super) fn line_count(lines: &[Row], ruled_off: &[bool]) -> usize {
     count + (count..last).take_while(wraps).count()
 }
 
-/// Whether half of the columns have a heading of their own in these lines.
+/// Tells whether half of the columns have a heading of their own in these lines.
 fn names_columns(lines: &[Row]) -> bool {
     let is_named = |&column: &usize| lines.iter().any(|line| !line[column].is_empty() && line[column].reach == 0);
     lines.first().is_some_and(|line| 2 * (0..line.len()).filter(is_named).count() >= line.len())
 }
 
-/// Whether the first `count` lines, which more follow, are headings and then a row like any other.
+/// Tells whether the first `count` lines, which more follow, are headings and then a row like any other.
 fn ends_in_a_record(lines: &[Row], count: usize) -> bool {
     let [.., above, line] = &lines[..count] else { return false };
     let is_labelled = !line[0].is_empty() && lines[..count - 1].iter().any(|line| !line[0].is_empty());
@@ -67,7 +67,7 @@ fn ends_in_a_record(lines: &[Row], count: usize) -> bool {
 /// Joins the lines of each heading. One that stands over several columns keeps a row above theirs.
 pub(super) fn stack(lines: Vec<Row>, columns: &[(f64, f64)], rules: &Rules) -> Vec<Row> {
     let mut rows: Vec<Row> = Vec::new();
-    // For each column, the row and the first column of the lowest heading over it.
+    // This gives, for each column, the row and the first column of the lowest heading over it.
     let mut lowest: Vec<Option<(usize, usize)>> = vec![None; columns.len()];
     for (index, line) in lines.iter().enumerate() {
         for (column, cell) in line.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
@@ -90,7 +90,7 @@ pub(super) fn stack(lines: Vec<Row>, columns: &[(f64, f64)], rules: &Rules) -> V
     rows
 }
 
-/// The columns that a rule below a heading gathers under it. `lines` starts with the heading's own.
+/// Returns the columns that a rule below a heading gathers under it. `lines` starts with the heading's own.
 fn underlined(cell: &Cell, lines: &[Row], columns: &[(f64, f64)], rules: &Rules) -> Option<(usize, usize)> {
     let middle = cell.bounds.center();
     let rule = between(&rules.across, middle.y, row_bounds(lines.last()?).center().y)

@@ -16,13 +16,14 @@ fn cells(table: &Table) -> impl Iterator<Item = &Cell> + Clone {
     table.rows.iter().flat_map(|row| filled(row))
 }
 
-/// The share of places that cells cover, in the rows that have more than one.
+/// Returns the share of places that cells cover, in the rows that have more than one.
 fn density(table: &Table) -> f64 {
     let covered: usize = records(table).flat_map(|row| filled(row)).map(|cell| cell.reach + 1).sum();
     covered as f64 / (records(table).count() * table.columns.len()).max(1) as f64
 }
 
-/// Whether curves run through it. Those at its edges are rounded corners, and small ones are ticks and bullets.
+/// Tells whether curves run through a table. Those at its edges are rounded corners, and small ones are ticks and
+/// bullets.
 fn is_drawn_over(table: &Table, rules: &Rules) -> bool {
     let inside = table.bounds.inflate(-4.0, -4.0);
     let curves = rules.curves.iter().filter(|curve| inside.contains(curve.center()));
@@ -37,7 +38,7 @@ pub(super) fn is_ruled_table(table: &Table, rules: &Rules) -> bool {
         (false, true) => 0.2,
         (false, false) => 0.55,
     };
-    // A list of one column, or headings above rows that are nearly empty.
+    // This allows a list of one column, or headings above rows that are nearly empty.
     let is_plain = table.rows.len() > 1 && filled(&table.rows[0]).count() == table.columns.len();
     (records(table).count() > 1 && density(table) > density_min) || (is_plain && !is_drawn_over(table, rules))
 }
@@ -58,7 +59,7 @@ pub(super) fn is_unruled_table(table: &Table, rules: &Rules) -> bool {
         || ((0..width).any(is_running) && (0..width).all(|column| mostly(column, |text| text.split(' ').count() > 2)));
     let is_beside_prose =
         width == 2 && is_running(0) && !mostly(1, |text| text.contains(char::is_numeric) && text.len() < 16);
-    // The labels on the bars of a chart.
+    // The labels on the bars of a chart are scattered.
     let is_scattered =
         density(table) < 0.9 && cells(table).all(|cell| is_figure(&cell.text)) && !table.rows.iter().any(is_full);
     let is_list = width == 2
@@ -74,7 +75,7 @@ pub(super) fn is_unruled_table(table: &Table, rules: &Rules) -> bool {
         && (is_aligned(table) || (count == 2 && table.shows_headings()))
 }
 
-/// Whether a rule runs between the first two rows.
+/// Tells whether a rule runs between the first two rows.
 fn is_underlined(table: &Table, rules: &Rules) -> bool {
     let first = row_bounds(&table.rows[0]);
     let second = row_bounds(&table.rows[1]);
@@ -83,7 +84,7 @@ fn is_underlined(table: &Table, rules: &Rules) -> bool {
         && rules.iter().any(|rule| rule.reaches(first.x0) && rule.reaches(first.x1))
 }
 
-/// Whether most cells share a side or their middle with the next one down, as the gaps in justified prose do not.
+/// Tells whether most cells share a side or their middle with the next one down, as the gaps in justified prose do not.
 fn is_aligned(table: &Table) -> bool {
     let mut pairs = 0;
     let mut aligned = 0;
@@ -100,8 +101,8 @@ fn is_aligned(table: &Table) -> bool {
     2 * aligned > pairs
 }
 
-/// Whether the first column counts down in equal steps, as the scale of a chart does, and is not a table's: it ends at
-/// zero, has little beside it, or is widely spaced.
+/// Tells whether the first column counts down in equal steps, as the scale of a chart does, and is not a table's: it
+/// ends at zero, has little beside it, or is widely spaced.
 fn has_axis(table: &Table) -> bool {
     let mark = |row: &Row| {
         let number = |word: &str| word.replace([',', '%', '$'], "").parse::<f64>().ok();

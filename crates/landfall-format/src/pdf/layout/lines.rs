@@ -4,9 +4,9 @@ use hayro_interpret::kurbo::Rect;
 
 use super::text::{PROSE_WORDS, in_reading_order, is_figure, is_prefix, runs_on};
 
-/// The narrowest gap between words, as a share of the font's size.
+/// A gap between words is at least this share of the font's size.
 pub(in crate::pdf) const SPACE: f64 = 0.15;
-/// The same between phrases.
+/// A gap between phrases is at least this share of the font's size.
 pub(in crate::pdf) const GUTTER: f64 = 0.75;
 /// Figures are set closer than prose, and two in a row are seldom one value.
 const FIGURE_GUTTER: f64 = 0.45;
@@ -16,12 +16,12 @@ const LEADER_MARKS: usize = 4;
 /// A word, or several that were written in one go.
 #[derive(Clone, Debug, Default)]
 pub(in crate::pdf) struct Snippet {
-    /// The text as it stands on the page, from left to right.
+    /// The text runs as it stands on the page, from left to right.
     pub(in crate::pdf) text: String,
     pub(in crate::pdf) bounds: Rect,
     pub(in crate::pdf) size: f64,
     pub(in crate::pdf) is_bold: bool,
-    /// A space was drawn after it.
+    /// A space was drawn after the snippet.
     pub(in crate::pdf) is_spaced: bool,
 }
 
@@ -29,7 +29,7 @@ pub(in crate::pdf) struct Snippet {
 #[derive(Clone)]
 pub(in crate::pdf) struct Phrase<'a> {
     pub(super) snippets: Vec<&'a Snippet>,
-    /// The text without leaders, which `bounds` leaves out too.
+    /// The text excludes leaders, and so does `bounds`.
     pub(in crate::pdf) text: String,
     pub(super) bounds: Rect,
 }
@@ -37,7 +37,7 @@ pub(in crate::pdf) struct Phrase<'a> {
 #[derive(Clone)]
 pub(in crate::pdf) struct Line<'a> {
     pub(super) snippets: Vec<&'a Snippet>,
-    /// The phrases, from left to right. A line of nothing but leaders has none.
+    /// The phrases run from left to right. A line of nothing but leaders has none.
     pub(in crate::pdf) phrases: Vec<Phrase<'a>>,
     pub(super) bounds: Rect,
     pub(super) size: f64,
@@ -50,7 +50,7 @@ pub(in crate::pdf) fn lines<'a>(snippets: impl IntoIterator<Item = &'a Snippet>)
     snippets.sort_by(|a, b| middle(a).total_cmp(&middle(b)));
     let mut levels: Vec<(&Snippet, Vec<&Snippet>)> = Vec::new();
     for snippet in snippets {
-        // Each is measured against the largest so far, which lets a line keep its raised and lowered marks.
+        // Each snippet is measured against the largest so far, which lets a line keep its raised and lowered marks.
         let is_level = |largest: &Snippet| {
             let small = snippet.size.min(largest.size);
             let large = snippet.size.max(largest.size);
@@ -72,14 +72,15 @@ pub(super) fn union(boxes: impl IntoIterator<Item = Rect>) -> Rect {
     boxes.into_iter().reduce(|a, b| a.union(b)).unwrap_or_default()
 }
 
-/// Whether the gap between two neighbours is too wide for a space. Text that overflows into the next is apart too.
+/// Tells whether the gap between two neighbours is too wide for a space. Text that overflows into the next is apart
+/// too.
 fn are_apart(left: (&str, Rect), right: (&str, Rect), size: f64) -> bool {
     let gutter =
         if left.0.rsplit(' ').next().is_some_and(is_figure) && is_figure(right.0) { FIGURE_GUTTER } else { GUTTER };
     !(-size..gutter * size).contains(&(right.1.x0 - left.1.x1)) && !is_prefix(left.0)
 }
 
-/// Whether a line is prose whose spaces were all stretched alike.
+/// Tells whether a line is prose whose spaces were all stretched alike.
 fn is_justified(words: &[&Snippet]) -> bool {
     let gap = |pair: &[&Snippet]| pair[1].bounds.x0 - pair[0].bounds.x1;
     let is_space = |pair: &[&Snippet]| pair[0].is_spaced && (gap(pair) - gap(words)).abs() < 0.05 * pair[0].size;
@@ -155,7 +156,7 @@ impl Snippet {
         self.text.chars().all(|letter| "-_= ".contains(letter))
     }
 
-    /// Its text and bounds less the dots that lead on to the next column. Nothing is left of a typed rule.
+    /// Returns the text and bounds without the dots that lead on to the next column. Nothing is left of a typed rule.
     fn without_leader(&self) -> (&str, Rect) {
         let is_rule = self.text.len() >= LEADER_MARKS && self.is_dashes();
         let kept = if is_rule { "" } else { self.text.trim_end_matches(['.', '…', ' ']) };

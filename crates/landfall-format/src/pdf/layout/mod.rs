@@ -28,7 +28,7 @@ pub(super) use self::{
     text::{is_right_to_left, is_title},
 };
 
-/// The widest gap between the lines of a paragraph, as a share of the font's size.
+/// The lines of a paragraph are at most this share of the font's size apart.
 const LEADING_MAX: f64 = 0.7;
 
 pub(super) enum Item {
@@ -47,9 +47,9 @@ impl Item {
 
 /// What is known to be a table, however few rows it has.
 pub(super) struct Expected<'a> {
-    /// Whether a line holds headings that the user named.
+    /// This tells whether a line holds headings that the user named.
     pub(super) is_heading: &'a dyn Fn(&Line<'_>) -> bool,
-    /// The table with which the page before ended.
+    /// The previous page ended with this table.
     pub(super) earlier: Option<&'a Table>,
 }
 
@@ -59,12 +59,12 @@ impl Expected<'_> {
     }
 }
 
-/// All the text, a line at a time.
+/// Returns all the text, a line at a time.
 pub(super) fn text(snippets: &[Snippet]) -> Vec<String> {
     zones::zones(lines(snippets)).iter().flatten().map(Line::text).collect()
 }
 
-/// A page's tables and paragraphs, in reading order.
+/// Returns a page's tables and paragraphs, in reading order.
 pub(super) fn divide(snippets: &[Snippet], rules: &Rules, expected: &Expected<'_>) -> Vec<Item> {
     let mut rest: Vec<&Snippet> = snippets.iter().collect();
     let mut tables = take_ruled(&mut rest, rules, expected).into_iter().peekable();
@@ -90,7 +90,7 @@ pub(super) fn divide(snippets: &[Snippet], rules: &Rules, expected: &Expected<'_
     items
 }
 
-/// The text of an area that is known to hold one table and nothing else.
+/// Reads an area that is known to hold one table and nothing else.
 pub(super) fn one_table<'a>(snippets: impl Iterator<Item = &'a Snippet> + Clone, rules: &Rules) -> Option<Table> {
     let mut rest: Vec<&Snippet> = snippets.clone().collect();
     let mut tables = take_ruled(&mut rest, rules, &Expected { is_heading: &|_| true, earlier: None });
@@ -124,7 +124,7 @@ fn take_ruled(snippets: &mut Vec<&Snippet>, rules: &Rules, expected: &Expected<'
     tables
 }
 
-/// The lines with their phrases cut at upright rules, less those that are only typed rules.
+/// Returns the lines with their phrases cut at upright rules, less those that are only typed rules.
 fn table_lines<'a>(lines: &[Line<'a>], rules: &Rules) -> Vec<Line<'a>> {
     let mut lines: Vec<Line<'a>> = lines.iter().filter(|line| !line.phrases.is_empty()).cloned().collect();
     let is_ruled = |left: &Snippet, right: &Snippet| {

@@ -9,9 +9,9 @@ use super::{
     wrapped,
 };
 
-/// How far from a grid its headings or its rows may start, as a multiple of the font's size.
+/// A grid's headings or rows may start this far from it, as a multiple of the font's size.
 const GAP_MAX: f64 = 1.5;
-/// How far from it, in points, lines are looked at.
+/// Lines are looked at up to this many points from the grid.
 const REACH: f64 = 60.0;
 
 fn lines_in<'a>(snippets: &[&'a Snippet], table: &Table, (y0, y1): (f64, f64)) -> Vec<Line<'a>> {
@@ -19,7 +19,7 @@ fn lines_in<'a>(snippets: &[&'a Snippet], table: &Table, (y0, y1): (f64, f64)) -
     lines(snippets.iter().copied().filter(|snippet| strip.contains(snippet.bounds.center())))
 }
 
-/// None unless each phrase keeps to one column.
+/// Makes a row of a line. Returns `None` unless each phrase keeps to one column.
 fn as_row(line: &Line<'_>, table: &Table) -> Option<Row> {
     let mut row = vec![Cell::default(); table.columns.len()];
     for phrase in &line.phrases {
@@ -33,7 +33,7 @@ fn is_mostly_filled(row: &Row) -> bool {
     2 * filled(row).count() > row.len().max(2)
 }
 
-/// Whether the table's columns go on below the grid.
+/// Tells whether the table's columns go on below the grid.
 pub(super) fn has_rows_below(table: &Table, outside: &[&Snippet]) -> bool {
     let below = lines_in(outside, table, (table.bounds.y1, table.bounds.y1 + REACH));
     let is_near = below.first().is_some_and(|line| line.bounds.y0 - table.bounds.y1 < GAP_MAX * line.size);
@@ -65,7 +65,7 @@ pub(super) fn take_in(table: &mut Table, outside: &mut Vec<&Snippet>) {
     outside.retain(|snippet| !taken.iter().any(|other| std::ptr::eq(*snippet, *other)));
 }
 
-/// The last of the lines `above` as one row, if they name most of the columns, and which lines those are.
+/// Returns the last of the lines `above` as one row, if they name most of the columns, and which lines those are.
 fn headings<'a, 'b>(table: &Table, above: &'a [Line<'b>]) -> Option<(Row, &'a [Line<'b>])> {
     let mut top = table.bounds.y0;
     let mut headings = Row::new();

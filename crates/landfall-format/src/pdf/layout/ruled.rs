@@ -21,12 +21,12 @@ struct Pen<'a> {
     lines: Vec<Line<'a>>,
 }
 
-/// Where a snippet counts as standing. Text that overflows its cell starts within it.
+/// Returns where a snippet counts as standing. Text that overflows its cell starts within it.
 pub(super) fn anchor(snippet: &Snippet) -> Point {
     Point::new(snippet.bounds.x0 + (snippet.bounds.width() / 2.0).min(snippet.size), snippet.bounds.center().y)
 }
 
-/// None if the grid leaves all or many of the columns to the spacing.
+/// Reads a ruled table. Returns `None` if the grid leaves all or many of the columns to the spacing.
 pub(super) fn read(grid: &Grid, snippets: &[&Snippet]) -> Option<Table> {
     let pens = pens(grid, snippets);
     let ruled = Starts::new(pens.iter().map(|pen| pen.bounds.x0));
@@ -82,7 +82,7 @@ fn pens<'a>(grid: &Grid, snippets: &[&'a Snippet]) -> Vec<Pen<'a>> {
     pens.into_values().map(|(bounds, snippets)| Pen { bounds, lines: lines(snippets) }).collect()
 }
 
-/// The starts of columns of figures that share the space between two rules.
+/// Returns the starts of columns of figures that share the space between two rules.
 fn unruled_starts(pens: &[Pen<'_>], ruled: &Starts) -> Vec<f64> {
     let mut columns: Vec<Vec<&Line<'_>>> = vec![Vec::new(); ruled.0.len()];
     for pen in pens.iter().filter(|pen| ruled.last_index(pen.bounds.x1) <= ruled.index(pen.bounds.x0)) {
@@ -101,7 +101,7 @@ fn columns_of(phrase: &Phrase<'_>, columns: &Starts) -> (usize, usize) {
     (columns.index(phrase.bounds.x0 + margin), columns.index(phrase.bounds.x1 - margin))
 }
 
-/// Whether a line has phrases that each keep to a column of their own.
+/// Tells whether a line has phrases that each keep to a column of their own.
 fn is_parted(line: &Line<'_>, columns: &Starts) -> bool {
     let places = line.phrases.iter().map(|phrase| columns_of(phrase, columns));
     let mut kept: Vec<usize> = places.filter(|(first, last)| first == last).map(|(first, _)| first).collect();
@@ -113,14 +113,14 @@ fn is_parted(line: &Line<'_>, columns: &Starts) -> bool {
             && is_figure(&line.phrases[1].text))
 }
 
-/// Whether a line has two figures that the columns do not part.
+/// Tells whether a line has two figures that the columns do not part.
 fn is_crowded(line: &Line<'_>, columns: &Starts) -> bool {
     let is_value = |phrase: &Phrase<'_>| is_figure(&phrase.text) && !phrase.text.starts_with(['(', '[', '±']);
     let share = |pair: &[Phrase<'_>]| columns_of(&pair[0], columns).1 == columns_of(&pair[1], columns).0;
     line.phrases.windows(2).any(|pair| pair.iter().all(is_value) && share(pair))
 }
 
-/// Whether a space that runs down beside several rows has a value for each, as opposed to one for all.
+/// Tells whether a space that runs down beside several rows has a value for each, as opposed to one for all.
 fn holds_rows(pen: &Pen<'_>, bands: &Starts) -> bool {
     let count = |holds: &dyn Fn(&Line<'_>) -> bool| {
         let mut used: Vec<_> =
@@ -134,7 +134,7 @@ fn holds_rows(pen: &Pen<'_>, bands: &Starts) -> bool {
         || (starts > 2 && 4 * starts > 3 * spanned)
 }
 
-/// The cells between two rules, as a row for each line of text.
+/// Returns the cells between two rules, as a row for each line of text.
 fn band_lines(mut cells: Vec<(usize, Cell)>, width: usize) -> Vec<Row> {
     cells.sort_by(|a, b| a.1.bounds.center().y.total_cmp(&b.1.bounds.center().y));
     let is_level = |a: &(usize, Cell), b: &(usize, Cell)| {

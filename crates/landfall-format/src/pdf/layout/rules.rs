@@ -8,11 +8,11 @@ pub(super) const SNAP: f64 = 2.5;
 pub(in crate::pdf) const THICKNESS_MAX: f64 = 3.5;
 /// A page with more rules than this in one direction, or more shaded boxes, is a map or a drawing.
 const RULES_MAX: usize = 5000;
-/// The most pieces of each kind that are kept of a page.
+/// At most this many pieces of each kind are kept of a page.
 const PIECES_MAX: usize = 200_000;
 const WHITE: Colour = Some([255; 4]);
 
-/// None for a pattern.
+/// A colour, or `None` for a pattern.
 type Colour = Option<[u8; 4]>;
 
 #[derive(Clone, Copy, Debug)]
@@ -32,16 +32,16 @@ impl Rule {
     }
 }
 
-/// Each direction is in order of place.
+/// The rules of a page, sorted by position in each direction.
 #[derive(Default)]
 pub(in crate::pdf) struct Rules {
     pub(super) across: Vec<Rule>,
     pub(super) down: Vec<Rule>,
-    /// The bounds of each curve and slanting line, of which charts are made.
+    /// These are the bounds of each curve and slanting line, of which charts are made.
     pub(super) curves: Vec<Rect>,
 }
 
-/// The rules whose place is from `start` to `end`.
+/// Returns the rules whose place is from `start` to `end`.
 pub(super) fn between(rules: &[Rule], start: f64, end: f64) -> &[Rule] {
     let rules = &rules[rules.partition_point(|rule| rule.at < start)..];
     &rules[..rules.partition_point(|rule| rule.at <= end)]
@@ -50,12 +50,12 @@ pub(super) fn between(rules: &[Rule], start: f64, end: f64) -> &[Rule] {
 #[derive(Default)]
 pub(in crate::pdf) struct Drawing {
     lines: Vec<Line>,
-    /// The boxes, in the order of painting.
+    /// The boxes are in the order of painting.
     boxes: Vec<(Rect, Colour)>,
     curves: Vec<Rect>,
 }
 
-/// Returns whether there was room for it.
+/// Adds a piece, and returns whether there was room for it.
 pub(in crate::pdf) fn keep<T>(pieces: &mut Vec<T>, piece: T) -> bool {
     let has_room = pieces.len() < PIECES_MAX;
     if has_room {
@@ -64,7 +64,7 @@ pub(in crate::pdf) fn keep<T>(pieces: &mut Vec<T>, piece: T) -> bool {
     has_room
 }
 
-/// The parts of a path that enclose something, each closed as filling closes it.
+/// Returns the parts of a path that enclose something, each closed as filling closes it.
 pub(in crate::pdf) fn shapes(path: &BezPath) -> impl Iterator<Item = BezPath> {
     let parts = path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_)));
     parts.filter(|part| part.len() > 2 && matches!(part[0], PathEl::MoveTo(_))).map(|part| {
@@ -74,7 +74,7 @@ pub(in crate::pdf) fn shapes(path: &BezPath) -> impl Iterator<Item = BezPath> {
     })
 }
 
-/// Whether a closed shape fills its bounds, but for rounded corners.
+/// Tells whether a closed shape fills its bounds, but for rounded corners.
 pub(in crate::pdf) fn is_box(shape: &BezPath) -> bool {
     shape.area().abs() > 0.95 * shape.control_box().area()
 }

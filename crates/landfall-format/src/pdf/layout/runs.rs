@@ -13,11 +13,11 @@ use super::{
     unruled::Columns,
 };
 
-/// The most lines of a single phrase, such as subheadings and wrapped text, between two rows.
+/// At most this many lines of a single phrase, such as subheadings and wrapped text, may stand between two rows.
 const LONE_LINES_MAX: usize = 6;
-/// The widest gap between two rows, as a multiple of the font's size.
+/// Two rows are at most this far apart, as a multiple of the font's size.
 const ROW_GAP_MAX: f64 = 3.2;
-/// How many rows on each side of a gap are compared.
+/// This many rows on each side of a gap are compared.
 const SAMPLE_ROWS: usize = 5;
 
 /// An item of a list, or a caption, also has a gap in it.
@@ -29,7 +29,7 @@ fn is_row(line: &Line<'_>) -> bool {
     }
 }
 
-/// Whether it is a title, a note or a running head, and not a row that happens to start like one.
+/// Tells whether a line is a title, a note or a running head, and not a row that happens to start like one.
 fn has_caption(line: &Line<'_>) -> bool {
     let Some((first, others)) = line.phrases.split_first() else { return false };
     let is_value = |phrase: &Phrase<'_>| is_figure(&phrase.text);
@@ -44,12 +44,12 @@ fn has_caption(line: &Line<'_>) -> bool {
         || (others.len() < 3 && line.phrases.iter().any(|it| is_page_number(&it.text)))
 }
 
-/// The space between two lines, in multiples of the font's size.
+/// Returns the space between two lines, in multiples of the font's size.
 fn gap(above: &Line<'_>, line: &Line<'_>) -> f64 {
     (line.bounds.y0 - above.bounds.y1) / above.size.min(line.size)
 }
 
-/// The lines that may be a table whose first row is `lines[start]`. Those from `floor` on may be its headings.
+/// Returns the lines that may be a table whose first row is `lines[start]`. Those from `floor` on may be its headings.
 pub(super) fn candidate(
     lines: &[Line<'_>],
     floor: usize,
@@ -65,7 +65,7 @@ pub(super) fn candidate(
     Some(with_lone_lines(lines, if is_announced { start } else { floor }, start..end, rules))
 }
 
-/// How many of `lines` there are up to the last row of the table that starts with the first.
+/// Returns how many of `lines` there are up to the last row of the table that starts with the first.
 fn row_count(lines: &[Line<'_>], expected: &Expected<'_>) -> usize {
     let first = &lines[0];
     let mut end = 1;
@@ -100,7 +100,7 @@ fn row_count(lines: &[Line<'_>], expected: &Expected<'_>) -> usize {
     end
 }
 
-/// How many of a line's phrases stand above or below `bounds`.
+/// Returns how many of a line's phrases stand above or below `bounds`.
 fn covered(line: &Line<'_>, bounds: Rect) -> usize {
     line.phrases.iter().filter(|phrase| phrase.bounds.x0 < bounds.x1 && bounds.x0 < phrase.bounds.x1).count()
 }
@@ -158,7 +158,7 @@ fn widest_gap(lines: &[Line<'_>]) -> f64 {
     lines.windows(2).map(|pair| gap(&pair[0], &pair[1])).fold(0.0, f64::max)
 }
 
-/// Whether the row `lines[next]` starts another table than that of the rows before `end`.
+/// Tells whether the row `lines[next]` starts another table than that of the rows before `end`.
 fn parts_tables(lines: &[Line<'_>], end: usize, next: usize) -> bool {
     let above = &lines[end.saturating_sub(SAMPLE_ROWS)..end];
     let below = &lines[next..lines.len().min(next + 3)];
@@ -181,7 +181,7 @@ fn parts_tables(lines: &[Line<'_>], end: usize, next: usize) -> bool {
     is_set_off && is_heading_line(&lines[end - 1], below)
 }
 
-/// Whether the first of `lines` stands out as headings, both from the row above it and from those that follow.
+/// Tells whether the first of `lines` stands out as headings, both from the row above it and from those that follow.
 fn is_heading_line(above: &Line<'_>, lines: &[Line<'_>]) -> bool {
     let line = &lines[0];
     let others = &lines[1..];
@@ -196,7 +196,7 @@ fn is_heading_line(above: &Line<'_>, lines: &[Line<'_>]) -> bool {
         && (stands_out(is_bold) || (stands_out(has_only_words) && above.phrases.len() <= 2 * line.phrases.len()))
 }
 
-/// Whether the rows on the two sides of a gap have the same columns.
+/// Tells whether the rows on the two sides of a gap have the same columns.
 fn line_up(above: &[Line<'_>], below: &[Line<'_>]) -> bool {
     fn fullest<'a, 'b: 'a>(lines: impl Iterator<Item = &'a Line<'b>>) -> Vec<(f64, f64)> {
         let line = lines.filter(|line| is_row(line)).take(SAMPLE_ROWS).max_by_key(|line| line.phrases.len());

@@ -1,4 +1,4 @@
-//! A table as it stands on one page.
+//! Holds a table as it stands on one page.
 
 use hayro_interpret::kurbo::Rect;
 
@@ -7,7 +7,7 @@ use super::{
     text::{is_amount, is_figure},
 };
 
-/// The most rows that headings are taken to have.
+/// Headings are taken to have at most this many rows.
 pub(in crate::pdf) const HEADING_ROWS_MAX: usize = 4;
 
 /// Text that would need more cells than this on one page is scattered over a map or a drawing.
@@ -18,18 +18,18 @@ pub(super) const CELLS_MAX: usize = 1 << 18;
 pub(in crate::pdf) struct Cell {
     pub(in crate::pdf) text: String,
     pub(in crate::pdf) is_bold: bool,
-    /// How many columns to its right it also covers.
+    /// The cell also covers this many columns to its right.
     pub(super) reach: usize,
     pub(super) bounds: Rect,
 }
 
 pub(in crate::pdf) type Row = Vec<Cell>;
 
-/// It has at least one row, and a cell in each row for each column.
+/// A table has at least one row, and a cell in each row for each column.
 #[derive(Clone, Debug)]
 pub(in crate::pdf) struct Table {
     pub(in crate::pdf) rows: Vec<Row>,
-    /// The left and right of each.
+    /// Each column has a left and a right edge.
     pub(in crate::pdf) columns: Vec<(f64, f64)>,
     pub(super) bounds: Rect,
 }
@@ -43,7 +43,7 @@ impl Cell {
         self.text.is_empty()
     }
 
-    /// Whether the two share their left, their right or their middle.
+    /// Tells whether the two share their left, their right or their middle.
     pub(super) fn is_in_line_with(&self, other: &Self) -> bool {
         let left = self.bounds.x0 - other.bounds.x0;
         let right = self.bounds.x1 - other.bounds.x1;
@@ -79,12 +79,12 @@ pub(super) fn has_amounts(row: &[Cell]) -> bool {
     row.iter().any(|cell| is_amount(&cell.text))
 }
 
-/// The cells of a row as one line of text.
+/// Returns the cells of a row as one line of text.
 pub(in crate::pdf) fn row_text(row: &[Cell]) -> String {
     filled(row).map(|cell| cell.text.as_str()).collect::<Vec<_>>().join(" ")
 }
 
-/// Each column's headings as one, joined with a space. A heading over several columns goes to each of them.
+/// Returns each column's headings as one, joined with a space. A heading over several columns goes to each of them.
 pub(in crate::pdf) fn join_headings(rows: &[Row], width: usize) -> Vec<String> {
     let mut headings = vec![Cell::default(); width];
     for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
@@ -94,13 +94,13 @@ pub(in crate::pdf) fn join_headings(rows: &[Row], width: usize) -> Vec<String> {
 }
 
 impl Table {
-    /// How many rows at the top are a title, which runs across the whole table.
+    /// Returns how many rows at the top are a title, which runs across the whole table.
     pub(in crate::pdf) fn title_rows(&self) -> usize {
         let is_title = |row: &&Row| row[0].reach > 0 && row[0].reach + 1 >= row.len();
         self.rows.iter().take_while(is_title).count().min(self.rows.len() - 1)
     }
 
-    /// How many rows at the top are headings. A first row without amounts is taken for them.
+    /// Returns how many rows at the top are headings. A first row without amounts is taken for them.
     pub(in crate::pdf) fn heading_rows(&self) -> usize {
         let is_form = (0..self.columns.len()).any(|column| self.rows.iter().all(|row| row[column].text.ends_with(':')));
         if is_form || (has_amounts(&self.rows[0]) && !self.shows_headings()) {
@@ -115,8 +115,8 @@ impl Table {
         1 + (1..self.rows.len().min(HEADING_ROWS_MAX)).take_while(is_heading).count()
     }
 
-    /// Whether a row below the first has words above most columns of figures, and is not itself a record: it has no
-    /// label, as a row of units has none, or the rows above leave some of those columns without a name.
+    /// Tells whether a row below the first has words above most columns of figures, and is not itself a record: it has
+    /// no label, as a row of units has none, or the rows above leave some of those columns without a name.
     fn names_figures(&self, row: usize) -> bool {
         let above = &self.rows[..row];
         let below = &self.rows[row + 1..];
@@ -132,7 +132,7 @@ impl Table {
             && (row[0].is_empty() || columns.iter().any(|&column| names[column].is_empty()))
     }
 
-    /// Whether the first row stands out from the others: by its weight, or by having words above their figures.
+    /// Tells whether the first row stands out from the others: by its weight, or by having words above their figures.
     pub(in crate::pdf) fn shows_headings(&self) -> bool {
         let first = &self.rows[0];
         let others = &self.rows[1..];
@@ -146,7 +146,7 @@ impl Table {
                 || (!has_amounts(first) && first.iter().enumerate().any(tops_figures)))
     }
 
-    /// The same table under `columns`, if each of its own stands below a different one of them.
+    /// Returns the same table under `columns`, if each of its own stands below a different one of them.
     pub(in crate::pdf) fn fitted_to(&self, columns: &[(f64, f64)]) -> Option<Self> {
         let places = place_under(self.columns.iter().copied(), columns)?;
         let spread = |row: &Row| {
@@ -157,8 +157,8 @@ impl Table {
         Some(Self { rows: self.rows.iter().map(spread).collect(), columns: columns.to_vec(), bounds: self.bounds })
     }
 
-    /// The same table under the columns of `earlier`, if it has no headings, and has values of the same kinds in
-    /// the same places.
+    /// Returns the same table under the columns of `earlier`, if it has no headings, and has values of the same kinds
+    /// in the same places.
     pub(in crate::pdf) fn as_more_of(&self, earlier: &Self) -> Option<Self> {
         let fitted = self.fitted_to(&earlier.columns).filter(|_| !self.shows_headings())?;
         let figure_share = |rows: &[Row], column: usize| {
@@ -183,7 +183,7 @@ impl Table {
         Self { rows: self.rows[count..].to_vec(), columns: self.columns.clone(), bounds: self.bounds }
     }
 
-    /// With its columns as rows, for headings that run down the side. Where they start over, so does another table.
+    /// Transposes a table whose headings run down the side. Where the headings start over, another table begins.
     pub(in crate::pdf) fn records_across(&self) -> Vec<Self> {
         let turn = |rows: &[Row]| {
             let column = |index: usize| rows.iter().map(|row| Cell { reach: 0, ..row[index].clone() }).collect();
@@ -194,7 +194,7 @@ impl Table {
     }
 }
 
-/// The column that each span overlaps most, provided that no two share one and that over half of them are used.
+/// Returns the column that each span overlaps most, provided that no two share one and that over half of them are used.
 pub(super) fn place_under(spans: impl Iterator<Item = (f64, f64)>, columns: &[(f64, f64)]) -> Option<Vec<usize>> {
     let place = |(left, right): (f64, f64)| {
         let overlaps = columns.iter().map(|column| column.1.min(right) - column.0.max(left)).enumerate();

@@ -23,7 +23,7 @@ impl Columns {
         self.0.len() + 1
     }
 
-    /// The first and last column that a span reaches into. One that lies within a gutter goes to the nearer.
+    /// Returns the first and last column that a span reaches into. One that lies within a gutter goes to the nearer.
     pub(super) fn under(&self, left: f64, right: f64) -> (usize, usize) {
         let first = self.0.partition_point(|gutter| gutter.0 - 1.0 <= left);
         let last = self.0.partition_point(|gutter| gutter.1 + 1.0 < right);
@@ -31,7 +31,7 @@ impl Columns {
         if first <= last { (first, last) } else { (nearer, nearer) }
     }
 
-    /// Whether two neighbours in a phrase only happen to stand close, with a gutter between them.
+    /// Tells whether two neighbours in a phrase only happen to stand close, with a gutter between them.
     fn part(&self, left: &Snippet, right: &Snippet) -> bool {
         let start = left.bounds.x1;
         let end = right.bounds.x0;
@@ -41,7 +41,7 @@ impl Columns {
         is_likely && self.0.iter().any(|gutter| gutter.0 - 1.0 < end && start < gutter.1 + 1.0)
     }
 
-    /// A gutter that only parts a heading from its values, as when one is centred and the others are not.
+    /// Finds a gutter that only parts a heading from its values, as when one is centred and the others are not.
     fn below_a_heading(&self, (headings, body): (&[Row], &[Row])) -> Option<usize> {
         let used = |rows: &[Row], column: usize| rows.iter().any(|row| !row[column].is_empty());
         let kinds: Vec<_> = (0..self.count()).map(|column| (used(headings, column), used(body, column))).collect();
@@ -110,7 +110,7 @@ pub(super) fn read(lines: &[Line<'_>], rules: &Rules, starts_with_headings: bool
     Some(Table { rows, columns: spans, bounds })
 }
 
-/// How far the text of each column runs.
+/// Returns how far the text of each column runs.
 fn spans(headings: &[Row], body: &[Row], columns: &Columns, (left, right): (f64, f64)) -> Vec<(f64, f64)> {
     let span = |column: usize| {
         let cells = body

@@ -8,19 +8,20 @@ use super::{
 /// Lines that are closer than this share of the distance between rows are in one row.
 pub(super) const TIGHT: f64 = 0.92;
 
-/// What the lines of a table show about its habits.
+/// The spacing and capitalisation that the lines of a table show.
 struct Habits {
-    /// The distance from a row's last line to the next row.
+    /// This is the distance from a row's last line to the next row.
     pitch: f64,
     widths: Vec<f64>,
-    /// For each column, whether its values start with a capital, so that a small letter means more of the same value.
+    /// This tells for each column whether its values start with a capital, so that a small letter means more of the
+    /// same value.
     has_capitals: Vec<bool>,
 }
 
 /// Takes a row for each line. Two figures are never joined.
 pub(super) fn join(lines: Vec<Row>) -> Vec<Row> {
     let habits = Habits::of(&lines);
-    // From the bottom up, since a line may lead into another that leads into the row.
+    // The lines are taken from the bottom up, since a line may lead into another that leads into the row.
     let mut leads_in = vec![false; lines.len()];
     for (index, pair) in lines.windows(2).enumerate().rev() {
         leads_in[index] = (holds_values(&pair[1]) || leads_in[index + 1]) && habits.leads_in(&pair[0], &pair[1]);
@@ -54,7 +55,7 @@ fn is_record(line: &[Cell]) -> bool {
     !line[0].is_empty() && filled(line).count() > 1
 }
 
-/// Whether a line is the one in its row that has the values, and not just a piece of some long text.
+/// Tells whether a line is the one in its row that has the values, and not just a piece of some long text.
 fn holds_values(line: &[Cell]) -> bool {
     let starts = filled(line).filter(|cell| !runs_on(&cell.text)).count();
     filled(line).any(|cell| is_figure(&cell.text))
@@ -87,7 +88,8 @@ impl Habits {
         }
     }
 
-    /// Whether `line` may be the start of cells that end in `next`, as when a row's values are centred or at its foot.
+    /// Tells whether `line` may be the start of cells that end in `next`, as when a row's values are centred or at its
+    /// foot.
     fn leads_in(&self, line: &[Cell], next: &[Cell]) -> bool {
         let pitch = pitch(line, next);
         let height = row_bounds(line).height();
@@ -104,7 +106,7 @@ impl Habits {
         !holds_values(line) && pitch < 1.7 * height && (0..line.len()).all(wraps)
     }
 
-    /// Whether `line` is further from the line above than from the next, or else starts a sentence.
+    /// Tells whether `line` is further from the line above than from the next, or else starts a sentence.
     fn stands_apart(&self, above: &[Cell], line: &[Cell], next: &[Cell]) -> bool {
         let before = pitch(above, line);
         let after = pitch(line, next);
@@ -145,7 +147,7 @@ impl Habits {
         }
     }
 
-    /// Whether the first word of a cell would not have fitted at the end of the one above.
+    /// Tells whether the first word of a cell would not have fitted at the end of the one above.
     fn is_full(&self, column: usize, above: &[Cell], line: &[Cell]) -> bool {
         let above = &above[column];
         let cell = &line[column];
@@ -154,7 +156,7 @@ impl Habits {
     }
 }
 
-/// Whether lines that lie between the same two rules are rows of their own: they hold figures one under another.
+/// Tells whether lines that lie between the same two rules are rows of their own: they hold figures one under another.
 /// In a table that `is_open`, with rules around its body and none within, one such column is enough, and so is padding.
 pub(super) fn are_stacked(lines: &[Row], is_open: bool) -> bool {
     let count = |column: usize, holds: fn(&str) -> bool| lines.iter().filter(|line| holds(&line[column].text)).count();

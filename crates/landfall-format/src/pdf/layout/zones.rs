@@ -7,13 +7,13 @@ use super::{
     text::{is_prose, runs_on},
 };
 
-/// How many lines of prose make a column.
+/// This many lines of prose make a column.
 const PROSE_LINES_MIN: usize = 5;
-/// How many places across the middle of the page are tried.
+/// This many positions across the middle of the page are tried.
 const STEPS: u32 = 60;
 const DEPTH_MAX: usize = 6;
 
-/// The lines of each zone, in reading order.
+/// Returns the lines of each zone, in reading order.
 pub(super) fn zones(all: Vec<Line<'_>>) -> Vec<Vec<Line<'_>>> {
     divide(all, DEPTH_MAX)
 }
@@ -27,7 +27,7 @@ fn divide(mut all: Vec<Line<'_>>, depth: usize) -> Vec<Vec<Line<'_>>> {
     [all, lines(left), lines(right), below].into_iter().flat_map(|zone| divide(zone, depth - 1)).collect()
 }
 
-/// The place that has the most prose beside it, and the lines that it parts.
+/// Returns the place that has the most prose beside it, and the lines that it parts.
 fn best_gutter(lines: &[Line<'_>]) -> Option<(f64, Range<usize>)> {
     let bounds = union(lines.iter().map(|line| line.bounds));
     let mut best = (0, None);
@@ -45,7 +45,8 @@ fn best_gutter(lines: &[Line<'_>]) -> Option<(f64, Range<usize>)> {
     best.1
 }
 
-/// How many lines of prose stand beside `place`, and which lines are in columns, if these are columns of the page.
+/// Returns how many lines of prose stand beside `place`, and which lines are in columns, if these are columns of the
+/// page.
 fn columns_in(run: &[Line<'_>], place: f64) -> Option<(usize, Range<usize>)> {
     if run.len() < PROSE_LINES_MIN {
         return None;
@@ -68,7 +69,7 @@ fn columns_in(run: &[Line<'_>], place: f64) -> Option<(usize, Range<usize>)> {
     (!other_prose.is_empty() || rows > 2).then_some((count, start..end))
 }
 
-/// Which lines of one side are running text: they fill its width, and many start in the middle of a sentence.
+/// Returns which lines of one side are running text: they fill its width, and many start in the middle of a sentence.
 fn prose_lines(side: &[&[Phrase<'_>]]) -> Vec<usize> {
     let lone = || {
         side.iter()

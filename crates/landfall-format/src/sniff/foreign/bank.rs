@@ -1,11 +1,11 @@
-//! The formats in which banks and bookkeeping programs exchange statements and payments.
+//! Recognises the formats in which banks and bookkeeping programs exchange statements and payments.
 
 use super::{Sample, begins, is_digits};
 
 /// Some banks put this many lines of their own above a statement.
 const PREAMBLE_LINES_MAX: usize = 8;
 
-/// The older kind is SGML. The newer is XML, but which of its elements repeat depends on the day.
+/// Recognises OFX. The older kind is SGML. The newer is XML, but which of its elements repeat depends on the day.
 pub(super) fn ofx(sample: &Sample<'_>) -> Option<&'static str> {
     let mut tags = sample.text.split(|byte| *byte == b'<').skip(1);
     let is_root = |tag: &[u8]| matches!(tag, [b'O', b'F', b'X' | b'C', b'>' | b' ', ..]);
@@ -31,7 +31,8 @@ pub(super) fn swift(sample: &Sample<'_>) -> Option<&'static str> {
     }
 }
 
-/// Its first record gives the time, and then the size of a record (094), of a block (10) and the format (1).
+/// Recognises NACHA, whose first record gives the time, and then the size of a record (094), of a block (10) and the
+/// format (1).
 pub(super) fn nacha(sample: &Sample<'_>) -> Option<&'static str> {
     let record = sample.first.get(..40)?;
     let is_nacha = record[0] == b'1'

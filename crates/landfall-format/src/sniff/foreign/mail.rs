@@ -1,4 +1,5 @@
-//! Formats that begin with lines of `Name: value`. So do the titles of reports, which is why the names decide.
+//! Recognises formats that begin with lines of `Name: value`. The titles of reports do too, which is why the names
+//! decide.
 
 use super::{Sample, begins};
 use crate::text::lines;
@@ -35,7 +36,7 @@ impl<'a> Header<'a> {
     }
 }
 
-/// Whether a text is MHTML: a MIME message that holds a page and was not sent to anybody.
+/// Tells whether a text is MHTML: a MIME message that holds a page and was not sent to anybody.
 pub(crate) fn is_web_archive(text: &[u8]) -> bool {
     Header::of(text).is_some_and(|header| {
         let kind = header.get("Content-Type:").unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Formats of text that are known and cannot be read, and that would otherwise land as a table of junk.
+//! Recognises text formats that cannot be read, and that would otherwise land as a table of junk.
 //!
 //! A table must never be taken for one of these, so each needs more than a first word: its grammar has to show, in a
 //! way that no header or record would. Every text file comes here, and most are dismissed by their first line.
@@ -14,7 +14,7 @@ pub(crate) use self::mail::is_web_archive;
 use super::looks_like;
 use crate::text::lines;
 
-/// It names the format that a text is in, if that is one of its own.
+/// A recogniser names the format that a text is in, if it knows that format.
 type Recogniser = fn(&Sample<'_>) -> Option<&'static str>;
 
 const RECOGNISERS: &[Recogniser] = &[
@@ -42,7 +42,7 @@ struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    /// The lines that are not blank, without the white space at their ends.
+    /// Returns the lines that are not blank, without the white space at their ends.
     fn lines(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let text = self.text;
         lines::all(text).map(|line| line.of(text).trim_ascii_end()).filter(|line| !line.is_empty())
@@ -53,7 +53,7 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// Whether a source's keys leave it to detection how its files are read, so that these formats are refused.
+/// The screen refuses these formats, unless a source's keys say how its files are read.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Screen {
     is_told: bool,
@@ -94,7 +94,7 @@ fn is_digits(text: &[u8], count: usize) -> bool {
     text.len() == count && text.iter().all(u8::is_ascii_digit)
 }
 
-/// The formats whose first line leaves no doubt.
+/// Recognises the formats whose first line leaves no doubt.
 fn by_opening(sample: &Sample<'_>) -> Option<&'static str> {
     let first = sample.first;
     let is = |line: &str| first.eq_ignore_ascii_case(line.as_bytes());
@@ -108,7 +108,7 @@ fn by_opening(sample: &Sample<'_>) -> Option<&'static str> {
         _ if first.starts_with(b"8=FIX.") || first.starts_with(b"8=FIXT.") => Some("a FIX message"),
         _ if first.starts_with(b"STX=ANA") => Some("a TRADACOMS transmission"),
         _ if first.starts_with(b"-----BEGIN ") && first.ends_with(b"-----") && sample.holds("\n-----END ") => {
-            // What is OpenPGP has a message of its own.
+            // OpenPGP armour has an error message of its own.
             (!first.starts_with(b"-----BEGIN PGP ")).then_some("a key or a certificate in PEM")
         }
         _ => None,
@@ -120,7 +120,7 @@ fn arff(sample: &Sample<'_>) -> Option<&'static str> {
     (begins(lines.next()?, "@relation") && begins(lines.next()?, "@attribute")).then_some("an ARFF file")
 }
 
-/// JSON within a call, as in `callback({"id": 1});`.
+/// Recognises JSON within a call, as in `callback({"id": 1});`.
 fn jsonp(sample: &Sample<'_>) -> Option<&'static str> {
     let name_length = sample.text.iter().position(|byte| !byte.is_ascii_alphanumeric() && !b"_$.".contains(byte))?;
     let argument = sample.text[name_length..].strip_prefix(b"(")?.trim_ascii_start();

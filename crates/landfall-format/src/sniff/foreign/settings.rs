@@ -1,4 +1,4 @@
-//! YAML and INI. A table can have either above it as a title, so all of the sample must be in the format.
+//! Recognises YAML and INI. A table can have either above it as a title, so all of the sample must be in the format.
 
 use super::Sample;
 

@@ -1,4 +1,4 @@
-//! Dumps of databases as SQL statements.
+//! Recognises dumps of databases as SQL statements.
 
 use std::sync::LazyLock;
 
@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 
 use super::{Sample, begins};
 
-/// The comments with which the usual programs begin a dump.
+/// The usual programs begin a dump with these comments.
 const BANNERS: [&str; 8] = [
     "-- MySQL dump",
     "-- MariaDB dump",
@@ -20,7 +20,8 @@ const BANNERS: [&str; 8] = [
 const VERBS: &str = "alter begin copy create delete drop go insert lock pragma prompt rem replace select set start \
                      truncate update use";
 
-/// The statements that make or fill a table. Their punctuation tells them from a heading such as `Create table`.
+/// This matches the statements that make or fill a table. Their punctuation tells them from a heading such as
+/// `Create table`.
 static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
     let name = r#"(?:[\w.$\x80-\xFF]|`[^`\n]+`|"[^"\n]+"|'[^'\n]+'|\[[^\]\n]+\])+"#;
     Regex::new(&format!(

@@ -1,4 +1,4 @@
-//! The two forms of OpenPGP that are text: base64 armour, and readable text with a signature after it.
+//! Reads the two forms of OpenPGP that are text: base64 armour, and readable text with a signature after it.
 
 use std::{
     io::{self, BufReader, Cursor, Read},
@@ -21,7 +21,7 @@ use crate::{
     },
 };
 
-/// The binary message in the armour that begins at `start`.
+/// Returns the binary message in the armour that begins at `start`.
 pub(super) fn remove(mut content: Content, start: usize, budget: &Arc<Budget>) -> Result<Content> {
     content.read_exact(&mut vec![0; start]).map_err(Error::from_read)?;
     let wrapped = Wrapped::new(content);
@@ -45,7 +45,8 @@ impl Read for Armour {
     }
 }
 
-/// The text of the signed message that begins at `start`. The library holds it in memory, so it counts as one record.
+/// Returns the text of the signed message that begins at `start`. The library holds it in memory, so it counts as one
+/// record.
 pub(super) fn signed_text(content: Content, start: usize, unwrapper: &mut Unwrapper) -> Result<Content> {
     let mut bytes = Vec::new();
     let size_max = unwrapper.context.limits.record_size;

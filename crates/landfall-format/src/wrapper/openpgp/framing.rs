@@ -2,13 +2,13 @@
 
 use crate::wrapper::names::{OPENPGP_EXTENSIONS, is_named_as};
 
-/// `start` is where the line with `BEGIN` does.
+/// How a message is framed. `start` is the offset of the line with `BEGIN`.
 pub(in crate::wrapper) enum Framing {
     Binary,
     Armoured {
         start: usize,
     },
-    /// Readable text, with an armoured signature after it.
+    /// The message is readable text, with an armoured signature after it.
     Cleartext {
         start: usize,
     },
@@ -34,8 +34,8 @@ impl Framing {
     }
 }
 
-/// Whether `head` starts with a packet that a message can start with (RFC 9580, sections 4.2 and 10.3).
-/// Text can pass for a packet's header, but not for the control characters that start its body.
+/// Tells whether `head` starts with a packet that a message can start with (RFC 9580, sections 4.2 and 10.3). Text can
+/// pass for a packet's header, but not for the control characters that start its body.
 fn starts_with_packet(head: &[u8], is_named: bool) -> bool {
     let (tag, header_bytes) = match *head {
         [first @ 0x80..=0xBF, ..] => ((first >> 2) & 0x0F, [2, 3, 5, 1][usize::from(first & 3)]),
@@ -45,9 +45,10 @@ fn starts_with_packet(head: &[u8], is_named: bool) -> bool {
         _ => return false,
     };
     match (tag, head.get(header_bytes..).unwrap_or_default()) {
-        // A session key for a recipient or for a password, a signature, and a one-pass signature, by their versions.
+        // These are a session key for a recipient or for a password, a signature, and a one-pass signature, by their
+        // versions.
         (1, [2 | 3 | 6, ..]) | (3, [4..=6, ..]) | (2, [3 | 4 | 6, ..]) | (4, [3 | 6, 0 | 1, ..]) => true,
-        // Compressed data by its algorithm, and a marker.
+        // These are compressed data by its algorithm, and a marker.
         (8, [1..=3, ..]) | (10, [b'P', b'G', b'P', ..]) => true,
         // Bare literal data, or data in a compression that compresses nothing, has too little to know it by.
         (11, [b'b' | b't' | b'u', ..]) | (8, [0, ..]) => is_named,

@@ -1,4 +1,4 @@
-//! The OpenPGP keys of a source: those that decrypt its files, and those that must have signed them.
+//! Holds the OpenPGP keys of a source: those that decrypt its files, and those that must have signed them.
 
 use std::{fmt, sync::OnceLock};
 
@@ -54,7 +54,7 @@ impl Keyring {
         Ok(Self { private_keys, passphrase, unlocked: OnceLock::new(), signers })
     }
 
-    /// Whether the passphrase unlocks every private key.
+    /// Tells whether the passphrase unlocks every private key.
     pub(crate) fn check(&self) -> Result<()> {
         self.unlocked().iter().try_for_each(|key| self.require_unlocked(key))
     }
@@ -91,14 +91,15 @@ impl Keyring {
         self.private_keys.iter().any(|key| is_for(key, recipients))
     }
 
-    /// The library reads such keys, but does not decrypt with them.
+    /// Tells whether a message is encrypted for an ElGamal key. The library reads such keys, but does not decrypt with
+    /// them.
     pub(super) fn would_need_elgamal(&self, recipients: &[Esk]) -> bool {
         let subkeys = self.private_keys.iter().flat_map(|key| &key.secret_subkeys);
         let mut elgamal = subkeys.filter(|subkey| subkey.key.algorithm() == PublicKeyAlgorithm::ElgamalEncrypt);
         elgamal.any(|subkey| public_key_sessions(recipients).any(|session| session.match_identity(&subkey.key)))
     }
 
-    /// The unlocked keys that a message is encrypted for. There is at least one.
+    /// Returns the unlocked keys that a message is encrypted for. There is at least one.
     pub(super) fn keys_for(&self, recipients: &[Esk]) -> Result<Vec<&SignedSecretKey>> {
         if !self.is_among(recipients) {
             let names = public_key_sessions(recipients).filter_map(|session| match session.id() {
@@ -179,7 +180,7 @@ impl fmt::Debug for Keyring {
     }
 }
 
-/// Every key in every block of armour. The library's errors can quote their input, so none is passed on.
+/// Parses every key in every block of armour. The library's errors can quote their input, so none is passed on.
 fn parse<K: Deserializable>(texts: Option<TextList>) -> Option<Vec<K>> {
     const BEGIN: &str = "-----BEGIN PGP ";
     let Some(TextList(texts)) = texts else { return Some(Vec::new()) };
@@ -218,7 +219,7 @@ fn key_id(key: &(impl KeyDetails + ?Sized)) -> String {
     hex(key.legacy_key_id())
 }
 
-/// As `gpg` shows it.
+/// Spells a key's id as `gpg` shows it.
 fn hex(id: impl AsRef<[u8]>) -> String {
     id.as_ref().iter().map(|byte| format!("{byte:02X}")).collect::<Vec<_>>().concat()
 }

@@ -1,4 +1,4 @@
-//! OpenPGP messages: decrypted as a stream, with their integrity and their signature checked at the end.
+//! Decrypts OpenPGP messages as a stream, and checks their integrity and their signature at the end.
 //!
 //! So a format sees bytes that are not yet vouched for. None of its rows lands unless the read then ends well.
 
@@ -28,7 +28,7 @@ const NAME: &str = "OpenPGP";
 /// Encryption and compression can be nested without end. A real message has one of each.
 const LAYERS_MAX: usize = 8;
 
-/// What the message holds. If it is signed, `unwrapper` learns that its signature will be checked.
+/// Returns what the message holds. If it is signed, `unwrapper` learns that its signature will be checked.
 pub(super) fn open(framing: Framing, content: Content, unwrapper: &mut Unwrapper) -> Result<Content> {
     let starts_with_signature = matches!(content.head(), [0x88..=0x8B | 0xC2, ..]);
     let wrapped = Wrapped::new(match framing {
@@ -52,7 +52,7 @@ pub(super) fn open(framing: Framing, content: Content, unwrapper: &mut Unwrapper
 
 struct Opener<'a> {
     wrappers: &'a Wrappers,
-    /// The key of the config whose password was used. A wrong one shows only as garbled data.
+    /// The password of this key of the config was used. A wrong one shows only as garbled data.
     doubtful_key: Option<&'static str>,
 }
 
@@ -122,7 +122,7 @@ fn garbled(doubtful_key: Option<&str>, otherwise: Error) -> Error {
     doubtful_key.map_or(otherwise, doubt)
 }
 
-/// The error for more than white space after a message, which would otherwise be lost.
+/// Returns the error for more than white space after a message, which would otherwise be lost.
 fn trailing_data() -> Error {
     Error::file(format!("more data follows the {NAME} message; have each message sent as a file of its own"))
 }
@@ -130,7 +130,7 @@ fn trailing_data() -> Error {
 struct Plaintext {
     message: Message<'static>,
     wrapped: Wrapped,
-    /// Has the keys that must have signed it.
+    /// The verifier has the keys that must have signed the message.
     verifier: Option<Arc<Wrappers>>,
     doubtful_key: Option<&'static str>,
 }

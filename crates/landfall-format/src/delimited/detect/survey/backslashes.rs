@@ -1,4 +1,4 @@
-//! The evidence on whether a file's backslashes are text, escape its quotes, or are those of a database dump.
+//! Gathers evidence on whether a file's backslashes are text, escape its quotes, or are those of a database dump.
 
 use landfall_core::{Error, Result, options::ByteSize};
 use memchr::{memchr, memmem};
@@ -15,14 +15,14 @@ use crate::{
     },
 };
 
-/// By how many lines one way of escaping quotes must lead the other before no more are looked at.
+/// One way of escaping quotes must lead the other by this many lines before no more are looked at.
 const LEAD_LINES: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Escaping {
     /// A backslash is text.
     None,
-    /// It escapes a quote, a delimiter and itself.
+    /// A backslash escapes a quote, a delimiter and itself.
     Quotes,
     Dump,
 }
@@ -40,42 +40,44 @@ impl Escaping {
 /// How often each use of a backslash has been seen.
 #[derive(Default)]
 struct Counts {
-    /// Before a byte that no dump escapes, as in `\Users`, or where an escape would break a whole row.
+    /// This counts backslashes before a byte that no dump escapes, as in `\Users`, or where an escape would break a
+    /// whole row.
     lone: usize,
-    /// In what begins as a Windows path does, such as `C:\temp`.
+    /// This counts backslashes in text that begins like a Windows path, such as `C:\temp`.
     paths: usize,
-    /// `\N` as a whole field, and `\.` as a whole line.
+    /// This counts `\N` as a whole field, and `\.` as a whole line.
     nulls: usize,
-    /// Before a delimiter or a line end, where the row is whole only if that is an escape.
+    /// This counts backslashes before a delimiter or a line end, where the row is whole only if they are escapes.
     joins: usize,
-    /// `\\` within a value.
+    /// This counts `\\` within a value.
     pairs: usize,
-    /// `\n`, `\t` and the like, which a dump would write and a text could hold.
+    /// This counts `\n`, `\t` and the like, which a dump would write and a text could hold.
     codes: usize,
-    /// Sequences that a dump would decode, but that say nothing: those within JSON, which has them of its own, and
-    /// those that are commoner in paths, such as `\f`.
+    /// This counts sequences that a dump would decode, but that prove nothing: those within JSON, which has escapes of
+    /// its own, and those that are commoner in paths, such as `\f`.
     neutral: usize,
-    /// Lines that read better if a backslash escapes a quote, lines that read worse, and lines that read the same.
+    /// These count the lines that read better if a backslash escapes a quote, those that read worse, and those that
+    /// read the same.
     escaped_quotes: usize,
     doubled_quotes: usize,
     loose_quotes: usize,
-    /// Lines that read differently even if a backslash escapes only quotes, delimiters and itself.
+    /// This counts lines that read differently even if a backslash escapes only quotes, delimiters and itself.
     basic: usize,
 }
 
 pub(super) struct Backslashes {
-    /// The dialects in which a backslash is text, and in which it is a dump's.
+    /// In `plain` a backslash is text, and in `dump` it is a dump's escape.
     plain: Dialect,
     dump: Dialect,
-    /// It is `None` if every row's width depends on the answer.
+    /// The table's width is `None` if every row's width depends on the answer.
     width: Option<usize>,
-    /// What the top of the file was read by, and what the feed has shown.
+    /// The top of the file was read with this escaping. The feed may have shown one too.
     assumed: Escaping,
     known: Option<Escaping>,
     /// A dump never ends its lines with a carriage return alone.
     has_line_feeds: bool,
     counts: Counts,
-    /// The offset up to which the lines are the rest of a record that has been judged.
+    /// Up to this offset, the lines are the rest of a record that has been judged.
     joined_until: u64,
     example: Option<Example>,
 }
@@ -143,7 +145,8 @@ impl Backslashes {
             let starts_field = head.is_empty() || head.ends_with(delimiter);
             is_basic |= rest.first().is_some_and(|byte| [b'\\', delimiter[0]].contains(byte));
             match rest {
-                // PostgreSQL writes bytes so. Any other value that begins with a backslash looks like `\\server`.
+                // PostgreSQL writes bytes like this. Any other value that begins with a backslash looks like
+                // `\\server`.
                 [b'\\', b'x', ..] if starts_field => codes += 1,
                 [b'\\', ..] if starts_field => counts.neutral += 1,
                 [b'\\', ..] => {
@@ -254,20 +257,20 @@ impl Backslashes {
         self.counts.escaped_quotes > self.counts.doubled_quotes
     }
 
-    /// Whether the file has no backslash that a dump would not have, apart from paths.
+    /// Tells whether the file has no backslash that a dump would not have, apart from paths.
     pub(super) fn may_be_dump(&self) -> bool {
         let Counts { lone, joins, doubled_quotes, loose_quotes, .. } = self.counts;
         let are_quotes_escaped = self.escapes_quotes() || (doubled_quotes == 0 && (loose_quotes == 0 || joins > 0));
         self.has_line_feeds && lone == 0 && are_quotes_escaped
     }
 
-    /// Whether any text other than `\N` would be decoded in a dump.
+    /// Tells whether any text other than `\N` would be decoded in a dump.
     pub(super) fn has_sequences(&self) -> bool {
         let Counts { paths, joins, codes, neutral, basic, .. } = self.counts;
         paths + joins + codes + neutral + basic > 0
     }
 
-    /// Whether any record so far reads differently in two of the dialects that are still possible.
+    /// Tells whether any record so far reads differently in two of the dialects that are still possible.
     pub(super) fn matters(&self) -> bool {
         let is_dump_possible = self.assumed == Escaping::Dump || (self.may_be_dump() && self.counts.paths == 0);
         self.counts.basic > 0
@@ -279,7 +282,7 @@ impl Backslashes {
         !self.may_be_dump() && escaped_quotes.abs_diff(doubled_quotes) >= LEAD_LINES
     }
 
-    /// How the file escapes, and whether that has been shown.
+    /// Returns how the file escapes, and whether that has been shown.
     pub(super) fn verdict(&self, is_quoted: bool) -> Result<(Escaping, bool)> {
         let Counts { lone, paths, nulls, joins, pairs, codes, doubled_quotes, .. } = self.counts;
         let is_as_dumps_are = self.plain.delimiter == b"\t" && !is_quoted;
@@ -309,7 +312,7 @@ impl Backslashes {
         Ok((Escaping::None, is_text || self.known == Some(Escaping::None)))
     }
 
-    /// Whether every backslash could be an escape, and nothing shows that any is.
+    /// Tells whether every backslash could be an escape, and nothing shows that any is.
     fn is_in_doubt(&self) -> bool {
         self.known.is_none()
             && self.may_be_dump()
@@ -348,12 +351,13 @@ impl Backslashes {
     }
 }
 
-/// Such a field is more likely the rest of a quoted one that was closed too early.
+/// Tells whether a field ends in a bare quote. Such a field is more likely the rest of a quoted one that was closed too
+/// early.
 fn ends_in_bare_quote(dialect: &Dialect, line: &[u8], field: Field) -> bool {
     !field.is_quoted && field.start < field.end && Some(line[field.end - 1]) == dialect.quote
 }
 
-/// Whether the backslash between `head` and `rest` follows the start of a Windows path: `C:`, or `\\server`.
+/// Tells whether the backslash between `head` and `rest` follows the start of a Windows path: `C:`, or `\\server`.
 fn is_in_path(head: &[u8], rest: &[u8], delimiter: &[u8]) -> bool {
     let is_small = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
     // `Q:\nWhy` is more likely two lines.
@@ -374,7 +378,7 @@ fn ends_in_drive(head: &[u8]) -> bool {
     letter.is_ascii_alphabetic() && !before.last().is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'\\')
 }
 
-/// Whether all of a field before a backslash is `..`, `%TEMP%` or a domain such as `CORP`.
+/// Tells whether all of a field before a backslash is `..`, `%TEMP%` or a domain such as `CORP`.
 fn is_in_folder(head: &[u8], delimiter: &[u8]) -> bool {
     let length = head.iter().rev().take_while(|byte| byte.is_ascii_uppercase() || b".%".contains(byte)).count();
     let before = &head[..head.len() - length];

@@ -35,12 +35,12 @@ use crate::{
     },
 };
 
-/// The most text that is held back for the sake of evidence.
+/// At most this much text is held back to gather evidence.
 const AHEAD_BYTES: u64 = 8 << 20;
 /// After so many lines with a quote, or with a backslash, further ones would cost time and say nothing new.
 const MARKED_LINES_MAX: usize = 100_000;
 
-/// One of the two things that a file may leave open, with the evidence on it.
+/// An open question about the dialect (its quotes or its backslashes), with the evidence on it.
 struct Matter<E> {
     evidence: E,
     marked_lines: usize,
@@ -68,8 +68,8 @@ impl Example {
     }
 }
 
-/// The sample of `input` in the dialect that the file bears out, and whatever else `find` makes of it. `find` is called
-/// again if its guess was wrong. From here on, `input` gives no text that the survey has not seen.
+/// Returns the sample of `input` in the dialect that the file confirms, and whatever else `find` makes of it. `find` is
+/// called again if its guess was wrong. From here on, `input` gives no text that the survey has not seen.
 pub(super) fn settle<'a, T>(
     input: &'a mut TextInput,
     options: &'a Arc<Options>,
@@ -94,21 +94,21 @@ pub(super) fn settle<'a, T>(
 struct Survey {
     options: Arc<Options>,
     text_options: Arc<TextOptions>,
-    /// The one in force.
+    /// This dialect is in force.
     dialect: Dialect,
-    /// The quote, if the file has one.
+    /// This is the quote character, if the file has one.
     quote: Option<u8>,
-    /// Each is `None` if a key settles it.
+    /// A question is `None` if a key settles it.
     quotes: Option<Matter<Quotes>>,
     backslashes: Option<Matter<Backslashes>>,
-    /// The offset of the first record that has not been seen.
+    /// The first record that has not been seen starts at this offset.
     seen: u64,
-    /// The offset of the first record that is held back.
+    /// The first record that is held back starts at this offset.
     held: Option<u64>,
 }
 
 impl Survey {
-    /// Begins with the dialect of the sample, in which whatever is shown has been shown by the feed.
+    /// Starts from the sample's dialect. Anything that is already confirmed in it was confirmed by the feed.
     fn new(source: Source<'_>, sample: &Sample, options: &Arc<Options>, text_options: &Arc<TextOptions>) -> Self {
         let mut dialect = Dialect { successor: Some(Arc::default()), ..sample.dialect.clone() };
         let is_usable = |byte: &u8| !dialect.delimiter.contains(byte);
@@ -129,7 +129,7 @@ impl Survey {
         Self { options, text_options, dialect, quote, quotes, backslashes, seen: 0, held: None }
     }
 
-    /// The start of the next line from `at` on that may bear on an open matter.
+    /// Returns the start of the next line from `at` on that may affect an open question.
     fn next_marked_line(&self, text: &[u8], at: usize) -> Option<usize> {
         let quote = self.quote.filter(|_| is_open(self.quotes.as_ref()));
         let distance = match (quote, is_open(self.backslashes.as_ref())) {
@@ -179,7 +179,8 @@ impl Survey {
         Some(span.next)
     }
 
-    /// Closes each matter on which enough is known, and holds back the record at `offset` if it depends on another.
+    /// Closes each question on which enough is known, and holds back the record at `offset` if it depends on an open
+    /// one.
     fn weigh(&mut self, offset: u64) -> Result<()> {
         let quotes = self.quotes.as_mut().map(|it| it.weigh(it.evidence.is_conclusive(), it.evidence.matters()));
         let backslashes =
@@ -201,8 +202,7 @@ impl Survey {
         self.decide(true)
     }
 
-    /// Puts the verdicts on the closed matters into force, and those on the pending ones if the text is to be let
-    /// through.
+    /// Applies the verdicts on the closed questions, and also those on the open ones if the text is to be let through.
     fn decide(&mut self, lets_through: bool) -> Result<()> {
         let mut next = Dialect { successor: Some(Arc::default()), ..self.dialect.clone() };
         let mut escaping = Escaping::of(&self.dialect);
@@ -251,7 +251,7 @@ impl Survey {
         self.held.is_some_and(|held| offset - held > AHEAD_BYTES)
     }
 
-    /// The dialects in which a file with quotes would be read: without a backslash as its escape, and with one.
+    /// Returns the dialects in which a file with quotes would be read: without a backslash as its escape, and with one.
     fn quoted_dialects(&self) -> [Dialect; 2] {
         let is_doubled = self.backslashes.is_some() || self.dialect.escape == self.dialect.quote;
         let usual = if is_doubled { self.quote } else { self.dialect.escape };
@@ -355,7 +355,7 @@ impl Inspector for Survey {
     }
 }
 
-/// The failure of a file that has two readings. `example` is where they first differ.
+/// Makes the error for a file that has two readings. `example` is where they first differ.
 fn question(example: Option<&Example>, readings: &str, keys: &str) -> Error {
     let place = example.map(|it| format!(" at line {} ({})", it.line, it.shown)).unwrap_or_default();
     Error::file(format!("it can be read in two ways{place}: {readings}; set {keys}"))

@@ -1,4 +1,4 @@
-//! The evidence on whether quotes enclose a file's values, or are only characters in them.
+//! Gathers evidence on whether quotes enclose a file's values, or are only characters in them.
 
 use landfall_core::{Error, Result};
 use memchr::memmem;
@@ -14,40 +14,43 @@ use crate::{
     text::{Position, lines},
 };
 
-/// How many of the first rows show what a writer quotes and what it does not.
+/// This many of the first rows show what a writer quotes and what it does not.
 const OPENING_ROWS: usize = 24;
 
 pub(super) struct Quotes {
     quote: u8,
     width: usize,
-    /// The dialect in which quotes are text.
+    /// In this dialect, quotes are text.
     literal: Dialect,
-    /// Whether the feed has shown that it quotes, or that it does not.
+    /// The feed may have shown that it quotes, or that it does not.
     known: Option<bool>,
     is_ruled: bool,
-    /// The sample is a single row, so there is no sound one beside which it could be damaged.
+    /// The sample is a single row, so there is no sound row to compare it with.
     is_alone: bool,
-    /// For each column that has unquoted values in the first rows, the [`traits`] of those.
+    /// This holds the [`traits`] of each column's unquoted values in the first rows, if it has any.
     unquoted: Vec<Option<u8>>,
-    /// Signs that only a writer which quotes leaves: quotes that a value needs, doubled ones, or a column full of them.
+    /// This counts the signs that only a quoting writer leaves: quotes that a value needs, doubled ones, or a column
+    /// full of them.
     proofs: usize,
-    /// Values in quotes that they do not need. A value is `needless` if others like it go without.
+    /// This counts values in quotes that they do not need. A value is `needless` if others like it go without.
     wrapped: usize,
     needless: usize,
-    /// Those of either kind that have `\\` in them, which a writer that escapes backslashes would also quote.
+    /// This counts values of either kind that have `\\` in them, which a writer that escapes backslashes would also
+    /// quote.
     escaped: usize,
     formulas: usize,
-    /// Unquoted values with a quote in them, as in `5" pipe`, which a writer that quotes would have quoted.
+    /// This counts unquoted values with a quote in them, as in `5" pipe`, which a quoting writer would have quoted.
     bare: usize,
-    /// Whole lines in which a quote opens a value and another closes it too early, as in `"Big" Jim`.
+    /// This counts whole lines in which a quote opens a value and another closes it too early, as in `"Big" Jim`.
     broken: usize,
-    /// Whole lines in which a quote opens a value and none closes it.
+    /// This counts whole lines in which a quote opens a value and none closes it.
     unclosed: usize,
-    /// Runs of lines that quotes would make one record, though each is plainly a record itself, or may be one.
+    /// This counts runs of lines that quotes would make one record, though each line is plainly a record itself, or may
+    /// be one.
     merges: usize,
     doubtful_merges: usize,
     example: Option<Example>,
-    /// The first run of lines, and how many it has.
+    /// The first such run is kept as an example, with its number of lines.
     merge_example: Option<(Example, u64)>,
 }
 
@@ -179,7 +182,8 @@ impl Quotes {
         let first = rows.next().unwrap_or_default();
         let mut all = 1;
         let mut whole = 1;
-        // How often a later line has a value of the first one's kind in a column, where that tells anything.
+        // These count how often a later line has a value of the first line's kind in a column, where that tells
+        // anything.
         let mut like = 0;
         let mut unlike = 0;
         for row in rows {
@@ -210,7 +214,7 @@ impl Quotes {
         }
     }
 
-    /// Whether the delimiters in some lines of equal width are only the punctuation of a value.
+    /// Tells whether the delimiters in some lines of equal width are only the punctuation of a value.
     fn reads_as_prose(&self, text: &[u8], unlike: usize, line_count: usize) -> bool {
         let delimiter = self.literal.delimiter[0];
         let is_spaced = |line: lines::Line| {
@@ -221,7 +225,7 @@ impl Quotes {
         (unlike > 0 && line_count == 2) || (delimiter != b' ' && spaced.all(|is_spaced| is_spaced != is_first_spaced))
     }
 
-    /// Whether values often hold the delimiter, so that a writer is unlikely to do without quotes.
+    /// Tells whether values often hold the delimiter, so that a writer is unlikely to do without quotes.
     fn has_prose_delimiter(&self) -> bool {
         matches!(self.literal.delimiter[..], [b',' | b';' | b' ' | b':'])
     }
@@ -235,7 +239,7 @@ impl Quotes {
         self.proofs > 0 || self.known == Some(true)
     }
 
-    /// Whether any record so far reads differently with quotes and without.
+    /// Tells whether any record so far reads differently with quotes and without.
     pub(super) fn matters(&self) -> bool {
         self.example.is_some() || self.formulas > 0
     }
@@ -244,7 +248,7 @@ impl Quotes {
         self.matters() && self.proofs > 0 && self.proofs >= self.bare + self.broken
     }
 
-    /// Whether the file has quotes, and whether that has been shown.
+    /// Tells whether the file has quotes, and whether that has been shown.
     pub(super) fn verdict(&self, is_dump: bool) -> Result<(bool, bool)> {
         // One quote that is never closed may as well be damage, and then its line is better rejected.
         let may_be_damage = self.unclosed == 1 && self.has_prose_delimiter() && !self.is_alone;
@@ -296,7 +300,7 @@ impl Quotes {
     }
 }
 
-/// A bit for each property of a value that makes some writer quote it.
+/// Returns a bit for each property of a value that makes some writer quote it.
 fn traits(value: &[u8]) -> u8 {
     let has = |wanted: u8| value.contains(&wanted);
     let is_padded = value.trim_ascii().len() < value.len();

@@ -1,4 +1,4 @@
-//! What a cell of a page holds, from its text and from the attributes that spreadsheet programs add.
+//! Works out what a cell of a page holds, from its text and from the attributes that spreadsheet programs add.
 
 use std::sync::LazyLock;
 
@@ -17,11 +17,11 @@ use crate::excel::{
 pub(super) struct OpenCell {
     pub(super) at: Address,
     pub(super) is_heading: bool,
-    /// Whether any of its text is outside a link.
+    /// Some of the cell's text is outside a link.
     pub(super) has_plain_text: bool,
     pub(super) flow: Flow,
     format: Meaning,
-    /// What an attribute says it is, and its value unless the text is that.
+    /// An attribute may state the cell's type, and its value where that differs from the text.
     stated: Option<(Content, String)>,
 }
 
@@ -79,7 +79,7 @@ impl OpenCell {
     }
 }
 
-/// Whether a number is shown as a date or a time, so that it is only a count of days.
+/// Tells whether a number is shown as a date or a time, so that it is only a count of days.
 fn shows_moment(shown: &str) -> bool {
     static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
         let in_digits = r"\d+:\d\d|\d{1,4}[./-]\d\d?[./-]\d";

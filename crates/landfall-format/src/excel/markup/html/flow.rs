@@ -1,4 +1,4 @@
-//! Text as a browser lays it out, in which a run of white space is one space.
+//! Collects text as a browser lays it out, so that a run of white space is one space.
 
 #[derive(Default)]
 pub(super) struct Flow {
@@ -32,7 +32,7 @@ impl Flow {
         }
     }
 
-    /// Exports pad their cells with `&nbsp;`, so that goes too.
+    /// Returns the text without surrounding space. Exports pad their cells with `&nbsp;`, so that goes too.
     pub(super) fn trimmed(&self) -> &str {
         self.text.trim()
     }

@@ -75,14 +75,14 @@ fn attribute<'a>(tag: &'a StartTag<()>, name: &str) -> Option<Cow<'a, str>> {
 /// The elements that are open, of those that change what text means.
 #[derive(Default)]
 struct Within {
-    /// The name of one whose content is not markup, such as `style`.
+    /// This open element's content is not markup, as with `style`.
     raw: Option<Vec<u8>>,
-    /// The name of the latest element of Excel's own `<xml>`.
+    /// This is the name of the latest element of Excel's own `<xml>`.
     office: Option<Vec<u8>>,
     link: bool,
     heading: bool,
     pre: bool,
-    /// An `<option>` that is not selected.
+    /// An `<option>` that is not selected is open.
     unseen: bool,
 }
 
@@ -90,14 +90,14 @@ struct Parser<'a> {
     encoding: &'static Encoding,
     styles: &'a mut Styles,
     page: Page,
-    /// The tables that are open, from the outermost in.
+    /// The open tables are listed from the outermost in.
     open: Vec<OpenTable>,
     begun: usize,
-    /// The latest line of text outside any cell.
+    /// This is the latest line of text outside any cell.
     prose: Flow,
     within: Within,
     has_body: bool,
-    /// Whether the page writes `</tr>`, so that a missing one means something.
+    /// The page writes `</tr>`, so a missing one means something.
     ends_rows: bool,
 }
 
@@ -238,12 +238,13 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Where text goes at this point.
+    /// Returns where text goes at this point.
     fn flow(&mut self) -> &mut Flow {
         self.open.last_mut().and_then(|table| table.cell.as_mut()).map_or(&mut self.prose, |cell| &mut cell.flow)
     }
 
-    /// The table to which a row or a cell belongs. One is begun for those that stand outside any, lest they be lost.
+    /// Returns the table to which a row or a cell belongs. A table is begun for those that stand outside any, so that
+    /// they are not lost.
     fn table(&mut self) -> Result<(&mut OpenTable, &Styles)> {
         if self.open.is_empty() {
             self.begin_table()?;

@@ -1,4 +1,4 @@
-//! What a page holds, and the sheets that its tables make.
+//! Holds a parsed page, and makes sheets of its tables.
 //!
 //! The tables stand one below another on a sheet, as in Excel, so that a box of account details above the records is a
 //! title like any other. A table begins a new sheet only where the markup shows it to hold another kind of record.
@@ -11,13 +11,13 @@ use crate::excel::markup::{Book, Cells};
 #[derive(Default)]
 pub(in crate::excel::markup) struct Page {
     pub(super) tables: Vec<Table>,
-    /// The lines outside the tables, each with the place in their order of the table that comes next.
+    /// Each line outside the tables comes with the order of the table that follows it.
     pub(super) prose: Vec<(usize, String)>,
-    /// The text of the title and the headings.
+    /// This is the text of the title and the headings.
     pub(super) headings: Vec<String>,
     pub(in crate::excel::markup) sheets: Vec<ListedSheet>,
     pub(in crate::excel::markup) is_1904: bool,
-    /// It says that it is a workbook.
+    /// The page says that it is a workbook.
     pub(super) is_for_excel: bool,
     pub(super) has_frames: bool,
     pub(super) has_controls: bool,
@@ -31,7 +31,7 @@ pub(in crate::excel::markup) struct Page {
 pub(in crate::excel::markup) struct ListedSheet {
     pub(in crate::excel::markup) name: String,
     pub(super) is_hidden: bool,
-    /// The address of the page that holds its cells, if that is another one.
+    /// If another page holds the sheet's cells, this is its address.
     pub(in crate::excel::markup) source: String,
 }
 
@@ -51,9 +51,9 @@ struct Stack {
     is_hidden: bool,
     cells: Cells,
     rows: u32,
-    /// The header of the first table that has one.
+    /// This is the header of the first table that has one.
     header: Option<String>,
-    /// The width of the latest table, if that has a single row.
+    /// If the latest table has a single row, this is its width.
     lone_row: Option<usize>,
 }
 

@@ -1,4 +1,4 @@
-//! The number formats that a page gives its cells in CSS, as `mso-number-format`.
+//! Reads the number formats that a page gives its cells in CSS, as `mso-number-format`.
 
 use std::{collections::HashMap, sync::LazyLock};
 
@@ -39,7 +39,7 @@ impl Styles {
         }
     }
 
-    /// The format of a cell with these `style` and `class` attributes.
+    /// Returns the format of a cell with these `style` and `class` attributes.
     pub(super) fn format(&self, style: &str, classes: &str) -> Meaning {
         let of_class = |class: &str| self.by_selector.get(&format!(".{}", class.to_ascii_lowercase()));
         let shared = || classes.split_ascii_whitespace().find_map(of_class).or(self.by_selector.get("td")).cloned();

@@ -1,4 +1,4 @@
-//! One `<table>`: where its cells go, with their spans and with the end tags that HTML lets a page leave out.
+//! Places the cells of one `<table>`, allowing for their spans and for the end tags that HTML lets a page leave out.
 
 use std::{mem, ops::Range};
 
@@ -13,22 +13,22 @@ use crate::excel::{
 
 #[derive(Default)]
 pub(super) struct Table {
-    /// How many tables began before it.
+    /// This many tables began before this one.
     pub(super) order: usize,
     pub(super) cells: Cells,
     pub(super) rows: u32,
     pub(super) shape: Shape,
-    /// Whether a table of its own stands in one of its cells.
+    /// Another table stands in one of this table's cells.
     pub(super) has_inner: bool,
 }
 
 impl Table {
-    /// The text of each cell that has any.
+    /// Returns the text of each cell that has any.
     pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
         self.cells.list.iter().map(|cell| self.cells.text_of(cell))
     }
 
-    /// The text of each row that has any.
+    /// Returns the text of each row that has any.
     pub(super) fn lines(&self) -> impl Iterator<Item = String> {
         let rows = self.cells.list.chunk_by(|left, right| left.at.row == right.at.row);
         rows.map(|row| row.iter().map(|cell| self.cells.text_of(cell)).collect::<Vec<_>>().join(" "))
@@ -38,14 +38,14 @@ impl Table {
 /// What tells records from the boxes with which a page is laid out.
 #[derive(Default)]
 pub(super) struct Shape {
-    /// The most values in a row.
+    /// The fullest row has this many values.
     pub(super) width: usize,
-    /// The rows with two values or more, and with three or more, unless all of them are links.
+    /// These count the rows with two values or more, and with three or more, unless all of them are links.
     pub(super) rows_of_two: usize,
     pub(super) rows_of_three: usize,
-    /// The values of the first row that has several, if they are marked as headings.
+    /// These are the values of the first row that has several, if they are marked as headings.
     pub(super) header: Option<String>,
-    /// Whether the first row with several values has a number among them, and whether a later row has.
+    /// These say whether the first row with several values has a number among them, and whether a later row has.
     pub(super) opens_with_number: bool,
     pub(super) has_number_below: bool,
 }
@@ -61,19 +61,19 @@ pub(super) struct OpenTable {
     pub(super) table: Table,
     pub(super) cell: Option<OpenCell>,
     row: Option<OpenRow>,
-    /// For each column, the first row that no cell from above covers.
+    /// This gives, for each column, the first row that no cell from above covers.
     free_from: Vec<u32>,
-    /// How many of the merged cells are in earlier groups of rows.
+    /// This many of the merged cells are in earlier groups of rows.
     settled_merges: usize,
     is_in_head: bool,
-    /// The rows of `<tfoot>`, which may be written above the body.
+    /// These are the rows of `<tfoot>`, which may be written above the body.
     foot: Range<u32>,
     is_in_foot: bool,
 }
 
 #[derive(Default)]
 struct OpenRow {
-    /// The index of its first value among those of the table.
+    /// The row's first value has this index among those of the table.
     first: usize,
     next_column: u32,
     has_plain_text: bool,
@@ -89,7 +89,7 @@ impl OpenTable {
         self.row.is_some()
     }
 
-    /// Whether nothing so far makes it more than a frame around what comes next.
+    /// Tells whether the table is so far no more than a frame around what comes next.
     pub(super) fn is_frame(&self) -> bool {
         let is_row_empty = self.row.as_ref().is_none_or(|row| row.first == self.table.cells.list.len());
         self.table.shape.width < 2 && is_row_empty
@@ -196,7 +196,7 @@ impl OpenTable {
     }
 }
 
-/// Whether a text is mostly digits, as an amount, a date or an id is, and `© 2026 Acme Ltd` is not.
+/// Tells whether a text is mostly digits, as an amount, a date or an id is, and `© 2026 Acme Ltd` is not.
 fn is_number(text: &str) -> bool {
     let digits = text.bytes().filter(u8::is_ascii_digit).count();
     digits > 0 && digits >= text.chars().filter(|letter| letter.is_alphabetic()).count()

@@ -19,10 +19,10 @@ use crate::{
 
 /// The details of an error do not run to this many rows.
 const LONG_ROWS: usize = 30;
-/// Nor does a box of two columns with no header.
+/// A box of two columns with no header does not run to this many rows.
 const LIST_ROWS: usize = 8;
 
-/// What only a server says.
+/// This matches words that only a server's message has.
 static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(concat!(
         r"(?i-u)\b(?:(?:error|http|status)[ :(-]{1,4}[45]\d\d",
@@ -36,7 +36,7 @@ static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
     ))
     .expect("the regex is valid")
 });
-/// What the heading of a report can say too.
+/// This matches words that the heading of a report can have too.
 static ALARM: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(concat!(
         r"(?i-u)\b(?:error|exception|oops|sorry|not found|forbidden|denied|unauthori[sz]ed|unavailable|expired",
@@ -49,15 +49,15 @@ static ALARM: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {
     None,
-    /// It has several values.
+    /// The table has several values.
     Values,
-    /// It has two rows of two, or a single column below a heading.
+    /// The table has two rows of two, or a single column below a heading.
     Grid,
-    /// It has a third column.
+    /// The table has a third column.
     Wide,
-    /// It has a header, which is marked as one or stands above numbers.
+    /// The table has a header, which is marked as one or stands above numbers.
     Headed,
-    /// It has a marked header and a record, or is too large for a box.
+    /// The table has a marked header and a record, or is too large for a box.
     Records,
     Long,
 }
@@ -121,7 +121,7 @@ impl Page {
         if self.ending == Ending::CutShort { Err(damaged("its HTML ends within a table")) } else { Ok(()) }
     }
 
-    /// The error for a page whose words are those of a server.
+    /// Returns the error for a page whose words are those of a server.
     fn complaint(&self, evidence: Evidence) -> Option<Error> {
         let headings = || self.headings.iter().map(|heading| heading.trim());
         let is_only_alarm = |text: &str| ALARM.find(text).is_some_and(|word| word.len() == text.len());
