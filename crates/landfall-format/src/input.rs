@@ -44,15 +44,15 @@ pub(crate) struct Input {
     pub(crate) context: Arc<Context>,
     pub(crate) memory: Arc<Memory>,
     /// This is unset where the caller cannot open the file a second time.
-    pub(crate) again: Option<Again>,
+    pub(crate) again: Option<Reopener>,
     pub(crate) observers: LineObservers,
 }
 
 /// Opens the same input once more, from its start.
 #[derive(Clone)]
-pub(crate) struct Again(Arc<dyn Fn() -> Result<Input> + Send + Sync>);
+pub(crate) struct Reopener(Arc<dyn Fn() -> Result<Input> + Send + Sync>);
 
-impl Again {
+impl Reopener {
     pub(crate) fn new(open: impl Fn() -> Result<Input> + Send + Sync + 'static) -> Self {
         Self(Arc::new(open))
     }

@@ -4,6 +4,7 @@
 //! them no more than a block or two ahead; and a panic in one fails only its file.
 
 use std::{
+    mem,
     sync::{
         Arc,
         mpsc::{Receiver, SyncSender, sync_channel},
@@ -68,13 +69,19 @@ pub(crate) fn spawn(produce: impl FnOnce(&mut Output) -> Result<()> + Send + 'st
         let mut output = Output { pieces: sender, summary: Summary::default() };
         produce(&mut output).map(|()| output.summary)
     });
-    Ok(Box::new(Produced { pieces, thread: Some(thread.map_err(Error::transient)?), summary: Summary::default() }))
+    Ok(Box::new(Produced { pieces, state: State::Running(thread.map_err(Error::transient)?) }))
 }
 
 struct Produced {
     pieces: Receiver<Piece>,
-    thread: Option<JoinHandle<Result<Summary>>>,
-    summary: Summary,
+    state: State,
+}
+
+/// A closed channel does not show that the file has ended. Only the summary that the thread returns does.
+enum State {
+    Running(JoinHandle<Result<Summary>>),
+    Ended(Summary),
+    Failed(Error),
 }
 
 impl Decoder for Produced {
@@ -82,15 +89,24 @@ impl Decoder for Produced {
         if let Ok(piece) = self.pieces.recv() {
             return Ok(Some(piece));
         }
-        if let Some(thread) = self.thread.take() {
-            let gave_up = |_| Error::file("its parser gave up on it; the file is damaged, or has set off a bug");
-            self.summary = thread.join().map_err(gave_up)??;
+        let gave_up = || Error::file("its parser gave up on it; the file is damaged, or has set off a bug");
+        self.state = match mem::replace(&mut self.state, State::Failed(gave_up())) {
+            State::Running(thread) => {
+                thread.join().unwrap_or_else(|_| Err(gave_up())).map_or_else(State::Failed, State::Ended)
+            }
+            finished => finished,
+        };
+        match &self.state {
+            State::Failed(error) => Err(error.clone()),
+            _ => Ok(None),
         }
-        Ok(None)
     }
 
     fn summary(&self) -> Summary {
-        self.summary.clone()
+        match &self.state {
+            State::Ended(summary) => summary.clone(),
+            State::Running(_) | State::Failed(_) => Summary::default(),
+        }
     }
 }
 
@@ -104,5 +120,13 @@ mod tests {
     fn a_panic_in_a_parser_fails_its_file() {
         let mut decoder = spawn(|_| panic!("a library's bug")).unwrap();
         assert_eq!(decoder.next_piece().err().map(|error| error.class), Some(ErrorClass::File));
+    }
+
+    #[test]
+    fn a_failed_read_is_never_reported_as_an_end() {
+        let mut decoder = spawn(|_| Err(Error::transient("the connection was lost"))).unwrap();
+        for _ in 0..2 {
+            assert_eq!(decoder.next_piece().err().map(|error| error.class), Some(ErrorClass::Transient));
+        }
     }
 }

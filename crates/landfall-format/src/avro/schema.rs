@@ -132,8 +132,9 @@ impl Schema {
     fn value(&mut self, encoding: Encoding, plain: Scalar, json: &Value, place: Place<'_>) -> Type {
         let field = place.field;
         // A string says what it means by itself.
-        let Some(logical) = json["logicalType"].as_str().filter(|_| plain != Scalar::Text) else {
-            return Type::Value(encoding, plain);
+        let logical = match json["logicalType"].as_str() {
+            Some(logical) if plain != Scalar::Text => logical,
+            _ => return Type::Value(encoding, plain),
         };
         if (logical, encoding) == ("big-decimal", Encoding::Bytes) {
             self.notices.extend(Scalar::big_decimal(0).notice(field));

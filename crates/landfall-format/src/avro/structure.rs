@@ -12,8 +12,11 @@ impl Schema {
     /// Returns a type's structure, or `None` for a type that contains itself or a union whose branches no one type
     /// holds.
     pub(super) fn structure(&self, id: Id, depth: usize, nodes_left: &mut usize) -> Option<Structure> {
+        if depth > Structure::DEPTH_MAX {
+            return None;
+        }
         if depth > 0 {
-            *nodes_left = nodes_left.checked_sub(1).filter(|_| depth <= Structure::DEPTH_MAX)?;
+            *nodes_left = nodes_left.checked_sub(1)?;
         }
         let mut inner = |id: &Id| self.structure(*id, depth + 1, nodes_left);
         Some(match &self.types[id] {

@@ -9,7 +9,7 @@ use landfall_core::{Error, Result};
 
 use super::{FileSyntax, rows::Rows};
 use crate::{
-    input::Again,
+    input::Reopener,
     layout::{Claim, Remarks, Row, Totals, Verdict},
     text::{Chunk, Cut, Syntax, lines},
 };
@@ -22,7 +22,7 @@ pub(super) struct Audit {
     pub(super) claims: VecDeque<(u64, Claim)>,
     /// This opens the file again. Where that cannot be done, rows are added up as they come, in case their sums are
     /// needed.
-    again: Option<Again>,
+    again: Option<Reopener>,
     /// From this line on, rows were handed on without being added up.
     unsummed_from: Option<u64>,
     /// This line is just below the latest row that was added.
@@ -30,7 +30,7 @@ pub(super) struct Audit {
 }
 
 impl Audit {
-    pub(super) fn new(totals: Totals, again: Option<Again>) -> Self {
+    pub(super) fn new(totals: Totals, again: Option<Reopener>) -> Self {
         Self { totals, claims: VecDeque::new(), again, unsummed_from: None, next_line: 0 }
     }
 

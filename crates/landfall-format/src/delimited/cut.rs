@@ -53,7 +53,7 @@ pub(super) fn cut_or_stop(
     cut
 }
 
-/// Where the record at `start` ends and how many lines it has, if it is regular and sound.
+/// Returns where the record at `start` ends and how many lines it has, if it is regular and sound.
 #[inline(always)]
 fn regular_record(simd: impl Simd, rules: &Rules<'_>, text: &[u8], start: usize) -> Option<Cut> {
     let mut scanner = Scanner::new(rules.dialect);

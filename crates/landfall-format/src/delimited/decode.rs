@@ -81,7 +81,8 @@ impl<'a> BlockReader<'a> {
     pub(super) fn decode(mut self, level: Option<Level>, emit: &mut Emit<'_>) -> Result<()> {
         let end = self.chunk.text().len();
         let mut index = Index::default();
-        let level = level.filter(|_| self.records.rules.dialect.delimiter.len() == 1 && !self.names.is_empty());
+        let can_scan = self.records.rules.dialect.delimiter.len() == 1 && !self.names.is_empty();
+        let level = if can_scan { level } else { None };
         while self.at < end {
             if let Some(level) = level {
                 self.read_regular_rows(level, &mut index);

@@ -14,7 +14,7 @@ use crate::{
     },
     text::{
         Cut, Window,
-        lines::{self, Line},
+        lines::{self, DoubledEnds, Line},
     },
 };
 
@@ -34,8 +34,7 @@ pub(super) struct Gaps {
     forgotten: Vec<Range<u64>>,
     /// The gaps above this line have been judged.
     judged_until: u64,
-    /// The table's lines end in CR CR LF, so a line of only CR LF is the rest of a line end.
-    has_doubled_ends: bool,
+    doubled_ends: DoubledEnds,
 }
 
 impl Gaps {
@@ -48,7 +47,7 @@ impl Gaps {
             above: Columns::new(syntax.names.len()).within(headers.sections.as_ref()),
             forgotten: Vec::new(),
             judged_until: 0,
-            has_doubled_ends: memchr::memmem::find(text, b"\r\r\n").is_some(),
+            doubled_ends: DoubledEnds::find(text),
         }
     }
 
@@ -56,7 +55,7 @@ impl Gaps {
     pub(super) fn meet(&mut self, context: &mut Context<'_>, rest: Window<'_>, line: u64) -> Option<Stop> {
         let Context { syntax, headers, remarks, .. } = context;
         let written = Line::at(rest.text, 0).of(rest.text);
-        let is_line_end = self.has_doubled_ends && rest.text.starts_with(b"\r\n");
+        let is_line_end = self.doubled_ends.continue_in(rest.text);
         if is_line_end || !syntax.dialect.is_gap(written) || syntax.rules().leaves_out(written) {
             return None;
         }

@@ -72,13 +72,6 @@ pub(super) struct Record {
     pub(super) content: Content,
 }
 
-impl Record {
-    /// A program that writes CR LF to a file in text mode on Windows ends each line in CR CR LF, which leaves no gap.
-    pub(super) fn is_rest_of_line_end(&self, text: &[u8]) -> bool {
-        text[..self.span.start].ends_with(b"\r") && &text[self.span.start..self.span.next] == b"\r\n"
-    }
-}
-
 /// What some lines hold when read as the continuation of a quoted field.
 ///
 /// After a record fails, the next line may open a quote and need the same lines. Keeping the count, less the lines

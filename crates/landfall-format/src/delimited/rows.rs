@@ -70,7 +70,7 @@ impl<'a> Iterator for Rows<'a> {
                     };
                     return Some((record.span, row));
                 }
-                Content::Fields(_) | Content::Blank => follows_gap |= !record.is_rest_of_line_end(text),
+                Content::Fields(_) | Content::Blank => follows_gap |= !record.span.is_rest_of_line_end(text),
                 Content::LeftOut => {}
             }
         }

@@ -26,10 +26,10 @@ use super::{
 };
 use crate::{
     contract::{Decoder, Part, Piece, Summary},
-    input::Again,
+    input::Reopener,
     layout::{
         Claim, Envelope, Header, Headers, Placed, Remark, Remarks, TableLayout, Totals, Verdict,
-        foot::Setting,
+        foot::FootContext,
         next::{self, Next},
     },
     memory::Memory,
@@ -88,7 +88,7 @@ impl Tables {
         input: TextInput,
         options: &Arc<Options>,
         mut head: Head,
-        (memory, again): (Arc<Memory>, Option<Again>),
+        (memory, again): (Arc<Memory>, Option<Reopener>),
         block_bytes: usize,
     ) -> Result<Self> {
         let layout = mem::take(&mut head.layout);
@@ -153,8 +153,8 @@ impl Tables {
 
     /// Has the audit take up the last lines that are held, if they may be no records. Returns their claims.
     fn claim_foot(&mut self, is_above_header: bool) -> Vec<(u64, Claim)> {
-        let setting = Setting { is_above_header, layout: &self.layout, envelope: &self.envelope };
-        let foot = self.tail.find_foot(&self.table.syntax, &mut self.scan.gaps, setting);
+        let foot_context = FootContext { is_above_header, layout: &self.layout, envelope: &self.envelope };
+        let foot = self.tail.find_foot(&self.table.syntax, &mut self.scan.gaps, foot_context);
         if let Some((first, _)) = foot.first() {
             let claims = &mut self.audit.claims;
             claims.truncate(claims.partition_point(|(line, _)| line < first));

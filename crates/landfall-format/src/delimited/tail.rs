@@ -8,7 +8,7 @@ use super::{FileSyntax, gaps::Gaps, rows::Rows};
 use crate::{
     layout::{
         Claim, Row,
-        foot::{self, Setting},
+        foot::{self, FootContext},
     },
     text::{Chunk, Cut, Syntax, Window, lines},
 };
@@ -46,7 +46,12 @@ impl Tail {
     }
 
     /// Returns the claims of the last lines, if those may be no records, each with the number of its line.
-    pub(super) fn find_foot(&self, syntax: &FileSyntax, gaps: &mut Gaps, setting: Setting<'_>) -> Vec<(u64, Claim)> {
+    pub(super) fn find_foot(
+        &self,
+        syntax: &FileSyntax,
+        gaps: &mut Gaps,
+        foot_context: FootContext<'_>,
+    ) -> Vec<(u64, Claim)> {
         let Some((text, first_line)) = self.last_blocks() else { return Vec::new() };
         let earliest = match text.len().saturating_sub(TAIL_BYTES) {
             0 => 0,
@@ -58,10 +63,10 @@ impl Tail {
         let rows: Vec<Row<'_>> = rows.map(|(_, row)| row).collect();
         let is_settled = |row: &Row<'_>| row.number < self.settled_until || syntax.header.holds(row.text);
         let rows = rows.rsplit(is_settled).next().unwrap_or_default();
-        if !foot::is_possible(rows, setting) {
+        if !foot::is_possible(rows, foot_context) {
             return Vec::new();
         }
-        let claims = foot::find(rows, gaps.columns_above(syntax, rows[0].number), setting);
+        let claims = foot::find(rows, gaps.columns_above(syntax, rows[0].number), foot_context);
         rows[rows.len() - claims.len()..].iter().map(|row| row.number).zip(claims).collect()
     }
 

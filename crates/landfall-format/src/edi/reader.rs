@@ -84,10 +84,10 @@ impl<'a> Reader<'a> {
     /// The last trailer may lack its terminator, since its control number shows that it is whole.
     fn take_last(&mut self, segment: &Segment<'_>) -> Result<Place> {
         let cut_short = self.envelope.cut_short();
-        let place = self.envelope.take(segment).ok();
-        place.filter(|_| !self.envelope.is_open() && self.envelope.mismatch.is_none()).ok_or_else(|| {
-            cut_short.unwrap_or_else(|| Error::file("the file is cut short: its header has no terminator"))
-        })
+        match self.envelope.take(segment) {
+            Ok(place) if !self.envelope.is_open() && self.envelope.mismatch.is_none() => Ok(place),
+            _ => Err(cut_short.unwrap_or_else(|| Error::file("the file is cut short: its header has no terminator"))),
+        }
     }
 
     fn judge_mismatch(&mut self) -> Result<()> {

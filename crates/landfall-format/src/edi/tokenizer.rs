@@ -65,7 +65,7 @@ impl<R: BufRead> Tokenizer<R> {
         self.text.push_str(&String::from_utf8_lossy(&self.written[..self.written.len() - terminator_length]));
         Ok(Some(Segment {
             number: self.count,
-            tag: self.text.split(self.separators.element).next().unwrap_or_default(),
+            tag: self.text.split_once(self.separators.element).map_or(&self.text, |(tag, _)| tag),
             text: &self.text,
             written: &self.written,
             is_readable: EncodingCheck::new(self.encoding, &self.written).passes(&self.written),
@@ -122,8 +122,8 @@ impl<R: BufRead> Tokenizer<R> {
         // Senders who name one of these sets often write UTF-8, so the set is used only for text that is not valid
         // UTF-8.
         let is_ascii = self.separators.terminator.is_ascii();
-        self.declared =
-            syntax.next().and_then(|name| character_set(&name)).filter(|_| self.encoding == UTF_8 && is_ascii);
+        let named = syntax.next().and_then(|name| character_set(&name));
+        self.declared = if self.encoding == UTF_8 && is_ascii { named } else { None };
         if syntax.next().is_none_or(|version| version != "4") {
             self.separators.repetition = None;
         }

@@ -50,7 +50,7 @@ enum Rank {
 
 /// What stands beside the way from the root to a node.
 #[derive(Default)]
-struct Company {
+struct Siblings {
     /// This many values describe a thing, rather than the delivery.
     details: usize,
     has_identifier: bool,
@@ -99,8 +99,8 @@ impl Outline {
             (*rank, Reverse(node.depth), node.bytes)
         });
         let Some(&(rank, best)) = best else { return self.without_list(root) };
-        let company = self.company_of(best);
-        if self.is_part_of_object(best, rank, &company) {
+        let siblings = self.company_of(best);
+        if self.is_part_of_object(best, rank, &siblings) {
             return self.without_list(root);
         }
         let rival = candidates.iter().find(|(other_rank, other)| {
@@ -113,7 +113,7 @@ impl Outline {
         match rival {
             Some(_) if self.is_object(root) => Guess::Object(root),
             Some((_, rival)) => Guess::Either(best.min(*rival), best.max(*rival)),
-            None if is_bare_list && company.details > 1 && !company.has_counter => Guess::Either(root, best),
+            None if is_bare_list && siblings.details > 1 && !siblings.has_counter => Guess::Either(root, best),
             None if rank >= Rank::List => Guess::List(best),
             None => Guess::Unsure(best),
         }
@@ -121,12 +121,12 @@ impl Outline {
 
     /// Adds the lists within `parent` that are in no other list. None of them ranks above `ceiling`.
     fn find_candidates(&self, parent: usize, ceiling: Rank, found: &mut Vec<(Rank, usize)>) {
-        let company = self.company_within(parent);
+        let siblings = self.company_within(parent);
         for (index, node) in self.children(parent).filter(|(_, node)| !self.is_attribute(node)) {
             let ceiling = if words::is_aside(&node.name) { Rank::Aside } else { ceiling };
             let rank = match self.notation {
                 Notation::Json if self.is_list_of_one(index) => Some(Rank::List),
-                Notation::Json => json_rank(node, &company),
+                Notation::Json => json_rank(node, &siblings),
                 Notation::Xml => self.xml_rank(index),
             };
             let holds_records = self.notation == Notation::Xml
@@ -176,21 +176,21 @@ impl Outline {
     }
 
     /// Tells whether a list belongs to one record. For JSON only names decide, so its length makes no difference.
-    fn is_part_of_object(&self, list: usize, rank: Rank, company: &Company) -> bool {
+    fn is_part_of_object(&self, list: usize, rank: Rank, siblings: &Siblings) -> bool {
         let name = &self.nodes[list].name;
         match (self.notation, rank) {
-            (_, Rank::Aside) if company.has_counter && company.details == 0 => false,
-            (Notation::Json, Rank::Aside) => company.has_content,
+            (_, Rank::Aside) if siblings.has_counter && siblings.details == 0 => false,
+            (Notation::Json, Rank::Aside) => siblings.has_content,
             (Notation::Xml, Rank::Aside) => self.lineage(list).any(|step| self.has_more_than(step)),
             (Notation::Xml, _) => false,
-            (Notation::Json, _) if company.has_counter => false,
+            (Notation::Json, _) if siblings.has_counter => false,
             (Notation::Json, _) if words::is_collection(name) => false,
             (Notation::Json, _) if words::is_many(name) && !words::is_part(name) => {
-                company.has_identifier && company.details >= 3
+                siblings.has_identifier && siblings.details >= 3
             }
-            (Notation::Json, _) if company.has_identifier && words::is_only_part(name) => true,
-            (Notation::Json, _) if company.has_identifier => company.details >= 2,
-            (Notation::Json, _) => company.details >= 4 && !words::is_part(name),
+            (Notation::Json, _) if siblings.has_identifier && words::is_only_part(name) => true,
+            (Notation::Json, _) if siblings.has_identifier => siblings.details >= 2,
+            (Notation::Json, _) => siblings.details >= 4 && !words::is_part(name),
         }
     }
 
@@ -253,25 +253,25 @@ impl Outline {
     /// Tells whether an element below the root is only on the way to the record.
     fn only_wraps(&self, index: usize) -> bool {
         let node = &self.nodes[index];
-        let company = self.company_within(index);
-        node.children.len() == 1 || company.has_counter || words::is_envelope(&node.name) && company.details <= 1
+        let siblings = self.company_within(index);
+        node.children.len() == 1 || siblings.has_counter || words::is_envelope(&node.name) && siblings.details <= 1
     }
 
     fn is_empty_envelope(&self, index: usize) -> bool {
         let node = &self.nodes[index];
-        let company = self.company_within(index);
+        let siblings = self.company_within(index);
         let is_hollow = |child: &Node| !child.has_members && !child.has_text;
         let elements = || self.children(index).map(|(_, child)| child).filter(|child| !self.is_attribute(child));
         if words::is_many(&node.name) {
-            company.details <= 1 || elements().next().is_none()
+            siblings.details <= 1 || elements().next().is_none()
         } else if elements().any(|child| is_hollow(child) && words::is_many(&child.name)) {
             !words::is_thing(&node.name)
         } else if self.is_only_stamped(index) {
             true
         } else {
-            let is_counted = company.has_counter && company.details <= 1 && !company.has_identifier;
+            let is_counted = siblings.has_counter && siblings.details <= 1 && !siblings.has_identifier;
             let has_only_stamps = elements().all(|child| words::is_stamp(&child.name) || is_hollow(child));
-            let is_bare = elements().next().is_some() || company.details == 0;
+            let is_bare = elements().next().is_some() || siblings.details == 0;
             words::is_envelope(&node.name) && !node.has_text && (is_counted || has_only_stamps && is_bare)
         }
     }
@@ -291,52 +291,52 @@ impl Outline {
 
     /// Tells whether a node has the marks of one thing: an identifier, and something more about it.
     fn is_object(&self, index: usize) -> bool {
-        let mut company = Company::default();
-        self.add_company(&mut company, index, |_, node| !node.is_list);
-        company.has_identifier
-            && company.details >= 2
-            && !company.has_counter
+        let mut siblings = Siblings::default();
+        self.add_company(&mut siblings, index, |_, node| !node.is_list);
+        siblings.has_identifier
+            && siblings.details >= 2
+            && !siblings.has_counter
             && !words::is_envelope(&self.nodes[index].name)
     }
 
-    fn company_of(&self, list: usize) -> Company {
-        let mut company = Company::default();
+    fn company_of(&self, list: usize) -> Siblings {
+        let mut siblings = Siblings::default();
         for step in self.lineage(list).filter(|step| self.nodes[*step].parent != Self::FILE) {
-            self.add_company(&mut company, self.nodes[step].parent, |index, node| index != step && !node.is_list);
+            self.add_company(&mut siblings, self.nodes[step].parent, |index, node| index != step && !node.is_list);
         }
-        company
+        siblings
     }
 
-    fn company_within(&self, parent: usize) -> Company {
-        let mut company = Company::default();
-        self.add_company(&mut company, parent, |_, _| true);
-        company
+    fn company_within(&self, parent: usize) -> Siblings {
+        let mut siblings = Siblings::default();
+        self.add_company(&mut siblings, parent, |_, _| true);
+        siblings
     }
 
-    fn add_company(&self, company: &mut Company, parent: usize, counts: impl Fn(usize, &Node) -> bool) {
+    fn add_company(&self, siblings: &mut Siblings, parent: usize, counts: impl Fn(usize, &Node) -> bool) {
         for (_, node) in self.children(parent).filter(|(index, node)| counts(*index, node)) {
-            company.details += usize::from(!words::is_about_delivery(&node.name));
-            company.has_identifier |= !node.has_members && words::is_identifier(&node.name);
-            company.has_content |= !words::is_stamp(&node.name);
-            company.has_counter |= words::is_counter(&node.name);
+            siblings.details += usize::from(!words::is_about_delivery(&node.name));
+            siblings.has_identifier |= !node.has_members && words::is_identifier(&node.name);
+            siblings.has_content |= !words::is_stamp(&node.name);
+            siblings.has_counter |= words::is_counter(&node.name);
         }
     }
 }
 
-/// Ranks a member of a JSON object. `company` describes that object.
-fn json_rank(node: &Node, company: &Company) -> Option<Rank> {
+/// Ranks a member of a JSON object. `siblings` describes that object.
+fn json_rank(node: &Node, siblings: &Siblings) -> Option<Rank> {
     let is_named = words::is_collection(&node.name) || words::is_part(&node.name);
     let is_known = is_named || words::is_many(&node.name);
     let rank = if is_named { Rank::Named } else { Rank::List };
-    let stands_nearly_alone = !company.has_identifier && company.details <= 2;
+    let stands_nearly_alone = !siblings.has_identifier && siblings.details <= 2;
     match (node.is_list, node.has_members, node.has_text) {
         (true, true, _) => Some(rank),
         (true, false, false) => Some(if is_known { rank } else { Rank::Possible }),
         // Plain values, or a null, are taken for the records only where they are counted.
-        (true, false, true) | (false, false, false) if is_known && company.has_counter => Some(rank),
+        (true, false, true) | (false, false, false) if is_known && siblings.has_counter => Some(rank),
         // Some writers give an empty list as a null, and others leave it out of its wrapper.
         (false, false, false) if words::is_many(&node.name) && stands_nearly_alone => Some(rank),
-        (false, true, false) if node.children.is_empty() && words::is_response(&node.name) && company.details <= 1 => {
+        (false, true, false) if node.children.is_empty() && words::is_response(&node.name) && siblings.details <= 1 => {
             Some(Rank::Possible)
         }
         _ => None,

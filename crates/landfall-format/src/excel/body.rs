@@ -1,15 +1,15 @@
 //! Decides which of the rows below a sheet's header are records, and which are totals or notes.
 //!
-//! Nothing is added up until a row claims to be a total. The rows above it are then read back from the tape, once.
+//! Nothing is added up until a row claims to be a total. The rows above it are then read back from the spool, once.
 
 use std::collections::VecDeque;
 
 use landfall_core::Result;
 
-use super::{row::Row, survey::Found, tape::Tape, value::Content};
+use super::{row::Row, row_spool::RowSpool, survey::Found, value::Content};
 use crate::layout::{
     self, Claim, Columns, Envelope, Remark, Remarks, Sections, TableLayout, Totals, Verdict,
-    foot::{self, Setting},
+    foot::{self, FootContext},
 };
 
 /// What a table's columns hold is learnt from this many records.
@@ -37,7 +37,7 @@ impl Findings {
 }
 
 pub(super) struct Body<'a> {
-    pub(super) tape: &'a mut Tape,
+    pub(super) row_spool: &'a mut RowSpool,
     pub(super) findings: Findings,
     pub(super) totals: Totals,
     /// No key says where the table ends.
@@ -53,9 +53,9 @@ pub(super) struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn new(tape: &'a mut Tape, finds_end: bool) -> Self {
+    pub(super) fn new(row_spool: &'a mut RowSpool, finds_end: bool) -> Self {
         Self {
-            tape,
+            row_spool,
             findings: Findings::default(),
             totals: Totals::new(Vec::new(), 0),
             finds_end,
@@ -92,8 +92,8 @@ impl<'a> Body<'a> {
     pub(super) fn end_run(&mut self, table: &mut Found, is_above_header: bool, layout: &TableLayout) -> Result<()> {
         if self.finds_end {
             let rows: Vec<_> = self.latest.iter().map(|(row, _)| row.for_layout()).collect();
-            let setting = Setting { is_above_header, layout, envelope: &Envelope::default() };
-            let claims = foot::find(&rows, self.above.clone(), setting);
+            let foot_context = FootContext { is_above_header, layout, envelope: &Envelope::default() };
+            let claims = foot::find(&rows, self.above.clone(), foot_context);
             for ((_, own), claim) in self.latest.iter_mut().rev().zip(claims.into_iter().rev()) {
                 *own = Some(claim);
             }
@@ -130,7 +130,7 @@ impl<'a> Body<'a> {
         let start = table.header.last().map_or(table.top, |row| row.index + 1);
         self.is_summing = true;
         self.totals.restart(0);
-        self.tape.replay(|row| {
+        self.row_spool.replay(|row| {
             match self.findings.of(row) {
                 _ if !(start..end.index).contains(&row.index) => {}
                 Some(Verdict::LeftOut(Remark::Repeat)) => self.totals.pass_header(),

@@ -51,7 +51,7 @@ impl Meaning {
         }
     }
 
-    /// What a number in this format stands for, if that is not the number itself.
+    /// Returns what a number in this format stands for, if that is not the number itself.
     pub(super) fn apply(&self, number: f64, is_1904: bool) -> Option<DataRef<'static>> {
         let serial = |kind| Some(DataRef::DateTime(ExcelDateTime::new(number, kind, is_1904)));
         match self {
@@ -181,7 +181,7 @@ impl Formats {
         Ok(formats)
     }
 
-    /// What a cell means, if that is not `value`.
+    /// Returns what a cell means, if that is not `value`.
     pub(super) fn amend(&self, at: Address, value: &DataRef<'_>) -> Option<DataRef<'static>> {
         let runs = self.runs.get(&at.column)?;
         let run = runs.get(runs.partition_point(|run| run.bottom < at.row)).filter(|run| run.top <= at.row)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use calamine::Dimensions;
 use landfall_core::{Error, Result};
 
-use super::{address::Address, row::Row, sieve::Sieve, survey::Found, workbook::Workbook};
+use super::{address::Address, row::Row, row_filter::RowFilter, survey::Found, workbook::Workbook};
 use crate::{delimited::grid, layout::headings::spread};
 
 pub(super) struct Layout {
@@ -19,11 +19,12 @@ pub(super) struct Layout {
 /// Moves the last row of a title into the header, if its one value is merged over some of the names but not the first.
 pub(super) fn adopt_group_row(
     book: &mut Workbook,
-    sieve: &Sieve<'_>,
+    row_filter: &RowFilter<'_>,
     table: &mut Found,
     notices: &mut Vec<String>,
 ) -> Result<()> {
-    let (Some(above), [names], None) = (table.title.last(), table.header.as_slice(), sieve.options.header.rows) else {
+    let (Some(above), [names], None) = (table.title.last(), table.header.as_slice(), row_filter.options.header.rows)
+    else {
         return Ok(());
     };
     let left = names.filled().next().map_or(0, |cell| cell.column);
@@ -31,7 +32,7 @@ pub(super) fn adopt_group_row(
     let (Some(cell), None) = (cells.next(), cells.next()) else { return Ok(()) };
     drop(cells);
     let is_group = |cells: &Dimensions| cells.start == (above.index, cell.column) && cells.end.1 > cell.column;
-    if !names.follows_gap && cell.column > left && book.merged(&sieve.table.sheet)?.iter().any(is_group) {
+    if !names.follows_gap && cell.column > left && book.merged(&row_filter.table.sheet)?.iter().any(is_group) {
         table.top = above.index;
         table.header.splice(..0, table.title.pop());
         notices.push(grid::joined_notice(table.header.len()));
@@ -43,24 +44,27 @@ impl Layout {
     /// Lays out a table. `names` and the columns of a range apply only to the first table.
     pub(super) fn of(
         book: &mut Workbook,
-        sieve: &Sieve<'_>,
+        row_filter: &RowFilter<'_>,
         table: &Found,
         is_first: bool,
         notices: &mut Vec<String>,
     ) -> Result<Self> {
-        let options = sieve.options;
-        let area = sieve.table.range.clone().unwrap_or_default();
+        let options = row_filter.options;
+        let area = row_filter.table.range.clone().unwrap_or_default();
         let used = table.columns();
         let left = area.columns.as_ref().map(|columns| *columns.start());
-        let (columns, mut names) = match options.header.names.as_ref().filter(|_| is_first) {
-            Some(names) => {
+        let (columns, mut names) = match &options.header.names {
+            Some(names) if is_first => {
                 let left = left.unwrap_or_else(|| first_named(&used, names.len(), table.top, notices));
                 ((left..).take(names.len()).collect(), names.clone())
             }
-            None => {
-                let columns = area.columns.filter(|_| is_first).map_or(used, Iterator::collect);
+            _ => {
+                let columns = match area.columns {
+                    Some(range) if is_first => range.collect(),
+                    _ => used,
+                };
                 check_width(columns.len(), options.limits.columns)?;
-                let merged = if table.header.len() > 1 { book.merged(&sieve.table.sheet)? } else { Vec::new() };
+                let merged = if table.header.len() > 1 { book.merged(&row_filter.table.sheet)? } else { Vec::new() };
                 let headings = headings(&table.header, &columns, &merged);
                 (columns, headings)
             }
@@ -112,8 +116,9 @@ fn headings(header: &[Row], columns: &[u32], merged: &[Dimensions]) -> Vec<Strin
         {
             spread(&mut texts, &lower.values(columns).map(|(_, text)| text.trim()).collect::<Vec<_>>());
         }
-        for cells in merged.iter().filter(is_across).filter(|_| index + 1 < header.len()) {
-            if let Ok(first) = columns.binary_search(&cells.start.1) {
+        let has_row_below = index + 1 < header.len();
+        for cells in merged.iter().filter(is_across) {
+            if has_row_below && let Ok(first) = columns.binary_search(&cells.start.1) {
                 let text = texts[first];
                 let end = columns.partition_point(|column| *column <= cells.end.1);
                 texts[first..end.max(first)].fill(text);

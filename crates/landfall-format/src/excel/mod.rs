@@ -1,9 +1,9 @@
 //! Reads workbooks: xlsx, xlsm, xlsb, xls and ods, and those that are written as `markup`.
 //!
-//! `workbook` gives a sheet's cells, `row` gathers them, and `sieve` leaves out what the options say. Each table that
-//! `selection` finds is gone through twice: `survey` must see all of it to know its columns and its end, since a file's
-//! own claim about its size is often wrong. Then `layout` names the columns and `table` sends the rows, which have
-//! waited on a `tape`. Neither pass holds more than a few of them in memory.
+//! `workbook` gives a sheet's cells, `row` gathers them, and `row_filter` leaves out what the options say. Each table
+//! that `selection` finds is gone through twice: `survey` must see all of it to know its columns and its end, since a
+//! file's own claim about its size is often wrong. Then `layout` names the columns and `table` sends the rows, which
+//! have waited in a `row_spool`. Neither pass holds more than a few of them in memory.
 //!
 //! A sheet must get the same title and header as its export to CSV, so this format has `delimited::grid` find them.
 //! That import goes one way only.
@@ -22,11 +22,11 @@ mod options;
 mod package;
 mod refusal;
 mod row;
+mod row_filter;
+mod row_spool;
 mod selection;
-mod sieve;
 mod survey;
 mod table;
-mod tape;
 #[cfg(test)]
 pub(crate) mod tests;
 mod value;

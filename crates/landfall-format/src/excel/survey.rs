@@ -8,8 +8,8 @@ use super::{
     body::{Body, Findings},
     numerals::Numerals,
     row::Row,
-    sieve::Sieve,
-    tape::Tape,
+    row_filter::RowFilter,
+    row_spool::RowSpool,
     value::Content,
     workbook::Workbook,
 };
@@ -65,17 +65,17 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    /// Each row that the sieve keeps goes on `tape`, and each other to `leave_out`.
+    /// Each row that the filter keeps goes on `row_spool`, and each other to `leave_out`.
     pub(super) fn take(
         book: &mut Workbook,
-        sieve: &Sieve<'_>,
+        row_filter: &RowFilter<'_>,
         memory: &Memory,
-        tape: &mut Tape,
+        row_spool: &mut RowSpool,
         leave_out: impl FnMut(&Row),
         notices: &mut Vec<String>,
     ) -> Result<Self> {
-        let options = sieve.options;
-        let area = sieve.table.range.clone().unwrap_or_default();
+        let options = row_filter.options;
+        let area = row_filter.table.range.clone().unwrap_or_default();
         let finds_end = !options.text.sets_end && area.bottom.is_none();
         let mut surveyor = Surveyor {
             search: Search {
@@ -91,11 +91,11 @@ impl Survey {
             layout: TableLayout::default(),
             ahead: VecDeque::new(),
             headers: Headers::default(),
-            body: Body::new(tape, finds_end),
+            body: Body::new(row_spool, finds_end),
         };
         let mut bytes = 0;
         let take = |row: &Row| {
-            surveyor.body.tape.record(row)?;
+            surveyor.body.row_spool.record(row)?;
             surveyor.ahead.push_back(row.clone());
             bytes += row.text.len();
             let wanted = match surveyor.tables.is_empty() {
@@ -104,7 +104,7 @@ impl Survey {
             };
             if surveyor.ahead.len() >= wanted { surveyor.step() } else { Ok(()) }
         };
-        sieve.read(book, take, leave_out)?;
+        row_filter.read(book, take, leave_out)?;
         while !surveyor.ahead.is_empty() {
             surveyor.step()?;
         }

@@ -10,10 +10,10 @@ use super::{
     layout::{Layout, adopt_group_row},
     options::Options,
     row::Row,
+    row_filter::RowFilter,
+    row_spool::RowSpool,
     selection::{self, Table},
-    sieve::Sieve,
     survey::{Found, Survey},
-    tape::Tape,
     value::Content,
     workbook::Workbook,
 };
@@ -62,13 +62,13 @@ struct Sender<'a> {
 impl Sender<'_> {
     fn send(&mut self, table: &Table, notices: &mut Vec<String>) -> Result<()> {
         let Self { book, options, output, .. } = self;
-        let sieve = Sieve::new(book, table, options)?;
-        let mut tape = Tape::new(&book.spool_dir);
+        let row_filter = RowFilter::new(book, table, options)?;
+        let mut row_spool = RowSpool::new(&book.spool_dir);
         let sifted_out = |row: &Row| leave_out(output, table, row, LeftOutAs::ByKey);
         let Survey { mut tables, mut findings, mut layout } =
-            Survey::take(book, &sieve, self.memory, &mut tape, sifted_out, notices)?;
+            Survey::take(book, &row_filter, self.memory, &mut row_spool, sifted_out, notices)?;
         let Some(first) = tables.first_mut() else { return Ok(()) };
-        adopt_group_row(book, &sieve, first, notices)?;
+        adopt_group_row(book, &row_filter, first, notices)?;
         layout.set_header_key(self.is_only_table && first.header.len() == layout.facts.header_rows);
         if let Some(layout) = layout.to_file_layout(super::KIND.name) {
             output.remember(layout);
@@ -78,7 +78,7 @@ impl Sender<'_> {
         let mut parts: BTreeMap<usize, Part> = BTreeMap::new();
         let mut senders = Vec::new();
         for found in &tables {
-            let Layout { columns, names, shape } = Layout::of(book, &sieve, found, parts.is_empty(), notices)?;
+            let Layout { columns, names, shape } = Layout::of(book, &row_filter, found, parts.is_empty(), notices)?;
             let names = [names.as_slice(), &metadata_names].concat();
             let Placed { table: index, name, .. } = &found.placed;
             let part = parts.entry(*index).or_insert_with(|| Part {
@@ -93,10 +93,10 @@ impl Sender<'_> {
         }
 
         let mut senders = senders.into_iter();
-        let mut oddities = Oddities::default();
+        let mut problems = CellProblems::default();
         let mut begun = 0;
         let mut current: Option<(Rows, Vec<u32>)> = None;
-        tape.replay(|row| {
+        row_spool.replay(|row| {
             if tables.get(begun).is_some_and(|next| next.top == row.index) {
                 current.take().map_or(Ok(()), |(rows, _)| rows.finish(output))?;
                 current = senders.next();
@@ -122,13 +122,13 @@ impl Sender<'_> {
             if let Some(reject) = options.header.names.as_ref().and_then(|_| reject_unnamed(row, columns)) {
                 return rows.reject(output, reject);
             }
-            oddities.add(row);
+            problems.add(row);
             let metadata = metadata.iter().map(|(kind, text)| (*kind, text.as_str()));
             let numerals = &tables[begun - 1].numerals;
             let values = row.values(columns).zip(&*columns).map(|((kind, text), at)| (numerals.kind(*at, kind), text));
             rows.push(output, row.number(), None, values.chain(metadata))
         })?;
-        notices.extend(findings.remarks.notices("Row").chain(oddities.0.iter().map(Oddity::notice)));
+        notices.extend(findings.remarks.notices("Row").chain(problems.0.iter().map(CellProblem::notice)));
         notices.extend(tables.iter().flat_map(|table| table.numerals.notices()));
         current.map_or(Ok(()), |(rows, _)| rows.finish(output))
     }
@@ -187,34 +187,34 @@ fn reject_unnamed(row: &Row, columns: &[u32]) -> Option<Reject> {
 
 /// The cells that did not arrive as what they were meant to be.
 #[derive(Default)]
-struct Oddities(Vec<Oddity>);
+struct CellProblems(Vec<CellProblem>);
 
-struct Oddity {
+struct CellProblem {
     content: Content,
     count: u64,
     first: Address,
     text: String,
 }
 
-impl Oddities {
+impl CellProblems {
     fn add(&mut self, row: &Row) {
         for cell in row
             .cells
             .iter()
             .filter(|cell| matches!(cell.content, Content::Error | Content::Uncalculated | Content::NoDate))
         {
-            match self.0.iter_mut().find(|oddity| oddity.content == cell.content) {
-                Some(oddity) => oddity.count += 1,
+            match self.0.iter_mut().find(|problem| problem.content == cell.content) {
+                Some(problem) => problem.count += 1,
                 None => {
                     let text = row.text_of(cell).chars().take(40).collect();
-                    self.0.push(Oddity { content: cell.content, count: 1, first: row.address(cell), text });
+                    self.0.push(CellProblem { content: cell.content, count: 1, first: row.address(cell), text });
                 }
             }
         }
     }
 }
 
-impl Oddity {
+impl CellProblem {
     fn notice(&self) -> String {
         let Self { first, text, .. } = self;
         let what = match self.content {

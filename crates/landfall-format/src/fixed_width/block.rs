@@ -113,7 +113,7 @@ impl<'a> Cutter<'a> {
         let layout = self.layout;
         let number = record.number;
         let written = &self.text[place.clone()];
-        let encoding = self.encoding.filter(|_| !written.is_ascii());
+        let encoding = if self.encoding.is_none() || written.is_ascii() { None } else { self.encoding };
         if let Some(encoding) = encoding.filter(|encoding| !encoding.passes(written)) {
             return Err(encoding.reject(number, written));
         }

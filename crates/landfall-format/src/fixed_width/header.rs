@@ -66,9 +66,10 @@ pub(super) fn read(rules: &Rules, top: &[HeldLine]) -> Result<Header> {
         if !encoding.passes(&line.text) {
             return Err(Error::file(format!("line {}, the header: {}", line.number, encoding.reason())));
         }
-        let pairs = header.headings.iter_mut().zip(&row.values);
-        for (heading, value) in pairs.filter(|_| !is_underline(&line.text)) {
-            *heading = format!("{heading} {value}").trim().to_owned();
+        if !is_underline(&line.text) {
+            for (heading, value) in header.headings.iter_mut().zip(&row.values) {
+                *heading = format!("{heading} {value}").trim().to_owned();
+            }
         }
     }
     Ok(header)
@@ -149,7 +150,10 @@ fn values(rules: &Rules, layout: &Layout, line: &[u8]) -> Vec<String> {
     let mut at = 0;
     let value = |column: usize| {
         let is_open = column + 1 == layout.count() && !rules.options.skip_trailing;
-        let width = layout.widths.get(column).filter(|_| !is_open).map_or(usize::MAX, |width| *width);
+        let width = match layout.widths.get(column) {
+            Some(width) if !is_open => *width,
+            _ => usize::MAX,
+        };
         let start = at;
         at += rules.measure.take(&line[at..], width).0;
         at += line[at..].iter().take_while(|byte| is_continuation(**byte)).count();

@@ -47,8 +47,8 @@ impl Measure {
         self.take(text, usize::MAX).1
     }
 
-    /// Where the first `wanted` units of `text` end, and how many units that is: fewer if the text ends first, and
-    /// more if a character cannot be divided. Bytes of UTF-8 are divided anywhere.
+    /// Returns where the first `wanted` units of `text` end, and how many units that is: fewer if the text ends first,
+    /// and more if a character cannot be divided. Bytes of UTF-8 are divided anywhere.
     pub(super) fn take(self, text: &[u8], wanted: usize) -> (usize, usize) {
         let plain = wanted.min(text.len());
         if self == Self::Utf8Bytes || text[..plain].is_ascii() {

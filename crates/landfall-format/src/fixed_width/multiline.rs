@@ -81,7 +81,10 @@ impl<'a> Joiner<'a> {
     }
 
     pub(super) fn finish(self) -> Result<()> {
-        let Some(open) = self.open.filter(|_| !is_blank(&self.text)) else { return Ok(()) };
+        if is_blank(&self.text) {
+            return Ok(());
+        }
+        let Some(open) = self.open else { return Ok(()) };
         Err(Error::file(format!(
             "the record at line {} has a length of {} where {} is expected, so the file is cut short or an earlier \
              record lacks a line; if this is a total, set format.skip_tail",
@@ -100,7 +103,7 @@ impl<'a> Joiner<'a> {
         if !self.is_out_of_step {
             let last = self.first_lines[open.layout];
             let length = open.first_length;
-            let before = last.map_or(Some(0), |last| last.alike.filter(|_| last.length == length));
+            let before = last.map_or(Some(0), |last| if last.length == length { last.alike } else { None });
             self.first_lines[open.layout] = Some(FirstLine { length, alike: before.map(|count| count + 1) });
         }
         router.push(NumberedLine { number: open.number, text: &self.text, is_ended: true })?;

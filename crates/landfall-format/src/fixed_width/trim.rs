@@ -65,8 +65,10 @@ impl<'a> Trimmer<'a> {
         for (cell, width) in cells.iter_mut().zip(widths) {
             let field = start..start + width;
             start = field.end;
-            *cell =
-                span(narrow_without_spaces(filled, &field).filter(|_| is_plain).unwrap_or_else(|| self.value(field)));
+            *cell = span(match narrow_without_spaces(filled, &field) {
+                Some(value) if is_plain => value,
+                _ => self.value(field),
+            });
         }
         start
     }
@@ -121,7 +123,10 @@ impl<'a> Trimmer<'a> {
 #[inline(always)]
 fn narrow_without_spaces(filled: &[u8], &Range { start, end }: &Range<usize>) -> Option<Range<usize>> {
     const FIELD_BYTES_MAX: usize = 56;
-    let word = filled.get(start / 8..start / 8 + 8)?.first_chunk().filter(|_| end - start <= FIELD_BYTES_MAX)?;
+    let word = filled.get(start / 8..start / 8 + 8)?.first_chunk()?;
+    if end - start > FIELD_BYTES_MAX {
+        return None;
+    }
     let bits = u64::from_le_bytes(*word) >> (start % 8) & ((1 << (end - start)) - 1);
     let after_last = 64 - bits.leading_zeros() as usize;
     Some(start + after_last.min(bits.trailing_zeros() as usize)..start + after_last)

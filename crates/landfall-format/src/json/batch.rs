@@ -105,7 +105,10 @@ impl<'a, 'e> Batch<'a, 'e> {
 
     /// Expects later records to be like the one that was just added, with these members.
     pub(super) fn expect_like(&mut self, members: &[Member]) {
-        let Some(row) = self.rows.last().filter(|_| !members.is_empty()) else { return };
+        if members.is_empty() {
+            return;
+        }
+        let Some(row) = self.rows.last() else { return };
         let columns = self.order.iter().flatten().copied();
         self.expected.learn(self.text, row.record.start(), members.iter().copied().zip(columns));
     }

@@ -182,9 +182,9 @@ impl<'a, R: BufRead> Common<'a, R> {
 
     /// Adds a record with its common values. Records must come in order.
     pub(super) fn add(&mut self, record: &Found<'_>, records: &mut Records) -> Result<()> {
-        let is_hollow = record.text.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start() == b"}");
+        let is_empty_record = record.text.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start() == b"}");
         // A record without members is no row, so it cannot carry anything.
-        if !self.options.has_common() || is_hollow {
+        if !self.options.has_common() || is_empty_record {
             records.add(record);
             return Ok(());
         }

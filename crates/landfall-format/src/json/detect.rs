@@ -146,7 +146,7 @@ fn is_container(line: &[u8]) -> bool {
     opens(line) && is_value(line)
 }
 
-/// What keeps the text from being values one after another, and where.
+/// Returns what keeps the text from being values one after another, and where.
 fn first_fault(text: &[u8]) -> Option<(Fault, usize)> {
     let mut tokenizer = Tokenizer::new(text, 0, usize::MAX);
     while tokenizer.peek().is_some() {

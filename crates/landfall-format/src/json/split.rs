@@ -97,9 +97,9 @@ impl Walk<'_, '_> {
             _ => {
                 let is_absent = self.take(key, depth)?.kind == CellKind::Null && !key.is_empty();
                 ending.into_iter().for_each(|path| self.outline.meet(path));
-                return match ending.filter(|_| !is_absent) {
-                    Some(path) => self.outline.record(path, &self.text),
-                    None => self.outline.other(&self.text),
+                return match ending {
+                    Some(path) if !is_absent => self.outline.record(path, &self.text),
+                    _ => self.outline.other(&self.text),
                 };
             }
         };

@@ -46,7 +46,7 @@ impl Columns {
         Self { section_column: self.section_column, ..Self::new(self.width) }
     }
 
-    /// What the first rows hold, up to a gap.
+    /// Learns what the first rows hold, up to a gap.
     pub(super) fn of_run(rows: &[Row<'_>]) -> Self {
         let mut columns = Self::new(rows.first().and_then(|row| row.fields).unwrap_or(0));
         let run = rows.iter().enumerate().take_while(|(index, row)| *index == 0 || !row.follows_gap);

@@ -17,7 +17,7 @@ pub(crate) const LINES_MAX: usize = 40;
 
 /// What is known of a table's last rows besides the records above them.
 #[derive(Clone, Copy)]
-pub(crate) struct Setting<'a> {
+pub(crate) struct FootContext<'a> {
     /// A header is right below them.
     pub(crate) is_above_header: bool,
     pub(crate) layout: &'a TableLayout,
@@ -25,7 +25,7 @@ pub(crate) struct Setting<'a> {
 }
 
 /// Tells whether a table's last rows are worth the cost of [`find`].
-pub(crate) fn is_possible(rows: &[Row<'_>], setting: Setting<'_>) -> bool {
+pub(crate) fn is_possible(rows: &[Row<'_>], foot_context: FootContext<'_>) -> bool {
     let Some((first, last)) = rows.first().zip(rows.last()) else { return false };
     let opening = |row: &Row<'_>| (row.lead().0, is_typed(row.lead().1));
     let lead = last.lead().1;
@@ -34,8 +34,8 @@ pub(crate) fn is_possible(rows: &[Row<'_>], setting: Setting<'_>) -> bool {
         || last.count() < first.count()
         || opening(first) != opening(last)
         || words::is_phrase(lead)
-        || setting.is_above_header && last.count() == 2
-        || setting.envelope.is_trailer(last)
+        || foot_context.is_above_header && last.count() == 2
+        || foot_context.envelope.is_trailer(last)
         || last.filled().any(|(_, value)| words::label(value).is_some())
 }
 
@@ -54,9 +54,9 @@ pub(crate) fn is_plain_record(row: &Row<'_>, above: &Columns, envelope: &Envelop
 
 /// Returns the claims of those of a table's last `rows` that may not be records. `above` describes the records before
 /// `rows`.
-pub(crate) fn find(rows: &[Row<'_>], mut above: Columns, setting: Setting<'_>) -> Vec<Claim> {
+pub(crate) fn find(rows: &[Row<'_>], mut above: Columns, foot_context: FootContext<'_>) -> Vec<Claim> {
     for (index, row) in rows.iter().enumerate() {
-        if let Some(claims) = claims_of(&rows[index..], &above, setting) {
+        if let Some(claims) = claims_of(&rows[index..], &above, foot_context) {
             return claims;
         }
         above.add(row);
@@ -65,7 +65,7 @@ pub(crate) fn find(rows: &[Row<'_>], mut above: Columns, setting: Setting<'_>) -
 }
 
 /// Returns a claim for each row, or `None` if some row has no claim.
-fn claims_of(rows: &[Row<'_>], above: &Columns, setting: Setting<'_>) -> Option<Vec<Claim>> {
+fn claims_of(rows: &[Row<'_>], above: &Columns, foot_context: FootContext<'_>) -> Option<Vec<Claim>> {
     let mut claims = Vec::new();
     let mut is_apart = false;
     let mut follows_note = false;
@@ -73,14 +73,14 @@ fn claims_of(rows: &[Row<'_>], above: &Columns, setting: Setting<'_>) -> Option<
         is_apart |= row.follows_gap && !above.is_spaced();
         let claim = if row.is_damaged {
             return None;
-        } else if index + 1 == rows.len() && setting.envelope.is_trailer(row) {
+        } else if index + 1 == rows.len() && foot_context.envelope.is_trailer(row) {
             if above.is_misfit(row) { Claim::Settled(Verdict::LeftOut(Remark::TrailerRecord)) } else { Claim::Trailer }
         } else if index + 1 == rows.len() && looks_like_trailer(row) && clashes(row, above) && above.rows > 2 {
             Claim::Trailer
         } else if let Some(claim) = Claim::of(row, above) {
             claim
         } else if let Some(verdict) =
-            judge_note(row, rows, above, is_apart).or_else(|| judge_title(row, above, setting))
+            judge_note(row, rows, above, is_apart).or_else(|| judge_title(row, above, foot_context))
         {
             follows_note = true;
             Claim::Settled(verdict)
@@ -166,12 +166,12 @@ fn judge_note(row: &Row<'_>, foot: &[Row<'_>], above: &Columns, is_apart: bool) 
 }
 
 /// Where exports are joined, the title of the second follows the last record of the first.
-fn judge_title(row: &Row<'_>, above: &Columns, setting: Setting<'_>) -> Option<Verdict> {
-    let TableLayout { title, facts, .. } = setting.layout;
-    if setting.is_above_header && title.has_copy_of(row) {
+fn judge_title(row: &Row<'_>, above: &Columns, foot_context: FootContext<'_>) -> Option<Verdict> {
+    let TableLayout { title, facts, .. } = foot_context.layout;
+    if foot_context.is_above_header && title.has_copy_of(row) {
         return Some(Verdict::LeftOut(Remark::Caption));
     }
-    if !setting.is_above_header || row.count() > 2 || !is_word(row.lead().1) {
+    if !foot_context.is_above_header || row.count() > 2 || !is_word(row.lead().1) {
         return None;
     }
     let is_no_record = above.is_misfit(row) || clashes(row, above);

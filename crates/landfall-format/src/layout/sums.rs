@@ -122,7 +122,7 @@ impl Sums {
         let is_sum = |reading: usize| {
             let sum = now.sums[reading].wrapping_sub(then.sums[reading]);
             let rejected = now.rejected_sums[reading].wrapping_sub(then.rejected_sums[reading]);
-            let decimal = amount.0[reading].filter(|_| now.unread[reading] == then.unread[reading]);
+            let decimal = if now.unread[reading] == then.unread[reading] { amount.0[reading] } else { None };
             decimal.is_some_and(|it| it.is_sum(sum) || sum != 0 && it.is_sum(sum.wrapping_add(rejected)))
         };
         (is_sum(0) || is_sum(1)).then_some(now.numbers - then.numbers)

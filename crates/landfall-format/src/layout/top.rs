@@ -101,7 +101,10 @@ pub(crate) fn second_export(rows: &[Row<'_>]) -> Option<usize> {
 pub(crate) fn find(rows: &[Row<'_>], may_have_title: bool) -> Option<Focus> {
     let rows = &rows[..second_export(rows).unwrap_or(rows.len())];
     let focus = find_by_gaps(rows, may_have_title);
-    let Some(header) = header_below_title(rows).filter(|_| may_have_title) else { return focus };
+    if !may_have_title {
+        return focus;
+    }
+    let Some(header) = header_below_title(rows) else { return focus };
     if focus.as_ref().and_then(|focus| focus.header).is_some_and(|found| found >= header) {
         return focus;
     }
@@ -120,14 +123,14 @@ fn find_by_gaps(rows: &[Row<'_>], may_have_title: bool) -> Option<Focus> {
         let table = &runs[*index];
         table.is_headed && table.place.start < TITLE_ROWS_MAX && runs[..*index].iter().all(|run| run.introduces(table))
     };
-    let chosen = (1..runs.len().min(TITLE_ROWS_MAX)).rfind(is_introduced).filter(|_| may_have_title).unwrap_or(0);
+    let chosen = if may_have_title { (1..runs.len().min(TITLE_ROWS_MAX)).rfind(is_introduced).unwrap_or(0) } else { 0 };
     let (table, later) = runs[chosen..].split_first()?;
     // Details above text with no plain header are left to the rules for titles.
     if may_have_title && later.first().is_some_and(|run| run.rows.len() > 1 && table.introduces(run)) {
         return None;
     }
     let is_other = |run: &&Run<'_, '_>| run.is_headed || table.is_headed && run.rows[0].could_be_headings();
-    let other = later.iter().find(is_other).filter(|_| table.rows.len() > 1);
+    let other = if table.rows.len() > 1 { later.iter().find(is_other) } else { None };
     let end = other.map_or(rows.len(), |run| run.place.start);
     let header = Some(table.place.start).filter(|start| table.is_headed && *start < TITLE_ROWS_MAX);
     (header.is_some() || other.is_some()).then_some(Focus { header, end })

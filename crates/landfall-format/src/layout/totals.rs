@@ -161,7 +161,7 @@ impl Totals {
             let has_sums = |found: Comparison| found.sums >= sums_needed && found.terms >= PROOF_ROWS;
             let is_mixed = || row.lead().0 == column && self.comparisons(row, is_short).any(|(_, it)| has_sums(it));
             let may_be_total = !has_other_values && (is_known || self.is_incomplete);
-            return rejected.filter(|_| is_suspect || names_group || may_be_total || is_mixed());
+            return if is_suspect || names_group || may_be_total || is_mixed() { rejected } else { None };
         };
         // `Total Energies` is a name, unless more than one number or the shape of the line says otherwise.
         let is_label = label == Label::Total
@@ -183,7 +183,7 @@ impl Totals {
         }
         // A zero at the top of the table is the sum of nothing.
         let is_chance = !found.has_rows && label != Label::Total && self.labels.is_empty();
-        rejected.filter(|_| is_suspect || names_group || !is_chance)
+        if is_suspect || names_group || !is_chance { rejected } else { None }
     }
 
     /// The line is a record unless it goes on with the group of the record above, and it or an earlier one is proven.

@@ -21,7 +21,7 @@ const FIGURES: &str = "average|avg|mean|median|count|min|max|minimum|maximum|dur
 const MEASURES: &str = "for|of|all|amount|amounts|sales|revenue|income|cost|costs|expenses|due|paid|net|gross|value|\
     balance|quantity|hours|general|incl|excl|per|by|to";
 /// These begin a note if one of [`LINKS`] or a date follows.
-const DEEDS: &str = "generated|exported|printed|created|produced|prepared|downloaded|extracted|retrieved|updated|run|\
+const NOTE_VERBS: &str = "generated|exported|printed|created|produced|prepared|downloaded|extracted|retrieved|updated|run|\
     erstellt|exportiert|gedruckt|généré|exporté|generado";
 const LINKS: &str = "on|at|by|from|with|am|von|le|par|el|por";
 const DEED_SUBJECTS: &str = "report|file|data|last";
@@ -174,8 +174,8 @@ pub(super) fn is_phrase(value: &[u8]) -> bool {
     let deed = &words[usize::from(words.first().is_some_and(|word| lists(DEED_SUBJECTS, word)))..];
     begins_with(OPENINGS, &words)
         || begins_with(ABSENCES, &words)
-        || topic.is_some_and(|topic| lists(TOPICS, topic) || lists(DEEDS, topic))
-        || matches!(deed, [deed, next, ..] if lists(DEEDS, deed) && (lists(LINKS, next) || is_count(next)))
+        || topic.is_some_and(|topic| lists(TOPICS, topic) || lists(NOTE_VERBS, topic))
+        || matches!(deed, [deed, next, ..] if lists(NOTE_VERBS, deed) && (lists(LINKS, next) || is_count(next)))
         || words.first().is_some_and(|word| is_count(word)) && after_count.is_some_and(|word| lists(COUNTED, word))
         || before_count.iter().any(|word| lists(COUNTS, word))
         || topic.is_some() && begins_with(TOTALS, before_count)

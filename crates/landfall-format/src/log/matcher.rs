@@ -122,8 +122,10 @@ impl Search<'_> {
             }
         }
         let Matcher { exact, exact_source, fields, .. } = self.matcher;
-        let exact = exact.get_or_init(|| backtracking(exact_source).ok());
-        let exact = exact.as_ref().filter(|_| text.len() <= BACKTRACKED_MAX.bytes()).ok_or(GaveUp)?;
+        if text.len() > BACKTRACKED_MAX.bytes() {
+            return Err(GaveUp);
+        }
+        let exact = exact.get_or_init(|| backtracking(exact_source).ok()).as_ref().ok_or(GaveUp)?;
         let Some(groups) = exact.captures(text).map_err(|_| GaveUp)? else { return Ok(false) };
         self.places.extend(fields.iter().map(|(group, _)| groups.name(group).map(|found| found.range())));
         Ok(true)

@@ -156,7 +156,10 @@ impl Reader<'_> {
             batch.skipped += join(written, &grammar.text, joined);
         }
         let seen = simdutf8::basic::from_utf8(if record.is_one_line { written } else { joined });
-        let seen = seen.ok().filter(|_| encoding.passes(written)).ok_or_else(|| encoding.reject(number, written))?;
+        let seen = match seen {
+            Ok(seen) if encoding.passes(written) => seen,
+            _ => return Err(encoding.reject(number, written)),
+        };
         if !record.has_start {
             return Err(refuse("the line does not match format.record_start, and no record is above it".to_owned()));
         }

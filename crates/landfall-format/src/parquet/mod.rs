@@ -118,7 +118,8 @@ impl Parquet {
         let mut records = Records::new(fields, Map::from_iter(options), Calendars::of(value_of), budget, output)?;
 
         let mut rows_done = 0;
-        for (index, group) in groups.iter().enumerate().filter(|_| !nodes.is_empty()) {
+        let groups_to_read = if nodes.is_empty() { &[][..] } else { groups };
+        for (index, group) in groups_to_read.iter().enumerate() {
             let sizes = Sizes::of(group);
             records.make_room((sizes.values / sizes.rows.max(1)).try_into().unwrap_or(usize::MAX))?;
             let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(

@@ -26,14 +26,14 @@ const BOX_ELEMENTS_MAX: usize = 6;
 
 /// What a shape is painted with.
 #[derive(Clone, Copy)]
-pub(super) struct Coat {
+pub(super) struct PaintStyle {
     /// The colour is red, green, blue and opacity. A pattern or a picture has none.
     pub(super) colour: Option<[u8; 4]>,
     /// A mask or a blend mode lets what is beneath it show.
     pub(super) is_blended: bool,
 }
 
-impl Coat {
+impl PaintStyle {
     pub(super) fn is_white(self) -> bool {
         !self.is_blended && self.colour.is_some_and(|[red, green, blue, _]| red.min(green).min(blue) >= 250)
     }
@@ -141,11 +141,11 @@ impl Canvas {
         self.layers.resize(self.marks.len(), self.covers.len());
     }
 
-    pub(super) fn fill(&mut self, path: &BezPath, rule: FillRule, coat: Coat) {
+    pub(super) fn fill(&mut self, path: &BezPath, rule: FillRule, paint_style: PaintStyle) {
         let bounds = path.bounding_box();
-        self.add_ground(bounds, coat);
-        shapes(path).for_each(|shape| self.add_stroke(shape.control_box(), coat));
-        if self.is_hiding(coat) && path.elements().len() <= OUTLINE_ELEMENTS_MAX {
+        self.add_ground(bounds, paint_style);
+        shapes(path).for_each(|shape| self.add_stroke(shape.control_box(), paint_style));
+        if self.is_hiding(paint_style) && path.elements().len() <= OUTLINE_ELEMENTS_MAX {
             let is_plain_box = path.elements().len() <= BOX_ELEMENTS_MAX && is_one_box(path);
             let outline = (!is_plain_box).then(|| (shapes(path).flatten().collect(), rule));
             self.add_cover(Cover { bounds, outline, is_picture: false });
@@ -153,19 +153,19 @@ impl Canvas {
     }
 
     /// `width` is that of the line on the page.
-    pub(super) fn stroke(&mut self, path: &BezPath, width: f64, is_dashed: bool, coat: Coat) {
+    pub(super) fn stroke(&mut self, path: &BezPath, width: f64, is_dashed: bool, paint_style: PaintStyle) {
         let bounds = path.bounding_box().inflate(width / 2.0, width / 2.0);
         if width > THICKNESS_MAX {
-            self.add_ground(bounds, coat);
+            self.add_ground(bounds, paint_style);
         }
         // The outline of a thin box is one stroke, and not four.
         if bounds.size().min_side() <= THICKNESS_MAX && !is_dashed && is_one_box(path) {
-            return self.add_stroke(bounds, coat);
+            return self.add_stroke(bounds, paint_style);
         }
         for segment in path.segments().filter(|segment| matches!(segment, PathSeg::Line(_)) && !is_dashed) {
             let Some(bounds) = painted_by(Line::new(segment.start(), segment.end()), width) else { continue };
-            self.add_stroke(bounds, coat);
-            if self.is_hiding(coat) {
+            self.add_stroke(bounds, paint_style);
+            if self.is_hiding(paint_style) {
                 self.add_cover(Cover { bounds, outline: None, is_picture: false });
             }
         }
@@ -173,18 +173,18 @@ impl Canvas {
 
     /// Adds a picture. `is_solid` says that it has no mask, and fills its bounds.
     pub(super) fn picture(&mut self, bounds: Rect, is_solid: bool) {
-        let coat = Coat { colour: None, is_blended: !is_solid };
-        self.add_ground(bounds, coat);
+        let paint_style = PaintStyle { colour: None, is_blended: !is_solid };
+        self.add_ground(bounds, paint_style);
         // TeX draws its rules as pictures of one dot.
-        self.add_stroke(bounds, coat);
+        self.add_stroke(bounds, paint_style);
         if is_solid && !self.is_see_through() {
             self.add_cover(Cover { bounds, outline: None, is_picture: true });
         }
     }
 
     /// Viewers let text show through a highlight by its kind of annotation, though its drawing may not say so.
-    fn is_hiding(&self, coat: Coat) -> bool {
-        coat.is_opaque() && !self.is_see_through() && (coat.is_grey() || !self.is_in_annotations)
+    fn is_hiding(&self, paint_style: PaintStyle) -> bool {
+        paint_style.is_opaque() && !self.is_see_through() && (paint_style.is_grey() || !self.is_in_annotations)
     }
 
     fn add_cover(&mut self, mut cover: Cover) {
@@ -196,16 +196,16 @@ impl Canvas {
         }
     }
 
-    fn add_ground(&mut self, bounds: Rect, coat: Coat) {
-        if !coat.is_white() && !keep(&mut self.grounds, bounds) {
+    fn add_ground(&mut self, bounds: Rect, paint_style: PaintStyle) {
+        if !paint_style.is_white() && !keep(&mut self.grounds, bounds) {
             self.grounds[0] = self.grounds[0].union(bounds);
         }
     }
 
-    fn add_stroke(&mut self, bounds: Rect, coat: Coat) {
-        let is_shown = !coat.is_clear() && self.clips.last().is_none_or(|clip| clip.bounds.overlaps(bounds));
+    fn add_stroke(&mut self, bounds: Rect, paint_style: PaintStyle) {
+        let is_shown = !paint_style.is_clear() && self.clips.last().is_none_or(|clip| clip.bounds.overlaps(bounds));
         if is_shown && bounds.size().min_side() <= THICKNESS_MAX {
-            keep(&mut self.strokes, Stroke { bounds, is_white: coat.is_white(), layer: self.covers.len() });
+            keep(&mut self.strokes, Stroke { bounds, is_white: paint_style.is_white(), layer: self.covers.len() });
         }
     }
 

@@ -36,8 +36,8 @@ impl Break {
         Self { earlier_page: lines, below_count }
     }
 
-    /// What stands between the last table of the earlier page and the first of the next, given the `lines` of the next
-    /// page and how many of them stand above that table.
+    /// Returns the lines between the last table of the earlier page and the first of the next, given the `lines` of
+    /// the next page and how many of them stand above that table.
     pub(super) fn between<'a>(&'a self, lines: &'a [String], above_count: usize) -> Vec<&'a str> {
         // A page number changes from page to page, but so does the number in a caption.
         let gist = |line: &String| if is_title(line) { line.clone() } else { line.replace(char::is_numeric, "") };
@@ -72,8 +72,10 @@ impl Unfinished {
             next.clone()
         } else if has_headings {
             next.fitted_to(&self.table.columns)?
+        } else if between.len() <= LINES_BETWEEN_MAX {
+            next.as_more_of(&self.table)?
         } else {
-            next.as_more_of(&self.table).filter(|_| between.len() <= LINES_BETWEEN_MAX)?
+            return None;
         };
         Some(if self.headings.rows > 0 { repeated } else { 0 })
     }

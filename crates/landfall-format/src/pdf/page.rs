@@ -11,7 +11,7 @@ use hayro_interpret::{
 };
 
 use super::{
-    canvas::{Canvas, Coat, Seen},
+    canvas::{Canvas, PaintStyle, Seen},
     layout::{Drawing, Rules, Snippet},
     marks::{Ink, Mark},
     snippets::{Snippets, Upright},
@@ -102,36 +102,36 @@ struct Recorder<'s> {
     has_unknown_glyphs: bool,
 }
 
-fn coat(props: &DrawProps<'_>) -> Coat {
+fn paint_style(props: &DrawProps<'_>) -> PaintStyle {
     let colour = match &props.paint {
         Paint::Color(colour) => Some(colour.to_rgba().to_rgba8()),
         Paint::Pattern(_) => None,
     };
-    Coat { colour, is_blended: props.soft_mask.is_some() || props.blend_mode != BlendMode::Normal }
+    PaintStyle { colour, is_blended: props.soft_mask.is_some() || props.blend_mode != BlendMode::Normal }
 }
 
 impl<'a> Device<'a> for Recorder<'_> {
     fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
         let path = props.transform * path;
-        let coat = coat(&props);
+        let paint_style = paint_style(&props);
         match mode {
             DrawMode::Fill(rule) => {
-                self.drawing.fill(&path, coat.colour);
-                self.canvas.fill(&path, *rule, coat);
+                self.drawing.fill(&path, paint_style.colour);
+                self.canvas.fill(&path, *rule, paint_style);
             }
             DrawMode::Stroke(line) | DrawMode::FillAndStroke(_, line) => {
                 // A line that is stretched along its length gets no wider by that.
                 let [a, b, c, d, ..] = props.transform.as_coeffs();
                 let width = f64::from(line.line_width) * a.hypot(b).min(c.hypot(d));
                 self.drawing.stroke(&path);
-                self.canvas.stroke(&path, width, !line.dash_array.is_empty(), coat);
+                self.canvas.stroke(&path, width, !line.dash_array.is_empty(), paint_style);
             }
             DrawMode::Invisible => {}
         }
     }
 
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
-        let coat = coat(&props);
+        let paint_style = paint_style(&props);
         let mut marks = Vec::new();
         for glyph in run.glyphs() {
             let letters = glyph.as_unicode();
@@ -147,7 +147,7 @@ impl<'a> Device<'a> for Recorder<'_> {
             if self.text_bytes > self.text_bytes_max {
                 return;
             }
-            let stems = self.stems.as_mut().filter(|_| text.starts_with(char::is_alphanumeric));
+            let stems = if text.starts_with(char::is_alphanumeric) { self.stems.as_mut() } else { None };
             let (advance, stem) = match &**glyph {
                 Glyph::Outline(glyph) => (glyph.advance_width(), stems.and_then(|stems| stems.measure(glyph))),
                 Glyph::Type3(glyph) => (glyph.advance_width(), None),
@@ -155,9 +155,9 @@ impl<'a> Device<'a> for Recorder<'_> {
             let place = props.transform * glyph.transform() * Affine::scale(GLYPH_UNITS);
             let advance = advance.map_or(0.5, |advance| f64::from(advance) / GLYPH_UNITS);
             let ink = match &**glyph {
-                _ if matches!(mode, DrawMode::Invisible) || coat.is_clear() => Ink::Invisible,
+                _ if matches!(mode, DrawMode::Invisible) || paint_style.is_clear() => Ink::Invisible,
                 // The other kind can have colours of its own.
-                Glyph::Outline(_) if coat.is_white() => Ink::White,
+                Glyph::Outline(_) if paint_style.is_white() => Ink::White,
                 _ => Ink::Coloured,
             };
             marks.extend(Mark::new(text, place, advance, stem, ink));

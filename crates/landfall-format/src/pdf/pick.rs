@@ -27,7 +27,10 @@ impl Pick {
 
     /// Tells whether the table starts at this line, however little it looks like one.
     pub(super) fn starts_at(&self, line: &Line<'_>) -> bool {
-        let Some(first) = self.columns.0.first().filter(|_| line.phrases.len() > 1) else { return false };
+        if line.phrases.len() < 2 {
+            return false;
+        }
+        let Some(first) = self.columns.0.first() else { return false };
         let found: Vec<String> = line.phrases.iter().map(|phrase| plain(&phrase.text)).collect();
         let wanted = || self.columns.0.iter().map(|heading| plain(heading));
         if self.vertical {

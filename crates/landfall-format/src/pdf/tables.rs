@@ -124,7 +124,10 @@ impl<'a> Tables<'a> {
     fn read_areas(&mut self, page: &mut Page, blocks: &mut Vec<String>, output: &mut Output) -> Result<()> {
         for (index, pick) in self.settings.options.picks.iter().enumerate() {
             let mut earlier = self.in_areas[index].take();
-            let Some(area) = pick.area.as_ref().filter(|_| pick.covers(page.number)) else { continue };
+            let Some(area) = &pick.area else { continue };
+            if !pick.covers(page.number) {
+                continue;
+            }
             let is_inside = |snippet: &layout::Snippet| area.0.contains(snippet.bounds.center());
             let Some(table) = layout::one_table(page.snippets.iter().filter(|it| is_inside(it)), &page.rules) else {
                 continue;

@@ -114,7 +114,8 @@ impl<'a> Outline<'a> {
     pub(crate) fn other(&mut self, text: &[u8]) -> Result<()> {
         let held: usize = self.open.iter().map(|open| open.others.len()).sum();
         let limit = self.context.limits.record_size;
-        match self.open.last_mut().filter(|_| self.backlog.is_some()) {
+        let container = if self.backlog.is_some() { self.open.last_mut() } else { None };
+        match container {
             None => self.leaves_out |= !text.trim_ascii().is_empty(),
             Some(_) if held + text.len() > limit.bytes() => {
                 return Err(Error::file(format!(

@@ -17,7 +17,7 @@ const READ_BYTES: usize = 256 << 10;
 /// A separator counts once this much text follows it, so that where a read ended cannot cut it short.
 const MARGIN_BYTES: usize = 4 << 10;
 
-/// What each part begins with, so that spreadsheets read it as they read the file.
+/// Returns the mark that each part begins with, so that spreadsheets read it as they read the file.
 pub(crate) fn byte_order_mark(input: &Input) -> Vec<u8> {
     Encoding::for_bom(input.content.head()).map_or(Vec::new(), |_| "\u{FEFF}".into())
 }

@@ -63,7 +63,7 @@ impl EncodingCheck {
         self.all_valid || fits(self.encoding, part)
     }
 
-    /// What is wrong with a part that does not pass, and what to do.
+    /// Says what is wrong with a part that does not pass, and what to do.
     pub(crate) fn reason(self) -> String {
         // An example would be tried, and most encodings take any bytes and garble them without a word.
         let advice = "find out which encoding the file was written in, and set format.encoding to that";

@@ -17,6 +17,6 @@ pub(crate) trait Inspector: Send {
     /// Returns whether it needs a longer window before any of this one is used. It must bound that length itself.
     fn inspect(&mut self, window: Window<'_>, position: Position, until: usize) -> Result<bool>;
 
-    /// What the user should know, once the file has been read.
+    /// Returns what the user should know, once the file has been read.
     fn notices(&self) -> Vec<String>;
 }

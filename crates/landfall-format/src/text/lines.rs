@@ -1,7 +1,7 @@
 //! Finds and counts the physical lines of a text. LF, CRLF and a bare CR each end one, in any mixture.
 
 use fearless_simd::{Level, dispatch};
-use memchr::{memchr2, memrchr2};
+use memchr::{memchr2, memmem, memrchr2};
 
 use super::masks::{LineEnds, STRIDE, Stride};
 
@@ -28,6 +28,28 @@ impl Line {
     #[inline]
     pub(crate) fn of(self, text: &[u8]) -> &[u8] {
         &text[self.start..self.end]
+    }
+
+    /// Tells whether this line is only the second part of a [doubled line end](DoubledEnds).
+    pub(crate) fn is_rest_of_line_end(self, text: &[u8]) -> bool {
+        DoubledEnds(text[..self.start].ends_with(b"\r")).continue_in(&text[self.start..self.next])
+    }
+}
+
+/// Records whether lines end in CR CR LF, as they do when a program writes CR LF to a file in text mode on Windows.
+/// The CR LF then counts as a line, but is not a gap.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct DoubledEnds(bool);
+
+impl DoubledEnds {
+    /// Judges by a sample, for callers that cannot see the byte before each line.
+    pub(crate) fn find(sample: &[u8]) -> Self {
+        Self(memmem::find(sample, b"\r\r\n").is_some())
+    }
+
+    /// Tells whether the line that begins `rest` only completes the line end before it.
+    pub(crate) fn continue_in(self, rest: &[u8]) -> bool {
+        self.0 && rest.starts_with(b"\r\n")
     }
 }
 

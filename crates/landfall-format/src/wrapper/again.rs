@@ -9,9 +9,9 @@ use landfall_core::{Error, Result};
 
 use super::{
     Unwrapped, Unwrapper,
-    feed::{Entry, Feed, Member},
+    channel::{Entry, Member, MemberReceiver},
 };
-use crate::input::{Again, Input};
+use crate::input::{Input, Reopener};
 
 type Open = dyn Fn() -> Result<Unwrapped> + Send + Sync;
 
@@ -24,7 +24,7 @@ pub(crate) struct SecondPass {
 
 struct Walk {
     /// These archives are open, each inside the one before.
-    feeds: Vec<Feed>,
+    receivers: Vec<MemberReceiver>,
     members_passed: u64,
 }
 
@@ -35,9 +35,9 @@ impl SecondPass {
     }
 
     /// Opens the member that is decoded after `member` others. A file that is no archive is its own member 0.
-    pub(crate) fn of_member(&self, member: u64) -> Again {
+    pub(crate) fn of_member(&self, member: u64) -> Reopener {
         let pass = self.clone();
-        Again::new(move || pass.open_member(member))
+        Reopener::new(move || pass.open_member(member))
     }
 
     /// A member cannot be opened once a later one has been.
@@ -47,7 +47,7 @@ impl SecondPass {
             Some(walk) => walk,
             unopened => match (self.open)()? {
                 Unwrapped::File(input) => return Ok(input),
-                Unwrapped::Archive(feed) => unopened.insert(Walk { feeds: vec![feed], members_passed: 0 }),
+                Unwrapped::Archive(receiver) => unopened.insert(Walk { receivers: vec![receiver], members_passed: 0 }),
             },
         };
         while let Some(input) = walk.next_member()? {
@@ -62,15 +62,15 @@ impl SecondPass {
 
 impl Walk {
     fn next_member(&mut self) -> Result<Option<Input>> {
-        while let Some(feed) = self.feeds.last() {
-            match feed.next_entry()? {
-                Some(Entry::Member(member)) => match member.unwrap_from(feed)? {
-                    Unwrapped::Archive(inner) => self.feeds.push(inner),
+        while let Some(receiver) = self.receivers.last() {
+            match receiver.next_entry()? {
+                Some(Entry::Member(member)) => match member.unwrap_from(receiver)? {
+                    Unwrapped::Archive(inner) => self.receivers.push(inner),
                     Unwrapped::File(input) if member.is_chosen => return Ok(Some(input)),
                     Unwrapped::File(_) => {}
                 },
                 Some(_) => {}
-                None => drop(self.feeds.pop()),
+                None => drop(self.receivers.pop()),
             }
         }
         Ok(None)
@@ -78,10 +78,10 @@ impl Walk {
 }
 
 impl Member {
-    /// Takes the wrappers off the member that `feed` has just given.
-    pub(super) fn unwrap_from(&self, feed: &Feed) -> Result<Unwrapped> {
+    /// Takes the wrappers off the member that `receiver` has just given.
+    pub(super) fn unwrap_from(&self, receiver: &MemberReceiver) -> Result<Unwrapped> {
         let unwrapper =
-            Unwrapper { member: Some(self.path.clone()), is_chosen: self.is_chosen, ..feed.unwrapper.clone() };
-        unwrapper.unwrap(&self.path, self.size, feed.reader())
+            Unwrapper { member: Some(self.path.clone()), is_chosen: self.is_chosen, ..receiver.unwrapper.clone() };
+        unwrapper.unwrap(&self.path, self.size, receiver.reader())
     }
 }

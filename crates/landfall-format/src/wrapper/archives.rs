@@ -6,7 +6,7 @@ use landfall_core::{Error, Result};
 
 use super::{
     SecondPass, Unwrapped, Unwrapper,
-    feed::{Entry, Feed},
+    channel::{Entry, MemberReceiver},
 };
 use crate::{
     contract::{Block, Decoder, Emit, Part, Piece, Slice, Summary},
@@ -26,7 +26,7 @@ pub(crate) struct Archives {
     members_decoded: u64,
     outermost: Unwrapper,
     /// These archives are open, each inside the one before.
-    feeds: Vec<Feed>,
+    receivers: Vec<MemberReceiver>,
     current: Option<OpenMember>,
     /// This counts how often each path has been decoded.
     decoded: HashMap<String, u64>,
@@ -51,13 +51,13 @@ struct Notice {
 }
 
 impl Archives {
-    pub(crate) fn new(decode: Box<Decode>, feed: Feed, second_pass: Option<SecondPass>) -> Self {
+    pub(crate) fn new(decode: Box<Decode>, receiver: MemberReceiver, second_pass: Option<SecondPass>) -> Self {
         Self {
             decode,
             second_pass,
             members_decoded: 0,
-            outermost: feed.unwrapper.clone(),
-            feeds: vec![feed],
+            outermost: receiver.unwrapper.clone(),
+            receivers: vec![receiver],
             current: None,
             decoded: HashMap::new(),
             left_out: Vec::new(),
@@ -68,14 +68,15 @@ impl Archives {
 
     /// Takes one step towards the next member, and returns whether there was one to take.
     fn advance(&mut self) -> Result<bool> {
-        let Some(feed) = self.feeds.last() else { return Ok(false) };
-        let in_archive = |error: Error| match &feed.unwrapper.member {
+        let Some(receiver) = self.receivers.last() else { return Ok(false) };
+        let in_archive = |error: Error| match &receiver.unwrapper.member {
             Some(archive) => error.context(archive),
             None => error,
         };
-        match feed.next_entry().map_err(in_archive)? {
+        match receiver.next_entry().map_err(in_archive)? {
             Some(Entry::Member(member)) => {
-                let entered = member.unwrap_from(feed).and_then(|it| self.enter(&member.path, member.is_chosen, it));
+                let entered =
+                    member.unwrap_from(receiver).and_then(|it| self.enter(&member.path, member.is_chosen, it));
                 entered.map_err(|error| error.context(&member.path))?;
             }
             Some(Entry::LeftOut(path)) => self.leave_out(path),
@@ -84,14 +85,14 @@ impl Archives {
                 self.leave_out(path);
             }
             Some(Entry::Link(path)) => self.note(&path, "Links are passed over.".to_owned()),
-            None => drop(self.feeds.pop()),
+            None => drop(self.receivers.pop()),
         }
         Ok(true)
     }
 
     fn enter(&mut self, path: &str, is_chosen: bool, inside: Unwrapped) -> Result<()> {
         match inside {
-            Unwrapped::Archive(feed) => self.feeds.push(feed),
+            Unwrapped::Archive(receiver) => self.receivers.push(receiver),
             Unwrapped::File(_) if !is_chosen => self.leave_out(path.to_owned()),
             Unwrapped::File(mut input) => {
                 input.again = self.second_pass.as_ref().map(|pass| pass.of_member(self.members_decoded));

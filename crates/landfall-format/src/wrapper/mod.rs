@@ -6,9 +6,9 @@
 mod again;
 mod archives;
 mod budget;
+mod channel;
 mod compression;
 mod digest;
-mod feed;
 mod layer;
 mod names;
 mod openpgp;
@@ -30,7 +30,7 @@ use serde::Deserialize;
 pub(crate) use self::{again::SecondPass, archives::Archives};
 use self::{
     budget::Budget,
-    feed::Feed,
+    channel::MemberReceiver,
     names::Choice,
     openpgp::{Framing, Keyring},
 };
@@ -86,7 +86,7 @@ pub(crate) struct Unwrapper {
 /// What is under a stream's compression and encryption.
 pub(crate) enum Unwrapped {
     File(Input),
-    Archive(Feed),
+    Archive(MemberReceiver),
 }
 
 /// A wrapper that is taken off as it is read.
@@ -125,13 +125,13 @@ impl Unwrapper {
         let mut extension = names::inner_extension(name);
         if tar_archive::recognise(name, content.head()) {
             self.descend()?;
-            return Feed::start(self, |intake| tar_archive::walk(content, intake)).map(Unwrapped::Archive);
+            return MemberReceiver::start(self, |sender| tar_archive::walk(content, sender)).map(Unwrapped::Archive);
         }
         if zip_archive::recognise(content.head()) {
             let mut spool = content.into_spool(&self.context.spool_dir)?;
             let Some(workbook) = zip_archive::examine(&mut spool, &self.budget)? else {
                 self.descend()?;
-                return Feed::start(self, |intake| zip_archive::walk(spool, intake)).map(Unwrapped::Archive);
+                return MemberReceiver::start(self, |sender| zip_archive::walk(spool, sender)).map(Unwrapped::Archive);
             };
             content = Content::of_spool(spool)?;
             extension = workbook.to_owned();

@@ -83,7 +83,7 @@ pub(super) fn is_named_as_archive(path: &str) -> bool {
 
 /// Tells whether a member is one that programs leave beside the data: a hidden file, a lock, or a marker such as
 /// `_SUCCESS`.
-pub(super) fn is_litter(path: &str) -> bool {
+pub(super) fn is_auxiliary(path: &str) -> bool {
     path.split('/').any(|name| name.starts_with(['.', '~']) || name == "__MACOSX") || extensions(path).next().is_none()
 }
 

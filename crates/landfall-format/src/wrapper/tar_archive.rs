@@ -8,7 +8,7 @@ use std::{
 use landfall_core::{Error, Result};
 use tar::{Archive, Entry, EntryType};
 
-use super::{feed::Intake, layer::explain, names};
+use super::{channel::MemberSender, layer::explain, names};
 use crate::content::Content;
 
 const BLOCK_BYTES: u64 = 512;
@@ -24,7 +24,7 @@ pub(super) fn recognise(name: &str, head: &[u8]) -> bool {
     has_mark || names::is_named_as(names::TAR_EXTENSIONS, name) && padding.peek().is_some() && padding.all(|b| *b == 0)
 }
 
-pub(super) fn walk(content: Content, intake: &Intake) -> Result<()> {
+pub(super) fn walk(content: Content, sender: &MemberSender) -> Result<()> {
     let length_min = Cell::new(END_MARK_BYTES);
     let mut archive = Archive::new(Bounded { content, position: 0, length_min: &length_min });
     // Without this, the library would stop, with no error, at the end of the first of several archives that were
@@ -35,25 +35,25 @@ pub(super) fn walk(content: Content, intake: &Intake) -> Result<()> {
             let entry = entry?;
             let end = entry.raw_file_position().saturating_add(entry.size());
             length_min.set(end.div_ceil(BLOCK_BYTES).saturating_mul(BLOCK_BYTES).saturating_add(END_MARK_BYTES));
-            visit(entry, intake)
+            visit(entry, sender)
         })
     });
     walked.map_err(|error| explain("TAR", error))
 }
 
-fn visit(mut entry: Entry<'_, impl Read>, intake: &Intake) -> io::Result<()> {
+fn visit(mut entry: Entry<'_, impl Read>, sender: &MemberSender) -> io::Result<()> {
     let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
     let size = entry.size();
     match entry.header().entry_type() {
-        EntryType::Link | EntryType::Symlink => Ok(intake.pass_link(&name)?),
+        EntryType::Link | EntryType::Symlink => Ok(sender.pass_link(&name)?),
         // The oldest kind marks a folder only by its name.
         EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse if !name.ends_with('/') => {
             if is_sparse(&mut entry)? {
                 let problem = Error::file("it is stored as a sparse file; make the archive without --sparse");
                 return Err(problem.context(names::tidy(&name)?).into());
             }
-            intake.unwrapper.budget.count_members(1)?;
-            if intake.offer(&name, size)? { intake.pour(entry, size) } else { Ok(()) }
+            sender.unwrapper.budget.count_members(1)?;
+            if sender.offer(&name, size)? { sender.send_member(entry, size) } else { Ok(()) }
         }
         _ => Ok(()),
     }

@@ -15,7 +15,7 @@ use zip::{
 
 use super::{
     budget::Budget,
-    feed::{Entry, Intake},
+    channel::{Entry, MemberSender},
     layer::{damaged, explain},
     names,
     package::{CONTENT_TYPES, Clues, MEDIA_TYPE},
@@ -70,17 +70,17 @@ pub(super) fn examine(spool: &mut Spool, budget: &Budget) -> Result<Option<&'sta
     Ok(extension)
 }
 
-pub(super) fn walk(mut spool: Spool, intake: &Intake) -> Result<()> {
+pub(super) fn walk(mut spool: Spool, sender: &MemberSender) -> Result<()> {
     // The library lets no member grow past its stated size, so a file past a limit is refused before any is read.
-    let budget = &intake.unwrapper.budget;
+    let budget = &sender.unwrapper.budget;
     for_each_entry(&mut spool, |name, entry, _| {
-        let is_read = entry.is_file() && matches!(intake.judge(name, 0)?, Entry::Member(_));
+        let is_read = entry.is_file() && matches!(sender.judge(name, 0)?, Entry::Member(_));
         budget.expand("ZIP", if is_read { entry.size() } else { 0 })
     })?;
     for_each_entry(&mut spool, |name, entry, spool| match entry {
         _ if entry.is_dir() || name.eq_ignore_ascii_case(CONTENT_TYPES) => Ok(()),
-        _ if entry.is_symlink() => intake.pass_link(name),
-        _ if intake.offer(name, entry.size())? => pour(entry, spool, intake),
+        _ if entry.is_symlink() => sender.pass_link(name),
+        _ if sender.offer(name, entry.size())? => send_member(entry, spool, sender),
         _ => Ok(()),
     })
 }
@@ -99,15 +99,15 @@ fn for_each_entry(
     Ok(())
 }
 
-fn pour(entry: ZipFileEntry<'static>, spool: &mut Spool, intake: &Intake) -> Result<()> {
-    let password = intake.unwrapper.wrappers.password.as_ref().map(|password| password.expose().as_bytes());
+fn send_member(entry: ZipFileEntry<'static>, spool: &mut Spool, sender: &MemberSender) -> Result<()> {
+    let password = sender.unwrapper.wrappers.password.as_ref().map(|password| password.expose().as_bytes());
     let size = entry.size();
     let is_encrypted = entry.encrypted();
     if is_encrypted && password.is_none() {
         return Err(Error::file("it is protected by a password; set decrypt.password"));
     }
     let member = entry.with_reader(spool, ZipReadOptions::new().password(password)).map_err(refusal)?;
-    intake.pour(member, size).map_err(|error| match error.downcast() {
+    sender.send_member(member, size).map_err(|error| match error.downcast() {
         Ok(ours) => ours,
         Err(error) if error.kind() == io::ErrorKind::Unsupported => refusal(error.into()),
         // ZipCrypto's own test lets one wrong password in 256 through.

@@ -72,7 +72,7 @@ impl<'a, 'e> Batcher<'a, 'e> {
         common: &Fields,
     ) -> Result<()> {
         let written = &self.text[record.clone()];
-        let element = simdutf8::basic::from_utf8(written).ok().filter(|_| self.encoding.passes(written));
+        let element = if self.encoding.passes(written) { simdutf8::basic::from_utf8(written).ok() } else { None };
         if self.renames.is_empty()
             && element.and_then(|element| flat::read(element, around, &mut self.fields)).is_some()
         {

@@ -7,7 +7,7 @@ use landfall_core::{Error, ErrorClass, LeftOut, RejectCode, Result};
 use super::{
     batch::Batcher,
     common::Common,
-    document::{Setting, absence_notice},
+    document::{RecordContext, absence_notice},
     entities::Entities,
     markup,
     reading::Reading,
@@ -125,11 +125,11 @@ impl ByLine {
         }
         left_out.lines.iter_mut().for_each(|line| line.row = number);
         batcher.keep_left_out(left_out);
-        for (place, setting) in records {
+        for (place, record_context) in records {
             let place = start + place.start..start + place.end;
-            let around = self.reading.options.parse_context(&setting.ancestors, &setting.entities);
+            let around = self.reading.options.parse_context(&record_context.ancestors, &record_context.entities);
             if batcher.read(number, place.clone(), place.clone(), &around)? {
-                batcher.add(number, place, &setting.common)?;
+                batcher.add(number, place, &record_context.common)?;
             }
         }
         Ok(())
@@ -143,7 +143,7 @@ impl ByLine {
     fn find_records<'a>(
         &'a self,
         written: &'a [u8],
-        records: &mut Vec<(Range<usize>, Arc<Setting>)>,
+        records: &mut Vec<(Range<usize>, Arc<RecordContext>)>,
     ) -> Result<(Walker<'a, &'a [u8]>, LeftOut)> {
         let mut common = match self.reading.has_common() {
             true => Common::gather(self.walker(written), &self.reading)?,
@@ -156,7 +156,7 @@ impl ByLine {
                 let start = walker.scanner.offset as usize;
                 records.push((
                     start..start + span.length,
-                    Arc::clone(Setting::at(&walker, span, &mut common, &mut latest)?),
+                    Arc::clone(RecordContext::at(&walker, span, &mut common, &mut latest)?),
                 ));
             }
         }

@@ -55,7 +55,7 @@ impl Renames {
         self.columns.get(&self.field(record, is_attribute, name)).map_or(local(name), String::as_str)
     }
 
-    /// What tells a field from all others: `id`, `@id` or `dc:id`. The record's own prefix counts as none.
+    /// Returns a field's unique key: `id`, `@id` or `dc:id`. The record's own prefix counts as none.
     fn field(&self, record: &str, is_attribute: bool, name: &str) -> String {
         let mark = if is_attribute { "@" } else { "" };
         match prefix(name).filter(|own| Some(*own) != prefix(record)) {
@@ -197,7 +197,7 @@ impl Columns {
     }
 }
 
-/// What is left of a name once case and punctuation are set aside, as they are when it is matched to a column.
+/// Yields a name's letters with case and punctuation set aside, as they are when it is matched to a column.
 fn letters(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase)
 }

@@ -37,7 +37,7 @@ pub(super) fn name(given: Option<String>, path: &Path) -> CommonName {
         path: format!("/{}", path.to_string().trim_start_matches('/')),
         last: last.to_owned(),
         last_two: owner.map(|owner| format!("{owner}/{last}")),
-        around: owner.filter(|_| names.count() <= 1).map(|owner| format!("{owner}/{mark}{last}")),
+        around: if names.count() <= 1 { owner.map(|owner| format!("{owner}/{mark}{last}")) } else { None },
     }
 }
 

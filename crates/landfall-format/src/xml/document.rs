@@ -24,17 +24,17 @@ use crate::{
 };
 
 /// What the records within one parent share.
-pub(super) struct Setting {
+pub(super) struct RecordContext {
     /// The parent begins at this offset. Roots have none.
     parent: Option<u64>,
     pub(super) ancestors: Vec<String>,
     pub(super) entities: Arc<Entities>,
     /// The record at hand holds nothing, and so is no row that could carry common values.
-    is_for_hollow: bool,
+    is_for_empty_record: bool,
     pub(super) common: Fields,
 }
 
-impl Setting {
+impl RecordContext {
     /// Returns the context of the record at which the walker stands. `latest` holds the previous record's, and is kept
     /// up to date.
     pub(super) fn at<'a>(
@@ -44,31 +44,31 @@ impl Setting {
         latest: &'a mut Option<Arc<Self>>,
     ) -> Result<&'a Arc<Self>> {
         let parent = walker.ancestors.last().map(|parent| parent.offset);
-        let is_hollow = is_hollow(&walker.scanner.ahead()[..span.length]);
-        if !is_hollow {
+        let is_empty_record = is_empty_record(&walker.scanner.ahead()[..span.length]);
+        if !is_empty_record {
             common.around.enter(walker.ancestors.iter().map(|ancestor| ancestor.offset))?;
         }
-        let setting = match latest.take() {
-            Some(setting)
-                if (setting.parent, setting.is_for_hollow) == (parent, is_hollow)
-                    && Arc::ptr_eq(&setting.entities, &walker.entities) =>
+        let record_context = match latest.take() {
+            Some(record_context)
+                if (record_context.parent, record_context.is_for_empty_record) == (parent, is_empty_record)
+                    && Arc::ptr_eq(&record_context.entities, &walker.entities) =>
             {
-                setting
+                record_context
             }
             _ => Arc::new(Self {
                 parent,
                 ancestors: walker.names().map(String::from).collect(),
                 entities: Arc::clone(&walker.entities),
-                is_for_hollow: is_hollow,
-                common: if is_hollow { Fields::default() } else { common.values(&walker.ancestors)? },
+                is_for_empty_record: is_empty_record,
+                common: if is_empty_record { Fields::default() } else { common.values(&walker.ancestors)? },
             }),
         };
-        Ok(latest.insert(setting))
+        Ok(latest.insert(record_context))
     }
 }
 
 /// Tells whether a record has no attribute, child or text.
-fn is_hollow(record: &[u8]) -> bool {
+fn is_empty_record(record: &[u8]) -> bool {
     markup::tokens(record).all(|(token, offset, written)| match token {
         Token::Start | Token::Empty => offset == 0 && tree::attribute_names(written).all(|name| name.ends_with(":nil")),
         Token::End | Token::Aside => true,
@@ -80,7 +80,7 @@ struct RecordBlock {
     reading: Arc<Reading>,
     text: Vec<u8>,
     /// Each record has a line, a range in `text` and a context.
-    records: Vec<(u64, Range<usize>, Arc<Setting>)>,
+    records: Vec<(u64, Range<usize>, Arc<RecordContext>)>,
     /// This is the size of the records, with what entities and common values add.
     bytes: usize,
 }
@@ -121,12 +121,12 @@ pub(super) fn read(
                 if block.bytes >= block_bytes {
                     output.send(&part, Arc::new(mem::replace(&mut block, new_block())))?;
                 }
-                let setting = Setting::at(&walker, span, &mut common, &mut latest)?;
+                let record_context = RecordContext::at(&walker, span, &mut common, &mut latest)?;
                 let start = block.text.len();
                 block.text.extend_from_slice(&walker.scanner.ahead()[..span.length]);
                 reading.observe(&block.text[start..]);
-                block.records.push((walker.scanner.line, start..block.text.len(), Arc::clone(setting)));
-                block.bytes += span.length + span.growth + setting.common.text.len();
+                block.records.push((walker.scanner.line, start..block.text.len(), Arc::clone(record_context)));
+                block.bytes += span.length + span.growth + record_context.common.text.len();
             }
             Stop::Outside { .. } if plan.is_some() && walker.ancestors.len() == 1 && walker.is_off_path() => {
                 return Err(walker.fault(format!(
@@ -195,9 +195,9 @@ impl Block for RecordBlock {
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
         let encoding = EncodingCheck::new(self.reading.encoding, &self.text);
         let mut batcher = Batcher::new(&self.text, encoding, &self.reading, emit);
-        for (line, place, setting) in &self.records {
-            let around = self.reading.options.parse_context(&setting.ancestors, &setting.entities);
-            batcher.read_and_add(*line, place.clone(), &around, &setting.common)?;
+        for (line, place, record_context) in &self.records {
+            let around = self.reading.options.parse_context(&record_context.ancestors, &record_context.entities);
+            batcher.read_and_add(*line, place.clone(), &around, &record_context.common)?;
         }
         batcher.flush()
     }

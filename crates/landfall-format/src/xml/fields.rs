@@ -55,12 +55,12 @@ impl Layout {
                 out.text.extend_from_slice(format!(" {}", index + 1).as_bytes());
             }
             let name = start..out.text.len();
-            let kind = match plain(tree, group.first as usize).filter(|_| !is_list(tree, group)) {
-                Some(text) => {
+            let kind = match plain(tree, group.first as usize) {
+                Some(text) if !is_list(tree, group) => {
                     out.text.extend_from_slice(text.as_bytes());
                     CellKind::Untyped
                 }
-                None => {
+                _ => {
                     self.write_group(tree, group, &mut out.text);
                     CellKind::Nested
                 }

@@ -216,8 +216,10 @@ impl<R: Read> Walk<'_, R> {
     fn check(&mut self, element: &[u8]) -> Result<()> {
         let growth = self.entities.growth(element);
         let limits = self.limits;
-        let left = self.growth_left.checked_sub(growth).filter(|_| growth <= limits.record_size.0);
-        self.growth_left = left.ok_or_else(|| Error::file(too_grown(limits)))?;
+        if growth > self.growth_left || growth > limits.record_size.0 {
+            return Err(Error::file(too_grown(limits)));
+        }
+        self.growth_left -= growth;
         let around = ParseContext { ancestors: &[], entities: &self.entities, arrays: &[], limits, keeps_space: true };
         self.tree.read_encoded(element, self.encoding, &around).map_err(Error::file)
     }

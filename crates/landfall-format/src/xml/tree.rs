@@ -79,7 +79,10 @@ impl Tree {
         around: &ParseContext<'_>,
     ) -> Result<(), String> {
         let check = EncodingCheck::new(encoding, text);
-        self.read(str::from_utf8(text).ok().filter(|_| check.passes(text)).ok_or_else(|| check.reason())?, around)
+        match str::from_utf8(text) {
+            Ok(valid) if check.passes(text) => self.read(valid, around),
+            _ => Err(check.reason()),
+        }
     }
 
     /// Returns the name of a node, with its prefix.

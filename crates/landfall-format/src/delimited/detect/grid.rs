@@ -24,7 +24,7 @@ pub(crate) fn find_head(
     notices: &mut Vec<String>,
 ) -> (usize, TableLayout) {
     let is_open = title::is_possible(search.options) && Sections::find(rows).is_none();
-    let rows = &rows[..top::second_export(rows).filter(|_| is_open).unwrap_or(rows.len())];
+    let rows = if is_open && let Some(end) = top::second_export(rows) { &rows[..end] } else { rows };
     let values = rows.iter().flat_map(|row| &row.values);
     let text: Vec<u8> = values.flat_map(|value| value.iter().chain(b",")).copied().collect();
     let mut sample = sample_of(rows, &text);

@@ -100,10 +100,15 @@ pub(super) fn has_lone_months(sample: &Sample, index: usize) -> bool {
     let names = || sample.values(row);
     let is_other = |other: &&Row| !sample.values(other).all(|value| names().any(|name| name == value));
     let is_lone = |column| !below(sample, index).filter(is_other).any(|other| is_month(sample.value(other, column)));
-    let mut typed = names().enumerate().filter(|(_, value)| is_typed(value)).peekable();
-    typed.peek().is_some()
+    let mut months = names().enumerate().filter(|(_, value)| is_typed(value)).peekable();
+    months.peek().is_some()
+        && has_only_words_and_months(sample, row)
         && names().any(|value| !value.is_empty() && !is_typed(value))
-        && typed.all(|(column, value)| is_month(value) && is_lone(column))
+        && months.all(|(column, _)| is_lone(column))
+}
+
+fn has_only_words_and_months(sample: &Sample, row: &Row) -> bool {
+    sample.values(row).all(|value| is_month(value) || !is_typed(value))
 }
 
 fn below<'a>(sample: &'a Sample, index: usize) -> impl Iterator<Item = &'a Row> + Clone {
@@ -184,7 +189,7 @@ fn lists_months(sample: &Sample, index: usize) -> bool {
     let months = values().filter(|value| is_month(value)).count();
     let is_alone = below(sample, index).all(|other| sample.values(other).eq(values()));
     let is_shown = months > 2 || months > 0 && sample.has_usual_heading(&sample.rows[index]);
-    is_alone && is_shown && values().all(|value| is_month(value) || !is_typed(value))
+    is_alone && is_shown && has_only_words_and_months(sample, &sample.rows[index])
 }
 
 /// Tells whether one of the row's values comes again and again in its own column, other than in copies of the row.

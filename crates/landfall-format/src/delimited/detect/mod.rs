@@ -274,8 +274,11 @@ fn take_sep_line(input: &mut TextInput, notices: &mut Vec<String>) -> Result<Opt
 
 /// Returns the sample in a dialect that earlier files have had, if it has one of their layouts.
 fn recall_table<'a>(source: Source<'a>, search: Search<'_>, declared: Option<&[u8]>) -> Option<(Sample<'a>, Place)> {
+    if source.settled.is_some() {
+        return None;
+    }
     let mut tried: Vec<Dialect> = Vec::new();
-    for layout in search.layouts().filter(|_| source.settled.is_none()) {
+    for layout in search.layouts() {
         let Some(dialect) = Dialect::recall(layout, source.options) else { continue };
         if tried.len() == DIALECTS_TRIED
             || tried.contains(&dialect)

@@ -82,7 +82,7 @@ fn cells(sample: &Sample, row: &Row) -> Vec<String> {
     let heading = |field: &Field| {
         let mut unescaped = Vec::new();
         let cell = cell(&sample.dialect, sample.text, *field, &mut unescaped);
-        let from_start = cell.start().checked_sub(sample.text.len()).filter(|_| field.has_escapes);
+        let from_start = if field.has_escapes { cell.start().checked_sub(sample.text.len()) } else { None };
         let value = from_start.map_or_else(|| &sample.text[cell.start()..], |start| &unescaped[start..]);
         String::from_utf8_lossy(&value[..cell.len()]).into_owned()
     };
@@ -92,20 +92,18 @@ fn cells(sample: &Sample, row: &Row) -> Vec<String> {
 /// Splits a header that has an unclosed quote. A header cannot be rejected as a row can, so its delimiters are believed
 /// if they alone give the table's width.
 fn cells_of_damaged(sample: &Sample, row: &Row, notices: &mut Vec<String>) -> Result<Vec<String>> {
-    let line = row.span.of(sample.text);
     let quote = sample.dialect.quote.as_slice();
     let plain = Dialect { quote: None, escape: None, ..sample.dialect.clone() };
-    if plain.split(line, 0, false, |_| {}).fields != sample.width {
+    let values = sample.values_in(row, &plain);
+    if values.len() != sample.width {
         return Err(Error::file("a quote is not closed; correct it, or set format.quote or format.names"));
     }
-    let mut cells = Vec::new();
-    plain.split(line, 0, false, |field| {
-        let value = &line[field.start..field.end];
+    let cell = |value: &[u8]| {
         let unwrapped = value.strip_prefix(quote).and_then(|value| value.strip_suffix(quote));
-        cells.push(String::from_utf8_lossy(unwrapped.unwrap_or(value)).into_owned());
-    });
+        String::from_utf8_lossy(unwrapped.unwrap_or(value)).into_owned()
+    };
     notices.push("The header has a quote that is not closed. It was kept as part of the column's name.".to_owned());
-    Ok(cells)
+    Ok(values.into_iter().map(cell).collect())
 }
 
 /// Returns the number of fields that most rows have, if it is not `named`. A footer or a copy of the header does not

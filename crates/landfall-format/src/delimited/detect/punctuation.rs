@@ -51,11 +51,11 @@ pub(super) fn choose<'a>(source: Source<'a>, extension: &str, declared: Option<&
     if candidates.len() > 1 {
         let hinted = |sample: &Sample| expected != b',' && sample.dialect.delimiter == [expected];
         // Where no line is sound, nothing can outvote a stray quote, so the lines are judged as if they had no quotes.
-        let likeness_of = |sample: &Sample| match sample.rows.iter().all(|row| row.split.is_open) {
-            true => likeness(&with_best_escape(source, &sample.dialect.delimiter, None)),
-            false => likeness(sample),
+        let score_of = |sample: &Sample| match sample.rows.iter().all(|row| row.split.is_open) {
+            true => table_score(&with_best_escape(source, &sample.dialect.delimiter, None)),
+            false => table_score(sample),
         };
-        let scores = candidates.iter().map(|sample| likeness_of(sample) + if hinted(sample) { 0.2 } else { 0.0 });
+        let scores = candidates.iter().map(|sample| score_of(sample) + if hinted(sample) { 0.2 } else { 0.0 });
         let best = scores.enumerate().reduce(|best, next| if next.1 > best.1 { next } else { best });
         candidates.swap(0, best.map_or(0, |(index, _)| index));
     }
@@ -169,7 +169,7 @@ fn splits_rows(sample: &Sample) -> bool {
 
 /// Scores how much the sample is like a table. The first row counts extra, since a header seldom holds a delimiter as
 /// text.
-fn likeness(sample: &Sample) -> f64 {
+fn table_score(sample: &Sample) -> f64 {
     let share = |count: usize| count as f64 / sample.rows.len() as f64;
     let fits = |row: &Row| sample.width > 1 && sample.fits(row);
     let evenness = 0.7 * share(sample.count(fits)) + 0.3 * share(sample.count(|row| row.split.fields > 1));
@@ -328,7 +328,10 @@ fn with_best_escape<'a>(source: Source<'a>, delimiter: &[u8], quote: Option<u8>)
         return read(escape.filter(|byte| !delimiter.contains(byte)));
     }
     let mut best = read(quote);
-    let Some(quote) = quote.filter(|_| soundness(&best) < 1.0) else { return best };
+    let quote = match quote {
+        Some(quote) if soundness(&best) < 1.0 => quote,
+        _ => return best,
+    };
     let pair = |first: u8| memmem::find(source.text, &[first, quote]).is_some();
     // Having no escape explains any one damaged row, so it must explain more than one.
     let others = [(Some(b'\\'), pair(b'\\') && !delimiter.contains(&b'\\'), 0.0), (None, pair(quote), 1.0)];

@@ -76,7 +76,10 @@ impl<'a> Search<'a> {
 
     /// A file of sections is known by its marker, since any of the sections may be missing on some day.
     fn find_sections(&self, sample: &mut Sample) -> Option<Place> {
-        let first = sample.rows.first().filter(|_| matches!(self.options.rows, None | Some(1)))?;
+        if !matches!(self.options.rows, None | Some(1)) {
+            return None;
+        }
+        let first = sample.rows.first()?;
         let opening = |row| [0, 1].map(|column| sample.value(row, column));
         let is_marked = |layout: &&FileLayout| matches!(&layout.signature[..], [marker] if opening(first).contains(&marker.as_bytes()));
         let known = self.layouts().filter(is_marked).map(TableLayout::known).find(|it| it.facts.sections.is_some());
@@ -114,7 +117,11 @@ impl<'a> Search<'a> {
     fn recall_bare_table(&self, sample: &mut Sample) -> Option<Place> {
         let bare = self.layouts().filter(|layout| TableLayout::header_rows_of(layout) == 0).map(TableLayout::known);
         let place = bare.chain(self.numbered_tables()).find_map(|layout| self.place_bare_table(sample, layout))?;
-        sample.width = place.layout.as_ref().filter(|_| !self.is_sheet).map_or(sample.width, |it| it.signature.len());
+        if !self.is_sheet
+            && let Some(layout) = &place.layout
+        {
+            sample.width = layout.signature.len();
+        }
         Some(place)
     }
 

@@ -79,7 +79,7 @@ impl<'a> Sample<'a> {
                     first_empty.get_or_insert(Row { span: record.span, split, follows_gap, fields: 0..0 });
                     follows_gap = true;
                 }
-                Content::Blank => follows_gap |= !record.is_rest_of_line_end(text),
+                Content::Blank => follows_gap |= !record.span.is_rest_of_line_end(text),
                 Content::LeftOut => {}
             }
         }
@@ -92,7 +92,10 @@ impl<'a> Sample<'a> {
 
     /// Returns the width of a table that has fewer rows than its title and its footer have lines.
     fn width_below_title(&self) -> Option<usize> {
-        let top = self.rows.iter().position(|row| row.split.fields > 1).filter(|_| self.width == 1)?;
+        if self.width != 1 {
+            return None;
+        }
+        let top = self.rows.iter().position(|row| row.split.fields > 1)?;
         let header = &self.rows[top];
         let below = &self.rows[top + 1..];
         let is_as_wide = |row: &&Row| row.split.fields == header.split.fields;
@@ -139,7 +142,7 @@ impl<'a> Sample<'a> {
         Sample { text, dialect, rows, first_empty, width, fields }
     }
 
-    /// Where the first table stands, if there is more to the sample than that.
+    /// Finds where the first table stands, if there is more to the sample than that.
     pub(super) fn focus(&self, may_have_title: bool) -> Option<Focus> {
         let may_be_title =
             |row: &Row| self.filled(row) == 1 || self.filled(row) == 2 && layout::is_detail(self.value(row, 0));
@@ -183,10 +186,14 @@ impl<'a> Sample<'a> {
 
     /// Splits a row as if its quotes were text, which is the only way to read a row with an unclosed quote.
     pub(super) fn literal_values(&self, row: &Row) -> Vec<&'a [u8]> {
+        self.values_in(row, &Dialect { quote: None, ..self.dialect.clone() })
+    }
+
+    /// Splits a row again, in another dialect than the sample's.
+    pub(super) fn values_in(&self, row: &Row, dialect: &Dialect) -> Vec<&'a [u8]> {
         let line = row.span.of(self.text);
-        let literal = Dialect { quote: None, ..self.dialect.clone() };
         let mut values = Vec::new();
-        literal.split(line, 0, false, |field| values.push(&line[field.start..field.end]));
+        dialect.split(line, 0, false, |field| values.push(&line[field.start..field.end]));
         values
     }
 

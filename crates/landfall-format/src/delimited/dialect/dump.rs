@@ -13,7 +13,7 @@ pub(in crate::delimited) const NULL: &[u8] = b"\\N";
 /// PostgreSQL ends the data with this line.
 pub(in crate::delimited) const END: &[u8] = b"\\.";
 
-/// What a backslash and this byte stand for, other than the delimiter, the quote and the backslash itself.
+/// Returns what a backslash and this byte stand for, other than the delimiter, the quote and the backslash itself.
 #[inline]
 pub(in crate::delimited) fn escaped(byte: u8) -> Option<u8> {
     match byte {

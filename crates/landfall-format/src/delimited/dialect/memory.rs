@@ -3,7 +3,7 @@
 use landfall_core::FileLayout;
 use serde_json::Value;
 
-use super::{Dialect, Shown, dump};
+use super::{Confirmed, Dialect, dump};
 use crate::delimited::options::Options;
 
 /// These facts record that a feed's backslashes are text, and that its tables are drawn with rules.
@@ -51,7 +51,7 @@ impl Dialect {
         Some(Self {
             is_dump: names_dump && escape.is_some(),
             is_ruled: layout.facts.contains_key(RULED) && key("delimiter").map(str::as_bytes) == Some(delimiter),
-            shown: Shown {
+            shown: Confirmed {
                 quote: known_quote.is_some(),
                 escape: known_escape.is_some() || layout.facts.contains_key(PLAIN_BACKSLASHES),
             },

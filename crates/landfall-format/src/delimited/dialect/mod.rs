@@ -31,7 +31,7 @@ pub(super) struct Dialect {
     pub(super) is_dump: bool,
     /// The table is drawn with bars and rules, as [`ruled`] describes.
     pub(super) is_ruled: bool,
-    pub(super) shown: Shown,
+    pub(super) shown: Confirmed,
     /// A later part of the file may put a dialect here to replace this one. All text before that part reads the same in
     /// both, so it does not matter which of them decodes an earlier block.
     pub(super) successor: Option<Arc<OnceLock<Self>>>,
@@ -39,7 +39,7 @@ pub(super) struct Dialect {
 
 /// The parts of a dialect that a key, the file or its feed has confirmed. The others are only defaults.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Shown {
+pub(super) struct Confirmed {
     pub(super) quote: bool,
     pub(super) escape: bool,
 }

@@ -101,5 +101,5 @@ fn underlined(cell: &Cell, lines: &[Row], columns: &[(f64, f64)], rules: &Rules)
         .into_iter()
         .all(|line| filled(line).filter(|other| rule.passes(other.bounds.center().x)).count() <= 1);
     let is_under = |column: &(f64, f64)| rule.passes(column.0.midpoint(column.1));
-    Some((columns.iter().position(is_under)?, columns.iter().rposition(is_under)?)).filter(|_| is_alone)
+    if is_alone { columns.iter().position(is_under).zip(columns.iter().rposition(is_under)) } else { None }
 }

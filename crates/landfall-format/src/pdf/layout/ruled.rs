@@ -16,7 +16,7 @@ use super::{
 };
 
 /// A space that rules close off, and the text in it.
-struct Pen<'a> {
+struct Enclosure<'a> {
     bounds: Rect,
     lines: Vec<Line<'a>>,
 }
@@ -28,30 +28,32 @@ pub(super) fn anchor(snippet: &Snippet) -> Point {
 
 /// Reads a ruled table. Returns `None` if the grid leaves all or many of the columns to the spacing.
 pub(super) fn read(grid: &Grid, snippets: &[&Snippet]) -> Option<Table> {
-    let pens = pens(grid, snippets);
-    let ruled = Starts::new(pens.iter().map(|pen| pen.bounds.x0));
-    let is_value =
-        |pen: &Pen<'_>| matches!(&pen.lines[..], [line] if line.phrases.len() == 1 && !is_prose(&line.text()));
-    if ruled.0.len() < 2 && (pens.len() < 3 || !pens.iter().all(is_value)) {
+    let enclosures = enclosures(grid, snippets);
+    let ruled = Starts::new(enclosures.iter().map(|enclosure| enclosure.bounds.x0));
+    let is_value = |enclosure: &Enclosure<'_>| matches!(&enclosure.lines[..], [line] if line.phrases.len() == 1 && !is_prose(&line.text()));
+    if ruled.0.len() < 2 && (enclosures.len() < 3 || !enclosures.iter().all(is_value)) {
         return None;
     }
-    let columns = Starts::new(ruled.0.iter().copied().chain(unruled_starts(&pens, &ruled)));
-    let bands = Starts::new(pens.iter().map(|pen| pen.bounds.y0));
+    let columns = Starts::new(ruled.0.iter().copied().chain(unruled_starts(&enclosures, &ruled)));
+    let bands = Starts::new(enclosures.iter().map(|enclosure| enclosure.bounds.y0));
     if lines(snippets.iter().copied()).len() * columns.0.len() > CELLS_MAX {
         return None;
     }
     let is_parted = |line: &Line<'_>| is_parted(line, &columns);
-    let lacks_rules = pens.iter().flat_map(|pen| &pen.lines).filter(|line| is_parted(line)).count() > 1;
+    let lacks_rules =
+        enclosures.iter().flat_map(|enclosure| &enclosure.lines).filter(|line| is_parted(line)).count() > 1;
     let mut placed: Vec<Vec<(usize, Cell)>> = vec![Vec::new(); bands.0.len()];
-    for pen in &pens {
-        let is_wide = lacks_rules && pen.lines.iter().any(is_parted);
-        let is_tall = holds_rows(pen, &bands);
-        for (line, phrase) in pen.lines.iter().flat_map(|line| line.phrases.iter().map(move |phrase| (line, phrase))) {
-            let band = bands.index(if is_tall { line.bounds.center().y } else { pen.bounds.y0 });
+    for enclosure in &enclosures {
+        let is_wide = lacks_rules && enclosure.lines.iter().any(is_parted);
+        let is_tall = holds_rows(enclosure, &bands);
+        for (line, phrase) in
+            enclosure.lines.iter().flat_map(|line| line.phrases.iter().map(move |phrase| (line, phrase)))
+        {
+            let band = bands.index(if is_tall { line.bounds.center().y } else { enclosure.bounds.y0 });
             let (first, last) = if is_wide {
                 columns_of(phrase, &columns)
             } else {
-                (columns.index(pen.bounds.x0), columns.last_index(pen.bounds.x1))
+                (columns.index(enclosure.bounds.x0), columns.last_index(enclosure.bounds.x1))
             };
             let bounds = Rect { y0: line.bounds.y0, y1: line.bounds.y1, ..phrase.bounds };
             placed[band].push((first, Cell { reach: last.saturating_sub(first), bounds, ..Cell::of(phrase) }));
@@ -59,34 +61,38 @@ pub(super) fn read(grid: &Grid, snippets: &[&Snippet]) -> Option<Table> {
     }
     let bands: Vec<Vec<Row>> = placed.into_iter().map(|cells| band_lines(cells, columns.0.len())).collect();
     let line_count = bands.iter().map(Vec::len).sum::<usize>();
-    if 3 * pens.iter().flat_map(|pen| &pen.lines).filter(|line| is_crowded(line, &columns)).count() > line_count {
+    if 3 * enclosures.iter().flat_map(|enclosure| &enclosure.lines).filter(|line| is_crowded(line, &columns)).count()
+        > line_count
+    {
         return None;
     }
     // A column with no text has no start, and must not pass for more of the one before.
     let mut ends: Vec<f64> = columns.0.iter().skip(1).copied().chain([grid.bounds.x1]).collect();
-    for pen in &pens {
-        let end = &mut ends[columns.index(pen.bounds.x0)];
-        *end = end.min(pen.bounds.x1);
+    for enclosure in &enclosures {
+        let end = &mut ends[columns.index(enclosure.bounds.x0)];
+        *end = end.min(enclosure.bounds.x1);
     }
     let table =
         Table { rows: rows(bands), columns: columns.0.iter().copied().zip(ends).collect(), bounds: grid.bounds };
     (!table.rows.is_empty()).then_some(table)
 }
 
-fn pens<'a>(grid: &Grid, snippets: &[&'a Snippet]) -> Vec<Pen<'a>> {
-    let mut pens: BTreeMap<[u64; 2], (Rect, Vec<&Snippet>)> = BTreeMap::new();
+fn enclosures<'a>(grid: &Grid, snippets: &[&'a Snippet]) -> Vec<Enclosure<'a>> {
+    let mut enclosures: BTreeMap<[u64; 2], (Rect, Vec<&Snippet>)> = BTreeMap::new();
     for snippet in snippets {
         let bounds = grid.cell_at(anchor(snippet));
-        pens.entry([bounds.y0, bounds.x0].map(f64::to_bits)).or_insert((bounds, Vec::new())).1.push(snippet);
+        enclosures.entry([bounds.y0, bounds.x0].map(f64::to_bits)).or_insert((bounds, Vec::new())).1.push(snippet);
     }
-    pens.into_values().map(|(bounds, snippets)| Pen { bounds, lines: lines(snippets) }).collect()
+    enclosures.into_values().map(|(bounds, snippets)| Enclosure { bounds, lines: lines(snippets) }).collect()
 }
 
 /// Returns the starts of columns of figures that share the space between two rules.
-fn unruled_starts(pens: &[Pen<'_>], ruled: &Starts) -> Vec<f64> {
+fn unruled_starts(enclosures: &[Enclosure<'_>], ruled: &Starts) -> Vec<f64> {
     let mut columns: Vec<Vec<&Line<'_>>> = vec![Vec::new(); ruled.0.len()];
-    for pen in pens.iter().filter(|pen| ruled.last_index(pen.bounds.x1) <= ruled.index(pen.bounds.x0)) {
-        columns[ruled.index(pen.bounds.x0)].extend(&pen.lines);
+    for enclosure in
+        enclosures.iter().filter(|enclosure| ruled.last_index(enclosure.bounds.x1) <= ruled.index(enclosure.bounds.x0))
+    {
+        columns[ruled.index(enclosure.bounds.x0)].extend(&enclosure.lines);
     }
     let is_value = |phrase: &Phrase<'_>| is_figure(&phrase.text) && !phrase.text.starts_with('(');
     columns.retain(|lines| {
@@ -121,14 +127,14 @@ fn is_crowded(line: &Line<'_>, columns: &Starts) -> bool {
 }
 
 /// Tells whether a space that runs down beside several rows has a value for each, as opposed to one for all.
-fn holds_rows(pen: &Pen<'_>, bands: &Starts) -> bool {
+fn holds_rows(enclosure: &Enclosure<'_>, bands: &Starts) -> bool {
     let count = |holds: &dyn Fn(&Line<'_>) -> bool| {
         let mut used: Vec<_> =
-            pen.lines.iter().filter(|it| holds(it)).map(|it| bands.index(it.bounds.center().y)).collect();
+            enclosure.lines.iter().filter(|it| holds(it)).map(|it| bands.index(it.bounds.center().y)).collect();
         used.dedup();
         used.len()
     };
-    let spanned = (bands.last_index(pen.bounds.y1) + 1).saturating_sub(bands.index(pen.bounds.y0));
+    let spanned = (bands.last_index(enclosure.bounds.y1) + 1).saturating_sub(bands.index(enclosure.bounds.y0));
     let starts = count(&|line| line.phrases.first().is_some_and(|phrase| !runs_on(&phrase.text)));
     count(&|line| line.phrases.iter().any(|phrase| is_figure(&phrase.text))) > 1
         || (starts > 2 && 4 * starts > 3 * spanned)

@@ -160,7 +160,10 @@ impl Table {
     /// Returns the same table under the columns of `earlier`, if it has no headings, and has values of the same kinds
     /// in the same places.
     pub(in crate::pdf) fn as_more_of(&self, earlier: &Self) -> Option<Self> {
-        let fitted = self.fitted_to(&earlier.columns).filter(|_| !self.shows_headings())?;
+        let fitted = self.fitted_to(&earlier.columns)?;
+        if self.shows_headings() {
+            return None;
+        }
         let figure_share = |rows: &[Row], column: usize| {
             let values =
                 || rows.iter().map(|row| &row[column]).filter(|cell| cell.text.contains(char::is_alphanumeric));

@@ -10,7 +10,7 @@ pub(super) fn is_figure(text: &str) -> bool {
 
 /// Tells whether a text is a figure that would not be a heading, as a year or a range of years may be.
 pub(super) fn is_amount(text: &str) -> bool {
-    let digits = text.split(|letter: char| !letter.is_ascii_digit()).next().unwrap_or_default();
+    let digits = text.split_once(|letter: char| !letter.is_ascii_digit()).map_or(text, |(digits, _)| digits);
     let is_year = digits.len() == 4 && (digits.starts_with("19") || digits.starts_with("20"));
     is_figure(text)
         && !(is_year && text.len() <= 11 && !text.contains(['.', ',']) && text.matches(['-', '/']).count() < 2)

@@ -131,9 +131,9 @@ fn spans(headings: &[Row], body: &[Row], columns: &Columns, (left, right): (f64,
 fn body_rows(lines: Vec<Row>, ruled_off: &[bool]) -> Vec<Row> {
     let mut bands: Vec<Vec<Row>> = Vec::new();
     for (line, &is_ruled_off) in lines.into_iter().zip(ruled_off) {
-        match bands.last_mut().filter(|_| !is_ruled_off) {
-            Some(band) => band.push(line),
-            None => bands.push(vec![line]),
+        match bands.last_mut() {
+            Some(band) if !is_ruled_off => band.push(line),
+            _ => bands.push(vec![line]),
         }
     }
     let joined: Vec<Vec<Row>> = bands.iter().cloned().map(wrapped::join).collect();

@@ -9,7 +9,7 @@ use super::{
 pub(super) const TIGHT: f64 = 0.92;
 
 /// The spacing and capitalisation that the lines of a table show.
-struct Habits {
+struct TableStyle {
     /// This is the distance from a row's last line to the next row.
     pitch: f64,
     widths: Vec<f64>,
@@ -20,11 +20,11 @@ struct Habits {
 
 /// Takes a row for each line. Two figures are never joined.
 pub(super) fn join(lines: Vec<Row>) -> Vec<Row> {
-    let habits = Habits::of(&lines);
+    let style = TableStyle::of(&lines);
     // The lines are taken from the bottom up, since a line may lead into another that leads into the row.
     let mut leads_in = vec![false; lines.len()];
     for (index, pair) in lines.windows(2).enumerate().rev() {
-        leads_in[index] = (holds_values(&pair[1]) || leads_in[index + 1]) && habits.leads_in(&pair[0], &pair[1]);
+        leads_in[index] = (holds_values(&pair[1]) || leads_in[index + 1]) && style.leads_in(&pair[0], &pair[1]);
     }
     // Lines that are evenly spaced between two rows go with the lower only if the first of them stands apart.
     let mut rows: Vec<Row> = Vec::new();
@@ -32,8 +32,8 @@ pub(super) fn join(lines: Vec<Row>) -> Vec<Row> {
     for (index, line) in lines.iter().enumerate() {
         let starts = |row: &[Cell]| {
             let above = &lines[index - 1];
-            (leads_in[index] && habits.stands_apart(above, line, &lines[index + 1]))
-                || !habits.continues(row, above, line)
+            (leads_in[index] && style.stands_apart(above, line, &lines[index + 1]))
+                || !style.continues(row, above, line)
         };
         match rows.last_mut().filter(|row| is_open || !starts(row)) {
             Some(row) => append(row, line.clone()),
@@ -67,7 +67,7 @@ pub(super) fn pitch(above: &[Cell], line: &[Cell]) -> f64 {
     row_bounds(line).y1 - row_bounds(above).y1
 }
 
-impl Habits {
+impl TableStyle {
     fn of(lines: &[Row]) -> Self {
         // However the cells are aligned, two rows part at the widest step between their values.
         let anchors: Vec<usize> = (0..lines.len()).filter(|&index| holds_values(&lines[index])).collect();

@@ -19,7 +19,10 @@ pub(super) fn zones(all: Vec<Line<'_>>) -> Vec<Vec<Line<'_>>> {
 }
 
 fn divide(mut all: Vec<Line<'_>>, depth: usize) -> Vec<Vec<Line<'_>>> {
-    let Some((place, range)) = best_gutter(&all).filter(|_| depth > 0) else { return vec![all] };
+    if depth == 0 {
+        return vec![all];
+    }
+    let Some((place, range)) = best_gutter(&all) else { return vec![all] };
     let below = all.split_off(range.end);
     let beside = all.split_off(range.start);
     let (left, right): (Vec<_>, Vec<_>) =
@@ -81,5 +84,5 @@ fn prose_lines(side: &[&[Phrase<'_>]]) -> Vec<usize> {
     let full: Vec<_> = lone().filter(|(_, phrase)| phrase.bounds.width() > 0.8 * width).collect();
     let is_running =
         full.len() >= PROSE_LINES_MIN && 2 * full.iter().filter(|it| runs_on(&it.1.text)).count() > full.len();
-    full.into_iter().map(|(index, _)| index).filter(|_| is_running).collect()
+    if is_running { full.into_iter().map(|(index, _)| index).collect() } else { Vec::new() }
 }

@@ -8,10 +8,13 @@ const CUT_BYTES: usize = 16 << 10;
 fn whole_lines<'a>(sample: &Sample<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
     let is_cut = sample.text.len() >= CUT_BYTES;
     let mut lines = sample.lines().peekable();
-    std::iter::from_fn(move || lines.next().filter(|_| !is_cut || lines.peek().is_some()))
+    std::iter::from_fn(move || {
+        let line = lines.next()?;
+        if is_cut && lines.peek().is_none() { None } else { Some(line) }
+    })
 }
 
-/// What follows a key and its `mark`, if the line begins with them.
+/// Returns what follows a key and its `mark`, if the line begins with them.
 fn after_key(line: &[u8], mark: u8) -> Option<&[u8]> {
     let key = line.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_-. \"$/".contains(byte)).count();
     if key > 0 { line[key..].strip_prefix(&[mark]) } else { None }

@@ -41,7 +41,7 @@ const AHEAD_BYTES: u64 = 8 << 20;
 const MARKED_LINES_MAX: usize = 100_000;
 
 /// An open question about the dialect (its quotes or its backslashes), with the evidence on it.
-struct Matter<E> {
+struct Question<E> {
     evidence: E,
     marked_lines: usize,
     /// Text has been let through that depends on the choice.
@@ -50,7 +50,7 @@ struct Matter<E> {
     is_closed: bool,
 }
 
-impl<E> Matter<E> {
+impl<E> Question<E> {
     fn new(evidence: E) -> Self {
         Self { evidence, marked_lines: 0, is_committed: false, is_closed: false }
     }
@@ -99,8 +99,8 @@ struct Survey {
     /// This is the quote character, if the file has one.
     quote: Option<u8>,
     /// A question is `None` if a key settles it.
-    quotes: Option<Matter<Quotes>>,
-    backslashes: Option<Matter<Backslashes>>,
+    quotes: Option<Question<Quotes>>,
+    backslashes: Option<Question<Backslashes>>,
     /// The first record that has not been seen starts at this offset.
     seen: u64,
     /// The first record that is held back starts at this offset.
@@ -115,13 +115,14 @@ impl Survey {
         let quote = options.quote.unwrap_or(dialect.quote.or(Some(b'"'))).filter(is_usable);
         let width = sample.undisputed_width();
         let quotes = if options.quote.is_none() { quote } else { None };
-        let quotes = quotes.map(|quote| Matter::new(Quotes::new(source, sample, quote, width.unwrap_or(sample.width))));
+        let quotes =
+            quotes.map(|quote| Question::new(Quotes::new(source, sample, quote, width.unwrap_or(sample.width))));
         // The escape is closed too if the sample or the feed has shown one that is no backslash, or that there is none.
         let is_escape_open = options.escape.is_none()
             && is_usable(&b'\\')
             && quote != Some(b'\\')
             && (dialect.escape == dialect.quote || dialect.escape == Some(b'\\'));
-        let backslashes = is_escape_open.then(|| Matter::new(Backslashes::new(sample, quote, width)));
+        let backslashes = is_escape_open.then(|| Question::new(Backslashes::new(sample, quote, width)));
         dialect.shown.quote |= options.quote.is_some();
         dialect.shown.escape |= options.escape.is_some();
         let options = Arc::clone(options);
@@ -131,7 +132,7 @@ impl Survey {
 
     /// Returns the start of the next line from `at` on that may affect an open question.
     fn next_marked_line(&self, text: &[u8], at: usize) -> Option<usize> {
-        let quote = self.quote.filter(|_| is_open(self.quotes.as_ref()));
+        let quote = if is_open(self.quotes.as_ref()) { self.quote } else { None };
         let distance = match (quote, is_open(self.backslashes.as_ref())) {
             (Some(quote), true) => memchr2(quote, b'\\', &text[at..]),
             (Some(quote), false) => memchr(quote, &text[at..]),
@@ -149,13 +150,13 @@ impl Survey {
         if readers[0].rules.leaves_out(span.of(text)) {
             return Some(span.next);
         }
-        let mut backslashes = self.backslashes.as_mut().filter(|matter| !matter.is_closed);
-        let quotes = self.quotes.as_mut().filter(|matter| !matter.is_closed);
+        let mut backslashes = self.backslashes.as_mut().filter(|question| !question.is_closed);
+        let quotes = self.quotes.as_mut().filter(|question| !question.is_closed);
         let mut record = None;
         if let Some(quotes) = quotes
             && self.quote.is_some_and(|quote| span.of(text).contains(&quote))
         {
-            let is_escaped = backslashes.as_ref().is_some_and(|matter| matter.evidence.escapes_quotes());
+            let is_escaped = backslashes.as_ref().is_some_and(|question| question.evidence.escapes_quotes());
             let reader = &mut readers[usize::from(is_escaped)];
             let read = reader.read(start)?;
             span = read.span;
@@ -172,7 +173,7 @@ impl Survey {
             quotes.marked_lines += 1;
         }
         if let Some(quotes) = self.quotes.as_mut()
-            && backslashes.is_some_and(|matter| matter.evidence.escapes_quotes())
+            && backslashes.is_some_and(|question| question.evidence.escapes_quotes())
         {
             quotes.evidence.add_proof();
         }
@@ -197,8 +198,8 @@ impl Survey {
         if !is_open(self.quotes.as_ref()) && !is_open(self.backslashes.as_ref()) {
             return Ok(());
         }
-        self.quotes.iter_mut().for_each(|matter| matter.is_closed = true);
-        self.backslashes.iter_mut().for_each(|matter| matter.is_closed = true);
+        self.quotes.iter_mut().for_each(|question| question.is_closed = true);
+        self.backslashes.iter_mut().for_each(|question| question.is_closed = true);
         self.decide(true)
     }
 
@@ -206,32 +207,32 @@ impl Survey {
     fn decide(&mut self, lets_through: bool) -> Result<()> {
         let mut next = Dialect { successor: Some(Arc::default()), ..self.dialect.clone() };
         let mut escaping = Escaping::of(&self.dialect);
-        if let Some(matter) = &mut self.backslashes
-            && (matter.is_closed || (lets_through && !matter.is_committed && matter.evidence.matters()))
+        if let Some(question) = &mut self.backslashes
+            && (question.is_closed || (lets_through && !question.is_committed && question.evidence.matters()))
         {
             let is_quoted = self.quotes.as_ref().map_or(self.quote.is_some(), |it| it.evidence.has_proof());
-            let (verdict, is_shown) = matter.evidence.verdict(is_quoted)?;
-            if !matter.is_committed {
+            let (verdict, is_shown) = question.evidence.verdict(is_quoted)?;
+            if !question.is_committed {
                 escaping = verdict;
-            } else if verdict != escaping && matter.evidence.has_sequences() {
-                return Err(matter.evidence.question());
+            } else if verdict != escaping && question.evidence.has_sequences() {
+                return Err(question.evidence.question());
             }
             next.shown.escape = is_shown && verdict == escaping;
-            matter.is_committed = true;
+            question.is_committed = true;
         }
-        if let Some(matter) = &mut self.quotes
-            && (matter.is_closed || (lets_through && !matter.is_committed && matter.evidence.matters()))
+        if let Some(question) = &mut self.quotes
+            && (question.is_closed || (lets_through && !question.is_committed && question.evidence.matters()))
         {
-            let is_busy = matter.marked_lines >= MARKED_LINES_MAX;
-            if matter.evidence.matters() || is_busy {
-                let (has_quote, is_shown) = matter.evidence.verdict(escaping == Escaping::Dump)?;
-                if matter.is_committed && has_quote != next.quote.is_some() {
-                    return Err(matter.evidence.question());
+            let is_busy = question.marked_lines >= MARKED_LINES_MAX;
+            if question.evidence.matters() || is_busy {
+                let (has_quote, is_shown) = question.evidence.verdict(escaping == Escaping::Dump)?;
+                if question.is_committed && has_quote != next.quote.is_some() {
+                    return Err(question.evidence.question());
                 }
                 next.quote = if has_quote { self.quote } else { None };
                 next.shown.quote = is_shown;
             }
-            matter.is_committed = true;
+            question.is_committed = true;
         }
         if self.backslashes.is_some() || (self.options.escape.is_none() && self.dialect.escape == self.dialect.quote) {
             next.is_dump = escaping == Escaping::Dump;
@@ -309,7 +310,7 @@ enum Stage {
     JustClosed,
 }
 
-impl<E> Matter<E> {
+impl<E> Question<E> {
     fn weigh(&mut self, is_conclusive: bool, matters: bool) -> Stage {
         if !self.is_closed && (is_conclusive || self.marked_lines >= MARKED_LINES_MAX) {
             self.is_closed = true;
@@ -322,8 +323,8 @@ impl<E> Matter<E> {
     }
 }
 
-fn is_open<E>(matter: Option<&Matter<E>>) -> bool {
-    matter.is_some_and(|matter| !matter.is_closed)
+fn is_open<E>(question: Option<&Question<E>>) -> bool {
+    question.is_some_and(|question| !question.is_closed)
 }
 
 impl Inspector for Survey {
@@ -349,8 +350,8 @@ impl Inspector for Survey {
     }
 
     fn notices(&self) -> Vec<String> {
-        let quotes = self.quotes.as_ref().and_then(|matter| matter.evidence.notice(&self.dialect));
-        let backslashes = self.backslashes.as_ref().and_then(|matter| matter.evidence.notice(&self.dialect));
+        let quotes = self.quotes.as_ref().and_then(|question| question.evidence.notice(&self.dialect));
+        let backslashes = self.backslashes.as_ref().and_then(|question| question.evidence.notice(&self.dialect));
         quotes.into_iter().chain(backslashes).collect()
     }
 }

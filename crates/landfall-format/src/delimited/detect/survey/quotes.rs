@@ -291,7 +291,10 @@ impl Quotes {
     }
 
     pub(super) fn notice(&self, dialect: &Dialect) -> Option<String> {
-        let example = self.example.as_ref().filter(|_| dialect.quote.is_none() && self.known != Some(false))?;
+        if dialect.quote.is_some() || self.known == Some(false) {
+            return None;
+        }
+        let example = self.example.as_ref()?;
         Some(format!(
             "The file does not seem to quote its values, so quotes were kept as text, as on line {}. Set format.quote \
              to choose.",

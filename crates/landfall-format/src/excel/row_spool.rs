@@ -22,12 +22,12 @@ const CONTENTS: [Content; 8] = {
 /// A row and each of its cells take four words, and then comes its text.
 type Words = [[u8; 4]; 4];
 
-pub(super) struct Tape {
+pub(super) struct RowSpool {
     spool: BufWriter<Spool>,
     rows: u64,
 }
 
-impl Tape {
+impl RowSpool {
     pub(super) fn new(folder: &Path) -> Self {
         Self { spool: BufWriter::with_capacity(BUFFER_BYTES, Spool::new(folder)), rows: 0 }
     }

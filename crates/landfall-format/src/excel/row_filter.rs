@@ -13,7 +13,7 @@ use super::{
     workbook::Workbook,
 };
 
-pub(super) struct Sieve<'a> {
+pub(super) struct RowFilter<'a> {
     pub(super) table: &'a Table,
     pub(super) options: &'a Options,
     /// The merged ranges run from the top down. Finding them takes a pass over the sheet, so they are filled only for
@@ -21,7 +21,7 @@ pub(super) struct Sieve<'a> {
     merged: Vec<Dimensions>,
 }
 
-impl<'a> Sieve<'a> {
+impl<'a> RowFilter<'a> {
     pub(super) fn new(book: &mut Workbook, table: &'a Table, options: &'a Options) -> Result<Self> {
         let mut merged = if options.skip_merged { book.merged(&table.sheet)? } else { Vec::new() };
         merged.retain(|cells| cells.start < cells.end && cells.start.1 <= cells.end.1);

@@ -46,19 +46,19 @@ enum Event {
 }
 
 /// The end of the channel at which the walking thread sends members.
-pub(super) struct Intake {
+pub(super) struct MemberSender {
     pub(super) unwrapper: Unwrapper,
     events: SyncSender<Event>,
 }
 
-impl Intake {
+impl MemberSender {
     /// Decides what becomes of the file of `size` bytes that is stored as `name`.
     pub(super) fn judge(&self, name: &str, size: u64) -> Result<Entry> {
         let name = names::tidy(name)?;
         let choice = &self.unwrapper.wrappers.choice;
         let path = self.unwrapper.member.as_ref().map_or_else(|| name.clone(), |outer| format!("{outer}!/{name}"));
         let is_chosen = self.unwrapper.is_chosen || choice.matches(&name) || choice.matches(&path);
-        if is_chosen && choice.excludes(&name) && !names::is_litter(&name) {
+        if is_chosen && choice.excludes(&name) && !names::is_auxiliary(&name) {
             return Ok(Entry::Excluded(path));
         }
         if choice.excludes(&name) || !is_chosen && !names::is_named_as_archive(&name) {
@@ -67,7 +67,7 @@ impl Intake {
         Ok(Entry::Member(Member { path, size, is_chosen }))
     }
 
-    /// Announces a file, and returns whether [`Self::pour`] is to follow.
+    /// Announces a file, and returns whether [`Self::send_member`] is to follow.
     pub(super) fn offer(&self, name: &str, size: u64) -> Result<bool> {
         let entry = self.judge(name, size)?;
         let is_wanted = matches!(entry, Entry::Member(_));
@@ -82,7 +82,7 @@ impl Intake {
     }
 
     /// Sends all of a member of about `size` bytes.
-    pub(super) fn pour(&self, mut member: impl Read, size: u64) -> io::Result<()> {
+    pub(super) fn send_member(&self, mut member: impl Read, size: u64) -> io::Result<()> {
         loop {
             let mut chunk = Vec::with_capacity(size.min(CHUNK_BYTES) as usize);
             let count = member.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)?;
@@ -110,21 +110,21 @@ impl Events {
 }
 
 /// The end of the channel at which the decoder receives members.
-pub(crate) struct Feed {
+pub(crate) struct MemberReceiver {
     pub(super) unwrapper: Unwrapper,
     events: Events,
 }
 
-impl Feed {
+impl MemberReceiver {
     /// Runs `walk` on a new thread. It must read its archive to the end before it succeeds.
     pub(super) fn start(
         unwrapper: Unwrapper,
-        walk: impl FnOnce(&Intake) -> Result<()> + Send + 'static,
+        walk: impl FnOnce(&MemberSender) -> Result<()> + Send + 'static,
     ) -> Result<Self> {
         let (sender, receiver) = sync_channel(EVENTS_AHEAD);
-        let intake = Intake { unwrapper: unwrapper.clone(), events: sender };
+        let sender = MemberSender { unwrapper: unwrapper.clone(), events: sender };
         let thread = thread::Builder::new().name("archive".into());
-        thread.spawn(move || intake.send(Event::End(walk(&intake)))).map_err(Error::transient)?;
+        thread.spawn(move || sender.send(Event::End(walk(&sender)))).map_err(Error::transient)?;
         Ok(Self { unwrapper, events: Events(Arc::new(Mutex::new(receiver))) })
     }
 
