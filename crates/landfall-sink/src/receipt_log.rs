@@ -6,42 +6,61 @@
 //! came before it, and two changes that rule each other out never both commit.
 
 use async_trait::async_trait;
-use landfall_core::{Receipt, Result};
-
-use crate::{Journal, Sink};
+use landfall_core::{Error, Receipt, Result, SinkId};
 
 /// How many receipts are held in memory while they are checked or taken in.
 pub const RECEIPTS_PER_READ: usize = 32;
 
 /// A sink's receipts, which are numbered consecutively from 1.
 #[async_trait]
-pub trait ReceiptLog: Send {
-    /// Up to `limit` receipts in order, from the number `first` on. It gives none only at the end of the log.
+pub trait ReceiptLog: Send + Sync {
+    /// Makes the bookkeeping if there is none, and returns the sink's identity as it is stored now. This runs before every
+    /// load, so that a sink that was deleted or swapped is noticed.
+    async fn open(&self) -> Result<SinkId>;
+
+    /// Reads up to `limit` receipts in order, from the number `first` on. Their changes are visible when this returns.
+    async fn receipts(&self, first: u64, limit: usize) -> Result<Vec<Receipt>>;
+
+    /// Commits a receipt that changes no data here, such as an abort, unless a receipt after the number `seen` rules it out.
+    /// An abort also frees what its load still holds: its locks, or its staged files. An error means that nothing was
+    /// committed.
+    async fn append(&self, draft: Receipt, seen: u64) -> Result<Commit>;
+}
+
+/// What came of a commit.
+#[derive(Debug)]
+#[must_use]
+#[allow(clippy::large_enum_variant, reason = "there is one for each transaction, and it is not kept")]
+pub enum Commit {
+    Done(Receipt),
+    /// A receipt that came first rules this change out, and nothing of it remains.
+    RuledOut,
+    /// The commit may or may not have happened. Only finding its receipt, or committing its abort, can tell.
+    Unknown(Error),
+}
+
+/// Reads receipts for the check, which may run on the connection that holds the lock on them.
+#[async_trait]
+pub trait ReceiptReader: Send {
+    /// Reads up to `limit` receipts in order, from the number `first` on. It gives none only at the end of the log.
     async fn read(&mut self, first: u64, limit: usize) -> Result<Vec<Receipt>>;
 }
 
 #[async_trait]
-impl ReceiptLog for &dyn Sink {
-    async fn read(&mut self, first: u64, limit: usize) -> Result<Vec<Receipt>> {
-        self.receipts(first, limit).await
-    }
-}
-
-#[async_trait]
-impl ReceiptLog for &dyn Journal {
+impl<L: ReceiptLog + ?Sized> ReceiptReader for &L {
     async fn read(&mut self, first: u64, limit: usize) -> Result<Vec<Receipt>> {
         self.receipts(first, limit).await
     }
 }
 
 /// Returns the number of the last receipt, or `None` if one after the number `seen` rules `draft` out.
-pub async fn check(log: &mut impl ReceiptLog, draft: &Receipt, seen: u64) -> Result<Option<u64>> {
+pub async fn check(log: &mut impl ReceiptReader, draft: &Receipt, seen: u64) -> Result<Option<u64>> {
     check_except(log, draft, seen, None).await
 }
 
 /// Checks as [`check`] does, but passes over the receipt `own`, which the same load has committed.
 pub async fn check_except(
-    log: &mut impl ReceiptLog,
+    log: &mut impl ReceiptReader,
     draft: &Receipt,
     seen: u64,
     own: Option<u64>,
@@ -66,7 +85,7 @@ mod tests {
     use super::*;
 
     #[async_trait]
-    impl ReceiptLog for Vec<Receipt> {
+    impl ReceiptReader for Vec<Receipt> {
         async fn read(&mut self, first: u64, limit: usize) -> Result<Vec<Receipt>> {
             Ok(self.iter().filter(|receipt| receipt.number >= first).take(limit).cloned().collect())
         }

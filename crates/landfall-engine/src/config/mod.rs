@@ -23,7 +23,7 @@ pub(crate) use self::{
     control::{ObservedTotals, Statement, Totals, TotalsCollector},
     schedule::Schedule,
     sidecar::Sidecar,
-    source::{SharedConfig, TableConfig, family, family_of, label, parse_instant},
+    source::{SharedConfig, Split, TableConfig, family, family_of, label, parse_instant},
     threshold::refuse_mismatch,
     webhook::Webhook,
 };

@@ -13,7 +13,7 @@ use landfall_core::{
     options::{ByteSize, Period, Section, Text, TextList},
 };
 use landfall_ledger::State;
-use landfall_sink::{Sink, SinkKind};
+use landfall_sink::Sink;
 use landfall_store::{Downloads, Locator, absolute, resolved};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -53,9 +53,9 @@ pub(crate) struct Runtime {
 pub struct Setup {
     pub(crate) state: State,
     pub(crate) runtime: Runtime,
-    pub(crate) sinks: BTreeMap<String, Arc<dyn Sink>>,
+    pub(crate) sinks: BTreeMap<String, Sink>,
     /// The sinks that no source names. They are only checked.
-    pub(crate) idle_sinks: BTreeMap<String, Arc<dyn Sink>>,
+    pub(crate) idle_sinks: BTreeMap<String, Sink>,
     pub(crate) sources: Vec<Arc<Source>>,
     pub(crate) shared_config: Arc<SharedConfig>,
     pub(crate) alerting: Arc<Alerting>,
@@ -115,7 +115,7 @@ impl Setup {
             lakes.extend(text("url").and_then(|url| locator.folder(url, text("connection")).ok()));
             sinks.insert(name, landfall_sink::from_section(section, &locator)?);
         }
-        let own = sinks.values().filter_map(|sink| sink.local_path()).chain(state.local_path());
+        let own = sinks.values().filter_map(Sink::local_path).chain(state.local_path());
         let secret_files = locator.secret_files();
         let others = config_files.iter().chain(&secret_files).chain(downloads.folders()).map(PathBuf::as_path);
         let own_paths = own.chain(others).map(|path| absolute(path, base)).collect();
@@ -147,7 +147,7 @@ impl Setup {
         shared_config.browsable.iter().try_for_each(|place| place.check(&shared_config.locator))?;
         for source in &sources {
             let (Some(split), [name]) = (&source.split, &source.sinks[..]) else { continue };
-            if sinks.insert(name.clone(), split.sink.clone()).is_some() {
+            if sinks.insert(name.clone(), Sink::Files(split.sink.clone())).is_some() {
                 return Err(Error::setup(format!(
                     "sources.{}.id: its split is known as {name}, like another; set another id",
                     source.name
@@ -191,24 +191,24 @@ impl Setup {
     fn check_writes(&self) -> Result<()> {
         for source in &self.sources {
             let invalid = |key, problem: String| Err(Error::setup(format!("sources.{}.{key}: {problem}", source.name)));
-            let sinks: Vec<_> =
-                source.sinks.iter().filter_map(|name| Some((name, self.sinks.get(name)?.capabilities()))).collect();
+            let sinks: Vec<_> = source.sinks.iter().filter_map(|name| Some((name, self.sinks.get(name)?))).collect();
             if let Some((name, _)) = sinks
                 .iter()
-                .find(|(_, capabilities)| !capabilities.merges && source.table_configs.any_write(Write::Merge))
+                .find(|(_, sink)| !sink.capabilities().merges && source.table_configs.any_write(Write::Merge))
             {
                 return invalid("write", format!("the sink {name} cannot merge; only sqlite and postgres sinks can"));
             }
-            if let Some((name, _)) = sinks.iter().find(|(_, capabilities)| {
-                capabilities.keeps != SinkKind::Tables && source.table_configs.any_write(Write::Overwrite)
-            }) {
+            if let Some((name, _)) = sinks
+                .iter()
+                .find(|(_, sink)| sink.tables().is_none() && source.table_configs.any_write(Write::Overwrite))
+            {
                 return invalid(
                     "write",
                     format!("the sink {name} cannot take back what it has sent, and so cannot overwrite"),
                 );
             }
             let is_partitioned = source.table_configs.iter().any(|table_config| !table_config.partition_by.is_empty());
-            if is_partitioned && !sinks.is_empty() && sinks.iter().all(|(_, capabilities)| !capabilities.partitions) {
+            if is_partitioned && !sinks.is_empty() && sinks.iter().all(|(_, sink)| !sink.capabilities().partitions) {
                 return invalid("partition_by", "this is for lakes, and the source's sinks are not".to_owned());
             }
         }

@@ -8,7 +8,7 @@ use std::{
 use futures::{TryStreamExt, future::join_all};
 use landfall_core::{Error, Result};
 use landfall_ledger::Ledger;
-use landfall_sink::{Sink, SinkKind};
+use landfall_sink::{ReceiptLog, Sink};
 use landfall_store::{Link, OnLink};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -52,7 +52,7 @@ pub async fn check(setup: &Setup) -> Vec<Finding> {
         findings.extend(source_findings(source, setup.shared_config.as_ref(), ledger.as_ref()).await);
     }
     let sinks = setup.sinks.iter().chain(&setup.idle_sinks).map(async |(name, sink)| {
-        let outcome = probe_sink(name, &**sink, &setup.sources, ledger.as_ref()).await.map(|()| None);
+        let outcome = probe_sink(name, sink, &setup.sources, ledger.as_ref()).await.map(|()| None);
         sink.close().await;
         Finding::new("sink", name, sink.location(), outcome)
     });
@@ -68,25 +68,30 @@ pub(crate) async fn check_source(engine: &Engine, source: &Arc<Source>) -> Vec<F
     let ledger = Some(&engine.ledger);
     let mut findings = source_findings(source, &engine.shared_config, ledger).await;
     for to in source.sinks.iter().filter_map(|sink| engine.destinations.get(sink)) {
-        let outcome = probe_sink(&to.name, &*to.sink, std::slice::from_ref(source), ledger).await.map(|()| None);
+        let outcome = probe_sink(&to.name, &to.sink, std::slice::from_ref(source), ledger).await.map(|()| None);
         findings.push(Finding::new("sink", &to.name, to.sink.location(), outcome));
     }
     findings
 }
 
-async fn probe_sink(name: &str, sink: &dyn Sink, sources: &[Arc<Source>], ledger: Option<&Ledger>) -> Result<()> {
+async fn probe_sink(name: &str, sink: &Sink, sources: &[Arc<Source>], ledger: Option<&Ledger>) -> Result<()> {
     sink.probe().await?;
-    for source in sources.iter().filter(|source| !sink.makes_tables() && may_open(source)) {
-        if let Some(lane) = source.lanes().find(|lane| lane.sink == name) {
-            probe_tables(source, sink, ledger.map(|ledger| (ledger, &lane))).await?;
+    if let Some(owner_ddl) = sink.abilities().owner_ddl.filter(|owner_ddl| owner_ddl.is_required()) {
+        for source in sources.iter().filter(|source| may_open(source)) {
+            if let Some(lane) = source.lanes().find(|lane| lane.sink == name) {
+                probe_tables(source, sink, owner_ddl, ledger.map(|ledger| (ledger, &lane))).await?;
+            }
         }
     }
-    if sink.capabilities().keeps == SinkKind::Nothing {
-        return Ok(());
-    }
+    let log: &dyn ReceiptLog = match sink {
+        Sink::Tables(sink) => &**sink,
+        Sink::Files(sink) => &**sink,
+        // Its receipts are in the state database, so the two cannot disagree.
+        Sink::Stream(_) => return Ok(()),
+    };
     let Some(ledger) = ledger else { return Ok(()) };
     match ledger.last_receipt(name).await? {
-        Some((number, load)) if sink.receipts(number, 1).await?.iter().all(|receipt| receipt.load != load) => {
+        Some((number, load)) if log.receipts(number, 1).await?.iter().all(|receipt| receipt.load != load) => {
             Err(lost_history(
                 sink,
                 "lacks loads that it had committed: it was restored, emptied or swapped, \

@@ -10,7 +10,7 @@ use landfall_shape::{
     FileStamp,
     recipe::{BoundCondition, Conversion, Converted, Members, SortedRun, Stamp},
 };
-use landfall_sink::{Chunk, Encoder, Origin, Refusal, Sink};
+use landfall_sink::{Chunk, Origin, Refusal};
 
 use super::{
     fingerprints::Sample,
@@ -19,6 +19,7 @@ use super::{
     profiles::Heading,
     retry::RetryReason,
     trace::Trace,
+    transaction::{Encoder, Encoders},
 };
 use crate::{
     config::{Totals, refuse_mismatch},
@@ -116,7 +117,7 @@ struct OpenRun<'a> {
 /// What takes a run's rows.
 enum Outlet {
     Nothing,
-    Encoder(Box<dyn Encoder>),
+    Encoder(Encoder),
     Members(Members),
 }
 
@@ -142,8 +143,8 @@ impl OpenRun<'_> {
     }
 }
 
-/// Converts a job. With no sink this is a dry run, which only counts.
-pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) -> Result<Vec<Run>, RetryReason> {
+/// Converts a job. With no encoders this is a dry run, which only counts.
+pub(super) fn convert(job: Job, files: &[BoundFile], encoders: Option<&Encoders>) -> Result<Vec<Run>, RetryReason> {
     let mut runs: Vec<OpenRun<'_>> = Vec::new();
     for (index, portion) in job.pieces() {
         let part = portion.part.clone();
@@ -171,9 +172,10 @@ pub(super) fn convert(job: Job, files: &[BoundFile], sink: Option<&dyn Sink>) ->
             None => {
                 let table = &bound.table;
                 let layout = bound.conversion.layout();
-                let outlet = match (sink.filter(|_| !layout.columns.is_empty()), bound.conversion.members()) {
+                let outlet = match (encoders, bound.conversion.members()) {
+                    _ if layout.columns.is_empty() => Outlet::Nothing,
                     (None, _) => Outlet::Nothing,
-                    (Some(sink), None) => Outlet::Encoder(sink.encoder(table, layout)?),
+                    (Some(encoders), None) => Outlet::Encoder(encoders.for_table(table, layout)?),
                     (Some(_), Some(members)) => Outlet::Members(members),
                 };
                 runs.push_mut(OpenRun { table, layout, outlet, blocks: Vec::new() })
@@ -228,7 +230,7 @@ fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome
                 let records = &|row| record(shaped.accepted[row] as usize);
                 let Part { member, name, has_own_table, .. } = &*outcome.part;
                 let part = [member.as_deref(), if *has_own_table { None } else { name.as_deref() }];
-                encoder.push_from(
+                encoder.push(
                     &shaped.batch,
                     &Origin { file: file.id, path: &outcome.path, part, is_grouped: false, records },
                 )?;

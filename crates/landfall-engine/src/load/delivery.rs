@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use landfall_core::{FileId, LandedFile, Receipt, Reject, Result};
-use landfall_sink::{Transaction, Undelivered};
+use landfall_sink::{Outbox, Undelivered};
 
 use super::{Load, Purpose, account::Account, members::Member};
 
@@ -13,7 +13,7 @@ impl Load<'_> {
     pub(super) async fn deliver(
         &mut self,
         members: &mut Vec<Member>,
-        transaction: &mut dyn Transaction,
+        outbox: &mut Outbox,
         draft: &mut Receipt,
         landed: &mut Vec<LandedFile>,
     ) -> Result<()> {
@@ -23,7 +23,7 @@ impl Load<'_> {
         let claim = (self.purpose == Purpose::Queued).then_some(self.id);
         loop {
             let mut by_file: IndexMap<usize, Vec<Reject>> = IndexMap::new();
-            for Undelivered { file, path, table, was_row, mut rejects } in transaction.deliver().await? {
+            for Undelivered { file, path, table, was_row, mut rejects } in outbox.deliver().await? {
                 let Some(&index) = places.get(&file) else { continue };
                 let file = &mut landed[index];
                 let count = rejects.len() as u64;

@@ -5,13 +5,14 @@ use std::{path::PathBuf, sync::Arc};
 use indexmap::IndexMap;
 use landfall_core::{Reject, RejectCode, Result, reject_batch};
 use landfall_shape::recipe::{GroupBatch, SortedRun, Spill, StoredRun};
-use landfall_sink::{Origin, Refusal, Transaction};
+use landfall_sink::{Origin, Refusal};
 
 use super::{
     Load,
     account::Account,
     convert::{BlockOutcome, BoundFile},
     retry::RetryReason,
+    transaction::Transaction,
 };
 use crate::support::blocking;
 
@@ -53,7 +54,7 @@ impl Load<'_> {
         gathered: Gathered,
         files: &Arc<[BoundFile]>,
         accounts: &mut [Account],
-        transaction: &mut dyn Transaction,
+        transaction: &mut Transaction,
     ) -> Result<(), RetryReason> {
         let share_bytes = self.workers.share_bytes();
         let chunk_bytes = self.sink.capabilities().chunk_bytes.min(share_bytes);
@@ -68,17 +69,17 @@ impl Load<'_> {
             let mut merging = opened.await.flatten().map_err(blame)?;
             while let Some(mut groups) = merging.take() {
                 let shared = files.clone();
-                let sink = self.sink.clone();
+                let encoders = transaction.encoders();
                 let at = scope.clone();
                 let encoded = blocking(move || {
                     let file = &shared[at.file];
                     let Some(rows) = groups.next_batch(&file.stamp(&at.path).file, chunk_bytes)? else {
                         return Ok(None);
                     };
-                    let mut encoder = sink.encoder(&at.table, file.parts[bound].conversion.layout())?;
+                    let mut encoder = encoders.for_table(&at.table, file.parts[bound].conversion.layout())?;
                     let part = [at.path.split_once("!/").map(|(_, member)| member), None];
                     let records = &|row| rows.records_of(row);
-                    encoder.push_from(
+                    encoder.push(
                         &rows.batch,
                         &Origin { file: file.id, path: &at.path, part, is_grouped: true, records },
                     )?;

@@ -1,7 +1,6 @@
 //! Whether the files that a load has written may land.
 
 use landfall_core::{Counts, Error, ErrorClass, LandedFile, Reject};
-use landfall_sink::Transaction;
 
 use super::{
     Load, Purpose,
@@ -11,6 +10,7 @@ use super::{
     members::Member,
     plan::TablePlan,
     retry::RetryReason,
+    transaction::Transaction,
 };
 
 impl Load<'_> {
@@ -20,7 +20,7 @@ impl Load<'_> {
         members: &[Member],
         files: &[BoundFile],
         mut accounts: Vec<Account>,
-        transaction: Option<&mut dyn Transaction>,
+        transaction: Option<&mut Transaction>,
     ) -> Result<(Vec<LandedFile>, Vec<Vec<Reject>>), RetryReason> {
         self.check_identities(members, files, &mut accounts, transaction).await?;
         let mut landed = Vec::new();
@@ -84,7 +84,7 @@ impl Load<'_> {
         members: &[Member],
         tables: &[TablePlan],
         landed: &mut [LandedFile],
-        transaction: &mut dyn Transaction,
+        transaction: &mut Transaction,
     ) -> Result<(), RetryReason> {
         let ([file], [member]) = (landed, members) else { return Ok(()) };
         let mut written = 0;
@@ -108,7 +108,7 @@ impl Load<'_> {
         members: &[Member],
         files: &[BoundFile],
         accounts: &mut [Account],
-        mut transaction: Option<&mut dyn Transaction>,
+        mut transaction: Option<&mut Transaction>,
     ) -> Result<(), RetryReason> {
         let read = members.iter().zip(&*accounts).map(|(member, account)| ReadFile {
             candidate: &member.candidate,
@@ -136,7 +136,7 @@ impl Load<'_> {
                 && repeats.versions.is_empty()
                 && !account.content.sample.is_empty()
             {
-                match self.repeats_unsampled(&files[index], &account.content, last, *transaction).await {
+                match self.repeats_unsampled(&files[index], &account.content, last, transaction).await {
                     Ok(true) => drop(repeats.versions.insert(last.id)),
                     Ok(false) => {}
                     Err(error) if error.class == ErrorClass::File => findings.push((index, error.into())),

@@ -36,13 +36,14 @@ mod router;
 mod siblings;
 mod split;
 mod trace;
+mod transaction;
 mod write;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use landfall_core::{Action, FileId, LandedFile, LoadId, Receipt, Reject, Result};
 use landfall_ledger::{Lane, Ledger};
-use landfall_sink::{Sink, SinkKind, Transaction, receipt_log};
+use landfall_sink::{Sink, receipt_log};
 
 pub(crate) use self::{
     admission::{Candidate, Purpose},
@@ -66,7 +67,7 @@ struct Load<'a> {
     intake: Intake<'a>,
     workers: &'a Workers,
     ledger: &'a Ledger,
-    sink: &'a Arc<dyn Sink>,
+    sink: &'a Sink,
     id: LoadId,
     /// The last receipt that the plan takes into account.
     seen: u64,
@@ -109,7 +110,7 @@ impl<'a> Load<'a> {
 
     /// Whether the sink passes rows on, and keeps none.
     fn only_sends(&self) -> bool {
-        self.sink.capabilities().keeps == SinkKind::Nothing
+        matches!(self.sink, Sink::Stream(_))
     }
 
     /// Whether a receipt since the plan was made, other than `our_own`, would rule the load's commit out.
@@ -120,21 +121,8 @@ impl<'a> Load<'a> {
             LandedFile::new(candidate.claimed.id, candidate.claimed.version.clone(), candidate.content(String::new()))
         }));
         removal::note_removal(&mut draft, members.iter().flat_map(|member| &member.input.mode.replaces));
-        let mut log: &dyn Sink = self.sink.as_ref();
+        let mut log = &*self.destination.log;
         Ok(receipt_log::check_except(&mut log, &draft, self.seen, our_own).await?.is_none())
-    }
-
-    async fn begin(&self, id: LoadId) -> Result<Box<dyn Transaction>> {
-        let mut begun = self.sink.begin(id);
-        if let Ok(transaction) = tokio::time::timeout(Duration::from_secs(3), &mut begun).await {
-            return transaction;
-        }
-        tracing::warn!(
-            source = self.source.name,
-            sink = self.lane.sink,
-            "waiting for the sink, which another program may have locked"
-        );
-        begun.await
     }
 
     fn draft(&self, action: Action, id: LoadId) -> Receipt {

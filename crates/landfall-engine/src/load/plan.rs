@@ -9,7 +9,7 @@ use chrono::Utc;
 use indexmap::IndexSet;
 use landfall_core::{Action, Error, ErrorClass, FileId, LoadId, Result, TableSchema, TableUse, Write, fault};
 use landfall_shape::{Coverage, Profile, recipe::find_column};
-use landfall_sink::{Capabilities, Commit, Transaction};
+use landfall_sink::{Capabilities, Commit, Plan, TableChange, WriteMode};
 
 use super::{
     Load,
@@ -19,6 +19,7 @@ use super::{
     members::Member,
     retry::RetryReason,
     router::{Catalog, Router, Subject},
+    transaction::Transaction,
 };
 use crate::config::Source;
 
@@ -51,19 +52,30 @@ impl TablePlan {
     }
 
     /// How many of the `rows` that were written to it have made their way in, though newer files are there.
-    pub async fn rows_kept(&self, rows: u64, transaction: &mut dyn Transaction) -> Result<u64> {
-        match self.entry.write {
-            Write::Merge if !self.newer.is_empty() => Ok(transaction.rows_merged(&self.entry.name).await?.min(rows)),
+    pub async fn rows_kept(&self, rows: u64, transaction: &mut Transaction) -> Result<u64> {
+        match transaction.queries() {
+            Some(queries) if self.entry.write == Write::Merge && !self.newer.is_empty() => {
+                Ok(queries.rows_merged(&self.entry.name).await?.min(rows))
+            }
             _ => Ok(rows),
         }
     }
 
-    /// Has the rows that follow merge into the table, or take its place, if they are to.
-    pub async fn begin_writing(&self, transaction: &mut dyn Transaction) -> Result<()> {
+    pub fn write_mode(&self) -> WriteMode {
         match self.entry.write {
-            Write::Merge => transaction.merge_on(&self.entry.name, &self.keys, &self.newer).await,
-            Write::Overwrite if !self.is_outranked() => transaction.clear_table(&self.entry.name).await,
-            Write::Overwrite | Write::Append => Ok(()),
+            Write::Merge => WriteMode::Merge { keys: self.keys.clone(), newer: self.newer.clone() },
+            Write::Overwrite if !self.is_outranked() => WriteMode::Overwrite,
+            Write::Overwrite | Write::Append => WriteMode::Append,
+        }
+    }
+
+    /// Describes the table for a sink's plan.
+    pub fn change(&self, write: WriteMode) -> TableChange {
+        TableChange {
+            name: self.entry.name.clone(),
+            current: self.current.clone(),
+            wanted: self.planned.clone(),
+            write,
         }
     }
 }
@@ -131,7 +143,7 @@ impl Load<'_> {
 
     async fn route(&self, members: &mut [Member]) -> Result<(), RetryReason> {
         let source = &**self.source;
-        let catalog = Catalog { ledger: Some((self.ledger, self.lane)), sink: Some(&**self.sink) };
+        let catalog = Catalog { ledger: Some((self.ledger, self.lane)), sink: Some(self.sink) };
         let mut router = Router::new(source, catalog);
         for (index, Member { candidate, profiles, routes, .. }) in members.iter_mut().enumerate() {
             let path = source.relative(&candidate.claimed.version);
@@ -258,15 +270,21 @@ impl Load<'_> {
     /// Returns whether the load can still go ahead.
     pub(super) async fn alter_tables(&mut self, members: &[Member], tables: &[TablePlan]) -> Result<bool> {
         let mut draft = self.draft(Action::Schema, LoadId::generate());
-        let mut transaction = self.begin(draft.load).await?;
-        for TablePlan { entry, current, planned, .. } in tables.iter().filter(|table| table.alters()) {
-            if let Err(error) = transaction.prepare_table(&entry.name, current.as_ref(), planned).await {
-                transaction.rollback().await;
-                return Err(error);
-            }
-            draft.tables.push(TableUse { new_schema: Some(planned.clone()), ..TableUse::named(entry.name.clone()) });
+        let mut plan = Plan::empty(draft.load);
+        for table in tables.iter().filter(|table| table.alters()) {
+            plan.tables.push(table.change(WriteMode::Append));
+            draft.tables.push(TableUse {
+                new_schema: Some(table.planned.clone()),
+                ..TableUse::named(table.entry.name.clone())
+            });
         }
-        let Commit::Done(change) = transaction.commit(draft, self.seen).await? else { return Ok(false) };
+        let transaction = Transaction::begin(self.sink, &plan).await?;
+        let change = match transaction.commit(&*self.destination.log, draft, self.seen).await? {
+            Commit::Done(change) => change,
+            Commit::RuledOut => return Ok(false),
+            // This receipt lands no file, so the next plan can take the table as it finds it.
+            Commit::Unknown(error) => return Err(error),
+        };
         fault::reached("altered")?;
         // The load's commit will look only at receipts after this one, so those before it are checked here.
         let is_overtaken = self.is_overtaken(members, Some(change.number)).await?;

@@ -31,8 +31,7 @@
 use std::sync::Arc;
 
 use chrono::Utc;
-use landfall_core::{Action, Error, ErrorClass, LandedFile, LoadId, Receipt, Result, fault};
-use landfall_sink::Transaction;
+use landfall_core::{Action, ErrorClass, LandedFile, LoadId, Receipt, Result, fault};
 
 use super::{
     Load,
@@ -44,6 +43,7 @@ use super::{
     plan::TablePlan,
     report::{Outcome, Report},
     retry::RetryReason,
+    transaction::Transaction,
 };
 use crate::receipts::Destination;
 
@@ -79,6 +79,12 @@ struct Written<'a> {
 /// The receipt of files that may land. Only [`Load::seal`] makes one, and nothing else can be committed.
 pub(super) struct Judged(Receipt);
 
+impl Judged {
+    pub fn into_draft(self) -> Receipt {
+        self.0
+    }
+}
+
 /// A load whose receipt the sink has taken.
 pub(crate) struct Committed;
 
@@ -98,7 +104,7 @@ pub(crate) async fn run(context: LoadContext<'_>, claimed: Claimed) -> Result<Re
     let versions: Vec<_> = files.iter().map(|candidate| &candidate.file.version).collect();
     let _listed = context.running.enter(context.source, &context.lane.sink, id, &versions, &load.progress);
     let outcome = match &context.source.split {
-        Some(split) => load.split(files, &split.splitting).await?,
+        Some(split) => load.split(files, split).await?,
         None => load.land(files).await?,
     };
     Ok(Report { outcome, excluded: load.excluded, rejects: load.rejects })
@@ -160,12 +166,18 @@ impl Load<'_> {
         if planned.tables.iter().any(TablePlan::alters) && !self.alter(&mut planned).await? {
             return Ok(Outcome::NothingCommitted);
         }
-        let mut transaction = self.begin(self.id).await?;
-        let judged = match self.write(planned, &mut *transaction).await {
-            Ok(written) => self.judge(written, &mut *transaction).await,
+        let (mut transaction, draft) = self.begin(planned.members, &planned.tables).await?;
+        let judged = match self.write(planned, draft, &mut transaction).await {
+            Ok(written) => self.judge(written, &mut transaction).await,
             Err(reason) => Err(reason),
         };
-        self.finish(transaction, judged).await
+        match judged {
+            Ok(Judged(draft)) => Ok(transaction.commit(&*self.destination.log, draft, self.seen).await?.into()),
+            Err(reason) => {
+                transaction.rollback().await;
+                Err(reason)
+            }
+        }
     }
 
     async fn plan<'m>(&mut self, Profiled(members): &'m mut Profiled) -> Result<Planned<'m>, RetryReason> {
@@ -196,21 +208,20 @@ impl Load<'_> {
     async fn write<'m>(
         &self,
         planned: Planned<'m>,
-        transaction: &mut dyn Transaction,
+        draft: Receipt,
+        transaction: &mut Transaction,
     ) -> Result<Written<'m>, RetryReason> {
-        let draft = self.open_tables(planned.members, &planned.tables, transaction).await?;
         let accounts = self.write_files(planned.members, &planned.files, Some(transaction)).await?;
         Ok(Written { planned, draft, accounts })
     }
 
-    async fn judge(&mut self, written: Written<'_>, transaction: &mut dyn Transaction) -> Result<Judged, RetryReason> {
+    async fn judge(&mut self, written: Written<'_>, transaction: &mut Transaction) -> Result<Judged, RetryReason> {
         let Written { planned: Planned { members, tables, files }, mut draft, accounts } = written;
         let (mut landed, rejects) = self.judge_files(members, &files, accounts, Some(transaction)).await?;
         self.judge_rank(members, &tables, &mut landed, transaction).await?;
-        if self.only_sends() {
-            self.deliver(members, transaction, &mut draft, &mut landed).await?;
-        } else {
-            self.keep_rejects(members, rejects).await?;
+        match transaction {
+            Transaction::Tables(..) => self.keep_rejects(members, rejects).await?,
+            Transaction::Stream(_, outbox) => self.deliver(members, outbox, &mut draft, &mut landed).await?,
         }
         Ok(self.seal(draft, landed).await?)
     }
@@ -222,28 +233,12 @@ impl Load<'_> {
         Ok(Judged(Receipt { files, copies: self.copies.clone(), at: Utc::now(), ..draft }))
     }
 
-    /// Commits the transaction if its files have passed, and otherwise rolls it back. An error means that nothing was
-    /// committed.
-    pub(super) async fn finish<E: From<Error>>(
-        &self,
-        transaction: Box<dyn Transaction>,
-        judged: Result<Judged, E>,
-    ) -> Result<Outcome, E> {
-        match judged {
-            Ok(Judged(draft)) => Ok(Outcome::of(transaction.commit(draft, self.seen).await)?),
-            Err(reason) => {
-                transaction.rollback().await;
-                Err(reason)
-            }
-        }
-    }
-
     /// Ends a load that has no rows to land, but may have copies of landed files to record.
     pub(super) async fn commit_copies(&self) -> Result<Outcome> {
         if self.copies.is_empty() {
             return Ok(Outcome::NothingCommitted);
         }
-        let judged = self.seal(self.draft(Action::Load, self.id), Vec::new()).await?;
-        self.finish::<Error>(self.begin(self.id).await?, Ok(judged)).await
+        let Judged(draft) = self.seal(self.draft(Action::Load, self.id), Vec::new()).await?;
+        self.destination.log.append(draft, self.seen).await.map(Outcome::from)
     }
 }

@@ -7,50 +7,34 @@ use std::collections::BTreeMap;
 
 use landfall_core::{FileId, Receipt, RemovedFile, Result, TableUse, Write};
 use landfall_ledger::{FileState, LandedVersion};
-use landfall_sink::Transaction;
+use landfall_sink::Removal;
 
 use super::{Load, members::Member};
-
-/// What one table loses.
-#[derive(Default)]
-pub(crate) struct Removal {
-    files: Vec<FileId>,
-    keeps_rows: bool,
-}
 
 /// Names the versions and their tables in `draft`, which lists the tables that it writes to already. Returns what each
 /// table loses.
 pub(crate) fn note_removal<'a>(
     draft: &mut Receipt,
     versions: impl IntoIterator<Item = &'a LandedVersion>,
-) -> BTreeMap<&'a str, Removal> {
-    let mut by_table: BTreeMap<&str, Removal> = BTreeMap::new();
+) -> Vec<Removal> {
+    let mut by_table: BTreeMap<&str, Vec<FileId>> = BTreeMap::new();
     for version in versions {
         draft.removed.push(RemovedFile { id: version.id, path: version.path.clone() });
         if version.state == FileState::Loaded {
             for table in version.tables.keys() {
-                by_table.entry(table).or_default().files.push(version.id);
+                by_table.entry(table).or_default().push(version.id);
             }
         }
     }
-    for (table, removal) in &mut by_table {
-        match draft.tables.iter().find(|used| used.name == *table) {
-            Some(used) => removal.keeps_rows = used.write == Write::Merge,
-            None => draft.tables.push(TableUse::named((*table).to_owned())),
+    let mut removals = Vec::new();
+    for (table, files) in by_table {
+        let write = draft.tables.iter().find(|used| used.name == table).map(|used| used.write);
+        if write.is_none() {
+            draft.tables.push(TableUse::named(table.to_owned()));
         }
+        removals.push(Removal { table: table.to_owned(), files, keeps_rows: write == Some(Write::Merge) });
     }
-    by_table
-}
-
-pub(crate) async fn remove(transaction: &mut dyn Transaction, by_table: BTreeMap<&str, Removal>) -> Result<()> {
-    for (table, Removal { files, keeps_rows }) in by_table {
-        if keeps_rows {
-            transaction.remove_rejects(table, &files).await?;
-        } else {
-            transaction.remove_files(table, &files).await?;
-        }
-    }
-    Ok(())
+    removals
 }
 
 impl Load<'_> {

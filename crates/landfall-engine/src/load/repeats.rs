@@ -12,7 +12,6 @@ use std::{
 use landfall_core::{Content, Error, FileId, RawBatch, Result, Write};
 use landfall_format::without_wrappers;
 use landfall_ledger::{FileState, LandedVersion};
-use landfall_sink::Transaction;
 
 use super::{
     Candidate, Load, Purpose,
@@ -22,6 +21,7 @@ use super::{
     growth::terms_by_records,
     history::has_rows,
     names::{earlier_names, plain_path},
+    transaction::Transaction,
 };
 use crate::{config::Change, support::blocking};
 
@@ -183,13 +183,17 @@ impl Load<'_> {
         file: &BoundFile,
         content: &Content,
         last: &LandedVersion,
-        transaction: &mut dyn Transaction,
+        transaction: &mut Transaction,
     ) -> Result<bool> {
         let lineage = self.ledger.lineage(self.lane, last.id).await?;
         let ids: Vec<_> = lineage.iter().map(|version| version.id).collect();
         let mut is_known = true;
         for part in file.parts.values().filter(|part| lineage.iter().any(|it| it.tables.contains_key(&part.table))) {
-            match transaction.has_equal_rows(&part.table, part.conversion.layout(), file.id, &ids).await? {
+            let has_equal_rows = match transaction.queries() {
+                Some(queries) => queries.has_equal_rows(&part.table, part.conversion.layout(), file.id, &ids).await?,
+                None => None,
+            };
+            match has_equal_rows {
                 Some(true) => return Ok(true),
                 Some(false) => {}
                 None => is_known = false,

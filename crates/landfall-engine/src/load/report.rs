@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use landfall_core::{Error, ErrorClass, FileId, Reject, Result};
+use landfall_core::{Error, FileId, Reject};
 use landfall_ledger::Verdict;
 use landfall_sink::Commit;
 
@@ -33,14 +33,12 @@ pub(crate) enum Outcome {
     InDoubt(Error),
 }
 
-impl Outcome {
-    /// Reads the answer to a commit. An error is a file's fault, and means that nothing was committed.
-    pub fn of(answer: Result<Commit>) -> Result<Self> {
-        match answer {
-            Ok(Commit::Done(_)) => Ok(Self::Committed(Committed)),
-            Ok(Commit::RuledOut) => Ok(Self::NothingCommitted),
-            Err(error) if error.class == ErrorClass::File => Err(error),
-            Err(error) => Ok(Self::InDoubt(error)),
+impl From<Commit> for Outcome {
+    fn from(commit: Commit) -> Self {
+        match commit {
+            Commit::Done(_) => Self::Committed(Committed),
+            Commit::RuledOut => Self::NothingCommitted,
+            Commit::Unknown(error) => Self::InDoubt(error),
         }
     }
 }

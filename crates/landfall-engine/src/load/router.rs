@@ -21,7 +21,7 @@ const DATASETS_MAX: usize = 100;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Catalog<'a> {
     pub ledger: Option<(&'a Ledger, &'a Lane)>,
-    pub sink: Option<&'a dyn Sink>,
+    pub sink: Option<&'a Sink>,
 }
 
 impl Catalog<'_> {

@@ -7,7 +7,7 @@ use std::{
 
 use landfall_core::{Action, Content, Counts, Error, ErrorClass, LandedFile, Result, fault};
 use landfall_format::{Piece, Splitting, own_extension, stem};
-use landfall_sink::{PartBytes, PartName, Transaction};
+use landfall_sink::{FileTransaction, PartBytes, PartName};
 use tokio::sync::mpsc;
 
 use super::{
@@ -24,19 +24,20 @@ use super::{
     repeats::Repeats,
 };
 use crate::{
+    config::Split,
     observe::Meter,
     support::{blocking, contain_panic, split_path},
 };
 
 impl Load<'_> {
     /// An error means that nothing was committed.
-    pub(super) async fn split(&mut self, files: Vec<Candidate>, splitting: &Arc<Splitting>) -> Result<Outcome> {
+    pub(super) async fn split(&mut self, files: Vec<Candidate>, split: &Split) -> Result<Outcome> {
         let Some((candidate, admission)) = self.decide(files, HashSet::new()).await?.pop() else {
             return Ok(Outcome::NothingCommitted);
         };
         let claimed = candidate.claimed.clone();
         let identity = match admission {
-            Ok(Admission::Admitted(mode)) => match self.commit_parts(&candidate, mode, splitting).await {
+            Ok(Admission::Admitted(mode)) => match self.commit_parts(&candidate, mode, split).await {
                 Ok(outcome) => return Ok(outcome),
                 Err(identity) => identity,
             },
@@ -55,20 +56,20 @@ impl Load<'_> {
         self.commit_copies().await
     }
 
-    async fn commit_parts(
-        &self,
-        candidate: &Candidate,
-        mode: LoadMode,
-        splitting: &Arc<Splitting>,
-    ) -> Result<Outcome, Identity> {
-        let mut transaction = self.begin(self.id).await?;
-        let judged = self.stage_parts(&mut *transaction, candidate, mode, splitting).await;
-        self.finish(transaction, judged).await
+    async fn commit_parts(&self, candidate: &Candidate, mode: LoadMode, split: &Split) -> Result<Outcome, Identity> {
+        let mut transaction = split.sink.begin(self.id);
+        match self.stage_parts(&mut transaction, candidate, mode, &split.splitting).await {
+            Ok(judged) => Ok(transaction.commit(judged.into_draft(), self.seen).await?.into()),
+            Err(identity) => {
+                transaction.rollback().await;
+                Err(identity)
+            }
+        }
     }
 
     async fn stage_parts(
         &self,
-        transaction: &mut dyn Transaction,
+        transaction: &mut FileTransaction,
         candidate: &Candidate,
         mode: LoadMode,
         splitting: &Arc<Splitting>,
@@ -89,7 +90,7 @@ impl Load<'_> {
                 let slice = block.as_slice().ok_or_else(|| Error::file("its format cannot be split"))?;
                 let name = names.of(part.member.as_deref(), &slice.suffix, slice.number);
                 let bytes = PartBytes { name, bytes: slice.bytes.clone(), are_last: slice.ends_part };
-                transaction.write(bytes.into()).await?;
+                transaction.write(bytes).await?;
                 records += slice.records;
                 fault::reached("chunk-written")?;
             }

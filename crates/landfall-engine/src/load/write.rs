@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use landfall_core::{Action, Receipt, Result, fault, reject_batch};
-use landfall_sink::Transaction;
+use landfall_sink::{BeginError, Plan};
 
 use super::{
     Load,
@@ -15,33 +15,32 @@ use super::{
     plan::TablePlan,
     removal,
     retry::RetryReason,
+    transaction::Transaction,
 };
 use crate::support::blocking;
 
 impl Load<'_> {
-    /// Makes the tables ready for rows, and takes out those that the files replace. Returns the start of the receipt.
-    pub(super) async fn open_tables(
+    /// Has the sink make the tables ready, and take out the rows that the files replace. Returns the transaction, and the
+    /// start of its receipt.
+    pub(super) async fn begin(
         &self,
         members: &[Member],
         tables: &[TablePlan],
-        transaction: &mut dyn Transaction,
-    ) -> Result<Receipt, RetryReason> {
+    ) -> Result<(Transaction, Receipt), RetryReason> {
         let mut draft = self.draft(Action::Load, self.id);
-        let with_columns = || tables.iter().filter(|table| !table.planned.columns.is_empty());
-        for TablePlan { entry, current, planned, .. } in with_columns() {
-            match transaction.prepare_table(&entry.name, current.as_ref(), planned).await {
-                Ok(()) => draft.tables.push(entry.clone()),
-                Err(error) if current.is_none() => return Err(self.blame_for_change(members, tables, error)),
-                Err(error) => return Err(error.into()),
-            }
+        let mut plan = Plan::empty(self.id);
+        for table in tables.iter().filter(|table| !table.planned.columns.is_empty()) {
+            draft.tables.push(table.entry.clone());
+            plan.tables.push(table.change(table.write_mode()));
         }
         self.note_merged_tables(members, &mut draft).await?;
-        let replaced = removal::note_removal(&mut draft, members.iter().flat_map(|member| &member.input.mode.replaces));
-        removal::remove(transaction, replaced).await?;
-        for table in with_columns() {
-            table.begin_writing(transaction).await?;
+        plan.removals =
+            removal::note_removal(&mut draft, members.iter().flat_map(|member| &member.input.mode.replaces));
+        match Transaction::begin(self.sink, &plan).await {
+            Ok(transaction) => Ok((transaction, draft)),
+            Err(BeginError::CannotCreate(error)) => Err(self.blame_for_change(members, tables, error)),
+            Err(BeginError::Other(error)) => Err(error.into()),
         }
-        Ok(draft)
     }
 
     /// Goes through the files once, and returns an account of each. With no transaction this is a dry run.
@@ -49,12 +48,12 @@ impl Load<'_> {
         &self,
         members: &[Member],
         files: &Arc<[BoundFile]>,
-        mut transaction: Option<&mut dyn Transaction>,
+        mut transaction: Option<&mut Transaction>,
     ) -> Result<Vec<Account>, RetryReason> {
         let shared = files.clone();
-        let sink = transaction.is_some().then(|| self.sink.clone());
+        let encoders = transaction.as_deref().map(Transaction::encoders);
         let inputs = files.iter().map(|file| file.input.clone()).collect();
-        let work = move |job| convert(job, &shared, sink.as_deref());
+        let work = move |job| convert(job, &shared, encoders.as_ref());
         let parts = || files.iter().flat_map(|file| file.parts.values());
         let columns = parts().map(|part| part.conversion.layout().columns.len()).max().unwrap_or(0);
         let workers = self.workers;
@@ -71,7 +70,7 @@ impl Load<'_> {
                     gathered.add(sorted, table, block).await?;
                 }
                 let blocks = match &mut transaction {
-                    Some(transaction) => self.write_run(run, files, *transaction).await?,
+                    Some(transaction) => self.write_run(run, files, transaction).await?,
                     None => run.blocks,
                 };
                 blocks.into_iter().for_each(|block| accounts[block.file].add(block, table.as_deref()));
@@ -90,7 +89,7 @@ impl Load<'_> {
         &self,
         run: Run,
         files: &Arc<[BoundFile]>,
-        transaction: &mut dyn Transaction,
+        transaction: &mut Transaction,
     ) -> Result<Vec<BlockOutcome>> {
         let Run { table: Some(table), chunk, mut blocks, .. } = run else { return Ok(run.blocks) };
         if let Some(chunk) = chunk {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use landfall_ledger::Ledger;
-use landfall_sink::{Sink, SinkKind};
+use landfall_sink::{ReceiptLog, Sink};
 use tokio::sync::Semaphore;
 
 use super::journal::LedgerJournal;
@@ -15,7 +15,8 @@ pub(crate) type Destinations = BTreeMap<String, Arc<Destination>>;
 /// A sink, with what the lanes that lead into it share.
 pub(crate) struct Destination {
     pub name: String,
-    pub sink: Arc<dyn Sink>,
+    pub sink: Sink,
+    pub log: Arc<dyn ReceiptLog>,
     /// Each load holds a turn. There are fewer turns than load slots, so a sink that hangs leaves slots for the others.
     pub turns: Semaphore,
     pub(super) ledger: Ledger,
@@ -27,16 +28,21 @@ pub(crate) struct Destination {
 impl Destination {
     pub fn new(
         name: &str,
-        sink: &Arc<dyn Sink>,
+        sink: &Sink,
         turns: usize,
         ledger: &Ledger,
         sources: &[Arc<Source>],
         tally: &Arc<Tally>,
     ) -> Self {
-        sink.keep_receipts_in(Arc::new(LedgerJournal { ledger: ledger.clone(), sink: name.to_owned() }));
+        let log: Arc<dyn ReceiptLog> = match sink {
+            Sink::Tables(sink) => sink.clone(),
+            Sink::Stream(_) => Arc::new(LedgerJournal { ledger: ledger.clone(), sink: name.to_owned() }),
+            Sink::Files(sink) => sink.clone(),
+        };
         Self {
             name: name.to_owned(),
             sink: sink.clone(),
+            log,
             turns: Semaphore::new(turns),
             ledger: ledger.clone(),
             sources: sources.to_vec(),
@@ -46,6 +52,6 @@ impl Destination {
 
     /// Whether rows can be counted in the sink, and taken out.
     pub fn has_tables(&self) -> bool {
-        self.sink.capabilities().keeps == SinkKind::Tables
+        matches!(self.sink, Sink::Tables(_))
     }
 }

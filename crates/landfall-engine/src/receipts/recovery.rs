@@ -14,7 +14,7 @@ use crate::config::Source;
 impl Destination {
     /// Takes in the sink's new receipts, and returns the number of its last.
     pub(crate) async fn catch_up(&self) -> Result<u64> {
-        let (cursor, mut receipts) = self.resume().await?.map_err(|problem| lost_history(&*self.sink, problem))?;
+        let (cursor, mut receipts) = self.resume().await?.map_err(|problem| lost_history(&self.sink, problem))?;
         let mut last = cursor.receipt;
         loop {
             for receipt in receipts.iter().filter(|receipt| receipt.number > cursor.receipt) {
@@ -29,19 +29,19 @@ impl Destination {
             if receipts.len() < RECEIPTS_PER_READ {
                 return Ok(last);
             }
-            receipts = self.sink.receipts(last + 1, RECEIPTS_PER_READ).await?;
+            receipts = self.log.receipts(last + 1, RECEIPTS_PER_READ).await?;
         }
     }
 
     /// Where the ledger stands and the receipts from there on; or else why the sink's history is not the one it knows.
     async fn resume(&self) -> Result<Result<(Cursor, Vec<Receipt>), &'static str>> {
-        let identity = self.sink.open().await?;
+        let identity = self.log.open().await?;
         let cursor = self.ledger.cursor(&self.name, &identity).await?;
         if cursor.identity != identity {
             return Ok(Err("is not the sink that earlier files went to"));
         }
         // The last receipt that the ledger knows is read again, to see that the sink still has that very one.
-        let receipts = self.sink.receipts(cursor.receipt.max(1), RECEIPTS_PER_READ).await?;
+        let receipts = self.log.receipts(cursor.receipt.max(1), RECEIPTS_PER_READ).await?;
         if cursor.load.is_some() && receipts.first().map(|receipt| receipt.load) != cursor.load {
             return Ok(Err("has lost loads that it had committed, as after a restore"));
         }
@@ -74,19 +74,21 @@ impl Destination {
     /// Ends the doubt about a load: either its receipt is there, or one that aborts it takes a number first.
     /// `seen` must be from before the load was last known to be unfinished. Returns the sink's last receipt number.
     pub(crate) async fn resolve(&self, source: &Source, load: LoadId, seen: u64) -> Result<u64> {
-        self.sink.fence(load).await?;
         fault::reached("settling")?;
         let abort = Receipt::draft(Action::Abort, load, &source.id, &source.place.url());
-        // The abort takes an id of its own for its transaction, so that a second resolver does not fence it.
-        let transaction = self.sink.begin(LoadId::generate()).await?;
-        if let Commit::Done(_) = transaction.commit(abort, seen).await? {
-            tracing::info!(source = source.name, sink = self.name, %load, "rolled back an unfinished load");
+        match self.log.append(abort, seen).await? {
+            Commit::Done(_) => {
+                tracing::info!(source = source.name, sink = self.name, %load, "rolled back an unfinished load")
+            }
+            Commit::RuledOut => {}
+            // The load stays in doubt, and is resolved again.
+            Commit::Unknown(error) => return Err(error),
         }
         self.catch_up().await
     }
 }
 
-pub(crate) fn lost_history(sink: &dyn Sink, problem: &str) -> Error {
+pub(crate) fn lost_history(sink: &Sink, problem: &str) -> Error {
     Error::setup(format!(
         "{} {problem}. Put the right one back; or, to go on with this one, run `landfall reprocess SOURCE`",
         sink.location()

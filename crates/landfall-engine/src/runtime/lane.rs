@@ -149,8 +149,10 @@ impl LaneWorker {
         let mut seen = destination.catch_up().await?;
         if !self.in_touch {
             source.refuse_takeover(&engine.ledger, lane).await?;
-            for load in destination.sink.abandoned_loads().await? {
-                seen = destination.resolve(source, load, seen).await?;
+            if let Some(staging) = destination.sink.abilities().staging {
+                for load in staging.abandoned_loads().await? {
+                    seen = destination.resolve(source, load, seen).await?;
+                }
             }
         }
         // Resolving one load can take in the receipt of the next, so each is looked up afresh.

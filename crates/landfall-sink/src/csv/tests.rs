@@ -6,7 +6,7 @@ use landfall_core::{ColumnType, TableSchema};
 use serde_json::json;
 
 use crate::{
-    Sink,
+    TableSink,
     folder::tests::Root,
     jsonl::{self, tests::text_of},
     suite::{removal::*, *},
@@ -35,7 +35,7 @@ impl Rig for Lake {
         Self(Root::new())
     }
 
-    fn sink(&self) -> Arc<dyn Sink> {
+    fn sink(&self) -> Arc<dyn TableSink> {
         self.0.sink(json!({"type": "csv"}))
     }
 
@@ -121,7 +121,7 @@ async fn a_formula_is_refused_and_signed_numbers_and_phone_numbers_are_not() {
         let mut load = Load::begin(&lake.sink()).await;
         load.prepare("t", &layout).await.unwrap();
         let both = chunk(&*load.sink, "t", &layout, &[rows(1, &HARMLESS), rows(100, &FORMULAS)]);
-        let refusals = load.transaction.write(both).await.unwrap();
+        let refusals = load.write_chunk(both).await.unwrap();
         assert_eq!(places(&refusals), Vec::from_iter((0..FORMULAS.len()).map(|at| (HARMLESS.len() + at, Some("s")))));
         assert_eq!(load.write("t", &layout, rows(200, &FORMULAS)).await.len(), FORMULAS.len());
         load.commit().await.unwrap();

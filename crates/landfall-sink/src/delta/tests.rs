@@ -4,7 +4,7 @@ use landfall_core::{ColumnType, ErrorClass};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use crate::{Sink, folder::tests::Root, jsonl, parquet, suite::*};
+use crate::{TableSink, folder::tests::Root, jsonl, parquet, suite::*};
 
 struct Lake(Root);
 
@@ -46,7 +46,7 @@ impl Rig for Lake {
         Self(Root::new())
     }
 
-    fn sink(&self) -> Arc<dyn Sink> {
+    fn sink(&self) -> Arc<dyn TableSink> {
         self.0.sink(json!({"type": "delta"}))
     }
 
@@ -119,7 +119,7 @@ async fn what_others_add_to_a_table_stays_and_a_rule_that_it_cannot_keep_stops_i
     assert_eq!(["id", "configuration"].map(|key| lake.last("metaData")[key] == metadata[key]), [true; 2]);
 
     lake.commit(json!({"protocol": {"minReaderVersion": 1, "minWriterVersion": 3}}));
-    let error = Load::begin(&lake.sink()).await.prepare("t", &wider).await.unwrap_err();
+    let error = alter(&lake.sink(), "t", &wider).await.unwrap_err();
     assert!(error.class == ErrorClass::Setup && error.message.contains("constraints"), "{error}");
 }
 
@@ -131,8 +131,8 @@ async fn a_dropped_table_is_made_again_and_anothers_is_left_alone() {
     assert_eq!(lake.texts("t", "n").await, ["2"]);
 
     fs::remove_dir_all(lake.0.path("_landfall")).unwrap();
-    let error = Load::begin(&lake.sink()).await.prepare("t", &layout).await.unwrap_err();
+    let error = alter(&lake.sink(), "t", &layout).await.unwrap_err();
     assert!(error.message.contains("another program has made"), "{error}");
-    let error = Load::begin(&lake.sink()).await.prepare("u", &schema(&[("Order ID", "text")])).await.unwrap_err();
+    let error = alter(&lake.sink(), "u", &schema(&[("Order ID", "text")])).await.unwrap_err();
     assert!(error.class == ErrorClass::File && error.message.contains("column_names"), "{error}");
 }

@@ -13,7 +13,7 @@ pub enum Arrangement {
     /// Its table's log lists it. One that is taken out stays on disk, for readers of earlier versions.
     Logged(Box<dyn TableLog>),
     /// There are no tables: it is a piece of a file that was split, and belongs to whoever reads it.
-    Copies,
+    Split,
 }
 
 impl Arrangement {
@@ -23,7 +23,7 @@ impl Arrangement {
 
     /// The name under which the part at `index` of a receipt waits to be published.
     pub(super) fn staged_name(&self, index: usize, part: &str) -> String {
-        if let Self::Copies = self { index.to_string() } else { staged_name(part).to_owned() }
+        if let Self::Split = self { index.to_string() } else { staged_name(part).to_owned() }
     }
 
     /// Those of the parts that a receipt removes whose files go with them.

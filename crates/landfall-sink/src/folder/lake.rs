@@ -10,7 +10,6 @@ use std::{
 };
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use futures::future::try_join_all;
 use landfall_core::{Error, LoadId, Receipt, Result, SinkId};
 use serde::{Deserialize, Serialize};
@@ -25,14 +24,16 @@ use super::{
     publish::{folders_of, publish},
 };
 use crate::{
+    StagingArea,
     bookkeeping::{FORMAT, check_format, went_back},
-    receipt_log::{self, ReceiptLog},
+    receipt_log::{self, ReceiptReader},
 };
 
 const IDENTITY: &str = "_landfall/sink.json";
 pub const RECEIPTS: &str = "_landfall/receipts";
 const STAGING: &str = "_landfall/staging";
 const RECEIPTS_READ_AT_ONCE: usize = 16;
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 const LEFTOVERS_MAX: usize = 10_000;
 
 #[derive(Serialize, Deserialize)]
@@ -79,7 +80,7 @@ struct StoredReceipts<'a> {
 }
 
 #[async_trait]
-impl ReceiptLog for StoredReceipts<'_> {
+impl ReceiptReader for StoredReceipts<'_> {
     async fn read(&mut self, first: u64, _limit: usize) -> Result<Vec<Receipt>> {
         let Some(receipt) = self.lake.receipt(first).await? else { return Ok(Vec::new()) };
         self.latest = Some(receipt.clone());
@@ -98,6 +99,12 @@ impl Lake {
             leftovers: Mutex::default(),
             gaps: GapCheck::default(),
         }
+    }
+
+    /// Tests that the place can hold a sink of the type `kind`, and holds no other.
+    pub async fn probe(&self, kind: &str) -> Result<()> {
+        self.exclusive.probe().await?;
+        self.identity(kind).await.map(drop)
     }
 
     pub async fn identity(&self, kind: &str) -> Result<Option<SinkId>> {
@@ -157,12 +164,6 @@ impl Lake {
         Ok(last)
     }
 
-    /// The commit point. Returns whether the receipt got its number.
-    pub async fn put_receipt(&self, receipt: &Receipt) -> Result<bool> {
-        let json = Bytes::from(receipt.to_json()?);
-        Ok(self.exclusive.create(&receipt_path(receipt.number), json.clone()).await? == json)
-    }
-
     pub async fn publish(self: &Arc<Self>, receipt: &Receipt, staged: Option<Listing>) -> Result<()> {
         self.gaps.note_taken(receipt.number);
         let mark = Some((receipt.number, receipt.load));
@@ -211,6 +212,13 @@ impl Lake {
         let is_local = self.files.place.local_path().is_some();
         let idle = self.files.idle_folders(STAGING, period).await?;
         Ok(idle.iter().filter(|name| is_local || began_long_ago(name)).filter_map(|name| name.parse().ok()).collect())
+    }
+}
+
+#[async_trait]
+impl StagingArea for Lake {
+    async fn abandoned_loads(&self) -> Result<Vec<LoadId>> {
+        self.idle_loads(ABANDONED_AFTER).await
     }
 }
 

@@ -6,7 +6,7 @@
 //! so a crash leaves either no receipt and nothing visible, or a receipt whose publishing the next reader finishes.
 
 mod arrangement;
-mod copies;
+mod commit;
 mod encoder;
 mod exclusive;
 mod files;
@@ -16,6 +16,7 @@ mod part;
 mod partition;
 mod publish;
 mod removal;
+mod split;
 mod staging;
 #[cfg(test)]
 pub mod tests;
@@ -25,13 +26,12 @@ use std::{
     collections::{HashMap, HashSet},
     path::Path,
     sync::Arc,
-    time::Duration,
 };
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use landfall_core::{
-    FileId, LoadId, Receipt, Result, Secret, SinkId, Stored, TableSchema,
+    FileId, Receipt, Result, Secret, SinkId, Stored, TableSchema,
     options::{ByteSize, Section},
     values::ColumnView,
 };
@@ -41,25 +41,25 @@ use serde::Deserialize;
 
 pub use self::{
     arrangement::{Arrangement, TableLog},
-    copies::{PartBytes, PartName, for_split},
     files::{Files, Listing},
     lake::Lake,
     part::{Content, FileFilter, StoredPart},
     partition::values_in,
     removal::Census,
+    split::{FileSink, FileTransaction, PartBytes, PartName},
     staging::{Piece, Staging},
 };
 use self::{
     encoder::{Encoded, PieceEncoder},
-    partition::{Backlog, Bounds, Partitioning, Sorter},
+    partition::{Bounds, Partitioning, Sorter},
     transaction::FolderTransaction,
 };
 use crate::{
-    Capabilities, Chunk, Encoder, Refusal, Sink, SinkKind, Transaction, jsonl,
+    Abilities, BeginError, Capabilities, Chunk, Commit, Encoder, Plan, ReceiptLog, Refusal, TableSink,
+    TableTransaction, jsonl,
     table::{self, ERROR_SUFFIX, Retype},
 };
 
-const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 /// In a bucket. It leaves room below the largest copy for the chunk that takes a part past its size.
 const PART_SIZE_MAX: ByteSize = ByteSize::mib(4096);
 
@@ -176,7 +176,22 @@ fn check_name(table: &str) -> Result<()> {
 }
 
 #[async_trait]
-impl Sink for FolderSink {
+impl ReceiptLog for FolderSink {
+    async fn open(&self) -> Result<SinkId> {
+        self.lake.open(self.format.name()).await
+    }
+
+    async fn receipts(&self, first: u64, limit: usize) -> Result<Vec<Receipt>> {
+        self.lake.receipts(first, limit).await
+    }
+
+    async fn append(&self, draft: Receipt, seen: u64) -> Result<Commit> {
+        self.lake.commit(None::<FolderTransaction>, draft, seen).await
+    }
+}
+
+#[async_trait]
+impl TableSink for FolderSink {
     fn location(&self) -> String {
         format!("{} in {}", self.format.name(), self.lake.files.place.url())
     }
@@ -186,27 +201,15 @@ impl Sink for FolderSink {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            keeps: SinkKind::Tables,
-            merges: false,
-            partitions: true,
-            chunk_bytes: self.format.chunk_bytes(),
-            one_writer: false,
-            tables_ignore_case: false,
-        }
+        Capabilities { partitions: true, chunk_bytes: self.format.chunk_bytes(), ..Capabilities::default() }
+    }
+
+    fn abilities(&self) -> Abilities<'_> {
+        Abilities { staging: Some(&*self.lake), ..Abilities::default() }
     }
 
     async fn probe(&self) -> Result<()> {
-        self.lake.exclusive.probe().await?;
-        self.lake.identity(self.format.name()).await.map(drop)
-    }
-
-    async fn open(&self) -> Result<SinkId> {
-        self.lake.open(self.format.name()).await
-    }
-
-    async fn receipts(&self, first: u64, limit: usize) -> Result<Vec<Receipt>> {
-        self.lake.receipts(first, limit).await
+        self.lake.probe(self.format.name()).await
     }
 
     async fn describe(&self, table: &str, recorded: Option<&TableSchema>) -> Result<Option<TableSchema>> {
@@ -232,13 +235,7 @@ impl Sink for FolderSink {
         Ok(Box::new(PieceEncoder::new(table, Arc::clone(layout), self.format.encoder(layout)?, screen)))
     }
 
-    async fn begin(&self, load: LoadId) -> Result<Box<dyn Transaction>> {
-        let staging = Staging::new(Arc::clone(&self.lake), load, self.part_bytes);
-        let backlog = Backlog::new(self.backlog.clone());
-        Ok(Box::new(FolderTransaction::new(Arc::clone(&self.lake), Arc::clone(&self.format), staging, backlog)))
-    }
-
-    async fn abandoned_loads(&self) -> Result<Vec<LoadId>> {
-        self.lake.idle_loads(ABANDONED_AFTER).await
+    async fn begin(&self, plan: &Plan) -> Result<Box<dyn TableTransaction>, BeginError> {
+        Ok(Box::new(FolderTransaction::begin(self, plan).await?))
     }
 }

@@ -32,7 +32,7 @@ pub fn folders_of<'a>(
     let mut folders = BTreeSet::new();
     for part in parts {
         let is_part = match (&part.split('/').collect::<Vec<_>>()[..], arrangement) {
-            (names, Arrangement::Copies) => names.iter().all(|name| !["", ".", ".."].contains(name)),
+            (names, Arrangement::Split) => names.iter().all(|name| !["", ".", ".."].contains(name)),
             ([table, inner @ .., name], _) => plain(table) && inner.iter().copied().all(is_partition) && plain(name),
             _ => false,
         };

@@ -1,23 +1,21 @@
 //! One change to a lake.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use arrow_array::RecordBatch;
 use async_trait::async_trait;
-use landfall_core::{Error, FileId, Receipt, Result, TableSchema, fault, reject_layout};
+use landfall_core::{Error, Receipt, Result, TableSchema, reject_layout};
 
 use super::{
-    Content, Encoded, FileFilter, Format, Piece, Staging, check_name,
+    Content, Encoded, FileFilter, FolderSink, Format, Piece, Staging, check_name,
+    commit::StagedChange,
     files::Listing,
     lake::Lake,
     partition::{Backlog, Partitioning},
     removal,
 };
 use crate::{
-    Chunk, Commit, Refusal, Transaction, jsonl,
+    BeginError, Chunk, Commit, Plan, Refusal, Removal, RowQueries, TableChange, TableTransaction, WriteMode, jsonl,
     table::{self, Changes, Retype, error_table},
 };
 
@@ -26,49 +24,107 @@ pub struct FolderTransaction {
     format: Arc<dyn Format>,
     staging: Staging,
     backlog: Backlog,
-    /// What this transaction has made of each table, which nobody else can see yet.
-    prepared: HashMap<String, TableSchema>,
-    /// The tables that are new or have lost a part, and so may have none, with the columns that they had.
-    maybe_bare: HashMap<String, TableSchema>,
-    /// Those whose log is to be given its schema again.
-    repaired: HashSet<String>,
+    /// The schemas of the tables that are new or have lost a part, and so may be left with none.
+    maybe_empty: HashMap<String, TableSchema>,
+    /// The schemas of the tables whose log has drifted, and is to be given them again.
+    repaired: HashMap<String, TableSchema>,
 }
 
 impl FolderTransaction {
-    pub fn new(lake: Arc<Lake>, format: Arc<dyn Format>, staging: Staging, backlog: Backlog) -> Self {
-        Self {
-            lake,
-            format,
-            staging,
-            backlog,
-            prepared: HashMap::new(),
-            maybe_bare: HashMap::new(),
-            repaired: HashSet::new(),
+    pub async fn begin(sink: &FolderSink, plan: &Plan) -> Result<Self, BeginError> {
+        let mut transaction = Self {
+            lake: Arc::clone(&sink.lake),
+            format: Arc::clone(&sink.format),
+            staging: Staging::new(Arc::clone(&sink.lake), plan.load, sink.part_bytes),
+            backlog: Backlog::new(sink.backlog.clone()),
+            maybe_empty: HashMap::new(),
+            repaired: HashMap::new(),
+        };
+        match transaction.carry_out(plan).await {
+            Ok(()) => Ok(transaction),
+            Err(error) => {
+                transaction.discard().await;
+                Err(error)
+            }
         }
     }
 
-    /// Whatever goes through a table's parts calls this first, so that it misses no row.
+    async fn carry_out(&mut self, plan: &Plan) -> Result<(), BeginError> {
+        for table in &plan.tables {
+            self.shape_table(table).await.map_err(|error| BeginError::shaping(table, error))?;
+        }
+        for removal in &plan.removals {
+            let planned = plan.tables.iter().find(|table| table.name == removal.table);
+            self.remove_files(removal, planned).await?;
+        }
+        for table in &plan.tables {
+            match table.write {
+                WriteMode::Append => {}
+                WriteMode::Overwrite => self.remove_all_rows(table).await?,
+                WriteMode::Merge { .. } => return Err(cannot_merge(&table.name).into()),
+            }
+        }
+        Ok(())
+    }
+
+    async fn shape_table(&mut self, change: &TableChange) -> Result<()> {
+        let TableChange { name: table, current, wanted, .. } = change;
+        check_name(table)?;
+        // Otherwise a file that fails for a column's name would leave that column in the table, and fail the later ones.
+        self.format.screen(wanted)?;
+        Partitioning::new(&self.lake.files.place.url(), table, &wanted.partition_by, wanted)?;
+        if let Some(log) = self.lake.arrangement.log() {
+            let drifted = log.check_change(&self.lake, table, current.as_ref(), wanted).await?.into_iter();
+            let repairs = Vec::from_iter(drifted.map(|to| Retype { from: to.clone(), to }));
+            if !repairs.is_empty() {
+                self.format.retype(&mut self.staging, table, &repairs).await?;
+                self.repaired.insert(table.clone(), wanted.clone());
+            }
+        }
+        let Some(current) = current else {
+            self.maybe_empty.insert(table.clone(), wanted.clone());
+            return check_folders_free(&self.lake, table).await;
+        };
+        let Changes { mut retyped, restructured, .. } = Changes::between(current, wanted)?;
+        retyped.extend(restructured);
+        if !retyped.is_empty() {
+            self.format.retype(&mut self.staging, table, &retyped).await?;
+            self.maybe_empty.insert(table.clone(), wanted.clone());
+        }
+        Ok(())
+    }
+
+    async fn remove_files(&mut self, removal: &Removal, planned: Option<&TableChange>) -> Result<()> {
+        let Removal { table, files, keeps_rows } = removal;
+        check_name(table)?;
+        if *keeps_rows {
+            return Err(cannot_merge(table));
+        }
+        if files.is_empty() {
+            return Ok(());
+        }
+        let replaced = removal::remove(&mut self.staging, &*self.format, table, files).await?;
+        if !replaced.columns.is_empty() {
+            self.maybe_empty.insert(table.clone(), planned.map_or(replaced, |planned| planned.wanted.clone()));
+        }
+        Ok(())
+    }
+
+    async fn remove_all_rows(&mut self, table: &TableChange) -> Result<()> {
+        self.maybe_empty.insert(table.name.clone(), table.wanted.clone());
+        for part in self.staging.parts_of(&table.name, Content::Rows).await? {
+            self.staging.remove(part).await?;
+        }
+        Ok(())
+    }
+
     async fn stage_backlog(&mut self) -> Result<()> {
         self.backlog.drain(&self.format, &mut self.staging).await
     }
+}
 
-    /// The number of the last receipt and what is staged, once all that `draft` needs is durable, unless it is ruled out.
-    async fn get_ready(&mut self, draft: &mut Receipt, seen: u64) -> Result<Option<(u64, Listing)>> {
-        // This comes first, because an abort will have cleared away the parts that are still open.
-        let Some(last) = self.lake.catch_up(seen, draft).await? else { return Ok(None) };
-        self.stage_backlog().await?;
-        self.staging.finish_parts().await?;
-        for (table, columns) in self.maybe_bare.iter().filter(|_| self.format.stores_schema()) {
-            self.staging.ensure_part(&*self.format, table, self.prepared.get(table).unwrap_or(columns)).await?;
-        }
-        (draft.parts_added, draft.parts_removed) = self.staging.changes();
-        if let Some(log) = self.lake.arrangement.log() {
-            log.check_removal(&self.lake, &draft.parts_removed).await?;
-        }
-        let staged = self.staging.check_present().await?;
-        fault::reached("sink-committing")?;
-        Ok(Some((last, staged)))
-    }
+fn cannot_merge(table: &str) -> Error {
+    Error::setup(format!("table {table} is in a lake, which cannot merge"))
 }
 
 /// Keeps the rows of a table `x_error` and the rejects of a table `x` out of one folder.
@@ -83,61 +139,29 @@ async fn check_folders_free(lake: &Arc<Lake>, table: &str) -> Result<()> {
 }
 
 #[async_trait]
-impl Transaction for FolderTransaction {
-    async fn prepare_table(&mut self, table: &str, current: Option<&TableSchema>, wanted: &TableSchema) -> Result<()> {
-        check_name(table)?;
-        // Otherwise a file that fails for a column's name would leave that column in the table, and fail the later ones.
-        self.format.screen(wanted)?;
-        Partitioning::new(&self.lake.files.place.url(), table, &wanted.partition_by, wanted)?;
+impl StagedChange for FolderTransaction {
+    async fn complete(&mut self, receipt: &mut Receipt) -> Result<Option<Listing>> {
+        self.stage_backlog().await?;
+        self.staging.finish_parts().await?;
+        if self.format.stores_schema() {
+            for (table, schema) in &self.maybe_empty {
+                self.staging.ensure_part(&*self.format, table, schema).await?;
+            }
+        }
+        (receipt.parts_added, receipt.parts_removed) = self.staging.changes();
         if let Some(log) = self.lake.arrangement.log() {
-            let drifted = log.check_change(&self.lake, table, current, wanted).await?.into_iter();
-            let repairs = Vec::from_iter(drifted.map(|to| Retype { from: to.clone(), to }));
-            if !repairs.is_empty() {
-                self.format.retype(&mut self.staging, table, &repairs).await?;
-                self.repaired.insert(table.to_owned());
-            }
+            log.check_removal(&self.lake, &receipt.parts_removed).await?;
         }
-        match self.prepared.get(table).or(current).map(|current| Changes::between(current, wanted)).transpose()? {
-            None => {
-                check_folders_free(&self.lake, table).await?;
-                self.maybe_bare.insert(table.to_owned(), wanted.clone());
-            }
-            Some(Changes { mut retyped, restructured, .. }) => {
-                retyped.extend(restructured);
-                if !retyped.is_empty() {
-                    self.stage_backlog().await?;
-                    self.format.retype(&mut self.staging, table, &retyped).await?;
-                    self.maybe_bare.insert(table.to_owned(), wanted.clone());
-                }
-            }
-        }
-        self.prepared.insert(table.to_owned(), wanted.clone());
-        Ok(())
+        self.staging.check_present().await.map(Some)
     }
 
-    async fn remove_files(&mut self, table: &str, files: &[FileId]) -> Result<()> {
-        check_name(table)?;
-        if files.is_empty() {
-            return Ok(());
-        }
-        self.stage_backlog().await?;
-        let replaced = removal::remove(&mut self.staging, &*self.format, table, files).await?;
-        if !replaced.columns.is_empty() {
-            self.maybe_bare.insert(table.to_owned(), replaced);
-        }
-        Ok(())
+    async fn discard(self) {
+        self.staging.discard().await;
     }
+}
 
-    async fn clear_table(&mut self, table: &str) -> Result<()> {
-        let unprepared = || Error::setup(format!("table {table} was to be emptied before it was prepared"));
-        self.maybe_bare.insert(table.to_owned(), self.prepared.get(table).ok_or_else(unprepared)?.clone());
-        self.stage_backlog().await?;
-        for part in self.staging.parts_of(table, Content::Rows).await? {
-            self.staging.remove(part).await?;
-        }
-        Ok(())
-    }
-
+#[async_trait]
+impl TableTransaction for FolderTransaction {
     async fn write(&mut self, chunk: Chunk) -> Result<Vec<Refusal>> {
         match chunk.open()? {
             Encoded::Piece(None, refusals) => Ok(refusals),
@@ -166,31 +190,21 @@ impl Transaction for FolderTransaction {
         self.staging.write(&jsonl::REJECTS, piece).await
     }
 
-    async fn commit(mut self: Box<Self>, mut draft: Receipt, mut seen: u64) -> Result<Commit> {
-        for table in draft.tables.iter_mut().filter(|table| self.repaired.contains(&table.name)) {
-            table.new_schema = self.prepared.get(&table.name).cloned();
-        }
-        loop {
-            let staged;
-            (seen, staged) = match self.get_ready(&mut draft, seen).await {
-                Ok(Some(ready)) => ready,
-                given_up => {
-                    self.staging.discard().await;
-                    return given_up.map(|_| Commit::RuledOut);
-                }
-            };
-            draft.number = seen + 1;
-            // If this fails the receipt may be there all the same, so the staged parts must stay.
-            if self.lake.put_receipt(&draft).await? {
-                fault::reached("sink-committed")?;
-                self.lake.publish(&draft, Some(staged)).await?;
-                self.lake.clear_away(Vec::new()).await;
-                return Ok(Commit::Done(draft));
+    fn queries(&mut self) -> Option<&mut dyn RowQueries> {
+        None
+    }
+
+    async fn commit(self: Box<Self>, mut draft: Receipt, seen: u64) -> Result<Commit> {
+        for table in &mut draft.tables {
+            if let Some(schema) = self.repaired.get(&table.name) {
+                table.new_schema = Some(schema.clone());
             }
         }
+        let lake = Arc::clone(&self.lake);
+        lake.commit(Some(*self), draft, seen).await
     }
 
     async fn rollback(self: Box<Self>) {
-        self.staging.discard().await;
+        self.discard().await;
     }
 }

@@ -7,13 +7,8 @@
 mod endpoint;
 mod options;
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::{Mutex, MutexGuard, PoisonError},
-};
-
 use async_trait::async_trait;
-use landfall_core::{FileId, Result, options::Section};
+use landfall_core::{Result, options::Section};
 use landfall_store::Locator;
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -21,28 +16,21 @@ use self::{
     endpoint::{Answer, Endpoint, Post},
     options::{Body, Options},
 };
-use crate::stream::{Message, StreamSink, Transport};
+use crate::stream::{Message, MessageOptions, StreamSink, TakenBatches, Transport};
 
 pub fn sink(section: &mut Section, locator: &Locator) -> Result<StreamSink> {
     let options = Options::from_section(section)?;
     let (batch_rows, body) = (options.batch_rows, options.body);
-    Ok(StreamSink::new(Http { endpoint: Endpoint::new(options), batch_rows, body, taken: Mutex::default() }, locator))
+    Ok(StreamSink::new(Http { endpoint: Endpoint::new(options), batch_rows, body }, locator))
 }
 
 struct Http {
     endpoint: Endpoint,
     batch_rows: usize,
     body: Body,
-    /// The keys of the batches that were taken, for each file that has yet to commit. Without them, a large file might
-    /// never get through to a server that fails now and then.
-    taken: Mutex<HashMap<FileId, HashSet<u128>>>,
 }
 
 impl Http {
-    fn taken(&self) -> MutexGuard<'_, HashMap<FileId, HashSet<u128>>> {
-        self.taken.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn body(&self, batch: &[Message]) -> String {
         let values = Vec::from_iter(batch.iter().map(|message| message.timeless_value()));
         match self.body {
@@ -68,8 +56,8 @@ impl Transport for Http {
         self.endpoint.origin()
     }
 
-    fn batch_rows(&self) -> usize {
-        self.batch_rows
+    fn options(&self) -> MessageOptions<'_> {
+        MessageOptions { batch_rows: self.batch_rows, key_column: None, table_names: None }
     }
 
     async fn probe(&self) -> Result<()> {
@@ -77,26 +65,22 @@ impl Transport for Http {
     }
 
     /// A batch that is refused is halved, down to the rows at fault.
-    async fn send(&self, batch: &[Message]) -> Result<Vec<(usize, String)>> {
+    async fn send(&self, batch: &[Message], taken: &TakenBatches) -> Result<Vec<(usize, String)>> {
         let Some(first @ Message { file, table, .. }) = batch.first() else { return Ok(Vec::new()) };
         let (mut pending, mut refusals) = (vec![(0, batch.len())], Vec::new());
         while let Some((start, end)) = pending.pop() {
             let (rows, middle) = (&batch[start..end], start.midpoint(end));
             let body = self.body(rows);
             let key = idempotency_key(table, rows, &body);
-            if self.taken().get(file).is_some_and(|keys| keys.contains(&key)) {
+            if taken.contains(*file, key) {
                 continue;
             }
             match self.endpoint.post(&Post { table, key, loaded_at: first.loaded_at(), body: body.into() }).await? {
-                Answer::Taken => drop(self.taken().entry(*file).or_default().insert(key)),
+                Answer::Taken => taken.insert(*file, key),
                 Answer::Refused(reason) if rows.len() == 1 => refusals.push((start, reason)),
                 Answer::Refused(_) => pending.extend([(middle, end), (start, middle)]),
             }
         }
         Ok(refusals)
-    }
-
-    fn forget(&self, file: FileId) {
-        self.taken().remove(&file);
     }
 }

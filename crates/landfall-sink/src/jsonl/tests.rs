@@ -5,7 +5,7 @@ use flate2::read::MultiGzDecoder;
 use landfall_core::ColumnType;
 use serde_json::{json, value::RawValue};
 
-use crate::{Sink, folder::tests::Root, suite::*};
+use crate::{TableSink, folder::tests::Root, suite::*};
 
 pub struct Lake(pub Root);
 
@@ -38,7 +38,7 @@ impl Rig for Lake {
         Self(Root::new())
     }
 
-    fn sink(&self) -> Arc<dyn Sink> {
+    fn sink(&self) -> Arc<dyn TableSink> {
         self.0.sink(json!({"type": "jsonl"}))
     }
 

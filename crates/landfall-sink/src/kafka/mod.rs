@@ -21,7 +21,7 @@ use rdkafka::{
 use self::options::Options;
 use crate::{
     local::blocking,
-    stream::{Message, StreamSink, Transport},
+    stream::{Message, MessageOptions, StreamSink, TableNames, TakenBatches, Transport},
 };
 
 const BATCH_ROWS: usize = 10_000;
@@ -146,22 +146,20 @@ async fn enqueue(
     }
 }
 
+impl TableNames for Kafka {
+    fn check(&self, table: &str) -> Result<()> {
+        self.options.topic(table).map(drop)
+    }
+}
+
 #[async_trait]
 impl Transport for Kafka {
     fn location(&self) -> String {
         format!("kafka://{}", self.options.brokers)
     }
 
-    fn batch_rows(&self) -> usize {
-        BATCH_ROWS
-    }
-
-    fn key_column(&self) -> Option<&str> {
-        self.options.key.as_deref()
-    }
-
-    fn check_table(&self, table: &str) -> Result<()> {
-        self.options.topic(table).map(drop)
+    fn options(&self) -> MessageOptions<'_> {
+        MessageOptions { batch_rows: BATCH_ROWS, key_column: self.options.key.as_deref(), table_names: Some(self) }
     }
 
     async fn probe(&self) -> Result<()> {
@@ -169,7 +167,7 @@ impl Transport for Kafka {
     }
 
     /// A broker turns down all the records that travelled together, so each of those gets a try by itself.
-    async fn send(&self, batch: &[Message]) -> Result<Vec<(usize, String)>> {
+    async fn send(&self, batch: &[Message], _taken: &TakenBatches) -> Result<Vec<(usize, String)>> {
         let Some(first) = batch.first() else { return Ok(Vec::new()) };
         let (topic, mut refusals) = (self.options.topic(&first.table)?, Vec::new());
         for (index, _) in self.produce(&topic, batch).await? {

@@ -15,7 +15,7 @@ use parquet::{
 };
 use serde_json::json;
 
-use crate::{Sink, folder::tests::Root, jsonl, suite::*};
+use crate::{TableSink, folder::tests::Root, jsonl, suite::*};
 
 pub struct Lake(pub Root);
 
@@ -28,7 +28,7 @@ impl Rig for Lake {
         Self(Root::new())
     }
 
-    fn sink(&self) -> Arc<dyn Sink> {
+    fn sink(&self) -> Arc<dyn TableSink> {
         self.0.sink(json!({"type": "parquet"}))
     }
 

@@ -1,10 +1,10 @@
 //! PostgreSQL as a dialect of the SQL sink.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use arrow_array::RecordBatch;
 use async_trait::async_trait;
-use landfall_core::{Error, ErrorClass, LoadId, Result, SinkId, TableSchema};
+use landfall_core::{Error, ErrorClass, LoadId, Result, SinkId, TableSchema, fault};
 use sqlx::{AssertSqlSafe, Executor, postgres::PgRow};
 
 use super::{
@@ -22,10 +22,11 @@ use super::{
     privileges, script,
 };
 use crate::{
-    Capabilities, Design, Encoder, Refusal, SinkKind,
+    Abilities, Capabilities, ConnectionPool, Design, Encoder, OwnerDdl, Refusal,
     sql::{
-        Connection, Deadlines, DecodeAs, Dialect, Parameter, RowLock, Rows, Table,
+        Connection, Deadlines, DecodeAs, Dialect, Locks, Parameter, RowLock, Rows, Table,
         catalog::{CatalogColumn, changed_meanwhile},
+        finish,
         merge::{MergeCounts, MergeSpec},
         receipts::RECEIPTS,
     },
@@ -40,6 +41,47 @@ pub struct Postgres {
 impl Postgres {
     pub fn new(settings: Settings) -> Self {
         Self { server: Server::new(settings), text_tables: TextTables::default() }
+    }
+
+    /// Ends the session in which a frozen worker holds `load` open.
+    async fn fence(&self, load: LoadId) -> Result<()> {
+        let mut connection = self.server.connect().await?;
+        let query = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                     WHERE application_name = $1 AND datname = current_database()";
+        let end = async { sqlx::query(query).bind(tag(load)).execute(&mut connection.raw).await.map_err(classify) };
+        match DEADLINES.read(end).await {
+            Ok(_) => self.server.keep(connection),
+            // The abort keeps the load from committing either way. Only its locks stay, until its connection ends.
+            Err(error) if error.class == ErrorClass::Setup => {
+                tracing::warn!(%load, %error, "a stalled load could not be ended; grant this role pg_signal_backend");
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl OwnerDdl for Postgres {
+    fn is_required(&self) -> bool {
+        !self.server.settings.ddl
+    }
+
+    async fn script(&self, tables: &[Design]) -> Result<String> {
+        script::write(&self.server, tables).await
+    }
+
+    async fn probe_tables(&self, tables: &[Design]) -> Result<()> {
+        let mut connection = self.server.connect().await?;
+        let outcome = DEADLINES.read(privileges::probe_tables(&mut connection, tables)).await;
+        finish(self, connection, outcome).await
+    }
+}
+
+#[async_trait]
+impl ConnectionPool for Postgres {
+    async fn close(&self) {
+        self.server.close().await;
     }
 }
 
@@ -61,23 +103,22 @@ impl Dialect for Postgres {
         self.server.settings.location.clone()
     }
 
+    fn local_path(&self) -> Option<&Path> {
+        None
+    }
+
     fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            keeps: SinkKind::Tables,
-            chunk_bytes: 4 << 20,
-            one_writer: false,
-            tables_ignore_case: false,
-            merges: true,
-            partitions: false,
-        }
+        Capabilities { chunk_bytes: 4 << 20, merges: true, ..Capabilities::default() }
     }
 
-    fn makes_tables(&self) -> bool {
-        self.server.settings.ddl
+    fn abilities(&self) -> Abilities<'_> {
+        Abilities { owner_ddl: Some(self), pool: Some(self), ..Abilities::default() }
     }
 
-    async fn ddl(&self, tables: &[Design]) -> Result<Option<String>> {
-        script::write(&self.server, tables).await.map(Some)
+    async fn probe(&self) -> Result<()> {
+        let mut connection = self.server.connect().await?;
+        let outcome = DEADLINES.read(bookkeeping::probe(&mut connection)).await;
+        finish(self, connection, outcome).await
     }
 
     async fn connect(&self) -> Result<Option<PostgresSession>> {
@@ -97,6 +138,12 @@ impl Dialect for Postgres {
         Ok(connection)
     }
 
+    async fn begin_abort(&self, load: LoadId) -> Result<PostgresSession> {
+        self.fence(load).await?;
+        // The abort's transaction has an id of its own, so that a second resolver does not end it.
+        self.begin(LoadId::generate()).await
+    }
+
     async fn release(&self, connection: PostgresSession) {
         self.server.keep(connection);
     }
@@ -106,28 +153,15 @@ impl Dialect for Postgres {
         drop(connection);
     }
 
-    async fn fence(&self, load: LoadId) -> Result<()> {
-        let mut connection = self.server.connect().await?;
-        let query = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-                     WHERE application_name = $1 AND datname = current_database()";
-        let end = async { sqlx::query(query).bind(tag(load)).execute(&mut connection.raw).await.map_err(classify) };
-        match DEADLINES.read(end).await {
-            Ok(_) => self.server.keep(connection),
-            // The abort keeps the load from committing either way. Only its locks stay, until its connection ends.
-            Err(error) if error.class == ErrorClass::Setup => {
-                tracing::warn!(%load, %error, "a stalled load could not be ended; grant this role pg_signal_backend");
-            }
-            Err(error) => return Err(error),
-        }
-        Ok(())
-    }
-
-    async fn close(&self) {
-        self.server.close().await;
-    }
-
-    fn note_columns(&self, table: &str, columns: &[CatalogColumn]) {
-        self.text_tables.note(table, columns);
+    async fn describe(
+        &self,
+        connection: &mut PostgresSession,
+        table: &str,
+        recorded: Option<&TableSchema>,
+    ) -> Result<Option<Vec<CatalogColumn>>> {
+        let columns = connection.columns(Table::Rows(table), recorded).await?;
+        self.text_tables.note(table, columns.as_deref().unwrap_or(&[]));
+        Ok(columns)
     }
 
     fn encoder(&self, table: &str, layout: Arc<TableSchema>) -> CopyEncoder {
@@ -254,27 +288,23 @@ impl Connection for PostgresSession {
         Ok(identity)
     }
 
-    async fn probe(&mut self) -> Result<()> {
-        bookkeeping::probe(self).await
+    fn locks(&mut self) -> Option<&mut dyn Locks> {
+        Some(self)
     }
 
-    async fn probe_tables(&mut self, tables: &[Design]) -> Result<()> {
-        privileges::probe_tables(self, tables).await
+    async fn commit(&mut self) -> Result<()> {
+        self.run("COMMIT").await?;
+        fault::reached("sink-committed")
     }
+}
 
+#[async_trait]
+impl Locks for PostgresSession {
     async fn lock_rows(&mut self, table: &str, lock: RowLock) -> Result<()> {
         locks::lock_rows(self, table, lock).await
     }
 
     async fn lock_receipts(&mut self) -> Result<()> {
         bookkeeping::take_turn(self).await
-    }
-
-    async fn commit(&mut self) -> Result<()> {
-        self.run("COMMIT").await
-    }
-
-    async fn rollback(&mut self) -> Result<()> {
-        self.run("ROLLBACK").await
     }
 }

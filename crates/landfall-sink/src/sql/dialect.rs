@@ -15,7 +15,7 @@ use super::{
     files::FileCount,
     merge::{MergeCounts, MergeSpec},
 };
-use crate::{Capabilities, Design, Encoder, Refusal};
+use crate::{Abilities, Capabilities, Encoder, Refusal};
 
 /// One of the two tables that go by a name of the user's.
 #[derive(Clone, Copy)]
@@ -38,8 +38,8 @@ pub trait Rows: Encoder + 'static {
     fn table(&self) -> &str;
 }
 
-/// A kind of database, with the settings of one sink. A method that is named as one of [`Sink`](crate::Sink) or
-/// [`Transaction`](crate::Transaction) has that one's contract.
+/// A kind of database, with the settings of one sink. A method that is named as one of [`TableSink`](crate::TableSink)
+/// or [`TableTransaction`](crate::TableTransaction) has that one's contract.
 #[async_trait]
 pub trait Dialect: Send + Sync + 'static {
     type Connection: Connection;
@@ -53,24 +53,13 @@ pub trait Dialect: Send + Sync + 'static {
 
     fn location(&self) -> String;
 
-    fn local_path(&self) -> Option<&Path> {
-        None
-    }
+    fn local_path(&self) -> Option<&Path>;
 
     fn capabilities(&self) -> Capabilities;
 
-    fn makes_tables(&self) -> bool {
-        true
-    }
+    fn abilities(&self) -> Abilities<'_>;
 
-    async fn ddl(&self, _tables: &[Design]) -> Result<Option<String>> {
-        Ok(None)
-    }
-
-    /// Tests whatever the database needs that a connection does not show.
-    async fn probe_host(&self) -> Result<()> {
-        Ok(())
-    }
+    async fn probe(&self) -> Result<()>;
 
     /// Connects, unless the database is one that [`Self::connect_or_create`] has yet to make.
     async fn connect(&self) -> Result<Option<Self::Connection>>;
@@ -80,20 +69,22 @@ pub trait Dialect: Send + Sync + 'static {
     /// Connects, and starts a transaction whose commit is durable.
     async fn begin(&self, load: LoadId) -> Result<Self::Connection>;
 
+    /// Starts the transaction that aborts `load`, once a frozen worker no longer holds that load's locks.
+    async fn begin_abort(&self, load: LoadId) -> Result<Self::Connection>;
+
     /// Takes back a connection whose work has ended cleanly, to keep it or to close it.
     async fn release(&self, connection: Self::Connection);
 
     /// Closes a connection whose work has failed, and which may be in any state.
     async fn discard(&self, connection: Self::Connection);
 
-    async fn fence(&self, _load: LoadId) -> Result<()> {
-        Ok(())
-    }
-
-    async fn close(&self) {}
-
-    /// Learns of the columns that a table was described with, for a dialect whose encoder depends on them.
-    fn note_columns(&self, _table: &str, _columns: &[CatalogColumn]) {}
+    /// Reads the columns of a table that a load is being planned for. The encoder may depend on what it finds.
+    async fn describe(
+        &self,
+        connection: &mut Self::Connection,
+        table: &str,
+        recorded: Option<&TableSchema>,
+    ) -> Result<Option<Vec<CatalogColumn>>>;
 
     fn encoder(&self, table: &str, layout: Arc<TableSchema>) -> Self::Rows;
 
@@ -163,27 +154,20 @@ pub trait Connection: Send + 'static {
     /// Makes the bookkeeping, unless another process gets there first, and returns the identity that is stored.
     async fn create_bookkeeping(&mut self) -> Result<SinkId>;
 
-    /// Tests that the sink can write, and leaves nothing behind once the connection is released.
-    async fn probe(&mut self) -> Result<()>;
+    /// The session's locks. A database whose transactions hold its only write lock from their start has none.
+    fn locks(&mut self) -> Option<&mut dyn Locks>;
 
-    /// Fails, naming all of it, if a sink that makes no tables lacks anything that `tables` need.
-    async fn probe_tables(&mut self, _tables: &[Design]) -> Result<()> {
-        Ok(())
-    }
+    /// Commits, and then reaches the fault step `sink-committed`. An error of the file class must mean that the database
+    /// refused the commit. Any other error leaves the outcome unknown.
+    async fn commit(&mut self) -> Result<()>;
+}
 
-    /// Keeps other changes from the same rows until the transaction ends, or fails with a transient error.
+/// The locks of a database that has several writers. Each lasts until the transaction ends.
+#[async_trait]
+pub trait Locks: Send {
+    /// Keeps other changes from the same rows, or fails with a transient error.
     async fn lock_rows(&mut self, table: &str, lock: RowLock) -> Result<()>;
 
-    /// Keeps others from adding a receipt until the transaction ends. Reads must then see all the receipts there are.
+    /// Keeps others from adding a receipt. Reads must then see all the receipts there are.
     async fn lock_receipts(&mut self) -> Result<()>;
-
-    async fn commit(&mut self) -> Result<()>;
-
-    /// Runs between a commit and the report of it. An error leaves the load in doubt.
-    async fn after_commit(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Gives the transaction up, at the latest when the connection is released.
-    async fn rollback(&mut self) -> Result<()>;
 }

@@ -10,6 +10,14 @@ use crate::table::FILE_ID;
 /// A `_file_id` as text, whether it was found among the rejects, and how often.
 pub type FileCount = (Option<String>, bool, i64);
 
+/// Keeps other changes from the same rows, in a database that has several writers.
+pub async fn lock_rows<C: Connection>(connection: &mut C, table: &str, lock: RowLock) -> Result<()> {
+    match connection.locks() {
+        Some(locks) => locks.lock_rows(table, lock).await,
+        None => Ok(()),
+    }
+}
+
 /// Names the table for a statement, if it exists. It must have a `_file_id`.
 async fn existing_table<C: Connection>(connection: &mut C, table: &str) -> Result<Option<String>> {
     C::check_name(table)?;
@@ -57,7 +65,7 @@ pub async fn remove<C: Connection>(connection: &mut C, table: &str, files: &[Fil
     if files.is_empty() {
         return Ok(());
     }
-    connection.lock_rows(table, RowLock::OwnFiles).await?;
+    lock_rows(connection, table, RowLock::OwnFiles).await?;
     let rows = existing_table(connection, table).await?;
     let rejects = existing_error_table(connection, table).await?;
     for table in [rows, rejects].into_iter().flatten() {
@@ -67,7 +75,7 @@ pub async fn remove<C: Connection>(connection: &mut C, table: &str, files: &[Fil
 }
 
 pub async fn remove_rejects<C: Connection>(connection: &mut C, table: &str, files: &[FileId]) -> Result<()> {
-    connection.lock_rows(table, RowLock::OwnFiles).await?;
+    lock_rows(connection, table, RowLock::OwnFiles).await?;
     match existing_error_table(connection, table).await? {
         Some(rejects) if !files.is_empty() => connection.run(delete_statement(&rejects, files)).await,
         _ => Ok(()),
@@ -81,12 +89,12 @@ fn delete_statement(quoted_table: &str, files: &[FileId]) -> String {
 /// Empties a table with `DELETE`. `TRUNCATE` would lock readers out until the commit, and show an empty table to those
 /// whose snapshot is older.
 pub async fn remove_all_rows<C: Connection>(connection: &mut C, table: &str) -> Result<()> {
-    connection.lock_rows(table, RowLock::AllRows).await?;
+    lock_rows(connection, table, RowLock::AllRows).await?;
     let table = connection.quoted_table(Table::Rows(table));
     connection.run(format!("DELETE FROM {table}")).await
 }
 
-/// Answers [`Transaction::has_equal_rows`](crate::Transaction::has_equal_rows). Values are compared as text, since not
+/// Answers [`RowQueries::has_equal_rows`](crate::RowQueries::has_equal_rows). Values are compared as text, since not
 /// every type has an equality.
 pub async fn have_equal_rows<C: Connection>(
     connection: &mut C,

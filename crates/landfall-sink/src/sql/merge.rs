@@ -31,12 +31,10 @@ pub struct MergeSpec {
 }
 
 impl MergeSpec {
-    /// `prepared` is what the transaction has made of the table.
-    pub fn new(table: &str, prepared: Option<&TableSchema>, keys: &[String], newer: &[FileId]) -> Result<Self> {
-        let schema = match prepared {
-            Some(schema) if !keys.is_empty() => schema,
-            _ => return Err(Error::setup(format!("a merge into {table} needs the table and its `keys`"))),
-        };
+    pub fn new(table: &str, schema: &TableSchema, keys: &[String], newer: &[FileId]) -> Result<Self> {
+        if keys.is_empty() {
+            return Err(Error::setup(format!("a merge into {table} needs its `keys`")));
+        }
         let spared = match newer {
             [] => Spared::None,
             _ if schema.fields().any(|(name, _)| name == FILE_ID) => Spared::OfFiles(newer.to_vec()),

@@ -19,9 +19,10 @@ pub mod types;
 
 pub use self::{
     deadlines::Deadlines,
-    dialect::{Connection, Dialect, RowLock, Rows, Table},
+    dialect::{Connection, Dialect, Locks, RowLock, Rows, Table},
     query::{DecodeAs, Parameter},
     search::RefusalSearch,
     sink::SqlSink,
     text::{file_ids, list, quote},
+    transaction::finish,
 };

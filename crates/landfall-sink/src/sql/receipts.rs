@@ -6,7 +6,7 @@ use landfall_core::{Error, Receipt, Result, SinkId};
 use super::{Connection, Parameter, list};
 use crate::{
     bookkeeping::went_back,
-    receipt_log::{self, ReceiptLog},
+    receipt_log::{self, ReceiptReader},
 };
 
 pub const SINK: &str = "_landfall_sink";
@@ -48,7 +48,9 @@ async fn read<C: Connection>(connection: &mut C, first: u64, limit: usize) -> Re
 
 /// Adds `draft` under the next number, unless a receipt after `seen` rules it out.
 pub async fn append<C: Connection>(connection: &mut C, mut draft: Receipt, seen: u64) -> Result<Option<Receipt>> {
-    connection.lock_receipts().await?;
+    if let Some(locks) = connection.locks() {
+        locks.lock_receipts().await?;
+    }
     let table = connection.receipts_table();
     let highest =
         connection.fetch::<(i64,)>(format!("SELECT coalesce(max(number), 0) FROM {table}"), Vec::new()).await?;
@@ -75,7 +77,7 @@ struct LockedLog<'a, C> {
 }
 
 #[async_trait]
-impl<C: Connection> ReceiptLog for LockedLog<'_, C> {
+impl<C: Connection> ReceiptReader for LockedLog<'_, C> {
     async fn read(&mut self, first: u64, limit: usize) -> Result<Vec<Receipt>> {
         if first > self.highest {
             return Ok(Vec::new());

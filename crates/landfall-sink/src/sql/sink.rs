@@ -3,13 +3,13 @@
 use std::{collections::HashMap, path::Path, sync::Arc};
 
 use async_trait::async_trait;
-use landfall_core::{FileId, LoadId, Receipt, Result, SinkId, Stored, TableSchema};
+use landfall_core::{Action, FileId, Receipt, Result, SinkId, Stored, TableSchema};
 
 use super::{
-    Connection, Dialect, Table, catalog, files, receipts,
+    Connection, Dialect, catalog, files, receipts,
     transaction::{SqlTransaction, finish},
 };
-use crate::{Capabilities, Design, Encoder, Sink, Transaction};
+use crate::{Abilities, BeginError, Capabilities, Commit, Encoder, Plan, ReceiptLog, TableSink, TableTransaction};
 
 pub struct SqlSink<D> {
     dialect: Arc<D>,
@@ -22,26 +22,7 @@ impl<D: Dialect> SqlSink<D> {
 }
 
 #[async_trait]
-impl<D: Dialect> Sink for SqlSink<D> {
-    fn location(&self) -> String {
-        self.dialect.location()
-    }
-
-    fn local_path(&self) -> Option<&Path> {
-        self.dialect.local_path()
-    }
-
-    fn capabilities(&self) -> Capabilities {
-        self.dialect.capabilities()
-    }
-
-    async fn probe(&self) -> Result<()> {
-        self.dialect.probe_host().await?;
-        let Some(mut connection) = self.dialect.connect().await? else { return Ok(()) };
-        let outcome = D::DEADLINES.read(connection.probe()).await;
-        finish(&*self.dialect, connection, outcome).await
-    }
-
+impl<D: Dialect> ReceiptLog for SqlSink<D> {
     async fn open(&self) -> Result<SinkId> {
         let mut connection = self.dialect.connect_or_create().await?;
         let outcome = D::DEADLINES.read(receipts::open(&mut connection)).await;
@@ -54,12 +35,43 @@ impl<D: Dialect> Sink for SqlSink<D> {
         finish(&*self.dialect, connection, outcome).await
     }
 
+    async fn append(&self, draft: Receipt, seen: u64) -> Result<Commit> {
+        let connection = if draft.action == Action::Abort {
+            self.dialect.begin_abort(draft.load).await?
+        } else {
+            self.dialect.begin(draft.load).await?
+        };
+        Box::new(SqlTransaction::new(Arc::clone(&self.dialect), connection)).commit(draft, seen).await
+    }
+}
+
+#[async_trait]
+impl<D: Dialect> TableSink for SqlSink<D> {
+    fn location(&self) -> String {
+        self.dialect.location()
+    }
+
+    fn local_path(&self) -> Option<&Path> {
+        self.dialect.local_path()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        self.dialect.capabilities()
+    }
+
+    fn abilities(&self) -> Abilities<'_> {
+        self.dialect.abilities()
+    }
+
+    async fn probe(&self) -> Result<()> {
+        self.dialect.probe().await
+    }
+
     async fn describe(&self, table: &str, recorded: Option<&TableSchema>) -> Result<Option<TableSchema>> {
         D::Connection::check_name(table)?;
         let Some(mut connection) = self.dialect.connect().await? else { return Ok(None) };
-        let outcome = D::DEADLINES.read(connection.columns(Table::Rows(table), recorded)).await;
+        let outcome = D::DEADLINES.read(self.dialect.describe(&mut connection, table, recorded)).await;
         let columns = finish(&*self.dialect, connection, outcome).await?;
-        self.dialect.note_columns(table, columns.as_deref().unwrap_or(&[]));
         columns.map(|columns| catalog::reconcile(table, &columns, recorded)).transpose()
     }
 
@@ -74,32 +86,7 @@ impl<D: Dialect> Sink for SqlSink<D> {
         Ok(Box::new(self.dialect.encoder(table, Arc::clone(layout))))
     }
 
-    async fn ddl(&self, tables: &[Design]) -> Result<Option<String>> {
-        self.dialect.ddl(tables).await
-    }
-
-    fn makes_tables(&self) -> bool {
-        self.dialect.makes_tables()
-    }
-
-    async fn probe_tables(&self, tables: &[Design]) -> Result<()> {
-        if self.dialect.makes_tables() {
-            return Ok(());
-        }
-        let Some(mut connection) = self.dialect.connect().await? else { return Ok(()) };
-        let outcome = D::DEADLINES.read(connection.probe_tables(tables)).await;
-        finish(&*self.dialect, connection, outcome).await
-    }
-
-    async fn begin(&self, load: LoadId) -> Result<Box<dyn Transaction>> {
-        Ok(Box::new(SqlTransaction::begin(Arc::clone(&self.dialect), load).await?))
-    }
-
-    async fn fence(&self, load: LoadId) -> Result<()> {
-        self.dialect.fence(load).await
-    }
-
-    async fn close(&self) {
-        self.dialect.close().await;
+    async fn begin(&self, plan: &Plan) -> Result<Box<dyn TableTransaction>, BeginError> {
+        Ok(Box::new(SqlTransaction::begin(Arc::clone(&self.dialect), plan).await?))
     }
 }

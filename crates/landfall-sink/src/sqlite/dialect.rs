@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use arrow_array::RecordBatch;
 use async_trait::async_trait;
-use landfall_core::{Error, LoadId, Result, SinkId, TableSchema, reject_layout};
+use landfall_core::{Error, LoadId, Result, SinkId, TableSchema, fault, reject_layout};
 use sqlx::{AssertSqlSafe, Executor, sqlite::SqliteRow};
 
 use super::{
@@ -16,10 +16,11 @@ use super::{
     merge::Merge,
 };
 use crate::{
-    Capabilities, Encoder, Refusal, SinkKind, local,
+    Abilities, Capabilities, Encoder, Refusal, local,
     sql::{
-        Connection, Deadlines, DecodeAs, Dialect, Parameter, RowLock, Rows, Table,
+        Connection, Deadlines, DecodeAs, Dialect, Locks, Parameter, Rows, Table,
         catalog::CatalogColumn,
+        finish,
         merge::{MergeCounts, MergeSpec},
         quote,
         receipts::RECEIPTS,
@@ -45,19 +46,19 @@ impl Dialect for Database {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            keeps: SinkKind::Tables,
-            chunk_bytes: 1 << 20,
-            one_writer: true,
-            tables_ignore_case: true,
-            merges: true,
-            partitions: false,
-        }
+        Capabilities { one_writer: true, tables_ignore_case: true, merges: true, ..Capabilities::default() }
     }
 
-    /// The write-ahead log is made beside the file, so the folder must be writable too.
-    async fn probe_host(&self) -> Result<()> {
-        local::probe(self.folder().to_owned(), false).await
+    fn abilities(&self) -> Abilities<'_> {
+        Abilities::default()
+    }
+
+    async fn probe(&self) -> Result<()> {
+        // The write-ahead log is made beside the file, so the folder must be writable too.
+        local::probe(self.folder().to_owned(), false).await?;
+        let Some(mut connection) = self.open_existing().await? else { return Ok(()) };
+        let outcome = bookkeeping::probe(&mut connection).await;
+        finish(self, connection, outcome).await
     }
 
     async fn connect(&self) -> Result<Option<SqliteSession>> {
@@ -74,12 +75,26 @@ impl Dialect for Database {
         Ok(connection)
     }
 
+    /// Nobody can take the write lock from a frozen worker, so the abort waits for it.
+    async fn begin_abort(&self, load: LoadId) -> Result<SqliteSession> {
+        self.begin(load).await
+    }
+
     async fn release(&self, connection: SqliteSession) {
         connection.close().await;
     }
 
     async fn discard(&self, connection: SqliteSession) {
         connection.close().await;
+    }
+
+    async fn describe(
+        &self,
+        connection: &mut SqliteSession,
+        table: &str,
+        recorded: Option<&TableSchema>,
+    ) -> Result<Option<Vec<CatalogColumn>>> {
+        connection.columns(Table::Rows(table), recorded).await
     }
 
     fn encoder(&self, table: &str, layout: Arc<TableSchema>) -> SqliteEncoder {
@@ -196,34 +211,17 @@ impl Connection for SqliteSession {
         bookkeeping::create(self).await
     }
 
-    async fn probe(&mut self) -> Result<()> {
-        bookkeeping::probe(self).await
-    }
-
-    /// The transaction has held the database's only write lock from its start.
-    async fn lock_rows(&mut self, _table: &str, _lock: RowLock) -> Result<()> {
-        Ok(())
-    }
-
-    /// The write lock covers the receipts too.
-    async fn lock_receipts(&mut self) -> Result<()> {
-        Ok(())
+    fn locks(&mut self) -> Option<&mut dyn Locks> {
+        None
     }
 
     async fn commit(&mut self) -> Result<()> {
         self.check_in_place().await?;
-        self.run("COMMIT").await
-    }
-
-    async fn after_commit(&mut self) -> Result<()> {
+        self.run("COMMIT").await?;
+        fault::reached("sink-committed")?;
         self.check_in_place().await?;
         // Closing would do this too, but with readers locked out. The commit stands whether or not it works.
         let _ = self.run("PRAGMA wal_checkpoint(PASSIVE)").await;
-        Ok(())
-    }
-
-    /// Releasing the connection closes it, which rolls back.
-    async fn rollback(&mut self) -> Result<()> {
         Ok(())
     }
 }

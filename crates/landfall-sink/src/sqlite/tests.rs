@@ -6,7 +6,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Row, sqlite::SqliteConnect
 use tempfile::TempDir;
 
 use crate::{
-    Sink,
+    TableSink,
     sql::quote,
     suite::{
         merging::{DatabaseRig, database_suite, held, merge, pairs},
@@ -53,7 +53,7 @@ impl Rig for Database {
         Self(tempfile::tempdir().unwrap())
     }
 
-    fn sink(&self) -> Arc<dyn Sink> {
+    fn sink(&self) -> Arc<dyn TableSink> {
         configured(json!({"type": "sqlite", "url": "sqlite://new/folder/data.db"}), self.0.path()).unwrap()
     }
 
@@ -151,7 +151,7 @@ async fn a_constraint_that_rolls_back_fails_the_file_and_lands_nothing() {
     let mut load = Load::begin(&rig.sink()).await;
     load.prepare("t", &layout).await.unwrap();
     let rows = chunk(&*load.sink, "t", &layout, &[batch(&layout, 1, &[&["1", "1", "2"]])]);
-    assert_eq!(load.transaction.write(rows).await.unwrap_err().class, ErrorClass::File);
+    assert_eq!(load.write_chunk(rows).await.unwrap_err().class, ErrorClass::File);
     assert_eq!(rig.strings("SELECT count(*) FROM t").await, ["0"]);
 }
 
@@ -196,7 +196,7 @@ async fn a_table_altered_since_the_plan_makes_the_load_start_again() {
     alter(&sink, "t", &layout).await.unwrap();
     rig.query("ALTER TABLE t DROP n; ALTER TABLE t ADD n TEXT").await;
     for planned in [None, Some(&layout)] {
-        let error = Load::begin(&sink).await.transaction.prepare_table("t", planned, &layout).await.unwrap_err();
+        let error = refusal_to_shape(&sink, "t", planned, &layout).await;
         assert_eq!(error.class, ErrorClass::Transient);
     }
     let now = described(&*sink, "t").await.unwrap().unwrap();
@@ -222,7 +222,7 @@ async fn a_file_deleted_during_a_load_fails_it_and_the_next_open_is_a_new_sink()
     load.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
     fs::remove_file(rig.path()).unwrap();
     assert_eq!(sink.open().await.unwrap_err().class, ErrorClass::Transient);
-    assert!(load.transaction.commit(load.draft, 0).await.unwrap_err().message.contains("deleted or replaced"));
+    assert!(unknown(load.try_commit().await).message.contains("deleted or replaced"));
     assert_ne!(sink.open().await.unwrap(), first);
     land(&sink, "t", &layout, 1, &[&["2"]]).await;
     assert_eq!(rig.texts("t", "n").await, ["2"]);

@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use landfall_core::{AuditColumn, Error, FileId, Result, TableSchema, values::JsonRowWriter};
 use serde::{Deserialize, Serialize};
 
-use crate::{Chunk, Encoder, Origin, table::views};
+use crate::{Chunk, table::views};
 
 const LOADED_AT_KEY: &str = r#""_loaded_at":"#;
 
@@ -72,6 +72,19 @@ impl Numbering {
     }
 }
 
+/// Where the rows of a batch came from.
+pub struct Origin<'a> {
+    pub file: FileId,
+    /// The value that `_file` would hold.
+    pub path: &'a str,
+    /// The archive member and the sheet, each of which counts its lines from 1.
+    pub part: [Option<&'a str>; 2],
+    pub is_grouped: bool,
+    /// Gives the line and the text of each record that a row was made of.
+    pub records: &'a dyn Fn(usize) -> Vec<(u64, String)>,
+}
+
+/// Turns batches into messages, on a CPU worker.
 pub struct MessageEncoder {
     table: String,
     layout: Arc<TableSchema>,
@@ -81,7 +94,7 @@ pub struct MessageEncoder {
 }
 
 impl MessageEncoder {
-    pub fn new(table: &str, layout: Arc<TableSchema>, key: Option<&str>) -> Result<Self> {
+    pub(super) fn new(table: &str, layout: Arc<TableSchema>, key: Option<&str>) -> Result<Self> {
         let find = |key: &str| {
             let exact = layout.fields().position(|(name, _)| name == key);
             let in_file = || layout.columns.iter().position(|column| column.name_in_file.eq_ignore_ascii_case(key));
@@ -93,14 +106,8 @@ impl MessageEncoder {
         let (key_column, writer) = (key.map(find).transpose()?, JsonRowWriter::new(&layout));
         Ok(Self { table: table.to_owned(), layout, writer, key_column, runs: Vec::new() })
     }
-}
 
-impl Encoder for MessageEncoder {
-    fn push(&mut self, _: &RecordBatch) -> Result<()> {
-        Err(Error::setup("a row cannot be sent without its origin"))
-    }
-
-    fn push_from(&mut self, batch: &RecordBatch, origin: &Origin<'_>) -> Result<()> {
+    pub fn push(&mut self, batch: &RecordBatch, origin: &Origin<'_>) -> Result<()> {
         let (columns, has_time) = (views(batch, &self.layout)?, self.layout.audit.contains(&AuditColumn::LoadedAt));
         let text = |write: &dyn Fn(&mut Vec<u8>)| {
             let mut bytes = Vec::new();
@@ -127,7 +134,7 @@ impl Encoder for MessageEncoder {
         Ok(())
     }
 
-    fn finish(self: Box<Self>) -> Result<Chunk> {
-        Ok(Chunk::new(self.runs))
+    pub fn finish(self) -> Chunk {
+        Chunk::new(self.runs)
     }
 }

@@ -4,24 +4,22 @@
 //! falls into the same batches, whichever files share its load.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     io::{self, BufRead, BufReader, Seek, Write},
     mem,
-    path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
 };
 
 use arrow_array::{Array, RecordBatch, cast::AsArray, types::Int64Type};
-use async_trait::async_trait;
-use landfall_core::{Error, ErrorClass, FileId, Receipt, Reject, RejectCode, Result, TableSchema, fault};
+use landfall_core::{Error, ErrorClass, FileId, Receipt, Reject, RejectCode, Result, fault};
 use serde::{Deserialize, Serialize};
 use tempfile::SpooledTempFile;
 
 use super::{
-    Message, Transport,
+    Message, StreamSink,
     message::{Numbering, Run},
 };
-use crate::{Chunk, Commit, Journal, Refusal, Transaction, Undelivered, local::blocking};
+use crate::{Chunk, Commit, ReceiptLog, local::blocking};
 
 const IN_MEMORY_BYTES: usize = 4 << 20;
 const READ_BYTES: usize = 1 << 20;
@@ -35,34 +33,42 @@ enum Entry {
     Reject(Undelivered),
 }
 
+/// Records that the receiver did not get.
+#[derive(Serialize, Deserialize)]
+pub struct Undelivered {
+    pub file: FileId,
+    pub path: String,
+    pub table: String,
+    /// Whether they were written as one row, which was refused. Otherwise they were written as rejects.
+    pub was_row: bool,
+    pub rejects: Vec<Reject>,
+}
+
+/// One load into a stream. Nothing is sent before [`Self::deliver`], and dropping the outbox gives up what is unsent.
 pub struct Outbox {
-    transport: Arc<dyn Transport>,
-    journal: Arc<dyn Journal>,
-    spool_dir: PathBuf,
-    /// An entry on each line.
+    sink: Arc<StreamSink>,
+    /// The spool has an entry on each line.
     spool: Arc<Mutex<BufReader<SpooledTempFile>>>,
     is_rewound: bool,
-    /// These two are by table. A batch is with the length of its values.
+    /// The numbering of each table's rows.
     numberings: HashMap<String, Numbering>,
+    /// The batch that each table is filling, with the length of its values.
     batches: BTreeMap<String, (Vec<Message>, usize)>,
-    /// The files of which some row has been taken, and the count of the others' refusals.
-    taken: HashSet<FileId>,
+    has_any_taken: bool,
+    /// How many rows were refused before any was taken.
     refusals_in_vain: usize,
 }
 
 impl Outbox {
-    pub fn new(transport: Arc<dyn Transport>, journal: Arc<dyn Journal>, spool_dir: PathBuf) -> Self {
-        let spool = Arc::new(Mutex::new(BufReader::new(tempfile::spooled_tempfile_in(IN_MEMORY_BYTES, &spool_dir))));
-        let (numberings, batches, taken) = Default::default();
+    pub(super) fn new(sink: Arc<StreamSink>) -> Self {
+        let spool = tempfile::spooled_tempfile_in(IN_MEMORY_BYTES, &sink.spool_dir);
         Self {
-            transport,
-            journal,
-            spool_dir,
-            spool,
+            sink,
+            spool: Arc::new(Mutex::new(BufReader::new(spool))),
             is_rewound: false,
-            numberings,
-            batches,
-            taken,
+            numberings: HashMap::new(),
+            batches: BTreeMap::new(),
+            has_any_taken: false,
             refusals_in_vain: 0,
         }
     }
@@ -71,7 +77,7 @@ impl Outbox {
         &self,
         work: impl FnOnce(&mut BufReader<SpooledTempFile>) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (spool, folder) = (Arc::clone(&self.spool), self.spool_dir.display().to_string());
+        let (spool, folder) = (Arc::clone(&self.spool), self.sink.spool_dir.display().to_string());
         let unusable =
             move |error| Error::transient(format!("cannot spool rows in {folder}: {error}; check runtime.spool_dir"));
         blocking(move || work(&mut spool.lock().unwrap_or_else(PoisonError::into_inner)).map_err(unusable)).await
@@ -109,7 +115,8 @@ impl Outbox {
     /// Adds a message to its table's batch, and returns the batch that it does not fit in, if so.
     fn add(&mut self, message: Message) -> Option<Vec<Message>> {
         let (batch, bytes) = self.batches.entry(message.table.clone()).or_default();
-        let is_full = batch.len() == self.transport.batch_rows() || *bytes + message.timeless_bytes > BATCH_BYTES_MAX;
+        let is_full = batch.len() == self.sink.transport.options().batch_rows
+            || *bytes + message.timeless_bytes > BATCH_BYTES_MAX;
         let done = batch.last().is_some_and(|last| is_full || last.file != message.file).then(|| mem::take(batch));
         *bytes = if batch.is_empty() { 0 } else { *bytes } + message.timeless_bytes;
         batch.push(message);
@@ -117,16 +124,21 @@ impl Outbox {
     }
 
     async fn send(&mut self, mut batch: Vec<Message>) -> Result<Vec<Undelivered>> {
-        let refusals = self.transport.send(&batch).await.map_err(|error| match (error.class, batch.first()) {
-            (ErrorClass::Transient, Some(Message { path, records, .. })) => {
-                error.context(format_args!("sending {path} from line {}", records.first().map_or(0, |(row, _)| *row)))
+        let refusals = self.sink.transport.send(&batch, &self.sink.taken).await.map_err(|error| {
+            match (error.class, batch.first()) {
+                (ErrorClass::Transient, Some(Message { path, records, .. })) => error
+                    .context(format_args!("sending {path} from line {}", records.first().map_or(0, |(row, _)| *row))),
+                _ => error,
             }
-            _ => error,
         })?;
         fault::reached("sent")?;
-        self.taken.extend(batch.first().filter(|_| refusals.len() < batch.len()).map(|message| message.file));
-        self.refusals_in_vain += if self.taken.is_empty() { refusals.len() } else { 0 };
-        if let Some((_, reason)) = refusals.first().filter(|_| self.refusals_in_vain >= REFUSALS_IN_VAIN_MAX) {
+        self.has_any_taken |= refusals.len() < batch.len();
+        if !self.has_any_taken {
+            self.refusals_in_vain += refusals.len();
+        }
+        if self.refusals_in_vain >= REFUSALS_IN_VAIN_MAX
+            && let Some((_, reason)) = refusals.first()
+        {
             return Err(Error::file(format!("each of its first {} rows was refused: {reason}", self.refusals_in_vain)));
         }
         let refused = refusals.into_iter().map(|(index, reason)| {
@@ -138,34 +150,20 @@ impl Outbox {
         });
         Ok(refused.collect())
     }
-}
 
-#[async_trait]
-impl Transaction for Outbox {
-    async fn prepare_table(&mut self, _: &str, _: Option<&TableSchema>, _: &TableSchema) -> Result<()> {
-        Ok(())
-    }
-
-    /// What was sent stays sent, and the rows that replace it follow.
-    async fn remove_files(&mut self, _: &str, _: &[FileId]) -> Result<()> {
-        Ok(())
-    }
-
-    async fn clear_table(&mut self, _: &str) -> Result<()> {
-        Err(Error::setup("this sink cannot overwrite"))
-    }
-
-    async fn write(&mut self, chunk: Chunk) -> Result<Vec<Refusal>> {
+    /// Spools the messages of a [`MessageEncoder`](super::MessageEncoder).
+    pub async fn write(&mut self, chunk: Chunk) -> Result<()> {
         let mut entries = Vec::new();
         for mut run in chunk.open::<Vec<Run>>()? {
             let Some(first) = run.messages.first() else { continue };
             self.numberings.entry(first.table.clone()).or_default().name(&mut run);
             entries.extend(run.messages.into_iter().map(Entry::Row));
         }
-        self.append(entries).await.map(|()| Vec::new())
+        self.append(entries).await
     }
 
-    async fn write_rejects(&mut self, table: &str, rejects: &RecordBatch) -> Result<()> {
+    /// Spools rows of [`landfall_core::reject_layout`], which come back from [`Self::deliver`] in their place among the rows.
+    pub async fn write_rejects(&mut self, table: &str, rejects: &RecordBatch) -> Result<()> {
         let number = |name: &str, row| rejects[name].as_primitive::<Int64Type>().value(row);
         let text = |name: &str, row| rejects[name].as_string::<i32>().value(row).to_owned();
         let entry = |row| {
@@ -184,7 +182,8 @@ impl Transaction for Outbox {
         self.append(entries).await
     }
 
-    async fn deliver(&mut self) -> Result<Vec<Undelivered>> {
+    /// Sends some of what was written, for good, and returns more of the rejects. All is sent once it returns none.
+    pub async fn deliver(&mut self) -> Result<Vec<Undelivered>> {
         let mut undelivered = Vec::new();
         while undelivered.is_empty() {
             let entries = self.next_entries().await?;
@@ -206,14 +205,12 @@ impl Transaction for Outbox {
         Ok(undelivered)
     }
 
-    async fn commit(self: Box<Self>, draft: Receipt, seen: u64) -> Result<Commit> {
-        fault::reached("sink-committing")?;
-        let commit = self.journal.commit(draft, seen).await?;
+    /// Records in `journal` that all has been delivered. An error means that nothing was recorded.
+    pub async fn commit(self, journal: &dyn ReceiptLog, draft: Receipt, seen: u64) -> Result<Commit> {
+        let commit = journal.append(draft, seen).await?;
         if let Commit::Done(receipt) = &commit {
-            receipt.files.iter().for_each(|file| self.transport.forget(file.id));
+            receipt.files.iter().for_each(|file| self.sink.taken.forget(file.id));
         }
-        fault::reached("sink-committed").map(|()| commit)
+        Ok(commit)
     }
-
-    async fn rollback(self: Box<Self>) {}
 }

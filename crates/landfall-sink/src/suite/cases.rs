@@ -26,12 +26,12 @@ pub const EVERY_TYPE: [(&str, [&str; 5]); 13] = [
     ("bytes", ["00ff5c0a09", "", NULL, "31", "c328"]),
 ];
 
-/// A column of each type, named after it.
 /// A name for a column of this type, which every sink takes.
 fn named_after(kind: &str) -> &'static str {
     kind.replace(['(', ',', ')'], "_").leak()
 }
 
+/// A column of each type, named after it.
 pub fn every_type() -> (TableSchema, RecordBatch) {
     let layout = TableSchema {
         audit: AuditColumn::ALL.into(),
@@ -61,7 +61,7 @@ fn rejects(load: &Load, records: &[&str]) -> RecordBatch {
 }
 
 /// A sink with the empty table `t`, which has the integer column `n`.
-async fn with_table(rig: &impl Rig) -> (Arc<dyn Sink>, TableSchema) {
+async fn with_table(rig: &impl Rig) -> (Arc<dyn TableSink>, TableSchema) {
     let (sink, layout) = (rig.sink(), schema(&[("n", "integer")]));
     alter(&sink, "t", &layout).await.unwrap();
     (sink, layout)
@@ -72,7 +72,7 @@ pub async fn every_type_comes_back_unchanged(rig: impl Rig) {
     let mut load = Load::begin(&sink).await;
     load.prepare("t", &layout).await.unwrap();
     let sliced = chunk(&*sink, "t", &layout, &[rows.slice(0, 2), rows.slice(2, 0), rows.slice(2, 3)]);
-    assert_eq!(load.transaction.write(sliced).await.unwrap(), []);
+    assert_eq!(load.write_chunk(sliced).await.unwrap(), []);
     load.commit().await.unwrap();
     assert_holds(&rig, "t", &layout, &rows).await;
     assert_eq!(described(&*sink, "t").await.unwrap(), Some(layout));
@@ -83,12 +83,12 @@ pub async fn nothing_is_visible_before_the_commit_or_after_giving_up(rig: impl R
     for ending in ["rollback", "drop", "commit"] {
         let mut load = Load::begin(&sink).await;
         load.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
-        load.transaction.write_rejects("t", &rejects(&load, &[ending])).await.unwrap();
+        load.write_rejects("t", &rejects(&load, &[ending])).await.unwrap();
         assert_eq!(rig.texts("t", "n").await, NO_ROWS);
         assert_eq!(rig.texts("t_error", "record").await, NO_ROWS);
         assert_eq!((all_receipts(&*sink).await, described(&*sink, "t").await), (Vec::new(), Ok(None)));
         match ending {
-            "rollback" => load.transaction.rollback().await,
+            "rollback" => load.rollback().await,
             "drop" => drop(load),
             _ => assert_eq!(load.commit().await.unwrap().number, 1),
         }
@@ -102,7 +102,9 @@ pub async fn a_commit_dropped_at_any_point_is_whole_or_absent(rig: impl Rig) {
     for waits_allowed in 0.. {
         let mut load = Load::begin(&sink).await;
         load.prepare("t", &layout).await.unwrap();
-        let (id, seen) = (load.draft.load, load.seen);
+        load.start().await.unwrap();
+        let id = load.draft.load;
+        let seen = load.seen;
         let finished = {
             let mut work = pin!(async {
                 load.write("t", &layout, batch(&layout, 1, &[&["1", "2"]])).await;
@@ -118,7 +120,7 @@ pub async fn a_commit_dropped_at_any_point_is_whole_or_absent(rig: impl Rig) {
             })
             .await
         };
-        Load { seen, ..Load::begin_as(&sink, Action::Abort, id).await }.commit().await;
+        abort(&sink, id, seen).await;
         let landed = all_receipts(&*sink).await.iter().filter(|receipt| receipt.action == Action::Load).count();
         assert_eq!(rig.texts("t", "n").await.len(), 2 * landed);
         if finished {
@@ -152,15 +154,17 @@ pub async fn of_two_loads_of_one_file_only_one_lands(rig: impl Rig) {
 }
 
 pub async fn an_aborted_load_cannot_commit(rig: impl Rig) {
-    let ((sink, layout), id) = (with_table(&rig).await, LoadId::generate());
-    let abort = async || Load::begin_as(&rig.sink(), Action::Abort, id).await.commit().await.unwrap();
-    if sink.capabilities().one_writer {
-        abort().await;
+    let (sink, layout) = with_table(&rig).await;
+    let id = LoadId::generate();
+    // A database would end the open load or wait for it, so only a lake is aborted in the middle.
+    let stages = sink.abilities().staging.is_some();
+    if !stages {
+        abort(&rig.sink(), id, 1).await.unwrap();
     }
     let mut load = Load { seen: 1, ..Load::begin_as(&sink, Action::Load, id).await };
     load.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
-    if !sink.capabilities().one_writer {
-        abort().await;
+    if stages {
+        abort(&rig.sink(), id, 1).await.unwrap();
     }
     assert_eq!(load.commit().await, None);
     assert_eq!(rig.texts("t", "n").await, NO_ROWS);
@@ -170,14 +174,14 @@ pub async fn an_abort_that_comes_too_late_changes_nothing(rig: impl Rig) {
     let (sink, layout) = with_table(&rig).await;
     land(&sink, "t", &layout, 1, &[&["1"]]).await;
     let id = all_receipts(&*sink).await[1].load;
-    assert_eq!(Load { seen: 1, ..Load::begin_as(&sink, Action::Abort, id).await }.commit().await, None);
+    assert_eq!(abort(&sink, id, 1).await, None);
     assert_eq!(rig.texts("t", "n").await, ["1"]);
 }
 
 pub async fn a_commit_refuses_a_sink_that_is_behind(rig: impl Rig) {
     let (sink, _) = with_table(&rig).await;
-    let Load { transaction, draft, .. } = Load::begin(&sink).await;
-    assert!(transaction.commit(draft, 5).await.unwrap_err().message.contains("deleted or restored"));
+    let load = Load { seen: 5, ..Load::begin(&sink).await };
+    assert!(load.try_commit().await.unwrap_err().message.contains("deleted or restored"));
     assert_eq!(all_receipts(&*sink).await.len(), 1);
 }
 
@@ -193,13 +197,16 @@ pub async fn chunks_of_several_tables_and_layouts_share_a_transaction(rig: impl 
     let (sink, all) = (rig.sink(), numbers(3000));
     let (wide, narrow) = (schema(&[("a", "text"), ("n", "integer")]), schema(&[("n", "integer")]));
     let mut load = Load::begin(&sink).await;
+    for table in numbers(10) {
+        load.prepare(&table, &narrow).await.unwrap();
+    }
     load.add("t", &wide, batch(&wide, 0, &[&all[..2], &all[..2]])).await;
     for table in numbers(10) {
         load.add(&table, &narrow, batch(&narrow, 0, &[&[&table]])).await;
     }
     load.write("t", &narrow, batch(&narrow, 2, &[&all[2..3]])).await;
     load.write("t", &wide, batch(&wide, 3, &[&all[3..], &all[3..]])).await;
-    assert_eq!(load.transaction.write(chunk(&*sink, "t", &wide, &[])).await.unwrap(), []);
+    assert_eq!(load.write_chunk(chunk(&*sink, "t", &wide, &[])).await.unwrap(), []);
     load.commit().await.unwrap();
     assert_eq!(rig.texts("t", "n").await, all);
     assert_eq!(rig.texts("t", "a").await[..4], ["0", "1", NULL, "3"]);
@@ -257,15 +264,12 @@ pub async fn any_type_becomes_text_in_the_one_spelling(rig: impl Rig) {
     assert_eq!(described(&*sink, "t").await.unwrap(), Some(after));
 }
 
-pub async fn a_table_can_widen_twice_in_one_transaction<R: Rig>(rig: R) {
+pub async fn a_table_can_widen_twice<R: Rig>(rig: R) {
     let (sink, layout) = with_table(&rig).await;
     land(&sink, "t", &layout, 0, &[&["1"]]).await;
-    let mut load = Load::begin(&sink).await;
     for ((kind, text), row) in [("integer", "2"), ("decimal(38,1)", "2.5"), ("text", "x")].into_iter().zip(1..) {
-        let layout = schema(&[("n", kind)]);
-        load.add("t", &layout, batch(&layout, row, &[&[text]])).await;
+        land(&sink, "t", &schema(&[("n", kind)]), row, &[&[text]]).await;
     }
-    load.commit().await.unwrap();
     let expected = if R::RETYPES_ROWS { ["1.0", "2.0", "2.5", "x"] } else { ["1", "2", "2.5", "x"] };
     assert_eq!(rig.texts("t", "n").await, expected);
 }
@@ -275,7 +279,7 @@ pub async fn a_schema_change_that_is_given_up_leaves_no_trace(rig: impl Rig) {
     land(&sink, "t", &layout, 1, &[&["2026-03-04"]]).await;
     let mut load = Load::begin(&sink).await;
     load.prepare("t", &schema(&[("d", "timestamp"), ("more", "text")])).await.unwrap();
-    load.transaction.rollback().await;
+    load.rollback().await;
     assert_eq!(rig.texts("t", "d").await, ["2026-03-04"]);
     assert_eq!(described(&*sink, "t").await.unwrap(), Some(layout));
 }
@@ -291,8 +295,8 @@ pub async fn rejects_land_in_the_error_table(rig: impl Rig) {
     let mut load = Load::begin(&sink).await;
     load.prepare("t", &layout).await.unwrap();
     let batch = rejects(&load, &["1,\t\"x\"\n\\.", "007"]);
-    load.transaction.write_rejects("t", &batch).await.unwrap();
-    load.transaction.write_rejects("t", &batch.slice(0, 0)).await.unwrap();
+    load.write_rejects("t", &batch).await.unwrap();
+    load.write_rejects("t", &batch.slice(0, 0)).await.unwrap();
     load.commit().await.unwrap();
     assert_holds(&rig, "t_error", &landfall_core::reject_layout(), &batch).await;
     assert_eq!(rig.texts("t", "n").await, NO_ROWS);
@@ -302,7 +306,7 @@ pub async fn rows_and_rejects_never_share_a_table(rig: impl Rig) {
     let (sink, layout) = with_table(&rig).await;
     let mut load = Load::begin(&sink).await;
     load.add("u_error", &layout, batch(&layout, 1, &[&["1"]])).await;
-    load.transaction.write_rejects("t", &rejects(&load, &["x"])).await.unwrap();
+    load.write_rejects("t", &rejects(&load, &["x"])).await.unwrap();
     load.commit().await.unwrap();
     for table in ["t_error", "u"] {
         let error = alter(&sink, table, &layout).await.unwrap_err();
@@ -329,7 +333,6 @@ pub async fn the_sinks_own_names_are_refused(rig: impl Rig) {
     let (sink, layout) = with_table(&rig).await;
     for table in ["_landfall", "_LANDFALL_receipts", "", "a\0"] {
         assert_eq!(sink.describe(table, None).await.unwrap_err().class, ErrorClass::File);
-        let mut load = Load::begin(&sink).await;
-        assert_eq!(load.transaction.prepare_table(table, None, &layout).await.unwrap_err().class, ErrorClass::File);
+        assert_eq!(refusal_to_shape(&sink, table, None, &layout).await.class, ErrorClass::File);
     }
 }

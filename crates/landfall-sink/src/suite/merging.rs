@@ -36,17 +36,15 @@ impl Load {
     /// Starts to merge into `t` on `k`, making it if need be. Returns the layout that fills `k` and `v`.
     pub async fn begin_merge(&mut self, newer: &[FileId]) -> Result<TableSchema> {
         let mut table = described(&*self.sink, "t").await?.unwrap_or_else(|| audited(&[("k", "text"), ("v", "text")]));
-        self.prepare_for(Write::Merge, "t", &table).await?;
-        self.transaction.merge_on("t", &["k".to_owned()], newer).await?;
+        self.prepare_for(merge_on(&["k"], newer), "t", &table).await?;
+        self.start().await?;
         table.columns.truncate(2);
         Ok(table)
     }
+}
 
-    pub async fn prepare_for(&mut self, write: Write, table: &str, wanted: &TableSchema) -> Result<()> {
-        self.prepare(table, wanted).await?;
-        self.draft.tables.last_mut().unwrap().write = write;
-        Ok(())
-    }
+pub fn merge_on(keys: &[&str], newer: &[FileId]) -> WriteMode {
+    WriteMode::Merge { keys: keys.iter().map(|&key| key.to_owned()).collect(), newer: newer.to_vec() }
 }
 
 pub fn pairs(layout: &TableSchema, file: FileId, rows: &[Pair<'_>]) -> RecordBatch {
@@ -57,7 +55,7 @@ pub fn pairs(layout: &TableSchema, file: FileId, rows: &[Pair<'_>]) -> RecordBat
 
 /// Merges the chunks of one file into `t`, and returns the refusals of each.
 pub async fn merge(
-    sink: &Arc<dyn Sink>,
+    sink: &Arc<dyn TableSink>,
     file: FileId,
     newer: &[FileId],
     chunks: &[&[Pair<'_>]],
@@ -65,7 +63,7 @@ pub async fn merge(
     let (mut load, mut refusals) = (Load::begin(sink).await, Vec::new());
     let layout = load.begin_merge(newer).await?;
     for rows in chunks {
-        refusals.push(load.transaction.write(chunk(&**sink, "t", &layout, &[pairs(&layout, file, rows)])).await?);
+        refusals.push(load.write_chunk(chunk(&**sink, "t", &layout, &[pairs(&layout, file, rows)])).await?);
     }
     load.commit().await.unwrap();
     Ok(refusals)
@@ -132,11 +130,9 @@ pub async fn every_type_survives_a_merge_on_several_keys_with_hostile_names(rig:
     let (sink, (mut layout, rows), table) = (rig.sink(), every_type(), "new\"; -- ?$1");
     let names = ["place", "c0", "xmin'", "target\" ?"];
     layout.columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name.to_owned());
-    let keys = ["_row", "_file"].map(str::to_owned);
     for rows in [from_files(&rows, &[8; 5]), rows.clone()] {
         let mut load = Load::begin(&sink).await;
-        load.prepare_for(Write::Merge, table, &layout).await.unwrap();
-        load.transaction.merge_on(table, &keys, &[]).await.unwrap();
+        load.prepare_for(merge_on(&["_row", "_file"], &[]), table, &layout).await.unwrap();
         assert_eq!(load.write(table, &layout, rows).await, []);
         load.commit().await.unwrap();
     }
@@ -179,7 +175,7 @@ pub async fn a_merge_leaves_columns_with_defaults_alone<R: DatabaseRig>(_: R) {
         let mut keyless = load.begin_merge(&[]).await.unwrap();
         keyless.columns.remove(0);
         let rows = chunk(&*load.sink, "t", &keyless, &[batch(&keyless, 1, &[&["4"]])]);
-        let error = load.transaction.write(rows).await.unwrap_err();
+        let error = load.write_chunk(rows).await.unwrap_err();
         assert!(error.class == ErrorClass::File && error.message.contains("no column k"), "{error}");
     }
 }
@@ -189,8 +185,7 @@ pub async fn rows_that_are_all_key_are_merged_too<R: DatabaseRig>(_: R) {
         let rig = R::new().await;
         rig.sql(&format!("CREATE TABLE t (k text, v text{constraint}); INSERT INTO t VALUES ('a', '1')")).await;
         let (mut load, layout) = (Load::begin(&rig.sink()).await, described(&*rig.sink(), "t").await.unwrap().unwrap());
-        load.prepare_for(Write::Merge, "t", &layout).await.unwrap();
-        load.transaction.merge_on("t", &["k".to_owned(), "v".to_owned()], &[]).await.unwrap();
+        load.prepare_for(merge_on(&["k", "v"], &[]), "t", &layout).await.unwrap();
         let refusals =
             load.write("t", &layout, pairs(&layout, 1, &[("a", "1"), ("a", "2"), ("a", NULL), ("a", "2")])).await;
         load.commit().await.unwrap();
@@ -204,8 +199,8 @@ async fn start(load: &mut Load, write: Write) -> Result<TableSchema> {
         return load.begin_merge(&[]).await;
     }
     let layout = described(&*load.sink, "t").await?.unwrap();
-    load.prepare_for(write, "t", &layout).await?;
-    load.transaction.clear_table("t").await.map(|()| layout)
+    load.prepare_for(WriteMode::Overwrite, "t", &layout).await?;
+    load.start().await.map(|()| layout)
 }
 
 pub async fn a_merge_or_overwrite_shows_only_at_its_commit(rig: impl DatabaseRig) {
@@ -215,7 +210,7 @@ pub async fn a_merge_or_overwrite_shows_only_at_its_commit(rig: impl DatabaseRig
         let layout = start(&mut load, write).await.unwrap();
         load.write("t", &layout, pairs(&layout, 2, &[("b", "2"), ("c", "2")])).await;
         assert_eq!(held(&rig).await, ["a=1", "b=1"]);
-        load.transaction.rollback().await;
+        load.rollback().await;
         assert_eq!(held(&rig).await, ["a=1", "b=1"]);
     }
 }
@@ -244,12 +239,12 @@ pub async fn of_racing_merges_and_overwrites_one_lands_and_none_deadlocks(rig: i
     let racer = async |(turn, write): (usize, Write)| {
         let mut load = Load { seen: 3, ..Load::begin(&rig.sink()).await };
         if turn == 0 {
-            load.remove("t", &[3]).await?;
+            load.remove("t", &[3]);
         }
         let layout = start(&mut load, write).await?;
         for key in keys.iter().cycle().skip(turn).take(3) {
             let rows = chunk(&*sink, "t", &layout, &[pairs(&layout, 4, &[(key, &turn.to_string())])]);
-            load.transaction.write(rows).await?;
+            load.write_chunk(rows).await?;
         }
         Ok::<_, landfall_core::Error>(load.commit().await.map(|_| turn))
     };

@@ -11,12 +11,12 @@ use arrow_array::{
 };
 use arrow_cast::{CastOptions, cast_with_options};
 use landfall_core::{
-    Action, AuditColumn, Column, ColumnType, FileVersion, LandedFile, LoadId, Origin, Receipt, Result, TableSchema,
-    TableUse, options::Section,
+    Action, AuditColumn, Column, ColumnType, Error, FileVersion, LandedFile, LoadId, Origin, Receipt, Result,
+    TableSchema, TableUse, Write, options::Section,
 };
 use serde_json::Value;
 
-use crate::{Chunk, Commit, Refusal, Sink, Transaction, from_section};
+use crate::{Chunk, Commit, Plan, Refusal, Sink, TableChange, TableSink, TableTransaction, WriteMode, from_section};
 
 /// A new, empty destination.
 pub trait Rig: Sized {
@@ -28,7 +28,7 @@ pub trait Rig: Sized {
     async fn new() -> Self;
 
     /// A sink that shares nothing with the others but the destination, as in another process.
-    fn sink(&self) -> Arc<dyn Sink>;
+    fn sink(&self) -> Arc<dyn TableSink>;
 
     /// A column in the order of `_row`, as the destination itself spells it, read without the sink's help. Bytes are
     /// in hex. A table that is not there has no rows.
@@ -57,7 +57,7 @@ macro_rules! suite {
             an_added_column_is_null_in_earlier_rows
             widening_keeps_every_value
             any_type_becomes_text_in_the_one_spelling
-            a_table_can_widen_twice_in_one_transaction
+            a_table_can_widen_twice
             a_schema_change_that_is_given_up_leaves_no_trace
             a_change_that_would_lose_values_fails_the_file
             rejects_land_in_the_error_table
@@ -90,8 +90,11 @@ pub(crate) use suite;
 
 pub const NULL: &str = "∅";
 
-pub fn configured(keys: Value, base: &Path) -> Result<Arc<dyn Sink>> {
-    from_section(Section::new("sinks.out", keys)?, &landfall_store::Locator::new(base, Vec::new())?)
+pub fn configured(keys: Value, base: &Path) -> Result<Arc<dyn TableSink>> {
+    match from_section(Section::new("sinks.out", keys)?, &landfall_store::Locator::new(base, Vec::new())?)? {
+        Sink::Tables(sink) => Ok(sink),
+        other => panic!("{} has no tables", other.location()),
+    }
 }
 
 pub fn hex(bytes: &[u8]) -> String {
@@ -143,41 +146,42 @@ pub fn numbers(count: usize) -> Vec<String> {
     (0..count).map(|number| number.to_string()).collect()
 }
 
-pub fn chunk(sink: &dyn Sink, table: &str, layout: &TableSchema, batches: &[RecordBatch]) -> Chunk {
+pub fn chunk(sink: &dyn TableSink, table: &str, layout: &TableSchema, batches: &[RecordBatch]) -> Chunk {
     let mut encoder = sink.encoder(table, &Arc::new(layout.clone())).unwrap();
     batches.iter().for_each(|batch| encoder.push(batch).unwrap());
     encoder.finish().unwrap()
 }
 
-pub async fn all_receipts(sink: &dyn Sink) -> Vec<Receipt> {
+pub async fn all_receipts(sink: &dyn TableSink) -> Vec<Receipt> {
     sink.receipts(1, usize::MAX).await.unwrap()
 }
 
 /// The table as the engine would find it.
-pub async fn described(sink: &dyn Sink, table: &str) -> Result<Option<TableSchema>> {
+pub async fn described(sink: &dyn TableSink, table: &str) -> Result<Option<TableSchema>> {
     let uses = all_receipts(sink).await.into_iter().flat_map(|receipt| receipt.tables);
     let recorded = uses.filter(|used| used.name == table).filter_map(|used| used.new_schema).next_back();
     sink.describe(table, recorded.as_ref()).await
 }
 
-/// A load, driven as the engine drives one.
+/// A load, driven as the engine drives one. Its plan is gathered first, and the first write begins its transaction.
 pub struct Load {
-    pub sink: Arc<dyn Sink>,
-    pub transaction: Box<dyn Transaction>,
+    pub sink: Arc<dyn TableSink>,
+    pub plan: Plan,
+    pub transaction: Option<Box<dyn TableTransaction>>,
     pub draft: Receipt,
     pub seen: u64,
 }
 
 impl Load {
-    pub async fn begin(sink: &Arc<dyn Sink>) -> Self {
+    pub async fn begin(sink: &Arc<dyn TableSink>) -> Self {
         Self::begin_as(sink, Action::Load, LoadId::generate()).await
     }
 
-    pub async fn begin_as(sink: &Arc<dyn Sink>, action: Action, load: LoadId) -> Self {
+    pub async fn begin_as(sink: &Arc<dyn TableSink>, action: Action, load: LoadId) -> Self {
         sink.open().await.unwrap();
         let seen = all_receipts(&**sink).await.len() as u64;
         let draft = Receipt::draft(action, load, "source", "file:///in/");
-        Self { sink: Arc::clone(sink), transaction: sink.begin(load).await.unwrap(), draft, seen }
+        Self { sink: Arc::clone(sink), plan: Plan::empty(load), transaction: None, draft, seen }
     }
 
     pub fn of_file(mut self, path: &str) -> Self {
@@ -186,35 +190,114 @@ impl Load {
         self
     }
 
+    /// Plans to append to `table`.
     pub async fn prepare(&mut self, table: &str, wanted: &TableSchema) -> Result<()> {
+        self.prepare_for(WriteMode::Append, table, wanted).await
+    }
+
+    pub async fn prepare_for(&mut self, mode: WriteMode, table: &str, wanted: &TableSchema) -> Result<()> {
+        assert!(self.transaction.is_none(), "the plan has been carried out");
         let current = described(&*self.sink, table).await?;
         let new_schema = (current.as_ref() != Some(wanted)).then(|| wanted.clone());
-        self.draft.tables.push(TableUse { new_schema, ..TableUse::named(table.to_owned()) });
-        self.transaction.prepare_table(table, current.as_ref(), wanted).await
+        let write = match mode {
+            WriteMode::Append => Write::Append,
+            WriteMode::Overwrite => Write::Overwrite,
+            WriteMode::Merge { .. } => Write::Merge,
+        };
+        self.draft.tables.push(TableUse { new_schema, write, ..TableUse::named(table.to_owned()) });
+        self.plan.tables.push(TableChange { name: table.to_owned(), current, wanted: wanted.clone(), write: mode });
+        Ok(())
+    }
+
+    /// Begins the transaction, unless it has begun.
+    pub async fn start(&mut self) -> Result<()> {
+        if self.transaction.is_none() {
+            self.transaction = Some(self.sink.begin(&self.plan).await?);
+        }
+        Ok(())
+    }
+
+    pub async fn write_chunk(&mut self, chunk: Chunk) -> Result<Vec<Refusal>> {
+        self.start().await?;
+        self.transaction.as_mut().unwrap().write(chunk).await
+    }
+
+    pub async fn write_rejects(&mut self, table: &str, rejects: &RecordBatch) -> Result<()> {
+        self.start().await?;
+        self.transaction.as_mut().unwrap().write_rejects(table, rejects).await
     }
 
     pub async fn write(&mut self, table: &str, layout: &TableSchema, rows: RecordBatch) -> Vec<Refusal> {
-        self.transaction.write(chunk(&*self.sink, table, layout, &[rows])).await.unwrap()
+        self.write_chunk(chunk(&*self.sink, table, layout, &[rows])).await.unwrap()
     }
 
-    /// Prepares the table and writes the rows.
+    /// Adds the table to the plan if it is not there, and writes the rows.
     pub async fn add(&mut self, table: &str, layout: &TableSchema, rows: RecordBatch) -> Vec<Refusal> {
-        self.prepare(table, layout).await.unwrap();
+        if self.plan.tables.iter().all(|planned| planned.name != table) {
+            self.prepare(table, layout).await.unwrap();
+        }
         self.write(table, layout, rows).await
     }
 
-    /// The receipt, unless the load was ruled out.
-    pub async fn commit(self) -> Option<Receipt> {
-        match self.transaction.commit(self.draft, self.seen).await.unwrap() {
-            Commit::Done(receipt) => Some(receipt),
-            Commit::RuledOut => None,
-        }
+    pub async fn try_commit(mut self) -> Result<Commit> {
+        self.start().await?;
+        self.transaction.unwrap().commit(self.draft, self.seen).await
     }
+
+    /// Returns the receipt, unless the load was ruled out.
+    pub async fn commit(self) -> Option<Receipt> {
+        receipt_of(self.try_commit().await.unwrap())
+    }
+
+    pub async fn rollback(mut self) {
+        self.start().await.unwrap();
+        self.transaction.unwrap().rollback().await;
+    }
+}
+
+pub fn receipt_of(commit: Commit) -> Option<Receipt> {
+    match commit {
+        Commit::Done(receipt) => Some(receipt),
+        Commit::RuledOut => None,
+        Commit::Unknown(error) => panic!("the outcome is unknown: {error}"),
+    }
+}
+
+/// Returns the error of a commit whose outcome must be unknown.
+pub fn unknown(commit: Result<Commit>) -> Error {
+    match commit {
+        Ok(Commit::Unknown(error)) => error,
+        known => panic!("the outcome is known: {known:?}"),
+    }
+}
+
+/// Aborts `load`, going by the receipts up to `seen`. Returns the abort's receipt, unless it was ruled out.
+pub async fn abort(sink: &Arc<dyn TableSink>, load: LoadId, seen: u64) -> Option<Receipt> {
+    sink.open().await.unwrap();
+    receipt_of(sink.append(Receipt::draft(Action::Abort, load, "source", "file:///in/"), seen).await.unwrap())
+}
+
+/// Returns the error with which a sink refuses to make `table` match `wanted`, if the plan took it to be `current`.
+pub async fn refusal_to_shape(
+    sink: &Arc<dyn TableSink>,
+    table: &str,
+    current: Option<&TableSchema>,
+    wanted: &TableSchema,
+) -> Error {
+    let mut load = Load::begin(sink).await;
+    let change = TableChange {
+        name: table.to_owned(),
+        current: current.cloned(),
+        wanted: wanted.clone(),
+        write: WriteMode::Append,
+    };
+    load.plan.tables.push(change);
+    load.start().await.unwrap_err()
 }
 
 /// Lands `columns` in a load of their own.
 pub async fn land(
-    sink: &Arc<dyn Sink>,
+    sink: &Arc<dyn TableSink>,
     table: &str,
     layout: &TableSchema,
     first_row: i64,
@@ -227,15 +310,10 @@ pub async fn land(
 }
 
 /// Commits a change of schema with no rows.
-pub async fn alter(sink: &Arc<dyn Sink>, table: &str, wanted: &TableSchema) -> Result<Receipt> {
+pub async fn alter(sink: &Arc<dyn TableSink>, table: &str, wanted: &TableSchema) -> Result<Receipt> {
     let mut load = Load::begin_as(sink, Action::Schema, LoadId::generate()).await;
-    match load.prepare(table, wanted).await {
-        Ok(()) => Ok(load.commit().await.unwrap()),
-        Err(error) => {
-            load.transaction.rollback().await;
-            Err(error)
-        }
-    }
+    load.prepare(table, wanted).await?;
+    Ok(receipt_of(load.try_commit().await?).unwrap())
 }
 
 /// Each refusal's position and column.

@@ -6,6 +6,7 @@ use arrow_select::concat::concat_batches;
 use landfall_core::{ErrorClass, FileId, Reject, RejectCode, RemovedFile, reject_batch};
 
 use super::{cases::*, *};
+use crate::Removal;
 
 /// Inferred columns of the named types, `_file_id` and `_row`.
 pub fn audited(columns: &[(&str, &str)]) -> TableSchema {
@@ -30,30 +31,37 @@ impl Load {
     pub async fn reject(&mut self, file: FileId, row: u64) {
         let (code, reason, record) = (RejectCode::TypeMismatch, String::new(), format!("{{\"_file_id\":2}}\n{row}"));
         let rejects = reject_batch("a.csv", file, self.draft.at, &[Reject::new(row, code, reason, record)]);
-        self.transaction.write_rejects("t", &rejects.unwrap()).await.unwrap();
+        self.write_rejects("t", &rejects.unwrap()).await.unwrap();
     }
 
-    pub async fn remove(&mut self, table: &str, files: &[FileId]) -> Result<()> {
+    pub fn remove(&mut self, table: &str, files: &[FileId]) {
+        assert!(self.transaction.is_none(), "the plan has been carried out");
         self.draft.removed.extend(files.iter().map(|&id| RemovedFile { id, path: format!("{id}.csv") }));
         self.draft.tables.push(TableUse::named(table.to_owned()));
-        self.transaction.remove_files(table, files).await
+        self.plan.removals.push(Removal { table: table.to_owned(), files: files.to_vec(), keeps_rows: false });
     }
 }
 
-pub async fn land_rows(sink: &Arc<dyn Sink>, first_row: usize, files: &[FileId]) -> Receipt {
+pub async fn land_rows(sink: &Arc<dyn TableSink>, first_row: usize, files: &[FileId]) -> Receipt {
     let mut load = Load::begin(sink).await;
     load.add_rows("integer", first_row, files).await;
     load.commit().await.unwrap()
 }
 
-pub async fn undo(sink: &Arc<dyn Sink>, files: &[FileId]) -> Receipt {
+pub async fn undo(sink: &Arc<dyn TableSink>, files: &[FileId]) -> Receipt {
     let mut load = Load::begin_as(sink, Action::Undo, LoadId::generate()).await;
-    load.remove("t", files).await.unwrap();
+    load.remove("t", files);
     load.commit().await.unwrap()
 }
 
+pub async fn refusal_to_remove(sink: &Arc<dyn TableSink>, files: &[FileId]) -> Error {
+    let mut load = Load::begin(sink).await;
+    load.remove("t", files);
+    load.start().await.unwrap_err()
+}
+
 /// Each file of `t` with its rows and rejects.
-pub async fn counted(sink: &Arc<dyn Sink>) -> Vec<(FileId, u64, u64)> {
+pub async fn counted(sink: &Arc<dyn TableSink>) -> Vec<(FileId, u64, u64)> {
     let counts: BTreeMap<_, _> = sink.count_files("t").await.unwrap().into_iter().collect();
     counts.into_iter().map(|(file, stored)| (file, stored.rows, stored.rejects)).collect()
 }
@@ -94,12 +102,12 @@ pub async fn a_file_is_replaced_at_the_commit_and_not_before(rig: impl Rig) {
     land_rows(&sink, 0, &[1, 2]).await;
     for commits in [false, true] {
         let mut load = Load::begin(&sink).await;
-        load.remove("t", &[1]).await.unwrap();
+        load.remove("t", &[1]);
         load.add_rows("integer", 2, &[1]).await;
         assert_eq!(rig.texts("t", "n").await, ["0", "1"]);
         match commits {
             true => drop(load.commit().await.unwrap()),
-            false => load.transaction.rollback().await,
+            false => load.rollback().await,
         }
     }
     assert_eq!(rig.texts("t", "n").await, ["1", "2"]);
@@ -109,9 +117,7 @@ pub async fn removals_and_changes_of_type_share_a_transaction(rig: impl Rig) {
     let sink = rig.sink();
     land_rows(&sink, 0, &[1, 2, 3]).await;
     let mut load = Load::begin(&sink).await;
-    load.remove("t", &[1]).await.unwrap();
-    load.prepare("t", &audited(&[("n", "text")])).await.unwrap();
-    load.remove("t", &[3]).await.unwrap();
+    load.remove("t", &[1, 3]);
     load.add_rows("text", 3, &[4]).await;
     load.commit().await.unwrap();
     assert_eq!(rig.texts("t", "n").await, ["1", "3"]);
@@ -124,7 +130,8 @@ pub async fn of_two_removals_from_one_table_the_later_is_ruled_out(rig: impl Rig
         undo(&rig.sink(), &[1]).await;
     }
     let mut late = Load { seen: 1, ..Load::begin(&sink).await };
-    late.remove("t", &[2]).await.unwrap();
+    late.remove("t", &[2]);
+    late.start().await.unwrap();
     if !sink.capabilities().one_writer {
         undo(&rig.sink(), &[1]).await;
     }
@@ -143,7 +150,7 @@ pub async fn a_table_without_file_ids_cannot_be_counted_or_removed_from(rig: imp
     let sink = rig.sink();
     land(&sink, "t", &schema(&[("n", "integer")]), 1, &[&["1"]]).await;
     let counting = sink.count_files("t").await.unwrap_err();
-    for error in [counting, Load::begin(&sink).await.remove("t", &[1]).await.unwrap_err()] {
+    for error in [counting, refusal_to_remove(&sink, &[1]).await] {
         assert!(error.class == ErrorClass::File && error.message.contains("`audit`"), "{error}");
     }
 }

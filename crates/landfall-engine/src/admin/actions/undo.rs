@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use landfall_core::{Action, Error, FileId, LoadId, Receipt, Result, fault};
 use landfall_ledger::{Claim, FileRecord, FileState, LandedVersion};
+use landfall_sink::{Plan, TableSink};
 
 use super::{ATTEMPTS_MAX, ActionResult, Actions, Choice, Effect, choose, overtaken, require_file_ids, safe_to_repeat};
 use crate::{
@@ -36,8 +37,9 @@ impl Actions {
             }
         }
         for worker in &lanes {
+            let Some(sink) = worker.destination.sink.tables() else { continue };
             for files in choose(worker, choice).await?.chunks(FILES_PER_RECEIPT) {
-                results.extend(undo(worker, files, choice.dry_run).await?);
+                results.extend(undo(worker, sink, files, choice.dry_run).await?);
             }
         }
         for worker in &others {
@@ -50,7 +52,12 @@ impl Actions {
     }
 }
 
-async fn undo(worker: &LaneWorker, files: &[FileRecord], dry_run: bool) -> Result<Vec<ActionResult>> {
+async fn undo(
+    worker: &LaneWorker,
+    sink: &dyn TableSink,
+    files: &[FileRecord],
+    dry_run: bool,
+) -> Result<Vec<ActionResult>> {
     let LaneWorker { engine, destination, lane, .. } = worker;
     for _ in 0..ATTEMPTS_MAX {
         destination.catch_up().await?;
@@ -67,7 +74,7 @@ async fn undo(worker: &LaneWorker, files: &[FileRecord], dry_run: bool) -> Resul
             if is_done {
                 return require_claim(&worker.engine.ledger, load).await.map(|()| Outcome::NothingCommitted.into());
             }
-            take_out(worker, load, seen, &versions).await.map(Report::from)
+            take_out(worker, sink, load, seen, &versions).await.map(Report::from)
         };
         let report = worker.under_claim(load, seen, Box::pin(work)).await.map_err(safe_to_repeat)?;
         if is_done || matches!(report, Some(Report { outcome: Outcome::Committed(_), .. })) {
@@ -79,24 +86,25 @@ async fn undo(worker: &LaneWorker, files: &[FileRecord], dry_run: bool) -> Resul
 
 async fn take_out(
     worker: &LaneWorker,
+    sink: &dyn TableSink,
     load: LoadId,
     seen: u64,
     versions: &BTreeMap<FileId, LandedVersion>,
 ) -> Result<Outcome> {
     let LaneWorker { source, destination, .. } = worker;
     let mut draft = Receipt::draft(Action::Undo, load, &source.id, &source.place.url());
-    let by_table = removal::note_removal(&mut draft, versions.values());
-    let mut transaction = destination.sink.begin(load).await?;
-    if let Err(error) = removal::remove(&mut *transaction, by_table).await {
-        transaction.rollback().await;
+    let plan = Plan { removals: removal::note_removal(&mut draft, versions.values()), ..Plan::empty(load) };
+    let transaction = match sink.begin(&plan).await {
+        Ok(transaction) => transaction,
+        Err(error) if destination.catch_up().await? == seen => return Err(error.into()),
         // A load may have rewritten the same parts meanwhile.
-        return if destination.catch_up().await? == seen { Err(error) } else { Ok(Outcome::NothingCommitted) };
-    }
+        Err(_) => return Ok(Outcome::NothingCommitted),
+    };
     if let Err(error) = require_claim(&worker.engine.ledger, load).await {
         transaction.rollback().await;
         return Err(error);
     }
-    Outcome::of(transaction.commit(draft, seen).await)
+    transaction.commit(draft, seen).await.map(Outcome::from)
 }
 
 /// Adds the versions that hold the file's rows to `versions`.

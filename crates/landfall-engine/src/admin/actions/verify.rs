@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use landfall_core::{FileId, Result, Stored, Write};
 use landfall_ledger::{FileState, LandedVersion};
+use landfall_sink::TableSink;
 use serde::Serialize;
 
 use super::{Actions, require_file_ids};
@@ -52,8 +53,8 @@ impl Actions {
             let sink = worker.lane.sink.clone();
             let mut verification =
                 Verification { source, sink, countable: worker.has_tables(), ..Verification::default() };
-            if verification.countable
-                && let Err(error) = count(&worker, &mut verification).await
+            if let Some(sink) = worker.destination.sink.tables()
+                && let Err(error) = count(&worker, sink, &mut verification).await
             {
                 verification.error = Some(error.message);
             }
@@ -63,7 +64,7 @@ impl Actions {
     }
 }
 
-async fn count(worker: &LaneWorker, verification: &mut Verification) -> Result<()> {
+async fn count(worker: &LaneWorker, sink: &dyn TableSink, verification: &mut Verification) -> Result<()> {
     let LaneWorker { engine, source, destination, lane, .. } = worker;
     require_file_ids(source)?;
     let seen = destination.catch_up().await?;
@@ -87,7 +88,7 @@ async fn count(worker: &LaneWorker, verification: &mut Verification) -> Result<(
     }
     let writes: HashMap<_, _> = routes.into_iter().map(|route| (route.table, route.write)).collect();
     for (table, found) in &mut tables {
-        *found = destination.sink.count_files(table).await?;
+        *found = sink.count_files(table).await?;
     }
     let mut shortfalls = Vec::new();
     for (table, found) in &tables {

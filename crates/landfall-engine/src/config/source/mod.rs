@@ -27,6 +27,7 @@ use serde::Deserialize;
 
 pub(crate) use self::{
     naming::{family, family_of, label},
+    split::Split,
     table_config::{TableConfig, TableConfigs},
 };
 use super::{
@@ -124,7 +125,7 @@ pub struct Source {
     pub(crate) skip_duplicates: bool,
     pub(crate) tidying: Tidying,
     pub(crate) sinks: Vec<String>,
-    pub(crate) split: Option<split::Split>,
+    pub(crate) split: Option<Split>,
     pub(crate) format: Format,
     pub(crate) table_configs: TableConfigs,
     pub(crate) spool_dir: PathBuf,
@@ -196,7 +197,7 @@ impl Source {
         let default_table = default_table(&place, &target);
         let context =
             table_config::Context { format: &format, timezone, limits: *limits, base: locator.base(), default_table };
-        let split = split::Split::from_source(&mut section, locator)?;
+        let split = Split::from_source(&mut section, locator)?;
         // A split makes no rows, so the keys that shape them are unknown to it.
         let mut blank = Section::new(format!("sources.{name}"), serde_json::Value::Null)?;
         let table_configs = TableConfigs::read(if split.is_some() { &mut blank } else { &mut section }, &context)?;

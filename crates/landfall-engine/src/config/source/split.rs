@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use landfall_core::{Result, Secret, options::Section};
 use landfall_format::Splitting;
-use landfall_sink::Sink;
+use landfall_sink::FileSink;
 use landfall_store::{Locator, Place};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -23,7 +23,7 @@ struct Keys {
 pub(crate) struct Split {
     pub splitting: Arc<Splitting>,
     pub to: Place,
-    pub sink: Arc<dyn Sink>,
+    pub sink: Arc<FileSink>,
 }
 
 impl Split {
@@ -44,7 +44,7 @@ impl Split {
         let Keys { to, connection, single_writer } = section.read()?;
         section.finish()?;
         let to = locator.folder(to.expose(), connection.as_deref()).map_err(|error| section.invalid("to", error))?;
-        Ok(Some(Self { splitting, sink: landfall_sink::for_split(to.clone(), single_writer), to }))
+        Ok(Some(Self { splitting, sink: Arc::new(FileSink::new(to.clone(), single_writer)), to }))
     }
 }
 

@@ -6,7 +6,7 @@ use landfall_core::{Error, Result, TableSchema};
 use landfall_format::Part;
 use landfall_ledger::{Lane, Ledger};
 use landfall_shape::Profile;
-use landfall_sink::{Design, Sink};
+use landfall_sink::{Design, OwnerDdl, Sink};
 
 use super::{
     Survey,
@@ -45,8 +45,10 @@ pub async fn ddl(setup: &Setup) -> Result<Scripts> {
     let mut scripts = Vec::new();
     for lane in source.lanes() {
         let Some(sink) = setup.sinks.get(&lane.sink) else { continue };
-        let designs = designs(source, &files, &**sink, ledger.as_ref().map(|ledger| (ledger, &lane))).await?;
-        scripts.extend(sink.ddl(&designs).await?.map(|script| (lane.sink.clone(), script)));
+        let designs = designs(source, &files, sink, ledger.as_ref().map(|ledger| (ledger, &lane))).await?;
+        if let Some(owner_ddl) = sink.abilities().owner_ddl {
+            scripts.push((lane.sink.clone(), owner_ddl.script(&designs).await?));
+        }
         sink.close().await;
     }
     if let Some(ledger) = ledger {
@@ -58,12 +60,13 @@ pub async fn ddl(setup: &Setup) -> Result<Scripts> {
 /// Fails if a sink that makes no tables lacks one, a column or a grant that the source's files need.
 pub(crate) async fn probe_tables(
     source: &Arc<Source>,
-    sink: &dyn Sink,
+    sink: &Sink,
+    owner_ddl: &dyn OwnerDdl,
     ledger: Option<(&Ledger, &Lane)>,
 ) -> Result<()> {
     // A source that cannot be read has a finding of its own.
     let Ok(Some(files)) = shapes(source, &mut Survey::default()).await else { return Ok(()) };
-    sink.probe_tables(&designs(source, &files, sink, ledger).await?).await
+    owner_ddl.probe_tables(&designs(source, &files, sink, ledger).await?).await
 }
 
 /// Returns the shapes of the source's files, or else the declared one.
@@ -77,12 +80,7 @@ async fn shapes(source: &Arc<Source>, survey: &mut Survey) -> Result<Option<File
     Ok((!declared.profile.names().is_empty()).then(|| vec![(String::new(), vec![declared])]))
 }
 
-async fn designs(
-    source: &Source,
-    files: &Files,
-    sink: &dyn Sink,
-    ledger: Option<(&Ledger, &Lane)>,
-) -> Result<Vec<Design>> {
+async fn designs(source: &Source, files: &Files, sink: &Sink, ledger: Option<(&Ledger, &Lane)>) -> Result<Vec<Design>> {
     let mut catalog = Catalog { ledger, sink: Some(sink) };
     let mut designs = Vec::new();
     if catalog.describe(&source.table, None).await.is_err() {

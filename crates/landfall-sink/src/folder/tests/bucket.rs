@@ -7,10 +7,10 @@ use crate::suite::removal::*;
 
 const NO_PATHS: [&str; 0] = [];
 
-async fn try_to_land(sink: &Arc<dyn Sink>) -> landfall_core::Result<crate::Commit> {
+async fn try_to_land(sink: &Arc<dyn TableSink>) -> landfall_core::Result<crate::Commit> {
     let mut load = Load::begin(sink).await;
     load.add_rows("integer", 0, &[1, 2]).await;
-    load.transaction.commit(load.draft, load.seen).await
+    load.try_commit().await
 }
 
 #[tokio::test]
@@ -57,11 +57,14 @@ async fn only_the_last_of_several_attempts_leaves_parts<const PLACE: u8>() {
         load.reject(1, 1).await;
         store.set(&troubles);
         let id = load.draft.load;
-        assert_eq!(load.transaction.commit(load.draft, load.seen).await.unwrap_err().class, ErrorClass::Transient);
+        let commit = load.try_commit().await;
         store.set(&[]);
         // Only there can the sink itself not know that nothing was committed.
         if troubles[0].1 == "/receipts/" {
-            Load::begin_as(&sink, Action::Abort, id).await.commit().await.unwrap();
+            assert_eq!(unknown(commit).class, ErrorClass::Transient);
+            abort(&sink, id, 0).await.unwrap();
+        } else {
+            assert_eq!(commit.unwrap_err().class, ErrorClass::Transient);
         }
         assert_eq!([rig.paths("t").await, rig.paths("t_error").await].concat(), NO_PATHS);
     }
@@ -89,7 +92,7 @@ async fn a_staged_part_is_kept_until_its_copy_is_whole() {
     let rig = Remote::<MEMORY>::new().await;
     let (sink, store) = rig.unreliable(false);
     store.set(&[("copy", "/t/", LeavesEmpty)]);
-    assert_eq!(try_to_land(&sink).await.unwrap_err().class, ErrorClass::Transient);
+    assert_eq!(unknown(try_to_land(&sink).await).class, ErrorClass::Transient);
     assert_eq!(rig.paths("_landfall/staging").await.len(), 1);
     assert_eq!(all_receipts(&*rig.sink()).await.len(), 1);
     assert_eq!(rig.texts("t", "n").await, ["0", "1"]);
@@ -100,10 +103,10 @@ async fn a_staged_part_is_kept_until_its_copy_is_whole() {
 async fn no_receipt_follows_one_whose_staged_parts_could_be_published_again() {
     let rig = Remote::<MEMORY>::new().await;
     let (sink, store) = rig.unreliable(false);
-    let Load { transaction, draft, .. } = Load::begin(&sink).await;
+    let next = Load::begin(&sink).await;
     store.set(&[("delete", "/staging/", Fails)]);
-    try_to_land(&sink).await.unwrap_err();
-    transaction.commit(draft, 0).await.unwrap_err();
+    unknown(try_to_land(&sink).await);
+    next.try_commit().await.unwrap_err();
     assert_eq!(rig.paths("_landfall/receipts").await.len(), 1);
     undo(&rig.sink(), &[1]).await;
     store.set(&[]);
@@ -122,7 +125,7 @@ async fn a_copy_that_ends_after_its_part_was_removed_is_deleted_again() {
         undo(&rig.sink(), &[1]).await;
         meeting.wait().await;
     };
-    tokio::join!(try_to_land(&slow), overtake).0.unwrap();
+    receipt_of(tokio::join!(try_to_land(&slow), overtake).0.unwrap()).unwrap();
     assert_eq!(rig.texts("t", "n").await, ["1", "2"]);
 }
 

@@ -85,7 +85,7 @@ pub fn partitioned(columns: &[(&str, &str)], depth: usize) -> TableSchema {
 
 /// Lands in `t` a row from each of `files`.
 pub async fn land_from(
-    sink: &Arc<dyn Sink>,
+    sink: &Arc<dyn TableSink>,
     layout: &TableSchema,
     first_row: i64,
     columns: &[&[&str]],

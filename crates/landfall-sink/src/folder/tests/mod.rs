@@ -12,7 +12,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use landfall_core::{Action, ErrorClass, Receipt};
+use landfall_core::{ErrorClass, Receipt};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -20,7 +20,7 @@ use super::{
     Content, FolderSink, Format,
     lake::{staged_path, staging_folder},
 };
-use crate::{Sink, suite::*};
+use crate::{TableSink, WriteMode, suite::*};
 
 /// A place for a lake, which does not exist yet.
 pub struct Root(TempDir);
@@ -34,12 +34,12 @@ impl Root {
         self.0.path().join("lake").join(relative)
     }
 
-    pub fn sink(&self, mut keys: Value) -> Arc<dyn Sink> {
+    pub fn sink(&self, mut keys: Value) -> Arc<dyn TableSink> {
         keys["url"] = "lake".into();
         configured(keys, self.0.path()).unwrap()
     }
 
-    fn parquet(&self) -> Arc<dyn Sink> {
+    fn parquet(&self) -> Arc<dyn TableSink> {
         self.sink(json!({"type": "parquet"}))
     }
 
@@ -82,6 +82,7 @@ const NOTHING: [PathBuf; 0] = [];
 async fn reading_the_receipts_finishes_a_publishing_that_was_cut_short() {
     let (root, layout) = (Root::new(), schema(&[("n", "integer")]));
     let mut load = Load::begin(&root.parquet()).await;
+    load.prepare("u", &layout).await.unwrap();
     load.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
     load.add("u", &layout, batch(&layout, 1, &[&["1"]])).await;
     let receipt = load.commit().await.unwrap();
@@ -99,9 +100,7 @@ async fn a_commit_publishes_the_receipt_before_it_even_when_it_is_ruled_out() {
     for is_its_abort in [false, true] {
         let (root, receipt) = Root::with_unpublished_rewrite().await;
         let load = if is_its_abort { receipt.load } else { landfall_core::LoadId::generate() };
-        let transaction = root.parquet().begin(load).await.unwrap();
-        let outcome = transaction.commit(Receipt::draft(Action::Abort, load, "source", ""), 1).await.unwrap();
-        assert_eq!(matches!(outcome, crate::Commit::RuledOut), is_its_abort);
+        assert_eq!(abort(&root.parquet(), load, 1).await.is_none(), is_its_abort);
         assert_eq!(root.files("t"), [root.path(&receipt.parts_added[0])]);
     }
 }
@@ -161,7 +160,7 @@ async fn a_load_whose_staged_part_was_removed_does_not_commit() {
     let mut load = Load::begin(&root.sink(json!({"type": "jsonl", "part_size": 1}))).await;
     load.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
     fs::remove_dir_all(root.path("_landfall/staging")).unwrap();
-    assert_eq!(load.transaction.commit(load.draft, 0).await.unwrap_err().class, ErrorClass::Transient);
+    assert_eq!(load.try_commit().await.unwrap_err().class, ErrorClass::Transient);
     assert_eq!(root.files("_landfall/receipts"), NOTHING);
 }
 
@@ -173,7 +172,7 @@ async fn staged_parts_have_no_extension_and_a_rollback_removes_them() {
     load.write("t", &layout, batch(&layout, 51, &[&["1"]])).await;
     let staged = root.files(&staging_folder(load.draft.load));
     assert_eq!(staged.iter().map(|file| file.extension()).collect::<Vec<_>>(), [None]);
-    load.transaction.rollback().await;
+    load.rollback().await;
     assert_eq!(root.files("_landfall/staging"), NOTHING);
 }
 
@@ -186,10 +185,10 @@ async fn a_load_untouched_for_a_day_is_abandoned_and_its_abort_clears_it_away() 
     let (id, folder) = (load.draft.load, staging_folder(load.draft.load));
     let age = |path: &Path| File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(90_000));
     age(&root.path(&folder)).unwrap();
-    assert_eq!(sink.abandoned_loads().await.unwrap(), []);
+    assert_eq!(sink.abilities().staging.unwrap().abandoned_loads().await.unwrap(), []);
     age(&root.files(&folder)[0]).unwrap();
-    assert_eq!(sink.abandoned_loads().await.unwrap(), [id]);
-    Load::begin_as(&sink, Action::Abort, id).await.commit().await.unwrap();
+    assert_eq!(sink.abilities().staging.unwrap().abandoned_loads().await.unwrap(), [id]);
+    abort(&sink, id, 0).await.unwrap();
     assert_eq!(root.files("_landfall/staging"), NOTHING);
 }
 
@@ -247,7 +246,7 @@ async fn a_damaged_part_calls_the_operator() {
         let part = removal::land_rows(&sink, 0, &[1, 2]).await.parts_added.remove(0);
         let file = File::options().write(true).open(root.path(&part)).unwrap();
         file.set_len(file.metadata().unwrap().len() - 2).unwrap();
-        let error = Load::begin(&sink).await.remove("t", &[1]).await.unwrap_err();
+        let error = removal::refusal_to_remove(&sink, &[1]).await;
         assert!(error.class == ErrorClass::Setup && error.message.contains(&part), "{error}");
     }
 }

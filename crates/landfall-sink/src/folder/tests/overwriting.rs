@@ -20,12 +20,11 @@ pub async fn overwriting_swaps_the_parts_at_the_commit_and_leaves_all_else(rig: 
     let before = rig.parts().await;
     for commits in [false, true] {
         let mut load = Load::begin(&sink).await;
-        load.prepare("t", &layout).await.unwrap();
-        load.transaction.clear_table("t").await.unwrap();
+        load.prepare_for(WriteMode::Overwrite, "t", &layout).await.unwrap();
         load.write("t", &layout, from_files(&batch(&layout, 4, &[&["c", "d"]]), &[2, 2])).await;
         assert_eq!(rig.parts().await, before);
         if !commits {
-            load.transaction.rollback().await;
+            load.rollback().await;
             continue;
         }
         let Receipt { parts_added: mut expected, parts_removed, .. } = load.commit().await.unwrap();
@@ -46,9 +45,8 @@ pub async fn overwriting_shares_a_transaction_with_a_removal_and_a_change_of_typ
     load.reject(2, 9).await;
     load.commit().await.unwrap();
     let mut load = Load::begin(&sink).await;
-    load.prepare("t", &wider).await.unwrap();
-    load.remove("t", &[1]).await.unwrap();
-    load.transaction.clear_table("t").await.unwrap();
+    load.prepare_for(WriteMode::Overwrite, "t", &wider).await.unwrap();
+    load.remove("t", &[1]);
     load.write("t", &wider, from_files(&batch(&wider, 2, &[&["x"]]), &[3])).await;
     load.commit().await.unwrap();
     assert_eq!((rig.texts("t", "n").await, rig.parts().await.len()), (vec!["x".to_owned()], 1));
@@ -60,8 +58,7 @@ pub async fn an_emptied_table_keeps_its_schema_where_the_format_has_one(rig: imp
     land_rows(&sink, 0, &[1, 2]).await;
     for _ in 0..2 {
         let mut load = Load::begin(&sink).await;
-        load.prepare("t", &layout).await.unwrap();
-        load.transaction.clear_table("t").await.unwrap();
+        load.prepare_for(WriteMode::Overwrite, "t", &layout).await.unwrap();
         load.commit().await.unwrap();
         let FolderSink { lake, format, .. } = rig.folder_sink();
         let parts = lake.parts_in("t", Content::Rows).await.unwrap();

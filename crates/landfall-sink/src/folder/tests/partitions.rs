@@ -15,7 +15,7 @@ use crate::{
 const NULL_FOLDER: &str = "k=__HIVE_DEFAULT_PARTITION__";
 
 /// A sink that spools every chunk, and stages what it has once the spool holds `spooled_bytes`.
-fn spooling(rig: &impl LakeRig, spooled_bytes: u64) -> Arc<dyn Sink> {
+fn spooling(rig: &impl LakeRig, spooled_bytes: u64) -> Arc<dyn TableSink> {
     let sink = rig.folder_sink();
     let backlog = Bounds { held_bytes: 0, spooled_bytes, ..sink.backlog.clone() };
     Arc::new(FolderSink { backlog, ..sink })
@@ -60,7 +60,7 @@ pub async fn a_row_whose_value_cannot_name_a_folder_is_refused_alone(rig: impl L
     let second = batch(&layout, 3, &[&["1"; 5], &[&long, &long_once_escaped, "b", "\u{85}", ""]]);
     let mut load = Load::begin(&sink).await;
     load.prepare("t", &layout).await.unwrap();
-    let refusals = load.transaction.write(chunk(&*sink, "t", &layout, &[first, second])).await.unwrap();
+    let refusals = load.write_chunk(chunk(&*sink, "t", &layout, &[first, second])).await.unwrap();
     assert_eq!(places(&refusals), [1, 2, 3, 4, 6, 7].map(|index| (index, Some("k"))));
     load.commit().await.unwrap();
     assert_eq!(rig.folders().await, ["t/j=1/k=a", "t/j=1/k=b"]);
@@ -73,8 +73,7 @@ pub async fn scattered_rows_make_one_part_for_each_partition(rig: impl LakeRig) 
     // In memory, through the spool, and then with a spool that is full after each of the four chunks.
     for (sink, parts) in [(rig.sink(), 20), (spooling(&rig, u64::MAX), 20), (spooling(&rig, 1), 80)] {
         let mut load = Load::begin(&sink).await;
-        load.prepare("t", &layout).await.unwrap();
-        load.transaction.clear_table("t").await.unwrap();
+        load.prepare_for(WriteMode::Overwrite, "t", &layout).await.unwrap();
         for first in [0, 50, 100, 150] {
             let rows = batch(&layout, first as i64, &[&keys[first..first + 50], &numbers[first..first + 50]]);
             load.write("t", &layout, rows).await;
@@ -131,8 +130,7 @@ pub async fn a_publishing_into_partitions_that_was_cut_short_is_finished(rig: im
     let old = land_from(&sink, &layout, 1, &[&["a"]], &[1]).await.parts_added.remove(0);
     let bytes = files.read(&old).await.unwrap().unwrap();
     let mut load = Load::begin(&sink).await;
-    load.prepare("t", &layout).await.unwrap();
-    load.transaction.clear_table("t").await.unwrap();
+    load.prepare_for(WriteMode::Overwrite, "t", &layout).await.unwrap();
     load.write("t", &layout, batch(&layout, 2, &[&["b", "c/d"]])).await;
     let receipt = load.commit().await.unwrap();
     let late = &receipt.parts_added[1];
@@ -150,7 +148,7 @@ async fn a_partition_larger_than_a_segment_keeps_its_rows_in_order() {
     let (rig, layout) = (crate::jsonl::tests::Lake::new().await, partitioned(&[("k", "text"), ("v", "text")], 1));
     let sink = rig.folder_sink();
     let backlog = Bounds { held_bytes: 4 << 20, ..sink.backlog.clone() };
-    let mut load = Load::begin(&(Arc::new(FolderSink { backlog, ..sink }) as Arc<dyn Sink>)).await;
+    let mut load = Load::begin(&(Arc::new(FolderSink { backlog, ..sink }) as Arc<dyn TableSink>)).await;
     load.prepare("t", &layout).await.unwrap();
     let wide = "x".repeat(100_000);
     for first in [0, 30, 60] {
@@ -169,7 +167,7 @@ async fn too_many_partitions_fail_the_file_before_anything_is_staged() {
     let mut load = Load::begin(&sink).await;
     load.add("t", &layout, batch(&layout, 0, &[&keys[1..]])).await;
     let one_more = chunk(&*sink, "t", &layout, &[batch(&layout, 0, &[&keys[..2]])]);
-    let error = load.transaction.write(one_more).await.unwrap_err();
+    let error = load.write_chunk(one_more).await.unwrap_err();
     assert!(error.class == ErrorClass::File && error.message.contains("more than 10000 partitions"), "{error}");
     assert_eq!(root.files("_landfall/staging"), NOTHING);
 }

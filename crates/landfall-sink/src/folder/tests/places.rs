@@ -53,7 +53,7 @@ impl<const PLACE: u8> Remote<PLACE> {
     }
 
     /// A sink, and the store between it and the place.
-    pub fn unreliable(&self, single_writer: bool) -> (Arc<dyn Sink>, Unreliable) {
+    pub fn unreliable(&self, single_writer: bool) -> (Arc<dyn TableSink>, Unreliable) {
         let mut files = self.files();
         let store = Unreliable::new(files.store);
         if PLACE == CARELESS {
@@ -105,7 +105,7 @@ impl<const PLACE: u8> Rig for Remote<PLACE> {
         Self { url: format!("{above}/{}/lake", Uuid::now_v7()), connection, memory: Arc::default() }
     }
 
-    fn sink(&self) -> Arc<dyn Sink> {
+    fn sink(&self) -> Arc<dyn TableSink> {
         match PLACE {
             MEMORY | CARELESS => self.unreliable(PLACE == CARELESS).0,
             _ => Arc::new(self.configured(json!({})).unwrap()),
@@ -144,21 +144,21 @@ async fn abandoned_staging_is_found_and_cleared_by_its_abort<const PLACE: u8>() 
         (rig.sink(), Lake::new(rig.files(), false, crate::folder::Arrangement::Folders), LoadId::generate());
     let staged = lake.files.location(&staged_path(id, "part-1")).unwrap();
     lake.files.store.put(&staged, "rows".into()).await.unwrap();
-    assert_eq!(sink.abandoned_loads().await.unwrap(), []);
+    assert_eq!(sink.abilities().staging.unwrap().abandoned_loads().await.unwrap(), []);
     assert_eq!(lake.idle_loads(Duration::ZERO).await.unwrap(), [id]);
-    Load::begin_as(&sink, Action::Abort, id).await.commit().await.unwrap();
-    let tiny_parts: Arc<dyn Sink> = Arc::new(rig.configured(json!({"part_size": 1})).unwrap());
+    abort(&sink, id, 0).await.unwrap();
+    let tiny_parts: Arc<dyn TableSink> = Arc::new(rig.configured(json!({"part_size": 1})).unwrap());
     let mut given_up = Load::begin(&tiny_parts).await;
     given_up.add_rows("integer", 0, &(0..9000).map(|n| n * n * n).collect::<Vec<_>>()).await;
     assert_eq!(rig.paths("_landfall/staging").await.len(), 1);
-    given_up.transaction.rollback().await;
+    given_up.rollback().await;
     land_rows(&sink, 0, &[1]).await;
     assert_eq!(lake.idle_loads(Duration::ZERO).await.unwrap(), []);
 }
 
 async fn a_part_too_large_for_one_request_lands_and_is_rewritten<const PLACE: u8>() {
     let (rig, layout) = (Remote::<PLACE>::new().await, audited(&[("a", "text")]));
-    let sink: Arc<dyn Sink> = Arc::new(rig.configured(json!({"compression": "none"})).unwrap());
+    let sink: Arc<dyn TableSink> = Arc::new(rig.configured(json!({"compression": "none"})).unwrap());
     let texts: Vec<String> = (0..12).map(|n| format!("{n:4}").repeat(150_000)).collect();
     let mut load = Load::begin(&sink).await;
     load.add("t", &layout, from_files(&batch(&layout, 0, &[&texts]), &[vec![1], vec![2; 11]].concat())).await;

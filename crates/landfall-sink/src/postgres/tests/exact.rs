@@ -1,8 +1,7 @@
 //! Values that a user's types would round or cut short.
 
-use landfall_core::Write;
-
 use super::*;
+use crate::{WriteMode, suite::merging::merge_on};
 
 const TYPES: &str = "
     CREATE DOMAIN price AS numeric(8,2); CREATE DOMAIN net AS price; CREATE DOMAIN nets AS net[];
@@ -58,12 +57,9 @@ async fn a_value_that_its_type_would_change_is_refused_whether_it_is_copied_or_m
         rig.sql(&format!("CREATE TABLE {table} (v {kind}, _row bigint); INSERT INTO {table} (v) VALUES {literals}"))
             .await;
         let layout = described(&*sink, &table).await.unwrap().unwrap();
-        for write in [Write::Append, Write::Merge] {
+        for write in [WriteMode::Append, merge_on(&["_row"], &[])] {
             let mut load = Load::begin(&sink).await;
             load.prepare_for(write, &table, &layout).await.unwrap();
-            if write == Write::Merge {
-                load.transaction.merge_on(&table, &["_row".to_owned()], &[]).await.unwrap();
-            }
             let refusals = load.write(&table, &layout, batch(&layout, 1, &[&all])).await;
             load.commit().await.unwrap();
             let refused = Vec::from_iter(refusals.iter().map(|refusal| all[refusal.index]));

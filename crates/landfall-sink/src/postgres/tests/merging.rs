@@ -1,10 +1,12 @@
 //! What is particular to merging in PostgreSQL.
 
-use landfall_core::Write;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::*;
-use crate::suite::merging::{held, merge, pairs};
+use crate::{
+    WriteMode,
+    suite::merging::{held, merge, pairs},
+};
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
@@ -80,19 +82,21 @@ async fn a_chunk_takes_two_statements_at_most_however_often_its_keys_repeat() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
-async fn a_load_that_holds_rows_which_a_merge_needs_gives_them_up_rather_than_wait_for_it() {
+async fn an_overwrite_gives_way_to_a_merge_that_is_under_way() {
     let rig = Schema::new().await;
     merge(&rig.sink(), 1, &[], &[&[("a", "1")]]).await.unwrap();
     let mut first = Load::begin(&rig.sink()).await;
     let mut second = Load::begin(&rig.sink()).await;
     let layout = first.begin_merge(&[]).await.unwrap();
-    second.prepare("t", &layout).await.unwrap();
-    assert_eq!(second.write("t", &layout, pairs(&layout, 3, &[("b", "3")])).await, []);
+    second.prepare_for(WriteMode::Overwrite, "t", &layout).await.unwrap();
     let finish = async {
+        let key = xxh3_64(format!("{}.\"t\"", quote(&rig.name)).as_bytes()) >> 1;
+        let polling = format!("SELECT count(*) FROM pg_stat_activity WHERE state = 'idle' AND query LIKE '%({key})'");
+        while rig.strings(&polling).await == ["0"] {}
         first.write("t", &layout, pairs(&layout, 2, &[("b", "2")])).await;
         first.commit().await.unwrap();
     };
-    let (gave_way, ()) = tokio::join!(biased; second.transaction.clear_table("t"), finish);
+    let (gave_way, ()) = tokio::join!(second.start(), finish);
     assert!(gave_way.unwrap_err().message.contains("gave way"));
     assert_eq!(held(&rig).await, ["a=1", "b=2"]);
 }
@@ -106,8 +110,7 @@ async fn a_reader_whose_snapshot_is_older_than_an_overwrite_still_sees_the_old_r
     sqlx::raw_sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1").execute(&mut reader).await.unwrap();
     let mut load = Load::begin(&rig.sink()).await;
     let layout = described(&*rig.sink(), "t").await.unwrap().unwrap();
-    load.prepare_for(Write::Overwrite, "t", &layout).await.unwrap();
-    load.transaction.clear_table("t").await.unwrap();
+    load.prepare_for(WriteMode::Overwrite, "t", &layout).await.unwrap();
     load.commit().await.unwrap();
     let seen = sqlx::query_scalar::<_, String>(AssertSqlSafe(format!("SELECT k FROM {}.t", quote(&rig.name))));
     assert_eq!((seen.fetch_all(&mut reader).await.unwrap(), held(&rig).await), (vec!["a".to_owned()], Vec::new()));

@@ -11,7 +11,7 @@ use std::{
 use arrow_array::{Decimal128Array, Int64Array, RecordBatch};
 use futures::future::join_all;
 use landfall_core::{
-    Action, AuditColumn, Column, ColumnType, ErrorClass, Origin, Reject, RejectCode, TableSchema, reject_batch,
+    AuditColumn, Column, ColumnType, ErrorClass, Origin, Reject, RejectCode, TableSchema, reject_batch,
     values::write_decimal,
 };
 use serde_json::json;
@@ -20,7 +20,7 @@ use url::Url;
 use uuid::Uuid;
 
 use crate::{
-    Sink,
+    TableChange, TableSink, WriteMode,
     sql::quote,
     suite::{
         merging::{DatabaseRig, database_suite},
@@ -33,7 +33,7 @@ struct Schema {
     name: String,
 }
 
-fn sink_at(url: &str, schema: &str) -> landfall_core::Result<Arc<dyn Sink>> {
+fn sink_at(url: &str, schema: &str) -> landfall_core::Result<Arc<dyn TableSink>> {
     configured(json!({"type": "postgres", "url": url, "schema": schema}), "/".as_ref())
 }
 
@@ -56,7 +56,7 @@ impl Schema {
         self.strings(&format!("{columns} AND attrelid = '{table}'::regclass ORDER BY attnum")).await
     }
 
-    async fn with_users_table(statements: &str) -> (Self, Arc<dyn Sink>, TableSchema) {
+    async fn with_users_table(statements: &str) -> (Self, Arc<dyn TableSink>, TableSchema) {
         let rig = Self::new().await;
         rig.query(&format!("CREATE SCHEMA {}; {statements}", quote(&rig.name))).await;
         let sink = rig.sink();
@@ -72,7 +72,7 @@ impl Rig for Schema {
     }
 
     /// Its sessions start with defaults that the sink must overrule.
-    fn sink(&self) -> Arc<dyn Sink> {
+    fn sink(&self) -> Arc<dyn TableSink> {
         let mut url = self.url.clone();
         let defaults = "-c default_transaction_isolation=serializable -c synchronous_commit=off";
         url.query_pairs_mut().append_pair("options", defaults);
@@ -177,8 +177,12 @@ async fn the_server_reads_decimals_of_every_length_and_scale() {
     let unscaled: Vec<i128> = edges.chain([u64::MAX.into(), 1 << 64, i64::MIN.into()]).collect();
     let mut load = Load::begin(&rig.sink()).await;
     let scales = [0, 1, 2, 3, 4, 5, 17, 19, 37, 38];
+    let layout_of = |scale| schema(&[("d", &format!("decimal(38,{scale})"))]);
     for scale in scales {
-        let layout = schema(&[("d", &format!("decimal(38,{scale})"))]);
+        load.prepare(&scale.to_string(), &layout_of(scale)).await.unwrap();
+    }
+    for scale in scales {
+        let layout = layout_of(scale);
         let decimals = Decimal128Array::from(unscaled.clone()).with_precision_and_scale(38, scale as i8).unwrap();
         let rows = Int64Array::from_iter_values(0..unscaled.len() as i64);
         let rows = RecordBatch::try_new(layout.arrow_schema(), vec![Arc::new(decimals), Arc::new(rows)]).unwrap();
@@ -220,7 +224,7 @@ async fn trailing_nuls_are_trimmed_and_others_refuse_a_row_whose_reject_is_store
     let code = RejectCode::RefusedBySink;
     let reason = refusals[0].reason.clone();
     let reject = Reject { row: 2, column_name: None, code, reason, record: "a\0b\0".to_owned(), field: None };
-    load.transaction.write_rejects("t", &reject_batch("f", 1, load.draft.at, &[reject]).unwrap()).await.unwrap();
+    load.write_rejects("t", &reject_batch("f", 1, load.draft.at, &[reject]).unwrap()).await.unwrap();
     load.commit().await.unwrap();
     assert_eq!(rig.strings("SELECT s || j FROM t ORDER BY _row").await, [r#"pad["pad"]"#, r#"d"\\u0000x""#]);
     assert_eq!(rig.texts("t_error", "record").await, [r"a\x00b\x00"]);
@@ -365,21 +369,26 @@ async fn a_table_made_or_altered_by_another_makes_the_load_start_again() {
     let layout = schema(&[("n", "integer")]);
     let racer = async |_| {
         let mut load = Load::begin(&rig.sink()).await;
-        load.transaction.prepare_table("t", None, &layout).await.map_err(|error| error.class)?;
+        load.plan.tables.push(TableChange {
+            name: "t".to_owned(),
+            current: None,
+            wanted: layout.clone(),
+            write: WriteMode::Append,
+        });
+        load.start().await.map_err(|error| error.class)?;
         Ok(load.commit().await.is_some())
     };
     let mut outcomes = join_all((0..3).map(racer)).await;
     outcomes.sort_by_key(Result::is_err);
     assert_eq!(outcomes, [Ok(true), Err(ErrorClass::Transient), Err(ErrorClass::Transient)]);
     rig.query("ALTER TABLE t ALTER n TYPE text").await;
-    let mut load = Load::begin(&rig.sink()).await;
-    let error = load.transaction.prepare_table("t", Some(&layout), &layout).await.unwrap_err();
+    let error = refusal_to_shape(&rig.sink(), "t", Some(&layout), &layout).await;
     assert_eq!(error.class, ErrorClass::Transient);
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
-async fn fencing_ends_a_frozen_load_and_frees_its_locks() {
+async fn an_abort_ends_a_frozen_load_and_frees_its_locks() {
     let rig = Schema::new().await;
     let layout = schema(&[("n", "integer")]);
     let mut frozen = Load::begin(&rig.sink()).await;
@@ -387,12 +396,11 @@ async fn fencing_ends_a_frozen_load_and_frees_its_locks() {
     frozen.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
     let settler = rig.sink();
     let started = Instant::now();
-    settler.fence(frozen.draft.load).await.unwrap();
-    Load::begin_as(&settler, Action::Abort, frozen.draft.load).await.commit().await.unwrap();
+    abort(&settler, frozen.draft.load, 0).await.unwrap();
     other.add("t", &layout, batch(&layout, 1, &[&["2"]])).await;
     other.commit().await.unwrap();
     assert!(started.elapsed() < Duration::from_secs(20));
-    assert_eq!(frozen.transaction.commit(frozen.draft, 0).await.unwrap_err().class, ErrorClass::Transient);
+    assert_eq!(frozen.try_commit().await.unwrap_err().class, ErrorClass::Transient);
     assert_eq!(rig.texts("t", "n").await, ["2"]);
 }
 

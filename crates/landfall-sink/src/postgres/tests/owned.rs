@@ -7,7 +7,7 @@ use crate::{
     Design,
     suite::{
         merging::{held, merge},
-        removal::{audited, counted, land_rows, undo},
+        removal::{audited, counted, land_rows, refusal_to_remove, undo},
     },
 };
 
@@ -15,7 +15,7 @@ use crate::{
 struct Guest {
     rig: Schema,
     role: String,
-    sink: Arc<dyn Sink>,
+    sink: Arc<dyn TableSink>,
 }
 
 impl Guest {
@@ -53,7 +53,7 @@ impl Guest {
     }
 
     async fn provide(&self, wanted: &TableSchema, keys: &[&str]) -> String {
-        let script = self.sink.ddl(&self.design(wanted, keys).await).await.unwrap().unwrap();
+        let script = self.sink.abilities().owner_ddl.unwrap().script(&self.design(wanted, keys).await).await.unwrap();
         self.run(&script).await;
         script
     }
@@ -71,12 +71,12 @@ async fn a_script_written_before_its_role_exists_lets_it_merge_remove_and_count(
     let guest = Guest::new().await;
     let wanted = audited(&[("k", "text"), ("v", "text")]);
     let designs = [Design { name: "t".to_owned(), current: None, wanted, keys: vec!["k".to_owned()] }];
-    let script = guest.sink.ddl(&designs).await.unwrap().unwrap();
+    let script = guest.sink.abilities().owner_ddl.unwrap().script(&designs).await.unwrap();
     assert!(!script.contains("hunter2") && script.contains("CREATE UNIQUE INDEX"), "{script}");
     guest.make_role().await;
     guest.run(&script).await;
     guest.sink.probe().await.unwrap();
-    guest.sink.probe_tables(&designs).await.unwrap();
+    guest.sink.abilities().owner_ddl.unwrap().probe_tables(&designs).await.unwrap();
     let identity = guest.sink.open().await.unwrap();
     merge(&guest.sink, 1, &[], &[&[("a", "1"), ("b", "1")]]).await.unwrap();
     merge(&guest.sink, 2, &[], &[&[("b", "2"), ("c", "2")]]).await.unwrap();
@@ -95,9 +95,9 @@ async fn whatever_is_missing_is_named_with_the_command_that_supplies_it() {
     let Guest { rig, role, sink } = &guest;
     assert_says(sink.open().await.unwrap_err(), ErrorClass::Setup, &["_landfall_sink\" is missing"]);
     assert_says(sink.probe().await.unwrap_err(), ErrorClass::Setup, &["the schema", "_landfall_receipts\" is missing"]);
-    guest.run(&sink.ddl(&[]).await.unwrap().unwrap()).await;
+    guest.run(&sink.abilities().owner_ddl.unwrap().script(&[]).await.unwrap()).await;
     assert_says(alter(sink, "t", &layout).await.unwrap_err(), ErrorClass::Transient, &["\"t\" is missing"]);
-    let error = sink.probe_tables(&guest.design(&layout, &[]).await).await.unwrap_err();
+    let error = sink.abilities().owner_ddl.unwrap().probe_tables(&guest.design(&layout, &[]).await).await.unwrap_err();
     assert_says(error, ErrorClass::Setup, &["\"t\" is missing", "\"t_error\" is missing"]);
 
     guest.provide(&layout, &[]).await;
@@ -108,13 +108,10 @@ async fn whatever_is_missing_is_named_with_the_command_that_supplies_it() {
     let error = alter(sink, "t", &wider).await.unwrap_err();
     assert_says(error, ErrorClass::File, &["lacks the column extra", "on_new_column = \"ignore\"", "`drop`"]);
     rig.query(&format!("REVOKE DELETE ON t FROM {role}")).await;
-    let error = sink.probe_tables(&guest.design(&wider, &["n"]).await).await.unwrap_err();
+    let error =
+        sink.abilities().owner_ddl.unwrap().probe_tables(&guest.design(&wider, &["n"]).await).await.unwrap_err();
     assert_says(error, ErrorClass::Setup, &["lacks UPDATE, DELETE on", "lacks the column extra"]);
-    assert_says(
-        Load::begin(sink).await.remove("t", &[1]).await.unwrap_err(),
-        ErrorClass::Setup,
-        &["permission denied"],
-    );
+    assert_says(refusal_to_remove(sink, &[1]).await, ErrorClass::Setup, &["permission denied"]);
 
     guest.provide(&wider, &[]).await;
     assert_eq!(rig.columns_of("t").await, ["n bigint", "_file_id bigint", "_row bigint", "extra date"]);
@@ -129,7 +126,7 @@ async fn a_change_that_only_receipts_hold_passes_and_any_other_is_scripted() {
     layout = described(&*guest.sink, "t").await.unwrap().unwrap();
     layout.columns[0].column_type = "decimal(30,5)".parse().unwrap();
     layout.columns[1].name_in_file = "At".to_owned();
-    guest.sink.probe_tables(&guest.design(&layout, &[]).await).await.unwrap();
+    guest.sink.abilities().owner_ddl.unwrap().probe_tables(&guest.design(&layout, &[]).await).await.unwrap();
     land(&guest.sink, "t", &layout, 1, &[&["1.23456"], &["2026-03-04T05:06:07"]]).await;
     assert_eq!(described(&*guest.sink, "t").await.unwrap().as_ref(), Some(&layout));
 
@@ -161,7 +158,7 @@ async fn a_script_needs_no_server_and_says_when_it_guesses_the_schema() {
     for (query, schema) in [("", "public"), ("?options[search_path]=Landing,public", "landing")] {
         let keys =
             json!({"type": "postgres", "url": format!("postgres://u:hunter2@{address}/db{query}"), "ddl": false});
-        let script = configured(keys, "/".as_ref()).unwrap().ddl(&[]).await.unwrap().unwrap();
+        let script = configured(keys, "/".as_ref()).unwrap().abilities().owner_ddl.unwrap().script(&[]).await.unwrap();
         let grant = format!("GRANT USAGE ON SCHEMA \"{schema}\" TO \"u\";");
         assert!(script.contains(&grant) && script.contains("set `schema`") && !script.contains("hunter2"), "{script}");
     }

@@ -1,0 +1,88 @@
+//! All that a change does to tables besides adding rows. A sink gets it whole when the change begins.
+
+use landfall_core::{Error, FileId, LoadId, TableSchema};
+
+/// A sink carries a plan out in this order: it shapes the tables, makes the removals, and applies the write modes.
+///
+/// The receipt must list each of these tables with its write mode, and each of the removed files. That is what keeps two
+/// changes from rewriting the same rows.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub load: LoadId,
+    /// The tables that are created, altered or written to, each once. Loads list them in the same order, so that they
+    /// take their locks in the same order.
+    pub tables: Vec<TableChange>,
+    pub removals: Vec<Removal>,
+}
+
+impl Plan {
+    pub fn empty(load: LoadId) -> Self {
+        Self { load, tables: Vec::new(), removals: Vec::new() }
+    }
+}
+
+/// Makes a table match `wanted`: the sink creates it with its error table, adds columns, and widens types.
+#[derive(Clone, Debug)]
+pub struct TableChange {
+    pub name: String,
+    /// The schema that [`TableSink::describe`](crate::TableSink::describe) gave when the plan was made.
+    pub current: Option<TableSchema>,
+    pub wanted: TableSchema,
+    pub write: WriteMode,
+}
+
+/// What the written rows do to those that the table has. If another merge or overwrite of the table is under way, a sink
+/// may wait for its end and then fail with a transient error.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum WriteMode {
+    Append,
+    /// All the table's rows go, whoever wrote them. Its rejects stay.
+    Overwrite,
+    /// A written row replaces the one with the same keys, and the last row for a key wins. A replaced row keeps its values
+    /// in the columns that the chunk's layout lacks or marks as absent. A row with a null key is refused. The commit sets
+    /// the table's `keys_added` in the receipt. Only a sink that [merges](crate::Capabilities::merges) is given this mode.
+    Merge {
+        /// These columns are in every chunk.
+        keys: Vec<String>,
+        /// A row of one of these files is never replaced. If there are any and the table has no `_file_id`, no row that
+        /// it had before is replaced.
+        newer: Vec<FileId>,
+    },
+}
+
+/// Takes the rows and rejects of some files out of a table, which need not be among the plan's tables. A table that is gone
+/// has no rows to lose. A table without `_file_id` is an error of the file class, unless it keeps its rows.
+#[derive(Clone, Debug)]
+pub struct Removal {
+    pub table: String,
+    pub files: Vec<FileId>,
+    /// A table that is merged into loses only the rejects.
+    pub keeps_rows: bool,
+}
+
+/// Why a plan could not be carried out. Nothing of it remains.
+#[derive(Debug)]
+pub enum BeginError {
+    /// A new table could not be made. Files that need no new table may still land.
+    CannotCreate(Error),
+    Other(Error),
+}
+
+impl BeginError {
+    /// Classifies an error that came of shaping `table`.
+    pub fn shaping(table: &TableChange, error: Error) -> Self {
+        if table.current.is_none() { Self::CannotCreate(error) } else { Self::Other(error) }
+    }
+}
+
+impl From<Error> for BeginError {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl From<BeginError> for Error {
+    fn from((BeginError::CannotCreate(error) | BeginError::Other(error)): BeginError) -> Self {
+        error
+    }
+}
