@@ -8,8 +8,19 @@ use std::{
 use regex::Regex;
 
 /// The folders, from the bottom up.
-const FOLDERS: [&str; 10] =
-    ["support", "config", "observe", "receipts", "discover", "load", "archive", "runtime", "inspect", "admin"];
+const FOLDERS: [&str; 11] = [
+    "support",
+    "config",
+    "observe",
+    "receipts",
+    "discover",
+    "load",
+    "archive",
+    "runtime",
+    "inspect",
+    "admin",
+    "simulation",
+];
 
 fn files_below(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

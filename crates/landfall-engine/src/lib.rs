@@ -1,7 +1,8 @@
 //! Sources, schedules, scans, loads and recovery, and each thing that an operator can ask for.
 //!
 //! The folders depend one way, each only on those before it: `support`, `config`, `observe`, `receipts`, `discover`,
-//! `load`, `archive`, `runtime`, `inspect`, `admin`. The test in `layers.rs` holds them to that.
+//! `load`, `archive`, `runtime`, `inspect`, `admin`. The test in `layers.rs` holds them to that. `simulation` is
+//! only for tests, and lies above them all.
 
 mod admin;
 mod archive;
@@ -14,6 +15,8 @@ mod load;
 mod observe;
 mod receipts;
 mod runtime;
+#[cfg(test)]
+mod simulation;
 mod support;
 
 pub use admin::{
