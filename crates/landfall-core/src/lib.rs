@@ -1,5 +1,7 @@
-//! The words that Landfall's crates share. Nothing here reads, writes or decides.
+//! The types and small helpers that Landfall's crates share.
 
+mod backoff;
+mod blocking;
 mod error;
 pub mod fault;
 mod file;
@@ -12,12 +14,15 @@ mod receipt;
 mod reject;
 mod schema;
 mod secret;
+mod spool;
 mod structure;
 pub mod toml;
 pub mod values;
 mod words;
 
-pub use error::{Error, ErrorClass, Result};
+pub use backoff::Backoff;
+pub use blocking::blocking;
+pub use error::{Error, ErrorClass, Result, causes, root_cause};
 pub use file::{Counts, FileId, FileVersion};
 pub use layout::{FileLayout, LeftOut, LeftOutAs, LeftOutLine, StoredLayout};
 pub use limits::Limits;
@@ -29,6 +34,7 @@ pub use receipt::{
 };
 pub use reject::{Reject, RejectCode, excerpt, reject_batch, reject_layout};
 pub use schema::{AuditColumn, Column, ColumnType, Origin, TableSchema};
-pub use secret::{Secret, without_credentials};
+pub use secret::{Secret, without_credentials, without_secrets};
+pub use spool::{SpoolFile, spool_error};
 pub use structure::{OwnType, Structure};
-pub use words::{MONTHS, count};
+pub use words::{MONTHS, count, plural, truncated};

@@ -380,6 +380,6 @@ mod tests {
         let mut receipt = load("s", "a", true);
         assert_eq!(Receipt::from_json(receipt.to_json().unwrap().as_bytes()).unwrap(), receipt);
         receipt.format += 1;
-        assert!(Receipt::from_json(receipt.to_json().unwrap().as_bytes()).unwrap_err().message.contains("upgrade"));
+        assert!(Receipt::from_json(receipt.to_json().unwrap().as_bytes()).unwrap_err().to_string().contains("upgrade"));
     }
 }

@@ -1,4 +1,6 @@
-use std::fmt;
+//! Keeping passwords and tokens out of what is shown.
+
+use std::{cmp::Reverse, fmt};
 
 use serde::{Deserialize, Deserializer, de};
 
@@ -29,11 +31,19 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// A URL fit to be shown: without its user, password and query. It works on the text alone, because the URLs that
+/// Strikes each of `secrets` from text that another program wrote, such as a server's answer.
+pub fn without_secrets<'a>(text: &str, secrets: impl IntoIterator<Item = &'a str>) -> String {
+    let mut secrets: Vec<_> = secrets.into_iter().filter(|secret| !secret.is_empty()).collect();
+    // If a secret that is part of another were struck first, the rest of the other would stay.
+    secrets.sort_by_key(|secret| Reverse(secret.len()));
+    secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "…"))
+}
+
+/// Returns a URL without its user, password and query. It works on the text alone, because the URLs that
 /// most need showing are those that do not parse, often for an unescaped character in the password.
 pub fn without_credentials(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return "(a URL with no scheme)".to_owned() };
-    let before_query = rest.split('?').next().unwrap_or_default();
+    let before_query = rest.split_once('?').map_or(rest, |(before, _)| before);
     match rest.rfind('@') {
         // Either side of that `@` could be the secret: a password with a `?`, or a query with an `@`.
         Some(at) if at > before_query.len() => format!("{scheme}://…"),
@@ -49,6 +59,11 @@ mod tests {
     #[test]
     fn a_secret_that_lacks_its_quotes_is_not_shown() {
         assert_eq!(Secret::deserialize(serde_json::json!(4711)).unwrap_err().to_string(), "expected text in quotes");
+    }
+
+    #[test]
+    fn a_secret_that_holds_another_is_struck_whole() {
+        assert_eq!(without_secrets("bad key hunter2-extra", ["hunter2", "", "hunter2-extra"]), "bad key …");
     }
 
     #[test]

@@ -309,7 +309,7 @@ mod tests {
         ] {
             let error = format(options, Default::default()).unwrap_err();
             assert_eq!(error.class, ErrorClass::Setup);
-            assert!(error.message.starts_with(expected), "{error}");
+            assert!(error.to_string().starts_with(expected), "{error}");
         }
     }
 

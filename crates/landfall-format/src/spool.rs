@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use landfall_core::{Error, Result};
+use landfall_core::{Error, Result, spool_error};
 use tempfile::SpooledTempFile;
 
 /// A spool stays in memory up to this size.
@@ -33,17 +33,12 @@ impl Spool {
     }
 
     pub(crate) fn into_file(self) -> Result<File> {
-        self.file.into_file().map_err(|error| unusable(&self.folder, &error))
+        self.file.into_file().map_err(|error| spool_error(&self.folder, error))
     }
 
     pub(crate) fn restart(&mut self) -> Result<()> {
-        self.file.rewind().map_err(|error| unusable(&self.folder, &error))
+        self.file.rewind().map_err(|error| spool_error(&self.folder, error))
     }
-}
-
-/// Returns the error for a temporary file in `folder` that cannot be made, written or read.
-pub(crate) fn unusable(folder: &Path, error: &io::Error) -> Error {
-    Error::transient(format!("cannot spool to {}: {error}; make room, or set runtime.spool_dir", folder.display()))
 }
 
 /// Writes the numbers that head an entry of a spool, such as the length of its text.
@@ -65,13 +60,13 @@ pub(crate) fn next_numbers<const N: usize>(spool: &mut impl BufRead) -> io::Resu
 
 impl Read for Spool {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Ok(self.file.read(buffer).map_err(|error| unusable(&self.folder, &error))?)
+        Ok(self.file.read(buffer).map_err(|error| spool_error(&self.folder, error))?)
     }
 }
 
 impl Write for Spool {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(self.file.write(bytes).map_err(|error| unusable(&self.folder, &error))?)
+        Ok(self.file.write(bytes).map_err(|error| spool_error(&self.folder, error))?)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -178,7 +178,7 @@ impl Case {
     pub(crate) fn failure(&self) -> String {
         let error = self.try_parts().unwrap_err();
         assert_eq!(error.class, ErrorClass::File);
-        error.message
+        error.to_string()
     }
 
     #[track_caller]

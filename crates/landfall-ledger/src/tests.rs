@@ -301,7 +301,7 @@ async fn scans_of_one_source_never_overlap(it: Fixture) {
 async fn state_from_a_newer_version_is_refused(it: Fixture) {
     let sql = "UPDATE _landfall_migrations SET version = 9999 WHERE version = 1";
     it.ledger.session().await.unwrap().execute(sql, &[]).await.unwrap();
-    assert!(Ledger::open_to_read(&it.state).await.unwrap_err().message.contains("upgrade"));
+    assert!(Ledger::open_to_read(&it.state).await.unwrap_err().to_string().contains("upgrade"));
 }
 
 macro_rules! suite {
@@ -343,7 +343,7 @@ suite! {
 #[tokio::test]
 async fn sqlite_serves_one_daemon_and_any_number_of_reports() {
     let it = Fixture::sqlite().await;
-    assert!(Ledger::open(&it.state).await.unwrap_err().message.contains("another Landfall is running"));
+    assert!(Ledger::open(&it.state).await.unwrap_err().to_string().contains("another Landfall is running"));
     it.see(&[version("a", 1, 1)]).await;
     let reader = Ledger::open_to_read(&it.state).await.unwrap();
     assert_eq!(reader.files(&it.lane, &FileFilter::default(), None).await.unwrap().len(), 1);

@@ -160,7 +160,7 @@ mod tests {
             ("sslcrldir=hunter2", "sslcrldir is not supported"),
             ("connect_timeout=soon", "a number of seconds"),
         ] {
-            let message = parse(query).unwrap_err().message;
+            let message = parse(query).unwrap_err().to_string();
             assert!(message.contains(expected) && !message.contains("hunter2"), "{query}: {message}");
         }
     }

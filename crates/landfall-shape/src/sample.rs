@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use landfall_core::{Column, ColumnType, Error, Origin, Result};
+use landfall_core::{Column, ColumnType, Error, ErrorClass, Origin, Result};
 
 use crate::{
     Coverage, Profile, Shape,
@@ -20,7 +20,7 @@ impl Shape {
             return Err(Error::setup("the sample file has no columns; set `sample` to a file with some records"));
         }
         let table = self.plan(None, &[sample])?;
-        let refused = |error: Error| Error::setup(format!("the sample file would not load: {}", error.message));
+        let refused = |error: Error| error.with_class(ErrorClass::Setup).context("the sample file would not load");
         self.bind(None, &table, sample, Coverage::Whole).map_err(refused)?;
 
         let targets = Targets::new(&self, &table.columns);

@@ -6,13 +6,9 @@ use std::{
 };
 
 use futures::StreamExt;
-use landfall_core::Result;
+use landfall_core::{Result, blocking};
 
-use crate::{
-    Link, Medium, Place, Selection,
-    place::{Root, blocking},
-    resolved,
-};
+use crate::{Link, Medium, Place, Selection, place::Root, resolved};
 
 /// From paths below one place to paths below another. Its full paths are resolved ones.
 pub struct Overlap {

@@ -282,8 +282,3 @@ impl fmt::Debug for Place {
         f.debug_tuple("Place").field(&self.url()).finish()
     }
 }
-
-/// Runs work that blocks away from the runtime's own threads.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(Error::transient)?
-}

@@ -76,7 +76,7 @@ impl LogOptions {
 pub fn fatal(error: &Error) {
     match FORMAT.get() {
         Some(LogFormat::Json) => tracing::error!(%error, "exiting"),
-        _ => note("error", &error.message),
+        _ => note("error", &error.to_string()),
     }
 }
 

@@ -55,7 +55,7 @@ pub(super) async fn choose(
             } @else {
                 @match app.live.browse(&place, search.trim()).await {
                     Ok(browsed) => (found(&place, &browsed)),
-                    Err(error) => div .prose { p .notice.bad { (sentence(&error.message)) } },
+                    Err(error) => div .prose { p .notice.bad { (sentence(&error.to_string())) } },
                 }
             }
         }

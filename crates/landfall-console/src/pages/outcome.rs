@@ -17,7 +17,7 @@ pub(super) fn done(text: &str) -> Markup {
 }
 
 pub(super) fn refused(error: Error) -> Markup {
-    notice(false, html! { p { strong { "That could not be done. " } (sentence(&error.message)) } })
+    notice(false, html! { p { strong { "That could not be done. " } (sentence(&error.to_string())) } })
 }
 
 pub(super) fn results(mut results: Vec<ActionResult>) -> Markup {

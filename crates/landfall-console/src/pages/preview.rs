@@ -204,7 +204,7 @@ fn cells(part: &Part, row: &RawValue) -> Markup {
                         None => td .faint { i { "null" } },
                     }
                 },
-                Err(error) => td .bad colspan=(part.columns.len()) { (sentence(&error.message)) },
+                Err(error) => td .bad colspan=(part.columns.len()) { (sentence(&error.to_string())) },
             }
         }
     }

@@ -327,7 +327,7 @@ mod tests {
             (json!({"url": "u", "workers": 1.7}), "top.workers: invalid type: floating point"),
             (json!({"url": "u", "memory": "lots"}), "top.memory: \"lots\" is not a size"),
         ] {
-            let message = read(value).unwrap_err().message;
+            let message = read(value).unwrap_err().to_string();
             assert!(message.starts_with(expected), "{message}");
         }
     }

@@ -220,7 +220,7 @@ impl Archiver<'_> {
             let error = error.context(format_args!("it could not be {verb}"));
             tracing::warn!(source = source.name, path, %error, "tidying a file is pending, and will be tried again");
             self.metrics.count_error(source, Stage::Tidy);
-            self.ledger.postpone_tidying(&source.id, slice::from_ref(&version), &error.message).await?;
+            self.ledger.postpone_tidying(&source.id, slice::from_ref(&version), &error.to_string()).await?;
         }
         let shared = source.sidecars.iter().filter(|sidecar| sidecar.can_be_shared());
         let shared = shared.flat_map(|sidecar| done.iter().map(|version| sidecar.beside(source.relative(version))));

@@ -1,8 +1,8 @@
 //! The address that alerts go to, and posting one there.
 
-use std::{error::Error as _, iter::successors, time::Duration};
+use std::time::Duration;
 
-use landfall_core::{Error, Result, Secret};
+use landfall_core::{Error, Result, Secret, root_cause};
 use landfall_ledger::Alert;
 use reqwest::{Client, Url, redirect::Policy};
 use tokio::sync::OnceCell;
@@ -33,7 +33,7 @@ impl Webhook {
         let problem = match sent.await.map_err(reqwest::Error::without_url) {
             Ok(answer) if answer.status().is_success() => return Ok(()),
             Ok(answer) => format!("it answered {}", answer.status()),
-            Err(error) => successors(error.source(), |&cause| cause.source()).last().unwrap_or(&error).to_string(),
+            Err(error) => root_cause(&error).to_string(),
         };
         Err(Error::transient(format!("alerts.webhook at {}: {problem}", self.url.origin().ascii_serialization())))
     }

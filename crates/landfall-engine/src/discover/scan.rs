@@ -48,7 +48,7 @@ impl Scanner<'_> {
             self.intake.tally.metrics.count_error(source, Stage::Scan);
         }
         match outcome {
-            Some(_) => self.intake.ledger.end_scan(lease, error.map(|error| error.message.as_str())).await?,
+            Some(_) => self.intake.ledger.end_scan(lease, error.map(ToString::to_string).as_deref()).await?,
             None => self.intake.ledger.give_up_scan(lease).await?,
         }
         outcome.transpose()

@@ -39,7 +39,7 @@ pub struct Finding {
 
 impl Finding {
     fn new(kind: &'static str, name: &str, location: String, outcome: Result<Option<u64>>) -> Self {
-        let (files, error) = outcome.map_or_else(|error| (None, Some(error.message)), |files| (files, None));
+        let (files, error) = outcome.map_or_else(|error| (None, Some(error.to_string())), |files| (files, None));
         Self { kind, name: name.to_owned(), location, ok: error.is_none(), error, files }
     }
 }

@@ -149,7 +149,7 @@ async fn show_files(source: &Arc<Source>, files: Vec<FileVersion>, total: usize,
             }
             Err(error) => Some(error),
         };
-        preview.errors.extend(failure.map(|error| error.context(name).message));
+        preview.errors.extend(failure.map(|error| error.context(name).to_string()));
     }
     Ok(preview)
 }

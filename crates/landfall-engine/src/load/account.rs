@@ -198,6 +198,6 @@ mod tests {
         };
         assert_eq!(with_read(6), Ok(()));
         assert!(with_read(5).is_err());
-        assert!(with_read(7).unwrap_err().message.starts_with("7 records were read, but 3 were loaded"));
+        assert!(with_read(7).unwrap_err().to_string().starts_with("7 records were read, but 3 were loaded"));
     }
 }

@@ -39,11 +39,11 @@ impl Load<'_> {
                 FileOutcome::Concluded(Verdict { gone: true, error: Some(reason.to_owned()), ..Verdict::default() })
             }
             _ if is_being_written => return self.ledger.keep_waiting(self.id, file).await,
-            _ if error.class == ErrorClass::Transient => FileOutcome::Postponed(error.message),
+            _ if error.class == ErrorClass::Transient => FileOutcome::Postponed(error.to_string()),
             _ => {
                 let Account { counts, notices, rejects, .. } = account;
                 let failed = !source.ignore_invalid;
-                let error = Some(error.message);
+                let error = Some(error.to_string());
                 let disposal = Some(Disposal::Invalid);
                 FileOutcome::Concluded(Verdict {
                     failed,

@@ -38,7 +38,7 @@ pub(super) fn head(file: &SourceFile) -> Result<String> {
 /// Nothing waits for a rotated file to be compressed in full, and until it is, it looks damaged.
 fn unless_being_written(file: &SourceFile, error: Error) -> Error {
     let is_fresh = (Utc::now() - file.version.modified).abs() < TimeDelta::minutes(1);
-    if is_fresh && error.class == ErrorClass::File { Error::transient(error) } else { error }
+    if is_fresh && error.class == ErrorClass::File { error.with_class(ErrorClass::Transient) } else { error }
 }
 
 /// Fixes the text of `file`, and compares it with the landed versions that have its `head`. It blocks.

@@ -70,7 +70,7 @@ impl SourceFile {
     }
 
     fn masked_error(&self, error: Error) -> Error {
-        Error { message: self.masked(error.message), ..error }
+        Error::new(error.class, self.masked(error.to_string()))
     }
 
     /// The bytes as stored. It blocks.

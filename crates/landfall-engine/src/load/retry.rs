@@ -18,9 +18,9 @@ pub(super) enum RetryReason {
 }
 
 impl RetryReason {
-    /// The message of an error that no one file is known to have caused.
-    pub fn cause(&self) -> Option<&str> {
-        if let Self::Whole(error) = self { Some(&error.message) } else { None }
+    /// Returns the error, if it is one that no one file is known to have caused.
+    pub fn cause(&self) -> Option<&Error> {
+        if let Self::Whole(error) = self { Some(error) } else { None }
     }
 
     pub fn bad_file(index: usize, error: Error) -> Self {

@@ -77,7 +77,7 @@ impl Daemon {
                             tracing::info!(sources = engine.sources.len(), "the config was reloaded");
                         }
                         Err(error) => {
-                            current.send_modify(|current| current.config_error = Some(error.message.clone()));
+                            current.send_modify(|current| current.config_error = Some(error.to_string()));
                             tracing::error!(%error, "the config was not reloaded, and the old one stays");
                         }
                     },

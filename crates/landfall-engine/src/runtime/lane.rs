@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use landfall_core::{Error, ErrorClass, LoadId, Result, fault};
+use landfall_core::{Backoff, Error, ErrorClass, LoadId, Result, fault};
 use landfall_ledger::{BatchLimits, Claim, ClaimedFile, Lane, QueueStatus, RunMode};
 use tracing::Instrument as _;
 
@@ -21,6 +21,7 @@ use crate::{
 const FILES_PER_LOAD: u64 = 1000;
 /// How often to look whether a paused source has been resumed.
 pub(crate) const PAUSE_POLL: Duration = Duration::from_secs(1);
+const BACKOFF: Backoff = Backoff::new(250, 7);
 
 pub(crate) struct LaneWorker {
     pub engine: Arc<Engine>,
@@ -59,10 +60,10 @@ impl LaneWorker {
             tracing::error!(source = self.source.name, %error, "loading has stopped, and will be tried again");
         }
         // The state database may be what is down, and the log has the error either way.
-        let _ = self.engine.ledger.set_lane_error(&self.lane, Some(&error.message)).await;
+        let _ = self.engine.ledger.set_lane_error(&self.lane, Some(&error.to_string())).await;
         let is_hopeless = error.class != ErrorClass::Transient || self.failures > 3;
         self.lane_error = Some(error);
-        let back_off = Duration::from_millis(125 << self.failures.min(8));
+        let back_off = BACKOFF.jittered(&self.lane).pause(self.failures - 1);
         (mode == RunMode::Daemon || !is_hopeless).then_some(back_off)
     }
 
@@ -237,7 +238,7 @@ impl LaneWorker {
             Some(Ok(Ok(report))) => report,
             Some(Ok(Err(error))) => {
                 // The files wait too, so that if one of them sets the error off, newer ones get past it.
-                ledger.postpone(load, None, &error.message).await?;
+                ledger.postpone(load, None, &error.to_string()).await?;
                 return ledger.release(load).await.and(Err(error));
             }
             dropped => {

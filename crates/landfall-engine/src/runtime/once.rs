@@ -109,11 +109,11 @@ impl Engine {
             source.warn_of_sole_copies(&look).await;
         }
         let untidy = if scanned.is_ok() { tidied.err() } else { None };
-        summaries.iter_mut().take(1).for_each(|summary| summary.errors.extend(untidy.clone().map(|it| it.message)));
+        summaries.iter_mut().take(1).for_each(|summary| summary.errors.extend(untidy.as_ref().map(Error::to_string)));
         for summary in &mut summaries {
             match &scanned {
                 Ok(files) => summary.files_found = *files,
-                Err(error) => summary.errors.insert(0, error.message.clone()),
+                Err(error) => summary.errors.insert(0, error.to_string()),
             }
         }
         summaries
@@ -149,10 +149,10 @@ async fn drain(mut worker: LaneWorker, has_files: bool, began: DateTime<Utc>) ->
         }
     }
     let mut summary = engine.tally.summary(&worker.source, &lane.sink);
-    summary.errors.extend(worker.lane_error.take().map(|error| error.message));
+    summary.errors.extend(worker.lane_error.take().map(|error| error.to_string()));
     let first_rejects = add_first_rejects(&worker, began, &mut summary).await;
     if let Err(error) = first_rejects.and(add_what_is_left(&worker, &mut summary).await) {
-        summary.errors.push(error.message);
+        summary.errors.push(error.to_string());
     }
     summary
 }

@@ -67,7 +67,7 @@ pub(crate) fn contain_panic<T>(work: impl FnOnce() -> T) -> Result<T> {
     })
 }
 
-/// Runs blocking I/O away from the async threads.
+/// Reads a file away from the async threads. A panic fails only that file.
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(|| contain_panic(work)).await.map_err(Error::transient)?
+    landfall_core::blocking(|| contain_panic(work)).await
 }

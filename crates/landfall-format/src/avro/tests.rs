@@ -177,7 +177,7 @@ fn a_transient_error_underneath_keeps_its_class() {
     let stored = zstd::encode_all(&string(noise)[..], 1).unwrap();
     let bytes = [header(&json!("bytes"), "zstandard"), block(1, &stored)].concat();
     let error = Case::new(&bytes[..90_000]).ending_in(Error::transient("timed out")).try_read().unwrap_err();
-    assert_eq!((error.class, error.message.as_str()), (ErrorClass::Transient, "timed out"));
+    assert_eq!((error.class, error.to_string().as_str()), (ErrorClass::Transient, "timed out"));
 }
 
 #[test]
@@ -214,7 +214,7 @@ let mut with_tail = varied();
         with_tail.extend(block(1, &tail));
         for bytes in [changed, with_tail] {
             let error = Case::new(bytes).try_read().err();
-            prop_assert!(error.is_none_or(|error| !error.message.contains("gave up")));
+            prop_assert!(error.is_none_or(|error| !error.to_string().contains("gave up")));
         }
     }
 }

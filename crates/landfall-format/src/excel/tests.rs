@@ -232,7 +232,7 @@ proptest! {
     fn mutated_workbooks_never_panic(member: Index, edits in prop::collection::vec(any::<(Index, u8)>(), 1..4)) {
         for file in [sheet("T\na|b\n@1|=2\n#REF!|TRUE\nmerge A1:B1"), xls(&[], &[]), xlsb(), ods("", "")] {
             let case = Case::new(mutated(file, member, &edits)).with(json!({"type": "excel", "skip_merged": true}));
-            let message = case.try_parts().err().map(|error| error.message).unwrap_or_default();
+            let message = case.try_parts().err().map(|error| error.to_string()).unwrap_or_default();
             prop_assert!(!message.contains("gave up"), "{}", message);
         }
     }

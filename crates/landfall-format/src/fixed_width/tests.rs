@@ -164,7 +164,7 @@ fn each_mistake_in_the_options_names_its_key() {
         (json!({"layouts": {"a": layout("a"), "b": layout("a")}}), "format.layouts.b.prefix: "),
         (json!({"layouts": {"error": layout("a")}}), "format.layouts.error: "),
     ] {
-        let message = format(keys, Limits::default()).unwrap_err().message;
+        let message = format(keys, Limits::default()).unwrap_err().to_string();
         assert!(message.starts_with(expected), "{message}");
     }
 }

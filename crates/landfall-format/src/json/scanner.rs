@@ -52,6 +52,8 @@ pub(super) struct Scanner<'a> {
     /// This is the position of `start` in the text.
     pub(super) place: Place,
     limits: &'a Limits,
+    /// The key of the config that chooses the records, which advice names.
+    path_key: &'static str,
     closers: Vec<u8>,
 }
 
@@ -59,11 +61,24 @@ impl<'a> Scanner<'a> {
     pub(super) fn new(limits: &'a Limits) -> Self {
         let buffer = Cow::default();
         let place = Place::at_line(1);
-        Self { rest: None, read_bytes: 0, buffer, start: 0, place, limits, closers: Vec::new() }
+        Self {
+            rest: None,
+            read_bytes: 0,
+            buffer,
+            start: 0,
+            place,
+            limits,
+            path_key: "format.record_path",
+            closers: Vec::new(),
+        }
     }
 
     pub(super) fn streaming(text: &'a mut dyn Read, read_bytes: usize, limits: &'a Limits) -> Self {
         Self { rest: Some(text), read_bytes, ..Self::new(limits) }
+    }
+
+    pub(super) fn with_path_key(self, path_key: &'static str) -> Self {
+        Self { path_key, ..self }
     }
 
     /// Starts again on a text that is all in memory.
@@ -137,7 +152,7 @@ impl<'a> Scanner<'a> {
             match frame::length(seen, self.rest.is_none(), &mut self.closers) {
                 Ok(length) if length <= length_max => return Ok(Some(length)),
                 Err((fault, at)) if fault != Fault::CutShort => {
-                    let fault = self.fault(fault, at).message;
+                    let fault = self.fault(fault, at).to_string();
                     let within = if at > 0 { format!(", in the value from {}", self.place) } else { String::new() };
                     return Err(Error::file(fault + &within));
                 }
@@ -175,7 +190,7 @@ impl<'a> Scanner<'a> {
     fn overlong(&self) -> Error {
         let start = &self.ahead()[..self.ahead().len().min(self.limits.record_size.bytes() + 1)];
         let advice = match hint::longest_list(start) {
-            Some((path, _)) => format!("if its records are at {path} within it, set format.record_path; or else"),
+            Some((path, _)) => format!("if its records are at {path} within it, set {}; or else", self.path_key),
             None => "if that is intended,".to_owned(),
         };
         let place = self.place;

@@ -33,7 +33,7 @@ pub(super) fn split(options: &Options, mut input: Input, splitting: &Splitting, 
     let mut stream = input.into_stream(&options.text)?;
     let encoding = stream.encoding;
     let depth_max = context.limits.nesting.min(DEPTH_MAX);
-    let scanner = Scanner::streaming(&mut stream, READ_BYTES, &context.limits);
+    let scanner = Scanner::streaming(&mut stream, READ_BYTES, &context.limits).with_path_key("split.paths");
     let outline = Outline::nested(splitting, &context, output)?;
     let mut walk = Walk { scanner, outline, paths: &paths, encoding, depth_max, text: Vec::new() };
     walk.outline.open(Container { opener: Vec::new(), separator: b"\n", closer: b"\n".into() });
@@ -47,11 +47,9 @@ pub(super) fn split(options: &Options, mut input: Input, splitting: &Splitting, 
         }
         objects += u64::from(first == b'{');
         values += 1;
-        let renamed =
-            |error: Error| Error { message: error.message.replace("format.record_path", "split.paths"), ..error };
         match has_lines && splitting.paths.is_empty() {
             true => walk.take(b"", 0).and_then(|_| walk.outline.record(0, &walk.text))?,
-            false => walk.value(b"", &all, 0, 0).map_err(renamed)?,
+            false => walk.value(b"", &all, 0, 0)?,
         }
     }
     let mut outline = walk.outline;

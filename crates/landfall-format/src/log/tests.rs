@@ -130,7 +130,7 @@ fn each_mistake_in_the_options_names_its_key() {
         (json!({"pattern": "%{D0:a}", "definitions": doubling}), "format.definitions.D0: its definitions expand"),
         (entries(json!({"record_start": "["})), "format.record_start: this is not"),
     ] {
-        let message = format(keys, Limits::default()).unwrap_err().message;
+        let message = format(keys, Limits::default()).unwrap_err().to_string();
         assert!(message.starts_with(expected), "{message}");
     }
 }

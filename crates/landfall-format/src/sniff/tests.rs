@@ -68,7 +68,7 @@ fn markup_is_not_taken_for_a_table_of_one_column() {
         ("ISA*00*          *00*", "edi"),
         ("UNB+UNOA:1+", "edi"),
     ] {
-        let message = super::refuse_markup(text.as_bytes()).unwrap_err().message;
+        let message = super::refuse_markup(text.as_bytes()).unwrap_err().to_string();
         assert!(message.contains(&format!("format.type = \"{kind}\"")), "{message}");
     }
 }

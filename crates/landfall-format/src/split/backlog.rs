@@ -8,7 +8,7 @@ use std::{
     rc::Rc,
 };
 
-use landfall_core::{Error, Result};
+use landfall_core::{Error, Result, spool_error};
 
 use super::parts::{Parts, Wrapping};
 use crate::spool::{self, Spool};
@@ -60,7 +60,7 @@ impl Backlog {
     pub fn close(&mut self, wrapping: &Wrapping) -> Result<()> {
         let index = self.open.pop().ok_or_else(|| Error::file("a container closes that was never opened"))?;
         let noted = self.offsets.write_all_at(&self.wrappings_bytes.to_le_bytes(), 8 * index);
-        noted.map_err(|error| spool::unusable(&self.folder, &error))?;
+        noted.map_err(|error| spool_error(&self.folder, error))?;
         self.wrappings_bytes += write_wrapping(&mut self.wrappings, wrapping).map_err(Error::from_read)?;
         self.events.write_all(&[CLOSE]).map_err(Error::from_read)
     }
@@ -89,7 +89,7 @@ impl Backlog {
             }
             Ok(())
         };
-        replay().map_err(|error| error.downcast().unwrap_or_else(|error| spool::unusable(&self.folder, &error)))
+        replay().map_err(|error| error.downcast().unwrap_or_else(|error| spool_error(&self.folder, error)))
     }
 }
 

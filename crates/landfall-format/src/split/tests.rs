@@ -115,7 +115,7 @@ fn a_damaged_file_or_a_wrong_key_is_refused_with_its_cause() {
         (&json!({"paths": {"a": "x", "b": "X"}}), "", "two have the suffix"),
         (&json!({"max_records": 0}), "", "split.max_records"),
     ] {
-        let message = try_split(keys.clone(), text).unwrap_err().message;
+        let message = try_split(keys.clone(), text).unwrap_err().to_string();
         assert!(message.contains(expected), "{text}: {message}");
     }
     for empty in ["<a/>", "<r><h>1</h><a> </a></r>", "{\"a\": {\"b\": []}}"] {

@@ -106,7 +106,7 @@ fn line_past_record_size_fails_the_file() {
 fn endless_line_fails_without_being_read_to_its_end() {
     let format = format(json!({}), record_size(1000)).unwrap();
     let error = format.open("a.csv", u64::MAX, Box::new(std::io::repeat(b'x')), 1 << 18).err().unwrap();
-    assert!(error.message.starts_with("line 1 is longer"));
+    assert!(error.to_string().starts_with("line 1 is longer"));
 }
 
 #[test]

@@ -133,7 +133,7 @@ fn transient_error_underneath_keeps_its_class() {
         for kept in [file.len() / 2, file.len()] {
             let error = Case::new(&file[..kept]).ending_in(Error::transient("timed out")).try_read().unwrap_err();
             assert_eq!(error.class, ErrorClass::Transient);
-            assert!(error.message.ends_with("timed out"), "{error}");
+            assert!(error.to_string().ends_with("timed out"), "{error}");
         }
     }
 }
@@ -145,7 +145,7 @@ fn expansion_past_the_limit_fails() {
     let content = Content::new(Box::new(Cursor::new(compress("gzip", [b'a'; 5000])))).unwrap();
     let mut content = compression::recognise(content.head()).unwrap().decompress(content, 40, &budget.into()).unwrap();
     let error = io::copy(&mut content, &mut io::sink()).unwrap_err();
-    assert!(Error::from_read(error).message.contains("limits.expansion"));
+    assert!(Error::from_read(error).to_string().contains("limits.expansion"));
 }
 
 #[test]
@@ -222,7 +222,7 @@ fn workbook_is_told_from_an_archive_by_its_members() {
     assert_eq!(examined(&[("mimetype", b"application/vnd.oasis.opendocument.spreadsheet")]), Ok(Some("ods")));
     assert_eq!(examined(&[("workbook.xml", b""), ("a.xlsx", b"")]), Ok(None));
     assert_eq!(examined(&[types, ("a.csv", TABLE)]), Ok(None));
-    assert!(examined(&[types, ("word/document.xml", b"")]).unwrap_err().message.contains("a Word document"));
+    assert!(examined(&[types, ("word/document.xml", b"")]).unwrap_err().to_string().contains("a Word document"));
 }
 
 #[test]
@@ -245,7 +245,7 @@ proptest! {
             *place.get_mut(&mut file) = byte;
         }
         if let Err(error) = Case::new(file).try_parts() {
-            prop_assert!(error.class == ErrorClass::File && !error.message.contains("bug"), "{error}");
+            prop_assert!(error.class == ErrorClass::File && !error.to_string().contains("bug"), "{error}");
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use landfall_core::{Error, ErrorClass, LeftOut, RejectCode, Result};
+use landfall_core::{ErrorClass, LeftOut, RejectCode, Result};
 
 use super::{
     batch::Batcher,
@@ -108,9 +108,9 @@ impl ByLine {
         let mut records = Vec::new();
         let (walker, mut left_out) = match self.find_records(written, &mut records) {
             Ok(found) => found,
-            Err(Error { class: ErrorClass::File, message }) => {
+            Err(error) if error.class == ErrorClass::File => {
                 // To the walker, the line is the first of a document.
-                let reason = message.strip_prefix("line 1: ").unwrap_or(&message).to_owned();
+                let reason = error.without_line().to_string();
                 return batcher.reject(reject(RejectCode::InvalidXml, reason, number, written));
             }
             Err(error) => return Err(error),
@@ -119,7 +119,7 @@ impl ByLine {
             Ok(Some(absence)) => batcher.skip(Some(&absence_notice(&absence))),
             Ok(None) => {}
             Err(error) => {
-                let reason = error.context("format.record_path").message;
+                let reason = error.context("format.record_path").to_string();
                 return batcher.reject(reject(RejectCode::NoMatch, reason, number, written));
             }
         }

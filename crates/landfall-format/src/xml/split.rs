@@ -53,7 +53,7 @@ pub(super) fn split(options: &Options, input: Input, splitting: &Splitting, outp
     };
     while let Some((token, length)) = walk.next_token()? {
         let line = walk.scanner.line;
-        let placed = |error: Error| error.context(format_args!("line {line}"));
+        let placed = |error: Error| error.at_line(line);
         let length = walk.take(token, length).map_err(placed)?;
         walk.scanner.pass(length);
     }
@@ -95,7 +95,7 @@ impl<R: Read> Walk<'_, R> {
         match (self.scanner.token()?, self.ancestors.last()) {
             (Ok(found), _) => Ok(Some(found)),
             (Err(Halt::Finished), None) if self.prolog.as_ref().is_none_or(Vec::is_empty) => Ok(None),
-            (Err(halt), _) => Err(self.halted(halt).context(format_args!("line {}", self.scanner.line))),
+            (Err(halt), _) => Err(self.halted(halt).at_line(self.scanner.line)),
         }
     }
 

@@ -198,7 +198,7 @@ impl<'a, R: Read> Walker<'a, R> {
     }
 
     pub(super) fn fault(&self, problem: impl Display) -> Error {
-        Error::file(format!("line {}: {problem}", self.scanner.line))
+        Error::file(problem).at_line(self.scanner.line)
     }
 
     fn open(&mut self, tag_length: usize, is_empty: bool) -> Result<Stop> {

@@ -107,8 +107,8 @@ impl Feed {
         match catch_unwind(AssertUnwindSafe(|| reader.read(export, &self.receipts))) {
             Err(_) => verdict.note(Kind::Panic, 1, || "the message is above".to_owned()),
             Ok(Err(error)) => {
-                let is_question = error.class == ErrorClass::File && error.message.starts_with(QUESTION);
-                verdict.note(if is_question { Kind::Question } else { Kind::Refused }, 1, || error.message);
+                let is_question = error.class == ErrorClass::File && error.to_string().starts_with(QUESTION);
+                verdict.note(if is_question { Kind::Question } else { Kind::Refused }, 1, || error.to_string());
             }
             Ok(Ok(landing)) => verdict = self.judge_landing(export, landing),
         }

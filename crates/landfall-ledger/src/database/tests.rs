@@ -57,7 +57,7 @@ async fn on_sqlite_an_action_migrates_only_once_the_older_daemon_has_stopped() {
     let old = state_at("sqlite://state.db", &folder);
     let new = next_version(&old);
     let daemon = assert_reports_leave_an_older_state(&old, &new).await;
-    assert!(Ledger::open_to_act(&new).await.unwrap_err().message.contains("an older Landfall is running"));
+    assert!(Ledger::open_to_act(&new).await.unwrap_err().to_string().contains("an older Landfall is running"));
     assert_eq!(version(&new).await, Version::Older);
 
     daemon.close().await;
@@ -66,7 +66,7 @@ async fn on_sqlite_an_action_migrates_only_once_the_older_daemon_has_stopped() {
     assert_eq!(version(&new).await, Version::Current);
     let _daemon = Ledger::open(&new).await.unwrap();
     Ledger::open_to_act(&new).await.unwrap();
-    assert!(Ledger::open_to_act(&old).await.unwrap_err().message.contains("a newer Landfall wrote this state"));
+    assert!(Ledger::open_to_act(&old).await.unwrap_err().to_string().contains("a newer Landfall wrote this state"));
 }
 
 #[tokio::test]
@@ -76,7 +76,7 @@ async fn on_postgres_only_a_daemon_migrates_an_older_state() {
     let old = in_new_schema(&folder).await;
     let new = next_version(&old);
     assert_reports_leave_an_older_state(&old, &new).await.close().await;
-    assert!(Ledger::open_to_act(&new).await.unwrap_err().message.contains("upgrade the daemons"));
+    assert!(Ledger::open_to_act(&new).await.unwrap_err().to_string().contains("upgrade the daemons"));
     assert_eq!(version(&new).await, Version::Older);
 
     Ledger::open(&new).await.unwrap();

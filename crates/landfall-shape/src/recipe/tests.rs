@@ -52,7 +52,7 @@ fn coalesce_works_on_a_file_without_either_column() {
 fn name_that_nothing_stands_in_for_is_still_taken_for_a_slip() {
     for sql in ["coalesce(amuont, 0) > 0", "coalesce(amuont + id, 0) > 0", "coalesce(x, y) > id"] {
         let error = try_load(&json!({"filter": sql}), None, "id|amount\n1|2").unwrap_err();
-        assert!(error.message.contains("which is not among"), "{error}");
+        assert!(error.to_string().contains("which is not among"), "{error}");
     }
     let own = try_load(&json!({"columns": {"a": {"expr": "a / 100"}}}), None, "id\n1").unwrap();
     own.assert_notice("columns.a.expr uses a, which is not in the file");

@@ -37,7 +37,7 @@ fn each_mistake_names_its_key() {
         (json!({"columns": {"a": {}, "b": {"from": "a"}}}), "columns.b: columns.a already takes"),
     ] {
         let error = try_shape(config, Limits::default()).unwrap_err();
-        assert!(error.message.starts_with(&format!("sources.s.{expected}")), "{}", error.message);
+        assert!(error.to_string().starts_with(&format!("sources.s.{expected}")), "{}", error.to_string());
         assert_eq!(error.class, ErrorClass::Setup);
     }
 }

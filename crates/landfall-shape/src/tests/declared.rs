@@ -80,7 +80,7 @@ fn required_and_pattern_reject_a_row_once_for_its_first_column() {
 fn file_without_a_required_column_fails_unless_it_has_no_columns() {
     let shape = shape(json!({"columns": {"id": {"required": true}}}));
     let error = try_load(&shape, None, &File::delimited("a\n1")).unwrap_err();
-    assert!(error.class == ErrorClass::File && error.message.contains("required column \"id\""), "{error}");
+    assert!(error.class == ErrorClass::File && error.to_string().contains("required column \"id\""), "{error}");
     assert_eq!(try_load(&shape, None, &File::default()).unwrap().table.columns, []);
 }
 

@@ -87,7 +87,7 @@ fn new_column_is_added_ignored_or_refused() {
     assert_eq!(ignored.table, current);
     ignored.assert_notice("no column for \"b\"");
     let failing = shape(json!({"on_new_column": "fail"}));
-    assert!(try_load(&failing, Some(&current), &file).unwrap_err().message.contains("on_new_column"));
+    assert!(try_load(&failing, Some(&current), &file).unwrap_err().to_string().contains("on_new_column"));
     assert_eq!(try_load(&failing, None, &file).unwrap().names(), ["b", "a"]);
 }
 

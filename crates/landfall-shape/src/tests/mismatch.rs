@@ -78,5 +78,5 @@ fn rescue_does_not_leave_a_required_column_null() {
 fn rescue_refuses_a_table_whose_column_for_it_cannot_hold_json() {
     let current = table(Origin::Table, &["v integer", "_rescued integer"]);
     let refused = try_load(&shape(json!({"on_mismatch": "rescue"})), Some(&current), &File::column(&["1"]));
-    assert!(refused.unwrap_err().message.contains("alter it to json or text"));
+    assert!(refused.unwrap_err().to_string().contains("alter it to json or text"));
 }

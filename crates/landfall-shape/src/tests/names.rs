@@ -54,7 +54,7 @@ fn select_and_drop_match_loosely_and_keep_the_order_of_the_file() {
 #[test]
 fn selection_that_leaves_nothing_fails_the_file() {
     let error = try_load(&shape(json!({"select": "b"})), None, &File::delimited("a\n1")).unwrap_err();
-    assert_eq!(error.message, "select and drop leave none of the file's columns (\"a\")");
+    assert_eq!(error.to_string(), "select and drop leave none of the file's columns (\"a\")");
 }
 
 #[test]
@@ -65,5 +65,5 @@ fn file_past_the_column_limit_is_refused_without_remembering_every_name() {
         record[0].0 = format!("key{index}");
     }
     assert_eq!(file.profile(&shape, &file.blocks(2)).names.len(), 3);
-    assert!(try_load(&shape, None, &file).unwrap_err().message.contains("limits.columns"));
+    assert!(try_load(&shape, None, &file).unwrap_err().to_string().contains("limits.columns"));
 }

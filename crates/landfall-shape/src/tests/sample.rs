@@ -54,7 +54,7 @@ fn column_that_the_sample_lacks_is_new_even_in_the_first_file() {
     let load = |choice: &str| load_by(json!({"on_new_column": choice}), "a|a\n1|x", "b|a|a\n1|2|y");
     assert_eq!(load("add").unwrap().names(), ["a", "a_2", "b"]);
     assert_eq!(load("ignore").unwrap().rows[0][..3], ["2", "y", STAMP.path]);
-    assert!(load("fail").unwrap_err().message.contains("on_new_column"));
+    assert!(load("fail").unwrap_err().to_string().contains("on_new_column"));
 }
 
 #[test]
@@ -62,6 +62,6 @@ fn sample_that_could_not_load_is_refused() {
     let required = json!({"columns": {"id": {"required": true}}});
     for (config, sample) in [(json!({}), File::default()), (required, File::column(&["1"]))] {
         let error = with_sample(config, &sample).unwrap_err();
-        assert!(error.class == ErrorClass::Setup && error.message.contains("the sample file"), "{error}");
+        assert!(error.class == ErrorClass::Setup && error.to_string().contains("the sample file"), "{error}");
     }
 }

@@ -120,7 +120,7 @@ async fn what_others_add_to_a_table_stays_and_a_rule_that_it_cannot_keep_stops_i
 
     lake.commit(json!({"protocol": {"minReaderVersion": 1, "minWriterVersion": 3}}));
     let error = alter(&lake.sink(), "t", &wider).await.unwrap_err();
-    assert!(error.class == ErrorClass::Setup && error.message.contains("constraints"), "{error}");
+    assert!(error.class == ErrorClass::Setup && error.to_string().contains("constraints"), "{error}");
 }
 
 #[tokio::test]
@@ -132,7 +132,7 @@ async fn a_dropped_table_is_made_again_and_anothers_is_left_alone() {
 
     fs::remove_dir_all(lake.0.path("_landfall")).unwrap();
     let error = alter(&lake.sink(), "t", &layout).await.unwrap_err();
-    assert!(error.message.contains("another program has made"), "{error}");
+    assert!(error.to_string().contains("another program has made"), "{error}");
     let error = alter(&lake.sink(), "u", &schema(&[("Order ID", "text")])).await.unwrap_err();
-    assert!(error.class == ErrorClass::File && error.message.contains("column_names"), "{error}");
+    assert!(error.class == ErrorClass::File && error.to_string().contains("column_names"), "{error}");
 }

@@ -70,7 +70,7 @@ impl Files {
             ));
         }
         match self.place.explain(error) {
-            Error { class: ErrorClass::File, message } => Error::transient(message),
+            error if error.class == ErrorClass::File => error.with_class(ErrorClass::Transient),
             error => error,
         }
     }

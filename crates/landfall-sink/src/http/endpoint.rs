@@ -1,15 +1,13 @@
 //! One request, with its retries, and what its answer means.
 
 use std::{
-    error::Error as _,
-    iter::successors,
     sync::{Mutex, PoisonError},
     time::Duration,
 };
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
-use landfall_core::{Error, ErrorClass, Result};
+use landfall_core::{Backoff, Error, ErrorClass, Result, root_cause, without_secrets};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::{Client, Response, StatusCode, header::RETRY_AFTER, redirect::Policy};
 use tokio::{sync::OnceCell, time::Instant};
@@ -17,7 +15,7 @@ use tokio::{sync::OnceCell, time::Instant};
 use super::Options;
 
 const ATTEMPTS_MAX: u32 = 6;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const BACKOFF: Backoff = Backoff::new(100, 4);
 /// A load gives way rather than wait any longer, and is tried again later.
 const WAIT_MAX: Duration = Duration::from_secs(60);
 const RETRY_AFTER_MAX: Duration = Duration::from_secs(24 * 3600);
@@ -81,7 +79,7 @@ impl Endpoint {
             match self.attempt(post).await {
                 Err(error) if error.class == ErrorClass::Transient && attempts < ATTEMPTS_MAX => {
                     tracing::debug!(%error, attempts, "a batch will be sent again");
-                    tokio::time::sleep(FIRST_PAUSE * (1 << (attempts - 1))).await;
+                    tokio::time::sleep(BACKOFF.jittered(post.key).pause(attempts - 1)).await;
                 }
                 outcome => return outcome,
             }
@@ -137,7 +135,7 @@ impl Endpoint {
         let whole = Vec::from_iter(values.flat_map(str::split_whitespace).chain(in_url).filter(|text| text.len() >= 4));
         let pieces = whole.iter().flat_map(|text| text.split(['/', '&', '='])).filter(|piece| piece.len() >= 8);
         let words = whole.iter().copied().chain(pieces);
-        let text = words.fold(String::from_utf8_lossy(&bytes).into_owned(), |text, secret| text.replace(secret, "…"));
+        let text = without_secrets(&String::from_utf8_lossy(&bytes), words);
         Vec::from_iter(text.split_whitespace()).join(" ").chars().take(ANSWER_CHARS_KEPT).collect()
     }
 
@@ -153,10 +151,10 @@ impl Endpoint {
 
     fn unreachable(&self, error: reqwest::Error) -> Error {
         let error = error.without_url();
-        let cause = match successors(error.source(), |&cause| cause.source()).last() {
-            _ if error.is_timeout() => format!("no answer in {:?}", self.options.timeout),
-            Some(cause) => cause.to_string(),
-            None => error.to_string(),
+        let cause = if error.is_timeout() {
+            format!("no answer in {:?}", self.options.timeout)
+        } else {
+            root_cause(&error).to_string()
         };
         Error::transient(format!("{}: {cause}", self.origin()))
     }

@@ -134,7 +134,7 @@ async fn a_stored_value_that_the_new_type_cannot_hold_fails_the_change() {
     let lake = Lake::new().await;
     land(&lake.sink(), "t", &schema(&[("n", "integer")]), 1, &[&["1", "10000000"]]).await;
     let error = alter(&lake.sink(), "t", &schema(&[("n", "decimal(9,2)")])).await.unwrap_err();
-    assert!(error.class == ErrorClass::File && error.message.contains("column n cannot become"), "{error}");
+    assert!(error.class == ErrorClass::File && error.to_string().contains("column n cannot become"), "{error}");
     assert_eq!(lake.texts("t", "n").await, ["1", "10000000"]);
 }
 

@@ -84,7 +84,7 @@ fn the_url_is_a_file_from_the_base_on() {
         assert_eq!(sink(url).unwrap().local_path(), Some(path.as_ref()));
     }
     for url in ["sqlite://", "sqlite::memory:", "sqlite://a.db?mode=ro", "postgres://u:hunter2@db/x"] {
-        let message = sink(url).err().unwrap().message;
+        let message = sink(url).err().unwrap().to_string();
         assert!(message.starts_with("sinks.out.url: ") && !message.contains("hunter2"), "{message}");
     }
 }
@@ -209,7 +209,10 @@ async fn too_many_columns_fail_the_file() {
     let names = numbers(2000);
     let wide = schema(&names.iter().map(|name| (name.as_str(), "text")).collect::<Vec<_>>());
     let error = alter(&rig.sink(), "t", &wide).await.unwrap_err();
-    assert!(error.class == ErrorClass::File && error.message.contains("2000; choose fewer with `select`"), "{error}");
+    assert!(
+        error.class == ErrorClass::File && error.to_string().contains("2000; choose fewer with `select`"),
+        "{error}"
+    );
 }
 
 #[tokio::test]
@@ -222,7 +225,7 @@ async fn a_file_deleted_during_a_load_fails_it_and_the_next_open_is_a_new_sink()
     load.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
     fs::remove_file(rig.path()).unwrap();
     assert_eq!(sink.open().await.unwrap_err().class, ErrorClass::Transient);
-    assert!(unknown(load.try_commit().await).message.contains("deleted or replaced"));
+    assert!(unknown(load.try_commit().await).to_string().contains("deleted or replaced"));
     assert_ne!(sink.open().await.unwrap(), first);
     land(&sink, "t", &layout, 1, &[&["2"]]).await;
     assert_eq!(rig.texts("t", "n").await, ["2"]);
@@ -256,7 +259,7 @@ async fn a_newer_format_or_another_kind_of_file_stops_the_sink() {
     let rig = Database::new().await;
     let assert_stops = async |remedy| {
         for error in [rig.sink().open().await.unwrap_err(), rig.sink().probe().await.unwrap_err()] {
-            assert!(error.class == ErrorClass::Setup && error.message.contains(remedy), "{error}");
+            assert!(error.class == ErrorClass::Setup && error.to_string().contains(remedy), "{error}");
         }
     };
     rig.sink().open().await.unwrap();

@@ -181,7 +181,7 @@ pub async fn an_abort_that_comes_too_late_changes_nothing(rig: impl Rig) {
 pub async fn a_commit_refuses_a_sink_that_is_behind(rig: impl Rig) {
     let (sink, _) = with_table(&rig).await;
     let load = Load { seen: 5, ..Load::begin(&sink).await };
-    assert!(load.try_commit().await.unwrap_err().message.contains("deleted or restored"));
+    assert!(load.try_commit().await.unwrap_err().to_string().contains("deleted or restored"));
     assert_eq!(all_receipts(&*sink).await.len(), 1);
 }
 
@@ -287,7 +287,7 @@ pub async fn a_schema_change_that_is_given_up_leaves_no_trace(rig: impl Rig) {
 pub async fn a_change_that_would_lose_values_fails_the_file(rig: impl Rig) {
     let (sink, _) = with_table(&rig).await;
     let error = alter(&sink, "t", &schema(&[("n", "date")])).await.unwrap_err();
-    assert!(error.class == ErrorClass::File && error.message.contains("column n is integer"), "{error}");
+    assert!(error.class == ErrorClass::File && error.to_string().contains("column n is integer"), "{error}");
 }
 
 pub async fn rejects_land_in_the_error_table(rig: impl Rig) {
@@ -310,7 +310,7 @@ pub async fn rows_and_rejects_never_share_a_table(rig: impl Rig) {
     load.commit().await.unwrap();
     for table in ["t_error", "u"] {
         let error = alter(&sink, table, &layout).await.unwrap_err();
-        assert!(error.class == ErrorClass::File && error.message.contains("rejects"), "{error}");
+        assert!(error.class == ErrorClass::File && error.to_string().contains("rejects"), "{error}");
     }
 }
 

@@ -143,8 +143,8 @@ pub async fn a_table_that_was_appended_to_gets_a_unique_index_unless_it_has_dupl
     let (sink, layout) = (rig.sink(), audited(&[("k", "text"), ("v", "text")]));
     land(&sink, "t", &layout, 1, &[&["a", "b", "b"], &["1", "2", "3"]]).await;
     let error = merge(&sink, 8, &[], &[&[("a", "4")]]).await.unwrap_err();
-    assert!(error.class == ErrorClass::Setup && error.message.contains("delete the duplicates"), "{error}");
-    assert_eq!(rig.sql(error.message.split_once("finds: ").unwrap().1).await, ["b"]);
+    assert!(error.class == ErrorClass::Setup && error.to_string().contains("delete the duplicates"), "{error}");
+    assert_eq!(rig.sql(error.to_string().split_once("finds: ").unwrap().1).await, ["b"]);
 
     rig.sql("DELETE FROM t WHERE v = '2'").await;
     merge(&sink, 8, &[], &[&[("a", "4"), ("c", "5")]]).await.unwrap();
@@ -157,7 +157,7 @@ pub async fn a_users_duplicates_stop_only_a_merge_that_meets_them(rig: impl Data
     rig.sql("CREATE TABLE t (k text, v text); INSERT INTO t VALUES ('a', '1'), ('b', '2'), ('b', '3')").await;
     merge(&rig.sink(), 1, &[], &[&[("a", "4")]]).await.unwrap();
     let error = merge(&rig.sink(), 2, &[], &[&[("a", "5"), ("b", "6")]]).await.unwrap_err();
-    assert!(error.class == ErrorClass::Setup && error.message.contains("several rows with the same k"), "{error}");
+    assert!(error.class == ErrorClass::Setup && error.to_string().contains("several rows with the same k"), "{error}");
     // The table has gained no constraint.
     rig.sql("INSERT INTO t VALUES ('a', '7')").await;
     assert_eq!(held(&rig).await, ["a=4", "a=7", "b=2", "b=3"]);
@@ -176,7 +176,7 @@ pub async fn a_merge_leaves_columns_with_defaults_alone<R: DatabaseRig>(_: R) {
         keyless.columns.remove(0);
         let rows = chunk(&*load.sink, "t", &keyless, &[batch(&keyless, 1, &[&["4"]])]);
         let error = load.write_chunk(rows).await.unwrap_err();
-        assert!(error.class == ErrorClass::File && error.message.contains("no column k"), "{error}");
+        assert!(error.class == ErrorClass::File && error.to_string().contains("no column k"), "{error}");
     }
 }
 
@@ -250,7 +250,7 @@ pub async fn of_racing_merges_and_overwrites_one_lands_and_none_deadlocks(rig: i
     };
     let outcomes = join_all([Write::Merge, Write::Merge, Write::Overwrite].into_iter().enumerate().map(racer)).await;
     for error in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
-        assert!(error.class == ErrorClass::Transient && error.message.contains("gave way"), "{error}");
+        assert!(error.class == ErrorClass::Transient && error.to_string().contains("gave way"), "{error}");
     }
     let landed: Vec<usize> = outcomes.into_iter().flatten().flatten().collect();
     assert_eq!(landed.len(), 1);

@@ -151,6 +151,6 @@ pub async fn a_table_without_file_ids_cannot_be_counted_or_removed_from(rig: imp
     land(&sink, "t", &schema(&[("n", "integer")]), 1, &[&["1"]]).await;
     let counting = sink.count_files("t").await.unwrap_err();
     for error in [counting, refusal_to_remove(&sink, &[1]).await] {
-        assert!(error.class == ErrorClass::File && error.message.contains("`audit`"), "{error}");
+        assert!(error.class == ErrorClass::File && error.to_string().contains("`audit`"), "{error}");
     }
 }

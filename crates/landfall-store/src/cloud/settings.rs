@@ -10,7 +10,7 @@ use object_store::{aws::AmazonS3ConfigKey, azure::AzureConfigKey, gcp::GoogleCon
 use serde_json::Value;
 use url::Url;
 
-use crate::remote::without_secrets;
+use crate::remote::fit_to_show;
 
 /// The names to suggest for a misspelt key. object_store decides which are valid, and knows more spellings.
 #[derive(Clone, Copy)]
@@ -119,7 +119,7 @@ impl<Key> Settings<'_, Key> {
         };
         // A JSON parser quotes what it did not expect.
         let text = text.split("invalid type:").next().unwrap_or_default().trim_end_matches([' ', ':']);
-        Error::setup(without_secrets(text, &self.secrets)).context(self.section.key("").trim_end_matches('.'))
+        Error::setup(fit_to_show(text, &self.secrets)).context(self.section.key("").trim_end_matches('.'))
     }
 }
 

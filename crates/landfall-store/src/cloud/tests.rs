@@ -165,7 +165,7 @@ async fn a_role_is_assumed_with_the_keys_and_renewed_before_it_ends() {
 
     let error = as_role("other").stat("a").await.unwrap_err();
     assert_eq!(error.class, ErrorClass::Setup);
-    assert!(error.message.contains("role/other") && error.message.contains("(AccessDenied)"), "{error}");
-    assert!(!error.message.contains("hunter2"), "{error}");
+    assert!(error.to_string().contains("role/other") && error.to_string().contains("(AccessDenied)"), "{error}");
+    assert!(!error.to_string().contains("hunter2"), "{error}");
     assert_eq!(signers.lock().unwrap()[expected.len()..], ["POST own none"]);
 }

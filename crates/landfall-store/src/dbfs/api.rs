@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use landfall_core::Error;
+use landfall_core::{Backoff, Error, causes, root_cause, without_secrets};
 use object_store::{ObjectMeta, Result, path::Path};
 use reqwest::{Client, RequestBuilder, StatusCode, header::RETRY_AFTER};
 use serde::{
@@ -18,7 +18,7 @@ use crate::sftp::objects::{self, absolute, failed, found};
 /// The most that one call reads or writes.
 pub const BLOCK_BYTES: usize = 1 << 20;
 const MAX_ATTEMPTS: u32 = 7;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const BACKOFF: Backoff = Backoff::new(250, 5);
 const MAX_PAUSE: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: usize = 256 << 20;
 
@@ -180,7 +180,8 @@ impl Api {
                     outcome.ok().and_then(|answer| answer.retry_after)
                 }
             };
-            tokio::time::sleep(asked_pause.unwrap_or(FIRST_PAUSE * (1 << (attempt - 1))).min(MAX_PAUSE)).await;
+            let pause = asked_pause.unwrap_or_else(|| BACKOFF.jittered(path).pause(attempt - 1));
+            tokio::time::sleep(pause.min(MAX_PAUSE)).await;
             attempt += 1;
         };
         let answer = answer.map_err(|error| self.failure(call, path, unreached(&error)))?;
@@ -193,7 +194,7 @@ impl Api {
     fn refused(&self, call: &str, path: &Path, answer: &Answer) -> object_store::Error {
         let Refusal { error_code, message } = serde_json::from_slice(&answer.body).unwrap_or_default();
         let (status, code) = (answer.status, error_code.as_str().unwrap_or_default());
-        let said = format!("{} {code} {}", status.as_u16(), message.replace(self.workspace.token.expose(), "…"));
+        let said = format!("{} {code} {}", status.as_u16(), without_secrets(&message, [self.workspace.token.expose()]));
         let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
         // One file that cannot be read must not hold up the others.
         let refusal = |why: String| if call == "read" { Error::file(why) } else { Error::setup(why) };
@@ -241,10 +242,9 @@ fn foreign() -> Error {
 }
 
 pub fn unreached(error: &reqwest::Error) -> Error {
-    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-    let causes: Vec<String> = causes.map(ToString::to_string).collect();
-    let mentions = |words: &str| causes.iter().any(|cause| cause.contains(words));
-    let cause = causes.last().map_or("", String::as_str);
+    // The HTTP client tells these failures apart only in its words.
+    let mentions = |words: &str| causes(error).any(|cause| cause.to_string().contains(words));
+    let cause = root_cause(error);
     if mentions("dns error") {
         Error::transient(format!("the host name is unknown ({cause}); check `host` and this machine's DNS"))
     } else if error.is_timeout() {

@@ -28,7 +28,10 @@ fn assert_fails<T>(result: object_store::Result<T>, class: ErrorClass, words: &s
         StoreError::Generic { source, .. } => source.downcast::<Error>().unwrap(),
         other => panic!("{other}"),
     };
-    assert!(error.class == class && error.message.contains(words) && !error.message.contains(TOKEN), "{error:?}");
+    assert!(
+        error.class == class && error.to_string().contains(words) && !error.to_string().contains(TOKEN),
+        "{error:?}"
+    );
 }
 
 #[tokio::test]
@@ -127,7 +130,7 @@ async fn unknown_name_and_refused_and_silent_ports_are_told_apart() {
     // A label this long fits in no DNS query, so none is sent; nor may a proxy be asked.
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let error = client.get(format!("http://{}.invalid", "x".repeat(70))).send().await.unwrap_err();
-    assert!(super::api::unreached(&error).message.contains("the host name is unknown"), "{error:?}");
+    assert!(super::api::unreached(&error).to_string().contains("the host name is unknown"), "{error:?}");
 }
 
 #[test]
@@ -137,7 +140,7 @@ fn mistakes_in_a_connection_name_their_key() {
         (json!({"host": "example.invalid", "tokn": TOKEN}), "the nearest known key is `token`"),
         (json!({"host": "http://example.invalid", "token": TOKEN}), "must begin with https://"),
     ] {
-        let message = store_with(keys).unwrap_err().message;
+        let message = store_with(keys).unwrap_err().to_string();
         assert!(message.contains(words), "{message}");
     }
     let store = store_with(json!({"host": "example.invalid/?o=12", "token": TOKEN})).unwrap();

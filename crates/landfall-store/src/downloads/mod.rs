@@ -19,15 +19,10 @@ use std::{
 
 use draft::Draft;
 pub use folders::Downloads;
-use landfall_core::{Error, FileVersion, Result};
+use landfall_core::{Error, FileVersion, Result, blocking};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{
-    Medium, Opened, Place,
-    opened::Extent,
-    place::{Root, blocking},
-    remote::Remote,
-};
+use crate::{Medium, Opened, Place, opened::Extent, place::Root, remote::Remote};
 
 const HEADER_BYTES_MAX: u64 = 64 << 10;
 

@@ -9,17 +9,14 @@ use std::{
     time::SystemTime,
 };
 
-use landfall_core::{Error, Result};
+use landfall_core::{Error, Result, blocking};
 use rustix::fs::{AtFlags, OFlags, RenameFlags, linkat, renameat, renameat_with, statat, unlinkat};
 
 use super::{
     entry::{Entry, is_unsupported, met_link, sync_folder},
     path_error,
 };
-use crate::{
-    place::blocking,
-    tidy::{Moved, through_link},
-};
+use crate::tidy::{Moved, through_link};
 
 /// Returns whether the file was there.
 pub(crate) async fn hide(root: &Path, path: &str, hidden: &str) -> Result<bool> {

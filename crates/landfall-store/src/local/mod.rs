@@ -21,12 +21,12 @@ use std::{
 pub(crate) use change::{Draft, delete, hide, move_new, remove_folder};
 pub(crate) use entry::sync_folder;
 use entry::{Entry, met_link, reach};
-use landfall_core::{Error, FileVersion, Result};
+use landfall_core::{Error, FileVersion, Result, blocking, causes};
 pub(crate) use read::open;
 use rustix::fs::OFlags;
 pub(crate) use walk::list;
 
-use crate::{Bounds, Refusal, place::blocking, remote::causes};
+use crate::{Bounds, Refusal};
 
 /// See [`crate::Place::holder`].
 pub(crate) fn holder<'a>(root: &'a Path, path: &str) -> &'a Path {

@@ -3,14 +3,11 @@
 //! Each request must find the version that the first one found: by If-Match where there are ETags, and elsewhere by
 //! size and time, which are checked again after the last byte. So a download that resumes never joins two versions.
 
-use std::{
-    io::{self, Read},
-    time::Duration,
-};
+use std::io::{self, Read};
 
 use bytes::Bytes;
 use futures::{StreamExt, stream::BoxStream};
-use landfall_core::{Error, ErrorClass, FileVersion, Result};
+use landfall_core::{Backoff, Error, ErrorClass, FileVersion, Result};
 use object_store::{Error as StoreError, GetOptions};
 use tokio::sync::mpsc;
 
@@ -25,7 +22,7 @@ use crate::{
 const CHUNKS_AHEAD: usize = 8;
 /// In a row, with no byte gained.
 const RESUMES_MAX: u32 = 3;
-const RESUME_PAUSE: Duration = Duration::from_millis(200);
+const BACKOFF: Backoff = Backoff::new(200, 2);
 
 type Body = BoxStream<'static, object_store::Result<Bytes>>;
 
@@ -109,7 +106,7 @@ impl Download {
                 Err(error) if error.class != ErrorClass::Transient || resumes > RESUMES_MAX => return Err(error),
                 Err(error) => tracing::debug!(path = self.bound.path, offset = self.offset, %error, "resuming"),
             }
-            tokio::time::sleep(RESUME_PAUSE * resumes).await;
+            tokio::time::sleep(BACKOFF.jittered(&self.bound.path).pause(resumes - 1)).await;
             body = self.request().await.transpose().ok_or_else(changed_while_read)?;
         }
         if self.extent == Extent::Whole && self.bound.etag.is_none() {
@@ -140,7 +137,7 @@ impl Download {
 
     // As with a local file, a refusal is neither the file's fault nor a reason to hold up the others.
     fn explain(&self, error: &StoreError) -> Error {
-        Error::transient(self.remote.explain(error))
+        self.remote.explain(error).with_class(ErrorClass::Transient)
     }
 }
 

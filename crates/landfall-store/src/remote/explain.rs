@@ -2,9 +2,9 @@
 //!
 //! A cloud's answer may repeat the request's signature or token, so only its status and its error code are shown.
 
-use std::{borrow::Cow, error::Error as StdError, sync::LazyLock};
+use std::{borrow::Cow, sync::LazyLock};
 
-use landfall_core::{Error, Secret};
+use landfall_core::{Error, Secret, causes, root_cause, without_secrets};
 use object_store::{
     Error as StoreError,
     client::{HttpError, HttpErrorKind},
@@ -23,23 +23,20 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is a constant")
 }
 
-pub(crate) fn causes(error: &StoreError) -> impl Iterator<Item = &(dyn StdError + 'static)> {
-    std::iter::successors(Some(error as &dyn StdError), |error| (*error).source())
-}
-
 pub(super) fn explain(remote: &Remote, error: &StoreError) -> Error {
     if let Some(ours) = causes(error).find_map(|cause| cause.downcast_ref::<Error>()) {
         return ours.clone();
     }
     let explained = diagnose(remote, error);
-    Error { message: without_secrets(&explained.message, &remote.server.secrets), ..explained }.context(remote.url())
+    Error::new(explained.class, fit_to_show(&explained.to_string(), &remote.server.secrets)).context(remote.url())
 }
 
-pub(crate) fn without_secrets(text: &str, secrets: &[Secret]) -> String {
+/// Takes the connection's secrets, and the user and query of any URL, out of a client's message.
+pub(crate) fn fit_to_show(text: &str, secrets: &[Secret]) -> String {
     // Anything shorter protects nothing, and striking it would garble ordinary words.
     const SECRET_BYTES_MIN: usize = 12;
     let secrets = secrets.iter().map(Secret::expose).filter(|secret| secret.len() >= SECRET_BYTES_MIN);
-    URL_SECRETS.replace_all(&secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "…")), "$1$2").into()
+    URL_SECRETS.replace_all(&without_secrets(text, secrets), "$1$2").into()
 }
 
 fn diagnose(remote: &Remote, error: &StoreError) -> Error {
@@ -58,7 +55,7 @@ fn diagnose(remote: &Remote, error: &StoreError) -> Error {
         return if matches!(status, Some(400..=404)) { Error::setup(remedy) } else { Error::transient(remedy) };
     }
     if let Some(failure) = causes(error).find_map(|cause| cause.downcast_ref::<HttpError>()) {
-        let cause = causes(error).last().map(ToString::to_string).unwrap_or_default();
+        let cause = root_cause(error);
         return Error::transient(match failure.kind() {
             HttpErrorKind::Connect => format!("cannot reach {host} ({cause}); check {endpoint}, and the network"),
             HttpErrorKind::Timeout => format!("{host} did not answer in time; check {endpoint}, and the network"),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chrono::SubsecRound;
 pub(crate) use download::open;
-pub(crate) use explain::{causes, without_secrets};
+pub(crate) use explain::fit_to_show;
 use futures::{StreamExt, TryStreamExt};
 use landfall_core::{Error, FileVersion, Result, Secret};
 pub(crate) use links::Links;

@@ -27,7 +27,7 @@ async fn an_unusable_key_is_reported_and_the_listing_goes_on() {
     put_raw(&site, "two%0Alines.csv", "x").await;
     let batches: Vec<_> = site.place().list(Arc::default()).collect().await;
     let [Err(error), Ok(files)] = &batches[..] else { panic!("{batches:?}") };
-    assert!(error.message.contains(r#""two\nlines.csv""#) && files.len() == 2, "{batches:?}");
+    assert!(error.to_string().contains(r#""two\nlines.csv""#) && files.len() == 2, "{batches:?}");
     assert_eq!(paths(&site.place(), including("?.csv")).await, ["a.csv", "z.csv"]);
 }
 
@@ -108,7 +108,7 @@ async fn each_failure_has_its_own_remedy_and_shows_no_secret() {
         (signed, ErrorClass::Setup, "`access_key` or `sas_token`"),
     ] {
         let error = listed(&site.place(), Selection::default()).await.unwrap_err();
-        assert!(error.class == class && error.message.contains(expected), "{error:?}");
+        assert!(error.class == class && error.to_string().contains(expected), "{error:?}");
         assert!(!format!("{error} {:?} {:?}", site.place(), site.locator()).contains("hunter2"), "{error}");
     }
 }

@@ -56,7 +56,7 @@ fn a_bad_address_is_refused_without_its_secret() {
         ("s3:///in", "s3://BUCKET/PATH"),
         ("s3://bucket/a/../b", "must have no"),
     ] {
-        let message = locate(address, "acme", anonymous(address)).unwrap_err().message;
+        let message = locate(address, "acme", anonymous(address)).unwrap_err().to_string();
         assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
     }
 }
@@ -77,9 +77,9 @@ fn a_bad_connection_is_refused_by_its_key() {
     ] {
         let mut keys = anonymous(address);
         keys[key] = value;
-        let message = locate(address, "acme", keys).unwrap_err().message;
+        let message = locate(address, "acme", keys).unwrap_err().to_string();
         assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
     }
-    let message = locate("in", "acmee", json!({})).unwrap_err().message;
+    let message = locate("in", "acmee", json!({})).unwrap_err().to_string();
     assert_eq!(message, "there is no connection `acmee`; the nearest is `acme`");
 }

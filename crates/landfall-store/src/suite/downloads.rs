@@ -63,7 +63,7 @@ async fn a_file_that_grows_and_is_renamed_during_its_download_leaves_no_copy() {
     let on_disk = format!("/{}", place.location("a").unwrap());
     File::options().write(true).open(&on_disk).unwrap().set_len(17 << 20).unwrap();
     fs::rename(&on_disk, format!("{on_disk}.csv")).unwrap();
-    assert!(read_rest(reader).await.unwrap_err().message.contains("changed"));
+    assert!(read_rest(reader).await.unwrap_err().to_string().contains("changed"));
     assert!(place.downloads().await.unwrap().is_empty());
 }
 
@@ -97,6 +97,6 @@ async fn a_file_that_there_is_no_room_for_is_not_asked_for() {
     let version = FileVersion { size: 1 << 60, ..put(&site.place(), "a", "x").await };
     let (proxied, proxy) = site.proxied().await;
     let (place, _folder) = keeping(proxied.place());
-    assert!(open(&place, &version).await.err().unwrap().message.contains("has no room"));
+    assert!(open(&place, &version).await.err().unwrap().to_string().contains("has no room"));
     assert!(proxy.traffic().asked.is_empty());
 }

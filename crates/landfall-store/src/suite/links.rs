@@ -65,9 +65,9 @@ pub async fn a_link_that_takes_the_place_of_a_file_or_folder_is_neither_read_nor
         assert!(matches!(open(&place, version).await, Ok(Opened::Gone)), "{}", version.path);
     }
     assert_eq!(place.remove(&versions[0]).await, Ok(Tidied::Gone));
-    assert!(following(&place).remove(&versions[1]).await.unwrap_err().message.contains("behind a link"));
+    assert!(following(&place).remove(&versions[1]).await.unwrap_err().to_string().contains("behind a link"));
     let plain = put(&place, "b", "b").await;
-    assert!(place.relocate(&plain, &place, "x/b").await.unwrap_err().message.contains("behind a link"));
+    assert!(place.relocate(&plain, &place, "x/b").await.unwrap_err().to_string().contains("behind a link"));
     assert_eq!(all_names(&out).await, ["a"]);
     assert_eq!(bytes_at(&out, "a").await, b"shut");
 }

@@ -97,8 +97,12 @@ pub async fn a_missing_root_is_an_error(site: Site) {
         open(&missing, &version).await.err(),
         missing.remove(&version).await.err(),
     ] {
-        let Error { class, message } = error.unwrap();
-        assert!((class == ErrorClass::Setup || message.contains("denied")) && message.contains("absent"), "{message}");
+        let error = error.unwrap();
+        let message = error.to_string();
+        assert!(
+            (error.class == ErrorClass::Setup || message.contains("denied")) && message.contains("absent"),
+            "{message}"
+        );
         assert!(reason.split('|').any(|words| message.contains(words)), "{message}");
     }
     if !site.missing.starts_with(&site.address) {

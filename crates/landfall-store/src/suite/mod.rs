@@ -14,10 +14,10 @@ mod tidying;
 use std::{io::Read, sync::Arc};
 
 use futures::{StreamExt, TryStreamExt};
-use landfall_core::{Error, FileVersion, Result};
+use landfall_core::{Error, FileVersion, Result, blocking};
 use object_store::ObjectStoreExt;
 
-use crate::{OpenFile, Opened, PathPatterns, Place, Selection, place::blocking};
+use crate::{OpenFile, Opened, PathPatterns, Place, Selection};
 
 async fn put(place: &Place, path: &str, bytes: impl Into<Vec<u8>>) -> FileVersion {
     place.store().put(&place.location(path).unwrap(), bytes.into().into()).await.unwrap();

@@ -34,12 +34,12 @@ pub async fn a_resumed_download_refuses_another_version(site: Site) {
     let file = file(open(&proxied.place(), &version).await);
     put(&site.place(), "a", vec![0; bytes.len() + 1]).await;
     let error = read_rest(file).await.map(|bytes| bytes.len()).unwrap_err();
-    assert!(error.class == ErrorClass::Transient && error.message.contains("changed"), "{error}");
+    assert!(error.class == ErrorClass::Transient && error.to_string().contains("changed"), "{error}");
 }
 
 pub async fn a_silent_server_is_a_transient_error(site: Site) {
     let (site, proxy) = site.impatient().proxied().await;
     proxy.traffic().is_silent = true;
     let error = site.place().stat("a").await.unwrap_err();
-    assert!(error.class == ErrorClass::Transient && error.message.contains("127.0.0.1"), "{error}");
+    assert!(error.class == ErrorClass::Transient && error.to_string().contains("127.0.0.1"), "{error}");
 }

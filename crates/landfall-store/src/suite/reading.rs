@@ -26,7 +26,7 @@ pub async fn a_change_during_a_read_never_mixes_versions(site: Site) {
     put(&place, "a", vec![0; bytes.len() + 1]).await;
     match read_rest(file).await {
         Ok(read) => assert!(read == bytes),
-        Err(error) => assert!(error.class == ErrorClass::Transient && error.message.contains("changed"), "{error}"),
+        Err(error) => assert!(error.class == ErrorClass::Transient && error.to_string().contains("changed"), "{error}"),
     }
 }
 

@@ -51,7 +51,7 @@ pub async fn files_move_to_and_from_another_place(site: Site) {
 pub async fn a_move_onto_itself_loses_nothing(site: Site) {
     let version = put(&site.place(), "a", "one").await;
     if let Err(error) = site.place().relocate(&version, &site.place(), "a").await {
-        assert!(error.message.contains("onto itself"), "{error}");
+        assert!(error.to_string().contains("onto itself"), "{error}");
     }
     assert_eq!(bytes_at(&site.place(), "a").await, b"one");
 }
@@ -80,7 +80,7 @@ pub async fn another_version_left_in_hiding_is_never_lost(site: Site) {
     let (loaded, _) = (put(&place, "a", "1").await, put(&place, "a", "22").await);
     hide(&place, &loaded).await;
     let third = put(&place, "a", "333").await;
-    assert!(place.remove(&loaded).await.unwrap_err().message.contains("overwritten before it could be read"));
+    assert!(place.remove(&loaded).await.unwrap_err().to_string().contains("overwritten before it could be read"));
     assert_eq!(place.remove(&third).await, Ok(Tidied::Done));
     assert_eq!(place.remove(&loaded).await, Ok(Tidied::Changed));
     assert_eq!((all_names(&place).await, bytes_at(&place, "a").await), (vec!["a".to_owned()], "22".into()));

@@ -2,14 +2,14 @@
 
 use std::{io::Read, sync::Arc};
 
-use landfall_core::{Error, FileVersion, Result, fault};
+use landfall_core::{Error, FileVersion, Result, blocking, fault};
 use object_store::{Error as StoreError, ObjectStoreExt, PutMode, PutPayload};
 
 use super::{Destination, Moved, Tidied, working_path};
 use crate::{
     OpenFile, Opened, Place, local,
     opened::{Extent, changed_while_read, is_same},
-    place::{Root, blocking},
+    place::Root,
     remote::{Kind, Remote},
 };
 

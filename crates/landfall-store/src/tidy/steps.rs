@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use landfall_core::{FileVersion, Result};
+use landfall_core::{FileVersion, Result, blocking};
 use object_store::{Error as StoreError, ObjectStoreExt};
 
 use super::Tidied;
-use crate::{
-    Place, local,
-    place::{Root, blocking},
-};
+use crate::{Place, local, place::Root};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Moved {

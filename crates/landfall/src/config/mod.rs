@@ -232,15 +232,16 @@ impl Config {
 
     /// Puts the file before a message that begins with a key.
     fn blame(&self, mut error: Error) -> Error {
-        let origin = self.origin(&error.message);
+        let message = error.to_string();
+        let origin = self.origin(&message);
         if self.files.is_empty() {
             // These tables were made up from the command line, so their names would mean nothing to the user.
-            let rest = error.message.strip_prefix("sources.").or(error.message.strip_prefix("sinks."));
-            error.message =
-                rest.and_then(|rest| rest.split_once('.')).map_or(&*error.message, |(_, key)| key).to_owned();
+            let rest = message.strip_prefix("sources.").or(message.strip_prefix("sinks."));
+            error =
+                Error::new(error.class, rest.and_then(|rest| rest.split_once('.')).map_or(&*message, |(_, key)| key));
         }
         match origin {
-            Some("-o") => Error { message: format!("-o {}", error.message), ..error },
+            Some("-o") => Error::new(error.class, format!("-o {error}")),
             Some(origin) => error.context(origin),
             None => error,
         }

@@ -65,7 +65,7 @@ mod tests {
 
     #[test]
     fn a_syntax_error_gives_its_line_but_does_not_quote_it() {
-        let message = document("a = 1\nurl = \"postgres://u:hunter2@db").unwrap_err().message;
+        let message = document("a = 1\nurl = \"postgres://u:hunter2@db").unwrap_err().to_string();
         assert!(message.contains("line 2") && !message.contains("hunter2"), "{message}");
     }
 }

@@ -195,7 +195,7 @@ fn overtaken() -> Error {
 
 fn safe_to_repeat(error: Error) -> Error {
     match error.class {
-        ErrorClass::Transient => Error::transient(format!("{error}; run the command again, which is safe")),
+        ErrorClass::Transient => error.hint("run the command again, which is safe"),
         _ => error,
     }
 }

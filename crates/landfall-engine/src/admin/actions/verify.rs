@@ -56,7 +56,7 @@ impl Actions {
             if let Some(sink) = worker.destination.sink.tables()
                 && let Err(error) = count(&worker, sink, &mut verification).await
             {
-                verification.error = Some(error.message);
+                verification.error = Some(error.to_string());
             }
             all.push(verification);
         }

@@ -105,7 +105,7 @@ pub(super) async fn look(source: &Arc<Source>, survey: &mut Survey) -> Result<Fi
                 survey.layouts.insert(path.clone(), sample.layouts);
                 files.push((path, sample.parts.into_values().collect()));
             }
-            Err(error) => survey.unreadable.push((path, error.message)),
+            Err(error) => survey.unreadable.push((path, error.to_string())),
         }
     }
     source.warn_of_sole_copies(&reading).await;

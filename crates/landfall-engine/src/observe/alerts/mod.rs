@@ -6,7 +6,7 @@ mod words;
 use std::{sync::Arc, time::Duration};
 
 use chrono::{TimeDelta, Utc};
-use landfall_core::{Error, Result};
+use landfall_core::{Backoff, Result};
 use landfall_ledger::{Gathered, Ledger, Pending};
 
 use self::troubles::Lookout;
@@ -18,8 +18,8 @@ use crate::{
 const POLL: Duration = Duration::from_secs(1);
 /// An event waits this long for others to join it.
 const GATHERING: Duration = Duration::from_secs(1);
-/// The pause after an alert, which doubles with each that its kind and topic have had in the last hour.
-const FIRST_PAUSE: Duration = Duration::from_secs(5);
+/// The pause after an alert doubles with each that its kind and topic have had in the last hour.
+const THROTTLE: Backoff = Backoff::new(5000, 7);
 const PAUSE_MAX: Duration = Duration::from_secs(600);
 /// An alert that the webhook never takes must not hold up the later ones for ever.
 const GIVE_UP_AFTER: TimeDelta = TimeDelta::days(1);
@@ -65,8 +65,10 @@ pub(crate) async fn keep_alerting(current: impl Fn() -> Arc<Alerter>, shutdown: 
 }
 
 fn is_due(pending: &Pending) -> bool {
-    let doublings = pending.recent_alerts.checked_sub(1).map(|earlier| earlier.min(16));
-    let pause = doublings.map_or(Duration::ZERO, |doublings| PAUSE_MAX.min(FIRST_PAUSE * (1 << doublings)));
+    let pause = match u32::try_from(pending.recent_alerts).unwrap_or(u32::MAX) {
+        0 => Duration::ZERO,
+        alerts => THROTTLE.pause(alerts - 1).min(PAUSE_MAX),
+    };
     pending.age >= GATHERING && pending.quiet_for >= pause
 }
 
@@ -117,11 +119,12 @@ impl Alerter {
         while let Some(due) = self.ledger.claim_alert(Webhook::TIMEOUT * 3 / 2).await? {
             match webhook.post(&due.alert).await {
                 Ok(()) => self.ledger.end_alert(&due, None).await?,
-                Err(Error { message, .. }) if Utc::now() - due.alert.at > GIVE_UP_AFTER => {
+                Err(error) if Utc::now() - due.alert.at > GIVE_UP_AFTER => {
+                    let message = error.to_string();
                     tracing::error!(error = message, text = due.alert.text, "gave up on an alert after a day");
                     self.ledger.end_alert(&due, Some(&message)).await?;
                 }
-                Err(error) => return self.ledger.postpone_alert(&due, &error.message).await.and(Err(error)),
+                Err(error) => return self.ledger.postpone_alert(&due, &error.to_string()).await.and(Err(error)),
             }
             if self.shutdown.stopping.is_cancelled() {
                 break;

@@ -1,7 +1,7 @@
 //! The `text` of an alert: a heading, and a line for each of its first events.
 
 use indexmap::IndexMap;
-use landfall_core::count;
+use landfall_core::{count, truncated};
 use landfall_ledger::{Event, EventKind, Gathered};
 
 const LINES_MAX: usize = 5;
@@ -42,6 +42,5 @@ fn line(kind: EventKind, Event { source, path, rejects, detail, .. }: &Event, si
     line.extend((kind == EventKind::RowsRejected).then(|| format!(": {}", count(*rejects, "row"))));
     line.extend(detail.iter().map(|detail| format!(": {detail}")));
     // A file's name must not pass for a line of the message.
-    let cut = line.chars().take(LINE_CHARS_MAX).map(|it| if it.is_control() { ' ' } else { it });
-    cut.chain(line.chars().nth(LINE_CHARS_MAX).map(|_| '…')).collect()
+    truncated(&line, LINE_CHARS_MAX).replace(char::is_control, " ")
 }

@@ -238,7 +238,7 @@ fn each_mistake_in_the_options_names_its_key() {
         (json!({"xpath": "/a/@b"}), "format.xpath: "),
     ] {
         let error = format(keys, Limits::default()).unwrap_err();
-        assert!(error.message.starts_with(expected), "{error}");
+        assert!(error.to_string().starts_with(expected), "{error}");
     }
 }
 

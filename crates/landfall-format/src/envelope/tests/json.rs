@@ -177,5 +177,5 @@ fn too_much_around_the_records_fails_the_file_and_names_it() {
     let format = crate::testing::format(json!({}), Limits { expansion: 10, ..Limits::default() }).unwrap();
     let mut decoder = format.open("", 0, Box::new(std::io::Cursor::new(text)), 1 << 20).unwrap();
     let error = std::iter::from_fn(|| decoder.next_piece().transpose()).find_map(Result::err).unwrap();
-    assert!(error.message.contains("limits.expansion"), "{error}");
+    assert!(error.to_string().contains("limits.expansion"), "{error}");
 }

@@ -90,7 +90,7 @@ proptest! {
                     prop_assert!((1..=values).all(|value| kept.contains(&format!("v{value}v"))), "{} gave {}", text, kept);
                     earlier = Some(case);
                 }
-                Err(error) => prop_assert!(error.message.starts_with("it can be read in two ways"), "{}: {}", text, error),
+                Err(error) => prop_assert!(error.to_string().starts_with("it can be read in two ways"), "{}: {}", text, error),
             }
         }
     }

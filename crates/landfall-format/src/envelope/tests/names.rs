@@ -36,8 +36,8 @@ fn common_paths_take_names() {
     }
     let refusal =
         |common| format(json!({"record_path": "//a", "common_paths": common}), Limits::default()).unwrap_err();
-    assert!(refusal(json!({"a": ["/b"]})).message.contains("a needs a path"));
-    assert!(refusal(json!("*")).message.contains("names each element from the root"));
+    assert!(refusal(json!({"a": ["/b"]})).to_string().contains("a needs a path"));
+    assert!(refusal(json!("*")).to_string().contains("names each element from the root"));
 }
 
 #[test]

@@ -236,7 +236,7 @@ fn page_that_a_server_sent_in_place_of_the_file_fails() {
         &format!("{OFFICE}<frameset><frame src=sheet001.htm></frameset>"),
     ] {
         for case in [xls(page), Case::new(page).named("a.csv"), xls(page).with(json!({"type": "excel"}))] {
-            let message = case.try_parts().map(|_| page).unwrap_err().message;
+            let message = case.try_parts().map(|_| page).unwrap_err().to_string();
             assert!(message.contains("an HTML page"), "{page}: {message}");
         }
     }
@@ -361,7 +361,7 @@ proptest! {
     fn mutated_markup_never_panics(edits in prop::collection::vec(any::<(Index, u8)>(), 1..4)) {
         for mut file in [workbook(), archive()].map(String::into_bytes) {
             edits.iter().for_each(|(at, byte)| *at.get_mut(&mut file) = *byte);
-            let message = xls(file).with(json!({"type": "excel"})).try_parts().err().map(|error| error.message);
+            let message = xls(file).with(json!({"type": "excel"})).try_parts().err().map(|error| error.to_string());
             prop_assert!(!message.unwrap_or_default().contains("gave up"));
         }
     }

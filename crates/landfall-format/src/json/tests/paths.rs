@@ -27,7 +27,7 @@ fn each_kind_of_step_finds_its_records() {
 
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
-    let refusal = |keys| format(keys, Limits::default()).unwrap_err().message;
+    let refusal = |keys| format(keys, Limits::default()).unwrap_err().to_string();
     for (path, expected) in [
         ("$..a", "recursive descent"),
         ("$.a[?(@.b)]", "a filter"),

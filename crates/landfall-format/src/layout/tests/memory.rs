@@ -65,7 +65,7 @@ fn row_of_words_is_a_record_in_a_feed_without_a_header() {
 fn day_of_only_text_that_may_lack_its_header_is_a_question() {
     let people = Case::new("Name,Town\nAnn,Ely\nBob,Rye\n");
     for day in ["Cy,Wem\nDi,Ayr\nEd,Looe\n", "Cy,Wem\n"] {
-        let message = Case::new(day).after(&people).try_parts().err().unwrap().message;
+        let message = Case::new(day).after(&people).try_parts().err().unwrap().to_string();
         assert!(message.starts_with("it can be read in two ways") && message.contains("format.header"), "{message}");
         for has_header in [true, false] {
             let outcome = Case::new(day).with(json!({"header": has_header})).after(&people).read();

@@ -101,7 +101,7 @@ proptest! {
         let area = json!({"name": "a", "area": [0, 500, 200, 800], "vertical": vertical});
         for options in [json!({"mode": "tables"}), json!({"tables": [area, {"name": "b", "columns": "a"}]})] {
             let result = Case::new(document(&content)).with(options).try_parts();
-            prop_assert!(result.err().is_none_or(|error| !error.message.contains("gave up")));
+            prop_assert!(result.err().is_none_or(|error| !error.to_string().contains("gave up")));
         }
     }
 
@@ -110,6 +110,6 @@ proptest! {
         let mut bytes = document(&table(&rows, true));
         changes.into_iter().for_each(|(place, byte)| *place.get_mut(&mut bytes) = byte);
         let result = Case::new(bytes).with(json!({"type": "pdf", "mode": "tables"})).try_parts();
-        prop_assert!(result.err().is_none_or(|error| !error.message.contains("gave up")));
+        prop_assert!(result.err().is_none_or(|error| !error.to_string().contains("gave up")));
     }
 }

@@ -83,7 +83,7 @@ pub(crate) fn refuse_foreign(text: &[u8], extension: &str) -> Result<()> {
     } else {
         "To read it as plain text all the same, set format.type"
     };
-    Err(Error::file(format!("{}. {otherwise}", looks_like(what).message)))
+    Err(Error::file(format!("{}. {otherwise}", looks_like(what))))
 }
 
 fn begins(line: &[u8], mark: &str) -> bool {

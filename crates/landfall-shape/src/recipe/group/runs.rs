@@ -1,15 +1,13 @@
 //! Keeps runs of records that are sorted by key, in memory or on disk.
 
 use std::{
-    fs::File,
     io::{self, BufRead, BufReader, Cursor, Read},
     ops::Range,
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use landfall_core::{Error, RawBatch, Result, values::ColumnView};
+use landfall_core::{Error, RawBatch, Result, SpoolFile, values::ColumnView};
 
 use super::BoundGrouping;
 use crate::Shaped;
@@ -68,8 +66,7 @@ impl Members {
 pub struct Spill {
     folder: Arc<Path>,
     room_bytes: usize,
-    file: Option<Arc<File>>,
-    file_bytes: u64,
+    file: Option<Arc<SpoolFile>>,
 }
 
 pub struct StoredRun(Stored);
@@ -81,7 +78,7 @@ enum Stored {
 
 impl Spill {
     pub fn new(folder: PathBuf, room_bytes: usize) -> Self {
-        Self { folder: folder.into(), room_bytes, file: None, file_bytes: 0 }
+        Self { folder: folder.into(), room_bytes, file: None }
     }
 
     /// Stores a run. This call blocks.
@@ -100,17 +97,14 @@ impl Spill {
     fn write(&mut self, bytes: &[u8]) -> io::Result<Span> {
         let file = match &self.file {
             Some(file) => file,
-            None => self.file.insert(Arc::new(tempfile::tempfile_in(&self.folder)?)),
+            None => self.file.insert(Arc::new(SpoolFile::new(&self.folder)?)),
         };
-        let start = self.file_bytes;
-        file.write_all_at(bytes, start)?;
-        self.file_bytes += bytes.len() as u64;
-        Ok(Span { file: file.clone(), range: start..self.file_bytes })
+        Ok(Span { file: file.clone(), range: file.append(bytes)? })
     }
 }
 
 struct Span {
-    file: Arc<File>,
+    file: Arc<SpoolFile>,
     range: Range<u64>,
 }
 

@@ -1,10 +1,7 @@
 //! Room on disk for batches that wait for the rest of their partition.
 
 use std::{
-    fmt::Display,
-    fs::File,
     ops::Range,
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
 };
 
@@ -14,26 +11,25 @@ use arrow_ipc::{
     reader::StreamReader,
     writer::{IpcWriteOptions, StreamWriter},
 };
-use landfall_core::{Error, Result};
+use landfall_core::{Error, Result, SpoolFile, spool_error};
 
 /// The least that Arrow allows, since many batches have only a few rows.
 const ALIGNMENT_BYTES: usize = 8;
 
-/// A file that has no name, and so never outlives the process.
+/// A spool keeps batches on disk in Arrow's IPC format.
 pub struct Spool {
-    file: File,
+    file: SpoolFile,
     folder: PathBuf,
-    bytes: u64,
 }
 
 impl Spool {
     pub fn new(folder: &Path) -> Result<Self> {
-        let file = tempfile::tempfile_in(folder).map_err(|error| unusable(folder, error))?;
-        Ok(Self { file, folder: folder.to_owned(), bytes: 0 })
+        let file = SpoolFile::new(folder).map_err(|error| spool_error(folder, error))?;
+        Ok(Self { file, folder: folder.to_owned() })
     }
 
     pub fn bytes(&self) -> u64 {
-        self.bytes
+        self.file.bytes()
     }
 
     /// Returns where the batch is.
@@ -42,20 +38,15 @@ impl Spool {
             .and_then(|options| StreamWriter::try_new_with_options(Vec::new(), batch.schema_ref(), options))
             .and_then(|mut writer| writer.write(batch).and_then(|()| writer.into_inner()))
             .map_err(Error::file)?;
-        let start = self.bytes;
-        self.file.write_all_at(&encoded, start).map_err(|error| unusable(&self.folder, error))?;
-        self.bytes += encoded.len() as u64;
-        Ok(start..self.bytes)
+        self.file.append(&encoded).map_err(|error| spool_error(&self.folder, error))
     }
 
     pub fn read(&self, span: Range<u64>) -> Result<RecordBatch> {
         let mut encoded = vec![0; (span.end - span.start) as usize];
-        self.file.read_exact_at(&mut encoded, span.start).map_err(|error| unusable(&self.folder, error))?;
+        self.file.read_exact_at(&mut encoded, span.start).map_err(|error| spool_error(&self.folder, error))?;
         let batch = StreamReader::try_new(&encoded[..], None).and_then(|mut batches| batches.next().transpose());
-        batch.map_err(|error| unusable(&self.folder, error))?.ok_or_else(|| unusable(&self.folder, "rows are missing"))
+        batch
+            .map_err(|error| spool_error(&self.folder, error))?
+            .ok_or_else(|| spool_error(&self.folder, "rows are missing"))
     }
-}
-
-fn unusable(folder: &Path, error: impl Display) -> Error {
-    Error::transient(format!("cannot spool to {}: {error}; make room, or set runtime.spool_dir", folder.display()))
 }

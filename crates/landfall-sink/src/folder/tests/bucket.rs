@@ -19,7 +19,7 @@ async fn a_store_that_overwrites_is_refused_even_if_the_sink_exists() {
     for existing in [&NO_PATHS[..], &["_landfall/sink.json"]] {
         let (sink, _) = rig.unreliable(false);
         for error in [sink.probe().await.unwrap_err(), sink.open().await.unwrap_err()] {
-            assert!(error.class == ErrorClass::Setup && error.message.contains("single_writer = true"), "{error}");
+            assert!(error.class == ErrorClass::Setup && error.to_string().contains("single_writer = true"), "{error}");
         }
         assert_eq!(rig.paths("").await, existing);
         rig.unreliable(true).0.open().await.unwrap();
@@ -31,7 +31,7 @@ async fn a_store_that_overwrites_is_refused_even_if_the_sink_exists() {
 async fn the_gcs_client_is_refused_where_its_condition_is_ignored() {
     let rig = Remote::<GCS>::new().await;
     for error in [rig.sink().probe().await.unwrap_err(), rig.sink().open().await.unwrap_err()] {
-        assert!(error.class == ErrorClass::Setup && error.message.contains("single_writer = true"), "{error}");
+        assert!(error.class == ErrorClass::Setup && error.to_string().contains("single_writer = true"), "{error}");
     }
     assert_eq!(rig.paths("").await, NO_PATHS);
 }
@@ -39,7 +39,7 @@ async fn the_gcs_client_is_refused_where_its_condition_is_ignored() {
 #[tokio::test]
 async fn a_part_size_that_a_bucket_could_not_copy_is_refused() {
     let error = Remote::<MEMORY>::new().await.configured(json!({"part_size": "5GiB"})).err().unwrap();
-    assert!(error.message.starts_with("sinks.out.part_size: "), "{error}");
+    assert!(error.to_string().starts_with("sinks.out.part_size: "), "{error}");
 }
 
 async fn only_the_last_of_several_attempts_leaves_parts<const PLACE: u8>() {

@@ -133,7 +133,7 @@ async fn receipts_that_are_lost_from_the_middle_stop_every_reader_until_they_are
         for reader in &readers {
             let error = reader.receipts(1, 9).await.unwrap_err();
             let expected = format!("lacks its receipt {};", lost[0] + 1);
-            assert!(error.class == ErrorClass::Setup && error.message.contains(&expected), "{error}");
+            assert!(error.class == ErrorClass::Setup && error.to_string().contains(&expected), "{error}");
         }
         backups.iter().for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
         for reader in &readers {
@@ -213,7 +213,7 @@ async fn another_type_a_newer_format_or_a_file_for_a_root_stops_the_sink() {
     let root = Root::new();
     let assert_stops = async |remedy| {
         for error in [root.parquet().open().await.unwrap_err(), root.parquet().probe().await.unwrap_err()] {
-            assert!(error.class == ErrorClass::Setup && error.message.contains(remedy), "{error}");
+            assert!(error.class == ErrorClass::Setup && error.to_string().contains(remedy), "{error}");
         }
     };
     root.sink(json!({"type": "jsonl"})).open().await.unwrap();
@@ -233,7 +233,7 @@ fn a_key_or_value_that_the_sink_lacks_is_refused() {
         (json!({"type": "parquet", "url": "s3://key:hunter2@bucket"}), "sinks.out.url: "),
         (json!({"type": "iceberg", "url": "x"}), "sinks.out.type: unknown value"),
     ] {
-        let message = configured(keys, "/".as_ref()).err().unwrap().message;
+        let message = configured(keys, "/".as_ref()).err().unwrap().to_string();
         assert!(message.starts_with(expected) && !message.contains("hunter2"), "{message}");
     }
 }
@@ -247,7 +247,7 @@ async fn a_damaged_part_calls_the_operator() {
         let file = File::options().write(true).open(root.path(&part)).unwrap();
         file.set_len(file.metadata().unwrap().len() - 2).unwrap();
         let error = removal::refusal_to_remove(&sink, &[1]).await;
-        assert!(error.class == ErrorClass::Setup && error.message.contains(&part), "{error}");
+        assert!(error.class == ErrorClass::Setup && error.to_string().contains(&part), "{error}");
     }
 }
 

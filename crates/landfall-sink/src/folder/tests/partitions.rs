@@ -168,7 +168,7 @@ async fn too_many_partitions_fail_the_file_before_anything_is_staged() {
     load.add("t", &layout, batch(&layout, 0, &[&keys[1..]])).await;
     let one_more = chunk(&*sink, "t", &layout, &[batch(&layout, 0, &[&keys[..2]])]);
     let error = load.write_chunk(one_more).await.unwrap_err();
-    assert!(error.class == ErrorClass::File && error.message.contains("more than 10000 partitions"), "{error}");
+    assert!(error.class == ErrorClass::File && error.to_string().contains("more than 10000 partitions"), "{error}");
     assert_eq!(root.files("_landfall/staging"), NOTHING);
 }
 
@@ -178,7 +178,7 @@ async fn a_column_that_cannot_name_folders_fails_the_file() {
     let absent = landfall_core::TableSchema { partition_by: vec!["absent".into()], ..audited(&[("k", "text")]) };
     for layout in [absent, partitioned(&[("k", "json")], 1), partitioned(&[(&"k".repeat(240), "text")], 1)] {
         let error = alter(&sink.sink(), "t", &layout).await.unwrap_err();
-        assert!(error.class == ErrorClass::File && error.message.contains("`partition_by`"), "{error}");
+        assert!(error.class == ErrorClass::File && error.to_string().contains("`partition_by`"), "{error}");
     }
 }
 

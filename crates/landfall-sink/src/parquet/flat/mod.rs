@@ -81,7 +81,8 @@ impl FlatWriter {
     }
 
     fn write_run(&mut self, array: &ArrayRef, press: &mut Press) -> Result<()> {
-        let view = ColumnView::new(array, self.column_type).map_err(|error| ParquetError::General(error.message))?;
+        let view =
+            ColumnView::new(array, self.column_type).map_err(|error| ParquetError::General(error.to_string()))?;
         let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
         self.pages.add_rows(array.len(), nulls);
         match (&mut self.coder, view.values) {

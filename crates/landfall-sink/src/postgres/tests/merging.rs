@@ -97,7 +97,7 @@ async fn an_overwrite_gives_way_to_a_merge_that_is_under_way() {
         first.commit().await.unwrap();
     };
     let (gave_way, ()) = tokio::join!(second.start(), finish);
-    assert!(gave_way.unwrap_err().message.contains("gave way"));
+    assert!(gave_way.unwrap_err().to_string().contains("gave way"));
     assert_eq!(held(&rig).await, ["a=1", "b=2"]);
 }
 

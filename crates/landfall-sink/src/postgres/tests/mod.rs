@@ -111,7 +111,7 @@ fn no_password_is_shown_whether_or_not_the_url_is_valid() {
         "mysql://u:hunter2@127.0.0.1/db",
         "host=127.0.0.1 password=hunter2",
     ] {
-        let message = sink_at(url, "s").err().expect(url).message;
+        let message = sink_at(url, "s").err().expect(url).to_string();
         assert!(message.starts_with("sinks.out.url: ") && !message.contains("hunter2"), "{message}");
     }
 }
@@ -120,7 +120,7 @@ fn no_password_is_shown_whether_or_not_the_url_is_valid() {
 async fn a_server_that_is_down_is_reported_at_once() {
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let error = sink_at(&format!("postgres://u:p@{address}/db"), "s").unwrap().open().await.unwrap_err();
-    assert!(error.class == ErrorClass::Transient && error.message.contains("refused"), "{error}");
+    assert!(error.class == ErrorClass::Transient && error.to_string().contains("refused"), "{error}");
 }
 
 #[tokio::test]
@@ -138,7 +138,7 @@ async fn a_wrong_password_database_or_grant_calls_the_operator() {
     {
         let error = sink_at(url.as_str(), &rig.name).unwrap().probe().await.unwrap_err();
         assert_eq!(error.class, ErrorClass::Setup, "{error}");
-        assert!(error.message.contains(remedy) && !error.message.contains("hunter2"), "{error}");
+        assert!(error.to_string().contains(remedy) && !error.to_string().contains("hunter2"), "{error}");
     }
     rig.query(&format!("CREATE SCHEMA {0}; GRANT USAGE, CREATE ON SCHEMA {0} TO {role}", quote(&rig.name))).await;
     land(&sink_at(grant.as_str(), &rig.name).unwrap(), "t", &schema(&[("n", "integer")]), 1, &[&["1"]]).await;
@@ -163,7 +163,7 @@ async fn the_search_path_gives_the_schema_and_a_newer_format_is_refused() {
     let sink = configured(json!({"type": "postgres", "url": url.as_str()}), "/".as_ref()).unwrap();
     assert_eq!(sink.open().await.unwrap(), identity);
     rig.query("UPDATE _landfall_sink SET format = 2").await;
-    assert!(sink.open().await.unwrap_err().message.contains("upgrade"));
+    assert!(sink.open().await.unwrap_err().to_string().contains("upgrade"));
 }
 
 #[tokio::test]
@@ -264,7 +264,7 @@ async fn too_many_columns_or_a_view_in_the_way_fail_the_file() {
         ("report", &text, "a view"),
     ] {
         let error = alter(&rig.sink(), table, wanted).await.unwrap_err();
-        assert!(error.class == ErrorClass::File && error.message.contains(expected), "{error}");
+        assert!(error.class == ErrorClass::File && error.to_string().contains(expected), "{error}");
     }
 }
 

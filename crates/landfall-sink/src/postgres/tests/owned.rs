@@ -62,7 +62,7 @@ impl Guest {
 #[track_caller]
 fn assert_says(error: Error, class: ErrorClass, parts: &[&str]) {
     assert_eq!(error.class, class, "{error}");
-    assert!(parts.iter().chain(&["`landfall ddl SOURCE`"]).all(|part| error.message.contains(part)), "{error}");
+    assert!(parts.iter().chain(&["`landfall ddl SOURCE`"]).all(|part| error.to_string().contains(part)), "{error}");
 }
 
 #[tokio::test]
@@ -187,7 +187,10 @@ async fn a_meta_schema_holds_all_but_the_rows_and_serves_one_schema() {
     assert_eq!(meta.strings(tables).await, ["_landfall_receipts", "_landfall_sink", "t_error"]);
     for other in [sink_for("other"), meta.sink()] {
         for error in [other.open().await.unwrap_err(), other.probe().await.unwrap_err()] {
-            assert!(error.class == ErrorClass::Setup && error.message.contains("`meta_schema` of its own"), "{error}");
+            assert!(
+                error.class == ErrorClass::Setup && error.to_string().contains("`meta_schema` of its own"),
+                "{error}"
+            );
         }
     }
 }
@@ -200,5 +203,5 @@ async fn a_meta_schema_that_is_set_later_does_not_start_a_new_sink() {
     land_rows(&data.sink(), 0, &[1]).await;
     let keys = json!({"type": "postgres", "url": data.url.as_str(), "schema": data.name, "meta_schema": meta.name});
     let error = configured(keys, "/".as_ref()).unwrap().open().await.unwrap_err();
-    assert!(error.class == ErrorClass::Setup && error.message.contains("receipts of earlier loads"), "{error}");
+    assert!(error.class == ErrorClass::Setup && error.to_string().contains("receipts of earlier loads"), "{error}");
 }

@@ -39,8 +39,8 @@ fn assert_fails<T>(result: object_store::Result<T>, class: ErrorClass, words: &s
         object_store::Error::Generic { source, .. } => source.downcast::<Error>().unwrap(),
         other => panic!("{other}"),
     };
-    assert!(error.class == class && error.message.contains(words), "{error:?}");
-    error.message
+    assert!(error.class == class && error.to_string().contains(words), "{error:?}");
+    error.to_string()
 }
 
 /// Bytes in which a misplaced piece shows.

@@ -72,9 +72,9 @@ async fn wrong_password_key_and_passphrase_are_told_apart() {
     sign_in(json!({"private_key": stranger, "password": variable("PASSWORD"), "host_key": host_key})).await.unwrap();
 
     for key in [rewritten("ed25519", "RFC4716", "open sesame"), rewritten("rsa", "PEM", "open sesame")] {
-        let wrong = try_store(json!({"private_key": key, "passphrase": "hunter2"})).unwrap_err().message;
+        let wrong = try_store(json!({"private_key": key, "passphrase": "hunter2"})).unwrap_err().to_string();
         assert!(wrong.starts_with("connections.test.passphrase: it does not unlock"), "{wrong}");
-        let absent = try_store(json!({"private_key": key})).unwrap_err().message;
+        let absent = try_store(json!({"private_key": key})).unwrap_err().to_string();
         assert!(absent.starts_with("connections.test.passphrase: the key is encrypted"), "{absent}");
     }
 }
@@ -115,7 +115,7 @@ fn mistakes_in_a_connection_name_their_key_and_no_secret() {
         ("sftp://u@127.0.0.1/", json!({"private_key": "hunter2.key"}), "private_key: this is not a private key"),
         ("sftp://u@127.0.0.1/", json!({"password": "hunter2", "host_key": "ab:cd"}), "host_key: write a fingerprint"),
     ] {
-        let message = store_at(url, keys).unwrap_err().message;
+        let message = store_at(url, keys).unwrap_err().to_string();
         assert!(message.contains(words) && !message.contains("hunter2"), "{message}");
     }
     let store = store_at("sftp://a%40b+c@[::1]/in", json!({"password": 123_456})).unwrap();

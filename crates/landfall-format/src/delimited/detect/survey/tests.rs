@@ -271,7 +271,7 @@ fn evidence_that_comes_too_late_to_act_on_is_a_question() {
         std::iter::from_fn(|| decoder.next_piece().transpose()).try_for_each(|piece| piece.map(drop))
     };
     let error = opened.and_then(read).unwrap_err();
-    assert!(error.message.starts_with("it can be read in two ways at line 2"), "{error}");
+    assert!(error.to_string().starts_with("it can be read in two ways at line 2"), "{error}");
 }
 
 #[test]
