@@ -96,7 +96,7 @@ fn is_authority(kind: Kind, authority: &str) -> bool {
     match (kind, authority.split_once('@')) {
         (Kind::Sftp, _) => !authority.is_empty() && !authority.contains(['?', '#']),
         (Kind::Azure, Some((container, host))) => is_name(container) && is_name(host),
-        _ => is_name(authority),
+        (Kind::S3 | Kind::Gcs | Kind::Azure | Kind::Dbfs, _) => is_name(authority),
     }
 }
 

@@ -1,9 +1,11 @@
 //! Places where files lie, and the patterns that choose among them.
 
 mod address;
+mod capabilities;
 mod cloud;
 mod dbfs;
 mod downloads;
+mod file_server;
 mod links;
 mod local;
 mod locator;
@@ -19,12 +21,13 @@ mod table_formats;
 mod tidy;
 
 pub use address::{Target, absolute};
+pub use capabilities::{Appearance, Capabilities, Rename, VersionCheck};
 pub use downloads::{Download, Downloads};
 pub use links::{Bounds, Link, OnLink, OwnPaths, Refusal, resolved};
 pub use locator::Locator;
 pub use opened::{OpenFile, Opened};
 pub use overlap::Overlap;
-pub use place::{Medium, Place};
+pub use place::Place;
 pub use selection::{Horizon, PathPatterns, Selection};
 pub use table_formats::TableFormat;
 pub use tidy::Tidied;

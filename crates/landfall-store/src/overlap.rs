@@ -8,7 +8,7 @@ use std::{
 use futures::StreamExt;
 use landfall_core::{Result, blocking};
 
-use crate::{Link, Medium, Place, Selection, place::Root, resolved};
+use crate::{Link, Place, Selection, place::Root, resolved};
 
 /// From paths below one place to paths below another. Its full paths are resolved ones.
 pub struct Overlap {
@@ -65,7 +65,7 @@ impl Place {
         for name in &other.bounds.named {
             reached.push((other.resolve(name).await?, name.clone()));
         }
-        if other.medium() != Medium::Objects && (other.bounds.follow_links || reached.iter().any(is_related)) {
+        if other.capabilities().has_links && (other.bounds.follow_links || reached.iter().any(is_related)) {
             reached.extend(other.followed_links(selection).await);
         }
         reached.retain(is_related);

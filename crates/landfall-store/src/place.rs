@@ -13,9 +13,9 @@ use tokio::{runtime::Handle, sync::mpsc};
 use url::Url;
 
 use crate::{
-    Bounds, Downloads, OnLink, Opened, Refusal, Selection, local,
+    Bounds, Capabilities, Downloads, OnLink, Opened, Refusal, Selection, capabilities, local,
     opened::Extent,
-    remote::{self, Kind, Remote},
+    remote::{self, Remote},
 };
 
 pub(crate) const FILES_PER_BATCH: usize = 1000;
@@ -37,15 +37,6 @@ pub struct Place {
 pub(crate) enum Root {
     Local(PathBuf),
     Remote(Remote),
-}
-
-/// How files come into being at a place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Medium {
-    Local,
-    Sftp,
-    /// A file appears whole.
-    Objects,
 }
 
 impl Place {
@@ -74,14 +65,10 @@ impl Place {
         place
     }
 
-    pub fn medium(&self) -> Medium {
+    pub fn capabilities(&self) -> Capabilities {
         match &self.root {
-            Root::Local(_) => Medium::Local,
-            // There is no default, since a new kind that was taken for a bucket would have its files read half-written.
-            Root::Remote(remote) => match remote.kind() {
-                Kind::Sftp => Medium::Sftp,
-                Kind::S3 | Kind::Gcs | Kind::Azure | Kind::Dbfs => Medium::Objects,
-            },
+            Root::Local(_) => capabilities::LOCAL,
+            Root::Remote(remote) => remote.capabilities(),
         }
     }
 

@@ -9,7 +9,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use landfall_core::Result;
 use object_store::{Error as StoreError, path::Path};
 
-use crate::{Medium, Place};
+use crate::Place;
 
 const PROBES_AT_ONCE: usize = 32;
 /// A folder called `metadata` may be anyone's, so this many of its files are looked at for an Iceberg one.
@@ -98,7 +98,9 @@ impl Place {
                 Ok(_) => {}
                 // A bucket answers a request for a folder that is not there with an empty list. File servers answer it in
                 // many ways, and whoever may not look above the root must still get the files below it.
-                Err(error @ StoreError::Generic { .. }) if self.medium() == Medium::Objects && self.holds(folder) => {
+                Err(error @ StoreError::Generic { .. })
+                    if self.capabilities().tells_missing_folders && self.holds(folder) =>
+                {
                     return Err(self.explain(error));
                 }
                 Err(_) => break,

@@ -9,7 +9,6 @@ use std::{collections::HashMap, sync::OnceLock};
 
 use landfall_core::{Content, Error, FileId, FileVersion, LandedFile, Result};
 use landfall_ledger::{Disposal, FileRecord, FileState, LandedVersion, Verdict};
-use landfall_store::Medium;
 
 use super::{
     Candidate, FileOutcome, Load, Purpose,
@@ -262,7 +261,7 @@ impl Load<'_> {
         }
         let by_name = by_name && !differences.contains(&Difference::Numbers);
         // An object gets a new time with its new name.
-        let loses_time = source.place.medium() == Medium::Objects;
+        let loses_time = !source.place.capabilities().rename_keeps_time;
         // Some senders give every file one time, which is then in whole seconds.
         let is_exact = file.modified.timestamp_subsec_nanos() > 0;
         let mut answer = Some(false);

@@ -13,7 +13,7 @@ use std::{
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use landfall_core::{Error, ErrorClass, Result};
-use landfall_store::{Medium, Place};
+use landfall_store::{Place, Rename};
 use object_store::{
     Error::{AlreadyExists, NotFound, NotImplemented, NotSupported},
     ObjectMeta, ObjectStore, ObjectStoreExt,
@@ -55,13 +55,13 @@ impl Files {
 
     /// Whether the place has neither folders nor renaming, so that a move is a copy and a deletion.
     pub fn is_bucket(&self) -> bool {
-        self.place.medium() == Medium::Objects && !self.place.url().starts_with("dbfs:")
+        self.place.capabilities().rename == Rename::Unsupported
     }
 
     /// A failure of the store is never the fault of the file that is being loaded.
     pub fn explain(&self, error: object_store::Error) -> Error {
         let mut causes = successors(error.source(), |&cause| cause.source());
-        if self.place.medium() == Medium::Local
+        if self.place.local_path().is_some()
             && causes.any(|cause| cause.downcast_ref::<io::Error>().is_some_and(local::needs_operator))
         {
             return Error::setup(format!(
@@ -164,7 +164,7 @@ impl Files {
 
     async fn rename(&self, from: &str, to: &str) -> Result<bool> {
         let (source, target) = (self.location(from)?, self.location(to)?);
-        if self.place.medium() != Medium::Objects {
+        if self.place.capabilities().rename == Rename::Atomic {
             return Ok(self.if_found(self.store.rename(&source, &target).await)?.is_some());
         }
         // DBFS overwrites by deleting first, and might so delete what another has just moved there.

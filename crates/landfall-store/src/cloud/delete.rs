@@ -22,7 +22,7 @@ use reqwest::{
     header::{AUTHORIZATION, HeaderName, HeaderValue, IF_MATCH},
 };
 
-use crate::sftp::objects::{changed, failed, missing};
+use crate::file_server::objects::{changed, failed, missing};
 
 const IF_GENERATION_MATCH: HeaderName = HeaderName::from_static("x-goog-if-generation-match");
 const API_VERSION: HeaderName = HeaderName::from_static("x-ms-version");

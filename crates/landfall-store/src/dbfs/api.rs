@@ -13,7 +13,7 @@ use serde::{
 use serde_json::{Value, json};
 
 use super::options::Workspace;
-use crate::sftp::objects::{self, absolute, failed, found};
+use crate::file_server::objects::{self, absolute, failed, found};
 
 /// The most that one call reads or writes.
 pub const BLOCK_BYTES: usize = 1 << 20;

@@ -1,4 +1,4 @@
-//! The Databricks File System as an object store, whose paths are the absolute ones less the leading slash.
+//! The Databricks File System as a file server.
 
 mod api;
 mod options;
@@ -12,44 +12,34 @@ use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use landfall_core::options::Section;
-use object_store::{
-    CopyMode, CopyOptions, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore,
-    PutMultipartOptions, PutOptions, PutPayload, PutResult, RenameOptions, RenameTargetMode, Result, path::Path,
-};
+use object_store::{GetOptions, GetResult, ListResult, ObjectMeta, PutPayload, Result, path::Path};
 
 use self::{
     api::{Api, BLOCK_BYTES},
     options::Workspace,
-    upload::Upload,
+    upload::DbfsDraft,
 };
-use crate::{
-    remote::Folders,
-    sftp::objects::{self, Reading, read_exactly},
-};
+use crate::file_server::{FileServer, FileStore, Folders, Reading, objects, read_exactly};
 
 /// A workspace limits the rate of requests, so many more would only be turned away.
 const REQUESTS_IN_FLIGHT: usize = 4;
 
-#[derive(Clone)]
-pub struct DbfsStore {
+pub type DbfsStore = FileStore<Dbfs>;
+
+pub struct Dbfs {
     api: Arc<Api>,
 }
 
 impl DbfsStore {
     /// Connects at the first request.
     pub fn new(connection: &mut Section) -> landfall_core::Result<Self> {
-        Ok(Self { api: Arc::new(Api::new(Workspace::new(connection)?)?) })
-    }
-
-    async fn remove(self, path: Path) -> Result<Path> {
-        self.api.delete(&path, false).await.map(|()| path)
+        Ok(Self::over(Dbfs { api: Arc::new(Api::new(Workspace::new(connection)?)?) }))
     }
 }
 
 #[async_trait]
-impl Folders for DbfsStore {
+impl Folders for Dbfs {
     async fn remove_folder(&self, folder: &Path) -> Result<()> {
         self.api.delete(folder, true).await
     }
@@ -57,29 +47,47 @@ impl Folders for DbfsStore {
     async fn remove_empty_folder(&self, folder: &Path) -> Result<()> {
         self.api.delete(folder, false).await
     }
+
+    async fn is_link(&self, _path: &Path) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn resolve(&self, _path: &Path) -> Result<Option<Path>> {
+        Ok(None)
+    }
 }
 
 #[async_trait]
-impl ObjectStore for DbfsStore {
-    async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
-        let overwrite = objects::overwrites(&options.mode)?;
-        // A create-only put goes by a move, since only then can a retry tell its own file from a rival's.
-        if overwrite && payload.content_length() <= BLOCK_BYTES {
-            self.api.put(location, &Bytes::from(payload)).await?;
-            return self.api.file(location).await.map(objects::stored);
+impl FileServer for Dbfs {
+    type Draft = DbfsDraft;
+
+    const DELETES_IN_FLIGHT: usize = REQUESTS_IN_FLIGHT;
+
+    async fn file(&self, path: &Path) -> Result<ObjectMeta> {
+        self.api.file(path).await
+    }
+
+    async fn list(&self, folder: &Path) -> Result<ListResult> {
+        let mut folders = Vec::new();
+        let mut files = Vec::new();
+        for entry in self.api.list(folder).await? {
+            // A file lists as itself.
+            if entry.path == objects::absolute(folder) {
+                return Err(objects::missing(folder));
+            }
+            let whole = entry.path.trim_end_matches('/');
+            let name = whole.rsplit_once('/').map_or(whole, |(_, name)| name);
+            match objects::entry_path(folder, name) {
+                Some(path) if entry.is_dir => folders.push(path),
+                path => files.extend(path.map(|path| entry.meta(path))),
+            }
         }
-        let mut upload = Upload::begin(self.api.clone(), location, overwrite).await?;
-        upload.put_part(payload).await?;
-        upload.complete().await
+        Ok(objects::listing(folders, files))
     }
 
-    async fn put_multipart_opts(&self, location: &Path, _: PutMultipartOptions) -> Result<Box<dyn MultipartUpload>> {
-        Ok(Box::new(Upload::begin(self.api.clone(), location, true).await?))
-    }
-
-    async fn get_opts(&self, location: &Path, options: GetOptions) -> Result<GetResult> {
-        let reading = Reading::new(self.api.file(location).await?, &options)?;
-        let file = (self.api.clone(), location.clone());
+    async fn read(&self, path: &Path, options: &GetOptions) -> Result<GetResult> {
+        let reading = Reading::new(self.api.file(path).await?, options)?;
+        let file = (self.api.clone(), path.clone());
         let (api, path) = file.clone();
         let fetch = move |span| {
             let (api, path) = file.clone();
@@ -88,54 +96,34 @@ impl ObjectStore for DbfsStore {
         Ok(reading.stream(BLOCK_BYTES, REQUESTS_IN_FLIGHT, fetch, || async move { api.file(&path).await }))
     }
 
-    fn delete_stream(&self, locations: BoxStream<'static, Result<Path>>) -> BoxStream<'static, Result<Path>> {
-        let store = self.clone();
-        locations.map_ok(move |path| store.clone().remove(path)).try_buffered(REQUESTS_IN_FLIGHT).boxed()
+    async fn create(&self, path: &Path) -> Result<DbfsDraft> {
+        DbfsDraft::create(self.api.clone(), path).await
     }
 
-    fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
-        objects::walk(self.clone(), prefix)
-    }
-
-    async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
-        let folder = prefix.cloned().unwrap_or_default();
-        let (mut folders, mut files) = (Vec::new(), Vec::new());
-        for entry in self.api.list(&folder).await? {
-            // A file lists as itself.
-            if entry.path == objects::absolute(&folder) {
-                return Err(objects::missing(&folder));
-            }
-            let name = entry.path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-            match objects::entry_path(&folder, name) {
-                Some(path) if entry.is_dir => folders.push(path),
-                path => files.extend(path.map(|path| entry.meta(path))),
-            }
+    async fn replace_at_once(&self, path: &Path, content: &PutPayload) -> Result<Option<ObjectMeta>> {
+        if content.content_length() > BLOCK_BYTES {
+            return Ok(None);
         }
-        Ok(objects::listing(folders, files))
+        self.api.put(path, &Bytes::from(content.clone())).await?;
+        self.api.file(path).await.map(Some)
     }
 
-    async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
-        let source = self.get_opts(from, objects::unchanging()).await?;
-        let overwrite = matches!(options.mode, CopyMode::Overwrite);
-        objects::copy(source, Upload::begin(self.api.clone(), to, overwrite).await?).await
-    }
-
-    async fn rename_opts(&self, from: &Path, to: &Path, options: RenameOptions) -> Result<()> {
-        if let Some(folder) = to.parent().filter(|_| from.parent() != to.parent()) {
+    async fn rename(&self, from: &Path, to: &Path, overwrite: bool) -> Result<()> {
+        if from.parent() != to.parent()
+            && let Some(folder) = to.parent()
+        {
             self.api.mkdirs(&folder).await?;
         }
-        upload::rename(&self.api, from, to, matches!(options.target_mode, RenameTargetMode::Overwrite)).await
+        upload::rename(&self.api, from, to, overwrite).await
+    }
+
+    async fn delete(&self, path: &Path) -> Result<()> {
+        self.api.delete(path, false).await
     }
 }
 
-impl fmt::Display for DbfsStore {
+impl fmt::Display for Dbfs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "DBFS at {}", self.api.workspace.origin)
-    }
-}
-
-impl fmt::Debug for DbfsStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "DbfsStore({})", self.api.workspace.origin)
     }
 }

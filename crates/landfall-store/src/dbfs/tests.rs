@@ -8,7 +8,7 @@ use super::{
     DbfsStore,
     stand_in::{Fault, StandIn, TOKEN},
 };
-use crate::remote::Folders;
+use crate::file_server::Folders;
 
 const THROTTLED: Fault = Fault::Refuse((429, "REQUEST_LIMIT_EXCEEDED"));
 
@@ -81,7 +81,7 @@ async fn rename_makes_folders_and_overwrites_only_when_asked() {
     store.rename(&path, &moved).await.unwrap();
     assert_eq!(store.get(&moved).await.unwrap().bytes().await.unwrap(), "new");
     assert!(store.list_with_delimiter(Some(&"in".into())).await.unwrap().objects.is_empty());
-    store.remove_folder(&"done".into()).await.unwrap();
+    store.server.remove_folder(&"done".into()).await.unwrap();
     assert!(matches!(store.list_with_delimiter(Some(&"done".into())).await, Err(StoreError::NotFound { .. })));
 }
 
@@ -144,5 +144,5 @@ fn mistakes_in_a_connection_name_their_key() {
         assert!(message.contains(words), "{message}");
     }
     let store = store_with(json!({"host": "example.invalid/?o=12", "token": TOKEN})).unwrap();
-    assert_eq!(format!("{store:?}"), "DbfsStore(https://example.invalid)");
+    assert_eq!(format!("{store:?}"), "FileStore(DBFS at https://example.invalid)");
 }

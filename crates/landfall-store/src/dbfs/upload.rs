@@ -1,35 +1,26 @@
-//! A file gets its name only once it is whole: until then it has a hidden one in the same folder.
+//! Writing a file to DBFS, which takes blocks only at a file's end.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use landfall_core::Error;
-use object_store::{MultipartUpload, PutPayload, PutResult, Result, UploadPart, path::Path};
-use tokio::{
-    runtime,
-    sync::{Mutex, mpsc},
-};
+use object_store::{ObjectMeta, PutPayload, Result, UploadPart, path::Path};
+use tokio::sync::{Mutex, mpsc};
 
 use super::api::{Api, BLOCK_BYTES};
-use crate::sftp::objects::{self, failed, found};
+use crate::file_server::{
+    Draft,
+    objects::{failed, found},
+};
 
-pub struct Upload {
-    temporary: Arc<Temporary>,
-    /// Blocks must go in order, whichever part's future is polled first. It holds no more than the parts that the
-    /// caller has in flight.
-    parts: mpsc::UnboundedSender<PutPayload>,
-    target: Path,
-    overwrite: bool,
-    given_bytes: u64,
-    runtime: runtime::Handle,
-    is_over: bool,
-}
-
-struct Temporary {
+pub struct DbfsDraft {
     api: Arc<Api>,
     path: Path,
     handle: i64,
+    /// Blocks must go in order, whichever part's future is polled first. The channel holds no more than the parts that
+    /// the caller has in flight.
+    parts: mpsc::UnboundedSender<PutPayload>,
     queue: Mutex<Queue>,
 }
 
@@ -39,7 +30,14 @@ struct Queue {
     has_gap: bool,
 }
 
-impl Temporary {
+impl DbfsDraft {
+    pub async fn create(api: Arc<Api>, path: &Path) -> Result<Self> {
+        let handle = api.create(path).await?;
+        let (parts, receiver) = mpsc::unbounded_channel();
+        let queue = Mutex::new(Queue { parts: receiver, has_gap: false });
+        Ok(Self { api, path: path.clone(), handle, parts, queue })
+    }
+
     async fn send_next_part(&self) -> Result<()> {
         let mut queue = self.queue.lock().await;
         if std::mem::replace(&mut queue.has_gap, true) {
@@ -53,35 +51,35 @@ impl Temporary {
         Ok(())
     }
 
-    async fn discard(&self) -> Result<()> {
-        self.api.close(&self.path, self.handle).await?;
-        self.api.delete(&self.path, false).await
-    }
-
     fn spoilt(&self) -> object_store::Error {
         failed(Error::transient(format!("a block of dbfs:/{} was lost or stored twice", self.path)))
     }
 }
 
-impl Upload {
-    pub async fn begin(api: Arc<Api>, target: &Path, overwrite: bool) -> Result<Self> {
-        let path = objects::temporary_beside(target);
-        let handle = api.create(&path).await?;
-        let (parts, receiver) = mpsc::unbounded_channel();
-        let queue = Mutex::new(Queue { parts: receiver, has_gap: false });
-        let (temporary, runtime) = (Arc::new(Temporary { api, path, handle, queue }), runtime::Handle::current());
-        Ok(Self { temporary, parts, target: target.clone(), overwrite, given_bytes: 0, runtime, is_over: false })
+#[async_trait]
+impl Draft for DbfsDraft {
+    fn write(self: Arc<Self>, _offset: u64, part: PutPayload) -> UploadPart {
+        let queued = self.parts.send(part);
+        Box::pin(async move {
+            queued.map_err(|_| self.spoilt())?;
+            self.send_next_part().await
+        })
     }
 
-    async fn publish(&self) -> Result<PutResult> {
-        let Temporary { api, path, handle, queue } = &*self.temporary;
-        api.close(path, *handle).await?;
-        let size = found(api.file(path).await)?.map(|meta| meta.size);
-        if queue.lock().await.has_gap || size != Some(self.given_bytes) {
-            return Err(self.temporary.spoilt());
+    async fn publish(&self, size: u64, target: &Path, overwrite: bool) -> Result<ObjectMeta> {
+        let Self { api, path, .. } = self;
+        api.close(path, self.handle).await?;
+        let stored_size = found(api.file(path).await)?.map(|meta| meta.size);
+        if self.queue.lock().await.has_gap || stored_size != Some(size) {
+            return Err(self.spoilt());
         }
-        rename(api, path, &self.target, self.overwrite).await?;
-        api.file(&self.target).await.map(objects::stored)
+        rename(api, path, target, overwrite).await?;
+        api.file(target).await
+    }
+
+    async fn discard(&self) -> Result<()> {
+        self.api.close(&self.path, self.handle).await?;
+        self.api.delete(&self.path, false).await
     }
 }
 
@@ -94,47 +92,5 @@ pub async fn rename(api: &Api, from: &Path, to: &Path, overwrite: bool) -> Resul
             api.rename(from, to).await
         }
         other => other,
-    }
-}
-
-#[async_trait]
-impl MultipartUpload for Upload {
-    fn put_part(&mut self, data: PutPayload) -> UploadPart {
-        self.given_bytes += data.content_length() as u64;
-        let (temporary, queued) = (self.temporary.clone(), self.parts.send(data));
-        Box::pin(async move {
-            queued.map_err(|_| temporary.spoilt())?;
-            temporary.send_next_part().await
-        })
-    }
-
-    async fn complete(&mut self) -> Result<PutResult> {
-        let published = self.publish().await;
-        if published.is_err() {
-            // The first error is the one that tells what went wrong.
-            let _ = self.abort().await;
-        }
-        self.is_over = true;
-        published
-    }
-
-    async fn abort(&mut self) -> Result<()> {
-        self.is_over = true;
-        self.temporary.discard().await
-    }
-}
-
-impl Drop for Upload {
-    fn drop(&mut self) {
-        if !self.is_over {
-            let temporary = self.temporary.clone();
-            self.runtime.spawn(async move { temporary.discard().await });
-        }
-    }
-}
-
-impl fmt::Debug for Upload {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Upload(dbfs:/{})", self.target)
     }
 }

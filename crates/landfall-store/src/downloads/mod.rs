@@ -22,7 +22,7 @@ pub use folders::Downloads;
 use landfall_core::{Error, FileVersion, Result, blocking};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Medium, Opened, Place, opened::Extent, place::Root, remote::Remote};
+use crate::{Opened, Place, opened::Extent, place::Root, remote::Remote};
 
 const HEADER_BYTES_MAX: u64 = 64 << 10;
 
@@ -88,10 +88,10 @@ fn path_prefix(remote: &Remote, path: &str) -> Result<String> {
 }
 
 impl Place {
-    /// Has it keep what it reads in `downloads`, if it is on SFTP.
+    /// Makes the place keep what it reads in `downloads`, if its server may give a file only once.
     #[must_use]
     pub fn with_downloads(self, downloads: &Arc<Downloads>) -> Self {
-        Self { downloads: (self.medium() == Medium::Sftp).then(|| downloads.clone()), ..self }
+        Self { downloads: self.capabilities().may_serve_once.then(|| downloads.clone()), ..self }
     }
 
     pub fn keeps_downloads(&self) -> bool {

@@ -11,11 +11,11 @@ use landfall_core::{Backoff, Error, ErrorClass, FileVersion, Result};
 use object_store::{Error as StoreError, GetOptions};
 use tokio::sync::mpsc;
 
-use super::{Kind, Remote};
+use super::Remote;
 use crate::{
-    Opened,
+    Opened, VersionCheck,
+    file_server::unchanging,
     opened::{Extent, changed_while_read, is_same},
-    sftp::objects::unchanging,
 };
 
 /// A store's chunks have at most about 1 MiB.
@@ -121,7 +121,7 @@ impl Download {
 
     /// Whether the store looks at the open file again before it gives the last bytes.
     fn is_checked_by_handle(&self) -> bool {
-        self.extent == Extent::Whole && self.remote.kind() == Kind::Sftp
+        self.extent == Extent::Whole && self.remote.capabilities().version_check == VersionCheck::OpenFile
     }
 
     async fn forward(&mut self, mut body: Body, sender: &mpsc::Sender<Result<Option<Bytes>>>) -> Result<()> {

@@ -14,13 +14,12 @@ use super::{Links, Remote, with_slash};
 use crate::{
     Bounds, Link, OnLink, Refusal, Selection,
     cloud::Bucket,
+    file_server::objects::failed,
     place::{Batches, FILES_PER_BATCH},
-    sftp::objects::failed,
 };
 
-const REQUESTS_AT_ONCE: usize = 8;
-/// After so many in a row the server is taken to be down, and the other folders are not each waited for.
-const FAILURES_MAX: usize = REQUESTS_AT_ONCE;
+/// After this many failures in a row the server is taken to be down, and the other folders are not each waited for.
+const FAILURES_MAX: usize = 8;
 
 /// One answer of a server, with whole keys.
 pub(crate) struct Page {
@@ -80,7 +79,7 @@ impl Listing {
             failures = if is_failure { failures + 1 } else { 0 };
             let found = outcome.unwrap_or_else(|error| Found { errors: vec![error], ..Found::default() });
             waiting.extend(found.requests.into_iter().rev());
-            while running.len() < REQUESTS_AT_ONCE
+            while running.len() < self.remote.capabilities().listings_at_once
                 && let Some(request) = waiting.pop()
             {
                 let listing = self.clone();
@@ -172,8 +171,11 @@ impl Listing {
         if let Some(Links(links)) = listed.extensions.remove() {
             let files: HashSet<&Path> = listed.objects.iter().map(|meta| &meta.location).collect();
             let verdicts: Vec<_> = links.iter().map(|link| self.follows(link, files.contains(link))).collect();
-            let verdicts: Vec<bool> =
-                stream::iter(verdicts).buffered(REQUESTS_AT_ONCE).try_collect().await.map_err(failed)?;
+            let verdicts: Vec<bool> = stream::iter(verdicts)
+                .buffered(self.remote.capabilities().listings_at_once)
+                .try_collect()
+                .await
+                .map_err(failed)?;
             let left_out: HashSet<_> =
                 links.iter().zip(verdicts).filter(|(_, is_kept)| !is_kept).map(|it| it.0).collect();
             listed.objects.retain(|meta| !left_out.contains(&meta.location));

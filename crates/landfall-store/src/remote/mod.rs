@@ -7,7 +7,6 @@ mod list;
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use chrono::SubsecRound;
 pub(crate) use download::open;
 pub(crate) use explain::fit_to_show;
@@ -17,7 +16,13 @@ pub(crate) use links::Links;
 pub(crate) use list::{Page, list};
 use object_store::{Error as StoreError, ObjectMeta, ObjectStore, ObjectStoreExt, path::Path};
 
-use crate::{Tidied, address::Origin, cloud::Bucket, opened::is_same};
+use crate::{
+    Capabilities, Tidied, VersionCheck,
+    address::Origin,
+    cloud::Bucket,
+    file_server::{FileServer, FileStore, Folders},
+    opened::is_same,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
@@ -33,7 +38,7 @@ impl Kind {
         match self {
             Self::Azure => "CONTAINER[@ACCOUNT.blob.core.windows.net]",
             Self::Sftp => "USER@HOST[:PORT]",
-            _ => "BUCKET",
+            Self::S3 | Self::Gcs | Self::Dbfs => "BUCKET",
         }
     }
 }
@@ -49,34 +54,15 @@ pub(crate) struct Server {
     secrets: Vec<Secret>,
 }
 
-/// What a store with real folders can do beyond `ObjectStore`.
-#[async_trait]
-pub(crate) trait Folders: ObjectStore {
-    /// Removes a folder and all that is in it. One that is missing is no error.
-    async fn remove_folder(&self, folder: &Path) -> object_store::Result<()>;
-
-    /// Fails if anything is in it.
-    async fn remove_empty_folder(&self, folder: &Path) -> object_store::Result<()>;
-
-    async fn is_link(&self, _path: &Path) -> object_store::Result<bool> {
-        Ok(false)
-    }
-
-    /// The path without its links, if the server tells.
-    async fn resolve(&self, _path: &Path) -> object_store::Result<Option<Path>> {
-        Ok(None)
-    }
-}
-
 impl Server {
     pub fn with_bucket(origin: Origin, store: Arc<dyn ObjectStore>, bucket: Bucket, secrets: Vec<Secret>) -> Self {
         Self { origin, store, bucket: Some(bucket), folders: None, secrets }
     }
 
-    /// Such a store words its own errors, and keeps its secrets out of them.
-    pub fn with_folders(origin: Origin, store: impl Folders) -> Self {
-        let store = Arc::new(store);
-        Self { origin, store: store.clone(), bucket: None, folders: Some(store), secrets: Vec::new() }
+    /// A file server words its own errors, and keeps its secrets out of them.
+    pub fn with_folders(origin: Origin, store: FileStore<impl FileServer>) -> Self {
+        let folders: Arc<dyn Folders> = store.server.clone();
+        Self { origin, store: Arc::new(store), bucket: None, folders: Some(folders), secrets: Vec::new() }
     }
 }
 
@@ -94,6 +80,10 @@ impl Remote {
 
     pub fn kind(&self) -> Kind {
         self.server.origin.kind
+    }
+
+    pub fn capabilities(&self) -> Capabilities {
+        self.kind().capabilities()
     }
 
     pub fn store(&self) -> &Arc<dyn ObjectStore> {
@@ -118,7 +108,7 @@ impl Remote {
         let authority = &self.server.origin.authority;
         match self.kind() {
             Kind::Sftp => authority.rsplit('@').next().unwrap_or_default().trim_end_matches(":22").to_lowercase(),
-            _ => self.container().to_owned(),
+            Kind::S3 | Kind::Gcs | Kind::Azure | Kind::Dbfs => self.container().to_owned(),
         }
     }
 
@@ -167,7 +157,7 @@ impl Remote {
     }
 
     fn version_of(&self, path: String, meta: ObjectMeta) -> FileVersion {
-        if self.server.bucket.is_none() {
+        if self.capabilities().version_check != VersionCheck::Tag {
             return FileVersion { path, size: meta.size, modified: meta.last_modified, etag: None, arrival: 0 };
         }
         // Listings and headers differ in whether they quote the tag, and only listings have parts of a second.

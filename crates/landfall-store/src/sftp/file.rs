@@ -11,10 +11,8 @@ use object_store::{GetOptions, GetResult, ObjectMeta, PutPayload, Result, path::
 use russh_sftp::protocol::{FileAttributes, OpenFlags, StatusCode};
 use tokio::runtime;
 
-use super::{
-    objects::{Reading, absolute, read_exactly},
-    session::{Action, Session, file_meta, status},
-};
+use super::session::{Action, Session, file_meta, status};
+use crate::file_server::{Reading, objects::absolute, read_exactly};
 
 /// Enough to fill a gigabit link with a round trip of 30 ms.
 const BYTES_IN_FLIGHT: usize = 4 << 20;
@@ -26,8 +24,8 @@ pub struct RemoteFile {
     pub session: Arc<Session>,
     pub path: Path,
     pub handle: String,
-    /// It may be dropped on a thread that has none.
-    pub runtime: runtime::Handle,
+    /// The file may be dropped on a thread that has no runtime.
+    runtime: runtime::Handle,
     is_closed: AtomicBool,
 }
 

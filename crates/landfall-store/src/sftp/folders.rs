@@ -11,10 +11,12 @@ use russh_sftp::{
 
 use super::{
     file::RemoteFile,
-    objects::{self, absolute, entry_path, found},
     session::{Action, Answer, POSIX_RENAME, Session, file_meta, status},
 };
-use crate::remote::Links;
+use crate::{
+    file_server::objects::{self, absolute, entry_path, found},
+    remote::Links,
+};
 
 const REQUESTS_IN_FLIGHT: usize = 32;
 

@@ -1,4 +1,4 @@
-//! An SFTP server as an object store, whose paths are the server's absolute ones less the leading slash.
+//! A file server that speaks SFTP.
 //!
 //! A request that changes something is never repeated, since a lost answer does not say whether it took effect. A
 //! look at its file goes first, and finds a session that works.
@@ -6,7 +6,6 @@
 mod file;
 mod folders;
 mod host_key;
-pub(crate) mod objects;
 mod options;
 mod pool;
 mod session;
@@ -18,53 +17,41 @@ mod upload;
 use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use landfall_core::options::Section;
-use object_store::{
-    CopyMode, CopyOptions, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore,
-    PutMultipartOptions, PutOptions, PutPayload, PutResult, RenameOptions, RenameTargetMode, Result, path::Path,
-};
+use object_store::{GetOptions, GetResult, ListResult, ObjectMeta, Result, path::Path};
 use url::Url;
 
 use self::{
     file::RemoteFile,
-    objects::Reading,
     options::Server,
     pool::Pool,
     session::{Action, Session, file_meta},
-    upload::Upload,
+    upload::SftpDraft,
 };
-use crate::remote::Folders;
+use crate::file_server::{FileServer, FileStore, Folders};
 
-const DELETES_IN_FLIGHT: usize = 8;
+pub type SftpStore = FileStore<Sftp>;
 
-#[derive(Clone)]
-pub struct SftpStore {
-    pool: Arc<Pool>,
+pub struct Sftp {
+    pool: Pool,
 }
 
 impl SftpStore {
     /// Connects at the first request. A relative `known_hosts` starts at `base`.
     pub fn new(url: &Url, connection: &mut Section, base: &std::path::Path) -> landfall_core::Result<Self> {
-        Ok(Self { pool: Arc::new(Pool::new(Server::new(url, connection, base)?)) })
+        Ok(Self::over(Sftp { pool: Pool::new(Server::new(url, connection, base)?) }))
     }
+}
 
-    /// A session on which `path` has just been seen.
+impl Sftp {
+    /// Returns a session on which `path` has just been seen.
     async fn session_with(&self, path: &Path) -> Result<Arc<Session>> {
         self.pool.run(|session| async move { session.lstat(path).await.map(|_| session) }).await
-    }
-
-    async fn upload(&self, path: &Path, overwrite: bool) -> Result<Upload> {
-        self.pool.run(|session| Upload::begin(session, path, overwrite)).await
-    }
-
-    async fn remove(self, path: Path) -> Result<Path> {
-        folders::remove_file(&*self.session_with(&path).await?, path.clone()).await.map(|()| path)
     }
 }
 
 #[async_trait]
-impl Folders for SftpStore {
+impl Folders for Sftp {
     async fn remove_folder(&self, folder: &Path) -> Result<()> {
         self.pool.run(|session| folders::remove_tree(session, folder)).await
     }
@@ -83,65 +70,43 @@ impl Folders for SftpStore {
 }
 
 #[async_trait]
-impl ObjectStore for SftpStore {
-    async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
-        let mut upload = self.upload(location, objects::overwrites(&options.mode)?).await?;
-        upload.put_part(payload).await?;
-        upload.complete().await
+impl FileServer for Sftp {
+    type Draft = SftpDraft;
+
+    const DELETES_IN_FLIGHT: usize = 8;
+
+    async fn file(&self, path: &Path) -> Result<ObjectMeta> {
+        self.pool.run(|session| async move { file_meta(path, &session.stat(path).await?) }).await
     }
 
-    async fn put_multipart_opts(&self, location: &Path, _: PutMultipartOptions) -> Result<Box<dyn MultipartUpload>> {
-        Ok(Box::new(self.upload(location, true).await?))
+    async fn list(&self, folder: &Path) -> Result<ListResult> {
+        self.pool.run(|session| folders::list(session, folder)).await
     }
 
-    async fn get_opts(&self, location: &Path, options: GetOptions) -> Result<GetResult> {
-        let options = &options;
-        let get = |session: Arc<Session>| async move {
-            if options.head {
-                let meta = file_meta(location, &session.stat(location).await?)?;
-                return Ok(Reading::new(meta, options)?.without_bytes());
-            }
-            RemoteFile::open(session, location, Action::Read).await?.get(options).await
-        };
-        self.pool.run(get).await
+    async fn read(&self, path: &Path, options: &GetOptions) -> Result<GetResult> {
+        let read = |session| async move { RemoteFile::open(session, path, Action::Read).await?.get(options).await };
+        self.pool.run(read).await
     }
 
-    fn delete_stream(&self, locations: BoxStream<'static, Result<Path>>) -> BoxStream<'static, Result<Path>> {
-        let store = self.clone();
-        locations.map_ok(move |path| store.clone().remove(path)).try_buffered(DELETES_IN_FLIGHT).boxed()
+    async fn create(&self, path: &Path) -> Result<SftpDraft> {
+        self.pool.run(|session| SftpDraft::create(session, path)).await
     }
 
-    fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
-        objects::walk(self.clone(), prefix)
-    }
-
-    async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
-        let folder = prefix.cloned().unwrap_or_default();
-        self.pool.run(|session| folders::list(session, &folder)).await
-    }
-
-    async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
-        let source = self.get_opts(from, objects::unchanging()).await?;
-        objects::copy(source, self.upload(to, matches!(options.mode, CopyMode::Overwrite)).await?).await
-    }
-
-    async fn rename_opts(&self, from: &Path, to: &Path, options: RenameOptions) -> Result<()> {
+    async fn rename(&self, from: &Path, to: &Path, overwrite: bool) -> Result<()> {
         let session = self.session_with(from).await?;
         if from.parent() != to.parent() {
             folders::make_parents(&session, to).await?;
         }
-        folders::rename(&session, from, to, matches!(options.target_mode, RenameTargetMode::Overwrite)).await
+        folders::rename(&session, from, to, overwrite).await
+    }
+
+    async fn delete(&self, path: &Path) -> Result<()> {
+        folders::remove_file(&*self.session_with(path).await?, path.clone()).await
     }
 }
 
-impl fmt::Display for SftpStore {
+impl fmt::Display for Sftp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.pool.server.fmt(f)
-    }
-}
-
-impl fmt::Debug for SftpStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "SftpStore({self})")
     }
 }

@@ -8,10 +8,10 @@ use object_store::Result;
 use tokio::sync::Mutex;
 
 use super::{
-    objects::failed,
     options::Server,
     session::{Ending, Session},
 };
+use crate::file_server::objects::failed;
 
 const USUAL_SESSIONS: usize = 4;
 const MAX_SESSIONS: usize = 16;

@@ -16,10 +16,10 @@ use russh_sftp::{
 use tokio::time::timeout;
 
 use super::{
-    objects::{self, absolute, failed},
     options::Server,
     ssh::{self, Link, Ssh},
 };
+use crate::file_server::objects::{self, absolute, failed};
 
 pub const POSIX_RENAME: &str = "posix-rename@openssh.com";
 /// What every server takes in one request.

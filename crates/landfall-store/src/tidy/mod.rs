@@ -12,7 +12,7 @@ use std::fmt::Display;
 use landfall_core::{Error, FileVersion, Result, fault};
 pub(crate) use steps::Moved;
 
-use crate::{Medium, Place, opened::is_same};
+use crate::{Place, Rename, opened::is_same};
 
 /// Starts the name of each file that is hidden or half written. Such a file is never listed.
 pub(crate) const WORKING_PREFIX: &str = ".landfall-";
@@ -62,7 +62,7 @@ impl Place {
         if let Some(to) = to {
             to.place.require_no_link_before(to.path).await?;
         }
-        if self.medium() == Medium::Objects {
+        if self.capabilities().rename != Rename::Atomic {
             return self.tidy_in_place(version, to).await;
         }
         self.require_no_link_before(&version.path).await?;

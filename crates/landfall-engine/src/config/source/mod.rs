@@ -21,7 +21,7 @@ use landfall_core::{
 };
 use landfall_format::{Format, Part, stem};
 use landfall_ledger::{Lane, Ledger};
-use landfall_store::{Bounds, Downloads, Locator, Medium, PathPatterns, Place, Selection, Target};
+use landfall_store::{Bounds, Capabilities, Downloads, Locator, PathPatterns, Place, Selection, Target};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -142,7 +142,7 @@ pub struct Source {
 
 impl Source {
     pub(crate) fn configured(name: &str, section: Section, shared_config: &SharedConfig) -> Result<Self> {
-        Self::read(name, section, shared_config, usual_settle, |_, _| name.to_owned())
+        Self::read(name, section, shared_config, Capabilities::default_settle, |_, _| name.to_owned())
     }
 
     /// A source named on the command line. A file is the same to it whether it is reached by itself, by its folder
@@ -178,7 +178,7 @@ impl Source {
         name: &str,
         mut section: Section,
         shared_config: &SharedConfig,
-        default_settle: fn(Medium) -> Duration,
+        default_settle: fn(&Capabilities) -> Duration,
         default_table: impl Fn(&Place, &Target) -> String,
     ) -> Result<Self> {
         let options: SourceOptions = section.read()?;
@@ -252,12 +252,12 @@ impl Source {
         let schedule_text = options.schedule.map_or("1m".to_owned(), |text| text.0);
         let schedule =
             Schedule::parse(&schedule_text, timezone).map_err(|problem| section.invalid("schedule", problem))?;
-        if matches!(schedule, Schedule::Watch) && place.medium() != Medium::Local {
+        if matches!(schedule, Schedule::Watch) && !place.capabilities().notifies {
             return Err(
                 section.invalid("schedule", r#"only a local folder can be watched; give an interval, like "30s""#)
             );
         }
-        let default_settle = if change.follows() { Duration::ZERO } else { default_settle(place.medium()) };
+        let default_settle = if change.follows() { Duration::ZERO } else { default_settle(&place.capabilities()) };
         let mut sinks = options.sinks.0;
         let overwrites = table_configs.any_write(Write::Overwrite);
         let id = options.id.as_ref().map_or(name, |id| &id.0).to_owned();
@@ -351,22 +351,13 @@ impl Source {
     }
 }
 
-fn usual_settle(medium: Medium) -> Duration {
-    Duration::from_secs(match medium {
-        Medium::Local => 5,
-        Medium::Sftp => 30,
-        // An object appears whole.
-        Medium::Objects => 0,
-    })
-}
-
 /// The folder at `address`, which gets the connection of the source at `place` unless that is another kind of server.
 fn move_target(address: &str, place: &Place, locator: &Locator, connection: Option<&str>) -> Result<Place> {
     let url = place.url();
-    if place.medium() != Medium::Local && !address.contains(":/") {
+    if place.local_path().is_none() && !address.contains(":/") {
         return Err(Error::setup(format!("give a whole URL, like {url}archive, or file:///PATH for this machine")));
     }
-    let is_shared = place.medium() == Medium::Local || address.split(':').next() == url.split(':').next();
+    let is_shared = place.local_path().is_some() || address.split(':').next() == url.split(':').next();
     locator.folder(address, if is_shared { connection } else { None })
 }
 

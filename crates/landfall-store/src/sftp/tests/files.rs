@@ -109,7 +109,7 @@ async fn removing_a_folder_spares_what_its_links_lead_to() {
     }
     symlink("../kept", folder.local("doomed/link")).unwrap();
     for _ in 0..2 {
-        store.remove_folder(&folder.remote("doomed")).await.unwrap();
+        store.server.remove_folder(&folder.remote("doomed")).await.unwrap();
     }
     assert_eq!((folder.names(), folder.local("kept/c").exists()), (vec!["kept".to_owned()], true));
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::SftpStore;
-use crate::remote::Folders;
+use crate::file_server::Folders;
 
 fn variable(name: &str) -> String {
     std::env::var(format!("LANDFALL_TEST_SFTP_{name}")).expect("run tests/with-servers")

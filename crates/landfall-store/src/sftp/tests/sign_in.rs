@@ -119,5 +119,5 @@ fn mistakes_in_a_connection_name_their_key_and_no_secret() {
         assert!(message.contains(words) && !message.contains("hunter2"), "{message}");
     }
     let store = store_at("sftp://a%40b+c@[::1]/in", json!({"password": 123_456})).unwrap();
-    assert_eq!(format!("{store:?}"), "SftpStore(sftp://a@b+c@[::1]:22)");
+    assert_eq!(format!("{store:?}"), "FileStore(sftp://a@b+c@[::1]:22)");
 }
