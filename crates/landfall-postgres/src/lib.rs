@@ -28,7 +28,7 @@ const NOT_AUTHORIZED: &str = "28000";
 /// A checked URL.
 #[derive(Clone)]
 pub struct Connector {
-    /// It has only the parameters that are left to sqlx.
+    /// This URL has only the parameters that are left to sqlx.
     url: Url,
     options: PgConnectOptions,
     parameters: Parameters,
@@ -42,7 +42,7 @@ pub struct Route {
 }
 
 impl Connector {
-    /// It reads no certificate, so that a config can be checked on a machine that lacks them.
+    /// Checks a URL. No certificate is read, so that a config can be checked on a machine that lacks them.
     pub fn parse(text: &str) -> Result<Self> {
         let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "postgres" | "postgresql"));
         let mut url = url.ok_or_else(malformed)?;
@@ -67,7 +67,7 @@ impl Connector {
         self.options.get_database()
     }
 
-    /// The settings that the URL gives the session.
+    /// Returns the settings that the URL gives the session.
     pub fn get_options(&self) -> Option<&str> {
         self.options.get_options()
     }
@@ -76,7 +76,7 @@ impl Connector {
         self.connect_with_route().await.map(|(connection, _)| connection)
     }
 
-    /// Also gives the way that it took, for a pool to make more connections.
+    /// Connects, and also returns the route that worked, by which a pool can make more connections.
     pub async fn connect_with_route(&self) -> sqlx::Result<(PgConnection, Route)> {
         let parameters = self.parameters.with_environment(|name| std::env::var(name).ok()).map_err(tls_error)?;
         let connecting = self.negotiate(&parameters);
@@ -134,12 +134,12 @@ impl Connector {
 }
 
 impl Route {
-    /// It holds the password.
+    /// Returns the URL with its password, so it must not be shown.
     pub fn url(&self) -> &Url {
         &self.url
     }
 
-    /// Ends it for every clone, since a process may exit while a task still holds one.
+    /// Ends the route for every clone, since a process may exit while a task still holds one.
     pub fn close(&self) {
         if let Some(tunnel) = &self.tunnel {
             // A folder that stays behind holds nothing but a dead socket.

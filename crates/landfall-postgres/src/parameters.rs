@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::{malformed, tls::SslMode};
 
-/// sqlx reads these itself, and their variables too. It also takes `options[NAME]`.
+/// sqlx reads these parameters itself, and their environment variables too. It also takes `options[NAME]`.
 const LEFT_TO_SQLX: [&str; 8] =
     ["application_name", "dbname", "host", "options", "password", "port", "statement-cache-capacity", "user"];
 
@@ -19,7 +19,7 @@ enum Values {
     Unsupported,
 }
 
-/// Each has libpq's name, and its variable if it has one.
+/// Each parameter is listed by libpq's name, with its environment variable if it has one.
 const READ_HERE: [(&str, Option<&str>, Values); 18] = [
     ("channel_binding", Some("PGCHANNELBINDING"), Values::OneOf(&["disable", "prefer"])),
     ("connect_timeout", Some("PGCONNECT_TIMEOUT"), Values::Any),
@@ -46,7 +46,7 @@ const READ_HERE: [(&str, Option<&str>, Values); 18] = [
 pub(crate) struct Parameters(BTreeMap<&'static str, String>);
 
 impl Parameters {
-    /// Leaves in `url` only those that sqlx must see.
+    /// Takes our parameters out of `url`, and leaves only those that sqlx must see.
     pub fn take_from(url: &mut Url) -> Result<Self> {
         let pairs = Vec::from_iter(url.query_pairs().into_owned());
         let mut parameters = Self::default();
@@ -70,7 +70,7 @@ impl Parameters {
         Ok(parameters)
     }
 
-    /// Adds those that the URL lacks and the environment has.
+    /// Adds the parameters that the URL lacks and the environment has.
     pub fn with_environment(&self, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let mut all = self.clone();
         for (name, variable_name, values) in READ_HERE.iter().filter(|(name, ..)| !self.0.contains_key(name)) {

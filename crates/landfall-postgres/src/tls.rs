@@ -52,7 +52,7 @@ enum Roots {
 
 /// The files of a connection. They are read for each one, so a renewed certificate needs no restart.
 pub(crate) struct Certificates {
-    /// With none, any server is accepted. With some, the chain is verified in every mode.
+    /// Without roots, any server is accepted. With roots, the chain is verified in every mode.
     roots: Option<Roots>,
     /// The client's certificate and its key.
     identity: Option<(PathBuf, PathBuf)>,
@@ -102,7 +102,7 @@ impl Tls {
         self.certificates.roots.is_none() && self.certificates.identity.is_none() && !self.needs_tls13
     }
 
-    /// It blocks.
+    /// Reads the certificates and builds the TLS settings. This call blocks.
     pub fn client_config(&self) -> Result<ClientConfig> {
         let provider = Arc::new(aws_lc_rs::default_provider());
         let trust = self.certificates.roots.as_ref().map(|roots| {

@@ -17,22 +17,22 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{tls::Tls, tls_error};
 
-/// The message's length, and the code that asks for TLS.
+/// This message asks a server for TLS. It holds its own length and the request's code.
 const SSL_REQUEST: [u32; 2] = [8, 80_877_103];
 const BUFFER_BYTES: usize = 64 << 10;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
-/// These are of the SQLSTATE class for connections, and in a range that PostgreSQL does not use.
+/// These codes are in the SQLSTATE class for connections, in a range that PostgreSQL does not use.
 const NETWORK_FAILED: &str = "08L01";
 const TLS_FAILED: &str = "08L02";
 
-/// Dropping it takes the socket away. The connections that were made through it go on.
+/// A local socket that leads to the server over TLS. Dropping it removes the socket, and open connections go on.
 pub(crate) struct Tunnel {
     folder: TempDir,
     _listener: AbortOnDropHandle<()>,
 }
 
 struct Server {
-    /// The name that its certificate must have.
+    /// The server's certificate must have this name.
     name: String,
     address: String,
     port: u16,
@@ -57,7 +57,7 @@ impl Tunnel {
         Ok(Self { folder, _listener: AbortOnDropHandle::new(listening) })
     }
 
-    /// The socket's folder, which a URL names as its host.
+    /// Returns the socket's folder, which a URL names as its host.
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
@@ -73,7 +73,7 @@ pub(crate) fn restore_error(error: sqlx::Error) -> sqlx::Error {
     }
 }
 
-/// It ends when either side does, and the other then finds its connection closed.
+/// Relays one connection. It ends when either side does, and the other then finds its connection closed.
 async fn serve(mut client: UnixStream, server: Arc<Server>) -> io::Result<()> {
     let (mut from_client, mut to_client) = client.split();
     // The client says nothing more before it is answered, so the end of its input means that it has given up.

@@ -17,12 +17,12 @@ use rustls::{
     server::ParsedCertificate,
 };
 
-/// The object identifier 2.5.4.3.
+/// A certificate's common name has the object identifier 2.5.4.3.
 const COMMON_NAME: [u8; 3] = [0x55, 4, 3];
 
 #[derive(Debug)]
 pub(crate) struct Verifier {
-    /// Without it, any certificate will do.
+    /// If this is `None`, any certificate is accepted.
     pub trust: Option<Trust>,
     pub algorithms: WebPkiSupportedAlgorithms,
 }

@@ -26,9 +26,9 @@ pub(crate) enum Address {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Origin {
     pub kind: Kind,
-    /// Ends in `/`.
+    /// The URL ends in `/`.
     pub url: String,
-    /// The bucket, `container@host` or `user@host:port`.
+    /// The authority is the bucket, `container@host` or `user@host:port`.
     pub authority: String,
 }
 
@@ -118,7 +118,7 @@ fn file_url(address: &str, base: &Path) -> Result<PathBuf> {
     Ok(absolute(&path, base))
 }
 
-/// The folder that a local path starts with, and what it names there.
+/// Returns the folder that a local path starts with, and what it names there.
 pub(crate) fn split_local(path: &Path) -> (&Path, Target) {
     let is_fixed = |folder: &&Path| folder.is_dir() || !has_wildcard(&folder.to_string_lossy());
     let is_file = path.is_file();
@@ -147,7 +147,7 @@ pub(crate) fn split_remote(path: &str) -> (&str, Target) {
     }
 }
 
-/// `path` from `base` on, without `.` and `..`, which a store does not take.
+/// Joins `path` to `base`, and resolves `.` and `..`, which a store does not take.
 pub fn absolute(path: &Path, base: &Path) -> PathBuf {
     let mut clean = PathBuf::new();
     for component in base.join(path).components() {

@@ -20,7 +20,7 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    /// The named root that `path` lies in, which is empty for the place's own, and the rest of the path.
+    /// Returns the named root that `path` lies in, which is empty for the place's own, and the rest of the path.
     pub(crate) fn split<'a>(&self, path: &'a str) -> (&'a str, &'a str) {
         let (first, rest) = path.split_once('/').unwrap_or((path, ""));
         if self.named.iter().any(|name| name == first) { (first, rest) } else { ("", path) }
@@ -40,7 +40,7 @@ impl OwnPaths {
         })
     }
 
-    /// Where they are now. One that is itself a link counts at both of its ends. It blocks.
+    /// Returns where the paths lead now. A path that is itself a link counts at both of its ends. This call blocks.
     #[must_use]
     pub fn resolved(&self) -> Self {
         let near_end = |own: &PathBuf| Some(resolved(own.parent()?).join(own.file_name()?));
@@ -52,7 +52,7 @@ impl OwnPaths {
     }
 }
 
-/// A local path without its links, as far as it exists. It blocks.
+/// Returns a local path without its links, as far as it exists. This call blocks.
 pub fn resolved(path: &Path) -> PathBuf {
     match (path.canonicalize(), path.parent(), path.file_name()) {
         (Ok(resolved), ..) => resolved,
@@ -66,7 +66,7 @@ pub fn resolved(path: &Path) -> PathBuf {
 pub enum Refusal {
     Outside,
     Own,
-    /// It leads to a folder on a server.
+    /// The link leads to a folder on a server.
     Folder,
 }
 
@@ -85,11 +85,11 @@ impl fmt::Display for Refusal {
 /// A link that a listing has met.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Link {
-    /// Below the root.
+    /// The link's path starts at the root.
     pub path: String,
-    /// Where it was followed to, or why it was not.
+    /// The link was followed to this path, or was refused for this reason.
     pub target: Result<PathBuf, Refusal>,
 }
 
-/// Is told of each link that a listing follows or refuses.
+/// A listing calls this for each link that it follows or refuses.
 pub type OnLink = Arc<dyn Fn(Link) + Send + Sync>;

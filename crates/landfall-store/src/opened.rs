@@ -27,12 +27,12 @@ impl Read for OpenFile {
     }
 }
 
-/// How much a read asks of the file that it finds.
+/// What a read requires of the file that it finds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Extent {
-    /// To be the version.
+    /// The file must be the version that was listed.
     Whole,
-    /// To be at least as long.
+    /// The file must be at least as long as that version.
     Start,
 }
 

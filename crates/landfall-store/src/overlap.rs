@@ -10,7 +10,7 @@ use landfall_core::{Result, blocking};
 
 use crate::{Link, Place, Selection, place::Root, resolved};
 
-/// From paths below one place to paths below another. Its full paths are resolved ones.
+/// A map from paths below one place to paths below another. Its full paths are resolved ones.
 pub struct Overlap {
     root: PathBuf,
     /// The root is listed under this name if it turns out to be a file.
@@ -21,8 +21,8 @@ pub struct Overlap {
 }
 
 impl Overlap {
-    /// The paths that the file at `path` may have in the other place. Two stores can have buckets of one name, and two
-    /// users of a server can have roots of their own, so only a look at the file is sure.
+    /// Returns the paths that the file at `path` may have in the other place. Two stores can have buckets of one name,
+    /// and two users of a server can have roots of their own, so only a look at the file is sure.
     pub fn paths(&self, path: &str) -> Vec<String> {
         let mut files = vec![self.root.join(path)];
         if path == self.root_name {
@@ -54,7 +54,7 @@ impl Place {
         }
     }
 
-    /// How a listing of `other` under `selection` reaches this place's files, if it can reach any.
+    /// Returns how a listing of `other` under `selection` reaches this place's files, if it can reach any.
     pub async fn overlap(&self, other: &Self, selection: Arc<Selection>) -> Result<Option<Overlap>> {
         if !self.shares_store_with(other) {
             return Ok(None);

@@ -48,7 +48,7 @@ impl Place {
         Self { root, bounds: Arc::default(), downloads: None }
     }
 
-    /// Without this, the links that it follows are those that stay below its root.
+    /// Sets how far links may lead. By default, a place follows only those that stay below its root.
     #[must_use]
     pub fn with_bounds(self, bounds: Bounds) -> Self {
         Self { bounds: Arc::new(bounds), ..self }
@@ -58,7 +58,7 @@ impl Place {
         &self.bounds
     }
 
-    /// The same place, in which `name` counts as named outright.
+    /// Returns the same place, in which `name` counts as named outright.
     pub(crate) fn naming(&self, name: &str) -> Self {
         let mut place = self.clone();
         Arc::make_mut(&mut place.bounds).named.push(name.to_owned());
@@ -79,7 +79,7 @@ impl Place {
         }
     }
 
-    /// The root's address, ending in `/`. Only a `file://` URL is percent-encoded.
+    /// Returns the root's address, ending in `/`. Only a `file://` URL is percent-encoded.
     pub fn url(&self) -> String {
         match &self.root {
             Root::Local(root) => {
@@ -89,7 +89,7 @@ impl Place {
         }
     }
 
-    /// The root's last name, which at the top of a bucket is the bucket's.
+    /// Returns the root's last name, which at the top of a bucket is the bucket's.
     pub fn name(&self) -> String {
         match &self.root {
             Root::Local(root) => root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
@@ -104,7 +104,7 @@ impl Place {
         }
     }
 
-    /// The store's name for `relative`, a path below the root with `/` between names.
+    /// Returns the store's name for `relative`, a path below the root with `/` between names.
     pub fn location(&self, relative: &str) -> Result<object_store::path::Path> {
         match &self.root {
             // `Path::from` would escape `%` and brackets, and so name another file.
@@ -123,7 +123,7 @@ impl Place {
         }
     }
 
-    /// The selected files, in batches and in no set order. A folder that cannot be read gives an error, and the
+    /// Returns the selected files, in batches and in no set order. A folder that cannot be read gives an error, and the
     /// listing goes on.
     pub fn list(&self, selection: Arc<Selection>) -> BoxStream<'static, Result<Vec<FileVersion>>> {
         self.list_with_links(selection, Arc::new(drop))
@@ -161,7 +161,7 @@ impl Place {
         self.holder_blocking(&version.path)?.open_original(version, Extent::Start)
     }
 
-    /// Opens the file itself, and not a copy. It blocks.
+    /// Opens the file itself, and not a copy. This call blocks.
     pub(crate) fn open_original(&self, version: &FileVersion, extent: Extent) -> Result<Opened> {
         match &self.root {
             Root::Local(root) => local::open(root, &self.bounds, version, extent),
@@ -174,14 +174,14 @@ impl Place {
         }
     }
 
-    /// Whether the file at `path` is local and, as far as the system tells, open for writing. It blocks.
+    /// Whether the file at `path` is local and, as far as the system tells, open for writing. This call blocks.
     pub fn is_being_written(&self, path: &str) -> bool {
         let Root::Local(root) = &self.root else { return false };
         local::is_being_written(local::holder(root, path), path)
     }
 
-    /// The file at `path` as a listing would give it or, if there is none, the last that was downloaded from there.
-    /// A folder is no file, and nor is a link that is not followed.
+    /// Returns the file at `path` as a listing would give it or, if there is none, the last that was downloaded from
+    /// there. A folder is no file, and nor is a link that is not followed.
     pub async fn stat(&self, path: &str) -> Result<Option<FileVersion>> {
         let holder = self.holder(path).await?;
         match holder.find(path).await? {
@@ -190,7 +190,7 @@ impl Place {
         }
     }
 
-    /// Why a link at `path`, or on the way there, is not followed.
+    /// Returns why a link at `path`, or on the way there, is not followed.
     pub async fn refusal(&self, path: &str) -> Result<Option<Refusal>> {
         let holder = self.holder(path).await?;
         match &holder.root {
@@ -216,8 +216,8 @@ impl Place {
         }
     }
 
-    /// The folder that `path` starts from. A root that turns out to be a file is listed under its own name, and so
-    /// is in the folder above.
+    /// Returns the folder that `path` starts from. A root that turns out to be a file is listed under its own name, and
+    /// so is in the folder above.
     pub(crate) async fn holder(&self, path: &str) -> Result<Self> {
         Ok(match &self.root {
             Root::Local(root) => self.held_in(Root::Local(local::holder(root, path).to_owned()), path),

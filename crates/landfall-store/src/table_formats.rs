@@ -31,7 +31,7 @@ impl TableFormat {
         }
     }
 
-    /// The folder of a table that holds its log.
+    /// Returns the folder of a table that holds its log.
     pub fn log_folder(self) -> &'static str {
         match self {
             Self::Delta => "_delta_log",
@@ -45,7 +45,7 @@ impl TableFormat {
     }
 }
 
-/// Where the log would be of each table that the file at `path` could belong to. `root` is the start of `path`.
+/// Returns where the log would be of each table that the file at `path` could belong to. `root` is the start of `path`.
 fn possible_logs(root: &Path, path: &Path) -> Vec<(TableFormat, Path)> {
     let names: Vec<_> = path.parts().collect();
     let Some((file, folders)) = names.split_last() else { return Vec::new() };
@@ -74,7 +74,7 @@ fn possible_logs(root: &Path, path: &Path) -> Vec<(TableFormat, Path)> {
 }
 
 impl Place {
-    /// For each of `paths`, which are below the root, the format of the table that it belongs to.
+    /// Returns the format of the table that each of `paths` belongs to. The paths start at the root.
     pub async fn table_formats(&self, paths: &[&str]) -> Result<Vec<Option<TableFormat>>> {
         let may_belong = |path: &str| [".parquet", ".avro", ".orc", "metadata/"].iter().any(|part| path.contains(part));
         // A name that the store cannot spell is none that a table's writer gives.

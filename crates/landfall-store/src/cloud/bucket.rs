@@ -17,7 +17,7 @@ use regex::bytes::{Captures, Regex};
 use super::delete::Deleter;
 use crate::remote::{Kind, Page};
 
-/// Starts an encoded key.
+/// Every encoded key starts with this mark.
 const MARK: &str = "~";
 
 static KEY: LazyLock<Regex> =
@@ -44,9 +44,11 @@ impl Bucket {
         Self { store, deleter, takes_offset: is_in_byte_order || kind == Kind::Azure, is_in_byte_order }
     }
 
-    /// The offset is only a hint: Azurite, for one, ignores it.
+    /// Fetches one page. The offset is only a hint, which Azurite ignores.
     pub async fn page(&self, prefix: &str, mut options: PaginatedListOptions) -> Result<Page> {
-        options.offset = options.offset.filter(|_| self.takes_offset && options.page_token.is_none());
+        if !self.takes_offset || options.page_token.is_some() {
+            options.offset = None;
+        }
         options.extensions.insert(EncodeKeys);
         let listed = self.store.list_paginated(Some(prefix).filter(|prefix| !prefix.is_empty()), options).await?;
         let folders: Vec<_> = listed.result.common_prefixes.iter().map(decode_key).collect();
@@ -60,7 +62,7 @@ impl Bucket {
         Ok(!page.files.is_empty() || page.next_token.is_some())
     }
 
-    /// As consoles and Hadoop write them.
+    /// Tells whether a key only marks a folder, as those do that web consoles and Hadoop write.
     pub fn is_folder_marker(key: &str, meta: &ObjectMeta) -> bool {
         key.ends_with('/') || (meta.size == 0 && key.ends_with("_$folder$"))
     }

@@ -28,11 +28,11 @@ const IF_GENERATION_MATCH: HeaderName = HeaderName::from_static("x-goog-if-gener
 const API_VERSION: HeaderName = HeaderName::from_static("x-ms-version");
 
 tokio::task_local! {
-    /// The header that the DELETE requests of this task are to have.
+    /// The DELETE requests of this task get this header.
     static CONDITION: (HeaderName, HeaderValue);
 }
 
-/// Among a request's extensions, it is given that request as it was sent, and the client that sent it.
+/// A request that has this extension stores itself here as it was sent, with the client that sent it.
 #[derive(Clone, Default)]
 struct Sent(Arc<OnceLock<(HttpRequest, HttpClient)>>);
 
@@ -49,7 +49,7 @@ pub(super) fn intercept(request: &mut HttpRequest, client: &HttpClient) {
 }
 
 pub(crate) enum Deleter {
-    /// The client must not delete in bulk.
+    /// This store must have bulk deletion turned off.
     S3 {
         store: AmazonS3,
         lacks_conditions: AtomicBool,

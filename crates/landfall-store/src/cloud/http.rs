@@ -13,9 +13,9 @@ use super::{
     delete,
 };
 
-/// The default of `read_timeout`.
+/// This is the default of `read_timeout`.
 const STALL: Duration = Duration::from_secs(30);
-/// The default of `timeout`.
+/// This is the default of `timeout`.
 const UPLOAD: Duration = Duration::from_secs(300);
 const SMALL_BODY_BYTES: usize = 256 << 10;
 
@@ -25,8 +25,8 @@ pub(super) struct Connector;
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
         let is_set = |key| options.get_config_value(&key) != ClientOptions::new().get_config_value(&key);
-        let (mut prompt, mut patient) =
-            (options.clone().with_timeout_disabled(), options.clone().with_read_timeout_disabled());
+        let mut prompt = options.clone().with_timeout_disabled();
+        let mut patient = options.clone().with_read_timeout_disabled();
         if !is_set(ClientConfigKey::ReadTimeout) {
             prompt = prompt.with_read_timeout(STALL);
         }
@@ -42,7 +42,7 @@ impl HttpConnector for Connector {
 struct Service {
     /// Fails when the server falls silent, however long the answer is.
     prompt: HttpClient,
-    /// Limits the whole request, for those in which the server is rightly silent for long.
+    /// This client limits only the whole request. It is for those in which the server is rightly silent for long.
     patient: HttpClient,
 }
 

@@ -28,7 +28,7 @@ use url::Url;
 
 use crate::{address::Origin, remote::Server};
 
-/// Short, because the engine retries too, and says so when it does.
+/// The client gives up soon, because the engine retries too, and says so when it does.
 fn retries() -> RetryConfig {
     RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(20), ..RetryConfig::default() }
 }
@@ -59,7 +59,7 @@ pub(crate) fn s3(origin: Origin, section: &Section) -> Result<Server> {
     Ok(server(origin, settings, store, Deleter::S3 { store: one_by_one, lacks_conditions: false.into() }, is_ordered))
 }
 
-/// The connection's role, unless object_store assumes it itself, with a web identity token.
+/// Returns the connection's role, unless object_store assumes it itself, with a web identity token.
 fn role_to_assume(
     builder: &AmazonS3Builder,
     settings: &Settings<'_, S3Key>,

@@ -30,7 +30,7 @@ pub(super) struct Role {
     pub session_name: String,
     pub endpoint: Url,
     pub region: String,
-    /// Those of whoever assumes it.
+    /// These are the credentials of whoever assumes the role.
     pub credentials: AwsCredentialProvider,
     pub client: HttpClient,
     pub session: Mutex<Option<Session>>,
@@ -115,7 +115,7 @@ fn session_in(answer: &str) -> Option<Session> {
     Some(Session { credential: Arc::new(credential), ends_at })
 }
 
-/// The text of the first element of that name.
+/// Returns the text of the first element of that name.
 fn element(xml: &str, name: &str) -> Option<String> {
     let mut reader = Reader::from_str(xml);
     loop {

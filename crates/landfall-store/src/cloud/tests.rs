@@ -17,7 +17,7 @@ use crate::{Locator, Place, Tidied};
 
 struct Request {
     method: String,
-    /// By their names in lower case.
+    /// The names of the headers are in lower case.
     headers: HashMap<String, String>,
     body: String,
 }

@@ -15,12 +15,12 @@ use serde_json::{Value, json};
 use super::options::Workspace;
 use crate::file_server::objects::{self, absolute, failed, found};
 
-/// The most that one call reads or writes.
+/// One call reads or writes at most this much.
 pub const BLOCK_BYTES: usize = 1 << 20;
-const MAX_ATTEMPTS: u32 = 7;
+const ATTEMPTS_MAX: u32 = 7;
 const BACKOFF: Backoff = Backoff::new(250, 5);
-const MAX_PAUSE: Duration = Duration::from_secs(30);
-const MAX_ANSWER_BYTES: usize = 256 << 20;
+const PAUSE_MAX: Duration = Duration::from_secs(30);
+const ANSWER_BYTES_MAX: usize = 256 << 20;
 
 #[derive(Deserialize)]
 pub struct FileInfo {
@@ -42,7 +42,7 @@ impl FileInfo {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Refusal {
-    /// A number, when a gateway refuses the token.
+    /// The code is text, or a number when a gateway refuses the token.
     error_code: Value,
     message: String,
 }
@@ -128,7 +128,7 @@ impl Api {
         found(self.post("delete", path, json!({"path": absolute(path), "recursive": recursive})).await).map(drop)
     }
 
-    /// Never overwrites.
+    /// Moves a file, and never overwrites.
     pub async fn rename(&self, from: &Path, to: &Path) -> Result<()> {
         let request = self.posting("move", &json!({"source_path": absolute(from), "destination_path": absolute(to)}));
         let mut may_have_happened = false;
@@ -171,7 +171,7 @@ impl Api {
             let again = request.try_clone().ok_or_else(|| self.failure(call, path, foreign()))?;
             let outcome = exchange(again).await;
             let asked_pause = match &outcome {
-                _ if attempt == MAX_ATTEMPTS => break outcome,
+                _ if attempt == ATTEMPTS_MAX => break outcome,
                 Ok(answer) if answer.status == StatusCode::TOO_MANY_REQUESTS => answer.retry_after,
                 Ok(answer) if !answer.status.is_server_error() => break outcome,
                 Err(error) if error.is_connect() || error.is_timeout() => break outcome,
@@ -181,7 +181,7 @@ impl Api {
                 }
             };
             let pause = asked_pause.unwrap_or_else(|| BACKOFF.jittered(path).pause(attempt - 1));
-            tokio::time::sleep(pause.min(MAX_PAUSE)).await;
+            tokio::time::sleep(pause.min(PAUSE_MAX)).await;
             attempt += 1;
         };
         let answer = answer.map_err(|error| self.failure(call, path, unreached(&error)))?;
@@ -193,7 +193,8 @@ impl Api {
 
     fn refused(&self, call: &str, path: &Path, answer: &Answer) -> object_store::Error {
         let Refusal { error_code, message } = serde_json::from_slice(&answer.body).unwrap_or_default();
-        let (status, code) = (answer.status, error_code.as_str().unwrap_or_default());
+        let status = answer.status;
+        let code = error_code.as_str().unwrap_or_default();
         let said = format!("{} {code} {}", status.as_u16(), without_secrets(&message, [self.workspace.token.expose()]));
         let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
         // One file that cannot be read must not hold up the others.
@@ -229,7 +230,7 @@ async fn exchange(request: RequestBuilder) -> reqwest::Result<Answer> {
     let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
     let mut body = Vec::new();
     // An answer cut short here does not parse, and is reported for that.
-    while body.len() < MAX_ANSWER_BYTES
+    while body.len() < ANSWER_BYTES_MAX
         && let Some(chunk) = response.chunk().await?
     {
         body.extend_from_slice(&chunk);

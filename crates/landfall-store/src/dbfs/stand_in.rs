@@ -49,7 +49,7 @@ impl StandIn {
         stand_in
     }
 
-    /// The keys of a connection to it.
+    /// Returns the keys of a connection to it.
     pub fn keys(&self) -> Value {
         json!({"host": format!("http://{}", self.address), "token": TOKEN})
     }
@@ -185,7 +185,8 @@ impl State {
 
     fn read(&self, path: &str, arguments: &Value) -> Result<Value, Refusal> {
         let number = |key: &str, default| arguments[key].as_i64().map_or(Ok(default), usize::try_from).or(Err(INVALID));
-        let (offset, length) = (number("offset", 0)?, number("length", MEGABYTE / 2)?);
+        let offset = number("offset", 0)?;
+        let length = number("length", MEGABYTE / 2)?;
         let Node::File { bytes, .. } = self.nodes.get(path).ok_or(MISSING)? else { return Err(INVALID) };
         if length > MEGABYTE {
             return Err((400, "MAX_READ_SIZE_EXCEEDED"));

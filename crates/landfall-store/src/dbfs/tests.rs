@@ -72,7 +72,8 @@ async fn lost_answers_neither_double_a_block_nor_fail_a_move() {
 #[tokio::test]
 async fn rename_makes_folders_and_overwrites_only_when_asked() {
     let (_service, store, path) = start();
-    let (copy, moved) = (Path::from("in/copy"), Path::from("done/2026/file"));
+    let copy = Path::from("in/copy");
+    let moved = Path::from("done/2026/file");
     store.put(&path, "old".into()).await.unwrap();
     store.copy(&path, &copy).await.unwrap();
     store.rename_if_not_exists(&copy, &moved).await.unwrap();

@@ -18,7 +18,7 @@ const BUFFER_BYTES: u64 = 256 << 10;
 /// Downloads leave a twentieth of their volume free, up to this much, since the state may be on it too.
 const SPARE_BYTES_MAX: u64 = 1 << 30;
 
-/// It is removed when it is dropped, unless it was filled.
+/// A copy that is being downloaded. Its file is removed when it is dropped, unless it was filled.
 pub(super) struct Draft {
     file: File,
     path: PathBuf,
@@ -27,7 +27,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    /// It blocks for as long as another reader is downloading the version.
+    /// Takes the draft's lock, and blocks for as long as another reader is downloading the version.
     pub fn lock(folder: &Path, label: Label) -> Result<Self> {
         let path = folder.join(&label.name).with_extension(EXTENSION);
         let lock = || loop {
@@ -68,7 +68,7 @@ impl Draft {
         self.file.metadata().is_ok_and(|metadata| metadata.len() == self.label.total_bytes())
     }
 
-    /// A handle of its own, which holds no lock, and the offset of the first downloaded byte in it.
+    /// Returns a handle of its own, which holds no lock, and the offset of the first downloaded byte in it.
     pub fn reader(&self) -> Result<(File, u64)> {
         let file = File::open(&self.path).map_err(|error| self.error(&error))?;
         Ok((file, self.label.header.len() as u64))

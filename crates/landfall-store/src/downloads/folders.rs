@@ -46,7 +46,7 @@ impl Downloads {
         self.first_folder(could_prepare).map(drop)
     }
 
-    /// It blocks.
+    /// Returns the folder for new copies, and makes it if it is missing. This call blocks.
     pub(super) fn folder_to_write(&self) -> Result<&Path> {
         self.first_folder(prepare)
     }
@@ -66,12 +66,13 @@ impl Downloads {
         self.folders.iter().filter(|folder| require_usable(folder).is_ok())
     }
 
-    /// Where the copy of that name may be.
+    /// Returns where the copy of that name may be.
     pub(super) fn paths_for(&self, name: &str) -> impl Iterator<Item = PathBuf> {
         self.folders_to_read().map(move |folder| folder.join(name))
     }
 
-    /// The finished copies whose names start with `prefix`. It finishes or removes the drafts of dead processes.
+    /// Returns the finished copies whose names start with `prefix`. It finishes or removes the drafts of dead
+    /// processes.
     pub(super) fn files(&self, prefix: &str) -> Result<BTreeSet<PathBuf>> {
         let mut files = BTreeSet::new();
         for folder in self.folders_to_read() {

@@ -30,7 +30,7 @@ const HEADER_BYTES_MAX: u64 = 64 << 10;
 #[derive(Clone, Debug)]
 pub struct Download {
     pub version: FileVersion,
-    /// Its first line gives the version as JSON, with the server's own path. The file's bytes follow.
+    /// The file's first line gives the version as JSON, with the server's own path. The downloaded bytes follow.
     pub file: PathBuf,
     pub finished_at: SystemTime,
 }
@@ -77,12 +77,12 @@ impl Label {
     }
 }
 
-/// Starts the names of all the copies from one account on one server.
+/// Returns the start of the names of all the copies from one account on one server.
 fn server_prefix(remote: &Remote) -> String {
     format!("{:016x}-", xxh3_64(format!("{}@{}", remote.container(), remote.store_name()).as_bytes()))
 }
 
-/// Starts the names of the copies of all versions of one file.
+/// Returns the start of the names of the copies of all versions of one file.
 fn path_prefix(remote: &Remote, path: &str) -> Result<String> {
     Ok(format!("{}{:016x}-", server_prefix(remote), xxh3_64(remote.location(path)?.as_ref().as_bytes())))
 }
@@ -105,7 +105,7 @@ impl Place {
         }
     }
 
-    /// The copies of files below the root, in the order in which they were made.
+    /// Returns the copies of files below the root, in the order in which they were made.
     pub async fn downloads(&self) -> Result<Vec<Download>> {
         let Some((_, remote)) = self.keeper() else { return Ok(Vec::new()) };
         self.downloads_named(server_prefix(remote)).await
@@ -170,7 +170,7 @@ impl Place {
         }
     }
 
-    /// Opens the copy of a version, if there is one. It blocks.
+    /// Opens the copy of a version, if there is one. This call blocks.
     pub(crate) fn open_copy(&self, version: &FileVersion) -> Result<Option<Opened>> {
         let Some((downloads, remote)) = self.keeper() else { return Ok(None) };
         let label = Label::of(remote, version)?;
@@ -186,7 +186,7 @@ impl Place {
         Ok(None)
     }
 
-    /// Opens a version by way of its copy, which it makes if there is none. It blocks.
+    /// Opens a version by way of its copy, which it makes if there is none. This call blocks.
     pub(crate) fn open_keeping(&self, version: &FileVersion) -> Result<Opened> {
         let Some((downloads, remote)) = self.keeper() else { return self.open_original(version, Extent::Whole) };
         if let Some(copy) = self.open_copy(version)? {
@@ -209,7 +209,7 @@ impl Place {
     }
 }
 
-/// The version that a copy is of, and a reader at its first byte, unless the copy has gone.
+/// Returns the version that a copy is of, and a reader at its first byte, unless the copy has gone.
 fn read_header(file: &Path) -> Result<Option<(FileVersion, BufReader<File>)>> {
     let read = || {
         let mut reader = BufReader::new(File::open(file)?);
@@ -241,7 +241,10 @@ fn copy_error(path: &Path, error: &io::Error) -> Error {
 
 /// An operator's command may run as root beside a daemon that does not, and must not shut it out.
 fn hand_to_owner_of_folder(path: &Path) -> io::Result<()> {
-    let Some(folder) = path.parent().filter(|_| rustix::process::geteuid().is_root()) else { return Ok(()) };
+    if !rustix::process::geteuid().is_root() {
+        return Ok(());
+    }
+    let Some(folder) = path.parent() else { return Ok(()) };
     let folder = fs::metadata(folder)?;
     lchown(path, Some(folder.uid()), Some(folder.gid()))
 }

@@ -20,7 +20,7 @@ struct Progress {
 
 pub(super) struct Tail {
     file: File,
-    /// Where the downloaded bytes start in the file.
+    /// The downloaded bytes start at this offset in the file.
     start: u64,
     read_bytes: u64,
     progress: watch::Receiver<Progress>,

@@ -42,7 +42,7 @@ pub fn absolute(path: &Path) -> String {
 
 /// Returns the path of a folder's entry, unless no object can have such a name.
 pub fn entry_path(folder: &Path, name: &str) -> Option<Path> {
-    let part = PathPart::parse(name).ok().filter(|_| !name.is_empty());
+    let part = if name.is_empty() { None } else { PathPart::parse(name).ok() };
     if part.is_none() {
         tracing::warn!("{name:?} in /{folder} is left out, as its name has a control character; rename it");
     }

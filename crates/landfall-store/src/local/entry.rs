@@ -110,7 +110,10 @@ pub(super) fn refusal(target: &Path, root: &Path, follow_links: bool, own: &OwnP
 }
 
 fn make_folder(folder: &Path) -> io::Result<()> {
-    let Some(parent) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
+    if folder.is_dir() {
+        return Ok(());
+    }
+    let Some(parent) = folder.parent() else { return Ok(()) };
     make_folder(parent)?;
     fs::create_dir_all(folder)?;
     sync_folder(File::open(parent)?)

@@ -30,7 +30,10 @@ use crate::{Bounds, Refusal};
 
 /// See [`crate::Place::holder`].
 pub(crate) fn holder<'a>(root: &'a Path, path: &str) -> &'a Path {
-    root.parent().filter(|_| root.file_name() == Some(path.as_ref()) && !root.is_dir()).unwrap_or(root)
+    match root.parent() {
+        Some(parent) if root.file_name() == Some(path.as_ref()) && !root.is_dir() => parent,
+        _ => root,
+    }
 }
 
 pub(crate) async fn find(root: PathBuf, bounds: Arc<Bounds>, path: String) -> Result<Option<FileVersion>> {
@@ -58,7 +61,7 @@ pub(crate) async fn is_behind_link(root: PathBuf, path: String) -> Result<bool> 
     blocking(move || Ok(Entry::below(&root, path).is_err_and(|error| met_link(&error)))).await
 }
 
-/// It blocks.
+/// This call blocks.
 pub(crate) fn is_being_written(root: &Path, path: &str) -> bool {
     root.join(path).metadata().is_ok_and(|metadata| writers::has_writer(&metadata))
 }

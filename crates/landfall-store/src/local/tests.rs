@@ -57,7 +57,8 @@ async fn excluded_names_own_files_and_second_paths_to_a_file_are_passed_over() {
 #[tokio::test]
 async fn a_read_is_bound_to_its_version() {
     let folder = tempfile::tempdir().unwrap();
-    let (place, path) = (Place::local(folder.path().into()), folder.path().join("a.csv"));
+    let place = Place::local(folder.path().into());
+    let path = folder.path().join("a.csv");
     fs::write(&path, "one").unwrap();
     let version = listed(&place, Selection::default()).await.remove(0);
     let file = open_file(&place, &version);

@@ -54,7 +54,7 @@ pub(crate) fn list(root: &Path, bounds: &Bounds, selection: &Selection, on_link:
     let _ = batches.blocking_send(Ok(batch));
 }
 
-/// Its full paths are all resolved ones.
+/// A walk of a local tree. Its full paths are all resolved ones.
 struct Walk<'a> {
     selection: &'a Selection,
     follow_links: bool,
@@ -67,9 +67,9 @@ struct Walk<'a> {
     links: BTreeMap<(Target, String), PathBuf>,
     /// The paths below the root of the links that were followed, by their targets.
     followed: HashMap<PathBuf, String>,
-    /// The current entry, below the root.
+    /// This is the path of the current entry below the root.
     path: String,
-    /// The current entry, in full.
+    /// This is the full path of the current entry.
     file: PathBuf,
 }
 
@@ -83,7 +83,7 @@ enum Target {
 struct Level {
     entries: ReadDir,
     folder: PathBuf,
-    /// How much of `path` names this folder, with its closing `/`.
+    /// This many bytes of `path` name this folder, with its closing `/`.
     path_bytes: usize,
 }
 

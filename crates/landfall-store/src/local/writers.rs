@@ -30,7 +30,7 @@ struct Survey {
     descriptors: HashMap<DeviceAndInode, PathBuf>,
 }
 
-/// Whether a process that this one may inspect has the file open for writing. It blocks.
+/// Whether a process that this one may inspect has the file open for writing. This call blocks.
 pub(super) fn has_writer(file: &Metadata) -> bool {
     let identity = (file.dev(), file.ino());
     let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
@@ -66,7 +66,7 @@ impl Survey {
     }
 }
 
-/// The file behind a descriptor, if it was opened for writing.
+/// Returns the file behind a descriptor, if it was opened for writing.
 fn written_through(descriptor: &Path) -> Option<DeviceAndInode> {
     // The link's own mode is that in which the file was opened.
     if !Mode::from_raw_mode(descriptor.symlink_metadata().ok()?.mode()).contains(Mode::WUSR) {

@@ -20,7 +20,7 @@ use crate::{
 
 /// A store's chunks have at most about 1 MiB.
 const CHUNKS_AHEAD: usize = 8;
-/// In a row, with no byte gained.
+/// A download gives up after resuming this often in a row with no byte gained.
 const RESUMES_MAX: u32 = 3;
 const BACKOFF: Backoff = Backoff::new(200, 2);
 
@@ -69,7 +69,7 @@ struct Download {
 }
 
 impl Download {
-    /// The bytes from `offset` on, unless the version is no longer there.
+    /// Requests the bytes from `offset` on. Returns `None` if the version is no longer there.
     async fn request(&mut self) -> Result<Option<Body>> {
         // A live log may grow before the first request, whose answer is then what later ones must match.
         let is_free = self.extent == Extent::Start && self.offset == 0;
@@ -93,7 +93,8 @@ impl Download {
     }
 
     async fn run(&mut self, first: Body, sender: &mpsc::Sender<Result<Option<Bytes>>>) -> Result<()> {
-        let (mut body, mut resumes) = (Ok(first), 0);
+        let mut body = Ok(first);
+        let mut resumes = 0;
         loop {
             let start = self.offset;
             let outcome = match body {

@@ -95,7 +95,7 @@ fn diagnose(remote: &Remote, error: &StoreError) -> Error {
             _ if text.contains("invalid list response") => {
                 Error::setup(format!("the answer is not an object store's; check {endpoint}"))
             }
-            _ => Error::transient(text.split('<').next().unwrap_or_default()),
+            _ => Error::transient(text.split_once('<').map_or(&*text, |(before_xml, _)| before_xml)),
         },
     }
 }

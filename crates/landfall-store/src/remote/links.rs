@@ -14,7 +14,7 @@ use crate::{Bounds, Refusal};
 pub(crate) struct Links(pub Vec<Path>);
 
 impl Remote {
-    /// Why the file at `path` may not be read, if links are in the way.
+    /// Returns why the file at `path` may not be read, if links are in the way.
     pub async fn refusal(&self, path: &str, bounds: &Bounds) -> Result<Option<Refusal>> {
         let (top, rest) = bounds.split(path);
         if rest.is_empty() {
@@ -38,7 +38,8 @@ impl Remote {
         folders.is_link(&self.location(path)?).await.map_err(|error| self.explain(&error))
     }
 
-    /// Where the link at `path` leads, if it may be followed. One that the server does not resolve could lead anywhere.
+    /// Returns where the link at `path` leads, if it may be followed. One that the server does not resolve could lead
+    /// anywhere.
     pub(super) async fn link_target(&self, path: &str, bounds: &Bounds) -> Result<Result<PathBuf, Refusal>> {
         Ok(match futures::try_join!(self.resolve(path), self.resolve(bounds.split(path).0))? {
             (Some(target), Some(top)) if target.starts_with(&top) => Ok(target),
@@ -47,14 +48,14 @@ impl Remote {
         })
     }
 
-    /// The server's path for `path` without its links, if the server tells.
+    /// Returns the server's path for `path` without its links, if the server tells.
     pub async fn resolve(&self, path: &str) -> Result<Option<PathBuf>> {
         let Some(folders) = &self.server.folders else { return Ok(None) };
         let resolved = folders.resolve(&self.location(path)?).await.map_err(|error| self.explain(&error))?;
         Ok(resolved.map(|resolved| format!("/{resolved}").into()))
     }
 
-    /// The server's path for `path`, as it is spelt.
+    /// Returns the server's path for `path`, as it is spelt.
     pub fn absolute(&self, path: &str) -> PathBuf {
         PathBuf::from(format!("/{}{path}", self.prefix)).components().collect()
     }

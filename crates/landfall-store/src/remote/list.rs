@@ -24,16 +24,16 @@ const FAILURES_MAX: usize = 8;
 /// One answer of a server, with whole keys.
 pub(crate) struct Page {
     pub files: Vec<(String, ObjectMeta)>,
-    /// With their closing `/`.
+    /// Each folder has its closing `/`.
     pub folders: Vec<String>,
     pub next_token: Option<String>,
 }
 
 #[derive(Clone, Default)]
 struct Request {
-    /// Below the root; empty, or ending in `/`.
+    /// The folder's path starts at the root, and is empty or ends in `/`.
     folder: String,
-    /// The key after which the page starts.
+    /// The page starts after this key.
     offset: Option<String>,
     token: Option<String>,
 }
@@ -72,7 +72,10 @@ pub(crate) async fn list(
 impl Listing {
     /// Gives up once nobody listens.
     async fn run(&self, batches: &Batches) -> Option<()> {
-        let (mut waiting, mut running, mut batch, mut failures) = (Vec::new(), JoinSet::new(), Vec::new(), 0);
+        let mut waiting = Vec::new();
+        let mut running = JoinSet::new();
+        let mut batch = Vec::new();
+        let mut failures = 0;
         let mut answer = Some(self.start().await);
         while let Some(outcome) = answer {
             let is_failure = outcome.as_ref().is_err_and(|error| error.class == ErrorClass::Transient);
@@ -237,10 +240,12 @@ impl Listing {
         found
     }
 
-    /// The offset that passes the outermost unwanted folder around `key`.
+    /// Returns the offset that passes the outermost unwanted folder around `key`.
     fn jump(&self, request: &Request, key: &str) -> Option<String> {
-        self.remote.server.bucket.as_ref().filter(|bucket| bucket.is_in_byte_order)?;
-        let path = key.strip_prefix(&self.remote.prefix).filter(|_| !self.is_by_level(&request.folder))?;
+        if !self.remote.server.bucket.as_ref()?.is_in_byte_order || self.is_by_level(&request.folder) {
+            return None;
+        }
+        let path = key.strip_prefix(&self.remote.prefix)?;
         let mut ends = path.match_indices('/').map(|(end, _)| end).filter(|end| *end >= request.folder.len());
         let end = ends.find(|end| !self.selection.enters(&path[..*end]))?;
         let offset = format!("{}{}/{}", self.remote.prefix, &path[..end], char::MAX);

@@ -47,10 +47,10 @@ impl Kind {
 pub(crate) struct Server {
     pub origin: Origin,
     pub store: Arc<dyn ObjectStore>,
-    /// There is none on a server with real folders.
+    /// A file server has no bucket.
     pub bucket: Option<Bucket>,
     folders: Option<Arc<dyn Folders>>,
-    /// To be struck from messages.
+    /// These secrets are struck from the store's messages.
     secrets: Vec<Secret>,
 }
 
@@ -69,7 +69,7 @@ impl Server {
 #[derive(Clone)]
 pub(crate) struct Remote {
     pub server: Arc<Server>,
-    /// Empty, or ending in `/`.
+    /// The prefix is empty, or ends in `/`.
     prefix: String,
 }
 
@@ -98,21 +98,25 @@ impl Remote {
         self.prefix.split_terminator('/').next_back().unwrap_or_else(|| self.container())
     }
 
-    /// The bucket's or container's own name; on SFTP the user's.
+    /// Returns the name of the bucket or the container or, on SFTP, of the user.
     pub fn container(&self) -> &str {
-        self.server.origin.authority.split('@').next().unwrap_or_default()
+        let authority = &self.server.origin.authority;
+        authority.split_once('@').map_or(authority, |(container, _)| container)
     }
 
     /// Tells stores of one kind apart, however their addresses are spelt and whoever signs in.
     pub fn store_name(&self) -> String {
         let authority = &self.server.origin.authority;
         match self.kind() {
-            Kind::Sftp => authority.rsplit('@').next().unwrap_or_default().trim_end_matches(":22").to_lowercase(),
+            Kind::Sftp => {
+                let host = authority.rsplit_once('@').map_or(&**authority, |(_, host)| host);
+                host.trim_end_matches(":22").to_lowercase()
+            }
             Kind::S3 | Kind::Gcs | Kind::Azure | Kind::Dbfs => self.container().to_owned(),
         }
     }
 
-    /// The path under which a listing gives the file at `location`, if that is the root or below it.
+    /// Returns the path under which a listing gives the file at `location`, if that is the root or below it.
     pub fn relative(&self, location: &str) -> Option<String> {
         let is_root = self.prefix.strip_suffix('/') == Some(location);
         if is_root { Some(self.name()) } else { location.strip_prefix(&self.prefix) }.map(str::to_owned)
@@ -236,7 +240,7 @@ impl Remote {
     }
 }
 
-/// What stands before the names in `folder`.
+/// Returns what stands before the names in `folder`.
 fn with_slash(folder: &str) -> String {
     if folder.is_empty() { String::new() } else { format!("{folder}/") }
 }

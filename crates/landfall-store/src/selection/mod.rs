@@ -20,22 +20,22 @@ pub struct Selection {
     /// One file, named outright. No other rule applies to it. If it turns out to be a folder, the files in it are
     /// taken instead, and the patterns start there.
     pub only: Option<String>,
-    /// Against the whole path. Each set that is not empty must match.
+    /// These patterns apply to the whole path. Each set that is not empty must match.
     pub include: Vec<PathPatterns>,
     pub exclude: PathPatterns,
-    /// Against each folder's and file's own name.
+    /// These patterns apply to the name of each folder and file.
     pub exclude_names: Patterns,
-    /// Folders below the root that Landfall writes to, spelt exactly.
+    /// Landfall writes to these folders below the root. They are exact paths, and not patterns.
     pub hidden_folders: Vec<String>,
     pub horizon: Horizon,
 }
 
-/// What shortens a listing between full scans.
+/// The limits that shorten a listing between full scans.
 #[derive(Clone, Debug, Default)]
 pub struct Horizon {
-    /// Only paths greater than this, by their bytes.
+    /// A path is listed only if it is greater than this, by its bytes.
     pub after: Option<String>,
-    /// Only paths whose date tokens name a period that overlaps this one.
+    /// A path is listed only if its date tokens name a period that overlaps this one.
     pub dates: Option<RangeInclusive<NaiveDateTime>>,
 }
 
@@ -54,7 +54,7 @@ impl Selection {
         self.refusal(path, &self.horizon).is_none()
     }
 
-    /// The rule that leaves `path` out, as the end of a sentence.
+    /// Returns the rule that leaves `path` out, as the end of a sentence.
     pub fn why_not(&self, path: &str) -> Option<String> {
         Some(match self.refusal(path, &self.horizon)? {
             Refusal::NotTheOne(only) => format!("`url` names only {only:?}"),
@@ -117,7 +117,7 @@ impl Selection {
         self.include.iter().filter(|patterns| !patterns.is_empty())
     }
 
-    /// The part of `path` that patterns apply to.
+    /// Returns the part of `path` that patterns apply to.
     fn below_only<'a>(&self, path: &'a str) -> Option<&'a str> {
         self.only.as_ref().map_or(Some(path), |only| below(only, path))
     }
@@ -152,7 +152,7 @@ impl Selection {
     }
 }
 
-/// What follows `folder` in `path`, which is nothing if they are the same.
+/// Returns what follows `folder` in `path`, which is nothing if they are the same.
 fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     let rest = path.strip_prefix(folder)?;
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }

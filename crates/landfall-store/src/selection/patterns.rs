@@ -25,7 +25,7 @@ enum Step {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Token {
-    /// In lower case.
+    /// The text is in lower case.
     Text(String),
     AnyText,
     AnyCharacter,
@@ -53,7 +53,7 @@ impl PathPatterns {
         self.0.iter().map(|pattern| pattern.text.as_str())
     }
 
-    /// The first pattern that matches `path`, with a date among `dates`.
+    /// Returns the first pattern that matches `path`, with a date among `dates`.
     pub(super) fn matching(&self, path: &str, dates: Option<&Dates>) -> Option<&str> {
         self.find(path, dates, <[Step]>::is_empty)
     }
@@ -72,7 +72,7 @@ impl PathPatterns {
         self.find(folder, None, |rest| rest.first() == Some(&Step::AnyFolders)).is_some()
     }
 
-    /// The first pattern that can use up `path` and be left with steps that `accepts`.
+    /// Returns the first pattern that can use up `path` and be left with steps that `accepts`.
     fn find(&self, path: &str, dates: Option<&Dates>, accepts: fn(&[Step]) -> bool) -> Option<&str> {
         if self.is_empty() {
             return None;
@@ -157,7 +157,8 @@ fn follow(steps: &[Step], names: Split<'_, char>, period: Period, is_goal: &impl
 enum Fit {
     Yes,
     No,
-    /// Nor would it help if an earlier `*` took more. This keeps many stars from taking exponential time.
+    /// There is no match, and nor would there be if an earlier `*` took more. This keeps many stars from taking
+    /// exponential time.
     Never,
 }
 

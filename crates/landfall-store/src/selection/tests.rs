@@ -34,7 +34,7 @@ fn patterns_are_ant_patterns_with_dates() {
     assert!(patterns(&["a", "{dd}"]).has_dates() && !patterns(&["{day}"]).has_dates());
 }
 
-/// Every text of up to `length` of the pieces.
+/// Returns every text of up to `length` of the pieces.
 fn sequences(pieces: &[&str], separator: &str, length: usize) -> Vec<String> {
     let mut all: Vec<String> = pieces.iter().map(ToString::to_string).collect();
     if length > 1 {

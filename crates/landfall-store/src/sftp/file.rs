@@ -14,12 +14,12 @@ use tokio::runtime;
 use super::session::{Action, Session, file_meta, status};
 use crate::file_server::{Reading, objects::absolute, read_exactly};
 
-/// Enough to fill a gigabit link with a round trip of 30 ms.
+/// This many bytes fill a gigabit link with a round trip of 30 ms.
 const BYTES_IN_FLIGHT: usize = 4 << 20;
-/// As many as OpenSSH's client sends, which servers are built to bear.
-const MAX_REQUESTS_IN_FLIGHT: usize = 64;
+/// OpenSSH's client sends this many requests at once, so servers are built to bear it.
+const REQUESTS_IN_FLIGHT_MAX: usize = 64;
 
-/// Closed when dropped.
+/// An open file or folder, which is closed when it is dropped.
 pub struct RemoteFile {
     pub session: Arc<Session>,
     pub path: Path,
@@ -31,7 +31,8 @@ pub struct RemoteFile {
 
 impl RemoteFile {
     pub async fn open(session: Arc<Session>, path: &Path, action: Action) -> Result<Self> {
-        let (sftp, name) = (&session.sftp, absolute(path));
+        let sftp = &session.sftp;
+        let name = absolute(path);
         let opened = if action == Action::List {
             session.call(action, path, sftp.opendir(name)).await?
         } else {
@@ -116,12 +117,13 @@ impl RemoteFile {
 impl Drop for RemoteFile {
     fn drop(&mut self) {
         if !*self.is_closed.get_mut() {
-            let (session, handle) = (self.session.clone(), std::mem::take(&mut self.handle));
+            let session = self.session.clone();
+            let handle = std::mem::take(&mut self.handle);
             self.runtime.spawn(async move { session.ask(session.sftp.close(handle)).await });
         }
     }
 }
 
 fn depth(request_bytes: usize) -> usize {
-    (BYTES_IN_FLIGHT / request_bytes).min(MAX_REQUESTS_IN_FLIGHT)
+    (BYTES_IN_FLIGHT / request_bytes).min(REQUESTS_IN_FLIGHT_MAX)
 }

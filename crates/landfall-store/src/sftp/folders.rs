@@ -37,7 +37,9 @@ async fn entries(session: &Arc<Session>, folder: &Path) -> Result<Vec<(Path, Fil
 
 /// A link to a file is that file, and a link to a folder is left out. Both are among the listing's [`Links`].
 pub async fn list(session: Arc<Session>, folder: &Path) -> Result<ListResult> {
-    let (mut folders, mut files, mut lookups) = (Vec::new(), Vec::new(), Vec::new());
+    let mut folders = Vec::new();
+    let mut files = Vec::new();
+    let mut lookups = Vec::new();
     let mut links = Vec::new();
     for (path, mut attributes) in entries(&session, folder).await? {
         if attributes.permissions.is_none() {
@@ -78,7 +80,7 @@ pub async fn resolve(session: &Session, path: &Path) -> Result<Option<Path>> {
     }
 }
 
-/// `None` in place of the server's refusal. A lost session is still an error.
+/// Gives `None` in place of the server's refusal. A lost session is still an error.
 fn unless_refused<T>(session: &Session, answer: Result<T>) -> Result<Option<T>> {
     match answer {
         Err(_) if session.ending().is_none() => Ok(None),
@@ -133,7 +135,8 @@ pub async fn remove_tree(session: Arc<Session>, root: &Path) -> Result<()> {
         }
         Some(_) => {}
     }
-    let (mut pending, mut emptied) = (vec![root.clone()], Vec::new());
+    let mut pending = vec![root.clone()];
+    let mut emptied = Vec::new();
     while let Some(folder) = pending.pop() {
         let mut removals = Vec::new();
         for (path, attributes) in found(entries(&session, &folder).await)?.unwrap_or_default() {

@@ -23,7 +23,7 @@ impl Trust {
         prints.map(Self::Pinned).ok_or("write a fingerprint like \"SHA256:…\", as `ssh-keygen -l -f KEY.pub` prints it")
     }
 
-    /// Reads the file anew, so that mending it needs no restart. It blocks.
+    /// Reads the file anew, so that mending it needs no restart. This call blocks.
     pub fn expected(self, host: &str, port: u16) -> Result<Expected> {
         let mut expected = Expected { trust: self, prints: Vec::new(), kinds: Vec::new(), revoked: Vec::new() };
         match &expected.trust {
@@ -64,7 +64,7 @@ impl Expected {
         self.prints.contains(&print) && !self.revoked.contains(&print)
     }
 
-    /// The types of key to ask for, the known ones first.
+    /// Returns the types of key to ask for, the known ones first.
     pub fn algorithms(&self) -> Vec<Algorithm> {
         let mut algorithms = russh::Preferred::DEFAULT.key.to_vec();
         algorithms.sort_by_key(|algorithm| !self.kinds.iter().any(|kind| same_kind(kind, algorithm)));
@@ -76,9 +76,10 @@ impl Expected {
         matches!(self.trust, Trust::Pinned(_))
     }
 
-    /// Why `key`, the server's first choice, is not trusted.
+    /// Returns why `key`, the server's first choice, is not trusted.
     pub fn refusal(&self, key: &PublicKey) -> Error {
-        let (print, kind) = (fingerprint(key), key.algorithm());
+        let print = fingerprint(key);
+        let kind = key.algorithm();
         let verify = format!("verify its {kind} fingerprint {print} with the server's owner");
         let line = format!("host_key = \"{print}\"");
         let danger = "the server was reinstalled, or another is posing as it";

@@ -14,9 +14,9 @@ use super::{
 use crate::file_server::objects::failed;
 
 const USUAL_SESSIONS: usize = 4;
-const MAX_SESSIONS: usize = 16;
+const SESSIONS_MAX: usize = 16;
 /// OpenSSH numbers its handles, and russh-sftp, which holds them as text, spoils those from 128 up.
-const MAX_USERS_OF_SESSION: usize = 100;
+const USERS_OF_SESSION_MAX: usize = 100;
 
 pub struct Pool {
     pub server: Arc<Server>,
@@ -43,7 +43,10 @@ impl Pool {
     {
         let session = self.session().await?;
         let result = work(session.clone()).await;
-        let Some(ending) = session.ending().filter(|_| result.is_err()) else { return result };
+        if result.is_ok() {
+            return result;
+        }
+        let Some(ending) = session.ending() else { return result };
         // What ended one has most likely ended the others too.
         self.state.lock().await.sessions.clear();
         if ending == Ending::Closed { work(self.session().await?).await } else { result }
@@ -60,14 +63,14 @@ impl Pool {
         let users = |session: &Arc<Session>| Arc::strong_count(session) - 1;
         let best = state.sessions.iter().min_by_key(|session| users(session));
         let is_idle = best.is_some_and(|session| users(session) == 0);
-        let best = best.filter(|session| users(session) < MAX_USERS_OF_SESSION).cloned();
+        let best = best.filter(|session| users(session) < USERS_OF_SESSION_MAX).cloned();
         match (&best, &state.last_failure) {
             (Some(best), _) if is_idle || state.is_full || state.sessions.len() >= USUAL_SESSIONS => {
                 return Ok(best.clone());
             }
             // Those who waited on an attempt share its failure: many tries of a wrong password lock an account.
             (None, Some((when, error))) if *when > asked => return Err(error.clone()),
-            _ if state.sessions.len() >= MAX_SESSIONS => {
+            _ if state.sessions.len() >= SESSIONS_MAX => {
                 return Err(Error::transient("too many files are open at once; use fewer workers or partitions"));
             }
             _ => {}

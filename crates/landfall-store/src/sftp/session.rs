@@ -22,12 +22,12 @@ use super::{
 use crate::file_server::objects::{self, absolute, failed};
 
 pub const POSIX_RENAME: &str = "posix-rename@openssh.com";
-/// What every server takes in one request.
+/// Every server takes this much in one request.
 const SAFE_REQUEST_BYTES: u64 = 32 << 10;
-/// What fits in a packet of 256 KiB, with its header.
-const MAX_REQUEST_BYTES: u64 = 255 << 10;
+/// This much fits in a packet of 256 KiB, with its header.
+const REQUEST_BYTES_MAX: u64 = 255 << 10;
 /// On a slow link a request queues behind others, so it may wait this many timeouts while their answers arrive.
-const MAX_TIMEOUTS_IN_QUEUE: u64 = 30;
+const TIMEOUTS_IN_QUEUE_MAX: u64 = 30;
 
 pub type Answer<T> = Result<T, SftpError>;
 
@@ -78,7 +78,7 @@ impl Session {
             }
         }
         let sftp = RawSftpSession::new(channel.into_stream());
-        sftp.set_timeout((server.timeout.as_secs() + 1) * MAX_TIMEOUTS_IN_QUEUE);
+        sftp.set_timeout((server.timeout.as_secs() + 1) * TIMEOUTS_IN_QUEUE_MAX);
         let offered = sftp.init().await.map_err(|error| {
             Error::transient(format!("SFTP did not start ({error}); check that the `sftp` program works for this user"))
         })?;
@@ -87,7 +87,7 @@ impl Session {
         if offers(extensions::LIMITS) {
             limits = sftp.limits().await.map(Limits::from).unwrap_or_default();
         }
-        let request_bytes = |limit: Option<u64>| limit.unwrap_or(SAFE_REQUEST_BYTES).min(MAX_REQUEST_BYTES) as usize;
+        let request_bytes = |limit: Option<u64>| limit.unwrap_or(SAFE_REQUEST_BYTES).min(REQUEST_BYTES_MAX) as usize;
         Ok(Self {
             sftp,
             read_bytes: request_bytes(limits.read_len),
@@ -160,12 +160,12 @@ impl Session {
         failed(problem.context(format_args!("cannot {verb} {}/{path}", self.server)))
     }
 
-    /// What is at `path`, or at the end of a link there.
+    /// Returns what is at `path`, or at the end of a link there.
     pub async fn stat(&self, path: &Path) -> Result<FileAttributes> {
         Ok(self.call(Action::Find, path, self.sftp.stat(absolute(path))).await?.attrs)
     }
 
-    /// What is at `path`, a link being itself.
+    /// Returns what is at `path`, without following a link.
     pub async fn lstat(&self, path: &Path) -> Result<FileAttributes> {
         Ok(self.call(Action::Find, path, self.sftp.lstat(absolute(path))).await?.attrs)
     }
@@ -175,7 +175,7 @@ pub fn status(error: &SftpError) -> Option<StatusCode> {
     if let SftpError::Status(status) = error { Some(status.status_code) } else { None }
 }
 
-/// `NotFound` for a folder, a pipe or a device. Some servers give a file no type at all.
+/// Describes a file, or gives `NotFound` for a folder, a pipe or a device. Some servers give a file no type at all.
 pub fn file_meta(path: &Path, attributes: &FileAttributes) -> Result<ObjectMeta> {
     const TYPE_BITS: u32 = 0o170_000;
     if attributes.file_type() != FileType::File && attributes.permissions.unwrap_or(0) & TYPE_BITS != 0 {

@@ -32,9 +32,9 @@ const CIPHERS: &[cipher::Name] = &[
     cipher::AES_192_CTR,
     cipher::AES_256_CTR,
 ];
-/// Wider than the reads in flight, so that the server never waits for it.
+/// The window is wider than the reads in flight, so that the server never waits for it.
 const WINDOW_BYTES: u32 = 32 << 20;
-/// The most that russh takes.
+/// russh takes no larger value.
 const PACKET_BYTES: u32 = 65_535;
 const MAX_PROMPT_ROUNDS: usize = 4;
 
@@ -94,7 +94,7 @@ impl client::Handler for Listener {
 pub trait Link: Send + Sync {
     fn is_closed(&self) -> bool;
 
-    /// Grows for as long as answers arrive.
+    /// This count grows for as long as answers arrive.
     fn packets_heard(&self) -> u64;
 
     fn cut(&self);
@@ -115,7 +115,7 @@ impl Link for Ssh {
 }
 
 impl Ssh {
-    /// Boxed for the same reason as a [`Link`].
+    /// The future is boxed for the same reason as a [`Link`].
     pub fn connect(server: &Server) -> BoxFuture<'_, Result<Self>> {
         Box::pin(async move {
             let mut ssh = Self::verified(server).await?;
@@ -125,10 +125,13 @@ impl Ssh {
     }
 
     async fn verified(server: &Server) -> Result<Self> {
-        let (trust, host, port) = (server.trust.clone(), server.host.clone(), server.port);
+        let trust = server.trust.clone();
+        let host = server.host.clone();
+        let port = server.port;
         let expected = tokio::task::spawn_blocking(move || trust.expected(&host, port));
         let expected = Arc::new(expected.await.map_err(Error::transient)??);
-        let (mut algorithms, mut refusal) = (expected.algorithms(), None);
+        let mut algorithms = expected.algorithms();
+        let mut refusal = None;
         loop {
             let (stream, socket) = dial(server).await?;
             let heard = Arc::new(Heard::default());
@@ -140,7 +143,10 @@ impl Ssh {
             };
             let Some(key) = heard.refused_key.get() else {
                 let has_no_other_key = matches!(error, russh::Error::NoCommonAlgo { .. });
-                return Err(refusal.filter(|_| has_no_other_key).unwrap_or_else(|| broken(error)));
+                return Err(match refusal {
+                    Some(refusal) if has_no_other_key => refusal,
+                    _ => broken(error),
+                });
             };
             let first_refusal = refusal.unwrap_or_else(|| expected.refusal(key));
             let untried = algorithms.len();
@@ -154,10 +160,13 @@ impl Ssh {
 
     /// Tries the key and then the password, which also serves a server that wants both.
     async fn sign_in(&mut self, server: &Server) -> Result<()> {
-        let (handle, user) = (&mut self.handle, server.user.as_str());
+        let handle = &mut self.handle;
+        let user = server.user.as_str();
         let mut outcome = handle.authenticate_none(user).await.map_err(broken)?;
         let mut tried = Vec::new();
-        if let Some(key) = server.private_key.as_ref().filter(|_| offers(&outcome, MethodKind::PublicKey)) {
+        if let Some(key) = &server.private_key
+            && offers(&outcome, MethodKind::PublicKey)
+        {
             let mut hash = None;
             if key.algorithm().is_rsa() {
                 hash = handle.best_supported_rsa_hash().await.map_err(broken)?.unwrap_or(Some(HashAlg::Sha256));

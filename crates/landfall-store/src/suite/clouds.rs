@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{Horizon, Tidied};
 
-/// Into the open bucket, since object_store cannot write such keys.
+/// Writes straight into the open bucket, since object_store cannot write such keys.
 async fn put_raw(site: &Site, encoded_path: &str, body: &'static str) {
     let url = format!("{}/{encoded_path}", site.address.replace("gs:/", &variable("S3_ENDPOINT")));
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
@@ -85,7 +85,8 @@ async fn a_slow_download_outlasts_every_timeout_in_one_request() {
 #[tokio::test]
 #[ignore = "needs MinIO and Azurite: run tests/with-servers"]
 async fn each_failure_has_its_own_remedy_and_shows_no_secret() {
-    let (s3, azure) = (sites::s3(), sites::azure());
+    let s3 = sites::s3();
+    let azure = sites::azure();
     // Bound, so that nothing else can take the port, but not listening.
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();

@@ -19,7 +19,8 @@ fn anonymous(address: &str) -> Value {
 
 #[test]
 fn an_address_is_split_into_a_root_and_a_target() {
-    let (file, pattern) = (|name: &str| Target::File(name.into()), |text: &str| Target::Pattern(text.into()));
+    let file = |name: &str| Target::File(name.into());
+    let pattern = |text: &str| Target::Pattern(text.into());
     for (address, url, name, target) in [
         ("./x/../in", "file:///base/in/", "in", Target::Folder),
         ("in/{yyyy}/*.csv", "file:///base/in/", "in", pattern("{yyyy}/*.csv")),

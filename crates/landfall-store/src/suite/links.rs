@@ -11,7 +11,7 @@ use std::{
 use super::{sites::Site, *};
 use crate::{Bounds, Link, Refusal, Tidied};
 
-/// The paths that are listed, and the links that are refused.
+/// Returns the paths that are listed, and the links that are refused.
 async fn walk(place: &Place, selection: Selection) -> (Vec<String>, Vec<String>) {
     let refused = Arc::new(Mutex::new(Vec::new()));
     let gathered = refused.clone();

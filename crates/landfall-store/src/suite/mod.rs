@@ -40,7 +40,7 @@ async fn paths(place: &Place, selection: Selection) -> Vec<String> {
     listed(place, selection).await.unwrap().into_iter().map(|file| file.path).collect()
 }
 
-/// Working files too, which a listing leaves out.
+/// Lists all files, with the working files that a place's listing leaves out.
 async fn all_names(place: &Place) -> Vec<String> {
     let objects = place.store().list(Some(&place.location("").unwrap()));
     let mut names: Vec<String> = objects.map(|it| it.unwrap().location.filename().unwrap().into()).collect().await;
@@ -57,7 +57,8 @@ fn including(pattern: &str) -> Selection {
 }
 
 async fn open(place: &Place, version: &FileVersion) -> Result<Opened> {
-    let (place, version) = (place.clone(), version.clone());
+    let place = place.clone();
+    let version = version.clone();
     blocking(move || place.open(&version)).await
 }
 
@@ -75,7 +76,7 @@ async fn bytes_at(place: &Place, path: &str) -> Vec<u8> {
     read_rest(file(open(place, &place.stat(path).await.unwrap().unwrap()).await)).await.unwrap()
 }
 
-/// Bytes in which any slip of an offset shows.
+/// Returns bytes in which any slip of an offset shows.
 fn numbered(length: usize) -> Vec<u8> {
     let mut bytes: Vec<u8> = (0..=250).collect::<Vec<u8>>().repeat(length / 251 + 1);
     bytes.truncate(length);

@@ -23,7 +23,7 @@ pub enum Fault {
 
 #[derive(Default)]
 pub struct Traffic {
-    /// Each strikes once, when so many more bytes have been answered.
+    /// Each fault strikes once, when that many more bytes have been answered.
     pub faults: VecDeque<(usize, Fault)>,
     pub is_silent: bool,
     pub asked: Vec<u8>,
@@ -71,7 +71,8 @@ impl Traffic {
 async fn relay(mut client: TcpStream, server: SocketAddr, traffic: Arc<Mutex<Traffic>>) -> io::Result<()> {
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
-    let (mut request, mut answer) = (vec![0; 1 << 16], vec![0; 1 << 16]);
+    let mut request = vec![0; 1 << 16];
+    let mut answer = vec![0; 1 << 16];
     loop {
         tokio::select! {
             count = client.read(&mut request) => {

@@ -21,7 +21,8 @@ pub async fn only_the_listed_version_opens(site: Site) {
 
 pub async fn a_change_during_a_read_never_mixes_versions(site: Site) {
     // More than is read ahead.
-    let (place, bytes) = (site.place(), numbered(16 << 20));
+    let place = site.place();
+    let bytes = numbered(16 << 20);
     let file = file(open(&place, &put(&place, "a", bytes.clone()).await).await);
     put(&place, "a", vec![0; bytes.len() + 1]).await;
     match read_rest(file).await {
@@ -33,10 +34,12 @@ pub async fn a_change_during_a_read_never_mixes_versions(site: Site) {
 pub async fn the_start_of_a_grown_file_is_read(site: Site) {
     let place = site.place();
     let open_start = |version: &FileVersion| {
-        let (place, version) = (place.clone(), version.clone());
+        let place = place.clone();
+        let version = version.clone();
         blocking(move || place.open_start(&version))
     };
-    let (empty, version) = (put(&place, "log", "").await, put(&place, "log", "one\n").await);
+    let empty = put(&place, "log", "").await;
+    let version = put(&place, "log", "one\n").await;
     put(&place, "log", "one\ntwo\n").await;
     assert_eq!(read_rest(file(open_start(&version).await)).await.unwrap(), b"one\n");
     assert_eq!(read_rest(file(open_start(&empty).await)).await.unwrap(), b"");

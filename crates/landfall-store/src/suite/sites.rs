@@ -10,7 +10,7 @@ use crate::{Locator, Place, dbfs::stand_in::StandIn};
 
 #[derive(Clone)]
 pub struct Site {
-    /// With no closing `/`.
+    /// The address has no closing `/`.
     pub address: String,
     /// An address whose bucket, container or folder does not exist.
     pub missing: String,
@@ -30,7 +30,7 @@ impl Site {
         self.locator().folder(&self.address, Some("test")).unwrap()
     }
 
-    /// Two folders in this one, reached over one connection.
+    /// Returns two folders in this one, reached over one connection.
     pub fn places(&self, names: [&str; 2]) -> [Place; 2] {
         let locator = self.locator();
         names.map(|name| locator.folder(&format!("{}/{name}", self.address), Some("test")).unwrap())
@@ -46,7 +46,7 @@ impl Site {
         self.with(self.stall_key, "2s")
     }
 
-    /// The same folder, by way of a proxy.
+    /// Returns the same folder, by way of a proxy.
     pub async fn proxied(&self) -> (Self, Proxy) {
         let text = format!("{} {}", self.address, self.keys);
         let server = regex::Regex::new(r"127\.0\.0\.1:\d+").unwrap().find(&text).unwrap().as_str();
@@ -100,14 +100,16 @@ pub fn azure() -> Site {
 pub fn sftp() -> Site {
     let folder = tempfile::Builder::new().prefix("suite-").tempdir_in(variable("SFTP_ROOT")).unwrap();
     fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).unwrap();
-    let (user, port) = (variable("SFTP_USER"), variable("SFTP_PORT"));
+    let user = variable("SFTP_USER");
+    let port = variable("SFTP_PORT");
     let address = format!("sftp://{user}@127.0.0.1:{port}{}", folder.path().display());
     let keys = json!({"password": variable("SFTP_PASSWORD"), "host_key": variable("SFTP_HOST_KEY")});
     Site { missing: format!("{address}/absent"), address, keys, stall_key: "timeout", _alive: Arc::new(folder) }
 }
 
 pub fn dbfs() -> Site {
-    let (stand_in, address) = (StandIn::start(), "dbfs:/suite".to_owned());
+    let stand_in = StandIn::start();
+    let address = "dbfs:/suite".to_owned();
     let keys = stand_in.keys();
     Site { missing: format!("{address}/absent"), address, keys, stall_key: "timeout", _alive: Arc::new(stand_in) }
 }

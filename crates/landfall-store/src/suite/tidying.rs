@@ -3,7 +3,8 @@ use crate::{Tidied, tidy::working_path};
 
 pub async fn only_the_version_is_removed(site: Site) {
     let place = site.place();
-    let (old, new) = (put(&place, "in/a.csv", "old").await, put(&place, "in/a.csv", "newer").await);
+    let old = put(&place, "in/a.csv", "old").await;
+    let new = put(&place, "in/a.csv", "newer").await;
     assert_eq!(place.remove(&old).await, Ok(Tidied::Changed));
     assert_eq!(place.relocate(&old, &place, "done/a.csv").await, Ok(Tidied::Changed));
     assert_eq!(listed(&place, Selection::default()).await.unwrap(), std::slice::from_ref(&new));
@@ -77,7 +78,8 @@ pub async fn a_file_left_in_hiding_is_finished(site: Site) {
 
 pub async fn another_version_left_in_hiding_is_never_lost(site: Site) {
     let place = site.place();
-    let (loaded, _) = (put(&place, "a", "1").await, put(&place, "a", "22").await);
+    let loaded = put(&place, "a", "1").await;
+    put(&place, "a", "22").await;
     hide(&place, &loaded).await;
     let third = put(&place, "a", "333").await;
     assert!(place.remove(&loaded).await.unwrap_err().to_string().contains("overwritten before it could be read"));

@@ -14,9 +14,9 @@ use crate::{
 };
 
 const PART_BYTES_MIN: u64 = 8 << 20;
-/// S3 and GCS allow 10,000.
+/// S3 and GCS allow 10,000 parts in an upload.
 const PARTS_MAX: u64 = 9000;
-/// What S3 copies in one request.
+/// S3 copies at most this much in one request.
 const S3_COPY_BYTES_MAX: u64 = 5_000_000_000;
 
 /// Gives `Done` once the bytes of `version` are at the destination.
@@ -50,7 +50,8 @@ pub(super) async fn have_same_bytes(a: (&Place, &FileVersion), b: (&Place, &File
     if a.1.size != b.1.size {
         return Ok(false);
     }
-    let (mut a, mut b) = (Parts::open(a.0, a.1).await?, Parts::open(b.0, b.1).await?);
+    let mut a = Parts::open(a.0, a.1).await?;
+    let mut b = Parts::open(b.0, b.1).await?;
     loop {
         match futures::try_join!(a.next(), b.next())? {
             (None, None) => return Ok(true),
@@ -94,7 +95,8 @@ async fn write_draft(mut parts: Parts, version: &FileVersion, place: &Place, pat
 }
 
 async fn copy_to_bucket(from: &Place, version: &FileVersion, to: &Remote, path: &str) -> Result<bool> {
-    let (store, location) = (to.store(), to.location(path)?);
+    let store = to.store();
+    let location = to.location(path)?;
     let written = if version.size < PART_BYTES_MIN {
         let bytes = PutPayload::from(Parts::open(from, version).await?.next().await?.unwrap_or_default());
         match store.put_opts(&location, bytes.clone(), PutMode::Create.into()).await {
@@ -140,7 +142,7 @@ async fn upload(mut parts: Parts, to: &Remote, path: &str, must_be_new: bool) ->
 
 /// A version's bytes, in parts of one size but for the last.
 struct Parts {
-    /// Lent to another thread for each read.
+    /// The file is lent to another thread for each read.
     file: Option<OpenFile>,
     part_bytes: u64,
 }
@@ -148,7 +150,8 @@ struct Parts {
 impl Parts {
     async fn open(place: &Place, version: &FileVersion) -> Result<Self> {
         let part_bytes = version.size.div_ceil(PARTS_MAX).max(PART_BYTES_MIN);
-        let (place, version) = (place.clone(), version.clone());
+        let place = place.clone();
+        let version = version.clone();
         let open = move || place.open_copy(&version)?.map_or_else(|| place.open_original(&version, Extent::Whole), Ok);
         match blocking(open).await? {
             Opened::File(file) => Ok(Self { file: Some(file), part_bytes }),
@@ -158,7 +161,8 @@ impl Parts {
 
     /// A short part has been read to the file's end, and so has passed the check of its version.
     async fn next(&mut self) -> Result<Option<Vec<u8>>> {
-        let (Some(mut file), limit) = (self.file.take(), self.part_bytes) else { return Ok(None) };
+        let Some(mut file) = self.file.take() else { return Ok(None) };
+        let limit = self.part_bytes;
         let (file, part) = blocking(move || {
             let mut part = Vec::new();
             file.by_ref().take(limit).read_to_end(&mut part).map_err(Error::from_read)?;

@@ -14,7 +14,7 @@ pub(crate) use steps::Moved;
 
 use crate::{Place, Rename, opened::is_same};
 
-/// Starts the name of each file that is hidden or half written. Such a file is never listed.
+/// The name of each file that is hidden or half written starts with this. Such a file is never listed.
 pub(crate) const WORKING_PREFIX: &str = ".landfall-";
 
 /// What became of a version that was to be deleted or moved.
@@ -163,7 +163,7 @@ impl Place {
         Ok(is_back)
     }
 
-    /// Why `version` cannot be tidied, unless it is at its path.
+    /// Returns why `version` cannot be tidied, unless it is at its path.
     async fn obstacle(&self, version: &FileVersion) -> Result<Option<Tidied>> {
         match self.find(&version.path).await? {
             Some(now) => Ok((!is_same(version, &now)).then_some(Tidied::Changed)),
@@ -176,7 +176,7 @@ pub(crate) fn through_link(file: impl Display) -> Error {
     Error::setup(format!("{file} lies behind a link, and nothing is moved or deleted through one"))
 }
 
-/// A path in the folder of `beside` that only work on `version` uses.
+/// Returns a path in the folder of `beside` that only work on `version` uses.
 pub(crate) fn working_path(beside: &str, version: &FileVersion, extension: &str) -> String {
     let folder = beside.trim_end_matches(|character| character != '/');
     format!("{folder}{WORKING_PREFIX}{:016x}.{extension}", version.id(""))

@@ -35,7 +35,8 @@ impl Place {
         match (&self.root, &to.root) {
             (Root::Local(root), Root::Local(to_root)) => local::move_new(root, path, to_root, to_path).await,
             (Root::Remote(remote), Root::Remote(other)) if Arc::ptr_eq(&remote.server, &other.server) => {
-                let (from, to) = (remote.location(path)?, other.location(to_path)?);
+                let from = remote.location(path)?;
+                let to = other.location(to_path)?;
                 // From another folder, a relative link would point elsewhere.
                 if from.parent() != to.parent() && remote.is_link(path).await? {
                     return Ok(Moved::TooFar);

@@ -12,7 +12,8 @@ use super::*;
 #[tokio::test]
 #[ignore = "needs sshd: run tests/with-servers"]
 async fn missing_path_and_missing_permission_are_told_apart() {
-    let (store, folder) = (store(), Folder::new());
+    let store = store();
+    let folder = Folder::new();
     let absent = folder.remote("absent");
     assert!(matches!(store.get(&absent).await, Err(StoreError::NotFound { .. })));
     assert!(matches!(store.list_with_delimiter(Some(&absent)).await, Err(StoreError::NotFound { .. })));
@@ -30,7 +31,9 @@ async fn missing_path_and_missing_permission_are_told_apart() {
 #[tokio::test]
 #[ignore = "needs sshd: run tests/with-servers"]
 async fn upload_has_its_name_only_once_whole() {
-    let (store, folder, bytes) = (store(), Folder::new(), pattern(3_000_001));
+    let store = store();
+    let folder = Folder::new();
+    let bytes = pattern(3_000_001);
     let path = folder.remote("50% [x].csv");
     let mut upload = store.put_multipart(&path).await.unwrap();
     let parts: Vec<_> = bytes.chunks(700_000).map(|part| upload.put_part(part.to_vec().into())).collect();
@@ -51,8 +54,10 @@ async fn upload_has_its_name_only_once_whole() {
 #[tokio::test]
 #[ignore = "needs sshd: run tests/with-servers"]
 async fn only_one_of_rival_creators_wins_and_overwriting_is_asked_for() {
-    let (store, folder) = (store(), Folder::new());
-    let (path, other) = (folder.remote("a/b/c"), folder.write("other", "other"));
+    let store = store();
+    let folder = Folder::new();
+    let path = folder.remote("a/b/c");
+    let other = folder.write("other", "other");
     let rivals = (0..8).map(|n| store.put_opts(&path, n.to_string().into(), PutMode::Create.into()));
     let outcomes = futures::future::join_all(rivals).await;
     assert_eq!(outcomes.iter().filter(|put| matches!(put, Err(StoreError::AlreadyExists { .. }))).count(), 7);
@@ -68,10 +73,12 @@ async fn only_one_of_rival_creators_wins_and_overwriting_is_asked_for() {
 #[tokio::test]
 #[ignore = "needs sshd: run tests/with-servers"]
 async fn growth_fails_only_a_conditional_read_and_before_its_last_byte() {
-    let (store, folder) = (store(), Folder::new());
+    let store = store();
+    let folder = Folder::new();
     let path = folder.write("log", "first\n");
     let conditional = GetOptions { if_match: store.head(&path).await.unwrap().e_tag, ..GetOptions::default() };
-    let (strict, lax) = (store.get_opts(&path, conditional.clone()).await.unwrap(), store.get(&path).await.unwrap());
+    let strict = store.get_opts(&path, conditional.clone()).await.unwrap();
+    let lax = store.get(&path).await.unwrap();
     fs::File::options().append(true).open(folder.local("log")).unwrap().write_all(b"second\n").unwrap();
     assert!(matches!(strict.into_stream().next().await, Some(Err(StoreError::Precondition { .. }))));
     assert_eq!(lax.bytes().await.unwrap(), "first\n");
@@ -85,7 +92,8 @@ async fn growth_fails_only_a_conditional_read_and_before_its_last_byte() {
 #[tokio::test]
 #[ignore = "needs sshd: run tests/with-servers"]
 async fn listing_has_every_page_and_follows_links_to_files_only() {
-    let (store, folder) = (store(), Folder::new());
+    let store = store();
+    let folder = Folder::new();
     for n in 0..1000 {
         folder.write(&n.to_string(), "abc");
     }
@@ -103,7 +111,8 @@ async fn listing_has_every_page_and_follows_links_to_files_only() {
 #[tokio::test]
 #[ignore = "needs sshd: run tests/with-servers"]
 async fn removing_a_folder_spares_what_its_links_lead_to() {
-    let (store, folder) = (store(), Folder::new());
+    let store = store();
+    let folder = Folder::new();
     for name in ["doomed/a/b", "kept/c"] {
         store.put(&folder.remote(name), "x".into()).await.unwrap();
     }
@@ -117,7 +126,8 @@ async fn removing_a_folder_spares_what_its_links_lead_to() {
 #[tokio::test]
 #[ignore = "needs sshd: run tests/with-servers"]
 async fn hundreds_of_files_may_be_open_at_once() {
-    let (store, folder) = (store(), Folder::new());
+    let store = store();
+    let folder = Folder::new();
     let path = folder.write("file", "abc");
     let mut open = Vec::new();
     for _ in 0..600 {

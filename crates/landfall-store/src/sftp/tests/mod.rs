@@ -43,7 +43,7 @@ fn assert_fails<T>(result: object_store::Result<T>, class: ErrorClass, words: &s
     error.to_string()
 }
 
-/// Bytes in which a misplaced piece shows.
+/// Returns bytes in which a misplaced piece shows.
 fn pattern(length: usize) -> Vec<u8> {
     let mut bytes = (0..251).collect::<Vec<u8>>().repeat(length / 251 + 1);
     bytes.truncate(length);

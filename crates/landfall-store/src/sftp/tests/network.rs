@@ -31,7 +31,8 @@ impl Proxy {
         let shared = proxy.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                let (count, limit) = (shared.connections.fetch_add(1, SeqCst), shared.max_connections.load(SeqCst));
+                let count = shared.connections.fetch_add(1, SeqCst);
+                let limit = shared.max_connections.load(SeqCst);
                 if limit == 0 || count < limit {
                     tokio::spawn(shared.clone().relay(client));
                 }
@@ -42,7 +43,8 @@ impl Proxy {
 
     async fn relay(self: Arc<Self>, mut client: TcpStream) {
         let mut server = TcpStream::connect(format!("127.0.0.1:{}", variable("PORT"))).await.unwrap();
-        let ((mut from_client, mut to_client), (from_server, mut to_server)) = (client.split(), server.split());
+        let (mut from_client, mut to_client) = client.split();
+        let (from_server, mut to_server) = server.split();
         let allowed = Some(self.stall_after_bytes.swap(0, SeqCst) as u64).filter(|bytes| *bytes > 0);
         let answers = async {
             let _ = tokio::io::copy(&mut from_server.take(allowed.unwrap_or(u64::MAX)), &mut to_client).await;
@@ -82,9 +84,12 @@ async fn unknown_name_and_refused_silent_and_foreign_ports_are_told_apart() {
 #[tokio::test]
 #[ignore = "needs sshd: run tests/with-servers"]
 async fn server_that_stalls_in_mid_transfer_fails_the_read_and_the_next_one_works() {
-    let (mut keys, folder, bytes) = (good_keys(), Folder::new(), pattern(8 << 20));
+    let mut keys = good_keys();
+    let folder = Folder::new();
+    let bytes = pattern(8 << 20);
     keys["timeout"] = json!("5s");
-    let (path, (proxy, store)) = (folder.write("large", &bytes), Proxy::start(keys).await);
+    let path = folder.write("large", &bytes);
+    let (proxy, store) = Proxy::start(keys).await;
     proxy.stall_after_bytes.store(1 << 20, SeqCst);
     assert_fails(store.get(&path).await.unwrap().bytes().await, ErrorClass::Transient, "stopped answering");
     assert!(store.get(&path).await.unwrap().bytes().await.unwrap() == bytes);
@@ -93,7 +98,8 @@ async fn server_that_stalls_in_mid_transfer_fails_the_read_and_the_next_one_work
 #[tokio::test]
 #[ignore = "needs sshd: run tests/with-servers"]
 async fn idle_connection_is_reused_and_a_closed_one_replaced() {
-    let (folder, (proxy, store)) = (Folder::new(), Proxy::start(good_keys()).await);
+    let folder = Folder::new();
+    let (proxy, store) = Proxy::start(good_keys()).await;
     let path = folder.write("file", "abc");
     for round in 1..=3 {
         for _ in 0..3 {
