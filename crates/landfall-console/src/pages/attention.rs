@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use landfall_core::options::ByteSize;
+use landfall_core::{options::ByteSize, truncated};
 use landfall_engine::{FileQuery, FileRecord, FileState, Live, SourceHealth};
 use maud::{Markup, html};
 
 use super::{
     frame::ErrorPage,
-    words::{badge, counted, cut, sentence, source_address, when},
+    words::{badge, counted, sentence, source_address, when},
 };
 
 const FAILED_FILES_NAMED: usize = 3;
@@ -21,7 +21,7 @@ pub(super) async fn troubles(live: &Live, source: &SourceHealth) -> Result<Marku
     let mut files = if failed > 0 { live.files(Some(&source.name), &query).await?.items } else { Vec::new() };
     keep_each_once(&mut files);
     let item = |badge: Markup, what: Markup, why: &str| {
-        html! { li { (badge) div { p { a href=(address) { (source.name) } (what) } p .why { (sentence(&cut(why, 400))) } } } }
+        html! { li { (badge) div { p { a href=(address) { (source.name) } (what) } p .why { (sentence(&truncated(why, 400))) } } } }
     };
     Ok(html! {
         @if let Some(error) = &source.error { (item(badge("bad", "down"), html! { " cannot be scanned" }, error)) }

@@ -1,6 +1,6 @@
 //! Lists a source's files from the ledger.
 
-use landfall_core::options::ByteSize;
+use landfall_core::{options::ByteSize, truncated};
 use landfall_engine::{FileQuery, FileRecord, FileState, Live, Page, SourceHealth};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{
     chart::Range,
     frame::ErrorPage,
-    words::{cut, encoded, figure, source_address, state_badge, when},
+    words::{encoded, figure, source_address, state_badge, when},
 };
 use crate::problem::Problem;
 
@@ -112,7 +112,7 @@ pub(super) fn table(files: &[FileRecord], with_sinks: bool) -> Markup {
                         tr {
                             th scope="row" {
                                 a .path href={ "/files/" (file.id) } { (file.version.path) }
-                                @if let Some(error) = &file.error { p .why.wide { (cut(error, 160)) } }
+                                @if let Some(error) = &file.error { p .why.wide { (truncated(error, 160)) } }
                             }
                             @if with_sinks { td .wide { (file.lane.sink) } }
                             td { (state_badge(file.state)) }

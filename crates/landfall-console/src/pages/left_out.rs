@@ -1,9 +1,9 @@
 //! Shows the lines of a file that are neither rows nor rejects.
 
-use landfall_core::{LeftOut, LeftOutLine};
+use landfall_core::{LeftOut, LeftOutLine, truncated};
 use maud::{Markup, html};
 
-use super::words::{cut, number};
+use super::words::number;
 
 const LINES_OPEN: usize = 20;
 const LINE_CHARS_MAX: usize = 2000;
@@ -30,7 +30,7 @@ fn list(lines: &[LeftOutLine]) -> Markup {
             @for line in lines {
                 li {
                     span .line { (line.place()) }
-                    div { pre { (cut(&line.text, LINE_CHARS_MAX)) } p .why { (line.reason.as_str()) } }
+                    div { pre { (truncated(&line.text, LINE_CHARS_MAX)) } p .why { (line.reason.as_str()) } }
                 }
             }
         }

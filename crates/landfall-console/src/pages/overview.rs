@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use axum::extract::{Query, State};
 use chrono::Utc;
+use landfall_core::truncated;
 use landfall_engine::{EventKind, FileQuery, FileState, Health, Live, SourceHealth, StoredAlert};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -12,7 +13,7 @@ use super::{
     attention::{keep_each_once, running, troubles},
     chart::{self, Range},
     frame::{ErrorPage, PageResult, page},
-    words::{badge, counted, cut, distance, figure, health_badge, number, sentence, source_address, when},
+    words::{badge, counted, distance, figure, health_badge, number, sentence, source_address, when},
 };
 use crate::App;
 
@@ -151,7 +152,7 @@ async fn rejected_lately(live: &Live, sources: &[SourceHealth], range: Range) ->
                                     a .path href={ "/files/" (file.id) } { (file.version.path) } " "
                                     span .faint { (when(Some(file.updated_at))) }
                                 }
-                                @for reject in live.rejects_of(file, 0, 1).await? { p .why { (sentence(&cut(&reject.to_string(), 300))) } }
+                                @for reject in live.rejects_of(file, 0, 1).await? { p .why { (sentence(&truncated(&reject.to_string(), 300))) } }
                             }
                         }
                     }

@@ -3,6 +3,7 @@
 //! Each control names the key that it sets in `data-key`, so the script knows nothing of formats.
 
 use axum::{Json, extract::Query};
+use landfall_core::truncated;
 use landfall_engine::{Part, Trial};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -10,7 +11,7 @@ use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{
     rejects::grouped,
-    words::{counted, cut, sentence},
+    words::{counted, sentence},
 };
 use crate::{api::preview::PreviewOutcome, problem::Problem};
 
@@ -200,7 +201,7 @@ fn cells(part: &Part, row: &RawValue) -> Markup {
             @match part.cells(row) {
                 Ok(cells) => @for cell in cells {
                     @match cell {
-                        Some(text) => td { (cut(&text, CELL_CHARS_MAX)) },
+                        Some(text) => td { (truncated(&text, CELL_CHARS_MAX)) },
                         None => td .faint { i { "null" } },
                     }
                 },

@@ -9,14 +9,14 @@ use axum::{
     response::IntoResponse,
 };
 use futures::{StreamExt, stream};
-use landfall_core::{Error, Reject};
+use landfall_core::{Error, Reject, truncated};
 use landfall_engine::{FileRecord, FileState, Live, RejectReport};
 use maud::{Markup, html};
 
 use super::{
     file::detail,
     frame::ErrorPage,
-    words::{badge, counted, cut, number},
+    words::{badge, counted, number},
 };
 use crate::App;
 
@@ -90,9 +90,9 @@ fn examples(rejects: &[&Reject]) -> Markup {
 fn marked(Reject { record, field, .. }: &Reject) -> Markup {
     let pieces =
         field.and_then(|(start, end)| Some((record.get(..start)?, record.get(start..end)?, record.get(end..)?)));
-    let Some((before, value, after)) = pieces else { return html! { (cut(record, 2 * CONTEXT_CHARS)) } };
+    let Some((before, value, after)) = pieces else { return html! { (truncated(record, 2 * CONTEXT_CHARS)) } };
     let start = before.char_indices().rev().nth(CONTEXT_CHARS).map_or(0, |(start, _)| start);
-    html! { @if start > 0 { "…" } (before[start..]) mark { (cut(value, CONTEXT_CHARS)) } (cut(after, CONTEXT_CHARS)) }
+    html! { @if start > 0 { "…" } (before[start..]) mark { (truncated(value, CONTEXT_CHARS)) } (truncated(after, CONTEXT_CHARS)) }
 }
 
 /// Streams all the rejects that the ledger keeps as CSV, with one page in memory at a time.

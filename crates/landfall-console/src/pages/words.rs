@@ -1,6 +1,7 @@
 //! Formats numbers, times, states and links for the pages.
 
 use chrono::{DateTime, Utc};
+use landfall_core::plural;
 use landfall_engine::{FileState, Health};
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -25,7 +26,7 @@ pub(super) fn number(value: u64) -> String {
 
 /// Formats a count like `1 row` or `1,234 rows`.
 pub(super) fn counted(value: u64, noun: &str) -> String {
-    format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
+    format!("{} {}", number(value), plural(value, noun))
 }
 
 /// Renders a table cell in which a zero is faint and any other number has `tone`.
@@ -69,11 +70,6 @@ pub(super) fn sentence(text: &str) -> String {
         _ => ("", text),
     };
     format!("{}{}.", first.to_uppercase(), rest.trim_end_matches('.'))
-}
-
-/// Truncates a text to `chars_max` characters.
-pub(super) fn cut(text: &str, chars_max: usize) -> String {
-    text.char_indices().nth(chars_max).map_or(text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 pub(super) fn badge(tone: &str, label: &str) -> Markup {

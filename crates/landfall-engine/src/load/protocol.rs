@@ -136,7 +136,7 @@ impl Load<'_> {
                     tracing::info!(
                         source = self.source.name,
                         sink = self.lane.sink,
-                        cause = reason.cause().map(Error::to_string),
+                        cause = reason.cause().map(ToString::to_string),
                         "the sink changed during a load, which starts again"
                     );
                     return Ok(Outcome::NothingCommitted);
