@@ -9,7 +9,7 @@ mod sender;
 
 use std::{collections::BTreeMap, path::Path};
 
-use landfall_core::{Patterns, options::Section};
+use landfall_core::{Patterns, options::from_value};
 use landfall_engine::{Actions, Choice, Engine, Setup, Shutdown, Verb};
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use serde_json::{Value, json};
@@ -36,7 +36,7 @@ impl Batch {
         source["settle"] = "0s".into();
         let config =
             json!({ "sinks": { "out": { "type": "sqlite", "url": self.site.sink.url } }, "sources": { "t": source } });
-        Setup::from_config(&mut Section::new("", config).unwrap(), Path::new(&self.site.path("")), &[]).unwrap()
+        Setup::resolve(from_value(&config).unwrap(), Path::new(&self.site.path("")), &[]).unwrap()
     }
 
     fn run(&self) {

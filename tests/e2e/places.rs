@@ -10,7 +10,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use landfall_core::options::Section;
+use landfall_core::options::from_value;
 use landfall_store::Locator;
 use object_store::{ObjectStoreExt, PutPayload};
 use rustix::process::Signal;
@@ -86,7 +86,7 @@ impl Far {
     }
 
     fn put(&self, path: &str, content: impl Into<PutPayload>) {
-        let connection = ("far".to_owned(), Section::new("far", self.keys.clone()).unwrap());
+        let connection = ("far".to_owned(), from_value(&self.keys).unwrap());
         let place = Locator::new("/".as_ref(), vec![connection]).unwrap().folder(&self.url, Some("far")).unwrap();
         let put = async { place.store().put(&place.location(path).unwrap(), content.into()).await };
         tokio::runtime::Runtime::new().unwrap().block_on(put).unwrap();

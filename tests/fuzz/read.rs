@@ -9,7 +9,7 @@ mod thrift;
 
 use std::{io::Cursor, sync::LazyLock};
 
-use landfall_core::{CellKind, Limits, Result, options::Section};
+use landfall_core::{CellKind, Limits, Result, options::from_value};
 use landfall_format::Format;
 use serde_json::{Value, json};
 
@@ -40,10 +40,12 @@ static FORMATS: LazyLock<Vec<Format>> = LazyLock::new(|| {
         other => panic!("there is no tokenizer {other}"),
     };
     let format = |keys: &Value| {
-        let mut source = json!({"format": keys});
-        source["format"]["type"] = NAME.as_str().into();
-        let mut source = Section::new("", source).unwrap();
-        Format::from_source(&mut source, Limits::default(), std::env::temp_dir(), Default::default()).unwrap()
+        let mut keys = keys.clone();
+        keys["type"] = NAME.as_str().into();
+        let settings = from_value(&keys).unwrap();
+        let spool_dir = std::env::temp_dir();
+        Format::resolve(settings, Default::default(), Limits::default(), spool_dir, Default::default(), Vec::new())
+            .unwrap()
     };
     variants.as_array().unwrap().iter().map(format).collect()
 });

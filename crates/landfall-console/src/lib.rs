@@ -25,8 +25,11 @@ use landfall_core::{Error, Result};
 use landfall_engine::Live;
 use tokio::{net::TcpListener, sync::Semaphore};
 
-pub use self::{options::ConsoleOptions, token_file::TokenFile};
 use self::{options::TokenOption, token::Token};
+pub use self::{
+    options::{ConsoleOptions, ConsoleSettings},
+    token_file::TokenFile,
+};
 
 /// Only a preview may have a larger body.
 const BODY_BYTES_MAX: usize = 16 << 10;

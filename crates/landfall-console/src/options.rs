@@ -1,11 +1,13 @@
+//! The `[console]` section.
+
 use std::{
     borrow::Cow,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
 };
 
 use landfall_core::{
-    Result, Secret,
-    options::{Section, Text},
+    Secret,
+    options::{ConfigError, ConfigResult, Text, from_value, invalid},
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
@@ -13,18 +15,43 @@ use serde_json::Value;
 
 const DEFAULT_PORT: u16 = 8470;
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// The `[console]` section.
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct ConsoleSettings {
     listen: Option<Text>,
-    token: Option<TextOrFalse>,
+    #[serde(default)]
+    token: TokenOption,
 }
 
-#[derive(Deserialize)]
-struct TextOrFalse(Text);
+/// What `console.token` says.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Value")]
+pub(crate) enum TokenOption {
+    /// The daemon makes a token, and keeps it in a file.
+    #[default]
+    Generated,
+    Configured(Secret),
+    Off,
+}
 
-impl JsonSchema for TextOrFalse {
+impl TryFrom<Value> for TokenOption {
+    type Error = ConfigError;
+
+    fn try_from(value: Value) -> ConfigResult<Self> {
+        if value == true {
+            return Err(invalid("", "give the token in quotes, or leave this key out to have one made"));
+        }
+        match from_value::<Text>(&value)?.0.trim() {
+            "" => Err(invalid("", "it is empty")),
+            "false" => Ok(Self::Off),
+            token => Ok(Self::Configured(Secret::new(token))),
+        }
+    }
+}
+
+impl JsonSchema for TokenOption {
     fn schema_name() -> Cow<'static, str> {
-        "TextOrFalse".into()
+        "TokenOption".into()
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
@@ -32,15 +59,7 @@ impl JsonSchema for TextOrFalse {
     }
 }
 
-/// What `console.token` says.
-pub(crate) enum TokenOption {
-    /// The daemon makes one, and keeps it in a file.
-    Generated,
-    Configured(Secret),
-    Off,
-}
-
-/// The `[console]` section.
+/// Where the console listens, and whom it lets in.
 pub struct ConsoleOptions {
     pub(crate) listen: Option<SocketAddr>,
     pub(crate) is_default: bool,
@@ -48,33 +67,23 @@ pub struct ConsoleOptions {
 }
 
 impl ConsoleOptions {
-    pub fn from_section(mut section: Section) -> Result<Self> {
-        let keys: Keys = section.read()?;
-        section.finish()?;
-        let listen = match keys.listen.as_ref().map(|Text(text)| text.as_str()) {
+    pub fn resolve(settings: ConsoleSettings) -> ConfigResult<Self> {
+        let listen = match settings.listen.as_ref().map(|Text(text)| text.as_str()) {
             None | Some("true") => Some((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into()),
             Some("false") => None,
             Some(text) => Some(text.replacen("localhost:", "127.0.0.1:", 1).parse::<SocketAddr>().map_err(|_| {
-                section.invalid("listen", format!("{text:?} is neither false nor an address like \"127.0.0.1:8470\""))
+                invalid("listen", format!("{text:?} is neither false nor an address like \"127.0.0.1:8470\""))
             })?),
         };
-        if section.get("token") == Some(&Value::Bool(true)) {
-            return Err(section.invalid("token", "give the token in quotes, or leave this key out to have one made"));
-        }
-        let token = match keys.token.as_ref().map(|TextOrFalse(Text(token))| token.trim()) {
-            None => TokenOption::Generated,
-            Some("") => return Err(section.invalid("token", "it is empty")),
-            Some("false") => TokenOption::Off,
-            Some(token) => TokenOption::Configured(Secret::new(token)),
-        };
+        let token = settings.token;
         match (&token, listen) {
-            (TokenOption::Off, Some(address)) if !address.ip().is_loopback() => Err(section.invalid(
+            (TokenOption::Off, Some(address)) if !address.ip().is_loopback() => Err(invalid(
                 "token",
                 format!(
                     "it cannot be false, as other machines can reach {address}; leave this key out to have a token made"
                 ),
             )),
-            _ => Ok(Self { listen, is_default: keys.listen.is_none(), token }),
+            _ => Ok(Self { listen, is_default: settings.listen.is_none(), token }),
         }
     }
 }

@@ -21,7 +21,10 @@ impl Secret {
 impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // Serde's own message would quote a password that was written as a number.
-        String::deserialize(deserializer).map(Self).map_err(|_| de::Error::custom("expected text in quotes"))
+        match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(text) => Ok(Self(text)),
+            _ => Err(de::Error::custom("expected text in quotes")),
+        }
     }
 }
 

@@ -23,7 +23,7 @@ pub use admin::{
     ActionResult, Actions, BrowseResult, Choice, Discrepancy, Effect, FileDetail, Live, Page, Sample, Trial,
     TrialRequest, Verb, Verification,
 };
-pub use config::{Browsable, Expectation, Setup, Source};
+pub use config::{Browsable, EngineSettings, Expectation, Setup, Source};
 pub use inspect::{
     DatasetReport, Explanation, Extent, FileReport, Finding, Part, PartColumn, Preview, RejectReport, ReportFilter,
     Reports, SchemaVersion, Scripts, SinkStatus, SourceStatus, Survey, SurveyedTable, check, ddl, explain, preview,

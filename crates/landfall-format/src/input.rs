@@ -19,6 +19,12 @@ pub(crate) struct Context {
     pub(crate) spool_dir: PathBuf,
     /// The key `type` names the format. Otherwise, a format whose required keys are unset claims no file.
     pub(crate) is_forced: bool,
+    /// Whether `record_path` is set, which shows that markup is meant to be read as XML.
+    pub(crate) has_record_path: bool,
+    /// Whether a key shows that the files are meant to be read as delimited text.
+    pub(crate) describes_table: bool,
+    /// The regexes of the lines that hold control totals, which are no records.
+    pub(crate) control_lines: Vec<String>,
 }
 
 /// The start of a file whose wrappers are off.

@@ -2,7 +2,7 @@
 
 use std::{fmt::Debug, sync::Arc};
 
-use landfall_core::{Error, Result, options::Section};
+use landfall_core::{Error, Result, options::ConfigResult};
 
 use crate::{
     contract::Decoder,
@@ -31,10 +31,10 @@ pub(crate) trait FileFormat: Debug + Send + Sync {
 }
 
 /// A format's entry in the list of formats. Its `name` is the value of `format.type`.
-pub(crate) struct Kind {
+pub(crate) struct Kind<Settings> {
     pub(crate) name: &'static str,
     /// The format takes these values for `mode`. Under `auto`, another format's value rules it out.
     pub(crate) modes: &'static [&'static str],
-    /// Reads the format's keys from the `format` table.
-    pub(crate) configure: fn(&mut Section, &Context) -> Result<Arc<dyn FileFormat>>,
+    /// Checks the format's keys.
+    pub(crate) configure: fn(Settings, &Context) -> ConfigResult<Arc<dyn FileFormat>>,
 }

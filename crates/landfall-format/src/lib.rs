@@ -14,7 +14,7 @@
 //! | `content`, `spool`, `producer`, `rows`, `sparse` | Streams, temporary files, parser threads and batches |
 //! | `contract`, `memory` | What the engine receives, and what it remembers of earlier files |
 //!
-//! A new format is a folder with a `kind::Kind`, plus one line in the list in `format.rs`.
+//! A new format is a folder with a `kind::Kind`, plus its settings and a line in `format/options.rs`.
 
 mod avro;
 mod content;
@@ -50,9 +50,9 @@ mod wrapper;
 mod xml;
 
 pub use contract::{Block, Decoder, Emit, Part, Piece, Slice, Summary};
-pub use format::{Format, Reopen};
+pub use format::{Format, FormatSettings, Reopen};
 pub use memory::Memory;
-pub use reshape::Reshape;
-pub use split::Splitting;
+pub use reshape::{Destination, Reshape, ReshapeSettings};
+pub use split::{CutSettings, Splitting};
 pub use text::LineWatcher;
-pub use wrapper::{UnwrappedDigest, own_extension, stem, without_wrappers};
+pub use wrapper::{DecryptSettings, UnwrappedDigest, own_extension, stem, without_wrappers};

@@ -10,7 +10,7 @@ use std::{
 
 use landfall_core::{
     CellKind, Error, ErrorClass, FileLayout, LeftOutLine, Limits, Patterns, RawBatch, Reject, RejectCode, Result,
-    options::Section,
+    options::{UnderKey, from_value},
 };
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Map, Value, json};
@@ -30,7 +30,9 @@ pub(crate) fn format(options: Value, limits: Limits) -> Result<Format> {
 
 fn source(keys: Value, limits: Limits) -> Result<Format> {
     let excluded = Patterns::new(&[".*".to_owned(), "_*".to_owned()])?;
-    Format::from_source(&mut Section::new("", keys)?, limits, std::env::temp_dir(), excluded)
+    let format = from_value(&keys["format"]).under("format")?;
+    let decrypt = from_value(&keys["decrypt"]).under("decrypt")?;
+    Ok(Format::resolve(format, decrypt, limits, std::env::temp_dir(), excluded, Vec::new())?)
 }
 
 /// Has a property test try the same cases on every run, and leave no files behind.

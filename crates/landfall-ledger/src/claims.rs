@@ -107,7 +107,9 @@ impl Ledger {
         let Some(row) = self.session().await?.fetch_first(&sql, &params![&lane.source, &lane.sink]).await? else {
             return Ok(QueueStatus::default());
         };
-        let until = |column| Ok(row.get::<Option<i64>>(column)?.map(|ms| Duration::from_millis(ms.max(0) as u64)));
+        let until = |column| -> Result<_> {
+            Ok(row.get::<Option<i64>>(column)?.map(|ms| Duration::from_millis(ms.max(0) as u64)))
+        };
         Ok(QueueStatus {
             next_file: until("next_file")?,
             next_expiry: until("next_expiry")?,

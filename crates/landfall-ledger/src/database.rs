@@ -22,7 +22,7 @@ use sqlx::{
     sqlite::SqliteConnectOptions,
 };
 
-pub use self::state::State;
+pub use self::state::{State, StateSettings};
 use self::{migrations::Version, state::Home};
 use crate::{
     simulation::Interceptor,

@@ -34,7 +34,7 @@ use std::{fmt, str::FromStr};
 pub use activity::{Activity, OpenFiles};
 pub use alerts::{Alert, DueAlert, Gathered, Pending, StoredAlert};
 pub use claims::{BatchLimits, Claim, ClaimedFile, QueueStatus, RunMode};
-pub use database::{Ledger, State};
+pub use database::{Ledger, State, StateSettings};
 pub use events::{Event, EventKind, Trouble};
 pub use history::LandedVersion;
 use landfall_core::Error;

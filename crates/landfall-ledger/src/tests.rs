@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use chrono::DateTime;
 use landfall_core::{
     Action, Content, Counts, FileVersion, LandedFile, LoadId, Receipt, Reject, RejectCode, SinkId, TableSchema,
-    TableUse, options::Section,
+    TableUse, options::from_value,
 };
 use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
@@ -24,8 +24,8 @@ pub(crate) struct Fixture {
 impl Fixture {
     async fn at(url: String) -> Self {
         let folder = tempfile::Builder::new().prefix("50% ?#").tempdir().unwrap();
-        let section = Section::new("state", json!({"url": url, "lease": "1s"})).unwrap();
-        let state = State::from_section(section, folder.path()).unwrap();
+        let settings = from_value(&json!({"url": url, "lease": "1s"})).unwrap();
+        let state = State::resolve(settings, folder.path()).unwrap();
         let ledger = Ledger::open(&state).await.unwrap();
         ledger.cursor("k", &SinkId("one".into())).await.unwrap();
         Self { ledger, lane: Lane { source: "s".into(), sink: "k".into() }, state, _folder: folder }

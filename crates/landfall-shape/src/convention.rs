@@ -53,7 +53,7 @@ pub(crate) enum Convention {
 }
 
 /// The values of `date_order`.
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum DateOrder {
     Dmy,

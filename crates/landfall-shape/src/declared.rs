@@ -2,7 +2,7 @@
 
 use landfall_core::{
     AuditColumn, ColumnType, Origin, Result,
-    options::{Section, Text, TextList},
+    options::{AtKey, ConfigResult, Named, Text, TextList, UnderKey, invalid},
 };
 use regex::bytes::Regex;
 use schemars::JsonSchema;
@@ -14,21 +14,20 @@ use crate::{
     parse::{Currency, Side, Strftime},
 };
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// An entry of `columns`.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub(crate) struct ColumnSettings {
     #[serde(rename = "type")]
-    column_type: Option<ColumnType>,
-    from: Option<TextList>,
-    format: Option<String>,
-    implied_decimals: Option<u8>,
-    currency: Option<String>,
-    negative: Option<Side>,
+    pub column_type: Option<ColumnType>,
+    pub from: Option<TextList>,
+    pub format: Option<String>,
+    pub implied_decimals: Option<u8>,
+    pub currency: Option<String>,
+    pub negative: Option<Side>,
     #[serde(default)]
-    required: bool,
-    pattern: Option<Text>,
-    /// The recipe has taken it out. It is named here for the schema, and so that a misspelling of it is recognised.
-    #[serde(rename = "expr")]
-    _expr: Option<Text>,
+    pub required: bool,
+    pub pattern: Option<Text>,
+    pub expr: Option<Text>,
 }
 
 /// What the config, or the sample file, says about one column.
@@ -74,12 +73,12 @@ pub(crate) struct Pattern {
 }
 
 impl Declared {
-    pub fn read_all(source: &mut Section, style: NameStyle) -> Result<Vec<Self>> {
+    pub fn resolve_all(columns: Named<ColumnSettings>, style: NameStyle) -> ConfigResult<Vec<Self>> {
         let mut all: Vec<Self> = Vec::new();
-        for (key, mut section) in source.named_children("columns")? {
-            let column = Self::read(key, &mut section, style)?;
+        for (key, settings) in columns.0 {
+            let column = Self::resolve(key.clone(), settings, style).under(&key)?;
             if let Some(problem) = column.conflict(&all) {
-                return Err(source.invalid(&format!("columns.{}", column.key), problem));
+                return Err(invalid(&key, problem));
             }
             all.push(column);
         }
@@ -96,53 +95,53 @@ impl Declared {
         if self.from.is_empty() { std::slice::from_ref(&self.key) } else { &self.from }
     }
 
-    fn read(key: String, section: &mut Section, style: NameStyle) -> Result<Self> {
+    fn resolve(key: String, settings: ColumnSettings, style: NameStyle) -> ConfigResult<Self> {
         use ColumnType::{Date, Decimal, Float, Integer, Time, Timestamp, TimestampTz};
 
-        let keys: Keys = section.read()?;
-        section.finish()?;
-        let format = keys.format.map(|format| match keys.column_type {
+        // The `from` of a derived column names its expression's input, and its values come under its own name.
+        let from = if settings.expr.is_some() { None } else { settings.from };
+        let format = settings.format.map(|format| match settings.column_type {
             Some(wanted @ (Date | Time | Timestamp | TimestampTz)) => Strftime::new(&format, wanted),
             _ => Err("this needs a type of date, time, timestamp or timestamptz beside it".to_owned()),
         });
-        let implied_decimals = match (keys.implied_decimals, keys.column_type) {
+        let implied_decimals = match (settings.implied_decimals, settings.column_type) {
             (None, _) => Ok(0),
             (Some(digits @ ..=ColumnType::DECIMAL_DIGITS_MAX), Some(Decimal { .. } | Float)) => Ok(digits),
             (Some(_), Some(Decimal { .. } | Float)) => Err("this can be 38 at most"),
             (Some(_), _) => Err("this needs a type of decimal(p,s) or float beside it"),
         };
-        let is_number = matches!(keys.column_type, Some(Integer | Decimal { .. } | Float));
-        for (key, is_set) in [("currency", keys.currency.is_some()), ("negative", keys.negative.is_some())] {
+        let is_number = matches!(settings.column_type, Some(Integer | Decimal { .. } | Float));
+        for (key, is_set) in [("currency", settings.currency.is_some()), ("negative", settings.negative.is_some())] {
             if is_set && !is_number {
-                return Err(section.invalid(key, "this needs a type of decimal(p,s), integer or float beside it"));
+                return Err(invalid(key, "this needs a type of decimal(p,s), integer or float beside it"));
             }
         }
-        let currency = match keys.currency.as_deref() {
+        let currency = match settings.currency.as_deref() {
             None => DeclaredCurrency::Unset,
             Some("any") => DeclaredCurrency::Any,
             Some(name) => DeclaredCurrency::Only(Currency::named(name.as_bytes()).ok_or_else(|| {
-                section.invalid("currency", r#"this must be a sign such as "€", a code such as "EUR", or "any""#)
+                invalid("currency", r#"this must be a sign such as "€", a code such as "EUR", or "any""#)
             })?),
         };
-        if keys.from.as_ref().is_some_and(|names| names.0.is_empty()) {
-            return Err(section.invalid("from", "name at least one column, or remove the key"));
+        if from.as_ref().is_some_and(|names| names.0.is_empty()) {
+            return Err(invalid("from", "name at least one column, or remove the key"));
         }
-        let pattern = keys.pattern.map(|Text(written)| Pattern::new(written));
+        let pattern = settings.pattern.map(|Text(written)| Pattern::new(written));
         Ok(Self {
             // Giving a column a type must not rename it, whereas with `from` the name is the user's own choice.
-            name: if keys.from.is_some() { key.clone() } else { style.spell(&key) },
+            name: if from.is_some() { key.clone() } else { style.spell(&key) },
             key,
-            column_type: keys.column_type,
+            column_type: settings.column_type,
             origin: Origin::Declared,
             convention: None,
             may_be_codes: false,
-            from: keys.from.unwrap_or_default().0,
+            from: from.unwrap_or_default().0,
             currency,
-            negative: keys.negative,
-            format: format.transpose().map_err(|problem| section.invalid("format", problem))?,
-            implied_decimals: implied_decimals.map_err(|problem| section.invalid("implied_decimals", problem))?,
-            required: keys.required,
-            pattern: pattern.transpose().map_err(|problem| section.invalid("pattern", problem))?,
+            negative: settings.negative,
+            format: format.transpose().at("format")?,
+            implied_decimals: implied_decimals.at("implied_decimals")?,
+            required: settings.required,
+            pattern: pattern.transpose().at("pattern")?,
         })
     }
 

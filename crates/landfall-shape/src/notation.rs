@@ -2,8 +2,8 @@
 
 use chrono_tz::Tz;
 use landfall_core::{
-    Limits, Result,
-    options::{Section, TextList},
+    Limits,
+    options::{ConfigResult, TextList, invalid},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,8 +13,9 @@ use crate::{
     parse::{Marks, starts_like_number},
 };
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// The keys that say how values are written.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub(crate) struct NotationSettings {
     infer_types: Option<bool>,
     null_values: Option<TextList>,
     true_values: Option<TextList>,
@@ -22,6 +23,22 @@ struct Keys {
     date_order: Option<DateOrder>,
     decimal_mark: Option<String>,
     thousands_mark: Option<String>,
+}
+
+impl NotationSettings {
+    /// Takes from `base` each key that is not set here.
+    #[must_use]
+    pub fn over(self, base: Self) -> Self {
+        Self {
+            infer_types: self.infer_types.or(base.infer_types),
+            null_values: self.null_values.or(base.null_values),
+            true_values: self.true_values.or(base.true_values),
+            false_values: self.false_values.or(base.false_values),
+            date_order: self.date_order.or(base.date_order),
+            decimal_mark: self.decimal_mark.or(base.decimal_mark),
+            thousands_mark: self.thousands_mark.or(base.thousands_mark),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -45,31 +62,30 @@ pub(crate) struct Notation {
 }
 
 impl Notation {
-    pub fn from_section(source: &mut Section, timezone: Tz, limits: Limits) -> Result<Self> {
-        let keys: Keys = source.read()?;
-        let (decimal_mark, thousands) = read_marks(source, &keys)?;
-        let true_words = Words::new(keys.true_values, &["true"]);
-        let false_words = Words::new(keys.false_values, &["false"]);
+    pub fn resolve(settings: NotationSettings, timezone: Option<Tz>, limits: Limits) -> ConfigResult<Self> {
+        let (decimal_mark, thousands) = resolve_marks(&settings)?;
+        let true_words = Words::new(settings.true_values, &["true"]);
+        let false_words = Words::new(settings.false_values, &["false"]);
         if let Some(word) = true_words.0.iter().find(|word| false_words.0.contains(word)) {
-            return Err(source.invalid("true_values", format!("{word:?} is also in false_values; remove it from one")));
+            return Err(invalid("true_values", format!("{word:?} is also in false_values; remove it from one")));
         }
         let is_boolean = |word: &String| true_words.0.contains(word) || false_words.0.contains(word);
-        let nulls_are_set = keys.null_values.is_some();
-        let mut null_words = Words::new(keys.null_values, &["NULL", "N/A", "NA", "#N/A", r"\N"]);
+        let nulls_are_set = settings.null_values.is_some();
+        let mut null_words = Words::new(settings.null_values, &["NULL", "N/A", "NA", "#N/A", r"\N"]);
         if let Some(word) = null_words.0.iter().find(|word| nulls_are_set && is_boolean(word)) {
             let problem = format!("{word:?} is also in true_values or false_values; remove it from one");
-            return Err(source.invalid("null_values", problem));
+            return Err(invalid("null_values", problem));
         }
         null_words.0.retain(|word| !is_boolean(word));
         Ok(Self {
-            infer_types: keys.infer_types.unwrap_or(true),
-            date_order: keys.date_order.map(Convention::from),
+            infer_types: settings.infer_types.unwrap_or(true),
+            date_order: settings.date_order.map(Convention::from),
             decimal_mark,
             thousands,
-            thousands_are_set: keys.thousands_mark.is_some(),
+            thousands_are_set: settings.thousands_mark.is_some(),
             point_may_be_either: decimal_mark.is_none() && thousands.contains(&"."),
-            timezone,
-            timezone_is_set: source.has("timezone") || timezone != Tz::UTC,
+            timezone: timezone.unwrap_or(Tz::UTC),
+            timezone_is_set: timezone.is_some(),
             nesting_max: limits.nesting,
             has_numeric_null_word: null_words.0.iter().any(|word| starts_like_number(word.as_bytes())),
             null_words,
@@ -109,25 +125,25 @@ impl Notation {
 }
 
 /// The decimal mark if the keys give or imply it, and the marks that may group thousands.
-fn read_marks(source: &Section, keys: &Keys) -> Result<(Option<Convention>, &'static [&'static str])> {
-    let thousands: &[&str] = match keys.thousands_mark.as_deref() {
+fn resolve_marks(settings: &NotationSettings) -> ConfigResult<(Option<Convention>, &'static [&'static str])> {
+    let thousands: &[&str] = match settings.thousands_mark.as_deref() {
         None => Marks::USUAL_THOUSANDS,
         Some("") => &[],
         Some("_") => &["_"],
         Some(mark) => {
             std::slice::from_ref(Marks::USUAL_THOUSANDS.iter().find(|known| **known == mark).ok_or_else(|| {
-                source.invalid("thousands_mark", r#"this must be ",", ".", "'", "_" or a space, or "" for none"#)
+                invalid("thousands_mark", r#"this must be ",", ".", "'", "_" or a space, or "" for none"#)
             })?)
         }
     };
-    let decimal = match (keys.decimal_mark.as_deref(), keys.thousands_mark.as_deref()) {
+    let decimal = match (settings.decimal_mark.as_deref(), settings.thousands_mark.as_deref()) {
         (Some(mark), Some(other)) if mark == other => {
-            return Err(source.invalid("thousands_mark", "this must differ from decimal_mark"));
+            return Err(invalid("thousands_mark", "this must differ from decimal_mark"));
         }
         (Some(","), _) | (None, Some(".")) => Some(Convention::DecimalComma),
         (Some("."), _) | (None, Some(",")) => Some(Convention::DecimalPoint),
         (None, _) => None,
-        _ => return Err(source.invalid("decimal_mark", r#"this must be "." or ",""#)),
+        _ => return Err(invalid("decimal_mark", r#"this must be "." or ",""#)),
     };
     Ok((decimal, thousands))
 }

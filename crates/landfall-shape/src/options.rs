@@ -4,27 +4,55 @@ use std::sync::Arc;
 
 use chrono_tz::Tz;
 use landfall_core::{
-    AuditColumn, Limits, Result,
-    options::{Section, TextList},
+    AuditColumn, Limits,
+    options::{ConfigResult, Named, TextList, UnderKey, invalid},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{declared::Declared, names::NameStyle, notation::Notation, selection::Selection};
+use crate::{
+    declared::{ColumnSettings, Declared},
+    names::NameStyle,
+    notation::{Notation, NotationSettings},
+    selection::Selection,
+};
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// The keys that say which columns a table has, and their names and types.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub(crate) struct ShapeSettings {
+    pub column_names: Option<NameStyle>,
+    pub select: Option<TextList>,
+    pub drop: Option<TextList>,
+    pub on_new_column: Option<OnNewColumn>,
+    pub on_mismatch: Option<OnMismatch>,
+    pub audit: Option<Audit>,
     #[serde(default)]
-    column_names: NameStyle,
-    select: Option<TextList>,
-    #[serde(default)]
-    drop: TextList,
-    #[serde(default)]
-    on_new_column: OnNewColumn,
-    #[serde(default)]
-    on_mismatch: OnMismatch,
-    #[serde(default)]
-    audit: Audit,
+    pub columns: Named<ColumnSettings>,
+    #[serde(rename = "..notation")]
+    #[schemars(flatten)]
+    pub notation: NotationSettings,
+}
+
+impl ShapeSettings {
+    /// Takes from `base` each key that is not set here.
+    #[must_use]
+    pub fn over(self, base: Self) -> Self {
+        Self {
+            column_names: self.column_names.or(base.column_names),
+            select: self.select.or(base.select),
+            drop: self.drop.or(base.drop),
+            on_new_column: self.on_new_column.or(base.on_new_column),
+            on_mismatch: self.on_mismatch.or(base.on_mismatch),
+            audit: self.audit.or(base.audit),
+            columns: self.columns.over(base.columns),
+            notation: self.notation.over(base.notation),
+        }
+    }
+
+    /// Gives the settings that type records in the same way, where those are not a table's rows.
+    pub fn apart_from_table(&self) -> Self {
+        Self { audit: Some(Audit::None), on_new_column: Some(OnNewColumn::Add), ..self.clone() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -46,9 +74,9 @@ pub(crate) enum OnMismatch {
     Rescue,
 }
 
-#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Audit {
+pub(crate) enum Audit {
     #[default]
     All,
     Id,
@@ -59,7 +87,7 @@ enum Audit {
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub(crate) name_style: NameStyle,
-    /// In the sample file's order, or else the config's, less those that `select` or `drop` leave out.
+    /// The declared columns that `select` and `drop` keep, in the sample file's order or else the config's.
     pub(crate) declared: Arc<[Arc<Declared>]>,
     pub(crate) selection: Arc<Selection>,
     pub(crate) notation: Arc<Notation>,
@@ -73,26 +101,27 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// Reads the shape keys of a source's table. The caller reads the other keys, and finishes the section.
-    pub fn from_section(source: &mut Section, timezone: Tz, limits: Limits) -> Result<Self> {
-        let keys: Keys = source.read()?;
-        if keys.select.as_ref().is_some_and(|names| names.0.is_empty()) {
-            return Err(source.invalid("select", "name at least one column, or remove the key to keep them all"));
+    /// `timezone` is the one that the source names, if it names one.
+    pub(crate) fn resolve(settings: ShapeSettings, timezone: Option<Tz>, limits: Limits) -> ConfigResult<Self> {
+        if settings.select.as_ref().is_some_and(|names| names.0.is_empty()) {
+            return Err(invalid("select", "name at least one column, or remove the key to keep them all"));
         }
-        let declared = Declared::read_all(source, keys.column_names)?;
-        let selection = Selection::new(keys.select.map(|names| names.0), &keys.drop.0, &declared);
+        let name_style = settings.column_names.unwrap_or_default();
+        let declared = Declared::resolve_all(settings.columns, name_style).under("columns")?;
+        let selection =
+            Selection::new(settings.select.map(|names| names.0), &settings.drop.unwrap_or_default().0, &declared);
         let kept = declared.into_iter().filter(|column| column.sources().iter().any(|source| selection.keeps(source)));
         Ok(Self {
-            name_style: keys.column_names,
+            name_style,
             declared: kept.map(Arc::new).collect(),
             selection: Arc::new(selection),
-            notation: Arc::new(Notation::from_section(source, timezone, limits)?),
-            on_new_column: keys.on_new_column,
-            on_mismatch: keys.on_mismatch,
+            notation: Arc::new(Notation::resolve(settings.notation, timezone, limits)?),
+            on_new_column: settings.on_new_column.unwrap_or_default(),
+            on_mismatch: settings.on_mismatch.unwrap_or_default(),
             has_sample: false,
             merges: false,
             columns_max: limits.columns,
-            audit: match keys.audit {
+            audit: match settings.audit.unwrap_or_default() {
                 Audit::All => &AuditColumn::ALL,
                 Audit::Id => &[AuditColumn::FileId],
                 Audit::None => &[],

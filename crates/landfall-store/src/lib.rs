@@ -3,6 +3,7 @@
 mod address;
 mod capabilities;
 mod cloud;
+mod connection;
 mod dbfs;
 mod downloads;
 mod file_server;
@@ -19,9 +20,11 @@ mod sftp;
 mod suite;
 mod table_formats;
 mod tidy;
+mod timeout;
 
 pub use address::{Target, absolute};
 pub use capabilities::{Appearance, Capabilities, Rename, VersionCheck};
+pub use connection::ConnectionSettings;
 pub use downloads::{Download, Downloads};
 pub use links::{Bounds, Link, OnLink, OwnPaths, Refusal, resolved};
 pub use locator::Locator;

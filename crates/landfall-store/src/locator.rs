@@ -9,21 +9,18 @@ use std::{
 
 use landfall_core::{
     Error, Result,
-    options::{Section, unknown_key},
+    options::{ConfigResult, UnderKey},
 };
 
 use crate::{
     Place, Target,
     address::{Address, Origin, split_local, split_remote},
     cloud,
+    connection::{Connection, ConnectionSettings},
     dbfs::DbfsStore,
     remote::{Kind, Remote, Server},
     sftp::SftpStore,
 };
-
-/// The keys of SFTP and DBFS connections, to judge a connection that no address uses.
-const SERVER_KEYS: [&str; 8] =
-    ["password", "private_key", "passphrase", "known_hosts", "host_key", "host", "token", "timeout"];
 
 /// By origin and connection, so that places share their network connections and can rename between each other.
 type Servers = HashMap<(Origin, Option<String>), Arc<Server>>;
@@ -33,23 +30,26 @@ type Servers = HashMap<(Origin, Option<String>), Arc<Server>>;
 pub struct Locator {
     base: PathBuf,
     spool_dir: PathBuf,
-    connections: Arc<[(String, Section)]>,
+    connections: Arc<[Arc<Connection>]>,
     servers: Arc<Mutex<Servers>>,
 }
 
 impl Locator {
     /// `connections` are the tables under `[connections]`. A key that no kind of place has is refused here, and one
     /// of another kind when an address uses the connection.
-    pub fn new(base: &Path, connections: Vec<(String, Section)>) -> Result<Self> {
-        for (_, section) in &connections {
-            let is_known = |key: &str| SERVER_KEYS.contains(&key) || cloud::is_key(key);
-            if let Some((key, _)) = section.unread().find(|(key, _)| !is_known(key)) {
-                let known: Vec<_> = SERVER_KEYS.into_iter().chain(cloud::usual_keys()).collect();
-                return Err(unknown_key(&section.key(key), key, &known));
-            }
+    pub fn new(base: &Path, connections: Vec<(String, ConnectionSettings)>) -> ConfigResult<Self> {
+        for (name, settings) in &connections {
+            settings.check_keys().under(name).under("connections")?;
         }
-        let (base, spool_dir) = (base.to_owned(), std::env::temp_dir());
-        Ok(Self { base, spool_dir, connections: connections.into(), servers: Arc::default() })
+        Ok(Self {
+            base: base.to_owned(),
+            spool_dir: std::env::temp_dir(),
+            connections: connections
+                .into_iter()
+                .map(|(name, settings)| Arc::new(Connection { name, settings }))
+                .collect(),
+            servers: Arc::default(),
+        })
     }
 
     #[must_use]
@@ -68,24 +68,21 @@ impl Locator {
 
     /// The files of credentials that the connections name by their paths.
     pub fn secret_files(&self) -> Vec<PathBuf> {
-        const ENDINGS: [&str; 4] = ["service_account", "service_account_path", "application_credentials", "token_file"];
-        let keys = self.connections.iter().flat_map(|(_, section)| section.unread());
-        let paths = keys.filter(|(key, _)| ENDINGS.iter().any(|ending| key.ends_with(ending)));
-        paths.filter_map(|(_, path)| Some(self.base.join(path.as_str()?))).collect()
+        self.connections.iter().flat_map(|connection| connection.settings.cloud.files(&self.base)).collect()
     }
 
     /// The folder at `address`. It touches no network.
     pub fn folder(&self, address: &str, connection: Option<&str>) -> Result<Place> {
-        let section = self.connection(connection)?;
+        let found = self.connection(connection)?;
         Ok(match Address::parse(address, &self.base)? {
             Address::Local(path) => Place::local(path),
-            Address::Remote(origin, path) => Remote::new(self.server(origin, connection, section)?, &path).into(),
+            Address::Remote(origin, path) => Remote::new(self.server(origin, connection, &found)?, &path).into(),
         })
     }
 
     /// Like [`Locator::folder`], for an address that may also name one file or hold wildcards.
     pub fn locate(&self, address: &str, connection: Option<&str>) -> Result<(Place, Target)> {
-        let section = self.connection(connection)?;
+        let found = self.connection(connection)?;
         Ok(match Address::parse(address, &self.base)? {
             Address::Local(path) => {
                 let (root, target) = split_local(&path);
@@ -93,16 +90,15 @@ impl Locator {
             }
             Address::Remote(origin, path) => {
                 let (root, target) = split_remote(&path);
-                (Remote::new(self.server(origin, connection, section)?, root).into(), target)
+                (Remote::new(self.server(origin, connection, &found)?, root).into(), target)
             }
         })
     }
 
-    fn connection(&self, name: Option<&str>) -> Result<Section> {
-        let Some(name) = name else { return Section::new("connections.NAME", serde_json::Value::Null) };
-        let found = self.connections.iter().find(|(known, _)| known == name);
-        found.map(|(_, section)| section.clone()).ok_or_else(|| {
-            let names = self.connections.iter().map(|(known, _)| known);
+    fn connection(&self, name: Option<&str>) -> Result<Arc<Connection>> {
+        let Some(name) = name else { return Ok(Arc::new(Connection::absent())) };
+        self.connections.iter().find(|known| known.name == name).cloned().ok_or_else(|| {
+            let names = self.connections.iter().map(|known| &known.name);
             Error::setup(match names.min_by_key(|known| strsim::damerau_levenshtein(known, name)) {
                 Some(nearest) => format!("there is no connection `{name}`; the nearest is `{nearest}`"),
                 None => format!(
@@ -114,27 +110,27 @@ impl Locator {
         })
     }
 
-    fn server(&self, origin: Origin, connection: Option<&str>, section: Section) -> Result<Arc<Server>> {
+    fn server(&self, origin: Origin, name: Option<&str>, connection: &Connection) -> Result<Arc<Server>> {
         let mut servers = self.servers.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (origin.clone(), connection.map(str::to_owned));
+        let key = (origin.clone(), name.map(str::to_owned));
         if let Some(server) = servers.get(&key) {
             return Ok(server.clone());
         }
-        let server = Arc::new(self.build(origin, section)?);
+        let server = Arc::new(self.build(origin, connection)?);
         servers.insert(key, server.clone());
         Ok(server)
     }
 
-    fn build(&self, origin: Origin, mut section: Section) -> Result<Server> {
+    fn build(&self, origin: Origin, connection: &Connection) -> Result<Server> {
         match origin.kind {
-            Kind::S3 => cloud::s3(origin, &section),
-            Kind::Gcs => cloud::gcs(origin, &section, &self.base),
-            Kind::Azure => cloud::azure(origin, &section),
+            Kind::S3 => cloud::s3(origin, connection),
+            Kind::Gcs => cloud::gcs(origin, connection, &self.base),
+            Kind::Azure => cloud::azure(origin, connection),
             Kind::Sftp => {
                 let url = origin.url.parse().map_err(|why| Error::setup(format!("{}: {why}", origin.url)))?;
-                Ok(Server::with_folders(origin, SftpStore::new(&url, &mut section, &self.base)?))
+                Ok(Server::with_folders(origin, SftpStore::new(&url, connection, &self.base)?))
             }
-            Kind::Dbfs => Ok(Server::with_folders(origin, DbfsStore::new(&mut section)?)),
+            Kind::Dbfs => Ok(Server::with_folders(origin, DbfsStore::new(connection)?)),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use landfall_core::{Error, Result, options::Section};
+use landfall_core::Error;
 use landfall_engine::Progress;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -22,7 +22,7 @@ static FORMAT: OnceLock<LogFormat> = OnceLock::new();
 /// The `[log]` section.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct LogOptions {
+pub struct LogSettings {
     level: LogLevel,
     format: LogFormat,
 }
@@ -46,12 +46,7 @@ enum LogFormat {
     Json,
 }
 
-impl LogOptions {
-    pub fn from_section(mut section: Section) -> Result<Self> {
-        let options = section.read()?;
-        section.finish().map(|()| options)
-    }
-
+impl LogSettings {
     pub fn start(&self) {
         let level = match self.level {
             LogLevel::Error => Level::ERROR,

@@ -217,7 +217,7 @@ impl Archiver<'_> {
 mod tests {
     use std::{fs, os::unix::fs::PermissionsExt};
 
-    use landfall_core::options::Section;
+    use landfall_core::options::from_value;
     use serde_json::json;
 
     use super::*;
@@ -239,7 +239,7 @@ mod tests {
             "connections": {"far": {"password": variable("PASSWORD"), "host_key": variable("HOST_KEY")}},
             "sources": {"t": {"url": url, "connection": "far"}},
         });
-        let setup = Setup::for_one_pass(&mut Section::new("", config).unwrap(), base.path()).unwrap();
+        let setup = Setup::for_one_pass(from_value(&config).unwrap(), base.path()).unwrap();
         let source = &setup.sources[0];
         for name in ["first", "second", "gone", "shut"] {
             fs::write(inbox.path().join(name), "0123456789").unwrap();

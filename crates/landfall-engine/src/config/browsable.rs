@@ -1,15 +1,9 @@
 //! The places that a config lets the console look into.
 
-use landfall_core::{Result, options::Section};
-use landfall_store::Locator;
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use landfall_core::options::{AtKey, ConfigResult, UnderKey};
+use landfall_store::{ConnectionSettings, Locator};
 
-#[derive(Deserialize, JsonSchema)]
-struct ConnectionKeys {
-    browse: Option<String>,
-}
+use super::source::SourceSettings;
 
 #[derive(Clone, Debug)]
 pub struct Browsable {
@@ -20,32 +14,22 @@ pub struct Browsable {
 }
 
 impl Browsable {
-    pub(crate) fn all(sources: &[(String, Section)], connections: &mut [(String, Section)]) -> Result<Vec<Self>> {
-        let mut all = Vec::new();
-        for (name, section) in connections {
-            let key = format!("connections.{name}");
-            let connection = Some(name.clone());
-            all.extend(section.read::<ConnectionKeys>()?.browse.map(|address| Self { key, address, connection }));
-        }
-        for (name, section) in sources {
-            let text = |key| section.get(key).and_then(Value::as_str).map(String::from);
-            let key = format!("sources.{name}");
-            let connection = text("connection");
-            all.extend(text("url").map(|address| Self { key, address, connection }));
-        }
-        Ok(all)
+    pub(super) fn of_connection(name: &str, settings: &ConnectionSettings) -> Option<Self> {
+        let address = settings.browse.clone()?;
+        Some(Self { key: format!("connections.{name}"), address, connection: Some(name.to_owned()) })
     }
 
-    pub(crate) fn check(&self, locator: &Locator) -> Result<()> {
-        let located = locator.locate(&self.address, self.connection.as_deref());
-        located.map(drop).map_err(|error| error.context(format_args!("{}.browse", self.key)))
+    pub(super) fn of_source(name: &str, settings: &SourceSettings) -> Self {
+        Self { key: format!("sources.{name}"), address: settings.url.clone(), connection: settings.connection.clone() }
     }
 
-    /// The keys of a source that takes every file there.
-    pub(crate) fn source_keys(&self) -> Map<String, Value> {
-        Map::from_iter([
-            ("url".into(), self.address.clone().into()),
-            ("connection".into(), self.connection.clone().into()),
-        ])
+    /// Checks a connection's `browse`. A source's `url` is checked with the source.
+    pub(super) fn check(&self, locator: &Locator) -> ConfigResult<()> {
+        locator.locate(&self.address, self.connection.as_deref()).map(drop).at("browse").under(&self.key)
+    }
+
+    /// Gives the settings of a source that takes every file there.
+    pub(crate) fn source_settings(&self) -> SourceSettings {
+        SourceSettings::at_url(self.address.clone(), self.connection.clone())
     }
 }

@@ -1,17 +1,21 @@
 //! The keys that say what a file means which has been seen before, at its path or under another name.
 
-use landfall_core::{Result, Write, options::Section};
+use landfall_core::{
+    Write,
+    options::{ConfigResult, invalid},
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::source::TableConfigs;
 
+/// The keys of a source that say what a file means which has been seen before.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-struct Keys {
-    on_change: Change,
+pub(super) struct ChangeSettings {
+    pub on_change: Change,
     follow: bool,
-    skip_duplicates: bool,
+    pub skip_duplicates: bool,
 }
 
 /// What a new version of a loaded path does.
@@ -32,28 +36,31 @@ pub(crate) enum Change {
 }
 
 impl Change {
-    /// Reads the rule for changes, and returns `skip_duplicates` beside it.
-    pub fn from_section(section: &mut Section, table_configs: &TableConfigs) -> Result<(Self, bool)> {
-        let Keys { on_change, follow, skip_duplicates } = section.read()?;
+    /// `for_finished_files` is a key that the source sets, if it sets one, which makes no sense for a file that grows.
+    pub(super) fn resolve(
+        settings: &ChangeSettings,
+        table_configs: &TableConfigs,
+        for_finished_files: Option<&'static str>,
+    ) -> ConfigResult<Self> {
+        let ChangeSettings { on_change, follow, .. } = *settings;
         if on_change == Self::Replace && !table_configs.keep_file_ids() {
-            return Err(section.invalid("on_change", r#"replacing finds rows by _file_id; set audit to "id" or "all""#));
+            return Err(invalid("on_change", r#"replacing finds rows by _file_id; set audit to "id" or "all""#));
         }
         let overwrites = table_configs.any_write(Write::Overwrite);
         if overwrites && on_change == Self::Append && table_configs.any_write(Write::Append) {
             let problem = r#"a file that has grown is loaded whole under write = "overwrite", and its other parts would land twice; set this to "replace""#;
-            return Err(section.invalid("on_change", problem));
+            return Err(invalid("on_change", problem));
         }
         if follow && (overwrites || table_configs.iter().any(|table_config| table_config.recipe.groups())) {
-            return Err(section.invalid("follow", r#"`group` and write = "overwrite" need whole files; remove one"#));
+            return Err(invalid("follow", r#"`group` and write = "overwrite" need whole files; remove one"#));
         }
         if !follow {
-            return Ok((on_change, skip_duplicates));
+            return Ok(on_change);
         }
-        let is_set =
-            |key: &&str| section.get(key).is_some_and(|value| value != "auto" && value != "append" && value != "keep");
-        match ["on_change", "after_load", "move_failed_to", "marker", "control"].into_iter().find(is_set) {
-            Some(key) => Err(section.invalid(key, "this is for finished files; remove it, or follow")),
-            None => Ok((Self::Follow, skip_duplicates)),
+        let is_for_versions = !matches!(on_change, Self::Auto | Self::Append);
+        match is_for_versions.then_some("on_change").or(for_finished_files) {
+            Some(key) => Err(invalid(key, "this is for finished files; remove it, or follow")),
+            None => Ok(Self::Follow),
         }
     }
 

@@ -6,7 +6,7 @@ use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 use chrono_tz::Tz;
 use landfall_core::{
     Result, count,
-    options::{Section, TextList},
+    options::{ConfigResult, TextList, invalid},
 };
 use landfall_ledger::Ledger;
 use schemars::JsonSchema;
@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{schedule::Schedule, source::Source};
 
+/// A source's `expect` table.
 #[derive(Deserialize, JsonSchema)]
-struct Keys {
+pub(super) struct ExpectSettings {
     by: String,
     files: Option<NonZeroU64>,
     #[serde(default)]
@@ -55,27 +56,21 @@ impl Expectation {
 }
 
 impl Expect {
-    pub fn from_source(source: &mut Section, timezone: Tz) -> Result<Option<Self>> {
-        let mut section = source.child("expect")?;
-        if !source.has("expect") {
-            return Ok(None);
-        }
-        let Keys { by, files, except } = section.read()?;
-        section.finish()?;
+    pub(super) fn resolve(ExpectSettings { by, files, except }: ExpectSettings, timezone: Tz) -> ConfigResult<Self> {
         let by = Schedule::parse(&by, timezone)
             .ok()
             .filter(|schedule| matches!(schedule, Schedule::Cron(..)))
             .ok_or_else(|| {
-                section.invalid(
+                invalid(
                     "by",
                     format!("{by:?} is not cron for a time that will come; write it like \"0 9 * * MON-FRI\""),
                 )
             })?;
         let date = |text: &String| {
-            text.parse().map_err(|_| section.invalid("except", format!("{text:?} is not a date like 2024-12-25")))
+            text.parse().map_err(|_| invalid("except", format!("{text:?} is not a date like 2024-12-25")))
         };
-        let except = except.0.iter().map(date).collect::<Result<_>>()?;
-        Ok(Some(Self { by, files: files.map_or(1, NonZeroU64::get), except, timezone }))
+        let except = except.0.iter().map(date).collect::<ConfigResult<_>>()?;
+        Ok(Self { by, files: files.map_or(1, NonZeroU64::get), except, timezone })
     }
 
     /// The last deadline at or before `time`.
@@ -135,8 +130,8 @@ mod tests {
     #[test]
     fn deadlines_pass_over_weekends_and_excepted_days_in_the_sources_zone() {
         let expect = |by| {
-            let keys = json!({ "expect": { "by": by, "except": ["2025-12-25", "2025-12-26"] } });
-            Expect::from_source(&mut Section::new("s", keys).unwrap(), Tz::Asia__Tokyo).unwrap().unwrap()
+            let keys = json!({ "by": by, "except": ["2025-12-25", "2025-12-26"] });
+            Expect::resolve(landfall_core::options::from_value(&keys).unwrap(), Tz::Asia__Tokyo).unwrap()
         };
         let daily = expect("0 7 * * MON-FRI");
         let hourly = expect("0 * * * *");

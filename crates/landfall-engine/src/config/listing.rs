@@ -5,10 +5,7 @@ use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
 use chrono_tz::Tz;
-use landfall_core::{
-    Result,
-    options::{Period, Section},
-};
+use landfall_core::options::Period;
 use landfall_ledger::Watermark;
 use landfall_store::Horizon;
 use schemars::JsonSchema;
@@ -17,8 +14,9 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::support::hex;
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// The keys of a source that say how much of it a scan lists.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(super) struct ListingSettings {
     listing: Option<Order>,
     lookback: Option<Period>,
     full_scan: Option<Period>,
@@ -43,16 +41,15 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    pub fn from_section(section: &mut Section, has_dates: bool, timezone: Tz) -> Result<Self> {
-        let keys: Keys = section.read()?;
-        let basis = ["url", "sinks", "include", "exclude", "modified_after"].map(|key| section.get(key));
-        Ok(Self {
-            is_ordered: keys.listing == Some(Order::Ordered),
-            lookback: has_dates.then(|| keys.lookback.unwrap_or(Period::seconds(3 * 24 * 3600)).0),
+    /// `basis` holds the values of the keys that choose the source's files and sinks.
+    pub(super) fn new(settings: &ListingSettings, has_dates: bool, timezone: Tz, basis: &serde_json::Value) -> Self {
+        Self {
+            is_ordered: settings.listing == Some(Order::Ordered),
+            lookback: has_dates.then(|| settings.lookback.unwrap_or(Period::seconds(3 * 24 * 3600)).0),
             timezone,
-            full_scan: keys.full_scan.unwrap_or(Period::seconds(3600)).0,
-            basis: hex(xxh3_128(serde_json::json!(basis).to_string().as_bytes())),
-        })
+            full_scan: settings.full_scan.unwrap_or(Period::seconds(3600)).0,
+            basis: hex(xxh3_128(basis.to_string().as_bytes())),
+        }
     }
 
     pub fn is_always_full(&self) -> bool {

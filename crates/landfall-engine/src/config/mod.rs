@@ -9,6 +9,7 @@ mod change;
 mod control;
 mod expect;
 mod listing;
+mod options;
 mod schedule;
 mod setup;
 mod sidecar;
@@ -23,8 +24,10 @@ pub(crate) use self::{
     control::{ObservedTotals, Statement, Totals, TotalsCollector},
     schedule::Schedule,
     sidecar::Sidecar,
-    source::{SharedConfig, Split, TableConfig, family, family_of, label, parse_instant},
+    source::{
+        RecordSettings, SharedConfig, SourceSettings, Split, TableConfig, family, family_of, label, parse_instant,
+    },
     threshold::refuse_mismatch,
     webhook::Webhook,
 };
-pub use self::{browsable::Browsable, expect::Expectation, setup::Setup, source::Source};
+pub use self::{browsable::Browsable, expect::Expectation, options::EngineSettings, setup::Setup, source::Source};

@@ -1,17 +1,31 @@
 //! The keys that say whether files are moved or deleted once they are finished with.
 
-use landfall_core::{Result, options::Section};
+use landfall_core::{
+    Result,
+    options::{AtKey, ConfigResult, invalid},
+};
 use landfall_ledger::Disposal;
 use landfall_store::Place;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// The keys of a source that move or delete its files.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(super) struct TidyingSettings {
     #[serde(default)]
     after_load: AfterLoad,
     move_to: Option<String>,
     move_failed_to: Option<String>,
+}
+
+impl TidyingSettings {
+    /// Names a key that has files moved or deleted, if one is set.
+    pub fn active_key(&self) -> Option<&'static str> {
+        match self.after_load {
+            AfterLoad::Keep => self.move_failed_to.is_some().then_some("move_failed_to"),
+            AfterLoad::Delete | AfterLoad::Move => Some("after_load"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
@@ -28,17 +42,16 @@ enum AfterLoad {
 pub(crate) struct Tidying(Vec<(Disposal, Option<Place>)>);
 
 impl Tidying {
-    pub fn from_section(section: &mut Section, folder: impl Fn(&str) -> Result<Place>) -> Result<Self> {
-        let keys: Keys = section.read()?;
-        let place = |key, address: &str| folder(address).map(Some).map_err(|error| section.invalid(key, error));
-        let mut rules = match (keys.after_load, keys.move_to) {
+    pub(super) fn resolve(settings: TidyingSettings, folder: impl Fn(&str) -> Result<Place>) -> ConfigResult<Self> {
+        let place = |key, address: &str| folder(address).map(Some).at(key);
+        let mut rules = match (settings.after_load, settings.move_to) {
             (AfterLoad::Keep, None) => Vec::new(),
             (AfterLoad::Delete, None) => vec![(Disposal::Landed, None)],
             (AfterLoad::Move, Some(address)) => vec![(Disposal::Landed, place("move_to", &address)?)],
-            (AfterLoad::Move, None) => return Err(section.invalid("move_to", r#"after_load = "move" needs a folder"#)),
-            (_, Some(_)) => return Err(section.invalid("move_to", r#"this needs after_load = "move" beside it"#)),
+            (AfterLoad::Move, None) => return Err(invalid("move_to", r#"after_load = "move" needs a folder"#)),
+            (_, Some(_)) => return Err(invalid("move_to", r#"this needs after_load = "move" beside it"#)),
         };
-        if let Some(address) = keys.move_failed_to {
+        if let Some(address) = settings.move_failed_to {
             rules.push((Disposal::Invalid, place("move_failed_to", &address)?));
         }
         Ok(Self(rules))

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use landfall_core::{Error, Result, Secret, root_cause};
+use landfall_core::{Error, Result, root_cause};
 use landfall_ledger::Alert;
 use reqwest::{Client, Url, redirect::Policy};
 use tokio::sync::OnceCell;
@@ -16,9 +16,8 @@ pub(crate) struct Webhook {
 impl Webhook {
     pub const TIMEOUT: Duration = Duration::from_secs(10);
 
-    pub fn new(url: &Secret) -> Result<Self> {
-        let url = Url::parse(url.expose()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-        Ok(Self { url: url.ok_or_else(|| Error::setup("write it like https://HOST/PATH"))?, client: OnceCell::new() })
+    pub fn new(url: Url) -> Self {
+        Self { url, client: OnceCell::new() }
     }
 
     pub async fn post(&self, alert: &Alert) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use landfall_core::options::Section;
+use landfall_core::options::from_value;
 use landfall_ledger::{Ledger, RunMode};
 use landfall_sink::Sink;
 use serde_json::json;
@@ -31,7 +31,7 @@ pub fn setup(folder: &Path, habit: Habit, sink: &MemorySink) -> Setup {
             "format": {"type": "delimited", "delimiter": ",", "header": true},
         }},
     });
-    let mut setup = Setup::from_config(&mut Section::new("", config).unwrap(), folder, &[]).unwrap();
+    let mut setup = Setup::resolve(from_value(&config).unwrap(), folder, &[]).unwrap();
     // No config can name a sink in memory, so it takes the place of one that has not been opened.
     setup.sinks.insert("memory".into(), Sink::Tables(Arc::new(sink.clone())));
     setup

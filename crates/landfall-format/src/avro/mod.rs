@@ -16,7 +16,8 @@ use std::{
     sync::Arc,
 };
 
-use landfall_core::{Error, Result, options::Section};
+use landfall_core::{Error, Result, options::ConfigResult};
+use serde::Deserialize;
 use serde_json::Map;
 
 use self::{container::Header, datum::Datums, schema::Schema};
@@ -28,13 +29,14 @@ use crate::{
     typed::{self, Budget, Field, Records},
 };
 
-pub(crate) const KIND: Kind = Kind { name: "avro", modes: &[], configure };
+pub(crate) const KIND: Kind<Avro> = Kind { name: "avro", modes: &[], configure };
 
-#[derive(Debug)]
-struct Avro;
+/// Avro has no keys of its own.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Avro {}
 
-fn configure(_: &mut Section, _: &Context) -> Result<Arc<dyn FileFormat>> {
-    Ok(Arc::new(Avro))
+fn configure(settings: Avro, _: &Context) -> ConfigResult<Arc<dyn FileFormat>> {
+    Ok(Arc::new(settings))
 }
 
 impl FileFormat for Avro {

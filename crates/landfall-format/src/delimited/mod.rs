@@ -31,10 +31,11 @@ mod tests;
 use std::{mem, sync::Arc};
 
 use fearless_simd::Level;
-use landfall_core::{FileLayout, Result, options::Section};
+use landfall_core::{FileLayout, Result, options::ConfigResult};
 use serde_json::{Map, Value};
 
 pub(crate) use self::detect::grid;
+pub(crate) use self::options::DelimitedSettings;
 use self::{
     decode::BlockReader,
     dialect::Dialect,
@@ -54,11 +55,10 @@ use crate::{
     text::{Chunk, Cut, Syntax, Table, TextOptions, Window, repeats::HeaderLines},
 };
 
-pub(crate) const KIND: Kind = Kind { name: "delimited", modes: &[], configure };
+pub(crate) const KIND: Kind<DelimitedSettings> = Kind { name: "delimited", modes: &[], configure };
 
-fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFormat>> {
-    let options = Options::from_section(section, context.limits)?;
-    let text = TextOptions::from_section(section)?;
+fn configure(settings: DelimitedSettings, context: &Context) -> ConfigResult<Arc<dyn FileFormat>> {
+    let (options, text) = Options::resolve(settings, context.limits, &context.control_lines)?;
     Ok(Arc::new(Delimited { options: Arc::new(options), text: Arc::new(text) }))
 }
 

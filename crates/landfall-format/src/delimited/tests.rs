@@ -2,7 +2,7 @@ use futures::{StreamExt, executor::block_on};
 use landfall_core::{
     Limits,
     RejectCode::{FieldCount, UnclosedQuote},
-    options::{ByteSize, Section},
+    options::{ByteSize, from_value},
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -208,10 +208,9 @@ fn more_columns_than_the_limit_fail_the_file() {
 
 /// The syntax that `options` spell out in full, and `text` as one block.
 fn open(text: impl AsRef<[u8]>, options: Value) -> (FileSyntax, Chunk) {
-    let mut section = Section::new("format", options).unwrap();
-    let limits = Limits::default();
-    let options = Arc::new(Options::from_section(&mut section, limits).unwrap());
-    let text_options = Arc::new(TextOptions::from_section(&mut section).unwrap());
+    let (options, text_options) = Options::resolve(from_value(&options).unwrap(), Limits::default(), &[]).unwrap();
+    let options = Arc::new(options);
+    let text_options = Arc::new(text_options);
     let dialect = Dialect::recall(&landfall_core::FileLayout::default(), &options).unwrap();
     let chunk = Chunk::of(text.as_ref(), Arc::clone(&text_options));
     let header = HeaderLines::new([b"a,b".as_slice()].into_iter(), 2);

@@ -24,8 +24,9 @@ mod whole;
 use std::{io::BufReader, sync::Arc};
 
 use encoding_rs::UTF_8;
-use landfall_core::{Result, options::Section};
+use landfall_core::{Result, options::ConfigResult};
 
+pub(crate) use self::options::EdiSettings;
 use self::{options::Options, reader::Reader};
 use crate::{
     contract::Decoder,
@@ -34,10 +35,11 @@ use crate::{
     producer, xml,
 };
 
-pub(crate) const KIND: Kind = Kind { name: "edi", modes: &["transactions", "segments", "loops"], configure };
+pub(crate) const KIND: Kind<EdiSettings> =
+    Kind { name: "edi", modes: &["transactions", "segments", "loops"], configure };
 
-fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFormat>> {
-    Ok(Arc::new(Edi(Arc::new(Options::from_section(section, context)?))))
+fn configure(settings: EdiSettings, context: &Context) -> ConfigResult<Arc<dyn FileFormat>> {
+    Ok(Arc::new(Edi(Arc::new(Options::resolve(settings, context)?))))
 }
 
 #[derive(Debug)]

@@ -3,22 +3,28 @@
 use std::sync::Arc;
 
 use landfall_core::{
-    FileLayout, Limits, Result,
-    options::{Section, Text, TextList},
+    FileLayout, Limits,
+    options::{AtKey, ConfigResult, Text, TextList, invalid},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{KIND, names::is_of_an_element, segment::is_tag};
-use crate::{input::Context, memory::Memory, text::TextOptions, xml::Path};
+use crate::{
+    input::Context,
+    memory::Memory,
+    text::{TextOptions, TextSettings},
+    xml::Path,
+};
 
 /// The segments that begin the summary of the common transactions.
 const LOOP_END_DEFAULT: [&str; 3] = ["CTT", "TDS", "UNS"];
 const NAMING_KEY: &str = "loop_names";
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// The keys of EDI.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct EdiSettings {
     mode: Option<String>,
     r#loop: Option<Text>,
     loop_end: Option<TextList>,
@@ -26,6 +32,9 @@ struct Keys {
     transaction_types: Option<TextList>,
     xpath: Option<Text>,
     check_envelopes: Option<bool>,
+    #[serde(rename = "..text")]
+    #[schemars(flatten)]
+    text: TextSettings,
 }
 
 /// How the columns of loops are named.
@@ -69,19 +78,19 @@ pub(super) struct Options {
 }
 
 impl Options {
-    pub(super) fn from_section(section: &mut Section, context: &Context) -> Result<Self> {
-        let keys: Keys = section.read()?;
-        let transaction_types = keys.transaction_types.map(|types| types.0);
+    pub(super) fn resolve(settings: EdiSettings, context: &Context) -> ConfigResult<Self> {
+        let mode = mode(&settings)?;
+        let transaction_types = settings.transaction_types.map(|types| types.0);
         if transaction_types.as_ref().is_some_and(Vec::is_empty) {
-            return Err(section.invalid("transaction_types", "name at least one type, such as \"850\" or \"ORDERS\""));
+            return Err(invalid("transaction_types", "name at least one type, such as \"850\" or \"ORDERS\""));
         }
-        let xpath = keys.xpath.map(|path| Path::parse(&path.0)).transpose();
+        let xpath = settings.xpath.map(|path| Path::parse(&path.0)).transpose();
         Ok(Self {
-            mode: mode(section, keys.mode.as_deref(), keys.r#loop, keys.loop_end, keys.loop_names)?,
+            mode,
             transaction_types,
-            xpath: xpath.map_err(|problem| section.invalid("xpath", problem))?,
-            checks_envelopes: keys.check_envelopes.unwrap_or(true),
-            text: Arc::new(TextOptions::from_section(section)?),
+            xpath: xpath.at("xpath")?,
+            checks_envelopes: settings.check_envelopes.unwrap_or(true),
+            text: Arc::new(TextOptions::resolve(settings.text, &context.control_lines)?),
             limits: context.limits,
         })
     }
@@ -123,28 +132,28 @@ impl Options {
     }
 }
 
-fn mode(
-    section: &Section,
-    mode: Option<&str>,
-    start: Option<Text>,
-    ends: Option<TextList>,
-    naming: Option<Naming>,
-) -> Result<Mode> {
+fn mode(settings: &EdiSettings) -> ConfigResult<Mode> {
+    let mode = settings.mode.as_deref();
     if mode != Some("loops") {
-        return match ["loop", "loop_end", NAMING_KEY].into_iter().find(|key| section.has(key)) {
-            Some(key) => Err(section.invalid(key, "it applies only with mode = \"loops\"")),
+        let loop_keys = [
+            ("loop", settings.r#loop.is_some()),
+            ("loop_end", settings.loop_end.is_some()),
+            (NAMING_KEY, settings.loop_names.is_some()),
+        ];
+        return match loop_keys.into_iter().find(|(_, is_set)| *is_set) {
+            Some((key, _)) => Err(invalid(key, "it applies only with mode = \"loops\"")),
             None => Ok(if mode == Some("segments") { Mode::Segments } else { Mode::Transactions }),
         };
     }
     let tag = |key: &str, written: &str| {
-        let problem = || section.invalid(key, format!("{written:?} is not the tag of a segment, such as \"PO1\""));
+        let problem = || invalid(key, format!("{written:?} is not the tag of a segment, such as \"PO1\""));
         Some(written.to_ascii_uppercase()).filter(|tag| is_tag(tag)).ok_or_else(problem)
     };
     let missing = "mode = \"loops\" needs the tag of the segment that begins each loop, such as \"PO1\" or \"LIN\"";
-    let start = tag("loop", &start.ok_or_else(|| section.invalid("loop", missing))?.0)?;
-    let ends = match ends {
-        Some(ends) => ends.0.iter().map(|end| tag("loop_end", end)).collect::<Result<_>>()?,
+    let start = tag("loop", &settings.r#loop.as_ref().ok_or_else(|| invalid("loop", missing))?.0)?;
+    let ends = match &settings.loop_end {
+        Some(ends) => ends.0.iter().map(|end| tag("loop_end", end)).collect::<ConfigResult<_>>()?,
         None => LOOP_END_DEFAULT.map(String::from).to_vec(),
     };
-    Ok(Mode::Loops { start, ends, naming })
+    Ok(Mode::Loops { start, ends, naming: settings.loop_names })
 }

@@ -35,8 +35,9 @@ mod xls;
 
 use std::sync::Arc;
 
-use landfall_core::{Result, options::Section};
+use landfall_core::{Result, options::ConfigResult};
 
+pub(crate) use self::options::ExcelSettings;
 use self::{markup::Markup, options::Options, workbook::Workbook};
 use crate::{
     contract::Decoder,
@@ -45,14 +46,14 @@ use crate::{
     producer,
 };
 
-pub(crate) const KIND: Kind = Kind { name: "excel", modes: &[], configure };
+pub(crate) const KIND: Kind<ExcelSettings> = Kind { name: "excel", modes: &[], configure };
 
 /// Workbooks have these extensions. Programs save other things under them too, because Excel opens them all the same.
 const EXTENSIONS: [&str; 5] = ["xls", "xlsx", "xlsm", "xlsb", "ods"];
 
-fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFormat>> {
-    let options = Arc::new(Options::from_section(section, context)?);
-    Ok(Arc::new(Excel { options, is_forced: context.is_forced, has_record_path: section.has("record_path") }))
+fn configure(settings: ExcelSettings, context: &Context) -> ConfigResult<Arc<dyn FileFormat>> {
+    let options = Arc::new(Options::resolve(settings, context)?);
+    Ok(Arc::new(Excel { options, is_forced: context.is_forced, has_record_path: context.has_record_path }))
 }
 
 #[derive(Debug)]

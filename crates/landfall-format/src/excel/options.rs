@@ -3,21 +3,32 @@
 use encoding_rs::Encoding;
 use landfall_core::{
     Limits, Result,
-    options::{Section, TextList},
+    options::{ConfigResult, TextList, invalid},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::address::{Address, Area};
-use crate::{input::Context, layout::HeaderOptions, text::TextOptions};
+use crate::{
+    input::Context,
+    layout::{HeaderOptions, HeaderSettings},
+    text::{TextOptions, TextSettings},
+};
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// The keys of workbooks.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct ExcelSettings {
     sheets: Option<TextList>,
     ranges: Option<TextList>,
     metadata_cells: Option<TextList>,
     skip_merged: Option<bool>,
+    #[serde(rename = "..header")]
+    #[schemars(flatten)]
+    header: HeaderSettings,
+    #[serde(rename = "..text")]
+    #[schemars(flatten)]
+    text: TextSettings,
 }
 
 /// The sheet that a range or a metadata cell is on.
@@ -57,7 +68,7 @@ pub(super) struct MetadataCells {
 
 #[derive(Debug)]
 pub(super) struct Options {
-    /// Empty if unset, as are the next two.
+    /// This list and the next two are empty if their keys are not set.
     pub(super) sheets: Vec<String>,
     pub(super) ranges: Vec<Range>,
     pub(super) metadata: Vec<MetadataCells>,
@@ -72,29 +83,27 @@ pub(super) struct Options {
 }
 
 impl Options {
-    pub(super) fn from_section(section: &mut Section, context: &Context) -> Result<Self> {
-        let keys: Keys = section.read()?;
+    pub(super) fn resolve(settings: ExcelSettings, context: &Context) -> ConfigResult<Self> {
         let texts = |key, list: Option<TextList>| match list {
             Some(TextList(texts)) if texts.is_empty() || texts.iter().any(|text| text.trim().is_empty()) => {
-                Err(section.invalid(key, "this is empty; fill it in, or remove the key"))
+                Err(invalid(key, "this is empty; fill it in, or remove the key"))
             }
             list => Ok(list.unwrap_or_default().0),
         };
-        let sheets = texts("sheets", keys.sheets)?;
-        let ranges = texts("ranges", keys.ranges)?.join(",");
-        let cells = texts("metadata_cells", keys.metadata_cells)?.join(",");
-        let misspelt =
-            |key, text: &str, example| section.invalid(key, format!("{text:?} is not written like {example}"));
+        let sheets = texts("sheets", settings.sheets)?;
+        let ranges = texts("ranges", settings.ranges)?.join(",");
+        let cells = texts("metadata_cells", settings.metadata_cells)?.join(",");
+        let misspelt = |key, text: &str, example| invalid(key, format!("{text:?} is not written like {example}"));
         let ranges = parse_ranges(&ranges).map_err(|rest| {
             misspelt("ranges", rest, "\"Sheet1!A1:B5\" or \"*!A5:F\", from top left to bottom right")
         })?;
         let metadata = parse_metadata(&cells).map_err(|rest| {
             misspelt("metadata_cells", rest, "\"<Sheet1>_A1:B1|A2:B2\", with a name's cell and then its value's")
         })?;
-        let header = HeaderOptions::from_section(section, context.limits)?;
-        let text = TextOptions::from_section(section)?;
-        let encoding = section.has("encoding").then_some(text.encoding);
-        let skip_merged = keys.skip_merged.unwrap_or(false);
+        let header = HeaderOptions::resolve(settings.header, context.limits)?;
+        let text = TextOptions::resolve(settings.text, &context.control_lines)?;
+        let encoding = text.sets_encoding.then_some(text.encoding);
+        let skip_merged = settings.skip_merged.unwrap_or(false);
         let in_effect = [
             ("type", Some("excel".into())),
             ("skip_merged", Some(skip_merged.into())),

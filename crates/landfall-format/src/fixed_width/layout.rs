@@ -4,7 +4,7 @@ use std::{iter::successors, ops::RangeInclusive};
 
 use landfall_core::{
     Result,
-    options::{Section, Text, TextList},
+    options::{AtKey, ConfigResult, Text, TextList, UnderKey, invalid},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,14 +13,11 @@ use serde_json::{Map, Value};
 /// This column holds the `_row` of a record's parent.
 const PARENT_ROW: &str = "_parent_row";
 
+/// An entry of `layouts`.
 #[derive(Deserialize, JsonSchema)]
-struct ColumnKeys {
+pub(super) struct LayoutSettings {
     widths: Value,
     names: Option<TextList>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct TypeKeys {
     prefix: Text,
     parent: Option<Text>,
 }
@@ -51,15 +48,12 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn from_section(section: &mut Section, bounds: Bounds) -> Result<Self> {
-        let keys: ColumnKeys = section.read()?;
-        let (widths, has_rest) = parse_widths(&keys.widths, bounds).map_err(|why| section.invalid("widths", why))?;
-        let names = keys.names.map(|TextList(names)| names);
+    pub(super) fn resolve(widths: &Value, names: Option<&TextList>, bounds: Bounds) -> ConfigResult<Self> {
+        let (widths, has_rest) = parse_widths(widths, bounds).at("widths")?;
+        let names = names.map(|TextList(names)| names.clone());
         let count = widths.len() + usize::from(has_rest);
         if let Some(names) = names.as_ref().filter(|names| names.len() != count) {
-            return Err(
-                section.invalid("names", format!("expected {count}, one for each width, found {}", names.len()))
-            );
+            return Err(invalid("names", format!("expected {count}, one for each width, found {}", names.len())));
         }
         let width = widths.iter().fold(0, |sum: usize, width| sum.saturating_add(*width));
         let excess = match (has_rest, bounds.skip_trailing) {
@@ -72,31 +66,31 @@ impl Layout {
         Ok(Self { name: None, prefix, widths, has_rest, lengths, names, parent: None, descendants: Vec::new() })
     }
 
-    /// Reads the entries of `layouts`.
-    pub(super) fn all_named(sections: &mut [(String, Section)], bounds: Bounds) -> Result<Vec<Self>> {
-        let names: Vec<String> = sections.iter().map(|(name, _)| name.clone()).collect();
+    /// Checks the entries of `layouts`.
+    pub(super) fn resolve_named(entries: &[(String, LayoutSettings)], bounds: Bounds) -> ConfigResult<Vec<Self>> {
+        let names: Vec<&str> = entries.iter().map(|(name, _)| name.as_str()).collect();
         let mut layouts: Vec<Self> = Vec::new();
-        for (name, section) in sections.iter_mut() {
-            let layout = Self::from_section(section, bounds)?;
-            let keys = section.read::<TypeKeys>()?;
-            section.finish()?;
-            let Text(prefix) = keys.prefix;
+        for (name, settings) in entries {
+            let layout = Self::resolve(&settings.widths, settings.names.as_ref(), bounds).under(name)?;
+            let prefix = settings.prefix.0.clone();
             if let Some(other) = layouts.iter().position(|other| other.prefix == prefix) {
-                return Err(section.invalid("prefix", format!("`{}` has the same one", names[other])));
+                return Err(invalid("prefix", format!("`{}` has the same one", names[other])).under(name));
             } else if prefix.chars().count() > *layout.lengths.end() {
-                return Err(section.invalid("prefix", "it is longer than the record; the widths include the prefix"));
+                return Err(
+                    invalid("prefix", "it is longer than the record; the widths include the prefix").under(name)
+                );
             }
-            let parent = keys.parent.map(|Text(parent)| {
+            let parent = settings.parent.as_ref().map(|Text(parent)| {
                 let problem = format!("there is no layout `{parent}`; expected one of `{}`", names.join("`, `"));
-                names.iter().position(|name| *name == parent).ok_or_else(|| section.invalid("parent", problem))
+                names.iter().position(|other| other == parent).ok_or_else(|| invalid("parent", problem))
             });
-            layouts.push(Self { name: Some(name.clone()), prefix, parent: parent.transpose()?, ..layout });
+            layouts.push(Self { name: Some(name.clone()), prefix, parent: parent.transpose().under(name)?, ..layout });
         }
-        for (index, (_, section)) in sections.iter().enumerate() {
+        for (index, name) in names.iter().enumerate() {
             let ancestors = successors(layouts[index].parent, |ancestor| layouts[*ancestor].parent);
             for ancestor in ancestors.take(names.len()).collect::<Vec<_>>() {
                 if ancestor == index {
-                    return Err(section.invalid("parent", "the parents lead back to this layout"));
+                    return Err(invalid("parent", "the parents lead back to this layout").under(name));
                 }
                 layouts[ancestor].descendants.push(index);
             }

@@ -23,21 +23,22 @@ mod uniform;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
-use landfall_core::{Error, Result, options::Section};
+use landfall_core::{Error, Result, options::ConfigResult};
 
+pub(crate) use self::options::FixedWidthSettings;
 use self::{measure::Measure, multiline::Joiner, options::Options, router::Router, separator::Separator};
 use crate::{
     contract::Decoder,
     input::{Context, Head, Input},
     kind::{FileFormat, Kind},
     producer, sniff,
-    text::{TextInput, TextOptions, TextStream, walk::NumberedLine},
+    text::{TextInput, TextOptions, TextSettings, TextStream, walk::NumberedLine},
 };
 
-pub(crate) const KIND: Kind = Kind { name: "fixed_width", modes: &[], configure };
+pub(crate) const KIND: Kind<FixedWidthSettings> = Kind { name: "fixed_width", modes: &[], configure };
 
-fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFormat>> {
-    Ok(Arc::new(FixedWidth(Options::from_section(section, context)?.map(Arc::new))))
+fn configure(settings: FixedWidthSettings, context: &Context) -> ConfigResult<Arc<dyn FileFormat>> {
+    Ok(Arc::new(FixedWidth(Options::resolve(settings, context)?.map(Arc::new))))
 }
 
 /// The fixed-width format. It has no options under `auto` when no widths are set.
@@ -73,7 +74,7 @@ impl FileFormat for FixedWidth {
             Separator::LineEnd(_) => Source::Lines(Box::new(input.into_lines(&options.text)?)),
             // The keys that leave lines out must wait until the lines have been found.
             _ => {
-                let whole = TextOptions { encoding, ..TextOptions::from_section(&mut Section::default())? };
+                let whole = TextOptions { encoding, ..TextOptions::resolve(TextSettings::default(), &[])? };
                 Source::Stream(input.into_stream(&Arc::new(whole))?)
             }
         };

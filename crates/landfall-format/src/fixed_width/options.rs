@@ -3,50 +3,60 @@
 use std::{num::NonZeroUsize, sync::Arc};
 
 use landfall_core::{
-    Limits, Result,
-    options::{Section, Text},
+    Limits,
+    options::{AtKey, ConfigResult, Named, Text, TextList, UnderKey, invalid},
 };
 use schemars::JsonSchema;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    layout::{Bounds, Layout},
+    layout::{Bounds, Layout, LayoutSettings},
     measure::{Measure, Unit},
     separator::Separator,
     trim::Trim,
 };
-use crate::{input::Context, text::TextOptions};
+use crate::{
+    input::Context,
+    layout::HeaderRows,
+    text::{TextOptions, TextSettings},
+};
 
 const MAX_WIDTH_DEFAULT: usize = 512;
 
-/// The keys that no other format takes, and that mean nothing without widths.
-const DEPENDENT_KEYS: [&str; 7] =
-    ["max_width", "unit", "padding", "keep_padding", "line_separator", "multiline", "skip_trailing"];
-
-#[derive(Deserialize, JsonSchema)]
-struct OwnKeys {
-    #[schemars(with = "Value")]
-    widths: Option<IgnoredAny>,
+/// The keys of fixed-width text.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct FixedWidthSettings {
+    widths: Option<Value>,
+    names: Option<TextList>,
+    #[serde(default)]
+    layouts: Named<LayoutSettings>,
     max_width: Option<NonZeroUsize>,
-    #[serde(default)]
-    unit: Unit,
+    unit: Option<Unit>,
     padding: Option<Text>,
-    #[serde(default)]
-    keep_padding: bool,
+    keep_padding: Option<bool>,
     line_separator: Option<Text>,
-    #[serde(default)]
-    multiline: bool,
-    #[serde(default)]
-    skip_trailing: bool,
-}
-
-/// Under `auto` these may be meant for another format.
-#[derive(Deserialize, JsonSchema)]
-struct SharedKeys {
-    header: Option<Value>,
+    multiline: Option<bool>,
+    skip_trailing: Option<bool>,
+    header: Option<HeaderRows>,
     trim: Option<bool>,
     quote: Option<Text>,
+    #[serde(rename = "..text")]
+    #[schemars(flatten)]
+    text: TextSettings,
+}
+
+impl FixedWidthSettings {
+    /// Whether a key is set that no other format takes, and that means nothing without widths.
+    fn needs_widths(&self) -> bool {
+        self.max_width.is_some()
+            || self.unit.is_some()
+            || self.padding.is_some()
+            || self.keep_padding.is_some()
+            || self.line_separator.is_some()
+            || self.multiline.is_some()
+            || self.skip_trailing.is_some()
+    }
 }
 
 #[derive(Debug)]
@@ -55,7 +65,7 @@ pub(super) struct Options {
     /// The places of the layouts, that with the longest prefix first.
     by_prefix: Vec<usize>,
     pub(super) unit: Unit,
-    /// This and the separator are detected if they are `None`.
+    /// The header and the separator are detected if they are `None`.
     pub(super) header_rows: Option<usize>,
     pub(super) separator: Option<Separator>,
     pub(super) multiline: bool,
@@ -68,61 +78,54 @@ pub(super) struct Options {
 }
 
 impl Options {
-    /// `None` if the format is not wanted.
-    pub(super) fn from_section(section: &mut Section, context: &Context) -> Result<Option<Self>> {
-        let own = section.read::<OwnKeys>()?;
+    /// Gives `None` under `auto` if no widths are set.
+    pub(super) fn resolve(settings: FixedWidthSettings, context: &Context) -> ConfigResult<Option<Self>> {
         let limits = context.limits;
-        let max_width = own.max_width.map_or(MAX_WIDTH_DEFAULT, NonZeroUsize::get);
-        let bounds = Bounds { max_width, columns: limits.columns, skip_trailing: own.skip_trailing };
-        let Some(layouts) = read_layouts(section, own.widths.is_some(), bounds, context.is_forced)? else {
-            return Ok(None);
-        };
-        let shared = section.read::<SharedKeys>()?;
-        let text = TextOptions::from_section(section)?;
-        Measure::of(own.unit, text.encoding).map_err(|problem| section.invalid("unit", problem))?;
+        let max_width = settings.max_width.map_or(MAX_WIDTH_DEFAULT, NonZeroUsize::get);
+        let unit = settings.unit.unwrap_or_default();
+        let keep_padding = settings.keep_padding.unwrap_or(false);
+        let multiline = settings.multiline.unwrap_or(false);
+        let skip_trailing = settings.skip_trailing.unwrap_or(false);
+        let bounds = Bounds { max_width, columns: limits.columns, skip_trailing };
+        let Some(layouts) = resolve_layouts(&settings, bounds, context.is_forced)? else { return Ok(None) };
+        let text = TextOptions::resolve(settings.text, &context.control_lines)?;
+        Measure::of(unit, text.encoding).at("unit")?;
         let character = |key: &str, given: Option<Text>, default: &str| {
             let text = given.map_or_else(|| default.to_owned(), |Text(text)| unescape(&text));
             let is_valid = text.chars().count() <= 1 && !text.contains(['\n', '\r']);
-            is_valid.then_some(text).ok_or_else(|| section.invalid(key, "expected one character, or \"\" for none"))
+            is_valid.then_some(text).ok_or_else(|| invalid(key, "expected one character, or \"\" for none"))
         };
-        let padding = character("padding", own.padding, " ")?;
-        let quote = character("quote", shared.quote, "")?;
-        let header_rows = match shared.header {
-            None => None,
-            Some(Value::Bool(has_header)) => Some(usize::from(has_header)),
-            Some(rows) => Some(
-                serde_json::from_value(rows)
-                    .map_err(|_| section.invalid("header", "expected true, false or a number of rows"))?,
-            ),
-        };
-        let separator = own.line_separator.map(|Text(text)| Separator::named(&unescape(&text)));
-        if separator == Some(Separator::None) && layouts.iter().any(|layout| layout.has_rest || own.skip_trailing) {
+        let padding = character("padding", settings.padding, " ")?;
+        let quote = character("quote", settings.quote, "")?;
+        let header_rows = settings.header.map(|HeaderRows(rows)| rows);
+        let separator = settings.line_separator.map(|Text(text)| Separator::named(&unescape(&text)));
+        if separator == Some(Separator::None) && layouts.iter().any(|layout| layout.has_rest || skip_trailing) {
             let problem = "with none, nothing marks where a width of \"*\" or skip_trailing ends; give every width";
-            return Err(section.invalid("line_separator", problem));
+            return Err(invalid("line_separator", problem));
         }
         let mut by_prefix: Vec<usize> = (0..layouts.len()).collect();
         by_prefix.sort_by_key(|index| std::cmp::Reverse(layouts[*index].prefix.len()));
-        let trim = shared.trim.unwrap_or(true);
+        let trim = settings.trim.unwrap_or(true);
         let keys = [
             ("type", json!("fixed_width")),
             ("max_width", json!(max_width)),
-            ("unit", json!(own.unit)),
+            ("unit", json!(unit)),
             ("padding", json!(padding)),
-            ("keep_padding", json!(own.keep_padding)),
+            ("keep_padding", json!(keep_padding)),
             ("trim", json!(trim)),
             ("quote", json!(quote)),
-            ("multiline", json!(own.multiline)),
-            ("skip_trailing", json!(own.skip_trailing)),
+            ("multiline", json!(multiline)),
+            ("skip_trailing", json!(skip_trailing)),
         ];
         Ok(Some(Self {
             layouts,
             by_prefix,
-            unit: own.unit,
+            unit,
             header_rows,
             separator,
-            multiline: own.multiline,
-            skip_trailing: own.skip_trailing,
-            trim: Trim::new(trim, padding, own.keep_padding, quote),
+            multiline,
+            skip_trailing,
+            trim: Trim::new(trim, padding, keep_padding, quote),
             text: Arc::new(text),
             limits,
             keys: keys.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
@@ -140,27 +143,26 @@ impl Options {
     }
 }
 
-fn read_layouts(
-    section: &mut Section,
-    has_widths: bool,
+fn resolve_layouts(
+    settings: &FixedWidthSettings,
     bounds: Bounds,
     is_forced: bool,
-) -> Result<Option<Vec<Layout>>> {
-    let mut named = section.named_children("layouts")?;
+) -> ConfigResult<Option<Vec<Layout>>> {
+    let Named(named) = &settings.layouts;
     if named.iter().any(|(name, _)| name.eq_ignore_ascii_case("error")) {
-        return Err(section.invalid("layouts.error", "the table TABLE_error holds the rejects; choose another name"));
+        return Err(invalid("layouts.error", "the table TABLE_error holds the rejects; choose another name"));
     }
-    match (has_widths, named.is_empty()) {
-        (true, true) => Ok(Some(vec![Layout::from_section(section, bounds)?])),
-        (true, false) => Err(section.invalid("widths", "each of the layouts has its own; remove this key")),
-        (false, false) if is_forced && section.has("names") => {
-            Err(section.invalid("names", "each of the layouts has its own; move this key there"))
+    match (&settings.widths, named.is_empty()) {
+        (Some(widths), true) => Ok(Some(vec![Layout::resolve(widths, settings.names.as_ref(), bounds)?])),
+        (Some(_), false) => Err(invalid("widths", "each of the layouts has its own; remove this key")),
+        (None, false) if is_forced && settings.names.is_some() => {
+            Err(invalid("names", "each of the layouts has its own; move this key there"))
         }
-        (false, false) => Layout::all_named(&mut named, bounds).map(Some),
-        (false, true) if is_forced || DEPENDENT_KEYS.iter().any(|key| section.has(key)) => {
-            Err(section.invalid("widths", "fixed-width text needs this key, or else `layouts`"))
+        (None, false) => Layout::resolve_named(named, bounds).map(Some).under("layouts"),
+        (None, true) if is_forced || settings.needs_widths() => {
+            Err(invalid("widths", "fixed-width text needs this key, or else `layouts`"))
         }
-        (false, true) => Ok(None),
+        (None, true) => Ok(None),
     }
 }
 

@@ -27,8 +27,9 @@ mod walker;
 
 use std::sync::Arc;
 
-use landfall_core::{Error, Result, options::Section};
+use landfall_core::{Error, Result, options::ConfigResult};
 
+pub(crate) use self::options::JsonSettings;
 use self::{detect::Layout, options::Options};
 use crate::{
     contract::{Decoder, Emit},
@@ -40,10 +41,10 @@ use crate::{
     text::{Chunk, Syntax, Table},
 };
 
-pub(crate) const KIND: Kind = Kind { name: "json", modes: &["auto", "rows", "document"], configure };
+pub(crate) const KIND: Kind<JsonSettings> = Kind { name: "json", modes: &["auto", "rows", "document"], configure };
 
-fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFormat>> {
-    Ok(Arc::new(Json(Arc::new(Options::from_section(section, context)?))))
+fn configure(settings: JsonSettings, context: &Context) -> ConfigResult<Arc<dyn FileFormat>> {
+    Ok(Arc::new(Json(Arc::new(Options::resolve(settings, context)?))))
 }
 
 #[derive(Debug)]

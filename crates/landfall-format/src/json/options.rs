@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use landfall_core::{
     Error, FileLayout, Limits, Result,
-    options::{Section, Text},
+    options::{AtKey, ConfigResult, Text, invalid},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -20,14 +20,24 @@ use crate::{
     envelope::{self, CommonKey, CommonNames, Notation},
     input::Context,
     memory::Memory,
-    text::TextOptions,
+    text::{TextOptions, TextSettings},
 };
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// The keys of JSON.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct JsonSettings {
     mode: Option<String>,
     record_path: Option<Text>,
     common_paths: Option<CommonKey>,
+    #[serde(rename = "..text")]
+    #[schemars(flatten)]
+    text: TextSettings,
+}
+
+impl JsonSettings {
+    pub(crate) fn has_record_path(&self) -> bool {
+        self.record_path.is_some()
+    }
 }
 
 /// The keys as they are set, or as they apply to one file.
@@ -50,21 +60,22 @@ pub(super) struct Options {
 }
 
 impl Options {
-    pub(super) fn from_section(section: &mut Section, context: &Context) -> Result<Self> {
-        let keys: Keys = section.read()?;
-        let entries = keys.common_paths.as_ref().map(CommonKey::entries).transpose();
-        let entries = entries.map_err(|problem| section.invalid("common_paths", problem))?;
-        let (keeps_around, common) = entries.unwrap_or((keys.record_path.is_none(), Vec::new()));
-        let mut written = keys.record_path.iter().map(|text| &text.0).chain(common.iter().map(|(_, path)| path));
+    pub(super) fn resolve(settings: JsonSettings, context: &Context) -> ConfigResult<Self> {
+        let entries = settings.common_paths.as_ref().map(CommonKey::entries).transpose();
+        let entries = entries.at("common_paths")?;
+        let (keeps_around, common) = entries.unwrap_or((settings.record_path.is_none(), Vec::new()));
+        let mut written = settings.record_path.iter().map(|text| &text.0).chain(common.iter().map(|(_, path)| path));
         let is_for_json = context.is_forced || written.any(|text| text.starts_with('$'));
-        let ((record_path, common), misfit) = match parse_paths(&keys, &common, keeps_around, section) {
+        let ((record_path, common), misfit) = match parse_paths(&settings, &common, keeps_around) {
             Ok(paths) => (paths, None),
             Err(error) if is_for_json => return Err(error),
-            Err(error) => (Default::default(), Some(Error::file(format!("this is JSON, but {error}")))),
+            Err(error) => {
+                (Default::default(), Some(Error::file(format!("this is JSON, but {}", error.under("format")))))
+            }
         };
         Ok(Self {
-            is_by_line: keys.mode.filter(|mode| mode != "auto").map(|mode| mode == "rows"),
-            sets_record_path: keys.record_path.is_some(),
+            is_by_line: settings.mode.filter(|mode| mode != "auto").map(|mode| mode == "rows"),
+            sets_record_path: settings.record_path.is_some(),
             common_paths: common.iter().map(|(_, path)| CommonPath::new(path, &record_path)).collect(),
             common_names: Arc::new(CommonNames::new(
                 common.iter().map(|(given, path)| common::name(given.clone(), path)).collect(),
@@ -72,7 +83,7 @@ impl Options {
             keeps_around,
             record_path,
             misfit,
-            text: Arc::new(TextOptions::from_section(section)?),
+            text: Arc::new(TextOptions::resolve(settings.text, &context.control_lines)?),
             limits: context.limits,
             spool_dir: context.spool_dir.clone(),
         })
@@ -129,17 +140,16 @@ impl Options {
 type Named<P> = (Option<String>, P);
 
 fn parse_paths(
-    keys: &Keys,
+    settings: &JsonSettings,
     common: &[Named<String>],
     has_all: bool,
-    section: &Section,
-) -> Result<(Path, Vec<Named<Path>>)> {
-    let records = keys.record_path.as_ref().map_or(Ok(Path::default()), |text| Path::parse(&text.0));
-    let records = records.map_err(|problem| section.invalid("record_path", problem))?;
+) -> ConfigResult<(Path, Vec<Named<Path>>)> {
+    let records = settings.record_path.as_ref().map_or(Ok(Path::default()), |text| Path::parse(&text.0));
+    let records = records.at("record_path")?;
     if has_all && records.steps.iter().any(|step| matches!(step, Step::Index(_))) {
-        return Err(section.invalid("common_paths", "\"*\" needs a record_path without an index; list the paths"));
+        return Err(invalid("common_paths", "\"*\" needs a record_path without an index; list the paths"));
     }
-    let common = parse_common(common, &records).map_err(|problem| section.invalid("common_paths", problem))?;
+    let common = parse_common(common, &records).at("common_paths")?;
     Ok((records, common))
 }
 

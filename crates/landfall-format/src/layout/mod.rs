@@ -35,7 +35,7 @@ pub(crate) use self::{
     headers::{Header, Headers, Placed},
     lexicon::Lexicon,
     memory::TableLayout,
-    options::HeaderOptions,
+    options::{HeaderOptions, HeaderRows, HeaderSettings},
     remarks::{Remark, Remarks},
     sections::Sections,
     totals::Totals,

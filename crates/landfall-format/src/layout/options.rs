@@ -1,17 +1,42 @@
 //! The keys `header` and `names`, which delimited text, sheets and PDF tables all take.
 
 use landfall_core::{
-    Limits, Result,
-    options::{Section, TextList},
+    Limits,
+    options::{ConfigResult, TextList, invalid},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-#[derive(Deserialize, JsonSchema)]
-struct HeaderKeys {
-    header: Option<Value>,
+/// The keys that say where the names of the columns come from.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct HeaderSettings {
+    header: Option<HeaderRows>,
     names: Option<TextList>,
+}
+
+impl HeaderSettings {
+    pub(crate) fn is_set(&self) -> bool {
+        self.header.is_some() || self.names.is_some()
+    }
+
+    pub(crate) fn rules_out_header(&self) -> bool {
+        matches!(self.header, Some(HeaderRows(0)))
+    }
+}
+
+/// The value of `header`: a number of rows, or a boolean for one or none.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+pub(crate) struct HeaderRows(pub(crate) usize);
+
+impl TryFrom<Value> for HeaderRows {
+    type Error = &'static str;
+
+    fn try_from(header: Value) -> Result<Self, Self::Error> {
+        let rows = header.as_bool().map(usize::from).or_else(|| usize::try_from(header.as_u64()?).ok());
+        rows.map(Self).ok_or("expected true, false or a number of rows")
+    }
 }
 
 /// `header` and `names`, which mean the same for any table.
@@ -23,17 +48,14 @@ pub(crate) struct HeaderOptions {
 }
 
 impl HeaderOptions {
-    pub(crate) fn from_section(section: &mut Section, limits: Limits) -> Result<Self> {
-        let keys: HeaderKeys = section.read()?;
-        let rows = keys.header.map(|header| {
-            let rows = header.as_bool().map(usize::from).or_else(|| usize::try_from(header.as_u64()?).ok());
-            rows.ok_or_else(|| section.invalid("header", "expected true, false or a number of rows"))
-        });
-        let names = keys.names.map(|TextList(names)| names);
+    pub(crate) fn resolve(settings: HeaderSettings, limits: Limits) -> ConfigResult<Self> {
+        let names = settings.names.map(|TextList(names)| names);
         if names.as_ref().is_some_and(|names| names.is_empty() || names.len() > limits.columns) {
-            return Err(section
-                .invalid("names", format!("expected from 1 to {} names, which is limits.columns", limits.columns)));
+            return Err(invalid(
+                "names",
+                format!("expected from 1 to {} names, which is limits.columns", limits.columns),
+            ));
         }
-        Ok(Self { rows: rows.transpose()?, names })
+        Ok(Self { rows: settings.header.map(|HeaderRows(rows)| rows), names })
     }
 }

@@ -14,7 +14,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use landfall_core::{
     Result,
-    options::{Section, Text, TextList},
+    options::{AtKey, ConfigResult, Text, TextList, invalid},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,17 +29,20 @@ use crate::{
     contract::Decoder,
     input::{Context, Head, Input},
     kind::{FileFormat, Kind},
-    text::{Table, TextOptions},
+    text::{Table, TextOptions, TextSettings},
 };
 
-pub(crate) const KIND: Kind = Kind { name: "log", modes: &[], configure };
+pub(crate) const KIND: Kind<LogSettings> = Kind { name: "log", modes: &[], configure };
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// The keys of logs.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct LogSettings {
     pattern: Option<TextList>,
-    #[serde(default)]
-    definitions: BTreeMap<String, Text>,
+    definitions: Option<BTreeMap<String, Text>>,
     record_start: Option<Text>,
+    #[serde(rename = "..text")]
+    #[schemars(flatten)]
+    text: TextSettings,
 }
 
 /// The format of logs for which `pattern` is set.
@@ -51,20 +54,18 @@ struct Log {
     keys: Map<String, Value>,
 }
 
-fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFormat>> {
-    let keys: Keys = section.read()?;
-    let Some(TextList(sources)) = keys.pattern else {
-        if section.has("definitions") || section.has("record_start") {
-            return Err(section.invalid("pattern", "a log needs this key, such as \"%{COMBINEDAPACHELOG}\""));
+fn configure(settings: LogSettings, context: &Context) -> ConfigResult<Arc<dyn FileFormat>> {
+    let text = TextOptions::resolve(settings.text, &context.control_lines)?;
+    let Some(TextList(sources)) = settings.pattern else {
+        if settings.definitions.is_some() || settings.record_start.is_some() {
+            return Err(invalid("pattern", "a log needs this key, such as \"%{COMBINEDAPACHELOG}\""));
         }
-        return Ok(Arc::new(Extended::from_section(section)?));
+        return Ok(Arc::new(Extended::new(text, context.describes_table)));
     };
-    let text = TextOptions::from_section(section)?;
-    let definitions: BTreeMap<_, _> = keys.definitions.into_iter().map(|(name, Text(body))| (name, body)).collect();
-    let compile = |key: &str, source: &str, extent| {
-        Matcher::new(source, &definitions, extent).map_err(|problem| section.invalid(key, problem))
-    };
-    // Each definition is checked by itself, so that a mistake is reported under the right key.
+    let definitions: BTreeMap<_, _> =
+        settings.definitions.into_iter().flatten().map(|(name, Text(body))| (name, body)).collect();
+    let compile = |key: &str, source: &str, extent| Matcher::new(source, &definitions, extent).at(key);
+    // Each definition is compiled by itself first, so that a mistake is laid at the right key.
     for (name, body) in &definitions {
         compile(&format!("definitions.{name}"), body, Extent::Whole)?;
     }
@@ -75,12 +76,12 @@ fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFor
         patterns.push(Pattern::new(compile(&key, source, Extent::Whole)?, &mut names));
     }
     if names.is_empty() {
-        return Err(section.invalid("pattern", "it names no field; write %{WORD:level} to get a column `level`"));
+        return Err(invalid("pattern", "it names no field; write %{WORD:level} to get a column `level`"));
     } else if names.len() > context.limits.columns {
         let problem = format!("there are {} fields; if that is intended, raise limits.columns", names.len());
-        return Err(section.invalid("pattern", problem));
+        return Err(invalid("pattern", problem));
     }
-    let start_source = keys.record_start.map(|Text(source)| source);
+    let start_source = settings.record_start.map(|Text(source)| source);
     let start = start_source.as_ref().map(|source| compile("record_start", source, Extent::Anywhere)).transpose()?;
     let keys = [
         ("type", Some(json!("log"))),

@@ -15,7 +15,7 @@ mod tree;
 use std::{fmt::Display, fs::File, sync::Arc};
 
 use arrow_schema::Schema;
-use landfall_core::{Error, Result, options::Section};
+use landfall_core::{Error, Result, options::ConfigResult};
 use parquet::{
     arrow::{arrow_reader::ParquetRecordBatchReaderBuilder, parquet_to_arrow_schema},
     file::metadata::RowGroupMetaData,
@@ -38,7 +38,7 @@ use crate::{
     typed::{self, Budget, Calendars, Field, Records, Scalar, Stored},
 };
 
-pub(crate) const KIND: Kind = Kind { name: "parquet", modes: &[], configure };
+pub(crate) const KIND: Kind<Parquet> = Kind { name: "parquet", modes: &[], configure };
 
 /// The library decodes this much at a time, judged by a row group's average row.
 const BATCH_BYTES: u64 = 4 << 20;
@@ -46,15 +46,16 @@ const BATCH_ROWS_MAX: u64 = 1024;
 /// A decoded value takes this much besides its bytes, null or not.
 const VALUE_BYTES: u64 = 16;
 
+/// The keys of Parquet, which need no checking and so are the format itself.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
-struct Parquet {
+pub(crate) struct Parquet {
     binary_as_text: bool,
     pandas_types: Option<bool>,
 }
 
-fn configure(section: &mut Section, _: &Context) -> Result<Arc<dyn FileFormat>> {
-    Ok(Arc::new(section.read::<Parquet>()?))
+fn configure(settings: Parquet, _: &Context) -> ConfigResult<Arc<dyn FileFormat>> {
+    Ok(Arc::new(settings))
 }
 
 impl FileFormat for Parquet {

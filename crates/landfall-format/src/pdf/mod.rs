@@ -25,9 +25,10 @@ mod tests;
 
 use std::{io::Read, sync::Arc};
 
-use landfall_core::{Error, Result, options::Section};
+use landfall_core::{Error, Result, options::ConfigResult};
 use memchr::memmem;
 
+pub(crate) use self::options::PdfSettings;
 use self::{
     options::{Mode, Options},
     parts::{Settings, TextPart},
@@ -41,14 +42,14 @@ use crate::{
     sniff,
 };
 
-pub(crate) const KIND: Kind = Kind { name: "pdf", modes: &["text", "tables"], configure };
+pub(crate) const KIND: Kind<PdfSettings> = Kind { name: "pdf", modes: &["text", "tables"], configure };
 
 const SIGNATURE: &[u8] = b"%PDF-";
 /// Viewers allow this much before the signature, so some writers put a print job's or a server's header there.
 const PREAMBLE_BYTES_MAX: usize = 1024;
 
-fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFormat>> {
-    Ok(Arc::new(Pdf(Arc::new(Options::from_section(section, context.limits)?))))
+fn configure(settings: PdfSettings, context: &Context) -> ConfigResult<Arc<dyn FileFormat>> {
+    Ok(Arc::new(Pdf(Arc::new(Options::resolve(settings, context.limits)?))))
 }
 
 #[derive(Debug)]

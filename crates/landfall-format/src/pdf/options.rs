@@ -5,28 +5,31 @@ use std::ops::RangeInclusive;
 use hayro_interpret::kurbo::Rect;
 use landfall_core::{
     Limits, Result, Secret,
-    options::{Section, Text, TextList},
+    options::{ConfigResult, SecretText, Text, TextList, invalid},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Map, Value};
 
-use crate::layout::HeaderOptions;
+use crate::layout::{HeaderOptions, HeaderSettings};
 
 /// The name of the part that holds text.
 pub(super) const TEXT: &str = "text";
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
-    mode: Option<Mode>,
+/// The keys of PDF.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct PdfSettings {
+    mode: Option<String>,
     text_blocks: Option<bool>,
     tables: Option<Vec<Pick>>,
-    password: Option<Text>,
+    password: Option<SecretText>,
     empty_value: Option<Text>,
+    #[serde(rename = "..header")]
+    #[schemars(flatten)]
+    header: HeaderSettings,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Mode {
     Text,
     Tables,
@@ -34,7 +37,6 @@ pub(super) enum Mode {
 
 /// An entry of `tables`. A table is picked if it meets all that is set.
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub(super) struct Pick {
     pub(super) name: String,
     #[serde(default)]
@@ -68,31 +70,31 @@ pub(super) struct Options {
 }
 
 impl Options {
-    pub(super) fn from_section(section: &mut Section, limits: Limits) -> Result<Self> {
-        let keys: Keys = section.read()?;
-        let mode = keys.mode.unwrap_or(if keys.tables.is_some() { Mode::Tables } else { Mode::Text });
-        if mode == Mode::Text && (keys.tables.is_some() || keys.text_blocks == Some(false)) {
-            let key = if keys.tables.is_some() { "tables" } else { "text_blocks" };
-            return Err(section.invalid(key, "this key needs mode = \"tables\""));
+    pub(super) fn resolve(settings: PdfSettings, limits: Limits) -> ConfigResult<Self> {
+        let reads_tables = settings.mode.as_ref().map_or(settings.tables.is_some(), |mode| mode == "tables");
+        let mode = if reads_tables { Mode::Tables } else { Mode::Text };
+        if mode == Mode::Text && (settings.tables.is_some() || settings.text_blocks == Some(false)) {
+            let key = if settings.tables.is_some() { "tables" } else { "text_blocks" };
+            return Err(invalid(key, "this key needs mode = \"tables\""));
         }
-        let picks = keys.tables.unwrap_or_default();
+        let picks = settings.tables.unwrap_or_default();
         for (index, Pick { name, columns, .. }) in picks.iter().enumerate() {
             let mut taken = picks[..index].iter().map(|other| other.name.as_str()).chain([TEXT]);
             if !name.contains(char::is_alphanumeric) || taken.any(|other| other.eq_ignore_ascii_case(name)) {
                 let problem = "each table needs a name of its own, other than `text`";
-                return Err(section.invalid(&format!("tables[{index}].name"), problem));
+                return Err(invalid(&format!("tables[{index}].name"), problem));
             }
             if columns.0.iter().any(|heading| heading.trim().is_empty()) {
-                return Err(section.invalid(&format!("tables[{index}].columns"), "a heading cannot be blank"));
+                return Err(invalid(&format!("tables[{index}].columns"), "a heading cannot be blank"));
             }
         }
         Ok(Self {
             mode,
-            has_text_blocks: keys.text_blocks.unwrap_or(true),
+            has_text_blocks: settings.text_blocks.unwrap_or(true),
             picks,
-            header: HeaderOptions::from_section(section, limits)?,
-            password: keys.password.map(|Text(text)| Secret::new(text)),
-            empty_value: keys.empty_value.map(|Text(text)| text).unwrap_or_default(),
+            header: HeaderOptions::resolve(settings.header, limits)?,
+            password: settings.password.map(|SecretText(password)| password),
+            empty_value: settings.empty_value.map(|Text(text)| text).unwrap_or_default(),
         })
     }
 

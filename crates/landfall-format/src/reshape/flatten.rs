@@ -6,8 +6,7 @@
 use std::{borrow::Cow, collections::HashSet, fmt, sync::Arc};
 
 use landfall_core::{
-    CellKind, Limits, OwnType, RawBatch, Reject, RejectCode, Result, Structure, excerpt,
-    options::{Section, TextList},
+    CellKind, Limits, OwnType, RawBatch, Reject, RejectCode, Result, Structure, excerpt, options::TextList,
 };
 use schemars::JsonSchema;
 use serde::{
@@ -22,10 +21,36 @@ use crate::{
     sparse::{Batch, Fields},
 };
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
-    #[serde(default)]
-    flatten: Value,
+/// The value of `flatten`.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+pub(super) enum FlattenSetting {
+    Nothing,
+    All,
+    Only(Vec<String>),
+}
+
+impl TryFrom<Value> for FlattenSetting {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::Bool(false) => Ok(Self::Nothing),
+            Value::Bool(true) => Ok(Self::All),
+            Value::String(_) | Value::Array(_) => {
+                TextList::deserialize(value).map(|names| Self::Only(names.0)).map_err(|error| error.to_string())
+            }
+            _ => Err("give true, or the names of the columns to flatten".to_owned()),
+        }
+    }
+}
+
+/// What flattening must know of the table that the records go to.
+pub struct Destination {
+    /// Whether `column_names` is `"original"`.
+    pub keeps_names: bool,
+    pub dropped: Vec<String>,
+    pub merges: bool,
 }
 
 #[derive(Debug)]
@@ -41,20 +66,15 @@ pub(super) struct Flatten {
 }
 
 impl Flatten {
-    pub fn from_section(source: &mut Section, limits: Limits) -> Result<Option<Self>> {
-        let only = match source.read::<Keys>()?.flatten {
-            Value::Null | Value::Bool(false) => return Ok(None),
-            Value::Bool(true) => None,
-            names @ (Value::String(_) | Value::Array(_)) => {
-                Some(TextList::deserialize(names).map_err(|error| source.invalid("flatten", error))?.0)
-            }
-            _ => return Err(source.invalid("flatten", "give true, or the names of the columns to flatten")),
+    pub fn new(setting: FlattenSetting, destination: Destination, limits: Limits) -> Option<Self> {
+        let only = match setting {
+            FlattenSetting::Nothing => return None,
+            FlattenSetting::All => None,
+            FlattenSetting::Only(names) => Some(names),
         };
         // Snake case turns the point into `_`, and can then still tell `user.id` from a `user_id` beside it.
-        let separator = if source.get("column_names").is_some_and(|style| style == "original") { '_' } else { '.' };
-        let dropped = source.get("drop").and_then(|names| TextList::deserialize(names).ok()).unwrap_or_default().0;
-        let keeps_nulls = source.get("write").is_some_and(|write| write == "merge");
-        Ok(Some(Self { only, dropped, keeps_nulls, separator, limits }))
+        let separator = if destination.keeps_names { '_' } else { '.' };
+        Some(Self { only, dropped: destination.dropped, keeps_nulls: destination.merges, separator, limits })
     }
 
     fn takes(&self, column: &str) -> bool {

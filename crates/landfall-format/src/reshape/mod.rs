@@ -7,12 +7,36 @@ mod path;
 
 use std::sync::Arc;
 
-use landfall_core::{Limits, Result, options::Section};
+use landfall_core::{
+    Limits,
+    options::{ConfigResult, Text},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use self::{flatten::Flatten, path::PathColumns};
+pub use self::flatten::Destination;
+use self::{
+    flatten::{Flatten, FlattenSetting},
+    path::PathColumns,
+};
 use crate::contract::Piece;
 
 /// The keys of a source that reshape its records.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct ReshapeSettings {
+    flatten: Option<FlattenSetting>,
+    path_columns: Option<Text>,
+}
+
+impl ReshapeSettings {
+    /// Takes from `base` each key that is not set here.
+    #[must_use]
+    pub fn over(self, base: Self) -> Self {
+        Self { flatten: self.flatten.or(base.flatten), path_columns: self.path_columns.or(base.path_columns) }
+    }
+}
+
+/// How a source's records are reshaped.
 #[derive(Debug)]
 pub struct Reshape {
     flatten: Option<Arc<Flatten>>,
@@ -20,9 +44,9 @@ pub struct Reshape {
 }
 
 impl Reshape {
-    pub fn from_section(source: &mut Section, limits: Limits) -> Result<Self> {
-        let flatten = Flatten::from_section(source, limits)?.map(Arc::new);
-        Ok(Self { flatten, path_columns: PathColumns::from_section(source)? })
+    pub fn resolve(settings: ReshapeSettings, destination: Destination, limits: Limits) -> ConfigResult<Self> {
+        let flatten = settings.flatten.and_then(|setting| Flatten::new(setting, destination, limits));
+        Ok(Self { flatten: flatten.map(Arc::new), path_columns: PathColumns::resolve(settings.path_columns)? })
     }
 
     /// Wraps a piece so that its records have the new columns. `path` gives the piece's `_file`.

@@ -4,21 +4,14 @@ use std::sync::Arc;
 
 use landfall_core::{
     Cell, CellKind, Error, RawBatch, Result, excerpt,
-    options::{Section, Text},
+    options::{AtKey, ConfigResult, Text, invalid},
 };
 use regex::Regex;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
 use super::{are_alike, hive};
 use crate::contract::{Block, Emit, Part, Piece};
 
 const NO_MATCH: &str = "The path does not match path_columns, so those columns are null.";
-
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
-    path_columns: Option<Text>,
-}
 
 #[derive(Debug)]
 pub(super) enum PathColumns {
@@ -31,14 +24,14 @@ pub(super) enum PathColumns {
 }
 
 impl PathColumns {
-    pub fn from_section(source: &mut Section) -> Result<Self> {
-        let Some(Text(pattern)) = source.read::<Keys>()?.path_columns else { return Ok(Self::Partitions) };
+    pub fn resolve(path_columns: Option<Text>) -> ConfigResult<Self> {
+        let Some(Text(pattern)) = path_columns else { return Ok(Self::Partitions) };
         if pattern.is_empty() {
             return Ok(Self::None);
         }
-        let pattern = Regex::new(&pattern).map_err(|error| source.invalid("path_columns", error))?;
+        let pattern = Regex::new(&pattern).at("path_columns")?;
         if pattern.capture_names().flatten().next().is_none() {
-            return Err(source.invalid("path_columns", "name a group for each column, as in '^(?<region>[^/]+)/'"));
+            return Err(invalid("path_columns", "name a group for each column, as in '^(?<region>[^/]+)/'"));
         }
         Ok(Self::Pattern(pattern))
     }

@@ -15,7 +15,7 @@ use std::num::NonZeroU64;
 
 use landfall_core::{
     Result,
-    options::{ByteSize, Section, Text},
+    options::{AtKey, ByteSize, ConfigResult, Text, invalid},
 };
 use regex::bytes::Regex;
 use schemars::JsonSchema;
@@ -30,8 +30,9 @@ pub(crate) use self::{
 /// The number of paths is bounded, because each has a part open, with its buffers.
 const PATHS_MAX: usize = 16;
 
+/// The keys of `split` that say how a file is cut.
 #[derive(Deserialize, JsonSchema)]
-struct Keys {
+pub struct CutSettings {
     max_records: Option<NonZeroU64>,
     max_size: Option<ByteSize>,
     #[serde(default)]
@@ -43,7 +44,7 @@ struct Keys {
     separator_regex: Option<Text>,
 }
 
-/// The keys of `split` that say how a file is cut.
+/// How a file is cut.
 #[derive(Debug)]
 pub struct Splitting {
     records_max: u64,
@@ -63,27 +64,28 @@ pub(crate) struct Segment {
 }
 
 impl Splitting {
-    pub fn from_section(section: &mut Section) -> Result<Self> {
-        let Keys { max_records, max_size, paths, common, header, separator, separator_regex } = section.read()?;
+    /// `lacks_header` says that the source's `format` rules out a header, which `split.header` overrules.
+    pub fn resolve(settings: CutSettings, lacks_header: bool) -> ConfigResult<Self> {
+        let CutSettings { max_records, max_size, paths, common, header, separator, separator_regex } = settings;
         if paths.len() > PATHS_MAX {
-            return Err(section.invalid("paths", format!("there can be {PATHS_MAX} at most")));
+            return Err(invalid("paths", format!("there can be {PATHS_MAX} at most")));
         }
         let mut segments: Vec<Segment> = Vec::new();
         for (path, suffix) in paths {
-            let suffix = suffix_for(&path, suffix).map_err(|problem| section.invalid("paths", problem))?;
+            let suffix = suffix_for(&path, suffix).at("paths")?;
             if segments.iter().any(|other| other.suffix.eq_ignore_ascii_case(&suffix)) {
-                return Err(section.invalid("paths", format!("two have the suffix {suffix:?}; give each its own")));
+                return Err(invalid("paths", format!("two have the suffix {suffix:?}; give each its own")));
             }
             segments.push(Segment { path, suffix });
         }
         let pattern = match (separator, separator_regex) {
-            (Some(_), Some(_)) => return Err(section.invalid("separator", "set this or separator_regex, not both")),
+            (Some(_), Some(_)) => return Err(invalid("separator", "set this or separator_regex, not both")),
             (Some(Text(text)), None) => Some(("separator", regex::escape(&text))),
             (None, pattern) => pattern.map(|Text(pattern)| ("separator_regex", pattern)),
         };
         let separator = pattern.map(|(key, pattern)| match Regex::new(&pattern) {
-            Ok(regex) if regex.is_match(b"") => Err(section.invalid(key, "it must take at least one character")),
-            compiled => compiled.map_err(|error| section.invalid(key, error)),
+            Ok(regex) if regex.is_match(b"") => Err(invalid(key, "it must take at least one character")),
+            compiled => compiled.at(key),
         });
         let usual_size = if max_records.is_some() { ByteSize(u64::MAX) } else { ByteSize::mib(128) };
         Ok(Self {
@@ -91,7 +93,7 @@ impl Splitting {
             bytes_max: max_size.unwrap_or(usual_size).0,
             paths: segments,
             common,
-            header,
+            header: header.or(lacks_header.then_some(false)),
             separator: separator.transpose()?,
         })
     }

@@ -1,6 +1,9 @@
 use std::{collections::BTreeMap, io::Cursor, sync::Arc};
 
-use landfall_core::{Limits, Result, options::Section};
+use landfall_core::{
+    Limits, Result,
+    options::{UnderKey, from_value},
+};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -9,7 +12,7 @@ use crate::testing::{Case, format, seeded};
 
 /// The parts of each suffix, in order.
 fn try_split(keys: Value, text: impl AsRef<[u8]>) -> Result<BTreeMap<String, Vec<String>>> {
-    let splitting = Arc::new(Splitting::from_section(&mut Section::new("split", keys)?)?);
+    let splitting = Arc::new(from_value(&keys).and_then(|it| Splitting::resolve(it, false)).under("split")?);
     let format = format(Value::Null, Limits::default())?.split_by(&splitting);
     let bytes = text.as_ref().to_vec();
     let mut decoder = format.open("a", bytes.len() as u64, Box::new(Cursor::new(bytes)), 100)?;

@@ -28,7 +28,7 @@ pub(crate) use self::{
     input::TextInput,
     inspector::{Inspector, Position},
     left_out::LeftOutLines,
-    options::TextOptions,
+    options::{TextOptions, TextSettings},
     stream::TextStream,
 };
 use crate::contract::Emit;

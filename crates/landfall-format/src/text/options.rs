@@ -3,10 +3,7 @@
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8};
-use landfall_core::{
-    Result,
-    options::{Section, Text},
-};
+use landfall_core::options::{AtKey, ConfigResult, Text, invalid};
 use regex::bytes::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -14,8 +11,9 @@ use serde_json::{Map, Value};
 
 use super::lines;
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// The keys that say how text is encoded, and which of its lines are left out.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct TextSettings {
     encoding: Option<Text>,
     skip_head: Option<u64>,
     skip_tail: Option<u64>,
@@ -26,6 +24,8 @@ struct Keys {
 #[derive(Debug)]
 pub(crate) struct TextOptions {
     pub(crate) encoding: &'static Encoding,
+    /// Whether `encoding` is set. It then wins over what markup declares, even if it is UTF-8.
+    pub(crate) sets_encoding: bool,
     /// The number of lines to skip at the top. If this is unset, a format may detect a title.
     pub(crate) skip_head: Option<u64>,
     pub(crate) skip_tail: u64,
@@ -36,23 +36,31 @@ pub(crate) struct TextOptions {
 }
 
 impl TextOptions {
-    pub(crate) fn from_section(section: &mut Section) -> Result<Self> {
-        let keys: Keys = section.read()?;
-        let encoding = keys.encoding.map_or(Ok(UTF_8), |Text(label)| {
+    /// The lines that match one of the regexes `control_lines` are left out, like those of `skip_matching`.
+    pub(crate) fn resolve(settings: TextSettings, control_lines: &[String]) -> ConfigResult<Self> {
+        let sets_encoding = settings.encoding.is_some();
+        let encoding = settings.encoding.map_or(Ok(UTF_8), |Text(label)| {
             let advice = "use a name such as \"windows-1252\", \"utf-16le\" or \"shift_jis\"";
             encoding_named(&label)
-                .ok_or_else(|| section.invalid("encoding", format!("{label:?} is not a known encoding; {advice}")))
+                .ok_or_else(|| invalid("encoding", format!("{label:?} is not a known encoding; {advice}")))
         })?;
-        let compile = |key: &str, pattern: Option<Text>| {
-            pattern.map(|Text(pattern)| Regex::new(&pattern).map_err(|error| section.invalid(key, error))).transpose()
+        let compile =
+            |key: &str, pattern: Option<Text>| pattern.map(|Text(pattern)| Regex::new(&pattern).at(key)).transpose();
+        let skip_matching = if control_lines.is_empty() {
+            settings.skip_matching
+        } else {
+            let mut patterns = control_lines.to_vec();
+            patterns.extend(settings.skip_matching.map(|Text(pattern)| pattern));
+            Some(Text(format!("(?:{})", patterns.join(")|(?:"))))
         };
         Ok(Self {
             encoding,
-            skip_head: keys.skip_head,
-            sets_end: keys.skip_tail.is_some() || keys.stop_at.is_some(),
-            skip_tail: keys.skip_tail.unwrap_or(0),
-            skip_matching: compile("skip_matching", keys.skip_matching)?,
-            stop_at: compile("stop_at", keys.stop_at)?,
+            sets_encoding,
+            skip_head: settings.skip_head,
+            sets_end: settings.skip_tail.is_some() || settings.stop_at.is_some(),
+            skip_tail: settings.skip_tail.unwrap_or(0),
+            skip_matching: compile("skip_matching", skip_matching)?,
+            stop_at: compile("stop_at", settings.stop_at)?,
         })
     }
 

@@ -22,7 +22,7 @@ use std::{io::Read, sync::Arc};
 
 use landfall_core::{
     Error, Patterns, Result, Secret,
-    options::{Section, Text},
+    options::{AtKey, ConfigResult, SecretText, TextList, UnderKey},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -32,7 +32,7 @@ use self::{
     budget::Budget,
     channel::MemberReceiver,
     names::Choice,
-    openpgp::{Framing, Keyring},
+    openpgp::{Framing, Keyring, KeyringSettings},
 };
 pub use self::{
     digest::UnwrappedDigest,
@@ -44,9 +44,13 @@ use crate::{
     text::LineObservers,
 };
 
-#[derive(Deserialize, JsonSchema)]
-struct DecryptKeys {
-    password: Option<Text>,
+/// A source's `decrypt` table.
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct DecryptSettings {
+    password: Option<SecretText>,
+    #[serde(rename = "..keyring")]
+    #[schemars(flatten)]
+    keyring: KeyringSettings,
 }
 
 /// A source's `decrypt` table, and its choice of archive members.
@@ -58,11 +62,12 @@ pub(crate) struct Wrappers {
 }
 
 impl Wrappers {
-    pub(crate) fn from_sections(format: &mut Section, mut decrypt: Section, excluded: Patterns) -> Result<Self> {
-        let password = decrypt.read::<DecryptKeys>()?.password.map(|Text(password)| Secret::new(password));
-        let keyring = Keyring::from_section(&mut decrypt)?;
-        decrypt.finish()?;
-        Ok(Self { choice: Choice::from_section(format, excluded)?, password, keyring })
+    pub(crate) fn resolve(members: TextList, decrypt: DecryptSettings, excluded: Patterns) -> ConfigResult<Self> {
+        Ok(Self {
+            choice: Choice::new(members.0, excluded).at("format.members")?,
+            password: decrypt.password.map(|SecretText(password)| password),
+            keyring: Keyring::resolve(decrypt.keyring).under("decrypt")?,
+        })
     }
 }
 

@@ -1,11 +1,6 @@
 //! Reads file names: finds the extension under those of wrappers, and chooses the members of an archive that are data.
 
-use landfall_core::{
-    Error, Patterns, Result, excerpt,
-    options::{Section, TextList},
-};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use landfall_core::{Error, Patterns, Result, excerpt};
 
 const COMPRESSION_EXTENSIONS: &[&str] = &["gz", "gzip", "bz2", "bzip2", "zst", "zstd", "xz"];
 pub(super) const OPENPGP_EXTENSIONS: &[&str] = &["pgp", "gpg", "asc"];
@@ -98,11 +93,6 @@ pub(super) fn tidy(stored: &str) -> Result<String> {
     Ok(steps.join("/").replace('\0', "\u{FFFD}"))
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
-    members: Option<TextList>,
-}
-
 /// Chooses the members of an archive, by `format.members` and `scan.exclude`.
 #[derive(Debug)]
 pub(super) struct Choice {
@@ -114,9 +104,8 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    pub(super) fn from_section(format: &mut Section, excluded: Patterns) -> Result<Self> {
-        let patterns = format.read::<Keys>()?.members.unwrap_or_default().0;
-        let members = Patterns::new(&patterns).map_err(|error| format.invalid("members", error))?;
+    pub(super) fn new(patterns: Vec<String>, excluded: Patterns) -> Result<Self> {
+        let members = Patterns::new(&patterns)?;
         Ok(Self { patterns, members, excluded })
     }
 

@@ -30,8 +30,9 @@ mod walker;
 use std::{fmt::Display, io::BufReader, sync::Arc};
 
 use encoding_rs::UTF_8;
-use landfall_core::{Error, Limits, Result, options::Section};
+use landfall_core::{Error, Limits, Result, options::ConfigResult};
 
+pub(crate) use self::options::XmlSettings;
 pub(crate) use self::path::Path;
 use self::{
     by_line::ByLine,
@@ -55,10 +56,10 @@ const DEPTH_MAX: usize = 1000;
 /// A head that is shorter than this is all of its file.
 const LONE_LINE_BYTES_MAX: usize = 64 << 10;
 
-pub(crate) const KIND: Kind = Kind { name: "xml", modes: &["auto", "rows", "document"], configure };
+pub(crate) const KIND: Kind<XmlSettings> = Kind { name: "xml", modes: &["auto", "rows", "document"], configure };
 
-fn configure(section: &mut Section, context: &Context) -> Result<Arc<dyn FileFormat>> {
-    Ok(Arc::new(Xml(Arc::new(Options::from_section(section, context)?))))
+fn configure(settings: XmlSettings, context: &Context) -> ConfigResult<Arc<dyn FileFormat>> {
+    Ok(Arc::new(Xml(Arc::new(Options::resolve(settings, context)?))))
 }
 
 #[derive(Debug)]
@@ -77,7 +78,7 @@ impl FileFormat for Xml {
         let options = Arc::clone(&self.0);
         let head = input.content.head();
         options.misfit.clone().map_or(Ok(()), Err)?;
-        let text = Arc::new(detect::text_options(head, &options.text, options.sets_encoding)?);
+        let text = Arc::new(detect::text_options(head, &options.text, options.text.sets_encoding)?);
         let declared = detect::declared_encoding(head, &text).ok().flatten();
         let notice = declared.filter(|declared| *declared != text.encoding).map(|declared| {
             format!(

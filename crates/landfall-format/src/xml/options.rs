@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use landfall_core::{
     Error, Limits, Result,
-    options::{Section, Text, TextList},
+    options::{AtKey, ConfigResult, Text, TextList, invalid},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,15 +13,19 @@ use super::{common, entities::Entities, path::Path, tree::ParseContext};
 use crate::{
     envelope::{CommonKey, CommonNames},
     input::Context,
-    text::TextOptions,
+    text::{TextOptions, TextSettings},
 };
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// The keys of XML.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct XmlSettings {
     mode: Option<String>,
     record_path: Option<Text>,
     common_paths: Option<CommonKey>,
     arrays: Option<TextList>,
+    #[serde(rename = "..text")]
+    #[schemars(flatten)]
+    text: TextSettings,
 }
 
 #[derive(Debug)]
@@ -39,30 +43,27 @@ pub(super) struct Options {
     /// Under `auto`, a path may be meant for another format. Only a file that is XML then fails.
     pub(super) misfit: Option<Error>,
     pub(super) text: TextOptions,
-    /// Even `encoding = "utf-8"` wins over a declaration.
-    pub(super) sets_encoding: bool,
     pub(super) limits: Limits,
     pub(super) spool_dir: PathBuf,
 }
 
 impl Options {
-    pub(super) fn from_section(section: &mut Section, context: &Context) -> Result<Self> {
-        let keys: Keys = section.read()?;
-        let entries = keys.common_paths.as_ref().map(CommonKey::entries).transpose();
-        let entries = entries.map_err(|problem| section.invalid("common_paths", problem))?;
+    pub(super) fn resolve(settings: XmlSettings, context: &Context) -> ConfigResult<Self> {
+        let entries = settings.common_paths.as_ref().map(CommonKey::entries).transpose();
+        let entries = entries.at("common_paths")?;
         let asks_for_none = matches!(&entries, Some((false, paths)) if paths.is_empty());
         let (asks_for_around, common) = entries.unwrap_or_default();
-        let keeps_around = asks_for_around || keys.record_path.is_none() && !asks_for_none;
+        let keeps_around = asks_for_around || settings.record_path.is_none() && !asks_for_none;
         let mut misfit = None;
         let mut check = |key: &str, text: &str, parsed: Result<Path, String>| {
-            match parsed.map_err(|problem| section.invalid(key, problem)) {
+            match parsed.at(key) {
                 Ok(path) => return Ok(Some(path)),
                 Err(error) if context.is_forced || key == "arrays" || text.starts_with('/') => return Err(error),
-                Err(error) => misfit = Some(Error::file(format!("this is XML, but {error}"))),
+                Err(error) => misfit = Some(Error::file(format!("this is XML, but {}", error.under("format")))),
             }
             Ok(None)
         };
-        let record_path = keys.record_path.map(|Text(text)| check("record_path", &text, Path::parse(&text)));
+        let record_path = settings.record_path.map(|Text(text)| check("record_path", &text, Path::parse(&text)));
         let record_path = record_path.transpose()?.flatten();
         let mut common_paths = Vec::new();
         let mut names = Vec::new();
@@ -73,15 +74,15 @@ impl Options {
             }
         }
         let mut arrays = Vec::new();
-        for text in keys.arrays.unwrap_or_default().0 {
+        for text in settings.arrays.unwrap_or_default().0 {
             arrays.extend(check("arrays", &text, Path::parse(&text))?);
         }
         if asks_for_around && record_path.as_ref().is_some_and(|path| path.plain_names().is_none()) {
             let problem = "\"*\" needs a record_path that names each element from the root, such as \"/orders/order\"";
-            return Err(section.invalid("common_paths", problem));
+            return Err(invalid("common_paths", problem));
         }
         Ok(Self {
-            is_by_line: keys.mode.filter(|mode| mode != "auto").map(|mode| mode == "rows"),
+            is_by_line: settings.mode.filter(|mode| mode != "auto").map(|mode| mode == "rows"),
             record_path,
             common_paths,
             common_names: CommonNames::new(names),
@@ -89,8 +90,7 @@ impl Options {
             asks_for_around,
             arrays,
             misfit,
-            text: TextOptions::from_section(section)?,
-            sets_encoding: section.has("encoding"),
+            text: TextOptions::resolve(settings.text, &context.control_lines)?,
             limits: context.limits,
             spool_dir: context.spool_dir.clone(),
         })

@@ -32,7 +32,7 @@ pub(super) fn split(options: &Options, input: Input, splitting: &Splitting, outp
     }
     let parse = |path: &str| Path::parse(path).map_err(|problem| Error::file(format!("split.paths: {problem}")));
     let paths = splitting.paths.iter().map(|segment| parse(&segment.path)).collect::<Result<Vec<_>>>()?;
-    let text = Arc::new(detect::text_options(input.content.head(), &options.text, options.sets_encoding)?);
+    let text = Arc::new(detect::text_options(input.content.head(), &options.text, options.text.sets_encoding)?);
     let context = Arc::clone(&input.context);
     let size = input.size;
     let mut stream = input.into_stream(&text)?;

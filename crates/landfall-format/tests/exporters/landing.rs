@@ -3,15 +3,12 @@
 use std::{collections::BTreeMap, io::Cursor, sync::Arc};
 
 use chrono::DateTime;
-use landfall_core::{
-    Error, LeftOutLine, Limits, Patterns, RawBatch, Result, TableSchema, options::Section, values::ColumnView,
-};
+use landfall_core::{Error, LeftOutLine, Limits, Patterns, RawBatch, Result, TableSchema, values::ColumnView};
 use landfall_format::{Block, Format, Memory, Part, Piece, Reopen};
 use landfall_shape::{
     Coverage, FileStamp, Profile,
     recipe::{Conversion, Recipe, Stamp},
 };
-use serde_json::json;
 
 use crate::{export::Export, value::Cell};
 
@@ -84,11 +81,12 @@ impl Profiled {
 
 impl Reader {
     pub fn new() -> Self {
-        let mut source = Section::new("", json!({})).unwrap();
+        let limits = Limits::default();
         let excluded = Patterns::new(&[]).unwrap();
-        let format = Format::from_source(&mut source, Limits::default(), std::env::temp_dir(), excluded).unwrap();
-        let recipe =
-            Recipe::from_section(&mut source, "UTC".parse().unwrap(), Limits::default(), |_| Ok(None)).unwrap();
+        let spool_dir = std::env::temp_dir();
+        let format =
+            Format::resolve(Default::default(), Default::default(), limits, spool_dir, excluded, Vec::new()).unwrap();
+        let recipe = Recipe::resolve(Default::default(), None, limits, |_| Ok(None)).unwrap();
         Self { format, recipe }
     }
 

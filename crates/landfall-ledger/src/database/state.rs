@@ -7,8 +7,8 @@ use std::{
 };
 
 use landfall_core::{
-    Result, Secret,
-    options::{Period, Section},
+    Secret,
+    options::{AtKey, ConfigResult, Period, invalid},
     without_credentials,
 };
 use landfall_postgres::Connector;
@@ -18,13 +18,14 @@ use serde::Deserialize;
 use super::migrations::Migrations;
 use crate::sql::Dialect;
 
-#[derive(Deserialize, JsonSchema)]
-struct StateOptions {
+/// The `[state]` section.
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct StateSettings {
     url: Option<Secret>,
     lease: Option<Period>,
 }
 
-/// The `[state]` section: where the ledger is kept.
+/// Where the ledger is kept.
 #[derive(Clone, Debug)]
 pub struct State {
     pub(super) home: Home,
@@ -48,21 +49,19 @@ impl Home {
 impl State {
     const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 
-    pub fn from_section(mut section: Section, base: &Path) -> Result<Self> {
-        let options: StateOptions = section.read()?;
-        section.finish()?;
-        let url = options.url.unwrap_or_else(|| Secret::new("sqlite://landfall.db"));
+    pub fn resolve(settings: StateSettings, base: &Path) -> ConfigResult<Self> {
+        let url = settings.url.unwrap_or_else(|| Secret::new("sqlite://landfall.db"));
         let home = match url.expose().split_once("://") {
             Some(("sqlite", file)) if !file.is_empty() => Home::File(base.join(file)),
             Some(("postgres" | "postgresql", _)) => {
-                let connector = Connector::parse(url.expose()).map_err(|error| section.invalid("url", error))?;
+                let connector = Connector::parse(url.expose()).at("url")?;
                 Home::Postgres { connector: Arc::new(connector), location: without_credentials(url.expose()) }
             }
-            _ => return Err(section.invalid("url", "must be sqlite://FILE or postgres://USER@HOST/DATABASE")),
+            _ => return Err(invalid("url", "must be sqlite://FILE or postgres://USER@HOST/DATABASE")),
         };
-        let lease = options.lease.map_or(Self::DEFAULT_LEASE, |lease| lease.0);
+        let lease = settings.lease.map_or(Self::DEFAULT_LEASE, |lease| lease.0);
         if lease < Duration::from_secs(1) {
-            return Err(section.invalid("lease", "must be at least a second"));
+            return Err(invalid("lease", "must be at least a second"));
         }
         Ok(Self::new(home, lease))
     }

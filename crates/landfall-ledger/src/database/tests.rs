@@ -1,6 +1,6 @@
 //! Who may migrate. The next version of Landfall is played by this one with one more migration.
 
-use landfall_core::options::Section;
+use landfall_core::options::from_value;
 use serde_json::json;
 use sqlx::{
     AssertSqlSafe, Connection, Executor, PgConnection, SqlSafeStr,
@@ -14,7 +14,7 @@ use super::{
 };
 
 pub(super) fn state_at(url: &str, folder: &TempDir) -> State {
-    State::from_section(Section::new("state", json!({ "url": url })).unwrap(), folder.path()).unwrap()
+    State::resolve(from_value(&json!({ "url": url })).unwrap(), folder.path()).unwrap()
 }
 
 pub(super) async fn in_new_schema(folder: &TempDir) -> State {

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use chrono_tz::Tz;
 use landfall_core::{
-    ColumnType, Limits, Result, excerpt,
-    options::{Section, Text, TextList},
+    ColumnType, Limits, excerpt,
+    options::{AtKey, ConfigResult, Named, Text, TextList, invalid},
 };
 use landfall_expr::Expression;
-use serde::Deserialize;
-use serde_json::{Map, Value};
 
-use super::{apart_from_table, stage::BoundStage};
+use super::stage::BoundStage;
 use crate::{
     Profile, Shape,
+    declared::ColumnSettings,
     lookup::Lookup,
     names::{NameStyle, loose, symbols},
+    options::ShapeSettings,
 };
 
 /// An expression, and where the config has it.
@@ -80,73 +80,63 @@ pub(super) struct Formulas {
     /// The derived columns are in the config's order.
     pub derived: Arc<[Arc<Formula>]>,
     /// The source's keys, with its `columns` as they are to be read for an expression.
-    pub inputs: Section,
+    inputs: ShapeSettings,
     pub sample: Option<Profile>,
     pub name_style: NameStyle,
-    timezone: Tz,
+    timezone: Option<Tz>,
     limits: Limits,
 }
 
 impl Formulas {
-    /// Leaves each derived column in `columns`, as one that the files have.
-    pub fn take_from(source: &mut Section, timezone: Tz, limits: Limits) -> Result<Self> {
-        let mut columns = source.get("columns").and_then(Value::as_object).cloned().unwrap_or_default();
+    /// Parses the `expr` of each column that has one.
+    pub fn resolve(shape: &ShapeSettings, timezone: Option<Tz>, limits: Limits) -> ConfigResult<Self> {
         let mut derived = Vec::new();
-        let mut input_columns = Map::new();
-        for (name, keys) in columns.iter_mut().filter_map(|(name, entry)| Some((name, entry.as_object_mut()?))) {
-            let invalid = |key: &str, error| source.invalid(&format!("columns.{name}.{key}"), error);
-            let sql = keys.shift_remove("expr").map(Text::deserialize).transpose();
-            let Some(Text(sql)) = sql.map_err(|error| invalid("expr", error))? else {
+        let mut input_columns = Vec::new();
+        for (name, column) in &shape.columns.0 {
+            let Some(Text(sql)) = &column.expr else {
                 // A record that is filtered out need not pass these, and any other is held to them afterwards.
-                let mut keys = keys.clone();
-                keys.retain(|key, _| key != "required" && key != "pattern");
-                input_columns.insert(name.clone(), keys.into());
+                input_columns.push((name.clone(), ColumnSettings { required: false, pattern: None, ..column.clone() }));
                 continue;
             };
-            let from = keys.shift_remove("from").map(TextList::deserialize).transpose();
-            let from = from.map_err(|error| invalid("from", error))?.unwrap_or_default().0;
             let key = format!("columns.{name}.expr");
-            let expression = Expression::parse(&sql, timezone).map_err(|problem| source.invalid(&key, problem))?;
+            let expression = Expression::parse(sql, timezone.unwrap_or(Tz::UTC)).at(&key)?;
+            let from = column.from.clone().unwrap_or_default().0;
             let formula = Formula { key, name: Some(name.clone()), from, expression };
             if !formula.from.is_empty() {
                 if !formula.uses_itself() {
                     let problem = format!("the expression does not use {name}, so this has no effect; remove it");
-                    return Err(source.invalid(&format!("columns.{name}.from"), problem));
+                    return Err(invalid(&format!("columns.{name}.from"), problem));
                 }
-                input_columns
-                    .insert(name.clone(), Map::from_iter([("from".into(), formula.from.clone().into())]).into());
+                input_columns.push((name.clone(), ColumnSettings { from: column.from.clone(), ..Default::default() }));
             }
             derived.push(Arc::new(formula));
         }
-        if !derived.is_empty() {
-            source.set("columns", columns.into());
-        }
-        let mut inputs = apart_from_table(source);
-        inputs.set("columns", input_columns.into());
-        inputs.set("drop", Value::Array(Vec::new()));
-        Ok(Self { derived: derived.into(), inputs, sample: None, name_style: NameStyle::default(), timezone, limits })
+        let inputs = ShapeSettings { columns: Named(input_columns), drop: None, ..shape.apart_from_table() };
+        let name_style = shape.column_names.unwrap_or_default();
+        Ok(Self { derived: derived.into(), inputs, sample: None, name_style, timezone, limits })
     }
 
     /// Parses a formula that fills no column.
-    pub fn parse(&self, section: &Section, key: &str, sql: &str) -> Result<Arc<Formula>> {
-        let expression = Expression::parse(sql, self.timezone).map_err(|problem| section.invalid(key, problem))?;
+    pub fn parse(&self, key: &str, sql: &str) -> ConfigResult<Arc<Formula>> {
+        let expression = Expression::parse(sql, self.timezone.unwrap_or(Tz::UTC)).at(key)?;
         Ok(Arc::new(Formula { key: key.to_owned(), name: None, from: Vec::new(), expression }))
     }
 
     /// Makes a shape that types only the columns `names` of a file.
-    pub fn shape_of(&self, names: &[String]) -> Result<Shape> {
-        let mut section = self.inputs.clone();
-        section.set("select", names.into());
-        let shape = Shape::from_section(&mut section, self.timezone, self.limits)?;
+    pub fn shape_of(&self, names: &[String]) -> ConfigResult<Shape> {
+        let settings = ShapeSettings { select: Some(TextList(names.to_vec())), ..self.inputs.clone() };
+        let shape = Shape::resolve(settings, self.timezone, self.limits)?;
         match &self.sample {
-            Some(sample) if sample.names.iter().any(|name| shape.selection.keeps(name)) => shape.with_sample(sample),
+            Some(sample) if sample.names.iter().any(|name| shape.selection.keeps(name)) => {
+                shape.with_sample(sample).at("sample")
+            }
             _ => Ok(shape),
         }
     }
 
     pub fn declared_type(&self, name: &str) -> Option<ColumnType> {
-        let (_, entry) = self.inputs.get("columns")?.as_object()?.iter().find(|(key, _)| are_alike(key, name))?;
-        entry.get("type")?.as_str()?.parse().ok()
+        let (_, column) = self.inputs.columns.0.iter().find(|(key, _)| are_alike(key, name))?;
+        column.column_type
     }
 
     /// Returns what each of a file's names is called beside the derived columns, or `None` where a derived column

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use chrono_tz::Tz;
 use landfall_core::{
     AuditColumn, Column, ColumnType, Limits, RawBatch, Reject, Result, TableSchema,
-    options::{Section, Text},
+    options::{AtKey, ConfigResult, Text, UnderKey},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -34,20 +34,52 @@ pub use self::{
 };
 use self::{
     formula::Formulas,
-    group::Grouping,
+    group::{GroupSettings, Grouping},
     mask::{Mask, RejectText},
     stage::Stage,
 };
 use crate::{
     Coverage, Profile, Shape, Summand,
-    names::{snake, squashed},
+    names::{NameStyle, snake, squashed},
+    options::ShapeSettings,
 };
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// The keys of a source, or of one of its parts, that make rows of records.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct RecipeSettings {
+    #[serde(rename = "..shape")]
+    #[schemars(flatten)]
+    shape: ShapeSettings,
+    group: Option<GroupSettings>,
     filter: Option<Text>,
-    #[serde(default)]
-    reject_text: RejectText,
+    reject_text: Option<RejectText>,
+}
+
+impl RecipeSettings {
+    /// Takes from `base` each key that is not set here.
+    #[must_use]
+    pub fn over(self, base: Self) -> Self {
+        let group = match (self.group, base.group) {
+            (Some(own), Some(inherited)) => Some(own.over(inherited)),
+            (own, inherited) => own.or(inherited),
+        };
+        Self {
+            group,
+            filter: self.filter.or(base.filter),
+            reject_text: self.reject_text.or(base.reject_text),
+            shape: self.shape.over(base.shape),
+        }
+    }
+
+    /// Whether `column_names` is `"original"`.
+    pub fn keeps_names(&self) -> bool {
+        self.shape.column_names == Some(NameStyle::Original)
+    }
+
+    /// The names that `drop` gives.
+    pub fn dropped(&self) -> &[String] {
+        self.shape.drop.as_ref().map_or(&[], |names| &names.0)
+    }
 }
 
 /// How one source's records, or those of one of its parts, become rows.
@@ -67,29 +99,28 @@ pub struct Recipe {
 
 impl Recipe {
     /// `read_sample` gives the profile of the source's sample file, if it has one, as the shape observes it.
-    pub fn from_section(
-        source: &mut Section,
-        timezone: Tz,
+    pub fn resolve(
+        settings: RecipeSettings,
+        timezone: Option<Tz>,
         limits: Limits,
         read_sample: impl FnOnce(&Shape) -> Result<Option<Profile>>,
-    ) -> Result<Self> {
-        let mut formulas = Formulas::take_from(source, timezone, limits)?;
-        let mut shape = Shape::from_section(source, timezone, limits)?;
+    ) -> ConfigResult<Self> {
+        let mut formulas = Formulas::resolve(&settings.shape, timezone, limits)?;
+        let mut shape = Shape::resolve(settings.shape.clone(), timezone, limits)?;
         let audit = shape.audit().to_vec();
-        let grouping = Grouping::from_section(source, limits)?.map(Arc::new);
+        let grouping = settings.group.map(|group| Grouping::resolve(group, limits).map(Arc::new));
+        let grouping = grouping.transpose().under("group")?;
         if grouping.is_some() {
-            shape = Shape::from_section(&mut apart_from_table(source), timezone, limits)?;
+            shape = Shape::resolve(settings.shape.apart_from_table(), timezone, limits)?;
         }
-        formulas.name_style = shape.name_style;
-        formulas.sample = read_sample(&shape)?;
+        formulas.sample = read_sample(&shape).at("sample")?;
         if let Some(sample) = &formulas.sample {
             let own = sample.amended(&formulas.remaining(&sample.names), &[]);
-            shape = shape.with_sample(&own).map_err(|error| source.invalid("sample", error))?;
+            shape = shape.with_sample(&own).at("sample")?;
         }
-        let Keys { filter, reject_text } = source.read()?;
         let hides_columns =
             !shape.selection.keeps_all() || formulas.derived.iter().any(|formula| formula.uses_itself());
-        let filter = filter.map(|Text(sql)| Condition::new(&formulas, source, "filter", &sql));
+        let filter = settings.filter.map(|Text(sql)| Condition::new(&formulas, "filter", &sql));
         Ok(Self {
             filter: filter.transpose()?,
             derivation: Stage::deriving(&formulas)?,
@@ -97,7 +128,7 @@ impl Recipe {
             audit,
             formulas,
             grouping,
-            reject_text,
+            reject_text: settings.reject_text.unwrap_or_default(),
             hides_columns,
         })
     }
@@ -141,9 +172,9 @@ impl Recipe {
         self.shape.summand(column)
     }
 
-    /// A test of records that sees what `filter` sees. `sql` is the value of `key` in `section`.
-    pub fn condition(&self, section: &Section, key: &str, sql: &str) -> Result<Condition> {
-        Condition::new(&self.formulas, section, key, sql)
+    /// A test of records that sees what `filter` sees. `sql` is the value of `key`.
+    pub fn condition(&self, key: &str, sql: &str) -> ConfigResult<Condition> {
+        Condition::new(&self.formulas, key, sql)
     }
 
     /// Returns the profile of a file that has the declared columns and no rows.
@@ -230,14 +261,6 @@ impl Recipe {
         let mask = is_masked.then_some(mask);
         Ok(Conversion { binding, filter, derivation, formulas, names, remaining, mask, group: None, notices })
     }
-}
-
-/// A source's keys, for typing records that are not a table's rows.
-fn apart_from_table(source: &Section) -> Section {
-    let mut section = source.clone();
-    section.set("audit", "none".into());
-    section.set("on_new_column", "add".into());
-    section
 }
 
 /// Finds the column that the config calls `name`. The config may use its name in the table or in the files, spelled

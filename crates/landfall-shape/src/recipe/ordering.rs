@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use landfall_core::{ColumnType, Result};
+use landfall_core::{
+    ColumnType, Result,
+    options::{ConfigResult, invalid},
+};
 use landfall_expr::Bound;
 
 use super::formula::{Formula, Formulas, Metadata};
@@ -39,13 +42,13 @@ pub(super) struct Ordering {
 
 impl Ordering {
     /// Adds a formula after those that it uses, and returns the index of its step.
-    pub fn add(&mut self, formula: &Arc<Formula>, all: &Formulas) -> Result<usize> {
+    pub fn add(&mut self, formula: &Arc<Formula>, all: &Formulas) -> ConfigResult<usize> {
         if let Some(index) = self.steps.iter().position(|step| Arc::ptr_eq(&step.formula, formula)) {
             return Ok(index);
         }
         if let Some(start) = self.open.iter().position(|open| Arc::ptr_eq(open, formula)) {
             let circle: Vec<_> = self.open[start..].iter().filter_map(|it| it.name.as_deref()).collect();
-            return Err(all.inputs.invalid(&formula.key, format!("{} depend on one another", circle.join(" and "))));
+            return Err(invalid(&formula.key, format!("{} depend on one another", circle.join(" and "))));
         }
         self.open.push(formula.clone());
         let mut operands = Vec::new();

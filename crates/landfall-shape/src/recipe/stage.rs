@@ -8,7 +8,8 @@ use std::{collections::HashSet, sync::Arc};
 
 use arrow_array::{Array, ArrayRef, BooleanArray, Int64Array, TimestampMicrosecondArray, cast::AsArray};
 use landfall_core::{
-    Column, ColumnType, Error, Origin, RawBatch, Reject, RejectCode, Result, TableSchema, options::Section,
+    Column, ColumnType, Error, Origin, RawBatch, Reject, RejectCode, Result, TableSchema,
+    options::{ConfigResult, invalid},
 };
 use landfall_expr::Bound;
 
@@ -37,11 +38,11 @@ pub(super) struct Stage {
 
 impl Stage {
     /// Makes the stage for all the derived columns, if there are any.
-    pub fn deriving(all: &Formulas) -> Result<Option<Self>> {
-        (!all.derived.is_empty()).then(|| Self::new(&all.derived, all, &all.inputs)).transpose()
+    pub fn deriving(all: &Formulas) -> ConfigResult<Option<Self>> {
+        (!all.derived.is_empty()).then(|| Self::new(&all.derived, all)).transpose()
     }
 
-    fn new(wanted: &[Arc<Formula>], all: &Formulas, section: &Section) -> Result<Self> {
+    fn new(wanted: &[Arc<Formula>], all: &Formulas) -> ConfigResult<Self> {
         let mut ordering = Ordering::default();
         wanted.iter().try_for_each(|formula| ordering.add(formula, all).map(drop))?;
         let Ordering { steps, inputs, are_texts, .. } = ordering;
@@ -59,10 +60,7 @@ impl Stage {
             are_certain.push(is_certain);
             match step.bind(&declared, &bound) {
                 Ok(step) => bound.push(step),
-                Err(problem) if is_certain => {
-                    let section = if step.formula.name.is_some() { &all.inputs } else { section };
-                    return Err(section.invalid(&step.formula.key, problem));
-                }
+                Err(problem) if is_certain => return Err(invalid(&step.formula.key, problem)),
                 Err(_) => break,
             }
         }
@@ -321,8 +319,8 @@ pub struct Condition(Stage);
 pub struct BoundCondition(BoundStage);
 
 impl Condition {
-    pub(super) fn new(all: &Formulas, section: &Section, key: &str, sql: &str) -> Result<Self> {
-        Stage::new(&[all.parse(section, key, sql)?], all, section).map(Self)
+    pub(super) fn new(all: &Formulas, key: &str, sql: &str) -> ConfigResult<Self> {
+        Stage::new(&[all.parse(key, sql)?], all).map(Self)
     }
 
     /// See [`Shape::bind`].

@@ -1,8 +1,11 @@
 //! Derived columns, through a whole recipe.
 
 use chrono::DateTime;
-use chrono_tz::Tz;
-use landfall_core::{Limits, Result, TableSchema, options::Section, values::ColumnView};
+use landfall_core::{
+    Limits, Result, TableSchema,
+    options::{UnderKey, from_value},
+    values::ColumnView,
+};
 use serde_json::{Value, json};
 
 use super::{Recipe, Stamp};
@@ -12,9 +15,10 @@ use crate::{
 };
 
 fn try_load(config: &Value, current: Option<&TableSchema>, text: &str) -> Result<Landed> {
-    let mut section = Section::new("sources.s", config.clone())?;
-    section.set("audit", "none".into());
-    let recipe = Recipe::from_section(&mut section, Tz::UTC, Limits::default(), |_| Ok(None))?;
+    let mut config = config.clone();
+    config["audit"] = "none".into();
+    let recipe = from_value(&config).and_then(|it| Recipe::resolve(it, None, Limits::default(), |_| Ok(None)));
+    let recipe = recipe.under("sources.s")?;
     let file = File::delimited(text);
     let profile = file.whole_profile(&recipe.shape);
     let table = recipe.plan(current, &[&profile])?;

@@ -5,7 +5,8 @@ use std::ops::Range;
 use chrono::DateTime;
 use chrono_tz::Tz;
 use landfall_core::{
-    Cell, CellKind, Column, Limits, Origin, RawBatch, RawRow, Reject, Result, TableSchema, options::Section,
+    Cell, CellKind, Column, Limits, Origin, RawBatch, RawRow, Reject, Result, TableSchema,
+    options::{UnderKey, from_value},
     values::ColumnView,
 };
 use proptest::test_runner::{Config, RngSeed};
@@ -22,15 +23,14 @@ pub fn seeded(cases: u32) -> Config {
 }
 
 pub fn try_shape(config: Value, limits: Limits) -> Result<Shape> {
-    #[derive(Deserialize, schemars::JsonSchema)]
-    struct Zone {
-        #[schemars(with = "Option<String>")]
+    #[derive(Deserialize)]
+    struct Source {
         timezone: Option<Tz>,
+        #[serde(rename = "..shape")]
+        shape: crate::options::ShapeSettings,
     }
-    let mut section = Section::new("sources.s", config)?;
-    let Zone { timezone } = section.read()?;
-    let shape = Shape::from_section(&mut section, timezone.unwrap_or(Tz::UTC), limits)?;
-    section.finish().map(|()| shape)
+    let Source { timezone, shape } = from_value(&config).under("sources.s")?;
+    Ok(Shape::resolve(shape, timezone, limits).under("sources.s")?)
 }
 
 pub fn shape(config: Value) -> Shape {

@@ -10,7 +10,7 @@ pub mod tests;
 
 use landfall_core::{
     Column, ColumnType, FileId, Origin, Result, TableSchema,
-    options::Section,
+    options::ConfigResult,
     values::{ColumnView, JsonRowWriter, Values},
 };
 use landfall_store::Locator;
@@ -20,7 +20,7 @@ use serde::Deserialize;
 use self::formulas::{Formulas, is_formula};
 use crate::{
     folder::{FolderSink, Screen},
-    lines::{self, Dialect, Records, RowWriter},
+    lines::{self, Dialect, LinesSettings, Records, RowWriter},
     table::FILE_ID,
 };
 
@@ -30,9 +30,19 @@ struct Csv {
     formulas: Formulas,
 }
 
-pub fn sink(section: &mut Section, locator: &Locator) -> Result<FolderSink> {
-    let csv: Csv = section.read()?;
-    lines::sink(section, locator, csv)
+/// The keys of `type = "csv"`.
+#[derive(Deserialize, JsonSchema)]
+pub struct CsvSettings {
+    #[serde(rename = "..lines")]
+    #[schemars(flatten)]
+    pub lines: LinesSettings,
+    #[serde(rename = "..dialect")]
+    #[schemars(flatten)]
+    dialect: Csv,
+}
+
+pub fn sink(settings: CsvSettings, locator: &Locator) -> ConfigResult<FolderSink> {
+    lines::sink(settings.lines, locator, settings.dialect)
 }
 
 impl Csv {

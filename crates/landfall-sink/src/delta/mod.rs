@@ -15,19 +15,19 @@ use std::{collections::HashSet, sync::Arc};
 
 use arrow_array::RecordBatch;
 use async_trait::async_trait;
-use landfall_core::{FileId, Result, TableSchema, options::Section};
+use landfall_core::{FileId, Result, TableSchema, options::ConfigResult};
 use landfall_store::Locator;
 
 use crate::{
     Chunk, Encoder,
     folder::{self, Arrangement, Census, FolderSink, Format, PartWriter, Staging, StoredPart},
-    parquet::Parquet,
+    parquet::{Parquet, ParquetSettings},
     table::Retype,
 };
 
-pub fn sink(section: &mut Section, locator: &Locator) -> Result<FolderSink> {
-    let parquet = section.read::<Parquet>()?.for_older_readers();
-    folder::arranged_sink(section, locator, Delta(parquet), Arrangement::Logged(Box::new(log::DeltaLog)))
+pub fn sink(settings: ParquetSettings, locator: &Locator) -> ConfigResult<FolderSink> {
+    let parquet = settings.format.for_older_readers();
+    folder::arranged_sink(settings.folder, locator, Delta(parquet), Arrangement::Logged(Box::new(log::DeltaLog)))
 }
 
 /// Parquet with only the types that Delta has.

@@ -32,7 +32,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use landfall_core::{
     FileId, Receipt, Result, Secret, SinkId, Stored, TableSchema,
-    options::{ByteSize, Section},
+    options::{AtKey, ByteSize, ConfigResult, invalid},
     values::ColumnView,
 };
 use landfall_store::Locator;
@@ -120,10 +120,11 @@ pub trait PartWriter: Send {
     fn finish(self: Box<Self>) -> Result<Vec<Bytes>>;
 }
 
+/// The keys that every sink made of files takes.
 #[derive(Deserialize, JsonSchema)]
-struct Options {
-    url: Secret,
-    connection: Option<String>,
+pub struct FolderSettings {
+    pub url: Secret,
+    pub connection: Option<String>,
     part_size: Option<ByteSize>,
     #[serde(default)]
     single_writer: bool,
@@ -136,22 +137,22 @@ pub struct FolderSink {
     backlog: Bounds,
 }
 
-pub fn sink(section: &mut Section, locator: &Locator, format: impl Format + 'static) -> Result<FolderSink> {
-    arranged_sink(section, locator, format, Arrangement::Folders)
+pub fn sink(settings: FolderSettings, locator: &Locator, format: impl Format + 'static) -> ConfigResult<FolderSink> {
+    arranged_sink(settings, locator, format, Arrangement::Folders)
 }
 
 pub fn arranged_sink(
-    section: &mut Section,
+    settings: FolderSettings,
     locator: &Locator,
     format: impl Format + 'static,
     arrangement: Arrangement,
-) -> Result<FolderSink> {
-    let Options { url, connection, part_size, single_writer } = section.read()?;
-    let place = locator.folder(url.expose(), connection.as_deref()).map_err(|error| section.invalid("url", error))?;
+) -> ConfigResult<FolderSink> {
+    let FolderSettings { url, connection, part_size, single_writer } = settings;
+    let place = locator.folder(url.expose(), connection.as_deref()).at("url")?;
     let part_bytes = part_size.unwrap_or(ByteSize::mib(128)).0;
     let files = Files::new(place);
     if files.is_bucket() && part_bytes > PART_SIZE_MAX.0 {
-        return Err(section.invalid("part_size", "a cloud store copies at most 5 GB at once; set 4GiB or less"));
+        return Err(invalid("part_size", "a cloud store copies at most 5 GB at once; set 4GiB or less"));
     }
     let backlog = Bounds::new(locator.spool_dir().to_owned());
     Ok(FolderSink {

@@ -8,18 +8,19 @@ mod endpoint;
 mod options;
 
 use async_trait::async_trait;
-use landfall_core::{Result, options::Section};
+use landfall_core::{Result, options::ConfigResult};
 use landfall_store::Locator;
 use xxhash_rust::xxh3::Xxh3Default;
 
+pub use self::options::HttpSettings;
 use self::{
     endpoint::{Answer, Endpoint, Post},
     options::{Body, Options},
 };
 use crate::stream::{Message, MessageOptions, StreamSink, TakenBatches, Transport};
 
-pub fn sink(section: &mut Section, locator: &Locator) -> Result<StreamSink> {
-    let options = Options::from_section(section)?;
+pub fn sink(settings: HttpSettings, locator: &Locator) -> ConfigResult<StreamSink> {
+    let options = Options::resolve(settings)?;
     let (batch_rows, body) = (options.batch_rows, options.body);
     Ok(StreamSink::new(Http { endpoint: Endpoint::new(options), batch_rows, body }, locator))
 }

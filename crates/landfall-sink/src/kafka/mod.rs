@@ -8,7 +8,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use landfall_core::{Error, Result, options::Section};
+use landfall_core::{Error, Result, options::ConfigResult};
 use landfall_store::Locator;
 use rdkafka::{
     ClientContext,
@@ -18,6 +18,7 @@ use rdkafka::{
     producer::{DeliveryFuture, FutureProducer, FutureRecord, Producer},
 };
 
+pub use self::options::KafkaSettings;
 use self::options::Options;
 use crate::{
     local::blocking,
@@ -28,8 +29,8 @@ const BATCH_ROWS: usize = 10_000;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 const QUEUE_PAUSE: Duration = Duration::from_millis(20);
 
-pub fn sink(section: &mut Section, locator: &Locator) -> Result<StreamSink> {
-    let options = Options::from_section(section)?;
+pub fn sink(settings: KafkaSettings, locator: &Locator) -> ConfigResult<StreamSink> {
+    let options = Options::resolve(settings)?;
     Ok(StreamSink::new(Kafka { options, producer: Mutex::default(), trouble: Trouble::default() }, locator))
 }
 

@@ -1,13 +1,12 @@
 //! The keys of `type = "kafka"`. Any of its `properties` may be secret, so no message shows their values.
 
 use landfall_core::{
-    Error, Result, Secret,
-    options::{Section, Text},
+    Result, Secret,
+    options::{ConfigResult, Named, SecretText, Text, UnderKey, invalid},
 };
 use rdkafka::{ClientConfig, config::RDKafkaLogLevel, error::KafkaError};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::table::bad_name;
 
@@ -21,11 +20,23 @@ const DEFAULTS: [(&str, &str); 5] = [
     ("compression.type", "lz4"),
 ];
 
+/// The keys of `type = "kafka"`.
 #[derive(Deserialize, JsonSchema)]
-struct Keys {
+pub struct KafkaSettings {
     url: Secret,
     topic: Option<Text>,
     key: Option<Text>,
+    #[serde(default)]
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    properties: Named<Property>,
+}
+
+/// TOML takes `sasl.username` for a table inside another, unless it is in quotes.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected text in quotes")]
+enum Property {
+    Value(SecretText),
+    Table(Named<Property>),
 }
 
 pub struct Options {
@@ -36,16 +47,16 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn from_section(section: &mut Section) -> Result<Self> {
-        let Keys { url, topic, key } = section.read()?;
+    pub fn resolve(settings: KafkaSettings) -> ConfigResult<Self> {
+        let KafkaSettings { url, topic, key, properties } = settings;
         let brokers = url.expose().strip_prefix("kafka://").map(|list| list.trim_end_matches('/'));
         let brokers = brokers.filter(|list| !list.is_empty() && !list.contains(['@', '/', '?'])).ok_or_else(|| {
-            section.invalid("url", "write it like kafka://HOST:9092,HOST:9092, and put any credentials in `properties`")
+            invalid("url", "write it like kafka://HOST:9092,HOST:9092, and put any credentials in `properties`")
         })?;
-        let (mut client, properties) = (ClientConfig::new(), section.child("properties")?);
+        let mut client = ClientConfig::new();
         client.set_log_level(RDKafkaLogLevel::Warning).set("bootstrap.servers", brokers);
         client.extend(DEFAULTS.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        properties.unread().try_for_each(|(name, value)| set(&mut client, name, value, &properties))?;
+        properties.0.iter().try_for_each(|(name, value)| set(&mut client, name, value)).under("properties")?;
         if let Err(KafkaError::ClientConfig(_, problem, name, _)) = client.create_native_config() {
             let is_unknown = problem.starts_with("No such configuration property");
             let problem = if is_unknown {
@@ -53,11 +64,11 @@ impl Options {
             } else {
                 "this build of librdkafka does not take its value"
             };
-            return Err(properties.invalid(&name, problem));
+            return Err(invalid(&name, problem).under("properties"));
         }
         let topic = topic.map_or_else(|| "{table}".to_owned(), |Text(text)| text);
         let options = Self { brokers: brokers.to_owned(), topic, key: key.map(|Text(key)| key), client };
-        let unfit = |_| section.invalid("topic", "it can have only ASCII letters, digits, ., _, - and {table}");
+        let unfit = |_| invalid("topic", "it can have only ASCII letters, digits, ., _, - and {table}");
         options.topic("t").map_err(unfit).map(|_| options)
     }
 
@@ -71,17 +82,16 @@ impl Options {
     }
 }
 
-/// TOML takes `sasl.username` for a table inside another, unless it is in quotes.
-fn set(client: &mut ClientConfig, name: &str, value: &Value, section: &Section) -> Result<(), Error> {
-    if let Value::Object(inner) = value {
-        return inner.iter().try_for_each(|(rest, value)| set(client, &format!("{name}.{rest}"), value, section));
-    }
-    let Text(text) = Text::deserialize(value).map_err(|error| section.invalid(name, error))?;
+fn set(client: &mut ClientConfig, name: &str, property: &Property) -> ConfigResult<()> {
+    let text = match property {
+        Property::Value(SecretText(value)) => value.expose(),
+        Property::Table(Named(inner)) => {
+            return inner.iter().try_for_each(|(rest, property)| set(client, &format!("{name}.{rest}"), property));
+        }
+    };
     let is_unheard = ["acks", "request.required.acks"].contains(&name) && text == "0";
     if is_unheard || ["transactional.id", "delivery.report.only.error"].contains(&name) {
-        return Err(
-            section.invalid(name, "a file counts as sent once each record is acknowledged, which this would prevent")
-        );
+        return Err(invalid(name, "a file counts as sent once each record is acknowledged, which this would prevent"));
     }
     client.set(name, text);
     Ok(())

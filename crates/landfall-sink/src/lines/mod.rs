@@ -11,7 +11,7 @@ use arrow_array::RecordBatch;
 use async_trait::async_trait;
 use bytes::Bytes;
 use flate2::write::GzEncoder;
-use landfall_core::{Error, FileId, Result, TableSchema, options::Section, values::ColumnView};
+use landfall_core::{Error, FileId, Result, TableSchema, options::ConfigResult, values::ColumnView};
 use landfall_store::Locator;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -19,7 +19,9 @@ use serde::Deserialize;
 pub use self::records::Records;
 use crate::{
     Chunk, Encoder,
-    folder::{self, Census, FileFilter, FolderSink, Format, PartWriter, Piece, Screen, Staging, StoredPart},
+    folder::{
+        self, Census, FileFilter, FolderSettings, FolderSink, Format, PartWriter, Piece, Screen, Staging, StoredPart,
+    },
     jsonl,
     local::blocking,
     table::views,
@@ -74,10 +76,14 @@ impl Compression {
     }
 }
 
+/// The keys of a sink that writes text.
 #[derive(Deserialize, JsonSchema)]
-struct Options {
+pub struct LinesSettings {
     #[serde(default)]
     compression: Compression,
+    #[serde(rename = "..folder")]
+    #[schemars(flatten)]
+    pub folder: FolderSettings,
 }
 
 #[derive(Clone, Copy)]
@@ -86,9 +92,9 @@ pub struct Lines<D> {
     pub compression: Compression,
 }
 
-pub fn sink(section: &mut Section, locator: &Locator, dialect: impl Dialect) -> Result<FolderSink> {
-    let Options { compression } = section.read()?;
-    folder::sink(section, locator, Lines { dialect, compression })
+pub fn sink(settings: LinesSettings, locator: &Locator, dialect: impl Dialect) -> ConfigResult<FolderSink> {
+    let LinesSettings { compression, folder } = settings;
+    folder::sink(folder, locator, Lines { dialect, compression })
 }
 
 #[async_trait]

@@ -20,7 +20,7 @@ mod writers;
 use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
-use landfall_core::{Error, FileId, Result, TableSchema, options::Section};
+use landfall_core::{Error, FileId, Result, TableSchema, options::ConfigResult};
 use landfall_store::Locator;
 use parquet::errors::ParquetError;
 use schemars::JsonSchema;
@@ -30,7 +30,7 @@ use self::{encoder::RowGroupEncoder, part::Part};
 pub use self::{reader::Reader, retype::convert};
 use crate::{
     Encoder,
-    folder::{self, Census, FolderSink, Format, PartWriter, Staging, StoredPart},
+    folder::{self, Census, FolderSettings, FolderSink, Format, PartWriter, Staging, StoredPart},
     table::Retype,
 };
 
@@ -59,9 +59,19 @@ impl Parquet {
     }
 }
 
-pub fn sink(section: &mut Section, locator: &Locator) -> Result<FolderSink> {
-    let format: Parquet = section.read()?;
-    folder::sink(section, locator, format)
+/// The keys of `type = "parquet"`, and of `type = "delta"`.
+#[derive(Deserialize, JsonSchema)]
+pub struct ParquetSettings {
+    #[serde(rename = "..folder")]
+    #[schemars(flatten)]
+    pub folder: FolderSettings,
+    #[serde(rename = "..format")]
+    #[schemars(flatten)]
+    pub format: Parquet,
+}
+
+pub fn sink(settings: ParquetSettings, locator: &Locator) -> ConfigResult<FolderSink> {
+    folder::sink(settings.folder, locator, settings.format)
 }
 
 #[async_trait]

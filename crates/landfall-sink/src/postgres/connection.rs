@@ -13,7 +13,7 @@ use landfall_core::{Error, Result};
 use sqlx::{Connection as _, PgConnection};
 use tokio::time::timeout;
 
-use super::{errors::classify, names::Schemas, options::Settings};
+use super::{errors::classify, names::Schemas, options::Options};
 use crate::sql::Deadlines;
 
 pub const DEADLINES: Deadlines = Deadlines::Server("PostgreSQL");
@@ -24,7 +24,7 @@ const NO_SCHEMA: &str = "this role's search path has no schema that it may use; 
                          or grant what `landfall ddl SOURCE` prints";
 
 pub struct Server {
-    pub settings: Settings,
+    pub settings: Options,
     idle: Mutex<Vec<PostgresSession>>,
 }
 
@@ -37,7 +37,7 @@ pub struct PostgresSession {
 }
 
 impl Server {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Options) -> Self {
         Self { settings, idle: Mutex::default() }
     }
 

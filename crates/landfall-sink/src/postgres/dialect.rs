@@ -18,7 +18,7 @@ use super::{
     locks,
     merge::Merge,
     names::quoted_column,
-    options::Settings,
+    options::Options,
     privileges, script,
 };
 use crate::{
@@ -39,7 +39,7 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Options) -> Self {
         Self { server: Server::new(settings), text_tables: TextTables::default() }
     }
 

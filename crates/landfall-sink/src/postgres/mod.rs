@@ -26,11 +26,12 @@ mod tests;
 mod types;
 mod wire;
 
-use landfall_core::{Result, options::Section};
+use landfall_core::options::ConfigResult;
 
-use self::{dialect::Postgres, options::Settings};
+pub use self::options::PostgresSettings;
+use self::{dialect::Postgres, options::Options};
 use crate::sql::SqlSink;
 
-pub fn sink(section: &mut Section) -> Result<SqlSink<Postgres>> {
-    Ok(SqlSink::new(Postgres::new(Settings::read(section)?)))
+pub fn sink(settings: PostgresSettings) -> ConfigResult<SqlSink<Postgres>> {
+    Ok(SqlSink::new(Postgres::new(Options::resolve(settings)?)))
 }

@@ -1,8 +1,8 @@
 //! The sink's keys. No message here repeats any part of the URL that could be a password.
 
 use landfall_core::{
-    Result, Secret,
-    options::{Section, Text},
+    Secret,
+    options::{AtKey, ConfigResult, Text, invalid},
     without_credentials,
 };
 use landfall_postgres::Connector;
@@ -11,15 +11,16 @@ use serde::Deserialize;
 
 use super::names::{NAME_BYTES_MAX, Schemas};
 
+/// The keys of `type = "postgres"`.
 #[derive(Deserialize, JsonSchema)]
-struct Options {
+pub struct PostgresSettings {
     url: Secret,
     schema: Option<Text>,
     meta_schema: Option<Text>,
     ddl: Option<bool>,
 }
 
-pub struct Settings {
+pub struct Options {
     pub location: String,
     pub connect: Connector,
     schema: Option<String>,
@@ -28,16 +29,17 @@ pub struct Settings {
     pub ddl: bool,
 }
 
-impl Settings {
-    pub fn read(section: &mut Section) -> Result<Self> {
-        let Options { url, schema, meta_schema, ddl } = section.read()?;
-        let connect = Connector::parse(url.expose()).map_err(|error| section.invalid("url", error))?;
-        let [schema, meta_schema] = [schema, meta_schema].map(|name| name.map(|Text(name)| name));
+impl Options {
+    pub fn resolve(settings: PostgresSettings) -> ConfigResult<Self> {
+        let PostgresSettings { url, schema, meta_schema, ddl } = settings;
+        let connect = Connector::parse(url.expose()).at("url")?;
+        let schema = schema.map(|Text(name)| name);
+        let meta_schema = meta_schema.map(|Text(name)| name);
         let mut location = without_credentials(url.expose());
         for (key, name) in [("schema", &schema), ("meta_schema", &meta_schema)] {
             let Some(name) = name else { continue };
             if name.is_empty() || name.len() > NAME_BYTES_MAX || name.contains('\0') {
-                return Err(section.invalid(key, "the name of a schema has 1 to 63 bytes"));
+                return Err(invalid(key, "the name of a schema has 1 to 63 bytes"));
             }
             location += &format!(", {key} {name}");
         }

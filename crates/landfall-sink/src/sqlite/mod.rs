@@ -21,22 +21,26 @@ mod types;
 
 use std::path::{Path, PathBuf};
 
-use landfall_core::{Result, Secret, options::Section, without_credentials};
+use landfall_core::{
+    Result, Secret,
+    options::{AtKey, ConfigResult},
+    without_credentials,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::connection::Database;
 use crate::sql::SqlSink;
 
+/// The keys of `type = "sqlite"`.
 #[derive(Deserialize, JsonSchema)]
-struct Options {
+pub struct SqliteSettings {
     /// A secret until it is known to be a path: it may be another database's URL, put here by mistake.
     url: Secret,
 }
 
-pub fn sink(section: &mut Section, base: &Path) -> Result<SqlSink<Database>> {
-    let Options { url } = section.read()?;
-    let path = file_of(url.expose(), base).map_err(|problem| section.invalid("url", problem))?;
+pub fn sink(settings: SqliteSettings, base: &Path) -> ConfigResult<SqlSink<Database>> {
+    let path = file_of(settings.url.expose(), base).at("url")?;
     Ok(SqlSink::new(Database::new(path)))
 }
 

@@ -12,11 +12,12 @@ use arrow_array::{
 use arrow_cast::{CastOptions, cast_with_options};
 use landfall_core::{
     Action, AuditColumn, Column, ColumnType, Error, FileVersion, LandedFile, LoadId, Origin, Receipt, Result,
-    TableSchema, TableUse, Write, options::Section,
+    TableSchema, TableUse, Write,
+    options::{UnderKey, from_value},
 };
 use serde_json::Value;
 
-use crate::{Chunk, Commit, Plan, Refusal, Sink, TableChange, TableSink, TableTransaction, WriteMode, from_section};
+use crate::{Chunk, Commit, Plan, Refusal, Sink, SinkSettings, TableChange, TableSink, TableTransaction, WriteMode};
 
 /// A new, empty destination.
 pub trait Rig: Sized {
@@ -91,7 +92,8 @@ pub(crate) use suite;
 pub const NULL: &str = "∅";
 
 pub fn configured(keys: Value, base: &Path) -> Result<Arc<dyn TableSink>> {
-    match from_section(Section::new("sinks.out", keys)?, &landfall_store::Locator::new(base, Vec::new())?)? {
+    let locator = landfall_store::Locator::new(base, Vec::new())?;
+    match from_value::<SinkSettings>(&keys).and_then(|settings| settings.resolve(&locator)).under("sinks.out")? {
         Sink::Tables(sink) => Ok(sink),
         other => panic!("{} has no tables", other.location()),
     }

@@ -3,8 +3,8 @@
 mod bucket;
 mod delete;
 mod http;
+mod options;
 mod role;
-mod settings;
 #[cfg(test)]
 mod tests;
 
@@ -12,7 +12,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 pub(crate) use bucket::Bucket;
 use delete::Deleter;
-use landfall_core::{Result, options::Section};
+use landfall_core::Result;
 use object_store::{
     ClientOptions, ObjectStore, RetryConfig,
     aws::{AmazonS3Builder, AmazonS3ConfigKey as S3Key},
@@ -21,22 +21,22 @@ use object_store::{
     gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as GcsKey},
     list::PaginatedListStore,
 };
+use options::Options;
+pub(crate) use options::{CloudSettings, is_key, usual_keys};
 use role::Role;
-use settings::Settings;
-pub(crate) use settings::{is_key, usual_keys};
 use url::Url;
 
-use crate::{address::Origin, remote::Server};
+use crate::{address::Origin, connection::Connection, remote::Server};
 
 /// The client gives up soon, because the engine retries too, and says so when it does.
 fn retries() -> RetryConfig {
     RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(20), ..RetryConfig::default() }
 }
 
-pub(crate) fn s3(origin: Origin, section: &Section) -> Result<Server> {
-    let settings = Settings::<S3Key>::read(section, settings::S3)?;
-    let mut builder = if settings.signs_in { AmazonS3Builder::new() } else { AmazonS3Builder::from_env() };
-    for (key, value) in &settings.values {
+pub(crate) fn s3(origin: Origin, connection: &Connection) -> Result<Server> {
+    let options = Options::<S3Key>::resolve(connection, options::S3)?;
+    let mut builder = if options.signs_in { AmazonS3Builder::new() } else { AmazonS3Builder::from_env() };
+    for (key, value) in &options.values {
         builder = builder.with_config(*key, value);
         if *key == S3Key::Endpoint {
             // Otherwise AWS_ENDPOINT_URL_S3 would win over the connection.
@@ -45,28 +45,28 @@ pub(crate) fn s3(origin: Origin, section: &Section) -> Result<Server> {
     }
     let value = |key| builder.get_config_value(&key);
     let endpoint = value(S3Key::S3Endpoint).or_else(|| value(S3Key::Endpoint));
-    settings.check_endpoint("endpoint", endpoint, value(S3Key::Client(AllowHttp)))?;
-    settings.check_host_name("region", value(S3Key::Region))?;
+    options.check_endpoint("endpoint", endpoint, value(S3Key::Client(AllowHttp)))?;
+    options.check_host_name("region", value(S3Key::Region))?;
     // Directory buckets list in no order, and refuse an offset.
     let is_ordered = !origin.authority.ends_with("--x-s3");
     builder = builder.with_bucket_name(&origin.authority).with_retry(retries()).with_http_connector(http::Connector);
-    if let Some(role) = role_to_assume(&builder, &settings, section)? {
+    if let Some(role) = role_to_assume(&builder, &options, connection)? {
         builder = builder.with_credentials(Arc::new(role));
     }
-    let store = builder.clone().build().map_err(|error| settings.refusal(&error))?;
+    let store = builder.clone().build().map_err(|error| options.refusal(&error))?;
     let one_by_one = builder.with_credentials(store.credentials().clone()).with_disable_bulk_delete(true).build();
-    let one_by_one = one_by_one.map_err(|error| settings.refusal(&error))?;
-    Ok(server(origin, settings, store, Deleter::S3 { store: one_by_one, lacks_conditions: false.into() }, is_ordered))
+    let one_by_one = one_by_one.map_err(|error| options.refusal(&error))?;
+    Ok(server(origin, options, store, Deleter::S3 { store: one_by_one, lacks_conditions: false.into() }, is_ordered))
 }
 
 /// Returns the connection's role, unless object_store assumes it itself, with a web identity token.
 fn role_to_assume(
     builder: &AmazonS3Builder,
-    settings: &Settings<'_, S3Key>,
-    section: &Section,
+    options: &Options<'_, S3Key>,
+    connection: &Connection,
 ) -> Result<Option<Role>> {
     let value = |key| builder.get_config_value(&key);
-    let Some((_, arn)) = settings.values.iter().find(|(key, _)| *key == S3Key::RoleArn) else { return Ok(None) };
+    let Some((_, arn)) = options.values.iter().find(|(key, _)| *key == S3Key::RoleArn) else { return Ok(None) };
     if value(S3Key::WebIdentityTokenFile).is_some() && value(S3Key::AccessKeyId).is_none() {
         return Ok(None);
     }
@@ -78,30 +78,30 @@ fn role_to_assume(
     let endpoint =
         value(S3Key::StsEndpoint).or(own_service).unwrap_or_else(|| format!("https://sts.{region}.{domain}"));
     let allow_http = value(S3Key::Client(AllowHttp));
-    settings.check_endpoint("endpoint_url_sts", Some(endpoint.clone()), allow_http.clone())?;
-    let mut options = ClientOptions::new().with_allow_http(allow_http.is_some_and(|flag| settings::is_true(&flag)));
-    for (key, value) in &settings.values {
+    options.check_endpoint("endpoint_url_sts", Some(endpoint.clone()), allow_http.clone())?;
+    let mut client = ClientOptions::new().with_allow_http(allow_http.is_some_and(|flag| options::is_true(&flag)));
+    for (key, value) in &options.values {
         if let S3Key::Client(key) = key {
-            options = options.with_config(*key, value);
+            client = client.with_config(*key, value);
         }
     }
-    let refusal = |error| settings.refusal(&error);
+    let refusal = |error| options.refusal(&error);
     Ok(Some(Role {
         arn: arn.clone(),
         session_name: value(S3Key::RoleSessionName).unwrap_or_else(|| "landfall".to_owned()),
-        endpoint: endpoint.parse().map_err(|error| section.invalid("endpoint_url_sts", error))?,
+        endpoint: endpoint.parse().map_err(|error| connection.invalid("endpoint_url_sts", error))?,
         region,
         credentials: builder.clone().build().map_err(refusal)?.credentials().clone(),
-        client: http::Connector.connect(&options).map_err(refusal)?,
+        client: http::Connector.connect(&client).map_err(refusal)?,
         session: None.into(),
     }))
 }
 
-pub(crate) fn gcs(origin: Origin, section: &Section, base: &Path) -> Result<Server> {
-    let settings = Settings::<GcsKey>::read(section, settings::GCS)?;
+pub(crate) fn gcs(origin: Origin, connection: &Connection, base: &Path) -> Result<Server> {
+    let options = Options::<GcsKey>::resolve(connection, options::GCS)?;
     let mut builder =
-        if settings.signs_in { GoogleCloudStorageBuilder::new() } else { GoogleCloudStorageBuilder::from_env() };
-    for (key, value) in &settings.values {
+        if options.signs_in { GoogleCloudStorageBuilder::new() } else { GoogleCloudStorageBuilder::from_env() };
+    for (key, value) in &options.values {
         builder = match key {
             GcsKey::ServiceAccount | GcsKey::ApplicationCredentials => {
                 builder.with_config(*key, base.join(value).to_string_lossy())
@@ -111,16 +111,16 @@ pub(crate) fn gcs(origin: Origin, section: &Section, base: &Path) -> Result<Serv
     }
     let value = |key| builder.get_config_value(&key);
     // This client allows HTTP unless it is told not to.
-    settings.check_endpoint("base_url", value(GcsKey::BaseUrl), value(GcsKey::Client(AllowHttp)))?;
+    options.check_endpoint("base_url", value(GcsKey::BaseUrl), value(GcsKey::Client(AllowHttp)))?;
     let builder = builder.with_bucket_name(&origin.authority).with_retry(retries());
-    let store = builder.with_http_connector(http::Connector).build().map_err(|error| settings.refusal(&error))?;
-    Ok(server(origin, settings, store.clone(), Deleter::Gcs(store), true))
+    let store = builder.with_http_connector(http::Connector).build().map_err(|error| options.refusal(&error))?;
+    Ok(server(origin, options, store.clone(), Deleter::Gcs(store), true))
 }
 
-pub(crate) fn azure(origin: Origin, section: &Section) -> Result<Server> {
-    let settings = Settings::<AzureKey>::read(section, settings::AZURE)?;
-    let mut builder = if settings.signs_in { MicrosoftAzureBuilder::new() } else { MicrosoftAzureBuilder::from_env() };
-    for (key, value) in &settings.values {
+pub(crate) fn azure(origin: Origin, connection: &Connection) -> Result<Server> {
+    let options = Options::<AzureKey>::resolve(connection, options::AZURE)?;
+    let mut builder = if options.signs_in { MicrosoftAzureBuilder::new() } else { MicrosoftAzureBuilder::from_env() };
+    for (key, value) in &options.values {
         builder = builder.with_config(*key, value);
     }
     let (container, host) = origin.authority.split_once('@').unwrap_or((&origin.authority, ""));
@@ -132,29 +132,29 @@ pub(crate) fn azure(origin: Origin, section: &Section) -> Result<Server> {
         }
     }
     let value = |key| builder.get_config_value(&key);
-    if !value(AzureKey::UseEmulator).is_some_and(|flag| settings::is_true(&flag)) {
-        settings.check_endpoint("endpoint", value(AzureKey::Endpoint), value(AzureKey::Client(AllowHttp)))?;
+    if !value(AzureKey::UseEmulator).is_some_and(|flag| options::is_true(&flag)) {
+        options.check_endpoint("endpoint", value(AzureKey::Endpoint), value(AzureKey::Client(AllowHttp)))?;
         if value(AzureKey::AccountName).is_none() {
-            return Err(section.invalid("account_name", "give it, or set AZURE_STORAGE_ACCOUNT_NAME"));
+            return Err(connection.invalid("account_name", "give it, or set AZURE_STORAGE_ACCOUNT_NAME"));
         }
     }
-    settings.check_host_name("account_name", value(AzureKey::AccountName))?;
+    options.check_host_name("account_name", value(AzureKey::AccountName))?;
     // Only the emulator's account may be left out.
     let account = value(AzureKey::AccountName).unwrap_or_else(|| "devstoreaccount1".to_owned());
     let builder = builder.with_container_name(container).with_retry(retries());
-    let store = builder.with_http_connector(http::Connector).build().map_err(|error| settings.refusal(&error))?;
+    let store = builder.with_http_connector(http::Connector).build().map_err(|error| options.refusal(&error))?;
     // With a hierarchical namespace, `/` sorts before every other character.
-    Ok(server(origin, settings, store.clone(), Deleter::Azure { store, account }, false))
+    Ok(server(origin, options, store.clone(), Deleter::Azure { store, account }, false))
 }
 
 fn server<Key>(
     origin: Origin,
-    settings: Settings<'_, Key>,
+    options: Options<'_, Key>,
     store: impl ObjectStore + PaginatedListStore,
     deleter: Deleter,
     is_in_byte_order: bool,
 ) -> Server {
     let store = Arc::new(store);
     let bucket = Bucket::new(store.clone(), deleter, origin.kind, is_in_byte_order);
-    Server::with_bucket(origin, store, bucket, settings.secrets)
+    Server::with_bucket(origin, store, bucket, options.secrets)
 }

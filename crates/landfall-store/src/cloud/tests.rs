@@ -6,7 +6,7 @@ use std::{
 };
 
 use chrono::{TimeDelta, Utc};
-use landfall_core::{ErrorClass, options::Section};
+use landfall_core::{ErrorClass, options::from_value};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -51,7 +51,7 @@ async fn serve(answer: impl Fn(Request) -> Answer + Send + 'static) -> String {
 }
 
 fn place(address: &str, keys: Value) -> Place {
-    let connection = ("test".to_owned(), Section::new("connections.test", keys).unwrap());
+    let connection = ("test".to_owned(), from_value(&keys).unwrap());
     Locator::new("/".as_ref(), vec![connection]).unwrap().folder(address, Some("test")).unwrap()
 }
 

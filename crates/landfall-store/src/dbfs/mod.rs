@@ -12,15 +12,18 @@ use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use landfall_core::options::Section;
 use object_store::{GetOptions, GetResult, ListResult, ObjectMeta, PutPayload, Result, path::Path};
 
+pub(crate) use self::options::DbfsSettings;
 use self::{
     api::{Api, BLOCK_BYTES},
     options::Workspace,
     upload::DbfsDraft,
 };
-use crate::file_server::{FileServer, FileStore, Folders, Reading, objects, read_exactly};
+use crate::{
+    connection::Connection,
+    file_server::{FileServer, FileStore, Folders, Reading, objects, read_exactly},
+};
 
 /// A workspace limits the rate of requests, so many more would only be turned away.
 const REQUESTS_IN_FLIGHT: usize = 4;
@@ -33,8 +36,8 @@ pub struct Dbfs {
 
 impl DbfsStore {
     /// Connects at the first request.
-    pub fn new(connection: &mut Section) -> landfall_core::Result<Self> {
-        Ok(Self::over(Dbfs { api: Arc::new(Api::new(Workspace::new(connection)?)?) }))
+    pub(crate) fn new(connection: &Connection) -> landfall_core::Result<Self> {
+        Ok(Self::over(Dbfs { api: Arc::new(Api::new(Workspace::resolve(connection)?)?) }))
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use landfall_core::{
     Error, Result, Secret,
-    options::{Period, Section, Text},
+    options::{Period, SecretText, Text},
 };
 use reqwest::{
     Client,
@@ -15,11 +15,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::{Host, Url};
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+use crate::{connection::Connection, timeout::Timeout};
+
+/// The keys of a connection to DBFS.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub(crate) struct DbfsSettings {
     host: Option<Text>,
-    token: Option<Text>,
-    timeout: Option<Period>,
+    token: Option<SecretText>,
+    #[serde(default)]
+    timeout: Timeout,
 }
 
 pub struct Workspace {
@@ -31,14 +35,15 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn new(connection: &mut Section) -> Result<Self> {
-        let keys: Keys = connection.read()?;
-        connection.finish()?;
-        let required = |key, value: Option<Text>| {
-            let text = value.map(|text| text.0.trim().to_owned()).filter(|text| !text.is_empty());
+    pub fn resolve(connection: &Connection) -> Result<Self> {
+        connection.require_kind::<DbfsSettings>()?;
+        let settings = &connection.settings.dbfs;
+        let required = |key, value: Option<&str>| {
+            let text = value.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
             text.ok_or_else(|| connection.invalid(key, "a dbfs: URL needs a `connection` that has `host` and `token`"))
         };
-        let (host, token) = (required("host", keys.host)?, Secret::new(required("token", keys.token)?));
+        let host = required("host", settings.host.as_ref().map(|Text(host)| host.as_str()))?;
+        let token = Secret::new(required("token", settings.token.as_ref().map(|SecretText(token)| token.expose()))?);
         let url = Url::parse(&if host.contains("://") { host } else { format!("https://{host}") });
         let url = url.map_err(|_| connection.invalid("host", "write it like \"https://NAME.cloud.databricks.com\""))?;
         let is_loopback = match url.host() {
@@ -52,10 +57,7 @@ impl Workspace {
             );
         }
         // The service itself gives up on a listing after about a minute.
-        let timeout = keys.timeout.unwrap_or(Period::seconds(90)).0;
-        if timeout.is_zero() {
-            return Err(connection.invalid("timeout", "it must be more than zero"));
-        }
+        let timeout = settings.timeout.resolve(Period::seconds(90)).map_err(|error| connection.blame(error))?;
         Ok(Self { origin: url.origin().ascii_serialization(), token, is_loopback, timeout })
     }
 

@@ -9,7 +9,6 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use landfall_core::options::Section;
 use serde_json::{Value, json};
 
 pub const TOKEN: &str = "stand-in-token";
@@ -54,8 +53,8 @@ impl StandIn {
         json!({"host": format!("http://{}", self.address), "token": TOKEN})
     }
 
-    pub fn connection(&self) -> Section {
-        Section::new("connections.dbfs", self.keys()).unwrap()
+    pub(crate) fn connection(&self) -> crate::connection::Connection {
+        crate::connection::Connection::with_keys(&self.keys()).unwrap()
     }
 
     /// Spoils the next requests for `call`, one fault each.

@@ -1,5 +1,5 @@
 use futures::{StreamExt, future::try_join_all};
-use landfall_core::{Error, ErrorClass, options::Section};
+use landfall_core::{Error, ErrorClass};
 use object_store::{Error as StoreError, GetOptions, ObjectStore, ObjectStoreExt, PutMode, path::Path};
 use serde_json::{Value, json};
 use tokio::net::TcpSocket;
@@ -14,12 +14,12 @@ const THROTTLED: Fault = Fault::Refuse((429, "REQUEST_LIMIT_EXCEEDED"));
 
 fn start() -> (StandIn, DbfsStore, Path) {
     let service = StandIn::start();
-    let store = DbfsStore::new(&mut service.connection()).unwrap();
+    let store = DbfsStore::new(&service.connection()).unwrap();
     (service, store, Path::parse("in/50% a+b&c.csv").unwrap())
 }
 
 fn store_with(keys: Value) -> landfall_core::Result<DbfsStore> {
-    DbfsStore::new(&mut Section::new("connections.test", keys)?)
+    DbfsStore::new(&crate::connection::Connection::with_keys(&keys)?)
 }
 
 #[track_caller]

@@ -17,10 +17,10 @@ mod upload;
 use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
-use landfall_core::options::Section;
 use object_store::{GetOptions, GetResult, ListResult, ObjectMeta, Result, path::Path};
 use url::Url;
 
+pub(crate) use self::options::SftpSettings;
 use self::{
     file::RemoteFile,
     options::Server,
@@ -28,7 +28,10 @@ use self::{
     session::{Action, Session, file_meta},
     upload::SftpDraft,
 };
-use crate::file_server::{FileServer, FileStore, Folders};
+use crate::{
+    connection::Connection,
+    file_server::{FileServer, FileStore, Folders},
+};
 
 pub type SftpStore = FileStore<Sftp>;
 
@@ -38,8 +41,8 @@ pub struct Sftp {
 
 impl SftpStore {
     /// Connects at the first request. A relative `known_hosts` starts at `base`.
-    pub fn new(url: &Url, connection: &mut Section, base: &std::path::Path) -> landfall_core::Result<Self> {
-        Ok(Self::over(Sftp { pool: Pool::new(Server::new(url, connection, base)?) }))
+    pub(crate) fn new(url: &Url, connection: &Connection, base: &std::path::Path) -> landfall_core::Result<Self> {
+        Ok(Self::over(Sftp { pool: Pool::new(Server::resolve(url, connection, base)?) }))
     }
 }
 

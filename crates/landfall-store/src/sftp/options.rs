@@ -4,7 +4,7 @@ use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 use landfall_core::{
     Error, Result, Secret,
-    options::{Period, Section, Text, TextList},
+    options::{LocalPath, Period, SecretText, TextList},
 };
 use russh::keys::{self, PrivateKey};
 use schemars::JsonSchema;
@@ -12,16 +12,18 @@ use serde::Deserialize;
 use url::{Host, Url};
 
 use super::host_key::Trust;
+use crate::{connection::Connection, timeout::Timeout};
 
-/// Secrets are read as `Text`, which takes a password of digits and never quotes a value in an error.
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
-    password: Option<Text>,
-    private_key: Option<Text>,
-    passphrase: Option<Text>,
-    known_hosts: Option<Text>,
+/// The keys of a connection to an SFTP server.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub(crate) struct SftpSettings {
+    password: Option<SecretText>,
+    private_key: Option<SecretText>,
+    passphrase: Option<SecretText>,
+    known_hosts: Option<LocalPath>,
     host_key: Option<TextList>,
-    timeout: Option<Period>,
+    #[serde(default)]
+    timeout: Timeout,
 }
 
 pub struct Server {
@@ -36,9 +38,9 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(url: &Url, connection: &mut Section, base: &Path) -> Result<Self> {
-        let keys: Keys = connection.read()?;
-        connection.finish()?;
+    pub fn resolve(url: &Url, connection: &Connection, base: &Path) -> Result<Self> {
+        connection.require_kind::<SftpSettings>()?;
+        let settings = &connection.settings.sftp;
         if url.password().is_some() {
             return Err(Error::setup("an SFTP URL must not hold a password; set `password` in its connection"));
         }
@@ -51,8 +53,8 @@ impl Server {
         if user.is_empty() {
             return Err(incomplete());
         }
-        let private_key = match (&keys.private_key, &keys.passphrase, &keys.password) {
-            (Some(key), passphrase, _) => Some(decode_key(&key.0, passphrase.as_ref(), connection)?),
+        let private_key = match (&settings.private_key, &settings.passphrase, &settings.password) {
+            (Some(key), passphrase, _) => Some(decode_key(key.0.expose(), passphrase.as_ref(), connection)?),
             (None, Some(_), _) => return Err(connection.invalid("passphrase", "there is no `private_key` to unlock")),
             (None, None, Some(_)) => None,
             (None, None, None) => {
@@ -60,17 +62,15 @@ impl Server {
                 return Err(Error::setup(format!("sftp://{user}@{host} has no way to sign in; {remedy}")));
             }
         };
-        let trust = match (keys.host_key, keys.known_hosts) {
+        let trust = match (&settings.host_key, &settings.known_hosts) {
             (Some(_), Some(_)) => return Err(connection.invalid("host_key", "set this or `known_hosts`, not both")),
             (Some(texts), None) => Trust::pinned(&texts.0).map_err(|why| connection.invalid("host_key", why))?,
-            (None, Some(file)) => Trust::KnownHosts(Some(base.join(file.0))),
+            (None, Some(file)) => Trust::KnownHosts(Some(file.resolve(base))),
             (None, None) => Trust::KnownHosts(std::env::home_dir().map(|home| home.join(".ssh/known_hosts"))),
         };
-        let timeout = keys.timeout.unwrap_or(Period::seconds(30)).0;
-        if timeout.is_zero() {
-            return Err(connection.invalid("timeout", "it must be more than zero"));
-        }
-        let (password, private_key) = (keys.password.map(|text| Secret::new(text.0)), private_key.map(Arc::new));
+        let timeout = settings.timeout.resolve(Period::seconds(30)).map_err(|error| connection.blame(error))?;
+        let password = settings.password.clone().map(|SecretText(password)| password);
+        let private_key = private_key.map(Arc::new);
         Ok(Self { host, port: url.port().unwrap_or(22), user, password, private_key, trust, timeout })
     }
 }
@@ -92,7 +92,7 @@ fn percent_decoded(text: &str) -> String {
     url::form_urlencoded::parse(text.as_bytes()).map(|(name, _)| name).collect()
 }
 
-fn decode_key(text: &str, passphrase: Option<&Text>, connection: &Section) -> Result<PrivateKey> {
+fn decode_key(text: &str, passphrase: Option<&SecretText>, connection: &Connection) -> Result<PrivateKey> {
     // A key pasted into a config is often indented.
     let text = text.trim().lines().map(str::trim).collect::<Vec<_>>().join("\n");
     let is_locked = match keys::decode_secret_key(&text, None) {
@@ -109,6 +109,6 @@ fn decode_key(text: &str, passphrase: Option<&Text>, connection: &Section) -> Re
         return Err(connection.invalid("private_key", problem));
     }
     let passphrase = passphrase.ok_or_else(|| connection.invalid("passphrase", "the key is encrypted, so set this"))?;
-    keys::decode_secret_key(&text, Some(&passphrase.0))
+    keys::decode_secret_key(&text, Some(passphrase.0.expose()))
         .map_err(|_| connection.invalid("passphrase", "it does not unlock `private_key`; correct it"))
 }

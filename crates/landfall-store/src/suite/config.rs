@@ -2,13 +2,16 @@
 
 use std::path::Path;
 
-use landfall_core::{Result, options::Section};
+use landfall_core::{
+    Result,
+    options::{UnderKey, from_value},
+};
 use serde_json::{Value, json};
 
 use crate::{Locator, Place, Target};
 
 fn locate(address: &str, connection: &str, keys: Value) -> Result<(Place, Target)> {
-    let connections = vec![("acme".to_owned(), Section::new("connections.acme", keys)?)];
+    let connections = vec![("acme".to_owned(), from_value(&keys).under("connections.acme")?)];
     Locator::new(Path::new("/base"), connections)?.locate(address, Some(connection))
 }
 

@@ -2,7 +2,7 @@
 
 use std::{any::Any, fs, os::unix::fs::PermissionsExt, path::Path, sync::Arc};
 
-use landfall_core::options::Section;
+use landfall_core::options::from_value;
 use serde_json::{Value, json};
 
 use super::proxy::Proxy;
@@ -22,7 +22,7 @@ pub struct Site {
 
 impl Site {
     pub fn locator(&self) -> Locator {
-        let connection = Section::new("connections.test", self.keys.clone()).unwrap();
+        let connection = from_value(&self.keys).unwrap();
         Locator::new(Path::new("/"), vec![("test".to_owned(), connection)]).unwrap()
     }
 

@@ -68,7 +68,7 @@ pub async fn dispatch(arguments: Arguments) -> Result<bool, Failure> {
         Command::Resume { source } => actions::set_paused(&config, &source, false, json, out).await?,
         Command::Console { token } => console::show(&config, token, json, out).map(|()| true)?,
         Command::Ready => daemon::ask_if_ready(&config).map(|()| true)?,
-        Command::ConfigSchema => out.json(&crate::config::schema()?).map(|()| true)?,
+        Command::ConfigSchema => out.json(&crate::config::schema()).map(|()| true)?,
         Command::Completions { shell } => help::completions(shell, out).map(|()| true)?,
         Command::Manual { folder } => help::manual(&folder).map(|()| true)?,
     };

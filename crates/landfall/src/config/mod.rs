@@ -1,8 +1,8 @@
 //! Gathering the config from its files, the environment and the command line into one tree.
 
+mod options;
 mod overrides;
 mod reload;
-mod schema;
 mod substitute;
 mod toml;
 
@@ -15,20 +15,23 @@ use config::{Environment, Source as _};
 use landfall_console::{ConsoleOptions, TokenFile};
 use landfall_core::{
     Error, Result,
-    options::{Section, TextList},
+    options::{ConfigError, ConfigResult, TextList, UnderKey, from_value, invalid},
 };
-use landfall_engine::Setup;
+use landfall_engine::{EngineSettings, Setup};
 use landfall_ledger::State;
-use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub use self::schema::schema;
-use crate::logging::LogOptions;
+use self::options::Settings;
+pub use self::options::schema;
+use crate::logging::LogSettings;
+
+/// The origin of a key that the command line sets.
+const OPTION: &str = "-o";
 
 /// The sections that are not the engine's.
 pub struct Process {
-    pub log: LogOptions,
+    pub log: LogSettings,
     pub console: ConsoleOptions,
 }
 
@@ -38,7 +41,7 @@ pub struct Config {
     /// Where relative paths start.
     base: PathBuf,
     files: Vec<PathBuf>,
-    /// Those of `${file:…}`, which hold secrets.
+    /// The files that `${file:…}` has read, which hold secrets.
     quoted_files: Vec<PathBuf>,
     includes: Vec<String>,
     /// Where each part of the tree was set, by its dotted key. The empty key stands for the rest.
@@ -59,13 +62,13 @@ impl Config {
         let origins = BTreeMap::from([(String::new(), path.display().to_string())]);
         let mut quoted_files = Vec::new();
         let mut tree = read_file(path, &base, &mut quoted_files)?;
-        let include = tree.shift_remove("include").map(TextList::deserialize).transpose();
+        let include = tree.shift_remove("include").map(|value| from_value::<TextList>(&value)).transpose();
         let mut config =
             Self { tree: tree.into(), base, files: vec![file], quoted_files, includes: Vec::new(), origins };
-        let include = include.map_err(|error| config.blame(Error::setup(format!("include: {error}"))))?;
+        let include = include.map_err(|error| config.blame(error.under("include")))?;
         config.includes = include.unwrap_or_default().0;
         for pattern in config.includes.clone() {
-            for included in config.find(&pattern).map_err(|error| config.blame(error.context("include")))? {
+            for included in config.find(&pattern).map_err(|error| config.blame(invalid("include", error)))? {
                 config.include(included)?;
             }
         }
@@ -115,8 +118,9 @@ impl Config {
             for (key, value) in entries {
                 let dotted = format!("{section}.{key}");
                 if self.tree.get(&section).is_some_and(|table| table.get(&key).is_some()) {
-                    let other = self.origin(&format!("{dotted}:")).unwrap_or_default();
-                    return Err(Error::setup(format!("{name}: {dotted}: this is set in {other} too")));
+                    let clash = invalid(&dotted, "this is set");
+                    let other = self.origin(&clash).unwrap_or("another file");
+                    return Err(Error::setup(format!("{name}: {clash} in {other} too")));
                 }
                 self.set(&[&section, &key], value)?;
                 self.origins.insert(dotted, name.clone());
@@ -129,7 +133,8 @@ impl Config {
     fn apply_environment(&mut self, wants_section: impl Fn(&str) -> bool) -> Result<()> {
         for (dotted, value) in Environment::with_prefix("LANDFALL").separator("__").collect().map_err(Error::setup)? {
             // A variable's name cannot spell capitals or hyphens, so it is matched against the names that are there.
-            let (mut keys, mut table) = (Vec::new(), Some(&self.tree));
+            let mut keys = Vec::new();
+            let mut table = Some(&self.tree);
             for part in dotted.split('.') {
                 let mut names = table.and_then(Value::as_object).into_iter().flat_map(Map::keys);
                 let key = names.find(|name| name.to_lowercase().replace('-', "_") == part).map_or(part, String::as_str);
@@ -141,7 +146,7 @@ impl Config {
                 if table.is_none() && self.tree.get(&keys[0]).is_none() {
                     self.origins.insert(keys[0].clone(), variable.clone());
                 }
-                let value = overrides::of_variable(&keys, &value.to_string())?;
+                let value = overrides::of_variable(&keys, &value.to_string());
                 self.set(&keys, value).map_err(|error| error.context(&variable))?;
                 self.origins.insert(keys.join("."), variable);
             }
@@ -168,8 +173,8 @@ impl Config {
                 return Err(Error::setup(format!("-o {setting}: write it as KEY=VALUE")));
             };
             let keys = [vec!["sources".to_owned(), source.to_owned()], toml::key_parts(key)].concat();
-            self.set(&keys, overrides::of_option(&keys, value)?)?;
-            self.origins.insert(keys.join("."), "-o".to_owned());
+            self.set(&keys, overrides::of_option(&keys, value))?;
+            self.origins.insert(keys.join("."), OPTION.to_owned());
         }
         Ok(())
     }
@@ -181,7 +186,7 @@ impl Config {
     /// Leaves out the other sources and the sinks, which a preview has no use for. The state says where downloads go.
     pub fn keep_only_source(&mut self, name: &str) -> Result<()> {
         let source = self.tree.get("sources").and_then(|sources| sources.get(name)).cloned();
-        let source = source.ok_or_else(|| self.blame(Error::setup(format!("there is no source {name:?}"))))?;
+        let source = source.ok_or_else(|| self.blame(invalid("", format!("there is no source {name:?}"))))?;
         if let Value::Object(tree) = &mut self.tree {
             tree.retain(|section, _| !["sources", "sinks"].contains(&section.as_str()));
             tree.entry("state").or_insert_with(|| Map::new().into());
@@ -190,68 +195,62 @@ impl Config {
     }
 
     pub fn console(&self) -> Result<ConsoleOptions> {
-        self.read_section("console", ConsoleOptions::from_section)
+        self.resolve_section("console", ConsoleOptions::resolve)
     }
 
     /// Where the daemon keeps a token that it has made.
     pub fn token_file(&self) -> Result<Option<TokenFile>> {
-        let state = self.read_section("state", |section| State::from_section(section, &self.base))?;
+        let state = self.resolve_section("state", |settings| State::resolve(settings, &self.base))?;
         Ok(TokenFile::locate(state.local_path()))
     }
 
-    fn read_section<T>(&self, name: &str, read: impl FnOnce(Section) -> Result<T>) -> Result<T> {
-        let section = Section::new(name, self.tree.get(name).cloned().unwrap_or_default());
-        section.and_then(read).map_err(|error| self.blame(error))
+    /// Checks one section by itself, for a command that must work whatever is wrong with the others.
+    fn resolve_section<S: DeserializeOwned, T>(
+        &self,
+        name: &str,
+        resolve: impl FnOnce(S) -> ConfigResult<T>,
+    ) -> Result<T> {
+        from_value(&self.tree[name]).and_then(resolve).under(name).map_err(|error| self.blame(error))
     }
 
     pub fn into_setup(self) -> Result<(Setup, Process)> {
         let mut own_files = [&self.files[..], &self.quoted_files].concat();
         own_files.extend(self.token_file()?.map(|file| file.path().to_owned()));
-        self.check(|root| Setup::from_config(root, &self.base, &own_files))
+        self.resolve(|settings| Setup::resolve(settings, &self.base, &own_files))
     }
 
     pub fn into_one_pass(self) -> Result<(Setup, Process)> {
-        self.check(|root| Setup::for_one_pass(root, &self.base))
+        self.resolve(|settings| Setup::for_one_pass(settings, &self.base))
     }
 
-    fn check(&self, read: impl FnOnce(&mut Section) -> Result<Setup>) -> Result<(Setup, Process)> {
-        /// Read earlier, and named here so that a misspelling of it is recognised.
-        #[derive(Deserialize, JsonSchema)]
-        struct Includes {
-            #[serde(rename = "include")]
-            _include: Option<TextList>,
-        }
-        let checked = Section::new("", self.tree.clone()).and_then(|mut root| {
-            root.read::<Includes>()?;
-            let log = LogOptions::from_section(root.child("log")?)?;
-            let console = ConsoleOptions::from_section(root.child("console")?)?;
-            Ok((read(&mut root)?, Process { log, console }))
+    /// Reads the tree into its types, and checks them.
+    fn resolve(&self, resolve_engine: impl FnOnce(EngineSettings) -> ConfigResult<Setup>) -> Result<(Setup, Process)> {
+        let checked = from_value(&self.tree).and_then(|Settings { log, console, engine, .. }| {
+            let console = ConsoleOptions::resolve(console).under("console")?;
+            Ok((resolve_engine(engine)?, Process { log, console }))
         });
         checked.map_err(|error| self.blame(error))
     }
 
-    /// Puts the file before a message that begins with a key.
-    fn blame(&self, mut error: Error) -> Error {
-        let message = error.to_string();
-        let origin = self.origin(&message);
-        if self.files.is_empty() {
+    /// Puts the file, the variable or the option that set an error's key before its message.
+    fn blame(&self, mut error: ConfigError) -> Error {
+        let origin = self.origin(&error);
+        if self.files.is_empty()
+            && let ["sources" | "sinks", _, key] = error.key.splitn(3, '.').collect::<Vec<_>>()[..]
+        {
             // These tables were made up from the command line, so their names would mean nothing to the user.
-            let rest = message.strip_prefix("sources.").or(message.strip_prefix("sinks."));
-            error =
-                Error::new(error.class, rest.and_then(|rest| rest.split_once('.')).map_or(&*message, |(_, key)| key));
+            error.key = key.to_owned();
         }
         match origin {
-            Some("-o") => Error::new(error.class, format!("-o {error}")),
-            Some(origin) => error.context(origin),
-            None => error,
+            Some(OPTION) => Error::setup(format!("{OPTION} {error}")),
+            Some(origin) => Error::from(error).context(origin),
+            None => error.into(),
         }
     }
 
-    fn origin(&self, message: &str) -> Option<&str> {
-        let is_about = |key: &str| {
-            key.is_empty() || message.strip_prefix(key).is_some_and(|rest| rest.starts_with(['.', ':', '[']))
-        };
-        self.origins.iter().rfind(|(key, _)| is_about(key)).map(|(_, origin)| origin.as_str())
+    /// Finds where an error's key was set, or else the nearest table around it.
+    fn origin(&self, error: &ConfigError) -> Option<&str> {
+        self.origins.iter().rfind(|(path, _)| error.is_within(path)).map(|(_, origin)| origin.as_str())
     }
 }
 

@@ -5,30 +5,29 @@
 
 use std::sync::LazyLock;
 
-use landfall_core::{Error, Result};
 use serde_json::Value;
 
 use super::{schema, toml};
 
-static SCHEMA: LazyLock<Result<Value>> = LazyLock::new(schema);
+static SCHEMA: LazyLock<Value> = LazyLock::new(schema);
 
-pub fn of_variable(keys: &[String], text: &str) -> Result<Value> {
-    toml::value(text).map_or_else(|| Ok(text.into()), |parsed| choose(keys, text, parsed))
+pub fn of_variable(keys: &[String], text: &str) -> Value {
+    toml::value(text).map_or_else(|| text.into(), |parsed| choose(keys, text, parsed))
 }
 
 /// Unlike a variable, an option may put its text in TOML's quotes, which is the way to write `"\t"`.
-pub fn of_option(keys: &[String], text: &str) -> Result<Value> {
+pub fn of_option(keys: &[String], text: &str) -> Value {
     match toml::value(text) {
-        Some(parsed) if text.trim_start().starts_with(['"', '\'']) => Ok(parsed),
+        Some(parsed) if text.trim_start().starts_with(['"', '\'']) => parsed,
         // Nothing is lost in these, and most commands are so spared the time that the schema takes to make.
-        Some(parsed) if is_exact_scalar(&parsed, text) => Ok(parsed),
+        Some(parsed) if is_exact_scalar(&parsed, text) => parsed,
         Some(parsed) => choose(keys, text, parsed),
-        None => Ok(text.into()),
+        None => text.into(),
     }
 }
 
-fn choose(keys: &[String], text: &str, parsed: Value) -> Result<Value> {
-    let forms = forms_of(SCHEMA.as_ref().map_err(Error::clone)?, keys);
+fn choose(keys: &[String], text: &str, parsed: Value) -> Value {
+    let forms = forms_of(&SCHEMA, keys);
     let takes = |value: &Value| forms.iter().any(|form| allows(form, value));
     let as_text = Value::from(text);
     let is_toml = if forms.is_empty() {
@@ -40,7 +39,7 @@ fn choose(keys: &[String], text: &str, parsed: Value) -> Result<Value> {
         let is_quantity = parsed.is_i64() && !takes(&true.into());
         !takes(&as_text) || takes(&parsed) && (is_compound || is_quantity || is_exact_scalar(&parsed, text))
     };
-    Ok(if is_toml { parsed } else { as_text })
+    if is_toml { parsed } else { as_text }
 }
 
 /// Whether `parsed` is a whole number or a boolean from which `text` can be had back.
@@ -51,7 +50,7 @@ fn is_exact_scalar(parsed: &Value, text: &str) -> bool {
 
 /// Gives the schemas of which the key's value must fit one. There are none for a key that is not declared.
 fn forms_of<'a>(schema: &'a Value, keys: &[String]) -> Vec<&'a Value> {
-    if let Some(choices) = schema.get("anyOf").or(schema.get("oneOf")).and_then(Value::as_array) {
+    if let Some(choices) = schema.get("anyOf").and_then(Value::as_array) {
         return choices.iter().flat_map(|choice| forms_of(choice, keys)).collect();
     }
     let Some((key, rest)) = keys.split_first() else { return vec![schema] };
@@ -106,7 +105,7 @@ mod tests {
     #[test]
     fn a_key_of_text_takes_a_variable_as_it_is() {
         for password in PASSWORDS {
-            let read = |key| of_variable(&toml::key_parts(key), password).unwrap();
+            let read = |key| of_variable(&toml::key_parts(key), password);
             for key in ["console.token", "alerts.webhook", "state.url", "sources.s.url"] {
                 assert_eq!(read(key), password, "{key}");
             }
@@ -139,13 +138,13 @@ mod tests {
             ("sources.s.control", "[{ pattern = 'a' }]", json!([{ "pattern": "a" }])),
             ("sinks.hook.headers", "{ A = 'b' }", json!({ "A": "b" })),
         ] {
-            assert_eq!(of_variable(&toml::key_parts(key), text).unwrap(), value, "{key}");
+            assert_eq!(of_variable(&toml::key_parts(key), text), value, "{key}");
         }
     }
 
     #[test]
     fn an_option_is_not_cut_or_respelt_and_may_be_quoted() {
-        let read = |key, text| of_option(&toml::key_parts(&format!("sources.s.{key}")), text).unwrap();
+        let read = |key, text| of_option(&toml::key_parts(&format!("sources.s.{key}")), text);
         for text in ["1#2", "007", "1e5", "0x10", "+5", "[1]", "'a' # b", "\"", ""] {
             assert_eq!(read("table", text), text);
         }

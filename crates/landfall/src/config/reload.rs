@@ -22,10 +22,14 @@ impl Config {
     /// Gives a setup, narrowed to `source`, or the reason for none, after each edit of this config's files and on each SIGHUP.
     pub fn reloads(&self, path: PathBuf, source: Option<String>) -> Result<mpsc::Receiver<Result<Setup>>> {
         let mut hangups = signal(SignalKind::hangup()).map_err(Error::setup)?;
-        let ((sender, receiver), at_start) = (mpsc::channel(1), self.tree.clone());
-        let (mut last_read, mut last_material, mut is_settling) = (Some(self.clone()), None, false);
+        let (sender, receiver) = mpsc::channel(1);
+        let at_start = self.tree.clone();
+        let mut last_read = Some(self.clone());
         tokio::spawn(async move {
-            let (mut last_seen, mut last_tried): (Result<Value>, _) = (Ok(at_start.clone()), Ok(at_start.clone()));
+            let mut last_material = None;
+            let mut last_seen: Result<Value> = Ok(at_start.clone());
+            let mut last_tried = last_seen.clone();
+            let mut is_settling = false;
             loop {
                 let is_asked = tokio::time::timeout(POLL, hangups.recv()).await.is_ok();
                 let material = tokio::task::block_in_place(|| last_read.as_ref().map(Config::material));
@@ -33,7 +37,8 @@ impl Config {
                     continue;
                 }
                 let config = tokio::task::block_in_place(|| Config::read(&path));
-                (last_read, last_material) = (config.as_ref().ok().cloned(), material);
+                last_read = config.as_ref().ok().cloned();
+                last_material = material;
                 let now = config.as_ref().map(|config| config.tree.clone()).map_err(Error::clone);
                 // A file that is half written can be valid, and lack the line that keeps some files out.
                 is_settling = std::mem::replace(&mut last_seen, now.clone()) != now;

@@ -23,7 +23,8 @@ pub fn in_value(key: &str, value: &mut Value, base: &Path, files: &mut Vec<PathB
 }
 
 fn in_text(text: &str, base: &Path, files: &mut Vec<PathBuf>) -> Result<String, String> {
-    let (mut result, mut rest) = (String::new(), text);
+    let mut result = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once("${") {
         if let Some(before) = before.strip_suffix('$') {
             result.extend([before, "${"]);

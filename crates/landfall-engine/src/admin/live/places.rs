@@ -6,7 +6,7 @@
 use std::{cmp::Reverse, time::Duration};
 
 use futures::StreamExt;
-use landfall_core::{Error, FileVersion, Result, options::Section};
+use landfall_core::{Error, FileVersion, Result};
 use landfall_store::Horizon;
 use tokio::time::{Instant, timeout_at};
 
@@ -40,8 +40,8 @@ impl Live {
 
     /// Lists a place for a short time, and returns the newest files whose paths contain `search`.
     pub async fn browse(&self, key: &str, search: &str) -> Result<BrowseResult> {
-        let keys = Section::new("", self.place(key)?.source_keys().into())?;
-        let source = Source::configured("sample", keys, &self.engine().shared_config)?;
+        let settings = self.place(key)?.source_settings();
+        let source = Source::configured("sample", settings, &self.engine().shared_config)?;
         let search = search.to_lowercase();
         let mut browsed = BrowseResult { location: source.location(), files: Vec::new(), has_more: false };
         let mut listing = source.list(Horizon::default());

@@ -4,7 +4,7 @@ use std::{fs::Permissions, io::Read, os::unix::fs::PermissionsExt, sync::Arc};
 
 use landfall_core::{
     Error, FileVersion, Result,
-    options::{Section, unknown_key},
+    options::{from_untrusted_value, from_value, keys_of},
     toml,
 };
 use regex::Regex;
@@ -14,38 +14,13 @@ use serde_json::{Map, Value, json};
 
 use super::Live;
 use crate::{
-    config::{Source, family},
+    config::{RecordSettings, Source, SourceSettings, family},
     inspect::{Extent, Preview, preview_files},
     load::SourceFile,
     support::blocking,
 };
 
 const RAW_BYTES: u64 = 16 << 10;
-/// A trial takes only keys that cannot name a file or a place, which rules out `sample` and `parts`.
-const KEYS_TO_TRY: [&str; 22] = [
-    "format",
-    "table",
-    "timezone",
-    "column_names",
-    "infer_types",
-    "columns",
-    "select",
-    "drop",
-    "filter",
-    "flatten",
-    "path_columns",
-    "null_values",
-    "true_values",
-    "false_values",
-    "date_order",
-    "decimal_mark",
-    "thousands_mark",
-    "on_mismatch",
-    "group",
-    "max_rejects",
-    "reject_text",
-    "single_schema",
-];
 
 pub enum Sample {
     /// `place` is the `key` of a [`Browsable`](crate::config::Browsable).
@@ -87,24 +62,22 @@ impl Live {
     }
 
     pub async fn try_out(&self, TrialRequest { sample, options, name, url, sink }: TrialRequest) -> Result<Trial> {
-        if let Some(key) = options.keys().find(|key| !KEYS_TO_TRY.contains(&key.as_str())) {
-            return Err(unknown_key(key, key, &KEYS_TO_TRY).context("a preview takes only keys of format and shape"));
-        }
+        let records = record_settings(&options)?;
         let shared_config = self.engine().shared_config.clone();
         let mut upload = None;
-        let (mut keys, path) = match sample {
-            Sample::At { place, path } => (self.place(&place)?.source_keys(), path),
+        let (mut settings, path) = match sample {
+            Sample::At { place, path } => (self.place(&place)?.source_settings(), path),
             Sample::Upload { name, bytes } => {
                 let spool_dir = shared_config.spool_dir.clone();
                 let (folder, name) = blocking(move || keep_upload(&spool_dir, &name, &bytes)).await??;
                 let url = upload.insert(folder).path().to_string_lossy().into_owned();
-                (Map::from_iter([("url".into(), url.into())]), name)
+                (SourceSettings::at_url(url, None), name)
             }
         };
         let name = name.filter(|name| !name.is_empty()).unwrap_or_else(|| self.free_name(&path));
-        let connection = keys.get("connection").cloned();
-        keys.extend(options.clone());
-        let source = Arc::new(Source::configured(&name, Section::new("", keys.into())?, &shared_config)?);
+        let connection = settings.connection.clone();
+        settings.records = records;
+        let source = Arc::new(Source::configured(&name, settings, &shared_config)?);
         source.require_below_root(&path)?;
         let rule = source.why_not(&path, None);
         if let (Some(rule), None) = (&rule, &upload) {
@@ -138,6 +111,16 @@ impl Live {
         }
         name
     }
+}
+
+/// Reads a request's options. They cannot name a place, as their type has no key for one, nor a file on the server.
+fn record_settings(options: &Map<String, Value>) -> Result<RecordSettings> {
+    let options = Value::Object(options.clone());
+    from_untrusted_value(&options).map_err(|refusal| match from_value::<RecordSettings>(&options) {
+        // A plain mistake within a known key reads as it would in a config.
+        Err(mistake) if keys_of::<RecordSettings>().iter().any(|key| mistake.is_within(key)) => mistake.into(),
+        _ => Error::from(refusal).context("a preview takes only keys of format and shape"),
+    })
 }
 
 /// Saves an upload under its own file name, which tells its format. Other users share the spool, so its folder is

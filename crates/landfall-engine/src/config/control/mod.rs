@@ -6,7 +6,7 @@ use std::io::Read;
 
 use landfall_core::{
     CellKind, Error, RawBatch, Result, excerpt,
-    options::{Section, Text, TextList},
+    options::{AtKey, ConfigResult, OneOrMany, Text, TextList, UnderKey, invalid},
 };
 use landfall_format::Part;
 use landfall_shape::{
@@ -16,7 +16,6 @@ use landfall_shape::{
 use regex::bytes::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
 pub(crate) use self::collector::{ObservedTotals, Statement, TotalsCollector};
 use super::{sidecar::Sidecar, source::TableConfigs};
@@ -25,8 +24,10 @@ const GROUPS: [&str; 4] = ["rows", "sum", "md5", "sha256"];
 /// A control file is a few lines.
 const SIDECAR_BYTES_MAX: u64 = 1 << 20;
 
+/// One entry of `control`.
 #[derive(Deserialize, JsonSchema)]
-struct Keys {
+#[serde(deny_unknown_fields)]
+pub(crate) struct ControlSettings {
     pattern: Text,
     file: Option<Sidecar>,
     sum_column: Option<Text>,
@@ -35,61 +36,42 @@ struct Keys {
     r#where: Option<Text>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct List {
-    #[serde(default)]
-    control: Value,
-}
-
 /// One entry of `control`, before the source's shape is known.
 #[derive(Debug)]
 pub(crate) struct Rule {
     pattern: Regex,
     file: Option<Sidecar>,
     sum_column: Option<String>,
-    /// All, if none is named.
+    /// The parts whose records are counted. With none, all are.
     parts: Vec<String>,
-    /// The text of `where`, and the table that it stands in.
-    condition: Option<(String, Section)>,
+    /// The text of `where`.
+    condition: Option<String>,
+    /// The entry's place in its source: `control`, or `control[1]`.
+    key: String,
 }
 
 impl Rule {
-    /// Also has the format leave out the lines that these rules look for, so it must be read after this.
-    pub fn all_from(source: &mut Section) -> Result<Vec<Self>> {
-        let entries = match source.read::<List>()?.control {
-            Value::Null => Vec::new(),
-            Value::Array(all) => (0..).map(|index| format!("control[{index}]")).zip(all).collect(),
-            one => vec![("control".to_owned(), one)],
-        };
-        let rules = entries.into_iter().map(|(key, entry)| Self::read(Section::new(source.key(&key), entry)?));
-        let rules = rules.collect::<Result<Vec<_>>>()?;
-
-        let in_data = rules.iter().filter(|rule| rule.file.is_none());
-        let mut skipped: Vec<String> = in_data.map(|rule| without_group_names(rule.pattern.as_str())).collect();
-        let mut format = source.get("format").cloned().unwrap_or(Value::Object(Default::default()));
-        if let Some(keys) = format.as_object_mut()
-            && !skipped.is_empty()
-        {
-            let given = keys.get("skip_matching").map(Text::deserialize).transpose();
-            skipped.extend(given.map_err(|error| source.invalid("format.skip_matching", error))?.map(|text| text.0));
-            keys.insert("skip_matching".into(), format!("(?:{})", skipped.join(")|(?:")).into());
-            source.set("format", format);
-        }
-        Ok(rules)
+    pub fn resolve_all(entries: Option<OneOrMany<ControlSettings>>) -> ConfigResult<Vec<Self>> {
+        let entries = entries.into_iter().flat_map(|entries| entries.with_keys("control"));
+        entries.map(|(key, settings)| Self::resolve(key.clone(), settings).under(key)).collect()
     }
 
-    fn read(mut section: Section) -> Result<Self> {
-        let Keys { pattern, file, sum_column, parts, r#where } = section.read()?;
-        section.finish()?;
-        let pattern = Regex::new(&pattern.0).map_err(|error| section.invalid("pattern", error))?;
+    /// Gives the regex of the lines that it looks for within the data, which the format must leave out.
+    pub fn lines_in_data(&self) -> Option<String> {
+        self.file.is_none().then(|| without_group_names(self.pattern.as_str()))
+    }
+
+    fn resolve(key: String, settings: ControlSettings) -> ConfigResult<Self> {
+        let ControlSettings { pattern, file, sum_column, parts, r#where } = settings;
+        let pattern = Regex::new(&pattern.0).at("pattern")?;
         if let Some(other) = pattern.capture_names().flatten().find(|name| !GROUPS.contains(name)) {
             let problem = format!("nothing checks the group `{other}`; the groups are {}", GROUPS.join(", "));
-            return Err(section.invalid("pattern", problem));
+            return Err(invalid("pattern", problem));
         }
-        let condition = r#where.map(|Text(sql)| (sql, section.clone()));
-        let rule = Self { pattern, file, sum_column: sum_column.map(|text| text.0), parts: parts.0, condition };
+        let condition = r#where.map(|Text(sql)| sql);
+        let rule = Self { pattern, file, sum_column: sum_column.map(|text| text.0), parts: parts.0, condition, key };
         if rule.has_group("sum") != rule.sum_column.is_some() {
-            return Err(section.invalid("sum_column", "this and a group (?<sum>…) in the pattern go together"));
+            return Err(invalid("sum_column", "this and a group (?<sum>…) in the pattern go together"));
         }
         Ok(rule)
     }
@@ -146,15 +128,15 @@ impl Totals {
 }
 
 impl Controls {
-    pub fn new(rules: Vec<Rule>, table_configs: &TableConfigs) -> Result<Self> {
+    pub fn new(rules: Vec<Rule>, table_configs: &TableConfigs) -> ConfigResult<Self> {
         let control = |rule: Rule| {
             let part = Part { name: rule.parts.first().cloned(), ..Part::default() };
             let recipe = &table_configs.for_part(&part).recipe;
-            let condition = rule.condition.as_ref().map(|(sql, section)| recipe.condition(section, "where", sql));
+            let condition = rule.condition.as_ref().map(|sql| recipe.condition("where", sql).under(&rule.key));
             let summand = rule.sum_column.as_ref().map(|name| recipe.summand(name));
             Ok(Control { summand, condition: condition.transpose()?, rule })
         };
-        rules.into_iter().map(control).collect::<Result<_>>().map(Self)
+        rules.into_iter().map(control).collect::<ConfigResult<_>>().map(Self)
     }
 
     pub fn have_conditions(&self) -> bool {

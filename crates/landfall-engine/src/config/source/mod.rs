@@ -2,7 +2,9 @@
 
 mod files;
 mod naming;
+mod options;
 mod own;
+mod resolve;
 mod split;
 mod table_config;
 
@@ -15,25 +17,21 @@ use std::{
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
-use landfall_core::{
-    Error, Limits, Patterns, Result, Write,
-    options::{Period, Section, Text, TextList},
-};
-use landfall_format::{Format, Part, stem};
+use landfall_core::{Error, Limits, Patterns, Result};
+use landfall_format::{Format, Part};
 use landfall_ledger::{Lane, Ledger};
-use landfall_store::{Bounds, Capabilities, Downloads, Locator, PathPatterns, Place, Selection, Target};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use landfall_store::{Downloads, Locator, Place, Selection};
 
 pub(crate) use self::{
     naming::{family, family_of, label},
+    options::{RecordSettings, SourceSettings},
     split::Split,
     table_config::{TableConfig, TableConfigs},
 };
 use super::{
     browsable::Browsable,
     change::Change,
-    control::{Controls, Rule},
+    control::Controls,
     expect::Expect,
     listing::Listing,
     schedule::Schedule,
@@ -44,33 +42,6 @@ use super::{
 
 /// Begins the id of a source that was named on the command line.
 const AD_HOC_PREFIX: &str = "load:";
-/// Begins the name that a split has among the sinks.
-const SPLIT: &str = "split";
-
-#[derive(Deserialize, JsonSchema)]
-struct SourceOptions {
-    url: String,
-    connection: Option<String>,
-    id: Option<Text>,
-    #[serde(default)]
-    sinks: TextList,
-    #[serde(default)]
-    include: TextList,
-    #[serde(default)]
-    exclude: TextList,
-    #[serde(default)]
-    follow_links: bool,
-    keep_downloads: Option<bool>,
-    modified_after: Option<String>,
-    timezone: Option<String>,
-    schedule: Option<Text>,
-    settle: Option<Period>,
-    marker: Option<Sidecar>,
-    #[serde(default)]
-    ignore_invalid: bool,
-    max_rejects: Option<MaxRejects>,
-    on_empty: Option<OnEmpty>,
-}
 
 /// What all the sources of a config have in common.
 pub(crate) struct SharedConfig {
@@ -141,164 +112,6 @@ pub struct Source {
 }
 
 impl Source {
-    pub(crate) fn configured(name: &str, section: Section, shared_config: &SharedConfig) -> Result<Self> {
-        Self::read(name, section, shared_config, Capabilities::default_settle, |_, _| name.to_owned())
-    }
-
-    /// A source named on the command line. A file is the same to it whether it is reached by itself, by its folder
-    /// or through a link.
-    pub(crate) fn ad_hoc(name: &str, section: Section, shared_config: &SharedConfig) -> Result<Self> {
-        let mut source = Self::read(name, section, shared_config, |_| Duration::ZERO, default_table)?;
-        source.path_prefix = source.place.url();
-        if let Some(root) = source.place.local_path() {
-            let named = root.join(source.selection.only.as_deref().unwrap_or_default());
-            // A path that is not there is reported by the scan.
-            let true_path = named.canonicalize().unwrap_or(named);
-            let (true_place, target) = shared_config.locator.locate(&true_path.to_string_lossy(), None)?;
-            source.path_prefix = format!("file://{}", true_place.local_path().unwrap_or(root).join("").display());
-            if let Target::File(name) = target {
-                let bounds = Bounds { named: vec![name.clone()], ..source.place.bounds().clone() };
-                source.place = true_place.with_bounds(bounds);
-                Arc::make_mut(&mut source.selection).only = Some(name);
-            }
-        }
-        let table =
-            if shared_config.tables_ignore_case { source.table.to_ascii_lowercase() } else { source.table.clone() };
-        source.id = format!("{AD_HOC_PREFIX}{table}");
-        source.peers = None;
-        source.name.clone_from(&source.table);
-        if source.split.is_some() {
-            source.id = format!("{AD_HOC_PREFIX}{SPLIT}");
-            source.sinks = vec![SPLIT.to_owned()];
-        }
-        Ok(source)
-    }
-
-    fn read(
-        name: &str,
-        mut section: Section,
-        shared_config: &SharedConfig,
-        default_settle: fn(&Capabilities) -> Duration,
-        default_table: impl Fn(&Place, &Target) -> String,
-    ) -> Result<Self> {
-        let options: SourceOptions = section.read()?;
-        let zone = options.timezone.as_deref().unwrap_or("UTC");
-        let timezone: Tz = zone.parse().map_err(|_| {
-            section.invalid("timezone", format!("{zone:?} is not a time zone; write it like \"Europe/Berlin\""))
-        })?;
-        let SharedConfig { limits, spool_dir, exclude_names, .. } = shared_config;
-        let rules = Rule::all_from(&mut section)?;
-        let default_max_rejects = if rules.is_empty() { MaxRejects::Usual } else { MaxRejects::UnderControl };
-        let format = Format::from_source(&mut section, *limits, spool_dir.clone(), exclude_names.clone())?;
-        let locator = &shared_config.locator;
-        let connection = options.connection.as_deref();
-        let (place, target) = locator.locate(&options.url, connection).map_err(|e| section.invalid("url", e))?;
-        let tidying = Tidying::from_section(&mut section, |address| move_target(address, &place, locator, connection))?;
-        let default_table = default_table(&place, &target);
-        let context =
-            table_config::Context { format: &format, timezone, limits: *limits, base: locator.base(), default_table };
-        let split = Split::from_source(&mut section, locator)?;
-        // A split makes no rows, so the keys that shape them are unknown to it.
-        let mut blank = Section::new(format!("sources.{name}"), serde_json::Value::Null)?;
-        let table_configs = TableConfigs::read(if split.is_some() { &mut blank } else { &mut section }, &context)?;
-        let (change, skip_duplicates) = Change::from_section(&mut section, &table_configs)?;
-        let table = table_configs[0].table.text.clone();
-        let own_paths = own::local_paths(&shared_config.own_paths, &place, &table);
-        let patterns = |key, list: &[String]| PathPatterns::new(list).map_err(|error| section.invalid(key, error));
-        let mut selection = Selection {
-            only: None,
-            include: vec![patterns("include", &options.include.0)?],
-            exclude: patterns("exclude", &[options.exclude.0, own::lake_parts(shared_config, &place)].concat())?,
-            exclude_names: exclude_names.clone(),
-            ..Selection::default()
-        };
-        match target {
-            Target::Folder => {}
-            Target::File(name) => selection.only = Some(name),
-            Target::Pattern(pattern) => selection.include.push(patterns("url", &[pattern])?),
-        }
-        let mut place = place.with_bounds(Bounds {
-            follow_links: options.follow_links,
-            named: selection.only.iter().cloned().collect(),
-            own_paths: own_paths.clone(),
-        });
-        if options.keep_downloads.unwrap_or(true) && !change.follows() {
-            place = place.with_downloads(&shared_config.downloads);
-        }
-        let is_own = selection.only.is_none() && place.local_path().is_some_and(|root| own::holds(&own_paths, root));
-        selection.hidden_folders = own::lake_folders(&shared_config.lakes, &place, &table)?
-            .filter(|_| !is_own)
-            .ok_or_else(|| section.invalid("url", "a sink would write its table into this folder; give it another"))?;
-        // A file that is named by itself can have its parts beside it.
-        let parts = split.iter().filter(|_| selection.only.is_none()).map(|split| ("split.to", &split.to));
-        for (key, folder) in tidying.folders().chain(parts) {
-            match own::below(&place, folder)? {
-                Some(path) if path.is_empty() => return Err(section.invalid(key, "this is the source's own folder")),
-                path => selection.hidden_folders.extend(path),
-            }
-        }
-        let listing =
-            Listing::from_section(&mut section, selection.include.iter().any(PathPatterns::has_dates), timezone)?;
-        let expect = Expect::from_source(&mut section, timezone)?;
-        section.finish()?;
-
-        let controls = Controls::new(rules, &table_configs)?;
-        let mut sidecars: Vec<Sidecar> = options.marker.iter().chain(controls.sidecars()).cloned().collect();
-        sidecars.dedup();
-        let modified_after = options.modified_after.map(|text| {
-            let problem = format!("{text:?} is not a date or a time; write it like \"2024-05-01 08:00\"");
-            parse_instant(&text, timezone).ok_or_else(|| section.invalid("modified_after", problem))
-        });
-        let schedule_text = options.schedule.map_or("1m".to_owned(), |text| text.0);
-        let schedule =
-            Schedule::parse(&schedule_text, timezone).map_err(|problem| section.invalid("schedule", problem))?;
-        if matches!(schedule, Schedule::Watch) && !place.capabilities().notifies {
-            return Err(
-                section.invalid("schedule", r#"only a local folder can be watched; give an interval, like "30s""#)
-            );
-        }
-        let default_settle = if change.follows() { Duration::ZERO } else { default_settle(&place.capabilities()) };
-        let mut sinks = options.sinks.0;
-        let overwrites = table_configs.any_write(Write::Overwrite);
-        let id = options.id.as_ref().map_or(name, |id| &id.0).to_owned();
-        sinks.extend(split.iter().map(|_| format!("{SPLIT}:{id}")));
-        sinks.sort();
-        sinks.dedup();
-        Ok(Self {
-            name: name.to_owned(),
-            table,
-            fallback_table: context.default_table,
-            peers: options.id.is_none().then(|| shared_config.ids.clone()),
-            id,
-            path_prefix: String::new(),
-            place,
-            selection: Arc::new(selection),
-            modified_after: modified_after.transpose()?,
-            schedule,
-            schedule_text,
-            expect,
-            listing,
-            sidecar_names: Patterns::new(&sidecars.iter().map(Sidecar::pattern).collect::<Vec<_>>())?,
-            sidecars,
-            controls,
-            change,
-            skip_duplicates,
-            tidying,
-            settle: options.settle.map_or(default_settle, |settle| settle.0),
-            sinks,
-            split,
-            format,
-            max_rejects: options.max_rejects.unwrap_or(default_max_rejects),
-            on_empty: options.on_empty.unwrap_or(if overwrites { OnEmpty::Fail } else { OnEmpty::Load }),
-            table_configs,
-            spool_dir: spool_dir.clone(),
-            ignore_invalid: options.ignore_invalid,
-            reported_links: Arc::default(),
-            sole_copies: Mutex::default(),
-            shared_ledger: OnceLock::new(),
-        })
-    }
-
     /// Whether it was named on the command line, and so has no ledger that outlives the command.
     pub(crate) fn is_ad_hoc(&self) -> bool {
         self.id.starts_with(AD_HOC_PREFIX)
@@ -351,24 +164,6 @@ impl Source {
     }
 }
 
-/// The folder at `address`, which gets the connection of the source at `place` unless that is another kind of server.
-fn move_target(address: &str, place: &Place, locator: &Locator, connection: Option<&str>) -> Result<Place> {
-    let url = place.url();
-    if place.local_path().is_none() && !address.contains(":/") {
-        return Err(Error::setup(format!("give a whole URL, like {url}archive, or file:///PATH for this machine")));
-    }
-    let is_shared = place.local_path().is_some() || address.split(':').next() == url.split(':').next();
-    locator.folder(address, if is_shared { connection } else { None })
-}
-
-/// The file's name less its extensions, or the folder's name.
-fn default_table(place: &Place, target: &Target) -> String {
-    let Target::File(name) = target else {
-        return place.name();
-    };
-    stem(name).to_owned()
-}
-
 /// A date or a time, which is in `timezone` unless it has an offset of its own.
 pub(crate) fn parse_instant(text: &str, timezone: Tz) -> Option<DateTime<Utc>> {
     let text = text.trim().replacen(' ', "T", 1);
@@ -397,14 +192,5 @@ mod tests {
             assert_eq!(parse_instant(text, zone), expected.parse().ok(), "{text}");
         }
         assert_eq!(parse_instant("01/02/2024", Tz::UTC), None);
-    }
-
-    #[test]
-    fn a_table_is_named_after_its_file_or_folder() {
-        let place = Locator::new("/".as_ref(), Vec::new()).unwrap().folder("/in/orders", None).unwrap();
-        assert_eq!(default_table(&place, &Target::Pattern("*.csv".into())), "orders");
-        for (file, table) in [("a.csv", "a"), ("a.v2.CSV.GZ", "a.v2"), ("plain", "plain"), ("b.tar.gz.pgp", "b")] {
-            assert_eq!(default_table(&place, &Target::File(file.into())), table);
-        }
     }
 }

@@ -6,34 +6,57 @@ use std::{fs::File, path::Path};
 use chrono_tz::Tz;
 use landfall_core::{
     AuditColumn, Error, Limits, Result, Write,
-    options::{Section, Text, TextList},
+    options::{AtKey, ConfigResult, LocalPath, Named, Text, TextList, UnderKey, invalid},
 };
-use landfall_format::{Format, Part, Reshape};
-use landfall_shape::{Profile, Shape, recipe::Recipe};
+use landfall_format::{Destination, Format, Part, Reshape, ReshapeSettings};
+use landfall_shape::{
+    Profile, Shape,
+    recipe::{Recipe, RecipeSettings},
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::naming::{TableName, label, part_label};
 use crate::support::{BLOCK_BYTES, blank_profile};
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
+/// The keys that a source has for its table, and that each entry of `parts` may set anew.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub(super) struct TableSettings {
     table: Option<Text>,
-    #[serde(default)]
-    single_schema: bool,
-    #[serde(default)]
-    write: Write,
-    #[serde(default)]
-    keys: TextList,
-    #[serde(default)]
-    partition_by: TextList,
-    sample: Option<String>,
+    single_schema: Option<bool>,
+    write: Option<Write>,
+    keys: Option<TextList>,
+    partition_by: Option<TextList>,
+    sample: Option<LocalPath>,
+    #[serde(rename = "..reshape")]
+    #[schemars(flatten)]
+    reshape: ReshapeSettings,
+    #[serde(rename = "..recipe")]
+    #[schemars(flatten)]
+    recipe: RecipeSettings,
+}
+
+impl TableSettings {
+    /// Takes from `base` each key that is not set here.
+    fn over(self, base: Self) -> Self {
+        Self {
+            table: self.table.or(base.table),
+            single_schema: self.single_schema.or(base.single_schema),
+            write: self.write.or(base.write),
+            keys: self.keys.or(base.keys),
+            partition_by: self.partition_by.or(base.partition_by),
+            sample: self.sample.or(base.sample),
+            reshape: self.reshape.over(base.reshape),
+            recipe: self.recipe.over(base.recipe),
+        }
+    }
 }
 
 /// What a source's table configs are read with.
 pub(super) struct Context<'a> {
     pub format: &'a Format,
-    pub timezone: Tz,
+    /// The zone that the source names, if it names one.
+    pub timezone: Option<Tz>,
     pub limits: Limits,
     pub base: &'a Path,
     pub default_table: String,
@@ -57,15 +80,17 @@ pub(crate) struct TableConfig {
 pub(crate) struct TableConfigs(Vec<TableConfig>);
 
 impl TableConfigs {
-    pub(super) fn read(source: &mut Section, context: &Context<'_>) -> Result<Self> {
-        let parts = source.named_children("parts")?;
-        let as_written = source.clone();
-        let mut all = vec![TableConfig::read(None, source, context)?];
-        for (name, part) in parts {
-            let mut section = as_written.under(&part);
-            let mut table_config = TableConfig::read(Some(name), &mut section, context)?;
-            part.finish_as(&section)?;
-            table_config.table.is_for_one_part = part.has("table");
+    pub(super) fn resolve(
+        own: TableSettings,
+        parts: Named<TableSettings>,
+        context: &Context<'_>,
+    ) -> ConfigResult<Self> {
+        let mut all = vec![TableConfig::resolve(None, own.clone(), context)?];
+        for (name, part) in parts.0 {
+            let key = format!("parts.{name}");
+            let names_table = part.table.is_some();
+            let mut table_config = TableConfig::resolve(Some(name), part.over(own.clone()), context).under(key)?;
+            table_config.table.is_for_one_part = names_table;
             all.push(table_config);
         }
         if all.iter().any(|table_config| table_config.recipe.masks()) {
@@ -128,36 +153,51 @@ fn names(name: &str, part: &Part) -> bool {
 }
 
 impl TableConfig {
-    fn read(part: Option<String>, section: &mut Section, context: &Context<'_>) -> Result<Self> {
-        let Keys { table, single_schema, write, keys, partition_by, sample } = section.read()?;
+    fn resolve(part: Option<String>, settings: TableSettings, context: &Context<'_>) -> ConfigResult<Self> {
+        let TableSettings { table, single_schema, write, keys, partition_by, sample, reshape, recipe } = settings;
+        let write = write.unwrap_or_default();
+        let keys = keys.unwrap_or_default();
         let table = table.map_or_else(|| TableName::plain(&context.default_table), |Text(text)| TableName::new(text));
-        let table = table.map_err(|problem| section.invalid("table", problem))?;
+        let table = table.at("table")?;
         match (write, keys.0.is_empty()) {
-            (Write::Merge, true) => return Err(section.invalid("keys", "name the columns that rows are merged on")),
+            (Write::Merge, true) => return Err(invalid("keys", "name the columns that rows are merged on")),
             // A part that does not merge may have them from its source.
             (Write::Append | Write::Overwrite, false) if part.is_none() => {
-                return Err(section.invalid("keys", r#"this needs write = "merge" beside it"#));
+                return Err(invalid("keys", r#"this needs write = "merge" beside it"#));
             }
             _ => {}
         }
-        let reshape = Reshape::from_section(section, context.limits)?;
-        let sample_key = section.key("sample");
+        let destination = Destination {
+            keeps_names: recipe.keeps_names(),
+            dropped: recipe.dropped().to_vec(),
+            merges: write == Write::Merge,
+        };
+        let reshape = Reshape::resolve(reshape, destination, context.limits)?;
         let read_sample = |shape: &Shape| {
-            let read = |path: String| {
+            let read = |path: LocalPath| {
                 let profile =
-                    profile_sample(&context.base.join(&path), part.as_deref(), context.format, &reshape, shape);
-                profile.map_err(|error| Error::setup(format!("{sample_key}: {path}: {error}")))
+                    profile_sample(&path.resolve(context.base), part.as_deref(), context.format, &reshape, shape);
+                profile.map_err(|error| error.context(path.as_written().display()))
             };
             sample.map(read).transpose()
         };
-        let mut recipe = Recipe::from_section(section, context.timezone, context.limits, read_sample)?;
+        let mut recipe = Recipe::resolve(recipe, context.timezone, context.limits, read_sample)?;
         if write == Write::Merge {
             recipe.merge_rows();
         }
         // A grouped table's columns say nothing of its files'.
-        let single_schema = single_schema || recipe.groups();
+        let single_schema = single_schema.unwrap_or(false) || recipe.groups();
         let keys = if write == Write::Merge { keys.0 } else { Vec::new() };
-        Ok(Self { part, table, reshape, recipe, single_schema, write, keys, partition_by: partition_by.0 })
+        Ok(Self {
+            part,
+            table,
+            reshape,
+            recipe,
+            single_schema,
+            write,
+            keys,
+            partition_by: partition_by.unwrap_or_default().0,
+        })
     }
 }
 

@@ -10,7 +10,7 @@ mod tests;
 
 use std::sync::Arc;
 
-use landfall_core::{Error, LeftOut, LeftOutAs, LeftOutLine, Result, options::Section};
+use landfall_core::{Error, LeftOut, LeftOutAs, LeftOutLine, Result};
 use serde_json::Map;
 
 use self::fields::{Directives, Fields};
@@ -32,9 +32,8 @@ pub(super) struct Extended {
 }
 
 impl Extended {
-    pub(super) fn from_section(section: &mut Section) -> Result<Self> {
-        let yields = ["delimiter", "comment", "names", "header"].iter().any(|key| section.has(key));
-        Ok(Self { text: Arc::new(TextOptions::from_section(section)?), yields })
+    pub(super) fn new(text: TextOptions, yields: bool) -> Self {
+        Self { text: Arc::new(text), yields }
     }
 }
 

@@ -8,7 +8,7 @@ mod mail;
 mod settings;
 mod sql;
 
-use landfall_core::{Error, Result, options::Section};
+use landfall_core::{Error, Result};
 
 pub(crate) use self::mail::is_web_archive;
 use super::looks_like;
@@ -61,9 +61,9 @@ pub(crate) struct Screen {
 }
 
 impl Screen {
-    pub(crate) fn from_section(section: &Section, is_forced: bool) -> Self {
-        let is_told = is_forced || ["widths", "layouts", "pattern"].iter().any(|key| section.has(key));
-        Self { is_told, has_record_path: section.has("record_path") }
+    /// `is_told` says that a key names the format, or gives the widths or the pattern of its records.
+    pub(crate) fn new(is_told: bool, has_record_path: bool) -> Self {
+        Self { is_told, has_record_path }
     }
 
     pub(crate) fn check(self, text: &[u8], extension: &str) -> Result<()> {

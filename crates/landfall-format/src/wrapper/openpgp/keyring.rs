@@ -4,7 +4,7 @@ use std::{fmt, sync::OnceLock};
 
 use landfall_core::{
     Error, Result, Secret,
-    options::{Section, Text, TextList},
+    options::{ConfigResult, SecretList, SecretText, TextList, invalid},
 };
 use pgp::{
     composed::{
@@ -17,10 +17,11 @@ use pgp::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
-    private_key: Option<TextList>,
-    passphrase: Option<Text>,
+/// The keys of `decrypt` that are for OpenPGP.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct KeyringSettings {
+    private_key: Option<SecretList>,
+    passphrase: Option<SecretText>,
     signed_by: Option<TextList>,
 }
 
@@ -33,24 +34,24 @@ pub(crate) struct Keyring {
 }
 
 impl Keyring {
-    pub(in crate::wrapper) fn from_section(section: &mut Section) -> Result<Self> {
-        let keys: Keys = section.read()?;
-        let invalid = |key, kind, export| {
+    pub(in crate::wrapper) fn resolve(settings: KeyringSettings) -> ConfigResult<Self> {
+        let unfit = |key, kind, export| {
             let advice = format!("give the text from `gpg --armor {export}`, or in a config file \"${{file:PATH}}\"");
-            section.invalid(key, format!("this is not an OpenPGP {kind} key; {advice}"))
+            invalid(key, format!("this is not an OpenPGP {kind} key; {advice}"))
         };
-        let private_keys =
-            parse(keys.private_key).ok_or_else(|| invalid("private_key", "private", "--export-secret-keys"))?;
+        let private_keys = parse(settings.private_key.as_ref().map(|texts| texts.0.iter().map(Secret::expose)))
+            .ok_or_else(|| unfit("private_key", "private", "--export-secret-keys"))?;
         let mut signers: Vec<SignedPublicKey> =
-            parse(keys.signed_by).ok_or_else(|| invalid("signed_by", "public", "--export"))?;
+            parse(settings.signed_by.as_ref().map(|texts| texts.0.iter().map(String::as_str)))
+                .ok_or_else(|| unfit("signed_by", "public", "--export"))?;
         for SignedPublicKey { primary_key, public_subkeys, details } in &mut signers {
             if !details.revocation_signatures.is_empty() {
                 let id = key_id(&*primary_key);
-                return Err(section.invalid("signed_by", format!("the key {id} is revoked; get the sender's new one")));
+                return Err(invalid("signed_by", format!("the key {id} is revoked; get the sender's new one")));
             }
             public_subkeys.retain(|subkey| !is_revoked(subkey) && subkey.verify_bindings(&*primary_key).is_ok());
         }
-        let passphrase = keys.passphrase.map(|Text(passphrase)| Secret::new(passphrase));
+        let passphrase = settings.passphrase.map(|SecretText(passphrase)| passphrase);
         Ok(Self { private_keys, passphrase, unlocked: OnceLock::new(), signers })
     }
 
@@ -181,9 +182,9 @@ impl fmt::Debug for Keyring {
 }
 
 /// Parses every key in every block of armour. The library's errors can quote their input, so none is passed on.
-fn parse<K: Deserializable>(texts: Option<TextList>) -> Option<Vec<K>> {
+fn parse<'a, K: Deserializable>(texts: Option<impl Iterator<Item = &'a str>>) -> Option<Vec<K>> {
     const BEGIN: &str = "-----BEGIN PGP ";
-    let Some(TextList(texts)) = texts else { return Some(Vec::new()) };
+    let Some(texts) = texts else { return Some(Vec::new()) };
     let mut keys = Vec::new();
     for text in texts {
         // A key that is pasted into a config is often indented.

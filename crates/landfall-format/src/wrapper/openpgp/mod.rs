@@ -17,7 +17,10 @@ use pgp::{
     types::{Password, Seipdv1ReadMode},
 };
 
-pub(super) use self::{framing::Framing, keyring::Keyring};
+pub(super) use self::{
+    framing::Framing,
+    keyring::{Keyring, KeyringSettings},
+};
 use super::{
     Unwrapper, Wrappers,
     layer::{Wrapped, damaged, explain},

@@ -13,7 +13,7 @@ use arrow_row::{RowConverter, SortField};
 use arrow_select::filter::filter_record_batch;
 use landfall_core::{
     AuditColumn, Column, ColumnType, Error, Limits, Origin, Result, TableSchema,
-    options::{ByteSize, Section, Text, TextList},
+    options::{ByteSize, ConfigResult, Text, TextList, invalid},
     values::JsonRowWriter,
 };
 use schemars::JsonSchema;
@@ -28,12 +28,24 @@ use crate::{Shaped, names::squashed, notices::listed};
 
 const NULL_KEYS: &str = "Records with no value for group.key are left out; group.keep_null_key = true keeps them.";
 
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
-    key: TextList,
-    into: Text,
-    #[serde(default)]
-    keep_null_key: bool,
+/// The `group` table. It needs `key` and `into`, which a part may have from its source.
+#[derive(Clone, Deserialize, JsonSchema)]
+pub(super) struct GroupSettings {
+    key: Option<TextList>,
+    into: Option<Text>,
+    keep_null_key: Option<bool>,
+}
+
+impl GroupSettings {
+    /// Takes from `base` each key that is not set here.
+    #[must_use]
+    pub fn over(self, base: Self) -> Self {
+        Self {
+            key: self.key.or(base.key),
+            into: self.into.or(base.into),
+            keep_null_key: self.keep_null_key.or(base.keep_null_key),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -45,21 +57,18 @@ pub(super) struct Grouping {
 }
 
 impl Grouping {
-    pub fn from_section(source: &mut Section, limits: Limits) -> Result<Option<Self>> {
-        let mut section = source.child("group")?;
-        if !source.has("group") {
-            return Ok(None);
-        }
-        let Keys { key: TextList(keys), into: Text(into), keep_null_key } = section.read()?;
-        section.finish()?;
+    pub fn resolve(settings: GroupSettings, limits: Limits) -> ConfigResult<Self> {
+        let TextList(keys) = settings.key.ok_or_else(|| invalid("key", "this key is required"))?;
+        let Text(into) = settings.into.ok_or_else(|| invalid("into", "this key is required"))?;
+        let keep_null_key = settings.keep_null_key.unwrap_or(false);
         if keys.is_empty() {
-            return Err(section.invalid("key", "name at least one column"));
+            return Err(invalid("key", "name at least one column"));
         }
         let is_taken = keys.iter().any(|key| squashed(key) == squashed(&into));
         if is_taken || squashed(&into).is_empty() || AuditColumn::ALL.iter().any(|audit| audit.name() == into) {
-            return Err(section.invalid("into", "give the list a name of its own, such as \"items\""));
+            return Err(invalid("into", "give the list a name of its own, such as \"items\""));
         }
-        Ok(Some(Self { keys, into, keep_null_key, size_max: limits.record_size }))
+        Ok(Self { keys, into, keep_null_key, size_max: limits.record_size })
     }
 
     /// Returns the positions of the group's keys among `columns`, without repeats.

@@ -1,7 +1,10 @@
 //! Runs the cases of partitioning and overwriting on every format, and on every kind of place.
 
 use futures::TryStreamExt;
-use landfall_core::{FileId, TableSchema, options::Section};
+use landfall_core::{
+    FileId, TableSchema,
+    options::{ConfigResult, from_value},
+};
 use landfall_store::Locator;
 
 use super::{places::*, *};
@@ -46,9 +49,12 @@ pub trait LakeRig: Rig {
     }
 }
 
-fn local(root: &Root, sink: impl Fn(&mut Section, &Locator) -> landfall_core::Result<FolderSink>) -> FolderSink {
+fn local<S: serde::de::DeserializeOwned>(
+    root: &Root,
+    sink: impl Fn(S, &Locator) -> ConfigResult<FolderSink>,
+) -> FolderSink {
     let locator = Locator::new(root.0.path(), Vec::new()).unwrap();
-    sink(&mut Section::new("sinks.out", json!({"url": "lake"})).unwrap(), &locator).unwrap()
+    sink(from_value(&json!({"url": "lake"})).unwrap(), &locator).unwrap()
 }
 
 impl LakeRig for parquet::tests::Lake {

@@ -3,7 +3,10 @@
 use std::{fs, time::Duration};
 
 use futures::TryStreamExt;
-use landfall_core::{ColumnType, LoadId, options::Section};
+use landfall_core::{
+    ColumnType, LoadId,
+    options::{UnderKey, from_value},
+};
 use landfall_store::Locator;
 use object_store::{ObjectStore, ObjectStoreExt, memory::InMemory};
 use uuid::Uuid;
@@ -35,7 +38,7 @@ fn setting(name: &str) -> String {
 
 impl<const PLACE: u8> Remote<PLACE> {
     fn locator(&self) -> Locator {
-        let connection = Section::new("connections.lake", self.connection.clone()).unwrap();
+        let connection = from_value(&self.connection).unwrap();
         Locator::new("/".as_ref(), vec![("lake".to_owned(), connection)]).unwrap()
     }
 
@@ -49,7 +52,7 @@ impl<const PLACE: u8> Remote<PLACE> {
 
     pub fn configured(&self, mut keys: Value) -> landfall_core::Result<FolderSink> {
         (keys["url"], keys["connection"]) = (self.url.clone().into(), "lake".into());
-        parquet::sink(&mut Section::new("sinks.out", keys)?, &self.locator())
+        Ok(parquet::sink(from_value(&keys)?, &self.locator()).under("sinks.out")?)
     }
 
     /// A sink, and the store between it and the place.

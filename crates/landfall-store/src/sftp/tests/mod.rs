@@ -5,7 +5,7 @@ mod sign_in;
 
 use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
-use landfall_core::{Error, ErrorClass, options::Section};
+use landfall_core::{Error, ErrorClass};
 use object_store::{ObjectStore, ObjectStoreExt, path::Path};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -18,7 +18,7 @@ fn variable(name: &str) -> String {
 }
 
 fn store_at(url: &str, keys: Value) -> landfall_core::Result<SftpStore> {
-    SftpStore::new(&url.parse().unwrap(), &mut Section::new("connections.test", keys)?, "/".as_ref())
+    SftpStore::new(&url.parse().unwrap(), &crate::connection::Connection::with_keys(&keys)?, "/".as_ref())
 }
 
 fn try_store(keys: Value) -> landfall_core::Result<SftpStore> {

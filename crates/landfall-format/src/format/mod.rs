@@ -1,57 +1,25 @@
-//! Lists the formats, reads a source's `format` table, and chooses the format of each file.
+//! Chooses the format of each file, among those that a source's `format` table allows.
 
-use std::{fmt::Debug, io::Read, path::PathBuf, sync::Arc};
+mod options;
 
-use landfall_core::{Error, Limits, Patterns, Result, options::Section};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use std::{fmt::Debug, io::Read, sync::Arc};
 
+use landfall_core::{Error, Result};
+
+pub use self::options::FormatSettings;
 use crate::{
-    avro,
     contract::{Decoder, Piece, Summary},
-    delimited, edi, excel, fixed_width,
     input::{Context, Head, Input},
-    json,
-    kind::{FileFormat, Kind},
-    log,
+    kind::FileFormat,
     memory::Memory,
-    parquet, pdf, producer, sniff,
+    producer, sniff,
     split::{Splitting, split_at},
     text::{LeftOutLines, LineWatcher, TextOptions},
     wrapper::{Archives, SecondPass, Unwrapped, UnwrappedDigest, Unwrapper, Wrappers},
-    xml,
 };
 
 /// A file's format is told from this many of its first bytes.
 const HEAD_BYTES: usize = 64 << 10;
-
-/// `auto` offers a file to the formats in this order.
-const KINDS: &[Kind] = &[
-    // Binary formats are recognised by their signatures.
-    parquet::KIND,
-    avro::KIND,
-    excel::KIND,
-    pdf::KIND,
-    // These text formats are candidates only if their keys are set.
-    fixed_width::KIND,
-    log::KIND,
-    // These text formats are recognised by their content.
-    edi::KIND,
-    xml::KIND,
-    json::KIND,
-    // Any other text is delimited.
-    delimited::KIND,
-];
-
-#[derive(Deserialize, JsonSchema)]
-struct Keys {
-    r#type: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Mode {
-    mode: Option<String>,
-}
 
 /// Opens the file that is being read once more, as it is stored.
 #[derive(Clone)]
@@ -80,57 +48,6 @@ pub struct Format {
 }
 
 impl Format {
-    /// Reads a source's `format` and `decrypt` tables, and refuses a key that its `type` does not take.
-    ///
-    /// A member of an archive is left out if `excluded` matches its name or that of a folder above it.
-    pub fn from_source(
-        source: &mut Section,
-        mut limits: Limits,
-        spool_dir: PathBuf,
-        excluded: Patterns,
-    ) -> Result<Self> {
-        let mut section = source.child("format")?;
-        limits.record_size = limits.record_size.min(Limits::RECORD_SIZE_MAX);
-        let wanted = section.read::<Keys>()?.r#type.filter(|name| name != "auto");
-        let mut kinds: Vec<_> =
-            KINDS.iter().filter(|kind| wanted.as_ref().is_none_or(|name| name == kind.name)).collect();
-        if let Some(wanted) = &wanted
-            && kinds.is_empty()
-        {
-            let known = ["auto"].into_iter().chain(KINDS.iter().map(|kind| kind.name));
-            return Err(section.invalid("type", unknown_value(wanted, known)));
-        }
-        // A copy is read, so that these keys stay unknown unless one of the formats takes them.
-        let Mode { mode } = section.clone().read()?;
-        let text = TextOptions::from_section(&mut section.clone())?;
-        let modes: Vec<_> = kinds.iter().flat_map(|kind| kind.modes).copied().collect();
-        if let Some(mode) = mode.as_deref()
-            && !modes.is_empty()
-        {
-            if !modes.contains(&mode) {
-                return Err(section.invalid("mode", unknown_value(mode, modes)));
-            }
-            kinds.retain(|kind| kind.modes.is_empty() || kind.modes.contains(&mode));
-        }
-        let context = Context { limits, spool_dir, is_forced: wanted.is_some() };
-        let candidates = kinds.iter().map(|kind| (kind.configure)(&mut section, &context)).collect::<Result<_>>()?;
-        let wrappers = Arc::new(Wrappers::from_sections(&mut section, source.child("decrypt")?, excluded)?);
-        section.finish()?;
-        let screen = sniff::Screen::from_section(&section, context.is_forced);
-        Ok(Self {
-            candidates,
-            text: Arc::new(text),
-            wrappers,
-            context: Arc::new(context),
-            watcher: None,
-            digest: None,
-            splitting: None,
-            memory: Arc::default(),
-            reopen: None,
-            screen,
-        })
-    }
-
     /// Checks that `decrypt.passphrase` unlocks the private keys. That is slow by design, so reading the config skips
     /// it.
     pub fn check_keys(&self) -> Result<()> {
@@ -269,16 +186,6 @@ impl Decoder for Annotated {
         summary.left_out.append(self.left_out.so_far(), None);
         summary
     }
-}
-
-fn unknown_value<'a>(value: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let mut names: Vec<String> = Vec::new();
-    for name in known.into_iter().map(|name| format!("`{name}`")) {
-        if !names.contains(&name) {
-            names.push(name);
-        }
-    }
-    format!("unknown value `{value}`, expected one of {}", names.join(", "))
 }
 
 #[cfg(test)]

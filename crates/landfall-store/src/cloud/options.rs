@@ -1,36 +1,83 @@
 //! A connection's keys, which are object_store's own.
 
-use std::str::FromStr;
+use std::{
+    path::{Path, PathBuf},
+    str::FromStr,
+};
 
 use landfall_core::{
     Error, Result, Secret,
-    options::{Section, unknown_key},
+    options::{Named, unknown_key},
 };
 use object_store::{aws::AmazonS3ConfigKey, azure::AzureConfigKey, gcp::GoogleConfigKey};
+use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use crate::remote::fit_to_show;
+use crate::{
+    connection::{BROWSE, Connection},
+    remote::fit_to_show,
+};
+
+/// Every entry of a connection, for a cloud to read. object_store knows the keys, and so no struct lists them.
+#[derive(Clone, Default, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct CloudSettings(Named<CloudValue>);
+
+/// Any value may be a credential, so each is held as a secret.
+#[derive(Clone, Deserialize)]
+#[serde(from = "Value")]
+enum CloudValue {
+    Text(Secret),
+    Number(Secret),
+    /// A list or a table, which only another kind of place takes.
+    Compound,
+}
+
+impl From<Value> for CloudValue {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::String(text) => Self::Text(Secret::new(text)),
+            Value::Bool(flag) => Self::Text(Secret::new(flag.to_string())),
+            Value::Number(number) => Self::Number(Secret::new(number.to_string())),
+            _ => Self::Compound,
+        }
+    }
+}
+
+impl CloudSettings {
+    /// Lists the files of credentials that the keys name by their paths.
+    pub fn files(&self, base: &Path) -> Vec<PathBuf> {
+        const ENDINGS: [&str; 4] = ["service_account", "service_account_path", "application_credentials", "token_file"];
+        let file = |(key, value): &(String, CloudValue)| match value {
+            CloudValue::Text(path) if ENDINGS.iter().any(|ending| key.ends_with(ending)) => {
+                Some(base.join(path.expose()))
+            }
+            _ => None,
+        };
+        self.0.0.iter().filter_map(file).collect()
+    }
+}
 
 /// The names to suggest for a misspelt key. object_store decides which are valid, and knows more spellings.
 #[derive(Clone, Copy)]
-pub(super) struct Keys {
-    /// Those that say who signs in.
+pub(super) struct KeyNames {
+    /// These keys say who signs in.
     credentials: &'static str,
     others: &'static str,
 }
 
-pub(super) const S3: Keys = Keys {
+pub(super) const S3: KeyNames = KeyNames {
     credentials: "access_key_id secret_access_key session_token web_identity_token_file skip_signature",
     others: "endpoint region role_arn role_session_name endpoint_url_sts virtual_hosted_style_request s3_express \
              request_payer unsigned_payload checksum_algorithm conditional_put copy_if_not_exists disable_tagging \
              disable_bulk_delete server_side_encryption sse_kms_key_id sse_customer_key_base64 metadata_endpoint",
 };
-pub(super) const GCS: Keys = Keys {
+pub(super) const GCS: KeyNames = KeyNames {
     credentials: "service_account_key service_account application_credentials bearer_token skip_signature",
     others: "base_url",
 };
-pub(super) const AZURE: Keys = Keys {
+pub(super) const AZURE: KeyNames = KeyNames {
     credentials: "access_key sas_token bearer_token client_secret federated_token_file use_azure_cli skip_signature",
     others: "account_name endpoint client_id tenant_id authority_host msi_endpoint msi_resource_id object_id \
              credential_type use_emulator use_fabric_endpoint disable_tagging encryption_key",
@@ -38,7 +85,7 @@ pub(super) const AZURE: Keys = Keys {
 const CLIENT: &str = "allow_http allow_invalid_certificates connect_timeout read_timeout timeout proxy_url \
                       proxy_ca_certificate proxy_excludes user_agent";
 
-impl Keys {
+impl KeyNames {
     fn names(self) -> impl Iterator<Item = &'static str> {
         [self.credentials, self.others, CLIENT].into_iter().flat_map(str::split_whitespace)
     }
@@ -51,46 +98,46 @@ pub(crate) fn is_key(key: &str) -> bool {
 }
 
 pub(crate) fn usual_keys() -> impl Iterator<Item = &'static str> {
-    [S3, GCS, AZURE].into_iter().flat_map(Keys::names)
+    [S3, GCS, AZURE].into_iter().flat_map(KeyNames::names)
 }
 
-pub(super) struct Settings<'a, Key> {
-    section: &'a Section,
+pub(super) struct Options<'a, Key> {
+    connection: &'a Connection,
     pub values: Vec<(Key, String)>,
-    /// If so, the environment is left out: half of its credentials would spoil these.
+    /// Whether the keys give credentials. The environment is then left out, as half of its own would spoil them.
     pub signs_in: bool,
     pub secrets: Vec<Secret>,
 }
 
-impl<'a, Key: FromStr + PartialEq> Settings<'a, Key> {
-    pub fn read(section: &'a Section, keys: Keys) -> Result<Self> {
-        let mut settings = Self { section, values: Vec::new(), signs_in: false, secrets: Vec::new() };
-        for (name, value) in section.unread() {
-            let unknown = |_| unknown_key(&section.key(name), name, &keys.names().collect::<Vec<_>>());
+impl<'a, Key: FromStr + PartialEq> Options<'a, Key> {
+    pub fn resolve(connection: &'a Connection, keys: KeyNames) -> Result<Self> {
+        let mut options = Self { connection, values: Vec::new(), signs_in: false, secrets: Vec::new() };
+        let CloudSettings(Named(entries)) = &connection.settings.cloud;
+        for (name, value) in entries.iter().filter(|(name, _)| name != BROWSE) {
+            let unknown = |_| connection.blame(unknown_key(name, &keys.names().collect::<Vec<_>>()));
             let key: Key = name.parse().map_err(unknown)?;
             let text = match value {
-                Value::String(text) => text.trim().to_owned(),
-                Value::Number(number) if name.ends_with("timeout") => format!("{number}s"),
-                Value::Number(_) | Value::Bool(_) => value.to_string(),
-                _ => return Err(section.invalid(name, "expected text, a number, true or false")),
+                CloudValue::Number(number) if name.ends_with("timeout") => format!("{}s", number.expose()),
+                CloudValue::Text(text) | CloudValue::Number(text) => text.expose().trim().to_owned(),
+                CloudValue::Compound => return Err(connection.invalid(name, "expected text, a number, true or false")),
             };
             // The client would panic on putting such a value into a header.
             let is_document = name.ends_with("service_account_key") || name.ends_with("certificate");
             if !is_document && text.contains(char::is_control) {
-                return Err(section.invalid(name, "it must be a single line"));
+                return Err(connection.invalid(name, "it must be a single line"));
             }
             let is_this = |other: &str| other.parse().is_ok_and(|other: Key| other == key);
-            settings.signs_in |= text != "false" && keys.credentials.split_whitespace().any(is_this);
+            options.signs_in |= text != "false" && keys.credentials.split_whitespace().any(is_this);
             if ["key", "secret", "token", "proxy_url"].iter().any(|word| name.contains(word)) {
-                settings.secrets.push(Secret::new(&text));
+                options.secrets.push(Secret::new(&text));
             }
-            settings.values.push((key, text));
+            options.values.push((key, text));
         }
-        Ok(settings)
+        Ok(options)
     }
 }
 
-impl<Key> Settings<'_, Key> {
+impl<Key> Options<'_, Key> {
     pub fn check_endpoint(&self, key: &str, endpoint: Option<String>, allow_http: Option<String>) -> Result<()> {
         let Some(endpoint) = endpoint else { return Ok(()) };
         let is_plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
@@ -99,17 +146,19 @@ impl<Key> Settings<'_, Key> {
         match url.as_ref().filter(|_| is_ascii).map(Url::scheme) {
             Some("https") => Ok(()),
             Some("http") if allow_http.is_some_and(|flag| is_true(&flag)) => Ok(()),
-            Some("http") => Err(self.section.invalid(key, "it is not encrypted; use https, or set allow_http = true")),
-            _ => Err(self.section.invalid(key, "write it like \"https://host:9000\", with no credentials")),
+            Some("http") => {
+                Err(self.connection.invalid(key, "it is not encrypted; use https, or set allow_http = true"))
+            }
+            _ => Err(self.connection.invalid(key, "write it like \"https://host:9000\", with no credentials")),
         }
     }
 
-    /// For a value that becomes part of a host's name.
+    /// Checks a value that becomes part of a host's name.
     pub fn check_host_name(&self, key: &str, name: Option<String>) -> Result<()> {
         if name.unwrap_or_default().chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it)) {
             return Ok(());
         }
-        Err(self.section.invalid(key, "it may hold only letters, digits and hyphens"))
+        Err(self.connection.invalid(key, "it may hold only letters, digits and hyphens"))
     }
 
     pub fn refusal(&self, error: &object_store::Error) -> Error {
@@ -119,11 +168,11 @@ impl<Key> Settings<'_, Key> {
         };
         // A JSON parser quotes what it did not expect.
         let text = text.split("invalid type:").next().unwrap_or_default().trim_end_matches([' ', ':']);
-        Error::setup(fit_to_show(text, &self.secrets)).context(self.section.key("").trim_end_matches('.'))
+        self.connection.invalid("", fit_to_show(text, &self.secrets))
     }
 }
 
-/// As object_store reads a flag.
+/// Reads a flag as object_store does.
 pub(super) fn is_true(flag: &str) -> bool {
     matches!(flag.to_ascii_lowercase().as_str(), "1" | "true" | "on" | "yes" | "y")
 }

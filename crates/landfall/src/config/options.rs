@@ -1,0 +1,28 @@
+//! The whole config as it is written, and its JSON Schema.
+
+use landfall_console::ConsoleSettings;
+use landfall_core::options::{TextList, schema_of};
+use landfall_engine::EngineSettings;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::logging::LogSettings;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Settings {
+    /// The files are included before the rest is read. The key is here for the schema, and to recognise a misspelling.
+    #[serde(rename = "include")]
+    _include: Option<TextList>,
+    #[serde(default)]
+    pub log: LogSettings,
+    #[serde(default)]
+    pub console: ConsoleSettings,
+    #[serde(rename = "..engine")]
+    #[schemars(flatten)]
+    pub engine: EngineSettings,
+}
+
+pub fn schema() -> Value {
+    schema_of::<Settings>()
+}
