@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use landfall_core::{Error, Result};
+use landfall_core::{Error, LandedFile, Result};
 use landfall_ledger::{ClaimedFile, Verdict};
 use landfall_shape::Coverage;
 
@@ -30,6 +30,14 @@ pub(super) struct Member {
     /// Each profile has a route, once the load is planned.
     pub routes: Vec<Route>,
     pub coverage: Coverage,
+}
+
+impl Member {
+    /// Describes the file without its content, which is not known before all of it has been read.
+    pub fn unread(&self) -> LandedFile {
+        let claimed = &self.candidate.claimed;
+        LandedFile::new(claimed.id, claimed.version.clone(), self.candidate.content(String::new()))
+    }
 }
 
 impl Load<'_> {

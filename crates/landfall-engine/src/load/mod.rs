@@ -113,13 +113,11 @@ impl<'a> Load<'a> {
         matches!(self.sink, Sink::Stream(_))
     }
 
-    /// Whether a receipt since the plan was made, other than `our_own`, would rule the load's commit out.
-    async fn is_overtaken(&self, members: &[Member], our_own: Option<u64>) -> Result<bool> {
-        let mut draft = self.draft(Action::Load, self.id);
-        draft.tables = self.table_entries(members);
-        draft.files.extend(members.iter().map(|Member { candidate, .. }| {
-            LandedFile::new(candidate.claimed.id, candidate.claimed.version.clone(), candidate.content(String::new()))
-        }));
+    /// Tells whether a receipt since the plan was made, other than `our_own`, would rule the load's commit out. `files`
+    /// are the members as that commit will name them, as far as that is known.
+    async fn is_overtaken(&self, members: &[Member], files: Vec<LandedFile>, our_own: Option<u64>) -> Result<bool> {
+        let tables = self.table_entries(members);
+        let mut draft = Receipt { files, copies: self.copies.clone(), tables, ..self.draft(Action::Load, self.id) };
         removal::note_removal(&mut draft, members.iter().flat_map(|member| &member.input.mode.replaces));
         let mut log = &*self.destination.log;
         Ok(receipt_log::check_except(&mut log, &draft, self.seen, our_own).await?.is_none())

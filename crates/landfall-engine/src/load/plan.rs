@@ -7,7 +7,9 @@ use std::{
 
 use chrono::Utc;
 use indexmap::IndexSet;
-use landfall_core::{Action, Error, ErrorClass, FileId, LoadId, Result, TableSchema, TableUse, Write, fault};
+use landfall_core::{
+    Action, Error, ErrorClass, FileId, LandedFile, LoadId, Result, TableSchema, TableUse, Write, fault,
+};
 use landfall_shape::{Coverage, Profile, recipe::find_column};
 use landfall_sink::{Capabilities, Commit, Plan, TableChange, WriteMode};
 
@@ -267,8 +269,13 @@ impl Load<'_> {
     }
 
     /// Alters tables in a short transaction of its own, so that their readers are not locked out for the whole load.
-    /// Returns whether the load can still go ahead.
-    pub(super) async fn alter_tables(&mut self, members: &[Member], tables: &[TablePlan]) -> Result<bool> {
+    /// `files` are the members as the dry run found them. Returns whether the load can still go ahead.
+    pub(super) async fn alter_tables(
+        &mut self,
+        members: &[Member],
+        files: Vec<LandedFile>,
+        tables: &[TablePlan],
+    ) -> Result<bool> {
         let mut draft = self.draft(Action::Schema, LoadId::generate());
         let mut plan = Plan::empty(draft.load);
         for table in tables.iter().filter(|table| table.alters()) {
@@ -287,7 +294,7 @@ impl Load<'_> {
         };
         fault::reached("altered")?;
         // The load's commit will look only at receipts after this one, so those before it are checked here.
-        let is_overtaken = self.is_overtaken(members, Some(change.number)).await?;
+        let is_overtaken = self.is_overtaken(members, files, Some(change.number)).await?;
         self.seen = change.number;
         Ok(!is_overtaken)
     }

@@ -132,7 +132,9 @@ impl Load<'_> {
                 Err(RetryReason::FewerFiles) => {}
                 Err(RetryReason::Reconsider(findings)) => to_admit = self.reconsider(members, findings).await?,
                 // Trouble with a table that someone else has changed meanwhile says nothing about the files or the sink.
-                Err(reason) if self.is_overtaken(members, None).await? => {
+                Err(reason)
+                    if self.is_overtaken(members, members.iter().map(Member::unread).collect(), None).await? =>
+                {
                     tracing::info!(
                         source = self.source.name,
                         sink = self.lane.sink,
@@ -194,8 +196,8 @@ impl Load<'_> {
     async fn alter(&mut self, planned: &mut Planned<'_>) -> Result<bool, RetryReason> {
         let Planned { members, tables, files } = planned;
         let accounts = self.write_files(members, files, None).await?;
-        self.judge_files(members, files, accounts, None).await?;
-        let altered = self.alter_tables(members, tables).await;
+        let (landed, _) = self.judge_files(members, files, accounts, None).await?;
+        let altered = self.alter_tables(members, landed, tables).await;
         if !altered.map_err(|error| self.blame_for_change(members, tables, error))? {
             return Ok(false);
         }

@@ -14,6 +14,7 @@
 //! | `scheduler` | One run, from its seed to its check |
 //! | `oracle` | Compares the sink with the sender, and the ledger with the sink |
 //! | `tests` | Rounds of many seeds |
+//! | `scenarios` | Orders of steps that are written out, since a seed means another run once the protocol changes |
 //!
 //! This folder may import every other.
 
@@ -21,6 +22,7 @@ mod faults;
 mod gate;
 mod oracle;
 mod replica;
+mod scenarios;
 mod scheduler;
 mod sender;
 mod sink;

@@ -23,7 +23,7 @@ use crate::{config::Setup, support::Shutdown};
 /// A replica renews its lease by the real clock, and so never gets to renew one as long as this. Any slow load can
 /// therefore lose its lease, and no real timer has a bearing on the run.
 pub const LEASE: Duration = Duration::from_secs(24 * 3600);
-const START: Duration = Duration::from_secs(1_700_000_000);
+pub const START: Duration = Duration::from_secs(1_700_000_000);
 const STEPS: u32 = 2000;
 /// Setting the clock costs a statement, so it moves only once in this many steps.
 const STEPS_PER_TICK: u32 = 10;

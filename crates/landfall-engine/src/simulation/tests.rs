@@ -56,7 +56,7 @@ impl fmt::Display for Totals {
             writeln!(f, "{count:>9}  {}", fault.description())?;
         }
         writeln!(f, "{receipts} commits, of which {aborts} are aborts; {ruled_out} more were ruled out")?;
-        write!(f, "{rows} rows and {rejects} rejects, each there once")
+        write!(f, "{rows} rows and {rejects} rejects")
     }
 }
 
@@ -86,6 +86,7 @@ async fn each_record_lands_once_through_any_fault() {
     let blind_spot: Option<BlindSpot> = blind_spot.map(|name| serde_json::from_value(name.into()).unwrap());
     let database = Database::open(LEASE).await.unwrap();
     let mut totals = Totals::default();
+    let mut failed = Vec::new();
     for seed in seeds.clone() {
         let mut run = Run::new(seed, &database, blind_spot).await;
         let outcome = play(&mut run).await;
@@ -93,10 +94,9 @@ async fn each_record_lands_once_through_any_fault() {
             println!("{}", run.trace.join("\n"));
         }
         if let Err(violation) = outcome {
-            panic!(
-                "seed {seed}: {violation}\nTo see its steps, run: LANDFALL_SIMULATION_SEEDS={seed} \
-                 cargo test --workspace --all-features --lib simulation::tests::each_record"
-            );
+            // A long round goes on, so that it shows every seed that goes wrong.
+            println!("seed {seed}: {violation}");
+            failed.push(seed);
         }
         totals.add(&run);
         if faults_wanted.is_some_and(|wanted| totals.fault_count() >= wanted) {
@@ -104,6 +104,11 @@ async fn each_record_lands_once_through_any_fault() {
         }
     }
     println!("{totals}");
+    assert!(
+        failed.is_empty(),
+        "the seeds {failed:?} went wrong. To see the steps of one, run: \
+         LANDFALL_SIMULATION_SEEDS=SEED cargo test --workspace --all-features --lib simulation::tests::each_record"
+    );
     if seeds == QUICK_ROUND {
         assert!(totals.faults.keys().eq(&Fault::ALL), "the quick round lacks a kind of fault");
     }
