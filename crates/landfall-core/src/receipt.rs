@@ -252,6 +252,12 @@ pub struct Receipt {
     /// Data files that this change takes away. The sink sets them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts_removed: Vec<String>,
+    /// Those of the added files that hold only earlier rows, in a table that has a log. The sink sets them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts_copied: Vec<String>,
+    /// The tables with a log that lose all their earlier rows. The sink sets them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tables_emptied: Vec<String>,
 }
 
 impl Receipt {
@@ -271,6 +277,8 @@ impl Receipt {
             tables: Vec::new(),
             parts_added: Vec::new(),
             parts_removed: Vec::new(),
+            parts_copied: Vec::new(),
+            tables_emptied: Vec::new(),
         }
     }
 

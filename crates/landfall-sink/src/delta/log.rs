@@ -1,210 +1,231 @@
-//! Publishes receipts in the tables' logs, and tells the committer what those say.
+//! A table's Delta log, as a lake reads it and adds versions to it.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use landfall_core::{Action, Column, Error, Receipt, Result, TableSchema, Write, fault};
+use landfall_core::{Action, Column, Error, Result, TableSchema, Write};
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 use super::{
+    Delta,
     actions::{self, Definition},
-    kernel::{self, Table},
+    kernel::{self, Listed, Table},
     statistics, types,
 };
 use crate::{
-    folder::{Content, Lake, Listing, StoredPart, TableLog},
+    folder::{Format, Lake, Listing, TableLog, TableSnapshot, TableUpdate},
     table::{all_columns, bad_name},
 };
 
 const CHECKPOINT_INTERVAL: u64 = 10;
 const FOOTERS_READ_AT_ONCE: usize = 8;
 
-pub struct DeltaLog;
-
-fn definition(table: &Table) -> Definition {
-    Definition { protocol: table.protocol(), metadata: table.metadata() }
-}
-
-/// The application id of this sink's `txn`s.
-async fn writer(lake: &Lake) -> Result<String> {
-    let identity =
-        lake.identity("delta").await?.ok_or_else(|| Error::transient("the sink was deleted during a load"))?;
-    Ok(format!("landfall-{}", identity.0))
-}
+pub(super) struct DeltaLog(pub Delta);
 
 #[async_trait]
 impl TableLog for DeltaLog {
+    fn data_format(&self) -> &dyn Format {
+        &self.0
+    }
+
     async fn exists(&self, lake: &Lake, table: &str) -> Result<bool> {
         kernel::exists(&lake.files, table).await
     }
 
-    async fn parts(&self, lake: &Lake, name: &str) -> Result<Listing> {
-        let Some(table) = Table::open(&lake.files, name).await? else { return Ok(Listing::new()) };
-        definition(&table).check_writable(name)?;
-        Ok(table.data_files().await?.into_iter().map(|(path, file)| (path, file.size)).collect())
+    async fn snapshot(&self, lake: &Arc<Lake>, name: &str) -> Result<Arc<dyn TableSnapshot>> {
+        let table = Table::open(&lake.files, name).await?;
+        let definition = match &table {
+            Some(table) => Definition { protocol: table.protocol(), metadata: table.metadata() },
+            None => Definition::default(),
+        };
+        Ok(Arc::new(Snapshot {
+            lake: Arc::clone(lake),
+            name: name.to_owned(),
+            table,
+            definition,
+            data_files: OnceCell::new(),
+            app_id: OnceCell::new(),
+        }))
+    }
+}
+
+struct Snapshot {
+    lake: Arc<Lake>,
+    name: String,
+    table: Option<Table>,
+    /// This is empty if there is no table.
+    definition: Definition,
+    data_files: OnceCell<HashMap<String, Listed>>,
+    app_id: OnceCell<String>,
+}
+
+impl Snapshot {
+    /// The application id of this sink's `txn` actions.
+    async fn app_id(&self) -> Result<&String> {
+        let read = async || {
+            let identity = self.lake.identity("delta").await?;
+            let identity = identity.ok_or_else(|| Error::transient("the sink was deleted during a load"))?;
+            Ok(format!("landfall-{}", identity.0))
+        };
+        self.app_id.get_or_try_init(read).await
     }
 
-    async fn check_change(
-        &self,
-        lake: &Lake,
-        name: &str,
-        current: Option<&TableSchema>,
-        wanted: &TableSchema,
-    ) -> Result<Vec<Column>> {
+    async fn data_files(&self) -> Result<&HashMap<String, Listed>> {
+        let read = async || match &self.table {
+            Some(table) => table.data_files().await,
+            None => Ok(HashMap::new()),
+        };
+        self.data_files.get_or_try_init(read).await
+    }
+
+    /// Refuses a new column whose name another program has given to a column of its own.
+    fn check_new_columns(&self, current: &TableSchema, wanted: &TableSchema) -> Result<()> {
+        let present = self.definition.fields();
+        let known = Vec::from_iter(all_columns(current).map(|column| column.name));
+        for new in types::fields(wanted).filter(|field| !known.iter().any(|name| name == name_of(field))) {
+            let lowercase = name_of(&new).to_lowercase();
+            let namesake = present.iter().find(|field| name_of(field).to_lowercase() == lowercase);
+            if let Some(other) = namesake.filter(|other| !are_alike(other, &new)) {
+                return Err(Error::file(format!(
+                    "someone has given the Delta table {} the column {} of the type {}; declare it so in `columns`",
+                    self.name, other["name"], other["type"]
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the actions of the commit that turns this version into `next`.
+    async fn actions(&self, update: &TableUpdate<'_>, next: &Definition, now_ms: i64) -> Result<Vec<Value>> {
+        let receipt = update.receipt;
+        let overwrites = receipt.tables.iter().any(|used| used.name == self.name && used.write == Write::Overwrite);
+        let (operation, parameters) = match receipt.action {
+            Action::Undo => ("DELETE", json!({})),
+            Action::Schema => ("CHANGE COLUMN", json!({})),
+            Action::Load | Action::Abort => {
+                ("WRITE", json!({ "mode": if overwrites { "Overwrite" } else { "Append" } }))
+            }
+        };
+        let information = json!({ "commitInfo": {
+            "timestamp": now_ms,
+            "operation": operation,
+            "operationParameters": parameters,
+            "isBlindAppend": update.removed.is_empty(),
+            "engineInfo": concat!("Landfall/", env!("CARGO_PKG_VERSION")),
+        }});
+        let mark =
+            json!({ "txn": { "appId": self.app_id().await?, "version": receipt.number, "lastUpdated": now_ms } });
+        let mut actions = vec![information, mark];
+        actions.extend(next.changes_from(&self.definition));
+        for path in &update.removed {
+            let listed = self.data_files().await?.get(path);
+            let listed = listed.ok_or_else(|| Error::setup(format!("the Delta log does not list {path}")))?;
+            actions.push(actions::remove(listed, now_ms));
+        }
+        let reads = Vec::from_iter(update.added.iter().map(statistics::of));
+        let statistics: Vec<_> = stream::iter(reads).buffered(FOOTERS_READ_AT_ONCE).try_collect().await?;
+        actions
+            .extend(update.added.iter().zip(statistics).map(|(part, statistics)| next.add(part, statistics, now_ms)));
+        Ok(actions)
+    }
+
+    async fn checkpoint(&self) -> Result<()> {
+        match Table::open(&self.lake.files, &self.name).await? {
+            Some(table) => table.checkpoint().await,
+            None => Ok(()),
+        }
+    }
+}
+
+#[async_trait]
+impl TableSnapshot for Snapshot {
+    fn exists(&self) -> bool {
+        self.table.is_some()
+    }
+
+    async fn parts(&self) -> Result<Listing> {
+        self.definition.check_writable(&self.name)?;
+        Ok(self.data_files().await?.iter().map(|(path, file)| (path.clone(), file.size)).collect())
+    }
+
+    async fn last_receipt(&self) -> Result<Option<u64>> {
+        match &self.table {
+            Some(table) => table.last_receipt(self.app_id().await?.clone()).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn check_change(&self, current: Option<&TableSchema>, wanted: &TableSchema) -> Result<Vec<Column>> {
         types::check_names(wanted)?;
-        let Some(table) = Table::open(&lake.files, name).await? else { return Ok(Vec::new()) };
+        if !self.exists() {
+            return Ok(Vec::new());
+        }
         let Some(current) = current else {
-            // If it is ours, another load has just made it, and that rules this one out.
-            let is_ours = table.last_receipt(writer(lake).await?).await?.is_some();
-            return if is_ours {
-                Ok(Vec::new())
-            } else {
-                Err(bad_name(name, "another program has made a Delta table there"))
+            return match self.last_receipt().await? {
+                // Another load has just made the table, and that rules this one out.
+                Some(_) => Ok(Vec::new()),
+                None => Err(bad_name(&self.name, "another program has made a Delta table there")),
             };
         };
-        let definition = definition(&table);
-        definition.check_writable(name)?;
-        let (present, known) = (definition.fields(), Vec::from_iter(all_columns(current).map(|column| column.name)));
-        let text = |field: &Value| field["name"].as_str().unwrap_or_default().to_owned();
-        for new in types::fields(wanted).filter(|field| !known.contains(&text(field))) {
-            let namesake = present.iter().find(|field| text(field).to_lowercase() == text(&new).to_lowercase());
-            if let Some(other) =
-                namesake.filter(|other| (&other["name"], &other["type"]) != (&new["name"], &new["type"]))
-            {
-                return Err(Error::file(format!(
-                    "someone has given the Delta table {name} the column {} of the type {}; declare it so in `columns`",
-                    other["name"], other["type"]
-                )));
-            }
-        }
-        let is_present =
-            |ours: &Value| present.iter().any(|it| (&it["name"], &it["type"]) == (&ours["name"], &ours["type"]));
-        let drifted = Vec::from_iter(types::fields(current).filter(|ours| !is_present(ours)).map(|ours| text(&ours)));
-        Ok(all_columns(wanted).filter(|column| drifted.contains(&column.name)).collect())
+        self.definition.check_writable(&self.name)?;
+        self.check_new_columns(current, wanted)?;
+        let present = self.definition.fields();
+        let drifted = types::fields(current).filter(|ours| !present.iter().any(|field| are_alike(field, ours)));
+        Ok(columns_named(wanted, &Vec::from_iter(drifted)))
     }
 
-    async fn check_removal(&self, lake: &Lake, removed: &[String]) -> Result<()> {
-        for name in BTreeSet::from_iter(removed.iter().filter(|part| holds_rows(part)).map(|part| table_of(part))) {
-            let changed =
-                || Error::transient(format!("another program has rewritten parts of {name} during this change"));
-            let table = Table::open(&lake.files, name).await?.ok_or_else(changed)?;
-            if definition(&table).property("delta.appendOnly") == Some("true") {
-                return Err(Error::file(format!(
-                    "the Delta table {name} has delta.appendOnly set, so its rows must stay"
-                )));
-            }
-            let listed = table.data_files().await?;
-            if !of_table(removed, name).all(|part| listed.contains_key(part)) {
-                return Err(changed());
-            }
+    fn check_removal(&self) -> Result<()> {
+        if self.definition.property("delta.appendOnly") == Some("true") {
+            return Err(Error::file(format!(
+                "the Delta table {} has delta.appendOnly set, so its rows must stay",
+                self.name
+            )));
         }
         Ok(())
     }
 
-    async fn publish(&self, lake: &Arc<Lake>, receipt: &Receipt) -> Result<()> {
-        let parts = receipt.parts_added.iter().chain(&receipt.parts_removed).filter(|part| holds_rows(part));
-        let defined = receipt.tables.iter().filter(|table| table.new_schema.is_some()).map(|table| table.name.as_str());
-        for name in BTreeSet::from_iter(parts.map(|part| table_of(part)).chain(defined)) {
-            // Another program may take a version first.
-            while !commit(lake, receipt, name).await? {}
-            fault::reached("log-committed")?;
+    fn retyped(&self, schema: &TableSchema) -> Vec<Column> {
+        let present = self.definition.fields();
+        let differs =
+            |ours: &Value| present.iter().any(|field| name_of(field) == name_of(ours) && !are_alike(field, ours));
+        columns_named(schema, &Vec::from_iter(types::fields(schema).filter(differs)))
+    }
+
+    async fn commit(&self, update: &TableUpdate<'_>) -> Result<bool> {
+        let now_ms = chrono::Utc::now().timestamp_millis();
+        let next = match update.schema {
+            Some(schema) if self.exists() => self.definition.with_schema(schema),
+            Some(schema) => Definition::new(&schema.partition_by, now_ms).with_schema(schema),
+            None => self.definition.clone(),
+        };
+        let actions = self.actions(update, &next, now_ms).await?;
+        let content = Bytes::from(String::from_iter(actions.iter().map(|action| format!("{action}\n"))));
+        let version = self.table.as_ref().map_or(0, |table| table.version() + 1);
+        if self.lake.exclusive.create(&kernel::commit_path(&self.name, version), content.clone()).await? != content {
+            return Ok(false);
         }
-        Ok(())
+        let interval = next.property("delta.checkpointInterval").and_then(|text| text.parse().ok());
+        if version > 0
+            && version.is_multiple_of(interval.unwrap_or(CHECKPOINT_INTERVAL))
+            && let Err(error) = self.checkpoint().await
+        {
+            tracing::warn!(table = self.name, %error, "no checkpoint was written, so reading the log is slower until the next");
+        }
+        Ok(true)
     }
 }
 
-fn table_of(part: &str) -> &str {
-    part.split('/').next().unwrap_or(part)
+fn name_of(field: &Value) -> &str {
+    field["name"].as_str().unwrap_or_default()
 }
 
-fn holds_rows(part: &str) -> bool {
-    Content::of(part) == Content::Rows
+fn are_alike(field: &Value, other: &Value) -> bool {
+    field["name"] == other["name"] && field["type"] == other["type"]
 }
 
-fn of_table<'a>(parts: &'a [String], name: &'a str) -> impl Iterator<Item = &'a String> {
-    parts.iter().filter(move |part| table_of(part) == name && holds_rows(part))
-}
-
-/// Returns whether the table now has what `receipt` does to it.
-async fn commit(lake: &Arc<Lake>, receipt: &Receipt, name: &str) -> Result<bool> {
-    let (table, writer) = (Table::open(&lake.files, name).await?, writer(lake).await?);
-    let (used, now_ms) =
-        (receipt.tables.iter().find(|table| table.name == name), chrono::Utc::now().timestamp_millis());
-    let schema = used.and_then(|used| used.new_schema.as_ref());
-    let (earlier, mut next) = match (&table, schema) {
-        (Some(table), _) if table.last_receipt(writer.clone()).await? >= Some(receipt.number) => return Ok(true),
-        (Some(table), _) => (definition(table), definition(table)),
-        (None, Some(schema)) => (Definition::default(), Definition::new(&schema.partition_by, now_ms)),
-        // It has been dropped since.
-        (None, None) => return Ok(true),
-    };
-    next = schema.map_or(next.clone(), |schema| next.with_schema(schema));
-
-    let reads: Vec<_> = of_table(&receipt.parts_added, name).map(|path| addition(lake, path, &next, now_ms)).collect();
-    let additions: Vec<_> = stream::iter(reads).buffered(FOOTERS_READ_AT_ONCE).try_collect().await?;
-    let removals = removals(table.as_ref(), receipt, name, now_ms).await?;
-    match additions.iter().position(Option::is_none) {
-        Some(_) if table.is_none() => return Ok(true),
-        Some(_) => return Err(stuck(receipt, name, "a part that it adds is gone; restore that from a backup")),
-        None => {}
-    }
-    let operation = match receipt.action {
-        Action::Undo => "DELETE",
-        Action::Schema => "CHANGE COLUMN",
-        Action::Load | Action::Abort => "WRITE",
-    };
-    let mode = if used.is_some_and(|used| used.write == Write::Overwrite) { "Overwrite" } else { "Append" };
-    let information = json!({ "commitInfo": {
-        "timestamp": now_ms,
-        "operation": operation,
-        "operationParameters": if operation == "WRITE" { json!({ "mode": mode }) } else { json!({}) },
-        "isBlindAppend": removals.is_empty(),
-        "engineInfo": concat!("Landfall/", env!("CARGO_PKG_VERSION")),
-    }});
-    let mark = json!({ "txn": { "appId": writer, "version": receipt.number, "lastUpdated": now_ms } });
-    let lines = [information, mark].into_iter().chain(next.changes_from(&earlier)).chain(removals);
-    let content =
-        Bytes::from(String::from_iter(lines.chain(additions.into_iter().flatten()).map(|line| format!("{line}\n"))));
-    let version = table.map_or(0, |table| table.version() + 1);
-    if lake.exclusive.create(&kernel::commit_path(name, version), content.clone()).await? != content {
-        return Ok(false);
-    }
-    let interval = next.property("delta.checkpointInterval").and_then(|text| text.parse().ok());
-    if version > 0
-        && version.is_multiple_of(interval.unwrap_or(CHECKPOINT_INTERVAL))
-        && let Err(error) = checkpoint(lake, name).await
-    {
-        tracing::warn!(table = name, %error, "no checkpoint was written, so reading the log is slower until the next");
-    }
-    Ok(true)
-}
-
-/// There is none if the part is gone.
-async fn addition(lake: &Arc<Lake>, path: &str, definition: &Definition, now_ms: i64) -> Result<Option<Value>> {
-    let Some(size) = lake.files.size(path).await? else { return Ok(None) };
-    let part = StoredPart::published(lake, path.to_owned(), Content::Rows, size);
-    Ok(Some(definition.add(&part, statistics::of(&part).await?, now_ms)))
-}
-
-async fn removals(table: Option<&Table>, receipt: &Receipt, name: &str, now_ms: i64) -> Result<Vec<Value>> {
-    let removed: Vec<_> = of_table(&receipt.parts_removed, name).collect();
-    let Some(table) = table.filter(|_| !removed.is_empty()) else { return Ok(Vec::new()) };
-    let listed = table.data_files().await?;
-    let rewritten = || {
-        stuck(receipt, name, "another program has rewritten parts that it replaces; RESTORE the version before that")
-    };
-    removed.into_iter().map(|part| Ok(actions::remove(listed.get(part).ok_or_else(rewritten)?, now_ms))).collect()
-}
-
-async fn checkpoint(lake: &Lake, name: &str) -> Result<()> {
-    match Table::open(&lake.files, name).await? {
-        Some(table) => table.checkpoint().await,
-        None => Ok(()),
-    }
-}
-
-fn stuck(receipt: &Receipt, table: &str, problem: &str) -> Error {
-    Error::setup(format!("receipt {} cannot be published in the Delta table {table}: {problem}", receipt.number))
+fn columns_named(schema: &TableSchema, fields: &[Value]) -> Vec<Column> {
+    all_columns(schema).filter(|column| fields.iter().any(|field| name_of(field) == column.name)).collect()
 }

@@ -20,14 +20,19 @@ use landfall_store::Locator;
 
 use crate::{
     Chunk, Encoder,
-    folder::{self, Arrangement, Census, FolderSink, Format, PartWriter, Staging, StoredPart},
+    folder::{self, Census, FolderSink, Format, PartWriter, Staging, StoredPart, TableFormat},
     parquet::{Parquet, ParquetSettings},
     table::Retype,
 };
 
 pub fn sink(settings: ParquetSettings, locator: &Locator) -> ConfigResult<FolderSink> {
     let parquet = settings.format.for_older_readers();
-    folder::arranged_sink(settings.folder, locator, Delta(parquet), Arrangement::Logged(Box::new(log::DeltaLog)))
+    folder::arranged_sink(
+        settings.folder,
+        locator,
+        Delta(parquet),
+        TableFormat::Logged(Box::new(log::DeltaLog(Delta(parquet)))),
+    )
 }
 
 /// Parquet with only the types that Delta has.

@@ -1,10 +1,19 @@
-use std::{collections::BTreeMap, fs, sync::Arc};
+use std::{collections::BTreeMap, fmt::Display, fs, path::PathBuf, sync::Arc};
 
+use ::parquet::{
+    basic::Type as PhysicalType,
+    file::reader::{FileReader, SerializedFileReader},
+};
 use landfall_core::{ColumnType, ErrorClass};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use crate::{TableSink, folder::tests::Root, jsonl, parquet, suite::*};
+use crate::{
+    TableSink, WriteMode,
+    folder::tests::Root,
+    jsonl, parquet,
+    suite::{removal::*, *},
+};
 
 struct Lake(Root);
 
@@ -22,14 +31,69 @@ impl Lake {
         self.actions("t", &[kind]).pop().unwrap().1
     }
 
-    /// As another program would.
-    fn commit(&self, action: Value) {
+    /// Adds a version to `t`, as another program would.
+    fn commit(&self, action: impl Display) {
         let version = self.actions("t", &["commitInfo"]).len();
         fs::write(
             self.0.path(&format!("t/_delta_log/{version:020}.json")),
             format!("{{\"commitInfo\":{{}}}}\n{action}\n"),
         )
         .unwrap();
+    }
+
+    /// Moves the rows of each part that `t` has ever had into a new file, as `OPTIMIZE` does. It is for a table that has
+    /// lost no part yet.
+    fn compact(&self) {
+        let mut actions = Vec::new();
+        for (_, mut add) in self.actions("t", &["add"]) {
+            let old = add["path"].as_str().unwrap().to_owned();
+            let new = format!("compacted-{}.parquet", actions.len());
+            fs::copy(self.0.path(&format!("t/{old}")), self.0.path(&format!("t/{new}"))).unwrap();
+            actions.push(json!({"remove": {"path": old, "dataChange": false}}).to_string());
+            add["path"] = new.into();
+            actions.push(json!({"add": add}).to_string());
+        }
+        self.commit(actions.join("\n"));
+    }
+
+    /// Takes back the last version of `t`, as if its writer had died between the receipt and the log.
+    fn unpublish(&self) {
+        let version = self.actions("t", &["commitInfo"]).len() - 1;
+        fs::remove_file(self.0.path(&format!("t/_delta_log/{version:020}.json"))).unwrap();
+    }
+
+    /// The table `t` has the rows 0 to 3, of the files 1, 2, 3 and 3, in two parts.
+    async fn with_three_files() -> Self {
+        let lake = Self::new().await;
+        land_rows(&lake.sink(), 0, &[1, 2]).await;
+        land_rows(&lake.sink(), 2, &[3, 3]).await;
+        lake
+    }
+
+    /// Lists the types that the parts of `t` give its first column.
+    fn types_in_parts(&self) -> Vec<ColumnType> {
+        let mut types = Vec::new();
+        for part in self.parts("t") {
+            let reader = SerializedFileReader::new(fs::File::open(part).unwrap()).unwrap();
+            types.push(match reader.metadata().file_metadata().schema_descr().column(0).physical_type() {
+                PhysicalType::INT64 => ColumnType::Integer,
+                _ => ColumnType::Text,
+            });
+        }
+        types.dedup();
+        types
+    }
+
+    /// Replays a table's log.
+    fn parts(&self, table: &str) -> Vec<PathBuf> {
+        let mut parts = Vec::new();
+        for (kind, action) in self.actions(table, &["add", "remove"]) {
+            let path = percent_decode_str(action["path"].as_str().unwrap()).decode_utf8_lossy();
+            let part = self.0.path(&format!("{table}/{path}"));
+            parts.retain(|other| *other != part);
+            parts.extend((kind == "add").then_some(part));
+        }
+        parts
     }
 
     async fn with_a_row() -> Self {
@@ -54,15 +118,7 @@ impl Rig for Lake {
         if table.ends_with("_error") {
             return jsonl::tests::read_column(&self.0, table, name, kind);
         }
-        let mut parts = Vec::new();
-        for (kind, action) in self.actions(table, &["add", "remove"]) {
-            let part = self
-                .0
-                .path(&format!("{table}/{}", percent_decode_str(action["path"].as_str().unwrap()).decode_utf8_lossy()));
-            parts.retain(|other| *other != part);
-            parts.extend((kind == "add").then_some(part));
-        }
-        parquet::tests::read_column(&parts, name)
+        parquet::tests::read_column(&self.parts(table), name)
     }
 }
 
@@ -135,4 +191,67 @@ async fn a_dropped_table_is_made_again_and_anothers_is_left_alone() {
     assert!(error.to_string().contains("another program has made"), "{error}");
     let error = alter(&lake.sink(), "u", &schema(&[("Order ID", "text")])).await.unwrap_err();
     assert!(error.class == ErrorClass::File && error.to_string().contains("column_names"), "{error}");
+}
+
+#[tokio::test]
+async fn a_change_is_planned_again_if_its_parts_are_compacted_before_it_is_published() {
+    for has_crashed in [false, true] {
+        for (change, expected) in [
+            ("replace", &["1", "2", "3", "4"][..]),
+            ("undo", &["1", "2", "3"]),
+            ("overwrite", &["4"]),
+            ("retype", &["0", "1", "2", "3", "4"]),
+        ] {
+            let lake = Lake::with_three_files().await;
+            let kind = if change == "retype" { "text" } else { "integer" };
+            let mode = if change == "overwrite" { WriteMode::Overwrite } else { WriteMode::Append };
+            let mut load = Load::begin(&lake.sink()).await;
+            load.prepare_for(mode, "t", &audited(&[("n", kind)])).await.unwrap();
+            if matches!(change, "replace" | "undo") {
+                load.remove("t", &[1]);
+            }
+            load.start().await.unwrap();
+            if change != "undo" {
+                load.add_rows(kind, 4, &[1]).await;
+            }
+            if has_crashed {
+                load.commit().await.unwrap();
+                lake.unpublish();
+                lake.compact();
+            } else {
+                lake.compact();
+                load.commit().await.unwrap();
+            }
+            let readers = [lake.sink(), lake.sink()];
+            futures::future::join_all(readers.iter().map(|reader| all_receipts(&**reader))).await;
+            assert_eq!(lake.texts("t", "n").await, expected, "{change}");
+            assert_eq!(lake.types_in_parts(), [kind.parse().unwrap()], "{change}");
+            assert_eq!(lake.actions("t", &["txn"]).len(), 3, "{change}");
+            assert!(lake.0.files("_landfall/staging").is_empty(), "{change}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_part_that_another_program_adds_during_a_change_of_type_gets_the_new_type() {
+    let lake = Lake::with_three_files().await;
+    let mut add = lake.last("add");
+    alter(&lake.sink(), "t", &audited(&[("n", "text")])).await.unwrap();
+    lake.unpublish();
+    fs::copy(lake.0.path(&format!("t/{}", add["path"].as_str().unwrap())), lake.0.path("t/theirs.parquet")).unwrap();
+    add["path"] = "theirs.parquet".into();
+    lake.commit(json!({"add": add}));
+    all_receipts(&*lake.sink()).await;
+    assert_eq!(lake.texts("t", "n").await, ["0", "1", "2", "2", "3", "3"]);
+    assert_eq!(lake.types_in_parts(), [ColumnType::Text]);
+}
+
+#[tokio::test]
+async fn a_copy_that_is_vacuumed_before_it_is_published_is_made_again() {
+    let lake = Lake::with_three_files().await;
+    let receipt = undo(&lake.sink(), &[1]).await;
+    lake.unpublish();
+    fs::remove_file(lake.0.path(&receipt.parts_copied[0])).unwrap();
+    assert_eq!(all_receipts(&*lake.sink()).await.len(), 3);
+    assert_eq!(lake.texts("t", "n").await, ["1", "2", "3"]);
 }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    Arrangement, Content, StoredPart,
+    Content, StoredPart, TableFormat, TableSnapshot,
     exclusive::Exclusive,
     files::{Files, Listing},
     gaps::GapCheck,
@@ -46,7 +46,7 @@ struct Identity {
 pub struct Lake {
     pub files: Files,
     pub exclusive: Exclusive,
-    pub arrangement: Arrangement,
+    pub table_format: TableFormat,
     /// The receipt that was last published from here, which every load reads again. It is locked meanwhile, so that
     /// the loads of one process do not all copy the same parts.
     published: tokio::sync::Mutex<Option<(u64, LoadId)>>,
@@ -89,12 +89,12 @@ impl ReceiptReader for StoredReceipts<'_> {
 }
 
 impl Lake {
-    pub fn new(files: Files, single_writer: bool, arrangement: Arrangement) -> Self {
+    pub fn new(files: Files, single_writer: bool, table_format: TableFormat) -> Self {
         let exclusive = Exclusive::new(files.clone(), single_writer);
         Self {
             files,
             exclusive,
-            arrangement,
+            table_format,
             published: Default::default(),
             leftovers: Mutex::default(),
             gaps: GapCheck::default(),
@@ -187,18 +187,24 @@ impl Lake {
         }
     }
 
-    /// The published parts of `table`, folder by folder, and oldest first in each.
+    /// Lists the published parts of `table`, folder by folder, and oldest first in each.
     pub async fn parts_in(self: &Arc<Self>, table: &str, content: Content) -> Result<Vec<StoredPart>> {
-        let mut parts;
-        if let Some(log) = self.arrangement.log().filter(|_| content == Content::Rows) {
-            parts = log.parts(self, table).await?;
-            folders_of(parts.keys(), &self.arrangement)
-                .map_err(|_| Error::setup(format!("another program has put parts of {table} in folders of its own")))?;
-        } else {
-            parts = self.files.list_tree(table, is_partition).await?;
-            parts.retain(|path, _| path.rsplit('/').next().is_some_and(|name| content.is_in(name)));
+        if content == Content::Rows
+            && let Some(log) = self.table_format.log()
+        {
+            return self.parts_at(table, &*log.snapshot(self, table).await?).await;
         }
+        let mut parts = self.files.list_tree(table, is_partition).await?;
+        parts.retain(|path, _| path.rsplit('/').next().is_some_and(|name| content.is_in(name)));
         Ok(parts.into_iter().map(|(path, size)| StoredPart::published(self, path, content, size)).collect())
+    }
+
+    /// Lists the parts that hold the rows of one version of `table`.
+    pub async fn parts_at(self: &Arc<Self>, table: &str, snapshot: &dyn TableSnapshot) -> Result<Vec<StoredPart>> {
+        let parts = snapshot.parts().await?;
+        folders_of(parts.keys(), &self.table_format)
+            .map_err(|_| Error::setup(format!("another program has put parts of {table} in folders of its own")))?;
+        Ok(parts.into_iter().map(|(path, size)| StoredPart::published(self, path, Content::Rows, size)).collect())
     }
 
     /// The loads that have staged nothing for `period`.

@@ -5,7 +5,6 @@
 //! store lets exactly one have it. Moving the parts into their tables comes after that and can be repeated by anyone,
 //! so a crash leaves either no receipt and nothing visible, or a receipt whose publishing the next reader finishes.
 
-mod arrangement;
 mod commit;
 mod encoder;
 mod exclusive;
@@ -18,9 +17,11 @@ mod publish;
 mod removal;
 mod split;
 mod staging;
+mod table_format;
 #[cfg(test)]
 pub mod tests;
 mod transaction;
+mod versions;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -39,8 +40,12 @@ use landfall_store::Locator;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::{
+    encoder::{Encoded, PieceEncoder},
+    partition::{Bounds, Partitioning, Sorter},
+    transaction::FolderTransaction,
+};
 pub use self::{
-    arrangement::{Arrangement, TableLog},
     files::{Files, Listing},
     lake::Lake,
     part::{Content, FileFilter, StoredPart},
@@ -48,11 +53,7 @@ pub use self::{
     removal::Census,
     split::{FileSink, FileTransaction, PartBytes, PartName},
     staging::{Piece, Staging},
-};
-use self::{
-    encoder::{Encoded, PieceEncoder},
-    partition::{Bounds, Partitioning, Sorter},
-    transaction::FolderTransaction,
+    table_format::{TableFormat, TableLog, TableSnapshot, TableUpdate},
 };
 use crate::{
     Abilities, BeginError, Capabilities, Chunk, Commit, Encoder, Plan, ReceiptLog, Refusal, TableSink,
@@ -60,7 +61,8 @@ use crate::{
     table::{self, ERROR_SUFFIX, Retype},
 };
 
-/// In a bucket. It leaves room below the largest copy for the chunk that takes a part past its size.
+const PART_SIZE_DEFAULT: ByteSize = ByteSize::mib(128);
+/// This limit holds in a bucket. It leaves room below the largest copy for the chunk that takes a part past its size.
 const PART_SIZE_MAX: ByteSize = ByteSize::mib(4096);
 
 /// Finds the rows of a batch that a format will not hold, in order.
@@ -138,25 +140,25 @@ pub struct FolderSink {
 }
 
 pub fn sink(settings: FolderSettings, locator: &Locator, format: impl Format + 'static) -> ConfigResult<FolderSink> {
-    arranged_sink(settings, locator, format, Arrangement::Folders)
+    arranged_sink(settings, locator, format, TableFormat::Folders)
 }
 
 pub fn arranged_sink(
     settings: FolderSettings,
     locator: &Locator,
     format: impl Format + 'static,
-    arrangement: Arrangement,
+    table_format: TableFormat,
 ) -> ConfigResult<FolderSink> {
     let FolderSettings { url, connection, part_size, single_writer } = settings;
     let place = locator.folder(url.expose(), connection.as_deref()).at("url")?;
-    let part_bytes = part_size.unwrap_or(ByteSize::mib(128)).0;
+    let part_bytes = part_size.unwrap_or(PART_SIZE_DEFAULT).0;
     let files = Files::new(place);
     if files.is_bucket() && part_bytes > PART_SIZE_MAX.0 {
         return Err(invalid("part_size", "a cloud store copies at most 5 GB at once; set 4GiB or less"));
     }
     let backlog = Bounds::new(locator.spool_dir().to_owned());
     Ok(FolderSink {
-        lake: Arc::new(Lake::new(files, single_writer, arrangement)),
+        lake: Arc::new(Lake::new(files, single_writer, table_format)),
         format: Arc::new(format),
         part_bytes,
         backlog,
@@ -215,7 +217,7 @@ impl TableSink for FolderSink {
 
     async fn describe(&self, table: &str, recorded: Option<&TableSchema>) -> Result<Option<TableSchema>> {
         check_name(table)?;
-        match self.lake.arrangement.log() {
+        match self.lake.table_format.log() {
             Some(log) if recorded.is_some() && !log.exists(&self.lake, table).await? => Ok(None),
             _ => Ok(recorded.cloned()),
         }

@@ -14,10 +14,11 @@ use futures::{StreamExt, stream};
 use landfall_core::{Error, Receipt, Result, fault};
 
 use super::{
-    Arrangement,
+    TableFormat,
     files::Listing,
     lake::{Lake, RECEIPTS, staged_name, staging_folder},
     partition::is_partition,
+    versions,
 };
 
 const TRANSFERS_AT_ONCE: usize = 8;
@@ -26,13 +27,13 @@ const TRANSFERS_AT_ONCE: usize = 8;
 /// and their paths are about to be written and deleted.
 pub fn folders_of<'a>(
     parts: impl IntoIterator<Item = &'a String>,
-    arrangement: &Arrangement,
+    table_format: &TableFormat,
 ) -> Result<BTreeSet<&'a str>> {
     let plain = |name: &str| !name.is_empty() && !name.starts_with('.');
     let mut folders = BTreeSet::new();
     for part in parts {
-        let is_part = match (&part.split('/').collect::<Vec<_>>()[..], arrangement) {
-            (names, Arrangement::Split) => names.iter().all(|name| !["", ".", ".."].contains(name)),
+        let is_part = match (&part.split('/').collect::<Vec<_>>()[..], table_format) {
+            (names, TableFormat::Split) => names.iter().all(|name| !["", ".", ".."].contains(name)),
             ([table, inner @ .., name], _) => plain(table) && inner.iter().copied().all(is_partition) && plain(name),
             _ => false,
         };
@@ -49,8 +50,10 @@ pub fn folders_of<'a>(
 /// `staged` is what the load's staging folder holds, if this process has just committed `receipt` and so knows.
 pub async fn publish(lake: &Arc<Lake>, receipt: &Receipt, staged: Option<Listing>) -> Result<()> {
     let (files, folder) = (&lake.files, staging_folder(receipt.load));
-    let (gaining, losing) =
-        (folders_of(&receipt.parts_added, &lake.arrangement)?, folders_of(&receipt.parts_removed, &lake.arrangement)?);
+    let (gaining, losing) = (
+        folders_of(&receipt.parts_added, &lake.table_format)?,
+        folders_of(&receipt.parts_removed, &lake.table_format)?,
+    );
     let is_ours = staged.is_some();
     let staged = match staged {
         Some(staged) => staged,
@@ -61,16 +64,17 @@ pub async fn publish(lake: &Arc<Lake>, receipt: &Receipt, staged: Option<Listing
     if files.is_bucket() {
         files.delete(&staged.keys().map(|name| format!("{folder}/{name}")).collect::<Vec<_>>()).await?;
     }
-    check_not_lost(lake, receipt, &unmoved).await?;
-    files.delete(&lake.arrangement.to_delete(&receipt.parts_removed)).await?;
+    let to_delete = lake.table_format.to_delete(&receipt.parts_removed);
+    check_not_lost(lake, receipt, &unmoved, &to_delete).await?;
+    files.delete(&to_delete).await?;
     // Moves are synced by whoever makes them, if it lives. A part that came back after a power cut would double rows.
     if !is_ours || !unmoved.is_empty() || !receipt.parts_removed.is_empty() {
         for changed in gaining.union(&losing) {
             files.sync(changed).await?;
         }
     }
-    if let Some(log) = lake.arrangement.log() {
-        log.publish(lake, receipt).await?;
+    if let Some(log) = lake.table_format.log() {
+        versions::publish(lake, log, receipt).await?;
     }
     // Backwards, so that a partition comes after those inside it.
     for partition in losing.iter().rev().filter(|folder| folder.contains('/') && !gaining.contains(*folder)) {
@@ -87,7 +91,7 @@ pub async fn publish(lake: &Arc<Lake>, receipt: &Receipt, staged: Option<Listing
 /// Puts the parts that are still staged in place, and returns the others.
 async fn transfer_all<'a>(lake: &Lake, receipt: &'a Receipt, staged: &Listing) -> Result<Vec<&'a str>> {
     let find =
-        |(index, part): (usize, &'a String)| (part, staged.get_key_value(&lake.arrangement.staged_name(index, part)));
+        |(index, part): (usize, &'a String)| (part, staged.get_key_value(&lake.table_format.staged_name(index, part)));
     let parts: Vec<_> = receipt.parts_added.iter().enumerate().map(find).collect();
     let transfers: Vec<_> = parts.iter().map(|(part, staged)| transfer(lake, receipt, part, *staged)).collect();
     // Each is awaited even if one fails, so that none is still under way when later receipts are looked for.
@@ -117,7 +121,7 @@ async fn delete_overtaken(lake: &Lake, receipt: &Receipt) -> Result<()> {
     let mut number = receipt.number + 1;
     while let Some(Receipt { mut parts_removed, .. }) = lake.receipt(number).await? {
         parts_removed.retain(|part| copied.contains(part));
-        lake.files.delete(&lake.arrangement.to_delete(&parts_removed)).await?;
+        lake.files.delete(&lake.table_format.to_delete(&parts_removed)).await?;
         number += 1;
     }
     Ok(())
@@ -125,15 +129,16 @@ async fn delete_overtaken(lake: &Lake, receipt: &Receipt) -> Result<()> {
 
 /// A part that is neither staged nor in its table was most likely replaced in its turn. But if the parts that it
 /// replaces are still there, it was lost before it was published, and they are the only copy of their rows.
-async fn check_not_lost(lake: &Lake, receipt: &Receipt, unmoved: &[&str]) -> Result<()> {
-    if receipt.parts_removed.is_empty() {
+async fn check_not_lost(lake: &Lake, receipt: &Receipt, unmoved: &[&str], to_delete: &[String]) -> Result<()> {
+    if to_delete.is_empty() {
         return Ok(());
     }
     for part in unmoved {
-        if lake.files.size(part).await?.is_some() {
+        // A copy for a table with a log can be made again, because the parts that it replaces are not deleted.
+        if receipt.parts_copied.iter().any(|copy| copy == part) || lake.files.size(part).await?.is_some() {
             continue;
         }
-        for replaced in &receipt.parts_removed {
+        for replaced in to_delete {
             if lake.files.size(replaced).await?.is_some() {
                 let (number, folder, name) = (receipt.number, staging_folder(receipt.load), staged_name(part));
                 return Err(Error::setup(format!(

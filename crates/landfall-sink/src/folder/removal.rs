@@ -65,18 +65,23 @@ async fn census_of(format: &dyn Format, part: StoredPart) -> Result<(Content, Ce
 /// Stages the removal of the rows and rejects of `files`. Returns the columns of the parts of rows that it replaced.
 pub async fn remove(staging: &mut Staging, format: &dyn Format, table: &str, files: &[FileId]) -> Result<TableSchema> {
     let files = Arc::new(files.iter().copied().collect());
-    let columns = remove_from(staging, format, table, Content::Rows, &files).await?;
-    remove_from(staging, &jsonl::REJECTS, &error_table(table), Content::Rejects, &files).await?;
+    let rows = remove_from(staging, format, table, Content::Rows, &files).await?;
+    let columns = rows.ok_or_else(|| has_no_file_id(table))?;
+    let errors = error_table(table);
+    let rejects = remove_from(staging, &jsonl::REJECTS, &errors, Content::Rejects, &files).await?;
+    rejects.ok_or_else(|| has_no_file_id(&errors))?;
     Ok(columns)
 }
 
-async fn remove_from(
+/// Stages the removal of `files` from one folder. Returns the columns of the parts that it replaced, or `None` if the
+/// folder's parts have no file ids.
+pub async fn remove_from(
     staging: &mut Staging,
     format: &dyn Format,
     folder: &str,
     content: Content,
     files: &Arc<HashSet<FileId>>,
-) -> Result<TableSchema> {
+) -> Result<Option<TableSchema>> {
     let parts = staging.parts_of(folder, content).await?;
     let mut has_file_ids = parts.is_empty();
     let mut replaced = TableSchema::default();
@@ -102,5 +107,5 @@ async fn remove_from(
         }
         staging.remove(part).await?;
     }
-    if has_file_ids { Ok(replaced) } else { Err(has_no_file_id(folder)) }
+    Ok(has_file_ids.then_some(replaced))
 }

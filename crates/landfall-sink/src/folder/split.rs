@@ -13,7 +13,7 @@ use landfall_store::Place;
 use object_store::buffered::BufWriter;
 
 use super::{
-    Arrangement, Files, Lake, Listing,
+    Files, Lake, Listing, TableFormat,
     commit::StagedChange,
     lake::staging_folder,
     staging::{COPY_BYTES_MAX, finish_upload, start_upload},
@@ -47,7 +47,7 @@ pub struct FileSink {
 
 impl FileSink {
     pub fn new(place: Place, single_writer: bool) -> Self {
-        Self { lake: Arc::new(Lake::new(Files::new(place), single_writer, Arrangement::Split)) }
+        Self { lake: Arc::new(Lake::new(Files::new(place), single_writer, TableFormat::Split)) }
     }
 
     pub(crate) fn location(&self) -> String {

@@ -3,7 +3,11 @@
 //! Bytes are streamed out as they come, so memory follows the number of open parts, which is bounded, and not their
 //! size. Each part has a name of its own, so an attempt never touches the files of another, even of the same load.
 
-use std::{collections::BTreeSet, mem, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    mem,
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use futures::future::join_all;
@@ -13,7 +17,7 @@ use tokio::io::AsyncWriteExt;
 use uuid::Uuid;
 
 use super::{
-    Content, FileFilter, Format, PartWriter, StoredPart,
+    Content, FileFilter, Format, PartWriter, StoredPart, TableSnapshot,
     files::{Files, Listing},
     lake::{Lake, staged_name, staged_path, staging_folder},
     partition::null_folder,
@@ -81,12 +85,37 @@ pub struct Staging {
     begun: Vec<String>,
     added: Vec<StoredPart>,
     removed: BTreeSet<String>,
+    /// The version at which each table that has a log is read.
+    snapshots: HashMap<String, Arc<dyn TableSnapshot>>,
 }
 
 impl Staging {
     pub(super) fn new(lake: Arc<Lake>, load: LoadId, part_bytes: u64) -> Self {
-        let (open, begun, added, removed) = Default::default();
-        Self { lake, load, part_bytes, open, begun, added, removed }
+        Self {
+            lake,
+            load,
+            part_bytes,
+            open: Vec::new(),
+            begun: Vec::new(),
+            added: Vec::new(),
+            removed: BTreeSet::new(),
+            snapshots: HashMap::new(),
+        }
+    }
+
+    pub(super) fn read_at(&mut self, table: &str, snapshot: Arc<dyn TableSnapshot>) {
+        self.snapshots.insert(table.to_owned(), snapshot);
+    }
+
+    /// Returns the version at which this change reads `table`, if the lake's tables have logs. The log is read only once.
+    pub(super) async fn snapshot(&mut self, table: &str) -> Result<Option<Arc<dyn TableSnapshot>>> {
+        if let Some(log) = self.lake.table_format.log()
+            && !self.snapshots.contains_key(table)
+        {
+            let snapshot = log.snapshot(&self.lake, table).await?;
+            self.read_at(table, snapshot);
+        }
+        Ok(self.snapshots.get(table).cloned())
     }
 
     pub async fn write(&mut self, format: &dyn Format, piece: Piece) -> Result<()> {
@@ -187,7 +216,11 @@ impl Staging {
     /// The parts that `table` would have if this change committed now, each folder's oldest first.
     pub async fn parts_of(&mut self, table: &str, content: Content) -> Result<Vec<StoredPart>> {
         self.finish_parts().await?;
-        let mut parts = self.lake.parts_in(table, content).await?;
+        let snapshot = if content == Content::Rows { self.snapshot(table).await? } else { None };
+        let mut parts = match snapshot {
+            Some(snapshot) => self.lake.parts_at(table, &*snapshot).await?,
+            None => self.lake.parts_in(table, content).await?,
+        };
         parts.retain(|part| !self.removed.contains(&part.kept_at));
         parts.extend(self.added.iter().filter(|part| part.table() == table && part.content == content).cloned());
         Ok(parts)
@@ -201,6 +234,26 @@ impl Staging {
         }
         self.added.retain(|added| added.kept_at != part.kept_at);
         self.lake.files.delete(&[part.kept_at]).await
+    }
+
+    pub(super) async fn remove_all(&mut self, parts: Vec<StoredPart>) -> Result<()> {
+        for part in parts {
+            self.remove(part).await?;
+        }
+        Ok(())
+    }
+
+    /// Moves the parts into their tables with no receipt. That shows nothing only where a log lists a table's parts.
+    pub(super) async fn put_in_place(&mut self) -> Result<Vec<StoredPart>> {
+        self.finish_parts().await?;
+        let mut placed = Vec::new();
+        for part in &self.added {
+            if !self.lake.files.transfer(&part.kept_at, &part.path(), part.size).await? {
+                return Err(Error::transient(format!("{} was removed before it could be published", part.kept_at)));
+            }
+            placed.push(StoredPart { kept_at: part.path(), ..part.clone() });
+        }
+        Ok(placed)
     }
 
     /// Clears away this attempt's files, which must be known not to be committed.

@@ -1,6 +1,9 @@
 //! One change to a lake.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use arrow_array::RecordBatch;
 use async_trait::async_trait;
@@ -12,7 +15,7 @@ use super::{
     files::Listing,
     lake::Lake,
     partition::{Backlog, Partitioning},
-    removal,
+    removal, versions,
 };
 use crate::{
     BeginError, Chunk, Commit, Plan, Refusal, Removal, RowQueries, TableChange, TableTransaction, WriteMode, jsonl,
@@ -28,6 +31,9 @@ pub struct FolderTransaction {
     maybe_empty: HashMap<String, TableSchema>,
     /// The schemas of the tables whose log has drifted, and is to be given them again.
     repaired: HashMap<String, TableSchema>,
+    /// These two go into the receipt of a lake whose tables have logs.
+    parts_copied: Vec<String>,
+    tables_emptied: Vec<String>,
 }
 
 impl FolderTransaction {
@@ -39,6 +45,8 @@ impl FolderTransaction {
             backlog: Backlog::new(sink.backlog.clone()),
             maybe_empty: HashMap::new(),
             repaired: HashMap::new(),
+            parts_copied: Vec::new(),
+            tables_emptied: Vec::new(),
         };
         match transaction.carry_out(plan).await {
             Ok(()) => Ok(transaction),
@@ -64,6 +72,25 @@ impl FolderTransaction {
                 WriteMode::Merge { .. } => return Err(cannot_merge(&table.name).into()),
             }
         }
+        if self.lake.table_format.log().is_some() {
+            self.note_copies(plan).await?;
+        }
+        Ok(())
+    }
+
+    /// Notes what the plan has done to the tables, so that it can be done again to a later version of them.
+    async fn note_copies(&mut self, plan: &Plan) -> Result<()> {
+        // No new row may share a part with copied ones.
+        self.staging.finish_parts().await?;
+        let (added, removed) = self.staging.changes();
+        for table in BTreeSet::from_iter(removed.iter().filter_map(|part| versions::table_with_rows_in(part))) {
+            if let Some(snapshot) = self.staging.snapshot(table).await? {
+                snapshot.check_removal()?;
+            }
+        }
+        self.parts_copied = added.into_iter().filter(|part| Content::of(part) == Content::Rows).collect();
+        let emptied = plan.tables.iter().filter(|table| table.write == WriteMode::Overwrite);
+        self.tables_emptied = emptied.map(|table| table.name.clone()).collect();
         Ok(())
     }
 
@@ -73,9 +100,9 @@ impl FolderTransaction {
         // Otherwise a file that fails for a column's name would leave that column in the table, and fail the later ones.
         self.format.screen(wanted)?;
         Partitioning::new(&self.lake.files.place.url(), table, &wanted.partition_by, wanted)?;
-        if let Some(log) = self.lake.arrangement.log() {
-            let drifted = log.check_change(&self.lake, table, current.as_ref(), wanted).await?.into_iter();
-            let repairs = Vec::from_iter(drifted.map(|to| Retype { from: to.clone(), to }));
+        if let Some(snapshot) = self.staging.snapshot(table).await? {
+            let drifted = snapshot.check_change(current.as_ref(), wanted).await?;
+            let repairs = Vec::from_iter(drifted.into_iter().map(Retype::from_any));
             if !repairs.is_empty() {
                 self.format.retype(&mut self.staging, table, &repairs).await?;
                 self.repaired.insert(table.clone(), wanted.clone());
@@ -112,10 +139,8 @@ impl FolderTransaction {
 
     async fn remove_all_rows(&mut self, table: &TableChange) -> Result<()> {
         self.maybe_empty.insert(table.name.clone(), table.wanted.clone());
-        for part in self.staging.parts_of(&table.name, Content::Rows).await? {
-            self.staging.remove(part).await?;
-        }
-        Ok(())
+        let parts = self.staging.parts_of(&table.name, Content::Rows).await?;
+        self.staging.remove_all(parts).await
     }
 
     async fn stage_backlog(&mut self) -> Result<()> {
@@ -149,9 +174,8 @@ impl StagedChange for FolderTransaction {
             }
         }
         (receipt.parts_added, receipt.parts_removed) = self.staging.changes();
-        if let Some(log) = self.lake.arrangement.log() {
-            log.check_removal(&self.lake, &receipt.parts_removed).await?;
-        }
+        receipt.parts_copied.clone_from(&self.parts_copied);
+        receipt.tables_emptied.clone_from(&self.tables_emptied);
         self.staging.check_present().await.map(Some)
     }
 

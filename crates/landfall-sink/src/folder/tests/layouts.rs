@@ -78,7 +78,7 @@ impl LakeRig for csv::tests::Lake {
 impl<const PLACE: u8> LakeRig for Remote<PLACE> {
     fn folder_sink(&self) -> FolderSink {
         FolderSink {
-            lake: Arc::new(Lake::new(Remote::files(self), false, crate::folder::Arrangement::Folders)),
+            lake: Arc::new(Lake::new(Remote::files(self), false, crate::folder::TableFormat::Folders)),
             ..self.configured(json!({})).unwrap()
         }
     }

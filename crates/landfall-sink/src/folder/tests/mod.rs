@@ -255,7 +255,7 @@ async fn a_damaged_part_calls_the_operator() {
 async fn a_part_that_vanishes_once_it_is_listed_is_a_reason_to_try_again() {
     let rig = places::Remote::<{ places::MEMORY }>::new().await;
     let paths = removal::land_rows(&rig.sink(), 0, &[1, 2]).await.parts_added;
-    let lake = Arc::new(super::Lake::new(rig.files(), false, crate::folder::Arrangement::Folders));
+    let lake = Arc::new(super::Lake::new(rig.files(), false, crate::folder::TableFormat::Folders));
     let part = lake.parts_in("t", Content::Rows).await.unwrap().remove(0);
     lake.files.delete(&paths).await.unwrap();
     for format in [&*rig.configured(json!({})).unwrap().format, &crate::jsonl::REJECTS as &dyn Format] {

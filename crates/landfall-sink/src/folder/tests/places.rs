@@ -63,7 +63,7 @@ impl<const PLACE: u8> Remote<PLACE> {
             store.set(&[("put", "", Trouble::Overwrites)]);
         }
         files.store = Arc::new(store.clone());
-        let lake = Arc::new(Lake::new(files, single_writer, crate::folder::Arrangement::Folders));
+        let lake = Arc::new(Lake::new(files, single_writer, crate::folder::TableFormat::Folders));
         (Arc::new(FolderSink { lake, ..self.configured(json!({})).unwrap() }), store)
     }
 
@@ -144,7 +144,7 @@ async fn a_probe_leaves_nothing_behind<const PLACE: u8>() {
 async fn abandoned_staging_is_found_and_cleared_by_its_abort<const PLACE: u8>() {
     let rig = Remote::<PLACE>::new().await;
     let (sink, lake, id) =
-        (rig.sink(), Lake::new(rig.files(), false, crate::folder::Arrangement::Folders), LoadId::generate());
+        (rig.sink(), Lake::new(rig.files(), false, crate::folder::TableFormat::Folders), LoadId::generate());
     let staged = lake.files.location(&staged_path(id, "part-1")).unwrap();
     lake.files.store.put(&staged, "rows".into()).await.unwrap();
     assert_eq!(sink.abilities().staging.unwrap().abandoned_loads().await.unwrap(), []);
