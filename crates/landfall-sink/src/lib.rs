@@ -15,6 +15,7 @@ mod options;
 mod parquet;
 mod postgres;
 pub mod receipt_log;
+mod refusal_search;
 mod sql;
 mod sqlite;
 mod stream;

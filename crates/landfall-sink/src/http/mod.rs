@@ -17,7 +17,10 @@ use self::{
     endpoint::{Answer, Endpoint, Post},
     options::{Body, Options},
 };
-use crate::stream::{Message, MessageOptions, StreamSink, TakenBatches, Transport};
+use crate::{
+    refusal_search::RefusalSearch,
+    stream::{Message, MessageOptions, StreamSink, TakenBatches, Transport},
+};
 
 pub fn sink(settings: HttpSettings, locator: &Locator) -> ConfigResult<StreamSink> {
     let options = Options::resolve(settings)?;
@@ -68,18 +71,22 @@ impl Transport for Http {
     /// A batch that is refused is halved, down to the rows at fault.
     async fn send(&self, batch: &[Message], taken: &TakenBatches) -> Result<Vec<(usize, String)>> {
         let Some(first @ Message { file, table, .. }) = batch.first() else { return Ok(Vec::new()) };
-        let (mut pending, mut refusals) = (vec![(0, batch.len())], Vec::new());
-        while let Some((start, end)) = pending.pop() {
-            let (rows, middle) = (&batch[start..end], start.midpoint(end));
+        let mut search = RefusalSearch::by_halves(batch.len());
+        let mut refusals = Vec::new();
+        while let Some(window) = search.window() {
+            let rows = &batch[window];
             let body = self.body(rows);
             let key = idempotency_key(table, rows, &body);
             if taken.contains(*file, key) {
+                search.landed();
                 continue;
             }
             match self.endpoint.post(&Post { table, key, loaded_at: first.loaded_at(), body: body.into() }).await? {
-                Answer::Taken => taken.insert(*file, key),
-                Answer::Refused(reason) if rows.len() == 1 => refusals.push((start, reason)),
-                Answer::Refused(_) => pending.extend([(middle, end), (start, middle)]),
+                Answer::Taken => {
+                    taken.insert(*file, key);
+                    search.landed();
+                }
+                Answer::Refused(reason) => refusals.extend(search.failed(None).map(|index| (index, reason))),
             }
         }
         Ok(refusals)

@@ -14,7 +14,7 @@ use parquet::{
         properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder},
         writer::SerializedFileWriter,
     },
-    schema::types::{SchemaDescriptor, Type},
+    schema::types::{SchemaDescriptor, Type, TypePtr},
 };
 
 use super::{Compression, nested};
@@ -49,11 +49,8 @@ pub fn stored(layout: &TableSchema) -> SchemaRef {
     Arc::new(Schema::new(fields))
 }
 
-pub fn file_writer<W: Write + Send>(
-    out: W,
-    layout: &TableSchema,
-    properties: WriterPropertiesBuilder,
-) -> Result<SerializedFileWriter<W>> {
+/// Gives Parquet's type for each field of `layout`.
+pub fn parquet_fields(layout: &TableSchema) -> Result<Vec<TypePtr>> {
     let converted = ArrowSchemaConverter::new().convert(&stored(layout))?;
     let fields = converted.root_schema().get_fields().iter().zip(layout.fields()).map(|(field, (name, kind))| {
         if kind != ColumnType::Json || field.is_group() {
@@ -62,8 +59,19 @@ pub fn file_writer<W: Write + Send>(
         let json = Type::primitive_type_builder(name, basic::Type::BYTE_ARRAY).with_repetition(Repetition::OPTIONAL);
         json.with_logical_type(Some(LogicalType::Json)).build().map(Arc::new)
     });
-    let root = Type::group_type_builder("schema").with_fields(fields.collect::<Result<_>>()?).build()?;
-    SerializedFileWriter::new(out, Arc::new(root), Arc::new(properties.build()))
+    fields.collect()
+}
+
+pub fn root_of(fields: Vec<TypePtr>) -> Result<TypePtr> {
+    Type::group_type_builder("schema").with_fields(fields).build().map(Arc::new)
+}
+
+pub fn file_writer<W: Write + Send>(
+    out: W,
+    layout: &TableSchema,
+    properties: WriterPropertiesBuilder,
+) -> Result<SerializedFileWriter<W>> {
+    SerializedFileWriter::new(out, root_of(parquet_fields(layout)?)?, Arc::new(properties.build()))
 }
 
 /// The columns of a part that this sink wrote, with the audit columns as plain ones.

@@ -6,14 +6,14 @@ use std::{
 };
 
 use arrow_array::{ArrayRef, RecordBatch, cast::AsArray};
-use arrow_schema::{Field, SchemaRef};
+use arrow_schema::{Field, FieldRef, Schema, SchemaRef};
 use bytes::Bytes;
 use landfall_core::{Result, TableSchema};
 use parquet::{
     arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves},
     column::writer::ColumnCloseResult,
-    file::writer::SerializedRowGroupWriter,
-    schema::types::ColumnPath,
+    file::writer::{SerializedFileWriter, SerializedRowGroupWriter},
+    schema::types::{ColumnPath, SchemaDescriptor, TypePtr},
 };
 
 use super::{
@@ -61,31 +61,20 @@ impl ColumnChunk {
 }
 
 impl Writers {
-    /// There is one of `choices` for each column.
+    /// `choices` has an entry for each column.
     pub fn new(layout: &TableSchema, compression: Compression, choices: &[Choice]) -> Result<Self> {
-        let (schema, mut properties) = (schema::stored(layout), schema::properties(compression));
-        for (((name, kind), choice), field) in layout.fields().zip(choices).zip(schema.fields()) {
-            // The library makes a writer for every column, and one that will not be used needs no dictionary.
-            let is_used = field.data_type().is_nested() || !FlatWriter::takes(kind);
-            let path = ColumnPath::new(vec![name.to_owned()]);
-            properties = properties.set_column_dictionary_enabled(path, is_used && choice.has_dictionary);
+        let schema = schema::stored(layout);
+        let types = schema::parquet_fields(layout).map_err(unwritable)?;
+        let mut columns = Vec::with_capacity(types.len());
+        for (index, ((_, kind), choice)) in layout.fields().zip(choices).enumerate() {
+            let field = &schema.fields()[index];
+            let root = schema::root_of(vec![Arc::clone(&types[index])]).map_err(unwritable)?;
+            columns.push(if FlatWriter::takes(kind) && !field.data_type().is_nested() {
+                Writer::Flat(FlatWriter::new(SchemaDescriptor::new(root).column(0), kind, *choice).into())
+            } else {
+                Writer::Library(library_writers(field, root, compression, *choice).map_err(unwritable)?)
+            });
         }
-        let file = schema::file_writer(io::sink(), layout, properties).map_err(unwritable)?;
-        let factory = ArrowRowGroupWriterFactory::try_new(&file, Arc::clone(&schema));
-        let library = factory.and_then(|factory| factory.create_column_writers(0)).map_err(unwritable)?;
-        let stored = file.schema_descr();
-        let mut leaves = library.into_iter().enumerate().peekable();
-        let writer = |(column, ((_, kind), choice)): (usize, ((&str, _), &Choice))| {
-            let own = std::iter::from_fn(|| leaves.next_if(|(leaf, _)| stored.get_column_root_idx(*leaf) == column));
-            let (indexes, writers): (Vec<_>, Vec<_>) = own.unzip();
-            match indexes[..] {
-                [leaf] if FlatWriter::takes(kind) && !schema.field(column).data_type().is_nested() => {
-                    Writer::Flat(FlatWriter::new(stored.column(leaf), kind, *choice).into())
-                }
-                _ => Writer::Library(writers),
-            }
-        };
-        let columns = layout.fields().zip(choices).enumerate().map(writer).collect();
         Ok(Self { schema, columns, press: Press::new(compression) })
     }
 
@@ -128,6 +117,19 @@ impl Writers {
         }
         Ok(chunks)
     }
+}
+
+/// The library makes writers only for a whole file, so it is shown one whose schema, `root`, has this column alone.
+fn library_writers(
+    field: &FieldRef,
+    root: TypePtr,
+    compression: Compression,
+    choice: Choice,
+) -> parquet::errors::Result<Vec<ArrowColumnWriter>> {
+    let path = ColumnPath::new(vec![field.name().clone()]);
+    let properties = schema::properties(compression).set_column_dictionary_enabled(path, choice.has_dictionary);
+    let file = SerializedFileWriter::new(io::sink(), root, Arc::new(properties.build()))?;
+    ArrowRowGroupWriterFactory::try_new(&file, Arc::new(Schema::new([Arc::clone(field)])))?.create_column_writers(0)
 }
 
 fn write_leaves(writers: &mut [ArrowColumnWriter], field: &Field, array: &ArrayRef) -> Result<()> {

@@ -16,7 +16,8 @@ use super::{
 };
 use crate::{
     Refusal,
-    sql::{Connection, RefusalSearch, list},
+    refusal_search::RefusalSearch,
+    sql::{Connection, list},
 };
 
 const BINARY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";

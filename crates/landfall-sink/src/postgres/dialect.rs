@@ -24,7 +24,7 @@ use super::{
 use crate::{
     Abilities, Capabilities, ConnectionPool, Design, Encoder, OwnerDdl, Refusal,
     sql::{
-        Connection, Deadlines, DecodeAs, Dialect, Locks, Parameter, RowLock, Rows, Table,
+        Connection, Deadlines, DecodeAs, Dialect, Locks, Parameter, RowLock, Rows, Table, bind_all,
         catalog::{CatalogColumn, changed_meanwhile},
         finish,
         merge::{MergeCounts, MergeSpec},
@@ -262,13 +262,7 @@ impl Connection for PostgresSession {
     where
         PgRow: DecodeAs<T>,
     {
-        let mut query = sqlx::query(AssertSqlSafe(query));
-        for parameter in parameters {
-            query = match parameter {
-                Parameter::Integer(integer) => query.bind(integer),
-                Parameter::Text(text) => query.bind(text),
-            };
-        }
+        let query = bind_all::<sqlx::Postgres>(query, parameters);
         query.try_map(|row: PgRow| DecodeAs::<T>::decode(&row)).fetch_all(&mut self.raw).await.map_err(classify)
     }
 

@@ -103,7 +103,7 @@ pub trait Dialect: Send + Sync + 'static {
     async fn merge_counts(&self, connection: &mut Self::Connection, merge: &Self::Merge) -> Result<MergeCounts>;
 
     /// Inserts or merges rows, and returns those that are refused, in any order. A
-    /// [`RefusalSearch`](super::RefusalSearch) finds them.
+    /// [`RefusalSearch`](crate::refusal_search::RefusalSearch) finds them.
     async fn write(
         &self,
         connection: &mut Self::Connection,

@@ -11,7 +11,6 @@ mod files;
 pub mod merge;
 mod query;
 pub mod receipts;
-mod search;
 mod sink;
 mod text;
 mod transaction;
@@ -20,8 +19,7 @@ pub mod types;
 pub use self::{
     deadlines::Deadlines,
     dialect::{Connection, Dialect, Locks, RowLock, Rows, Table},
-    query::{DecodeAs, Parameter},
-    search::RefusalSearch,
+    query::{DecodeAs, Parameter, bind_all},
     sink::SqlSink,
     text::{file_ids, list, quote},
     transaction::finish,

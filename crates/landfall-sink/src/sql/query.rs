@@ -1,11 +1,23 @@
 //! The values that the shared queries send and get back, in any of sqlx's drivers.
 
-use sqlx::FromRow;
+use sqlx::{AssertSqlSafe, Database, Encode, FromRow, Type, query::Query};
 
 /// A value that is bound to a placeholder.
 pub enum Parameter {
     Integer(i64),
     Text(String),
+}
+
+/// Makes a query of a statement whose names have all been quoted.
+pub fn bind_all<'q, DB: Database>(statement: String, parameters: Vec<Parameter>) -> Query<'q, DB, DB::Arguments>
+where
+    i64: Encode<'q, DB> + Type<DB>,
+    String: Encode<'q, DB> + Type<DB>,
+{
+    parameters.into_iter().fold(sqlx::query(AssertSqlSafe(statement)), |query, parameter| match parameter {
+        Parameter::Integer(integer) => query.bind(integer),
+        Parameter::Text(text) => query.bind(text),
+    })
 }
 
 /// A driver's row can be decoded as the tuple `T`. As a bound, this spares generic code a clause for each column.

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Abilities, Capabilities, Encoder, Refusal, local,
     sql::{
-        Connection, Deadlines, DecodeAs, Dialect, Locks, Parameter, Rows, Table,
+        Connection, Deadlines, DecodeAs, Dialect, Locks, Parameter, Rows, Table, bind_all,
         catalog::CatalogColumn,
         finish,
         merge::{MergeCounts, MergeSpec},
@@ -189,13 +189,7 @@ impl Connection for SqliteSession {
     where
         SqliteRow: DecodeAs<T>,
     {
-        let mut query = sqlx::query(AssertSqlSafe(query));
-        for parameter in parameters {
-            query = match parameter {
-                Parameter::Integer(integer) => query.bind(integer),
-                Parameter::Text(text) => query.bind(text),
-            };
-        }
+        let query = bind_all::<sqlx::Sqlite>(query, parameters);
         query.try_map(|row: SqliteRow| DecodeAs::<T>::decode(&row)).fetch_all(self.raw()?).await.map_err(classify)
     }
 

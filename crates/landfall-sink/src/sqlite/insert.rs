@@ -17,7 +17,8 @@ use super::{
 };
 use crate::{
     Refusal,
-    sql::{RefusalSearch, list, quote},
+    refusal_search::RefusalSearch,
+    sql::{list, quote},
 };
 
 /// A statement of several rows looks its table up once. A much longer one would cost more to prepare than it saves.

@@ -1,9 +1,9 @@
-//! Finds the rows of a chunk that a database refuses.
+//! Finds the rows of a batch that a database or a server refuses.
 //!
-//! One bad row fails a whole statement, so a dialect tries a window of rows under a savepoint, and reports how that
-//! went. The first window is the whole chunk. Each window starts at the first row that has neither landed nor been
+//! One bad row fails a whole statement or request, so the caller tries a window of rows, and reports how that went.
+//! The first window is the whole batch. Each window starts at the first row that has neither landed nor been
 //! refused, and a row is refused only as the first of its window. So it is judged against the rows that did land.
-//! The search does no I/O, so it serves a blocking driver as well as any other.
+//! The search does no I/O, so it serves a blocking driver as well as any other. The same answers give the same windows.
 
 use std::ops::Range;
 
