@@ -5,7 +5,7 @@ use landfall_core::{Error, Result};
 /// Begins the name of everything that a sink keeps for itself.
 pub const PREFIX: &str = "_landfall";
 
-/// The version of the layout of those records.
+/// The version of the layout of a sink's own records.
 pub const FORMAT: i64 = 1;
 
 pub fn check_format(format: i64) -> Result<()> {

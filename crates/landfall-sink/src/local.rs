@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use crate::bookkeeping::PREFIX;
 
-/// Whether an operator must step in. A full disk is left to retries: space comes back by itself often enough.
+/// Tells whether an operator must step in. A full disk is left to retries: space comes back by itself often enough.
 pub fn needs_operator(error: &io::Error) -> bool {
     use ErrorKind::*;
     matches!(
@@ -78,7 +78,7 @@ pub async fn sync_folder(folder: PathBuf) -> Result<()> {
 pub struct EarlySync(Option<JoinHandle<Result<()>>>);
 
 impl EarlySync {
-    /// Does nothing while the last one is under way, or if there is no such file.
+    /// Starts a sync, unless the last one is under way or there is no such file.
     pub async fn start(&mut self, file: PathBuf) -> Result<()> {
         if self.0.as_ref().is_some_and(|last| !last.is_finished()) {
             return Ok(());
@@ -100,7 +100,7 @@ impl EarlySync {
     }
 }
 
-/// The names of the folders in `parent` in which nothing has changed for `period`. A store's listing would not do:
+/// Lists the folders in `parent` in which nothing has changed for `period`. A store's listing would not do:
 /// it hides the uploads that are under way.
 pub async fn idle_folders(parent: PathBuf, period: Duration) -> Result<Vec<String>> {
     let is_idle = move |entry: &fs::DirEntry| {

@@ -1,9 +1,9 @@
 //! The conflict check, on which loading exactly once rests.
 //!
-//! A change is planned from the receipts up to some number. It may commit only if no later receipt rules it out, and only
-//! under the very next number. Each sink makes the taking of a number exclusive in its own way: by a lock, or by a write
-//! that fails if the number is taken, after which it checks again. So every receipt has been checked against all that
-//! came before it, and two changes that rule each other out never both commit.
+//! A change is planned from the receipts up to some number. It may commit only if no later receipt rules it out, and
+//! only under the very next number. Each sink makes the taking of a number exclusive in its own way: by a lock, or by a
+//! write that fails if the number is taken, after which it checks again. So every receipt has been checked against all
+//! that came before it, and two changes that rule each other out never both commit.
 
 use async_trait::async_trait;
 use landfall_core::{Error, Receipt, Result, SinkId};
@@ -14,16 +14,16 @@ pub const RECEIPTS_PER_READ: usize = 32;
 /// A sink's receipts, which are numbered consecutively from 1.
 #[async_trait]
 pub trait ReceiptLog: Send + Sync {
-    /// Makes the bookkeeping if there is none, and returns the sink's identity as it is stored now. This runs before every
-    /// load, so that a sink that was deleted or swapped is noticed.
+    /// Makes the bookkeeping if there is none, and returns the sink's identity as it is stored now. This runs before
+    /// every load, so that a sink that was deleted or swapped is noticed.
     async fn open(&self) -> Result<SinkId>;
 
     /// Reads up to `limit` receipts in order, from the number `first` on. Their changes are visible when this returns.
     async fn receipts(&self, first: u64, limit: usize) -> Result<Vec<Receipt>>;
 
-    /// Commits a receipt that changes no data here, such as an abort, unless a receipt after the number `seen` rules it out.
-    /// An abort also frees what its load still holds: its locks, or its staged files. An error means that nothing was
-    /// committed.
+    /// Commits a receipt that changes no data here, such as an abort, unless a receipt after the number `seen` rules it
+    /// out. An abort also frees what its load still holds: its locks, or its staged files. An error means that nothing
+    /// was committed.
     async fn append(&self, draft: Receipt, seen: u64) -> Result<Commit>;
 }
 

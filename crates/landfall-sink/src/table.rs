@@ -101,13 +101,13 @@ fn widens(from: &Column, to: ColumnType) -> bool {
     }
 }
 
-/// The data columns and then the audit columns, in the order of a batch.
+/// Lists the data columns and then the audit columns, in the order of a batch.
 pub fn all_columns(schema: &TableSchema) -> impl Iterator<Item = Column> {
     let audit = schema.audit.iter().map(|audit| Column::new(audit.name(), audit.column_type(), Origin::Declared));
     schema.columns.iter().cloned().chain(audit)
 }
 
-/// A view of each column of `batch`, once it is sure that they are those of `layout`.
+/// Gives a view of each column of `batch`, once it is sure that they are those of `layout`.
 pub fn views<'a>(batch: &'a RecordBatch, layout: &TableSchema) -> Result<Vec<ColumnView<'a>>> {
     match (batch.num_columns(), layout.fields().count()) {
         (0, 0) if batch.num_rows() > 0 => Err(Error::file("the file has no column of the table; check `columns`")),

@@ -229,10 +229,10 @@ fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome
                 let record = |index: usize| vec![(new.rows[index].number, texts.get(index))];
                 let records = &|row| record(shaped.accepted[row] as usize);
                 let Part { member, name, has_own_table, .. } = &*outcome.part;
-                let part = [member.as_deref(), if *has_own_table { None } else { name.as_deref() }];
+                let member_and_sheet = [member.as_deref(), if *has_own_table { None } else { name.as_deref() }];
                 encoder.push(
                     &shaped.batch,
-                    &Origin { file: file.id, path: &outcome.path, part, is_grouped: false, records },
+                    &Origin { file: file.id, path: &outcome.path, member_and_sheet, is_grouped: false, records },
                 )?;
             }
             Outlet::Members(members) => members.push(&shaped, new)?,

@@ -77,11 +77,11 @@ impl Load<'_> {
                         return Ok(None);
                     };
                     let mut encoder = encoders.for_table(&at.table, file.parts[bound].conversion.layout())?;
-                    let part = [at.path.split_once("!/").map(|(_, member)| member), None];
+                    let member_and_sheet = [at.path.split_once("!/").map(|(_, member)| member), None];
                     let records = &|row| rows.records_of(row);
                     encoder.push(
                         &rows.batch,
-                        &Origin { file: file.id, path: &at.path, part, is_grouped: true, records },
+                        &Origin { file: file.id, path: &at.path, member_and_sheet, is_grouped: true, records },
                     )?;
                     Ok(Some((groups, encoder.finish()?, rows)))
                 });

@@ -20,8 +20,8 @@ use super::{
 use crate::support::blocking;
 
 impl Load<'_> {
-    /// Has the sink make the tables ready, and take out the rows that the files replace. Returns the transaction, and the
-    /// start of its receipt.
+    /// Has the sink make the tables ready, and take out the rows that the files replace. Returns the transaction, and
+    /// the start of its receipt.
     pub(super) async fn begin(
         &self,
         members: &[Member],

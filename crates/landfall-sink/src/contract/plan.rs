@@ -4,8 +4,8 @@ use landfall_core::{Error, FileId, LoadId, TableSchema};
 
 /// A sink carries a plan out in this order: it shapes the tables, makes the removals, and applies the write modes.
 ///
-/// The receipt must list each of these tables with its write mode, and each of the removed files. That is what keeps two
-/// changes from rewriting the same rows.
+/// The receipt must list each of these tables with its write mode, and each of the removed files. That is what keeps
+/// two changes from rewriting the same rows.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub load: LoadId,
@@ -31,16 +31,17 @@ pub struct TableChange {
     pub write: WriteMode,
 }
 
-/// What the written rows do to those that the table has. If another merge or overwrite of the table is under way, a sink
-/// may wait for its end and then fail with a transient error.
+/// What the written rows do to those that the table has. If another merge or overwrite of the table is under way, a
+/// sink may wait for its end and then fail with a transient error.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum WriteMode {
     Append,
     /// All the table's rows go, whoever wrote them. Its rejects stay.
     Overwrite,
-    /// A written row replaces the one with the same keys, and the last row for a key wins. A replaced row keeps its values
-    /// in the columns that the chunk's layout lacks or marks as absent. A row with a null key is refused. The commit sets
-    /// the table's `keys_added` in the receipt. Only a sink that [merges](crate::Capabilities::merges) is given this mode.
+    /// A written row replaces the one with the same keys, and the last row for a key wins. A replaced row keeps its
+    /// values in the columns that the chunk's layout lacks or marks as absent. A row with a null key is refused. The
+    /// commit sets the table's `keys_added` in the receipt. Only a sink that [merges](crate::Capabilities::merges) is
+    /// given this mode.
     Merge {
         /// These columns are in every chunk.
         keys: Vec<String>,
@@ -50,8 +51,8 @@ pub enum WriteMode {
     },
 }
 
-/// Takes the rows and rejects of some files out of a table, which need not be among the plan's tables. A table that is gone
-/// has no rows to lose. A table without `_file_id` is an error of the file class, unless it keeps its rows.
+/// Takes the rows and rejects of some files out of a table, which need not be among the plan's tables. A table that is
+/// gone has no rows to lose. A table without `_file_id` is an error of the file class, unless it keeps its rows.
 #[derive(Clone, Debug)]
 pub struct Removal {
     pub table: String,

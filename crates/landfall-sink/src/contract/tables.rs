@@ -28,8 +28,8 @@ pub trait TableSink: ReceiptLog {
     /// catalog overrules wherever the two differ.
     async fn describe(&self, table: &str, recorded: Option<&TableSchema>) -> Result<Option<TableSchema>>;
 
-    /// Counts what `table` and its error table hold of each file, by the data itself and not by the receipts. A table that
-    /// is gone holds nothing, and one without `_file_id` is an error of the file class.
+    /// Counts what `table` and its error table hold of each file, by the data itself and not by the receipts. A table
+    /// that is gone holds nothing, and one without `_file_id` is an error of the file class.
     async fn count_files(&self, table: &str) -> Result<HashMap<FileId, Stored>>;
 
     /// Makes an encoder for batches laid out as `layout`, which is the table's schema less any columns that are left to
@@ -52,8 +52,8 @@ pub trait TableTransaction: Send {
     /// A database can be asked about the rows that it has been given. A lake cannot.
     fn queries(&mut self) -> Option<&mut dyn RowQueries>;
 
-    /// Commits under the next receipt number, unless a receipt after the number `seen` rules `draft` out. An error means
-    /// that nothing was committed.
+    /// Commits under the next receipt number, unless a receipt after the number `seen` rules `draft` out. An error
+    /// means that nothing was committed.
     async fn commit(self: Box<Self>, draft: Receipt, seen: u64) -> Result<Commit>;
 
     /// Gives the change up now, and clears away what it staged.
@@ -95,8 +95,8 @@ pub trait RowQueries: Send {
     /// Counts the rows that the merge into `table` has inserted or replaced so far.
     async fn rows_merged(&mut self, table: &str) -> Result<u64>;
 
-    /// Tells whether a row of `file` has the values of a row of one of `others`, in all the columns of `layout`. There is
-    /// no answer for a table without `_file_id`.
+    /// Tells whether a row of `file` has the values of a row of one of `others`, in all the columns of `layout`. There
+    /// is no answer for a table without `_file_id`.
     async fn has_equal_rows(
         &mut self,
         table: &str,
@@ -112,7 +112,8 @@ pub trait OwnerDdl: Send + Sync {
     /// Whether the config leaves the tables to the owner.
     fn is_required(&self) -> bool;
 
-    /// Writes the statements with which the owner makes the bookkeeping and `tables`, and lets the sink's role load them.
+    /// Writes the statements with which the owner makes the bookkeeping and `tables`, and lets the sink's role load
+    /// them.
     async fn script(&self, tables: &[Design]) -> Result<String>;
 
     /// Fails if loads into `tables` need anything of the script that has not been run, and names all of it.

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::Refusal;
 
-/// What becomes of such text.
+/// What becomes of text that a spreadsheet would run as a formula.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Formulas {
@@ -62,7 +62,7 @@ pub fn check_names(layout: &TableSchema) -> Result<()> {
     }
 }
 
-/// The rows that have a formula in a column of data, in order.
+/// Lists the rows that have a formula in a column of data, in order.
 pub fn refusals(layout: &TableSchema, columns: &[ColumnView<'_>]) -> Vec<Refusal> {
     let mut refusals = Vec::new();
     for (column, view) in layout.columns.iter().zip(columns) {
@@ -79,8 +79,8 @@ pub fn refusals(layout: &TableSchema, columns: &[ColumnView<'_>]) -> Vec<Refusal
     refusals
 }
 
-/// Appends a reject's line of JSON so that no piece of it is a formula, if a spreadsheet cuts it at commas or semicolons.
-/// The character that would start one becomes a JSON escape, so a reader of JSON gets the same text.
+/// Appends a reject's line of JSON so that no piece of it is a formula, if a spreadsheet cuts it at commas or
+/// semicolons. The character that would start one becomes a JSON escape, so a reader of JSON gets the same text.
 pub fn write_inert_json(json: &str, out: &mut Vec<u8>) {
     let mut starts_cell = false;
     for letter in json.chars() {

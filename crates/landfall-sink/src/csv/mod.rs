@@ -19,7 +19,7 @@ use serde::Deserialize;
 
 use self::formulas::{Formulas, is_formula};
 use crate::{
-    folder::{FolderSink, Screen},
+    folder::{FolderSink, Screening},
     lines::{self, Dialect, LinesSettings, Records, RowWriter},
     table::FILE_ID,
 };
@@ -74,19 +74,21 @@ impl Dialect for Csv {
         Box::new(move |columns, row, out| write_row(columns, &escapes, row, out))
     }
 
-    fn reject_writer(self, layout: &TableSchema) -> Option<RowWriter> {
+    fn reject_writer(self, layout: &TableSchema) -> RowWriter {
         let writer = JsonRowWriter::new(layout);
-        Some(Box::new(move |columns, row, out| {
+        Box::new(move |columns, row, out| {
             let mut json = Vec::new();
             writer.write(columns, row, &mut json);
             formulas::write_inert_json(&String::from_utf8_lossy(&json), out);
-        }))
+        })
     }
 
-    fn screen(self, layout: &TableSchema) -> Result<Option<Screen>> {
+    fn screening(self) -> Option<Screening> {
         match self.formulas {
-            Formulas::Reject => formulas::check_names(layout).map(|()| Some(formulas::refusals as Screen)),
-            Formulas::Escape | Formulas::Keep => Ok(None),
+            Formulas::Reject => {
+                Some(Screening { check_columns: formulas::check_names, screen_rows: formulas::refusals })
+            }
+            Formulas::Escape | Formulas::Keep => None,
         }
     }
 
@@ -159,7 +161,7 @@ fn read_whole(records: &mut Records, record: &mut Vec<u8>) -> Result<()> {
     }
 }
 
-/// The fields of a whole record, with their quotes, from either end but not from both.
+/// Splits a whole record into its fields, with their quotes, from either end but not from both.
 fn fields(record: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     let mut is_quoted = false;
     record.trim_ascii_end().split(move |byte| {

@@ -62,7 +62,8 @@ suite!(Lake);
 
 #[tokio::test]
 async fn text_is_quoted_and_never_altered_and_null_is_an_empty_field() {
-    let (lake, layout) = (Lake::new().await, schema(&[("a \"b\"", "text"), ("n", "integer")]));
+    let lake = Lake::new().await;
+    let layout = schema(&[("a \"b\"", "text"), ("n", "integer")]);
     land(&lake.sink(), "t", &layout, 1, &[&["+1", "", NULL, "007"], &["-5", NULL, "0", "7"]]).await;
     let expected = "\"a \"\"b\"\"\",\"n\",\"_row\"\n\"+1\",-5,1\n\"\",,2\n,0,3\n\"007\",7,4\n";
     assert_eq!(text_of(&lake.0.files("t")[0]), expected);
@@ -70,7 +71,8 @@ async fn text_is_quoted_and_never_altered_and_null_is_an_empty_field() {
 
 #[tokio::test]
 async fn each_gzip_part_has_the_header_once_and_keeps_it_through_a_removal() {
-    let (root, layout) = (Root::new(), audited(&[("a,\"\n", "text")]));
+    let root = Root::new();
+    let layout = audited(&[("a,\"\n", "text")]);
     let sink = root.sink(json!({"type": "csv", "compression": "gzip", "part_size": 1}));
     let mut load = Load::begin(&sink).await;
     for row in [1, 3] {

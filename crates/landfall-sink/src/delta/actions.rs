@@ -14,7 +14,7 @@ use crate::folder::{StoredPart, values_in};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'=').remove(b'-').remove(b'_').remove(b'.');
 const NO_ZONE_FEATURE: &str = "timestampNtz";
-/// Those that a writer version of 2 stands for.
+/// A writer version of 2 stands for these features.
 const OLD_FEATURES: [&str; 2] = ["appendOnly", "invariants"];
 
 /// What a table's log says of the table itself.
@@ -25,7 +25,7 @@ pub struct Definition {
 }
 
 impl Definition {
-    /// With no columns yet.
+    /// Defines a table that has no columns yet.
     pub fn new(partition_by: &[String], now_ms: i64) -> Self {
         let metadata = json!({
             "id": Uuid::now_v7(),
@@ -46,9 +46,10 @@ impl Definition {
         self.metadata["configuration"][key].as_str()
     }
 
-    /// With the columns of `schema`. What others have added stays: columns, comments and properties.
+    /// Gives the table the columns of `schema`. What others have added stays: columns, comments and properties.
     pub fn with_schema(&self, schema: &TableSchema) -> Self {
-        let (mut next, mut fields) = (self.clone(), self.fields());
+        let mut next = self.clone();
+        let mut fields = self.fields();
         for ours in types::fields(schema) {
             match fields.iter_mut().find(|field| field["name"] == ours["name"]) {
                 Some(field) => field["type"] = ours["type"].clone(),
@@ -56,13 +57,13 @@ impl Definition {
             }
         }
         if fields.iter().any(types::lacks_zone) && !self.features("writerFeatures").any(|it| it == NO_ZONE_FEATURE) {
-            let implied = OLD_FEATURES.into_iter().filter(|_| self.protocol["minWriterVersion"] == 2);
+            let implied = if self.protocol["minWriterVersion"] == 2 { &OLD_FEATURES[..] } else { &[] };
             let with_it = |key| self.features(key).chain([NO_ZONE_FEATURE]);
             next.protocol = json!({
                 "minReaderVersion": 3,
                 "minWriterVersion": 7,
                 "readerFeatures": Vec::from_iter(with_it("readerFeatures")),
-                "writerFeatures": Vec::from_iter(implied.chain(with_it("writerFeatures"))),
+                "writerFeatures": Vec::from_iter(implied.iter().copied().chain(with_it("writerFeatures"))),
             });
         }
         if fields != self.fields() {
@@ -98,7 +99,7 @@ impl Definition {
         )))
     }
 
-    /// The lines that turn `earlier` into this.
+    /// Lists the actions that turn `earlier` into this definition.
     pub fn changes_from(&self, earlier: &Self) -> impl Iterator<Item = Value> {
         let parts = [("protocol", &self.protocol, &earlier.protocol), ("metaData", &self.metadata, &earlier.metadata)];
         parts.into_iter().filter(|(_, now, before)| now != before).map(|(name, now, _)| json!({ name: now }))

@@ -53,7 +53,8 @@ impl Table {
         let store = Arc::new(PrefixStore::new(Arc::clone(&files.store), files.location(name)?));
         let executor = Arc::new(OurRuntime(Handle::current()));
         let engine: Arc<dyn Engine> = Arc::new(DefaultEngineBuilder::new(store).with_task_executor(executor).build());
-        let (name, files) = (name.to_owned(), files.clone());
+        let name = name.to_owned();
+        let files = files.clone();
         blocking(move || {
             let snapshot =
                 Snapshot::builder_for(ROOT).build(&*engine).map_err(|error| explain(&files, &name, error))?;
@@ -80,7 +81,7 @@ impl Table {
         Ok(version.map(i64::unsigned_abs))
     }
 
-    /// By their paths from the lake's root.
+    /// Lists the table's data files by their paths from the lake's root.
     pub async fn data_files(&self) -> Result<HashMap<String, Listed>> {
         self.run(|table| {
             let mut listed = Vec::new();
@@ -96,18 +97,21 @@ impl Table {
         .await
     }
 
-    /// The kernel's own routine for this nests one wait in another, which would hold up one of the runtime's threads.
+    /// Writes a checkpoint. The kernel's own routine nests one wait in another, which would hold up one of the
+    /// runtime's threads.
     pub async fn checkpoint(&self) -> Result<()> {
         self.run(|Self { snapshot, engine, .. }| {
             let writer = Arc::clone(snapshot).create_checkpoint_writer(&**engine)?;
-            let (actions, mut parquet) = (writer.checkpoint_data(&**engine)?, None);
+            let actions = writer.checkpoint_data(&**engine)?;
+            let mut parquet = None;
             let state = actions.state();
             for batch in actions {
                 let batch = ArrowEngineData::try_from_engine_data(batch?.apply_selection_vector()?)?;
                 let parquet = match &mut parquet {
                     Some(parquet) => parquet,
                     None => {
-                        let (schema, options) = (batch.record_batch().schema(), delta_kernel::engine::writer_options());
+                        let schema = batch.record_batch().schema();
+                        let options = delta_kernel::engine::writer_options();
                         parquet.insert(ArrowWriter::try_new_with_options(Vec::new(), schema, options)?)
                     }
                 };

@@ -20,14 +20,16 @@ use landfall_store::Locator;
 
 use crate::{
     Chunk, Encoder,
-    folder::{self, Census, FolderSink, Format, PartWriter, Staging, StoredPart, TableFormat},
+    folder::{
+        self, FolderSink, Format, FormatAbilities, PartSummary, PartWriter, Retyping, Staging, StoredPart, TableFormat,
+    },
     parquet::{Parquet, ParquetSettings},
     table::Retype,
 };
 
 pub fn sink(settings: ParquetSettings, locator: &Locator) -> ConfigResult<FolderSink> {
     let parquet = settings.format.for_older_readers();
-    folder::arranged_sink(
+    folder::sink_with_tables(
         settings.folder,
         locator,
         Delta(parquet),
@@ -61,14 +63,21 @@ impl Format for Delta {
         self.0.part(&Arc::new(types::stored(layout)))
     }
 
-    async fn census(&self, part: &StoredPart) -> Result<Census> {
-        self.0.census(part).await
+    async fn summarize(&self, part: &StoredPart) -> Result<PartSummary> {
+        self.0.summarize(part).await
     }
 
     async fn copy_without(&self, staging: &mut Staging, part: &StoredPart, files: &Arc<HashSet<FileId>>) -> Result<()> {
         self.0.copy_without(staging, part, files).await
     }
 
+    fn abilities(&self) -> FormatAbilities<'_> {
+        FormatAbilities { retyping: Some(self), ..FormatAbilities::default() }
+    }
+}
+
+#[async_trait]
+impl Retyping for Delta {
     async fn retype(&self, staging: &mut Staging, table: &str, changes: &[Retype]) -> Result<()> {
         let stored = |it: &Retype| Retype { from: types::stored_column(&it.from), to: types::stored_column(&it.to) };
         self.0.retype(staging, table, &changes.iter().map(stored).collect::<Vec<_>>()).await

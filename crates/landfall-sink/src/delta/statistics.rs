@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::{folder::StoredPart, parquet::Reader, table::FILE_ID};
 
-/// As in Spark.
+/// Statistics cover as many columns as they do in Spark.
 const COLUMNS_MAX: usize = 32;
 
 #[derive(PartialEq, PartialOrd)]
@@ -24,8 +24,10 @@ enum Bound {
 }
 
 pub async fn of(part: &StoredPart) -> Result<String> {
-    let (reader, partition_by) = (Reader::open(part).await?, part.partition_by());
-    let (footer, mut members) = (&reader.footer, [String::new(), String::new(), String::new()]);
+    let reader = Reader::open(part).await?;
+    let partition_by = part.partition_by();
+    let footer = &reader.footer;
+    let mut members = [String::new(), String::new(), String::new()];
     let columns =
         reader.layout.fields().enumerate().filter(|(index, (name, _))| *index < COLUMNS_MAX || *name == FILE_ID);
     for (_, (name, kind)) in columns.filter(|(_, (name, _))| !partition_by.iter().any(|column| column == name)) {
@@ -42,7 +44,8 @@ pub async fn of(part: &StoredPart) -> Result<String> {
             }
         }
     }
-    let ([least, most, nulls], rows) = (members, footer.file_metadata().num_rows());
+    let [least, most, nulls] = members;
+    let rows = footer.file_metadata().num_rows();
     Ok(format!(r#"{{"numRecords":{rows},"minValues":{{{least}}},"maxValues":{{{most}}},"nullCount":{{{nulls}}}}}"#))
 }
 
@@ -76,7 +79,7 @@ fn bounds(statistics: &Statistics) -> Option<(Bound, Bound)> {
     read(statistics.min_bytes_opt()?).zip(read(statistics.max_bytes_opt()?))
 }
 
-/// As JSON. Readers take times to the millisecond, so `slack_micros` is added before one is cut to that.
+/// Spells a bound as JSON. Readers take times to the millisecond, so `slack_micros` is added before one is cut to that.
 fn spell(bound: Bound, kind: ColumnType, slack_micros: i64) -> Option<String> {
     let mut text = Vec::new();
     match (bound, kind) {

@@ -41,8 +41,8 @@ impl Lake {
         .unwrap();
     }
 
-    /// Moves the rows of each part that `t` has ever had into a new file, as `OPTIMIZE` does. It is for a table that has
-    /// lost no part yet.
+    /// Moves the rows of each part that `t` has ever had into a new file, as `OPTIMIZE` does. It is for a table that
+    /// has lost no part yet.
     fn compact(&self) {
         let mut actions = Vec::new();
         for (_, mut add) in self.actions("t", &["add"]) {
@@ -140,7 +140,8 @@ async fn statistics_bound_each_value_and_leave_out_what_they_cannot() {
     let lake = Lake::new().await;
     let layout =
         schema(&[("d", "decimal(38,2)"), ("at", "timestamptz"), ("s", "text"), ("f", "float"), ("none", "date")]);
-    let (times, long) = (["2026-01-02T03:04:05.000001Z"; 2], "é".repeat(100));
+    let times = ["2026-01-02T03:04:05.000001Z"; 2];
+    let long = "é".repeat(100);
     let columns = [&["-1.50", "12345678901234567890.01"][..], &times, &["a", &long], &["1.5", "NaN"], &[NULL; 2]];
     land(&lake.sink(), "t", &layout, 1, &columns).await;
     let text = lake.last("add")["stats"].as_str().unwrap().to_owned();
@@ -181,7 +182,8 @@ async fn what_others_add_to_a_table_stays_and_a_rule_that_it_cannot_keep_stops_i
 
 #[tokio::test]
 async fn a_dropped_table_is_made_again_and_anothers_is_left_alone() {
-    let (lake, layout) = (Lake::with_a_row().await, schema(&[("n", "integer")]));
+    let lake = Lake::with_a_row().await;
+    let layout = schema(&[("n", "integer")]);
     fs::remove_dir_all(lake.0.path("t")).unwrap();
     land(&lake.sink(), "t", &layout, 1, &[&["2"]]).await;
     assert_eq!(lake.texts("t", "n").await, ["2"]);

@@ -78,7 +78,7 @@ pub fn check_names(schema: &TableSchema) -> Result<()> {
     )))
 }
 
-/// As a table's metadata lists them.
+/// Lists the columns as a table's metadata does.
 pub fn fields(schema: &TableSchema) -> impl Iterator<Item = Value> {
     all_columns(schema).map(|column| {
         let Column { name, column_type, nested, .. } = stored_column(&column);
@@ -94,7 +94,8 @@ fn type_of(structure: &Structure) -> Value {
     match structure {
         Structure::List(element) => json!({ "type": "array", "elementType": type_of(element), "containsNull": true }),
         Structure::Map(key, value) => {
-            let (key, value) = (type_of(&Structure::Value(*key)), type_of(value));
+            let key = type_of(&Structure::Value(*key));
+            let value = type_of(value);
             json!({ "type": "map", "keyType": key, "valueType": value, "valueContainsNull": true })
         }
         Structure::Record(fields) => {

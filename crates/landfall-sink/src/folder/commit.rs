@@ -12,8 +12,9 @@ use crate::Commit;
 /// The files of one change, while nobody can see them.
 #[async_trait]
 pub trait StagedChange: Send {
-    /// Makes the files durable and names them in `receipt`. Every earlier receipt is published by now. It is called again if
-    /// another change takes the number first. It returns what the load's staging folder holds, if publishing may rely on that.
+    /// Makes the files durable and names them in `receipt`. Every earlier receipt is published by now. It is called
+    /// again if another change takes the number first. It returns what the load's staging folder holds, if publishing
+    /// may rely on that.
     async fn complete(&mut self, receipt: &mut Receipt) -> Result<Option<Listing>>;
 
     /// Clears the files away. They must be known not to be committed.

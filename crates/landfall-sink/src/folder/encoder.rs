@@ -6,29 +6,29 @@ use arrow_array::{BooleanArray, RecordBatch};
 use arrow_select::filter::filter_record_batch;
 use landfall_core::{Error, Result, TableSchema};
 
-use super::{Content, FileFilter, Piece, Screen, partition::Sorted};
+use super::{FileFilter, PartKind, PlacedChunk, Screen, partition::Sorted};
 use crate::{Chunk, Encoder, Refusal, table::views};
 
 /// What this sink's chunks hold.
 pub enum Encoded {
     /// The rows, unless there are none, and those that were refused.
-    Piece(Option<Piece>, Vec<Refusal>),
+    Placed(Option<PlacedChunk>, Vec<Refusal>),
     Sorted(Sorted),
 }
 
 /// Labels a format's chunk with where it goes.
-pub struct PieceEncoder {
+pub struct PlacingEncoder {
     table: String,
     layout: Arc<TableSchema>,
     inner: Box<dyn Encoder>,
     screen: Option<Screen>,
     files: FileFilter,
-    /// How many were pushed.
+    /// How many rows were pushed.
     rows: usize,
     refusals: Vec<Refusal>,
 }
 
-impl PieceEncoder {
+impl PlacingEncoder {
     pub fn new(table: &str, layout: Arc<TableSchema>, inner: Box<dyn Encoder>, screen: Option<Screen>) -> Self {
         let files = FileFilter::default();
         Self { table: table.to_owned(), layout, inner, screen, files, rows: 0, refusals: Vec::new() }
@@ -40,7 +40,7 @@ impl PieceEncoder {
     }
 }
 
-impl Encoder for PieceEncoder {
+impl Encoder for PlacingEncoder {
     fn push(&mut self, batch: &RecordBatch) -> Result<()> {
         let first = self.rows;
         self.rows += batch.num_rows();
@@ -65,7 +65,7 @@ impl Encoder for PieceEncoder {
 
     fn finish(self: Box<Self>) -> Result<Chunk> {
         let Self { table, layout, inner, files, rows, refusals, .. } = *self;
-        let piece = Piece { folder: table, content: Content::Rows, layout, files, rows: inner.finish()? };
-        Ok(Chunk::new(Encoded::Piece((rows > refusals.len()).then_some(piece), refusals)))
+        let piece = PlacedChunk { folder: table, content: PartKind::Rows, layout, files, rows: inner.finish()? };
+        Ok(Chunk::new(Encoded::Placed((rows > refusals.len()).then_some(piece), refusals)))
     }
 }

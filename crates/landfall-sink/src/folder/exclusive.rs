@@ -25,7 +25,7 @@ const PUT_ATTEMPTS: u32 = 3;
 
 type Turn = Arc<tokio::sync::Mutex<()>>;
 
-/// By URL, since two sinks of one process may be given the same lake.
+/// The locks are kept by URL, since two sinks of one process may be given the same lake.
 static TURNS: Mutex<BTreeMap<String, Turn>> = Mutex::new(BTreeMap::new());
 
 pub struct Exclusive {
@@ -67,15 +67,16 @@ impl Exclusive {
             if create(files, &paths[0], Bytes::from_static(b"second"), self.turn.is_some()).await? != first {
                 return Err(not_enforced(files));
             }
-            match files.transfer(&paths[0], &paths[1], first.len() as u64).await? {
-                true => Ok(()),
-                false => Err(Error::transient(format!("{}: a new file vanished", files.place.url()))),
+            if files.transfer(&paths[0], &paths[1], first.len() as u64).await? {
+                Ok(())
+            } else {
+                Err(Error::transient(format!("{}: a new file vanished", files.place.url())))
             }
         };
         outcome.await.and(files.delete(&paths).await)
     }
 
-    /// The root, or the nearest folder above it that exists, since writing would make those in between.
+    /// Finds the root, or the nearest folder above it that exists, since writing would make those in between.
     async fn nearest_folder(&self) -> Result<Files> {
         if self.files.is_bucket() {
             return Ok(self.files.clone());
@@ -93,7 +94,9 @@ impl Exclusive {
     pub async fn create(&self, path: &str, content: Bytes) -> Result<Bytes> {
         self.probe_once().await?;
         let Some(turn) = &self.turn else { return create(&self.files, path, content, false).await };
-        let (turn, files, path) = (Arc::clone(turn).lock_owned().await, self.files.clone(), path.to_owned());
+        let turn = Arc::clone(turn).lock_owned().await;
+        let files = self.files.clone();
+        let path = path.to_owned();
         // In a task of its own, so that a caller who gives up does not free the lock while its put is under way.
         let put = tokio::spawn(async move {
             let _turn = turn;
@@ -108,7 +111,8 @@ async fn create(files: &Files, path: &str, content: Bytes, is_alone: bool) -> Re
     if is_alone && let Some(stored) = files.read(path).await? {
         return Ok(stored);
     }
-    let (location, mode) = (files.location(path)?, if is_alone { PutMode::Overwrite } else { PutMode::Create });
+    let location = files.location(path)?;
+    let mode = if is_alone { PutMode::Overwrite } else { PutMode::Create };
     let mut attempts = 0;
     loop {
         let error = match files.store.put_opts(&location, content.clone().into(), mode.clone().into()).await {

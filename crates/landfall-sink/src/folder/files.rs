@@ -41,7 +41,7 @@ impl Files {
         Self { store: Arc::clone(place.store()), place, start: None }
     }
 
-    /// The same store, with paths that start at `folder`.
+    /// Gives the same store, with paths that start at `folder`.
     pub fn in_folder(&self, folder: Path) -> Self {
         Self { start: Some(folder), ..self.clone() }
     }
@@ -75,7 +75,7 @@ impl Files {
         }
     }
 
-    /// `None` for what is not there.
+    /// Turns the error for a missing file into `None`.
     pub fn if_found<T>(&self, outcome: object_store::Result<T>) -> Result<Option<T>> {
         match outcome {
             Err(NotFound { .. }) => Ok(None),
@@ -96,21 +96,22 @@ impl Files {
         Ok(self.if_found(self.store.head(&self.location(path)?).await)?.map(|file| file.size))
     }
 
-    /// The files directly in `folder`. One that is missing has none.
+    /// Lists the files directly in `folder`. A folder that is missing has none.
     pub async fn list(&self, folder: &str) -> Result<Listing> {
         let listed = self.if_found(self.store.list_with_delimiter(Some(&self.location(folder)?)).await)?;
         let files = listed.into_iter().flat_map(|listed| listed.objects);
         Ok(files.filter_map(|file| Some((file.location.filename()?.to_owned(), file.size))).collect())
     }
 
-    /// The files in `folder`, and in the folders below it whose names all pass `enters`, by their whole paths.
+    /// Lists the files in `folder`, and in the folders below it whose names all pass `enters`, by their whole paths.
     pub async fn list_tree(&self, folder: &str, enters: fn(&str) -> bool) -> Result<Listing> {
         let top = self.location(folder)?;
         let entry = |file: ObjectMeta| {
             let below = file.location.as_ref().strip_prefix(top.as_ref())?.strip_prefix('/')?;
             below.rsplit('/').skip(1).all(enters).then(|| (format!("{folder}/{below}"), file.size))
         };
-        let (mut files, mut pending) = (Listing::new(), vec![top.clone()]);
+        let mut files = Listing::new();
+        let mut pending = vec![top.clone()];
         while let Some(next) = pending.pop() {
             let Some(listed) = self.if_found(self.store.list_with_delimiter(Some(&next)).await)? else { continue };
             files.extend(listed.objects.into_iter().filter_map(entry));
@@ -163,7 +164,8 @@ impl Files {
     }
 
     async fn rename(&self, from: &str, to: &str) -> Result<bool> {
-        let (source, target) = (self.location(from)?, self.location(to)?);
+        let source = self.location(from)?;
+        let target = self.location(to)?;
         if self.place.capabilities().rename == Rename::Atomic {
             return Ok(self.if_found(self.store.rename(&source, &target).await)?.is_some());
         }
@@ -177,11 +179,13 @@ impl Files {
     /// Azure answers before it has copied, and the target is empty meanwhile. So a copy counts once it has the right
     /// size, and the first try spares a target that another has made: it may be the only copy by now.
     async fn copy(&self, from: &str, to: &str, size: u64) -> Result<bool> {
-        let (source, target) = (self.location(from)?, self.location(to)?);
+        let source = self.location(from)?;
+        let target = self.location(to)?;
         for overwrites in [false, true] {
-            let outcome = match overwrites {
-                false => self.store.copy_if_not_exists(&source, &target).await,
-                true => self.store.copy(&source, &target).await,
+            let outcome = if overwrites {
+                self.store.copy(&source, &target).await
+            } else {
+                self.store.copy_if_not_exists(&source, &target).await
             };
             match outcome {
                 Err(NotSupported { .. } | NotImplemented { .. }) if !overwrites => continue,
@@ -200,7 +204,7 @@ impl Files {
         Err(Error::transient(format!("{}{to}: the store has not finished copying {from} here", self.place.url())))
     }
 
-    /// The names of the folders in `parent` in which nothing has changed for `period`, as far as the place shows.
+    /// Lists the folders in `parent` in which nothing has changed for `period`, as far as the place shows.
     pub async fn idle_folders(&self, parent: &str, period: Duration) -> Result<Vec<String>> {
         if let Some(root) = self.place.local_path() {
             return local::idle_folders(root.join(parent), period).await;

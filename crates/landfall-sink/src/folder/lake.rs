@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    Content, StoredPart, TableFormat, TableSnapshot,
+    PartKind, StoredPart, TableFormat, TableSnapshot,
     exclusive::Exclusive,
     files::{Files, Listing},
     gaps::GapCheck,
@@ -127,7 +127,8 @@ impl Lake {
     }
 
     pub async fn receipts(self: &Arc<Self>, first: u64, limit: usize) -> Result<Vec<Receipt>> {
-        let (mut receipts, mut numbers) = (Vec::new(), (first.max(1)..=u64::MAX).take(limit));
+        let mut receipts = Vec::new();
+        let mut numbers = (first.max(1)..=u64::MAX).take(limit);
         loop {
             // Most calls find one or none, so reading ahead starts only as more turn up.
             let wanted = receipts.len().clamp(1, RECEIPTS_READ_AT_ONCE);
@@ -188,8 +189,8 @@ impl Lake {
     }
 
     /// Lists the published parts of `table`, folder by folder, and oldest first in each.
-    pub async fn parts_in(self: &Arc<Self>, table: &str, content: Content) -> Result<Vec<StoredPart>> {
-        if content == Content::Rows
+    pub async fn parts_in(self: &Arc<Self>, table: &str, content: PartKind) -> Result<Vec<StoredPart>> {
+        if content == PartKind::Rows
             && let Some(log) = self.table_format.log()
         {
             return self.parts_at(table, &*log.snapshot(self, table).await?).await;
@@ -204,10 +205,10 @@ impl Lake {
         let parts = snapshot.parts().await?;
         folders_of(parts.keys(), &self.table_format)
             .map_err(|_| Error::setup(format!("another program has put parts of {table} in folders of its own")))?;
-        Ok(parts.into_iter().map(|(path, size)| StoredPart::published(self, path, Content::Rows, size)).collect())
+        Ok(parts.into_iter().map(|(path, size)| StoredPart::published(self, path, PartKind::Rows, size)).collect())
     }
 
-    /// The loads that have staged nothing for `period`.
+    /// Lists the loads that have staged nothing for `period`.
     pub async fn idle_loads(&self, period: Duration) -> Result<Vec<LoadId>> {
         // A server's listing may show neither a folder's time nor an upload that is under way, but an id has a time.
         let began_long_ago = |name: &&String| {

@@ -41,18 +41,18 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::{
-    encoder::{Encoded, PieceEncoder},
+    encoder::{Encoded, PlacingEncoder},
     partition::{Bounds, Partitioning, Sorter},
     transaction::FolderTransaction,
 };
 pub use self::{
     files::{Files, Listing},
     lake::Lake,
-    part::{Content, FileFilter, StoredPart},
+    part::{FileFilter, PartKind, StoredPart},
     partition::values_in,
-    removal::Census,
+    removal::PartSummary,
     split::{FileSink, FileTransaction, PartBytes, PartName},
-    staging::{Piece, Staging},
+    staging::{PlacedChunk, Staging},
     table_format::{TableFormat, TableLog, TableSnapshot, TableUpdate},
 };
 use crate::{
@@ -81,32 +81,59 @@ pub trait Format: Send + Sync {
 
     fn encoder(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn Encoder>>;
 
-    /// The encoder of the error table's parts, which are JSONL.
+    /// Makes the encoder of the error table's parts, which are JSONL.
     fn reject_encoder(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn Encoder>> {
         jsonl::REJECTS.encoder(layout)
     }
 
-    /// What new rows of `layout` must pass, if anything. It fails if the columns themselves cannot be written.
-    fn screen(&self, _layout: &TableSchema) -> Result<Option<Screen>> {
-        Ok(None)
-    }
+    fn abilities(&self) -> FormatAbilities<'_>;
 
     fn part(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn PartWriter>>;
 
     /// Reads as little of `part` as tells which files its rows came from.
-    async fn census(&self, part: &StoredPart) -> Result<Census>;
+    async fn summarize(&self, part: &StoredPart) -> Result<PartSummary>;
 
     /// Stages the rows of `part` that are not from `files`, unchanged and in order.
     async fn copy_without(&self, staging: &mut Staging, part: &StoredPart, files: &Arc<HashSet<FileId>>) -> Result<()>;
+}
 
-    /// Whether a part without rows still tells a reader the columns and their types.
-    fn stores_schema(&self) -> bool {
-        false
+/// The abilities that only some formats have. The default has none of them.
+#[derive(Default)]
+pub struct FormatAbilities<'a> {
+    pub screening: Option<Screening>,
+    pub retyping: Option<&'a dyn Retyping>,
+    /// Whether a part without rows is what tells a reader the columns and their types.
+    pub stores_schema: bool,
+}
+
+/// The tests of a format that will not hold every name or value.
+#[derive(Clone, Copy)]
+pub struct Screening {
+    pub check_columns: fn(&TableSchema) -> Result<()>,
+    pub screen_rows: Screen,
+}
+
+/// A format whose parts store their columns' types.
+#[async_trait]
+pub trait Retyping: Send + Sync {
+    /// Replaces the parts of `table` that hold a column in its old type.
+    async fn retype(&self, staging: &mut Staging, table: &str, changes: &[Retype]) -> Result<()>;
+}
+
+impl dyn Format + '_ {
+    /// Returns the test that new rows of `layout` must pass, if there is one. It fails if the columns cannot be
+    /// written.
+    fn screen(&self, layout: &TableSchema) -> Result<Option<Screen>> {
+        let screening = self.abilities().screening;
+        screening.map(|screening| (screening.check_columns)(layout).map(|()| screening.screen_rows)).transpose()
     }
 
-    /// Replaces the parts of `table` that hold a column in its old type. Only formats that store types need to.
-    async fn retype(&self, _staging: &mut Staging, _table: &str, _changes: &[Retype]) -> Result<()> {
-        Ok(())
+    /// Makes the parts of `table` follow a change of types. Parts that store no types need nothing.
+    async fn retype_parts(&self, staging: &mut Staging, table: &str, changes: &[Retype]) -> Result<()> {
+        match self.abilities().retyping {
+            Some(retyping) => retyping.retype(staging, table, changes).await,
+            None => Ok(()),
+        }
     }
 }
 
@@ -115,9 +142,7 @@ pub trait PartWriter: Send {
     fn append(&mut self, chunk: Chunk) -> Result<Vec<Bytes>>;
 
     /// Whether the part should end here, whatever its size.
-    fn is_full(&self) -> bool {
-        false
-    }
+    fn is_full(&self) -> bool;
 
     fn finish(self: Box<Self>) -> Result<Vec<Bytes>>;
 }
@@ -140,10 +165,10 @@ pub struct FolderSink {
 }
 
 pub fn sink(settings: FolderSettings, locator: &Locator, format: impl Format + 'static) -> ConfigResult<FolderSink> {
-    arranged_sink(settings, locator, format, TableFormat::Folders)
+    sink_with_tables(settings, locator, format, TableFormat::Folders)
 }
 
-pub fn arranged_sink(
+pub fn sink_with_tables(
     settings: FolderSettings,
     locator: &Locator,
     format: impl Format + 'static,
@@ -235,7 +260,7 @@ impl TableSink for FolderSink {
             let partitioning = Partitioning::new(&self.lake.files.place.url(), table, &layout.partition_by, layout)?;
             return Ok(Box::new(Sorter::new(partitioning, Arc::clone(layout), screen)));
         }
-        Ok(Box::new(PieceEncoder::new(table, Arc::clone(layout), self.format.encoder(layout)?, screen)))
+        Ok(Box::new(PlacingEncoder::new(table, Arc::clone(layout), self.format.encoder(layout)?, screen)))
     }
 
     async fn begin(&self, plan: &Plan) -> Result<Box<dyn TableTransaction>, BeginError> {

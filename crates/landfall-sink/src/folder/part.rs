@@ -15,12 +15,12 @@ use crate::table::{FILE_ID, views};
 
 /// What a part holds, which is also the start of its name.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Content {
+pub enum PartKind {
     Rows,
     Rejects,
 }
 
-impl Content {
+impl PartKind {
     pub fn prefix(self) -> &'static str {
         match self {
             Self::Rows => "part-",
@@ -28,7 +28,7 @@ impl Content {
         }
     }
 
-    /// That of the part at `path`.
+    /// Tells what the part at `path` holds.
     pub fn of(path: &str) -> Self {
         if path.rsplit('/').next().is_some_and(|name| Self::Rejects.is_in(name)) { Self::Rejects } else { Self::Rows }
     }
@@ -48,7 +48,7 @@ pub struct FileFilter(u64);
 impl FileFilter {
     const DIGITS: usize = 16;
 
-    /// An id is a hash already.
+    /// An id is a hash already, so its own bits choose the filter's.
     pub fn of(file: FileId) -> Self {
         Self((1 << (file & 63)) | (1 << ((file >> 6) & 63)))
     }
@@ -68,7 +68,7 @@ impl FileFilter {
         self.with(Self::of(file)).0 == self.0
     }
 
-    /// What goes before the extension. A part without ids gets nothing.
+    /// Spells the filter as it goes before the extension. A part without ids gets nothing.
     pub fn in_name(self) -> String {
         if self.0 == 0 { String::new() } else { format!(".{:01$x}", self.0, Self::DIGITS) }
     }
@@ -78,22 +78,29 @@ impl FileFilter {
 #[derive(Clone)]
 pub struct StoredPart {
     pub(super) lake: Arc<Lake>,
-    /// That of its table, or of a partition in it.
+    /// The folder of the part's table, or of a partition in it.
     pub folder: String,
     pub name: String,
-    pub content: Content,
+    pub content: PartKind,
     pub size: u64,
-    /// Where it is now, below the root.
-    pub(super) kept_at: String,
+    /// The path at which the part is now, below the root.
+    pub(super) current_path: String,
 }
 
 impl StoredPart {
-    pub fn published(lake: &Arc<Lake>, path: String, content: Content, size: u64) -> Self {
+    pub fn published(lake: &Arc<Lake>, path: String, content: PartKind, size: u64) -> Self {
         let (folder, name) = path.rsplit_once('/').unwrap_or_default();
-        Self { lake: Arc::clone(lake), folder: folder.to_owned(), name: name.to_owned(), content, size, kept_at: path }
+        Self {
+            lake: Arc::clone(lake),
+            folder: folder.to_owned(),
+            name: name.to_owned(),
+            content,
+            size,
+            current_path: path,
+        }
     }
 
-    /// Its path once it is published.
+    /// The path that the part has once it is published.
     pub fn path(&self) -> String {
         format!("{}/{}", self.folder, self.name)
     }
@@ -106,8 +113,8 @@ impl StoredPart {
         values_in(&self.folder).map(|(column, _)| column).collect()
     }
 
-    /// Where its rows belong once they are laid out as `layout`, which may spell their partition another way. `rows`
-    /// is at least one of them.
+    /// Finds where the part's rows belong once they are laid out as `layout`, which may spell their partition another
+    /// way. `rows` is at least one of them.
     pub fn folder_as(&self, layout: &TableSchema, rows: &RecordBatch) -> Result<String> {
         // Other programs leave the partition columns out of the parts that they write.
         if self.partition_by().iter().any(|name| layout.column(name).is_none()) {
@@ -126,7 +133,7 @@ impl StoredPart {
 
     pub async fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let vanished = || Error::transient(format!("the part {} was removed while it was being read", self.path()));
-        self.lake.files.read_ranges(&self.kept_at, ranges).await?.ok_or_else(vanished)
+        self.lake.files.read_ranges(&self.current_path, ranges).await?.ok_or_else(vanished)
     }
 
     pub fn damaged(&self, problem: impl Display) -> Error {

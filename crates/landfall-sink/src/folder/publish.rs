@@ -23,8 +23,8 @@ use super::{
 
 const TRANSFERS_AT_ONCE: usize = 8;
 
-/// The folders of the tables and partitions on the way to `parts`. Receipts are files that anyone may have edited,
-/// and their paths are about to be written and deleted.
+/// Lists the folders of the tables and partitions on the way to `parts`. Receipts are files that anyone may have
+/// edited, and their paths are about to be written and deleted.
 pub fn folders_of<'a>(
     parts: impl IntoIterator<Item = &'a String>,
     table_format: &TableFormat,
@@ -49,11 +49,10 @@ pub fn folders_of<'a>(
 
 /// `staged` is what the load's staging folder holds, if this process has just committed `receipt` and so knows.
 pub async fn publish(lake: &Arc<Lake>, receipt: &Receipt, staged: Option<Listing>) -> Result<()> {
-    let (files, folder) = (&lake.files, staging_folder(receipt.load));
-    let (gaining, losing) = (
-        folders_of(&receipt.parts_added, &lake.table_format)?,
-        folders_of(&receipt.parts_removed, &lake.table_format)?,
-    );
+    let files = &lake.files;
+    let folder = staging_folder(receipt.load);
+    let gaining = folders_of(&receipt.parts_added, &lake.table_format)?;
+    let losing = folders_of(&receipt.parts_removed, &lake.table_format)?;
     let is_ours = staged.is_some();
     let staged = match staged {
         Some(staged) => staged,
@@ -110,9 +109,10 @@ async fn transfer<'a>(
     staged: Option<(&String, &u64)>,
 ) -> Result<Option<&'a str>> {
     let Some((name, &size)) = staged else { return Ok(Some(part)) };
-    match lake.files.transfer(&format!("{}/{name}", staging_folder(receipt.load)), part, size).await? {
-        true => fault::reached("part-published").map(|()| None),
-        false => Ok(Some(part)),
+    if lake.files.transfer(&format!("{}/{name}", staging_folder(receipt.load)), part, size).await? {
+        fault::reached("part-published").map(|()| None)
+    } else {
+        Ok(Some(part))
     }
 }
 
@@ -140,7 +140,9 @@ async fn check_not_lost(lake: &Lake, receipt: &Receipt, unmoved: &[&str], to_del
         }
         for replaced in to_delete {
             if lake.files.size(replaced).await?.is_some() {
-                let (number, folder, name) = (receipt.number, staging_folder(receipt.load), staged_name(part));
+                let number = receipt.number;
+                let folder = staging_folder(receipt.load);
+                let name = staged_name(part);
                 return Err(Error::setup(format!(
                     "receipt {number} cannot be published, because {folder}/{name} is gone; restore it from a backup"
                 )));

@@ -11,7 +11,7 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream};
 use landfall_core::{FileId, Result, Stored, TableSchema};
 
-use super::{Content, Format, Staging, StoredPart, lake::Lake};
+use super::{Format, PartKind, Staging, StoredPart, lake::Lake};
 use crate::{
     jsonl,
     table::{FILE_ID, error_table, has_no_file_id},
@@ -21,14 +21,14 @@ const PARTS_READ_AT_ONCE: usize = 4;
 
 /// What reading a part tells of it.
 #[derive(Default)]
-pub struct Census {
-    /// Its columns, as far as the format stores them.
+pub struct PartSummary {
+    /// The part's columns, as far as the format stores them.
     pub layout: TableSchema,
-    /// How many rows it has of each file, and of none.
+    /// How many rows the part has of each file, and of none.
     pub rows: HashMap<Option<FileId>, u64>,
 }
 
-impl Census {
+impl PartSummary {
     fn has_file_ids(&self) -> bool {
         self.layout.column(FILE_ID).is_some() || self.rows.keys().any(Option::is_some)
     }
@@ -36,20 +36,20 @@ impl Census {
 
 pub async fn count(lake: &Arc<Lake>, format: &dyn Format, table: &str) -> Result<HashMap<FileId, Stored>> {
     let mut counts: HashMap<FileId, Stored> = HashMap::new();
-    let parts = lake.parts_in(table, Content::Rows).await?;
-    if parts.is_empty() && format.stores_schema() {
+    let parts = lake.parts_in(table, PartKind::Rows).await?;
+    if parts.is_empty() && format.abilities().stores_schema {
         return Ok(counts);
     }
     let mut has_file_ids = parts.is_empty();
-    let rejects = lake.parts_in(&error_table(table), Content::Rejects).await?;
-    let reads: Vec<_> = parts.into_iter().chain(rejects).map(|part| census_of(format, part)).collect();
-    let mut censuses = stream::iter(reads).buffer_unordered(PARTS_READ_AT_ONCE);
-    while let Some((content, census)) = censuses.try_next().await? {
-        has_file_ids |= content == Content::Rows && census.has_file_ids();
-        for (file, rows) in census.rows {
+    let rejects = lake.parts_in(&error_table(table), PartKind::Rejects).await?;
+    let reads: Vec<_> = parts.into_iter().chain(rejects).map(|part| summarize_part(format, part)).collect();
+    let mut summaries = stream::iter(reads).buffer_unordered(PARTS_READ_AT_ONCE);
+    while let Some((content, summary)) = summaries.try_next().await? {
+        has_file_ids |= content == PartKind::Rows && summary.has_file_ids();
+        for (file, rows) in summary.rows {
             match (file, content) {
-                (Some(file), Content::Rows) => counts.entry(file).or_default().rows += rows,
-                (Some(file), Content::Rejects) => counts.entry(file).or_default().rejects += rows,
+                (Some(file), PartKind::Rows) => counts.entry(file).or_default().rows += rows,
+                (Some(file), PartKind::Rejects) => counts.entry(file).or_default().rejects += rows,
                 (None, _) => {}
             }
         }
@@ -57,18 +57,18 @@ pub async fn count(lake: &Arc<Lake>, format: &dyn Format, table: &str) -> Result
     if has_file_ids { Ok(counts) } else { Err(has_no_file_id(table)) }
 }
 
-async fn census_of(format: &dyn Format, part: StoredPart) -> Result<(Content, Census)> {
-    let format = if part.content == Content::Rows { format } else { &jsonl::REJECTS };
-    Ok((part.content, format.census(&part).await?))
+async fn summarize_part(format: &dyn Format, part: StoredPart) -> Result<(PartKind, PartSummary)> {
+    let format = if part.content == PartKind::Rows { format } else { &jsonl::REJECTS };
+    Ok((part.content, format.summarize(&part).await?))
 }
 
 /// Stages the removal of the rows and rejects of `files`. Returns the columns of the parts of rows that it replaced.
 pub async fn remove(staging: &mut Staging, format: &dyn Format, table: &str, files: &[FileId]) -> Result<TableSchema> {
     let files = Arc::new(files.iter().copied().collect());
-    let rows = remove_from(staging, format, table, Content::Rows, &files).await?;
+    let rows = remove_from(staging, format, table, PartKind::Rows, &files).await?;
     let columns = rows.ok_or_else(|| has_no_file_id(table))?;
     let errors = error_table(table);
-    let rejects = remove_from(staging, &jsonl::REJECTS, &errors, Content::Rejects, &files).await?;
+    let rejects = remove_from(staging, &jsonl::REJECTS, &errors, PartKind::Rejects, &files).await?;
     rejects.ok_or_else(|| has_no_file_id(&errors))?;
     Ok(columns)
 }
@@ -79,7 +79,7 @@ pub async fn remove_from(
     staging: &mut Staging,
     format: &dyn Format,
     folder: &str,
-    content: Content,
+    content: PartKind,
     files: &Arc<HashSet<FileId>>,
 ) -> Result<Option<TableSchema>> {
     let parts = staging.parts_of(folder, content).await?;
@@ -90,17 +90,17 @@ pub async fn remove_from(
             has_file_ids = true;
             continue;
         }
-        let census = format.census(&part).await?;
-        has_file_ids |= census.has_file_ids();
-        let going = census.rows.keys().flatten().filter(|file| files.contains(file)).count();
+        let summary = format.summarize(&part).await?;
+        has_file_ids |= summary.has_file_ids();
+        let going = summary.rows.keys().flatten().filter(|file| files.contains(file)).count();
         if going == 0 {
             continue;
         }
-        if going < census.rows.len() {
+        if going < summary.rows.len() {
             format.copy_without(staging, &part, files).await?;
         }
         replaced.partition_by = part.partition_by();
-        for column in census.layout.columns {
+        for column in summary.layout.columns {
             if replaced.column(&column.name).is_none() {
                 replaced.columns.push(column);
             }

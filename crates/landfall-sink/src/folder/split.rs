@@ -122,8 +122,8 @@ impl FileTransaction {
         written
     }
 
-    /// Commits under the next receipt number, unless a receipt after the number `seen` rules `draft` out. An error means
-    /// that nothing was committed.
+    /// Commits under the next receipt number, unless a receipt after the number `seen` rules `draft` out. An error
+    /// means that nothing was committed.
     pub async fn commit(self, draft: Receipt, seen: u64) -> Result<Commit> {
         let lake = Arc::clone(&self.staged.lake);
         lake.commit(Some(self.staged), draft, seen).await

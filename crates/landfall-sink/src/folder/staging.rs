@@ -17,7 +17,7 @@ use tokio::io::AsyncWriteExt;
 use uuid::Uuid;
 
 use super::{
-    Content, FileFilter, Format, PartWriter, StoredPart, TableSnapshot,
+    FileFilter, Format, PartKind, PartWriter, StoredPart, TableSnapshot,
     files::{Files, Listing},
     lake::{Lake, staged_name, staged_path, staging_folder},
     partition::null_folder,
@@ -33,17 +33,17 @@ const EARLY_SYNC_BYTES: u64 = 4 << 20;
 pub(super) const COPY_BYTES_MAX: u64 = 5_000_000_000;
 
 /// Encoded rows, and where they go.
-pub struct Piece {
-    /// That of a table, or of a partition in it.
+pub struct PlacedChunk {
+    /// The folder of a table, or of a partition in it.
     pub folder: String,
-    pub content: Content,
+    pub content: PartKind,
     pub layout: Arc<TableSchema>,
     pub files: FileFilter,
     pub rows: Chunk,
 }
 
 struct OpenPart {
-    /// Its name is only begun, and its size is that so far.
+    /// The part's name is not complete yet, and its size is still growing.
     stored: StoredPart,
     extension: String,
     layout: Arc<TableSchema>,
@@ -57,11 +57,12 @@ impl OpenPart {
     async fn append(&mut self, rows: Chunk) -> Result<()> {
         let size_before = self.stored.size;
         send(&mut self.upload, &mut self.stored, self.writer.append(rows)?).await?;
-        let StoredPart { lake, size, kept_at, .. } = &self.stored;
-        match lake.files.place.local_path().filter(|_| size / EARLY_SYNC_BYTES > size_before / EARLY_SYNC_BYTES) {
+        let StoredPart { lake, size, current_path, .. } = &self.stored;
+        let is_due = size / EARLY_SYNC_BYTES > size_before / EARLY_SYNC_BYTES;
+        match lake.files.place.local_path() {
             // That is the local store's name for an upload that is under way.
-            Some(root) => self.early_sync.start(root.join(format!("{kept_at}#1"))).await,
-            None => Ok(()),
+            Some(root) if is_due => self.early_sync.start(root.join(format!("{current_path}#1"))).await,
+            _ => Ok(()),
         }
     }
 
@@ -79,7 +80,7 @@ pub struct Staging {
     lake: Arc<Lake>,
     load: LoadId,
     part_bytes: u64,
-    /// The one that was written to longest ago comes first.
+    /// The part that was written to longest ago comes first.
     open: Vec<OpenPart>,
     /// Where each part was begun. An upload that failed may have left one there all the same.
     begun: Vec<String>,
@@ -107,7 +108,8 @@ impl Staging {
         self.snapshots.insert(table.to_owned(), snapshot);
     }
 
-    /// Returns the version at which this change reads `table`, if the lake's tables have logs. The log is read only once.
+    /// Returns the version at which this change reads `table`, if the lake's tables have logs. The log is read only
+    /// once.
     pub(super) async fn snapshot(&mut self, table: &str) -> Result<Option<Arc<dyn TableSnapshot>>> {
         if let Some(log) = self.lake.table_format.log()
             && !self.snapshots.contains_key(table)
@@ -118,7 +120,7 @@ impl Staging {
         Ok(self.snapshots.get(table).cloned())
     }
 
-    pub async fn write(&mut self, format: &dyn Format, piece: Piece) -> Result<()> {
+    pub async fn write(&mut self, format: &dyn Format, piece: PlacedChunk) -> Result<()> {
         let fits = |OpenPart { stored, layout, .. }: &OpenPart| {
             stored.folder == piece.folder
                 && stored.content == piece.content
@@ -140,9 +142,9 @@ impl Staging {
         Ok(())
     }
 
-    /// For pieces that come folder by folder. No earlier part will grow again, so they are ended side by side, which
+    /// Writes chunks that come folder by folder. No earlier part will grow again, so they are ended side by side, which
     /// matters where each takes a request.
-    pub(super) async fn write_in_turn(&mut self, format: &dyn Format, piece: Piece) -> Result<()> {
+    pub(super) async fn write_in_turn(&mut self, format: &dyn Format, piece: PlacedChunk) -> Result<()> {
         if self.open.len() == OPEN_PARTS_MAX && self.open.iter().all(|part| part.stored.folder != piece.folder) {
             self.finish_parts().await?;
         }
@@ -151,13 +153,13 @@ impl Staging {
 
     /// Gives a table that would have no part one without rows, so that readers find the table.
     pub(super) async fn ensure_part(&mut self, format: &dyn Format, table: &str, schema: &TableSchema) -> Result<()> {
-        let gains_rows = self.added.iter().any(|part| part.table() == table && part.content == Content::Rows);
-        if gains_rows || !self.parts_of(table, Content::Rows).await?.is_empty() {
+        let gains_rows = self.added.iter().any(|part| part.table() == table && part.content == PartKind::Rows);
+        if gains_rows || !self.parts_of(table, PartKind::Rows).await?.is_empty() {
             return Ok(());
         }
         // Readers want all of a table's parts at the same depth.
         let folder = null_folder(table, &schema.partition_by);
-        let index = self.start(format, Content::Rows, folder, Arc::new(schema.clone())).await?;
+        let index = self.start(format, PartKind::Rows, folder, Arc::new(schema.clone())).await?;
         self.finish(index).await
     }
 
@@ -165,20 +167,22 @@ impl Staging {
     async fn start(
         &mut self,
         format: &dyn Format,
-        content: Content,
+        content: PartKind,
         folder: String,
         layout: Arc<TableSchema>,
     ) -> Result<usize> {
         if self.open.len() == OPEN_PARTS_MAX {
             self.finish(0).await?;
         }
-        let (writer, extension) = (format.part(&layout)?, format.extension());
+        let writer = format.part(&layout)?;
+        let extension = format.extension();
         let name = format!("{}{}", content.prefix(), Uuid::now_v7());
-        let kept_at = staged_path(self.load, &name);
-        let upload = start_upload(&self.lake.files, &kept_at)?;
-        self.begun.push(kept_at.clone());
-        let stored = StoredPart { lake: Arc::clone(&self.lake), folder, name, content, size: 0, kept_at };
-        let (files, early_sync) = Default::default();
+        let current_path = staged_path(self.load, &name);
+        let upload = start_upload(&self.lake.files, &current_path)?;
+        self.begun.push(current_path.clone());
+        let stored = StoredPart { lake: Arc::clone(&self.lake), folder, name, content, size: 0, current_path };
+        let files = FileFilter::default();
+        let early_sync = EarlySync::default();
         self.open.push(OpenPart { stored, extension, layout, files, writer, upload, early_sync });
         Ok(self.open.len() - 1)
     }
@@ -197,43 +201,44 @@ impl Staging {
         Ok(())
     }
 
-    /// The paths of the finished parts that this change adds, and of those that it removes.
+    /// Lists the paths of the finished parts that this change adds, and of those that it removes.
     pub(super) fn changes(&self) -> (Vec<String>, Vec<String>) {
         (self.added.iter().map(StoredPart::path).collect(), self.removed.iter().cloned().collect())
     }
 
-    /// What the load's staging folder holds. A receipt must never name a part that someone has cleared away.
+    /// Lists the load's staging folder, and fails if a part is missing. A receipt must never name a part that someone
+    /// has cleared away.
     pub(super) async fn check_present(&mut self) -> Result<Listing> {
         let staged = self.lake.files.list(&staging_folder(self.load)).await?;
         match self.added.iter().find(|part| staged.get(staged_name(&part.name)) != Some(&part.size)) {
-            Some(StoredPart { kept_at, .. }) => {
-                Err(Error::transient(format!("{kept_at} was removed or cut short before its load could commit")))
+            Some(StoredPart { current_path, .. }) => {
+                Err(Error::transient(format!("{current_path} was removed or cut short before its load could commit")))
             }
             None => Ok(staged),
         }
     }
 
-    /// The parts that `table` would have if this change committed now, each folder's oldest first.
-    pub async fn parts_of(&mut self, table: &str, content: Content) -> Result<Vec<StoredPart>> {
+    /// Lists the parts that `table` would have if this change committed now, each folder's oldest first.
+    pub async fn parts_of(&mut self, table: &str, content: PartKind) -> Result<Vec<StoredPart>> {
         self.finish_parts().await?;
-        let snapshot = if content == Content::Rows { self.snapshot(table).await? } else { None };
+        let snapshot = if content == PartKind::Rows { self.snapshot(table).await? } else { None };
         let mut parts = match snapshot {
             Some(snapshot) => self.lake.parts_at(table, &*snapshot).await?,
             None => self.lake.parts_in(table, content).await?,
         };
-        parts.retain(|part| !self.removed.contains(&part.kept_at));
+        parts.retain(|part| !self.removed.contains(&part.current_path));
         parts.extend(self.added.iter().filter(|part| part.table() == table && part.content == content).cloned());
         Ok(parts)
     }
 
     /// Takes a part out of its table, as of the commit.
     pub async fn remove(&mut self, part: StoredPart) -> Result<()> {
-        if part.kept_at == part.path() {
-            self.removed.insert(part.kept_at);
+        if part.current_path == part.path() {
+            self.removed.insert(part.current_path);
             return Ok(());
         }
-        self.added.retain(|added| added.kept_at != part.kept_at);
-        self.lake.files.delete(&[part.kept_at]).await
+        self.added.retain(|added| added.current_path != part.current_path);
+        self.lake.files.delete(&[part.current_path]).await
     }
 
     pub(super) async fn remove_all(&mut self, parts: Vec<StoredPart>) -> Result<()> {
@@ -248,10 +253,13 @@ impl Staging {
         self.finish_parts().await?;
         let mut placed = Vec::new();
         for part in &self.added {
-            if !self.lake.files.transfer(&part.kept_at, &part.path(), part.size).await? {
-                return Err(Error::transient(format!("{} was removed before it could be published", part.kept_at)));
+            if !self.lake.files.transfer(&part.current_path, &part.path(), part.size).await? {
+                return Err(Error::transient(format!(
+                    "{} was removed before it could be published",
+                    part.current_path
+                )));
             }
-            placed.push(StoredPart { kept_at: part.path(), ..part.clone() });
+            placed.push(StoredPart { current_path: part.path(), ..part.clone() });
         }
         Ok(placed)
     }
@@ -265,7 +273,8 @@ impl Staging {
             return;
         }
         self.lake.clear_away(self.begun).await;
-        let (files, folder) = (&self.lake.files, staging_folder(self.load));
+        let files = &self.lake.files;
+        let folder = staging_folder(self.load);
         // Only if it is empty: it may hold the parts of an earlier attempt, which committed and could not tell.
         if !files.is_bucket() && files.list(&folder).await.is_ok_and(|staged| staged.is_empty()) {
             let _ = files.place.remove_folder(&folder).await;

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use landfall_core::{Column, Receipt, Result, TableSchema};
 
-use super::{Content, Format, Lake, Listing, StoredPart, lake::staged_name};
+use super::{Format, Lake, Listing, PartKind, StoredPart, lake::staged_name};
 
 pub enum TableFormat {
     /// A table is the parts in its folder.
     Folders,
-    /// A table is the parts that its log lists. A part that is taken out stays on disk, for readers of earlier versions.
+    /// A table is the parts that its log lists. A part that is taken out stays on disk, for readers of earlier
+    /// versions.
     Logged(Box<dyn TableLog>),
     /// There are no tables: each file is a part of a split, and belongs to whoever reads it.
     Split,
@@ -28,7 +29,7 @@ impl TableFormat {
 
     /// Picks the removed parts whose files are deleted too.
     pub(super) fn to_delete(&self, removed: &[String]) -> Vec<String> {
-        removed.iter().filter(|part| self.log().is_none() || Content::of(part) == Content::Rejects).cloned().collect()
+        removed.iter().filter(|part| self.log().is_none() || PartKind::of(part) == PartKind::Rejects).cloned().collect()
     }
 }
 
@@ -55,8 +56,8 @@ pub trait TableSnapshot: Send + Sync {
     /// The number of the last receipt that this sink has published in the table.
     async fn last_receipt(&self) -> Result<Option<u64>>;
 
-    /// Refuses a schema that [`Self::commit`] could not write, since by then it would be too late. Returns the columns that
-    /// the table does not have as `current` does, as after another program has restored an earlier version.
+    /// Refuses a schema that [`Self::commit`] could not write, since by then it would be too late. Returns the columns
+    /// that the table does not have as `current` does, as after another program has restored an earlier version.
     async fn check_change(&self, current: Option<&TableSchema>, wanted: &TableSchema) -> Result<Vec<Column>>;
 
     /// Refuses a table whose rows must not be taken out.

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use landfall_core::{Error, Receipt, Result, TableSchema, reject_layout};
 
 use super::{
-    Content, Encoded, FileFilter, FolderSink, Format, Piece, Staging, check_name,
+    Encoded, FileFilter, FolderSink, Format, PartKind, PlacedChunk, Staging, check_name,
     commit::StagedChange,
     files::Listing,
     lake::Lake,
@@ -88,7 +88,7 @@ impl FolderTransaction {
                 snapshot.check_removal()?;
             }
         }
-        self.parts_copied = added.into_iter().filter(|part| Content::of(part) == Content::Rows).collect();
+        self.parts_copied = added.into_iter().filter(|part| PartKind::of(part) == PartKind::Rows).collect();
         let emptied = plan.tables.iter().filter(|table| table.write == WriteMode::Overwrite);
         self.tables_emptied = emptied.map(|table| table.name.clone()).collect();
         Ok(())
@@ -97,14 +97,15 @@ impl FolderTransaction {
     async fn shape_table(&mut self, change: &TableChange) -> Result<()> {
         let TableChange { name: table, current, wanted, .. } = change;
         check_name(table)?;
-        // Otherwise a file that fails for a column's name would leave that column in the table, and fail the later ones.
+        // Otherwise a file that fails for a column's name would leave that column in the table, and fail the later
+        // ones.
         self.format.screen(wanted)?;
         Partitioning::new(&self.lake.files.place.url(), table, &wanted.partition_by, wanted)?;
         if let Some(snapshot) = self.staging.snapshot(table).await? {
             let drifted = snapshot.check_change(current.as_ref(), wanted).await?;
             let repairs = Vec::from_iter(drifted.into_iter().map(Retype::from_any));
             if !repairs.is_empty() {
-                self.format.retype(&mut self.staging, table, &repairs).await?;
+                self.format.retype_parts(&mut self.staging, table, &repairs).await?;
                 self.repaired.insert(table.clone(), wanted.clone());
             }
         }
@@ -115,7 +116,7 @@ impl FolderTransaction {
         let Changes { mut retyped, restructured, .. } = Changes::between(current, wanted)?;
         retyped.extend(restructured);
         if !retyped.is_empty() {
-            self.format.retype(&mut self.staging, table, &retyped).await?;
+            self.format.retype_parts(&mut self.staging, table, &retyped).await?;
             self.maybe_empty.insert(table.clone(), wanted.clone());
         }
         Ok(())
@@ -139,7 +140,7 @@ impl FolderTransaction {
 
     async fn remove_all_rows(&mut self, table: &TableChange) -> Result<()> {
         self.maybe_empty.insert(table.name.clone(), table.wanted.clone());
-        let parts = self.staging.parts_of(&table.name, Content::Rows).await?;
+        let parts = self.staging.parts_of(&table.name, PartKind::Rows).await?;
         self.staging.remove_all(parts).await
     }
 
@@ -154,10 +155,10 @@ fn cannot_merge(table: &str) -> Error {
 
 /// Keeps the rows of a table `x_error` and the rejects of a table `x` out of one folder.
 async fn check_folders_free(lake: &Arc<Lake>, table: &str) -> Result<()> {
-    if !lake.parts_in(table, Content::Rejects).await?.is_empty() {
+    if !lake.parts_in(table, PartKind::Rejects).await?.is_empty() {
         return Err(table::holds_rejects(table));
     }
-    if !lake.parts_in(&error_table(table), Content::Rows).await?.is_empty() {
+    if !lake.parts_in(&error_table(table), PartKind::Rows).await?.is_empty() {
         return Err(table::error_table_taken(table));
     }
     Ok(())
@@ -168,7 +169,7 @@ impl StagedChange for FolderTransaction {
     async fn complete(&mut self, receipt: &mut Receipt) -> Result<Option<Listing>> {
         self.stage_backlog().await?;
         self.staging.finish_parts().await?;
-        if self.format.stores_schema() {
+        if self.format.abilities().stores_schema {
             for (table, schema) in &self.maybe_empty {
                 self.staging.ensure_part(&*self.format, table, schema).await?;
             }
@@ -188,8 +189,8 @@ impl StagedChange for FolderTransaction {
 impl TableTransaction for FolderTransaction {
     async fn write(&mut self, chunk: Chunk) -> Result<Vec<Refusal>> {
         match chunk.open()? {
-            Encoded::Piece(None, refusals) => Ok(refusals),
-            Encoded::Piece(Some(piece), refusals) => self.staging.write(&*self.format, piece).await.map(|()| refusals),
+            Encoded::Placed(None, refusals) => Ok(refusals),
+            Encoded::Placed(Some(chunk), refusals) => self.staging.write(&*self.format, chunk).await.map(|()| refusals),
             Encoded::Sorted(sorted) => {
                 let refusals = self.backlog.add(sorted).await?;
                 if self.backlog.is_full() {
@@ -209,9 +210,14 @@ impl TableTransaction for FolderTransaction {
         let mut encoder = self.format.reject_encoder(&layout)?;
         encoder.push(rejects)?;
         let files = FileFilter::of_batch(rejects, &layout);
-        let piece =
-            Piece { folder: error_table(table), content: Content::Rejects, layout, files, rows: encoder.finish()? };
-        self.staging.write(&jsonl::REJECTS, piece).await
+        let chunk = PlacedChunk {
+            folder: error_table(table),
+            content: PartKind::Rejects,
+            layout,
+            files,
+            rows: encoder.finish()?,
+        };
+        self.staging.write(&jsonl::REJECTS, chunk).await
     }
 
     fn queries(&mut self) -> Option<&mut dyn RowQueries> {

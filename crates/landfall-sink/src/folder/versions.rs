@@ -1,9 +1,10 @@
 //! Publishes a receipt as a new version of each table that it changes, in a format that has a log.
 //!
-//! The receipt is the commit, and other programs know nothing of it. Before it is published they may compact the very parts
-//! that it replaces. Its own rows do not depend on the version, but its copies of other rows do. So in that case the copies
-//! are left out, and what the receipt says is done again to the parts that the table has now. The new version is made only
-//! on top of the one that was read, so any further commit of theirs leads to another round, and no row is lost or doubled.
+//! The receipt is the commit, and other programs know nothing of it. Before it is published they may compact the very
+//! parts that it replaces. Its own rows do not depend on the version, but its copies of other rows do. So in that case
+//! the copies are left out, and what the receipt says is done again to the parts that the table has now. The new
+//! version is made only on top of the one that was read, so any further commit of theirs leads to another round, and no
+//! row is lost or doubled.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -13,7 +14,7 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream};
 use landfall_core::{Error, ErrorClass, LoadId, Receipt, Result, fault};
 
-use super::{Content, Lake, PART_SIZE_DEFAULT, Staging, StoredPart, TableLog, TableSnapshot, TableUpdate, removal};
+use super::{Lake, PART_SIZE_DEFAULT, PartKind, Staging, StoredPart, TableLog, TableSnapshot, TableUpdate, removal};
 use crate::table::Retype;
 
 const PARTS_FOUND_AT_ONCE: usize = 8;
@@ -33,7 +34,7 @@ pub async fn publish(lake: &Arc<Lake>, log: &dyn TableLog, receipt: &Receipt) ->
 /// Names the table of the part at `path`, unless the part holds rejects.
 pub fn table_with_rows_in(path: &str) -> Option<&str> {
     let (table, _) = path.split_once('/')?;
-    (Content::of(path) == Content::Rows).then_some(table)
+    (PartKind::of(path) == PartKind::Rows).then_some(table)
 }
 
 struct Publisher<'a> {
@@ -71,7 +72,7 @@ impl<'a> Publisher<'a> {
         let rewritten = self.replace_parts(&*snapshot, &mut staging, copies, &mut update).await;
         staging.discard().await;
         let rewritten = rewritten.map_err(|error| match error.class {
-            ErrorClass::File => self.stuck(&error.message),
+            ErrorClass::File => self.stuck(&error.to_string()),
             _ => error,
         })?;
         update.added.extend(rewritten.iter().cloned());
@@ -83,8 +84,8 @@ impl<'a> Publisher<'a> {
         Ok(is_committed)
     }
 
-    /// Completes `update` with the parts that go, and with those of the receipt's `copies` that still hold good. Returns the
-    /// parts that had to be written anew, which are in their places.
+    /// Completes `update` with the parts that go, and with those of the receipt's `copies` that still hold good.
+    /// Returns the parts that had to be written anew, which are in their places.
     async fn replace_parts(
         &self,
         snapshot: &dyn TableSnapshot,
@@ -98,7 +99,7 @@ impl<'a> Publisher<'a> {
         if replaced.is_empty() && retyped.is_empty() {
             return Ok(Vec::new());
         }
-        let listed = staging.parts_of(table, Content::Rows).await?;
+        let listed = staging.parts_of(table, PartKind::Rows).await?;
         let still_listed = Vec::from_iter(listed.iter().filter(|part| replaced.contains(&part.path())).cloned());
         let valid_copies = if still_listed.len() == replaced.len() { self.find(copies).await? } else { None };
         let format = self.log.data_format();
@@ -119,10 +120,10 @@ impl<'a> Publisher<'a> {
         }
         // Even where the copies hold good, another program may have added a part with the old types.
         if !retyped.is_empty() {
-            format.retype(staging, table, &Vec::from_iter(retyped.into_iter().map(Retype::from_any))).await?;
+            format.retype_parts(staging, table, &Vec::from_iter(retyped.into_iter().map(Retype::from_any))).await?;
         }
         if !files_to_remove.is_empty() {
-            removal::remove_from(staging, format, table, Content::Rows, &Arc::new(files_to_remove)).await?;
+            removal::remove_from(staging, format, table, PartKind::Rows, &Arc::new(files_to_remove)).await?;
         }
         let rewritten = staging.put_in_place().await?;
         (_, update.removed) = staging.changes();
@@ -139,7 +140,7 @@ impl<'a> Publisher<'a> {
         let sizes: Vec<_> = stream::iter(looks).buffered(PARTS_FOUND_AT_ONCE).try_collect().await?;
         let parts = paths.into_iter().zip(sizes);
         Ok(parts
-            .map(|(path, size)| Some(StoredPart::published(self.lake, path.clone(), Content::Rows, size?)))
+            .map(|(path, size)| Some(StoredPart::published(self.lake, path.clone(), PartKind::Rows, size?)))
             .collect())
     }
 

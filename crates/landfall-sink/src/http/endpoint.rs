@@ -33,14 +33,14 @@ pub struct Post<'a> {
 
 pub enum Answer {
     Taken,
-    /// For its content.
+    /// The server refused the batch for its content.
     Refused(String),
 }
 
 pub struct Endpoint {
     options: Options,
     client: OnceCell<Client>,
-    /// As the last `Retry-After` asked, for all loads.
+    /// Every load waits as long as the last `Retry-After` asked.
     quiet_until: Mutex<Option<Instant>>,
 }
 
@@ -49,7 +49,7 @@ impl Endpoint {
         Self { options, client: OnceCell::new(), quiet_until: Mutex::default() }
     }
 
-    /// Without the path, since that of a webhook is its secret.
+    /// Gives the address without its path, since a webhook's path is its secret.
     pub fn origin(&self) -> String {
         self.options.url.origin().ascii_serialization()
     }
@@ -103,7 +103,8 @@ impl Endpoint {
             request = request.header("Landfall-Loaded-At", *loaded_at);
         }
         let response = request.send().await.map_err(|error| self.unreachable(error))?;
-        let (status, pause) = (response.status(), retry_after(&response));
+        let status = response.status();
+        let pause = retry_after(&response);
         // Reading it also frees the connection for the next request.
         let text = self.text_of(response).await;
         match status.as_u16() {
@@ -121,7 +122,7 @@ impl Endpoint {
         }
     }
 
-    /// The start of an answer, less any of our secrets that it repeats.
+    /// Reads the start of an answer, less any of our secrets that it repeats.
     async fn text_of(&self, mut response: Response) -> String {
         let mut bytes = Vec::new();
         while bytes.len() < ANSWER_BYTES_READ
@@ -160,7 +161,7 @@ impl Endpoint {
     }
 }
 
-/// It is a number of seconds, or a date.
+/// The header holds a number of seconds, or a date.
 fn retry_after(response: &Response) -> Option<Duration> {
     let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
     let until_date = || (DateTime::parse_from_rfc2822(text).ok()?.to_utc() - Utc::now()).to_std().ok();

@@ -24,7 +24,8 @@ use crate::{
 
 pub fn sink(settings: HttpSettings, locator: &Locator) -> ConfigResult<StreamSink> {
     let options = Options::resolve(settings)?;
-    let (batch_rows, body) = (options.batch_rows, options.body);
+    let batch_rows = options.batch_rows;
+    let body = options.body;
     Ok(StreamSink::new(Http { endpoint: Endpoint::new(options), batch_rows, body }, locator))
 }
 
@@ -44,7 +45,7 @@ impl Http {
     }
 }
 
-/// The ids count too, so that equal rows without audit columns are not taken for a repeat.
+/// The key covers the ids too, so that equal rows without audit columns are not taken for a repeat.
 fn idempotency_key(table: &str, batch: &[Message], body: &str) -> u128 {
     let mut hash = Xxh3Default::new();
     for text in batch.iter().map(|message| message.id.as_str()).chain([table, body]) {

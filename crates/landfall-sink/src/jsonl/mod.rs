@@ -7,7 +7,10 @@ use landfall_core::{FileId, Result, TableSchema, values::JsonRowWriter};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::lines::{Compression, Dialect, Lines, Records, RowWriter};
+use crate::{
+    folder::Screening,
+    lines::{Compression, Dialect, Lines, Records, RowWriter},
+};
 
 /// The format of rejects in every folder sink.
 pub const REJECTS: Lines<Jsonl> = Lines { dialect: Jsonl, compression: Compression::None };
@@ -31,6 +34,14 @@ impl Dialect for Jsonl {
     fn row_writer(self, layout: &TableSchema) -> RowWriter {
         let writer = JsonRowWriter::new(layout);
         Box::new(move |columns, row, out| writer.write(columns, row, out))
+    }
+
+    fn reject_writer(self, layout: &TableSchema) -> RowWriter {
+        self.row_writer(layout)
+    }
+
+    fn screening(self) -> Option<Screening> {
+        None
     }
 
     fn read_header(self, _records: &mut Records) -> Result<TableSchema> {

@@ -51,7 +51,8 @@ suite!(Lake);
 
 #[tokio::test]
 async fn a_gzip_part_holds_all_of_its_chunks() {
-    let (root, layout) = (Root::new(), schema(&[("d", "decimal(9,2)")]));
+    let root = Root::new();
+    let layout = schema(&[("d", "decimal(9,2)")]);
     let mut load = Load::begin(&root.sink(json!({"type": "jsonl", "compression": "gzip"}))).await;
     load.add("t", &layout, batch(&layout, 1, &[&["1.5"]])).await;
     load.write("t", &layout, batch(&layout, 2, &[&[NULL]])).await;
@@ -62,7 +63,8 @@ async fn a_gzip_part_holds_all_of_its_chunks() {
 
 #[tokio::test]
 async fn parts_end_at_their_size_and_their_names_sort_by_time() {
-    let (root, layout) = (Root::new(), schema(&[("n", "integer")]));
+    let root = Root::new();
+    let layout = schema(&[("n", "integer")]);
     let mut load = Load::begin(&root.sink(json!({"type": "jsonl", "part_size": "30B"}))).await;
     for row in 0..9 {
         load.add("t", &layout, batch(&layout, row, &[&["0"]])).await;
@@ -76,7 +78,8 @@ async fn parts_end_at_their_size_and_their_names_sort_by_time() {
 #[tokio::test]
 async fn a_removal_streams_a_large_part_written_under_another_compression() {
     for (before, after) in [("gzip", "none"), ("none", "gzip")] {
-        let (root, layout) = (Root::new(), removal::audited(&[("a", "text")]));
+        let root = Root::new();
+        let layout = removal::audited(&[("a", "text")]);
         let texts: Vec<String> = (0..60).map(|n| format!("{n},").repeat(40_000)).collect();
         let mut load = Load::begin(&root.sink(json!({"type": "jsonl", "compression": before}))).await;
         let rows = removal::from_files(&batch(&layout, 0, &[&texts]), &[1, 2, 2].repeat(20));

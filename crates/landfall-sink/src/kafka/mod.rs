@@ -36,7 +36,7 @@ pub fn sink(settings: KafkaSettings, locator: &Locator) -> ConfigResult<StreamSi
 
 struct Kafka {
     options: Options,
-    /// Made on first use, and again after an error, which may have been fatal to it.
+    /// The producer is made on first use, and again after an error, which may have been fatal to it.
     producer: Mutex<Option<FutureProducer<Trouble>>>,
     trouble: Trouble,
 }
@@ -106,7 +106,9 @@ impl Kafka {
 
     /// Produces the messages in order, and returns those that were turned down for their size or content.
     async fn produce(&self, topic: &str, batch: &[Message]) -> Result<Vec<(usize, Code)>> {
-        let (producer, mut deliveries, mut refusals) = (self.connected().await?, Vec::new(), Vec::new());
+        let producer = self.connected().await?;
+        let mut deliveries = Vec::new();
+        let mut refusals = Vec::new();
         for message in batch {
             deliveries.push(enqueue(&producer, topic, message).await);
         }
@@ -170,7 +172,8 @@ impl Transport for Kafka {
     /// A broker turns down all the records that travelled together, so each of those gets a try by itself.
     async fn send(&self, batch: &[Message], _taken: &TakenBatches) -> Result<Vec<(usize, String)>> {
         let Some(first) = batch.first() else { return Ok(Vec::new()) };
-        let (topic, mut refusals) = (self.options.topic(&first.table)?, Vec::new());
+        let topic = self.options.topic(&first.table)?;
+        let mut refusals = Vec::new();
         for (index, _) in self.produce(&topic, batch).await? {
             let bytes = batch[index].value.len();
             refusals.extend(self.produce(&topic, &batch[index..=index]).await?.pop().map(|(_, code)| match code {

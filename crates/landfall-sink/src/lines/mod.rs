@@ -20,9 +20,9 @@ pub use self::records::Records;
 use crate::{
     Chunk, Encoder,
     folder::{
-        self, Census, FileFilter, FolderSettings, FolderSink, Format, PartWriter, Piece, Screen, Staging, StoredPart,
+        self, FileFilter, FolderSettings, FolderSink, Format, FormatAbilities, PartSummary, PartWriter, PlacedChunk,
+        Screening, Staging, StoredPart,
     },
-    jsonl,
     local::blocking,
     table::views,
 };
@@ -36,20 +36,15 @@ pub trait Dialect: Copy + Send + Sync + 'static {
     /// The sink's `type`, and its parts' extension.
     const NAME: &'static str;
 
-    /// What begins each part.
+    /// Writes the bytes that begin each part.
     fn header(self, layout: &TableSchema) -> Vec<u8>;
 
     fn row_writer(self, layout: &TableSchema) -> RowWriter;
 
-    /// What writes the lines of the error table, which is JSONL in every sink, if they need a spelling of their own.
-    fn reject_writer(self, _layout: &TableSchema) -> Option<RowWriter> {
-        None
-    }
+    /// Makes the writer of the error table's lines, which are JSONL in every sink.
+    fn reject_writer(self, layout: &TableSchema) -> RowWriter;
 
-    /// See [`Format::screen`].
-    fn screen(self, _layout: &TableSchema) -> Result<Option<Screen>> {
-        Ok(None)
-    }
+    fn screening(self) -> Option<Screening>;
 
     /// Reads the header, and returns a layout for which [`Self::header`] would write the same.
     fn read_header(self, records: &mut Records) -> Result<TableSchema>;
@@ -121,38 +116,41 @@ impl<D: Dialect> Format for Lines<D> {
     }
 
     fn reject_encoder(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn Encoder>> {
-        let Some(write_row) = self.dialect.reject_writer(layout) else { return jsonl::REJECTS.encoder(layout) };
+        let write_row = self.dialect.reject_writer(layout);
         Ok(Box::new(TextEncoder { layout: Arc::clone(layout), write_row, text: Vec::new(), gzip: None }))
     }
 
-    fn screen(&self, layout: &TableSchema) -> Result<Option<Screen>> {
-        self.dialect.screen(layout)
+    fn abilities(&self) -> FormatAbilities<'_> {
+        FormatAbilities { screening: self.dialect.screening(), ..FormatAbilities::default() }
     }
 
     fn part(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn PartWriter>> {
         Ok(Box::new(Concatenation { header: self.compression.apply(self.dialect.header(layout))? }))
     }
 
-    async fn census(&self, part: &StoredPart) -> Result<Census> {
-        let (dialect, mut records) = (self.dialect, Records::new(part));
+    async fn summarize(&self, part: &StoredPart) -> Result<PartSummary> {
+        let dialect = self.dialect;
+        let mut records = Records::new(part);
         blocking(move || {
-            let mut census = Census { layout: dialect.read_header(&mut records)?, ..Census::default() };
+            let mut summary = PartSummary { layout: dialect.read_header(&mut records)?, ..PartSummary::default() };
             let mut record = Vec::new();
             while !records.is_at_end()? {
                 record.clear();
-                *census.rows.entry(dialect.read_record(&mut records, &census.layout, &mut record)?).or_default() += 1;
+                *summary.rows.entry(dialect.read_record(&mut records, &summary.layout, &mut record)?).or_default() += 1;
             }
-            Ok(census)
+            Ok(summary)
         })
         .await
     }
 
     async fn copy_without(&self, staging: &mut Staging, part: &StoredPart, files: &Arc<HashSet<FileId>>) -> Result<()> {
-        let (format, mut records) = (*self, Records::new(part));
+        let format = *self;
+        let mut records = Records::new(part);
         let header = blocking(move || Ok((Arc::new(format.dialect.read_header(&mut records)?), records)));
         let (layout, mut records) = header.await?;
         loop {
-            let (layout, files) = (Arc::clone(&layout), Arc::clone(files));
+            let layout = Arc::clone(&layout);
+            let files = Arc::clone(files);
             let next = blocking(move || Ok((format.next_piece(&mut records, layout, &files)?, records)));
             let (Some(piece), rest) = next.await? else { return Ok(()) };
             records = rest;
@@ -162,14 +160,16 @@ impl<D: Dialect> Format for Lines<D> {
 }
 
 impl<D: Dialect> Lines<D> {
-    /// About a chunk of the next records that are not from `going`, unless there are no more.
+    /// Reads about a chunk of the next records that are not from `going`, unless there are no more.
     fn next_piece(
         self,
         records: &mut Records,
         layout: Arc<TableSchema>,
         going: &HashSet<FileId>,
-    ) -> Result<Option<Piece>> {
-        let (mut text, mut record, mut files) = (Vec::new(), Vec::new(), FileFilter::default());
+    ) -> Result<Option<PlacedChunk>> {
+        let mut text = Vec::new();
+        let mut record = Vec::new();
+        let mut files = FileFilter::default();
         while text.len() < CHUNK_BYTES && !records.is_at_end()? {
             record.clear();
             let file = self.dialect.read_record(records, &layout, &mut record)?;
@@ -181,8 +181,9 @@ impl<D: Dialect> Lines<D> {
         if text.is_empty() {
             return Ok(None);
         }
-        let (rows, part) = (Chunk::new(self.compression.apply(text)?), &records.part);
-        Ok(Some(Piece { folder: part.folder.clone(), content: part.content, layout, files, rows }))
+        let rows = Chunk::new(self.compression.apply(text)?);
+        let part = &records.part;
+        Ok(Some(PlacedChunk { folder: part.folder.clone(), content: part.content, layout, files, rows }))
     }
 }
 
@@ -214,13 +215,18 @@ impl Encoder for TextEncoder {
 }
 
 struct Concatenation {
-    /// Empty once it has been handed on.
+    /// The header is empty once it has been handed on.
     header: Bytes,
 }
 
 impl PartWriter for Concatenation {
     fn append(&mut self, chunk: Chunk) -> Result<Vec<Bytes>> {
         Ok(vec![mem::take(&mut self.header), chunk.open()?])
+    }
+
+    /// Text has no footer to outgrow, so only its size ends a part.
+    fn is_full(&self) -> bool {
+        false
     }
 
     fn finish(self: Box<Self>) -> Result<Vec<Bytes>> {

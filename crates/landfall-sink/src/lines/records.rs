@@ -17,10 +17,10 @@ const BUFFER_BYTES: usize = 64 << 10;
 /// Keeps a damaged part from being taken for one record.
 const RECORD_BYTES_MAX: usize = 1 << 30;
 
-/// It is made on the runtime, and read where blocking is allowed.
+/// The records of a part. They are opened on the runtime, and read where blocking is allowed.
 pub struct Records {
     pub part: StoredPart,
-    /// Made at the first read, since a gzip decoder reads as soon as it exists.
+    /// The reader is made at the first read, since a gzip decoder reads as soon as it exists.
     text: Option<BufReader<Box<dyn Read + Send>>>,
     runtime: Handle,
 }
@@ -47,7 +47,8 @@ impl Records {
 
     /// Appends the next line, with its end, and returns it.
     pub fn read_line<'a>(&mut self, record: &'a mut Vec<u8>) -> Result<&'a [u8]> {
-        let (start, room) = (record.len(), RECORD_BYTES_MAX.saturating_sub(record.len()));
+        let start = record.len();
+        let room = RECORD_BYTES_MAX.saturating_sub(record.len());
         self.read(|text| text.take(room as u64).read_until(b'\n', record))?;
         let line = &record[start..];
         if line.ends_with(b"\n") { Ok(line) } else { Err(self.part.damaged("a record has no end")) }

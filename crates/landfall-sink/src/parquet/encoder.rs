@@ -25,7 +25,8 @@ const SAMPLE_BYTES_MAX: usize = 1 << 20;
 /// What an encoder hands to a part.
 pub enum Rows {
     Group(Vec<ColumnChunk>),
-    /// Too few for a row group of their own, as from a small file. The part gathers them into one.
+    /// These rows are too few for a row group of their own, as those of a small file are. The part gathers them into
+    /// one.
     Few(Vec<RecordBatch>),
 }
 
@@ -57,7 +58,7 @@ impl RowGroupEncoder {
         }
     }
 
-    /// The row group, however few rows it has.
+    /// Closes the row group, however few rows it has.
     pub fn into_group(self) -> Result<Vec<ColumnChunk>> {
         let writers = match self.stage {
             Stage::Sampling { batches, .. } => start(&self.layout, self.format, &batches)?,
@@ -108,7 +109,7 @@ fn start(layout: &TableSchema, format: Parquet, sample: &[RecordBatch]) -> Resul
     sample.iter().try_for_each(|batch| writers.write(batch)).map(|()| writers)
 }
 
-/// Equal for equal values, and seldom otherwise.
+/// Hashes a value. The result is equal for equal values, and seldom otherwise.
 fn key(column: &ColumnView<'_>, row: usize) -> u64 {
     match column.values {
         Values::Text(texts) | Values::Json(texts) => xxh3_64(texts.value(row).as_bytes()),
@@ -125,11 +126,15 @@ fn key(column: &ColumnView<'_>, row: usize) -> u64 {
 /// values earn it with few: a tenth of the sample repeating points to some thousands of distinct values.
 fn is_repetitive(kind: ColumnType, keys: impl Iterator<Item = u64>) -> bool {
     // A bit for each hash of a key. With so many, under one distinct key in a hundred is taken for a repeat.
-    let (mut seen, mut sampled, mut distinct) = ([0u64; 1024], 0, 0);
+    let mut seen = [0u64; 1024];
+    let mut sampled = 0;
+    let mut distinct = 0;
     for key in keys {
         let hash = (xxh3_64(&key.to_le_bytes()) >> 48) as usize;
-        let (word, bit) = (&mut seen[hash / 64], 1 << (hash % 64));
-        (sampled, distinct) = (sampled + 1, distinct + usize::from(*word & bit == 0));
+        let word = &mut seen[hash / 64];
+        let bit = 1 << (hash % 64);
+        sampled += 1;
+        distinct += usize::from(*word & bit == 0);
         *word |= bit;
     }
     let distinct_percent_max = if is_whole_number(kind) { 25 } else { 90 };

@@ -30,7 +30,10 @@ use self::{encoder::RowGroupEncoder, part::Part};
 pub use self::{reader::Reader, retype::convert};
 use crate::{
     Encoder,
-    folder::{self, Census, FolderSettings, FolderSink, Format, PartWriter, Staging, StoredPart},
+    folder::{
+        self, FolderSettings, FolderSink, Format, FormatAbilities, PartSummary, PartWriter, Retyping, Staging,
+        StoredPart,
+    },
     table::Retype,
 };
 
@@ -96,18 +99,21 @@ impl Format for Parquet {
         Ok(Box::new(Part::new(Arc::clone(layout), *self)?))
     }
 
-    async fn census(&self, part: &StoredPart) -> Result<Census> {
-        removal::census(part).await
+    async fn summarize(&self, part: &StoredPart) -> Result<PartSummary> {
+        removal::summarize(part).await
     }
 
     async fn copy_without(&self, staging: &mut Staging, part: &StoredPart, files: &Arc<HashSet<FileId>>) -> Result<()> {
         removal::copy_without(self, staging, part, files).await
     }
 
-    fn stores_schema(&self) -> bool {
-        true
+    fn abilities(&self) -> FormatAbilities<'_> {
+        FormatAbilities { retyping: Some(self), stores_schema: true, screening: None }
     }
+}
 
+#[async_trait]
+impl Retyping for Parquet {
     async fn retype(&self, staging: &mut Staging, table: &str, changes: &[Retype]) -> Result<()> {
         retype::rewrite_table(self, staging, table, changes).await
     }

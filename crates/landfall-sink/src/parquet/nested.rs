@@ -38,7 +38,7 @@ pub fn arrow_field(name: &str, structure: &Structure) -> Field {
     }
 }
 
-/// The structure that was written as `stored`, if any is.
+/// Gives the structure that was written as `stored`, if any is.
 pub fn structure_of(stored: &DataType) -> Option<Structure> {
     use ColumnType::{Boolean, Bytes, Date, Decimal, Float, Integer, Text, Time, Timestamp, TimestampTz};
     Some(match stored {
@@ -63,7 +63,7 @@ pub fn structure_of(stored: &DataType) -> Option<Structure> {
     })
 }
 
-/// The values of a json column as arrays of the type of `field`, a few rows at a time.
+/// Turns the values of a json column into arrays of the type of `field`, a few rows at a time.
 pub fn from_json<'a>(texts: &'a StringArray, field: &'a FieldRef) -> impl Iterator<Item = Result<ArrayRef>> + 'a {
     (0..texts.len()).step_by(PARSED_ROWS_MAX).map(move |start| {
         parse(&texts.slice(start, PARSED_ROWS_MAX.min(texts.len() - start)), field).map_err(|error| {
@@ -116,9 +116,10 @@ impl ArrayDecoder for Base64 {
     }
 }
 
-/// A stored column of this structure as a json one.
+/// Turns a stored column of this structure into a json one.
 pub fn to_json(array: &dyn Array, structure: &Structure) -> Result<ArrayRef> {
-    let (mut texts, mut text) = (StringBuilder::new(), Vec::new());
+    let mut texts = StringBuilder::new();
+    let mut text = Vec::new();
     for row in 0..array.len() {
         text.clear();
         write_json(array, structure, row, &mut text)?;

@@ -21,10 +21,10 @@ const PIECE_BYTES_MIN: usize = 512 << 10;
 #[derive(Default)]
 pub struct Outlet {
     position: usize,
-    /// Each with its place in the part, in order.
+    /// The chunks are in order, each with its position in the part.
     expected: VecDeque<(usize, Bytes)>,
     ready: Vec<Bytes>,
-    /// What follows `ready`.
+    /// The bytes that follow `ready`.
     copied: Vec<u8>,
 }
 
@@ -34,7 +34,7 @@ impl Outlet {
         self.expected.push_back((position, chunk));
     }
 
-    /// The part's bytes since the last call.
+    /// Takes the part's bytes since the last call.
     pub fn take(&mut self) -> Vec<Bytes> {
         self.end_copied();
         mem::take(&mut self.ready)

@@ -16,7 +16,7 @@ use parquet::{
 
 use super::{Parquet, nested, schema::layout_of};
 use crate::{
-    folder::{FileFilter, Format, Piece, Staging, StoredPart},
+    folder::{FileFilter, Format, PlacedChunk, Staging, StoredPart},
     local::blocking,
 };
 
@@ -71,10 +71,15 @@ impl<'a> Reader<'a> {
     ) -> Result<()> {
         let mut groups = self.groups((0..self.footer.num_row_groups()).collect(), ProjectionMask::all())?;
         while let Some(group) = groups.next().await? {
-            let (mut encoder, part) = (format.encoder(&layout)?, self.part.clone());
-            let (old, layout, change) = (Arc::clone(&self.layout), Arc::clone(&layout), Arc::clone(&change));
-            let piece = blocking(move || {
-                let (schema, mut files, mut folder) = (layout.arrow_schema(), FileFilter::default(), None);
+            let mut encoder = format.encoder(&layout)?;
+            let part = self.part.clone();
+            let old = Arc::clone(&self.layout);
+            let layout = Arc::clone(&layout);
+            let change = Arc::clone(&change);
+            let chunk = blocking(move || {
+                let schema = layout.arrow_schema();
+                let mut files = FileFilter::default();
+                let mut folder = None;
                 for batch in group {
                     let arrays = change(with_json(&batch.map_err(|error| part.damaged(error))?, &old)?)?;
                     let batch = RecordBatch::try_new(Arc::clone(&schema), arrays).map_err(Error::file)?;
@@ -86,10 +91,10 @@ impl<'a> Reader<'a> {
                     encoder.push(&batch)?;
                 }
                 let rows = encoder.finish()?;
-                Ok(folder.map(|folder| Piece { folder, content: part.content, layout, files, rows }))
+                Ok(folder.map(|folder| PlacedChunk { folder, content: part.content, layout, files, rows }))
             });
-            if let Some(piece) = piece.await? {
-                staging.write(format, piece).await?;
+            if let Some(chunk) = chunk.await? {
+                staging.write(format, chunk).await?;
             }
         }
         Ok(())
@@ -111,7 +116,7 @@ impl Groups<'_> {
     }
 }
 
-/// The columns of a stored batch as an encoder takes them.
+/// Gives the columns of a stored batch as an encoder takes them.
 fn with_json(batch: &RecordBatch, layout: &TableSchema) -> Result<Vec<ArrayRef>> {
     let arrays = batch.columns().iter().zip(&layout.columns).map(|(stored, column)| match &column.nested {
         Some(structure) => nested::to_json(stored, structure),

@@ -12,20 +12,20 @@ use parquet::{
 
 use super::{Parquet, reader::Reader};
 use crate::{
-    folder::{Census, Staging, StoredPart},
+    folder::{PartSummary, Staging, StoredPart},
     local::blocking,
     table::FILE_ID,
 };
 
 /// Reads the footer, and the ids of those row groups that hold more than one file.
-pub async fn census(part: &StoredPart) -> Result<Census> {
+pub async fn summarize(part: &StoredPart) -> Result<PartSummary> {
     let reader = Reader::open(part).await?;
-    let mut census = Census { layout: (*reader.layout).clone(), ..Census::default() };
-    let Some(column) = id_column(&reader.layout) else { return Ok(census) };
+    let mut summary = PartSummary { layout: (*reader.layout).clone(), ..PartSummary::default() };
+    let Some(column) = id_column(&reader.layout) else { return Ok(summary) };
     let mut mixed = Vec::new();
     for (index, group) in reader.footer.row_groups().iter().enumerate() {
         match only_file(group) {
-            Some(file) => *census.rows.entry(Some(file)).or_default() += group.num_rows().unsigned_abs(),
+            Some(file) => *summary.rows.entry(Some(file)).or_default() += group.num_rows().unsigned_abs(),
             None => mixed.push(index),
         }
     }
@@ -36,14 +36,14 @@ pub async fn census(part: &StoredPart) -> Result<Census> {
         let counted = blocking(move || {
             for batch in group {
                 for file in ids_in(batch.map_err(|error| part.damaged(error))?.columns().first(), &part)? {
-                    *census.rows.entry(file).or_default() += 1;
+                    *summary.rows.entry(file).or_default() += 1;
                 }
             }
-            Ok(census)
+            Ok(summary)
         });
-        census = counted.await?;
+        summary = counted.await?;
     }
-    Ok(census)
+    Ok(summary)
 }
 
 pub async fn copy_without(
@@ -53,7 +53,9 @@ pub async fn copy_without(
     files: &Arc<HashSet<FileId>>,
 ) -> Result<()> {
     let reader = Reader::open(part).await?;
-    let (column, files, part) = (id_column(&reader.layout), Arc::clone(files), part.clone());
+    let column = id_column(&reader.layout);
+    let files = Arc::clone(files);
+    let part = part.clone();
     let keep_others = move |arrays: Vec<ArrayRef>| {
         let ids = ids_in(column.and_then(|column| arrays.get(column)), &part)?;
         let stays: BooleanArray = ids.iter().map(|id| Some(id.is_none_or(|id| !files.contains(&id)))).collect();
@@ -70,7 +72,7 @@ fn ids_in<'a>(array: Option<&'a ArrayRef>, part: &StoredPart) -> Result<&'a Int6
     array.and_then(|array| array.as_primitive_opt::<Int64Type>()).ok_or_else(|| part.damaged("it has no ids"))
 }
 
-/// The file that all the rows of a group came from, if its statistics show that.
+/// Gives the file that all the rows of a group came from, if its statistics show that.
 fn only_file(group: &RowGroupMetaData) -> Option<FileId> {
     let column = group.columns().iter().find(|column| column.column_path().parts() == [FILE_ID])?;
     match column.statistics()? {

@@ -15,23 +15,26 @@ use landfall_core::{
 
 use super::{Parquet, reader::Reader};
 use crate::{
-    folder::{Content, Staging},
+    folder::{PartKind, Staging},
     table::Retype,
 };
 
 pub async fn rewrite_table(format: &Parquet, staging: &mut Staging, table: &str, changes: &[Retype]) -> Result<()> {
-    for part in staging.parts_of(table, Content::Rows).await? {
+    for part in staging.parts_of(table, PartKind::Rows).await? {
         let reader = Reader::open(&part).await?;
-        let (old, mut new) = (Arc::clone(&reader.layout), (*reader.layout).clone());
+        let old = Arc::clone(&reader.layout);
+        let mut new = (*reader.layout).clone();
         for column in &mut new.columns {
             if let Some(Retype { to, .. }) = changes.iter().find(|change| change.to.name == column.name) {
-                (column.column_type, column.nested) = (to.column_type, to.nested.clone());
+                column.column_type = to.column_type;
+                column.nested.clone_from(&to.nested);
             }
         }
         if new == *old {
             continue;
         }
-        let (new, path) = (Arc::new(new), part.path());
+        let new = Arc::new(new);
+        let path = part.path();
         let layout = Arc::clone(&new);
         let convert_all = move |arrays: Vec<ArrayRef>| {
             let columns = arrays.iter().zip(old.fields().zip(new.fields()));
@@ -51,7 +54,7 @@ pub async fn rewrite_table(format: &Parquet, staging: &mut Staging, table: &str,
     Ok(())
 }
 
-/// The same values in another type, if it can hold them all.
+/// Gives the same values in another type, if it can hold them all.
 pub fn convert(array: &ArrayRef, from: ColumnType, to: ColumnType) -> Option<ArrayRef> {
     if from == to {
         return Some(Arc::clone(array));
@@ -61,14 +64,16 @@ pub fn convert(array: &ArrayRef, from: ColumnType, to: ColumnType) -> Option<Arr
     }
     let column = ColumnView::new(array, from).ok()?;
     let decimals = |value: &dyn Fn(usize) -> i128, precision: u8, scale: u8, added_digits: u8| -> Option<ArrayRef> {
-        let (factor, limit) = (10i128.checked_pow(added_digits.into())?, 10u128.checked_pow(precision.into())?);
+        let factor = 10i128.checked_pow(added_digits.into())?;
+        let limit = 10u128.checked_pow(precision.into())?;
         let scaled = |row| value(row).checked_mul(factor).filter(|scaled| scaled.unsigned_abs() < limit);
         let converted: Decimal128Array = each_value(&column, array.len(), scaled)?;
         Some(Arc::new(converted.with_precision_and_scale(precision, scale as i8).ok()?))
     };
     match (column.values, to) {
         (_, ColumnType::Text) => {
-            let (mut texts, mut text) = (StringBuilder::new(), Vec::new());
+            let mut texts = StringBuilder::new();
+            let mut text = Vec::new();
             for row in 0..array.len() {
                 if column.is_null(row) {
                     texts.append_null();

@@ -42,7 +42,8 @@ impl Rig for Lake {
 
 /// In the order of `_row`.
 pub fn read_column(parts: &[PathBuf], name: &str) -> Vec<Option<String>> {
-    let (mut cells, mut types) = (Vec::new(), HashMap::new());
+    let mut cells = Vec::new();
+    let mut types = HashMap::new();
     for batch in parts.iter().flat_map(|part| reader(part).build().unwrap()).map(Result::unwrap) {
         let array = batch.column_by_name(name).map(|array| {
             assert_eq!(types.entry(name).or_insert(array.data_type().clone()), array.data_type(), "mixed types");
@@ -67,7 +68,8 @@ suite!(Lake);
 async fn each_compression_writes_parts_with_the_right_logical_types() {
     let codecs = [("snappy", "SNAPPY"), ("zstd", "ZSTD"), ("gzip", "GZIP"), ("none", "UNCOMPRESSED")];
     for (compression, codec) in codecs {
-        let (lake, (layout, rows)) = (Lake::new().await, cases::every_type());
+        let lake = Lake::new().await;
+        let (layout, rows) = cases::every_type();
         let mut load = Load::begin(&lake.0.sink(json!({"type": "parquet", "compression": compression}))).await;
         load.add("t", &layout, rows.clone()).await;
         load.commit().await.unwrap();
@@ -87,7 +89,8 @@ async fn each_compression_writes_parts_with_the_right_logical_types() {
 async fn only_repetitive_columns_get_a_dictionary() {
     let lake = Lake::new().await;
     let layout = schema(&[("id", "integer"), ("price", "decimal(18,2)"), ("note", "text"), ("city", "text")]);
-    let (unique, cities) = (numbers(2000), vec!["Oslo".to_owned(); 2000]);
+    let unique = numbers(2000);
+    let cities = vec!["Oslo".to_owned(); 2000];
     land(&lake.sink(), "t", &layout, 1, &[&unique, &unique, &unique, &cities]).await;
     let part = reader(&lake.0.files("t")[0]);
     let telling = [Encoding::RLE_DICTIONARY, Encoding::DELTA_BINARY_PACKED];
@@ -98,7 +101,9 @@ async fn only_repetitive_columns_get_a_dictionary() {
 
 #[tokio::test]
 async fn small_chunks_share_a_row_group_and_keep_their_order() {
-    let (lake, layout, all) = (Lake::new().await, schema(&[("n", "integer")]), numbers(2101));
+    let lake = Lake::new().await;
+    let layout = schema(&[("n", "integer")]);
+    let all = numbers(2101);
     let mut load = Load::begin(&lake.sink()).await;
     load.prepare("t", &layout).await.unwrap();
     for rows in all[..100].chunks(2).chain([&all[100..2100], &all[2100..]]) {
@@ -112,8 +117,10 @@ async fn small_chunks_share_a_row_group_and_keep_their_order() {
 
 #[tokio::test]
 async fn a_change_of_type_replaces_only_our_parts_that_have_the_column() {
-    let (lake, all) = (Lake::new().await, numbers(4000));
-    let (sink, before) = (lake.sink(), schema(&[("a", "json"), ("n", "integer")]));
+    let lake = Lake::new().await;
+    let all = numbers(4000);
+    let sink = lake.sink();
+    let before = schema(&[("a", "json"), ("n", "integer")]);
     land(&sink, "t", &schema(&[("a", "json")]), 0, &[&["{}"]]).await;
     let mut load = Load::begin(&sink).await;
     load.add("t", &before, batch(&before, 1, &[&all[..2000], &all[..2000]])).await;
@@ -140,7 +147,8 @@ async fn a_stored_value_that_the_new_type_cannot_hold_fails_the_change() {
 
 #[tokio::test]
 async fn a_table_that_loses_all_its_rows_keeps_a_part_with_its_columns() {
-    let (lake, wide) = (Lake::new().await, removal::audited(&[("n", "integer"), ("d", "date")]));
+    let lake = Lake::new().await;
+    let wide = removal::audited(&[("n", "integer"), ("d", "date")]);
     removal::land_rows(&lake.sink(), 0, &[1]).await;
     land(&lake.sink(), "t", &wide, 1, &[&["1"], &["2026-03-04"]]).await;
     let receipt = removal::undo(&lake.sink(), &[1, 7]).await;
@@ -157,7 +165,8 @@ async fn a_table_that_loses_all_its_rows_keeps_a_part_with_its_columns() {
 
 #[tokio::test]
 async fn a_removal_keeps_the_types_and_order_of_a_part_with_many_row_groups() {
-    let (lake, mut layout) = (Lake::new().await, removal::audited(&[("list", "json"), ("any", "json")]));
+    let lake = Lake::new().await;
+    let mut layout = removal::audited(&[("list", "json"), ("any", "json")]);
     layout.columns[0].nested = Some(Structure::List(Box::new(Structure::Value(ColumnType::Integer))));
     let lists: Vec<String> = (0..6000).map(|n| format!("[{n},null]")).collect();
     let files: Vec<i64> = (0..6000).map(|n| if n < 3000 { 1 } else { 2 }).collect();

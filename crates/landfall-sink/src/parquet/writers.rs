@@ -18,7 +18,7 @@ use parquet::{
 
 use super::{
     Compression,
-    flat::{Choice, FlatWriter, Press},
+    flat::{Choice, Compressor, FlatWriter},
     nested,
     outlet::Filler,
     schema, unwritable,
@@ -27,12 +27,12 @@ use super::{
 pub struct Writers {
     schema: SchemaRef,
     columns: Vec<Writer>,
-    press: Press,
+    compressor: Compressor,
 }
 
 enum Writer {
     Flat(Box<FlatWriter>),
-    /// One for each leaf, of which a nested column has several.
+    /// The library has a writer for each leaf, and a nested column has several leaves.
     Library(Vec<ArrowColumnWriter>),
 }
 
@@ -51,7 +51,7 @@ impl ColumnChunk {
         }
     }
 
-    /// The writer gets only filler for a flat one, which its outlet must be expecting.
+    /// The library gets only filler for a flat chunk, which its outlet must be expecting.
     pub fn append_to(self, group: &mut SerializedRowGroupWriter<'_, impl Write + Send>) -> Result<()> {
         match self {
             Self::Flat(bytes, entry) => group.append_column(&Filler(bytes.len()), entry).map_err(unwritable),
@@ -75,13 +75,13 @@ impl Writers {
                 Writer::Library(library_writers(field, root, compression, *choice).map_err(unwritable)?)
             });
         }
-        Ok(Self { schema, columns, press: Press::new(compression) })
+        Ok(Self { schema, columns, compressor: Compressor::new(compression) })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         for ((writer, field), array) in self.columns.iter_mut().zip(self.schema.fields()).zip(batch.columns()) {
             match writer {
-                Writer::Flat(writer) => writer.write(array, &mut self.press).map_err(unwritable)?,
+                Writer::Flat(writer) => writer.write(array, &mut self.compressor).map_err(unwritable)?,
                 Writer::Library(writers) if field.data_type().is_nested() => {
                     nested::from_json(array.as_string(), field)
                         .try_for_each(|rows| write_leaves(writers, field, &rows?))?;
@@ -105,7 +105,7 @@ impl Writers {
         for writer in self.columns {
             match writer {
                 Writer::Flat(writer) => {
-                    let (bytes, entry) = writer.close(&mut self.press).map_err(unwritable)?;
+                    let (bytes, entry) = writer.close(&mut self.compressor).map_err(unwritable)?;
                     chunks.push(ColumnChunk::Flat(bytes, entry));
                 }
                 Writer::Library(writers) => {

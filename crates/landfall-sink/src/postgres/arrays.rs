@@ -82,7 +82,7 @@ pub fn fields(row: &[u8], binary: bool) -> impl Iterator<Item = Option<&[u8]>> {
 }
 
 impl Type<Postgres> for Array {
-    /// Each value overrules this with its own.
+    /// Each value overrules this type with its own.
     fn type_info() -> PgTypeInfo {
         <Vec<String> as Type<Postgres>>::type_info()
     }

@@ -106,9 +106,10 @@ pub async fn create(connection: &mut PostgresSession) -> Result<SinkId> {
 pub fn definition(schemas: &Schemas, identity: &str) -> String {
     let sink = schemas.own(SINK);
     let receipts = schemas.own(RECEIPTS);
-    let (column, value) = match schemas.data == schemas.meta {
-        true => ("", String::new()),
-        false => (", data_schema text NOT NULL", format!(", {}", literal(&schemas.data))),
+    let (column, value) = if schemas.data == schemas.meta {
+        ("", String::new())
+    } else {
+        (", data_schema text NOT NULL", format!(", {}", literal(&schemas.data)))
     };
     format!(
         "CREATE TABLE IF NOT EXISTS {sink}\n    (identity text PRIMARY KEY, format bigint NOT NULL{column});\n\

@@ -13,9 +13,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{connection::PostgresSession, errors::classify, names::Relation};
 use crate::sql::{Connection, RowLock};
 
-/// The holder may have frozen, and the engine must get to settle it.
+/// The wait is bounded, because the holder may have frozen, and the engine must get to resolve its load.
 const WAIT_MAX: Duration = Duration::from_secs(30);
-/// A place in the lock's queue would keep a holder that shares it from claiming it.
+/// A waiter polls, because a place in the lock's queue would keep a holder that shares the lock from taking it whole.
 const POLL: Duration = Duration::from_millis(50);
 
 pub fn key_of(table: &Relation) -> u64 {

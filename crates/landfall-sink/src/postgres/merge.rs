@@ -59,7 +59,7 @@ pub struct Merge {
     counts: MergeCounts,
 }
 
-/// The parts of a statement that depend on the rows' layout. The field at position 3 is called `c3`.
+/// The clauses of a statement that depend on the rows' layout. The field at position 3 is called `c3`.
 struct Clauses {
     /// The query that gives the rows, each with its `place`.
     arrived: String,
@@ -189,12 +189,13 @@ impl Merge {
         }
         let table = &self.table;
         let assignments = list(others.iter().map(|(name, at)| format!("{name} = latest.c{at}")), ", ");
-        let update = match others.is_empty() {
-            true => "SELECT place FROM latest".to_owned(),
-            false => format!(
+        let update = if others.is_empty() {
+            "SELECT place FROM latest".to_owned()
+        } else {
+            format!(
                 "UPDATE {table} AS target SET {assignments} FROM latest WHERE {has_same_key} AND {is_free}
                  RETURNING latest.place"
-            ),
+            )
         };
         // `OFFSET 0` keeps the sort after the search, which would otherwise wade through the rows being inserted.
         format!(

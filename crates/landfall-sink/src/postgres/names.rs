@@ -74,12 +74,12 @@ pub fn stored_column(name: &str) -> Cow<'_, str> {
     if is_like_system_column(name) { stored_table(&format!("{name}_")).into_owned().into() } else { stored_table(name) }
 }
 
-/// A column as a statement names it.
+/// Names a column for a statement.
 pub fn quoted_column(name: &str) -> String {
     quote(&stored_column(name))
 }
 
-/// The name of the column that is stored as `stored`. A name that was cut is kept whole in the column's comment.
+/// Gives the name of the column that is stored as `stored`. A name that was cut is kept whole in the column's comment.
 pub fn column_name(stored: String, comment: Option<String>) -> String {
     match (comment, stored.strip_suffix('_')) {
         (Some(whole), _) if stored_column(&whole) == stored => whole,
@@ -92,7 +92,7 @@ fn is_like_system_column(name: &str) -> bool {
     SYSTEM_COLUMNS.contains(&name.trim_end_matches('_'))
 }
 
-/// Text as an SQL literal, for the statements that take no parameters.
+/// Quotes text as an SQL literal, for the statements that take no parameters.
 pub fn literal(text: &str) -> String {
     let prefix = if text.contains('\\') { "E" } else { "" };
     format!("{prefix}'{}'", text.replace('\\', r"\\").replace('\'', "''"))

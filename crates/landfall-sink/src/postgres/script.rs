@@ -140,7 +140,7 @@ END",
     format!("-- The sequences that its defaults draw on, as serial columns do.\n{}", block(&body))
 }
 
-/// A `DO` statement, between marks that no name in `body` holds.
+/// Writes a `DO` statement, between marks that no name in `body` holds.
 fn block(body: &str) -> String {
     let mut mark = "$$".to_owned();
     while body.contains(&mark) {

@@ -4,7 +4,7 @@ use landfall_core::{Column, ColumnType, Origin};
 
 use crate::sql::types::{digits_of, nearest_decimal};
 
-/// In the catalog's own spelling. Values of these types are sent in binary.
+/// Spells a type as the catalog does. Values of these types are sent in binary.
 const NATIVE: [(ColumnType, &str); 10] = [
     (ColumnType::Text, "text"),
     (ColumnType::Integer, "bigint"),
@@ -18,7 +18,7 @@ const NATIVE: [(ColumnType, &str); 10] = [
     (ColumnType::Bytes, "bytea"),
 ];
 
-/// Takes any decimal, so an inferred one widens with no change to the table.
+/// This type takes any decimal, so an inferred one widens with no change to the table.
 pub const ANY_DECIMAL: &str = "numeric";
 
 pub fn declared(column: &Column) -> String {
@@ -30,7 +30,7 @@ pub fn declared(column: &Column) -> String {
     }
 }
 
-/// The type nearest to one of the catalog's, or `None` for a decimal with no limits.
+/// Gives the type nearest to one of the catalog's, or `None` for a decimal with no limits.
 pub fn nearest(declared: &str) -> Option<ColumnType> {
     let has_zone = declared.ends_with("with time zone");
     let is_array = declared.ends_with(']');
@@ -55,7 +55,7 @@ pub fn is_native(type_name: &str) -> bool {
         .map_or(type_name == ANY_DECIMAL, |kind| declared(&Column::new("", kind, Origin::Table)) == type_name)
 }
 
-/// An expression for the values of `column`, which is quoted, as text in the spelling that every sink uses.
+/// Writes an expression for the values of `column`, which is quoted, as text in the spelling that every sink uses.
 pub fn as_text(column: &str, from: ColumnType) -> String {
     let clock = |pattern: &str, zone: &str| {
         // Sessions run in UTC. `to_char` has no spelling for infinity.

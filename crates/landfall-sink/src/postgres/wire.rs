@@ -2,7 +2,7 @@
 
 use landfall_core::values::{ColumnView, MICROS_PER_DAY, Values};
 
-/// From 1970, where Arrow starts counting, to 2000, where PostgreSQL does.
+/// Arrow counts from 1970, and PostgreSQL from this many days later, in 2000.
 const EPOCH_DAYS: i32 = 10_957;
 const JSONB_VERSION: u8 = 1;
 
@@ -54,14 +54,20 @@ fn numeric(unscaled: i128, scale: u8, out: &mut Vec<u8>) {
         rest = (rest as u64 * padding).into();
     } else {
         let lowest = u128::from(10_000 / padding);
-        (digits[0], count, rest) = (((rest % lowest) as u64 * padding) as u16, 1, rest / lowest);
+        digits[0] = ((rest % lowest) as u64 * padding) as u16;
+        count = 1;
+        rest /= lowest;
         while rest > u64::MAX.into() {
-            (digits[count], count, rest) = ((rest % 10_000) as u16, count + 1, rest / 10_000);
+            digits[count] = (rest % 10_000) as u16;
+            count += 1;
+            rest /= 10_000;
         }
     }
     let mut rest = rest as u64;
     while rest > 0 {
-        (digits[count], count, rest) = ((rest % 10_000) as u16, count + 1, rest / 10_000);
+        digits[count] = (rest % 10_000) as u16;
+        count += 1;
+        rest /= 10_000;
     }
     let weight = if count == 0 { 0 } else { count as i16 - i16::from(scale.div_ceil(4)) - 1 };
     let digits = &digits[digits[..count].iter().take_while(|digit| **digit == 0).count()..count];
@@ -102,7 +108,7 @@ pub fn escaped(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(rest);
 }
 
-/// The reverse of [`escaped`].
+/// Reverses [`escaped`].
 pub fn unescaped(bytes: &[u8], out: &mut Vec<u8>) {
     let mut rest = bytes.iter().copied();
     while let Some(byte) = rest.next() {

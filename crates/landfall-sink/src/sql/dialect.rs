@@ -157,8 +157,8 @@ pub trait Connection: Send + 'static {
     /// The session's locks. A database whose transactions hold its only write lock from their start has none.
     fn locks(&mut self) -> Option<&mut dyn Locks>;
 
-    /// Commits, and then reaches the fault step `sink-committed`. An error of the file class must mean that the database
-    /// refused the commit. Any other error leaves the outcome unknown.
+    /// Commits, and then reaches the fault step `sink-committed`. An error of the file class must mean that the
+    /// database refused the commit. Any other error leaves the outcome unknown.
     async fn commit(&mut self) -> Result<()>;
 }
 

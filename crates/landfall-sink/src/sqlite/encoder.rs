@@ -14,7 +14,7 @@ use crate::{
     table::{all_columns, views},
 };
 
-/// Well under SQLite's limit of 32,766 in a statement.
+/// This is well under SQLite's limit of 32,766 in a statement.
 const VALUES_PER_GROUP: usize = 4096;
 
 pub struct SqliteEncoder {
@@ -23,9 +23,9 @@ pub struct SqliteEncoder {
     /// The values lie row after row. Those that are text or blobs have their bytes in `buffer`.
     pub values: Vec<Value>,
     pub buffer: Vec<u8>,
-    /// The position of each of those rows among the ones that were pushed.
+    /// The position of each row to insert among the ones that were pushed.
     pub indexes: Vec<usize>,
-    /// All of those rows, in groups that each come from one batch.
+    /// The rows to insert, in groups that each come from one batch.
     pub groups: Vec<Range<usize>>,
     /// Rows that the table would take, but not unchanged.
     pub refusals: Vec<Refusal>,

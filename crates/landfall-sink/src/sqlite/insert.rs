@@ -77,7 +77,7 @@ struct Inserter<'a> {
 }
 
 impl Inserter<'_> {
-    /// Returns the reason if it inserted none.
+    /// Tries some rows, and returns the reason if none was inserted.
     fn insert_all_or_none(&mut self, rows: Range<usize>, per_statement: usize) -> Result<Option<String>> {
         self.run("SAVEPOINT landfall_rows")?;
         let per_statement = per_statement.max(1);

@@ -43,9 +43,12 @@ pub fn run<'a>(
     let sql = CString::new(sql).map_err(|error| sqlx::Error::InvalidArgument(error.to_string()))?;
     let database = connection.as_raw_handle().as_ptr();
     let mut statement = Prepared(ptr::null_mut());
-    let mut expect = |wanted: c_int, code: c_int| match code == wanted {
-        true => Ok(()),
-        false => Err(connection.last_error().map_or(sqlx::Error::Protocol(format!("result code {code}")), Into::into)),
+    let mut expect = |wanted: c_int, code: c_int| {
+        if code == wanted {
+            Ok(())
+        } else {
+            Err(connection.last_error().map_or(sqlx::Error::Protocol(format!("result code {code}")), Into::into))
+        }
     };
     // SAFETY: the lock keeps the connection open and its own thread away, and `sql` ends in a NUL.
     expect(c::SQLITE_OK, unsafe {

@@ -28,7 +28,7 @@ pub fn declared(column_type: ColumnType, strict: bool) -> &'static str {
     }
 }
 
-/// The type nearest to a declared one, or `None` for a decimal with no limits.
+/// Gives the type nearest to a declared one, or `None` for a decimal with no limits.
 pub fn nearest(declared: &str) -> Option<ColumnType> {
     let has = |words: &[&str]| has_any(declared, words);
     Some(match () {
@@ -57,7 +57,7 @@ fn has_any(declared: &str, words: &[&str]) -> bool {
 /// What a column of someone else's making does to what is stored in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Affinity {
-    /// Nothing.
+    /// Values stay as they are.
     None,
     /// Numbers become text.
     Text,

@@ -13,10 +13,10 @@ const LOADED_AT_KEY: &str = r#""_loaded_at":"#;
 #[derive(Serialize, Deserialize)]
 pub struct Message {
     pub file: FileId,
-    /// What `_file` would hold.
+    /// The value that `_file` would hold.
     pub path: String,
     pub table: String,
-    /// The same each time that the row is sent.
+    /// The id is the same each time that the row is sent.
     pub id: String,
     /// The value of the key column, unless that is null.
     pub key: Option<String>,
@@ -28,7 +28,7 @@ pub struct Message {
 }
 
 impl Message {
-    /// The object without `_loaded_at`, which is the same whenever the row is loaded.
+    /// Gives the object without `_loaded_at`, which is the same whenever the row is loaded.
     pub fn timeless_value(&self) -> Cow<'_, str> {
         match self.value.split_at(self.timeless_bytes) {
             (whole, "") => whole.into(),
@@ -57,7 +57,8 @@ pub struct Numbering {
 }
 
 impl Numbering {
-    /// `FILE:ROW`, then `.N` for a line's further rows, then `:PART` for a sheet or an archive's member.
+    /// Gives each message its id: `FILE:ROW`, then `.N` for a line's further rows, then `:PART` for a sheet or an
+    /// archive's member.
     pub fn name(&mut self, run: &mut Run) {
         for message in &mut run.messages {
             let row = message.records.first().map_or(0, |(row, _)| *row);
@@ -78,7 +79,7 @@ pub struct Origin<'a> {
     /// The value that `_file` would hold.
     pub path: &'a str,
     /// The archive member and the sheet, each of which counts its lines from 1.
-    pub part: [Option<&'a str>; 2],
+    pub member_and_sheet: [Option<&'a str>; 2],
     pub is_grouped: bool,
     /// Gives the line and the text of each record that a row was made of.
     pub records: &'a dyn Fn(usize) -> Vec<(u64, String)>,
@@ -103,12 +104,14 @@ impl MessageEncoder {
                 Error::file(format!("the sink's key is {key}, which is not among the columns ({names})"))
             })
         };
-        let (key_column, writer) = (key.map(find).transpose()?, JsonRowWriter::new(&layout));
+        let key_column = key.map(find).transpose()?;
+        let writer = JsonRowWriter::new(&layout);
         Ok(Self { table: table.to_owned(), layout, writer, key_column, runs: Vec::new() })
     }
 
     pub fn push(&mut self, batch: &RecordBatch, origin: &Origin<'_>) -> Result<()> {
-        let (columns, has_time) = (views(batch, &self.layout)?, self.layout.audit.contains(&AuditColumn::LoadedAt));
+        let columns = views(batch, &self.layout)?;
+        let has_time = self.layout.audit.contains(&AuditColumn::LoadedAt);
         let text = |write: &dyn Fn(&mut Vec<u8>)| {
             let mut bytes = Vec::new();
             write(&mut bytes);
@@ -117,19 +120,20 @@ impl MessageEncoder {
         let message = |row: usize| {
             let value = text(&|out| self.writer.write(&columns, row, out))?;
             let key = self.key_column.map(|column| &columns[column]).filter(|column| !column.is_null(row));
+            let time_start = if has_time { value.rfind(LOADED_AT_KEY) } else { None };
             Ok(Message {
                 file: origin.file,
                 path: origin.path.to_owned(),
                 table: self.table.clone(),
                 id: String::new(),
                 key: key.map(|column| text(&|out| column.write_text(row, out))).transpose()?,
-                timeless_bytes: value.rfind(LOADED_AT_KEY).filter(|_| has_time).unwrap_or(value.len()),
+                timeless_bytes: time_start.unwrap_or(value.len()),
                 value,
                 records: (origin.records)(row),
             })
         };
         let messages = (0..batch.num_rows()).map(message).collect::<Result<_>>()?;
-        let part = Vec::from_iter(origin.part.into_iter().flatten()).join("/");
+        let part = Vec::from_iter(origin.member_and_sheet.into_iter().flatten()).join("/");
         self.runs.push(Run { part, is_grouped: origin.is_grouped, messages });
         Ok(())
     }

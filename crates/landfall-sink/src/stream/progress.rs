@@ -7,8 +7,8 @@ use std::{
 
 use landfall_core::FileId;
 
-/// The keys of each file's batches that were taken. They outlast an attempt, because a large file might otherwise never get
-/// through to a server that fails now and then.
+/// The keys of each file's batches that were taken. They outlast an attempt, because a large file might otherwise never
+/// get through to a server that fails now and then.
 #[derive(Default)]
 pub struct TakenBatches(Mutex<HashMap<FileId, HashSet<u128>>>);
 

@@ -77,7 +77,8 @@ impl Outbox {
         &self,
         work: impl FnOnce(&mut BufReader<SpooledTempFile>) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (spool, folder) = (Arc::clone(&self.spool), self.sink.spool_dir.display().to_string());
+        let spool = Arc::clone(&self.spool);
+        let folder = self.sink.spool_dir.display().to_string();
         let unusable =
             move |error| Error::transient(format!("cannot spool rows in {folder}: {error}; check runtime.spool_dir"));
         blocking(move || work(&mut spool.lock().unwrap_or_else(PoisonError::into_inner)).map_err(unusable)).await
@@ -95,14 +96,16 @@ impl Outbox {
         self.with_spool(write).await
     }
 
-    /// Empty at the end.
+    /// Reads the next entries of the spool. There are none at its end.
     async fn next_entries(&mut self) -> Result<Vec<Entry>> {
         let is_first = !mem::replace(&mut self.is_rewound, true);
         let read = move |spool: &mut BufReader<SpooledTempFile>| {
             if is_first {
                 spool.rewind()?;
             }
-            let (mut entries, mut line, mut bytes) = (Vec::new(), Vec::new(), 0);
+            let mut entries = Vec::new();
+            let mut line = Vec::new();
+            let mut bytes = 0;
             while bytes < READ_BYTES && spool.read_until(b'\n', &mut line)? > 0 {
                 entries.push(serde_json::from_slice(&line)?);
                 bytes += line.drain(..).len();
@@ -162,7 +165,8 @@ impl Outbox {
         self.append(entries).await
     }
 
-    /// Spools rows of [`landfall_core::reject_layout`], which come back from [`Self::deliver`] in their place among the rows.
+    /// Spools rows of [`landfall_core::reject_layout`], which come back from [`Self::deliver`] in their place among the
+    /// rows.
     pub async fn write_rejects(&mut self, table: &str, rejects: &RecordBatch) -> Result<()> {
         let number = |name: &str, row| rejects[name].as_primitive::<Int64Type>().value(row);
         let text = |name: &str, row| rejects[name].as_string::<i32>().value(row).to_owned();
@@ -175,7 +179,9 @@ impl Outbox {
                 record: text("record", row),
                 field: None,
             };
-            let (file, path, table) = (number("_file_id", row), text("_file", row), table.to_owned());
+            let file = number("_file_id", row);
+            let path = text("_file", row);
+            let table = table.to_owned();
             Ok(Entry::Reject(Undelivered { file, path, table, was_row: false, rejects: vec![reject] }))
         };
         let entries = (0..rejects.num_rows()).map(entry).collect::<Result<_>>()?;

@@ -62,13 +62,15 @@ fn rejects(load: &Load, records: &[&str]) -> RecordBatch {
 
 /// A sink with the empty table `t`, which has the integer column `n`.
 async fn with_table(rig: &impl Rig) -> (Arc<dyn TableSink>, TableSchema) {
-    let (sink, layout) = (rig.sink(), schema(&[("n", "integer")]));
+    let sink = rig.sink();
+    let layout = schema(&[("n", "integer")]);
     alter(&sink, "t", &layout).await.unwrap();
     (sink, layout)
 }
 
 pub async fn every_type_comes_back_unchanged(rig: impl Rig) {
-    let (sink, (layout, rows)) = (rig.sink(), every_type());
+    let sink = rig.sink();
+    let (layout, rows) = every_type();
     let mut load = Load::begin(&sink).await;
     load.prepare("t", &layout).await.unwrap();
     let sliced = chunk(&*sink, "t", &layout, &[rows.slice(0, 2), rows.slice(2, 0), rows.slice(2, 3)]);
@@ -79,7 +81,8 @@ pub async fn every_type_comes_back_unchanged(rig: impl Rig) {
 }
 
 pub async fn nothing_is_visible_before_the_commit_or_after_giving_up(rig: impl Rig) {
-    let (sink, layout) = (rig.sink(), schema(&[("n", "integer")]));
+    let sink = rig.sink();
+    let layout = schema(&[("n", "integer")]);
     for ending in ["rollback", "drop", "commit"] {
         let mut load = Load::begin(&sink).await;
         load.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
@@ -194,8 +197,10 @@ pub async fn racing_first_opens_agree_on_the_identity(rig: impl Rig) {
 }
 
 pub async fn chunks_of_several_tables_and_layouts_share_a_transaction(rig: impl Rig) {
-    let (sink, all) = (rig.sink(), numbers(3000));
-    let (wide, narrow) = (schema(&[("a", "text"), ("n", "integer")]), schema(&[("n", "integer")]));
+    let sink = rig.sink();
+    let all = numbers(3000);
+    let wide = schema(&[("a", "text"), ("n", "integer")]);
+    let narrow = schema(&[("n", "integer")]);
     let mut load = Load::begin(&sink).await;
     for table in numbers(10) {
         load.prepare(&table, &narrow).await.unwrap();
@@ -214,7 +219,8 @@ pub async fn chunks_of_several_tables_and_layouts_share_a_transaction(rig: impl 
 }
 
 pub async fn an_added_column_is_null_in_earlier_rows(rig: impl Rig) {
-    let (sink, wider) = (rig.sink(), schema(&[("n", "integer"), ("d", "date")]));
+    let sink = rig.sink();
+    let wider = schema(&[("n", "integer"), ("d", "date")]);
     land(&sink, "t", &schema(&[("n", "integer")]), 1, &[&["1"]]).await;
     land(&sink, "t", &wider, 2, &[&["2"], &["2026-03-04"]]).await;
     assert_eq!(rig.texts("t", "d").await, [NULL, "2026-03-04"]);
@@ -229,7 +235,8 @@ pub async fn widening_keeps_every_value(rig: impl Rig) {
         ("date", "timestamp", ["1960-02-29", NULL, "2026-01-02T03:04:05"]),
         ("?", "boolean", [NULL, NULL, "true"]),
     ];
-    let (sink, before) = (rig.sink(), schema(&columns.map(|(from, to, _)| (named_after(to), from))));
+    let sink = rig.sink();
+    let before = schema(&columns.map(|(from, to, _)| (named_after(to), from)));
     let after = schema(&columns.map(|(_, to, _)| (named_after(to), to)));
     land(&sink, "t", &before, 1, &columns.each_ref().map(|(.., texts)| &texts[..2])).await;
     alter(&sink, "t", &after).await.unwrap();
@@ -251,7 +258,8 @@ pub async fn any_type_becomes_text_in_the_one_spelling(rig: impl Rig) {
         ("json", ["[1]", "1.50", NULL, "{"]),
         ("bytes", ["00ff10", "", NULL, "x"]),
     ];
-    let (sink, before) = (rig.sink(), schema(&columns.map(|(kind, _)| (named_after(kind), kind))));
+    let sink = rig.sink();
+    let before = schema(&columns.map(|(kind, _)| (named_after(kind), kind)));
     let after = schema(&columns.map(|(kind, _)| (named_after(kind), "text")));
     land(&sink, "t", &before, 1, &columns.each_ref().map(|(_, texts)| &texts[..3])).await;
     land(&sink, "t", &after, 4, &columns.each_ref().map(|(_, texts)| &texts[3..])).await;
@@ -275,7 +283,8 @@ pub async fn a_table_can_widen_twice<R: Rig>(rig: R) {
 }
 
 pub async fn a_schema_change_that_is_given_up_leaves_no_trace(rig: impl Rig) {
-    let (sink, layout) = (rig.sink(), schema(&[("d", "date")]));
+    let sink = rig.sink();
+    let layout = schema(&[("d", "date")]);
     land(&sink, "t", &layout, 1, &[&["2026-03-04"]]).await;
     let mut load = Load::begin(&sink).await;
     load.prepare("t", &schema(&[("d", "timestamp"), ("more", "text")])).await.unwrap();
@@ -315,7 +324,8 @@ pub async fn rows_and_rejects_never_share_a_table(rig: impl Rig) {
 }
 
 pub async fn hostile_names_and_values_are_only_data<R: Rig>(rig: R) {
-    let (sink, table) = (rig.sink(), "a\"; DROP TABLE t; -- 50% [x] ?$1 é#1");
+    let sink = rig.sink();
+    let table = "a\"; DROP TABLE t; -- 50% [x] ?$1 é#1";
     let names = ["x\" text); --", "it's ?, $1", "a.b\\", "select", "rowid", "value", "Größe 🌊\n"];
     let names = names.map(|name| name.replace(R::UNFIT_IN_NAMES, "_"));
     let names = names.each_ref().map(String::as_str);

@@ -60,7 +60,8 @@ pub async fn merge(
     newer: &[FileId],
     chunks: &[&[Pair<'_>]],
 ) -> Result<Vec<Vec<Refusal>>> {
-    let (mut load, mut refusals) = (Load::begin(sink).await, Vec::new());
+    let mut load = Load::begin(sink).await;
+    let mut refusals = Vec::new();
     let layout = load.begin_merge(newer).await?;
     for rows in chunks {
         refusals.push(load.write_chunk(chunk(&**sink, "t", &layout, &[pairs(&layout, file, rows)])).await?);
@@ -89,19 +90,20 @@ pub async fn a_merge_does_what_applying_each_row_in_turn_would<R: DatabaseRig>(_
         Some(format!("k text UNIQUE, {checked}")),
         Some(format!("k text, {checked}")),
     ] {
-        let (rig, mut model) = (R::new().await, BTreeMap::<String, (String, FileId)>::new());
+        let rig = R::new().await;
+        let mut model = BTreeMap::<String, (String, FileId)>::new();
         if let Some(columns) = &columns {
             rig.sql(&format!("CREATE TABLE t ({columns})")).await;
         }
         let has_ids = columns.as_ref().is_none_or(|columns| columns.contains("_file_id"));
         for (file, newer) in [(2, &[][..]), (4, &[]), (3, &[4]), (1, &[2, 3, 4]), (5, &[])] {
-            let (mut rows, mut refused) = (Vec::new(), Vec::new());
+            let mut rows = Vec::new();
+            let mut refused = Vec::new();
             let keys_before = model.len();
             for row in 0..90 {
                 let key = if random(30) == 0 { NULL.to_owned() } else { format!("{:02}", random(60)) };
-                let is_spared = model.get(&key).is_some_and(|(_, from)| match has_ids {
-                    true => newer.contains(from),
-                    false => !newer.is_empty() && *from != file,
+                let is_spared = model.get(&key).is_some_and(|(_, from)| {
+                    if has_ids { newer.contains(from) } else { !newer.is_empty() && *from != file }
                 });
                 let is_bad = columns.is_some() && !is_spared && random(20) == 0;
                 let value = if is_bad { "bad".to_owned() } else { format!("{file}\t\\N{row}") };
@@ -127,7 +129,9 @@ pub async fn a_merge_does_what_applying_each_row_in_turn_would<R: DatabaseRig>(_
 }
 
 pub async fn every_type_survives_a_merge_on_several_keys_with_hostile_names(rig: impl DatabaseRig) {
-    let (sink, (mut layout, rows), table) = (rig.sink(), every_type(), "new\"; -- ?$1");
+    let sink = rig.sink();
+    let (mut layout, rows) = every_type();
+    let table = "new\"; -- ?$1";
     let names = ["place", "c0", "xmin'", "target\" ?"];
     layout.columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name.to_owned());
     for rows in [from_files(&rows, &[8; 5]), rows.clone()] {
@@ -140,7 +144,8 @@ pub async fn every_type_survives_a_merge_on_several_keys_with_hostile_names(rig:
 }
 
 pub async fn a_table_that_was_appended_to_gets_a_unique_index_unless_it_has_duplicates(rig: impl DatabaseRig) {
-    let (sink, layout) = (rig.sink(), audited(&[("k", "text"), ("v", "text")]));
+    let sink = rig.sink();
+    let layout = audited(&[("k", "text"), ("v", "text")]);
     land(&sink, "t", &layout, 1, &[&["a", "b", "b"], &["1", "2", "3"]]).await;
     let error = merge(&sink, 8, &[], &[&[("a", "4")]]).await.unwrap_err();
     assert!(error.class == ErrorClass::Setup && error.to_string().contains("delete the duplicates"), "{error}");
@@ -184,7 +189,8 @@ pub async fn rows_that_are_all_key_are_merged_too<R: DatabaseRig>(_: R) {
     for constraint in [", UNIQUE (v, k)", ""] {
         let rig = R::new().await;
         rig.sql(&format!("CREATE TABLE t (k text, v text{constraint}); INSERT INTO t VALUES ('a', '1')")).await;
-        let (mut load, layout) = (Load::begin(&rig.sink()).await, described(&*rig.sink(), "t").await.unwrap().unwrap());
+        let mut load = Load::begin(&rig.sink()).await;
+        let layout = described(&*rig.sink(), "t").await.unwrap().unwrap();
         load.prepare_for(merge_on(&["k", "v"], &[]), "t", &layout).await.unwrap();
         let refusals =
             load.write("t", &layout, pairs(&layout, 1, &[("a", "1"), ("a", "2"), ("a", NULL), ("a", "2")])).await;
@@ -232,7 +238,8 @@ pub async fn an_overwrite_keeps_rejects_indexes_and_views(rig: impl DatabaseRig)
 
 /// Each replaces a file's rows and writes the same keys, in an order of its own.
 pub async fn of_racing_merges_and_overwrites_one_lands_and_none_deadlocks(rig: impl DatabaseRig) {
-    let (sink, keys) = (rig.sink(), ["a", "b", "c"]);
+    let sink = rig.sink();
+    let keys = ["a", "b", "c"];
     for (file, key) in (1..).zip(keys) {
         merge(&sink, file, &[], &[&[(key, "old")]]).await.unwrap();
     }

@@ -29,7 +29,9 @@ impl Load {
     }
 
     pub async fn reject(&mut self, file: FileId, row: u64) {
-        let (code, reason, record) = (RejectCode::TypeMismatch, String::new(), format!("{{\"_file_id\":2}}\n{row}"));
+        let code = RejectCode::TypeMismatch;
+        let reason = String::new();
+        let record = format!("{{\"_file_id\":2}}\n{row}");
         let rejects = reject_batch("a.csv", file, self.draft.at, &[Reject::new(row, code, reason, record)]);
         self.write_rejects("t", &rejects.unwrap()).await.unwrap();
     }
@@ -67,7 +69,8 @@ pub async fn counted(sink: &Arc<dyn TableSink>) -> Vec<(FileId, u64, u64)> {
 }
 
 pub async fn removal_takes_the_rows_and_rejects_of_those_files_only(rig: impl Rig) {
-    let (sink, big) = (rig.sink(), i64::MAX);
+    let sink = rig.sink();
+    let big = i64::MAX;
     let mut load = Load::begin(&sink).await;
     load.add_rows("integer", 0, &[big, 2, big - 1, big]).await;
     for (file, row) in [(big, 7), (2, 8), (9, 9)] {
@@ -87,7 +90,8 @@ pub async fn removal_takes_the_rows_and_rejects_of_those_files_only(rig: impl Ri
 }
 
 pub async fn rows_that_stay_through_a_removal_are_unchanged(rig: impl Rig) {
-    let (sink, (layout, rows)) = (rig.sink(), every_type());
+    let sink = rig.sink();
+    let (layout, rows) = every_type();
     let mixed = concat_batches(&rows.schema(), [&from_files(&rows, &[8; 5]), &rows]).unwrap();
     let mut load = Load::begin(&sink).await;
     load.add("t", &layout, mixed).await;
@@ -105,10 +109,7 @@ pub async fn a_file_is_replaced_at_the_commit_and_not_before(rig: impl Rig) {
         load.remove("t", &[1]);
         load.add_rows("integer", 2, &[1]).await;
         assert_eq!(rig.texts("t", "n").await, ["0", "1"]);
-        match commits {
-            true => drop(load.commit().await.unwrap()),
-            false => load.rollback().await,
-        }
+        if commits { drop(load.commit().await.unwrap()) } else { load.rollback().await }
     }
     assert_eq!(rig.texts("t", "n").await, ["1", "2"]);
 }

@@ -1,7 +1,7 @@
 //! The rows of partitioned tables that a transaction has been given, and has not yet staged.
 //!
-//! They are held in memory, and past a bound go to a spool, partition by partition. Before the commit, or when the spool
-//! is full, each partition's rows are read back in the order they came, encoded and staged.
+//! They are held in memory, and past a bound go to a spool, partition by partition. Before the commit, or when the
+//! spool is full, each partition's rows are read back in the order they came, encoded and staged.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -19,11 +19,11 @@ use landfall_core::{Error, Result, TableSchema};
 use super::{Sorted, sorter::Place, spool::Spool};
 use crate::{
     Refusal,
-    folder::{Content, FileFilter, Format, Piece, Staging},
+    folder::{FileFilter, Format, PartKind, PlacedChunk, Staging},
     local::blocking,
 };
 
-/// In one load. Each costs a part, which is a few requests and a line in the receipt.
+/// This limits the partitions of one load. Each costs a part, which is a few requests and a line in the receipt.
 pub const PARTITIONS_MAX: usize = 10_000;
 const SEGMENT_BYTES: usize = 1 << 20;
 const PIECES_ENCODED_AT_ONCE: usize = 4;
@@ -47,7 +47,7 @@ pub struct Backlog {
     piles: Vec<Pile>,
     held_bytes: usize,
     spool: Option<Spool>,
-    /// Each one that the transaction has written to.
+    /// Each partition that the transaction has written to.
     folders: HashSet<String>,
 }
 
@@ -61,18 +61,18 @@ struct Pile {
 #[derive(Default)]
 struct Partition {
     segments: Vec<Segment>,
-    /// Its rows in the pile's batches, which came after those in the segments.
+    /// The partition's rows in the pile's batches, which came after those in the segments.
     places: Vec<Place>,
 }
 
 /// Rows of one partition that lie together.
 enum Segment {
     Spooled(Range<u64>),
-    /// In the batch that [`Pile::gather`] made last.
+    /// The rows are in the batch that [`Pile::gather`] made last.
     Gathered(Range<usize>),
 }
 
-/// What the pieces of one pile are made from.
+/// What the chunks of one pile are made from.
 struct Supply {
     layout: Arc<TableSchema>,
     gathered: RecordBatch,
@@ -112,7 +112,9 @@ impl Backlog {
     }
 
     async fn spool_held(&mut self) -> Result<()> {
-        let (mut piles, spool, folder) = (mem::take(&mut self.piles), self.spool.take(), self.bounds.spool_dir.clone());
+        let mut piles = mem::take(&mut self.piles);
+        let spool = self.spool.take();
+        let folder = self.bounds.spool_dir.clone();
         let spooled = blocking(move || {
             let mut spool = spool.map_or_else(|| Spool::new(&folder), Ok)?;
             for pile in &mut piles {
@@ -159,7 +161,8 @@ impl Pile {
             _ if places.is_empty() => RecordBatch::new_empty(self.layout.arrow_schema()),
             held => interleave_record_batch(&Vec::from_iter(&held), &places).map_err(Error::file)?,
         };
-        let (segment_rows, mut start) = (SEGMENT_BYTES.div_ceil(row_bytes(&gathered)), 0);
+        let segment_rows = SEGMENT_BYTES.div_ceil(row_bytes(&gathered));
+        let mut start = 0;
         for partition in self.partitions.values_mut() {
             let end = start + mem::take(&mut partition.places).len();
             for first in (start..end).step_by(segment_rows) {
@@ -171,17 +174,19 @@ impl Pile {
     }
 }
 
-/// On average, and at least one.
+/// Gives the average size of a row, which is at least one byte.
 fn row_bytes(batch: &RecordBatch) -> usize {
     batch.get_array_memory_size() / batch.num_rows().max(1) + 1
 }
 
 impl Supply {
-    /// The folder and the segments of each piece, which is about a chunk unless its partition has less.
+    /// The folder and the segments of each chunk, which is of full size unless its partition has less.
     fn share_out(&self, partitions: BTreeMap<String, Partition>) -> Vec<(String, Vec<Segment>)> {
-        let (mut shares, row_bytes) = (Vec::new(), row_bytes(&self.gathered));
+        let mut shares = Vec::new();
+        let row_bytes = row_bytes(&self.gathered);
         for (folder, Partition { segments, .. }) in partitions {
-            let (mut share, mut bytes) = (Vec::new(), 0);
+            let mut share = Vec::new();
+            let mut bytes = 0;
             for segment in segments {
                 if bytes >= self.format.chunk_bytes() {
                     shares.push((folder.clone(), mem::take(&mut share)));
@@ -198,8 +203,9 @@ impl Supply {
         shares
     }
 
-    fn encode(&self, folder: String, segments: Vec<Segment>) -> Result<Piece> {
-        let (mut encoder, mut files) = (self.format.encoder(&self.layout)?, FileFilter::default());
+    fn encode(&self, folder: String, segments: Vec<Segment>) -> Result<PlacedChunk> {
+        let mut encoder = self.format.encoder(&self.layout)?;
+        let mut files = FileFilter::default();
         for segment in segments {
             let batch = match (segment, &self.spool) {
                 (Segment::Gathered(rows), _) => self.gathered.slice(rows.start, rows.len()),
@@ -209,6 +215,12 @@ impl Supply {
             files = files.with(FileFilter::of_batch(&batch, &self.layout));
             encoder.push(&batch)?;
         }
-        Ok(Piece { folder, content: Content::Rows, layout: Arc::clone(&self.layout), files, rows: encoder.finish()? })
+        Ok(PlacedChunk {
+            folder,
+            content: PartKind::Rows,
+            layout: Arc::clone(&self.layout),
+            files,
+            rows: encoder.finish()?,
+        })
     }
 }

@@ -26,7 +26,7 @@ pub struct Unfit {
 /// How the rows of one layout find their folders.
 pub struct Partitioning {
     table: String,
-    /// Each one's name, and its place in a batch.
+    /// The name of each partition column, and its position in a batch.
     columns: Vec<(String, usize)>,
     folder_bytes_max: usize,
 }
@@ -67,7 +67,7 @@ impl Partitioning {
         }
     }
 
-    /// The row's folder, from the lake's root.
+    /// Names the row's folder, from the lake's root.
     pub fn folder(&self, batch: &[ColumnView<'_>], row: usize) -> Result<String, Unfit> {
         let mut folder = self.table.clone();
         for (column_name, index) in &self.columns {
@@ -100,7 +100,7 @@ impl Partitioning {
     }
 }
 
-/// Clouds refuse these, or cannot list them, and readers disagree on how to unescape what is not ASCII.
+/// Clouds refuse these characters, or cannot list them, and readers disagree on how to unescape what is not ASCII.
 fn is_unnameable(character: char) -> bool {
     matches!(character, '\u{80}'..='\u{9F}' | '\u{FFFE}' | '\u{FFFF}')
 }
@@ -129,7 +129,8 @@ fn escape(text: &str, also: impl Fn(usize, char) -> bool, out: &mut String) {
     }
 }
 
-/// Where the rows go whose partition columns are all null. With no such columns, that is the table's own folder.
+/// Names the folder of the rows whose partition columns are all null. With no such columns, that is the table's own
+/// folder.
 pub fn null_folder(table: &str, by: &[String]) -> String {
     by.iter().fold(table.to_owned(), |folder, column| format!("{folder}/{}", folder_name(column, None)))
 }
@@ -139,7 +140,7 @@ pub fn is_partition(name: &str) -> bool {
     !name.starts_with(['_', '.']) && name.contains('=')
 }
 
-/// Each partition column in a part's folder, with its value as text, outermost first.
+/// Lists each partition column in a part's folder, with its value as text, outermost first.
 pub fn values_in(folder: &str) -> impl Iterator<Item = (String, Option<String>)> {
     let unescaped = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let pairs = folder.split('/').skip(1).filter_map(|name| name.split_once('='));

@@ -42,7 +42,8 @@ impl Sorter {
 impl Encoder for Sorter {
     fn push(&mut self, batch: &RecordBatch) -> Result<()> {
         let Sorted { layout, batches, folders, refusals } = &mut self.sorted;
-        let (columns, mut key) = (views(batch, layout)?, Vec::new());
+        let columns = views(batch, layout)?;
+        let mut key = Vec::new();
         let mut screened = self.screen.into_iter().flat_map(|screen| screen(layout, &columns)).peekable();
         for row in 0..batch.num_rows() {
             if let Some(refusal) = screened.next_if(|refusal| refusal.index == row) {

@@ -13,7 +13,7 @@ use arrow_ipc::{
 };
 use landfall_core::{Error, Result, SpoolFile, spool_error};
 
-/// The least that Arrow allows, since many batches have only a few rows.
+/// The alignment is the least that Arrow allows, since many batches have only a few rows.
 const ALIGNMENT_BYTES: usize = 8;
 
 /// A spool keeps batches on disk in Arrow's IPC format.
@@ -32,7 +32,7 @@ impl Spool {
         self.file.bytes()
     }
 
-    /// Returns where the batch is.
+    /// Appends a batch, and returns where it is.
     pub fn append(&mut self, batch: &RecordBatch) -> Result<Range<u64>> {
         let encoded = IpcWriteOptions::try_new(ALIGNMENT_BYTES, false, MetadataVersion::V5)
             .and_then(|options| StreamWriter::try_new_with_options(Vec::new(), batch.schema_ref(), options))

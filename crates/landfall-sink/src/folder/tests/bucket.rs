@@ -116,7 +116,8 @@ async fn no_receipt_follows_one_whose_staged_parts_could_be_published_again() {
 
 #[tokio::test]
 async fn a_copy_that_ends_after_its_part_was_removed_is_deleted_again() {
-    let (rig, meeting) = (Remote::<MEMORY>::new().await, Arc::new(Barrier::new(2)));
+    let rig = Remote::<MEMORY>::new().await;
+    let meeting = Arc::new(Barrier::new(2));
     let (slow, store) = rig.unreliable(false);
     store.set(&[("copy", "/t/", Lingers(Arc::clone(&meeting)))]);
     let overtake = async {

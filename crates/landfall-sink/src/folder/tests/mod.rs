@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
-    Content, FolderSink, Format,
+    FolderSink, Format, PartKind,
     lake::{staged_path, staging_folder},
 };
 use crate::{TableSink, WriteMode, suite::*};
@@ -80,7 +80,8 @@ const NOTHING: [PathBuf; 0] = [];
 
 #[tokio::test]
 async fn reading_the_receipts_finishes_a_publishing_that_was_cut_short() {
-    let (root, layout) = (Root::new(), schema(&[("n", "integer")]));
+    let root = Root::new();
+    let layout = schema(&[("n", "integer")]);
     let mut load = Load::begin(&root.parquet()).await;
     load.prepare("u", &layout).await.unwrap();
     load.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
@@ -156,7 +157,8 @@ async fn a_receipt_cannot_remove_a_file_outside_the_tables() {
 
 #[tokio::test]
 async fn a_load_whose_staged_part_was_removed_does_not_commit() {
-    let (root, layout) = (Root::new(), schema(&[("n", "integer")]));
+    let root = Root::new();
+    let layout = schema(&[("n", "integer")]);
     let mut load = Load::begin(&root.sink(json!({"type": "jsonl", "part_size": 1}))).await;
     load.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
     fs::remove_dir_all(root.path("_landfall/staging")).unwrap();
@@ -166,7 +168,8 @@ async fn a_load_whose_staged_part_was_removed_does_not_commit() {
 
 #[tokio::test]
 async fn staged_parts_have_no_extension_and_a_rollback_removes_them() {
-    let (root, layout) = (Root::new(), schema(&[("n", "integer")]));
+    let root = Root::new();
+    let layout = schema(&[("n", "integer")]);
     let mut load = Load::begin(&root.sink(json!({"type": "jsonl", "part_size": 100}))).await;
     load.add("t", &layout, batch(&layout, 1, &[&numbers(50)])).await;
     load.write("t", &layout, batch(&layout, 51, &[&["1"]])).await;
@@ -178,11 +181,13 @@ async fn staged_parts_have_no_extension_and_a_rollback_removes_them() {
 
 #[tokio::test]
 async fn a_load_untouched_for_a_day_is_abandoned_and_its_abort_clears_it_away() {
-    let (root, layout) = (Root::new(), schema(&[("n", "integer")]));
+    let root = Root::new();
+    let layout = schema(&[("n", "integer")]);
     let sink = root.sink(json!({"type": "jsonl", "part_size": 1}));
     let mut load = Load::begin(&sink).await;
     load.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
-    let (id, folder) = (load.draft.load, staging_folder(load.draft.load));
+    let id = load.draft.load;
+    let folder = staging_folder(load.draft.load);
     let age = |path: &Path| File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(90_000));
     age(&root.path(&folder)).unwrap();
     assert_eq!(sink.abilities().staging.unwrap().abandoned_loads().await.unwrap(), []);
@@ -256,9 +261,9 @@ async fn a_part_that_vanishes_once_it_is_listed_is_a_reason_to_try_again() {
     let rig = places::Remote::<{ places::MEMORY }>::new().await;
     let paths = removal::land_rows(&rig.sink(), 0, &[1, 2]).await.parts_added;
     let lake = Arc::new(super::Lake::new(rig.files(), false, crate::folder::TableFormat::Folders));
-    let part = lake.parts_in("t", Content::Rows).await.unwrap().remove(0);
+    let part = lake.parts_in("t", PartKind::Rows).await.unwrap().remove(0);
     lake.files.delete(&paths).await.unwrap();
     for format in [&*rig.configured(json!({})).unwrap().format, &crate::jsonl::REJECTS as &dyn Format] {
-        assert_eq!(format.census(&part).await.err().unwrap().class, ErrorClass::Transient);
+        assert_eq!(format.summarize(&part).await.err().unwrap().class, ErrorClass::Transient);
     }
 }

@@ -6,7 +6,9 @@ use super::{layouts::*, *};
 use crate::suite::removal::*;
 
 pub async fn overwriting_swaps_the_parts_at_the_commit_and_leaves_all_else(rig: impl LakeRig) {
-    let (sink, files, layout) = (rig.sink(), rig.files(), partitioned(&[("k", "text")], 1));
+    let sink = rig.sink();
+    let files = rig.files();
+    let layout = partitioned(&[("k", "text")], 1);
     let mut load = Load::begin(&sink).await;
     load.add("t", &layout, from_files(&batch(&layout, 1, &[&["a", "b", "c"]]), &[1, 1, 1])).await;
     load.reject(1, 9).await;
@@ -38,7 +40,8 @@ pub async fn overwriting_swaps_the_parts_at_the_commit_and_leaves_all_else(rig: 
 }
 
 pub async fn overwriting_shares_a_transaction_with_a_removal_and_a_change_of_type(rig: impl LakeRig) {
-    let (sink, wider) = (rig.sink(), audited(&[("n", "text")]));
+    let sink = rig.sink();
+    let wider = audited(&[("n", "text")]);
     let mut load = Load::begin(&sink).await;
     load.add_rows("integer", 0, &[1, 2]).await;
     load.reject(1, 8).await;
@@ -54,18 +57,19 @@ pub async fn overwriting_shares_a_transaction_with_a_removal_and_a_change_of_typ
 }
 
 pub async fn an_emptied_table_keeps_its_schema_where_the_format_has_one(rig: impl LakeRig) {
-    let (sink, layout) = (rig.sink(), audited(&[("n", "integer")]));
+    let sink = rig.sink();
+    let layout = audited(&[("n", "integer")]);
     land_rows(&sink, 0, &[1, 2]).await;
     for _ in 0..2 {
         let mut load = Load::begin(&sink).await;
         load.prepare_for(WriteMode::Overwrite, "t", &layout).await.unwrap();
         load.commit().await.unwrap();
         let FolderSink { lake, format, .. } = rig.folder_sink();
-        let parts = lake.parts_in("t", Content::Rows).await.unwrap();
-        assert_eq!(parts.len(), usize::from(format.stores_schema()));
+        let parts = lake.parts_in("t", PartKind::Rows).await.unwrap();
+        assert_eq!(parts.len(), usize::from(format.abilities().stores_schema));
         for part in parts {
-            let census = format.census(&part).await.unwrap();
-            assert!(census.rows.is_empty() && census.layout.fields().eq(layout.fields()));
+            let summary = format.summarize(&part).await.unwrap();
+            assert!(summary.rows.is_empty() && summary.layout.fields().eq(layout.fields()));
         }
     }
 }

@@ -22,7 +22,9 @@ fn spooling(rig: &impl LakeRig, spooled_bytes: u64) -> Arc<dyn TableSink> {
 }
 
 pub async fn odd_values_name_one_folder_each_and_stay_in_the_parts(rig: impl LakeRig) {
-    let (longest, sink, layout) = ("x".repeat(200), rig.sink(), partitioned(&[("k", "text")], 1));
+    let longest = "x".repeat(200);
+    let sink = rig.sink();
+    let layout = partitioned(&[("k", "text")], 1);
     let spellings = [
         ("007", "007"),
         ("7", "7"),
@@ -54,8 +56,10 @@ pub async fn odd_values_name_one_folder_each_and_stay_in_the_parts(rig: impl Lak
 }
 
 pub async fn a_row_whose_value_cannot_name_a_folder_is_refused_alone(rig: impl LakeRig) {
-    let (sink, layout) = (rig.sink(), partitioned(&[("j", "integer"), ("k", "text")], 2));
-    let (long, long_once_escaped) = ("x".repeat(254), "/".repeat(85));
+    let sink = rig.sink();
+    let layout = partitioned(&[("j", "integer"), ("k", "text")], 2);
+    let long = "x".repeat(254);
+    let long_once_escaped = "/".repeat(85);
     let first = batch(&layout, 0, &[&["1"; 3], &["a", "", "__HIVE_DEFAULT_PARTITION__"]]);
     let second = batch(&layout, 3, &[&["1"; 5], &[&long, &long_once_escaped, "b", "\u{85}", ""]]);
     let mut load = Load::begin(&sink).await;
@@ -68,7 +72,8 @@ pub async fn a_row_whose_value_cannot_name_a_folder_is_refused_alone(rig: impl L
 }
 
 pub async fn scattered_rows_make_one_part_for_each_partition(rig: impl LakeRig) {
-    let (layout, numbers) = (partitioned(&[("k", "integer"), ("n", "integer")], 1), numbers(200));
+    let layout = partitioned(&[("k", "integer"), ("n", "integer")], 1);
+    let numbers = numbers(200);
     let keys: Vec<_> = (0..200).map(|n| (n % 20).to_string()).collect();
     // In memory, through the spool, and then with a spool that is full after each of the four chunks.
     for (sink, parts) in [(rig.sink(), 20), (spooling(&rig, u64::MAX), 20), (spooling(&rig, 1), 80)] {
@@ -94,7 +99,8 @@ pub async fn every_type_survives_the_spool(rig: impl LakeRig) {
 }
 
 pub async fn a_file_is_counted_and_removed_across_partitions_and_emptied_folders_go(rig: impl LakeRig) {
-    let (sink, layout) = (rig.sink(), partitioned(&[("k", "text"), ("_j", "integer")], 2));
+    let sink = rig.sink();
+    let layout = partitioned(&[("k", "text"), ("_j", "integer")], 2);
     land_from(&sink, &layout, 1, &[&["a", "a", "a", "b"], &["1", "1", "2", "1"]], &[1, 2, 1, 1]).await;
     let mut load = Load::begin(&sink).await;
     load.reject(1, 9).await;
@@ -105,7 +111,7 @@ pub async fn a_file_is_counted_and_removed_across_partitions_and_emptied_folders
     assert_eq!(rig.folders().await, ["t/k=a/%5Fj=1"]);
     assert_eq!(rig.outer_folders().await, ["k=a"]);
     undo(&sink, &[2]).await;
-    let kept = usize::from(rig.folder_sink().format.stores_schema());
+    let kept = usize::from(rig.folder_sink().format.abilities().stores_schema);
     assert_eq!(rig.folders().await, [format!("t/{NULL_FOLDER}/%5Fj=__HIVE_DEFAULT_PARTITION__")][..kept]);
     assert_eq!(rig.outer_folders().await, [NULL_FOLDER][..kept]);
 }
@@ -125,7 +131,9 @@ pub async fn a_partition_column_can_change_its_type<R: LakeRig>(rig: R) {
 }
 
 pub async fn a_publishing_into_partitions_that_was_cut_short_is_finished(rig: impl LakeRig) {
-    let (sink, files, layout) = (rig.sink(), rig.files(), partitioned(&[("k", "text")], 1));
+    let sink = rig.sink();
+    let files = rig.files();
+    let layout = partitioned(&[("k", "text")], 1);
     let at = |path: &str| files.location(path).unwrap();
     let old = land_from(&sink, &layout, 1, &[&["a"]], &[1]).await.parts_added.remove(0);
     let bytes = files.read(&old).await.unwrap().unwrap();
@@ -145,7 +153,8 @@ pub async fn a_publishing_into_partitions_that_was_cut_short_is_finished(rig: im
 
 #[tokio::test]
 async fn a_partition_larger_than_a_segment_keeps_its_rows_in_order() {
-    let (rig, layout) = (crate::jsonl::tests::Lake::new().await, partitioned(&[("k", "text"), ("v", "text")], 1));
+    let rig = crate::jsonl::tests::Lake::new().await;
+    let layout = partitioned(&[("k", "text"), ("v", "text")], 1);
     let sink = rig.folder_sink();
     let backlog = Bounds { held_bytes: 4 << 20, ..sink.backlog.clone() };
     let mut load = Load::begin(&(Arc::new(FolderSink { backlog, ..sink }) as Arc<dyn TableSink>)).await;
@@ -162,8 +171,10 @@ async fn a_partition_larger_than_a_segment_keeps_its_rows_in_order() {
 
 #[tokio::test]
 async fn too_many_partitions_fail_the_file_before_anything_is_staged() {
-    let (root, layout) = (Root::new(), partitioned(&[("k", "integer")], 1));
-    let (sink, keys) = (root.parquet(), numbers(PARTITIONS_MAX + 1));
+    let root = Root::new();
+    let layout = partitioned(&[("k", "integer")], 1);
+    let sink = root.parquet();
+    let keys = numbers(PARTITIONS_MAX + 1);
     let mut load = Load::begin(&sink).await;
     load.add("t", &layout, batch(&layout, 0, &[&keys[1..]])).await;
     let one_more = chunk(&*sink, "t", &layout, &[batch(&layout, 0, &[&keys[..2]])]);

@@ -51,7 +51,8 @@ impl<const PLACE: u8> Remote<PLACE> {
     }
 
     pub fn configured(&self, mut keys: Value) -> landfall_core::Result<FolderSink> {
-        (keys["url"], keys["connection"]) = (self.url.clone().into(), "lake".into());
+        keys["url"] = self.url.clone().into();
+        keys["connection"] = "lake".into();
         Ok(parquet::sink(from_value(&keys)?, &self.locator()).under("sinks.out")?)
     }
 
@@ -116,7 +117,8 @@ impl<const PLACE: u8> Rig for Remote<PLACE> {
     }
 
     async fn column(&self, table: &str, name: &str, kind: ColumnType) -> Vec<Option<String>> {
-        let (files, copy) = (self.files(), Root::new());
+        let files = self.files();
+        let copy = Root::new();
         fs::create_dir_all(copy.path(table)).unwrap();
         let parts: Vec<_> = files.store.list(Some(&files.location(table).unwrap())).try_collect().await.unwrap();
         for part in parts {
@@ -143,8 +145,9 @@ async fn a_probe_leaves_nothing_behind<const PLACE: u8>() {
 
 async fn abandoned_staging_is_found_and_cleared_by_its_abort<const PLACE: u8>() {
     let rig = Remote::<PLACE>::new().await;
-    let (sink, lake, id) =
-        (rig.sink(), Lake::new(rig.files(), false, crate::folder::TableFormat::Folders), LoadId::generate());
+    let sink = rig.sink();
+    let lake = Lake::new(rig.files(), false, crate::folder::TableFormat::Folders);
+    let id = LoadId::generate();
     let staged = lake.files.location(&staged_path(id, "part-1")).unwrap();
     lake.files.store.put(&staged, "rows".into()).await.unwrap();
     assert_eq!(sink.abilities().staging.unwrap().abandoned_loads().await.unwrap(), []);
@@ -160,7 +163,8 @@ async fn abandoned_staging_is_found_and_cleared_by_its_abort<const PLACE: u8>() 
 }
 
 async fn a_part_too_large_for_one_request_lands_and_is_rewritten<const PLACE: u8>() {
-    let (rig, layout) = (Remote::<PLACE>::new().await, audited(&[("a", "text")]));
+    let rig = Remote::<PLACE>::new().await;
+    let layout = audited(&[("a", "text")]);
     let sink: Arc<dyn TableSink> = Arc::new(rig.configured(json!({"compression": "none"})).unwrap());
     let texts: Vec<String> = (0..12).map(|n| format!("{n:4}").repeat(150_000)).collect();
     let mut load = Load::begin(&sink).await;

@@ -11,7 +11,8 @@ const BOUND_BYTES_MAX: usize = 64;
 
 /// For each length, the bits of a head that belong to the text.
 const HEAD_MASKS: [u128; HEAD_BYTES + 1] = {
-    let (mut masks, mut length) = ([0; HEAD_BYTES + 1], 1);
+    let mut masks = [0; HEAD_BYTES + 1];
+    let mut length = 1;
     while length <= HEAD_BYTES {
         masks[length] = u128::MAX << (8 * (HEAD_BYTES - length));
         length += 1;
@@ -66,7 +67,8 @@ impl Bounds {
     pub fn statistics(self, nulls: u64) -> Statistics {
         let (least, greatest) = self.texts.unzip();
         let is_exact = |bound: &Option<Vec<u8>>| bound.as_ref().is_some_and(|text| text.len() <= BOUND_BYTES_MAX);
-        let (least_is_exact, greatest_is_exact) = (is_exact(&least), is_exact(&greatest));
+        let least_is_exact = is_exact(&least);
+        let greatest_is_exact = is_exact(&greatest);
         let least = least.map(|text| ByteArray::from(start_of(&text)));
         let greatest = if greatest_is_exact { greatest } else { greatest.and_then(|text| above(start_of(&text))) };
         // Some readers take a lone bound for a pair.
@@ -76,12 +78,12 @@ impl Bounds {
     }
 }
 
-/// As many whole characters as a bound may have.
+/// Cuts a text to as many whole characters as a bound may have.
 fn start_of(text: &[u8]) -> &str {
     text[..text.len().min(BOUND_BYTES_MAX)].utf8_chunks().next().map_or("", |chunk| chunk.valid())
 }
 
-/// A text that is no longer than `start`, and greater than any that begins with it.
+/// Gives a text that is no longer than `start`, and greater than any that begins with it.
 fn above(start: &str) -> Option<Vec<u8>> {
     start.char_indices().rev().find_map(|(at, letter)| {
         let next = char::from_u32(u32::from(letter) + 1).filter(|next| next.len_utf8() == letter.len_utf8())?;

@@ -12,7 +12,7 @@ pub struct Differences {
     count: usize,
     first: i64,
     latest: i64,
-    /// Those of the block in progress.
+    /// The differences of the block in progress.
     pending: Vec<i64>,
     blocks: Vec<u8>,
 }
@@ -30,8 +30,10 @@ impl Differences {
     pub fn add(&mut self, mut numbers: &[i64]) {
         let is_first = self.count == 0;
         self.count += numbers.len();
-        if let Some((first, rest)) = numbers.split_first().filter(|_| is_first) {
-            (self.first, self.latest, numbers) = (*first, *first, rest);
+        if is_first && let Some((first, rest)) = numbers.split_first() {
+            self.first = *first;
+            self.latest = *first;
+            numbers = rest;
         }
         let spare_bits = self.spare_bits;
         let difference = |before: i64, number: i64| number.wrapping_sub(before) << spare_bits >> spare_bits;

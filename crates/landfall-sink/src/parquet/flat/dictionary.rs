@@ -4,17 +4,17 @@ use std::hash::{BuildHasher, RandomState};
 
 use super::{RUN_ROWS, packing};
 
-/// So that an index fits in 16 bits after one more run of rows.
+/// This limit lets an index fit in 16 bits after one more run of rows.
 const ENTRIES_MAX: usize = u16::MAX as usize - RUN_ROWS;
 const SLOTS_MIN: usize = 1024;
 /// With so many free slots, the first probe nearly always decides.
 const SLOTS_PER_ENTRY: usize = 4;
 
-/// It knows an entry by a key of up to 128 bits. Its owner keeps whatever else the entries have.
+/// A dictionary knows an entry by a key of up to 128 bits. Its owner keeps whatever else the entries have.
 pub struct Dictionary<K> {
-    /// Each is an entry's index plus one, or else zero.
+    /// Each slot holds an entry's index plus one, or else zero.
     slots: Vec<u16>,
-    /// Random, so that no file can be made to collide. The output does not depend on it.
+    /// The hash is random, so that no file can be made to collide. The output does not depend on it.
     pub seed: u64,
     pub keys: Vec<K>,
     indexes: Vec<u16>,
@@ -44,7 +44,8 @@ impl<K: Copy + Eq + Into<i128>> Dictionary<K> {
     /// Adds a value to the page, and returns whether it is a new entry. `is_entry` is asked about those with its key.
     #[inline(always)]
     pub fn add(&mut self, key: K, is_entry: impl Fn(usize) -> bool) -> bool {
-        let (entries, index) = (self.keys.len(), self.index_of(key, is_entry));
+        let entries = self.keys.len();
+        let index = self.index_of(key, is_entry);
         self.indexes.push(index);
         usize::from(index) == entries
     }
@@ -65,7 +66,8 @@ impl<K: Copy + Eq + Into<i128>> Dictionary<K> {
     #[inline(always)]
     fn first_slot(&self, key: K) -> usize {
         let key: i128 = key.into();
-        let (low, high) = (key as u64 ^ self.seed, (key >> 64) as u64 ^ self.seed.rotate_left(32));
+        let low = key as u64 ^ self.seed;
+        let high = (key >> 64) as u64 ^ self.seed.rotate_left(32);
         let product = u128::from(low) * u128::from(high);
         let mixed = (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         (mixed >> 40) as usize & (self.slots.len() - 1)

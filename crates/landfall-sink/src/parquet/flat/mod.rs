@@ -26,7 +26,7 @@ use parquet::{
     schema::types::ColumnDescPtr,
 };
 
-pub use self::pages::Press;
+pub use self::pages::Compressor;
 use self::{numbers::Numbers, pages::Pages, texts::Texts};
 
 /// A page's and a dictionary's limits are looked at between runs of this many rows.
@@ -35,7 +35,7 @@ const RUN_ROWS: usize = 4096;
 /// How a column's values are stored.
 #[derive(Clone, Copy, Debug)]
 pub struct Choice {
-    /// Until that grows too large.
+    /// Values go into a dictionary until it grows too large.
     pub has_dictionary: bool,
     /// Without a dictionary, whole numbers are stored as their differences.
     pub has_differences: bool,
@@ -65,22 +65,23 @@ impl FlatWriter {
 
     /// `column` is optional and not nested, and of a type that it [takes](Self::takes).
     pub fn new(column: ColumnDescPtr, column_type: ColumnType, choice: Choice) -> Self {
-        let coder = match is_whole_number(column_type) {
-            true => Coder::Numbers(Numbers::new(column.physical_type(), choice)),
-            false => Coder::Texts(Texts::new(choice)),
+        let coder = if is_whole_number(column_type) {
+            Coder::Numbers(Numbers::new(column.physical_type(), choice))
+        } else {
+            Coder::Texts(Texts::new(choice))
         };
         Self { column_type, pages: Pages::new(column), coder }
     }
 
-    pub fn write(&mut self, array: &ArrayRef, press: &mut Press) -> Result<()> {
+    pub fn write(&mut self, array: &ArrayRef, compressor: &mut Compressor) -> Result<()> {
         if array.len() <= RUN_ROWS {
-            return self.write_run(array, press);
+            return self.write_run(array, compressor);
         }
         let mut starts = (0..array.len()).step_by(RUN_ROWS);
-        starts.try_for_each(|start| self.write_run(&array.slice(start, RUN_ROWS.min(array.len() - start)), press))
+        starts.try_for_each(|start| self.write_run(&array.slice(start, RUN_ROWS.min(array.len() - start)), compressor))
     }
 
-    fn write_run(&mut self, array: &ArrayRef, press: &mut Press) -> Result<()> {
+    fn write_run(&mut self, array: &ArrayRef, compressor: &mut Compressor) -> Result<()> {
         let view =
             ColumnView::new(array, self.column_type).map_err(|error| ParquetError::General(error.to_string()))?;
         let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
@@ -105,11 +106,11 @@ impl FlatWriter {
             Coder::Numbers(coder) => coder.is_full(),
             Coder::Texts(coder) => coder.is_full(),
         };
-        if is_full || self.pages.is_full() { self.end_page(press) } else { Ok(()) }
+        if is_full || self.pages.is_full() { self.end_page(compressor) } else { Ok(()) }
     }
 
-    fn end_page(&mut self, press: &mut Press) -> Result<()> {
-        self.pages.end_page(press, |page| match &mut self.coder {
+    fn end_page(&mut self, compressor: &mut Compressor) -> Result<()> {
+        self.pages.end_page(compressor, |page| match &mut self.coder {
             Coder::Numbers(coder) => coder.end_page(page),
             Coder::Texts(coder) => coder.end_page(page),
         })
@@ -123,14 +124,14 @@ impl FlatWriter {
             }
     }
 
-    /// The chunk's bytes, and its entry in the footer.
-    pub fn close(mut self, press: &mut Press) -> Result<(Bytes, ColumnCloseResult)> {
-        self.end_page(press)?;
+    /// Returns the chunk's bytes, and its entry in the footer.
+    pub fn close(mut self, compressor: &mut Compressor) -> Result<(Bytes, ColumnCloseResult)> {
+        self.end_page(compressor)?;
         let nulls = self.pages.nulls();
         let summary = match self.coder {
             Coder::Numbers(coder) => coder.finish(nulls),
             Coder::Texts(coder) => coder.finish(nulls),
         };
-        self.pages.close(summary, press)
+        self.pages.close(summary, compressor)
     }
 }

@@ -19,7 +19,7 @@ pub struct Numbers {
     is_indexing: bool,
     differences: Option<Differences>,
     plain: Vec<u8>,
-    /// Of the numbers that are not in the dictionary.
+    /// This covers only the numbers that are not in the dictionary.
     least: i64,
     greatest: i64,
 }
@@ -40,7 +40,8 @@ impl Numbers {
 
     #[inline]
     pub fn add<T: Copy>(&mut self, values: &[T], nulls: Option<&NullBuffer>, number: impl Fn(T) -> i64) {
-        let (mut gathered, mut validity) = ([0; GATHERED], nulls.map(NullBuffer::iter));
+        let mut gathered = [0; GATHERED];
+        let mut validity = nulls.map(NullBuffer::iter);
         for values in values.chunks(GATHERED) {
             let mut count = 0;
             if let Some(validity) = &mut validity {
@@ -57,7 +58,9 @@ impl Numbers {
     }
 
     pub fn add_present(&mut self, numbers: &[i64]) {
-        if let Some(dictionary) = self.dictionary.as_mut().filter(|_| self.is_indexing) {
+        if self.is_indexing
+            && let Some(dictionary) = self.dictionary.as_mut()
+        {
             return dictionary.add_all(numbers);
         }
         // Only the newer vector instructions can compare numbers of 64 bits.
@@ -89,7 +92,9 @@ impl Numbers {
     }
 
     pub fn end_page(&mut self, page: &mut Vec<u8>) -> Encoding {
-        if let Some(dictionary) = self.dictionary.as_mut().filter(|_| self.is_indexing) {
+        if self.is_indexing
+            && let Some(dictionary) = self.dictionary.as_mut()
+        {
             dictionary.end_page(page);
             self.is_indexing = !dictionary.is_full();
             Encoding::RLE_DICTIONARY

@@ -15,7 +15,7 @@ pub fn signed_varint(number: i64, out: &mut Vec<u8>) {
     varint(((number << 1) ^ (number >> 63)) as u64, out);
 }
 
-/// A number of bits that [`pack`] takes, and that holds every bit of `all`.
+/// Gives a number of bits that [`pack`] takes, and that holds every bit of `all`.
 pub fn width_for(all: u64) -> usize {
     match 64 - all.leading_zeros() as usize {
         57.. => 64,
@@ -37,9 +37,13 @@ pub fn pack<T: Copy + Into<u64>>(numbers: &[T], width: usize, out: &mut Vec<u8>)
 /// Each store must wait for the one before, so as many numbers as fit in a word are joined first.
 #[inline(always)]
 fn pack_joined<T: Copy + Into<u64>, const JOINED: usize>(numbers: &[T], width: usize, out: &mut Vec<u8>) {
-    let (start, length) = (out.len(), numbers.len().div_ceil(8) * width);
+    let start = out.len();
+    let length = numbers.len().div_ceil(8) * width;
     out.resize(start + length + 8, 0);
-    let (room, mut at, mut held, mut held_bits) = (&mut out[start..], 0, 0u64, 0);
+    let room = &mut out[start..];
+    let mut at = 0;
+    let mut held = 0u64;
+    let mut held_bits = 0;
     let (groups, rest) = numbers.as_chunks::<JOINED>();
     // A whole word is stored each time and the next overwrites its spare bytes, which takes no branch.
     for group in groups {
@@ -76,7 +80,8 @@ pub fn runs(numbers: &[u16], width: usize, out: &mut Vec<u8>) {
             pack(numbers, width, out);
         }
     };
-    let (mut written, mut at) = (0, 0);
+    let mut written = 0;
+    let mut at = 0;
     while let Some(next) = numbers[at..].first_chunk::<REPEATS_MIN>() {
         if *next != [next[0]; REPEATS_MIN] {
             at += REPEATS_MIN;
@@ -85,7 +90,8 @@ pub fn runs(numbers: &[u16], width: usize, out: &mut Vec<u8>) {
         let count = numbers[at..].iter().take_while(|number| **number == next[0]).count();
         packed_run(&numbers[written..at], out);
         repeated_run(next[0], width, count, out);
-        (written, at) = (at + count, at + count);
+        at += count;
+        written = at;
     }
     packed_run(&numbers[written..], out);
 }

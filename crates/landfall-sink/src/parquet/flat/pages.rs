@@ -26,25 +26,25 @@ const PAGE_ROWS: usize = 20_000;
 const HEADER_BYTES_MAX: usize = 40;
 
 /// Compresses pages. One serves all the columns of a row group, so that its buffers stay in cache.
-pub struct Press {
+pub struct Compressor {
     compression: Compression,
     snappy: snap::raw::Encoder,
     page: Vec<u8>,
-    pressed: Vec<u8>,
+    compressed: Vec<u8>,
 }
 
-impl Press {
+impl Compressor {
     pub fn new(compression: Compression) -> Self {
-        Self { compression, snappy: snap::raw::Encoder::new(), page: Vec::new(), pressed: Vec::new() }
+        Self { compression, snappy: snap::raw::Encoder::new(), page: Vec::new(), compressed: Vec::new() }
     }
 
     fn compress(&mut self) -> Result<Bytes> {
         Ok(match self.compression {
             Compression::None => Bytes::copy_from_slice(&self.page),
             Compression::Snappy => {
-                self.pressed.resize(snap::raw::max_compress_len(self.page.len()).max(self.pressed.len()), 0);
-                let length = self.snappy.compress(&self.page, &mut self.pressed)?;
-                Bytes::copy_from_slice(&self.pressed[..length])
+                self.compressed.resize(snap::raw::max_compress_len(self.page.len()).max(self.compressed.len()), 0);
+                let length = self.snappy.compress(&self.page, &mut self.compressed)?;
+                Bytes::copy_from_slice(&self.compressed[..length])
             }
             Compression::Zstd => {
                 zstd::bulk::compress(&self.page, ZstdLevel::default().compression_level())?.into_boxed_slice().into()
@@ -61,7 +61,7 @@ impl Press {
 
 /// What is known of a column's values once all of them have been written.
 pub struct Summary {
-    /// The number of its entries, and their plain encoding.
+    /// The number of the dictionary's entries, and their plain encoding.
     pub dictionary: Option<(usize, Vec<u8>)>,
     pub statistics: Statistics,
     pub text_bytes: Option<i64>,
@@ -105,8 +105,13 @@ impl Pages {
     }
 
     /// `append_values` adds those of the page's rows to it, and says how they are encoded.
-    pub fn end_page(&mut self, press: &mut Press, append_values: impl FnOnce(&mut Vec<u8>) -> Encoding) -> Result<()> {
-        let (rows, page) = (self.validity.len(), &mut press.page);
+    pub fn end_page(
+        &mut self,
+        compressor: &mut Compressor,
+        append_values: impl FnOnce(&mut Vec<u8>) -> Encoding,
+    ) -> Result<()> {
+        let rows = self.validity.len();
+        let page = &mut compressor.page;
         if rows == 0 {
             return Ok(());
         }
@@ -124,28 +129,30 @@ impl Pages {
         self.validity.truncate(0);
         let page = Page::DataPage {
             encoding: append_values(page),
-            buf: press.compress()?,
+            buf: compressor.compress()?,
             num_values: rows as u32,
             def_level_encoding: Encoding::RLE,
             rep_level_encoding: Encoding::RLE,
             statistics: None,
         };
-        self.ended.push(CompressedPage::new(page, press.page.len()));
+        self.ended.push(CompressedPage::new(page, compressor.page.len()));
         Ok(())
     }
 
-    pub fn close(mut self, summary: Summary, press: &mut Press) -> Result<(Bytes, ColumnCloseResult)> {
+    pub fn close(mut self, summary: Summary, compressor: &mut Compressor) -> Result<(Bytes, ColumnCloseResult)> {
         let dictionary_offset = summary.dictionary.as_ref().map(|_| 0);
         if let Some((entries, plain)) = summary.dictionary {
-            press.page.clear();
-            press.page.extend_from_slice(&plain);
-            let (buf, num_values) = (press.compress()?, entries as u32);
+            compressor.page.clear();
+            compressor.page.extend_from_slice(&plain);
+            let buf = compressor.compress()?;
+            let num_values = entries as u32;
             let page = Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false };
             self.ended.insert(0, CompressedPage::new(page, plain.len()));
         }
         let kinds = count_kinds(&self.ended);
         let mut out = TrackedWrite::new(Vec::with_capacity(self.memory_bytes() + self.ended.len() * HEADER_BYTES_MAX));
-        let (mut data_offset, mut uncompressed_bytes) = (0, 0);
+        let mut data_offset = 0;
+        let mut uncompressed_bytes = 0;
         for page in self.ended {
             let written = SerializedPageWriter::new(&mut out).write_page(page)?;
             uncompressed_bytes += written.uncompressed_size;
@@ -156,7 +163,7 @@ impl Pages {
         let bytes = Bytes::from(out.into_inner()?);
         let encodings = kinds.iter().map(|kind| &kind.encoding).chain([&Encoding::RLE]);
         let metadata = ColumnChunkMetaData::builder(self.column)
-            .set_compression(basic::Compression::from(press.compression))
+            .set_compression(basic::Compression::from(compressor.compression))
             .set_encodings_mask(EncodingMask::new_from_encodings(encodings))
             .set_page_encoding_stats(kinds)
             .set_total_compressed_size(bytes.len() as i64)
@@ -167,8 +174,11 @@ impl Pages {
             .set_statistics(summary.statistics)
             .set_unencoded_byte_array_data_bytes(summary.text_bytes)
             .build()?;
-        let (bytes_written, rows_written) = (bytes.len() as u64, self.rows as u64);
-        let (bloom_filter, column_index, offset_index) = (None, None, None);
+        let bytes_written = bytes.len() as u64;
+        let rows_written = self.rows as u64;
+        let bloom_filter = None;
+        let column_index = None;
+        let offset_index = None;
         Ok((
             bytes,
             ColumnCloseResult { bytes_written, rows_written, metadata, bloom_filter, column_index, offset_index },

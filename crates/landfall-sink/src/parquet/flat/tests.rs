@@ -19,7 +19,7 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 
-use super::{Choice, FlatWriter, Press};
+use super::{Choice, Compressor, FlatWriter};
 use crate::{
     parquet::{Compression, schema},
     suite,
@@ -39,11 +39,12 @@ fn check(
 
     let mut file = schema::file_writer(Vec::new(), &layout, schema::properties(compression)).unwrap();
     let mut writer = FlatWriter::new(file.schema_descr().column(0), layout.columns[0].column_type, choice);
-    let mut press = Press::new(compression);
+    let mut compressor = Compressor::new(compression);
     for start in (0..array.len()).step_by(batch_rows) {
-        writer.write(&array.slice(start, batch_rows.min(array.len() - start)), &mut press).unwrap();
+        writer.write(&array.slice(start, batch_rows.min(array.len() - start)), &mut compressor).unwrap();
     }
-    let ((bytes, entry), mut group) = (writer.close(&mut press).unwrap(), file.next_row_group().unwrap());
+    let (bytes, entry) = writer.close(&mut compressor).unwrap();
+    let mut group = file.next_row_group().unwrap();
     group.append_column(&bytes, entry).unwrap();
     group.close().unwrap();
     let ours = ParquetRecordBatchReaderBuilder::try_new(Bytes::from(file.into_inner().unwrap())).unwrap();

@@ -31,7 +31,7 @@ pub struct Texts {
 struct Entries {
     dictionary: Dictionary<i128>,
     plain: Vec<u8>,
-    /// That of each entry's text in `plain`.
+    /// The place of each entry's text in `plain`.
     places: Vec<Range<usize>>,
 }
 
@@ -62,14 +62,16 @@ impl Entries {
 impl Texts {
     pub fn new(choice: Choice) -> Self {
         let entries = || Entries { dictionary: Dictionary::new(), plain: Vec::new(), places: Vec::new() };
-        let (entries, is_indexing) = (choice.has_dictionary.then(entries), choice.has_dictionary);
+        let entries = choice.has_dictionary.then(entries);
+        let is_indexing = choice.has_dictionary;
         Self { entries, is_indexing, plain: Vec::new(), bounds: Bounds::default(), text_bytes: 0 }
     }
 
     pub fn add(&mut self, texts: &StringArray, nulls: Option<&NullBuffer>) {
         let offsets = texts.value_offsets();
         let place = |row: usize| (offsets[row] as usize, (offsets[row + 1] - offsets[row]) as usize);
-        let (rows, bytes) = (offsets.len() - 1, (offsets[offsets.len() - 1] - offsets[0]) as usize);
+        let rows = offsets.len() - 1;
+        let bytes = (offsets[offsets.len() - 1] - offsets[0]) as usize;
         let room = rows * 4 + bytes;
         match nulls {
             Some(nulls) => self.add_present(texts.value_data(), nulls.valid_indices().map(place), room),
@@ -81,7 +83,9 @@ impl Texts {
     #[inline(always)]
     fn add_present(&mut self, data: &[u8], places: impl Iterator<Item = (usize, usize)>, room: usize) {
         let mut text_bytes = 0;
-        if let Some(entries) = self.entries.as_mut().filter(|_| self.is_indexing) {
+        if self.is_indexing
+            && let Some(entries) = self.entries.as_mut()
+        {
             for (start, length) in places {
                 entries.add(&data[start..], length);
                 text_bytes += length;
@@ -90,14 +94,16 @@ impl Texts {
             let mut at = self.plain.len();
             self.plain.resize(at + room + MOVE_BYTES, 0);
             for (start, length) in places {
-                let (onward, (prefix, target)) = (&data[start..], self.plain[at..].split_at_mut(4));
+                let onward = &data[start..];
+                let (prefix, target) = self.plain[at..].split_at_mut(4);
                 prefix.copy_from_slice(&(length as u32).to_le_bytes());
                 match (onward.first_chunk::<MOVE_BYTES>(), target.first_chunk_mut()) {
                     (Some(window), Some(target)) if length <= MOVE_BYTES => *target = *window,
                     _ => target[..length].copy_from_slice(&onward[..length]),
                 }
                 self.bounds.cover(onward, length);
-                (at, text_bytes) = (at + 4 + length, text_bytes + length);
+                at += 4 + length;
+                text_bytes += length;
             }
             self.plain.truncate(at);
         }
@@ -113,7 +119,9 @@ impl Texts {
     }
 
     pub fn end_page(&mut self, page: &mut Vec<u8>) -> Encoding {
-        if let Some(entries) = self.entries.as_mut().filter(|_| self.is_indexing) {
+        if self.is_indexing
+            && let Some(entries) = self.entries.as_mut()
+        {
             entries.dictionary.end_page(page);
             self.is_indexing = !entries.is_full();
             Encoding::RLE_DICTIONARY

@@ -63,7 +63,7 @@ impl Step {
         self.amounts(&text.to_ascii_lowercase()).into_iter().all(|(number, unit)| self.holds(number, unit))
     }
 
-    /// Each number in any of the server's notations, with what it counts.
+    /// Reads each number in any of the server's notations, with what it counts.
     fn amounts(self, text: &str) -> Vec<(&str, Unit)> {
         let is_figure = |letter: char| letter.is_ascii_digit() || letter == '.';
         let mut amounts: Vec<(&str, Unit)> = Vec::new();

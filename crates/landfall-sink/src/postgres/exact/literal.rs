@@ -2,7 +2,7 @@
 
 use std::mem;
 
-/// The elements of an array of any number of dimensions.
+/// Lists the elements of an array of any number of dimensions.
 pub fn elements(array: &str) -> Vec<String> {
     // Bounds such as `[0:2]=` may come first.
     let start = array.find('{').unwrap_or(array.len());
@@ -11,21 +11,21 @@ pub fn elements(array: &str) -> Vec<String> {
     elements
 }
 
-/// The bounds of a range, or of each range of a multirange.
+/// Lists the bounds of a range, or of each range of a multirange.
 pub fn bounds(range: &str) -> Vec<String> {
     let mut bounds = split(range, &['{', '}', '[', ']', '(', ')', ','], true);
     bounds.retain(|bound| !bound.is_empty() && !bound.eq_ignore_ascii_case("empty"));
     bounds
 }
 
-/// The fields of a composite value, in order. A null one is empty.
+/// Lists the fields of a composite value, in order. A null one is empty.
 pub fn fields(record: &str) -> Vec<String> {
     let inner = record.trim().strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
     inner.map(|inner| split(inner, &[','], false)).unwrap_or_default()
 }
 
-/// The pieces between those `separators` that are neither quoted nor escaped. With `trims`, a piece loses the bare white
-/// space around it.
+/// Lists the pieces between those `separators` that are neither quoted nor escaped. With `trims`, a piece loses the
+/// bare white space around it.
 fn split(text: &str, separators: &[char], trims: bool) -> Vec<String> {
     let mut pieces = Vec::new();
     let mut piece = String::new();

@@ -124,7 +124,7 @@ fn float_keeps(text: &str, stored: Option<f64>, safe_digits: u32) -> bool {
         || stored.is_none_or(|stored| !stored.is_finite() || float_keeps_digits(stored, digits))
 }
 
-/// The time of day in a text.
+/// Finds the time of day in a text.
 struct Clock<'a> {
     before: &'a str,
     figures: &'a str,
