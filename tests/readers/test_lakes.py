@@ -154,6 +154,20 @@ def test_rows_can_be_undone_after_another_program_has_compacted_them(local):
     local.run("verify")
 
 
+def test_a_replacement_is_published_after_a_compaction_that_came_between_its_receipt_and_the_log(local):
+    local.configure("delta", "partition_by = 'shop'\non_change = 'replace'")
+    local.load(f0="id,shop\n0,a\n", f1="id,shop\n1,a\n")
+    local.load(f2="id,shop\n2,a\n")
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(subprocess.CalledProcessError):
+        patch.setenv("LANDFALL_FAULT", "sink-committed=kill")
+        local.load(f1="id,shop\n11,a\n")
+    assert local.table().optimize.compact()["numFilesRemoved"] > 1
+    assert local.rows("id") == [(0,), (1,), (2,)]
+    local.load(f3="id,shop\n3,a\n")
+    assert local.rows("id", "shop") == [(0, "a"), (2, "a"), (3, "a"), (11, "a")]
+    local.run("verify")
+
+
 def test_a_column_widens_after_a_compaction_and_again_after_a_restore(local):
     local.configure("delta", "partition_by = 'shop'")
     for number in range(2):
