@@ -104,7 +104,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrManyVisitor<T> {
     }
 }
 
-/// As a flattened field, the names of the keys that its table has. It serves a table in which one value decides which
+/// A flattened field of this type gets the names of the keys in its table. It serves where one value decides which
 /// other keys apply, as `type` does in `format`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(transparent)]

@@ -22,7 +22,7 @@ pub(super) struct ChangeSettings {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Change {
-    /// It appends what is new, unless that repeats records.
+    /// The version appends what is new, unless that repeats records.
     #[default]
     Auto,
     Append,
@@ -30,7 +30,7 @@ pub(crate) enum Change {
     New,
     Replace,
     Ignore,
-    /// It appends, and is known by its content and not by its path.
+    /// The file appends, and is known by its content and not by its path.
     #[serde(skip)]
     Follow,
 }

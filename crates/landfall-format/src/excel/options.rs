@@ -126,7 +126,7 @@ fn split_item<'a>(list: &'a str, separators: &[char]) -> (&'a str, &'a str) {
     list.split_at(list[colon..].find(separators).map_or(list.len(), |distance| colon + distance))
 }
 
-/// The error is the item that is at fault.
+/// Parses `ranges`. The error is the item that is at fault.
 fn parse_ranges(mut list: &str) -> Result<Vec<Range>, &str> {
     let mut ranges = Vec::new();
     while !list.trim().is_empty() {

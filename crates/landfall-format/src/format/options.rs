@@ -128,8 +128,8 @@ impl Candidate {
 impl Format {
     /// Checks a source's `format` and `decrypt` tables, and refuses a key that its `type` does not take.
     ///
-    /// A member of an archive is left out if `excluded` matches its name or that of a folder above it. A line of text is
-    /// left out if one of the regexes `control_lines` matches it.
+    /// A member of an archive is left out if `excluded` matches its name or that of a folder above it. A line of text
+    /// is left out if one of the regexes `control_lines` matches it.
     pub fn resolve(
         settings: FormatSettings,
         decrypt: DecryptSettings,

@@ -118,7 +118,7 @@ impl Options {
         self.has_around() || !self.common_paths.is_empty()
     }
 
-    /// That `record_path` matches nothing in the document that begins with `start`, and what might.
+    /// Says that `record_path` matches nothing in the document that begins with `start`, and what might.
     pub(super) fn no_match(&self, start: &[u8]) -> String {
         let hint = hint::longest_list(start).map(|(path, _)| format!("; there are objects at {path}"));
         format!("format.record_path {} matches nothing{}", self.record_path, hint.unwrap_or_default())

@@ -79,7 +79,7 @@ impl State {
         if let Home::File(path) = &self.home { Some(path) } else { None }
     }
 
-    /// Its address, with no credentials.
+    /// Gives the ledger's address, with no credentials.
     pub fn location(&self) -> String {
         match &self.home {
             Home::Memory => "memory".to_owned(),

@@ -143,7 +143,8 @@ impl<Key> Options<'_, Key> {
         let is_plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
         let url = Url::parse(&endpoint).ok().filter(is_plain);
         let is_ascii = endpoint.contains("://") && endpoint.bytes().all(|byte| byte.is_ascii_graphic());
-        match url.as_ref().filter(|_| is_ascii).map(Url::scheme) {
+        let scheme = if is_ascii { url.as_ref().map(Url::scheme) } else { None };
+        match scheme {
             Some("https") => Ok(()),
             Some("http") if allow_http.is_some_and(|flag| is_true(&flag)) => Ok(()),
             Some("http") => {

@@ -38,7 +38,7 @@ pub struct Process {
 #[derive(Clone)]
 pub struct Config {
     tree: Value,
-    /// Where relative paths start.
+    /// Relative paths start in this folder.
     base: PathBuf,
     files: Vec<PathBuf>,
     /// The files that `${file:…}` has read, which hold secrets.
@@ -49,7 +49,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// The file at `path` with its includes, and the environment over them.
+    /// Reads the file at `path` with its includes, and puts the environment over them.
     pub fn read(path: &Path) -> Result<Self> {
         if !path.exists() {
             let path = path.display();
@@ -75,7 +75,7 @@ impl Config {
         config.apply_environment(|_| true).map(|()| config)
     }
 
-    /// No file: only the environment's settings for the process itself, and its connections.
+    /// Reads no file, but only the environment's settings for the process itself, and its connections.
     pub fn blank() -> Result<Self> {
         Self::from_environment(&["runtime", "log", "limits", "scan", "connections"])
     }
@@ -198,7 +198,7 @@ impl Config {
         self.resolve_section("console", ConsoleOptions::resolve)
     }
 
-    /// Where the daemon keeps a token that it has made.
+    /// Finds where the daemon keeps a token that it has made.
     pub fn token_file(&self) -> Result<Option<TokenFile>> {
         let state = self.resolve_section("state", |settings| State::resolve(settings, &self.base))?;
         Ok(TokenFile::locate(state.local_path()))

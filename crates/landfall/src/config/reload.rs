@@ -19,7 +19,8 @@ const POLL: Duration = Duration::from_secs(1);
 const FIXED_AT_START: [&str; 4] = ["state", "runtime", "log", "console"];
 
 impl Config {
-    /// Gives a setup, narrowed to `source`, or the reason for none, after each edit of this config's files and on each SIGHUP.
+    /// Gives a setup, narrowed to `source`, or the reason for none, after each edit of this config's files and on each
+    /// SIGHUP.
     pub fn reloads(&self, path: PathBuf, source: Option<String>) -> Result<mpsc::Receiver<Result<Setup>>> {
         let mut hangups = signal(SignalKind::hangup()).map_err(Error::setup)?;
         let (sender, receiver) = mpsc::channel(1);
@@ -53,7 +54,7 @@ impl Config {
         Ok(receiver)
     }
 
-    /// The bytes of its files as they are now, and any new files to include. That costs far less than parsing them.
+    /// Reads the bytes of the config's files, and finds any new files to include. That costs far less than parsing.
     fn material(&self) -> (Vec<Option<Vec<u8>>>, Vec<PathBuf>) {
         let bytes = self.files.iter().chain(&self.quoted_files).map(|file| fs::read(file).ok());
         (bytes.collect(), self.includes.iter().filter_map(|pattern| self.find(pattern).ok()).flatten().collect())

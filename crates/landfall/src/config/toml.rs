@@ -17,14 +17,14 @@ pub fn document(text: &str) -> Result<Map<String, Value>> {
     Ok(table.into_iter().map(|(key, value)| (key, convert(value))).collect())
 }
 
-/// The TOML value that the whole of `text` spells, if it spells one.
+/// Gives the TOML value that the whole of `text` spells, if it spells one.
 pub fn value(text: &str) -> Option<Value> {
     // A comment after the value would swallow this bracket.
     document(&format!("value = [{text}]")).ok()?;
     document(&format!("value = {text}")).ok().filter(|table| table.len() == 1)?.remove("value")
 }
 
-/// The names in a dotted key. One that holds a dot is quoted, as in TOML.
+/// Splits a dotted key into its names. A name that holds a dot is quoted, as in TOML.
 pub fn key_parts(key: &str) -> Vec<String> {
     let Ok(table) = document(&format!("{key} = 0")) else { return key.split('.').map(String::from).collect() };
     let levels = std::iter::successors(table.iter().next(), |(_, value)| value.as_object()?.iter().next());

@@ -143,7 +143,7 @@ impl Controls {
         self.0.iter().any(|control| control.condition.is_some())
     }
 
-    /// For each control, its `where` as it applies to a part.
+    /// Binds the `where` of each control to a part.
     pub fn bind(
         &self,
         part: &Part,

@@ -37,8 +37,8 @@ impl Source {
         Self::resolve(name, settings, shared_config, Capabilities::default_settle, |_, _| name.to_owned())
     }
 
-    /// Checks a source that is named on the command line. A file is the same to it whether it is reached by itself, by its folder
-    /// or through a link.
+    /// Checks a source that is named on the command line. A file is the same to it whether it is reached by itself, by
+    /// its folder or through a link.
     pub(crate) fn ad_hoc(name: &str, settings: SourceSettings, shared_config: &SharedConfig) -> ConfigResult<Self> {
         let mut source = Self::resolve(name, settings, shared_config, |_| Duration::ZERO, default_table)?;
         source.path_prefix = source.place.url();
@@ -239,7 +239,8 @@ fn hidden_folders(
     Ok(folders)
 }
 
-/// Finds the folder at `address`, which gets the connection of the source at `place` unless that is another kind of server.
+/// Finds the folder at `address`, which gets the connection of the source at `place` unless that is another
+/// kind of server.
 fn move_target(address: &str, place: &Place, locator: &Locator, connection: Option<&str>) -> Result<Place> {
     let url = place.url();
     if place.local_path().is_none() && !address.contains(":/") {
