@@ -38,8 +38,8 @@ pub(crate) struct Generation {
 }
 
 pub struct Daemon {
-    /// This engine runs nothing itself, and holds what the generations share.
-    pub(crate) root: Arc<Engine>,
+    /// This stops the whole daemon. Each generation has a child of it, which a reload stops.
+    pub(crate) shutdown: Shutdown,
     pub(crate) current: watch::Sender<Generation>,
     /// Connections for reports, so that a page does not wait behind loads.
     pub(crate) reader: Ledger,
@@ -48,30 +48,32 @@ pub struct Daemon {
 impl Daemon {
     /// Opens the state database. Sources and sinks are not touched before it runs.
     pub async fn start(setup: Setup, shutdown: Shutdown) -> Result<Self> {
-        let root = Engine::start(setup.clone(), shutdown).await?;
+        let ledger = Ledger::open(&setup.state).await?;
         let reader = Ledger::open_to_read(&setup.state).await?;
-        let current = watch::Sender::new(Generation { engine: root.generation(setup), config_error: None });
-        Ok(Self { root, current, reader })
+        let engine = Engine::on(ledger, setup, shutdown.child())?;
+        let current = watch::Sender::new(Generation { engine, config_error: None });
+        Ok(Self { shutdown, current, reader })
     }
 
     /// Scans and loads until a shutdown is requested, under the latest valid config that `reloads` brings.
     pub async fn run(self, mut reloads: mpsc::Receiver<Result<Setup>>) -> Result<()> {
-        let Self { root, current, reader } = self;
+        let Self { shutdown, current, reader } = self;
         let mut engine = current.borrow().engine.clone();
         let alarm = Alarm::start(engine.sources.len()).await?;
         let mut tasks = JoinSet::new();
         tasks.spawn(engine.clone().serve(alarm.clone()));
         let latest = current.subscribe();
-        tasks.spawn(keep_alerting(move || latest.borrow().engine.alerter.clone(), root.shutdown.clone()));
-        tracing::info!(sources = engine.sources.len(), workers = root.workers.count(), "started");
+        tasks.spawn(keep_alerting(move || latest.borrow().engine.alerter.clone(), shutdown.clone()));
+        tracing::info!(sources = engine.sources.len(), workers = engine.workers.count(), "started");
 
+        let grace = engine.shutdown_grace;
         let all_ended = async {
             loop {
                 tokio::select! {
-                    Some(setup) = reloads.recv(), if !root.shutdown.stopping.is_cancelled() => match setup {
+                    Some(setup) = reloads.recv(), if !shutdown.stopping.is_cancelled() => match setup {
                         Ok(setup) => {
                             engine.shutdown.stopping.cancel();
-                            engine = root.generation(setup);
+                            engine = engine.generation(setup, shutdown.child());
                             tasks.spawn(engine.clone().serve(alarm.clone()));
                             current.send_replace(Generation { engine: engine.clone(), config_error: None });
                             tracing::info!(sources = engine.sources.len(), "the config was reloaded");
@@ -88,10 +90,10 @@ impl Daemon {
                 }
             }
             reader.close().await;
-            root.ledger.close().await;
+            engine.ledger.close().await;
             Ok(())
         };
-        match root.shutdown.limit(root.shutdown_grace, all_ended).await {
+        match shutdown.limit(grace, all_ended).await {
             Some(ended) => ended.inspect(|()| tracing::info!("stopped")),
             None => {
                 tracing::warn!("stopped with work unfinished, which the next start will settle");

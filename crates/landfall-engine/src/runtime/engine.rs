@@ -89,10 +89,8 @@ impl Engine {
         }))
     }
 
-    /// An engine that shares this one's state and resources, has the sources and sinks of `setup`, and can be stopped by
-    /// itself.
-    pub(crate) fn generation(&self, setup: Setup) -> Arc<Self> {
-        let shutdown = self.shutdown.child();
+    /// Makes an engine that shares this one's state and resources, and has the sources and sinks of `setup`.
+    pub(crate) fn generation(&self, setup: Setup, shutdown: Shutdown) -> Arc<Self> {
         let tally = Arc::new(Tally::new(self.tally.metrics.clone()));
         Arc::new(Self {
             alerter: alerter(&setup, &self.ledger, &shutdown),

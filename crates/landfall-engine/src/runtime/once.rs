@@ -36,7 +36,10 @@ impl Engine {
     pub async fn run_once(self: Arc<Self>) -> Result<Vec<LaneSummary>> {
         let pass = async {
             let summaries = self.drain_and_tidy().await;
-            self.alerter.alert_once().await;
+            // Without a webhook, alerts are only for the console, which never sees a ledger in memory.
+            if !self.shared_config.is_one_pass || self.alerter.alerting.webhook.is_some() {
+                self.alerter.alert_once().await;
+            }
             self.close().await;
             Ok(summaries.map_err(Error::transient)?.concat())
         };

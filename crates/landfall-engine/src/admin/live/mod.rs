@@ -37,11 +37,7 @@ pub struct Live {
 
 impl Live {
     pub fn of(daemon: &Daemon) -> Self {
-        Self {
-            current: daemon.current.subscribe(),
-            ledger: daemon.reader.clone(),
-            shutdown: daemon.root.shutdown.clone(),
-        }
+        Self { current: daemon.current.subscribe(), ledger: daemon.reader.clone(), shutdown: daemon.shutdown.clone() }
     }
 
     fn engine(&self) -> Arc<Engine> {
