@@ -6,12 +6,12 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use landfall_core::{LoadId, Result};
+use landfall_core::{Backoff, LoadId, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Event, EventKind, Ledger,
-    sql::{json, params},
+    sql::{after_pause, json, params},
 };
 
 const EVENTS_LISTED_MAX: u64 = 10;
@@ -143,10 +143,12 @@ impl Ledger {
 
     /// Puts the alert off for a time that doubles with each attempt, up to about a minute.
     pub async fn postpone_alert(&self, due: &DueAlert, error: &str) -> Result<()> {
-        let sql = "UPDATE _landfall_alerts SET error = $2, attempts = attempts + 1,
-                          due_at = {now} + (1000 << CAST(CASE WHEN attempts < 6 THEN attempts ELSE 6 END AS INTEGER))
-                   WHERE seq = $1 AND due_at IS NOT NULL";
-        self.session().await?.execute(sql, &params![due.seq, error]).await.map(drop)
+        let due_at = after_pause(Backoff::new(1000, 6).jittered(&due.alert.id), "attempts");
+        let sql = format!(
+            "UPDATE _landfall_alerts SET error = $2, attempts = attempts + 1, due_at = {due_at}
+             WHERE seq = $1 AND due_at IS NOT NULL"
+        );
+        self.session().await?.execute(&sql, &params![due.seq, error]).await.map(drop)
     }
 
     /// Makes an alert that failed due now.

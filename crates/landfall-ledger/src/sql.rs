@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use landfall_core::{Counts, Error, FileId, FileVersion, Result};
+use landfall_core::{Backoff, Counts, Error, FileId, FileVersion, Result};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{
     Any, AnyConnection, AnyPool, AssertSqlSafe, Decode, Row as _, Transaction, Type,
@@ -101,6 +101,14 @@ pub(crate) fn list(numbers: impl IntoIterator<Item = i64>) -> String {
 /// The marks of `count` parameters from `$first` on, for `IN (…)`.
 pub(crate) fn marks(first: usize, count: usize) -> String {
     (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(",")
+}
+
+/// Writes the time at which a pause of `backoff` ends. `earlier_failures` is an expression over the row.
+pub(crate) fn after_pause(backoff: Backoff, earlier_failures: &str) -> String {
+    let first_ms = backoff.first.as_millis();
+    let most = backoff.doublings_max;
+    let doublings = format!("CASE WHEN ({earlier_failures}) < {most} THEN ({earlier_failures}) ELSE {most} END");
+    format!("{{now}} + ({first_ms} << CAST({doublings} AS INTEGER))")
 }
 
 /// What is indexed in place of a path or a digest.

@@ -3,14 +3,14 @@
 
 use std::time::Duration;
 
-use landfall_core::{FileVersion, Result};
+use landfall_core::{Backoff, FileVersion, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
     FileRecord, Ledger,
     reports::file_record,
-    sql::{Param, Row, list, marks, params, text_hash},
+    sql::{Param, Row, after_pause, list, marks, params, text_hash},
 };
 
 /// What a sink that is finished with a file has to say about it.
@@ -110,9 +110,10 @@ impl Ledger {
     /// Puts the versions off for a time that doubles with each retry. If their tidying has not begun, they do not count
     /// as stuck.
     pub async fn postpone_tidying(&self, source: &str, versions: &[FileVersion], error: &str) -> Result<()> {
-        let changes = "tidy_error = $2, tidy_retries = tidy_retries + 1,
-                       tidy_at = {now} + (1000 << CAST(CASE WHEN tidy_retries < 8 THEN tidy_retries ELSE 8 END AS INTEGER))";
-        self.mark_tidying(source, versions, changes, &params![error]).await
+        let backoff = Backoff::new(1000, 8).jittered(versions.first().map(|version| version.id(source)));
+        let due = after_pause(backoff, "tidy_retries");
+        let changes = format!("tidy_error = $2, tidy_retries = tidy_retries + 1, tidy_at = {due}");
+        self.mark_tidying(source, versions, &changes, &params![error]).await
     }
 
     pub async fn forget_tidying_back_offs(&self, source: &str) -> Result<()> {

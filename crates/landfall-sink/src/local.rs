@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use landfall_core::{Error, Result};
+use landfall_core::{Error, Result, blocking};
 use tokio::task::JoinHandle;
 use uuid::Uuid;
 
@@ -28,11 +28,6 @@ pub fn error(path: &Path, error: &io::Error) -> Error {
         return Error::setup(format!("{message}; it must be a folder that this user may write to"));
     }
     Error::transient(message)
-}
-
-/// Runs file system calls, or long computations, away from the I/O threads.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(Error::transient)?
 }
 
 /// Tests that files could be made in `folder`, without making it. `links` also tests hard links, on which a

@@ -43,8 +43,8 @@ impl Sibling {
             return self.examined.as_ref().is_err_and(|error| error.class == ErrorClass::File);
         };
         let mut formats = input.held.iter().flatten().filter_map(|portion| portion.part.options.get("type"));
-        let is_settled = !layouts.is_empty() && layouts.iter().all(|layout| memory.layouts.contains(layout));
-        !is_settled && formats.any(|format| news.iter().any(|layout| *format == layout.format))
+        let is_remembered = !layouts.is_empty() && layouts.iter().all(|layout| memory.layouts.contains(layout));
+        !is_remembered && formats.any(|format| news.iter().any(|layout| *format == layout.format))
     }
 
     /// It blocks.

@@ -1,14 +1,18 @@
-//! The transitions between the unfinished states. Each is one statement, and returns how many files it changed.
+//! The transitions between the unfinished states. Each writes once, and returns how many files it changed.
 
-use landfall_core::{LoadId, Result};
+use landfall_core::{Backoff, LoadId, Result};
 
 use crate::{
     FileState,
-    sql::{Session, list, params},
+    sql::{Session, after_pause, list, params},
 };
 
 /// A file whose load has died with its process this often is loaded alone, last and ever more rarely.
 pub(crate) const DEATHS_TO_SUSPECT: i64 = 3;
+
+const WHILE_WRITTEN: Backoff = Backoff::new(500, 4);
+const AFTER_ERROR: Backoff = Backoff::new(250, 10);
+const AFTER_DEATH: Backoff = Backoff::new(250, 14);
 
 /// Why a file goes back from its load, which decides when and how it is claimed again.
 #[derive(Clone, Copy)]
@@ -27,23 +31,25 @@ pub(crate) enum Retry<'a> {
 }
 
 impl Retry<'_> {
-    /// Returns the further assignments that it makes, in which `$2` is the error.
-    fn assignments(self) -> String {
+    /// Returns the further assignments that it makes, in which `$2` is the error. The files of one load get the same
+    /// jitter, so that they come back together.
+    fn assignments(self, first_seq: Option<i64>) -> String {
         let spared = DEATHS_TO_SUSPECT - 1;
         match self {
             Self::AtOnce => String::new(),
             Self::Alone => ", alone = 1".to_owned(),
-            Self::StillWritten => ", error = NULL, first_claimed_at = NULL, retries = retries + 4,
-                 ready_at = {now} + (500 << CAST(CASE WHEN retries < 16 THEN retries / 4 ELSE 4 END AS INTEGER))"
-                .to_owned(),
-            Self::AfterError(_) => ", error = $2, retries = CASE WHEN error IS NULL THEN 1 ELSE retries + 1 END,
-                 ready_at = {now} + (250 << CAST(CASE WHEN error IS NULL THEN 0 WHEN retries < 10 THEN retries
-                                                      ELSE 10 END AS INTEGER))"
-                .to_owned(),
+            Self::StillWritten => format!(
+                ", error = NULL, first_claimed_at = NULL, retries = retries + 4, ready_at = {}",
+                after_pause(WHILE_WRITTEN, "retries / 4")
+            ),
+            Self::AfterError(_) => format!(
+                ", error = $2, retries = CASE WHEN error IS NULL THEN 1 ELSE retries + 1 END, ready_at = {}",
+                after_pause(AFTER_ERROR.jittered(first_seq), "CASE WHEN error IS NULL THEN 0 ELSE retries END")
+            ),
             Self::AfterDeath => format!(
                 ", deaths = deaths + 1, alone = CASE WHEN deaths < {spared} THEN alone ELSE 1 END,
-                 ready_at = CASE WHEN deaths < {spared} THEN ready_at
-                            ELSE {{now}} + (250 << CAST(CASE WHEN deaths < 14 THEN deaths ELSE 14 END AS INTEGER)) END"
+                 ready_at = CASE WHEN deaths < {spared} THEN ready_at ELSE {} END",
+                after_pause(AFTER_DEATH.jittered(first_seq), "deaths")
             ),
         }
     }
@@ -65,9 +71,15 @@ pub(super) async fn requeue(session: &mut Session, load: LoadId, seq: Option<i64
     if let Retry::AfterError(error) = retry {
         values.push(error.into());
     }
+    // The jitter follows from the load's first file, since a load's id is random and could not be replayed.
+    let mut first_seq = None;
+    if matches!(retry, Retry::AfterError(_) | Retry::AfterDeath) {
+        let sql = "SELECT seq FROM _landfall_queue WHERE load_id = $1";
+        first_seq = session.fetch_seqs(sql, &params![load]).await?.into_iter().min();
+    }
     let mut sql = format!(
         "UPDATE _landfall_queue SET state = '{state}', load_id = NULL, updated_at = {{now}} {} WHERE load_id = $1",
-        retry.assignments()
+        retry.assignments(first_seq)
     );
     if let Some(seq) = seq {
         values.push(seq.into());

@@ -8,14 +8,14 @@ use delta_kernel::{
 };
 use delta_kernel_default_engine::{DefaultEngineBuilder, executor::TaskExecutor};
 use futures::{FutureExt, future::BoxFuture};
-use landfall_core::{Error, Result};
+use landfall_core::{Error, Result, blocking};
 use object_store::prefix::PrefixStore;
 use parquet::arrow::ArrowWriter;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use tokio::runtime::{EnterGuard, Handle};
 
-use crate::{folder::Files, local::blocking};
+use crate::folder::Files;
 
 /// The store that the kernel is given starts at the table. With this scheme it sorts listings, as some places do not.
 const ROOT: &str = "file:///";

@@ -6,11 +6,10 @@
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex, PoisonError},
-    time::Duration,
 };
 
 use bytes::Bytes;
-use landfall_core::{Error, Result};
+use landfall_core::{Backoff, Error, Result};
 use object_store::{
     Error::{NotImplemented, NotSupported},
     PutMode,
@@ -22,6 +21,7 @@ use super::files::Files;
 use crate::{bookkeeping::PREFIX, local};
 
 const PUT_ATTEMPTS: u32 = 3;
+const BACKOFF: Backoff = Backoff::new(50, PUT_ATTEMPTS);
 
 type Turn = Arc<tokio::sync::Mutex<()>>;
 
@@ -125,7 +125,7 @@ async fn create(files: &Files, path: &str, content: Bytes, is_alone: bool) -> Re
             // What failed may have been the sync.
             Some(stored) => return files.sync(path.rsplit_once('/').unwrap_or_default().0).await.map(|()| stored),
             None if attempts == PUT_ATTEMPTS => return Err(files.explain(error)),
-            None => tokio::time::sleep(Duration::from_millis(50) * attempts).await,
+            None => tokio::time::sleep(BACKOFF.jittered(&content).pause(attempts - 1)).await,
         }
     }
 }

@@ -2,9 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    error::Error as _,
     io,
-    iter::successors,
     ops::Range,
     sync::Arc,
     time::{Duration, SystemTime},
@@ -12,7 +10,7 @@ use std::{
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use landfall_core::{Error, ErrorClass, Result};
+use landfall_core::{Backoff, Error, ErrorClass, Result, causes};
 use landfall_store::{Place, Rename};
 use object_store::{
     Error::{AlreadyExists, NotFound, NotImplemented, NotSupported},
@@ -22,8 +20,9 @@ use object_store::{
 
 use crate::local;
 
-/// How long to wait after each look at a copy that is not whole.
-const COPY_PAUSES_MS: [u64; 6] = [50, 100, 250, 500, 1000, 2000];
+/// A copy that is not whole is looked at this often, over about four seconds.
+const COPY_LOOKS: u32 = 6;
+const COPY_BACKOFF: Backoff = Backoff::new(64, COPY_LOOKS);
 
 /// The size of each file in a folder, by its name.
 pub type Listing = BTreeMap<String, u64>;
@@ -60,9 +59,8 @@ impl Files {
 
     /// A failure of the store is never the fault of the file that is being loaded.
     pub fn explain(&self, error: object_store::Error) -> Error {
-        let mut causes = successors(error.source(), |&cause| cause.source());
         if self.place.local_path().is_some()
-            && causes.any(|cause| cause.downcast_ref::<io::Error>().is_some_and(local::needs_operator))
+            && causes(&error).any(|cause| cause.downcast_ref::<io::Error>().is_some_and(local::needs_operator))
         {
             return Error::setup(format!(
                 "{error}; `url` must be a folder that this user may write to, on a file system with hard links or \
@@ -193,10 +191,10 @@ impl Files {
                 Ok(()) | Err(AlreadyExists { .. }) => {}
                 Err(error) => return Err(self.explain(error)),
             }
-            for pause in COPY_PAUSES_MS {
+            for look in 0..COPY_LOOKS {
                 match self.size(to).await? {
                     Some(copied) if copied == size => return Ok(true),
-                    Some(_) => tokio::time::sleep(Duration::from_millis(pause)).await,
+                    Some(_) => tokio::time::sleep(COPY_BACKOFF.pause(look)).await,
                     None => break,
                 }
             }

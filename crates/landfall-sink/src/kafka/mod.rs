@@ -8,7 +8,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use landfall_core::{Error, Result, options::ConfigResult};
+use landfall_core::{Error, Result, blocking, options::ConfigResult};
 use landfall_store::Locator;
 use rdkafka::{
     ClientContext,
@@ -20,10 +20,7 @@ use rdkafka::{
 
 pub use self::options::KafkaSettings;
 use self::options::Options;
-use crate::{
-    local::blocking,
-    stream::{Message, MessageOptions, StreamSink, TableNames, TakenBatches, Transport},
-};
+use crate::stream::{Message, MessageOptions, StreamSink, TableNames, TakenBatches, Transport};
 
 const BATCH_ROWS: usize = 10_000;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);

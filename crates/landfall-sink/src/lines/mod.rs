@@ -11,7 +11,7 @@ use arrow_array::RecordBatch;
 use async_trait::async_trait;
 use bytes::Bytes;
 use flate2::write::GzEncoder;
-use landfall_core::{Error, FileId, Result, TableSchema, options::ConfigResult, values::ColumnView};
+use landfall_core::{Error, FileId, Result, TableSchema, blocking, options::ConfigResult, values::ColumnView};
 use landfall_store::Locator;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -23,7 +23,6 @@ use crate::{
         self, FileFilter, FolderSettings, FolderSink, Format, FormatAbilities, PartSummary, PartWriter, PlacedChunk,
         Screening, Staging, StoredPart,
     },
-    local::blocking,
     table::views,
 };
 

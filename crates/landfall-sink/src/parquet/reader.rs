@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use landfall_core::{Error, Result, TableSchema};
+use landfall_core::{Error, Result, TableSchema, blocking};
 use parquet::{
     DecodeResult,
     arrow::{
@@ -15,10 +15,7 @@ use parquet::{
 };
 
 use super::{Parquet, nested, schema::layout_of};
-use crate::{
-    folder::{FileFilter, Format, PlacedChunk, Staging, StoredPart},
-    local::blocking,
-};
+use crate::folder::{FileFilter, Format, PlacedChunk, Staging, StoredPart};
 
 /// Takes the columns of some rows, with nested values as JSON, and gives those to write in their place.
 pub type Change = dyn Fn(Vec<ArrayRef>) -> Result<Vec<ArrayRef>> + Send + Sync;

@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use arrow_array::{ArrayRef, BooleanArray, Int64Array, cast::AsArray, types::Int64Type};
 use arrow_select::filter::filter;
-use landfall_core::{ColumnType, Error, FileId, Result, TableSchema};
+use landfall_core::{ColumnType, Error, FileId, Result, TableSchema, blocking};
 use parquet::{
     arrow::ProjectionMask,
     file::{metadata::RowGroupMetaData, statistics::Statistics},
@@ -13,7 +13,6 @@ use parquet::{
 use super::{Parquet, reader::Reader};
 use crate::{
     folder::{PartSummary, Staging, StoredPart},
-    local::blocking,
     table::FILE_ID,
 };
 

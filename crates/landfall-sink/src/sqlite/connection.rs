@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use landfall_core::{Error, Result};
+use landfall_core::{Error, Result, blocking};
 use sqlx::{
     ConnectOptions, Connection as _, Executor, SqliteConnection,
     sqlite::{SqliteConnectOptions, SqliteSynchronous},
@@ -117,7 +117,7 @@ impl SqliteSession {
         let mut raw = self.raw.take().ok_or_else(given_up)?;
         // The file counts as in use for as long as the thread has it open.
         let inode = Arc::clone(&self.inode);
-        let (outcome, raw, _inode) = local::blocking(move || Ok((work(&mut raw), raw, inode))).await?;
+        let (outcome, raw, _inode) = blocking(move || Ok((work(&mut raw), raw, inode))).await?;
         self.raw = Some(raw);
         outcome
     }

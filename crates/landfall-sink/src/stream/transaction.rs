@@ -11,7 +11,7 @@ use std::{
 };
 
 use arrow_array::{Array, RecordBatch, cast::AsArray, types::Int64Type};
-use landfall_core::{Error, ErrorClass, FileId, Receipt, Reject, RejectCode, Result, fault};
+use landfall_core::{Error, ErrorClass, FileId, Receipt, Reject, RejectCode, Result, blocking, fault};
 use serde::{Deserialize, Serialize};
 use tempfile::SpooledTempFile;
 
@@ -19,7 +19,7 @@ use super::{
     Message, StreamSink,
     message::{Numbering, Run},
 };
-use crate::{Chunk, Commit, ReceiptLog, local::blocking};
+use crate::{Chunk, Commit, ReceiptLog};
 
 const IN_MEMORY_BYTES: usize = 4 << 20;
 const READ_BYTES: usize = 1 << 20;

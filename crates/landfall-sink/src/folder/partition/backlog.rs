@@ -14,13 +14,12 @@ use std::{
 use arrow_array::RecordBatch;
 use arrow_select::interleave::interleave_record_batch;
 use futures::{StreamExt, TryStreamExt, stream};
-use landfall_core::{Error, Result, TableSchema};
+use landfall_core::{Error, Result, TableSchema, blocking};
 
 use super::{Sorted, sorter::Place, spool::Spool};
 use crate::{
     Refusal,
     folder::{FileFilter, Format, PartKind, PlacedChunk, Staging},
-    local::blocking,
 };
 
 /// This limits the partitions of one load. Each costs a part, which is a few requests and a line in the receipt.

@@ -394,9 +394,9 @@ async fn an_abort_ends_a_frozen_load_and_frees_its_locks() {
     let mut frozen = Load::begin(&rig.sink()).await;
     let mut other = Load::begin(&rig.sink()).await;
     frozen.add("t", &layout, batch(&layout, 1, &[&["1"]])).await;
-    let settler = rig.sink();
+    let resolver = rig.sink();
     let started = Instant::now();
-    abort(&settler, frozen.draft.load, 0).await.unwrap();
+    abort(&resolver, frozen.draft.load, 0).await.unwrap();
     other.add("t", &layout, batch(&layout, 1, &[&["2"]])).await;
     other.commit().await.unwrap();
     assert!(started.elapsed() < Duration::from_secs(20));
