@@ -3,6 +3,8 @@
 //! The folders depend one way, each only on those before it: `support`, `config`, `observe`, `receipts`, `discover`,
 //! `load`, `archive`, `runtime`, `inspect`, `admin`. The test in `layers.rs` holds them to that. `simulation` is
 //! only for tests, and lies above them all.
+//!
+//! The largest futures are boxed, so that each is compiled once, here, and not again in every crate that awaits it.
 
 mod admin;
 mod archive;

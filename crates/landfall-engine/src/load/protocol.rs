@@ -31,6 +31,7 @@
 use std::sync::Arc;
 
 use chrono::Utc;
+use futures::future::BoxFuture;
 use landfall_core::{Action, ErrorClass, LandedFile, LoadId, Receipt, Result, fault};
 
 use super::{
@@ -98,7 +99,11 @@ impl Committed {
 }
 
 /// Takes claimed files as far as their commit. An error means that nothing was committed.
-pub(crate) async fn run(context: LoadContext<'_>, claimed: Claimed) -> Result<Report> {
+pub(crate) fn run(context: LoadContext<'_>, claimed: Claimed) -> BoxFuture<'_, Result<Report>> {
+    Box::pin(run_stages(context, claimed))
+}
+
+async fn run_stages(context: LoadContext<'_>, claimed: Claimed) -> Result<Report> {
     let Claimed { id, seen, purpose, files } = claimed;
     let mut load = Load::new(context, id, seen, purpose);
     let versions: Vec<_> = files.iter().map(|candidate| &candidate.file.version).collect();

@@ -6,6 +6,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use chrono::{DateTime, Utc};
+use futures::future::BoxFuture;
 use landfall_core::{Error, Result};
 use landfall_ledger::{Lane, Ledger, RunMode};
 use tokio::{
@@ -56,7 +57,11 @@ impl Daemon {
     }
 
     /// Scans and loads until a shutdown is requested, under the latest valid config that `reloads` brings.
-    pub async fn run(self, mut reloads: mpsc::Receiver<Result<Setup>>) -> Result<()> {
+    pub fn run(self, reloads: mpsc::Receiver<Result<Setup>>) -> BoxFuture<'static, Result<()>> {
+        Box::pin(self.run_generations(reloads))
+    }
+
+    async fn run_generations(self, mut reloads: mpsc::Receiver<Result<Setup>>) -> Result<()> {
         let Self { shutdown, current, reader } = self;
         let mut engine = current.borrow().engine.clone();
         let alarm = Alarm::start(engine.sources.len()).await?;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use chrono::{DateTime, Utc};
-use futures::future::join_all;
+use futures::future::{BoxFuture, join_all};
 use landfall_core::{Error, Reject, Result};
 use landfall_ledger::{FileFilter, FileState, RunMode};
 use tokio::task::JoinError;
@@ -33,7 +33,11 @@ struct Drained {
 
 impl Engine {
     /// Returns what happened in each lane.
-    pub async fn run_once(self: Arc<Self>) -> Result<Vec<LaneSummary>> {
+    pub fn run_once(self: Arc<Self>) -> BoxFuture<'static, Result<Vec<LaneSummary>>> {
+        Box::pin(self.run_pass())
+    }
+
+    async fn run_pass(self: Arc<Self>) -> Result<Vec<LaneSummary>> {
         let pass = async {
             let summaries = self.drain_and_tidy().await;
             // Without a webhook, alerts are only for the console, which never sees a ledger in memory.
