@@ -12,6 +12,7 @@ COMMANDS = {
     "cargo test --workspace": "It is a step of .ci/run",
     "LANDFALL_MODEL_BATCHES=": "It takes 40 minutes; cargo test has a short round",
     "LANDFALL_EXPORTER_SEEDS=": "It builds a release; cargo test has a short round",
+    "LANDFALL_SIMULATION_FAULTS=": "It builds a release; cargo test has a short round",
     "tests/with-servers": "It is a step of .ci/run",
     "tests/faults/run ": "It takes 15 minutes; .ci/run has a short campaign",
     "tests/bench/run": "It takes 15 minutes; .ci/run has the benchmark at a toy size",

@@ -90,11 +90,6 @@ impl Error {
         Self { class, ..self }
     }
 
-    /// Takes the outermost place off the error, for a caller who names that place in another way.
-    pub fn split_place(mut self) -> (Option<String>, Self) {
-        (self.parts.places.pop().map(|place| place.to_string()), self)
-    }
-
     /// Recovers an error that travelled through a chain of readers. Any other one arose in the chain itself, from
     /// the file's bytes, and so is the file's fault.
     pub fn from_read(error: std::io::Error) -> Self {
@@ -151,14 +146,6 @@ mod tests {
     fn places_print_from_the_outside_in_and_hints_last() {
         let printed = bad_amount().hint("or drop it").to_string();
         assert_eq!(printed, "a: b.csv: line 41: it is not a decimal; set decimal_mark; or drop it");
-    }
-
-    #[test]
-    fn a_place_comes_off_whole_whatever_its_text() {
-        let (place, rest) = bad_amount().split_place();
-        assert_eq!(place.as_deref(), Some("a: b.csv"));
-        assert_eq!(rest.to_string(), "line 41: it is not a decimal; set decimal_mark");
-        assert_eq!(Error::file("a: b").split_place(), (None, Error::file("a: b")));
     }
 
     #[test]
