@@ -19,18 +19,18 @@ use crate::{
     discover::{Copies, SinkEntry, is_to_load},
 };
 
-/// Beyond this much for one source, copies go although they are needed, if the server still gives their files.
+/// Once a source's copies exceed this size, even needed ones are discarded if the server still gives their files.
 const SPARE_BYTES_MAX: u64 = 1 << 30;
 /// A server may take a while to delete what was downloaded, so it is not asked for a younger copy's file.
 const SPARE_AGE_MIN: Duration = Duration::from_secs(60);
-/// A command that somebody is waiting for gives the server this long.
+/// An interactive command gives the server only this long to delete a downloaded file, since its user is waiting.
 const DELETION_PAUSE: Duration = Duration::from_secs(1);
 /// A server that did not give a file again is not asked for it sooner than this.
 const ASKING_INTERVAL: Duration = Duration::from_secs(3600);
 /// A copy that no source takes is kept for so long, in case one is added or put right.
 const UNCLAIMED_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
 
-/// What a source makes of a copy. Among sources, the greatest counts.
+/// A need says how much one source still wants a copy. The greatest need of any source decides the copy's fate.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Need {
     Unclaimed,
@@ -38,10 +38,11 @@ enum Need {
     Needed,
 }
 
-/// A reading of files by a command that keeps no state. A daemon may be making copies of its own meanwhile.
+/// A look records when a command that keeps no state began and which files it reads, so that its copies can be told
+/// from those that a daemon makes meanwhile.
 pub(crate) struct Look {
     began_at: SystemTime,
-    /// There is no list if it reads all of the source's files.
+    /// This is `None` if the command reads all of the source's files.
     files: Option<Vec<FileVersion>>,
 }
 
@@ -51,7 +52,7 @@ impl Look {
     }
 
     pub fn at_everything() -> Self {
-        // The clock that dates files lags a little.
+        // The start is set back, because the clock that dates files lags a little behind this one.
         Self { began_at: SystemTime::now() - Duration::from_millis(20), files: None }
     }
 
@@ -164,7 +165,7 @@ impl Source {
         Ok(notices)
     }
 
-    /// Like [`Source::keep_only_sole_copies`], with the log for all that it has to say.
+    /// Calls [`Source::keep_only_sole_copies`], and logs what it reports.
     pub(crate) async fn warn_of_sole_copies(&self, look: &Look) {
         match self.keep_only_sole_copies(look).await {
             Ok(notices) => notices.iter().for_each(|notice| tracing::warn!(source = self.name, "{notice}")),

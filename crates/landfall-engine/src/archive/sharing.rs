@@ -12,13 +12,13 @@ use landfall_store::Overlap;
 use super::tidy::Archiver;
 use crate::{config::Source, discover::SinkEntry};
 
-/// Another source, which can reach some of the files of the one that tidies.
+/// A neighbour is another source that can reach some files of the source that is tidying.
 pub(crate) struct Neighbour {
     pub source: Arc<Source>,
     overlap: Overlap,
 }
 
-/// A neighbour's part in a file.
+/// A share says how far a neighbour has got with a file that it takes too.
 pub(crate) struct Share {
     pub source: Arc<Source>,
     /// The version as the neighbour's ledger has it.
@@ -36,7 +36,7 @@ pub(crate) enum ShareState {
 }
 
 impl Share {
-    /// The kind of tidying that the neighbour itself would give the file.
+    /// Returns the kind of tidying that the neighbour itself would give the file.
     pub fn disposal(&self) -> Option<Disposal> {
         match self.state {
             ShareState::Landed => Some(Disposal::Landed),
@@ -59,7 +59,7 @@ impl Archiver<'_> {
 }
 
 impl Neighbour {
-    /// The paths that it may have for the tidying source's `path`.
+    /// Returns the paths under which the neighbour may know the tidying source's `path`.
     pub fn paths(&self, path: &str) -> Vec<String> {
         self.overlap.paths(path)
     }

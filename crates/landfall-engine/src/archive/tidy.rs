@@ -34,7 +34,7 @@ pub(crate) fn spare_path(path: &str, id: FileId) -> String {
 }
 
 impl Source {
-    /// What is wrong, if some files could not be moved or deleted.
+    /// Describes the problem if some of the source's files could not be moved or deleted.
     pub(crate) async fn tidying_trouble(&self, ledger: &Ledger) -> Result<Option<String>> {
         let stuck = if self.tidying.is_on() { ledger.stuck_tidying(&self.id).await? } else { None };
         Ok(stuck.map(|(files, path, error)| {
@@ -44,7 +44,7 @@ impl Source {
     }
 }
 
-/// A version that nothing holds back, with the part that other sources have in it and in its sidecars.
+/// This version may be tidied now. Its shares are those of the other sources that take it or its sidecars.
 struct Ready {
     version: FileVersion,
     shares: Vec<Share>,
@@ -59,7 +59,7 @@ enum Action<'a> {
     Copy(&'a Place),
 }
 
-/// What moving and deleting work with.
+/// An archiver borrows the parts of the engine that moving and deleting need.
 pub(crate) struct Archiver<'a> {
     pub ledger: &'a Ledger,
     pub destinations: &'a Destinations,
@@ -108,7 +108,7 @@ impl Archiver<'_> {
         Ok(true)
     }
 
-    /// A sink that was restored or swapped may no longer have what the ledger says.
+    /// Catches up with each sink before files go, since one that was restored or swapped may lack what the ledger says.
     async fn confirm_sinks(&self, source: &Source) -> Result<()> {
         for sink in &source.sinks {
             if let Some(destination) = self.destinations.get(sink) {
@@ -118,7 +118,8 @@ impl Archiver<'_> {
         Ok(())
     }
 
-    /// Takes all or none. Everyone takes them in the same order, so of two who want the same ones, one gets them.
+    /// Takes the scan leases of all `sources`, or none. Every replica takes them in the same order, so that two which
+    /// compete cannot both fail.
     async fn take_leases(&self, sources: BTreeSet<&String>) -> Result<Option<Vec<ScanLease>>> {
         let mut leases = Vec::new();
         for source in sources {
@@ -147,7 +148,8 @@ impl Archiver<'_> {
     ) -> Result<Vec<Ready>> {
         let mut reasons = behind_links(source, &versions).await?;
         let mut ready: Vec<_> = versions.into_iter().map(|version| Ready { version, shares: Vec::new() }).collect();
-        // Each file that would go, with the index of its version. One source's marker can be another's data.
+        // `files` has each file that would go, and `owners` the index of its version. Sidecars are included, since one
+        // source's marker can be another's data.
         let mut owners = Vec::new();
         let mut files = Vec::new();
         if !neighbours.is_empty() {
@@ -230,7 +232,8 @@ impl Archiver<'_> {
             }
         }
         fault::reached("tidied")?;
-        // To them too, a file that comes to the same path and looks the same must be a new one.
+        // The other sources record the tidying too, so that they take a later file with the same path and looks for a
+        // new one.
         for (other, versions) in done_for_others {
             self.ledger.end_tidying(&other, &versions).await?;
         }
@@ -264,7 +267,7 @@ impl Archiver<'_> {
     }
 }
 
-/// A reason for each of `versions` that lies behind a link, by its index.
+/// Returns a reason to postpone each of `versions` that lies behind a link, by its index.
 async fn behind_links(source: &Source, versions: &[FileVersion]) -> Result<HashMap<usize, String>> {
     let mut folders = HashMap::new();
     let mut reasons = HashMap::new();
@@ -294,7 +297,8 @@ async fn tidy_shared_file(source: &Source, file: &Ready, action: Action<'_>) -> 
 async fn tidy_file(source: &Source, version: &FileVersion, action: Action<'_>) -> Result<()> {
     let id = version.id(&source.id);
     let version = source.unprefixed(version);
-    // These are looked at first, so that the sidecars of a file that arrives next are other versions, and stay.
+    // The sidecars are looked up before the file goes, so that those of a file which arrives next are other versions,
+    // and stay.
     let sidecars = own_sidecars(source, &version.path).await?;
     let Some(new_path) = dispose(&source.place, &version, action, &version.path, id).await? else { return Ok(()) };
     tracing::debug!(source = source.name, path = version.path, "tidied a file");
@@ -304,7 +308,7 @@ async fn tidy_file(source: &Source, version: &FileVersion, action: Action<'_>) -
     Ok(())
 }
 
-/// The sidecars that are there and belong to the data at `path` alone.
+/// Returns the sidecars that exist and belong to the data at `path` alone.
 async fn own_sidecars<'a>(source: &'a Source, path: &str) -> Result<Vec<(&'a Sidecar, FileVersion)>> {
     let mut sidecars = Vec::new();
     for sidecar in &source.sidecars {

@@ -11,7 +11,7 @@ use landfall_store::Download;
 use super::progress::{SinkEntry, SinkProgress};
 use crate::config::Source;
 
-/// For each sink, and each path at which it has a copy to load, the first such version.
+/// The backlog gives, by sink and path, the first kept download that the sink has yet to load.
 #[derive(Default)]
 pub(crate) struct Backlog(HashMap<String, HashMap<String, FileVersion>>);
 
@@ -20,7 +20,8 @@ impl Backlog {
         self.0.get(sink).into_iter().flat_map(HashMap::values).cloned().collect()
     }
 
-    /// Whether the path is taken up by a copy, which a later version would put out of the queue.
+    /// Tells whether a kept download of `path` awaits `sink`. A scan then leaves the path out, since a later version
+    /// would push the download out of the queue.
     pub fn holds(&self, sink: &str, path: &str) -> bool {
         self.0.get(sink).is_some_and(|paths| paths.contains_key(path))
     }
@@ -50,7 +51,8 @@ impl Source {
         Ok(copies)
     }
 
-    /// Whether it was only looked at, perhaps while it was being uploaded, and another version has taken its place.
+    /// Tells whether a copy was never released for loading and another version has taken its place. Such a copy may
+    /// have been made while the file was still being uploaded.
     async fn is_stale(&self, copy: &Download, progress: &SinkProgress) -> bool {
         let version = &copy.version;
         let was_released = |entry: &&SinkEntry| entry.file.state != FileState::Waiting && !entry.was_missed();
@@ -71,7 +73,7 @@ impl Source {
         Ok(backlog)
     }
 
-    /// The copies that a scan would add to the queue, each with its sink.
+    /// Returns the copies that a scan would add to the queue, each with its sink.
     pub(crate) async fn copies_to_queue(&self, ledger: &Ledger) -> Result<BTreeSet<(String, FileId)>> {
         let backlog = self.backlog(ledger).await?;
         let mut copies = BTreeSet::new();

@@ -12,7 +12,7 @@ const LOOKUPS_AT_ONCE: usize = 16;
 
 pub(crate) const REMOVED_UNREAD: &str = "it was removed before it could be read";
 
-/// The way into the queue, for scans and for whoever else finds that a file has changed.
+/// The intake puts files in the queue, for a scan or for any other work that finds that a file has changed.
 #[derive(Clone, Copy)]
 pub(crate) struct Intake<'a> {
     pub ledger: &'a Ledger,

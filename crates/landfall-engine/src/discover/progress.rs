@@ -14,7 +14,7 @@ pub(crate) struct SinkEntry {
 }
 
 impl SinkEntry {
-    /// Whether it was given up because it had gone, or been overwritten, before it could be read.
+    /// Tells whether the version was given up because it had gone, or been overwritten, before it could be read.
     pub fn was_missed(&self) -> bool {
         let Self { file, disposal } = self;
         file.state == FileState::Skipped
@@ -25,11 +25,12 @@ impl SinkEntry {
     }
 }
 
-/// The entries of some paths, by path.
+/// This holds the ledger's entries for some paths, in all of a source's sinks, by path.
 pub(crate) struct SinkProgress(HashMap<String, Vec<SinkEntry>>);
 
 impl SinkProgress {
-    /// The entries of the latest arrival that was listed as `version`, one for each sink that has seen it.
+    /// Returns one entry for each sink that has seen `version`. If the same version arrived several times, only its
+    /// latest arrival counts.
     pub fn entries(&self, version: &FileVersion) -> Vec<&SinkEntry> {
         let mut entries: Vec<_> = self.at(version).filter(|entry| entry.file.version.as_listed() == *version).collect();
         let arrival = entries.iter().map(|entry| entry.file.version.arrival).max();
@@ -51,7 +52,7 @@ impl SinkProgress {
 }
 
 impl Source {
-    /// The paths of `versions` are as the ledger has them.
+    /// Reads how far each sink has got with `versions`, whose paths must be spelt as in the ledger.
     pub(crate) async fn progress(&self, ledger: &Ledger, versions: &[FileVersion]) -> Result<SinkProgress> {
         const PATHS_PER_STATEMENT: usize = 1000;
         let mut by_path: HashMap<_, Vec<SinkEntry>> = HashMap::new();

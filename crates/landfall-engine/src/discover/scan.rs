@@ -19,12 +19,12 @@ use crate::{
 const FILES_FOR_SHORTCUT: u64 = 2000;
 const COPIES_PER_BATCH: usize = 1000;
 
-/// What a scan works with.
+/// A scanner borrows the parts of the engine that a scan needs.
 pub(crate) struct Scanner<'a> {
     pub intake: Intake<'a>,
     /// Each scan holds a slot, which bounds the memory of all of them together.
     pub slots: &'a Semaphore,
-    /// The share of memory that one job may hold. A scan keeps known ids in a few of them.
+    /// One job may hold this much memory. A scan's known ids may take four times as much.
     pub share_bytes: usize,
     pub shutdown: &'a Shutdown,
 }

@@ -76,7 +76,7 @@ struct Load<'a> {
     /// The files that are landed ones under other names or times.
     copies: Vec<LandedFile>,
     progress: Arc<Progress>,
-    /// These two go into the load's [`Report`].
+    /// The outcomes of excluded files, and the rejects below, go into the load's [`Report`].
     excluded: HashMap<FileId, FileOutcome>,
     rejects: HashMap<FileId, Vec<Reject>>,
 }

@@ -190,7 +190,7 @@ impl Load<'_> {
     async fn plan<'m>(&mut self, Profiled(members): &'m mut Profiled) -> Result<Planned<'m>, RetryReason> {
         let tables = self.plan_tables(members).await?;
         let files = self.bind(members, &tables)?;
-        // Only one file is in a load that overwrites.
+        // A load that overwrites has only one file, so if that file is outranked the whole load is.
         if files.iter().any(|file| !file.parts.is_empty() && file.parts.values().all(|part| part.is_outranked)) {
             return Err(RetryReason::outranked());
         }

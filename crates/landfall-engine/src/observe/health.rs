@@ -8,11 +8,11 @@ use serde::Serialize;
 use super::running::RunningLoad;
 use crate::config::Expectation;
 
-/// The worst that is true of a source.
+/// A source's health is the worst of these states that applies to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Health {
-    /// Its last scan failed, or loading into a sink has stopped.
+    /// The source's last scan failed, or loading into a sink has stopped.
     Down,
     /// A file is failed, or cannot be read, moved or deleted.
     Failing,
@@ -47,15 +47,15 @@ pub struct LaneHealth {
     pub sink: String,
     /// Why loading has stopped.
     pub error: Option<String>,
-    /// A file that keeps being tried again, and why.
+    /// This names a file that keeps being tried again, and gives the reason.
     pub retry_error: Option<String>,
-    /// Files that are waiting, queued or loading.
+    /// This counts the files that are waiting, queued or loading.
     pub backlog: u64,
-    /// When the oldest of them was seen.
+    /// The oldest file of the backlog was seen at this time.
     pub waiting_since: Option<DateTime<Utc>>,
     pub failed: u64,
     pub last_load: Option<DateTime<Utc>>,
-    /// What has landed lately: for the API, in the last 24 hours.
+    /// This counts what has landed lately, which for the API means in the last 24 hours.
     pub recent: Activity,
 }
 

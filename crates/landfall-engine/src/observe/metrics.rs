@@ -25,7 +25,7 @@ type Labels = Vec<(&'static str, String)>;
 type Counters = Family<Labels, Counter>;
 type Timings = Family<Labels, Histogram, fn() -> Histogram>;
 
-/// Where an error that will be retried arose.
+/// A stage labels the count of retried errors with the kind of work that failed.
 #[derive(Clone, Copy)]
 pub(crate) enum Stage {
     Scan,
@@ -48,7 +48,7 @@ pub(crate) struct Metrics {
 
 impl Default for Metrics {
     fn default() -> Self {
-        // From 10 ms to three quarters of an hour.
+        // The buckets run from 10 ms to three quarters of an hour.
         let timings = || Timings::new_with_constructor(|| Histogram::new(exponential_buckets(0.01, 4.0, 10)));
         Self {
             files: Counters::default(),

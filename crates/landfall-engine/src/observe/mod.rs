@@ -1,5 +1,5 @@
-//! What the work tells the outside: log lines, summaries, progress, metrics and alerts. The folders above report to
-//! it, and it never calls them.
+//! Reports the engine's work through log lines, summaries, progress, metrics and alerts. The folders that do the work
+//! call this one, and it never calls them.
 //!
 //! It may import `support` and `config`.
 

@@ -23,7 +23,7 @@ impl Progress {
         std::iter::successors(Some(self), |part| part.whole.as_deref()).map(|progress| &progress.read_bytes)
     }
 
-    /// The bytes read, and those there are to read.
+    /// Returns the number of bytes that have been read, and the total to read.
     pub fn position(&self) -> (u64, u64) {
         let total = self.total_bytes.load(Relaxed);
         (self.read_bytes.load(Relaxed).min(total), total)
@@ -34,7 +34,8 @@ impl Progress {
     }
 }
 
-/// One file's part in the [`Progress`]. It goes back to nothing when the file is read again.
+/// A meter adds one file's bytes to the [`Progress`]. It starts from zero when the file is read again, so that no byte
+/// counts twice.
 #[derive(Debug, Default)]
 pub(crate) struct Meter {
     progress: Arc<Progress>,

@@ -33,8 +33,7 @@ pub struct FirstReject {
 pub struct LaneSummary {
     pub source: String,
     pub sink: String,
-    /// The table as the config has it.
-    /// A split has none.
+    /// This is the table's name as the config has it. It is empty for a split, which has no table.
     pub table: String,
     /// The tables that were written to.
     pub tables: BTreeSet<String>,
@@ -42,19 +41,19 @@ pub struct LaneSummary {
     pub files_loaded: u64,
     pub files_skipped: u64,
     pub files_failed: u64,
-    /// Still to be loaded when the pass ended.
+    /// This many files were still to be loaded when the pass ended.
     pub files_left: u64,
     pub files_failed_earlier: u64,
-    /// Waiting for a marker or a control file.
+    /// This many files were waiting for a marker or a control file.
     pub files_held: u64,
     pub paused: bool,
     pub rows_loaded: u64,
     pub rows_rejected: u64,
-    /// The first of the failed files.
+    /// Only the first failed files are listed, so that the summary stays small.
     pub failures: Vec<FailedFile>,
     /// The first reject for each of the first few causes of `rows_rejected`.
     pub rejects: Vec<FirstReject>,
-    /// Why files are left, or could not be looked for.
+    /// These errors say why files are left, or why the source could not be scanned.
     pub errors: Vec<String>,
 }
 
@@ -88,7 +87,7 @@ impl Tally {
             rows += counts.loaded;
             rejected += counts.rejected;
             tracing::debug!(source = name, sink, path, rows = counts.loaded, "loaded a file");
-            // A thousand files of one kind have the same notices. The ledger has them for each.
+            // Each notice is logged once, since files of one kind repeat it. The ledger keeps every file's notices.
             for notice in file.notices.iter().filter(|notice| told.insert(*notice)) {
                 tracing::info!(source = name, sink, path, notice, "notice");
             }
@@ -138,7 +137,7 @@ impl Tally {
         });
     }
 
-    /// `loss` says why, if the file held records that will never land.
+    /// Records that a file was skipped. `loss` gives the reason if the file held records that will never land.
     pub fn skipped(&self, source: &Source, lane: &Lane, version: &FileVersion, loss: Option<&str>) {
         let name = &source.name;
         let sink = &lane.sink;

@@ -33,7 +33,8 @@ impl Destination {
         }
     }
 
-    /// Where the ledger stands and the receipts from there on; or else why the sink's history is not the one it knows.
+    /// Returns the ledger's cursor and the receipts from there on. The inner error says why the sink's history is not
+    /// the one that the ledger knows.
     async fn resume(&self) -> Result<Result<(Cursor, Vec<Receipt>), &'static str>> {
         let identity = self.log.open().await?;
         let cursor = self.ledger.cursor(&self.name, &identity).await?;

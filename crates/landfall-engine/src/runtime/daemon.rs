@@ -27,7 +27,7 @@ use crate::{
 };
 
 const TIDY_RETRY: Duration = Duration::from_secs(1);
-/// File events come in bursts.
+/// A scan waits this long after a file event, since events come in bursts and one scan can serve them all.
 const EVENT_PAUSE: Duration = Duration::from_millis(20);
 
 /// The engine of the latest valid config.
@@ -42,7 +42,7 @@ pub struct Daemon {
     /// This stops the whole daemon. Each generation has a child of it, which a reload stops.
     pub(crate) shutdown: Shutdown,
     pub(crate) current: watch::Sender<Generation>,
-    /// Connections for reports, so that a page does not wait behind loads.
+    /// Reports have connections of their own, so that a page does not wait behind loads.
     pub(crate) reader: Ledger,
 }
 
@@ -151,7 +151,8 @@ impl Engine {
             // Scans and loads report a state database that is down.
             let busy = self.ledger.busy_lanes().await.unwrap_or_default();
             busy.iter().filter_map(|lane| wakers.get(lane)).for_each(|waker| waker.notify_one());
-            // Asking takes longer as the backlog grows, and the lanes are then awake anyway.
+            // The pause grows with the query's time, since a large backlog slows the query and keeps the lanes awake
+            // anyway.
             rest = (20 * started.elapsed()).max(self.ledger.lease() / 15).min(self.ledger.lease());
         }
     }
@@ -226,7 +227,7 @@ impl SourceTask {
             }
             // Boxed, so that a source at rest does not hold the memory of a scan.
             Box::pin(self.scan(last_scan, &mut last_error)).await;
-            // A file that has landed before may have come back.
+            // Tidying follows each scan, since a file that has landed before may have come back, and needs no load.
             self.worked.notify_one();
             // A busy folder may take up half of the time with scans, and no more.
             rested_at = Instant::now() + started.elapsed();
@@ -237,7 +238,7 @@ impl SourceTask {
         }
     }
 
-    /// Returns when the source was last scanned, by any replica.
+    /// Waits until the source is not paused, and returns the time of its last scan by any replica.
     async fn wait_while_paused(&self) -> Result<Option<DateTime<Utc>>> {
         loop {
             let report = self.engine.ledger.source_report(&self.source.id).await?;
@@ -248,7 +249,7 @@ impl SourceTask {
         }
     }
 
-    /// Returns how long it is until something is to be tried again.
+    /// Tidies the files that are due, and returns the time until a postponed one should be tried again.
     async fn tidy(&self) -> Option<Duration> {
         let engine = &self.engine;
         let source = &self.source;
@@ -259,7 +260,7 @@ impl SourceTask {
                 true => Ok(None),
             }
         };
-        // The next load or scan rings again.
+        // An error sets no timer, since the next load or scan starts the tidying again.
         outcome
             .await
             .inspect_err(|error| tracing::warn!(source = source.name, %error, "could not tidy"))
@@ -274,7 +275,8 @@ impl SourceTask {
         }
     }
 
-    /// Whoever holds the scan lease may be dead, so their scan stands in for ours only once it has ended.
+    /// Scans the source, or waits for the scan of the replica that has the lease. That replica may be dead, so its scan
+    /// stands in for ours only once it has ended.
     async fn scan_or_see_scanned(&self, before: Option<DateTime<Utc>>, on_new: impl Fn()) -> Result<()> {
         let Engine { ledger, shutdown, .. } = &*self.engine;
         let source = &self.source;

@@ -52,7 +52,7 @@ pub struct Engine {
     pub(crate) alerter: Arc<Alerter>,
     pub(crate) destinations: Destinations,
     pub(crate) workers: Workers,
-    /// Lanes queue for these in turn, one load each, so that a backlog cannot starve another source.
+    /// Lanes queue for these slots, and hold one for a single load, so that a backlog cannot starve another source.
     pub(crate) load_slots: Arc<Semaphore>,
     pub(crate) scan_slots: Arc<Semaphore>,
     pub(crate) shutdown: Shutdown,

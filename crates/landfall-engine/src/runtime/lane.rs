@@ -30,7 +30,7 @@ pub(crate) struct LaneWorker {
     pub lane: Lane,
     /// Whether the sink has answered since the start or the last error.
     in_touch: bool,
-    /// Errors in a row.
+    /// This counts the errors in a row, which lengthen the back-off.
     failures: u32,
     pub lane_error: Option<Error>,
 }
@@ -67,8 +67,8 @@ impl LaneWorker {
         (mode == RunMode::Daemon || !is_hopeless).then_some(back_off)
     }
 
-    /// A file that is followed, merges or overwrites depends on what the one before it has landed. One that is split
-    /// can have parts enough to fill a receipt.
+    /// Returns the most files that one load may claim. A file that is followed, merges or overwrites goes alone, since
+    /// it depends on what the one before it has landed. So does one that is split, whose parts can fill a receipt.
     pub fn files_per_load(&self) -> u64 {
         if self.source.change.follows() || self.source.split.is_some() || !self.source.table_configs.only_append() {
             1
@@ -77,7 +77,7 @@ impl LaneWorker {
         }
     }
 
-    /// Whether rows can be counted in its sink, and taken out.
+    /// Tells whether rows can be counted in the lane's sink, and taken out.
     pub fn has_tables(&self) -> bool {
         self.destination.has_tables()
     }
@@ -117,7 +117,7 @@ impl LaneWorker {
         let destination = self.destination.clone();
         let _turn = destination.turns.acquire().await.map_err(Error::transient)?;
         let seen = Box::pin(self.recover(mode)).await?;
-        // Several sinks that keep timing out would take all the slots between them.
+        // A lane that is failing takes no slot, since several sinks that keep timing out would hold all of them.
         let _slot = match self.failures {
             0 => Some(engine.load_slots.acquire().await.map_err(Error::transient)?),
             _ => None,
@@ -237,7 +237,7 @@ impl LaneWorker {
         let report = match engine.shutdown.abandoning.run_until_cancelled(work).await {
             Some(Ok(Ok(report))) => report,
             Some(Ok(Err(error))) => {
-                // The files wait too, so that if one of them sets the error off, newer ones get past it.
+                // The load's files are postponed, so that if one of them causes the error, newer files get past it.
                 ledger.postpone(load, None, &error.to_string()).await?;
                 return ledger.release(load).await.and(Err(error));
             }

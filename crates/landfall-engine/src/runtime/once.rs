@@ -27,12 +27,12 @@ const REJECTS_SEARCHED_MAX: usize = 1000;
 /// A source whose files have been loaded.
 struct Drained {
     summaries: Vec<LaneSummary>,
-    /// How many files it has. There is nothing if it is paused.
+    /// The scan gave this number of files, or failed. It is `None` if the source is paused.
     scanned: Option<Result<u64>>,
 }
 
 impl Engine {
-    /// Returns what happened in each lane.
+    /// Scans, loads and tidies every source once, and returns what happened in each lane.
     pub fn run_once(self: Arc<Self>) -> BoxFuture<'static, Result<Vec<LaneSummary>>> {
         Box::pin(self.run_pass())
     }

@@ -1,4 +1,4 @@
-//! What every reading of a file starts from.
+//! Defines the block size and the empty profile, which every reading of a file starts from.
 
 use landfall_format::Part;
 use landfall_shape::Profile;
@@ -6,7 +6,7 @@ use landfall_shape::Profile;
 /// A block is small enough that it, its cells and its typed columns stay in a core's cache together.
 pub(crate) const BLOCK_BYTES: usize = 256 << 10;
 
-/// The profile of a part before any of its rows.
+/// Makes the profile of a part whose rows have yet to be read.
 pub(crate) fn blank_profile(part: &Part) -> Profile {
     Profile::with_names(&part.names).with_types(&part.types)
 }

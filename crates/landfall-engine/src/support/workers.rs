@@ -10,7 +10,7 @@ use landfall_core::{Error, Result};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-/// Shared by all loads, first come first served.
+/// All loads share these threads and their budget of bytes, first come first served.
 #[derive(Clone)]
 pub(crate) struct Workers {
     pool: Arc<ThreadPool>,
@@ -22,7 +22,8 @@ pub(crate) struct Workers {
 impl Workers {
     pub fn start(threads: usize, memory_bytes: usize) -> Result<Self> {
         let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("worker-{index}"));
-        // Input has its encoded form and its rejects beside it, and each load holds a share outside the budget.
+        // Input gets only a quarter of the memory, since its encoded form and its rejects take room too, and each load
+        // holds one job outside the budget.
         let budget = Arc::new(Semaphore::new((memory_bytes / 4 / 1024).min(Semaphore::MAX_PERMITS)));
         Ok(Self { pool: Arc::new(pool.build().map_err(Error::setup)?), budget, memory_bytes })
     }
@@ -31,7 +32,7 @@ impl Workers {
         self.pool.current_num_threads()
     }
 
-    /// The most input that one job, or one batch of small files, may hold.
+    /// Returns the most input that one job, or one batch of small files, may hold.
     pub fn share_bytes(&self) -> usize {
         self.memory_bytes / 32
     }
@@ -59,7 +60,7 @@ impl Workers {
     }
 }
 
-/// A bug that some input sets off costs that file, not the daemon.
+/// Turns a panic in `work` into an error of the file class, so that a bug fails one file and not the daemon.
 pub(crate) fn contain_panic<T>(work: impl FnOnce() -> T) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|panic: Box<dyn Any + Send>| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());

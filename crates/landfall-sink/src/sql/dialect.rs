@@ -1,7 +1,8 @@
 //! What a database supplies to become a sink.
 //!
-//! The shared code sends only plain `SELECT`, `INSERT` and `DELETE` statements. It assumes no way of writing in bulk,
-//! and does not count on a rollback to take DDL back: [`Dialect::prepare_table`] may run its DDL on another connection.
+//! The shared code sends only plain `SELECT`, `INSERT`, `DELETE` and `ROLLBACK` statements, and assumes no way of
+//! writing in bulk. It calls [`Dialect::prepare_table`] inside the transaction, so a database whose DDL commits by
+//! itself must run that on another connection. The test suite still expects a rollback to undo a change of schema.
 
 use std::{path::Path, sync::Arc};
 
@@ -33,7 +34,7 @@ pub enum RowLock {
     AllRows,
 }
 
-/// Rows in the form in which a dialect sends them.
+/// This encoder holds one table's rows in the form in which a dialect sends them.
 pub trait Rows: Encoder + 'static {
     fn table(&self) -> &str;
 }

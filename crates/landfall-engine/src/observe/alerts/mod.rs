@@ -88,7 +88,8 @@ impl Alerter {
     }
 
     async fn make_alerts(&self, is_due: fn(&Pending) -> bool) -> Result<()> {
-        // Each round leaves the events that stand behind an opposite one.
+        // One round is not enough, because an event waits for an earlier one of the opposite kind, as a recovery does
+        // for its outage.
         while let all = self.ledger.pending_events().await?
             && all.iter().any(is_due)
         {
@@ -98,7 +99,7 @@ impl Alerter {
     }
 
     async fn make_due_alerts(&self, all: &[Pending], is_due: fn(&Pending) -> bool) -> Result<()> {
-        // A trouble that is due may stand behind one that is not, so they all go together.
+        // An outage or recovery that is due may wait behind one that is not, so all of them are sent together.
         let is_trouble = |pending: &Pending| pending.kind.opposite().is_some();
         let are_troubles_due = all.iter().any(|pending| is_trouble(pending) && is_due(pending));
         for pending in all.iter().filter(|pending| is_due(pending) || are_troubles_due && is_trouble(pending)) {

@@ -8,16 +8,16 @@ use landfall_ledger::{EventKind, Trouble};
 
 use super::Alerter;
 
-/// A trouble that is there now.
+/// A sighting shows that a trouble, which is an outage or a missed deadline, holds now.
 struct Sighting {
     detail: String,
-    /// When it was last put to the test, unless that goes on all the time.
+    /// The trouble was last confirmed at this time. It is `None` for one that is checked continually.
     tested_at: Option<DateTime<Utc>>,
 }
 
 pub(super) struct Lookout {
     pub alerter: Arc<Alerter>,
-    /// By source, the time until which it cannot become overdue.
+    /// No source can become overdue before its time here, so it need not be checked until then.
     on_time_until: HashMap<String, DateTime<Utc>>,
 }
 
@@ -29,7 +29,8 @@ impl Lookout {
     /// Brings the ledger's troubles up to date. An outage is told of once it has lasted for `down_after`.
     pub async fn look(&mut self, down_after: Duration) -> Result<()> {
         let alerter = self.alerter.clone();
-        // Read first, so that one which another replica begins meanwhile is not taken to be over.
+        // The known troubles are read first, so that one which another replica records meanwhile is not taken to be
+        // over.
         let (known, now) = alerter.ledger.troubles().await?;
         let mut sightings = self.sightings().await?;
         let overdue = sightings.keys().filter(|trouble| trouble.kind == EventKind::DeadlineMissed);
@@ -50,7 +51,8 @@ impl Lookout {
                     let Some(source) = alerter.sources.iter().find(|source| source.id == trouble.source) else {
                         continue;
                     };
-                    // What the config no longer has, or is late anew, has not recovered.
+                    // A trouble ends without a recovery if its sink or deadline has left the config, or if the source
+                    // is late again.
                     let has_recovered = match trouble.kind {
                         EventKind::SinkDown => source.sinks.contains(&trouble.subject),
                         EventKind::DeadlineMissed => source.expect.is_some() && !overdue.contains(&source.id),
