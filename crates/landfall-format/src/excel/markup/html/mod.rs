@@ -40,7 +40,8 @@ pub(super) fn parse(bytes: impl Read, encoding: &'static Encoding, styles: &mut 
         has_body: false,
         ends_rows: false,
     };
-    let mut tokens = Tokenizer::new(IoReader::new(charset::decoded(bytes, encoding)));
+    let mut text = charset::decoded(bytes, encoding);
+    let mut tokens = tokenizer(&mut text);
     while let Some(token) = tokens.next() {
         match token.map_err(Error::from_read)? {
             Token::StartTag(tag) => match naive_next_state(&tag.name) {
@@ -55,7 +56,7 @@ pub(super) fn parse(bytes: impl Read, encoding: &'static Encoding, styles: &mut 
             Token::String(text) => parser.text(&text)?,
             // Excel hides its list of sheets from browsers in a comment.
             Token::Comment(text) if text.starts_with(b"[if") => {
-                for token in Tokenizer::new(&text[..]).flatten() {
+                for token in tokenizer(&mut &text[..]).flatten() {
                     parser.describe_workbook(&token)?;
                 }
             }
@@ -66,6 +67,11 @@ pub(super) fn parse(bytes: impl Read, encoding: &'static Encoding, styles: &mut 
         }
     }
     parser.finish()
+}
+
+/// The tokenizer is large, and would be compiled again for each type of reader.
+fn tokenizer(text: &mut dyn Read) -> Tokenizer<IoReader<&mut dyn Read>> {
+    Tokenizer::new(IoReader::new(text))
 }
 
 fn attribute<'a>(tag: &'a StartTag<()>, name: &str) -> Option<Cow<'a, str>> {
