@@ -27,7 +27,7 @@ def expected_fingerprint(source: Input, folder: Path) -> list[int]:
     """It is kept beside the data, since making the rows again can take longer than loading them."""
     landing = f"({source.shape.query(source.rows)}) WHERE NOT ({source.rejected})"
     kept = cached(
-        folder / f"{source.path.name}.fingerprint",
+        folder / f"{source.path.name}.{source.shape.name}.fingerprint",
         lambda path: path.write_text(json.dumps(fingerprint(source.shape, landing))),
     )
     return [figure * source.copies for figure in json.loads(kept.read_text())]

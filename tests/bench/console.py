@@ -11,8 +11,9 @@ import time
 from pathlib import Path
 
 from daemon import Daemon, running
-from data import mixed_csv
+from data import csv
 from postgres import psql
+from shapes import MIXED
 
 REAL_FILES = 1000
 CONFIG = """
@@ -117,7 +118,7 @@ def main() -> None:
     scratch, columns, searches = arguments.folder / "console", {}, []
     for state, postgres in ("SQLite", None), ("Postgres", os.environ["LANDFALL_TEST_POSTGRES_URL"]):
         make_ledger(arguments.binary, scratch, postgres, arguments.files)
-        load = mixed_csv(arguments.folder, 3_000_000), scratch / "large"
+        load = csv(arguments.folder, MIXED, 3_000_000), scratch / "large"
         with running(arguments.binary, scratch) as daemon:
             paths = pages(daemon)
             columns[state] = time_pages(daemon, paths, arguments.rounds, None)

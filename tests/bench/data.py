@@ -8,7 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 import duckdb
-from shapes import MIXED, Shape
+from avro_file import write_avro
+from shapes import MIXED, REQUESTS, Shape
 from workbook import write_workbook
 
 ROWS_PER_SMALL_FILE = 20
@@ -38,10 +39,6 @@ def csv(folder: Path, shape: Shape, rows: int) -> Path:
     return export(folder / f"{shape.name}_{rows}.csv", shape.query(rows), "FORMAT csv, HEADER")
 
 
-def mixed_csv(folder: Path, rows: int) -> Path:
-    return csv(folder, MIXED, rows)
-
-
 def gzip_csv(folder: Path, rows: int) -> Path:
     return export(folder / f"mixed_{rows}.csv.gz", MIXED.query(rows), "FORMAT csv, HEADER, COMPRESSION gzip")
 
@@ -59,6 +56,36 @@ def csv_with_bad_rows(folder: Path, rows: int) -> Path:
     )
     query = f"SELECT * REPLACE ({spoilt}) FROM ({MIXED.query(rows)})"
     return export(folder / f"bad_{rows}.csv", query, "FORMAT csv, HEADER")
+
+
+def csv_that_widens(folder: Path, shape: Shape, rows: int) -> Path:
+    query = f"SELECT * REPLACE (replace(CAST(quantity AS TEXT), '.0', '') AS quantity) FROM ({shape.query(rows)})"
+    return export(folder / f"{shape.name}_{rows}.csv", query, "FORMAT csv, HEADER")
+
+
+def european_csv(folder: Path, rows: int) -> Path:
+    commas = ", ".join(f"replace(CAST({name} AS TEXT), '.', ',') AS {name}" for name in ("price", "discount"))
+    options = "FORMAT csv, HEADER, DELIMITER ';', DATEFORMAT '%d.%m.%Y', TIMESTAMPFORMAT '%d.%m.%Y %H:%M:%S'"
+    return export(folder / f"european_{rows}.csv", f"SELECT * REPLACE ({commas}) FROM ({MIXED.query(rows)})", options)
+
+
+def quoted_csv(folder: Path, rows: int) -> Path:
+    return export(folder / f"quoted_{rows}.csv", MIXED.query(rows), "FORMAT csv, HEADER, FORCE_QUOTE *")
+
+
+def parquet(folder: Path, rows: int) -> Path:
+    values = ", ".join(f"CAST({name} AS {kind}) AS {name}" for name, kind in MIXED.types.items())
+    return export(folder / f"mixed_{rows}.parquet", f"SELECT {values} FROM ({MIXED.query(rows)})", "FORMAT parquet")
+
+
+def avro(folder: Path, rows: int) -> Path:
+    return cached(folder / f"mixed_{rows}.avro", lambda path: write_avro(path, MIXED, rows))
+
+
+def access_log(folder: Path, rows: int) -> Path:
+    line = """format('{} {} {} [{}] "{} {} HTTP/{}" {} {} {} {}', *COLUMNS(*))"""
+    texts = f"SELECT CAST(COLUMNS(*) AS TEXT) FROM ({REQUESTS.query(rows)})"
+    return export_lines(folder / f"requests_{rows}.log", f"SELECT {line} FROM ({texts})")
 
 
 def fixed_width(folder: Path, rows: int) -> Path:
@@ -89,17 +116,17 @@ def xlsx(folder: Path, rows: int) -> Path:
     return cached(folder / f"mixed_{rows}.xlsx", lambda path: write_workbook(path, MIXED, rows))
 
 
-def small_files(folder: Path, count: int) -> Path:
-    """A folder of CSV files, which together hold the first of the mixed rows."""
+def small_files(folder: Path, shape: Shape, count: int) -> Path:
+    """A folder of CSV files, which together hold the first rows of the shape."""
 
     def write(path: Path) -> None:
         path.mkdir(exist_ok=True)
-        with mixed_csv(folder, count * ROWS_PER_SMALL_FILE).open("rb") as lines:
+        with csv(folder, shape, count * ROWS_PER_SMALL_FILE).open("rb") as lines:
             header = next(lines)
             for number in range(count):
                 (path / f"orders_{number:05}.csv").write_bytes(header + b"".join(islice(lines, ROWS_PER_SMALL_FILE)))
 
-    return cached(folder / f"small_{count}", write)
+    return cached(folder / f"small_{shape.name}_{count}", write)
 
 
 def head_body_and_tail(file: Path) -> tuple[bytes, bytes, bytes]:

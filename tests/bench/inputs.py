@@ -1,11 +1,11 @@
 """What each work reads: a file, how to read it, and the rows that must come of it."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import data
-from shapes import LONG_TEXT, MIXED, NESTED, NUMERIC, Shape
+from shapes import DERIVED, FLOATS, LONG_TEXT, MIXED, NESTED, NUMERIC, REQUESTS, STORES, Shape, widened
 
 FULL_SIZE = 3_000_000
 
@@ -15,6 +15,7 @@ class Input:
     path: Path
     """A file, or a folder of CSV files."""
     shape: Shape
+    """The rows that must land."""
     rows: int
     options: tuple[str, ...] = ()
     """For Landfall's `-o`."""
@@ -22,6 +23,9 @@ class Input:
     """The SQL condition of the rows that must not land."""
     copies: int = 1
     """How many times the file has each of its rows."""
+    job: dict[str, object] = field(default_factory=dict)
+    """What the scripts in `peers` are told beyond the file and its types."""
+    sink: str = "parquet"
 
     @property
     def files(self) -> list[Path]:
@@ -61,7 +65,7 @@ class Inputs:
 
     def json_lines(self, shape: Shape, at_full_size: int) -> Input:
         rows = self.scaled(at_full_size)
-        return Input(data.json_lines(self.folder, shape, rows), shape, rows)
+        return Input(data.json_lines(self.folder, shape, rows), shape, rows, job={"reader": "jsonl"})
 
     def mixed(self) -> Input:
         return self.csv(MIXED, FULL_SIZE)
@@ -74,6 +78,46 @@ class Inputs:
 
     def for_databases(self) -> Input:
         return self.csv(MIXED, 1_000_000)
+
+    def widening(self) -> Input:
+        shape = widened(self.rows)
+        return Input(data.csv_that_widens(self.folder, shape, self.rows), shape, self.rows)
+
+    def floats(self) -> Input:
+        return self.csv(FLOATS, 1_900_000)
+
+    def european(self) -> Input:
+        return Input(data.european_csv(self.folder, self.rows), MIXED, self.rows, job={"reader": "european"})
+
+    def quoted(self) -> Input:
+        return Input(data.quoted_csv(self.folder, self.rows), MIXED, self.rows, job={"quotes_all": True})
+
+    def with_expressions(self) -> Input:
+        options = (
+            f"filter={DERIVED.where}",
+            "columns.gross.expr=round(price * 1.19, 2)",
+            "columns.gross.type=decimal(18,2)",
+            "columns.sku_hash.expr=sha2(sku, 256)",
+        )
+        return replace(self.mixed(), shape=DERIVED, options=options, job={"types": MIXED.types, "derives": True})
+
+    def partitioned(self) -> Input:
+        return replace(self.csv(STORES, FULL_SIZE), options=("partition_by=store",), job={"partition_by": "store"})
+
+    def to_json_lines(self) -> Input:
+        return replace(self.mixed(), sink="jsonl")
+
+    def parquet(self) -> Input:
+        return Input(data.parquet(self.folder, self.rows), MIXED, self.rows, job={"reader": "parquet"})
+
+    def avro(self) -> Input:
+        rows = self.scaled(1_500_000)
+        return Input(data.avro(self.folder, rows), MIXED, rows, job={"reader": "avro"})
+
+    def access_log(self) -> Input:
+        rows = self.scaled(1_000_000)
+        options = ("format.pattern=%{COMBINEDAPACHELOG}",)
+        return Input(data.access_log(self.folder, rows), REQUESTS, rows, options, job={"reader": "log"})
 
     def gzip(self) -> Input:
         return Input(data.gzip_csv(self.folder, self.rows), MIXED, self.rows)
@@ -97,7 +141,7 @@ class Inputs:
 
     def xlsx(self) -> Input:
         rows = self.scaled(300_000)
-        return Input(data.xlsx(self.folder, rows), MIXED, rows)
+        return Input(data.xlsx(self.folder, rows), MIXED, rows, job={"reader": "xlsx"})
 
-    def small_files(self, count: int) -> Input:
-        return Input(data.small_files(self.folder, count), MIXED, count * data.ROWS_PER_SMALL_FILE)
+    def small_files(self, count: int, shape: Shape = MIXED) -> Input:
+        return Input(data.small_files(self.folder, shape, count), shape, count * data.ROWS_PER_SMALL_FILE)

@@ -14,7 +14,7 @@ from contenders import Contender, Run
 from daemon import running
 from data import ROWS_PER_SMALL_FILE
 from inputs import Input
-from setting import AUDITS, TABLE, Setting
+from setting import TABLE, Setting
 
 POLL_SECONDS = 0.002
 PATIENCE_SECONDS = 60
@@ -25,7 +25,6 @@ sinks.warehouse = {{ type = "sqlite", url = "sqlite://{database}" }}
 url = "in"
 schedule = "watch"
 settle = "0s"
-audit = "{audit}"
 sinks = ["warehouse"]
 """
 
@@ -49,13 +48,13 @@ def seconds_to_land(file: Path, folder: Path, database: Path, rows_by_then: int)
     return time.perf_counter() - arrived
 
 
-def run_landfall(setting: Setting, source: Input, audit: str) -> Run:
+def run_landfall(setting: Setting, source: Input, build: str) -> Run:
     setting.clear_output()
     folder, database, chance = setting.output, sqlite.database(setting), random.Random(0)
     (folder / "in").mkdir()
-    (folder / "landfall.toml").write_text(CONFIG.format(database=database.name, table=TABLE, audit=audit))
+    (folder / "landfall.toml").write_text(CONFIG.format(database=database.name, table=TABLE))
     waits = []
-    with running(setting.binary, folder) as daemon:
+    with running(setting.builds[build], folder) as daemon:
         for number, file in enumerate(source.files, 1):
             # Uneven pauses keep the arrivals from falling into step with any timer of the daemon's.
             time.sleep(chance.uniform(0.05, 0.3))
@@ -64,7 +63,4 @@ def run_landfall(setting: Setting, source: Input, audit: str) -> Run:
 
 
 def landfall(setting: Setting, source: Input) -> list[Contender]:
-    return [
-        Contender(name, partial(run_landfall, setting, source, audit), partial(sqlite.verify, setting, source, name))
-        for name, audit in AUDITS.items()
-    ]
+    return setting.landfall(partial(run_landfall, setting, source), partial(sqlite.verify, setting, source))

@@ -11,9 +11,10 @@ from contenders import Contender, Run, measure_script, measure_without_start_up,
 from data import cached
 from inputs import Input
 from programs import NAMES, offline, sling_binary
-from setting import AUDITS, TABLE, Setting
+from setting import LANDFALL, TABLE, Setting
 
 TEXT_COPY, BINARY_COPY = "`psql \\copy`", "A bare binary `COPY`"
+ONLY_ID = 'Landfall, `audit = "id"`'
 FILE_ID = "_file_id bigint"
 TYPES = {"BIGINT": "int8", "DECIMAL": "numeric", "BOOLEAN": "bool"}
 TABLES = [TABLE, f"{TABLE}_error", "_landfall_receipts", "_landfall_sink"]
@@ -70,22 +71,22 @@ def verify(setting: Setting, source: Input, writer: str) -> int:
     return int(size)
 
 
-def run_landfall(setting: Setting, source: Input, audit: str) -> Run:
+def run_landfall(setting: Setting, source: Input, url: str, build: str, *arguments: str) -> Run:
     start_afresh(setting)
-    return setting.load(source, server_url(), audit)
+    return setting.load(build, source, url, *arguments)
 
 
-def timed_psql(command: str) -> Run:
-    return measure_without_start_up(psql_command(server_url(), command), psql_command(server_url(), "SELECT"))
+def timed_psql(url: str, *commands: str) -> Run:
+    return measure_without_start_up(psql_command(url, *commands), psql_command(url, "SELECT"))
 
 
 def copy_csv(source: Input) -> str:
     return f"\\copy {TABLE} ({source.shape.names}) FROM '{source.path}' (FORMAT csv, HEADER)"
 
 
-def run_text_copy(setting: Setting, source: Input) -> Run:
+def run_text_copy(setting: Setting, source: Input, url: str) -> Run:
     start_afresh(setting, create_table(source))
-    return timed_psql(copy_csv(source))
+    return timed_psql(url, copy_csv(source))
 
 
 def run_binary_copy(setting: Setting, source: Input) -> Run:
@@ -101,7 +102,7 @@ def run_binary_copy(setting: Setting, source: Input) -> Run:
     )
     start_afresh(setting, create_table(source, FILE_ID))
     rows.read_bytes()  # Into the page cache, where the others find their input.
-    return timed_psql(f"\\copy {TABLE} FROM '{rows}' (FORMAT binary)")
+    return timed_psql(server_url(), f"\\copy {TABLE} FROM '{rows}' (FORMAT binary)")
 
 
 def run_sling(setting: Setting, source: Input) -> Run:
@@ -152,19 +153,23 @@ def run_dlt(setting: Setting, source: Input) -> Run:
 LOADERS: dict[str, Callable[[Setting, Input], Run]] = {"sling": run_sling, "pgloader": run_pgloader, "dlt": run_dlt}
 
 
-def landfall(setting: Setting, source: Input) -> list[Contender]:
-    return [
-        Contender(name, partial(run_landfall, setting, source, audit), partial(verify, setting, source, name))
-        for name, audit in AUDITS.items()
-    ]
+def landfall(setting: Setting, source: Input, url: str) -> list[Contender]:
+    return setting.landfall(partial(run_landfall, setting, source, url), partial(verify, setting, source))
 
 
-def copies(setting: Setting, source: Input) -> list[Contender]:
-    return [
-        Contender(name, partial(run, setting, source), partial(verify, setting, source, name))
-        for name, run in ((TEXT_COPY, run_text_copy), (BINARY_COPY, run_binary_copy))
-        if setting.chosen("psql")
-    ]
+def text_copy(setting: Setting, source: Input, url: str) -> list[Contender]:
+    run = partial(run_text_copy, setting, source, url)
+    return [Contender(TEXT_COPY, run, partial(verify, setting, source, TEXT_COPY))] if setting.chosen("psql") else []
+
+
+def binary_copy(setting: Setting, source: Input) -> list[Contender]:
+    """The bare copy, and a load that sends the very same columns."""
+    runs = {
+        BINARY_COPY: partial(run_binary_copy, setting, source),
+        ONLY_ID: partial(run_landfall, setting, source, server_url(), LANDFALL, "-o", "audit=id"),
+    }
+    contenders = [Contender(name, run, partial(verify, setting, source, name)) for name, run in runs.items()]
+    return contenders if setting.chosen("psql") else []
 
 
 def loaders(setting: Setting, source: Input, *wanted: str, runs_once: bool = False) -> list[Contender]:

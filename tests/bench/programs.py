@@ -16,6 +16,7 @@ NAMES = {
     "sling": "Sling",
     "pgloader": "pgloader",
     "dlt": "dlt",
+    "rclone": "rclone",
 }
 SLING_PACKAGE = "sling-linux-amd64"
 
@@ -27,7 +28,7 @@ def command_version(command: str) -> str:
 def version(peer: str) -> str:
     try:
         match peer:
-            case "psql" | "sqlite3" | "pgloader":
+            case "psql" | "sqlite3" | "pgloader" | "rclone":
                 return command_version(peer)
             case "polars":
                 return f"{metadata.version(peer)} with fastexcel {metadata.version('fastexcel')}"

@@ -1,19 +1,23 @@
 """What all the works of one run share."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from contenders import Run, measure
+from contenders import Contender, Run, measure
 from inputs import Input, Inputs
 
 TABLE = "landed"
-AUDITS = {'Landfall, `audit = "id"`': "id", "Landfall, all audit columns": "all"}
+LANDFALL = "Landfall"
+BASELINE = "Landfall, the other build"
 
 
 @dataclass(frozen=True)
 class Setting:
-    binary: Path
+    builds: dict[str, Path]
+    """The binary that is judged comes first. Another may take turns with it, to show what a change has done."""
     inputs: Inputs
     rounds: int
     peers: dict[str, str]
@@ -40,7 +44,12 @@ class Setting:
     def chosen(self, *peers: str) -> list[str]:
         return [peer for peer in peers if peer in self.peers]
 
-    def load(self, source: Input, sink: str, audit: str) -> Run:
-        """Landfall is timed whole, with its start-up."""
-        options = [word for option in (f"audit={audit}", *source.options) for word in ("-o", option)]
-        return measure([str(self.binary), "load", str(source.path), "--to", sink, "--table", TABLE, *options])[0]
+    def load(self, build: str, source: Input, sink: str, *arguments: str, url: str | None = None) -> Run:
+        """Landfall is timed whole, with its start-up. `url` names a copy of the source's files in another place."""
+        options = [word for option in source.options for word in ("-o", option)]
+        command = [str(self.builds[build]), "load", url or str(source.path), "--to", sink, "--table", TABLE]
+        return measure([*command, *options, *arguments])[0]
+
+    def landfall(self, run: Callable[[str], Run], verify: Callable[[str], int]) -> list[Contender]:
+        """A contender for each build. Both functions are given the build's name."""
+        return [Contender(build, partial(run, build), partial(verify, build)) for build in self.builds]

@@ -17,6 +17,7 @@ class Column(NamedTuple):
 class Shape:
     name: str
     columns: tuple[Column, ...]
+    where: str = "true"
 
     @property
     def types(self) -> dict[str, str]:
@@ -29,7 +30,7 @@ class Shape:
     def query(self, rows: int) -> str:
         values = ", ".join(f"{column.value} AS {column.name}" for column in self.columns)
         hashes = ", ".join(f"hash(i * 4 + {salt}) AS {name}" for salt, name in enumerate("abcd"))
-        return f"SELECT {values} FROM (SELECT i, {hashes} FROM range({rows}) AS numbers(i))"
+        return f"SELECT {values} FROM (SELECT i, {hashes} FROM range({rows}) AS numbers(i)) WHERE {self.where}"
 
 
 def one_of(choices: list[str], number: str) -> str:
@@ -123,5 +124,56 @@ NESTED = Shape(
             " 'quantity': 1 + hash(b // 2 + n) % 50, 'cents': hash(c // 2 + n) % 100000})",
         ),
         Column("tags", "JSON", "['web', 'gift', 'rush'][1:CAST(1 + d // 7 % 3 AS INTEGER)]"),
+    ),
+)
+
+
+def mixed_with(name: str, *columns: Column, where: str = "true") -> Shape:
+    """The mixed rows, with columns that are added or that take the place of those with their names."""
+    return Shape(name, tuple({column.name: column for column in MIXED.columns + columns}.values()), where)
+
+
+def widened(rows: int) -> Shape:
+    """Only the last quantity has a fraction."""
+    return mixed_with("widened", Column("quantity", "DECIMAL(18,1)", f"if(i = {rows - 1}, 2.5, 1 + b % 50)"))
+
+
+STORES = mixed_with("stores", Column("store", "TEXT", "'store_' || a // 7 % 80"))
+DERIVED = mixed_with(
+    "derived",
+    Column("gross", "DECIMAL(18,2)", "round(price * 1.19, 2)"),
+    Column("sku_hash", "TEXT", "sha256(sku)"),
+    where="status <> 'returned'",
+)
+# Half of these rows have the keys of as many mixed rows, and every one differs from its mixed row.
+UPDATES = mixed_with("updates", Column("id", "BIGINT", "i * 2"), Column("quantity", "BIGINT", "51 + b % 50"))
+
+
+def reading(number: int) -> Column:
+    """A double with all its digits, as a program prints it. The smallest have an exponent."""
+    return Column(f"r{number}", "DOUBLE", f"(hash(i * 16 + {number}) / 2 ** 63 - 1) / {10 ** (number % 2)}")
+
+
+FLOATS = Shape("floats", (ID, UPDATED_AT, *map(reading, range(8))))
+
+AGENTS = [
+    '"Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"',
+    '"Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0 Safari/537.36"',
+    '"curl/8.5.0"',
+]
+REQUESTS = Shape(
+    "requests",
+    (
+        Column("clientip", "TEXT", "concat_ws('.', 10, a % 256, a // 256 % 256, a // 65536 % 256)"),
+        Column("ident", "TEXT", "'-'"),
+        Column("auth", "TEXT", "if(b % 10 = 0, 'user' || b % 977, '-')"),
+        Column("timestamp", "TEXT", "strftime(TIMESTAMP '2024-03-01' + to_seconds(i // 9), '%d/%b/%Y:%H:%M:%S +0000')"),
+        Column("verb", "TEXT", one_of(["GET", "GET", "GET", "POST", "HEAD"], "b // 10")),
+        Column("request", "TEXT", "'/shop/items/' || c % 50000 || if(d % 3 = 0, '?page=' || d % 40, '')"),
+        Column("httpversion", "DECIMAL(18,1)", "if(d // 64 % 4 = 0, 2.0, 1.1)"),
+        Column("response", "BIGINT", "[200, 200, 200, 304, 404, 500][CAST(1 + c // 50000 % 6 AS INTEGER)]"),
+        Column("bytes", "BIGINT", "d // 256 % 90000"),
+        Column("referrer", "TEXT", """if(a % 4 = 0, '"-"', '"https://example.com/shop/' || b % 300 || '"')"""),
+        Column("agent", "TEXT", one_of(AGENTS, "c // 300000")),
     ),
 )

@@ -9,7 +9,7 @@ from pathlib import Path
 from agreement import require_exported_rows, require_types
 from contenders import Contender, Run, measure_without_start_up
 from inputs import Input
-from setting import AUDITS, TABLE, Setting
+from setting import TABLE, Setting
 
 IMPORT = "`sqlite3 .import`"
 
@@ -33,9 +33,9 @@ def verify(setting: Setting, source: Input, writer: str) -> int:
     return database(setting).stat().st_size
 
 
-def run_landfall(setting: Setting, source: Input, audit: str) -> Run:
+def run_landfall(setting: Setting, source: Input, build: str) -> Run:
     setting.clear_output()
-    return setting.load(source, str(database(setting)), audit)
+    return setting.load(build, source, str(database(setting)))
 
 
 def run_import(setting: Setting, source: Input) -> Run:
@@ -52,10 +52,7 @@ def run_import(setting: Setting, source: Input) -> Run:
 
 
 def landfall(setting: Setting, source: Input) -> list[Contender]:
-    return [
-        Contender(name, partial(run_landfall, setting, source, audit), partial(verify, setting, source, name))
-        for name, audit in AUDITS.items()
-    ]
+    return setting.landfall(partial(run_landfall, setting, source), partial(verify, setting, source))
 
 
 def peers(setting: Setting, source: Input) -> list[Contender]:
