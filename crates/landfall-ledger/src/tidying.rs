@@ -65,7 +65,7 @@ impl Ledger {
                AND $3 = (SELECT COUNT(*) FROM _landfall_versions AS lane
                          WHERE lane.path_hash = file.path_hash AND lane.file_id = file.file_id AND lane.source = $1
                            AND lane.sink IN ({sink_marks}) AND COALESCE(lane.disposal, '') IN ($2, 'landed'))
-             LIMIT 200"
+             LIMIT 512"
         );
         let mut values = Vec::from(params![source, kind.as_str(), sinks.len() as u64]);
         values.extend(sinks.iter().map(Param::from));

@@ -23,6 +23,8 @@ pub struct Capabilities {
     pub tells_missing_folders: bool,
     /// How many folders or pages a scan may ask for at once.
     pub listings_at_once: usize,
+    /// How many small files may be fetched or tidied at once, until the server shows that it bears fewer.
+    pub files_at_once: usize,
 }
 
 /// How a new file comes into view.
@@ -76,6 +78,7 @@ pub(crate) const LOCAL: Capabilities = Capabilities {
     may_serve_once: false,
     tells_missing_folders: false,
     listings_at_once: 1,
+    files_at_once: 8,
 };
 
 const BUCKET: Capabilities = Capabilities {
@@ -88,6 +91,7 @@ const BUCKET: Capabilities = Capabilities {
     may_serve_once: false,
     tells_missing_folders: true,
     listings_at_once: 8,
+    files_at_once: 64,
 };
 
 const SFTP: Capabilities = Capabilities {
@@ -100,6 +104,7 @@ const SFTP: Capabilities = Capabilities {
     may_serve_once: true,
     tells_missing_folders: false,
     listings_at_once: 8,
+    files_at_once: 64,
 };
 
 const DBFS: Capabilities = Capabilities {
@@ -112,6 +117,7 @@ const DBFS: Capabilities = Capabilities {
     may_serve_once: false,
     tells_missing_folders: true,
     listings_at_once: 8,
+    files_at_once: 8,
 };
 
 impl Kind {

@@ -6,8 +6,8 @@ use chrono::TimeDelta;
 use landfall_core::{Error, FileVersion};
 
 /// What was found where a version was listed.
-pub enum Opened {
-    File(OpenFile),
+pub enum Opened<File = OpenFile> {
+    File(File),
     Changed(FileVersion),
     Gone,
 }
@@ -17,7 +17,13 @@ pub struct OpenFile(Box<dyn Read + Send + Sync>);
 
 impl Opened {
     pub(crate) fn file(reader: impl Read + Send + Sync + 'static) -> Self {
-        Self::File(OpenFile(Box::new(reader)))
+        Self::File(OpenFile::new(reader))
+    }
+}
+
+impl OpenFile {
+    pub(crate) fn new(reader: impl Read + Send + Sync + 'static) -> Self {
+        Self(Box::new(reader))
     }
 }
 

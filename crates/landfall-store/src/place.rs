@@ -31,6 +31,7 @@ pub struct Place {
     pub(crate) root: Root,
     pub(crate) bounds: Arc<Bounds>,
     pub(crate) downloads: Option<Arc<Downloads>>,
+    pub(crate) read_ahead_bytes: u64,
 }
 
 #[derive(Clone)]
@@ -45,13 +46,19 @@ impl Place {
     }
 
     fn at(root: Root) -> Self {
-        Self { root, bounds: Arc::default(), downloads: None }
+        Self { root, bounds: Arc::default(), downloads: None, read_ahead_bytes: 0 }
     }
 
     /// Sets how far links may lead. By default, a place follows only those that stay below its root.
     #[must_use]
     pub fn with_bounds(self, bounds: Bounds) -> Self {
         Self { bounds: Arc::new(bounds), ..self }
+    }
+
+    /// Lets a large object be fetched in several ranges at once, which together hold no more than `bytes`.
+    #[must_use]
+    pub fn with_read_ahead(self, bytes: usize) -> Self {
+        Self { read_ahead_bytes: bytes as u64, ..self }
     }
 
     pub fn bounds(&self) -> &Bounds {
@@ -165,12 +172,13 @@ impl Place {
     pub(crate) fn open_original(&self, version: &FileVersion, extent: Extent) -> Result<Opened> {
         match &self.root {
             Root::Local(root) => local::open(root, &self.bounds, version, extent),
-            Root::Remote(remote) => block_on(async {
-                match remote.refusal(&version.path, &self.bounds).await? {
-                    Some(_) => Ok(Opened::Gone),
-                    None => remote::open(remote.clone(), version, extent).await,
-                }
-            }),
+            Root::Remote(remote) => {
+                Ok(match block_on(remote.open(version, extent, &self.bounds, self.read_ahead_bytes))? {
+                    Opened::File(reader) => Opened::file(reader),
+                    Opened::Changed(now) => Opened::Changed(now),
+                    Opened::Gone => Opened::Gone,
+                })
+            }
         }
     }
 

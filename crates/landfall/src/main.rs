@@ -12,6 +12,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use landfall_core::Error;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Why a command could not do its job.
 enum Failure {
@@ -26,8 +27,16 @@ impl From<Error> for Failure {
     }
 }
 
+/// Each bucket has dozens of connections, and the usual soft limit of 1,024 is there only for programs that use `select`.
+fn allow_more_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    // If this is refused, fewer files are fetched at once when the limit is met.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}
+
 fn main() -> ExitCode {
     let arguments = arguments::Arguments::parse();
+    allow_more_open_files();
     // These threads only wait and hand over; the computing is done by the engine's workers.
     let outcome = match tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build() {
         Ok(runtime) => {

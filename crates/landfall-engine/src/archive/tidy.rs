@@ -24,7 +24,10 @@ use crate::{
     support::{Shutdown, split_path, under_lease},
 };
 
-const FILES_AT_ONCE: usize = 8;
+/// A move may be a copy through this machine, which holds parts of the file in memory.
+const COPIES_AT_ONCE: usize = 8;
+/// As many files of up to this size are moved at once as are deleted.
+const SMALL_FILE_BYTES: u64 = 256 << 10;
 
 /// The path that a version is moved to if another file has its own there: `a.csv.gz` becomes `a.ID.csv.gz`.
 pub(crate) fn spare_path(path: &str, id: FileId) -> String {
@@ -202,8 +205,10 @@ impl Archiver<'_> {
         }
         let versions: Vec<_> = ready.iter().map(|file| file.version.clone()).collect();
         self.ledger.begin_tidying(&source.id, &versions).await?;
-        let steps: Vec<_> = ready.iter().map(|file| tidy_shared_file(source, file, action)).collect();
-        let outcomes: Vec<_> = stream::iter(steps).buffered(FILES_AT_ONCE).collect().await;
+        let steps =
+            ready.iter().map(|file| source.place.in_turn(move || Box::pin(tidy_shared_file(source, file, action))));
+        let steps: Vec<_> = steps.collect();
+        let outcomes: Vec<_> = stream::iter(steps).buffered(files_at_once(source, &ready, action)).collect().await;
         let mut done = Vec::new();
         let mut done_for_others: HashMap<String, Vec<FileVersion>> = HashMap::new();
         for (outcome, Ready { version, shares }) in outcomes.into_iter().zip(ready) {
@@ -267,7 +272,19 @@ impl Archiver<'_> {
     }
 }
 
-/// Returns a reason to postpone each of `versions` that lies behind a link, by its index.
+/// What a place bears says nothing about another, so only work that stays within it goes at its full pace.
+fn files_at_once(source: &Source, files: &[Ready], action: Action<'_>) -> usize {
+    let is_light = |file: &Ready| match action {
+        _ if !file.shares.is_empty() => false,
+        Action::Delete => true,
+        Action::Move(to) | Action::Copy(to) => {
+            file.version.size <= SMALL_FILE_BYTES && to.shares_store_with(&source.place)
+        }
+    };
+    if files.iter().all(is_light) { source.place.capabilities().files_at_once } else { COPIES_AT_ONCE }
+}
+
+/// A reason for each of `versions` that lies behind a link, by its index.
 async fn behind_links(source: &Source, versions: &[FileVersion]) -> Result<HashMap<usize, String>> {
     let mut folders = HashMap::new();
     let mut reasons = HashMap::new();

@@ -102,6 +102,7 @@ impl Setup {
             lakes,
             ids,
             tables_ignore_case,
+            read_ahead_bytes: runtime.memory_bytes / 32,
             sink_names: sinks.keys().cloned().collect(),
             browsable,
             downloads: Arc::new(downloads),

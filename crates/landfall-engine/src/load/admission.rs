@@ -15,6 +15,7 @@ use super::{
     follow,
     history::{self, Relation, has_rows},
     names::{earlier_names, plain_path},
+    read_ahead::{ReadAhead, Sidecars},
     reading::SourceFile,
     repeats::Repeats,
 };
@@ -216,10 +217,22 @@ impl Load<'_> {
             && !source.table_configs.any_write(Write::Overwrite)
             && source.split.is_none();
         let comparable: Vec<_> = candidates.iter().map(|(_, earlier)| self.comparable(earlier)).collect();
+        // A file that forks from an older version has changed what was added to that one.
+        let is_open = move |version: &LandedVersion, earlier: &[LandedVersion]| {
+            can_grow && (change != Change::Auto || !is_continued(version, earlier))
+        };
+        let is_read = move |file: &SourceFile, earlier: &[LandedVersion], comparable: &[LandedVersion]| {
+            comparable.iter().any(|other| history::may_match(file, other, |it| is_open(it, earlier)))
+        };
+        let to_read = candidates.iter().zip(&comparable).filter_map(|((candidate, earlier), comparable)| {
+            is_read(&candidate.file, earlier, comparable).then_some(&candidate.file)
+        });
+        let mut ahead = ReadAhead::new(to_read, Sidecars::Unread, self.workers.share_bytes());
         let compare = move |((candidate, earlier), comparable): (WithHistory, Vec<LandedVersion>)| {
-            // A file that forks from an older version has changed what was added to that one.
-            let is_open = |it: &LandedVersion| change != Change::Auto || !is_continued(it, &earlier);
-            let relation = history::compare(&candidate.file, &comparable, |it| can_grow && is_open(it));
+            let file = &candidate.file;
+            let compare = |file: &SourceFile| history::compare(file, &comparable, |it| is_open(it, &earlier));
+            let relation =
+                if is_read(file, &earlier, &comparable) { ahead.advance().read(file, compare) } else { compare(file) };
             ((candidate, earlier), relation)
         };
         blocking(move || candidates.into_iter().zip(comparable).map(compare).collect()).await

@@ -1,9 +1,6 @@
 //! The first look at a load's files: small ones are read whole and held, and a large one is sampled.
 
-use std::sync::{
-    Arc, Mutex, OnceLock,
-    atomic::{AtomicBool, Ordering::Relaxed},
-};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use futures::future::try_join_all;
 use landfall_core::Result;
@@ -12,6 +9,7 @@ use super::{
     admission::{Admission, Candidate, LoadMode},
     input::{Input, Portion, Portions},
     profiles::Profiles,
+    read_ahead::{ReadAhead, Sidecars},
     reading::SourceFile,
     siblings::Sibling,
 };
@@ -28,45 +26,23 @@ const EXPANSION_SUSPECT: u64 = 100;
 /// A file that is admitted comes with the profiles of its sample, unless it is held.
 pub(super) type Examined = Admission<(Arc<Input>, Profiles)>;
 
+type Decided = (Candidate, Result<Admission>);
+
 /// Opens each file, and holds its blocks if they fit in `room_bytes` along with those before it.
 pub(super) async fn examine(
-    decided: Vec<(Candidate, Result<Admission>)>,
+    decided: Vec<Decided>,
     room_bytes: usize,
     threads: usize,
     progress: &Arc<Progress>,
 ) -> Result<Vec<Sibling>> {
-    // Small files are opened side by side, each within a share of the room. Once one has outgrown it, the others wait for
-    // their turn, since many of them may then be left for a later load.
-    let stored_bytes: u64 = decided.iter().map(|(candidate, _)| candidate.file.version.size).sum();
-    let spare_bytes = room_bytes.saturating_sub(stored_bytes as usize) / decided.len().max(1);
-    let per_thread = decided.len().div_ceil(threads);
-    let is_batch = decided.len() > 1;
-    let mut decided = decided.into_iter();
-    let has_outgrown = Arc::new(AtomicBool::new(false));
-    let early = (0..threads).map(|_| {
-        let some: Vec<_> = decided.by_ref().take(per_thread).collect();
-        let progress = progress.clone();
-        let has_outgrown = has_outgrown.clone();
-        let open = move |(candidate, admission): (Candidate, Result<Admission>)| {
-            let size = candidate.file.version.size as usize;
-            let opened = match &admission {
-                Ok(Admission::Admitted(mode)) if is_batch && size <= BLOCK_BYTES && !has_outgrown.load(Relaxed) => {
-                    let mut room = Room { bytes: size + spare_bytes, is_empty: false, is_full: false };
-                    let opened = examine_one(&candidate.file, mode, &mut room, &progress);
-                    has_outgrown.fetch_or(room.is_full, Relaxed);
-                    (!room.is_full).then_some(opened)
-                }
-                _ => None,
-            };
-            (candidate, admission, opened)
-        };
-        blocking(move || some.into_iter().map(open).collect::<Vec<_>>())
-    });
-    let early = try_join_all(early).await?;
+    let early = examine_side_by_side(&decided, room_bytes, threads, progress).await?;
     let progress = progress.clone();
+    let unopened =
+        decided.iter().zip(&early).filter(|((_, admission), opened)| is_admitted(admission) && opened.is_none());
+    let mut ahead = ReadAhead::new(unopened.map(|((candidate, _), _)| &candidate.file), Sidecars::Read, room_bytes);
 
     let mut room = Room { bytes: room_bytes, is_empty: true, is_full: false };
-    let in_turn = move |(candidate, admission, opened): (Candidate, Result<Admission>, Option<Result<Examined>>)| {
+    let in_turn = move |((candidate, admission), opened): (Decided, Option<Result<Examined>>)| {
         let mode = if let Ok(Admission::Admitted(mode)) = &admission { Some(mode.clone()) } else { None };
         let examined = admission.and_then(|admission| match (admission, opened) {
             (Admission::Skipped(verdict), _) => Ok(Examined::Skipped(verdict)),
@@ -75,11 +51,66 @@ pub(super) async fn examine(
             (_, Some(Ok(opened))) => Ok(room.admit(opened)),
             _ if room.is_full => Ok(Examined::Deferred),
             (_, Some(Err(error))) => Err(error),
-            (Admission::Admitted(mode), None) => examine_one(&candidate.file, &mode, &mut room, &progress),
+            (Admission::Admitted(mode), None) => {
+                ahead.advance().read(&candidate.file, |file| examine_one(file, &mode, &mut room, &progress))
+            }
         });
         Sibling { candidate, mode, examined }
     };
-    blocking(move || early.into_iter().flatten().map(in_turn).collect()).await
+    blocking(move || decided.into_iter().zip(early).map(in_turn).collect()).await
+}
+
+fn is_admitted(admission: &Result<Admission>) -> bool {
+    matches!(admission, Ok(Admission::Admitted(_)))
+}
+
+/// Opens small files side by side, each within a share of the room. Once one has outgrown it, the others wait for their
+/// turn, since many of them may then be left for a later load. The result has an entry for each of `decided`.
+async fn examine_side_by_side(
+    decided: &[Decided],
+    room_bytes: usize,
+    threads: usize,
+    progress: &Arc<Progress>,
+) -> Result<Vec<Option<Result<Examined>>>> {
+    let mut early: Vec<_> = decided.iter().map(|_| None).collect();
+    if decided.len() < 2 {
+        return Ok(early);
+    }
+    let stored_bytes: u64 = decided.iter().map(|(candidate, _)| candidate.file.version.size).sum();
+    let spare_bytes = room_bytes.saturating_sub(stored_bytes as usize) / decided.len();
+    let small = decided.iter().enumerate().filter_map(|(index, (candidate, admission))| match admission {
+        Ok(Admission::Admitted(mode)) if candidate.file.version.size <= BLOCK_BYTES as u64 => {
+            Some((index, candidate.file.clone(), mode.clone()))
+        }
+        _ => None,
+    });
+    let small: Vec<_> = small.collect();
+    let ahead = ReadAhead::new(small.iter().map(|(_, file, _)| file), Sidecars::Read, room_bytes);
+    let queue = Arc::new(Mutex::new(Some((small.into_iter(), ahead))));
+    let readers = (0..threads).map(|_| {
+        let queue = queue.clone();
+        let progress = progress.clone();
+        blocking(move || {
+            let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+            let next = || queue().as_mut().and_then(|(files, ahead)| Some((files.next()?, ahead.advance())));
+            let mut opened = Vec::new();
+            while let Some(((index, file, mode), turn)) = next() {
+                let mut room =
+                    Room { bytes: file.version.size as usize + spare_bytes, is_empty: false, is_full: false };
+                let examined = turn.read(&file, |file| examine_one(file, &mode, &mut room, &progress));
+                if room.is_full {
+                    *queue() = None;
+                } else {
+                    opened.push((index, examined));
+                }
+            }
+            opened
+        })
+    });
+    for (index, examined) in try_join_all(readers).await?.into_iter().flatten() {
+        early[index] = Some(examined);
+    }
+    Ok(early)
 }
 
 struct Room {

@@ -28,6 +28,16 @@ pub(super) fn has_rows(version: &LandedVersion) -> bool {
     version.state == FileState::Loaded && version.content.last_row > 0
 }
 
+fn may_have_grown(version: &LandedVersion, can_grow: impl Fn(&LandedVersion) -> bool) -> bool {
+    version.content.last_row > 0 && can_grow(version)
+}
+
+/// Whether the file's stored bytes must be read to tell if it is `other`, or has grown from it.
+pub(super) fn may_match(file: &SourceFile, other: &LandedVersion, can_grow: impl Fn(&LandedVersion) -> bool) -> bool {
+    let size = file.stored_size();
+    other.size == size || other.size < size && may_have_grown(other, can_grow)
+}
+
 /// Finds the longest earlier version that the file is, or has grown from. That need not be the last one, since a
 /// producer may empty the file before it writes all of it again.
 ///
@@ -38,9 +48,7 @@ pub(super) fn compare(
     can_grow: impl Fn(&LandedVersion) -> bool,
 ) -> Result<Relation> {
     let size = file.stored_size();
-    let may_start_it = |other: &LandedVersion| other.content.last_row > 0 && can_grow(other);
-    let candidates: Vec<_> =
-        earlier.iter().filter(|it| it.size == size || it.size < size && may_start_it(it)).collect();
+    let candidates: Vec<_> = earlier.iter().filter(|it| may_match(file, it, &can_grow)).collect();
     if !candidates.is_empty() {
         let starts = prefixes(&mut file.open()?, candidates)?;
         if !starts.is_empty() {
@@ -49,7 +57,7 @@ pub(super) fn compare(
     }
     // An upload that stalled may have been finished and then compressed.
     let is_plain = |it: &&LandedVersion| it.content.unwrapped.is_none() && !it.content.checksums.is_empty();
-    let candidates: Vec<_> = earlier.iter().filter(is_plain).filter(|it| may_start_it(it)).collect();
+    let candidates: Vec<_> = earlier.iter().filter(is_plain).filter(|it| may_have_grown(it, &can_grow)).collect();
     if candidates.is_empty() || without_wrappers(file.path()) == file.path() {
         return Ok(Relation::Unrelated);
     }

@@ -27,6 +27,7 @@ mod pass;
 mod plan;
 mod profiles;
 mod protocol;
+mod read_ahead;
 mod reading;
 pub(crate) mod removal;
 mod repeats;

@@ -2,12 +2,12 @@
 
 use std::{
     io::{self, Read},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
 };
 
 use landfall_core::{Error, FileLayout, FileVersion, Followed, LeftOut, LeftOutLine, Result};
 use landfall_format::{Decoder, Format, LineWatcher, Memory, Piece, Reopen, Splitting, UnwrappedDigest};
-use landfall_store::{OpenFile, Opened, Place};
+use landfall_store::{Fetched, OpenFile, Opened, Place};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::{
@@ -31,6 +31,8 @@ pub(crate) struct SourceFile {
     pub prefix_bytes: Option<u64>,
     /// What the source's other files have shown about how it is read.
     pub memory: Arc<Memory>,
+    /// Its bytes and its control files, while they are in memory because they were fetched ahead.
+    pub fetched: Weak<Fetched>,
 }
 
 impl SourceFile {
@@ -42,6 +44,7 @@ impl SourceFile {
             followed: None,
             prefix_bytes: None,
             memory: Arc::default(),
+            fetched: Weak::new(),
         }
     }
 
@@ -75,12 +78,19 @@ impl SourceFile {
 
     /// The bytes as stored. It blocks.
     pub fn open(&self) -> Result<OpenFile> {
+        if let Some(file) = self.open_fetched(self.path()) {
+            return Ok(file);
+        }
         let opened = match &self.moved {
             Some((place, version)) => place.open(version)?,
             None => self.source.open(&self.version)?,
         };
         let Opened::File(file) = opened else { return Err(Error::transient("the file changed after it was listed")) };
         Ok(file)
+    }
+
+    fn open_fetched(&self, path: &str) -> Option<OpenFile> {
+        self.fetched.upgrade()?.open(path)
     }
 
     /// The bytes with their compression and encryption off. It blocks.
@@ -106,6 +116,9 @@ impl SourceFile {
             Some((place, version)) => (place, sidecar.beside(&version.path)),
             None => (&self.source.place, sidecar.beside(self.path())),
         };
+        if let Some(file) = self.open_fetched(&path) {
+            return Ok(file);
+        }
         let found = tokio::runtime::Handle::current()
             .block_on(place.stat_beside(&self.source.unprefixed(&self.version), &path))?;
         match found.map(|version| place.open(&version)).transpose()? {

@@ -94,6 +94,10 @@ impl Daemon {
                     }
                 }
             }
+            // A download may outlive its load, and its server may not give the file again.
+            for source in &engine.sources {
+                source.place.finish_downloads().await;
+            }
             reader.close().await;
             engine.ledger.close().await;
             Ok(())

@@ -7,11 +7,13 @@ use object_store::{
     ClientConfigKey, ClientOptions,
     client::{HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector},
 };
+use reqwest::StatusCode;
 
 use super::{
     bucket::{EncodeKeys, encode_keys},
     delete,
 };
+use crate::remote;
 
 /// This is the default of `read_timeout`.
 const STALL: Duration = Duration::from_secs(30);
@@ -55,6 +57,10 @@ impl HttpService for Service {
             || (request.method() == "POST" && request.uri().query().is_some_and(|query| query.contains("uploadId")));
         let encodes_keys = request.extensions().get::<EncodeKeys>().is_some();
         let response = if is_slow { &self.patient } else { &self.prompt }.execute(request).await?;
+        // The library pauses and repeats the request, and does not tell its caller.
+        if matches!(response.status(), StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
+            remote::slow_down();
+        }
         if !encodes_keys || !response.status().is_success() {
             return Ok(response);
         }

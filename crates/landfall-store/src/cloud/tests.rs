@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use chrono::{TimeDelta, Utc};
@@ -13,7 +16,7 @@ use tokio::{
     net::TcpListener,
 };
 
-use crate::{Locator, Place, Tidied};
+use crate::{Locator, Opened, Place, Tidied};
 
 struct Request {
     method: String,
@@ -44,7 +47,9 @@ async fn serve(answer: impl Fn(Request) -> Answer + Send + 'static) -> String {
             let (status, headers, body) = answer(Request { method, headers, body: String::from_utf8(body).unwrap() });
             let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n", body.len());
             let body = if is_head { "" } else { &body };
-            stream.write_all(format!("{head}{headers}\r\n{body}").as_bytes()).await.unwrap();
+            let response = format!("{head}{headers}\r\n{body}");
+            // A client may leave one answer unread while it waits for the next.
+            tokio::spawn(async move { stream.write_all(response.as_bytes()).await });
         }
     });
     url
@@ -168,4 +173,46 @@ async fn a_role_is_assumed_with_the_keys_and_renewed_before_it_ends() {
     assert!(error.to_string().contains("role/other") && error.to_string().contains("(AccessDenied)"), "{error}");
     assert!(!error.to_string().contains("hunter2"), "{error}");
     assert_eq!(signers.lock().unwrap()[expected.len()..], ["POST own none"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_large_object_is_read_whole_from_a_store_that_ignores_ranges() {
+    let text = "0123456789".repeat(500_000);
+    let served = text.clone();
+    let url = serve(move |request| match request.headers.contains_key("range") {
+        true => object(1),
+        false => (200, object(1).1, served.clone()),
+    })
+    .await;
+    let place = place("s3://bucket/in", s3_keys(&url)).with_read_ahead(4 << 20);
+    let version = place.stat("a").await.unwrap().unwrap();
+    let read = tokio::task::spawn_blocking(move || match place.open(&version).unwrap() {
+        Opened::File(file) => std::io::read_to_string(file).unwrap(),
+        _ => panic!("the file did not open"),
+    });
+    assert!(read.await.unwrap() == text);
+}
+
+#[tokio::test]
+async fn a_store_that_says_to_slow_down_is_asked_about_half_as_many_files() {
+    let has_refused = AtomicBool::new(false);
+    let url = serve(move |_| match has_refused.swap(true, Relaxed) {
+        false => (503, String::new(), String::new()),
+        true => object(1),
+    })
+    .await;
+    let place = place("s3://bucket/in", s3_keys(&url));
+    assert!(place.in_turn(|| Box::pin(place.stat("a"))).await.unwrap().is_some());
+    let begun = AtomicUsize::new(0);
+    let endless = || {
+        place.in_turn::<()>(|| {
+            begun.fetch_add(1, Relaxed);
+            Box::pin(std::future::pending())
+        })
+    };
+    let mut turns: Vec<_> = (0..64).map(|_| Box::pin(tokio::task::unconstrained(endless()))).collect();
+    for turn in &mut turns {
+        assert!(futures::poll!(turn).is_pending());
+    }
+    assert_eq!(begun.load(Relaxed), 32);
 }

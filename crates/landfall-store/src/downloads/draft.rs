@@ -1,7 +1,7 @@
 //! A copy in the making. Its lock lets one reader in all processes download a version, while the others wait.
 
 use std::{
-    fs::{self, File},
+    fs::{self, File, TryLockError},
     io::{self, Read},
     os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
@@ -23,23 +23,38 @@ pub(super) struct Draft {
     file: File,
     path: PathBuf,
     label: Label,
+    /// This many bytes have been written, with those of the header.
+    written_bytes: u64,
     is_filled: bool,
 }
 
+/// What to do while another reader is downloading the version.
+#[derive(Clone, Copy)]
+pub(super) enum IfLocked {
+    Wait,
+    GiveUp,
+}
+
 impl Draft {
-    /// Takes the draft's lock, and blocks for as long as another reader is downloading the version.
-    pub fn lock(folder: &Path, label: Label) -> Result<Self> {
+    /// Takes the draft's lock, and gives nothing if it gave up. This call blocks.
+    pub fn lock(folder: &Path, label: Label, if_locked: IfLocked) -> Result<Option<Self>> {
         let path = folder.join(&label.name).with_extension(EXTENSION);
         let lock = || loop {
             let file = File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path)?;
-            file.lock()?;
+            match if_locked {
+                IfLocked::Wait => file.lock()?,
+                IfLocked::GiveUp => match file.try_lock() {
+                    Err(TryLockError::WouldBlock) => return Ok(None),
+                    locked => locked.map_err(io::Error::from)?,
+                },
+            }
             // The last holder has renamed or removed the file that it had locked.
             if is_at(&file, &path) {
-                return hand_to_owner_of_folder(&path).map(|()| file);
+                return hand_to_owner_of_folder(&path).map(|()| Some(file));
             }
         };
         let file = lock().map_err(|error| copy_error(&path, &error))?;
-        Ok(Self { file, path, label, is_filled: false })
+        Ok(file.map(|file| Self { file, path, label, written_bytes: 0, is_filled: false }))
     }
 
     /// A download that filled the disk half-way could not be repeated, so the room is taken before it starts.
@@ -76,18 +91,39 @@ impl Draft {
 
     /// Downloads the file. `on_progress` is given the number of bytes that can be read so far.
     pub fn fill(&mut self, mut original: OpenFile, on_progress: impl Fn(u64)) -> Result<()> {
-        let header = self.label.header.as_bytes();
-        self.file.write_all_at(header, 0).map_err(|error| self.error(&error))?;
         let mut buffer = vec![0; self.label.size.clamp(1, BUFFER_BYTES) as usize];
         let mut written = 0;
         while let count @ 1.. = original.read(&mut buffer).map_err(Error::from_read)? {
-            let offset = header.len() as u64 + written;
-            self.file.write_all_at(&buffer[..count], offset).map_err(|error| self.error(&error))?;
+            self.append(&buffer[..count])?;
             written += count as u64;
             on_progress(written);
         }
+        self.end()
+    }
+
+    /// Writes the next downloaded bytes, after the header if they are the first.
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        let header = if self.written_bytes == 0 { self.label.header.as_bytes() } else { &[] };
+        for bytes in [header, bytes] {
+            self.file.write_all_at(bytes, self.written_bytes).map_err(|error| self.error(&error))?;
+            self.written_bytes += bytes.len() as u64;
+        }
+        Ok(())
+    }
+
+    /// Notes that the download is complete, so that the draft stays.
+    pub fn end(&mut self) -> Result<()> {
+        // An empty file has no header yet.
+        self.append(&[])?;
         self.is_filled = true;
         Ok(())
+    }
+
+    /// The server has given the file by now, so nothing would be safer if its reading failed.
+    pub fn publish_or_warn(self) {
+        if let Err(error) = self.publish() {
+            tracing::warn!(%error, "the copy of a download could not be made durable");
+        }
     }
 
     pub fn publish(self) -> Result<()> {
@@ -127,8 +163,7 @@ pub(super) fn finish(draft: &Path) -> Result<Option<PathBuf>> {
     if draft.metadata().is_ok_and(|metadata| metadata.len() != label.total_bytes()) {
         return Ok(None);
     }
-    let draft = Draft::lock(folder, label)?;
-    if draft.is_whole() {
+    if let Some(draft) = Draft::lock(folder, label, IfLocked::Wait)?.filter(Draft::is_whole) {
         draft.publish()?;
     }
     Ok(Some(copy))

@@ -37,6 +37,11 @@ impl Downloads {
         &self.folders
     }
 
+    /// Counts a download as running for as long as the result is held.
+    pub(crate) fn note_running(&self) -> watch::Receiver<()> {
+        self.running.subscribe()
+    }
+
     /// Tests that a copy could be written, without making a folder.
     pub fn probe(&self) -> Result<()> {
         let could_prepare = |folder: &Path| match folder.parent() {

@@ -5,6 +5,7 @@
 //! discards it. A copy is known by its server and its path there, so all sources and commands share it.
 
 mod draft;
+mod fetch;
 mod folders;
 mod tail;
 
@@ -17,7 +18,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use draft::Draft;
+use draft::{Draft, IfLocked};
 pub use folders::Downloads;
 use landfall_core::{Error, FileVersion, Result, blocking};
 use xxhash_rust::xxh3::xxh3_64;
@@ -188,25 +189,43 @@ impl Place {
 
     /// Opens a version by way of its copy, which it makes if there is none. This call blocks.
     pub(crate) fn open_keeping(&self, version: &FileVersion) -> Result<Opened> {
-        let Some((downloads, remote)) = self.keeper() else { return self.open_original(version, Extent::Whole) };
-        if let Some(copy) = self.open_copy(version)? {
-            return Ok(copy);
-        }
-        let draft = Draft::lock(downloads.folder_to_write()?, Label::of(remote, version)?)?;
-        // Whoever held the lock may have finished the copy, or have died just before the last step.
-        if draft.is_whole() {
-            draft.publish()?;
-            return self.open_keeping(version);
-        }
-        if let Some(copy) = self.open_copy(version)? {
-            return Ok(copy);
-        }
-        draft.reserve_room()?;
+        let (draft, downloads) = match (self.copy_or_draft(version, IfLocked::Wait)?, &self.downloads) {
+            (Some(Kept::Copy(copy)), _) => return Ok(copy),
+            (Some(Kept::Draft(draft)), Some(downloads)) => (draft, downloads),
+            _ => return self.open_original(version, Extent::Whole),
+        };
         match self.open_original(version, Extent::Whole)? {
-            Opened::File(original) => tail::follow(draft, original, downloads.running.subscribe()).map(Opened::file),
+            Opened::File(original) => tail::follow(draft, original, downloads.note_running()).map(Opened::file),
             other => Ok(other),
         }
     }
+
+    /// Gives nothing if the place keeps no copies, or if it gave up on the lock. This call blocks.
+    fn copy_or_draft(&self, version: &FileVersion, if_locked: IfLocked) -> Result<Option<Kept>> {
+        let Some((downloads, remote)) = self.keeper() else { return Ok(None) };
+        if let Some(copy) = self.open_copy(version)? {
+            return Ok(Some(Kept::Copy(copy)));
+        }
+        let Some(draft) = Draft::lock(downloads.folder_to_write()?, Label::of(remote, version)?, if_locked)? else {
+            return Ok(None);
+        };
+        // Whoever held the lock may have finished the copy, or have died just before the last step.
+        if draft.is_whole() {
+            draft.publish()?;
+            return self.copy_or_draft(version, if_locked);
+        }
+        if let Some(copy) = self.open_copy(version)? {
+            return Ok(Some(Kept::Copy(copy)));
+        }
+        draft.reserve_room()?;
+        Ok(Some(Kept::Draft(draft)))
+    }
+}
+
+/// The copy of a version, or the draft into which it is to be downloaded.
+enum Kept {
+    Copy(Opened),
+    Draft(Draft),
 }
 
 /// Returns the version that a copy is of, and a reader at its first byte, unless the copy has gone.

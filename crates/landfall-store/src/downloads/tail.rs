@@ -36,8 +36,8 @@ pub(super) fn follow(mut draft: Draft, original: OpenFile, guard: watch::Receive
         let filled = end.is_ok().then_some(draft);
         // The server has given the file by now, so nothing would be safer if the reader waited for the disk.
         sender.send_modify(|progress| progress.end = Some(end));
-        if let Some(Err(error)) = filled.map(Draft::publish) {
-            tracing::warn!(%error, "the copy of a download could not be made durable");
+        if let Some(draft) = filled {
+            draft.publish_or_warn();
         }
         drop(guard);
     });

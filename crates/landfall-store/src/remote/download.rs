@@ -3,17 +3,17 @@
 //! Each request must find the version that the first one found: by If-Match where there are ETags, and elsewhere by
 //! size and time, which are checked again after the last byte. So a download that resumes never joins two versions.
 
-use std::io::{self, Read};
-
 use bytes::Bytes;
 use futures::{StreamExt, stream::BoxStream};
 use landfall_core::{Backoff, Error, ErrorClass, FileVersion, Result};
-use object_store::{Error as StoreError, GetOptions};
-use tokio::sync::mpsc;
+use object_store::{Attribute, Error as StoreError, GetOptions};
 
-use super::Remote;
+use super::{
+    Remote, ranges,
+    reader::{ChunkSender, Reader},
+};
 use crate::{
-    Opened, VersionCheck,
+    Bounds, Opened, VersionCheck,
     file_server::unchanging,
     opened::{Extent, changed_while_read, is_same},
 };
@@ -24,53 +24,69 @@ const CHUNKS_AHEAD: usize = 8;
 const RESUMES_MAX: u32 = 3;
 const BACKOFF: Backoff = Backoff::new(200, 2);
 
-type Body = BoxStream<'static, object_store::Result<Bytes>>;
+pub(super) type Body = BoxStream<'static, object_store::Result<Bytes>>;
 
-pub(crate) async fn open(remote: Remote, version: &FileVersion, extent: Extent) -> Result<Opened> {
-    let found = match extent {
-        Extent::Whole => Some(version.clone()),
-        Extent::Start => remote.find(&version.path).await?,
-    };
-    let bound = match found {
-        Some(now) if extent.accepts(version, &now) => now,
-        other => return instead(&remote, other).await,
-    };
-    let mut download = Download { remote, bound, extent, offset: 0, end: version.size };
-    let Some(body) = download.request().await? else {
-        return match download.remote.find(&version.path).await? {
-            Some(now) if extent.accepts(version, &now) => Err(changed_while_read()),
-            other => instead(&download.remote, other).await,
-        };
-    };
-    let (sender, chunks) = mpsc::channel(CHUNKS_AHEAD);
-    tokio::spawn(async move {
-        tokio::select! {
-            // If nobody reads any more, there is nobody to tell.
-            outcome = download.run(body, &sender) => drop(sender.send(outcome.map(|()| None)).await),
-            () = sender.closed() => {}
+impl Remote {
+    /// Begins a download. A large object is fetched in ranges, if `ahead_bytes` leaves room for several.
+    pub async fn open(
+        &self,
+        version: &FileVersion,
+        extent: Extent,
+        bounds: &Bounds,
+        ahead_bytes: u64,
+    ) -> Result<Opened<Reader>> {
+        if self.refusal(&version.path, bounds).await?.is_some() {
+            return Ok(Opened::Gone);
         }
-    });
-    Ok(Opened::file(Reader { chunks, chunk: Bytes::new(), end: None }))
+        let found = match extent {
+            Extent::Whole => Some(version.clone()),
+            Extent::Start => self.find(&version.path).await?,
+        };
+        let bound = match found {
+            Some(now) if extent.accepts(version, &now) => now,
+            other => return instead(self, other).await,
+        };
+        let mut download =
+            Download { remote: self.clone(), bound, extent, offset: 0, end: version.size, is_encoded: false };
+        let Some(body) = download.request().await? else {
+            return match self.find(&version.path).await? {
+                Some(now) if extent.accepts(version, &now) => Err(changed_while_read()),
+                other => instead(self, other).await,
+            };
+        };
+        let takes_ranges = extent == Extent::Whole && download.bound.etag.is_some() && !download.is_encoded;
+        let ahead_bytes = if takes_ranges { ahead_bytes } else { 0 };
+        let run = move |sender| async move { ranges::run(download, body, ahead_bytes, &sender).await };
+        Ok(Opened::File(Reader::spawn(CHUNKS_AHEAD, run)))
+    }
 }
 
-async fn instead(remote: &Remote, now: Option<FileVersion>) -> Result<Opened> {
+async fn instead(remote: &Remote, now: Option<FileVersion>) -> Result<Opened<Reader>> {
     match now {
         Some(now) => Ok(Opened::Changed(now)),
         None => remote.confirm_root().await.map(|()| Opened::Gone),
     }
 }
 
-struct Download {
+#[derive(Clone)]
+pub(super) struct Download {
     remote: Remote,
     bound: FileVersion,
     extent: Extent,
     offset: u64,
-    end: u64,
+    pub end: u64,
+    /// Whether the object has a `Content-Encoding`. A store may decode such an object, and then ignores ranges.
+    is_encoded: bool,
 }
 
 impl Download {
+    /// Returns a download of a part of the same version.
+    pub fn range(&self, offset: u64, end: u64) -> Self {
+        Self { offset, end, ..self.clone() }
+    }
+
     /// Requests the bytes from `offset` on. Returns `None` if the version is no longer there.
-    async fn request(&mut self) -> Result<Option<Body>> {
+    pub async fn request(&mut self) -> Result<Option<Body>> {
         // A live log may grow before the first request, whose answer is then what later ones must match.
         let is_free = self.extent == Extent::Start && self.offset == 0;
         let is_part = self.offset > 0 || (self.extent == Extent::Start && self.end > 0);
@@ -89,11 +105,16 @@ impl Download {
         let now = self.remote.version_of(self.bound.path.clone(), answer.meta.clone());
         let is_wanted = if is_free { now.size >= self.end } else { is_same(&self.bound, &now) };
         self.bound = now;
+        self.is_encoded = answer.attributes.get(&Attribute::ContentEncoding).is_some();
         Ok(is_wanted.then(|| answer.into_stream()))
     }
 
-    async fn run(&mut self, first: Body, sender: &mpsc::Sender<Result<Option<Bytes>>>) -> Result<()> {
-        let mut body = Ok(first);
+    /// Like [`Download::request`], once the version has been seen. The outer error, that it has gone, is final.
+    pub async fn request_again(&mut self) -> Result<Result<Body>> {
+        self.request().await.transpose().ok_or_else(changed_while_read)
+    }
+
+    pub async fn run(&mut self, mut body: Result<Body>, sender: &ChunkSender) -> Result<()> {
         let mut resumes = 0;
         loop {
             let start = self.offset;
@@ -108,7 +129,7 @@ impl Download {
                 Err(error) => tracing::debug!(path = self.bound.path, offset = self.offset, %error, "resuming"),
             }
             tokio::time::sleep(BACKOFF.jittered(&self.bound.path).pause(resumes - 1)).await;
-            body = self.request().await.transpose().ok_or_else(changed_while_read)?;
+            body = self.request_again().await?;
         }
         if self.extent == Extent::Whole && self.bound.etag.is_none() {
             return match self.remote.find(&self.bound.path).await {
@@ -125,7 +146,7 @@ impl Download {
         self.extent == Extent::Whole && self.remote.capabilities().version_check == VersionCheck::OpenFile
     }
 
-    async fn forward(&mut self, mut body: Body, sender: &mpsc::Sender<Result<Option<Bytes>>>) -> Result<()> {
+    async fn forward(&mut self, mut body: Body, sender: &ChunkSender) -> Result<()> {
         while self.offset < self.end {
             let chunk = body.next().await.ok_or_else(|| Error::transient("the download ended early"))?;
             let mut chunk = chunk.map_err(|error| self.explain(&error))?;
@@ -139,29 +160,5 @@ impl Download {
     // As with a local file, a refusal is neither the file's fault nor a reason to hold up the others.
     fn explain(&self, error: &StoreError) -> Error {
         self.remote.explain(error).with_class(ErrorClass::Transient)
-    }
-}
-
-struct Reader {
-    /// The end is sent as `None`, so that a download that died cannot pass for a complete one.
-    chunks: mpsc::Receiver<Result<Option<Bytes>>>,
-    chunk: Bytes,
-    end: Option<Result<()>>,
-}
-
-impl Read for Reader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.chunk.is_empty() {
-            if let Some(end) = &self.end {
-                return Ok(end.clone().map(|()| 0)?);
-            }
-            match self.chunks.blocking_recv().unwrap_or_else(|| Err(Error::transient("the download was stopped"))) {
-                Ok(Some(chunk)) => self.chunk = chunk,
-                end => self.end = Some(end.map(drop)),
-            }
-        }
-        let count = buffer.len().min(self.chunk.len());
-        buffer[..count].copy_from_slice(&self.chunk.split_to(count));
-        Ok(count)
     }
 }

@@ -4,17 +4,22 @@ mod download;
 mod explain;
 mod links;
 mod list;
+mod ranges;
+mod reader;
+mod throttle;
 
 use std::sync::Arc;
 
 use chrono::SubsecRound;
-pub(crate) use download::open;
 pub(crate) use explain::fit_to_show;
 use futures::{StreamExt, TryStreamExt};
 use landfall_core::{Error, FileVersion, Result, Secret};
 pub(crate) use links::Links;
 pub(crate) use list::{Page, list};
 use object_store::{Error as StoreError, ObjectMeta, ObjectStore, ObjectStoreExt, path::Path};
+pub(crate) use reader::Reader;
+use throttle::Throttle;
+pub(crate) use throttle::slow_down;
 
 use crate::{
     Capabilities, Tidied, VersionCheck,
@@ -49,6 +54,7 @@ pub(crate) struct Server {
     pub store: Arc<dyn ObjectStore>,
     /// A file server has no bucket.
     pub bucket: Option<Bucket>,
+    pub throttle: Arc<Throttle>,
     folders: Option<Arc<dyn Folders>>,
     /// These secrets are struck from the store's messages.
     secrets: Vec<Secret>,
@@ -56,13 +62,15 @@ pub(crate) struct Server {
 
 impl Server {
     pub fn with_bucket(origin: Origin, store: Arc<dyn ObjectStore>, bucket: Bucket, secrets: Vec<Secret>) -> Self {
-        Self { origin, store, bucket: Some(bucket), folders: None, secrets }
+        let throttle = Throttle::new(origin.kind.capabilities().files_at_once);
+        Self { origin, store, bucket: Some(bucket), throttle, folders: None, secrets }
     }
 
     /// A file server words its own errors, and keeps its secrets out of them.
     pub fn with_folders(origin: Origin, store: FileStore<impl FileServer>) -> Self {
         let folders: Arc<dyn Folders> = store.server.clone();
-        Self { origin, store: Arc::new(store), bucket: None, folders: Some(folders), secrets: Vec::new() }
+        let throttle = Throttle::new(origin.kind.capabilities().files_at_once);
+        Self { origin, store: Arc::new(store), bucket: None, throttle, folders: Some(folders), secrets: Vec::new() }
     }
 }
 

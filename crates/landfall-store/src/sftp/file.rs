@@ -18,6 +18,8 @@ use crate::file_server::{Reading, objects::absolute, read_exactly};
 const BYTES_IN_FLIGHT: usize = 4 << 20;
 /// OpenSSH's client sends this many requests at once, so servers are built to bear it.
 const REQUESTS_IN_FLIGHT_MAX: usize = 64;
+/// A file of up to this size costs round trips rather than bandwidth, so another connection would not speed it up.
+const SMALL_FILE_BYTES: u64 = 256 << 10;
 
 /// An open file or folder, which is closed when it is dropped.
 pub struct RemoteFile {
@@ -27,10 +29,13 @@ pub struct RemoteFile {
     /// The file may be dropped on a thread that has no runtime.
     runtime: runtime::Handle,
     is_closed: AtomicBool,
+    /// A file that is written, or is large, holds one of its session's `transfers`.
+    transfer: Option<Arc<()>>,
 }
 
 impl RemoteFile {
     pub async fn open(session: Arc<Session>, path: &Path, action: Action) -> Result<Self> {
+        let transfer = (action == Action::Write).then(|| session.transfers.clone());
         let sftp = &session.sftp;
         let name = absolute(path);
         let opened = if action == Action::List {
@@ -41,7 +46,14 @@ impl RemoteFile {
             session.call(action, path, sftp.open(name, flags, FileAttributes::empty())).await?
         };
         let runtime = runtime::Handle::current();
-        Ok(Self { session, path: path.clone(), handle: opened.handle, runtime, is_closed: AtomicBool::new(false) })
+        Ok(Self {
+            session,
+            path: path.clone(),
+            handle: opened.handle,
+            runtime,
+            is_closed: AtomicBool::new(false),
+            transfer,
+        })
     }
 
     pub async fn meta(&self) -> Result<ObjectMeta> {
@@ -53,8 +65,9 @@ impl RemoteFile {
         file_meta(&self.path, &attributes)
     }
 
-    pub async fn get(self, options: &GetOptions) -> Result<GetResult> {
+    pub async fn get(mut self, options: &GetOptions) -> Result<GetResult> {
         let first = self.meta().await?;
+        self.transfer = (first.size > SMALL_FILE_BYTES).then(|| self.session.transfers.clone());
         let reading = Reading::new(first.clone(), options)?;
         let piece_bytes = self.session.read_bytes;
         let file = Arc::new(self);

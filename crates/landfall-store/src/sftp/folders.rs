@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, future::join_all, stream};
 use object_store::{ListResult, ObjectMeta, Result, path::Path};
 use russh_sftp::{
     client::error::Error as SftpError,
@@ -24,14 +24,23 @@ async fn entries(session: &Arc<Session>, folder: &Path) -> Result<Vec<(Path, Fil
     let opened = RemoteFile::open(session.clone(), folder, Action::List).await?;
     let mut entries = Vec::new();
     loop {
-        let page = match session.ask(session.sftp.readdir(&opened.handle)).await {
-            Ok(page) if page.files.is_empty() => return Ok(entries),
-            Ok(page) => page.files,
-            Err(error) if status(&error) == Some(StatusCode::Eof) => return Ok(entries),
-            Err(error) => return Err(session.explain(Action::List, folder, &error)),
-        };
-        let named = page.into_iter().filter(|entry| entry.filename != "." && entry.filename != "..");
-        entries.extend(named.filter_map(|entry| Some((entry_path(folder, &entry.filename)?, entry.attrs))));
+        let requests: Vec<_> =
+            (0..session.pages_at_once).map(|_| session.ask(session.sftp.readdir(&opened.handle))).collect();
+        // Requests need not reach the server in the order in which they were made, so a page may follow the end.
+        let mut has_ended = false;
+        for answer in join_all(requests).await {
+            let page = match answer {
+                Ok(page) => page.files,
+                Err(error) if status(&error) == Some(StatusCode::Eof) => Vec::new(),
+                Err(error) => return Err(session.explain(Action::List, folder, &error)),
+            };
+            has_ended |= page.is_empty();
+            let named = page.into_iter().filter(|entry| entry.filename != "." && entry.filename != "..");
+            entries.extend(named.filter_map(|entry| Some((entry_path(folder, &entry.filename)?, entry.attrs))));
+        }
+        if has_ended {
+            return Ok(entries);
+        }
     }
 }
 

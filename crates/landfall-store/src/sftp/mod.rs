@@ -64,11 +64,11 @@ impl Folders for Sftp {
     }
 
     async fn is_link(&self, path: &Path) -> Result<bool> {
-        self.pool.run(|session| async move { folders::is_link(&session, path).await }).await
+        self.pool.look_up(|session| async move { folders::is_link(&session, path).await }).await
     }
 
     async fn resolve(&self, path: &Path) -> Result<Option<Path>> {
-        self.pool.run(|session| async move { folders::resolve(&session, path).await }).await
+        self.pool.look_up(|session| async move { folders::resolve(&session, path).await }).await
     }
 }
 
@@ -79,7 +79,7 @@ impl FileServer for Sftp {
     const DELETES_IN_FLIGHT: usize = 8;
 
     async fn file(&self, path: &Path) -> Result<ObjectMeta> {
-        self.pool.run(|session| async move { file_meta(path, &session.stat(path).await?) }).await
+        self.pool.look_up(|session| async move { file_meta(path, &session.stat(path).await?) }).await
     }
 
     async fn list(&self, folder: &Path) -> Result<ListResult> {

@@ -1,8 +1,11 @@
 //! A few sessions to one server. Requests share them, so that none waits for another's file to close.
+//!
+//! Signing in takes a dozen round trips, and one session answers many small requests at once. So another is opened only
+//! if all are busy with large files, or have no handles left.
 
 use std::{sync::Arc, time::Instant};
 
-use futures::future::BoxFuture;
+use futures::{FutureExt, future::BoxFuture};
 use landfall_core::Error;
 use object_store::Result;
 use tokio::sync::Mutex;
@@ -15,8 +18,6 @@ use crate::file_server::objects::failed;
 
 const USUAL_SESSIONS: usize = 4;
 const SESSIONS_MAX: usize = 16;
-/// OpenSSH numbers its handles, and russh-sftp, which holds them as text, spoils those from 128 up.
-const USERS_OF_SESSION_MAX: usize = 100;
 
 pub struct Pool {
     pub server: Arc<Server>,
@@ -42,6 +43,7 @@ impl Pool {
         Work: Future<Output = Result<T>>,
     {
         let session = self.session().await?;
+        let _own_hold = session.handleless.clone();
         let result = work(session.clone()).await;
         if result.is_ok() {
             return result;
@@ -52,6 +54,18 @@ impl Pool {
         if ending == Ending::Closed { work(self.session().await?).await } else { result }
     }
 
+    /// Like [`Pool::run`], for work that opens nothing, and so does not count against the session's handles.
+    pub async fn look_up<T, Work>(&self, work: impl Fn(Arc<Session>) -> Work) -> Result<T>
+    where
+        Work: Future<Output = Result<T>>,
+    {
+        self.run(|session| {
+            let hold = session.handleless.clone();
+            work(session).inspect(move |_| drop(hold))
+        })
+        .await
+    }
+
     fn session(&self) -> BoxFuture<'_, Result<Arc<Session>>> {
         Box::pin(async move { self.least_busy().await.map_err(|error| failed(error.context(&self.server))) })
     }
@@ -60,10 +74,13 @@ impl Pool {
         let asked = Instant::now();
         let mut state = self.state.lock().await;
         state.sessions.retain(|session| session.ending().is_none());
-        let users = |session: &Arc<Session>| Arc::strong_count(session) - 1;
-        let best = state.sessions.iter().min_by_key(|session| users(session));
-        let is_idle = best.is_some_and(|session| users(session) == 0);
-        let best = best.filter(|session| users(session) < USERS_OF_SESSION_MAX).cloned();
+        // The pool's own hold on a session and the session's own on its counter cancel out.
+        let users =
+            |session: &Arc<Session>| Arc::strong_count(session).saturating_sub(Arc::strong_count(&session.handleless));
+        let transfers = |session: &Arc<Session>| Arc::strong_count(&session.transfers) - 1;
+        let with_room = state.sessions.iter().filter(|session| users(session) < session.handles_max);
+        let best = with_room.min_by_key(|session| (transfers(session), users(session))).cloned();
+        let is_idle = best.as_ref().is_some_and(|session| transfers(session) == 0);
         match (&best, &state.last_failure) {
             (Some(best), _) if is_idle || state.is_full || state.sessions.len() >= USUAL_SESSIONS => {
                 return Ok(best.clone());

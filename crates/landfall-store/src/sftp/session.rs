@@ -28,6 +28,9 @@ const SAFE_REQUEST_BYTES: u64 = 32 << 10;
 const REQUEST_BYTES_MAX: u64 = 255 << 10;
 /// On a slow link a request queues behind others, so it may wait this many timeouts while their answers arrive.
 const TIMEOUTS_IN_QUEUE_MAX: u64 = 30;
+/// OpenSSH numbers its handles, and russh-sftp, which holds them as text, spoils those from 128 up.
+const HANDLES_MAX: u64 = 100;
+const PAGES_AT_ONCE: usize = 8;
 
 pub type Answer<T> = Result<T, SftpError>;
 
@@ -53,6 +56,14 @@ pub struct Session {
     pub write_bytes: usize,
     pub can_fsync: bool,
     pub can_posix_rename: bool,
+    /// The session can have this many files and folders open.
+    pub handles_max: usize,
+    /// This many pages of a folder may be asked for at once.
+    pub pages_at_once: usize,
+    /// A clone of this goes with each hold on the session that stands for no open file.
+    pub handleless: Arc<()>,
+    /// Each open file that can fill the connection holds a clone.
+    pub transfers: Arc<()>,
     server: Arc<Server>,
     link: Box<dyn Link>,
     ending: OnceLock<Ending>,
@@ -94,6 +105,11 @@ impl Session {
             write_bytes: request_bytes(limits.write_len),
             can_fsync: offers(extensions::FSYNC),
             can_posix_rename: offers(POSIX_RENAME),
+            handles_max: limits.open_handles.map_or(HANDLES_MAX, |limit| limit.min(HANDLES_MAX)) as usize,
+            // OpenSSH answers in turn. A server that read one folder on several threads might leave entries out.
+            pages_at_once: if offers(extensions::LIMITS) { PAGES_AT_ONCE } else { 1 },
+            handleless: Arc::default(),
+            transfers: Arc::default(),
             server,
             link: Box::new(ssh),
             ending: OnceLock::new(),

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use landfall_core::ErrorClass;
+use object_store::{Attribute, Attributes};
 use serde_json::json;
 
 use super::{
-    proxy::Fault,
+    proxy::{Fault, Proxy},
     sites::{Site, variable},
     *,
 };
@@ -146,4 +147,51 @@ async fn every_request_is_made_as_the_role_that_is_named_beside_the_keys() {
     assert_eq!(asked.matches("Action=AssumeRole").count(), 1);
     assert_eq!(asked.matches(&format!("Credential={}/", variable("S3_KEY_ID"))).count(), 1);
     assert_eq!(asked.matches("x-amz-security-token: ").count(), asked.matches(" HTTP/1.1").count() - 1);
+}
+
+/// Returns how many GET requests were made since the last call, and how many requests named an ETag.
+fn count_gets(proxy: &Proxy) -> (usize, usize) {
+    let asked = String::from_utf8(std::mem::take(&mut proxy.traffic().asked)).unwrap();
+    (asked.matches("GET /").count(), asked.matches("if-match: ").count())
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs MinIO: run tests/with-servers"]
+async fn a_small_object_that_is_fetched_ahead_takes_one_request() {
+    let site = sites::s3();
+    put_all(&site.place(), &Vec::from_iter((0..150).map(|number| number.to_string()))).await;
+    let versions = listed(&site.place(), Selection::default()).await.unwrap();
+    let (site, proxy) = site.proxied().await;
+    assert_eq!(prefetched(&site.place(), &versions, 1 << 20, 150).await, vec![Some(b"x".to_vec()); 150]);
+    assert_eq!(String::from_utf8_lossy(&proxy.traffic().asked).matches(" HTTP/1.1").count(), 150);
+    assert_eq!(count_gets(&proxy), (150, 150));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs MinIO: run tests/with-servers"]
+async fn a_large_object_comes_in_ranges_of_one_version_unless_it_is_encoded() {
+    let site = sites::s3();
+    let direct = site.place();
+    let bytes = numbered((24 << 20) + 1);
+    let version = put(&direct, "a", bytes.clone()).await;
+    let (proxied, proxy) = site.proxied().await;
+    let place = proxied.place().with_read_ahead(4 << 20);
+    assert!(read_rest(file(open(&place, &version).await)).await.unwrap() == bytes);
+    assert_eq!(count_gets(&proxy), (25, 25));
+
+    let encoding = Attributes::from_iter([(Attribute::ContentEncoding, "gzip")]);
+    direct.store().put_opts(&direct.location("b").unwrap(), bytes.clone().into(), encoding.into()).await.unwrap();
+    let encoded = direct.stat("b").await.unwrap().unwrap();
+    assert!(read_rest(file(open(&place, &encoded).await)).await.unwrap() == bytes);
+    assert_eq!(count_gets(&proxy), (1, 1));
+
+    proxy.traffic().faults.extend([(3 << 20, Fault::Cut); 7]);
+    assert!(read_rest(file(open(&place, &version).await)).await.unwrap() == bytes);
+    assert!(proxy.traffic().faults.is_empty());
+
+    let mut begun = file(open(&place, &version).await);
+    let begun = blocking(move || begun.read(&mut [0]).map(|_| begun).map_err(Error::from_read)).await.unwrap();
+    put(&direct, "a", vec![0; bytes.len()]).await;
+    let error = read_rest(begun).await.map(|bytes| bytes.len()).unwrap_err();
+    assert!(error.class == ErrorClass::Transient && error.to_string().contains("changed"), "{error}");
 }

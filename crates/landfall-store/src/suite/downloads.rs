@@ -100,3 +100,22 @@ async fn a_file_that_there_is_no_room_for_is_not_asked_for() {
     assert!(open(&place, &version).await.err().unwrap().to_string().contains("has no room"));
     assert!(proxy.traffic().asked.is_empty());
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs OpenSSH: run tests/with-servers"]
+async fn every_file_that_is_fetched_ahead_has_its_copy() {
+    let site = sites::sftp();
+    let (place, _folder) = keeping(site.place());
+    let on_disk = |name: &str| format!("/{}", place.location(name).unwrap());
+    for length in 0..1000 {
+        fs::write(on_disk(&format!("{length:03}")), numbered(length)).unwrap();
+    }
+    let versions = listed(&place, Selection::default()).await.unwrap();
+    let expected: Vec<_> = (0..1000).map(|length| Some(numbered(length))).collect();
+    assert!(prefetched(&place, &versions, 1 << 20, 1000).await == expected);
+    for version in &versions {
+        fs::remove_file(on_disk(&version.path)).unwrap();
+    }
+    assert_eq!(place.downloads().await.unwrap().len(), 1000);
+    assert!(prefetched(&place, &versions, 1 << 20, 1000).await == expected);
+}

@@ -17,7 +17,7 @@ use futures::{StreamExt, TryStreamExt};
 use landfall_core::{Error, FileVersion, Result, blocking};
 use object_store::ObjectStoreExt;
 
-use crate::{OpenFile, Opened, PathPatterns, Place, Selection};
+use crate::{OpenFile, Opened, PathPatterns, Place, Selection, Wanted};
 
 async fn put(place: &Place, path: &str, bytes: impl Into<Vec<u8>>) -> FileVersion {
     place.store().put(&place.location(path).unwrap(), bytes.into().into()).await.unwrap();
@@ -76,6 +76,22 @@ async fn bytes_at(place: &Place, path: &str) -> Vec<u8> {
     read_rest(file(open(place, &place.stat(path).await.unwrap().unwrap()).await)).await.unwrap()
 }
 
+/// Returns what a prefetch of `versions` gives for the first `count` of them.
+async fn prefetched(place: &Place, versions: &[FileVersion], ahead_bytes: usize, count: usize) -> Vec<Option<Vec<u8>>> {
+    let wanted = versions.iter().map(|version| Some(Wanted { version: version.clone(), sidecars: Vec::new() }));
+    let mut prefetch = place.prefetch(wanted, ahead_bytes);
+    let mut all = Vec::new();
+    for version in &versions[..count] {
+        let fetching = prefetch.advance();
+        let fetched = blocking(move || Ok(fetching.wait())).await.unwrap();
+        all.push(match fetched.and_then(|fetched| fetched.open(&version.path)) {
+            Some(file) => Some(read_rest(file).await.unwrap()),
+            None => None,
+        });
+    }
+    all
+}
+
 /// Returns bytes in which any slip of an offset shows.
 fn numbered(length: usize) -> Vec<u8> {
     let mut bytes: Vec<u8> = (0..=250).collect::<Vec<u8>>().repeat(length / 251 + 1);
@@ -125,6 +141,7 @@ macro_rules! networked {
             network::a_download_resumes_after_each_cut,
             network::a_download_resumes_after_a_stall,
             network::a_resumed_download_refuses_another_version,
+            network::a_prefetch_gives_only_listed_versions_and_stays_within_its_bytes,
             network::a_silent_server_is_a_transient_error,
         );
     };

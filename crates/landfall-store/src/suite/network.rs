@@ -43,3 +43,19 @@ pub async fn a_silent_server_is_a_transient_error(site: Site) {
     let error = site.place().stat("a").await.unwrap_err();
     assert!(error.class == ErrorClass::Transient && error.to_string().contains("127.0.0.1"), "{error}");
 }
+
+pub async fn a_prefetch_gives_only_listed_versions_and_stays_within_its_bytes(site: Site) {
+    const FILE_BYTES: usize = 100_000;
+    let place = site.place();
+    let mut versions = Vec::new();
+    for number in 0..12 {
+        versions.push(put(&place, &number.to_string(), vec![number; FILE_BYTES]).await);
+    }
+    put(&place, "1", "another version").await;
+    place.store().delete(&place.location("2").unwrap()).await.unwrap();
+    let (site, proxy) = site.proxied().await;
+    let fetched = prefetched(&site.place(), &versions, 3 * FILE_BYTES, 4).await;
+    assert!(fetched == [Some(vec![0; FILE_BYTES]), None, None, Some(vec![3; FILE_BYTES])]);
+    // Two files were read and at most two more begun. DBFS sends them in base 64.
+    assert!(proxy.traffic().answered_bytes < 6 * FILE_BYTES, "{}", proxy.traffic().answered_bytes);
+}

@@ -150,7 +150,8 @@ struct Parts {
 impl Parts {
     async fn open(place: &Place, version: &FileVersion) -> Result<Self> {
         let part_bytes = version.size.div_ceil(PARTS_MAX).max(PART_BYTES_MIN);
-        let place = place.clone();
+        // Several files are copied at once, and each holds its parts already.
+        let place = place.clone().with_read_ahead(0);
         let version = version.clone();
         let open = move || place.open_copy(&version)?.map_or_else(|| place.open_original(&version, Extent::Whole), Ok);
         match blocking(open).await? {

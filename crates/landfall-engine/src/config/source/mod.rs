@@ -59,6 +59,8 @@ pub(crate) struct SharedConfig {
     pub sink_names: Vec<String>,
     pub browsable: Vec<Browsable>,
     pub downloads: Arc<Downloads>,
+    /// A large remote file may be fetched this far ahead of its reader.
+    pub read_ahead_bytes: usize,
     /// Whether other processes, on other machines, can work from the same state.
     pub may_have_replicas: bool,
     /// Whether the ledger ends with the process.

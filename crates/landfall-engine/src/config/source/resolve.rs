@@ -116,7 +116,7 @@ impl Source {
 
         let mut selection = select(settings.include, settings.exclude, target, &place, shared_config)?;
         let own_paths = own::local_paths(&shared_config.own_paths, &place, &table);
-        let mut place = place.with_bounds(Bounds {
+        let mut place = place.with_read_ahead(shared_config.read_ahead_bytes).with_bounds(Bounds {
             follow_links: settings.follow_links,
             named: selection.only.iter().cloned().collect(),
             own_paths,

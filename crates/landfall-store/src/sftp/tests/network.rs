@@ -117,12 +117,17 @@ async fn idle_connection_is_reused_and_a_closed_one_replaced() {
 #[ignore = "needs sshd: run tests/with-servers"]
 async fn pool_stays_small_and_makes_do_with_one_connection() {
     let folder = Folder::new();
-    let path = folder.write("file", "abc");
+    let small = folder.write("small", "abc");
+    let large = folder.write("large", pattern(1 << 20));
     for (limit, most_attempts) in [(0, 4), (1, 2)] {
         let (proxy, store) = Proxy::start(good_keys()).await;
         proxy.max_connections.store(limit, SeqCst);
-        let open = try_join_all((0..40).map(|_| store.get(&path))).await.unwrap();
-        assert_eq!((open.len(), proxy.connections.load(SeqCst)), (40, most_attempts));
+        let mut open = try_join_all((0..64).map(|_| store.get(&small))).await.unwrap();
+        assert_eq!(proxy.connections.load(SeqCst), 1);
+        for _ in 0..10 {
+            open.push(store.get(&large).await.unwrap());
+        }
+        assert_eq!(proxy.connections.load(SeqCst), most_attempts);
     }
 }
 
