@@ -3,6 +3,8 @@
 //! The relaxed regex runs first, in linear time. It matches all that the exact one does, and prefers the same ways of
 //! doing so. So if it finds nothing there is nothing, and if its guards hold it has found what the exact one would.
 //! Only otherwise does the backtracking engine run, on a budget.
+//!
+//! A [`Walk`] gives the relaxed regex's answer for most texts, and the regex library gives it for the rest.
 
 use std::{collections::BTreeMap, ops::Range, sync::OnceLock};
 
@@ -10,7 +12,11 @@ use fancy_regex::{CompileError, Error as FancyError, Expr};
 use landfall_core::options::ByteSize;
 use regex::{CaptureLocations, Regex};
 
-use super::grok::{self, Expansion, Guard};
+use super::{
+    grok::{self, Expansion, Guard},
+    program::Program,
+    walk::Walk,
+};
 
 const BACKTRACKS_MAX: usize = 250_000;
 /// A look-around may scan the whole text for one backtrack, so the length needs a bound too.
@@ -39,6 +45,7 @@ pub(super) struct Matcher {
 #[derive(Debug)]
 struct Relaxed {
     regex: Regex,
+    program: Option<Program>,
     /// These are the numbers of the fields' groups.
     fields: Vec<usize>,
     guards: Vec<(usize, Guard)>,
@@ -58,7 +65,7 @@ impl Matcher {
             let number = |group: &str| regex.capture_names().position(|name| name == Some(group));
             let fields = fields.iter().map(|(group, _)| number(group)).collect::<Option<_>>()?;
             let guards = guards.iter().map(|(group, guard)| Some((number(group)?, *guard))).collect::<Option<_>>()?;
-            Some(Relaxed { regex, fields, guards })
+            Some(Relaxed { regex, program: Program::compile(&relaxed), fields, guards })
         });
         let exact = match relaxed {
             Some(_) => OnceLock::new(),
@@ -74,7 +81,8 @@ impl Matcher {
 
     pub(super) fn search(&self) -> Search<'_> {
         let relaxed = self.relaxed.as_ref().map(|relaxed| (relaxed, relaxed.regex.capture_locations()));
-        Search { matcher: self, relaxed, places: Vec::new() }
+        let walk = self.relaxed.as_ref().and_then(|relaxed| relaxed.program.as_ref()).map(Walk::new);
+        Search { matcher: self, relaxed, walk, places: Vec::new() }
     }
 }
 
@@ -100,6 +108,7 @@ fn explain(error: FancyError) -> String {
 pub(super) struct Search<'a> {
     matcher: &'a Matcher,
     relaxed: Option<(&'a Relaxed, CaptureLocations)>,
+    walk: Option<Walk<'a>>,
     /// After a match, this holds the range of each field that took part.
     pub(super) places: Vec<Option<Range<usize>>>,
 }
@@ -108,16 +117,16 @@ impl Search<'_> {
     pub(super) fn matches(&mut self, text: &str) -> Result<bool, GaveUp> {
         self.places.clear();
         if let Some((relaxed, groups)) = &mut self.relaxed {
-            if relaxed.regex.captures_read(groups, text).is_none() {
+            let bytes = text.as_bytes();
+            let walked = self.walk.as_mut().and_then(|walk| Some((walk.matches(bytes)?, &*walk)));
+            if !walked.map_or_else(|| relaxed.regex.captures_read(groups, text).is_some(), |(is_match, _)| is_match) {
                 return Ok(false);
             }
-            let bytes = text.as_bytes();
-            let holds = |(group, guard): &(usize, Guard)| {
-                groups.get(*group).is_none_or(|(at, _)| guard(&bytes[..at], &bytes[at..]))
-            };
+            let place = |group: usize| walked.map_or_else(|| groups.get(group), |(_, walk)| walk.group(group));
+            let holds =
+                |(group, guard): &(usize, Guard)| place(*group).is_none_or(|(at, _)| guard(&bytes[..at], &bytes[at..]));
             if relaxed.guards.iter().all(holds) {
-                self.places
-                    .extend(relaxed.fields.iter().map(|group| groups.get(*group).map(|(start, end)| start..end)));
+                self.places.extend(relaxed.fields.iter().map(|group| place(*group).map(|(start, end)| start..end)));
                 return Ok(true);
             }
         }

@@ -1,14 +1,17 @@
 //! Reads logs with grok patterns, or by the fields that an `extended` log names itself.
 //!
 //! A record lands only if a pattern matches all of it, so no text is dropped unseen. `grok` turns a pattern into a
-//! regex, `matcher` runs that in bounded time, and `records` finds the records and makes rows of them.
+//! regex, `matcher` runs that in bounded time, and `records` finds the records and makes rows of them. `program` and
+//! `walk` are the matcher's quick way with usual lines.
 
 mod extended;
 mod grok;
 mod matcher;
+mod program;
 mod records;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 use std::{collections::BTreeMap, sync::Arc};
 

@@ -1,0 +1,225 @@
+//! Compiles an anchored regex into steps that [`Walk`](super::walk::Walk) follows over ASCII text.
+//!
+//! The regex library finds groups by keeping track of every state that it has been in, which costs far more than a
+//! usual log line needs. Here each step knows the bytes with which it can begin, so most choices are settled by the
+//! next byte, and a repeated class is one step.
+
+use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
+
+const STEPS_MAX: usize = 10_000;
+
+/// This stands for the end of the text, in which it cannot occur.
+pub(super) const END: u8 = 0xFF;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct ByteSet([u64; 4]);
+
+impl ByteSet {
+    const ALL: Self = Self([u64::MAX; 4]);
+
+    fn of(bytes: impl IntoIterator<Item = u8>) -> Self {
+        let mut set = Self::default();
+        bytes.into_iter().for_each(|byte| set.0[usize::from(byte / 64)] |= 1 << (byte % 64));
+        set
+    }
+
+    #[inline]
+    pub(super) fn has(&self, byte: u8) -> bool {
+        (self.0[usize::from(byte / 64)] >> (byte % 64)) & 1 != 0
+    }
+
+    fn or(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+
+    fn meets(self, other: Self) -> bool {
+        self.0.iter().zip(other.0).any(|(ours, theirs)| ours & theirs != 0)
+    }
+}
+
+/// A class, repeated.
+#[derive(Debug)]
+pub(super) struct Run {
+    class: ByteSet,
+    /// This has the bytes of the class in the form that is quickest to scan by.
+    pub(super) table: [bool; 256],
+    pub(super) min: usize,
+    pub(super) max: usize,
+    pub(super) is_greedy: bool,
+    /// What follows can begin with a byte of the class, so the run may have to end early.
+    pub(super) is_ambiguous: bool,
+}
+
+/// Unless it says otherwise, a step goes on to the next.
+#[derive(Debug)]
+pub(super) enum Step {
+    Byte(ByteSet),
+    Run(Box<Run>),
+    /// The first of these steps is preferred.
+    Either(usize, usize),
+    Jump(usize),
+    /// Group `n` begins at slot `2n` and ends at the next.
+    Save(usize),
+    Look(Assertion),
+    Match,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Assertion {
+    Start,
+    End,
+    WordBoundary,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Program {
+    pub(super) steps: Vec<Step>,
+    /// No match can go through a step unless its set here has the next byte.
+    pub(super) firsts: Vec<ByteSet>,
+    pub(super) slots: usize,
+}
+
+impl Program {
+    /// Gives nothing if the regex is not anchored at its start, is very large, or has syntax that no step stands for.
+    pub(super) fn compile(regex: &str) -> Option<Self> {
+        let hir = regex_syntax::parse(regex).ok()?;
+        if !hir.properties().look_set_prefix().contains(Look::Start) {
+            return None;
+        }
+        let mut program = Self::default();
+        program.add(&hir)?;
+        program.push(Step::Match)?;
+        program.find_firsts();
+        Some(program)
+    }
+
+    fn add(&mut self, hir: &Hir) -> Option<()> {
+        match hir.kind() {
+            HirKind::Empty => Some(()),
+            HirKind::Literal(literal) => {
+                literal.0.iter().try_for_each(|byte| self.push(Step::Byte(ByteSet::of([*byte]))))
+            }
+            HirKind::Class(_) => self.push(Step::Byte(class_of(hir)?)),
+            HirKind::Look(Look::Start) => self.push(Step::Look(Assertion::Start)),
+            HirKind::Look(Look::End) => self.push(Step::Look(Assertion::End)),
+            HirKind::Look(Look::WordAscii | Look::WordUnicode) => self.push(Step::Look(Assertion::WordBoundary)),
+            HirKind::Look(_) => None,
+            HirKind::Repetition(repetition) => self.add_repetition(repetition),
+            HirKind::Capture(group) => {
+                let slot = 2 * group.index as usize;
+                self.slots = self.slots.max(slot + 2);
+                self.push(Step::Save(slot))?;
+                self.add(&group.sub)?;
+                self.push(Step::Save(slot + 1))
+            }
+            HirKind::Concat(parts) => parts.iter().try_for_each(|part| self.add(part)),
+            HirKind::Alternation(branches) => self.add_branches(branches),
+        }
+    }
+
+    fn add_branches(&mut self, branches: &[Hir]) -> Option<()> {
+        let (last, others) = branches.split_last()?;
+        let mut exits = Vec::new();
+        for branch in others {
+            let choice = self.reserve()?;
+            self.add(branch)?;
+            exits.push(self.reserve()?);
+            self.steps[choice] = Step::Either(choice + 1, self.steps.len());
+        }
+        self.add(last)?;
+        for exit in exits {
+            self.steps[exit] = Step::Jump(self.steps.len());
+        }
+        Some(())
+    }
+
+    fn add_repetition(&mut self, Repetition { min, max, greedy, sub }: &Repetition) -> Option<()> {
+        if let Some(class) = class_of(sub) {
+            return self.add_run(class, *min as usize, max.map_or(usize::MAX, |max| max as usize), *greedy);
+        }
+        // Engines differ over a loop whose body can match nothing.
+        if max.is_none() && sub.properties().minimum_len().is_none_or(|length| length == 0) {
+            return None;
+        }
+        (0..*min).try_for_each(|_| self.add(sub))?;
+        let mut choices = Vec::new();
+        let start = self.steps.len();
+        for _ in *min..max.unwrap_or(min.checked_add(1)?) {
+            // `(?:[ab]|c)*` tries the same ways in the same order as `[ab]*(?:c[ab]*)*`. Quoted strings have this form.
+            if let (None, true, HirKind::Alternation(branches)) = (max, greedy, sub.kind())
+                && let Some(class) = branches.first().and_then(class_of)
+            {
+                self.add_run(class, 0, usize::MAX, true)?;
+                choices.push(self.reserve()?);
+                self.add_branches(&branches[1..])?;
+            } else {
+                choices.push(self.reserve()?);
+                self.add(sub)?;
+            }
+        }
+        if max.is_none() {
+            self.push(Step::Jump(start))?;
+        }
+        let end = self.steps.len();
+        for choice in choices {
+            self.steps[choice] = if *greedy { Step::Either(choice + 1, end) } else { Step::Either(end, choice + 1) };
+        }
+        Some(())
+    }
+
+    fn add_run(&mut self, class: ByteSet, min: usize, max: usize, is_greedy: bool) -> Option<()> {
+        let table = std::array::from_fn(|byte| class.has(byte as u8));
+        self.push(Step::Run(Box::new(Run { class, table, min, max, is_greedy, is_ambiguous: true })))
+    }
+
+    fn push(&mut self, step: Step) -> Option<()> {
+        (self.steps.len() < STEPS_MAX).then(|| self.steps.push(step))
+    }
+
+    /// Returns the place of a step that is filled in once its target is known.
+    fn reserve(&mut self) -> Option<usize> {
+        self.push(Step::Match).map(|()| self.steps.len() - 1)
+    }
+
+    fn find_firsts(&mut self) {
+        let mut firsts = vec![ByteSet::default(); self.steps.len()];
+        // Only a loop leads back, so few rounds are needed.
+        let mut has_changed = true;
+        while std::mem::take(&mut has_changed) {
+            for (index, step) in self.steps.iter().enumerate().rev() {
+                let first = match step {
+                    Step::Byte(class) => *class,
+                    Step::Run(run) if run.min == 0 => run.class.or(firsts[index + 1]),
+                    Step::Run(run) => run.class,
+                    Step::Either(one, other) => firsts[*one].or(firsts[*other]),
+                    Step::Jump(target) => firsts[*target],
+                    Step::Look(Assertion::End) => ByteSet::of([END]),
+                    Step::Save(_) | Step::Look(_) => firsts[index + 1],
+                    Step::Match => ByteSet::ALL,
+                };
+                has_changed |= std::mem::replace(&mut firsts[index], first) != first;
+            }
+        }
+        for (step, next) in self.steps.iter_mut().zip(&firsts[1..]) {
+            if let Step::Run(run) = step {
+                run.is_ambiguous = run.min < run.max && run.class.meets(*next);
+            }
+        }
+        self.firsts = firsts;
+    }
+}
+
+/// Returns the ASCII characters that `hir` matches, if it always matches just one character.
+fn class_of(hir: &Hir) -> Option<ByteSet> {
+    let ascii = |first: u32, last: u32| (first..=last.min(0x7F)).map(|code| code as u8);
+    match hir.kind() {
+        HirKind::Literal(literal) if literal.0.len() == 1 => Some(ByteSet::of([literal.0[0]])),
+        HirKind::Class(Class::Unicode(class)) => {
+            Some(ByteSet::of(class.iter().flat_map(|range| ascii(range.start().into(), range.end().into()))))
+        }
+        HirKind::Class(Class::Bytes(class)) => {
+            Some(ByteSet::of(class.iter().flat_map(|range| ascii(range.start().into(), range.end().into()))))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,254 @@
+//! Follows a [`Program`] over one text after another.
+//!
+//! A walk tries the ways through a regex in their order of preference, so it finds the groups that the library would.
+//! It gives up after work in proportion to the text's length, and the library then decides.
+
+use super::program::{Assertion, END, Program, Run, Step};
+
+const WORK_PER_BYTE: usize = 8;
+const WORK_MIN: usize = 1_000;
+/// This also bounds the memory for the ways that are yet to be tried.
+const WORK_MAX: usize = 100_000;
+/// Scanning this many bytes is as much work as one step.
+const BYTES_PER_STEP: usize = 4;
+const UNSET: usize = usize::MAX;
+
+/// What to do when the way that is being tried fails.
+enum Retreat {
+    Resume {
+        step: usize,
+        at: usize,
+    },
+    /// The run at `step` has ended at `end`, and could end anywhere from there to `bound`.
+    EndRunElsewhere {
+        step: usize,
+        end: usize,
+        bound: usize,
+    },
+    Restore {
+        slot: usize,
+        at: usize,
+    },
+}
+
+pub(super) struct Walk<'a> {
+    program: &'a Program,
+    slots: Vec<usize>,
+    retreats: Vec<Retreat>,
+    work: usize,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(program: &'a Program) -> Self {
+        Self { program, slots: vec![UNSET; program.slots], retreats: Vec::new(), work: 0 }
+    }
+
+    /// After a match, returns where a group begins and ends if it took part.
+    #[inline]
+    pub(super) fn group(&self, number: usize) -> Option<(usize, usize)> {
+        let [start, end] = *self.slots.get(2 * number..)?.first_chunk()?;
+        (end != UNSET).then_some((start, end))
+    }
+
+    /// Tells whether the text matches. Gives nothing if it is not ASCII, or takes too much work.
+    pub(super) fn matches(&mut self, text: &[u8]) -> Option<bool> {
+        if !text.is_ascii() {
+            return None;
+        }
+        let Program { steps, firsts, .. } = self.program;
+        self.slots.fill(UNSET);
+        self.retreats.clear();
+        self.work = 0;
+        let work_max = (WORK_MIN + WORK_PER_BYTE * text.len()).min(WORK_MAX);
+        let mut step = 0;
+        let mut at = 0;
+        while self.work < work_max {
+            self.work += 1;
+            let next = match &steps[step] {
+                Step::Byte(class) => class.has(byte_at(text, at)).then_some((step + 1, at + 1)),
+                Step::Run(run) => self.begin_run(run, step, text, at).map(|end| (step + 1, end)),
+                Step::Either(preferred, other) => {
+                    let byte = byte_at(text, at);
+                    let is_possible = firsts[*preferred].has(byte);
+                    if is_possible && firsts[*other].has(byte) {
+                        self.retreats.push(Retreat::Resume { step: *other, at });
+                    }
+                    Some((if is_possible { *preferred } else { *other }, at))
+                }
+                Step::Jump(target) => Some((*target, at)),
+                Step::Save(slot) => {
+                    self.retreats.push(Retreat::Restore { slot: *slot, at: self.slots[*slot] });
+                    self.slots[*slot] = at;
+                    Some((step + 1, at))
+                }
+                Step::Look(assertion) => holds(*assertion, text, at).then_some((step + 1, at)),
+                Step::Match => return Some(true),
+            };
+            let Some(next) = next.or_else(|| self.retreat(text)) else { return Some(false) };
+            (step, at) = next;
+        }
+        None
+    }
+
+    /// Returns the step and the place of the best way that is left, if there is one.
+    fn retreat(&mut self, text: &[u8]) -> Option<(usize, usize)> {
+        loop {
+            match self.retreats.pop()? {
+                Retreat::Resume { step, at } => return Some((step, at)),
+                Retreat::Restore { slot, at } => self.slots[slot] = at,
+                Retreat::EndRunElsewhere { step, end, bound } => {
+                    let from = if bound < end { end - 1 } else { end + 1 };
+                    if let Some(end) = self.end_run(step, text, from, bound) {
+                        return Some((step + 1, end));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Returns where a run that begins at `start` would best end.
+    #[inline]
+    fn begin_run(&mut self, run: &Run, step: usize, text: &[u8], start: usize) -> Option<usize> {
+        let rest = &text[start..];
+        let length = rest[..rest.len().min(run.max)].iter().take_while(|byte| run.table[usize::from(**byte)]).count();
+        self.work += length / BYTES_PER_STEP;
+        match run {
+            _ if length < run.min => None,
+            Run { is_ambiguous: false, .. } => Some(start + length),
+            Run { is_greedy: true, .. } => self.end_run(step, text, start + length, start + run.min),
+            Run { is_greedy: false, .. } => self.end_run(step, text, start + run.min, start + length),
+        }
+    }
+
+    /// Returns the first place on the way from `from` to `bound` at which the step after a run can begin.
+    fn end_run(&mut self, step: usize, text: &[u8], from: usize, bound: usize) -> Option<usize> {
+        let follows = &self.program.firsts[step + 1];
+        let mut end = from;
+        while !follows.has(byte_at(text, end)) {
+            if end == bound {
+                return None;
+            }
+            end = if bound < end { end - 1 } else { end + 1 };
+        }
+        if end != bound {
+            self.retreats.push(Retreat::EndRunElsewhere { step, end, bound });
+        }
+        Some(end)
+    }
+}
+
+#[inline]
+fn byte_at(text: &[u8], at: usize) -> u8 {
+    text.get(at).copied().unwrap_or(END)
+}
+
+fn holds(assertion: Assertion, text: &[u8], at: usize) -> bool {
+    let is_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+    match assertion {
+        Assertion::Start => at == 0,
+        Assertion::End => at == text.len(),
+        Assertion::WordBoundary => (at > 0 && is_word(text[at - 1])) != is_word(byte_at(text, at)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::{collection::vec, prelude::*, sample::select};
+    use regex::Regex;
+
+    use super::*;
+    use crate::{log::grok::expand, testing::seeded};
+
+    const REQUEST: &str =
+        r#"10.0.0.1 - ann [04/Mar/2026:09:15:30 +0000] "GET /a?b=1 HTTP/1.1" 200 512 "-" "Agent/5.0 (a \"b\"; c)""#;
+
+    fn relaxed(pattern: &str) -> String {
+        format!(r"(?s)\A(?:{})\z", expand(pattern, &BTreeMap::new()).unwrap().relaxed)
+    }
+
+    /// Returns whether the walk came to an answer.
+    fn agrees(program: &Program, regex: &Regex, text: &str) -> bool {
+        let mut walk = Walk::new(program);
+        let Some(is_match) = walk.matches(text.as_bytes()) else { return false };
+        let numbers = 1..regex.captures_len();
+        let found: Option<Vec<_>> = is_match.then(|| numbers.clone().map(|number| walk.group(number)).collect());
+        let mut groups = regex.capture_locations();
+        let expected =
+            regex.captures_read(&mut groups, text).map(|_| numbers.map(|number| groups.get(number)).collect());
+        assert_eq!(found, expected, "{regex} on {text:?}");
+        true
+    }
+
+    #[test]
+    fn a_usual_request_takes_fewer_than_three_steps_for_each_byte() {
+        let program = Program::compile(&relaxed("%{COMBINEDAPACHELOG}")).unwrap();
+        let mut walk = Walk::new(&program);
+        assert_eq!(walk.matches(REQUEST.as_bytes()), Some(true));
+        assert!(walk.work < 3 * REQUEST.len(), "{}", walk.work);
+    }
+
+    #[test]
+    fn a_text_that_is_hard_or_not_ascii_is_left_to_the_library() {
+        let program = Program::compile("^(?:a+)+b").unwrap();
+        assert_eq!(Walk::new(&program).matches("a".repeat(200).as_bytes()), None);
+        assert_eq!(Walk::new(&program).matches("abé".as_bytes()), None);
+    }
+
+    #[test]
+    fn changed_log_lines_have_the_groups_that_the_library_finds() {
+        let pieces = select(vec!["", "1", "25", ".", ":", "::1", "-", " ", "a", "_", "@", "\"", "\\", "]", "\n"]);
+        for (pattern, line) in [
+            ("%{COMBINEDAPACHELOG}", REQUEST),
+            ("%{SYSLOGLINE}", "Mar  4 09:15:30 host.example sshd[12]: Accepted key for ann"),
+            (
+                "%{TIMESTAMP_ISO8601:a} %{DATA:b} %{URI:c}%{GREEDYDATA:d}",
+                "2026-03-04T09:15:30Z x y http://a.b:80/c?d e",
+            ),
+        ] {
+            let source = relaxed(pattern);
+            let program = Program::compile(&source).unwrap();
+            let regex = Regex::new(&source).unwrap();
+            assert!(regex.is_match(line) && agrees(&program, &regex, line), "{pattern}");
+            proptest!(seeded(300), |(changes in vec((0..line.len(), 0..3usize, pieces.clone()), 1..3))| {
+                let mut text = line.to_owned();
+                for (start, length, piece) in changes {
+                    text.replace_range(start.min(text.len())..(start + length).min(text.len()), piece);
+                }
+                agrees(&program, &regex, &text);
+            });
+        }
+    }
+
+    fn regexes() -> impl Strategy<Value = String> {
+        let atoms = select(vec!["a", "b", "ab", " ", "[ab]", "[^a]", ".", r"\w", "é", "(?i:A)", r"\b", "$", ""]);
+        atoms.prop_map(str::to_owned).prop_recursive(4, 16, 3, |inner| {
+            let repeats = select(vec!["*", "+", "?", "*?", "+?", "??", "{2}", "{0,2}", "{1,3}?", "{2,}"]);
+            prop_oneof![
+                vec(inner.clone(), 2..4).prop_map(|parts| parts.concat()),
+                vec(inner.clone(), 2..4).prop_map(|branches| format!("(?:{})", branches.join("|"))),
+                (inner.clone(), repeats).prop_map(|(body, repeat)| format!("(?:{body}){repeat}")),
+                inner.prop_map(|body| format!("({body})")),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(seeded(1000))]
+
+        #[test]
+        fn any_regex_has_the_groups_that_the_library_finds(
+            first in regexes(),
+            second in regexes(),
+            texts in vec("[ab ]{0,6}", 12),
+        ) {
+            let source = format!("^({first})({second})");
+            let program = Program::compile(&source);
+            prop_assume!(program.is_some());
+            let program = program.unwrap();
+            let regex = Regex::new(&source).unwrap();
+            prop_assert!(texts.iter().filter(|text| agrees(&program, &regex, text)).count() > 0);
+        }
+    }
+}
