@@ -1,5 +1,7 @@
 //! Records as a format reads them: text that is not yet typed, held as spans of the input.
 
+use arrow_array::ArrayRef;
+
 use crate::{LeftOutLine, Reject};
 
 /// What the format itself says about a value.
@@ -82,6 +84,10 @@ pub struct RawBatch<'a> {
     pub unescaped: &'a [u8],
     /// Row after row, a cell for each name.
     pub cells: &'a [Cell],
+    /// A typed file may give a column as an array too, of the column's [`OwnType`](crate::OwnType). It has exactly the
+    /// values that the cells spell, so whatever changes or moves those cells must empty this list. The list can be shorter than
+    /// `names`.
+    pub arrays: &'a [Option<ArrayRef>],
     pub rows: &'a [RawRow],
     /// Records of this run that could not be split into cells, in the file's order.
     pub rejects: &'a [Reject],
@@ -134,6 +140,7 @@ impl<'a> RawBatch<'a> {
     pub fn without_first(&self, rows: usize, rejects: usize) -> Self {
         Self {
             cells: &self.cells[rows * self.names.len()..],
+            arrays: if rows == 0 { self.arrays } else { &[] },
             rows: &self.rows[rows..],
             rejects: &self.rejects[rejects..],
             skipped: self.skipped + (rows + rejects) as u64,

@@ -26,6 +26,17 @@ pub(crate) struct Output {
     summary: Summary,
 }
 
+/// Takes the blocks of a part as they fill.
+pub(crate) trait Outlet {
+    fn take(&mut self, part: &Arc<Part>, block: Arc<dyn Block>) -> Result<()>;
+}
+
+impl Outlet for Output {
+    fn take(&mut self, part: &Arc<Part>, block: Arc<dyn Block>) -> Result<()> {
+        self.send(part, block)
+    }
+}
+
 impl Output {
     /// Sends a block to the decoder. It fails once nobody reads any more, so that `?` ends the producer.
     pub(crate) fn send(&mut self, part: &Arc<Part>, block: Arc<dyn Block>) -> Result<()> {

@@ -6,7 +6,7 @@ use landfall_core::{Cell, CellKind, Error, Limits, RawBatch, RawRow, Reject, Res
 
 use crate::{
     contract::{BATCH_CELLS_MAX, Block, Emit, Part},
-    producer::Output,
+    producer::Outlet,
 };
 
 /// The rows of a part whose columns are known beforehand.
@@ -47,7 +47,7 @@ impl Rows {
     /// A format that has no such text gives none, and the values joined by commas stand in for it.
     pub(crate) fn push<'a>(
         &mut self,
-        output: &mut Output,
+        output: &mut dyn Outlet,
         number: u64,
         record: Option<&str>,
         cells: impl IntoIterator<Item = (CellKind, &'a str)>,
@@ -78,23 +78,23 @@ impl Rows {
         self.send_if_full(output)
     }
 
-    pub(crate) fn reject(&mut self, output: &mut Output, reject: Reject) -> Result<()> {
+    pub(crate) fn reject(&mut self, output: &mut dyn Outlet, reject: Reject) -> Result<()> {
         self.block.reject_bytes += reject.record.len() + reject.reason.len();
         self.block.rejects.push(reject);
         self.send_if_full(output)
     }
 
-    pub(crate) fn finish(mut self, output: &mut Output) -> Result<()> {
+    pub(crate) fn finish(mut self, output: &mut dyn Outlet) -> Result<()> {
         if self.has_sent && self.block.lines() == 0 { Ok(()) } else { self.send(output) }
     }
 
-    fn send_if_full(&mut self, output: &mut Output) -> Result<()> {
+    fn send_if_full(&mut self, output: &mut dyn Outlet) -> Result<()> {
         let is_full =
             self.block.bytes() >= self.block_bytes || self.block.cells.len() + self.block.names.len() > BATCH_CELLS_MAX;
         if is_full { self.send(output) } else { Ok(()) }
     }
 
-    fn send(&mut self, output: &mut Output) -> Result<()> {
+    fn send(&mut self, output: &mut dyn Outlet) -> Result<()> {
         let next = RowBlock {
             part: Arc::clone(&self.block.part),
             names: Arc::clone(&self.block.names),
@@ -102,7 +102,7 @@ impl Rows {
         };
         self.has_sent = true;
         let full = mem::replace(&mut self.block, next);
-        output.send(&self.block.part, Arc::new(full))
+        output.take(&self.block.part, Arc::new(full))
     }
 }
 
@@ -117,6 +117,17 @@ impl Block for RowBlock {
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
         let Self { names, text, cells, rows, rejects, .. } = self;
-        emit(&RawBatch { names, text, unescaped: &[], cells, rows, rejects, skipped: 0, left_out: &[], notices: &[] })
+        emit(&RawBatch {
+            names,
+            text,
+            unescaped: &[],
+            cells,
+            arrays: &[],
+            rows,
+            rejects,
+            skipped: 0,
+            left_out: &[],
+            notices: &[],
+        })
     }
 }

@@ -151,6 +151,7 @@ impl Batch {
             text,
             unescaped: values,
             cells: &cells,
+            arrays: &[],
             rows,
             rejects,
             skipped: *skipped,

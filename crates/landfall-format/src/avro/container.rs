@@ -127,14 +127,19 @@ impl Codec {
     }
 
     fn open<'a>(self, stored: &'a mut io::Take<impl BufRead>, limits: &Limits) -> Result<Block<'a>> {
-        Ok(BufReader::new(match self {
-            Self::Null => Box::new(stored),
-            Self::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(stored)),
-            Self::Snappy => Box::new(io::Cursor::new(unsnap(stored, limits)?)),
-            Self::Zstandard => Box::new(zstd::Decoder::with_buffer(stored).map_err(unreadable)?),
-            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(stored)),
-            Self::Xz => Box::new(liblzma::bufread::XzDecoder::new(stored)),
-        }))
+        // Inflating is fastest into a buffer that takes the whole block.
+        let buffer_bytes = stored.limit().saturating_mul(4).clamp(8 << 10, 128 << 10) as usize;
+        Ok(BufReader::with_capacity(
+            buffer_bytes,
+            match self {
+                Self::Null => Box::new(stored),
+                Self::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(stored)),
+                Self::Snappy => Box::new(io::Cursor::new(unsnap(stored, limits)?)),
+                Self::Zstandard => Box::new(zstd::Decoder::with_buffer(stored).map_err(unreadable)?),
+                Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(stored)),
+                Self::Xz => Box::new(liblzma::bufread::XzDecoder::new(stored)),
+            },
+        ))
     }
 }
 

@@ -23,23 +23,20 @@ impl Datums<'_, '_> {
         let schema = self.schema;
         match &schema.types[id] {
             Type::Value(encoding, scalar) => {
-                let stored = self.stored(*encoding, records)?;
+                let stored = self.stored(*encoding, |bytes| records.make_room(bytes))?;
                 records.value(*scalar, stored)
             }
             Type::BigDecimal => {
-                self.stored(Encoding::Bytes, records)?;
+                self.stored(Encoding::Bytes, |bytes| records.make_room(bytes))?;
                 let mut rest = &self.bytes[..];
                 let length = rest.length()?;
                 let (unscaled, mut rest) =
                     rest.split_at_checked(length).ok_or_else(|| damaged("a big-decimal is longer than its bytes"))?;
                 records.value(Scalar::big_decimal(rest.int()?), Stored::Bytes(unscaled))
             }
-            Type::Enum(symbols) => {
-                let symbol = symbols.get(self.input.length()?).ok_or_else(|| damaged("an enum has no such symbol"))?;
-                records.value(Scalar::Text, Stored::Bytes(symbol.as_bytes()))
-            }
+            Type::Enum(symbols) => records.value(Scalar::Text, Stored::Bytes(self.symbol(symbols)?)),
             Type::Union(branches) => {
-                let branch = branches.get(self.input.length()?).ok_or_else(|| damaged("a union has no such branch"))?;
+                let branch = self.branch(branches)?;
                 self.write(*branch, records)
             }
             Type::Record(fields) => records.object(|records| {
@@ -55,7 +52,7 @@ impl Datums<'_, '_> {
             records.make_room(count as usize)?;
             for _ in 0..count {
                 if have_keys {
-                    let key = self.stored(Encoding::Bytes, records)?;
+                    let key = self.stored(Encoding::Bytes, |bytes| records.make_room(bytes))?;
                     records.key(Scalar::Text, key)?;
                 }
                 self.write(id, records)?;
@@ -64,7 +61,23 @@ impl Datums<'_, '_> {
         Ok(())
     }
 
-    fn stored(&mut self, encoding: Encoding, records: &Records<'_>) -> Result<Stored<'_>> {
+    pub(super) fn symbol<'s>(&mut self, symbols: &'s [String]) -> Result<&'s [u8]> {
+        let symbol = symbols.get(self.input.length()?).ok_or_else(|| damaged("an enum has no such symbol"))?;
+        Ok(symbol.as_bytes())
+    }
+
+    #[inline]
+    pub(super) fn branch<'s, T>(&mut self, branches: &'s [T]) -> Result<&'s T> {
+        branches.get(self.input.length()?).ok_or_else(|| damaged("a union has no such branch"))
+    }
+
+    /// `make_room` is asked before any bytes are read into memory.
+    #[inline]
+    pub(super) fn stored(
+        &mut self,
+        encoding: Encoding,
+        make_room: impl FnOnce(usize) -> Result<()>,
+    ) -> Result<Stored<'_>> {
         Ok(match encoding {
             Encoding::Null => Stored::Null,
             Encoding::Boolean => match self.input.fixed()? {
@@ -77,7 +90,7 @@ impl Datums<'_, '_> {
             Encoding::Double => Stored::Float(f64::from_le_bytes(self.input.fixed()?)),
             Encoding::Bytes | Encoding::Fixed(_) => {
                 let length = if let Encoding::Fixed(size) = encoding { size } else { self.input.length()? };
-                records.make_room(length)?;
+                make_room(length)?;
                 self.input.fill(length, self.bytes)?;
                 Stored::Bytes(self.bytes)
             }

@@ -2,6 +2,7 @@
 //!
 //! No memory is reserved for a length or a count that the file claims until it has been checked against the limits.
 
+mod columns;
 mod container;
 mod datum;
 mod schema;
@@ -20,13 +21,13 @@ use landfall_core::{Error, Result, options::ConfigResult};
 use serde::Deserialize;
 use serde_json::Map;
 
-use self::{container::Header, datum::Datums, schema::Schema};
+use self::{columns::Columns, container::Header, datum::Datums, schema::Schema};
 use crate::{
     contract::Decoder,
     input::{Context, Head, Input},
     kind::{FileFormat, Kind},
     producer::{self, Output},
-    typed::{self, Budget, Field, Records},
+    typed::{self, Budget, Field, FlatRows, Records, Table},
 };
 
 pub(crate) const KIND: Kind<Avro> = Kind { name: "avro", modes: &[], configure };
@@ -67,14 +68,27 @@ fn read(input: &mut impl BufRead, budget: Budget, output: &mut Output) -> Result
         .iter()
         .map(|(name, id)| Field { name: name.clone(), structure: schema.structure(*id, 0, &mut nodes_left) });
     let options = Map::from_iter([("type".into(), KIND.name.into())]);
-    let mut records = Records::new(fields.collect(), options, header.calendars, budget, output)?;
+    let table = Table::new(fields.collect(), options, header.calendars, budget, output);
+    let ids: Vec<_> = columns.iter().map(|(_, id)| *id).collect();
+    // Records of nulls take no room in the file, however many there are.
+    let cells = |count: u64| count.saturating_mul(ids.len() as u64);
     let mut bytes = Vec::new();
+    if let Some((mut columns, scalars)) = Columns::of(&schema, &ids) {
+        let mut rows = FlatRows::new(table, scalars)?;
+        header.each_block(input, &budget.limits, |count, block| {
+            rows.budget.check(cells(count))?;
+            let mut datums = Datums { schema: &schema, input: block, bytes: &mut bytes };
+            (0..count).try_for_each(|_| columns.add_record(&mut datums, &mut rows, output))
+        })?;
+        columns.send(&mut rows, output)?;
+        return rows.finish(output);
+    }
+    let mut records = Records::new(&table, 1, output)?;
     header.each_block(input, &budget.limits, |count, block| {
-        // Records of nulls take no room in the file, however many there are.
-        records.budget.check(count.saturating_mul(columns.len() as u64))?;
+        records.budget.check(cells(count))?;
         let mut datums = Datums { schema: &schema, input: block, bytes: &mut bytes };
         (0..count).try_for_each(|_| {
-            columns.iter().try_for_each(|(_, id)| records.cell(|records| datums.write(*id, records)))?;
+            ids.iter().try_for_each(|id| records.cell(|records| datums.write(*id, records)))?;
             records.end_row()
         })
     })?;

@@ -210,6 +210,7 @@ impl<'a> BlockReader<'a> {
             text: self.chunk.text(),
             unescaped: &self.unescaped,
             cells: &self.cells,
+            arrays: &[],
             rows: &self.rows,
             rejects: &self.rejects,
             skipped: std::mem::take(&mut self.skipped),

@@ -98,7 +98,7 @@ impl Sender<'_> {
         let mut current: Option<(Rows, Vec<u32>)> = None;
         row_spool.replay(|row| {
             if tables.get(begun).is_some_and(|next| next.top == row.index) {
-                current.take().map_or(Ok(()), |(rows, _)| rows.finish(output))?;
+                current.take().map_or(Ok(()), |(rows, _)| rows.finish(*output))?;
                 current = senders.next();
                 begun += 1;
             }
@@ -108,7 +108,7 @@ impl Sender<'_> {
             };
             match findings.of(row) {
                 Some(Verdict::Rejected(doubt)) => {
-                    return rows.reject(output, doubt.reject(row.number(), row.text.as_bytes()));
+                    return rows.reject(*output, doubt.reject(row.number(), row.text.as_bytes()));
                 }
                 Some(Verdict::LeftOut(remark)) => {
                     leave_out(output, table, row, remark.reason());
@@ -120,17 +120,17 @@ impl Sender<'_> {
                 return Ok(());
             }
             if let Some(reject) = options.header.names.as_ref().and_then(|_| reject_unnamed(row, columns)) {
-                return rows.reject(output, reject);
+                return rows.reject(*output, reject);
             }
             problems.add(row);
             let metadata = metadata.iter().map(|(kind, text)| (*kind, text.as_str()));
             let numerals = &tables[begun - 1].numerals;
             let values = row.values(columns).zip(&*columns).map(|((kind, text), at)| (numerals.kind(*at, kind), text));
-            rows.push(output, row.number(), None, values.chain(metadata))
+            rows.push(*output, row.number(), None, values.chain(metadata))
         })?;
         notices.extend(findings.remarks.notices("Row").chain(problems.0.iter().map(CellProblem::notice)));
         notices.extend(tables.iter().flat_map(|table| table.numerals.notices()));
-        current.map_or(Ok(()), |(rows, _)| rows.finish(output))
+        current.map_or(Ok(()), |(rows, _)| rows.finish(*output))
     }
 }
 

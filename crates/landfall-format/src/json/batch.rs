@@ -197,6 +197,7 @@ impl<'a, 'e> Batch<'a, 'e> {
             text: self.text,
             unescaped: &self.unescaped,
             cells: &self.cells,
+            arrays: &[],
             rows: &self.rows,
             rejects: &self.rejects,
             skipped: std::mem::take(&mut self.skipped),

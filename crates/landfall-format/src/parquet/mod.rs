@@ -4,6 +4,7 @@
 //! and so hands over each value as it is stored. Left to itself it would wrap an INT96 around outside the years 1677
 //! to 2262, drop the months of an interval, and fail a whole batch for one string that is not UTF-8.
 
+mod batches;
 mod footer;
 mod leaves;
 mod pandas;
@@ -16,15 +17,13 @@ use std::{fmt::Display, fs::File, sync::Arc};
 
 use arrow_schema::Schema;
 use landfall_core::{Error, Result, options::ConfigResult};
-use parquet::{
-    arrow::{arrow_reader::ParquetRecordBatchReaderBuilder, parquet_to_arrow_schema},
-    file::metadata::RowGroupMetaData,
-};
+use parquet::arrow::parquet_to_arrow_schema;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Map;
 
 use self::{
+    batches::{Batches, Sizes, total},
     footer::Footer,
     pandas::{Dtype, Frame},
     tree::Node,
@@ -35,16 +34,10 @@ use crate::{
     kind::{FileFormat, Kind},
     memory::Memory,
     producer::{self, Output},
-    typed::{self, Budget, Calendars, Field, Records, Scalar, Stored},
+    typed::{self, Budget, Calendars, Field, FlatRows, Records, Scalar, Table},
 };
 
 pub(crate) const KIND: Kind<Parquet> = Kind { name: "parquet", modes: &[], configure };
-
-/// The library decodes this much at a time, judged by a row group's average row.
-const BATCH_BYTES: u64 = 4 << 20;
-const BATCH_ROWS_MAX: u64 = 1024;
-/// A decoded value takes this much besides its bytes, null or not.
-const VALUE_BYTES: u64 = 16;
 
 /// The keys of Parquet, which need no checking and so are the format itself.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
@@ -116,75 +109,30 @@ impl Parquet {
             ("binary_as_text".into(), self.binary_as_text.into()),
             (pandas::TYPES_KEY.into(), pandas_types.into()),
         ];
-        let mut records = Records::new(fields, Map::from_iter(options), Calendars::of(value_of), budget, output)?;
+        let table = Table::new(fields, Map::from_iter(options), Calendars::of(value_of), budget, output);
+        let groups = if nodes.is_empty() { &[][..] } else { groups };
+        let batches = Batches { file, metadata: &metadata, groups, indexes: &indexes, budget };
+        let nodes: Vec<_> = indexes.iter().map(|_| Node::Leaf(Scalar::Integer)).chain(nodes).collect();
 
-        let mut rows_done = 0;
-        let groups_to_read = if nodes.is_empty() { &[][..] } else { groups };
-        for (index, group) in groups_to_read.iter().enumerate() {
-            let sizes = Sizes::of(group);
-            records.make_room((sizes.values / sizes.rows.max(1)).try_into().unwrap_or(usize::MAX))?;
-            let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
-                file.try_clone().map_err(Error::transient)?,
-                metadata.clone(),
-            );
-            let in_group = |problem: &dyn Display| damaged(format!("row group {}: {problem}", index + 1));
-            let reader = reader.with_row_groups(vec![index]).with_batch_size(sizes.batch_rows());
-            let mut rows = 0;
-            // A group with no rows may have no pages to look for.
-            for batch in (sizes.values > 0).then(|| reader.build()).transpose().map_err(damaged)?.into_iter().flatten()
-            {
-                let batch = batch.map_err(|error| in_group(&error))?;
-                for row in 0..batch.num_rows() {
-                    for range in &indexes {
-                        records
-                            .cell(|records| records.value(Scalar::Integer, Stored::Integer(range.value(rows_done))))?;
-                    }
-                    for (node, array) in nodes.iter().zip(batch.columns()) {
-                        records.cell(|records| node.write(array, row, records))?;
-                    }
-                    records.end_row()?;
-                    rows_done += 1;
-                }
-                rows += batch.num_rows() as u64;
-            }
-            if rows != sizes.rows {
-                return Err(in_group(&format!("it has {rows} rows, and should have {}", sizes.rows)));
-            }
+        let scalars: Option<Vec<_>> = nodes.iter().map(Node::scalar).collect();
+        if let Some(scalars) = scalars
+            && batches.are_worth_a_block()
+        {
+            let mut rows = FlatRows::new(table, scalars)?;
+            batches.each(|columns, stored_row_bytes| rows.send(columns, stored_row_bytes, output))?;
+            return rows.finish(output);
         }
+        let mut records = Records::new(&table, 1, output)?;
+        batches.each(|columns, _| {
+            (0..columns.first().map_or(0, |first| first.len())).try_for_each(|row| {
+                for (node, array) in nodes.iter().zip(&columns) {
+                    records.cell(|records| node.write(array, row, records))?;
+                }
+                records.end_row()
+            })
+        })?;
         records.finish()
     }
-}
-
-/// What the footer says of a row group.
-struct Sizes {
-    rows: u64,
-    /// The count of values includes nulls.
-    values: u64,
-    uncompressed_bytes: u64,
-}
-
-impl Sizes {
-    fn of(group: &RowGroupMetaData) -> Self {
-        Self {
-            rows: group.num_rows().unsigned_abs(),
-            values: total(group.columns().iter().map(|chunk| chunk.num_values().unsigned_abs())),
-            uncompressed_bytes: total(group.columns().iter().map(|chunk| chunk.uncompressed_size().unsigned_abs())),
-        }
-    }
-
-    /// Estimates the least text that the values make, to refuse at once a file that would pass a limit later.
-    fn least_text_bytes(&self) -> u64 {
-        self.values.max(self.uncompressed_bytes)
-    }
-
-    fn batch_rows(&self) -> usize {
-        let bytes = total([self.uncompressed_bytes, self.values.saturating_mul(VALUE_BYTES)]);
-        (BATCH_BYTES / (bytes / self.rows.max(1)).max(1)).clamp(1, BATCH_ROWS_MAX) as usize
-    }
-}
-
-fn total(sizes: impl IntoIterator<Item = u64>) -> u64 {
-    sizes.into_iter().fold(0, u64::saturating_add)
 }
 
 fn damaged(problem: impl Display) -> Error {

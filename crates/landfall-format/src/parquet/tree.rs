@@ -2,16 +2,12 @@
 
 use std::ops::Range;
 
-use arrow_array::{
-    Array,
-    cast::AsArray,
-    types::{Float32Type, Float64Type, Int32Type, Int64Type},
-};
+use arrow_array::{Array, cast::AsArray};
 use arrow_schema::DataType;
 use landfall_core::{ColumnType, Result, Structure};
 
 use super::damaged;
-use crate::typed::{Records, Scalar, Stored};
+use crate::typed::{Records, Scalar, Stored, stored};
 
 pub(super) enum Node {
     Leaf(Scalar),
@@ -63,6 +59,11 @@ impl Node {
         self
     }
 
+    /// Gives nothing if the column is nested.
+    pub(super) fn scalar(&self) -> Option<Scalar> {
+        if let Self::Leaf(scalar) = self { Some(*scalar) } else { None }
+    }
+
     pub(super) fn structure(&self) -> Structure {
         match self {
             Self::Leaf(scalar) => scalar.structure(),
@@ -107,19 +108,5 @@ impl Node {
                 })
             }),
         }
-    }
-}
-
-/// A leaf without a logical type is read as one of these.
-fn stored(array: &dyn Array, row: usize) -> Stored<'_> {
-    match array.data_type() {
-        _ if array.is_null(row) => Stored::Null,
-        DataType::Boolean => Stored::Boolean(array.as_boolean().value(row)),
-        DataType::Int32 => Stored::Integer(array.as_primitive::<Int32Type>().value(row).into()),
-        DataType::Int64 => Stored::Integer(array.as_primitive::<Int64Type>().value(row)),
-        DataType::Float32 => Stored::Float(array.as_primitive::<Float32Type>().value(row).into()),
-        DataType::Float64 => Stored::Float(array.as_primitive::<Float64Type>().value(row)),
-        DataType::BinaryView => Stored::Bytes(array.as_binary_view().value(row)),
-        _ => Stored::Bytes(array.as_fixed_size_binary().value(row)),
     }
 }

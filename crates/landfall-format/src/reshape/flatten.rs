@@ -142,7 +142,16 @@ impl Block for Flattened {
 impl Flattened {
     fn split(&self, batch: &RawBatch<'_>, emit: &mut Emit<'_>) -> Result<()> {
         if !batch.left_out.is_empty() {
-            emit(&RawBatch { names: &[], cells: &[], rows: &[], rejects: &[], skipped: 0, notices: &[], ..*batch })?;
+            emit(&RawBatch {
+                names: &[],
+                cells: &[],
+                arrays: &[],
+                rows: &[],
+                rejects: &[],
+                skipped: 0,
+                notices: &[],
+                ..*batch
+            })?;
         }
         // The text of a record can lie in either buffer.
         let text = [batch.text, batch.unescaped].concat();

@@ -110,13 +110,14 @@ impl WithPath {
         }
         let rows = batch.cells.chunks_exact(batch.names.len());
         let mut cells: Vec<Cell> = rows.flat_map(|row| row.iter().chain(&added)).copied().collect();
+        let arrays = if shared.is_empty() { batch.arrays } else { &[] };
         for (column, from_path) in shared {
             let own = cells.iter_mut().skip(column).step_by(names.len());
             own.filter(|cell| cell.kind() == CellKind::Null).for_each(|cell| *cell = from_path);
         }
         let mut notices = batch.notices.to_vec();
         notices.extend((self.origin == Origin::NoMatch).then(|| NO_MATCH.to_owned()));
-        emit(&RawBatch { names: &names, unescaped: &unescaped, cells: &cells, notices: &notices, ..*batch })
+        emit(&RawBatch { names: &names, unescaped: &unescaped, cells: &cells, arrays, notices: &notices, ..*batch })
     }
 }
 

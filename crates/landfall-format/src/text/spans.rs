@@ -69,7 +69,7 @@ impl<'a> SpanBatch<'a> {
         let skipped = mem::take(&mut self.skipped);
         let Self { names, text, unescaped, cells, rows, rejects, left_out, notices, .. } = self;
         if rows.len() + rejects.len() + left_out.len() > 0 || skipped > 0 {
-            emit(&RawBatch { names, text, unescaped, cells, rows, rejects, skipped, left_out, notices })?;
+            emit(&RawBatch { names, text, unescaped, cells, arrays: &[], rows, rejects, skipped, left_out, notices })?;
         }
         unescaped.clear();
         cells.clear();

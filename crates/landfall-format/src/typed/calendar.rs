@@ -4,10 +4,12 @@
 //! 15 October 1582, and later versions still do on request. Spark notes that in a file's metadata, and rebases the
 //! values when it reads them, so that each keeps the date and the time of day that it was written with.
 
+use std::ops::Range;
+
 use chrono::{DateTime, FixedOffset, NaiveDateTime, Offset, TimeZone};
 use chrono_tz::Tz;
 
-use super::spelling::NANOS_PER_DAY;
+use super::spelling::{DAYS, NANOS_PER_DAY};
 
 /// Every key of Spark's metadata begins with this.
 pub(crate) const SPARK_PREFIX: &str = "org.apache.spark.";
@@ -64,6 +66,15 @@ impl Calendars {
 }
 
 impl Calendar {
+    /// Returns the days from 1970 that a column can hold, and on which no value is rebased.
+    pub(super) fn plain_days(self) -> Range<i64> {
+        let first = match self {
+            Self::Gregorian => DAYS.start,
+            Self::Hybrid(_) => ZONE_HISTORY_START_NANOS / NANOS_PER_DAY,
+        };
+        first as i64..DAYS.end as i64
+    }
+
     /// Returns the days from 1970 to the Gregorian date of the same name. A 29 February that only the Julian calendar
     /// has becomes 1 March.
     pub(super) fn rebase_days(self, days: i128) -> i128 {

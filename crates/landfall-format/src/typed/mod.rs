@@ -1,18 +1,30 @@
 //! Parquet and Avro share this module. Both store a few plain kinds of value, and say in a schema what each one means.
 //!
-//! A value is spelled as text that reads back as the same value, so it takes the same way to a sink as any other.
+//! A value is spelled as text that reads back as the same value, so it can take the same way to a sink as any other.
+//! `records` does that for any file, on the parser's thread. `flat` leaves it to the workers if no column is nested,
+//! and hands the columns over as arrays too, so that the text need not be parsed again.
 
+mod arrays;
 mod calendar;
+mod flat;
 mod records;
 mod scalar;
+mod short;
 mod spelling;
+mod table;
+#[cfg(test)]
+mod tests;
+mod text;
 
 use std::fmt::Display;
 
+pub(crate) use arrays::stored;
 pub(crate) use calendar::{Calendars, SPARK_PREFIX};
+pub(crate) use flat::FlatRows;
 use landfall_core::Error;
-pub(crate) use records::{Budget, Field, Records};
+pub(crate) use records::Records;
 pub(crate) use scalar::{Frequency, Scalar, Stored, Unit};
+pub(crate) use table::{Budget, Field, Table};
 
 pub(crate) fn damaged(format: &str, problem: impl Display) -> Error {
     Error::file(format!("the {format} file is damaged ({problem}); have it sent again"))

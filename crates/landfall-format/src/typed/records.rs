@@ -3,55 +3,21 @@
 use std::ops::Range;
 
 use landfall_core::{
-    CellKind, ColumnType, Error, Limits, OwnType, Reject, RejectCode, Result, Structure, excerpt,
+    CellKind, ColumnType, Error, OwnType, Reject, RejectCode, Result, excerpt,
     values::{json_depth, write_json_string},
 };
-use serde_json::{Map, Value};
 
-use super::{Calendars, Scalar, Stored, spelling::spell};
-use crate::{contract::Part, input::Input, producer::Output, rows::Rows, text::reject};
-
-/// A column of a file.
-pub(crate) struct Field {
-    pub(crate) name: String,
-    /// There is no structure if no single one holds the column's values.
-    pub(crate) structure: Option<Structure>,
-}
-
-/// What a file may cost.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Budget {
-    pub(crate) limits: Limits,
-    pub(crate) block_bytes: usize,
-    bytes_left: u64,
-}
-
-impl Budget {
-    pub(crate) fn of(input: &Input) -> Self {
-        let limits = input.context.limits;
-        let bytes_left = input.size.saturating_mul(limits.expansion).max(Limits::EXPANSION_FREE_BYTES);
-        Self { limits, block_bytes: input.block_bytes, bytes_left }
-    }
-
-    /// Fails if the file may not expand to `bytes` more.
-    pub(crate) fn check(&self, bytes: u64) -> Result<()> {
-        if bytes > self.bytes_left {
-            return Err(Error::file(
-                "its values expand to too many times the file's size; if that is intended, raise limits.expansion",
-            ));
-        }
-        Ok(())
-    }
-}
+use super::{Budget, Calendars, Scalar, Stored, Table, spelling::spell};
+use crate::{contract::Part, producer::Outlet, rows::Rows, text::reject};
 
 /// The rows of a file. Each is a [`Records::cell`] for every field, and then [`Records::end_row`].
 pub(crate) struct Records<'a> {
-    output: &'a mut Output,
+    output: &'a mut dyn Outlet,
     rows: Rows,
     pub(crate) budget: Budget,
     calendars: Calendars,
-    names: Vec<String>,
-    types: Vec<OwnType>,
+    names: &'a [String],
+    types: &'a [OwnType],
     /// The row that is being built has this number, counted from 1.
     number: u64,
     /// The text holds the row's cells, with commas between them.
@@ -77,40 +43,21 @@ impl OpenCell {
 }
 
 impl<'a> Records<'a> {
-    pub(crate) fn new(
-        fields: Vec<Field>,
-        options: Map<String, Value>,
-        calendars: Calendars,
-        budget: Budget,
-        output: &'a mut Output,
-    ) -> Result<Self> {
-        let mut names = Vec::new();
-        let mut types = Vec::new();
-        for Field { name, structure } in fields {
-            let structure = structure.filter(Structure::can_be_stored).unwrap_or_else(|| {
-                output.notice(format!(
-                    "The column {name} has no one structure that a table can keep, so every sink holds it as JSON."
-                ));
-                Structure::Value(ColumnType::Json)
-            });
-            types.push(OwnType::from(structure));
-            names.push(name);
-        }
-        let part = Part { names: names.clone(), types: types.clone(), options, ..Part::default() };
-        let rows = Rows::new(part, budget.block_bytes, budget.limits)?;
-        let cell = OpenCell::new(false);
+    /// The first row gets the number `first_row`.
+    pub(crate) fn new(table: &'a Table, first_row: u64, output: &'a mut dyn Outlet) -> Result<Self> {
+        let Table { part, calendars, budget } = table;
         Ok(Self {
             output,
-            rows,
-            budget,
-            calendars,
-            names,
-            types,
-            number: 1,
+            rows: Rows::new(Part::clone(part), budget.block_bytes, budget.limits)?,
+            budget: *budget,
+            calendars: *calendars,
+            names: &part.names,
+            types: &part.types,
+            number: first_row,
             text: vec![],
             cells: vec![],
             fault: None,
-            cell,
+            cell: OpenCell::new(false),
         })
     }
 
@@ -175,19 +122,11 @@ impl<'a> Records<'a> {
 
     /// Fails if the row cannot be `bytes` longer.
     pub(crate) fn make_room(&self, bytes: usize) -> Result<()> {
-        let number = self.number;
-        let size_max = self.budget.limits.record_size;
-        if self.text.len().saturating_add(bytes) > size_max.bytes() {
-            let advice = "if that is intended, raise limits.record_size";
-            return Err(Error::file(format!("record {number} is over {size_max}; {advice}")));
-        }
-        Ok(())
+        self.budget.check_record(self.number, self.text.len().saturating_add(bytes))
     }
 
     pub(crate) fn end_row(&mut self) -> Result<()> {
-        let bytes = self.text.len() as u64 + 1;
-        self.budget.check(bytes)?;
-        self.budget.bytes_left -= bytes;
+        self.budget.spend(self.text.len() as u64 + 1)?;
         if let Some((column, code, reason)) = self.fault.take() {
             let column_name = Some(self.names[column].clone());
             self.rows.reject(self.output, Reject { column_name, ..reject(code, reason, self.number, &self.text) })?;

@@ -15,9 +15,9 @@ use super::{Calendars, Frequency, Scalar, Stored, Unit};
 
 pub(super) const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 /// These are the years 1 to 9999, which every sink can hold, in days from 1970.
-const DAYS: std::ops::Range<i128> = -719_162..2_932_897;
+pub(super) const DAYS: std::ops::Range<i128> = -719_162..2_932_897;
 const DAYS_PER_400_YEARS: i128 = 146_097;
-const JULIAN_DAY_OF_1970: i128 = 2_440_588;
+pub(super) const JULIAN_DAY_OF_1970: i128 = 2_440_588;
 /// Finding the digits takes time in proportion to the square of the length.
 const DECIMAL_BYTES_MAX: usize = 1024;
 
@@ -120,7 +120,7 @@ fn decimal(column_type: ColumnType, scale: i32, stored: Stored<'_>, out: &mut Ve
 }
 
 /// Reads two's complement, however much of it is padding.
-fn to_i128(big_endian: &[u8]) -> Option<i128> {
+pub(super) fn to_i128(big_endian: &[u8]) -> Option<i128> {
     let sign = big_endian.first().map_or(0, |first| i128::from(first.cast_signed() >> 7));
     big_endian.iter().try_fold(sign, |high, byte| Some(high.checked_mul(256)? | i128::from(*byte)))
 }

@@ -202,8 +202,11 @@ impl Converter {
 
     /// Returns a bit for each kind of cell that may go to the fast parser.
     fn fast_kinds(&self) -> u8 {
-        let is_scaled = self.declared.as_ref().is_some_and(|entry| entry.implied_decimals > 0);
-        if is_scaled || self.presumes_point || self.format().is_some() || self.own_type == Some(ColumnType::Bytes) {
+        if self.is_scaled()
+            || self.presumes_point
+            || self.format().is_some()
+            || self.own_type == Some(ColumnType::Bytes)
+        {
             return 0;
         }
         let is_numeric =

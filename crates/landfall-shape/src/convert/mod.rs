@@ -131,6 +131,20 @@ impl Converter {
         self.on_mismatch == OnMismatch::Rescue && !self.declared.as_ref().is_some_and(|entry| entry.required)
     }
 
+    /// Tells whether each value that fits the file's own type lands as it is, and cannot change the verdict.
+    fn keeps_own_values(&self) -> bool {
+        self.own_type == Some(self.column_type)
+            && !self.is_scaled()
+            && !self.presumes_point
+            && self.fast_forms.is_none()
+            && (self.column_type == ColumnType::Text || !self.notation().has_numeric_null_word)
+            && self.sample.as_ref().is_none_or(|(evidence, _)| evidence.has_values())
+    }
+
+    fn is_scaled(&self) -> bool {
+        self.declared.as_ref().is_some_and(|entry| entry.implied_decimals > 0)
+    }
+
     /// Converts the cells under `batch.names[source]`, with a null for each that does not fit. Returns `None` if the
     /// cells call for another type.
     pub fn convert(&self, batch: &RawBatch<'_>, source: usize, faults: &mut Faults<'_>) -> Result<Option<ArrayRef>> {
@@ -138,6 +152,11 @@ impl Converter {
             && batch.column(source).any(|cell| cell.kind() != kind && !is_absent(cell))
         {
             return Ok(None);
+        }
+        if let Some(Some(array)) = batch.arrays.get(source)
+            && self.keeps_own_values()
+        {
+            return Ok(self.sample_holds.then(|| array.clone()));
         }
         let evidence = self.sample.map(|(evidence, _)| evidence);
         let mut pass = Pass { converter: self, batch, source, faults, evidence, validity: None };

@@ -47,7 +47,8 @@ impl Amended {
     }
 
     pub fn over<'a>(&'a self, batch: &RawBatch<'a>) -> RawBatch<'a> {
-        RawBatch { names: &self.names, unescaped: &self.unescaped, cells: &self.cells, rows: &self.rows, ..*batch }
+        let Self { names, unescaped, cells, rows } = self;
+        RawBatch { names, unescaped, cells, arrays: &[], rows, ..*batch }
     }
 }
 

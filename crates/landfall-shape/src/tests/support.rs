@@ -123,7 +123,18 @@ impl File {
         let names = &names;
         let cells = &cells;
         let rows = &rows;
-        visit(&RawBatch { names, text, unescaped, cells, rows, rejects: &[], skipped: 0, left_out: &[], notices: &[] })
+        visit(&RawBatch {
+            names,
+            text,
+            unescaped,
+            cells,
+            arrays: &[],
+            rows,
+            rejects: &[],
+            skipped: 0,
+            left_out: &[],
+            notices: &[],
+        })
     }
 
     pub fn profile(&self, shape: &Shape, blocks: &[Range<usize>]) -> Profile {
