@@ -91,7 +91,7 @@ const BUCKET: Capabilities = Capabilities {
     may_serve_once: false,
     tells_missing_folders: true,
     listings_at_once: 8,
-    files_at_once: 64,
+    files_at_once: 128,
 };
 
 const SFTP: Capabilities = Capabilities {

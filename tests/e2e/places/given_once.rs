@@ -101,6 +101,25 @@ fn a_file_lands_in_every_sink_however_often_its_load_reads_it() {
 
 #[test]
 #[ignore = "needs OpenSSH: run tests/with-servers"]
+fn many_small_files_that_are_fetched_at_once_all_land() {
+    for more in [CONTROL, LAKE] {
+        let feed = Feed::new(delete);
+        feed.configure(more);
+        for id in 0..150 {
+            feed.send(&format!("{id}.csv"), numbered([id]), 1000);
+            if more == CONTROL {
+                feed.send(&format!("{id}.csv.ctl"), "1", 1000);
+            }
+        }
+        feed.site.once().exits(0);
+        feed.site.assert_ids(0..150);
+        assert!(more == CONTROL || feed.rows_in_lake() == 150);
+        assert_eq!(feed.copies(), 0);
+    }
+}
+
+#[test]
+#[ignore = "needs OpenSSH: run tests/with-servers"]
 fn a_sink_that_was_down_gets_every_version_that_came_meanwhile_after_restarts() {
     let feed = Feed::new(delete);
     feed.configure(LAKE);

@@ -8,8 +8,6 @@ use landfall_ledger::{HeldFile, Lane, Ledger, Readiness};
 
 use crate::{config::Source, observe::Tally, receipts::Destinations};
 
-const LOOKUPS_AT_ONCE: usize = 16;
-
 pub(crate) const REMOVED_UNREAD: &str = "it was removed before it could be read";
 
 /// The intake puts files in the queue, for a scan or for any other work that finds that a file has changed.
@@ -87,8 +85,9 @@ async fn look_up(source: &Source, mut paths: Vec<String>) -> Result<HashMap<Stri
     paths.dedup();
     let lookups = stream::iter(paths).map(|path| {
         let place = source.place.clone();
-        async move { Ok(place.stat(&path).await?.map(|version| (path, version))) }
+        async move { Ok(place.in_turn(|| Box::pin(place.stat(&path))).await?.map(|version| (path, version))) }
     });
-    let found: Result<Vec<_>> = lookups.buffer_unordered(LOOKUPS_AT_ONCE).try_collect().await;
+    let at_once = source.place.capabilities().files_at_once;
+    let found: Result<Vec<_>> = lookups.buffer_unordered(at_once).try_collect().await;
     Ok(found?.into_iter().flatten().collect())
 }

@@ -210,9 +210,9 @@ async fn a_store_that_says_to_slow_down_is_asked_about_half_as_many_files() {
             Box::pin(std::future::pending())
         })
     };
-    let mut turns: Vec<_> = (0..64).map(|_| Box::pin(tokio::task::unconstrained(endless()))).collect();
+    let mut turns: Vec<_> = (0..128).map(|_| Box::pin(tokio::task::unconstrained(endless()))).collect();
     for turn in &mut turns {
         assert!(futures::poll!(turn).is_pending());
     }
-    assert_eq!(begun.load(Relaxed), 32);
+    assert_eq!(begun.load(Relaxed), 64);
 }

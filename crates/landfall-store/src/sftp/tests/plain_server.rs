@@ -1,4 +1,5 @@
-//! A server unlike OpenSSH: it prompts for the password, has no extensions and no `fstat`, and reads short.
+//! A server unlike OpenSSH: it prompts for the password, has no extensions and no `fstat`, reads short, and allows one
+//! connection with three open files.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,12 +8,14 @@ use russh::{
     keys::{HashAlg, PrivateKey, ssh_key::private::Ed25519Keypair},
     server::{self, Auth, ChannelOpenHandle, Msg, Response, Session},
 };
-use russh_sftp::protocol::{Attrs, Data, FileAttributes, Handle, OpenFlags, StatusCode};
+use russh_sftp::protocol::{Attrs, Data, FileAttributes, Handle, OpenFlags, Status, StatusCode};
 use tokio::net::TcpListener;
 
 use super::*;
+use crate::{Locator, Wanted};
 
 const FILE_BYTES: usize = 100_000;
+const HANDLES_MAX: usize = 3;
 
 struct Prompter(Option<Channel<Msg>>);
 
@@ -50,12 +53,19 @@ impl server::Handler for Prompter {
         _: &str,
         session: &mut Session,
     ) -> Result<(), Self::Error> {
-        russh_sftp::server::run(self.0.take().unwrap().into_stream(), OneFile(pattern(FILE_BYTES))).await;
+        russh_sftp::server::run(
+            self.0.take().unwrap().into_stream(),
+            OneFile { bytes: pattern(FILE_BYTES), handles: 0 },
+        )
+        .await;
         session.channel_success(channel)
     }
 }
 
-struct OneFile(Vec<u8>);
+struct OneFile {
+    bytes: Vec<u8>,
+    handles: usize,
+}
 
 impl russh_sftp::server::Handler for OneFile {
     type Error = StatusCode;
@@ -65,19 +75,29 @@ impl russh_sftp::server::Handler for OneFile {
     }
 
     async fn open(&mut self, id: u32, handle: String, _: OpenFlags, _: FileAttributes) -> Result<Handle, StatusCode> {
+        if self.handles == HANDLES_MAX {
+            return Err(StatusCode::Failure);
+        }
+        self.handles += 1;
         Ok(Handle { id, handle })
     }
 
+    async fn close(&mut self, id: u32, _: String) -> Result<Status, StatusCode> {
+        self.handles -= 1;
+        Ok(Status { id, status_code: StatusCode::Ok, error_message: String::new(), language_tag: String::new() })
+    }
+
     async fn stat(&mut self, id: u32, _: String) -> Result<Attrs, StatusCode> {
-        Ok(Attrs { id, attrs: FileAttributes { size: Some(self.0.len() as u64), ..FileAttributes::empty() } })
+        Ok(Attrs { id, attrs: FileAttributes { size: Some(self.bytes.len() as u64), ..FileAttributes::empty() } })
     }
 
     async fn read(&mut self, id: u32, _: String, offset: u64, length: u32) -> Result<Data, StatusCode> {
-        Ok(Data { id, data: self.0[offset as usize..].iter().take(length.min(10_000) as usize).copied().collect() })
+        Ok(Data { id, data: self.bytes[offset as usize..].iter().take(length.min(10_000) as usize).copied().collect() })
     }
 }
 
-async fn download(password: &str) -> object_store::Result<bytes::Bytes> {
+/// Starts the server, and returns its URL and a connection's keys.
+async fn serve(password: &str) -> (String, Value) {
     let key = PrivateKey::from(Ed25519Keypair::from_seed(&[7; 32]));
     let keys = json!({"password": password, "host_key": key.fingerprint(HashAlg::Sha256).to_string()});
     let config = server::Config {
@@ -87,15 +107,34 @@ async fn download(password: &str) -> object_store::Result<bytes::Bytes> {
         ..server::Config::default()
     };
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let store = store_at(&format!("sftp://user@{}/", listener.local_addr().unwrap()), keys).unwrap();
+    let url = format!("sftp://user@{}/", listener.local_addr().unwrap());
     tokio::spawn(async move {
-        server::run_stream(Arc::new(config), listener.accept().await?.0, Prompter(None)).await?.await
+        let (stream, _) = listener.accept().await?;
+        drop(listener);
+        server::run_stream(Arc::new(config), stream, Prompter(None)).await?.await
     });
-    store.get(&"file".into()).await?.bytes().await
+    (url, keys)
+}
+
+async fn download(password: &str) -> object_store::Result<bytes::Bytes> {
+    let (url, keys) = serve(password).await;
+    store_at(&url, keys).unwrap().get(&"file".into()).await?.bytes().await
 }
 
 #[tokio::test]
 async fn password_answers_a_prompt_and_short_reads_are_made_up() {
     assert!(download("right").await.unwrap() == pattern(FILE_BYTES));
     assert_fails(download("wrong").await, ErrorClass::Setup, "the password was refused");
+}
+
+#[tokio::test]
+async fn every_file_is_fetched_ahead_though_only_a_few_can_be_open() {
+    let (url, keys) = serve("right").await;
+    let connection = ("test".to_owned(), landfall_core::options::from_value(&keys).unwrap());
+    let place = Locator::new("/".as_ref(), vec![connection]).unwrap().folder(&url, Some("test")).unwrap();
+    let version = place.stat("file").await.unwrap().unwrap();
+    let wanted = (0..80).map(|_| Some(Wanted { version: version.clone(), sidecars: Vec::new() }));
+    let mut prefetch = place.prefetch(wanted, 80 * FILE_BYTES);
+    let count = move || (0..80).filter_map(|_| prefetch.advance().wait()?.open("file")).count();
+    assert_eq!(tokio::task::spawn_blocking(count).await.unwrap(), 80);
 }
