@@ -33,6 +33,7 @@ mod remembering;
 mod renaming;
 mod replicas;
 mod reprocessing;
+mod series;
 mod shaping;
 mod sinks;
 mod splitting;

@@ -141,3 +141,20 @@ fn a_meta_schema_is_made_and_takes_the_receipts_and_rejects() {
     );
     assert_eq!(site.sink.sql(&format!("SELECT record FROM {meta}.t_error")), ["bad"]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: run tests/with-servers"]
+fn chunks_share_one_copy_and_a_row_that_it_refuses_is_still_rejected_alone() {
+    let site = Site::new(Kind::Postgres);
+    site.configure("max_rejects = 2\n[runtime]\nmemory = \"16MiB\"");
+    site.write("in/a.csv", numbered(0..60_000).replace("\n50000,", "\n50000,too,many,"));
+    site.once().exits(0);
+    // Rows have the number of the statement that wrote them.
+    assert_eq!(site.sink.sql("SELECT DISTINCT concat(xmin, ' ', cmin) FROM t").len(), 1);
+
+    site.sink.sql("CREATE INDEX ON t ((1 / (id - 90000)))");
+    site.write("in/b.csv", numbered(60_000..100_000));
+    site.once().exits(0);
+    site.assert_ids((0..100_000).filter(|id| ![50_000, 90_000].contains(id)));
+    assert_eq!(site.sink.rows("t_error", &["_file", "_row"]), ["a.csv|50002", "b.csv|30002"]);
+}

@@ -14,6 +14,7 @@ use landfall_core::{FileId, FileVersion, LoadId, Reject, Result};
 use crate::{
     EventKind, FileRecord, Lane, Ledger,
     events::record_of_files,
+    receipts::lock_cursor,
     rejects::{clear_rejects, replace_rejects},
     sql::{Row, Session, params},
     transitions::{DEATHS_TO_SUSPECT, Retry, Transition, Verdict},
@@ -26,6 +27,8 @@ pub struct BatchLimits {
     pub bytes: u64,
     /// A larger file loads alone.
     pub file_bytes: u64,
+    /// No file is claimed while the lane has another load.
+    pub is_exclusive: bool,
 }
 
 #[derive(Debug)]
@@ -43,6 +46,8 @@ pub struct ClaimedFile {
     pub id: FileId,
     pub version: FileVersion,
     pub notices: Vec<String>,
+    /// Whether an earlier load of it has died with its process.
+    pub has_died: bool,
     /// Whether earlier loads of it kept dying with their process.
     pub is_suspect: bool,
     pub first_claimed_at: Option<DateTime<Utc>>,
@@ -57,6 +62,7 @@ impl From<&FileRecord> for ClaimedFile {
             id: file.id,
             version: file.version.clone(),
             notices: Vec::new(),
+            has_died: false,
             is_suspect: false,
             first_claimed_at: None,
             first_seen: file.seen_at.unwrap_or(file.updated_at),
@@ -148,6 +154,9 @@ impl Ledger {
                    ) AS ready CROSS JOIN _landfall_versions AS file WHERE file.seq = ready.seq
                    ORDER BY ready.alone, ready.modified_seconds, ready.modified_nanos, ready.seq";
         let mut transaction = self.transaction().await?;
+        if limits.is_exclusive && is_loading(&mut transaction, lane).await? {
+            return transaction.commit().await.map(|()| None);
+        }
         let ready = transaction.fetch(sql, &params![&lane.source, &lane.sink, limits.files]).await?;
         let Some(first) = ready.first() else {
             return transaction.commit().await.map(|()| None);
@@ -221,19 +230,19 @@ impl Ledger {
         transaction.commit().await
     }
 
-    /// Puts one file back in the queue as it was, to be claimed again at once.
-    pub async fn put_back(&self, load: LoadId, file: &ClaimedFile) -> Result<()> {
-        self.requeue(load, Some(file), Retry::AtOnce).await
+    /// Puts files back in the queue as they were, to be claimed again at once.
+    pub async fn put_back(&self, load: LoadId, files: &[&ClaimedFile]) -> Result<()> {
+        self.requeue(load, Some(files), Retry::AtOnce).await
     }
 
     /// Has a file that is still being written wait, for a time that doubles up to eight seconds.
     pub async fn keep_waiting(&self, load: LoadId, file: &ClaimedFile) -> Result<()> {
-        self.requeue(load, Some(file), Retry::StillWritten).await
+        self.requeue(load, Some(&[file]), Retry::StillWritten).await
     }
 
     /// Puts one file, or else all of the load's, back in the queue for a time that doubles with each retry.
     pub async fn postpone(&self, load: LoadId, file: Option<&ClaimedFile>, error: &str) -> Result<()> {
-        self.requeue(load, file, Retry::AfterError(error)).await
+        self.requeue(load, file.as_ref().map(std::slice::from_ref), Retry::AfterError(error)).await
     }
 
     /// Puts the load's files back in the queue, each to be loaded alone.
@@ -241,8 +250,9 @@ impl Ledger {
         self.requeue(load, None, Retry::Alone).await
     }
 
-    async fn requeue(&self, load: LoadId, file: Option<&ClaimedFile>, retry: Retry<'_>) -> Result<()> {
-        let transition = Transition::Requeue { load, seq: file.map(|file| file.seq), retry };
+    async fn requeue(&self, load: LoadId, files: Option<&[&ClaimedFile]>, retry: Retry<'_>) -> Result<()> {
+        let seqs = files.map(|files| Vec::from_iter(files.iter().map(|file| file.seq)));
+        let transition = Transition::Requeue { load, seqs: seqs.as_deref(), retry };
         transition.apply(&mut self.session().await?).await.map(drop)
     }
 
@@ -258,6 +268,13 @@ impl Ledger {
         let sql = "UPDATE _landfall_loads SET lease_until = 0, abandoned = 1 WHERE load_id = $1";
         self.session().await?.execute(sql, &params![load]).await.map(drop)
     }
+}
+
+/// Whether the lane has a load. Others who ask wait until the transaction ends.
+async fn is_loading(session: &mut Session, lane: &Lane) -> Result<bool> {
+    lock_cursor(session, &lane.sink).await?;
+    let sql = "SELECT load_id FROM _landfall_loads WHERE source = $1 AND sink = $2";
+    Ok(session.fetch_first(sql, &params![&lane.source, &lane.sink]).await?.is_some())
 }
 
 fn batch(ready: &[Row], limits: BatchLimits, now: i64) -> Result<Vec<ClaimedFile>> {
@@ -277,6 +294,7 @@ fn batch(ready: &[Row], limits: BatchLimits, now: i64) -> Result<Vec<ClaimedFile
             id: row.get("file_id")?,
             version,
             notices: row.json("notices_json")?,
+            has_died: row.count("deaths")? > 0,
             is_suspect: row.get::<i64>("deaths")? >= DEATHS_TO_SUSPECT,
             first_claimed_at,
             first_seen: row.required_time("seen_at")?,
@@ -300,6 +318,6 @@ pub(crate) async fn end_load(session: &mut Session, load: LoadId, was_aborted: b
         record_of_files(session, EventKind::FileSuspect, &suspects, load.into()).await?;
     }
     let retry = if has_died { Retry::AfterDeath } else { Retry::AtOnce };
-    Transition::Requeue { load, seq: None, retry }.apply(session).await?;
+    Transition::Requeue { load, seqs: None, retry }.apply(session).await?;
     Ok(true)
 }

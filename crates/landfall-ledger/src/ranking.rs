@@ -21,6 +21,11 @@ fn rank(version: &FileVersion, first_seen: DateTime<Utc>) -> (DateTime<Utc>, Dat
 }
 
 impl ClaimedFile {
+    /// Of two files, the one with the greater rank is the newer.
+    pub fn rank(&self) -> impl Ord {
+        rank(&self.version, self.first_seen)
+    }
+
     /// When it was first seen, if it ranks by that.
     pub fn ranked_by_sight(&self) -> Option<DateTime<Utc>> {
         (self.first_seen < latest_time(&self.version)).then_some(self.first_seen)

@@ -12,7 +12,7 @@ use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 
 use super::{FileState::*, *};
 
-const LIMITS: BatchLimits = BatchLimits { files: 1000, bytes: 100_000, file_bytes: 1000 };
+const LIMITS: BatchLimits = BatchLimits { files: 1000, bytes: 100_000, file_bytes: 1000, is_exclusive: false };
 
 pub(crate) struct Fixture {
     pub ledger: Ledger,
@@ -159,6 +159,17 @@ async fn racing_workers_never_claim_the_same_file(it: Fixture) {
     let mut taken = [a, b, c].concat();
     taken.sort_unstable();
     assert_eq!(taken, (0..40).collect::<Vec<_>>());
+}
+
+async fn an_exclusive_claim_waits_for_the_lanes_other_load(it: Fixture) {
+    it.see(&(0..4).map(|n| version(&n.to_string(), 1, n)).collect::<Vec<_>>()).await;
+    let limits = BatchLimits { files: 3, is_exclusive: true, ..LIMITS };
+    let claim = async || it.ledger.claim(&it.lane, limits).await.unwrap();
+    let (a, b) = tokio::join!(claim(), claim());
+    let first = a.xor(b).unwrap();
+    it.ledger.put_back(first.load, &[&first.files[1], &first.files[2]]).await.unwrap();
+    assert!(claim().await.is_none());
+    assert_eq!(paths(&it.claim().await.unwrap()), ["1", "2", "3"]);
 }
 
 async fn a_receipt_marks_its_files_and_is_taken_in_once(it: Fixture) {
@@ -326,6 +337,7 @@ suite! {
     small_files_share_a_load_oldest_first_and_a_large_one_is_alone
     a_whole_batch_lands_and_leaves_the_queue
     racing_workers_never_claim_the_same_file
+    an_exclusive_claim_waits_for_the_lanes_other_load
     a_receipt_marks_its_files_and_is_taken_in_once
     an_empty_ledger_catches_up_before_or_after_its_first_scan
     a_lease_expires_and_its_worker_then_changes_nothing

@@ -60,8 +60,8 @@ pub(crate) enum Transition<'a> {
     LoseHeld { seq: i64, reason: &'a str },
     /// A worker takes the files into a load.
     Claim { load: LoadId, seqs: &'a [i64], now_ms: i64 },
-    /// One file of a load, or else all of them, goes back to be claimed again.
-    Requeue { load: LoadId, seq: Option<i64>, retry: Retry<'a> },
+    /// Some files of a load, or else all of them, go back to be claimed again.
+    Requeue { load: LoadId, seqs: Option<&'a [i64]>, retry: Retry<'a> },
     /// A file leaves its load without landing.
     Conclude { load: LoadId, seq: i64, verdict: &'a Verdict },
     /// An operator has reprocessed a failed file, and it has not landed.
@@ -88,7 +88,7 @@ impl Transition<'_> {
             Self::Outdate { seqs } => outcomes::outdate(session, seqs).await,
             Self::LoseHeld { seq, reason } => outcomes::lose_held(session, seq, reason).await,
             Self::Claim { load, seqs, now_ms } => attempts::claim(session, load, seqs, now_ms).await,
-            Self::Requeue { load, seq, retry } => attempts::requeue(session, load, seq, retry).await,
+            Self::Requeue { load, seqs, retry } => attempts::requeue(session, load, seqs, retry).await,
             Self::Conclude { load, seq, verdict } => outcomes::conclude(session, load, seq, verdict).await,
             Self::FailAgain { seq, verdict } => outcomes::fail_again(session, seq, verdict).await,
             Self::Skip { seq } => outcomes::skip(session, seq).await,

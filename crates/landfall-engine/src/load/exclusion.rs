@@ -63,7 +63,7 @@ impl Load<'_> {
         let Self { source, lane, intake, .. } = *self;
         match outcome {
             _ if self.purpose == Purpose::Reprocess => drop(self.excluded.insert(file.id, outcome)),
-            FileOutcome::PutBack => self.ledger.put_back(self.id, file).await?,
+            FileOutcome::PutBack => self.ledger.put_back(self.id, &[file]).await?,
             FileOutcome::Postponed(error) => {
                 let path = source.relative(&file.version);
                 tracing::warn!(source = source.name, sink = lane.sink, path, error, "a file will be tried again");

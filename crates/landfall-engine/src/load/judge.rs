@@ -77,7 +77,7 @@ impl Load<'_> {
         if bad.is_empty() { Ok((landed, rejects)) } else { Err(RetryReason::BadFiles(bad)) }
     }
 
-    /// A file that merges is alone in its load. If newer files have kept out all its rows it is skipped, and if they
+    /// A file that newer ones outrank is alone in its load. If they have kept out all its rows it is skipped, and if they
     /// have kept out some it is not tidied away. Neither holds for one that has landed before.
     pub(super) async fn judge_rank(
         &self,

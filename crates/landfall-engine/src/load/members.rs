@@ -33,6 +33,10 @@ pub(super) struct Member {
 }
 
 impl Member {
+    pub fn new(candidate: Candidate, input: Arc<Input>, profiles: Profiles) -> Self {
+        Self { candidate, input, profiles, routes: Vec::new(), coverage: Coverage::Sample }
+    }
+
     /// Describes the file without its content, which is not known before all of it has been read.
     pub fn unread(&self) -> LandedFile {
         let claimed = &self.candidate.claimed;
@@ -83,10 +87,7 @@ impl Load<'_> {
                     );
                 }
                 match examined {
-                    Ok(Examined::Admitted((input, profiles))) => {
-                        let coverage = Coverage::Sample;
-                        members.push(Member { candidate, input, profiles, routes: Vec::new(), coverage });
-                    }
+                    Ok(Examined::Admitted((input, profiles))) => members.push(Member::new(candidate, input, profiles)),
                     Ok(Examined::Skipped(verdict)) => self.exclude(claimed, FileOutcome::Concluded(verdict)).await?,
                     Ok(Examined::Same(same)) => candidates.extend(self.skip_as_same(candidate, *same).await?),
                     Ok(Examined::Deferred) => self.defer(claimed),

@@ -34,6 +34,7 @@ mod repeats;
 mod report;
 mod retry;
 mod router;
+mod series;
 mod siblings;
 mod split;
 mod trace;
@@ -54,6 +55,7 @@ pub(crate) use self::{
     reading::{Ending, Reading, SourceFile},
     report::{FileOutcome, Outcome, Report},
     router::{Catalog, Router, Subject},
+    series::merges_in_series,
 };
 use self::{layouts::Recorded, members::Member};
 use crate::{config::Source, discover::Intake, observe::Progress, receipts::Destination, support::Workers};
@@ -77,9 +79,12 @@ struct Load<'a> {
     /// The files that are landed ones under other names or times.
     copies: Vec<LandedFile>,
     progress: Arc<Progress>,
-    /// The outcomes of excluded files, and the rejects below, go into the load's [`Report`].
+    /// Whether each write must wait to hear which of its rows the sink refuses.
+    expects_refusals: bool,
+    /// These three go into the load's [`Report`].
     excluded: HashMap<FileId, FileOutcome>,
     rejects: HashMap<FileId, Vec<Reject>>,
+    series_cut_at: Option<usize>,
 }
 
 impl<'a> Load<'a> {
@@ -99,8 +104,10 @@ impl<'a> Load<'a> {
             recorded: Recorded::default(),
             copies: Vec::new(),
             progress: progress.part(),
+            expects_refusals: false,
             excluded: HashMap::new(),
             rejects: HashMap::new(),
+            series_cut_at: None,
         }
     }
 

@@ -25,6 +25,20 @@ impl Job {
     pub fn pieces(self) -> impl Iterator<Item = (usize, Portion)> {
         self.0.into_iter().map(|(file, piece, _)| (file, piece))
     }
+
+    /// Starts another job at each piece for which `is_start` holds. It is asked about every piece, in order.
+    pub fn split_before(self, mut is_start: impl FnMut(usize, &Portion) -> bool) -> Vec<Self> {
+        let mut jobs = Vec::new();
+        let mut job = Self::default();
+        for piece in self.0 {
+            if is_start(piece.0, &piece.1) {
+                jobs.push(std::mem::take(&mut job));
+            }
+            job.0.push(piece);
+        }
+        jobs.push(job);
+        jobs
+    }
 }
 
 /// What the reader tells the load.

@@ -34,7 +34,7 @@ pub(super) struct TablePlan {
     pub planned: TableSchema,
     /// The columns that rows are merged on.
     keys: Vec<String>,
-    /// The files in the table that rank above the load's one. A table that appends has none.
+    /// The files in the table that rank above the load's first. A table that appends has none.
     newer: Vec<FileId>,
 }
 
@@ -49,23 +49,30 @@ impl TablePlan {
         self.entry.new_schema = None;
     }
 
+    pub fn has_newer(&self) -> bool {
+        !self.newer.is_empty()
+    }
+
     fn is_outranked(&self) -> bool {
-        self.entry.write == Write::Overwrite && !self.newer.is_empty()
+        self.entry.write == Write::Overwrite && self.has_newer()
     }
 
     /// How many of the `rows` that were written to it have made their way in, though newer files are there.
     pub async fn rows_kept(&self, rows: u64, transaction: &mut Transaction) -> Result<u64> {
         match transaction.queries() {
-            Some(queries) if self.entry.write == Write::Merge && !self.newer.is_empty() => {
+            Some(queries) if self.entry.write == Write::Merge && self.has_newer() => {
                 Ok(queries.rows_merged(&self.entry.name).await?.min(rows))
             }
             _ => Ok(rows),
         }
     }
 
-    pub fn write_mode(&self) -> WriteMode {
+    /// `files` is the number of the load's files.
+    pub fn write_mode(&self, files: usize) -> WriteMode {
         match self.entry.write {
-            Write::Merge => WriteMode::Merge { keys: self.keys.clone(), newer: self.newer.clone() },
+            Write::Merge => {
+                WriteMode::Merge { keys: self.keys.clone(), newer: self.newer.clone(), has_several_files: files > 1 }
+            }
             Write::Overwrite if !self.is_outranked() => WriteMode::Overwrite,
             Write::Overwrite | Write::Append => WriteMode::Append,
         }
@@ -299,15 +306,16 @@ impl Load<'_> {
         Ok(!is_overtaken)
     }
 
+    /// Whether a load of `member` alone would make or alter the table.
+    pub(super) fn needs_change(&self, member: &Member, TablePlan { entry, current, .. }: &TablePlan) -> bool {
+        let profiles = profiles_for(&entry.name, std::slice::from_ref(member));
+        let alone = || design(self.source, current.as_ref(), &profiles, self.sink.capabilities());
+        !profiles.is_empty() && alone().ok().map(|(planned, _)| planned) != *current
+    }
+
     /// A table that cannot be made or altered must not hold up the files that fit the tables as they are.
     pub(super) fn blame_for_change(&self, members: &[Member], tables: &[TablePlan], error: Error) -> RetryReason {
-        let needs_change = |index: &usize| {
-            tables.iter().any(|TablePlan { entry, current, .. }| {
-                let profiles = profiles_for(&entry.name, &members[*index..=*index]);
-                let alone = design(self.source, current.as_ref(), &profiles, self.sink.capabilities());
-                !profiles.is_empty() && alone.ok().map(|(planned, _)| planned) != *current
-            })
-        };
+        let needs_change = |index: &usize| tables.iter().any(|table| self.needs_change(&members[*index], table));
         let changers = (0..members.len()).filter(needs_change);
         let bad: Vec<_> = changers.map(|index| (index, Error::transient(&error), Account::default())).collect();
         let is_all_or_none = bad.is_empty() || bad.len() == members.len();

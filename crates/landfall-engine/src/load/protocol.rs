@@ -22,6 +22,7 @@
 //!
 //! Whatever goes against the plan rolls the transaction back, and the load is planned again with what it has learnt.
 //! Each new attempt has a file fewer, a file fully profiled, or a file whose relation to the landed ones is better known.
+//! Only once does it differ in nothing but waiting for the sink's answer to each chunk.
 //!
 //! # Why a file that fails changes no schema
 //!
@@ -44,6 +45,7 @@ use super::{
     plan::TablePlan,
     report::{Outcome, Report},
     retry::RetryReason,
+    series::merges_in_series,
     transaction::Transaction,
 };
 use crate::receipts::Destination;
@@ -112,7 +114,7 @@ async fn run_stages(context: LoadContext<'_>, claimed: Claimed) -> Result<Report
         Some(split) => load.split(files, split).await?,
         None => load.land(files).await?,
     };
-    Ok(Report { outcome, excluded: load.excluded, rejects: load.rejects })
+    Ok(Report { outcome, excluded: load.excluded, rejects: load.rejects, series_cut_at: load.series_cut_at })
 }
 
 impl Load<'_> {
@@ -123,6 +125,10 @@ impl Load<'_> {
         }
         let mut to_admit = self.refuse_parts_of_tables(files).await?;
         let mut profiled = Profiled(Vec::new());
+        if to_admit.len() > 1 && merges_in_series(self.source) {
+            let series = Admitted(self.admit_series(&mut to_admit).await?);
+            self.profile(series, &mut profiled).await?;
+        }
         loop {
             let admitted = Admitted(self.admit(std::mem::take(&mut to_admit), &profiled.0).await?);
             self.profile(admitted, &mut profiled).await?;
@@ -133,8 +139,11 @@ impl Load<'_> {
             let members = &mut profiled.0;
             match attempt {
                 Ok(outcome) => return Ok(outcome),
-                Err(RetryReason::NeedsWholeProfile(index)) => self.widen_profile(members, index).await?,
                 Err(RetryReason::FewerFiles) => {}
+                Err(RetryReason::LateRefusal) => self.expects_refusals = true,
+                Err(RetryReason::EndsSeries(index)) => self.cut_series(members, index).await?,
+                Err(reason) if self.is_series(members) => self.cut_series(members, reason.first_member()).await?,
+                Err(RetryReason::NeedsWholeProfile(index)) => self.widen_profile(members, index).await?,
                 Err(RetryReason::Reconsider(findings)) => to_admit = self.reconsider(members, findings).await?,
                 // Trouble with a table that someone else has changed meanwhile says nothing about the files or the sink.
                 Err(reason)
@@ -189,6 +198,9 @@ impl Load<'_> {
 
     async fn plan<'m>(&mut self, Profiled(members): &'m mut Profiled) -> Result<Planned<'m>, RetryReason> {
         let tables = self.plan_tables(members).await?;
+        if self.is_series(members) {
+            self.check_series(members, &tables)?;
+        }
         let files = self.bind(members, &tables)?;
         // A load that overwrites has only one file, so if that file is outranked the whole load is.
         if files.iter().any(|file| !file.parts.is_empty() && file.parts.values().all(|part| part.is_outranked)) {
@@ -218,8 +230,14 @@ impl Load<'_> {
         draft: Receipt,
         transaction: &mut Transaction,
     ) -> Result<Written<'m>, RetryReason> {
-        let accounts = self.write_files(planned.members, &planned.files, Some(transaction)).await?;
-        Ok(Written { planned, draft, accounts })
+        let is_deferred = !self.expects_refusals && transaction.defer_answers();
+        match self.write_files(planned.members, &planned.files, Some(transaction)).await {
+            Ok(accounts) => Ok(Written { planned, draft, accounts }),
+            Err(RetryReason::Whole(error)) if is_deferred && error.class == ErrorClass::File => {
+                Err(RetryReason::LateRefusal)
+            }
+            Err(reason) => Err(reason),
+        }
     }
 
     async fn judge(&mut self, written: Written<'_>, transaction: &mut Transaction) -> Result<Judged, RetryReason> {

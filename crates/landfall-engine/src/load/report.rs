@@ -15,11 +15,13 @@ pub(crate) struct Report {
     pub excluded: HashMap<FileId, FileOutcome>,
     /// The first rejects of the files that have landed, unless the ledger has them already.
     pub rejects: HashMap<FileId, Vec<Reject>>,
+    /// The number of files that a series kept, if it put others back.
+    pub series_cut_at: Option<usize>,
 }
 
 impl From<Outcome> for Report {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, excluded: HashMap::new(), rejects: HashMap::new() }
+        Self { outcome, excluded: HashMap::new(), rejects: HashMap::new(), series_cut_at: None }
     }
 }
 

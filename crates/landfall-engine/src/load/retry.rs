@@ -10,6 +10,10 @@ pub(super) enum RetryReason {
     NeedsWholeProfile(usize),
     /// Files were put back, so the plan is for more than there are.
     FewerFiles,
+    /// The sink has refused some row of those whose answers were deferred.
+    LateRefusal,
+    /// This member cannot share a load with the merging files before it, or if it is the first, with those after it.
+    EndsSeries(usize),
     BadFiles(Vec<(usize, Error, Account)>),
     /// The text or the records of files have shown that they are not what they were admitted as.
     Reconsider(Vec<(usize, Identity)>),
@@ -21,6 +25,16 @@ impl RetryReason {
     /// Returns the error, if it is one that no one file is known to have caused.
     pub fn cause(&self) -> Option<&Error> {
         if let Self::Whole(error) = self { Some(error) } else { None }
+    }
+
+    /// Returns the first member that it is about. What is about no one file counts against the first.
+    pub fn first_member(&self) -> usize {
+        match self {
+            Self::NeedsWholeProfile(index) | Self::EndsSeries(index) => *index,
+            Self::BadFiles(bad) => bad.first().map_or(0, |(index, ..)| *index),
+            Self::Reconsider(findings) => findings.first().map_or(0, |(index, _)| *index),
+            Self::FewerFiles | Self::LateRefusal | Self::Whole(_) => 0,
+        }
     }
 
     pub fn bad_file(index: usize, error: Error) -> Self {

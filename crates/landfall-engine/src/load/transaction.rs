@@ -46,6 +46,21 @@ impl Transaction {
         }
     }
 
+    /// See [`TableTransaction::defer_answers`].
+    pub fn defer_answers(&mut self) -> bool {
+        match self {
+            Self::Tables(_, transaction) => transaction.defer_answers(),
+            Self::Stream(..) => false,
+        }
+    }
+
+    pub async fn flush(&mut self) -> Result<()> {
+        match self {
+            Self::Tables(_, transaction) => transaction.flush().await,
+            Self::Stream(..) => Ok(()),
+        }
+    }
+
     /// Only a database can be asked about its rows.
     pub fn queries(&mut self) -> Option<&mut dyn RowQueries> {
         match self {

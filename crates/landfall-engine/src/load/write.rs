@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use landfall_core::{Action, Receipt, Result, fault, reject_batch};
+use landfall_core::{Action, Receipt, Result, Write, fault, reject_batch};
 use landfall_sink::{BeginError, Plan};
 
 use super::{
@@ -15,6 +15,7 @@ use super::{
     plan::TablePlan,
     removal,
     retry::RetryReason,
+    series::convert_in_order,
     transaction::Transaction,
 };
 use crate::support::blocking;
@@ -31,7 +32,7 @@ impl Load<'_> {
         let mut plan = Plan::empty(self.id);
         for table in tables.iter().filter(|table| !table.planned.columns.is_empty()) {
             draft.tables.push(table.entry.clone());
-            plan.tables.push(table.change(table.write_mode()));
+            plan.tables.push(table.change(table.write_mode(members.len())));
         }
         self.note_merged_tables(members, &mut draft).await?;
         plan.removals =
@@ -53,6 +54,7 @@ impl Load<'_> {
         let shared = files.clone();
         let encoders = transaction.as_deref().map(Transaction::encoders);
         let inputs = files.iter().map(|file| file.input.clone()).collect();
+        let convert = if self.source.table_configs.any_write(Write::Merge) { convert_in_order } else { convert };
         let work = move |job| convert(job, &shared, encoders.as_ref());
         let parts = || files.iter().flat_map(|file| file.parts.values());
         let columns = parts().map(|part| part.conversion.layout().columns.len()).max().unwrap_or(0);
@@ -78,6 +80,7 @@ impl Load<'_> {
         }
         if let Some(transaction) = transaction {
             self.write_groups(gathered, files, &mut accounts, transaction).await?;
+            transaction.flush().await?;
         }
         for (index, (account, member)) in accounts.iter_mut().zip(members).enumerate() {
             account.close(&member.candidate, &files[index]).map_err(|error| RetryReason::bad_file(index, error))?;

@@ -21,6 +21,10 @@ use crate::{
 const FILES_PER_LOAD: u64 = 1000;
 /// How often to look whether a paused source has been resumed.
 pub(crate) const PAUSE_POLL: Duration = Duration::from_secs(1);
+/// How often to look whether another worker's merge has ended.
+const MERGE_POLL: Duration = Duration::from_millis(250);
+/// After a series that kept all its files, this many times more are claimed for the next.
+const SERIES_GROWTH: u64 = 4;
 const BACKOFF: Backoff = Backoff::new(250, 7);
 
 pub(crate) struct LaneWorker {
@@ -33,6 +37,8 @@ pub(crate) struct LaneWorker {
     /// This counts the errors in a row, which lengthen the back-off.
     failures: u32,
     pub lane_error: Option<Error>,
+    /// How many files to claim for a series. Those that it puts back were opened in vain, so this follows its length.
+    series_files: u64,
 }
 
 impl LaneWorker {
@@ -41,7 +47,16 @@ impl LaneWorker {
             let destination = engine.destinations.get(&lane.sink)?.clone();
             let engine = engine.clone();
             let source = source.clone();
-            Some(Self { engine, source, destination, lane, in_touch: false, failures: 0, lane_error: None })
+            Some(Self {
+                engine,
+                source,
+                destination,
+                lane,
+                in_touch: false,
+                failures: 0,
+                lane_error: None,
+                series_files: FILES_PER_LOAD,
+            })
         };
         source.lanes().filter_map(worker).collect()
     }
@@ -67,8 +82,8 @@ impl LaneWorker {
         (mode == RunMode::Daemon || !is_hopeless).then_some(back_off)
     }
 
-    /// Returns the most files that one load may claim. A file that is followed, merges or overwrites goes alone, since
-    /// it depends on what the one before it has landed. So does one that is split, whose parts can fill a receipt.
+    /// How many files can share a load in any order. A file that is followed, merges or overwrites depends on what the
+    /// one before it has landed. One that is split can have parts enough to fill a receipt.
     pub fn files_per_load(&self) -> u64 {
         if self.source.change.follows() || self.source.split.is_some() || !self.source.table_configs.only_append() {
             1
@@ -107,6 +122,9 @@ impl LaneWorker {
             }
             return Ok(wait);
         }
+        if self.in_touch && next_expiry > Some(Duration::ZERO) && load::merges_in_series(&self.source) {
+            return Ok(Some(MERGE_POLL));
+        }
         // Boxed, so that a lane at rest does not hold the memory of one at work.
         Box::pin(self.work(mode, wait == Some(Duration::ZERO))).await
     }
@@ -127,7 +145,10 @@ impl LaneWorker {
         }
         fault::reached("claiming")?;
         let bytes = engine.workers.share_bytes() as u64;
-        let limits = BatchLimits { files: self.files_per_load(), bytes, file_bytes: bytes / 4 };
+        let is_series = load::merges_in_series(&self.source);
+        let files = if is_series { self.series_files } else { self.files_per_load() };
+        // If newer files overtook those of another worker, they would outrank a whole series.
+        let limits = BatchLimits { files, bytes, file_bytes: bytes / 4, is_exclusive: is_series };
         let Some(claim) = engine.ledger.claim(&self.lane, limits).await? else {
             if self.lane_error.is_none() {
                 self.runs_again().await?;
@@ -137,7 +158,13 @@ impl LaneWorker {
             return Ok(Some(Duration::from_millis(if is_due { 10 } else { 0 })));
         };
         let started = Instant::now();
-        Box::pin(self.load(claim, seen)).await?;
+        let report = Box::pin(self.load(claim, seen)).await;
+        self.series_files = match &report {
+            Ok(Some(Report { series_cut_at: Some(length), .. })) => *length as u64,
+            Ok(_) => FILES_PER_LOAD.min(self.series_files * SERIES_GROWTH),
+            Err(_) => 1,
+        };
+        report?;
         engine.tally.metrics.time_load(&self.source, &self.lane.sink, started.elapsed());
         self.runs_again().await?;
         self.in_touch = true;
@@ -185,7 +212,7 @@ impl LaneWorker {
         Ok(())
     }
 
-    async fn load(&self, Claim { load, seen: claim_seen, files }: Claim, seen: u64) -> Result<()> {
+    async fn load(&self, Claim { load, seen: claim_seen, files }: Claim, seen: u64) -> Result<Option<Report>> {
         let seen = seen.min(claim_seen);
         let work = async {
             fault::reached("claimed")?;
@@ -196,7 +223,7 @@ impl LaneWorker {
             let files = files.into_iter().map(candidate).collect();
             load::run(self.load_context(), Claimed { id: load, seen, purpose: Purpose::Queued, files }).await
         };
-        self.under_claim(load, seen, Box::pin(work)).await.map(drop)
+        self.under_claim(load, seen, Box::pin(work)).await
     }
 
     pub fn load_context(&self) -> LoadContext<'_> {

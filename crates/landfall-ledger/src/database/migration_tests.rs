@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{BatchLimits, FileFilter, FileState, Lane, sql::params};
 
-const LIMITS: BatchLimits = BatchLimits { files: 1000, bytes: 1000, file_bytes: 1000 };
+const LIMITS: BatchLimits = BatchLimits { files: 1000, bytes: 1000, file_bytes: 1000, is_exclusive: false };
 
 /// The path and the state of each file, oldest first, and what else is set in its row.
 const FILES: [(&str, &str, &str); 12] = [

@@ -65,7 +65,12 @@ pub(super) async fn claim(session: &mut Session, load: LoadId, seqs: &[i64], now
     session.execute(&sql, &params![load, now_ms]).await
 }
 
-pub(super) async fn requeue(session: &mut Session, load: LoadId, seq: Option<i64>, retry: Retry<'_>) -> Result<u64> {
+pub(super) async fn requeue(
+    session: &mut Session,
+    load: LoadId,
+    seqs: Option<&[i64]>,
+    retry: Retry<'_>,
+) -> Result<u64> {
     let state = if matches!(retry, Retry::StillWritten) { FileState::Waiting } else { FileState::Queued };
     let mut values = Vec::from(params![load]);
     if let Retry::AfterError(error) = retry {
@@ -81,9 +86,8 @@ pub(super) async fn requeue(session: &mut Session, load: LoadId, seq: Option<i64
         "UPDATE _landfall_queue SET state = '{state}', load_id = NULL, updated_at = {{now}} {} WHERE load_id = $1",
         retry.assignments(first_seq)
     );
-    if let Some(seq) = seq {
-        values.push(seq.into());
-        sql += &format!(" AND seq = ${}", values.len());
+    if let Some(seqs) = seqs {
+        sql += &format!(" AND seq IN ({})", list(seqs.iter().copied()));
     }
     session.execute(&sql, &values).await
 }

@@ -107,7 +107,8 @@ impl<'a> Subject<'a> {
         } else {
             receipt.removed.push(RemovedFile { id, path: "a".into() });
         }
-        let requeue = |load, retry| Transition::Requeue { load, seq: Some(seq), retry };
+        let requeued = [seq];
+        let requeue = |load, retry| Transition::Requeue { load, seqs: Some(&requeued), retry };
         self.apply(match step {
             "discover" => Transition::Discover(&discovery),
             "withdraw" => Transition::Withdraw { seqs },
@@ -119,7 +120,7 @@ impl<'a> Subject<'a> {
             "isolate" => requeue(load, Retry::Alone),
             "keep waiting" => requeue(load, Retry::StillWritten),
             "postpone" => requeue(load, Retry::AfterError("it timed out")),
-            "die" => Transition::Requeue { load, seq: None, retry: Retry::AfterDeath },
+            "die" => Transition::Requeue { load, seqs: None, retry: Retry::AfterDeath },
             "put back from another load" => requeue(LoadId::generate(), Retry::AtOnce),
             "conclude" => Transition::Conclude { load, seq, verdict: &failed },
             "conclude as a copy" => Transition::Conclude { load, seq, verdict: &copy },

@@ -48,6 +48,9 @@ pub enum WriteMode {
         /// A row of one of these files is never replaced. If there are any and the table has no `_file_id`, no row that
         /// it had before is replaced.
         newer: Vec<FileId>,
+        /// The rows are from several files, so the table's constraints and triggers must meet each batch that was pushed
+        /// into an encoder before they meet the next.
+        has_several_files: bool,
     },
 }
 

@@ -49,6 +49,17 @@ pub trait TableTransaction: Send {
     /// Adds rows of [`landfall_core::reject_layout`] to the error table of `table`. None is ever refused.
     async fn write_rejects(&mut self, table: &str, rejects: &RecordBatch) -> Result<()>;
 
+    /// Lets writes return before the sink has answered for their rows, and returns whether any will. If it refuses such
+    /// a row, a later call fails with an error of the file class. Only a transaction that waits can tell which row.
+    fn defer_answers(&mut self) -> bool {
+        false
+    }
+
+    /// Waits for the answers that were deferred.
+    async fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// A database can be asked about the rows that it has been given. A lake cannot.
     fn queries(&mut self) -> Option<&mut dyn RowQueries>;
 

@@ -5,12 +5,11 @@
 //! the lock includes all that its last holder committed.
 
 use landfall_core::{Error, Result, SinkId};
-use sqlx::{AssertSqlSafe, PgConnection};
 
 use super::{
     catalog::make_schema,
     connection::PostgresSession,
-    errors::{ASK_OWNER, classify},
+    errors::ASK_OWNER,
     locks::key_of,
     names::{Schemas, literal},
     privileges,
@@ -38,16 +37,17 @@ pub async fn take_turn(connection: &mut PostgresSession) -> Result<()> {
     connection.run(lock).await
 }
 
-async fn has_bookkeeping(raw: &mut PgConnection, schema: &str) -> Result<bool> {
-    let query = "SELECT 1 FROM pg_catalog.pg_tables WHERE schemaname = $1::name AND tablename = $2::name";
-    Ok(sqlx::query(query).bind(schema).bind(SINK).fetch_optional(raw).await.map_err(classify)?.is_some())
+async fn has_bookkeeping(connection: &mut PostgresSession, schema: &str) -> Result<bool> {
+    let schema = literal(schema);
+    let query = format!("SELECT true FROM pg_catalog.pg_tables WHERE schemaname = {schema} AND tablename = '{SINK}'");
+    Ok(!connection.fetch::<(bool,)>(query, Vec::new()).await?.is_empty())
 }
 
 pub async fn identity(connection: &mut PostgresSession) -> Result<Option<SinkId>> {
-    let PostgresSession { raw, schemas, .. } = connection;
-    if !has_bookkeeping(raw, &schemas.meta).await? {
+    let schemas = connection.schemas.clone();
+    if !has_bookkeeping(connection, &schemas.meta).await? {
         // A new sink would know none of the files that have landed in these tables, and load them again.
-        if schemas.data != schemas.meta && has_bookkeeping(raw, &schemas.data).await? {
+        if schemas.data != schemas.meta && has_bookkeeping(connection, &schemas.data).await? {
             return Err(Error::setup(format!(
                 "schema {} holds the receipts of earlier loads; move its _landfall tables and its error tables to \
                  schema {} as the manual shows, or remove `meta_schema`",
@@ -58,7 +58,7 @@ pub async fn identity(connection: &mut PostgresSession) -> Result<Option<SinkId>
     }
     // Only a sink whose data is in another schema has the column that names it.
     let query = format!("SELECT identity, format, to_jsonb(sink) ->> 'data_schema' FROM {} sink", schemas.own(SINK));
-    let row = sqlx::query_as(AssertSqlSafe(query)).fetch_optional(raw).await.map_err(classify)?;
+    let row = connection.fetch(query, Vec::new()).await?.into_iter().next();
     let (identity, format, data_schema): (_, _, Option<String>) = row.ok_or_else(identity_is_gone)?;
     check_format(format)?;
     // Two sinks that shared receipts would each take the other's files for landed.

@@ -10,8 +10,8 @@ use landfall_core::{Column, Error, Result, TableSchema, reject_layout};
 use super::{
     connection::PostgresSession,
     definition::{self, is_between_decimals},
-    errors::{ASK_OWNER, classify},
-    names::{Relation, column_name, stored_column, stored_table},
+    errors::ASK_OWNER,
+    names::{Relation, column_name, literal, stored_column, stored_table},
     types,
 };
 use crate::{
@@ -62,9 +62,7 @@ const COLUMNS: &str = "
     FROM pg_catalog.pg_class c
     JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-    LEFT JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
-    WHERE n.nspname = $1::name AND c.relname = $2::name
-    ORDER BY a.attnum";
+    LEFT JOIN pg_catalog.pg_type t ON t.oid = a.atttypid";
 
 type CatalogRow = (bool, Option<String>, Option<String>, Option<String>, Option<bool>, Option<String>);
 
@@ -74,8 +72,9 @@ pub async fn read(
     known: Option<&TableSchema>,
 ) -> Result<Option<Vec<CatalogColumn>>> {
     let Relation { schema, table } = relation;
-    let query = sqlx::query_as(COLUMNS).bind(schema).bind(stored_table(table));
-    let rows: Vec<CatalogRow> = query.fetch_all(&mut connection.raw).await.map_err(classify)?;
+    let is_it = format!("n.nspname = {} AND c.relname = {}", literal(schema), literal(&stored_table(table)));
+    let query = format!("{COLUMNS} WHERE {is_it} ORDER BY a.attnum");
+    let rows: Vec<CatalogRow> = connection.fetch(query, Vec::new()).await?;
     match rows.first() {
         None => return Ok(None),
         Some((false, ..)) => return Err(table::bad_name(table, "the schema has a view, index or type of that name")),
@@ -128,8 +127,8 @@ pub async fn prepare(
 
 pub async fn make_schema(connection: &mut PostgresSession, schema: &str) -> Result<()> {
     // `IF NOT EXISTS` would ask for the right to create schemas even where there is nothing to create.
-    let exists = sqlx::query("SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = $1::name").bind(schema);
-    match exists.fetch_optional(&mut connection.raw).await.map_err(classify)? {
+    let exists = format!("SELECT true FROM pg_catalog.pg_namespace WHERE nspname = {}", literal(schema));
+    match connection.fetch::<(bool,)>(exists, Vec::new()).await?.pop() {
         Some(_) => Ok(()),
         None => connection.run(format!("CREATE SCHEMA {}", quote(schema))).await,
     }

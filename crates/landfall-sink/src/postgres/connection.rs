@@ -10,7 +10,7 @@ use std::{
 };
 
 use landfall_core::{Error, Result};
-use sqlx::{Connection as _, PgConnection};
+use sqlx::{Connection as _, Executor, PgConnection, Row};
 use tokio::time::timeout;
 
 use super::{errors::classify, names::Schemas, options::Options};
@@ -34,6 +34,8 @@ pub struct PostgresSession {
     pub schemas: Schemas,
     /// Whether the sink may make and alter things in the database.
     pub ddl: bool,
+    /// Whether the open transaction still has the savepoint of its last rows.
+    pub has_savepoint: bool,
 }
 
 impl Server {
@@ -62,17 +64,18 @@ impl Server {
         let schemas = match self.settings.named_schemas() {
             Some(schemas) => schemas,
             None => {
-                let first = sqlx::query_scalar("SELECT current_schema()::text").fetch_one(&mut raw);
-                let first: Option<String> = first.await.map_err(classify)?;
+                let first = raw.fetch_one("SELECT current_schema()::text").await;
+                let first: Option<String> = first.and_then(|row| row.try_get(0)).map_err(classify)?;
                 self.settings.schemas_around(first.ok_or_else(|| Error::setup(NO_SCHEMA))?)
             }
         };
-        Ok(PostgresSession { raw, schemas, ddl: self.settings.ddl })
+        Ok(PostgresSession { raw, schemas, ddl: self.settings.ddl, has_savepoint: false })
     }
 
     /// Takes back a connection that has no transaction or COPY open.
     pub fn keep(&self, mut connection: PostgresSession) {
         connection.raw.shrink_buffers();
+        connection.has_savepoint = false;
         let mut idle = self.idle();
         if idle.len() < IDLE_MAX {
             idle.push(connection);

@@ -4,6 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use arrow_array::RecordBatch;
 use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt};
 use landfall_core::{Error, ErrorClass, LoadId, Result, SinkId, TableSchema, fault};
 use sqlx::{AssertSqlSafe, Executor, postgres::PgRow};
 
@@ -11,7 +12,8 @@ use super::{
     bookkeeping::{self, BEGIN},
     catalog::{self, TextTables},
     connection::{DEADLINES, PostgresSession, Server},
-    copy,
+    copy::{self, LongCopy},
+    demands::Demands,
     encoder::CopyEncoder,
     errors::classify,
     exact::Limits,
@@ -24,7 +26,7 @@ use super::{
 use crate::{
     Abilities, Capabilities, ConnectionPool, Design, Encoder, OwnerDdl, Refusal,
     sql::{
-        Connection, Deadlines, DecodeAs, Dialect, Locks, Parameter, RowLock, Rows, Table, bind_all,
+        BulkWriter, Connection, Deadlines, DecodeAs, Dialect, Locks, Parameter, RowLock, Rows, Table, bind_all,
         catalog::{CatalogColumn, changed_meanwhile},
         finish,
         merge::{MergeCounts, MergeSpec},
@@ -36,6 +38,13 @@ use crate::{
 pub struct Postgres {
     server: Server,
     text_tables: TextTables,
+}
+
+/// What preparing a table has found out.
+pub struct Prepared {
+    limits: Limits,
+    /// Whether the server is all but sure to take each row that can be encoded.
+    pub takes_any_row: bool,
 }
 
 impl Postgres {
@@ -94,10 +103,11 @@ fn tag(load: LoadId) -> String {
 impl Dialect for Postgres {
     type Connection = PostgresSession;
     type Rows = CopyEncoder;
-    type Prepared = Limits;
+    type Prepared = Prepared;
     type Merge = Merge;
 
     const DEADLINES: Deadlines = DEADLINES;
+    const BULK_WRITER: Option<&'static dyn BulkWriter<Self>> = Some(&LongCopy);
 
     fn location(&self) -> String {
         self.server.settings.location.clone()
@@ -174,13 +184,16 @@ impl Dialect for Postgres {
         table: &str,
         current: Option<&TableSchema>,
         wanted: &TableSchema,
-    ) -> Result<Limits> {
+    ) -> Result<Prepared> {
         let columns = catalog::prepare(connection, table, current, wanted).await?;
         self.text_tables.note(table, &columns);
         let foreign = wanted.columns.iter().filter(|column| column.foreign_type.is_some());
         let foreign = Vec::from_iter(foreign.map(|column| column.name.as_str()));
+        let has_own_types = foreign.is_empty() && !self.text_tables.contains(table);
         let table = connection.schemas.rows(table);
-        DEADLINES.read(Limits::read(connection, &table, &foreign)).await
+        let limits = DEADLINES.read(Limits::read(connection, &table, &foreign)).await?;
+        let takes_any_row = has_own_types && DEADLINES.read(Demands::read(connection, &table)).await?.takes_any_row();
+        Ok(Prepared { limits, takes_any_row })
     }
 
     async fn begin_merge(&self, connection: &mut PostgresSession, spec: MergeSpec) -> Result<Merge> {
@@ -195,22 +208,27 @@ impl Dialect for Postgres {
         &self,
         connection: &mut PostgresSession,
         mut rows: CopyEncoder,
-        limits: Option<&Limits>,
+        prepared: Option<&Prepared>,
         merge: Option<&mut Merge>,
     ) -> Result<Vec<Refusal>> {
         if rows.binary && self.text_tables.contains(&rows.table) {
             return Err(changed_meanwhile(&rows.table));
         }
-        if let Some(limits) = limits {
-            limits.refuse_changed(&mut rows);
+        if let Some(prepared) = prepared {
+            prepared.limits.refuse_changed(&mut rows);
         }
         let table = connection.schemas.rows(&rows.table);
         copy::write(connection, &table, rows, merge).await
     }
 
-    async fn write_rejects(&self, connection: &mut PostgresSession, table: &str, rejects: &RecordBatch) -> Result<()> {
+    async fn write_rejects(
+        &self,
+        connection: &mut PostgresSession,
+        table: &str,
+        rejects: &[RecordBatch],
+    ) -> Result<()> {
         let mut rows = CopyEncoder::for_rejects(&error_table(table));
-        rows.push(rejects)?;
+        rejects.iter().try_for_each(|batch| rows.push(batch))?;
         let table = connection.schemas.rejects(table);
         match copy::write(connection, &table, rows, None).await?.first() {
             Some(Refusal { reason, .. }) => Err(Error::setup(format!(
@@ -258,12 +276,17 @@ impl Connection for PostgresSession {
         self.raw.execute(AssertSqlSafe(statements.into())).await.map(drop).map_err(classify)
     }
 
+    /// A query without parameters is not prepared, which would take a round trip of its own.
     async fn fetch<T: Send + Unpin + 'static>(&mut self, query: String, parameters: Vec<Parameter>) -> Result<Vec<T>>
     where
         PgRow: DecodeAs<T>,
     {
-        let query = bind_all::<sqlx::Postgres>(query, parameters);
-        query.try_map(|row: PgRow| DecodeAs::<T>::decode(&row)).fetch_all(&mut self.raw).await.map_err(classify)
+        let rows = if parameters.is_empty() {
+            self.raw.fetch(AssertSqlSafe(query))
+        } else {
+            self.raw.fetch(bind_all::<sqlx::Postgres>(query, parameters))
+        };
+        rows.map(|row| DecodeAs::<T>::decode(&row?)).try_collect().await.map_err(classify)
     }
 
     async fn columns(&mut self, table: Table<'_>, known: Option<&TableSchema>) -> Result<Option<Vec<CatalogColumn>>> {

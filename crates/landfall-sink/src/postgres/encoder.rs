@@ -37,6 +37,8 @@ pub struct CopyEncoder {
     on_nul: OnNul,
     data: Vec<u8>,
     rows: Vec<Row>,
+    /// For each batch, how many rows had been pushed by its end.
+    batch_ends: Vec<usize>,
 }
 
 impl CopyEncoder {
@@ -45,7 +47,16 @@ impl CopyEncoder {
         let binary = !as_text && layout.columns.iter().all(|column| column.foreign_type.is_none());
         let table = table.to_owned();
         let on_nul = OnNul::TrimOrRefuse;
-        Self { table, layout, binary, refusals: Vec::new(), on_nul, data: Vec::new(), rows: Vec::new() }
+        Self {
+            table,
+            layout,
+            binary,
+            refusals: Vec::new(),
+            on_nul,
+            data: Vec::new(),
+            rows: Vec::new(),
+            batch_ends: Vec::new(),
+        }
     }
 
     pub fn for_rejects(error_table: &str) -> Self {
@@ -60,6 +71,13 @@ impl CopyEncoder {
     /// The position among the rows that were pushed of one that is to be sent.
     pub fn index_of(&self, row: usize) -> usize {
         self.rows[row].index
+    }
+
+    /// The rows to send of each batch that was pushed.
+    pub fn batches(&self) -> Vec<Range<usize>> {
+        let mut start = 0;
+        let ends = self.batch_ends.iter().map(|end| self.rows.partition_point(|row| row.index < *end));
+        ends.map(|end| mem::replace(&mut start, end)..end).collect()
     }
 
     pub fn bytes_of(&self, rows: Range<usize>) -> &[u8] {
@@ -128,6 +146,7 @@ impl Encoder for CopyEncoder {
                 }
             }
         }
+        self.batch_ends.push(self.rows.len() + self.refusals.len());
         Ok(())
     }
 

@@ -21,11 +21,16 @@ pub fn from_server(error: &sqlx::Error) -> Option<&PgDatabaseError> {
 pub fn refusal(error: &sqlx::Error) -> Option<&PgDatabaseError> {
     from_server(error).filter(|error| match error.code() {
         "P0001" => true,
-        "21000" => error.routine().is_some_and(|routine| routine.starts_with("ExecOnConflict")),
+        "21000" => met_key_twice(error),
         "54000" if error.routine().is_some_and(|it| SIZE_CHECKS.iter().any(|check| it.starts_with(check))) => true,
         "54000" => error.r#where().is_some() && error.routine() != Some("GetNewTransactionId"),
         code => code.starts_with("22") || code.starts_with("23"),
     })
+}
+
+/// Whether an upsert has failed because two of its rows have one key.
+pub fn met_key_twice(error: &PgDatabaseError) -> bool {
+    error.code() == "21000" && error.routine().is_some_and(|routine| routine.starts_with("ExecOnConflict"))
 }
 
 /// Gives the server's message, with its detail.

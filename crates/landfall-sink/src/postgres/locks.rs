@@ -7,10 +7,9 @@
 use std::time::{Duration, Instant};
 
 use landfall_core::{Error, Result};
-use sqlx::AssertSqlSafe;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{connection::PostgresSession, errors::classify, names::Relation};
+use super::{connection::PostgresSession, names::Relation};
 use crate::sql::{Connection, RowLock};
 
 /// The wait is bounded, because the holder may have frozen, and the engine must get to resolve its load.
@@ -40,5 +39,5 @@ pub async fn lock_rows(connection: &mut PostgresSession, table: &str, lock: RowL
 }
 
 async fn is_granted(connection: &mut PostgresSession, attempt: &str) -> Result<bool> {
-    sqlx::query_scalar(AssertSqlSafe(attempt)).fetch_one(&mut connection.raw).await.map_err(classify)
+    Ok(connection.fetch::<(bool,)>(attempt.to_owned(), Vec::new()).await? == [(true,)])
 }

@@ -4,7 +4,10 @@
 //! last row of each key. If it fails, it is tried on fewer rows until the bad one stands alone, by which time the
 //! earlier rows of its key have applied.
 
-use std::{collections::HashMap, ops::Range};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+};
 
 use landfall_core::{Result, TableSchema};
 use sqlx::{
@@ -12,10 +15,12 @@ use sqlx::{
     postgres::{PgArguments, PgRow},
     query::Query,
 };
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{
     arrays::{self, Array},
     connection::PostgresSession,
+    demands::Demands,
     encoder::CopyEncoder,
     errors::{self, classify},
     key_index::{self, KeyIndex},
@@ -41,8 +46,6 @@ const BARE_TYPES: &str = "
         SELECT name, typbasetype FROM typed JOIN pg_catalog.pg_type t ON t.oid = type WHERE typtype = 'd')
     SELECT name, format_type(type, -1) FROM typed JOIN pg_catalog.pg_type t ON t.oid = type WHERE typtype <> 'd'";
 
-const IS_PARTITIONED: &str = "SELECT relkind = 'p' FROM pg_catalog.pg_class WHERE oid = $1::regclass";
-
 /// The `age` of the open savepoint's transaction id, which is 0 or less.
 const OWN_AGE: &str = "SELECT min(age(transactionid)) FROM pg_catalog.pg_locks
                        WHERE pid = pg_backend_pid() AND locktype = 'transactionid'";
@@ -50,8 +53,12 @@ const OWN_AGE: &str = "SELECT min(age(transactionid)) FROM pg_catalog.pg_locks
 pub struct Merge {
     table: Relation,
     spec: MergeSpec,
+    /// Whether each batch of a chunk needs a statement of its own.
+    pub goes_by_batches: bool,
     /// Whether the table and the spared rows allow `INSERT ... ON CONFLICT`.
     can_upsert: bool,
+    /// The server has taken keys for equal that differ in their bytes, so only it can tell which of them repeat.
+    has_loose_keys: bool,
     bare_types: HashMap<String, String>,
     /// The rows that this merge has written have an `age(xmin)` from this to 0. Without the lower limit, so would
     /// rows whose transaction ids have wrapped around.
@@ -79,13 +86,23 @@ impl Merge {
         let index = key_index::ensure(connection, &table, &spec).await?;
         let types = sqlx::query_as(BARE_TYPES).bind(table.to_string()).fetch_all(&mut connection.raw);
         let bare_types = types.await.map_err(classify)?.into_iter().collect();
-        let is_partitioned = sqlx::query_scalar(IS_PARTITIONED).bind(table.to_string()).fetch_one(&mut connection.raw);
-        let is_partitioned: bool = is_partitioned.await.map_err(classify)?;
+        let demands = Demands::read(connection, &table).await?;
+        let goes_by_batches = spec.has_several_files && demands.notices_beaten_rows(index == KeyIndex::Unique);
         // An upsert into a partitioned table cannot read `xmax`, by which it tells an insert from an update.
-        let can_upsert = index == KeyIndex::Unique && !is_partitioned && !matches!(spec.spared, Spared::AllEarlier);
+        let can_upsert =
+            index == KeyIndex::Unique && !demands.is_partitioned && !matches!(spec.spared, Spared::AllEarlier);
         // Each statement runs once, so compiling it would cost more than it saves.
         connection.run("SET LOCAL jit = off").await?;
-        Ok(Self { table, spec, can_upsert, bare_types, own_age: 1, counts: MergeCounts::default() })
+        Ok(Self {
+            table,
+            spec,
+            goes_by_batches,
+            can_upsert,
+            has_loose_keys: false,
+            bare_types,
+            own_age: 1,
+            counts: MergeCounts::default(),
+        })
     }
 
     pub fn counts(&self) -> MergeCounts {
@@ -114,12 +131,20 @@ impl Merge {
     ) -> Result<sqlx::Result<()>> {
         let clauses = self.clauses(&rows.layout)?;
         let arrays = arrays::of(rows, window.clone());
+        let statement = if self.upserts(&clauses) && !clauses.others.is_empty() && !self.repeats_key(rows, &window)? {
+            self.statement_for_distinct_keys(&clauses)
+        } else {
+            self.statement(&clauses)
+        };
         // Constraints may be checked after the one row has come, so the answer must be read to its end.
-        let outcome = bound(self.statement(&clauses), &arrays).fetch_all(&mut connection.raw).await;
+        let outcome = bound(statement, &arrays).fetch_all(&mut connection.raw).await;
         let read = |rows: Vec<PgRow>| FromRow::from_row(rows.first().ok_or(sqlx::Error::RowNotFound)?);
         let (keys, inserted, replaced, met_duplicates): (i64, i64, i64, bool) = match outcome.and_then(read) {
             Ok(outcome) => outcome,
-            Err(error) => return Ok(Err(error)),
+            Err(error) => {
+                self.has_loose_keys |= errors::from_server(&error).is_some_and(errors::met_key_twice);
+                return Ok(Err(error));
+            }
         };
         if met_duplicates {
             return Err(self.spec.duplicates(&self.table.to_string()));
@@ -137,6 +162,24 @@ impl Merge {
         self.counts.inserted += inserted.unsigned_abs();
         self.counts.replaced += replaced.unsigned_abs();
         Ok(Ok(()))
+    }
+
+    /// Whether two rows of the window may have the same key.
+    fn repeats_key(&self, rows: &CopyEncoder, window: &Range<usize>) -> Result<bool> {
+        let positions = self.spec.key_positions(&rows.layout)?;
+        let fields_needed = positions.iter().max().map_or(0, |last| last + 1);
+        let hash = |row: usize| {
+            let fields = arrays::fields(rows.bytes_of(row..row + 1), rows.binary).take(fields_needed).enumerate();
+            let keys = fields.filter(|(at, _)| positions.contains(at));
+            keys.fold(0, |seed, (_, key)| xxh3_64_with_seed(key.unwrap_or_default(), seed))
+        };
+        let mut seen = HashSet::with_capacity(window.len());
+        Ok(self.has_loose_keys || !window.clone().all(|row| seen.insert(hash(row))))
+    }
+
+    /// An upsert holds each row to the table's constraints as if it were new, without the values that it would keep.
+    fn upserts(&self, clauses: &Clauses) -> bool {
+        self.can_upsert && clauses.is_complete
     }
 
     fn clauses(&self, layout: &TableSchema) -> Result<Clauses> {
@@ -163,30 +206,54 @@ impl Merge {
         })
     }
 
-    /// The statement returns the numbers of distinct keys, of rows inserted and of rows replaced, and whether a key had
-    /// several rows in the table.
-    fn statement(&self, Clauses { arrived, insert, keys, has_same_key, others, is_complete }: &Clauses) -> String {
-        let latest = format!("SELECT DISTINCT ON ({keys}) * FROM ({arrived}) AS arrived ORDER BY {keys}, place DESC");
-        let is_free = match &self.spec.spared {
+    /// The condition that the row `target` may be replaced.
+    fn is_free(&self) -> String {
+        match &self.spec.spared {
             Spared::None => "true".to_owned(),
             Spared::OfFiles(files) => format!("(target.{FILE_ID} IN ({})) IS NOT TRUE", file_ids(files)),
             Spared::AllEarlier => format!("age(target.xmin) BETWEEN {} AND 0", self.own_age),
+        }
+    }
+
+    /// The end of an upsert, which says of each row that it writes whether that `is_new`.
+    fn on_conflict(&self, Clauses { others, .. }: &Clauses) -> String {
+        let assignments = list(others.iter().map(|(name, _)| format!("{name} = excluded.{name}")), ", ");
+        let action = if others.is_empty() {
+            "NOTHING".into()
+        } else {
+            format!("UPDATE SET {assignments} WHERE {}", self.is_free())
         };
-        // An upsert holds each row to the table's constraints as if it were new, without the values that it would keep.
-        if self.can_upsert && *is_complete {
-            let assignments = list(others.iter().map(|(name, _)| format!("{name} = excluded.{name}")), ", ");
-            let action =
-                if others.is_empty() { "NOTHING".into() } else { format!("UPDATE SET {assignments} WHERE {is_free}") };
-            let columns = key_index::columns(&self.spec.keys);
+        let columns = key_index::columns(&self.spec.keys);
+        format!("ON CONFLICT ({columns}) DO {action} RETURNING target.xmax = 0 AS is_new")
+    }
+
+    /// Does what [`Self::statement`] does without sorting or storing the rows. It fails if it meets a key twice.
+    fn statement_for_distinct_keys(&self, clauses: &Clauses) -> String {
+        let Clauses { arrived, insert, .. } = clauses;
+        format!(
+            "WITH written AS ({insert} FROM ({arrived}) AS arrived {})
+             SELECT cardinality($1)::bigint, count(*) FILTER (WHERE is_new), count(*) FILTER (WHERE NOT is_new), false
+             FROM written",
+            self.on_conflict(clauses)
+        )
+    }
+
+    /// The statement returns the numbers of distinct keys, of rows inserted and of rows replaced, and whether a key had
+    /// several rows in the table.
+    fn statement(&self, clauses: &Clauses) -> String {
+        let Clauses { arrived, insert, keys, has_same_key, others, .. } = clauses;
+        let latest = format!("SELECT DISTINCT ON ({keys}) * FROM ({arrived}) AS arrived ORDER BY {keys}, place DESC");
+        if self.upserts(clauses) {
             return format!(
                 "WITH latest AS ({latest}),
-                      written AS ({insert} FROM latest ORDER BY place ON CONFLICT ({columns}) DO {action}
-                                  RETURNING target.xmax = 0 AS is_new)
+                      written AS ({insert} FROM latest ORDER BY place {})
                  SELECT count(*), (SELECT count(*) FROM written WHERE is_new),
                         (SELECT count(*) FROM written WHERE NOT is_new), false
-                 FROM latest"
+                 FROM latest",
+                self.on_conflict(clauses)
             );
         }
+        let is_free = self.is_free();
         let table = &self.table;
         let assignments = list(others.iter().map(|(name, at)| format!("{name} = latest.c{at}")), ", ");
         let update = if others.is_empty() {

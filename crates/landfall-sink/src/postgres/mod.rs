@@ -10,6 +10,7 @@ mod catalog;
 mod connection;
 mod copy;
 mod definition;
+mod demands;
 mod dialect;
 mod encoder;
 mod errors;

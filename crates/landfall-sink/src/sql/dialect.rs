@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use landfall_core::{LoadId, Result, SinkId, TableSchema};
 
 use super::{
-    Deadlines, DecodeAs, Parameter,
+    BulkWriter, Deadlines, DecodeAs, Parameter,
     catalog::CatalogColumn,
     files::FileCount,
     merge::{MergeCounts, MergeSpec},
@@ -42,7 +42,7 @@ pub trait Rows: Encoder + 'static {
 /// A kind of database, with the settings of one sink. A method that is named as one of [`TableSink`](crate::TableSink)
 /// or [`TableTransaction`](crate::TableTransaction) has that one's contract.
 #[async_trait]
-pub trait Dialect: Send + Sync + 'static {
+pub trait Dialect: Sized + Send + Sync + 'static {
     type Connection: Connection;
     type Rows: Rows;
     /// What preparing a table finds out for the writes to it.
@@ -51,6 +51,8 @@ pub trait Dialect: Send + Sync + 'static {
     type Merge: Send + Sync;
 
     const DEADLINES: Deadlines;
+    /// A database in this process has no round trips to save.
+    const BULK_WRITER: Option<&'static dyn BulkWriter<Self>> = None;
 
     fn location(&self) -> String;
 
@@ -113,7 +115,12 @@ pub trait Dialect: Send + Sync + 'static {
         merge: Option<&mut Self::Merge>,
     ) -> Result<Vec<Refusal>>;
 
-    async fn write_rejects(&self, connection: &mut Self::Connection, table: &str, rejects: &RecordBatch) -> Result<()>;
+    async fn write_rejects(
+        &self,
+        connection: &mut Self::Connection,
+        table: &str,
+        rejects: &[RecordBatch],
+    ) -> Result<()>;
 }
 
 /// A session with the database. Dropping it must close it.

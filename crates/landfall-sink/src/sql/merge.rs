@@ -28,6 +28,8 @@ pub struct MergeSpec {
     /// Whether an index that is made for the keys is unique. In someone else's table it is not: that would be a new
     /// constraint on their own writes.
     pub makes_unique: bool,
+    /// See [`WriteMode::Merge`](crate::WriteMode::Merge).
+    pub has_several_files: bool,
 }
 
 impl MergeSpec {
@@ -41,7 +43,8 @@ impl MergeSpec {
             _ => Spared::AllEarlier,
         };
         let makes_unique = schema.columns.iter().all(|it| it.origin != Origin::Table && it.foreign_type.is_none());
-        let spec = Self { table: table.to_owned(), keys: keys.to_vec(), spared, makes_unique };
+        let spec =
+            Self { table: table.to_owned(), keys: keys.to_vec(), spared, makes_unique, has_several_files: false };
         spec.key_positions(schema)?;
         Ok(spec)
     }

@@ -4,6 +4,7 @@
 //! takes its number under a lock that lasts until the commit, after those that came first have been checked against it.
 //! A connection is used again only after its work has ended cleanly. Any other is closed, which rolls back.
 
+mod bulk;
 pub mod catalog;
 mod deadlines;
 mod dialect;
@@ -17,6 +18,7 @@ mod transaction;
 pub mod types;
 
 pub use self::{
+    bulk::BulkWriter,
     deadlines::Deadlines,
     dialect::{Connection, Dialect, Locks, RowLock, Rows, Table},
     query::{DecodeAs, Parameter, bind_all},

@@ -34,15 +34,11 @@ pub async fn read_if_kept<C: Connection>(connection: &mut C, first: u64, limit: 
 }
 
 async fn read<C: Connection>(connection: &mut C, first: u64, limit: usize) -> Result<Vec<Receipt>> {
-    let query = format!(
-        "SELECT receipt FROM {} WHERE number >= {} ORDER BY number LIMIT {}",
-        connection.receipts_table(),
-        C::placeholder(1),
-        C::placeholder(2)
-    );
-    let first = Parameter::Integer(i64::try_from(first).unwrap_or(i64::MAX));
-    let limit = Parameter::Integer(i64::try_from(limit).unwrap_or(i64::MAX));
-    let texts = connection.fetch::<(String,)>(query, vec![first, limit]).await?;
+    let table = connection.receipts_table();
+    let first = i64::try_from(first).unwrap_or(i64::MAX);
+    let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+    let query = format!("SELECT receipt FROM {table} WHERE number >= {first} ORDER BY number LIMIT {limit}");
+    let texts = connection.fetch::<(String,)>(query, Vec::new()).await?;
     texts.iter().map(|(text,)| Receipt::from_json(text.as_bytes())).collect()
 }
 

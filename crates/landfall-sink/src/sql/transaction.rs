@@ -9,7 +9,13 @@ use arrow_array::RecordBatch;
 use async_trait::async_trait;
 use landfall_core::{Error, ErrorClass, FileId, LoadId, Receipt, Result, TableSchema, fault};
 
-use super::{Connection, Dialect, RowLock, Rows, files, merge::MergeSpec, receipts};
+use super::{
+    Connection, Dialect, RowLock, Rows,
+    bulk::{BulkWrite, BulkWriter, HeldRejects},
+    files,
+    merge::MergeSpec,
+    receipts,
+};
 use crate::{BeginError, Chunk, Commit, Plan, Refusal, Removal, RowQueries, TableChange, TableTransaction, WriteMode};
 
 /// A wait for the database is logged once it has lasted this long.
@@ -20,6 +26,10 @@ pub struct SqlTransaction<D: Dialect> {
     connection: Option<D::Connection>,
     prepared: HashMap<String, D::Prepared>,
     merges: HashMap<String, D::Merge>,
+    defers_answers: bool,
+    /// It has the connection until the next step of another kind.
+    bulk: Option<BulkWrite<D>>,
+    rejects: HeldRejects,
 }
 
 /// Gives a connection back to its dialect, which may use it again only if the `outcome` of its work is good.
@@ -44,7 +54,15 @@ async fn start<D: Dialect>(dialect: &D, load: LoadId) -> Result<D::Connection> {
 impl<D: Dialect> SqlTransaction<D> {
     /// `connection` must have started its transaction.
     pub fn new(dialect: Arc<D>, connection: D::Connection) -> Self {
-        Self { dialect, connection: Some(connection), prepared: HashMap::new(), merges: HashMap::new() }
+        Self {
+            dialect,
+            connection: Some(connection),
+            prepared: HashMap::new(),
+            merges: HashMap::new(),
+            defers_answers: false,
+            bulk: None,
+            rejects: HeldRejects::default(),
+        }
     }
 
     pub async fn begin(dialect: Arc<D>, plan: &Plan) -> Result<Self, BeginError> {
@@ -60,13 +78,17 @@ impl<D: Dialect> SqlTransaction<D> {
             match &table.write {
                 WriteMode::Append => {}
                 WriteMode::Overwrite => transaction.remove_all_rows(&table.name).await?,
-                WriteMode::Merge { keys, newer } => transaction.begin_merge(table, keys, newer).await?,
+                WriteMode::Merge { keys, newer, has_several_files } => {
+                    let spec = MergeSpec::new(&table.name, &table.wanted, keys, newer)?;
+                    transaction.begin_merge(MergeSpec { has_several_files: *has_several_files, ..spec }).await?;
+                }
             }
         }
         Ok(transaction)
     }
 
-    fn begin_step(&mut self) -> Result<D::Connection> {
+    async fn begin_step(&mut self) -> Result<D::Connection> {
+        self.end_bulk().await?;
         self.connection.take().ok_or_else(|| Error::transient("the transaction was given up after an earlier failure"))
     }
 
@@ -79,8 +101,41 @@ impl<D: Dialect> SqlTransaction<D> {
         outcome
     }
 
+    async fn end_bulk(&mut self) -> Result<()> {
+        let Some(bulk) = self.bulk.take() else { return Ok(()) };
+        let (connection, outcome) = D::DEADLINES.write(bulk.finish()).await?;
+        self.end_step(connection, outcome).await
+    }
+
+    fn bulk_writer_for(&self, table: &str) -> Option<&'static dyn BulkWriter<D>> {
+        let prepared = self.prepared.get(table)?;
+        D::BULK_WRITER.filter(|writer| writer.suits(prepared) && !self.merges.contains_key(table))
+    }
+
+    async fn write_in_bulk(&mut self, writer: &'static dyn BulkWriter<D>, mut rows: D::Rows) -> Result<Vec<Refusal>> {
+        let refusals = writer.take_refusals(&mut rows);
+        let mut bulk = match self.bulk.take() {
+            Some(bulk) => bulk,
+            None => BulkWrite::start(writer, self.begin_step().await?),
+        };
+        let goes_on = D::DEADLINES.write(async { Ok(bulk.push(rows).await) }).await?;
+        self.bulk = Some(bulk);
+        if !goes_on {
+            self.end_bulk().await?;
+        }
+        Ok(refusals)
+    }
+
+    async fn write_and_wait(&mut self, rows: D::Rows) -> Result<Vec<Refusal>> {
+        let mut connection = self.begin_step().await?;
+        let prepared = self.prepared.get(rows.table());
+        let merge = self.merges.get_mut(rows.table());
+        let outcome = D::DEADLINES.write(self.dialect.write(&mut connection, rows, prepared, merge)).await;
+        self.end_step(connection, outcome).await
+    }
+
     async fn shape_table(&mut self, table: &TableChange) -> Result<()> {
-        let mut connection = self.begin_step()?;
+        let mut connection = self.begin_step().await?;
         // There is no deadline, because changing a type rewrites a table of any size.
         let outcome =
             self.dialect.prepare_table(&mut connection, &table.name, table.current.as_ref(), &table.wanted).await;
@@ -90,7 +145,7 @@ impl<D: Dialect> SqlTransaction<D> {
     }
 
     async fn remove_files(&mut self, Removal { table, files, keeps_rows }: &Removal) -> Result<()> {
-        let mut connection = self.begin_step()?;
+        let mut connection = self.begin_step().await?;
         let outcome = if *keeps_rows {
             D::DEADLINES.write(files::remove_rejects(&mut connection, table, files)).await
         } else {
@@ -100,23 +155,23 @@ impl<D: Dialect> SqlTransaction<D> {
     }
 
     async fn remove_all_rows(&mut self, table: &str) -> Result<()> {
-        let mut connection = self.begin_step()?;
+        let mut connection = self.begin_step().await?;
         let outcome = D::DEADLINES.write(files::remove_all_rows(&mut connection, table)).await;
         self.end_step(connection, outcome).await
     }
 
-    async fn begin_merge(&mut self, table: &TableChange, keys: &[String], newer: &[FileId]) -> Result<()> {
-        let mut connection = self.begin_step()?;
+    async fn begin_merge(&mut self, spec: MergeSpec) -> Result<()> {
+        let table = spec.table.clone();
+        let mut connection = self.begin_step().await?;
         let dialect = &self.dialect;
         // There is no deadline, because a table of any size may need its index.
         let begin = async {
-            let spec = MergeSpec::new(&table.name, &table.wanted, keys, newer)?;
-            files::lock_rows(&mut connection, &table.name, RowLock::AllRows).await?;
+            files::lock_rows(&mut connection, &table, RowLock::AllRows).await?;
             dialect.begin_merge(&mut connection, spec).await
         };
         let outcome = begin.await;
         let merge = self.end_step(connection, outcome).await?;
-        self.merges.insert(table.name.clone(), merge);
+        self.merges.insert(table, merge);
         Ok(())
     }
 
@@ -141,7 +196,7 @@ impl<D: Dialect> SqlTransaction<D> {
 #[async_trait]
 impl<D: Dialect> RowQueries for SqlTransaction<D> {
     async fn rows_merged(&mut self, table: &str) -> Result<u64> {
-        let mut connection = self.begin_step()?;
+        let mut connection = self.begin_step().await?;
         let outcome = match self.merges.get(table) {
             Some(merge) => {
                 let counts = D::DEADLINES.read(self.dialect.merge_counts(&mut connection, merge)).await;
@@ -159,7 +214,7 @@ impl<D: Dialect> RowQueries for SqlTransaction<D> {
         file: FileId,
         others: &[FileId],
     ) -> Result<Option<bool>> {
-        let mut connection = self.begin_step()?;
+        let mut connection = self.begin_step().await?;
         let outcome = D::DEADLINES.write(files::have_equal_rows(&mut connection, table, layout, file, others)).await;
         self.end_step(connection, outcome).await
     }
@@ -169,19 +224,32 @@ impl<D: Dialect> RowQueries for SqlTransaction<D> {
 impl<D: Dialect> TableTransaction for SqlTransaction<D> {
     async fn write(&mut self, chunk: Chunk) -> Result<Vec<Refusal>> {
         let rows: D::Rows = chunk.open()?;
-        let mut connection = self.begin_step()?;
-        let prepared = self.prepared.get(rows.table());
-        let merge = self.merges.get_mut(rows.table());
-        let outcome = D::DEADLINES.write(self.dialect.write(&mut connection, rows, prepared, merge)).await;
-        let mut refusals = self.end_step(connection, outcome).await?;
+        let mut refusals = match self.bulk_writer_for(rows.table()) {
+            Some(writer) if self.defers_answers => self.write_in_bulk(writer, rows).await?,
+            _ => self.write_and_wait(rows).await?,
+        };
         refusals.sort_by_key(|refusal| refusal.index);
         Ok(refusals)
     }
 
     async fn write_rejects(&mut self, table: &str, rejects: &RecordBatch) -> Result<()> {
-        let mut connection = self.begin_step()?;
-        let outcome = D::DEADLINES.write(self.dialect.write_rejects(&mut connection, table, rejects)).await;
-        self.end_step(connection, outcome).await
+        self.rejects.add(table, rejects);
+        if self.defers_answers && !self.rejects.is_full() { Ok(()) } else { self.flush().await }
+    }
+
+    fn defer_answers(&mut self) -> bool {
+        self.defers_answers = self.prepared.keys().any(|table| self.bulk_writer_for(table).is_some());
+        self.defers_answers
+    }
+
+    async fn flush(&mut self) -> Result<()> {
+        self.end_bulk().await?;
+        for (table, rejects) in std::mem::take(&mut self.rejects).by_table {
+            let mut connection = self.begin_step().await?;
+            let outcome = D::DEADLINES.write(self.dialect.write_rejects(&mut connection, &table, &rejects)).await;
+            self.end_step(connection, outcome).await?;
+        }
+        Ok(())
     }
 
     fn queries(&mut self) -> Option<&mut dyn RowQueries> {
@@ -189,13 +257,14 @@ impl<D: Dialect> TableTransaction for SqlTransaction<D> {
     }
 
     async fn commit(mut self: Box<Self>, draft: Receipt, seen: u64) -> Result<Commit> {
-        let mut connection = self.begin_step()?;
+        self.flush().await?;
+        let mut connection = self.begin_step().await?;
         let outcome = D::DEADLINES.write(self.add_receipt(&mut connection, draft, seen)).await;
         let Some(receipt) = self.end_step(connection, outcome).await? else {
             self.rollback().await;
             return Ok(Commit::RuledOut);
         };
-        let mut connection = self.begin_step()?;
+        let mut connection = self.begin_step().await?;
         let outcome = D::DEADLINES.write(connection.commit()).await;
         match finish(&*self.dialect, connection, outcome).await {
             Ok(()) => Ok(Commit::Done(receipt)),
@@ -205,7 +274,7 @@ impl<D: Dialect> TableTransaction for SqlTransaction<D> {
     }
 
     async fn rollback(mut self: Box<Self>) {
-        let Some(mut connection) = self.connection.take() else { return };
+        let Ok(mut connection) = self.begin_step().await else { return };
         let outcome = D::DEADLINES.read(connection.run("ROLLBACK")).await;
         // A connection that could not roll back is closed, which has the same effect.
         let _ = finish(&*self.dialect, connection, outcome).await;

@@ -129,10 +129,10 @@ impl Dialect for Database {
         insert::write(connection, rows, merge).await
     }
 
-    async fn write_rejects(&self, connection: &mut SqliteSession, table: &str, rejects: &RecordBatch) -> Result<()> {
+    async fn write_rejects(&self, connection: &mut SqliteSession, table: &str, rejects: &[RecordBatch]) -> Result<()> {
         let table = error_table(table);
         let mut rows = SqliteEncoder::new(&table, Arc::new(reject_layout()));
-        rows.push(rejects)?;
+        rejects.iter().try_for_each(|batch| rows.push(batch))?;
         match insert::write(connection, rows, None).await?.first() {
             Some(Refusal { reason, .. }) => {
                 Err(Error::setup(format!("{table} refused a reject ({reason}); remove that constraint")))

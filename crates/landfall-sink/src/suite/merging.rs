@@ -44,7 +44,11 @@ impl Load {
 }
 
 pub fn merge_on(keys: &[&str], newer: &[FileId]) -> WriteMode {
-    WriteMode::Merge { keys: keys.iter().map(|&key| key.to_owned()).collect(), newer: newer.to_vec() }
+    WriteMode::Merge {
+        keys: keys.iter().map(|&key| key.to_owned()).collect(),
+        newer: newer.to_vec(),
+        has_several_files: false,
+    }
 }
 
 pub fn pairs(layout: &TableSchema, file: FileId, rows: &[Pair<'_>]) -> RecordBatch {

@@ -115,3 +115,12 @@ async fn a_reader_whose_snapshot_is_older_than_an_overwrite_still_sees_the_old_r
     let seen = sqlx::query_scalar::<_, String>(AssertSqlSafe(format!("SELECT k FROM {}.t", quote(&rig.name))));
     assert_eq!((seen.fetch_all(&mut reader).await.unwrap(), held(&rig).await), (vec!["a".to_owned()], Vec::new()));
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/with-servers"]
+async fn the_last_row_wins_among_keys_that_only_the_server_takes_for_equal() {
+    let (rig, sink, _) = Schema::with_users_table("CREATE TABLE t (k bpchar PRIMARY KEY, v text)").await;
+    let rows = [("a", "1"), ("b", "1"), ("a ", "2"), ("b ", "2"), ("a  ", "3")];
+    assert_eq!(merge(&sink, 1, &[], &[&rows]).await.unwrap().concat(), []);
+    assert_eq!(rig.strings("SELECT v FROM t ORDER BY k").await, ["3", "2"]);
+}
