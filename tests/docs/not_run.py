@@ -15,7 +15,7 @@ COMMANDS = {
     "LANDFALL_SIMULATION_FAULTS=": "It builds a release; cargo test has a short round",
     "tests/with-servers": "It is a step of .ci/run",
     "tests/faults/run ": "It takes 15 minutes; .ci/run has a short campaign",
-    "tests/bench/run": "It takes 15 minutes; .ci/run has the benchmark at a toy size",
+    "tests/bench/run": "It takes half an hour; .ci/run has the benchmark at a toy size",
     "docker ": DOCKER,
     "cd deploy/docker": DOCKER,
     'echo "PASSWORD=': DOCKER,

@@ -82,7 +82,7 @@ def main() -> None:
         producer, started = Producer(arguments.seed, cluster.inbox), time.monotonic()
         faults = Faults(cluster, producer, arguments.seed)
         storm(faults, producer, files, arguments.faults)
-        calm_since, landed = time.monotonic(), count(LANDED) or 0
+        calm_since, landed = time.monotonic(), count(LANDED)
         has_recovered = recover(faults, files)
         recovery_seconds, counts = time.monotonic() - calm_since, faults.counts()
 
@@ -90,8 +90,10 @@ def main() -> None:
             "| Fault | Times |\n|---|--:|", *(f"| {name} | {times} |" for name, times in counts.most_common()), sep="\n"
         )
         print(f"\n{files:,} files and {counts.total():,} faults in {calm_since - started:.0f} s.", end=" ")
-        print(f"{landed / files / len(SINKS):.0%} had landed by the last fault, and", end=" ")
-        print(f"all {recovery_seconds:.0f} s later." if has_recovered else "SOME ARE STUCK.", flush=True)
+        # The last fault may have left the database down for a moment.
+        if landed is not None:
+            print(f"{landed / files / len(SINKS):.0%} had landed by the last fault.", end=" ")
+        print(f"All had landed {recovery_seconds:.0f} s later." if has_recovered else "SOME ARE STUCK.", flush=True)
         verified = subprocess.run([*cluster.command, "verify"], capture_output=True, text=True, check=False)
     if not (audit(producer) and has_recovered and verified.returncode == 0):
         for database in "state", "sink":
