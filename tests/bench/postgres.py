@@ -1,7 +1,6 @@
 """The contenders that load PostgreSQL. Each fills the same table, with the types that Landfall infers and no index."""
 
 import json
-import os
 from collections.abc import Callable
 from functools import partial
 from urllib.parse import urlsplit
@@ -11,6 +10,7 @@ from contenders import Contender, Run, measure_script, measure_without_start_up,
 from data import cached
 from inputs import Input
 from programs import NAMES, offline, sling_binary
+from servers import variable
 from setting import LANDFALL, TABLE, Setting
 
 TEXT_COPY, BINARY_COPY = "`psql \\copy`", "A bare binary `COPY`"
@@ -22,10 +22,7 @@ DLT_TABLES = ["_dlt_loads", "_dlt_pipeline_state", "_dlt_version"]
 
 
 def server_url() -> str:
-    url = os.environ.get("LANDFALL_TEST_POSTGRES_URL")
-    if url is None:
-        raise SystemExit("there is no PostgreSQL server; run this under `SERVERS=postgres tests/with-servers`")
-    return url
+    return variable("POSTGRES_URL")
 
 
 def psql_command(url: str, *commands: str) -> list[str]:

@@ -17,6 +17,7 @@ from contenders import Contender, Run, measure_without_start_up, output_of
 from inputs import Input
 from link import slow_link
 from programs import NAMES
+from servers import variable
 from setting import LANDFALL, Setting
 
 ROUND_TRIP_MS = 30
@@ -32,13 +33,6 @@ class Place:
     """rclone's name for the folder over the slow link."""
     near: str
     """rclone's name for the same folder without the link, by which the files are put there."""
-
-
-def variable(name: str) -> str:
-    value = os.environ.get(f"LANDFALL_TEST_{name}")
-    if value is None:
-        raise SystemExit("a server is missing; run this under `SERVERS='minio sshd' tests/with-servers`")
-    return value
 
 
 @contextlib.contextmanager

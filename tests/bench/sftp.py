@@ -10,16 +10,10 @@ from pathlib import Path
 
 import duckdb
 from contenders import Run, measure
+from servers import variable
 
 NOTE = "parcel for the side door to be signed for by whoever is in " * 17
 OPENSSH = "OpenSSH `sftp get`"
-
-
-def setting(name: str) -> str:
-    value = os.environ.get(f"LANDFALL_TEST_SFTP_{name}")
-    if value is None:
-        raise SystemExit("there is no SFTP server; run this under `SERVERS=sshd tests/with-servers`")
-    return value
 
 
 def write_lines(path: Path, size: int) -> int:
@@ -33,11 +27,11 @@ def write_lines(path: Path, size: int) -> int:
 
 
 def openssh_get(file: Path, scratch: Path) -> Run:
-    key, port, copy = Path(setting("KEY_FILE")), setting("PORT"), scratch / "copy.csv"
+    key, port, copy = Path(variable("SFTP_KEY_FILE")), variable("SFTP_PORT"), scratch / "copy.csv"
     known_hosts = scratch / "known_hosts"
     known_hosts.write_text(f"[127.0.0.1]:{port} {key.with_name('host_ed25519.pub').read_text()}")
     options = ["-oBatchMode=yes", "-oIdentitiesOnly=yes", "-oIdentityAgent=none", f"-oUserKnownHostsFile={known_hosts}"]
-    source = f"{setting('USER')}@127.0.0.1:{file}"
+    source = f"{variable('SFTP_USER')}@127.0.0.1:{file}"
     run, _ = measure(["sftp", "-q", "-F", "none", "-i", str(key), "-P", port, *options, source, str(copy)])
     if copy.stat().st_size != file.stat().st_size:
         raise SystemExit("sftp copied only a part of the file")
@@ -46,7 +40,7 @@ def openssh_get(file: Path, scratch: Path) -> Run:
 
 
 def landfall_load(binary: str, file: Path, scratch: Path, rows: int, *options: str) -> Run:
-    url, lake = f"sftp://{setting('USER')}@127.0.0.1:{setting('PORT')}{file}", scratch / "lake"
+    url, lake = f"sftp://{variable('SFTP_USER')}@127.0.0.1:{variable('SFTP_PORT')}{file}", scratch / "lake"
     run, _ = measure([binary, "load", url, "--to", str(lake), "--table", "landed", "-o", "connection=bench", *options])
     landed = duckdb.execute(f"SELECT count(*), sum(id::BIGINT) FROM '{lake}/landed/*.parquet'").fetchall()
     if landed != [(rows, sum(range(rows)))]:
@@ -83,9 +77,9 @@ def main() -> None:
     parser.add_argument("--bytes", type=int, default=1_000_000_000)
     parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
-    os.environ["LANDFALL__CONNECTIONS__BENCH__PRIVATE_KEY"] = Path(setting("KEY_FILE")).read_text()
-    os.environ["LANDFALL__CONNECTIONS__BENCH__HOST_KEY"] = setting("HOST_KEY")
-    file = Path(setting("ROOT")) / "bench.csv"
+    os.environ["LANDFALL__CONNECTIONS__BENCH__PRIVATE_KEY"] = Path(variable("SFTP_KEY_FILE")).read_text()
+    os.environ["LANDFALL__CONNECTIONS__BENCH__HOST_KEY"] = variable("SFTP_HOST_KEY")
+    file = Path(variable("SFTP_ROOT")) / "bench.csv"
     rows = write_lines(file, arguments.bytes)
     with tempfile.TemporaryDirectory(dir=arguments.folder.resolve()) as scratch:
         compare(arguments.binary, file, Path(scratch), rows, arguments.runs)
