@@ -27,7 +27,7 @@ pub use file::{Counts, FileId, FileVersion};
 pub use layout::{FileLayout, LeftOut, LeftOutAs, LeftOutLine, StoredLayout};
 pub use limits::Limits;
 pub use patterns::Patterns;
-pub use raw::{Cell, CellKind, RawBatch, RawRow};
+pub use raw::{Cell, CellKind, RawBatch, RawRow, TypedRows};
 pub use receipt::{
     Action, Content, Dataset, Followed, LandedFile, LoadId, RECEIPT_FORMAT, Receipt, RemovedFile, SinkId, Stored,
     TableUse, Write,

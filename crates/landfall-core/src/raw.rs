@@ -99,6 +99,18 @@ pub struct RawBatch<'a> {
     pub notices: &'a [String],
 }
 
+/// A run of a typed file's records, with no text. None of them is malformed.
+#[derive(Clone, Debug)]
+pub struct TypedRows<'a> {
+    pub names: &'a [String],
+    /// Each name has an array of its column's [`OwnType`](crate::OwnType).
+    pub arrays: Vec<ArrayRef>,
+    /// The rows are numbered on from this.
+    pub first_row: u64,
+    /// Each row has a hash, by which it is known in a later version of its file.
+    pub hashes: Vec<u64>,
+}
+
 impl<'a> RawBatch<'a> {
     #[inline]
     pub fn bytes(&self, cell: Cell) -> &'a [u8] {

@@ -96,6 +96,7 @@ impl Exact {
     }
 
     /// Rounds to `scale`. Returns `None` on overflow.
+    #[inline]
     pub fn round(self, scale: i32, rounding: Rounding) -> Option<Self> {
         let shift = scale.abs_diff(self.scale);
         let unscaled = if shift == 0 || self.unscaled == i256::ZERO {
@@ -128,7 +129,11 @@ impl Exact {
     }
 
     pub fn times(self, other: Self) -> Option<Self> {
-        Some(Self { unscaled: self.unscaled.checked_mul(other.unscaled)?, scale: self.scale + other.scale })
+        let unscaled = match (short(self.unscaled), short(other.unscaled)) {
+            (Some(ours), Some(theirs)) => i256::from_i128(i128::from(ours) * i128::from(theirs)),
+            _ => self.unscaled.checked_mul(other.unscaled)?,
+        };
+        Some(Self { unscaled, scale: self.scale + other.scale })
     }
 
     pub fn over(self, other: Self, scale: i32, rounding: Rounding) -> Option<Self> {
@@ -139,12 +144,21 @@ impl Exact {
     }
 }
 
+/// Most numbers fit in one word, on which the processor works far faster.
+#[inline]
+fn short(number: i256) -> Option<i64> {
+    number.to_i128()?.try_into().ok()
+}
+
 fn power_of_ten(exponent: u32) -> Option<i256> {
-    10_i128.checked_pow(exponent).map(i256::from_i128).or_else(|| i256::from_i128(10).checked_pow(exponent))
+    10_i64.checked_pow(exponent).map(i256::from).or_else(|| i256::from_i128(10).checked_pow(exponent))
 }
 
 fn divide(dividend: i256, divisor: i256, rounding: Rounding) -> Option<i256> {
-    let (quotient, remainder) = dividend.checked_div_rem(divisor)?;
+    let (quotient, remainder) = match (short(dividend), short(divisor)) {
+        (Some(dividend), Some(divisor @ 1..)) => ((dividend / divisor).into(), (dividend % divisor).into()),
+        _ => dividend.checked_div_rem(divisor)?,
+    };
     let negative = dividend.is_negative() != divisor.is_negative();
     let gone = remainder.wrapping_abs();
     let to_go = divisor.wrapping_abs().wrapping_sub(remainder.wrapping_abs());

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use landfall_core::{FileLayout, LeftOut, OwnType, RawBatch, Result};
+use landfall_core::{FileLayout, LeftOut, OwnType, RawBatch, Result, TypedRows};
 use serde_json::{Map, Value};
+use xxhash_rust::xxh3::xxh3_64;
 
 /// A batch has at most this many cells, unless a single row has more.
 pub(crate) const BATCH_CELLS_MAX: usize = 1 << 16;
@@ -77,10 +78,28 @@ pub trait Block: Send + Sync {
     /// A batch that has rows has at least one name.
     fn decode(&self, emit: &mut dyn FnMut(&RawBatch<'_>) -> Result<()>) -> Result<()>;
 
+    /// Hashes each row of one of the block's batches, so that it can be known in a later version of the file.
+    fn row_hashes(&self, batch: &RawBatch<'_>) -> Vec<u64> {
+        batch.rows.iter().map(|row| xxh3_64(batch.bytes(row.record))).collect()
+    }
+
+    fn as_typed(&self) -> Option<&dyn TypedBlock> {
+        None
+    }
+
     /// Gives the slice if this is a block of a [split](crate::Format::split_by), which has nothing to decode.
     fn as_slice(&self) -> Option<&Slice> {
         None
     }
+}
+
+/// A block that may be able to give its rows without spelling them.
+pub trait TypedBlock {
+    /// Gives all the block's records, unless one of them must be looked at as text. There is at least one.
+    fn typed_rows(&self) -> Option<TypedRows<'_>>;
+
+    /// Gives `emit` one batch, of those of the block's `rows` that have the `chosen` indexes.
+    fn decode_some(&self, rows: &TypedRows<'_>, chosen: &[usize], emit: &mut Emit<'_>) -> Result<()>;
 }
 
 /// The next bytes of one of the smaller files into which a file is split.

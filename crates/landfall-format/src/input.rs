@@ -1,8 +1,8 @@
 //! Defines what a format is given: a look at the start of a file, and then the file.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{fs::File, io::Read, path::PathBuf, sync::Arc};
 
-use landfall_core::{Limits, Result};
+use landfall_core::{Error, ErrorClass, Limits, Result};
 
 use crate::{
     content::Content,
@@ -52,6 +52,8 @@ pub(crate) struct Input {
     /// This is unset where the caller cannot open the file a second time.
     pub(crate) again: Option<Reopener>,
     pub(crate) observers: LineObservers,
+    /// This local file has the bytes of `content`.
+    pub(crate) stored: Option<Arc<File>>,
 }
 
 /// Opens the same input once more, from its start.
@@ -80,6 +82,18 @@ impl Input {
     pub(crate) fn into_stream(self, options: &Arc<TextOptions>) -> Result<TextStream> {
         sniff::refuse_unless_text(self.content.head(), options)?;
         TextStream::open(self.content, self.observers, self.size, options, self.context.limits.record_size)
+    }
+
+    /// Has `read` go through a file with the content, which is a copy unless the content is a local file itself.
+    pub(crate) fn read_as_file(mut self, read: impl FnOnce(&File) -> Result<()>) -> Result<()> {
+        let Some(file) = self.stored.take() else { return read(&self.into_spool()?.into_file()?) };
+        let outcome = read(&file);
+        // The content's end shows that the file has not changed meanwhile, which could also be why it seems damaged.
+        if outcome.as_ref().err().is_none_or(|error| error.class == ErrorClass::File) {
+            let mut buffer = vec![0; 128 << 10];
+            while self.content.read(&mut buffer).map_err(Error::from_read)? > 0 {}
+        }
+        outcome
     }
 
     /// Copies the file to a spool, for a format that must seek.

@@ -49,7 +49,7 @@ mod typed;
 mod wrapper;
 mod xml;
 
-pub use contract::{Block, Decoder, Emit, Part, Piece, Slice, Summary};
+pub use contract::{Block, Decoder, Emit, Part, Piece, Slice, Summary, TypedBlock};
 pub use format::{Format, FormatSettings, Reopen};
 pub use memory::Memory;
 pub use reshape::{Destination, Reshape, ReshapeSettings};

@@ -1,7 +1,7 @@
 //! Turns a parser that pushes its records into a [`Decoder`], by giving it a thread of its own.
 //!
 //! Most parsing libraries lend out their readers, or call back. On a thread they can do so freely; the channel keeps
-//! them no more than a block or two ahead; and a panic in one fails only its file.
+//! them no more than a few blocks ahead; and a panic in one fails only its file.
 
 use std::{
     mem,
@@ -18,6 +18,8 @@ use crate::contract::{Block, Decoder, Part, Piece, Summary};
 
 /// Some libraries recurse over a document's structure. Pages that are never touched cost nothing.
 const STACK_BYTES: usize = 64 << 20;
+/// With fewer, the two threads would wake each other for every block.
+const BLOCKS_AHEAD: usize = 4;
 const NOTICES_MAX: usize = 100;
 
 /// Where a producer puts what it reads.
@@ -75,7 +77,7 @@ impl Output {
 
 /// Runs `produce` on a new thread. It must read its input to the end before it succeeds.
 pub(crate) fn spawn(produce: impl FnOnce(&mut Output) -> Result<()> + Send + 'static) -> Result<Box<dyn Decoder>> {
-    let (sender, pieces) = sync_channel(1);
+    let (sender, pieces) = sync_channel(BLOCKS_AHEAD);
     let thread = thread::Builder::new().name("parser".into()).stack_size(STACK_BYTES).spawn(move || {
         let mut output = Output { pieces: sender, summary: Summary::default() };
         produce(&mut output).map(|()| output.summary)

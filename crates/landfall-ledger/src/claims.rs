@@ -20,6 +20,19 @@ use crate::{
     transitions::{DEATHS_TO_SUSPECT, Retry, Transition, Verdict},
 };
 
+/// Selects the first `$3` files that are ready in a lane. SQLite keeps the order of a cross join, and so starts from the
+/// queue.
+const READY: &str = "SELECT ready.*, file_id, path, etag, arrival, notices_json, {now} AS now,
+                  COALESCE((SELECT receipt FROM _landfall_cursors WHERE sink = $2), 0) AS seen
+           FROM (
+               SELECT seq, size, modified_seconds, modified_nanos, deaths, alone, first_claimed_at, seen_at
+               FROM _landfall_queue
+               WHERE source = $1 AND sink = $2 AND state IN ('waiting', 'queued') AND ready_at <= {now} AND held = 0
+                 AND NOT EXISTS (SELECT 1 FROM _landfall_sources WHERE source = $1 AND paused = 1)
+               ORDER BY alone, modified_seconds, modified_nanos, seq LIMIT $3 {skip_locked}
+           ) AS ready CROSS JOIN _landfall_versions AS file WHERE file.seq = ready.seq
+           ORDER BY ready.alone, ready.modified_seconds, ready.modified_nanos, ready.seq";
+
 /// How many files may share a load.
 #[derive(Clone, Copy, Debug)]
 pub struct BatchLimits {
@@ -29,6 +42,15 @@ pub struct BatchLimits {
     pub file_bytes: u64,
     /// No file is claimed while the lane has another load.
     pub is_exclusive: bool,
+}
+
+impl BatchLimits {
+    pub const FILES_MAX: u64 = 1000;
+
+    /// The limits of a load that may hold `bytes`, and whose files do not depend on each other.
+    pub fn of_small_files(bytes: u64) -> Self {
+        Self { files: Self::FILES_MAX, bytes, file_bytes: bytes / 4, is_exclusive: false }
+    }
 }
 
 #[derive(Debug)]
@@ -142,22 +164,11 @@ impl Ledger {
 
     /// Claims the oldest file that is ready, and with it as many small ones as `limits` allow.
     pub async fn claim(&self, lane: &Lane, limits: BatchLimits) -> Result<Option<Claim>> {
-        // SQLite keeps the order of a cross join, and so starts from the queue.
-        let sql = "SELECT ready.*, file_id, path, etag, arrival, notices_json, {now} AS now,
-                          COALESCE((SELECT receipt FROM _landfall_cursors WHERE sink = $2), 0) AS seen
-                   FROM (
-                       SELECT seq, size, modified_seconds, modified_nanos, deaths, alone, first_claimed_at, seen_at
-                       FROM _landfall_queue
-                       WHERE source = $1 AND sink = $2 AND state IN ('waiting', 'queued') AND ready_at <= {now} AND held = 0
-                         AND NOT EXISTS (SELECT 1 FROM _landfall_sources WHERE source = $1 AND paused = 1)
-                       ORDER BY alone, modified_seconds, modified_nanos, seq LIMIT $3 {skip_locked}
-                   ) AS ready CROSS JOIN _landfall_versions AS file WHERE file.seq = ready.seq
-                   ORDER BY ready.alone, ready.modified_seconds, ready.modified_nanos, ready.seq";
         let mut transaction = self.transaction().await?;
         if limits.is_exclusive && is_loading(&mut transaction, lane).await? {
             return transaction.commit().await.map(|()| None);
         }
-        let ready = transaction.fetch(sql, &params![&lane.source, &lane.sink, limits.files]).await?;
+        let ready = transaction.fetch(READY, &params![&lane.source, &lane.sink, limits.files]).await?;
         let Some(first) = ready.first() else {
             return transaction.commit().await.map(|()| None);
         };
@@ -170,6 +181,13 @@ impl Ledger {
         clear_rejects(&mut transaction, &seqs).await?;
         transaction.commit().await?;
         Ok(Some(Claim { load, seen, files }))
+    }
+
+    /// Returns the files that a claim would get now, without claiming them.
+    pub async fn upcoming(&self, lane: &Lane, limits: BatchLimits) -> Result<Vec<ClaimedFile>> {
+        let sql = READY.replace("{skip_locked}", "");
+        let ready = self.session().await?.fetch(&sql, &params![&lane.source, &lane.sink, limits.files]).await?;
+        batch(&ready, limits, ready.first().map_or(Ok(0), |first| first.get("now"))?)
     }
 
     /// Makes a claim without files, for an operator's action. It guards the action as any claim does its load.

@@ -10,11 +10,11 @@ use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use arrow_schema::ArrowError;
 use arrow_select::{concat::concat, filter::FilterBuilder};
 use chrono::{DateTime, Utc};
-use landfall_core::{AuditColumn, Error, FileId, RawBatch, Reject, Result, excerpt};
+use landfall_core::{AuditColumn, Error, FileId, RawBatch, Reject, Result, TypedRows, excerpt};
 
 use crate::{
     Binding, Coverage,
-    convert::{Faults, repeated_text},
+    convert::{Converter, Faults, repeated_text},
     names::locate,
 };
 
@@ -83,20 +83,50 @@ impl Binding {
             arrays[column] = faults.rescued()?;
         }
         for audit in &self.layout.audit {
-            arrays.push(audit_array(*audit, batch, file)?);
+            arrays.push(audit_array(*audit, batch.rows.iter().map(|row| row.number as i64), file)?);
         }
         let options = RecordBatchOptions::new().with_row_count(Some(count));
         let rows = RecordBatch::try_new_with_options(self.arrow_schema.clone(), arrays, &options);
         without_faults(rows.map_err(Error::file)?, batch, faults).map(Applied::Rows)
     }
+
+    /// Does what [`Self::apply`] would with the text of these rows, if every array can land as it is.
+    pub(crate) fn adopt(&self, rows: &TypedRows<'_>, file: &FileStamp<'_>) -> Result<Option<RecordBatch>> {
+        let count = rows.hashes.len();
+        let mut arrays = vec![None; self.converters.len()];
+        for (array, place) in rows.arrays.iter().zip(locate(rows.names, &self.names)) {
+            match place.map(|place| self.destinations[place]) {
+                Some(Some(column)) if self.converters[column].takes_own_array() => arrays[column] = Some(array.clone()),
+                Some(None) => {}
+                _ => return Ok(None),
+            }
+        }
+        let is_unchecked = self.converters.iter().all(Converter::is_unchecked);
+        if self.needs_whole_profile || self.rescue_column.is_some() || !is_unchecked {
+            return Ok(None);
+        }
+        let filled = arrays.into_iter().zip(self.arrow_schema.fields());
+        let mut arrays: Vec<_> =
+            filled.map(|(array, field)| array.unwrap_or_else(|| new_null_array(field.data_type(), count))).collect();
+        for audit in &self.layout.audit {
+            arrays.push(audit_array(*audit, (0..count).map(|row| rows.first_row as i64 + row as i64), file)?);
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(count));
+        RecordBatch::try_new_with_options(self.arrow_schema.clone(), arrays, &options).map(Some).map_err(Error::file)
+    }
 }
 
-fn audit_array(audit: AuditColumn, batch: &RawBatch<'_>, file: &FileStamp<'_>) -> Result<ArrayRef> {
-    let count = batch.rows.len();
+/// `numbers` has the number of each row in its file.
+fn audit_array(
+    audit: AuditColumn,
+    numbers: impl ExactSizeIterator<Item = i64>,
+    file: &FileStamp<'_>,
+) -> Result<ArrayRef> {
+    let count = numbers.len();
     Ok(match audit {
         AuditColumn::File => repeated_text(file.path, count)?,
         AuditColumn::FileId => Arc::new(Int64Array::from_value(file.id, count)),
-        AuditColumn::Row => Arc::new(Int64Array::from_iter_values(batch.rows.iter().map(|row| row.number as i64))),
+        AuditColumn::Row => Arc::new(Int64Array::from(Vec::from_iter(numbers))),
         AuditColumn::LoadedAt => Arc::new(
             TimestampMicrosecondArray::from_value(file.loaded_at.timestamp_micros(), count).with_timezone("UTC"),
         ),

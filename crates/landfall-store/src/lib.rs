@@ -17,9 +17,11 @@ mod prefetch;
 mod remote;
 mod selection;
 mod sftp;
+mod shared_fetches;
 #[cfg(test)]
 mod suite;
 mod table_formats;
+
 mod tidy;
 mod timeout;
 
@@ -34,5 +36,6 @@ pub use overlap::Overlap;
 pub use place::Place;
 pub use prefetch::{Fetched, Fetching, Prefetch, Wanted};
 pub use selection::{Horizon, PathPatterns, Selection};
+pub use shared_fetches::Sharing;
 pub use table_formats::TableFormat;
 pub use tidy::Tidied;

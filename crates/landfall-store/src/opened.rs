@@ -1,6 +1,7 @@
 //! A file that is open for reading, wherever it lies.
 
 use std::io::{self, Read};
+use std::{fs::File, sync::Arc};
 
 use chrono::TimeDelta;
 use landfall_core::{Error, FileVersion};
@@ -13,7 +14,10 @@ pub enum Opened<File = OpenFile> {
 }
 
 /// One version of a file. Reading it gives exactly that version's bytes, or fails before it reports their end.
-pub struct OpenFile(Box<dyn Read + Send + Sync>);
+pub struct OpenFile {
+    reader: Box<dyn Read + Send + Sync>,
+    local: Option<Arc<File>>,
+}
 
 impl Opened {
     pub(crate) fn file(reader: impl Read + Send + Sync + 'static) -> Self {
@@ -23,13 +27,23 @@ impl Opened {
 
 impl OpenFile {
     pub(crate) fn new(reader: impl Read + Send + Sync + 'static) -> Self {
-        Self(Box::new(reader))
+        Self { reader: Box::new(reader), local: None }
+    }
+
+    pub(crate) fn local(reader: impl Read + Send + Sync + 'static, file: Arc<File>) -> Self {
+        Self { reader: Box::new(reader), local: Some(file) }
+    }
+
+    /// A local file can be read in any order. What was read is of this version if reading `self` to its end succeeds
+    /// afterwards.
+    pub fn local_file(&self) -> Option<Arc<File>> {
+        self.local.clone()
     }
 }
 
 impl Read for OpenFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer)
+        self.reader.read(buffer)
     }
 }
 

@@ -3,14 +3,17 @@
 //! A prefetch is the same download as that of [`Place::open`], with the same checks. It only ever gives the whole of the
 //! listed version, or nothing. The reader then opens the file in the usual way, and so meets whatever is wrong with it.
 
-use std::{collections::VecDeque, io::Cursor};
+use std::{collections::VecDeque, io::Cursor, sync::Arc};
 
 use bytes::Bytes;
-use futures::future::BoxFuture;
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
 use landfall_core::{FileVersion, Result};
-use tokio::{runtime::Handle, sync::oneshot};
+use tokio::sync::oneshot;
 
-use crate::{OpenFile, Opened, Place, opened::Extent, place::Root, remote::Reader};
+use crate::{OpenFile, Opened, Place, opened::Extent, place::Root, remote::Reader, shared_fetches::Sharing};
 
 /// Control files are not counted in the bytes ahead, so only small ones are fetched.
 const SIDECAR_BYTES_MAX: u64 = 16 << 10;
@@ -19,6 +22,7 @@ const SIDECAR_BYTES_MAX: u64 = 16 << 10;
 pub struct Wanted {
     pub version: FileVersion,
     pub sidecars: Vec<String>,
+    pub sharing: Option<Sharing>,
 }
 
 /// The files that were fetched for one [`Wanted`], by their paths.
@@ -33,13 +37,13 @@ impl Fetched {
 }
 
 /// A fetch that may still be under way.
-#[derive(Default)]
-pub struct Fetching(Option<oneshot::Receiver<Fetched>>);
+#[derive(Clone, Default)]
+pub struct Fetching(Option<Shared<BoxFuture<'static, Option<Arc<Fetched>>>>>);
 
 impl Fetching {
     /// Gives nothing if the file must be opened in the usual way. This call blocks.
-    pub fn wait(self) -> Option<Fetched> {
-        self.0?.blocking_recv().ok()
+    pub fn wait(self) -> Option<Arc<Fetched>> {
+        futures::executor::block_on(self.0?)
     }
 }
 
@@ -50,6 +54,7 @@ pub struct Prefetch {
     /// Each fetch is beside the size of its file.
     started: VecDeque<(u64, Fetching)>,
     free_bytes: u64,
+    ahead_bytes: u64,
 }
 
 impl Place {
@@ -60,7 +65,7 @@ impl Place {
             Root::Local(_) => VecDeque::new(),
             Root::Remote(_) => files.map(|file| file.filter(|file| file.version.size <= free_bytes)).collect(),
         };
-        Prefetch { place: self.clone(), waiting, started: VecDeque::new(), free_bytes }
+        Prefetch { place: self.clone(), waiting, started: VecDeque::new(), free_bytes, ahead_bytes: free_bytes }
     }
 
     /// Runs `work`, which must be safe to repeat, as one of the files that the server is asked about at once. After a
@@ -73,7 +78,7 @@ impl Place {
     }
 
     /// Stops at the first file that is not as it was expected to be.
-    async fn fetch_with_sidecars(&self, Wanted { version, sidecars }: &Wanted) -> Result<Fetched> {
+    async fn fetch_with_sidecars(&self, Wanted { version, sidecars, .. }: &Wanted) -> Result<Fetched> {
         let mut fetched = Fetched::default();
         for path in sidecars {
             let found = self.stat_beside(version, path).await?.filter(|found| found.size <= SIDECAR_BYTES_MAX);
@@ -119,7 +124,13 @@ impl Prefetch {
             && let Some(file) = self.waiting.pop_front_if(|file| size(file) <= self.free_bytes)
         {
             self.free_bytes -= size(&file);
-            self.started.push_back((size(&file), Fetching(file.and_then(|file| start(self.place.clone(), file)))));
+            let fetch = |file| match &self.place.root {
+                Root::Remote(remote) => {
+                    remote.server.fetches.fetch(file, 2 * self.ahead_bytes, |file| start(self.place.clone(), file))
+                }
+                Root::Local(_) => Fetching::default(),
+            };
+            self.started.push_back((size(&file), file.map(fetch).unwrap_or_default()));
         }
         let Some((size, next)) = self.started.pop_front() else { return Fetching::default() };
         self.free_bytes += size;
@@ -128,10 +139,10 @@ impl Prefetch {
 }
 
 /// A download that has begun is finished even if nobody waits for it, since its server may not give the file again.
-fn start(place: Place, file: Wanted) -> Option<oneshot::Receiver<Fetched>> {
+fn start(place: Place, file: Wanted) -> Fetching {
     let (sender, receiver) = oneshot::channel();
     let running = place.downloads.as_ref().map(|downloads| downloads.note_running());
-    Handle::try_current().ok()?.spawn(async move {
+    tokio::spawn(async move {
         let fetch = || -> BoxFuture<'_, Result<Fetched>> {
             if sender.is_closed() {
                 return Box::pin(std::future::ready(Ok(Fetched::default())));
@@ -139,10 +150,10 @@ fn start(place: Place, file: Wanted) -> Option<oneshot::Receiver<Fetched>> {
             Box::pin(place.fetch_with_sidecars(&file))
         };
         match place.in_turn(fetch).await {
-            Ok(fetched) => drop(sender.send(fetched)),
+            Ok(fetched) => drop(sender.send(Arc::new(fetched))),
             Err(error) => tracing::debug!(path = file.version.path, %error, "a file could not be fetched ahead"),
         }
         drop(running);
     });
-    Some(receiver)
+    Fetching(Some(receiver.map(Result::ok).boxed().shared()))
 }

@@ -14,6 +14,7 @@ use super::{
     fingerprints::{KnownRows, SAMPLE_ROWS_MAX},
     follow,
     history::{self, Relation, has_rows},
+    input::Input,
     names::{earlier_names, plain_path},
     read_ahead::{ReadAhead, Sidecars},
     reading::SourceFile,
@@ -46,11 +47,13 @@ pub(crate) struct Candidate {
     pub(super) origin: Option<String>,
     /// What an earlier reading in this load found it to repeat.
     pub(super) repeats: Option<Repeats>,
+    /// All of the file, if the load before this one has opened it.
+    pub(super) opened: Option<Arc<Input>>,
 }
 
 impl Candidate {
     pub fn new(claimed: ClaimedFile, file: SourceFile) -> Self {
-        Self { claimed, file, must_match: None, set_aside_as: None, origin: None, repeats: None }
+        Self { claimed, file, must_match: None, set_aside_as: None, origin: None, repeats: None, opened: None }
     }
 
     /// What its receipt says of it, whatever its records are.

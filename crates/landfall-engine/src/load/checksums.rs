@@ -18,12 +18,7 @@ pub(super) fn part_key(part: &Part) -> String {
     member + part.name.as_deref().unwrap_or_default()
 }
 
-/// The hashes of the text of a batch's rows.
-pub(super) fn row_hashes(batch: &RawBatch<'_>) -> Vec<u64> {
-    batch.rows.iter().map(|row| xxh3_64(batch.bytes(row.record))).collect()
-}
-
-/// The same for its malformed records.
+/// The hashes of the text of a batch's malformed records.
 pub(super) fn reject_hashes(batch: &RawBatch<'_>) -> Vec<u64> {
     batch.rejects.iter().map(|reject| xxh3_64(reject.record.as_bytes())).collect()
 }

@@ -1,5 +1,6 @@
 //! What a load is given to work with.
 
+use super::LookAhead;
 use std::sync::Arc;
 
 use landfall_core::{Error, LoadId, Result};
@@ -22,6 +23,7 @@ pub(crate) struct LoadContext<'a> {
     /// A file that changes under its load goes back into the queue this way.
     pub intake: Intake<'a>,
     pub workers: &'a Workers,
+    pub look_ahead: &'a LookAhead,
     pub progress: &'a Arc<Progress>,
     pub running: &'a Running,
 }

@@ -26,6 +26,9 @@ use crate::{
     support::contain_panic,
 };
 
+/// This much more of a file is profiled, from the first block that does not fit its sample.
+const FURTHER_SAMPLE_BYTES: usize = 4 << 20;
+
 /// A file with the way from the columns of each of its parts to those of their table.
 pub(super) struct BoundFile {
     pub input: Arc<Input>,
@@ -146,7 +149,8 @@ impl OpenRun<'_> {
 /// Converts a job. With no encoders this is a dry run, which only counts.
 pub(super) fn convert(job: Job, files: &[BoundFile], encoders: Option<&Encoders>) -> Result<Vec<Run>, RetryReason> {
     let mut runs: Vec<OpenRun<'_>> = Vec::new();
-    for (index, portion) in job.pieces() {
+    let mut pieces = job.pieces();
+    while let Some((index, portion)) = pieces.next() {
         let part = portion.part.clone();
         let file = &files[index];
         let source_file = &files[index].input.file;
@@ -186,7 +190,12 @@ pub(super) fn convert(job: Job, files: &[BoundFile], encoders: Option<&Encoders>
         }
         match contain_panic(|| convert_block(file, &portion, &mut outcome, &mut run.outlet)).flatten() {
             Ok(true) => run.blocks.push(outcome),
-            Ok(false) => return Err(RetryReason::NeedsWholeProfile(index)),
+            Ok(false) => {
+                let rest = pieces.take_while(|(other, _)| *other == index).map(|(_, portion)| portion);
+                let more = file.input.sample([portion].into_iter().chain(rest), FURTHER_SAMPLE_BYTES);
+                return Err(more
+                    .map_or(RetryReason::NeedsWholeProfile(index), |more| RetryReason::NeedsWiderSample(index, more)));
+            }
             Err(error) => return Err(RetryReason::bad_file(index, error)),
         }
     }
@@ -197,11 +206,15 @@ pub(super) fn convert(job: Job, files: &[BoundFile], encoders: Option<&Encoders>
 fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome, outlet: &mut Outlet) -> Result<bool> {
     let bound = &file.parts[outcome.bound];
     let controls = &file.input.file.source.controls;
+    if adopt_block(file, portion, outcome, outlet)? {
+        return Ok(true);
+    }
     let mut fits = true;
     portion.decode(|whole, new| {
         let stamp = file.stamp(&outcome.path);
         fits = fits && controls.measure((&outcome.part, &bound.conditions), whole, &stamp, &mut outcome.totals)?;
-        let hashes = outcome.trace.see_decoded(whole);
+        let hashes = portion.block.row_hashes(whole);
+        outcome.trace.see_decoded(whole, &hashes);
         if bound.is_outranked {
             outcome.counts.skipped += new.skipped + (new.rows.len() + new.rejects.len()) as u64;
             return Ok(());
@@ -242,6 +255,40 @@ fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome
         Ok(())
     })?;
     Ok(fits)
+}
+
+/// Takes the arrays of a typed file's block as they are, if nothing needs the text of all its rows. Returns whether it has.
+fn adopt_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome, outlet: &mut Outlet) -> Result<bool> {
+    let bound = &file.parts[outcome.bound];
+    let Input { file: source_file, mode, .. } = &*file.input;
+    let (Some(block), Outlet::Encoder(Encoder::Rows(encoder))) = (portion.as_typed(), outlet) else { return Ok(false) };
+    if bound.is_outranked
+        || !source_file.source.controls.is_empty()
+        || !mode.known_rows.is_empty()
+        || !bound.conversion.is_plain()
+    {
+        return Ok(false);
+    }
+    let Some(rows) = block.typed_rows() else { return Ok(false) };
+    let Some(batch) = bound.conversion.adopt(&rows, &file.stamp(&outcome.path))? else { return Ok(false) };
+
+    // The receipt needs the text of the first and the last row, and of those in its sample.
+    let sample_bound = if bound.write.is_append() { file.sample.bound() } else { 0 };
+    let is_chosen = |row: &usize| *row == 0 || *row + 1 == rows.hashes.len() || rows.hashes[*row] < sample_bound;
+    let (chosen, others): (Vec<usize>, Vec<usize>) = (0..rows.hashes.len()).partition(is_chosen);
+    let hashes_of = |some: &[usize]| Vec::from_iter(some.iter().map(|row| rows.hashes[*row]));
+    block.decode_some(&rows, &chosen, &mut |spelled| {
+        let hashes = hashes_of(&chosen);
+        outcome.trace.see_decoded(spelled, &hashes);
+        if bound.write.is_append() {
+            let all = Vec::from_iter(0..chosen.len() as u32);
+            outcome.trace.see_accepted(file, bound, &outcome.part, spelled, &hashes, &all);
+        }
+        Ok(())
+    })?;
+    outcome.trace.see_unspelled(&hashes_of(&others));
+    outcome.counts.loaded += batch.num_rows() as u64;
+    encoder.push(&batch).map(|()| true)
 }
 
 /// Turns a chunk's refused rows into rejects. Refusals are rare, so their text is found by converting the block again

@@ -30,12 +30,12 @@ type Decided = (Candidate, Result<Admission>);
 
 /// Opens each file, and holds its blocks if they fit in `room_bytes` along with those before it.
 pub(super) async fn examine(
-    decided: Vec<Decided>,
+    mut decided: Vec<Decided>,
     room_bytes: usize,
     threads: usize,
     progress: &Arc<Progress>,
 ) -> Result<Vec<Sibling>> {
-    let early = examine_side_by_side(&decided, room_bytes, threads, progress).await?;
+    let early = examine_side_by_side(&mut decided, room_bytes, threads, progress).await?;
     let progress = progress.clone();
     let unopened =
         decided.iter().zip(&early).filter(|((_, admission), opened)| is_admitted(admission) && opened.is_none());
@@ -64,22 +64,37 @@ fn is_admitted(admission: &Result<Admission>) -> bool {
     matches!(admission, Ok(Admission::Admitted(_)))
 }
 
+/// Takes a file as the load before this one has opened it, unless some of its records must be counted off.
+fn as_opened((candidate, admission): &mut Decided, progress: &Arc<Progress>) -> Option<Examined> {
+    let opened = Arc::into_inner(candidate.opened.take()?)?;
+    let Ok(Admission::Admitted(mode)) = admission else { return None };
+    if !mode.offsets.is_empty() {
+        return None;
+    }
+    let meter = Arc::new(Meter::new(progress));
+    meter.advance(opened.meter.read_bytes());
+    let input = Input { file: candidate.file.clone(), mode: mode.clone(), meter, ..opened };
+    Some(Examined::Admitted((Arc::new(input), Profiles::default())))
+}
+
 /// Opens small files side by side, each within a share of the room. Once one has outgrown it, the others wait for their
 /// turn, since many of them may then be left for a later load. The result has an entry for each of `decided`.
 async fn examine_side_by_side(
-    decided: &[Decided],
+    decided: &mut [Decided],
     room_bytes: usize,
     threads: usize,
     progress: &Arc<Progress>,
 ) -> Result<Vec<Option<Result<Examined>>>> {
-    let mut early: Vec<_> = decided.iter().map(|_| None).collect();
+    let mut early: Vec<_> = decided.iter_mut().map(|decided| as_opened(decided, progress).map(Ok)).collect();
     if decided.len() < 2 {
         return Ok(early);
     }
     let stored_bytes: u64 = decided.iter().map(|(candidate, _)| candidate.file.version.size).sum();
     let spare_bytes = room_bytes.saturating_sub(stored_bytes as usize) / decided.len();
     let small = decided.iter().enumerate().filter_map(|(index, (candidate, admission))| match admission {
-        Ok(Admission::Admitted(mode)) if candidate.file.version.size <= BLOCK_BYTES as u64 => {
+        Ok(Admission::Admitted(mode))
+            if early[index].is_none() && candidate.file.version.size <= BLOCK_BYTES as u64 =>
+        {
             Some((index, candidate.file.clone(), mode.clone()))
         }
         _ => None,
@@ -193,15 +208,7 @@ fn read_into(room: &mut Room, file: SourceFile, mode: LoadMode, progress: &Arc<P
     // Reading alone finds a file that is past a limit far sooner than loading it would.
     let is_suspect = bytes as u64 / EXPANSION_SUSPECT > input.meter.read_bytes();
     while is_suspect && portions.reading.next_piece()?.is_some() {}
-    let mut profiles = Profiles::default();
-    let mut sampled = 0;
-    for piece in &pieces {
-        profiles.add(input.profile(piece)?)?;
-        sampled += piece.weight_bytes();
-        if sampled >= SAMPLE_BYTES {
-            break;
-        }
-    }
+    let profiles = input.sample(pieces.iter().cloned(), SAMPLE_BYTES)?;
     input.begun = Mutex::new((!is_suspect).then_some((pieces, portions)));
     Ok(Examined::Admitted((Arc::new(input), profiles)))
 }

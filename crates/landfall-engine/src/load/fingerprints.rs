@@ -163,12 +163,15 @@ fn without_leading_zeros(digits: &[u8]) -> &[u8] {
 pub(super) struct Sample(Mutex<BTreeMap<u64, u64>>);
 
 impl Sample {
+    /// No row whose hash is this or more can get into the sample.
+    pub fn bound(&self) -> u64 {
+        let kept = self.lock();
+        kept.last_key_value().filter(|_| kept.len() == SAMPLE_ROWS_MAX).map_or(u64::MAX, |(hash, _)| *hash)
+    }
+
     /// Offers rows, each given by its index and the hash of its text.
     pub fn offer(&self, rows: impl Iterator<Item = (usize, u64)>, fingerprinter: &mut Fingerprinter<'_>) {
-        let bound = {
-            let kept = self.lock();
-            kept.last_key_value().filter(|_| kept.len() == SAMPLE_ROWS_MAX).map_or(u64::MAX, |(hash, _)| *hash)
-        };
+        let bound = self.bound();
         let chosen = rows.filter(|(_, hash)| *hash < bound);
         let chosen: Vec<_> = chosen.filter_map(|(row, hash)| Some((hash, fingerprinter.by_name(row)?))).collect();
         let mut kept = self.lock();

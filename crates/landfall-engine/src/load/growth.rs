@@ -7,13 +7,13 @@
 use std::{collections::HashSet, sync::Arc};
 
 use landfall_core::{RawBatch, Result, Write};
-use landfall_format::{Part, Piece};
+use landfall_format::{Block, Part, Piece};
 use landfall_ledger::{FileState, LandedVersion};
 
 use super::{
     Load,
     admission::{LoadMode, UNDONE},
-    checksums::{Checksum, Checksums, Offsets, PartChecksums, RecordCount, part_key, reject_hashes, row_hashes},
+    checksums::{Checksum, Checksums, Offsets, PartChecksums, RecordCount, part_key, reject_hashes},
     fingerprints::{Fingerprinter, sampled},
     reading::{Reading, SourceFile},
 };
@@ -37,10 +37,10 @@ impl Prefix {
         Self { expected, found: Checksums::default() }
     }
 
-    fn see(&mut self, key: &str, batch: &RawBatch<'_>) {
+    fn see(&mut self, key: &str, block: &dyn Block, batch: &RawBatch<'_>) {
         if let Some(expected) = self.expected.0.get(key) {
             let found = self.found.0.entry(key.to_owned()).or_default();
-            found.rows.extend_to(expected.rows.count, &row_hashes(batch));
+            found.rows.extend_to(expected.rows.count, &block.row_hashes(batch));
             found.rejects.extend_to(expected.rejects.count, &reject_hashes(batch));
         }
     }
@@ -66,12 +66,15 @@ impl Prefix {
 }
 
 /// Shows `visit` the file's batches, for as long as it returns true. It blocks.
-pub(super) fn read_batches(file: &SourceFile, mut visit: impl FnMut(&Part, &RawBatch<'_>) -> bool) -> Result<()> {
+pub(super) fn read_batches(
+    file: &SourceFile,
+    mut visit: impl FnMut(&Part, &dyn Block, &RawBatch<'_>) -> bool,
+) -> Result<()> {
     let mut reading = Reading::start(file, &Arc::default(), BLOCK_BYTES)?;
     let mut goes_on = true;
     while goes_on && let Some(Piece { part, block }) = reading.next_piece()? {
         block.decode(&mut |batch| {
-            goes_on = goes_on && visit(&part, batch);
+            goes_on = goes_on && visit(&part, &*block, batch);
             Ok(())
         })?;
     }
@@ -85,9 +88,9 @@ fn checksums_of(version: &LandedVersion, file: &SourceFile) -> Result<Checksums>
     }
     let bytes = version.content.followed.as_ref().map_or(version.size, |text| text.bytes);
     let mut checksums = Checksums::default();
-    read_batches(&SourceFile { prefix_bytes: Some(bytes), ..file.clone() }, |part, batch| {
+    read_batches(&SourceFile { prefix_bytes: Some(bytes), ..file.clone() }, |part, block, batch| {
         let mut more = PartChecksums::default();
-        more.extend(batch, &row_hashes(batch));
+        more.extend(batch, &block.row_hashes(batch));
         checksums.add(part_key(part), more);
         true
     })?;
@@ -98,9 +101,9 @@ fn checksums_of(version: &LandedVersion, file: &SourceFile) -> Result<Checksums>
 fn prefix_of(version: &LandedVersion, file: &SourceFile) -> Result<Option<Prefix>> {
     let mut prefix = Prefix::new(checksums_of(version, file)?);
     let mut is_pdf = false;
-    read_batches(file, |part, batch| {
+    read_batches(file, |part, block, batch| {
         is_pdf = part.options.get("type").is_some_and(|kind| kind == "pdf");
-        prefix.see(&part_key(part), batch);
+        prefix.see(&part_key(part), block, batch);
         !is_pdf && !prefix.is_complete()
     })?;
     Ok((!is_pdf).then_some(prefix))
@@ -180,13 +183,13 @@ pub(super) fn terms_by_records(file: &SourceFile, earlier: &[(LandedVersion, Str
         return Ok(None);
     }
     let mut records = 0;
-    read_batches(file, |part, batch| {
+    read_batches(file, |part, block, batch| {
         let mut fingerprinter = Fingerprinter::new(batch, part);
         let rows = (0..batch.rows.len()).filter_map(|row| fingerprinter.of(row));
         let fingerprints: Vec<u64> = rows.flat_map(|fingerprint| fingerprint.both()).collect();
         records += (batch.rows.len() + batch.rejects.len()) as u64;
         for (_, prefix, unseen) in &mut prefixes {
-            prefix.see(&part_key(part), batch);
+            prefix.see(&part_key(part), block, batch);
             for fingerprint in &fingerprints {
                 unseen.remove(fingerprint);
             }

@@ -3,12 +3,12 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use landfall_core::{Error, RawBatch, Result};
-use landfall_format::{Block, Part, Piece};
+use landfall_format::{Block, Part, Piece, TypedBlock};
 
 use super::{
     admission::LoadMode,
     checksums::{Offsets, RecordCount, part_key},
-    profiles::{Heading, Profiled},
+    profiles::{Heading, Profiled, Profiles},
     reading::{Ending, Reading, SourceFile},
 };
 use crate::{
@@ -33,6 +33,11 @@ impl Portion {
             let RecordCount { rows, rejects } = landed.take(batch);
             visit(batch, &batch.without_first(rows as usize, rejects as usize))
         })
+    }
+
+    /// Gives the block if its file is typed, and all its records are new.
+    pub fn as_typed(&self) -> Option<&dyn TypedBlock> {
+        self.block.as_typed().filter(|_| self.landed == RecordCount::default())
     }
 
     /// Each member of an archive brings a part of its own, which can outweigh its text.
@@ -119,6 +124,20 @@ impl Input {
         }
         self.ending.get_or_init(|| rest.reading.ending());
         Ok(())
+    }
+
+    /// Profiles the first of `pieces`, until they come to `bytes`.
+    pub fn sample(&self, pieces: impl Iterator<Item = Portion>, bytes: usize) -> Result<Profiles> {
+        let mut profiles = Profiles::default();
+        let mut sampled = 0;
+        for piece in pieces {
+            profiles.add(self.profile(&piece)?)?;
+            sampled += piece.weight_bytes();
+            if sampled >= bytes {
+                break;
+            }
+        }
+        Ok(profiles)
     }
 
     pub fn profile(&self, piece: &Portion) -> Result<Profiled> {

@@ -20,6 +20,7 @@ use super::{
 
 /// Profiling has no output to make large, so its jobs are only as large as is worth a hand-over.
 const PROFILE_JOB_BYTES: usize = 1 << 20;
+const FURTHER_SAMPLES_MAX: u8 = 3;
 const BYTES_PER_BOUND_COLUMN: usize = 256;
 
 /// A file that is still part of the load.
@@ -30,11 +31,20 @@ pub(super) struct Member {
     /// Each profile has a route, once the load is planned.
     pub routes: Vec<Route>,
     pub coverage: Coverage,
+    /// Its sample may be added to this many more times.
+    samples_left: u8,
 }
 
 impl Member {
     pub fn new(candidate: Candidate, input: Arc<Input>, profiles: Profiles) -> Self {
-        Self { candidate, input, profiles, routes: Vec::new(), coverage: Coverage::Sample }
+        Self {
+            candidate,
+            input,
+            profiles,
+            routes: Vec::new(),
+            coverage: Coverage::Sample,
+            samples_left: FURTHER_SAMPLES_MAX,
+        }
     }
 
     /// Describes the file without its content, which is not known before all of it has been read.
@@ -75,6 +85,7 @@ impl Load<'_> {
             let threads = workers.count();
             let siblings = examine(decided, room_bytes, threads, &self.progress).await?;
             let siblings = reconcile(siblings, &mut memory, room_bytes, threads, &self.progress).await?;
+            self.open_next(&memory).await?;
             for Sibling { candidate, examined, .. } in siblings {
                 let claimed = &candidate.claimed;
                 if claimed.is_suspect {
@@ -129,6 +140,18 @@ impl Load<'_> {
     /// Leaves a file for a later load. The end of this one puts all such files back in the queue at once.
     fn defer(&mut self, file: &ClaimedFile) {
         self.excluded.insert(file.id, FileOutcome::PutBack);
+    }
+
+    /// Adds `more` to a sample that fell short, which mostly saves a reading. The file may have further surprises, so
+    /// this is done only a few times, and only once more after much of it has been written in vain.
+    pub(super) async fn widen_sample(&mut self, members: &mut Vec<Member>, index: usize, more: Profiles) -> Result<()> {
+        let Member { input, profiles, coverage, samples_left, .. } = &mut members[index];
+        if *coverage == Coverage::Whole || *samples_left == 0 || profiles.extend(more).is_err() {
+            return self.widen_profile(members, index).await;
+        }
+        let is_late = input.meter.read_bytes() > input.file.stored_size() / 4;
+        *samples_left = if is_late { 0 } else { *samples_left - 1 };
+        Ok(())
     }
 
     /// Profiles all of a file whose sample fell short.

@@ -21,6 +21,7 @@ mod history;
 mod input;
 mod judge;
 mod layouts;
+mod look_ahead;
 mod members;
 mod names;
 mod pass;
@@ -50,6 +51,7 @@ use landfall_sink::{Sink, receipt_log};
 pub(crate) use self::{
     admission::{Candidate, Purpose},
     context::{LoadContext, require_claim},
+    look_ahead::LookAhead,
     plan::design,
     protocol::{Claimed, run},
     reading::{Ending, Reading, SourceFile},
@@ -69,6 +71,9 @@ struct Load<'a> {
     destination: &'a Destination,
     intake: Intake<'a>,
     workers: &'a Workers,
+    look_ahead: &'a LookAhead,
+    /// Whether it has yet to begin opening the next load's files.
+    looks_ahead: bool,
     ledger: &'a Ledger,
     sink: &'a Sink,
     id: LoadId,
@@ -89,13 +94,15 @@ struct Load<'a> {
 
 impl<'a> Load<'a> {
     fn new(context: LoadContext<'a>, id: LoadId, seen: u64, purpose: Purpose) -> Self {
-        let LoadContext { source, lane, destination, intake, workers, progress, .. } = context;
+        let LoadContext { source, lane, destination, intake, workers, look_ahead, progress, .. } = context;
         Self {
             source,
             lane,
             destination,
             intake,
             workers,
+            look_ahead,
+            looks_ahead: false,
             ledger: intake.ledger,
             sink: &destination.sink,
             id,

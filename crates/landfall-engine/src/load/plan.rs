@@ -211,7 +211,7 @@ impl Load<'_> {
         let now = Utc::now();
         let mut files = Vec::new();
         let mut bad = Vec::new();
-        for (index, Member { candidate, input, profiles, routes, coverage }) in members.iter().enumerate() {
+        for (index, Member { candidate, input, profiles, routes, coverage, .. }) in members.iter().enumerate() {
             let claimed = &candidate.claimed;
             let own_parts: Vec<_> = profiles.iter().map(|(_, part, _)| part).collect();
             let unused = self.source.table_configs.notice_of_unused(own_parts.into_iter());

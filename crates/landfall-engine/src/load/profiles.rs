@@ -51,6 +51,11 @@ impl Profiles {
         Ok(())
     }
 
+    /// Adds the profiles of later pieces.
+    pub fn extend(&mut self, later: Self) -> Result<()> {
+        later.0.into_iter().try_for_each(|(heading, (part, profile))| self.add((heading, part, profile)))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&Heading, &Part, &Profile)> {
         self.0.iter().map(|(heading, (part, profile))| (heading, &**part, profile))
     }

@@ -21,8 +21,8 @@
 //! # Why a load ends
 //!
 //! Whatever goes against the plan rolls the transaction back, and the load is planned again with what it has learnt.
-//! Each new attempt has a file fewer, a file fully profiled, or a file whose relation to the landed ones is better known.
-//! Only once does it differ in nothing but waiting for the sink's answer to each chunk.
+//! Each new attempt has a file fewer, a file fully profiled, a file with one of its few further samples, or a file whose
+//! relation to the landed ones is better known. Only once does it differ in nothing but waiting for the sink's answer to each chunk.
 //!
 //! # Why a file that fails changes no schema
 //!
@@ -123,6 +123,7 @@ impl Load<'_> {
         for candidate in &mut files {
             candidate.file.memory = self.recorded.memory.clone();
         }
+        self.take_opened(&mut files).await;
         let mut to_admit = self.refuse_parts_of_tables(files).await?;
         let mut profiled = Profiled(Vec::new());
         if to_admit.len() > 1 && merges_in_series(self.source) {
@@ -144,6 +145,7 @@ impl Load<'_> {
                 Err(RetryReason::EndsSeries(index)) => self.cut_series(members, index).await?,
                 Err(reason) if self.is_series(members) => self.cut_series(members, reason.first_member()).await?,
                 Err(RetryReason::NeedsWholeProfile(index)) => self.widen_profile(members, index).await?,
+                Err(RetryReason::NeedsWiderSample(index, more)) => self.widen_sample(members, index, more).await?,
                 Err(RetryReason::Reconsider(findings)) => to_admit = self.reconsider(members, findings).await?,
                 // Trouble with a table that someone else has changed meanwhile says nothing about the files or the sink.
                 Err(reason)

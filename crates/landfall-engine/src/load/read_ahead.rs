@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use landfall_store::{Fetching, Prefetch, Wanted};
+use landfall_store::{Fetching, Prefetch, Sharing, Wanted};
 
 use super::reading::SourceFile;
 
@@ -20,16 +20,23 @@ impl ReadAhead {
     /// Holds at most half of the load's `room_bytes`.
     pub fn new<'a>(files: impl Iterator<Item = &'a SourceFile>, sidecars: Sidecars, room_bytes: usize) -> Self {
         let files: Vec<_> = files.collect();
-        // One file alone is decoded while it arrives.
-        let [first, _, ..] = files[..] else { return Self(None) };
+        // One file alone is decoded while it arrives, unless the lanes of other sinks want it too.
+        let Some(first) = files.first().filter(|first| files.len() > 1 || first.source.sinks.len() > 1) else {
+            return Self(None);
+        };
         let wanted = |file: &&SourceFile| {
             let source = &file.source;
             let sidecars = match sidecars {
                 Sidecars::Read => source.controls.sidecars().map(|sidecar| sidecar.beside(file.path())).collect(),
                 Sidecars::Unread => Vec::new(),
             };
-            (file.moved.is_none() && !source.change.follows())
-                .then(|| Wanted { version: source.unprefixed(&file.version), sidecars })
+            let sharing =
+                Some(Sharing { id: file.version.id(&source.id), other_readers: source.sinks.len().saturating_sub(1) });
+            (file.moved.is_none() && !source.change.follows()).then(|| Wanted {
+                version: source.unprefixed(&file.version),
+                sidecars,
+                sharing,
+            })
         };
         Self(Some(first.source.place.prefetch(files.iter().map(wanted), room_bytes / 2)))
     }
@@ -45,7 +52,7 @@ pub(super) struct Turn(Fetching);
 impl Turn {
     /// Calls `read` with a `file` that opens from memory for as long as the call lasts. It blocks.
     pub fn read<T>(self, file: &SourceFile, read: impl FnOnce(&SourceFile) -> T) -> T {
-        let Some(fetched) = self.0.wait().map(Arc::new) else { return read(file) };
+        let Some(fetched) = self.0.wait() else { return read(file) };
         read(&SourceFile { fetched: Arc::downgrade(&fetched), ..file.clone() })
     }
 }

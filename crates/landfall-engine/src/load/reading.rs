@@ -1,6 +1,7 @@
 //! One reading of one file version, from its first byte to its last.
 
 use std::{
+    fs::File,
     io::{self, Read},
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
 };
@@ -98,15 +99,20 @@ impl SourceFile {
         self.source.format.unwrapped(self.path(), self.version.size, Box::new(self.open()?))
     }
 
-    /// The bytes that a reading goes through, and their number. It blocks.
-    fn open_to_read(&self) -> Result<(Box<dyn Read + Send>, u64)> {
-        let (bytes, size): (Box<dyn Read + Send>, _) = match &self.followed {
-            Some((text, _)) => (Box::new(self.open_unwrapped()?.take(text.bytes)), text.bytes),
-            None => (Box::new(self.open()?), self.stored_size()),
+    /// It blocks.
+    fn open_to_read(&self) -> Result<Opening> {
+        let whole = match &self.followed {
+            Some((text, _)) => {
+                Opening { bytes: Box::new(self.open_unwrapped()?.take(text.bytes)), size: text.bytes, local: None }
+            }
+            None => {
+                let file = self.open()?;
+                Opening { local: file.local_file(), bytes: Box::new(file), size: self.stored_size() }
+            }
         };
         Ok(match self.prefix_bytes {
-            Some(size) => (Box::new(bytes.take(size)), size),
-            None => (bytes, size),
+            Some(size) => Opening { bytes: Box::new(whole.bytes.take(size)), size, local: None },
+            None => whole,
         })
     }
 
@@ -126,6 +132,14 @@ impl SourceFile {
             _ => Err(Error::transient(format!("its control file {path} is missing, or is still being written"))),
         }
     }
+}
+
+/// The bytes that a reading goes through.
+struct Opening {
+    bytes: Box<dyn Read + Send>,
+    size: u64,
+    /// This local file has just those bytes.
+    local: Option<Arc<File>>,
 }
 
 /// What is known of a file only once all of it has been read.
@@ -180,13 +194,13 @@ impl Reading {
             }))
         });
         meter.rewind();
-        let (bytes, size) = file.open_to_read()?;
+        let Opening { bytes, size, local } = file.open_to_read()?;
         let input = Box::new(Measured { bytes, seen: seen.clone(), meter: meter.clone() });
         let unwrapped = Arc::default();
         let again = file.clone();
-        let reopen = Reopen(Arc::new(move || Ok(again.open_to_read()?.0)));
+        let reopen = Reopen(Arc::new(move || Ok(again.open_to_read()?.bytes)));
         let format = format.watched_by(watcher, &unwrapped).remembering(&file.memory).reopening_by(reopen);
-        let decoder = format.open(file.path(), size, input, block_bytes);
+        let decoder = format.seeking_in(local).open(file.path(), size, input, block_bytes);
         let decoder = decoder.map_err(|error| file.masked_error(error))?;
         Ok(Self { file: file.clone(), decoder, seen, unwrapped })
     }

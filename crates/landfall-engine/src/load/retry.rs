@@ -3,11 +3,13 @@
 use landfall_core::Error;
 use landfall_ledger::Verdict;
 
-use super::{FileOutcome, account::Account, duplicates::Identity};
+use super::{FileOutcome, account::Account, duplicates::Identity, profiles::Profiles};
 
 /// Why an attempt did not get as far as its commit. The indexes are those of the load's members.
 pub(super) enum RetryReason {
     NeedsWholeProfile(usize),
+    /// These are the profiles of some records that do not fit what the member's sample has shown.
+    NeedsWiderSample(usize, Profiles),
     /// Files were put back, so the plan is for more than there are.
     FewerFiles,
     /// The sink has refused some row of those whose answers were deferred.
@@ -30,7 +32,7 @@ impl RetryReason {
     /// Returns the first member that it is about. What is about no one file counts against the first.
     pub fn first_member(&self) -> usize {
         match self {
-            Self::NeedsWholeProfile(index) | Self::EndsSeries(index) => *index,
+            Self::NeedsWholeProfile(index) | Self::NeedsWiderSample(index, _) | Self::EndsSeries(index) => *index,
             Self::BadFiles(bad) => bad.first().map_or(0, |(index, ..)| *index),
             Self::Reconsider(findings) => findings.first().map_or(0, |(index, _)| *index),
             Self::FewerFiles | Self::LateRefusal | Self::Whole(_) => 0,

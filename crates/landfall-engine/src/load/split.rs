@@ -14,7 +14,6 @@ use super::{
     Candidate, FileOutcome, Load, NO_RECORDS, Outcome, Purpose,
     account::Account,
     admission::{Admission, LoadMode},
-    checksums::row_hashes,
     duplicates::{Identity, ReadFile},
     fingerprints::{Fingerprinter, KnownRows, Sample},
     growth::read_batches,
@@ -132,10 +131,10 @@ fn sample_head(file: &SourceFile, known_rows: &KnownRows) -> Result<(String, Rep
     let sample = Sample::default();
     let mut repeats = Repeats::default();
     let mut is_sampled = false;
-    let read = read_batches(file, |part, batch| {
+    let read = read_batches(file, |part, block, batch| {
         let mut fingerprinter = Fingerprinter::new(batch, part);
         if !is_sampled {
-            sample.offer(row_hashes(batch).into_iter().enumerate(), &mut fingerprinter);
+            sample.offer(block.row_hashes(batch).into_iter().enumerate(), &mut fingerprinter);
             is_sampled = !batch.rows.is_empty();
         }
         repeats.look_for(known_rows, batch, &mut fingerprinter);

@@ -5,7 +5,7 @@ use landfall_format::Part;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
-    checksums::{PartChecksums, row_hashes},
+    checksums::PartChecksums,
     convert::{BoundFile, BoundPart},
     fingerprints::{Fingerprint, Fingerprinter},
     repeats::Repeats,
@@ -26,16 +26,20 @@ pub(super) struct Trace {
 }
 
 impl Trace {
-    /// Returns the hashes of the batch's rows.
-    pub fn see_decoded(&mut self, batch: &RawBatch<'_>) -> Vec<u64> {
-        let hashes = row_hashes(batch);
+    /// `hashes` are those of the batch's rows.
+    pub fn see_decoded(&mut self, batch: &RawBatch<'_>, hashes: &[u64]) {
         self.read += (batch.rows.len() + batch.rejects.len()) as u64 + batch.skipped;
-        self.checksums.extend(batch, &hashes);
+        self.checksums.extend(batch, hashes);
         self.first_record = self.first_record.or(hashes.first().copied());
         let row = batch.rows.last().map(|row| (row.number, xxh3_128(batch.bytes(row.record))));
         let reject = batch.rejects.last().map(|reject| (reject.row, xxh3_128(reject.record.as_bytes())));
         self.last_record = latest(self.last_record, latest(row, reject));
-        hashes
+    }
+
+    /// Counts in rows, by their `hashes`, that are neither the first nor the last of their block.
+    pub fn see_unspelled(&mut self, hashes: &[u64]) {
+        self.read += hashes.len() as u64;
+        self.checksums.rows.extend_to(u64::MAX, hashes);
     }
 
     /// `hashes` are those of the batch's rows, and `accepted` are the indexes of the rows that land.

@@ -8,7 +8,7 @@ use landfall_sink::{BeginError, Plan};
 use super::{
     Load,
     account::Account,
-    convert::{BlockOutcome, BoundFile, Run, convert, reject_refused},
+    convert::{BlockOutcome, BoundFile, BoundPart, Run, convert, reject_refused},
     groups::Gathered,
     members::Member,
     pass::Pass,
@@ -59,9 +59,11 @@ impl Load<'_> {
         let parts = || files.iter().flat_map(|file| file.parts.values());
         let columns = parts().map(|part| part.conversion.layout().columns.len()).max().unwrap_or(0);
         let workers = self.workers;
-        // Spelled as objects, grouped records take several times the room of their text.
-        let groups = parts().any(|part| part.conversion.members().is_some());
-        let job_bytes = if groups { workers.share_bytes() / 4 } else { self.sink.capabilities().chunk_bytes };
+        // Rows that are sorted into groups or partitions take several times the room of their text.
+        let is_sorted =
+            |part: &BoundPart| part.conversion.members().is_some() || !part.conversion.layout().partition_by.is_empty();
+        let chunk_bytes = self.sink.capabilities().chunk_bytes;
+        let job_bytes = if parts().any(is_sorted) { workers.share_bytes() / 4 } else { chunk_bytes };
         let mut pass = Pass::start(workers, inputs, job_bytes, columns, work);
         let mut accounts = vec![Account::default(); files.len()];
         let mut gathered = Gathered::new(self.source.spool_dir.clone(), workers.share_bytes());

@@ -12,13 +12,13 @@ use tracing::Instrument as _;
 use super::engine::Engine;
 use crate::{
     config::Source,
-    load::{self, Candidate, Claimed, LoadContext, Outcome, Purpose, Report, SourceFile},
+    load::{self, Candidate, Claimed, LoadContext, LookAhead, Outcome, Purpose, Report, SourceFile},
     observe::Stage,
     receipts::Destination,
     support::under_lease,
 };
 
-const FILES_PER_LOAD: u64 = 1000;
+const FILES_PER_LOAD: u64 = BatchLimits::FILES_MAX;
 /// How often to look whether a paused source has been resumed.
 pub(crate) const PAUSE_POLL: Duration = Duration::from_secs(1);
 /// How often to look whether another worker's merge has ended.
@@ -39,6 +39,7 @@ pub(crate) struct LaneWorker {
     pub lane_error: Option<Error>,
     /// How many files to claim for a series. Those that it puts back were opened in vain, so this follows its length.
     series_files: u64,
+    look_ahead: LookAhead,
 }
 
 impl LaneWorker {
@@ -56,6 +57,7 @@ impl LaneWorker {
                 failures: 0,
                 lane_error: None,
                 series_files: FILES_PER_LOAD,
+                look_ahead: LookAhead::default(),
             })
         };
         source.lanes().filter_map(worker).collect()
@@ -64,7 +66,11 @@ impl LaneWorker {
     /// Does what is due, and returns the time until something else is; `None` if nothing is left.
     /// After an error that is the time to back off for.
     pub async fn advance(&mut self, mode: RunMode) -> Option<Duration> {
-        let error = match self.step(mode).await {
+        let stepped = self.step(mode).await;
+        if stepped != Ok(Some(Duration::ZERO)) {
+            self.look_ahead.forget();
+        }
+        let error = match stepped {
             Ok(wait) => return wait,
             Err(error) => error.context(format_args!("sink {}", self.lane.sink)),
         };
@@ -148,7 +154,7 @@ impl LaneWorker {
         let is_series = load::merges_in_series(&self.source);
         let files = if is_series { self.series_files } else { self.files_per_load() };
         // If newer files overtook those of another worker, they would outrank a whole series.
-        let limits = BatchLimits { files, bytes, file_bytes: bytes / 4, is_exclusive: is_series };
+        let limits = BatchLimits { files, is_exclusive: is_series, ..BatchLimits::of_small_files(bytes) };
         let Some(claim) = engine.ledger.claim(&self.lane, limits).await? else {
             if self.lane_error.is_none() {
                 self.runs_again().await?;
@@ -233,6 +239,7 @@ impl LaneWorker {
             destination: &self.destination,
             intake: self.engine.intake(),
             workers: &self.engine.workers,
+            look_ahead: &self.look_ahead,
             progress: &self.engine.progress,
             running: &self.engine.running,
         }

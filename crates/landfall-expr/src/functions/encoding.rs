@@ -51,5 +51,6 @@ fn digest<D: Digest>(call: Call) -> Lowered {
 }
 
 fn hex(bytes: &[u8], digits: &[u8; 16]) -> String {
-    bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|half| char::from(digits[usize::from(half)])).collect()
+    let pair = |byte: &u8| [byte >> 4, byte & 15].map(|half| digits[usize::from(half)]);
+    String::from_utf8(Vec::from_iter(bytes.iter().map(pair)).into_flattened()).unwrap_or_default()
 }

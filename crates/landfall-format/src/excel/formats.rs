@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType, NumberFormat, Xlsx};
+use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType, NumberFormat, Style, Xlsx};
 use landfall_core::Result;
 
 use super::{address::Address, built_in, refusal::damaged, workbook::Spooled};
@@ -137,6 +137,30 @@ fn fill(picture: &str, mut number: u64) -> String {
     front + &String::from_utf8_lossy(&code)
 }
 
+/// The corrections that a workbook's styles need.
+#[derive(Default)]
+pub(super) struct Rules {
+    /// The rules are indexed by style.
+    by_style: Vec<Option<Rule>>,
+    pub(super) is_1904: bool,
+}
+
+impl Rules {
+    pub(super) fn of(styles: &[Style], is_1904: bool) -> Self {
+        let by_style = styles.iter().map(|style| Rule::of_style(style.number_format.as_ref()?));
+        Self { by_style: by_style.collect(), is_1904 }
+    }
+
+    pub(super) fn has_one_for(&self, style: usize) -> bool {
+        self.by_style.get(style).is_some_and(Option::is_some)
+    }
+
+    /// Returns what a cell in this style means, if that is not `value`.
+    pub(super) fn amend(&self, style: usize, value: &DataRef<'_>) -> Option<DataRef<'static>> {
+        self.by_style.get(style)?.as_ref()?.apply(value, self.is_1904)
+    }
+}
+
 /// Cells of one style, one below another.
 struct Run {
     top: u32,
@@ -147,11 +171,9 @@ struct Run {
 /// The cells of a sheet whose formats need a correction.
 #[derive(Default)]
 pub(super) struct Formats {
-    /// The rules are indexed by style.
-    rules: Vec<Option<Rule>>,
+    rules: Rules,
     /// Each column's runs are listed from the top down.
     runs: HashMap<u32, Vec<Run>>,
-    is_1904: bool,
 }
 
 impl Formats {
@@ -160,14 +182,12 @@ impl Formats {
     pub(super) fn find(book: &mut Xlsx<Spooled>, sheet: &str) -> Result<Self> {
         let is_1904 = book.has_1904_epoch();
         let mut reader = book.worksheet_cells_reader(sheet).map_err(damaged)?;
-        let rules = reader.styles().iter().map(|style| Rule::of_style(style.number_format.as_ref()?));
-        let mut formats = Self { rules: rules.collect(), is_1904, ..Self::default() };
-        if formats.rules.iter().all(Option::is_none) {
+        let mut formats = Self { rules: Rules::of(reader.styles(), is_1904), ..Self::default() };
+        if formats.rules.by_style.iter().all(Option::is_none) {
             return Ok(formats);
         }
         while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(damaged)? {
-            let rule = formats.rules.get(style).and_then(Option::as_ref);
-            if rule.is_none_or(|rule| rule.apply(cell.get_value(), is_1904).is_none()) {
+            if formats.rules.amend(style, cell.get_value()).is_none() {
                 continue;
             }
             let (row, column) = cell.get_position();
@@ -185,7 +205,7 @@ impl Formats {
     pub(super) fn amend(&self, at: Address, value: &DataRef<'_>) -> Option<DataRef<'static>> {
         let runs = self.runs.get(&at.column)?;
         let run = runs.get(runs.partition_point(|run| run.bottom < at.row)).filter(|run| run.top <= at.row)?;
-        self.rules[run.style as usize].as_ref()?.apply(value, self.is_1904)
+        self.rules.amend(run.style as usize, value)
     }
 }
 

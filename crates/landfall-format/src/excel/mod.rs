@@ -14,12 +14,14 @@ mod built_in;
 mod digits;
 mod formats;
 mod grid;
+mod handover;
 mod layout;
 mod markup;
 mod numerals;
 mod ods;
 mod options;
 mod package;
+mod plain;
 mod refusal;
 mod row;
 mod row_filter;
@@ -93,7 +95,8 @@ impl FileFormat for Excel {
         let memory = Arc::clone(&input.memory);
         producer::spawn(move |output| {
             let mut book = Workbook::open(input, markup, options.encoding, output)?;
-            table::send_all(&mut book, &options, &memory, block_bytes, output)
+            table::send_all(&mut book, &options, &memory, block_bytes, output)?;
+            book.finish()
         })
     }
 }

@@ -43,6 +43,10 @@ pub(super) struct Checked {
 }
 
 impl Checked {
+    pub(super) fn is_amended(&self) -> bool {
+        !self.amendments.is_empty()
+    }
+
     /// Returns the file as calamine is to read it.
     pub(super) fn amended(&self, mut archive: ZipArchive<Spooled>, spool_dir: &Path) -> Result<Spooled> {
         if self.amendments.is_empty() {
@@ -74,10 +78,12 @@ fn not_copied(error: ZipError) -> Error {
     }
 }
 
+/// Only the members for whose indexes `is_wanted` holds are read.
 pub(super) fn check(
     archive: &mut ZipArchive<impl Read + Seek>,
     allowance: Allowance,
     limits: &Limits,
+    is_wanted: impl Fn(usize) -> bool,
 ) -> Result<Checked> {
     let has = |wanted: fn(&[u8]) -> bool| archive.file_names_raw().any(|name| wanted(&name.to_ascii_lowercase()));
     let flavour = if has(|name| name == b"mimetype") {
@@ -94,7 +100,7 @@ pub(super) fn check(
     let mut buffer = vec![0; 64 << 10];
     let mut total = 0;
     let mut amendments = HashMap::new();
-    for index in 0..archive.len() {
+    for index in (0..archive.len()).filter(|index| is_wanted(*index)) {
         if archive.by_index_raw(index).map_err(damaged)?.encrypted() {
             return Err(encrypted());
         }

@@ -1,9 +1,9 @@
 //! Spells a cell's value as text that says exactly what the workbook holds.
 
+use landfall_core::values::{clock_letters, date_letters};
 use std::fmt::{self, Write};
 
 use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType};
-use chrono::{Datelike, Days, NaiveDate};
 use landfall_core::CellKind;
 
 use super::digits;
@@ -11,6 +11,9 @@ use super::digits;
 const DAY_MILLIS: u64 = 86_400_000;
 /// Excel counts 29 February 1900 as this day, although there was no such date.
 const LEAP_DAY_1900: u64 = 60;
+/// These are the numbers of 1 January 1970 in the two systems of dates.
+const DAY_OF_1970: i32 = 25_569;
+const DAY_OF_1970_FROM_1904: i32 = 24_107;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Content {
@@ -63,6 +66,7 @@ impl Content {
 }
 
 /// Appends the text of a cell.
+#[inline]
 pub(super) fn write(value: Value<'_>, text: &mut String) -> Result<Content, fmt::Error> {
     let value = match value {
         Value::Parsed(value) => value,
@@ -74,7 +78,7 @@ pub(super) fn write(value: Value<'_>, text: &mut String) -> Result<Content, fmt:
         DataRef::Float(number) => return write_number(*number, Content::Number, text),
         DataRef::String(string) => write_string(string, text),
         DataRef::SharedString(string) => write_string(string, text),
-        DataRef::Bool(truth) => (Content::Boolean, write!(text, "{truth}")),
+        DataRef::Bool(truth) => (Content::Boolean, text.write_str(if *truth { "true" } else { "false" })),
         DataRef::Error(error) => (Content::Error, write!(text, "{error}")),
         DataRef::DateTime(serial) => return write_serial(serial, text),
         DataRef::DateTimeIso(iso) => (Content::Date, text.write_str(iso.strip_suffix("T00:00:00").unwrap_or(iso))),
@@ -118,13 +122,10 @@ fn write_serial(serial: &ExcelDateTime, text: &mut String) -> Result<Content, fm
     let is_1904 = *serial == ExcelDateTime::new(days, ExcelDateTimeType::DateTime, true);
     let day = millis as u64 / DAY_MILLIS;
     let time = millis as u64 % DAY_MILLIS;
-    let epoch = match is_1904 {
-        true => NaiveDate::from_ymd_opt(1904, 1, 1),
-        false => NaiveDate::from_ymd_opt(1899, 12, if day < LEAP_DAY_1900 { 31 } else { 30 }),
-    };
-    match epoch.and_then(|epoch| epoch.checked_add_days(Days::new(day))) {
+    let day_of_1970 = if is_1904 { DAY_OF_1970_FROM_1904 } else { DAY_OF_1970 - i32::from(day < LEAP_DAY_1900) };
+    match i32::try_from(day).ok().and_then(|day| date_letters(day - day_of_1970)) {
         Some(_) if day == LEAP_DAY_1900 && !is_1904 => text.write_str("1900-02-29")?,
-        Some(date) if millis > 0.0 && date.year() <= 9999 => write!(text, "{date}")?,
+        Some(date) if millis > 0.0 => text.extend(date.map(char::from)),
         _ => return write_number(days, Content::NoDate, text),
     }
     if time > 0 {
@@ -138,7 +139,11 @@ fn write_serial(serial: &ExcelDateTime, text: &mut String) -> Result<Content, fm
 fn write_clock(millis: i64, text: &mut String) -> fmt::Result {
     let sign = if millis < 0 { "-" } else { "" };
     let seconds = millis.unsigned_abs() / 1000;
-    write!(text, "{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
+    text.push_str(sign);
+    if seconds >= 100 * 3600 {
+        write!(text, "{}", seconds / (100 * 3600))?;
+    }
+    text.extend(clock_letters((seconds % (100 * 3600)) as u32).map(char::from));
     match millis.unsigned_abs() % 1000 {
         0 => Ok(()),
         fraction => write!(text, ".{fraction:03}"),

@@ -3,12 +3,8 @@
 use std::{
     collections::{HashMap, HashSet},
     io::BufReader,
-    path::PathBuf,
-    sync::{
-        Arc,
-        mpsc::{Receiver, sync_channel},
-    },
-    thread,
+    path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use calamine::{Data, DataRef, Dimensions, Range, Reader, Sheet, SheetType, Sheets, Xlsb, Xlsx};
@@ -20,21 +16,24 @@ use super::{
     address::Address,
     formats::Formats,
     grid::Outline,
+    handover::{self, Cells},
     markup::{self, Markup},
     ods,
     package::{self, Flavour},
+    plain::{self, Reach},
     refusal::{Allowance, damaged},
     value::Value,
     xls,
 };
-use crate::{input::Input, producer::Output, sniff, spool::Spool};
+use crate::{
+    input::{Context, Input},
+    producer::Output,
+    sniff,
+    spool::Spool,
+};
 
 pub(super) const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
 pub(super) const OLE_SIGNATURE: &[u8] = b"\xD0\xCF\x11\xE0";
-
-/// The parser of xlsx hands over this many cells at a time, or fewer if their text reaches the next limit.
-const HANDED_CELLS: usize = 4096;
-const HANDED_BYTES: usize = 1 << 20;
 
 pub(super) type Spooled = BufReader<Spool>;
 
@@ -53,6 +52,7 @@ pub(super) struct Workbook {
 
 enum Source {
     Calamine(Box<Sheets<Spooled>>),
+    Plain(Box<(plain::Book, ZipArchive<Spooled>)>),
     Markup(markup::Book),
 }
 
@@ -60,6 +60,7 @@ impl Source {
     fn sheets(&self) -> &[Sheet] {
         match self {
             Self::Calamine(book) => book.sheets_metadata(),
+            Self::Plain(plain) => plain.0.sheets(),
             Self::Markup(book) => &book.sheets,
         }
     }
@@ -78,10 +79,7 @@ impl Workbook {
         let allowance = Allowance::new(input.size, &limits);
         let (source, outlines) = match markup {
             Some(markup) => (Source::Markup(markup::Book::read(markup, input, encoding, output)?), HashMap::new()),
-            None => {
-                let (book, outlines) = open_binary(input, allowance)?;
-                (Source::Calamine(Box::new(book)), outlines)
-            }
+            None => open_binary(input, allowance)?,
         };
         let mut names = HashSet::new();
         if let Some(sheet) = source.sheets().iter().find(|sheet| !names.insert(&sheet.name)) {
@@ -99,8 +97,28 @@ impl Workbook {
         self.source.sheets().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect()
     }
 
+    /// Has calamine read the workbook from now on.
+    fn leave_plain_reader(&mut self) -> Result<()> {
+        self.source = match std::mem::replace(&mut self.source, Source::Markup(markup::Book::default())) {
+            Source::Plain(plain) => {
+                let (book, archive) = *plain;
+                drop(book);
+                open_archive(archive, self.allowance, &self.limits, &self.spool_dir)?.0
+            }
+            other => other,
+        };
+        Ok(())
+    }
+
+    /// Makes the last checks, once the sheets have been read.
+    pub(super) fn finish(self) -> Result<()> {
+        let Source::Plain(mut plain) = self.source else { return Ok(()) };
+        plain.0.finish(&mut plain.1, self.allowance, &self.limits)
+    }
+
     pub(super) fn merged(&mut self, sheet: &str) -> Result<Vec<Dimensions>> {
         let book = match &mut self.source {
+            Source::Plain(_) => return self.leave_plain_reader().and_then(|()| self.merged(sheet)),
             Source::Calamine(book) => book,
             Source::Markup(book) => {
                 return Ok(book.cells.get(sheet).map(|cells| cells.merged.clone()).unwrap_or_default());
@@ -115,16 +133,27 @@ impl Workbook {
     }
 
     /// Hands `take` each cell that holds something, row after row, for as long as it returns true.
-    pub(super) fn cells(
+    pub(super) fn cells(&mut self, sheet: &str, take: impl FnMut(Address, Value<'_>) -> Result<bool>) -> Result<()> {
+        self.cells_after(0, sheet, take)
+    }
+
+    /// The plain reader has handed over the first `passed` cells.
+    fn cells_after(
         &mut self,
+        passed: u64,
         sheet: &str,
         mut take: impl FnMut(Address, Value<'_>) -> Result<bool>,
     ) -> Result<()> {
         let book = match &mut self.source {
+            Source::Plain(plain) => {
+                let reach = plain.0.cells(&mut plain.1, sheet, &self.limits, &mut take)?;
+                let Reach::Stopped(passed) = reach else { return Ok(()) };
+                self.leave_plain_reader()?;
+                return self.cells_after(passed, sheet, take);
+            }
             Source::Calamine(book) => book,
             Source::Markup(book) => return book.cells.get(sheet).map_or(Ok(()), |cells| cells.each(take)),
         };
-        let mut take = |at: Address, value: &DataRef<'_>| take(at, Value::Parsed(value));
         match &mut **book {
             Sheets::Xlsx(book) => {
                 let held = self.formats.take().filter(|(name, _)| name == sheet);
@@ -132,12 +161,12 @@ impl Workbook {
                     Some(held) => held,
                     None => (sheet.to_owned(), Formats::find(book, sheet)?),
                 });
-                xlsx_cells(book, sheet, |at, value| take(at, formats.amend(at, value).as_ref().unwrap_or(value)))?;
+                handover::run(|cells| parse_xlsx(book, sheet, formats, passed, cells), take)?;
             }
             Sheets::Xlsb(book) => {
                 let mut reader = book.worksheet_cells_reader(sheet).map_err(damaged)?;
                 while let Some(cell) = reader.next_cell().map_err(damaged)?
-                    && take(cell.get_position().into(), cell.get_value())?
+                    && take(cell.get_position().into(), Value::Parsed(cell.get_value()))?
                 {}
             }
             book => {
@@ -146,21 +175,27 @@ impl Workbook {
                     Some(held) => held,
                     None => (sheet.to_owned(), book.worksheet_range(sheet).map_err(damaged)?),
                 });
-                self.outlines.get(sheet).unwrap_or(&Outline::default()).unpack(grid, take)?;
+                self.outlines
+                    .get(sheet)
+                    .unwrap_or(&Outline::default())
+                    .unpack(grid, |at, value| take(at, Value::Parsed(value)))?;
             }
         }
         Ok(())
     }
 }
 
-/// Opens a workbook that calamine reads. Only xls and ods have outlines.
-fn open_binary(input: Input, allowance: Allowance) -> Result<(Sheets<Spooled>, HashMap<String, Outline>)> {
+/// Only xls and ods have outlines.
+type Opened = (Source, HashMap<String, Outline>);
+
+/// Opens a workbook that is not markup.
+fn open_binary(input: Input, allowance: Allowance) -> Result<Opened> {
     let context = Arc::clone(&input.context);
-    let spool_dir = &context.spool_dir;
+    let Context { limits, spool_dir, .. } = &*context;
     let head = input.content.head();
     if head.starts_with(OLE_SIGNATURE) {
         let (book, outlines) = xls::open(BufReader::new(input.into_spool()?), allowance, spool_dir)?;
-        return Ok((Sheets::Xls(book), outlines));
+        return Ok((Source::Calamine(Box::new(Sheets::Xls(book))), outlines));
     } else if head.is_empty() {
         return Err(damaged("the file is empty"));
     } else if !head.starts_with(ZIP_SIGNATURE) {
@@ -169,66 +204,56 @@ fn open_binary(input: Input, allowance: Allowance) -> Result<(Sheets<Spooled>, H
         return Err(Error::file(format!("this is not a workbook, as it begins with {}; {advice}", excerpt(head))));
     }
     let mut archive = ZipArchive::new(BufReader::new(input.into_spool()?)).map_err(damaged)?;
-    let checked = package::check(&mut archive, allowance, &context.limits)?;
-    let book = match checked.flavour {
-        Flavour::Xlsx => Sheets::Xlsx(Xlsx::new(checked.amended(archive, spool_dir)?).map_err(damaged)?),
-        Flavour::Xlsb => Sheets::Xlsb(Xlsb::new(checked.amended(archive, spool_dir)?).map_err(damaged)?),
-        Flavour::Ods => {
-            let (book, outlines) = ods::open(archive, allowance, spool_dir)?;
-            return Ok((Sheets::Ods(book), outlines));
-        }
-    };
-    Ok((book, HashMap::new()))
+    if archive.decompressed_size() >= Some(plain::EXPANDED_BYTES_MIN)
+        && let Some(book) = plain::Book::open(&mut archive, allowance, limits, spool_dir)
+    {
+        return Ok((Source::Plain(Box::new((book, archive))), HashMap::new()));
+    }
+    open_archive(archive, allowance, limits, spool_dir)
 }
 
-/// Parsing the sheet takes about as long as all that is done with its cells, so it has a thread of its own.
-fn xlsx_cells(
+/// Opens a workbook that is a ZIP archive with calamine.
+fn open_archive(
+    mut archive: ZipArchive<Spooled>,
+    allowance: Allowance,
+    limits: &Limits,
+    spool_dir: &Path,
+) -> Result<Opened> {
+    let checked = package::check(&mut archive, allowance, limits, |_| true)?;
+    let (book, outlines) = match checked.flavour {
+        Flavour::Xlsx => {
+            (Sheets::Xlsx(Xlsx::new(checked.amended(archive, spool_dir)?).map_err(damaged)?), HashMap::new())
+        }
+        Flavour::Xlsb => {
+            (Sheets::Xlsb(Xlsb::new(checked.amended(archive, spool_dir)?).map_err(damaged)?), HashMap::new())
+        }
+        Flavour::Ods => {
+            ods::open(archive, allowance, spool_dir).map(|(book, outlines)| (Sheets::Ods(book), outlines))?
+        }
+    };
+    Ok((Source::Calamine(Box::new(book)), outlines))
+}
+
+/// Finds the cells of a sheet of xlsx that hold something, after the first `passed`.
+fn parse_xlsx(
     book: &mut Xlsx<Spooled>,
     sheet: &str,
-    mut take: impl FnMut(Address, &DataRef<'_>) -> Result<bool>,
+    formats: &Formats,
+    mut passed: u64,
+    cells: &mut Cells,
 ) -> Result<()> {
-    let (sender, handed) = sync_channel(2);
-    let parse = move || {
-        let mut reader = { book }.worksheet_cells_reader(sheet).map_err(damaged)?;
-        let mut is_more = Ok(true);
-        while is_more == Ok(true) {
-            let mut cells = Vec::with_capacity(HANDED_CELLS);
-            let mut bytes = 0;
-            while is_more == Ok(true) && cells.len() < HANDED_CELLS && bytes < HANDED_BYTES {
-                is_more = reader.next_cell_with_formula_metadata().map_err(damaged).map(|cell| {
-                    let Some(cell) = cell else { return false };
-                    if let DataRef::String(text) | DataRef::DateTimeIso(text) = &cell.value {
-                        bytes += text.len();
-                    }
-                    if cell.value != DataRef::Empty || cell.formula.is_some() {
-                        cells.push((Address::from(cell.pos), cell.value));
-                    }
-                    true
-                });
-            }
-            if sender.send(cells).is_err() {
-                break;
-            }
+    let mut reader = book.worksheet_cells_reader(sheet).map_err(damaged)?;
+    while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(damaged)? {
+        if cell.value == DataRef::Empty && cell.formula.is_none() {
+            continue;
+        } else if passed > 0 {
+            passed -= 1;
+            continue;
         }
-        is_more.map(drop)
-    };
-    thread::scope(|scope| {
-        let parser =
-            thread::Builder::new().name("sheet".into()).spawn_scoped(scope, parse).map_err(Error::transient)?;
-        let mut take_all = |handed: Receiver<Vec<(Address, DataRef<'_>)>>| {
-            for cells in handed {
-                for (at, value) in &cells {
-                    if !take(*at, value)? {
-                        return Ok(false);
-                    }
-                }
-            }
-            Ok(true)
-        };
-        match (take_all(handed), parser.join()) {
-            (Ok(true), parsed) => parsed.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            // A fault below the last cell that is wanted does not count.
-            (taken, _) => taken.map(drop),
+        let at = Address::from(cell.pos);
+        if cells.push(at, Value::Parsed(formats.amend(at, &cell.value).as_ref().unwrap_or(&cell.value))).is_none() {
+            break;
         }
-    })
+    }
+    Ok(())
 }

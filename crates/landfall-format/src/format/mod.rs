@@ -2,7 +2,7 @@
 
 mod options;
 
-use std::{fmt::Debug, io::Read, sync::Arc};
+use std::{fmt::Debug, fs::File, io::Read, sync::Arc};
 
 use landfall_core::{Error, Result};
 
@@ -44,6 +44,7 @@ pub struct Format {
     splitting: Option<Arc<Splitting>>,
     memory: Arc<Memory>,
     reopen: Option<Reopen>,
+    stored: Option<Arc<File>>,
     screen: sniff::Screen,
 }
 
@@ -67,6 +68,7 @@ impl Format {
     ) -> Result<Box<dyn Decoder>> {
         let mut unwrapper = Unwrapper::new(&self.wrappers, &self.context, size, block_bytes);
         unwrapper.digest.clone_from(&self.digest);
+        unwrapper.stored.clone_from(&self.stored);
         let second_pass = self.reopen.clone().map(|Reopen(reopen)| {
             let wrappers = Arc::clone(&self.wrappers);
             let context = Arc::clone(&self.context);
@@ -106,6 +108,12 @@ impl Format {
     #[must_use]
     pub fn reopening_by(self, reopen: Reopen) -> Self {
         Self { reopen: Some(reopen), ..self }
+    }
+
+    /// Gives a copy for one input. If that is all of a local `file`, a format that must seek needs no copy of it.
+    #[must_use]
+    pub fn seeking_in(self, file: Option<Arc<File>>) -> Self {
+        Self { stored: file, ..self }
     }
 
     /// Takes compression and encryption off a file, and gives its bytes. An archive is refused.

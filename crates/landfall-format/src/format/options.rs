@@ -170,6 +170,7 @@ impl Format {
             splitting: None,
             memory: Arc::default(),
             reopen: None,
+            stored: None,
         })
     }
 }

@@ -63,9 +63,11 @@ impl Matcher {
         };
         let relaxed = Regex::new(&relaxed).ok().and_then(|regex| {
             let number = |group: &str| regex.capture_names().position(|name| name == Some(group));
-            let fields = fields.iter().map(|(group, _)| number(group)).collect::<Option<_>>()?;
-            let guards = guards.iter().map(|(group, guard)| Some((number(group)?, *guard))).collect::<Option<_>>()?;
-            Some(Relaxed { regex, program: Program::compile(&relaxed), fields, guards })
+            let fields: Vec<_> = fields.iter().map(|(group, _)| number(group)).collect::<Option<_>>()?;
+            let guards: Vec<_> =
+                guards.iter().map(|(group, guard)| Some((number(group)?, *guard))).collect::<Option<_>>()?;
+            let wanted = fields.iter().copied().chain(guards.iter().map(|(group, _)| *group)).collect();
+            Some(Relaxed { regex, program: Program::compile(&relaxed, wanted), fields, guards })
         });
         let exact = match relaxed {
             Some(_) => OnceLock::new(),

@@ -4,9 +4,14 @@
 //! usual log line needs. Here each step knows the bytes with which it can begin, so most choices are settled by the
 //! next byte, and a repeated class is one step.
 
+use memchr::memchr3;
 use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
 
 const STEPS_MAX: usize = 10_000;
+/// A shorter branch fails as soon as a gate would.
+const GATED_STEPS_MIN: usize = 8;
+/// These bytes tell addresses and URLs from names.
+const GATE_BYTES: &[u8] = b"@:";
 
 /// This stands for the end of the text, in which it cannot occur.
 pub(super) const END: u8 = 0xFF;
@@ -42,12 +47,52 @@ impl ByteSet {
 pub(super) struct Run {
     class: ByteSet,
     /// This has the bytes of the class in the form that is quickest to scan by.
-    pub(super) table: [bool; 256],
+    table: [u8; 256],
+    /// If the class lacks no more than three characters, these are they.
+    stops: Option<[u8; 3]>,
     pub(super) min: usize,
     pub(super) max: usize,
     pub(super) is_greedy: bool,
     /// What follows can begin with a byte of the class, so the run may have to end early.
     pub(super) is_ambiguous: bool,
+}
+
+impl Run {
+    fn new(class: ByteSet, min: usize, max: usize, is_greedy: bool) -> Self {
+        let table = std::array::from_fn(|byte| class.has(byte as u8).into());
+        let lacking: Vec<u8> = (0..0x80).filter(|byte| !class.has(*byte)).collect();
+        let stops =
+            (lacking.len() <= 3).then(|| std::array::from_fn(|index| lacking.get(index).copied().unwrap_or(END)));
+        Self { class, table, stops, min, max, is_greedy, is_ambiguous: true }
+    }
+
+    /// Counts the bytes of the class with which `text` begins, up to the run's greatest length.
+    #[inline(always)]
+    pub(super) fn length_in(&self, text: &[u8]) -> usize {
+        let mut length = 0;
+        // Eight bytes are looked up with no branch between them, so the end of a short run needs no guess.
+        while let Some(bytes) = text[length..].first_chunk::<8>() {
+            let marks = u64::from_le_bytes(bytes.map(|byte| self.table[usize::from(byte)]));
+            let taken = (marks ^ u64::from_le_bytes([1; 8])).trailing_zeros() as usize / 8;
+            length += taken;
+            if taken < 8 || length >= self.max {
+                return length.min(self.max);
+            }
+            if let Some([first, second, third]) = self.stops {
+                let rest = &text[length..text.len().min(self.max)];
+                return length + memchr3(first, second, third, rest).unwrap_or(rest.len());
+            }
+        }
+        (length + text[length..].iter().take_while(|byte| self.class.has(**byte)).count()).min(self.max)
+    }
+}
+
+/// A long branch that no text can get through without a certain byte, as no e-mail address can without its `@`.
+#[derive(Debug)]
+pub(super) struct Gate {
+    /// This takes all that the branch can have before that byte.
+    pub(super) before: Run,
+    pub(super) byte: u8,
 }
 
 /// Unless it says otherwise, a step goes on to the next.
@@ -57,9 +102,13 @@ pub(super) enum Step {
     Run(Box<Run>),
     /// The first of these steps is preferred.
     Either(usize, usize),
+    /// The branch that follows is tried only if its gate is passed. The other step is tried after it.
+    Gated(Box<Gate>, usize),
     Jump(usize),
     /// Group `n` begins at slot `2n` and ends at the next.
     Save(usize),
+    /// This is a `Save` that every match goes through, so a way that fails need not undo it.
+    Mark(usize),
     Look(Assertion),
     Match,
 }
@@ -77,16 +126,20 @@ pub(super) struct Program {
     /// No match can go through a step unless its set here has the next byte.
     pub(super) firsts: Vec<ByteSet>,
     pub(super) slots: usize,
+    /// Only the groups with these numbers are found.
+    groups: Vec<usize>,
+    /// The steps that are being added lie within this many choices.
+    choices: usize,
 }
 
 impl Program {
     /// Gives nothing if the regex is not anchored at its start, is very large, or has syntax that no step stands for.
-    pub(super) fn compile(regex: &str) -> Option<Self> {
+    pub(super) fn compile(regex: &str, groups: Vec<usize>) -> Option<Self> {
         let hir = regex_syntax::parse(regex).ok()?;
         if !hir.properties().look_set_prefix().contains(Look::Start) {
             return None;
         }
-        let mut program = Self::default();
+        let mut program = Self { groups, ..Self::default() };
         program.add(&hir)?;
         program.push(Step::Match)?;
         program.find_firsts();
@@ -104,17 +157,67 @@ impl Program {
             HirKind::Look(Look::End) => self.push(Step::Look(Assertion::End)),
             HirKind::Look(Look::WordAscii | Look::WordUnicode) => self.push(Step::Look(Assertion::WordBoundary)),
             HirKind::Look(_) => None,
-            HirKind::Repetition(repetition) => self.add_repetition(repetition),
+            HirKind::Repetition(repetition) => self.within_choice(|program| program.add_repetition(repetition)),
+            HirKind::Capture(group) if !self.groups.contains(&(group.index as usize)) => self.add(&group.sub),
             HirKind::Capture(group) => {
                 let slot = 2 * group.index as usize;
                 self.slots = self.slots.max(slot + 2);
-                self.push(Step::Save(slot))?;
+                let save = if self.choices == 0 { Step::Mark } else { Step::Save };
+                self.push(save(slot))?;
                 self.add(&group.sub)?;
-                self.push(Step::Save(slot + 1))
+                self.push(save(slot + 1))
             }
             HirKind::Concat(parts) => parts.iter().try_for_each(|part| self.add(part)),
-            HirKind::Alternation(branches) => self.add_branches(branches),
+            HirKind::Alternation(branches) => self.within_choice(|program| program.add_branches(branches)),
         }
+    }
+
+    fn within_choice(&mut self, add: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
+        self.choices += 1;
+        add(self)?;
+        self.choices -= 1;
+        Some(())
+    }
+
+    /// Finds a gate for the branch that has the steps from `start` to the last.
+    fn gate(&self, start: usize) -> Option<Gate> {
+        if self.steps.len() - start < GATED_STEPS_MIN {
+            return None;
+        }
+        GATE_BYTES.iter().find_map(|&byte| {
+            let before = self.bytes_before(start, byte).filter(|before| *before != ByteSet::default())?;
+            let others = ByteSet::of((0..0x80).filter(|other| *other != byte && before.has(*other)));
+            Some(Gate { before: Run::new(others, 0, usize::MAX, true), byte })
+        })
+    }
+
+    /// Returns the bytes that can be taken from `start` on before `byte` is, unless some way ends without it.
+    fn bytes_before(&self, start: usize, byte: u8) -> Option<ByteSet> {
+        let mut before = ByteSet::default();
+        let mut is_seen = vec![false; self.steps.len() - start];
+        let mut open = vec![start];
+        while let Some(index) = open.pop() {
+            if std::mem::replace(is_seen.get_mut(index - start)?, true) {
+                continue;
+            }
+            match &self.steps[index] {
+                Step::Byte(class) if *class == ByteSet::of([byte]) => continue,
+                Step::Byte(class) => before = before.or(*class),
+                Step::Run(run) => before = before.or(run.class),
+                Step::Either(one, other) => {
+                    open.extend([*one, *other]);
+                    continue;
+                }
+                Step::Jump(target) => {
+                    open.push(*target);
+                    continue;
+                }
+                Step::Gated(_, other) => open.push(*other),
+                Step::Save(_) | Step::Mark(_) | Step::Look(_) | Step::Match => {}
+            }
+            open.push(index + 1);
+        }
+        Some(before)
     }
 
     fn add_branches(&mut self, branches: &[Hir]) -> Option<()> {
@@ -123,8 +226,11 @@ impl Program {
         for branch in others {
             let choice = self.reserve()?;
             self.add(branch)?;
+            let gate = self.gate(choice + 1);
             exits.push(self.reserve()?);
-            self.steps[choice] = Step::Either(choice + 1, self.steps.len());
+            let other = self.steps.len();
+            self.steps[choice] =
+                gate.map_or(Step::Either(choice + 1, other), |gate| Step::Gated(Box::new(gate), other));
         }
         self.add(last)?;
         for exit in exits {
@@ -168,8 +274,7 @@ impl Program {
     }
 
     fn add_run(&mut self, class: ByteSet, min: usize, max: usize, is_greedy: bool) -> Option<()> {
-        let table = std::array::from_fn(|byte| class.has(byte as u8));
-        self.push(Step::Run(Box::new(Run { class, table, min, max, is_greedy, is_ambiguous: true })))
+        self.push(Step::Run(Box::new(Run::new(class, min, max, is_greedy))))
     }
 
     fn push(&mut self, step: Step) -> Option<()> {
@@ -192,9 +297,10 @@ impl Program {
                     Step::Run(run) if run.min == 0 => run.class.or(firsts[index + 1]),
                     Step::Run(run) => run.class,
                     Step::Either(one, other) => firsts[*one].or(firsts[*other]),
+                    Step::Gated(_, other) => firsts[index + 1].or(firsts[*other]),
                     Step::Jump(target) => firsts[*target],
                     Step::Look(Assertion::End) => ByteSet::of([END]),
-                    Step::Save(_) | Step::Look(_) => firsts[index + 1],
+                    Step::Save(_) | Step::Mark(_) | Step::Look(_) => firsts[index + 1],
                     Step::Match => ByteSet::ALL,
                 };
                 has_changed |= std::mem::replace(&mut firsts[index], first) != first;

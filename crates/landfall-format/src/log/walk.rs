@@ -75,6 +75,19 @@ impl<'a> Walk<'a> {
                     }
                     Some((if is_possible { *preferred } else { *other }, at))
                 }
+                Step::Gated(gate, other) => {
+                    let length = gate.before.length_in(&text[at..]);
+                    self.work += length / BYTES_PER_STEP;
+                    let is_possible = byte_at(text, at + length) == gate.byte;
+                    if is_possible {
+                        self.retreats.push(Retreat::Resume { step: *other, at });
+                    }
+                    Some((if is_possible { step + 1 } else { *other }, at))
+                }
+                Step::Mark(slot) => {
+                    self.slots[*slot] = at;
+                    Some((step + 1, at))
+                }
                 Step::Jump(target) => Some((*target, at)),
                 Step::Save(slot) => {
                     self.retreats.push(Retreat::Restore { slot: *slot, at: self.slots[*slot] });
@@ -109,8 +122,7 @@ impl<'a> Walk<'a> {
     /// Returns where a run that begins at `start` would best end.
     #[inline]
     fn begin_run(&mut self, run: &Run, step: usize, text: &[u8], start: usize) -> Option<usize> {
-        let rest = &text[start..];
-        let length = rest[..rest.len().min(run.max)].iter().take_while(|byte| run.table[usize::from(**byte)]).count();
+        let length = run.length_in(&text[start..]);
         self.work += length / BYTES_PER_STEP;
         match run {
             _ if length < run.min => None,
@@ -168,6 +180,10 @@ mod tests {
         format!(r"(?s)\A(?:{})\z", expand(pattern, &BTreeMap::new()).unwrap().relaxed)
     }
 
+    fn compile(regex: &str) -> Option<Program> {
+        Program::compile(regex, (1..Regex::new(regex).unwrap().captures_len()).collect())
+    }
+
     /// Returns whether the walk came to an answer.
     fn agrees(program: &Program, regex: &Regex, text: &str) -> bool {
         let mut walk = Walk::new(program);
@@ -183,7 +199,7 @@ mod tests {
 
     #[test]
     fn a_usual_request_takes_fewer_than_three_steps_for_each_byte() {
-        let program = Program::compile(&relaxed("%{COMBINEDAPACHELOG}")).unwrap();
+        let program = compile(&relaxed("%{COMBINEDAPACHELOG}")).unwrap();
         let mut walk = Walk::new(&program);
         assert_eq!(walk.matches(REQUEST.as_bytes()), Some(true));
         assert!(walk.work < 3 * REQUEST.len(), "{}", walk.work);
@@ -191,7 +207,7 @@ mod tests {
 
     #[test]
     fn a_text_that_is_hard_or_not_ascii_is_left_to_the_library() {
-        let program = Program::compile("^(?:a+)+b").unwrap();
+        let program = compile("^(?:a+)+b").unwrap();
         assert_eq!(Walk::new(&program).matches("a".repeat(200).as_bytes()), None);
         assert_eq!(Walk::new(&program).matches("abé".as_bytes()), None);
     }
@@ -208,7 +224,7 @@ mod tests {
             ),
         ] {
             let source = relaxed(pattern);
-            let program = Program::compile(&source).unwrap();
+            let program = compile(&source).unwrap();
             let regex = Regex::new(&source).unwrap();
             assert!(regex.is_match(line) && agrees(&program, &regex, line), "{pattern}");
             proptest!(seeded(300), |(changes in vec((0..line.len(), 0..3usize, pieces.clone()), 1..3))| {
@@ -222,7 +238,22 @@ mod tests {
     }
 
     fn regexes() -> impl Strategy<Value = String> {
-        let atoms = select(vec!["a", "b", "ab", " ", "[ab]", "[^a]", ".", r"\w", "é", "(?i:A)", r"\b", "$", ""]);
+        let atoms = select(vec![
+            "a",
+            "b",
+            "ab",
+            " ",
+            "[ab]",
+            "[^a]",
+            ".",
+            r"\w",
+            "é",
+            "(?i:A)",
+            r"\b",
+            "$",
+            "",
+            "[ab]+a*b*a*b* ?a?:",
+        ]);
         atoms.prop_map(str::to_owned).prop_recursive(4, 16, 3, |inner| {
             let repeats = select(vec!["*", "+", "?", "*?", "+?", "??", "{2}", "{0,2}", "{1,3}?", "{2,}"]);
             prop_oneof![
@@ -241,10 +272,10 @@ mod tests {
         fn any_regex_has_the_groups_that_the_library_finds(
             first in regexes(),
             second in regexes(),
-            texts in vec("[ab ]{0,6}", 12),
+            texts in vec("[ab ]{0,6}|[ab]{0,12}[ :]{0,2}", 12),
         ) {
             let source = format!("^({first})({second})");
-            let program = Program::compile(&source);
+            let program = compile(&source);
             prop_assume!(program.is_some());
             let program = program.unwrap();
             let regex = Regex::new(&source).unwrap();

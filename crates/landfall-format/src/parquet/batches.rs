@@ -1,8 +1,9 @@
 //! Has the library decode the row groups, a batch of rows at a time.
 
-use std::{fmt::Display, fs::File, sync::Arc};
+use std::{fmt::Display, fs::File, mem, sync::Arc};
 
 use arrow_array::{ArrayRef, Int64Array};
+use arrow_select::concat::concat;
 use landfall_core::{Error, Result};
 use parquet::{
     arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder},
@@ -17,8 +18,7 @@ const BATCH_BYTES: u64 = 4 << 20;
 const BATCH_ROWS_MAX: u64 = 1024;
 /// A decoded value takes this much besides its bytes, null or not.
 const VALUE_BYTES: u64 = 16;
-/// Row groups that average fewer rows than this are gathered into blocks as text.
-const GROUP_ROWS_MIN: u64 = 64;
+const GATHERED_ROWS: usize = 256;
 
 pub(super) struct Batches<'a> {
     pub(super) file: &'a File,
@@ -30,10 +30,18 @@ pub(super) struct Batches<'a> {
 }
 
 impl Batches<'_> {
-    /// Tells whether each batch can be a block by itself. No batch spans two row groups.
-    pub(super) fn are_worth_a_block(&self) -> bool {
-        let rows = total(self.groups.iter().map(|group| Sizes::of(group).rows));
-        self.groups.len() == 1 || rows / self.groups.len().max(1) as u64 >= GROUP_ROWS_MIN
+    /// Works like [`Self::each`], but joins the batches of tiny row groups, each of which would cost a block.
+    pub(super) fn each_gathered(&self, mut take: impl FnMut(Vec<ArrayRef>, usize) -> Result<()>) -> Result<()> {
+        let mut gathered = Gathered::default();
+        self.each(|columns, row_bytes| {
+            let rows = columns.first().map_or(0, |first| first.len());
+            gathered.rows += rows;
+            gathered.page_bytes = gathered.page_bytes.saturating_add(rows.saturating_mul(row_bytes));
+            gathered.batches.push(columns);
+            let is_enough = gathered.rows >= GATHERED_ROWS || gathered.page_bytes >= self.budget.block_bytes;
+            if is_enough { mem::take(&mut gathered).give(&mut take) } else { Ok(()) }
+        })?;
+        gathered.give(&mut take)
     }
 
     /// Gives `take` the columns of each batch, and the bytes that its group's pages have for each row.
@@ -65,6 +73,22 @@ impl Batches<'_> {
             }
         }
         Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Gathered {
+    batches: Vec<Vec<ArrayRef>>,
+    rows: usize,
+    page_bytes: usize,
+}
+
+impl Gathered {
+    fn give(self, take: &mut impl FnMut(Vec<ArrayRef>, usize) -> Result<()>) -> Result<()> {
+        let Some(first) = self.batches.first() else { return Ok(()) };
+        let joined = |column: usize| concat(&Vec::from_iter(self.batches.iter().map(|batch| &*batch[column])));
+        let columns = (0..first.len()).map(joined).collect::<Result<_, _>>().map_err(damaged)?;
+        take(columns, self.page_bytes / self.rows.max(1))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reads Parquet files from a spool, a row group at a time.
+//! Reads Parquet files a row group at a time.
 //!
 //! The library decodes pages and puts nested values together. It is shown a schema whose leaves have no logical types,
 //! and so hands over each value as it is stored. Left to itself it would wrap an INT96 around outside the years 1677
@@ -69,7 +69,7 @@ impl FileFormat for Parquet {
         let options = *self;
         let budget = Budget::of(&input);
         let memory = Arc::clone(&input.memory);
-        producer::spawn(move |output| options.read(&input.into_spool()?.into_file()?, &memory, budget, output))
+        producer::spawn(move |output| input.read_as_file(|file| options.read(file, &memory, budget, output)))
     }
 }
 
@@ -115,11 +115,9 @@ impl Parquet {
         let nodes: Vec<_> = indexes.iter().map(|_| Node::Leaf(Scalar::Integer)).chain(nodes).collect();
 
         let scalars: Option<Vec<_>> = nodes.iter().map(Node::scalar).collect();
-        if let Some(scalars) = scalars
-            && batches.are_worth_a_block()
-        {
+        if let Some(scalars) = scalars {
             let mut rows = FlatRows::new(table, scalars)?;
-            batches.each(|columns, stored_row_bytes| rows.send(columns, stored_row_bytes, output))?;
+            batches.each_gathered(|columns, stored_row_bytes| rows.send(columns, stored_row_bytes, output))?;
             return rows.finish(output);
         }
         let mut records = Records::new(&table, 1, output)?;

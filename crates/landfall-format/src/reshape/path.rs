@@ -122,6 +122,10 @@ impl WithPath {
 }
 
 impl Block for WithPath {
+    fn row_hashes(&self, batch: &RawBatch<'_>) -> Vec<u64> {
+        self.block.row_hashes(batch)
+    }
+
     fn bytes(&self) -> usize {
         self.block.bytes()
     }

@@ -3,14 +3,14 @@
 use std::{ops::Range, sync::Arc};
 
 use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType, PrimitiveArray, StringArray,
-    builder::BinaryBuilder,
+    Array, ArrayRef, ArrowPrimitiveType, BinaryViewArray, PrimitiveArray, StringArray,
     cast::AsArray,
     types::{
         Date32Type, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type, Time64MicrosecondType,
         TimestampMicrosecondType,
     },
 };
+use arrow_buffer::OffsetBuffer;
 use arrow_schema::DataType;
 use landfall_core::{ColumnType, values::MICROS_PER_DAY};
 
@@ -37,7 +37,7 @@ pub(crate) fn stored(array: &dyn Array, row: usize) -> Stored<'_> {
 /// Gives `visit` each value of an array of byte strings, for as long as it returns something. Gives nothing for any
 /// other array.
 #[inline]
-fn each_string(array: &dyn Array, visit: impl FnMut(Option<&[u8]>) -> Option<()>) -> Option<()> {
+pub(super) fn each_string(array: &dyn Array, visit: impl FnMut(Option<&[u8]>) -> Option<()>) -> Option<()> {
     match array.data_type() {
         DataType::BinaryView => array.as_binary_view().iter().try_for_each(visit),
         DataType::Binary => array.as_binary::<i32>().iter().try_for_each(visit),
@@ -47,6 +47,9 @@ fn each_string(array: &dyn Array, visit: impl FnMut(Option<&[u8]>) -> Option<()>
 
 /// Returns the total length of an array's values if they are byte strings, and otherwise zero.
 pub(super) fn string_bytes(array: &dyn Array) -> usize {
+    if let Some(views) = array.as_binary_view_opt().filter(|views| views.null_count() == 0) {
+        return views.lengths().map(|length| length as usize).sum();
+    }
     let mut total = 0;
     each_string(array, |bytes| {
         total += bytes.map_or(0, <[u8]>::len);
@@ -101,16 +104,33 @@ pub(super) fn typed(array: &ArrayRef, scalar: Scalar, calendars: &Calendars) -> 
                 Some(within(&days, day)? * MICROS_PER_DAY + time)
             })
         }
-        (Scalar::Text, _) => {
-            let mut strings = BinaryBuilder::with_capacity(array.len(), string_bytes(array));
-            each_string(array, |bytes| {
-                strings.append_option(bytes);
-                Some(())
-            })?;
-            Some(Arc::new(StringArray::try_from_binary(strings.finish()).ok()?))
-        }
+        (Scalar::Text, _) => Some(Arc::new(match array.as_binary_view_opt() {
+            Some(views) => of_views(views)?,
+            None => StringArray::try_from_binary(array.as_binary_opt()?.clone()).ok()?,
+        })),
         _ => None,
     }
+}
+
+fn of_views(views: &BinaryViewArray) -> Option<StringArray> {
+    /// A view holds a text of up to this length itself.
+    const INLINE_BYTES: usize = 12;
+    let mut offsets = Vec::with_capacity(views.len() + 1);
+    let mut text = Vec::with_capacity(views.lengths().map(|length| length as usize).sum::<usize>() + size_of::<u128>());
+    offsets.push(0);
+    for (row, view) in views.views().iter().enumerate() {
+        match *view as u32 as usize {
+            _ if views.is_null(row) => {}
+            length @ ..=INLINE_BYTES => {
+                let end = text.len() + length;
+                text.extend_from_slice(&(view >> 32).to_le_bytes());
+                text.truncate(end);
+            }
+            _ => text.extend_from_slice(views.value(row)),
+        }
+        offsets.push(i32::try_from(text.len()).ok()?);
+    }
+    StringArray::try_new(OffsetBuffer::new(offsets.into()), text.into(), views.nulls().cloned()).ok()
 }
 
 #[inline]

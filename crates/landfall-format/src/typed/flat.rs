@@ -1,4 +1,4 @@
-//! Hands over the rows of a file that has no nested column as arrays, which the workers spell.
+//! Hands over the rows of a file that has no nested column as arrays, which the workers spell if they must.
 //!
 //! Only a block's text shows how far it expands, so each block adds that to the file's total when it is first decoded.
 //! The parser counts what it is sure of, which stops the worst files without any worker.
@@ -9,15 +9,16 @@ use std::sync::{
 };
 
 use arrow_array::ArrayRef;
-use landfall_core::{RawBatch, Result};
+use landfall_core::{Error, RawBatch, Result, TypedRows};
 
 use super::{
     Budget, Records, Scalar, Table,
     arrays::{self, stored, string_bytes},
+    hashes,
     text::{Column, Spelled},
 };
 use crate::{
-    contract::{BATCH_CELLS_MAX, Block, Emit, Part},
+    contract::{BATCH_CELLS_MAX, Block, Emit, Part, TypedBlock},
     producer::Outlet,
     rows::Rows,
 };
@@ -26,6 +27,9 @@ use crate::{
 const VALUE_BYTES: usize = 16;
 /// An array takes this much besides its values.
 const ARRAY_BYTES: usize = 256;
+
+/// No value of a typed array but a text is spelled in more than this.
+const SPELLED_BYTES_MAX: usize = 48;
 
 /// What the blocks of one file share.
 struct Shared {
@@ -115,6 +119,46 @@ impl FlatBlock {
         self.shared.table.budget.check(self.shared.text_bytes.fetch_add(more, Relaxed) + more)
     }
 
+    /// Gives each column as an array of its type, if all its values are usual ones.
+    fn arrays(&self) -> impl Iterator<Item = Option<ArrayRef>> {
+        let Shared { table, scalars, .. } = &*self.shared;
+        self.columns.iter().zip(scalars).map(|(array, scalar)| arrays::typed(array, *scalar, &table.calendars))
+    }
+
+    /// Spells the `chosen` rows, whose text has about `bytes`.
+    fn spell(
+        &self,
+        arrays: &[Option<ArrayRef>],
+        chosen: impl ExactSizeIterator<Item = usize>,
+        bytes: usize,
+    ) -> Option<Spelled> {
+        let Shared { table, scalars, .. } = &*self.shared;
+        let columns = self.columns.iter().zip(scalars).zip(arrays);
+        let columns: Vec<_> =
+            columns.map(|((array, scalar), typed)| Column::new(array, typed.as_ref(), *scalar)).collect();
+        Spelled::of(&columns, chosen, self.first_row, bytes, table)
+    }
+
+    fn emit(
+        &self,
+        Spelled { text, cells, rows }: &Spelled,
+        arrays: &[Option<ArrayRef>],
+        emit: &mut Emit<'_>,
+    ) -> Result<()> {
+        emit(&RawBatch {
+            names: &self.shared.table.part.names,
+            text,
+            unescaped: &[],
+            cells,
+            arrays,
+            rows,
+            rejects: &[],
+            skipped: 0,
+            left_out: &[],
+            notices: &[],
+        })
+    }
+
     /// Takes the general path, which knows what to do with any value.
     fn decode_by_value(&self, emit: &mut Emit<'_>) -> Result<()> {
         let Shared { table, scalars, .. } = &*self.shared;
@@ -141,29 +185,42 @@ impl Block for FlatBlock {
     }
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
+        let arrays: Vec<_> = self.arrays().collect();
+        let capacity = self.bytes.min(2 * self.shared.table.budget.block_bytes);
+        let Some(spelled) = self.spell(&arrays, 0..self.rows, capacity) else { return self.decode_by_value(emit) };
+        self.count(spelled.text.len() as u64)?;
+        self.emit(&spelled, &arrays, emit)
+    }
+
+    fn row_hashes(&self, batch: &RawBatch<'_>) -> Vec<u64> {
+        let all = hashes::of_rows(&self.columns, &self.shared.scalars, self.rows);
+        batch.rows.iter().map(|row| all[(row.number - self.first_row) as usize]).collect()
+    }
+
+    fn as_typed(&self) -> Option<&dyn TypedBlock> {
+        Some(self)
+    }
+}
+
+impl TypedBlock for FlatBlock {
+    fn typed_rows(&self) -> Option<TypedRows<'_>> {
         let Shared { table, scalars, .. } = &*self.shared;
-        let stored = || self.columns.iter().zip(scalars);
-        let arrays: Vec<_> = stored().map(|(array, scalar)| arrays::typed(array, *scalar, &table.calendars)).collect();
-        let columns = stored().zip(&arrays).map(|((array, scalar), typed)| Column::new(array, typed.as_ref(), *scalar));
-        let columns: Vec<_> = columns.collect();
-        let capacity = self.bytes.min(2 * table.budget.block_bytes);
-        let Some(Spelled { text, cells, rows }) = Spelled::of(&columns, self.rows, self.first_row, capacity, table)
-        else {
-            return self.decode_by_value(emit);
-        };
-        self.count(text.len() as u64)?;
-        emit(&RawBatch {
+        // Only its text can show whether a row of a large block is too long.
+        if self.bytes + scalars.len() * SPELLED_BYTES_MAX > table.budget.limits.record_size.bytes() {
+            return None;
+        }
+        Some(TypedRows {
             names: &table.part.names,
-            text: &text,
-            unescaped: &[],
-            cells: &cells,
-            arrays: &arrays,
-            rows: &rows,
-            rejects: &[],
-            skipped: 0,
-            left_out: &[],
-            notices: &[],
+            arrays: self.arrays().collect::<Option<_>>()?,
+            first_row: self.first_row,
+            hashes: hashes::of_rows(&self.columns, scalars, self.rows),
         })
+    }
+
+    fn decode_some(&self, rows: &TypedRows<'_>, chosen: &[usize], emit: &mut Emit<'_>) -> Result<()> {
+        let arrays: Vec<_> = rows.arrays.iter().cloned().map(Some).collect();
+        let spelled = self.spell(&arrays, chosen.iter().copied(), 0);
+        self.emit(&spelled.ok_or_else(|| Error::file("a record is too long; raise limits.record_size"))?, &[], emit)
     }
 }
 

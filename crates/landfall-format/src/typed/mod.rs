@@ -2,14 +2,14 @@
 //!
 //! A value is spelled as text that reads back as the same value, so it can take the same way to a sink as any other.
 //! `records` does that for any file, on the parser's thread. `flat` leaves it to the workers if no column is nested,
-//! and hands the columns over as arrays too, so that the text need not be parsed again.
+//! and offers the columns as arrays, so that most rows need no text at all.
 
 mod arrays;
 mod calendar;
 mod flat;
+mod hashes;
 mod records;
 mod scalar;
-mod short;
 mod spelling;
 mod table;
 #[cfg(test)]

@@ -1,6 +1,4 @@
 //! Spells the rows of a block of flat columns, as [`Records`](super::Records) would.
-//!
-//! Even where no value is parsed again, each row needs its text: a receipt's checksums are sums of its hashes.
 
 use arrow_array::{Array, ArrayRef};
 use landfall_core::{
@@ -8,7 +6,7 @@ use landfall_core::{
     values::{ColumnView, Values},
 };
 
-use super::{Scalar, Stored, Table, short, spelling::spell, stored};
+use super::{Scalar, Stored, Table, spelling::spell, stored};
 
 pub(super) enum Column<'a> {
     Typed(ColumnView<'a>),
@@ -32,16 +30,17 @@ impl Spelled {
     /// Gives nothing if a row is too long, or has a value that may have to be refused.
     pub(super) fn of(
         columns: &[Column<'_>],
-        count: usize,
+        chosen: impl ExactSizeIterator<Item = usize>,
         first_row: u64,
         bytes: usize,
         table: &Table,
     ) -> Option<Self> {
         let record_bytes_max = table.budget.limits.record_size.bytes();
+        let count = chosen.len();
         let mut text = Vec::with_capacity(bytes);
         let mut cells = Vec::with_capacity(count * columns.len());
         let mut rows = Vec::with_capacity(count);
-        for row in 0..count {
+        for row in chosen {
             let row_start = text.len();
             for column in columns {
                 let start = text.len();
@@ -68,19 +67,10 @@ impl Spelled {
 
 #[inline]
 fn write_typed(view: &ColumnView<'_>, row: usize, out: &mut Vec<u8>) -> CellKind {
-    let (kind, is_written) = match view.values {
-        Values::Text(texts) => (CellKind::String, short::write_text(texts, row, out)),
-        Values::Integer(numbers) => (CellKind::Number, short::write_number(numbers[row].into(), 0, out)),
-        Values::Decimal { unscaled, scale } => (CellKind::Number, short::write_number(unscaled[row], scale, out)),
-        Values::Float(_) => (CellKind::Number, false),
-        Values::Boolean(flags) => (CellKind::Boolean, short::write_boolean(flags.value(row), out)),
-        Values::Date(days) => (CellKind::String, short::write_date(days[row].into(), out)),
-        Values::Timestamp(micros) => (CellKind::String, short::write_timestamp(micros[row], false, out)),
-        Values::TimestampTz(micros) => (CellKind::String, short::write_timestamp(micros[row], true, out)),
-        _ => (CellKind::String, false),
-    };
-    if !is_written {
-        view.write_text(row, out);
+    view.write_text(row, out);
+    match view.values {
+        Values::Integer(_) | Values::Decimal { .. } | Values::Float(_) => CellKind::Number,
+        Values::Boolean(_) => CellKind::Boolean,
+        _ => CellKind::String,
     }
-    kind
 }

@@ -18,7 +18,7 @@ mod tar_archive;
 mod tests;
 mod zip_archive;
 
-use std::{io::Read, sync::Arc};
+use std::{fs::File, io::Read, sync::Arc};
 
 use landfall_core::{
     Error, Patterns, Result, Secret,
@@ -78,6 +78,8 @@ pub(crate) struct Unwrapper {
     context: Arc<Context>,
     budget: Arc<Budget>,
     pub(crate) digest: Option<Arc<UnwrappedDigest>>,
+    /// The stream is this local file, until a wrapper has come off.
+    pub(crate) stored: Option<Arc<File>>,
     block_bytes: usize,
     depth: usize,
     /// A wrapper around the stream will fail unless it has a signature by one of `signed_by`.
@@ -108,6 +110,7 @@ impl Unwrapper {
             context: Arc::clone(context),
             budget: Arc::new(Budget::new(size, context.limits)),
             digest: None,
+            stored: None,
             block_bytes,
             depth: 0,
             is_signed: false,
@@ -157,6 +160,7 @@ impl Unwrapper {
             context: self.context,
             memory: Arc::default(),
             again: None,
+            stored: self.stored,
             observers: LineObservers::default(),
         }))
     }
@@ -169,6 +173,7 @@ impl Unwrapper {
             )));
         }
         self.depth += 1;
+        self.stored = None;
         Ok(())
     }
 

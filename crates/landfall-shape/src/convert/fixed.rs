@@ -62,7 +62,7 @@ impl Pass<'_, '_> {
                 #[inline(always)]
                 |kind, field| {
                     let marks = Marks { decimal: point(kind), ..Marks::JSON };
-                    // Long numbers and exponents are usual in a float column, and tell nothing new about it.
+                    // Exponents are usual in a float column, and tell nothing new about it.
                     let long = || converter.to_float(Number::parse(field.text(), marks, Strictness::Strict)?);
                     plain::float(field, marks.decimal).or_else(long)
                 },
@@ -196,7 +196,11 @@ impl Converter {
     /// Parses a date that is not in ISO form, provided that it gives no new evidence about the column.
     #[inline(never)]
     fn settled_moment(&self, text: &[u8]) -> Option<Moment> {
-        let moment = Moment::parse(text, self.settled(Question::Order))?;
+        let order = self.settled(Question::Order);
+        if let Some(moment) = order.and_then(|order| Moment::parse_in_figures(text, order)) {
+            return (!self.notation().is_null_word(text)).then_some(moment);
+        }
+        let moment = Moment::parse(text, order)?;
         (!lookalike::could_be_no_date(text, moment) && !self.notation().is_null_word(text)).then_some(moment)
     }
 

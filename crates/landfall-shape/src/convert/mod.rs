@@ -141,6 +141,16 @@ impl Converter {
             && self.sample.as_ref().is_none_or(|(evidence, _)| evidence.has_values())
     }
 
+    /// Tells whether an array of the file's own type needs no look at its cells.
+    pub fn takes_own_array(&self) -> bool {
+        self.structured_kind.is_none() && self.keeps_own_values() && self.sample_holds
+    }
+
+    /// Tells whether [`Self::check`] can find no fault.
+    pub fn is_unchecked(&self) -> bool {
+        self.declared.as_ref().is_none_or(|declared| !declared.required && declared.pattern.is_none())
+    }
+
     fn is_scaled(&self) -> bool {
         self.declared.as_ref().is_some_and(|entry| entry.implied_decimals > 0)
     }

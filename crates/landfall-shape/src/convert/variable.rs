@@ -130,7 +130,7 @@ impl Pass<'_, '_> {
 /// Builds a column with the same text in every row.
 pub(crate) fn repeated_text(text: &str, count: usize) -> Result<ArrayRef> {
     check_size(text.len().saturating_mul(count))?;
-    strings((0..=count).map(|row| (row * text.len()) as i32).collect(), text.as_bytes().repeat(count), None)
+    Ok(Arc::new(StringArray::new_repeated(text, count)))
 }
 
 pub(super) fn strings(offsets: Vec<i32>, data: Vec<u8>, nulls: Option<NullBuffer>) -> Result<ArrayRef> {

@@ -41,6 +41,19 @@ impl Evidence {
                 return ANY_NUMBER;
             }
         }
+        if text.len() > 16
+            && (kind == CellKind::Number || notation.allows(Convention::DecimalPoint))
+            && let Some(plain::Parts { whole_digits, scale, .. }) = plain::long_float(field, b'.')
+        {
+            self.fractions.add_other_number(true);
+            if kind == CellKind::Number {
+                self.numbers.add_size(whole_digits, scale);
+            } else {
+                self.marked[Convention::DecimalPoint as usize].add_size(whole_digits, scale);
+                self.clues.add_needed(Convention::DecimalPoint, true);
+            }
+            return ANY_NUMBER;
+        }
         if kind == CellKind::Number {
             let Some(number) = Number::parse(text, Marks::JSON, Strictness::Lenient) else { return 0 };
             self.numbers.add(&number);

@@ -32,6 +32,7 @@ pub(super) fn days(year: u32, month: u32, day: u32) -> Option<i32> {
 }
 
 /// Tells whether a day is in the years that ordinary records have.
+#[inline]
 pub(super) fn is_usual(day: i32) -> bool {
     (days(1600, 1, 1)..days(2300, 1, 1)).contains(&Some(day))
 }

@@ -4,6 +4,7 @@ mod amount;
 mod calendar;
 mod currency;
 mod date;
+mod double;
 mod field;
 pub(crate) mod lookalike;
 mod number;

@@ -2,7 +2,7 @@
 
 use landfall_core::values::float_keeps_digits;
 
-use super::{Strictness, plain::FLOAT_DIGITS};
+use super::{Strictness, double, plain::FLOAT_DIGITS};
 
 /// The punctuation of numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -165,6 +165,11 @@ impl<'a> Number<'a> {
 
     /// Returns the float that prints as this same number, if there is one.
     pub fn to_exact_float(self) -> Option<f64> {
+        if let (16 | 17, Ok(scale)) = (self.digit_count, usize::try_from(-self.power))
+            && let Some(magnitude) = double::printed(self.significand() as u64, scale)
+        {
+            return Some(if self.negative { -magnitude } else { magnitude });
+        }
         let float = self.to_float()?;
         if self.digit_count <= FLOAT_DIGITS && float.is_normal() {
             return Some(float);

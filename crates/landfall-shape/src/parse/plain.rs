@@ -2,7 +2,7 @@
 //!
 //! `None` does not mean that a value is wrong, only that [`Number`](super::Number) must look at it.
 
-use super::Field;
+use super::{Field, double};
 
 /// This many digits always fit in 63 bits.
 const RUN_MAX: usize = 18;
@@ -66,13 +66,24 @@ pub(crate) fn decimal_if(
     Some(if parts.negative { -magnitude } else { magnitude })
 }
 
+/// Returns the float that prints as this same number.
 #[inline(always)]
 pub(crate) fn float(field: Field<'_>, point: u8) -> Option<f64> {
-    let parts = Parts::split(field, point).filter(Parts::is_short)?;
-    // Both operands are exact, so the quotient is correctly rounded.
-    let unit = POWERS_OF_TEN[parts.scale];
-    let magnitude = (parts.whole * unit + parts.fraction) as f64 / unit as f64;
-    Some(if parts.negative { -magnitude } else { magnitude })
+    let parts = Parts::split(field, point)?;
+    let magnitude = if parts.is_short() {
+        // Both operands are exact, so the quotient is correctly rounded.
+        parts.digits()? as i64 as f64 / POWERS_OF_TEN[parts.scale] as i64 as f64
+    } else {
+        double::printed(parts.digits()?, parts.scale)?
+    };
+    Some(f64::from_bits(magnitude.to_bits() | u64::from(parts.negative) << 63))
+}
+
+/// Splits a fraction that is too long for [`short_number`], if a float prints as it.
+#[inline]
+pub(crate) fn long_float(field: Field<'_>, point: u8) -> Option<Parts> {
+    let is_printed = |parts: &Parts| parts.digits().and_then(|digits| double::printed(digits, parts.scale)).is_some();
+    Parts::split(field, point).filter(|parts| parts.scale > 0 && is_printed(parts))
 }
 
 /// Splits a number that is short enough to be exact in a float.
@@ -130,9 +141,18 @@ impl Parts {
         let whole = whole(field, start, end)?;
         let (fraction, scale) = match text.len() - end {
             0 => (0, 0),
-            tail => (digits(field, end + 1, tail - 1)?, tail - 1),
+            tail => (fraction(field, end + 1, tail - 1)?, tail - 1),
         };
         Some(Self { negative, whole, whole_digits: end - start - usize::from(whole == 0), fraction, scale })
+    }
+
+    /// Returns all the digits as one number, if they fit.
+    #[inline(always)]
+    fn digits(&self) -> Option<u64> {
+        if self.scale > RUN_MAX {
+            return (self.whole == 0).then_some(self.fraction);
+        }
+        self.whole.checked_mul(POWERS_OF_TEN[self.scale])?.checked_add(self.fraction)
     }
 
     #[inline(always)]
@@ -170,6 +190,23 @@ fn whole(field: Field<'_>, start: usize, end: usize) -> Option<u64> {
     ((count == 1) | (value >= POWERS_OF_TEN[count - 1])).then_some(value)
 }
 
+/// Parses digits after a point. Those of a small float have zeros before them.
+#[inline(always)]
+fn fraction(field: Field<'_>, start: usize, count: usize) -> Option<u64> {
+    match count {
+        ..=8 => digits(field, start, count),
+        // Floats have from 15 to 18 places in no order, so this takes no branch on their number.
+        9..=double::SCALE_MAX => {
+            let end = start + count;
+            let top = count.saturating_sub(16);
+            let head = up_to_eight(field.word(start), top).filter(|head| *head < 100)?;
+            let middle = up_to_eight(field.word(start + top), count - 8 - top)?;
+            Some((head * POWERS_OF_TEN[8] + middle) * POWERS_OF_TEN[8] + up_to_eight(field.word(end - 8), 8)?)
+        }
+        _ => None,
+    }
+}
+
 #[inline(always)]
 fn digits(field: Field<'_>, start: usize, count: usize) -> Option<u64> {
     let end = start + count;
@@ -189,7 +226,7 @@ fn digits(field: Field<'_>, start: usize, count: usize) -> Option<u64> {
 #[inline(always)]
 fn up_to_eight(word: u64, count: usize) -> Option<u64> {
     // The shift drops the bytes past the number, and brings in leading zeros.
-    let ones = (word ^ (EACH_BYTE * 0x30)) << (64 - 8 * count);
+    let ones = (word ^ (EACH_BYTE * 0x30)).unbounded_shl(64 - 8 * count as u32);
     if !all_below_ten(ones) {
         return None;
     }

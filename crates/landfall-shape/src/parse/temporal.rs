@@ -51,6 +51,23 @@ impl Moment {
         Self::on(iso_date(date)?, rest, Strictness::Strict)
     }
 
+    /// Parses only dates like `31.12.2026` and `12/31/2026` of the usual years, with any time as ISO has it.
+    #[inline(always)]
+    pub fn parse_in_figures(text: &[u8], order: Convention) -> Option<Self> {
+        let (date, rest) = text.split_first_chunk::<10>()?;
+        let template = match date[2] {
+            b'.' => b"00.00.00",
+            b'/' => b"00/00/00",
+            b'-' => b"00-00-00",
+            _ => return None,
+        };
+        let [first, _, _, second, _, _, century, _] = digit_pairs(date.first_chunk()?, template)?;
+        let (year, _) = number(&date[8..], 2, 2)?;
+        let (month, day) = if order == Convention::DayFirst { (second, first) } else { (first, second) };
+        let days = calendar::days(century * 100 + year, month, day).filter(|days| calendar::is_usual(*days))?;
+        Self::on(days, rest, Strictness::Strict)
+    }
+
     #[inline(always)]
     fn on(days: i32, rest: &[u8], strictness: Strictness) -> Option<Self> {
         let (time_micros, zone) = match rest {

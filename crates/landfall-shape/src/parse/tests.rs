@@ -4,7 +4,7 @@ use chrono::{DateTime, NaiveDate};
 use proptest::{prelude::*, string::string_regex};
 
 use super::*;
-use crate::tests::support::seeded;
+use crate::{convention::Convention, tests::support::seeded};
 
 /// Compiled once, where a bare pattern would be compiled for each case.
 fn matching(pattern: &str) -> impl Strategy<Value = String> + use<> {
@@ -31,6 +31,42 @@ fn one_wrong_byte_spoils_an_iso_timestamp() {
         text[place] = byte;
         assert_eq!(Moment::parse_iso(&text), None, "{}", text.escape_ascii());
     }
+}
+
+#[test]
+fn a_long_float_is_taken_only_if_it_is_what_its_double_prints_as() {
+    let mut seed = 1_u64;
+    let mut taken = 0;
+    for power in (-5..15).cycle().take(20_000) {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        let float = (1.0 + 9.0 * (seed as f64 / u64::MAX as f64)) * 10_f64.powi(power);
+        let printed = (-float).to_string();
+        let (start, _) = printed.split_at(printed.len() - 1);
+        let respelt = (0..10).flat_map(|digit| [format!("{start}{digit}"), format!("{printed}{digit}")]);
+        for text in respelt {
+            let Some(found) = plain::float(Field::new(text.as_bytes(), text.len()), b'.') else { continue };
+            let shortest = if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { &text };
+            assert_eq!(found, text.parse::<f64>().unwrap());
+            assert_eq!(found.to_string(), shortest);
+            taken += usize::from(text == printed);
+        }
+    }
+    assert!(taken > 19_500, "{taken}");
+}
+
+#[test]
+fn dates_in_full_figures_are_read_as_by_the_general_path() {
+    let times = ["", " 05:06:07", " 05:06", " 05:06:07 pm", "T23:59:59.5+02:00", " 10:00-11:30", ", 05:06:07", "x"];
+    let dates = ["03.04.2026", "31/12/1999", "12-31-1999", "29.02.2023", "03.04/2026", "03,04,2026", "00.01.2026"];
+    let mut taken = 0;
+    for text in dates.iter().flat_map(|date| times.map(|time| format!("{date}{time}"))) {
+        for order in [Convention::DayFirst, Convention::MonthFirst] {
+            let quick = Moment::parse_in_figures(text.as_bytes(), order);
+            assert!(quick.is_none() || quick == Moment::parse(text.as_bytes(), Some(order)), "{text}");
+            taken += usize::from(quick.is_some());
+        }
+    }
+    assert_eq!(taken, 16);
 }
 
 proptest! {
@@ -63,7 +99,8 @@ proptest! {
         prop_assert_eq!(plain::decimal(field, b'.', 18, scale), unscaled);
         prop_assert!(unscaled.is_none() || general.to_decimal(38, scale as u8) == unscaled);
         let is_short = general.whole_digits() + general.scale() <= 15;
-        prop_assert_eq!(plain::float(field, b'.'), text.parse().ok().filter(|_| is_short));
+        let float = plain::float(field, b'.');
+        prop_assert!(float == text.parse().ok() || float.is_none() && !is_short);
         let size = plain::short_number(field, b'.').map(|parts| (parts.whole_digits, parts.scale));
         prop_assert_eq!(size, is_short.then(|| (general.whole_digits(), general.scale())));
     }

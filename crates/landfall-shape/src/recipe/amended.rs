@@ -28,8 +28,8 @@ impl Amended {
             .filter_map(|column| Some(name_of(*column)?.as_str()))
             .chain(added.iter().map(|(name, _)| *name));
         let mut unescaped = batch.unescaped.to_vec();
-        let mut cells = Vec::new();
-        let mut records = Vec::new();
+        let mut cells = Vec::with_capacity(batch.rows.len() * (kept.len() + added.len()));
+        let mut records = Vec::with_capacity(batch.rows.len());
         for (index, position) in rows {
             let own = &batch.cells[index as usize * batch.names.len()..];
             cells.extend(kept.iter().map(|column| own[*column]));

@@ -3,8 +3,9 @@
 
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use chrono::{DateTime, Utc};
-use landfall_core::{ColumnType, RawBatch, Result, TableSchema, values::ColumnView};
+use landfall_core::{ColumnType, RawBatch, Result, TableSchema, TypedRows, values::ColumnView};
 
 use super::{
     BoundCondition, Groups, Members, RecordTexts, StoredRun,
@@ -85,6 +86,16 @@ impl Conversion {
         let notice = self.group.as_ref().map(|group| group.drop_null_keys(&mut shaped)).transpose()?.flatten();
         let left_out = batch.rows.len() + batch.rejects.len() - shaped.accepted.len() - shaped.rejects.len();
         Ok(Some(Converted { shaped, left_out: left_out as u64, notice }))
+    }
+
+    /// Makes a batch of all of `rows` without their text. Gives nothing if [`Self::apply`] must see them.
+    pub fn adopt(&self, rows: &TypedRows<'_>, stamp: &Stamp<'_>) -> Result<Option<RecordBatch>> {
+        if self.is_plain() { self.binding.adopt(rows, &stamp.file) } else { Ok(None) }
+    }
+
+    /// Tells whether there is no filter, no derived column and no grouping.
+    pub fn is_plain(&self) -> bool {
+        self.filter.is_none() && self.derivation.is_none() && self.group.is_none()
     }
 
     fn filter_and_shape(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Shaped>> {

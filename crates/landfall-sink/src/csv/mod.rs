@@ -71,12 +71,12 @@ impl Dialect for Csv {
         let in_path = if self.formulas == Formulas::Keep { "" } else { "./" };
         let escapes = layout.columns.iter().map(|_| self.escape()).chain(layout.audit.iter().map(|_| in_path));
         let escapes = Vec::from_iter(escapes);
-        Box::new(move |columns, row, out| write_row(columns, &escapes, row, out))
+        lines::row_by_row(move |columns, row, out| write_row(columns, &escapes, row, out))
     }
 
     fn reject_writer(self, layout: &TableSchema) -> RowWriter {
         let writer = JsonRowWriter::new(layout);
-        Box::new(move |columns, row, out| {
+        lines::row_by_row(move |columns, row, out| {
             let mut json = Vec::new();
             writer.write(columns, row, &mut json);
             formulas::write_inert_json(&String::from_utf8_lossy(&json), out);

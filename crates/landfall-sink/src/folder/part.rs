@@ -4,7 +4,7 @@ use std::{fmt::Display, ops::Range, sync::Arc};
 
 use arrow_array::{RecordBatch, cast::AsArray, types::Int64Type};
 use bytes::Bytes;
-use landfall_core::{Error, FileId, Result, TableSchema};
+use landfall_core::{Error, FileId, Result, TableSchema, values::is_one_number};
 use uuid::Uuid;
 
 use super::{
@@ -56,7 +56,9 @@ impl FileFilter {
     pub fn of_batch(batch: &RecordBatch, layout: &TableSchema) -> Self {
         let column = layout.fields().zip(batch.columns()).find(|((name, _), _)| *name == FILE_ID);
         let ids = column.and_then(|(_, ids)| ids.as_primitive_opt::<Int64Type>());
-        ids.into_iter().flat_map(|ids| ids.values()).fold(Self::default(), |filter, id| filter.with(Self::of(*id)))
+        let ids = ids.map_or(&[][..], |ids| ids.values());
+        let distinct = if is_one_number(ids) { &ids[..1] } else { ids };
+        distinct.iter().fold(Self::default(), |filter, id| filter.with(Self::of(*id)))
     }
 
     #[must_use]

@@ -33,7 +33,7 @@ impl Dialect for Jsonl {
 
     fn row_writer(self, layout: &TableSchema) -> RowWriter {
         let writer = JsonRowWriter::new(layout);
-        Box::new(move |columns, row, out| writer.write(columns, row, out))
+        Box::new(move |columns, rows, out| writer.write_lines(columns, rows, out))
     }
 
     fn reject_writer(self, layout: &TableSchema) -> RowWriter {

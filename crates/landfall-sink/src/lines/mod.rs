@@ -27,9 +27,21 @@ use crate::{
 };
 
 const CHUNK_BYTES: usize = 2 << 20;
+/// Each piece of a chunk takes a write of its own, so a shorter one is added to.
+const PIECE_BYTES_MIN: usize = 256 << 10;
 
-/// Appends one row, without a line end.
+/// Appends a line for each row of some columns, and is given the number of rows.
 pub type RowWriter = Box<dyn Fn(&[ColumnView<'_>], usize, &mut Vec<u8>) + Send>;
+
+/// Makes a [`RowWriter`] of a function that appends the row with an index, without a line end.
+pub fn row_by_row(write_row: impl Fn(&[ColumnView<'_>], usize, &mut Vec<u8>) + Send + 'static) -> RowWriter {
+    Box::new(move |columns, rows, out| {
+        for row in 0..rows {
+            write_row(columns, row, out);
+            out.push(b'\n');
+        }
+    })
+}
 
 pub trait Dialect: Copy + Send + Sync + 'static {
     /// The sink's `type`, and its parts' extension.
@@ -109,14 +121,11 @@ impl<D: Dialect> Format for Lines<D> {
     }
 
     fn encoder(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn Encoder>> {
-        let gzip = (self.compression == Compression::Gzip).then(|| GzEncoder::new(Vec::new(), Default::default()));
-        let write_row = self.dialect.row_writer(layout);
-        Ok(Box::new(TextEncoder { layout: Arc::clone(layout), write_row, text: Vec::new(), gzip }))
+        Ok(Box::new(TextEncoder::new(layout, self.dialect.row_writer(layout), self.compression)))
     }
 
     fn reject_encoder(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn Encoder>> {
-        let write_row = self.dialect.reject_writer(layout);
-        Ok(Box::new(TextEncoder { layout: Arc::clone(layout), write_row, text: Vec::new(), gzip: None }))
+        Ok(Box::new(TextEncoder::new(layout, self.dialect.reject_writer(layout), Compression::None)))
     }
 
     fn abilities(&self) -> FormatAbilities<'_> {
@@ -180,7 +189,7 @@ impl<D: Dialect> Lines<D> {
         if text.is_empty() {
             return Ok(None);
         }
-        let rows = Chunk::new(self.compression.apply(text)?);
+        let rows = Chunk::new(vec![self.compression.apply(text)?]);
         let part = &records.part;
         Ok(Some(PlacedChunk { folder: part.folder.clone(), content: part.content, layout, files, rows }))
     }
@@ -188,28 +197,42 @@ impl<D: Dialect> Lines<D> {
 
 struct TextEncoder {
     layout: Arc<TableSchema>,
-    write_row: RowWriter,
-    text: Vec<u8>,
+    write_rows: RowWriter,
+    /// The text is in pieces, since one buffer would be copied whenever it grew.
+    pieces: Vec<Bytes>,
     gzip: Option<GzEncoder<Vec<u8>>>,
+    /// The rows of the last batch were this long on average.
+    row_bytes: usize,
+}
+
+impl TextEncoder {
+    fn new(layout: &Arc<TableSchema>, write_rows: RowWriter, compression: Compression) -> Self {
+        let gzip = (compression == Compression::Gzip).then(|| GzEncoder::new(Vec::new(), Default::default()));
+        Self { layout: Arc::clone(layout), write_rows, pieces: Vec::new(), gzip, row_bytes: 0 }
+    }
 }
 
 impl Encoder for TextEncoder {
     fn push(&mut self, batch: &RecordBatch) -> Result<()> {
-        let columns = views(batch, &self.layout)?;
-        for row in 0..batch.num_rows() {
-            (self.write_row)(&columns, row, &mut self.text);
-            self.text.push(b'\n');
-        }
-        if let Some(gzip) = &mut self.gzip {
-            gzip.write_all(&self.text).map_err(Error::file)?;
-            self.text.clear();
+        let rows = batch.num_rows();
+        let expected_bytes = self.row_bytes.saturating_mul(rows + rows / 16 + 1).min(CHUNK_BYTES);
+        let mut text = match self.pieces.pop_if(|last| last.len() < PIECE_BYTES_MIN) {
+            Some(short) => short.into(),
+            None => Vec::with_capacity(expected_bytes),
+        };
+        let start = text.len();
+        (self.write_rows)(&views(batch, &self.layout)?, rows, &mut text);
+        self.row_bytes = (text.len() - start) / rows.max(1);
+        match &mut self.gzip {
+            Some(gzip) => gzip.write_all(&text).map_err(Error::file)?,
+            None => self.pieces.push(text.into()),
         }
         Ok(())
     }
 
-    fn finish(self: Box<Self>) -> Result<Chunk> {
-        let bytes = self.gzip.map_or(Ok(self.text), GzEncoder::finish).map_err(Error::file)?;
-        Ok(Chunk::new(Bytes::from(bytes)))
+    fn finish(mut self: Box<Self>) -> Result<Chunk> {
+        self.pieces.extend(self.gzip.map(GzEncoder::finish).transpose().map_err(Error::file)?.map(Bytes::from));
+        Ok(Chunk::new(self.pieces))
     }
 }
 
@@ -220,7 +243,7 @@ struct Concatenation {
 
 impl PartWriter for Concatenation {
     fn append(&mut self, chunk: Chunk) -> Result<Vec<Bytes>> {
-        Ok(vec![mem::take(&mut self.header), chunk.open()?])
+        Ok([mem::take(&mut self.header)].into_iter().chain(chunk.open::<Vec<Bytes>>()?).collect())
     }
 
     /// Text has no footer to outgrow, so only its size ends a part.

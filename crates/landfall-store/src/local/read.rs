@@ -1,9 +1,12 @@
 //! Reading one version: through one descriptor, whose size and time are checked at the start and at the end.
 
+use crate::OpenFile;
 use std::{
     fs::File,
     io::{self, Read},
+    os::unix::fs::FileExt,
     path::Path,
+    sync::Arc,
 };
 
 use landfall_core::{Error, FileVersion, Result};
@@ -16,17 +19,23 @@ use crate::{
 };
 
 struct Reader {
-    file: io::Take<File>,
+    /// Others may seek in the file, so the position is kept here.
+    file: Arc<File>,
+    position: u64,
     version: FileVersion,
     extent: Extent,
 }
 
 impl Read for Reader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.file.read(buffer).map_err(|error| file_error(&error))?;
+        let wanted =
+            usize::try_from(self.version.size - self.position).map_or(buffer.len(), |left| left.min(buffer.len()));
+        let count = if wanted == 0 { Ok(0) } else { self.file.read_at(&mut buffer[..wanted], self.position) };
+        let count = count.map_err(|error| file_error(&error))?;
+        self.position += count as u64;
         if count == 0 && !buffer.is_empty() {
-            let now = self.file.get_ref().metadata().and_then(|metadata| version_of(String::new(), &metadata));
-            if self.file.limit() > 0 || !self.extent.accepts(&self.version, &now.map_err(|error| file_error(&error))?) {
+            let now = self.file.metadata().and_then(|metadata| version_of(String::new(), &metadata));
+            if wanted > 0 || !self.extent.accepts(&self.version, &now.map_err(|error| file_error(&error))?) {
                 return Err(changed_while_read().into());
             }
         }
@@ -48,7 +57,8 @@ pub(crate) fn open(root: &Path, bounds: &Bounds, version: &FileVersion, extent: 
         Ok(Some((_, metadata, _))) if extent == Extent::Whole && has_writer(&metadata) => Err(being_written()),
         Ok(Some((now, _, file))) => {
             let version = FileVersion { size: version.size, ..now };
-            Ok(Opened::file(Reader { file: file.take(version.size), version, extent }))
+            let file = Arc::new(file);
+            Ok(Opened::File(OpenFile::local(Reader { file: file.clone(), position: 0, version, extent }, file)))
         }
         Err(error) if !is_absence(&error) => Err(file_error(&error)),
         Err(_) if version.path.contains(char::REPLACEMENT_CHARACTER) => {

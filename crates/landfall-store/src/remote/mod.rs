@@ -8,6 +8,7 @@ mod ranges;
 mod reader;
 mod throttle;
 
+use crate::shared_fetches::SharedFetches;
 use std::sync::Arc;
 
 use chrono::SubsecRound;
@@ -55,6 +56,7 @@ pub(crate) struct Server {
     /// A file server has no bucket.
     pub bucket: Option<Bucket>,
     pub throttle: Arc<Throttle>,
+    pub fetches: SharedFetches,
     folders: Option<Arc<dyn Folders>>,
     /// These secrets are struck from the store's messages.
     secrets: Vec<Secret>,
@@ -63,14 +65,30 @@ pub(crate) struct Server {
 impl Server {
     pub fn with_bucket(origin: Origin, store: Arc<dyn ObjectStore>, bucket: Bucket, secrets: Vec<Secret>) -> Self {
         let throttle = Throttle::new(origin.kind.capabilities().files_at_once);
-        Self { origin, store, bucket: Some(bucket), throttle, folders: None, secrets }
+        Self {
+            origin,
+            store,
+            bucket: Some(bucket),
+            throttle,
+            fetches: SharedFetches::default(),
+            folders: None,
+            secrets,
+        }
     }
 
     /// A file server words its own errors, and keeps its secrets out of them.
     pub fn with_folders(origin: Origin, store: FileStore<impl FileServer>) -> Self {
         let folders: Arc<dyn Folders> = store.server.clone();
         let throttle = Throttle::new(origin.kind.capabilities().files_at_once);
-        Self { origin, store: Arc::new(store), bucket: None, throttle, folders: Some(folders), secrets: Vec::new() }
+        Self {
+            origin,
+            store: Arc::new(store),
+            bucket: None,
+            throttle,
+            fetches: SharedFetches::default(),
+            folders: Some(folders),
+            secrets: Vec::new(),
+        }
     }
 }
 

@@ -78,7 +78,8 @@ async fn bytes_at(place: &Place, path: &str) -> Vec<u8> {
 
 /// Returns what a prefetch of `versions` gives for the first `count` of them.
 async fn prefetched(place: &Place, versions: &[FileVersion], ahead_bytes: usize, count: usize) -> Vec<Option<Vec<u8>>> {
-    let wanted = versions.iter().map(|version| Some(Wanted { version: version.clone(), sidecars: Vec::new() }));
+    let wanted =
+        versions.iter().map(|version| Some(Wanted { version: version.clone(), sidecars: Vec::new(), sharing: None }));
     let mut prefetch = place.prefetch(wanted, ahead_bytes);
     let mut all = Vec::new();
     for version in &versions[..count] {

@@ -158,6 +158,10 @@ impl Controls {
         self.0.iter().filter_map(|control| control.rule.file.as_ref())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Counts in a batch's records, the rejected ones too: the sender counted them. Returns false if the file must
     /// first be profiled in full.
     pub fn measure(

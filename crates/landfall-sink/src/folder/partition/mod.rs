@@ -3,11 +3,12 @@
 //! A partition column stays in the parts. A path has no types, so readers guess them from it, and take the text `007`
 //! for 7. The parts keep the true value and type, and can be rewritten without a look at their paths.
 //!
-//! The workers only find each row's folder. The transaction holds the rows back until it has all of a partition's, so
+//! The workers only sort the rows by their folders. The transaction holds the rows back until it has all of a partition's, so
 //! a load gives a partition one part however its rows are scattered, and never needs a file open for each.
 
 mod backlog;
 mod naming;
+mod segment;
 mod sorter;
 mod spool;
 

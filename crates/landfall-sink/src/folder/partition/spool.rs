@@ -1,52 +1,52 @@
-//! Room on disk for batches that wait for the rest of their partition.
+//! Room for the segments that wait for the rest of their partition: in memory at first, and then on disk.
 
-use std::{
-    ops::Range,
-    path::{Path, PathBuf},
-};
+use std::{ops::Range, path::PathBuf};
 
-use arrow_array::RecordBatch;
-use arrow_ipc::{
-    MetadataVersion,
-    reader::StreamReader,
-    writer::{IpcWriteOptions, StreamWriter},
-};
-use landfall_core::{Error, Result, SpoolFile, spool_error};
+use landfall_core::{Result, SpoolFile, spool_error};
 
-/// The alignment is the least that Arrow allows, since many batches have only a few rows.
-const ALIGNMENT_BYTES: usize = 8;
-
-/// A spool keeps batches on disk in Arrow's IPC format.
 pub struct Spool {
-    file: SpoolFile,
+    held: Vec<u8>,
+    held_bytes_max: usize,
+    /// Once there is a file, it has all the bytes.
+    file: Option<SpoolFile>,
     folder: PathBuf,
 }
 
 impl Spool {
-    pub fn new(folder: &Path) -> Result<Self> {
-        let file = SpoolFile::new(folder).map_err(|error| spool_error(folder, error))?;
-        Ok(Self { file, folder: folder.to_owned() })
+    pub fn new(folder: PathBuf, held_bytes_max: usize) -> Self {
+        Self { held: Vec::new(), held_bytes_max, file: None, folder }
     }
 
     pub fn bytes(&self) -> u64 {
-        self.file.bytes()
+        self.file.as_ref().map_or(self.held.len() as u64, SpoolFile::bytes)
     }
 
-    /// Appends a batch, and returns where it is.
-    pub fn append(&mut self, batch: &RecordBatch) -> Result<Range<u64>> {
-        let encoded = IpcWriteOptions::try_new(ALIGNMENT_BYTES, false, MetadataVersion::V5)
-            .and_then(|options| StreamWriter::try_new_with_options(Vec::new(), batch.schema_ref(), options))
-            .and_then(|mut writer| writer.write(batch).and_then(|()| writer.into_inner()))
-            .map_err(Error::file)?;
-        self.file.append(&encoded).map_err(|error| spool_error(&self.folder, error))
+    /// It blocks.
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        let failed = |error| spool_error(&self.folder, error);
+        let file = match &mut self.file {
+            Some(file) => file,
+            None if self.held.len() + bytes.len() <= self.held_bytes_max => {
+                self.held.extend_from_slice(bytes);
+                return Ok(());
+            }
+            none => {
+                let file = none.insert(SpoolFile::new(&self.folder).map_err(failed)?);
+                file.append(&std::mem::take(&mut self.held)).map_err(failed)?;
+                file
+            }
+        };
+        file.append(bytes).map(drop).map_err(failed)
     }
 
-    pub fn read(&self, span: Range<u64>) -> Result<RecordBatch> {
-        let mut encoded = vec![0; (span.end - span.start) as usize];
-        self.file.read_exact_at(&mut encoded, span.start).map_err(|error| spool_error(&self.folder, error))?;
-        let batch = StreamReader::try_new(&encoded[..], None).and_then(|mut batches| batches.next().transpose());
-        batch
-            .map_err(|error| spool_error(&self.folder, error))?
-            .ok_or_else(|| spool_error(&self.folder, "rows are missing"))
+    /// Appends the bytes at `span` to `out`. It blocks.
+    pub fn read(&self, span: &Range<u64>, out: &mut Vec<u8>) -> Result<()> {
+        let Some(file) = &self.file else {
+            out.extend_from_slice(&self.held[span.start as usize..span.end as usize]);
+            return Ok(());
+        };
+        let start = out.len();
+        out.resize(start + (span.end - span.start) as usize, 0);
+        file.read_exact_at(&mut out[start..], span.start).map_err(|error| spool_error(&self.folder, error))
     }
 }

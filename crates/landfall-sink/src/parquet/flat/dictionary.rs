@@ -41,6 +41,13 @@ impl<K: Copy + Eq + Into<i128>> Dictionary<K> {
         self.indexes = indexes;
     }
 
+    /// Adds the page's last value to it `count` more times.
+    pub fn repeat(&mut self, count: usize) {
+        if let Some(&last) = self.indexes.last() {
+            self.indexes.resize(self.indexes.len() + count, last);
+        }
+    }
+
     /// Adds a value to the page, and returns whether it is a new entry. `is_entry` is asked about those with its key.
     #[inline(always)]
     pub fn add(&mut self, key: K, is_entry: impl Fn(usize) -> bool) -> bool {

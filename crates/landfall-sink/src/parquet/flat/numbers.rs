@@ -2,6 +2,7 @@
 
 use arrow_buffer::NullBuffer;
 use fearless_simd::{Level, dispatch};
+use landfall_core::values::is_one_number;
 use parquet::{
     basic::{Encoding, Type},
     file::statistics::{Statistics, ValueStatistics},
@@ -61,7 +62,10 @@ impl Numbers {
         if self.is_indexing
             && let Some(dictionary) = self.dictionary.as_mut()
         {
-            return dictionary.add_all(numbers);
+            // Audit columns repeat one value.
+            let (looked_up, repeats) = numbers.split_at(if is_one_number(numbers) { 1 } else { numbers.len() });
+            dictionary.add_all(looked_up);
+            return dictionary.repeat(repeats.len());
         }
         // Only the newer vector instructions can compare numbers of 64 bits.
         dispatch!(Level::new(), _ => self.add_unindexed(numbers));

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use arrow_array::StringArray;
 use arrow_buffer::NullBuffer;
+use landfall_core::values::is_one_text;
 use parquet::basic::Encoding;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -73,6 +74,15 @@ impl Texts {
         let rows = offsets.len() - 1;
         let bytes = (offsets[offsets.len() - 1] - offsets[0]) as usize;
         let room = rows * 4 + bytes;
+        // The audit column `_file` repeats one value.
+        if let (true, Some(entries), None) = (self.is_indexing, &mut self.entries, nulls)
+            && is_one_text(texts)
+        {
+            entries.add(&texts.value_data()[offsets[0] as usize..], bytes / rows);
+            entries.dictionary.repeat(rows - 1);
+            self.text_bytes += bytes;
+            return;
+        }
         match nulls {
             Some(nulls) => self.add_present(texts.value_data(), nulls.valid_indices().map(place), room),
             None => self.add_present(texts.value_data(), (0..rows).map(place), room),

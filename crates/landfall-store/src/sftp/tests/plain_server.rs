@@ -133,7 +133,7 @@ async fn every_file_is_fetched_ahead_though_only_a_few_can_be_open() {
     let connection = ("test".to_owned(), landfall_core::options::from_value(&keys).unwrap());
     let place = Locator::new("/".as_ref(), vec![connection]).unwrap().folder(&url, Some("test")).unwrap();
     let version = place.stat("file").await.unwrap().unwrap();
-    let wanted = (0..80).map(|_| Some(Wanted { version: version.clone(), sidecars: Vec::new() }));
+    let wanted = (0..80).map(|_| Some(Wanted { version: version.clone(), sidecars: Vec::new(), sharing: None }));
     let mut prefetch = place.prefetch(wanted, 80 * FILE_BYTES);
     let count = move || (0..80).filter_map(|_| prefetch.advance().wait()?.open("file")).count();
     assert_eq!(tokio::task::spawn_blocking(count).await.unwrap(), 80);
