@@ -23,6 +23,9 @@ use crate::local;
 
 /// Another process may hold the write lock for the whole of a large file.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(300);
+/// Each page costs system calls in the log and again in its checkpoint, so a new file gets pages of twice the
+/// usual size. Larger ones would slow a merge of scattered keys. A file that has any page keeps its size.
+const PAGE_BYTES: u32 = 8 << 10;
 
 #[derive(Debug, PartialEq, Eq)]
 struct Inode {
@@ -92,6 +95,7 @@ impl Database {
         let options = SqliteConnectOptions::new()
             .filename(&self.path)
             .create_if_missing(create)
+            .page_size(PAGE_BYTES)
             .synchronous(SqliteSynchronous::Extra)
             .busy_timeout(BUSY_TIMEOUT)
             .disable_statement_logging();

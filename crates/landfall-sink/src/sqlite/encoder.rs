@@ -51,11 +51,24 @@ impl SqliteEncoder {
         self.affinities.len()
     }
 
+    /// Encodes, once for all its rows, each column that has one value which the table would keep as it is.
+    fn constants(&mut self, columns: &[ColumnView<'_>]) -> Vec<Option<Value>> {
+        let constant = |(column, &affinity): (&ColumnView<'_>, &Affinity)| {
+            let value = column.is_constant().then(|| stored(column, 0, affinity, &mut self.buffer))?;
+            survives(value, &self.buffer, affinity).then_some(value)
+        };
+        columns.iter().zip(&self.affinities).map(constant).collect()
+    }
+
     /// Fails with the position of a column that would not keep its value as it is.
-    fn add_row(&mut self, columns: &[ColumnView<'_>], row: usize) -> Result<(), usize> {
+    fn add_row(&mut self, columns: &[ColumnView<'_>], constants: &[Option<Value>], row: usize) -> Result<(), usize> {
         for (position, (column, &affinity)) in columns.iter().zip(&self.affinities).enumerate() {
+            if let Some(value) = constants[position] {
+                self.values.push(value);
+                continue;
+            }
             let value = stored(column, row, affinity, &mut self.buffer);
-            if matches!(affinity, Affinity::Numeric | Affinity::Real) && !survives(value, &self.buffer, affinity) {
+            if !survives(value, &self.buffer, affinity) {
                 return Err(position);
             }
             self.values.push(value);
@@ -67,12 +80,13 @@ impl SqliteEncoder {
 impl Encoder for SqliteEncoder {
     fn push(&mut self, batch: &RecordBatch) -> Result<()> {
         let columns = views(batch, &self.layout)?;
+        let constants = self.constants(&columns);
         let first = self.indexes.len();
         let group_rows = (VALUES_PER_GROUP / self.width().max(1)).max(1);
         self.values.reserve(batch.num_rows() * columns.len());
         for row in 0..batch.num_rows() {
             let index = self.indexes.len() + self.refusals.len();
-            let Err(position) = self.add_row(&columns, row) else {
+            let Err(position) = self.add_row(&columns, &constants, row) else {
                 self.indexes.push(index);
                 continue;
             };
@@ -149,8 +163,10 @@ fn long_decimal(digits: &str) -> Option<Value> {
     }
 }
 
+#[inline(always)]
 fn survives(value: Value, buffer: &[u8], affinity: Affinity) -> bool {
     match value {
+        _ if !matches!(affinity, Affinity::Numeric | Affinity::Real) => true,
         Value::Text { start, length } => {
             affinity.keeps_text(&String::from_utf8_lossy(&buffer[start..][..length as usize]))
         }

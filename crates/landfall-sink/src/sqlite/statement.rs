@@ -23,6 +23,18 @@ pub enum Value {
     Blob { start: usize, length: u32 },
 }
 
+impl Value {
+    /// Whether this is the same text in the same place, or the same integer.
+    #[inline(always)]
+    fn repeats(self, earlier: Self) -> bool {
+        match (self, earlier) {
+            (Self::Integer(this), Self::Integer(that)) => this == that,
+            (Self::Text { start, length }, Self::Text { start: at, length: bytes }) => start == at && length == bytes,
+            _ => false,
+        }
+    }
+}
+
 /// Finalises its statement, which may be null.
 struct Prepared(*mut c::sqlite3_stmt);
 
@@ -54,10 +66,19 @@ pub fn run<'a>(
     expect(c::SQLITE_OK, unsafe {
         c::sqlite3_prepare_v2(database, sql.as_ptr(), -1, &mut statement.0, ptr::null_mut())
     })?;
+    let mut bound: &[Value] = &[];
     for values in runs {
-        for (index, value) in (1..).zip(values) {
-            expect(c::SQLITE_OK, statement.bind(index, *value, buffer))?;
+        for (at, value) in values.iter().enumerate() {
+            // A parameter keeps its value from one run to the next.
+            if bound.get(at).is_some_and(|earlier| value.repeats(*earlier)) {
+                continue;
+            }
+            let code = statement.bind(at as c_int + 1, *value, buffer);
+            if code != c::SQLITE_OK {
+                return expect(c::SQLITE_OK, code);
+            }
         }
+        bound = values;
         // SAFETY: the statement is prepared, or else null, which SQLite refuses. What is bound to it lies in `buffer`,
         // which outlives `statement`.
         expect(c::SQLITE_DONE, unsafe { c::sqlite3_step(statement.0) })?;
