@@ -16,10 +16,28 @@ use sqlx::{
 use super::{encoder::CopyEncoder, wire};
 
 const NULL: [u8; 4] = [0xff; 4];
+const HEADER_BYTES: usize = 20;
+/// The place in the header of the number of elements.
+const LENGTH: Range<usize> = 12..16;
 
 pub struct Array {
-    oid: u32,
+    pub oid: u32,
     bytes: Vec<u8>,
+}
+
+impl Array {
+    /// Keeps only the first element if all are the same and not null, and tells whether it did.
+    pub fn shorten_if_constant(&mut self) -> bool {
+        let elements = &self.bytes[HEADER_BYTES..];
+        let Some(&length) = elements.first_chunk().filter(|length| **length != NULL) else { return false };
+        let first_bytes = length.len() + u32::from_be_bytes(length) as usize;
+        let is_constant = elements.starts_with(&elements[first_bytes..]);
+        if is_constant {
+            self.bytes.truncate(HEADER_BYTES + first_bytes);
+            self.bytes[LENGTH].copy_from_slice(&1u32.to_be_bytes());
+        }
+        is_constant
+    }
 }
 
 /// The fixed ids of a type and of its array.

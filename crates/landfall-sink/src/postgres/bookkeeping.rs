@@ -56,6 +56,23 @@ pub async fn identity(connection: &mut PostgresSession) -> Result<Option<SinkId>
         }
         return Ok(None);
     }
+    read_identity(connection).await.map(Some)
+}
+
+/// Does what [`identity`] does, mostly in one round trip. It may run a query that fails, so no transaction may be open.
+pub async fn identity_outside_transaction(connection: &mut PostgresSession) -> Result<Option<SinkId>> {
+    if connection.has_seen_bookkeeping
+        && let Ok(identity) = read_identity(connection).await
+    {
+        return Ok(Some(identity));
+    }
+    let identity = identity(connection).await?;
+    connection.has_seen_bookkeeping = identity.is_some();
+    Ok(identity)
+}
+
+async fn read_identity(connection: &mut PostgresSession) -> Result<SinkId> {
+    let schemas = connection.schemas.clone();
     // Only a sink whose data is in another schema has the column that names it.
     let query = format!("SELECT identity, format, to_jsonb(sink) ->> 'data_schema' FROM {} sink", schemas.own(SINK));
     let row = connection.fetch(query, Vec::new()).await?.into_iter().next();
@@ -63,7 +80,7 @@ pub async fn identity(connection: &mut PostgresSession) -> Result<Option<SinkId>
     check_format(format)?;
     // Two sinks that shared receipts would each take the other's files for landed.
     match data_schema.as_ref().unwrap_or(&schemas.meta) {
-        served if *served == schemas.data => Ok(Some(SinkId(identity))),
+        served if *served == schemas.data => Ok(SinkId(identity)),
         served => Err(Error::setup(format!(
             "schema {} holds the receipts of schema {served}, and cannot hold those of {} too; \
              give this sink a `meta_schema` of its own",

@@ -6,7 +6,7 @@
 use std::{
     mem,
     sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use landfall_core::{Error, Result};
@@ -36,6 +36,24 @@ pub struct PostgresSession {
     pub ddl: bool,
     /// Whether the open transaction still has the savepoint of its last rows.
     pub has_savepoint: bool,
+    /// Whether the bookkeeping was there when this session last looked, outside a transaction.
+    pub has_seen_bookkeeping: bool,
+    kept_at: Instant,
+    /// The shortest time that a ping has taken.
+    round_trip: Option<Duration>,
+}
+
+impl PostgresSession {
+    /// A server that answered less than half a round trip ago is not asked, since a ping's answer is as old as that.
+    async fn is_alive(&mut self) -> bool {
+        if self.round_trip.is_some_and(|round_trip| self.kept_at.elapsed() < round_trip / 2) {
+            return true;
+        }
+        let started = Instant::now();
+        let answer = timeout(PING_DEADLINE, self.raw.ping()).await;
+        self.round_trip = Some(started.elapsed().min(self.round_trip.unwrap_or(Duration::MAX)));
+        matches!(answer, Ok(Ok(())))
+    }
 }
 
 impl Server {
@@ -50,7 +68,7 @@ impl Server {
     pub async fn connect(&self) -> Result<PostgresSession> {
         let kept = self.idle().pop();
         if let Some(mut connection) = kept {
-            if let Ok(Ok(())) = timeout(PING_DEADLINE, connection.raw.ping()).await {
+            if connection.is_alive().await {
                 return Ok(connection);
             }
             // Whatever ended this one has ended those that waited even longer.
@@ -69,13 +87,22 @@ impl Server {
                 self.settings.schemas_around(first.ok_or_else(|| Error::setup(NO_SCHEMA))?)
             }
         };
-        Ok(PostgresSession { raw, schemas, ddl: self.settings.ddl, has_savepoint: false })
+        Ok(PostgresSession {
+            raw,
+            schemas,
+            ddl: self.settings.ddl,
+            has_savepoint: false,
+            has_seen_bookkeeping: false,
+            kept_at: Instant::now(),
+            round_trip: None,
+        })
     }
 
     /// Takes back a connection that has no transaction or COPY open.
     pub fn keep(&self, mut connection: PostgresSession) {
         connection.raw.shrink_buffers();
         connection.has_savepoint = false;
+        connection.kept_at = Instant::now();
         let mut idle = self.idle();
         if idle.len() < IDLE_MAX {
             idle.push(connection);

@@ -3,7 +3,7 @@
 //! Each COPY or merge runs under a savepoint. The search goes by halves, helped by the line that the server names.
 //! A [`LongCopy`] does without both.
 
-use std::{mem, ops::Range};
+use std::{mem, ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use landfall_core::Result;
@@ -116,14 +116,17 @@ impl BulkWriter<Postgres> for LongCopy {
 
     async fn write_all(&self, connection: &mut PostgresSession, mut chunks: Receiver<CopyEncoder>) -> Result<()> {
         let PostgresSession { raw, schemas, .. } = connection;
-        let statement_for = |rows: &CopyEncoder| statement(&schemas.rows(&rows.table), rows);
         let mut next = chunks.recv().await;
         while let Some(first) = &next {
-            let statement = statement_for(first);
-            let mut copy = OpenCopy::start(raw, &statement, first.binary).await.map_err(classify)?;
-            while let Some(rows) =
-                next.take_if(|rows| copy.sent_bytes < LONG_COPY_BYTES && statement_for(rows) == statement)
-            {
+            let statement = statement(&schemas.rows(&first.table), first);
+            let table = first.table.clone();
+            let layout = Arc::clone(&first.layout);
+            let binary = first.binary;
+            let continues = |rows: &CopyEncoder| {
+                rows.table == table && rows.binary == binary && rows.layout.fields().eq(layout.fields())
+            };
+            let mut copy = OpenCopy::start(raw, &statement, binary).await.map_err(classify)?;
+            while let Some(rows) = next.take_if(|rows| copy.sent_bytes < LONG_COPY_BYTES && continues(rows)) {
                 copy.send(rows.bytes_of(0..rows.row_count())).await.map_err(classify)?;
                 drop(rows);
                 next = chunks.recv().await;

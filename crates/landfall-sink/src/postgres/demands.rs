@@ -42,6 +42,11 @@ impl Demands {
         !self.has_logic && self.unique_indexes == 0 && !self.has_required_columns && !self.has_strict_settings
     }
 
+    /// Whether a statement that is rolled back has run none of the user's code, and drawn on no sequence.
+    pub fn is_plain(&self) -> bool {
+        !self.has_logic
+    }
+
     /// Whether it can make a difference that a merged row was stored before a later one replaced it.
     pub fn notices_beaten_rows(&self, are_keys_unique: bool) -> bool {
         self.has_logic || self.unique_indexes > i64::from(are_keys_unique)

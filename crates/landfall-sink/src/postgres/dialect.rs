@@ -295,13 +295,14 @@ impl Connection for PostgresSession {
     }
 
     async fn identity(&mut self) -> Result<Option<SinkId>> {
-        bookkeeping::identity(self).await
+        bookkeeping::identity_outside_transaction(self).await
     }
 
     async fn create_bookkeeping(&mut self) -> Result<SinkId> {
         self.run(BEGIN).await?;
         let identity = bookkeeping::create(self).await?;
         self.run("COMMIT").await?;
+        self.has_seen_bookkeeping = true;
         Ok(identity)
     }
 

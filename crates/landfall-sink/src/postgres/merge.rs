@@ -4,10 +4,7 @@
 //! last row of each key. If it fails, it is tried on fewer rows until the bad one stands alone, by which time the
 //! earlier rows of its key have applied.
 
-use std::{
-    collections::{HashMap, HashSet},
-    ops::Range,
-};
+use std::{collections::HashMap, ops::Range};
 
 use landfall_core::{Result, TableSchema};
 use sqlx::{
@@ -24,6 +21,7 @@ use super::{
     encoder::CopyEncoder,
     errors::{self, classify},
     key_index::{self, KeyIndex},
+    merge_command::MergeCommand,
     names::{Relation, quoted_column, stored_column},
 };
 use crate::{
@@ -57,6 +55,8 @@ pub struct Merge {
     pub goes_by_batches: bool,
     /// Whether the table and the spared rows allow `INSERT ... ON CONFLICT`.
     can_upsert: bool,
+    /// The faster way to do what an upsert does, if the server and the table allow it.
+    command: Option<MergeCommand>,
     /// The server has taken keys for equal that differ in their bytes, so only it can tell which of them repeat.
     has_loose_keys: bool,
     bare_types: HashMap<String, String>,
@@ -91,6 +91,8 @@ impl Merge {
         // An upsert into a partitioned table cannot read `xmax`, by which it tells an insert from an update.
         let can_upsert =
             index == KeyIndex::Unique && !demands.is_partitioned && !matches!(spec.spared, Spared::AllEarlier);
+        let may_attempt = can_upsert && demands.is_plain() && matches!(spec.spared, Spared::None);
+        let command = if may_attempt { MergeCommand::new(connection, &table) } else { None };
         // Each statement runs once, so compiling it would cost more than it saves.
         connection.run("SET LOCAL jit = off").await?;
         Ok(Self {
@@ -98,6 +100,7 @@ impl Merge {
             spec,
             goes_by_batches,
             can_upsert,
+            command,
             has_loose_keys: false,
             bare_types,
             own_age: 1,
@@ -130,12 +133,18 @@ impl Merge {
         window: Range<usize>,
     ) -> Result<sqlx::Result<()>> {
         let clauses = self.clauses(&rows.layout)?;
+        let is_simple = self.upserts(&clauses) && !clauses.others.is_empty() && !self.repeats_key(rows, &window)?;
+        if let Some(command) = &mut self.command {
+            let keys = self.spec.key_positions(&rows.layout)?;
+            if is_simple && let Some(counts) = command.attempt(connection, rows, window.clone(), &keys).await? {
+                self.counts.inserted += counts.inserted;
+                self.counts.replaced += counts.replaced;
+                return Ok(Ok(()));
+            }
+            command.forget_statistics();
+        }
         let arrays = arrays::of(rows, window.clone());
-        let statement = if self.upserts(&clauses) && !clauses.others.is_empty() && !self.repeats_key(rows, &window)? {
-            self.statement_for_distinct_keys(&clauses)
-        } else {
-            self.statement(&clauses)
-        };
+        let statement = if is_simple { self.statement_for_distinct_keys(&clauses) } else { self.statement(&clauses) };
         // Constraints may be checked after the one row has come, so the answer must be read to its end.
         let outcome = bound(statement, &arrays).fetch_all(&mut connection.raw).await;
         let read = |rows: Vec<PgRow>| FromRow::from_row(rows.first().ok_or(sqlx::Error::RowNotFound)?);
@@ -173,8 +182,9 @@ impl Merge {
             let keys = fields.filter(|(at, _)| positions.contains(at));
             keys.fold(0, |seed, (_, key)| xxh3_64_with_seed(key.unwrap_or_default(), seed))
         };
-        let mut seen = HashSet::with_capacity(window.len());
-        Ok(self.has_loose_keys || !window.clone().all(|row| seen.insert(hash(row))))
+        let mut hashes: Vec<u64> = window.clone().map(hash).collect();
+        hashes.sort_unstable();
+        Ok(self.has_loose_keys || hashes.windows(2).any(|pair| pair[0] == pair[1]))
     }
 
     /// An upsert holds each row to the table's constraints as if it were new, without the values that it would keep.

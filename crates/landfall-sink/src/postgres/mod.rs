@@ -18,6 +18,7 @@ mod exact;
 mod key_index;
 mod locks;
 mod merge;
+mod merge_command;
 mod names;
 mod options;
 mod privileges;

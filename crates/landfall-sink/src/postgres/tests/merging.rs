@@ -124,3 +124,66 @@ async fn the_last_row_wins_among_keys_that_only_the_server_takes_for_equal() {
     assert_eq!(merge(&sink, 1, &[], &[&rows]).await.unwrap().concat(), []);
     assert_eq!(rig.strings("SELECT v FROM t ORDER BY k").await, ["3", "2"]);
 }
+
+/// Makes a table that is large enough for `MERGE`, with the keys 1 to 50,000, and gives 3,000 keys of which 1,000 are new.
+async fn large_table() -> (Schema, Arc<dyn TableSink>, Vec<String>) {
+    let (rig, sink, _) = Schema::with_users_table(
+        "CREATE TABLE t (k text PRIMARY KEY, v text, _file_id bigint, _row bigint);
+         INSERT INTO t SELECT n, 'old ' || repeat('.', 30) FROM generate_series(1, 50000) n; ANALYZE t",
+    )
+    .await;
+    (rig, sink, (48_001..=51_000).map(|key| key.to_string()).collect())
+}
+
+async fn keys_added(sink: &dyn TableSink) -> Option<u64> {
+    all_receipts(sink).await.pop().unwrap().tables[0].keys_added
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/with-servers"]
+async fn a_large_merge_counts_its_new_keys_across_statements_of_each_kind() {
+    let (rig, sink, keys) = large_table().await;
+    let rows = |value| Vec::from_iter(keys.iter().map(|key| (key.as_str(), value)));
+    let chunks: [&[_]; 4] = [&rows("a"), &rows("b"), &[("x", "c")], &rows("d")];
+    assert_eq!(merge(&sink, 1, &[], &chunks).await.unwrap().concat(), []);
+    assert_eq!(keys_added(&*sink).await, Some(1001));
+    // An upsert would have left its lock in the `xmax` of each row that it replaced.
+    let query = "SELECT concat_ws(' ', count(*), count(DISTINCT _row), count(_file_id), max(xmax::text))
+                 FROM t WHERE v = 'd'";
+    let has_command = rig.strings("SELECT (current_setting('server_version_num')::int >= 150000)::text").await;
+    let found = rig.strings(query).await.concat();
+    assert!(found.starts_with("3000 3000 3000 "), "{found}");
+    assert_eq!([found.ends_with(" 0").to_string()], *has_command);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/with-servers"]
+async fn a_large_merge_replaces_a_row_that_another_program_adds_meanwhile() {
+    let (rig, sink, keys) = large_table().await;
+    let rows = Vec::from_iter(keys.iter().map(|key| (key.as_str(), "new")));
+    let mut other = PgConnection::connect(rig.url.as_str()).await.unwrap();
+    let insert = format!("BEGIN; INSERT INTO {}.t VALUES ('50500', 'theirs')", quote(&rig.name));
+    sqlx::raw_sql(AssertSqlSafe(insert)).execute(&mut other).await.unwrap();
+    let commit = async {
+        let blocks =
+            "SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid)))";
+        while !sqlx::query_scalar::<_, bool>(blocks).fetch_one(&mut other).await.unwrap() {}
+        sqlx::raw_sql("COMMIT").execute(&mut other).await.unwrap();
+    };
+    let chunks = [&rows[..]];
+    let (refusals, ()) = tokio::join!(merge(&sink, 1, &[], &chunks), commit);
+    assert_eq!(refusals.unwrap().concat(), []);
+    assert_eq!(keys_added(&*sink).await, Some(999));
+    assert_eq!(rig.strings("SELECT count(*)::text FROM t WHERE v = 'new'").await, ["3000"]);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/with-servers"]
+async fn a_large_merge_refuses_only_its_bad_row() {
+    let (rig, sink, keys) = large_table().await;
+    rig.strings("CREATE UNIQUE INDEX ON t (v) WHERE v = 'once'").await;
+    let value = |at| if at == 10 || at == 2500 { "once" } else { "new" };
+    let rows = Vec::from_iter(keys.iter().enumerate().map(|(at, key)| (key.as_str(), value(at))));
+    assert_eq!(places(&merge(&sink, 1, &[], &[&rows]).await.unwrap().concat()), [(2500, None)]);
+    assert_eq!(keys_added(&*sink).await, Some(999));
+}
