@@ -22,7 +22,6 @@ use super::{
 };
 use crate::sql::{Connection, list, merge::MergeCounts};
 
-const FIRST_VERSION: u32 = 150_000;
 /// Fewer rows would not repay the round trips for the statistics.
 const ROWS_MIN: usize = 2000;
 
@@ -56,10 +55,12 @@ pub struct MergeCommand {
 }
 
 impl MergeCommand {
-    /// Gives `None` for a server that lacks the command.
+    /// Gives `None` for a server that lacks the command. In 15.0 to 15.4 and in 16.0, it could match the wrong row
+    /// after waiting for another program's update.
     pub fn new(connection: &PostgresSession, table: &Relation) -> Option<Self> {
-        let is_known = connection.raw.server_version_num().is_some_and(|version| version >= FIRST_VERSION);
-        is_known.then(|| Self { table: table.clone(), latest: None, has_failed: false })
+        let is_sound =
+            connection.raw.server_version_num().is_some_and(|version| matches!(version, 150_005..=159_999 | 160_001..));
+        is_sound.then(|| Self { table: table.clone(), latest: None, has_failed: false })
     }
 
     /// Notes that rows are being written in another way.

@@ -150,7 +150,9 @@ async fn a_large_merge_counts_its_new_keys_across_statements_of_each_kind() {
     // An upsert would have left its lock in the `xmax` of each row that it replaced.
     let query = "SELECT concat_ws(' ', count(*), count(DISTINCT _row), count(_file_id), max(xmax::text))
                  FROM t WHERE v = 'd'";
-    let has_command = rig.strings("SELECT (current_setting('server_version_num')::int >= 150000)::text").await;
+    let has_command = rig
+        .strings("SELECT (n >= 150005 AND n <> 160000)::text FROM CAST(current_setting('server_version_num') AS int) n")
+        .await;
     let found = rig.strings(query).await.concat();
     assert!(found.starts_with("3000 3000 3000 "), "{found}");
     assert_eq!([found.ends_with(" 0").to_string()], *has_command);
@@ -158,12 +160,20 @@ async fn a_large_merge_counts_its_new_keys_across_statements_of_each_kind() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/with-servers"]
-async fn a_large_merge_replaces_a_row_that_another_program_adds_meanwhile() {
+async fn a_large_merge_has_the_last_word_on_a_row_that_another_program_changes_meanwhile() {
+    merge_beside("INSERT INTO t VALUES ('50500', 'theirs')", 999).await;
+    merge_beside("UPDATE t SET v = 'theirs' WHERE k = '49000'", 1000).await;
+    merge_beside("UPDATE t SET k = 'moved' WHERE k = '49000'", 1001).await;
+    merge_beside("DELETE FROM t WHERE k = '49000'", 1001).await;
+}
+
+/// Merges into a large table while `change` is under way, which commits once the merge waits for it.
+async fn merge_beside(change: &str, new_keys: u64) {
     let (rig, sink, keys) = large_table().await;
-    let rows = Vec::from_iter(keys.iter().map(|key| (key.as_str(), "new")));
+    let rows = Vec::from_iter(keys.iter().map(|key| (key.as_str(), key.as_str())));
     let mut other = PgConnection::connect(rig.url.as_str()).await.unwrap();
-    let insert = format!("BEGIN; INSERT INTO {}.t VALUES ('50500', 'theirs')", quote(&rig.name));
-    sqlx::raw_sql(AssertSqlSafe(insert)).execute(&mut other).await.unwrap();
+    let change = format!("SET search_path = {}; BEGIN; {change}", quote(&rig.name));
+    sqlx::raw_sql(AssertSqlSafe(change)).execute(&mut other).await.unwrap();
     let commit = async {
         let blocks =
             "SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid)))";
@@ -173,8 +183,8 @@ async fn a_large_merge_replaces_a_row_that_another_program_adds_meanwhile() {
     let chunks = [&rows[..]];
     let (refusals, ()) = tokio::join!(merge(&sink, 1, &[], &chunks), commit);
     assert_eq!(refusals.unwrap().concat(), []);
-    assert_eq!(keys_added(&*sink).await, Some(999));
-    assert_eq!(rig.strings("SELECT count(*)::text FROM t WHERE v = 'new'").await, ["3000"]);
+    assert_eq!(keys_added(&*sink).await, Some(new_keys));
+    assert_eq!(rig.strings("SELECT count(*)::text FROM t WHERE v = k").await, ["3000"]);
 }
 
 #[tokio::test]
