@@ -7,6 +7,7 @@
 
 use std::{collections::HashMap, fmt::Write};
 
+use ahash::RandomState;
 use landfall_core::{CellKind, Limits};
 
 use super::{segment::Segment, standards::Transaction};
@@ -27,7 +28,7 @@ pub(super) struct Scope {
     /// The next segment may be about these segments, of which the outermost is first.
     open: Vec<Group>,
     /// This counts how often each stem has come up.
-    counts: HashMap<String, usize>,
+    counts: HashMap<String, usize, RandomState>,
 }
 
 struct Group {
@@ -152,13 +153,20 @@ pub(super) fn add_values(segment: &Segment<'_>, stem: String, limits: &Limits, o
     let separators = &segment.separators;
     let stem_length = stem.len();
     let mut name = stem;
-    for (element, position) in segment.elements().zip(1..).filter(|(element, _)| !element.is_empty()) {
+    for (element, position) in segment.elements().zip(1_usize..).filter(|(element, _)| !element.is_empty()) {
         if out.fields.len() > limits.columns {
             return;
         }
         name.truncate(stem_length);
-        // Writing to a string cannot fail.
-        let _ = write!(name, "_{position:02}");
+        name.push('_');
+        if position < 10 {
+            name.push('0');
+        }
+        name.push_str(itoa::Buffer::new().format(position));
+        if separators.is_plain(element) {
+            out.push(&name, CellKind::Untyped, element.as_bytes());
+            continue;
+        }
         if separators.repeats(element).nth(1).is_some() {
             let mut json = Vec::new();
             separators.write_element(element, &mut json);

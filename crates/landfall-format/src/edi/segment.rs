@@ -1,6 +1,6 @@
 //! Divides a segment into elements, repeats and components by its separators.
 
-use std::{borrow::Cow, fmt::Display};
+use std::{borrow::Cow, fmt::Display, iter};
 
 use landfall_core::{Error, LeftOutAs, LeftOutLine, values::write_json_string};
 
@@ -50,6 +50,12 @@ impl Separators {
         marks.into_iter().flatten().all(is_usable)
     }
 
+    /// Tells cheaply that an element is one value, as it is written. Most are, and need no splitting.
+    pub(super) fn is_plain(&self, element: &str) -> bool {
+        let [component, repetition, release] = [self.component, self.repetition, self.release].map(first_byte);
+        !element.bytes().any(|byte| byte == component || byte == repetition || byte == release)
+    }
+
     pub(super) fn repeats<'a>(&self, element: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
         split(element, self.repetition, self.release)
     }
@@ -65,7 +71,9 @@ impl Separators {
     pub(super) fn write_element(&self, element: &str, out: &mut Vec<u8>) {
         let composite =
             |repeat, out: &mut _| write_list(self.components(repeat), out, |it, out| write_json_string(&it, out));
-        if self.repeats(element).nth(1).is_some() {
+        if self.is_plain(element) {
+            write_json_string(element, out);
+        } else if self.repeats(element).nth(1).is_some() {
             write_list(self.repeats(element), out, composite);
         } else if split(element, self.component, self.release).nth(1).is_some() {
             composite(element, out);
@@ -103,7 +111,9 @@ pub(super) struct Segment<'a> {
 impl<'a> Segment<'a> {
     /// Returns the elements after the tag, as they are written.
     pub(super) fn elements(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        split(self.text, Some(self.separators.element), self.separators.release).skip(1)
+        let mut pieces = split(self.text, Some(self.separators.element), self.separators.release);
+        pieces.next();
+        pieces
     }
 
     /// Returns a value of an envelope, without its padding. Both places count from 1. X12 has no composites there.
@@ -138,12 +148,34 @@ impl<'a> Segment<'a> {
 
 /// Returns the pieces between those marks that are not released. There is always one.
 fn split(text: &str, mark: Option<char>, release: Option<char>) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    iter::from_fn(move || {
+        let text = rest?;
+        let found = mark.and_then(|mark| Some((find_mark(text, mark, release)?, mark.len_utf8())));
+        rest = found.map(|(at, length)| &text[at + length..]);
+        Some(found.map_or(text, |(at, _)| &text[..at]))
+    })
+}
+
+/// Finds the first mark that is not released. Characters are decoded only from the first byte that could matter.
+fn find_mark(text: &str, mark: char, release: Option<char>) -> Option<usize> {
+    let [mark_byte, release_byte] = [Some(mark), release].map(first_byte);
+    let start = text.bytes().position(|byte| byte == mark_byte || byte == release_byte)?;
+    if char::from(text.as_bytes()[start]) == mark && mark.is_ascii() {
+        return Some(start);
+    }
     let mut is_released = false;
-    text.split(move |letter| {
-        let separates = !is_released && Some(letter) == mark;
+    let separates = |letter| {
+        let separates = !is_released && letter == mark;
         is_released = !is_released && Some(letter) == release;
         separates
-    })
+    };
+    text[start..].find(separates).map(|at| start + at)
+}
+
+/// Returns the byte that a mark begins with, or for no mark a byte that UTF-8 never has.
+fn first_byte(mark: Option<char>) -> u8 {
+    mark.map_or(0xFF, |mark| mark.encode_utf8(&mut [0; 4]).as_bytes()[0])
 }
 
 fn unescape(text: &str, release: Option<char>) -> Cow<'_, str> {
@@ -159,7 +191,9 @@ fn unescape(text: &str, release: Option<char>) -> Cow<'_, str> {
 fn write_list<T>(items: impl Iterator<Item = T>, out: &mut Vec<u8>, write: impl Fn(T, &mut Vec<u8>)) {
     out.push(b'[');
     for (index, item) in items.enumerate() {
-        out.extend_from_slice(if index == 0 { b"" } else { b"," });
+        if index > 0 {
+            out.push(b',');
+        }
         write(item, out);
     }
     out.push(b']');

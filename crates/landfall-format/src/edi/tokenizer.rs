@@ -62,10 +62,16 @@ impl<R: BufRead> Tokenizer<R> {
         }
         let terminator_length = if is_terminated { self.separators.terminator.len_utf8() } else { 0 };
         self.text.clear();
-        self.text.push_str(&String::from_utf8_lossy(&self.written[..self.written.len() - terminator_length]));
+        let bytes = &self.written[..self.written.len() - terminator_length];
+        // The lossy conversion is the slower one, even when it has nothing to replace.
+        match str::from_utf8(bytes) {
+            Ok(text) => self.text.push_str(text),
+            Err(_) => self.text.push_str(&String::from_utf8_lossy(bytes)),
+        }
+        let element = self.separators.element;
         Ok(Some(Segment {
             number: self.count,
-            tag: self.text.split_once(self.separators.element).map_or(&self.text, |(tag, _)| tag),
+            tag: self.text.find([element]).map_or(&self.text, |end| &self.text[..end]),
             text: &self.text,
             written: &self.written,
             is_readable: EncodingCheck::new(self.encoding, &self.written).passes(&self.written),

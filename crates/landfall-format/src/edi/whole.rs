@@ -35,7 +35,9 @@ impl Layout for Transactions {
         written.add(segment, records.limits, "transaction", "set format.mode to \"segments\" or \"loops\"")?;
         json.push(if place == Place::First { b'[' } else { b',' });
         // A tag has no character that JSON escapes.
-        ["{\"tag\":\"", segment.tag, "\",\"elements\":"].iter().for_each(|it| json.extend_from_slice(it.as_bytes()));
+        json.extend_from_slice(br#"{"tag":""#);
+        json.extend_from_slice(segment.tag.as_bytes());
+        json.extend_from_slice(br#"","elements":"#);
         segment.write_elements(json);
         json.push(b'}');
         if place == Place::Last {

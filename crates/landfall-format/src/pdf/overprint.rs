@@ -3,8 +3,9 @@
 //! A copy can stand as far from a narrow letter as the next such letter does, as in `Bill`. So whole words are compared
 //! first, and single glyphs only where they are too close to be two.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
+use ahash::RandomState;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{layout::SPACE, marks::Mark};
@@ -13,9 +14,10 @@ use super::{layout::SPACE, marks::Mark};
 const SHIFT_MAX: f64 = 0.25;
 const SHIFT_POINTS_MAX: f64 = 4.0;
 
-/// Texts by their hash, direction, baseline and tenths of a point across, each with the index of its first mark.
+/// Texts by their hash, direction and baseline, and then by tenths of a point across, each with the index of its first
+/// mark.
 #[derive(Default)]
-struct Drawn(BTreeMap<(u64, i32, i32, i32), usize>);
+struct Drawn(HashMap<(u64, i32, i32), BTreeMap<i32, usize>, RandomState>);
 
 impl Drawn {
     /// Finds the same text within these numbers of points of `first`. If there is none, the text is recorded as being
@@ -26,13 +28,13 @@ impl Drawn {
         let y = first.bounds.y1.round() as i32;
         let across = (10.0 * across) as i32;
         let down = down.ceil() as i32;
-        let key = |y, x| (hash, first.degrees, y, x);
-        let near = |y| self.0.range(key(y, x.saturating_sub(across))..=key(y, x.saturating_add(across))).next();
+        let line = |y| (hash, first.degrees, y);
+        let near = |y| self.0.get(&line(y))?.range(x.saturating_sub(across)..=x.saturating_add(across)).next();
         let found = (y.saturating_sub(down)..=y.saturating_add(down)).find_map(near).map(|(_, index)| *index);
         // An accent has no width, and several may stand on one letter.
         let found = if across > 0 { found } else { None };
         if found.is_none() {
-            self.0.insert(key(y, x), index);
+            self.0.entry(line(y)).or_default().insert(x, index);
         }
         found
     }
