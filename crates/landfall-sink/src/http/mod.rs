@@ -19,7 +19,7 @@ use self::{
 };
 use crate::{
     refusal_search::RefusalSearch,
-    stream::{Message, MessageOptions, StreamSink, TakenBatches, Transport},
+    stream::{Message, MessageOptions, StreamSink, Subject, TakenBatches, Transport},
 };
 
 pub fn sink(settings: HttpSettings, locator: &Locator) -> ConfigResult<StreamSink> {
@@ -36,20 +36,29 @@ struct Http {
 }
 
 impl Http {
-    fn body(&self, batch: &[Message]) -> String {
-        let values = Vec::from_iter(batch.iter().map(|message| message.timeless_value()));
-        match self.body {
-            Body::Json => format!("[{}]", values.join(",")),
-            Body::Jsonl => values.join("\n") + "\n",
+    fn body(&self, batch: &[Message]) -> Vec<u8> {
+        let (start, separator, end) = match self.body {
+            Body::Json => ("[", b',', b']'),
+            Body::Jsonl => ("", b'\n', b'\n'),
+        };
+        let mut body = Vec::with_capacity(batch.iter().map(|message| message.timeless_bytes + 2).sum());
+        body.extend_from_slice(start.as_bytes());
+        for (index, message) in batch.iter().enumerate() {
+            if index > 0 {
+                body.push(separator);
+            }
+            message.write_timeless_value(&mut body);
         }
+        body.push(end);
+        body
     }
 }
 
 /// The key covers the ids too, so that equal rows without audit columns are not taken for a repeat.
-fn idempotency_key(table: &str, batch: &[Message], body: &str) -> u128 {
+fn idempotency_key(table: &str, batch: &[Message], body: &[u8]) -> u128 {
     let mut hash = Xxh3Default::new();
-    for text in batch.iter().map(|message| message.id.as_str()).chain([table, body]) {
-        hash.update(text.as_bytes());
+    for text in batch.iter().map(|message| message.id.as_bytes()).chain([table.as_bytes(), body]) {
+        hash.update(text);
         hash.update(&[0xFF]);
     }
     hash.digest128()
@@ -71,7 +80,8 @@ impl Transport for Http {
 
     /// A batch that is refused is halved, down to the rows at fault.
     async fn send(&self, batch: &[Message], taken: &TakenBatches) -> Result<Vec<(usize, String)>> {
-        let Some(first @ Message { file, table, .. }) = batch.first() else { return Ok(Vec::new()) };
+        let Some(first) = batch.first() else { return Ok(Vec::new()) };
+        let Subject { file, table, .. } = &*first.subject;
         let mut search = RefusalSearch::by_halves(batch.len());
         let mut refusals = Vec::new();
         while let Some(window) = search.window() {

@@ -135,7 +135,8 @@ async fn enqueue(
 ) -> Result<DeliveryFuture, KafkaError> {
     let Message { id, key, value, .. } = message;
     let headers = OwnedHeaders::new_with_capacity(1).insert(Header { key: "landfall-id", value: Some(id) });
-    let mut record = FutureRecord::to(topic).key(key.as_ref().unwrap_or(id)).payload(value).headers(headers);
+    let key = key.as_deref().unwrap_or(id.as_bytes());
+    let mut record = FutureRecord::to(topic).key(key).payload(&value[..]).headers(headers);
     loop {
         match producer.send_result(record) {
             Ok(delivery) => return Ok(delivery),
@@ -169,7 +170,7 @@ impl Transport for Kafka {
     /// A broker turns down all the records that travelled together, so each of those gets a try by itself.
     async fn send(&self, batch: &[Message], _taken: &TakenBatches) -> Result<Vec<(usize, String)>> {
         let Some(first) = batch.first() else { return Ok(Vec::new()) };
-        let topic = self.options.topic(&first.table)?;
+        let topic = self.options.topic(&first.subject.table)?;
         let mut refusals = Vec::new();
         for (index, _) in self.produce(&topic, batch).await? {
             let bytes = batch[index].value.len();

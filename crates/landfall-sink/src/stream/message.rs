@@ -1,75 +1,153 @@
 //! A row as a JSON object, with what tells it from every other.
+//!
+//! A worker packs rows into runs of bytes, which go through the spool as they are. A row is its line, the length of
+//! its timeless part, and three fields: its value, its key and its records. A number has eight bytes, and a field is
+//! its length and its bytes. A key begins with one more byte, so that an empty field can stand for none.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{fmt::Write, io, sync::Arc};
 
 use arrow_array::RecordBatch;
+use bytes::{Buf, BufMut, Bytes};
 use landfall_core::{AuditColumn, Error, FileId, Result, TableSchema, values::JsonRowWriter};
+use memchr::memmem::FinderRev;
 use serde::{Deserialize, Serialize};
 
 use crate::{Chunk, table::views};
 
-const LOADED_AT_KEY: &str = r#""_loaded_at":"#;
+const LOADED_AT_KEY: &[u8] = br#""_loaded_at":"#;
+/// A message keeps all of its run in memory, and each table may have some waiting. So a run ends past this size.
+const RUN_BYTES: usize = 64 << 10;
 
-#[derive(Serialize, Deserialize)]
-pub struct Message {
+/// What the rows of a run share.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Subject {
     pub file: FileId,
     /// The value that `_file` would hold.
     pub path: String,
     pub table: String,
+    /// The archive member and the sheet, if there are any.
+    part: String,
+    is_grouped: bool,
+}
+
+pub struct Message {
+    pub subject: Arc<Subject>,
     /// The id is the same each time that the row is sent.
     pub id: String,
     /// The value of the key column, unless that is null.
-    pub key: Option<String>,
-    pub value: String,
+    #[cfg_attr(not(feature = "kafka"), expect(dead_code, reason = "only Kafka has keys"))]
+    pub key: Option<Bytes>,
+    pub value: Bytes,
     /// The length of `value` up to `_loaded_at`, which comes last.
     pub timeless_bytes: usize,
-    /// The line and the text of each record that the row was made of.
-    pub records: Vec<(u64, String)>,
+    /// The row's first record begins on this line.
+    pub line: u64,
+    records: Bytes,
 }
 
 impl Message {
-    /// Gives the object without `_loaded_at`, which is the same whenever the row is loaded.
-    pub fn timeless_value(&self) -> Cow<'_, str> {
+    /// Appends the object without `_loaded_at`, which is the same whenever the row is loaded.
+    pub fn write_timeless_value(&self, out: &mut Vec<u8>) {
         match self.value.split_at(self.timeless_bytes) {
-            (whole, "") => whole.into(),
-            (start, _) => format!("{}}}", start.trim_end_matches(',')).into(),
+            (whole, []) => out.extend_from_slice(whole),
+            (start, _) => {
+                out.extend_from_slice(start.strip_suffix(b",").unwrap_or(start));
+                out.push(b'}');
+            }
         }
     }
 
     /// The value of `_loaded_at`, if the row has that column.
     pub fn loaded_at(&self) -> Option<&str> {
-        self.value[self.timeless_bytes..].strip_prefix(LOADED_AT_KEY)?.strip_prefix('"')?.strip_suffix("\"}")
+        let time = str::from_utf8(self.value[self.timeless_bytes..].strip_prefix(LOADED_AT_KEY)?).ok()?;
+        time.strip_prefix('"')?.strip_suffix("\"}")
+    }
+
+    /// Returns the line and the text of each record that the row was made of.
+    pub(super) fn records(&self) -> io::Result<Vec<(u64, String)>> {
+        let mut packed = self.records.clone();
+        let mut records = Vec::new();
+        while !packed.is_empty() {
+            records.push((packed.try_get_u64_le()?, String::from_utf8_lossy(&take_field(&mut packed)?).into_owned()));
+        }
+        Ok(records)
     }
 }
 
-/// Messages of one part of a file, which lack their ids. Those depend on the rows before them.
+fn put_field(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    out.put_u64_le(0);
+    write(out);
+    let length = out.len() - start - size_of::<u64>();
+    set_number(out, start, length);
+}
+
+fn set_number(out: &mut [u8], at: usize, number: usize) {
+    (&mut out[at..]).put_u64_le(number as u64);
+}
+
+fn take_field(packed: &mut Bytes) -> io::Result<Bytes> {
+    let length = packed.try_get_u64_le()? as usize;
+    if length > packed.len() {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok(packed.split_to(length))
+}
+
+/// Packed rows of one part of a file. They lack their ids, which depend on the rows before them.
 pub struct Run {
-    pub part: String,
-    pub is_grouped: bool,
-    pub messages: Vec<Message>,
+    pub subject: Subject,
+    pub packed: Vec<u8>,
 }
 
 /// Counts the rows of a table that begin on one line.
 #[derive(Default)]
 pub struct Numbering {
-    last: Option<(FileId, String, u64)>,
+    last: Option<(FileId, String)>,
+    /// The last row was counted under this line.
+    line: Option<u64>,
     repeats: u64,
 }
 
 impl Numbering {
-    /// Gives each message its id: `FILE:ROW`, then `.N` for a line's further rows, then `:PART` for a sheet or an
-    /// archive's member.
-    pub fn name(&mut self, run: &mut Run) {
-        for message in &mut run.messages {
-            let row = message.records.first().map_or(0, |(row, _)| *row);
-            // Groups are in no order of lines, so all of them are counted.
-            let place = Some((message.file, run.part.clone(), if run.is_grouped { 0 } else { row }));
-            self.repeats = if self.last == place { self.repeats + 1 } else { 0 };
-            self.last = place;
-            message.id = format!("{}:{row}", message.file);
-            message.id.extend((self.repeats > 0).then(|| format!(".{}", self.repeats)));
-            message.id.extend((!run.part.is_empty()).then(|| format!(":{}", run.part)));
+    /// Unpacks the table's next run. Each message gets its id: `FILE:ROW`, then `.N` for a line's further rows, then
+    /// `:PART` for a sheet or an archive's member.
+    pub fn unpack(&mut self, Run { subject, packed }: Run) -> io::Result<Vec<Message>> {
+        let place = Some((subject.file, subject.part.clone()));
+        if self.last != place {
+            *self = Self { last: place, ..Self::default() };
         }
+        let subject = Arc::new(subject);
+        let prefix = format!("{}:", subject.file);
+        let mut packed = Bytes::from(packed);
+        let mut messages = Vec::new();
+        while !packed.is_empty() {
+            let line = packed.try_get_u64_le()?;
+            let timeless_bytes = packed.try_get_u64_le()? as usize;
+            let value = take_field(&mut packed)?;
+            let key = take_field(&mut packed)?;
+            let key = (!key.is_empty()).then(|| key.slice(1..));
+            let records = take_field(&mut packed)?;
+            let id = self.next_id(&prefix, line, &subject);
+            messages.push(Message { subject: Arc::clone(&subject), id, key, value, timeless_bytes, line, records });
+        }
+        Ok(messages)
+    }
+
+    fn next_id(&mut self, prefix: &str, line: u64, subject: &Subject) -> String {
+        // Groups are in no order of lines, so all of them are counted.
+        let counted = Some(if subject.is_grouped { 0 } else { line });
+        self.repeats = if self.line == counted { self.repeats + 1 } else { 0 };
+        self.line = counted;
+        let mut id = [prefix, itoa::Buffer::new().format(line)].concat();
+        if self.repeats > 0 {
+            // Writing to a string cannot fail.
+            let _ = write!(id, ".{}", self.repeats);
+        }
+        if !subject.part.is_empty() {
+            id.extend([":", &subject.part]);
+        }
+        id
     }
 }
 
@@ -112,29 +190,45 @@ impl MessageEncoder {
     pub fn push(&mut self, batch: &RecordBatch, origin: &Origin<'_>) -> Result<()> {
         let columns = views(batch, &self.layout)?;
         let has_time = self.layout.audit.contains(&AuditColumn::LoadedAt);
-        let text = |write: &dyn Fn(&mut Vec<u8>)| {
-            let mut bytes = Vec::new();
-            write(&mut bytes);
-            String::from_utf8(bytes).map_err(Error::file)
+        let time_finder = FinderRev::new(LOADED_AT_KEY);
+        let subject = Subject {
+            file: origin.file,
+            path: origin.path.to_owned(),
+            table: self.table.clone(),
+            part: Vec::from_iter(origin.member_and_sheet.into_iter().flatten()).join("/"),
+            is_grouped: origin.is_grouped,
         };
-        let message = |row: usize| {
-            let value = text(&|out| self.writer.write(&columns, row, out))?;
-            let key = self.key_column.map(|column| &columns[column]).filter(|column| !column.is_null(row));
-            let time_start = if has_time { value.rfind(LOADED_AT_KEY) } else { None };
-            Ok(Message {
-                file: origin.file,
-                path: origin.path.to_owned(),
-                table: self.table.clone(),
-                id: String::new(),
-                key: key.map(|column| text(&|out| column.write_text(row, out))).transpose()?,
-                timeless_bytes: time_start.unwrap_or(value.len()),
-                value,
-                records: (origin.records)(row),
-            })
-        };
-        let messages = (0..batch.num_rows()).map(message).collect::<Result<_>>()?;
-        let part = Vec::from_iter(origin.member_and_sheet.into_iter().flatten()).join("/");
-        self.runs.push(Run { part, is_grouped: origin.is_grouped, messages });
+        let mut packed = Vec::new();
+        for row in 0..batch.num_rows() {
+            let records = (origin.records)(row);
+            packed.put_u64_le(records.first().map_or(0, |(line, _)| *line));
+            let timeless_at = packed.len();
+            packed.put_u64_le(0);
+            put_field(&mut packed, |out| {
+                let start = out.len();
+                self.writer.write(&columns, row, out);
+                let time_start = if has_time { time_finder.rfind(&out[start..]) } else { None };
+                let timeless_bytes = time_start.unwrap_or(out.len() - start);
+                set_number(out, timeless_at, timeless_bytes);
+            });
+            put_field(&mut packed, |out| {
+                if let Some(key) = self.key_column.map(|column| &columns[column]).filter(|key| !key.is_null(row)) {
+                    out.push(1);
+                    key.write_text(row, out);
+                }
+            });
+            put_field(&mut packed, |out| {
+                for (line, text) in &records {
+                    out.put_u64_le(*line);
+                    put_field(out, |out| out.extend_from_slice(text.as_bytes()));
+                }
+            });
+            if packed.len() >= RUN_BYTES || row + 1 == batch.num_rows() {
+                // The copy has no spare room, and the buffer serves again.
+                self.runs.push(Run { subject: subject.clone(), packed: packed.clone() });
+                packed.clear();
+            }
+        }
         Ok(())
     }
 

@@ -16,7 +16,7 @@ use landfall_core::{Result, TableSchema};
 use landfall_store::Locator;
 
 pub use self::{
-    message::{Message, MessageEncoder, Origin},
+    message::{Message, MessageEncoder, Origin, Subject},
     progress::TakenBatches,
     transaction::{Outbox, Undelivered},
 };

@@ -5,7 +5,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    io::{self, BufRead, BufReader, Seek, Write},
+    io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write},
     mem,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -17,7 +17,7 @@ use tempfile::SpooledTempFile;
 
 use super::{
     Message, StreamSink,
-    message::{Numbering, Run},
+    message::{Numbering, Run, Subject},
 };
 use crate::{Chunk, Commit, ReceiptLog};
 
@@ -27,9 +27,16 @@ const BATCH_BYTES_MAX: usize = 8 << 20;
 /// If this many are refused before any is taken, the fault is not in the rows.
 const REFUSALS_IN_VAIN_MAX: usize = 1000;
 
-#[derive(Serialize, Deserialize)]
 enum Entry {
-    Row(Message),
+    Rows(Run),
+    Reject(Undelivered),
+}
+
+/// In the spool, an entry begins with this as a line of JSON.
+#[derive(Serialize, Deserialize)]
+enum Head {
+    /// This many bytes of packed rows follow the line.
+    Rows(Subject, usize),
     Reject(Undelivered),
 }
 
@@ -47,7 +54,6 @@ pub struct Undelivered {
 /// One load into a stream. Nothing is sent before [`Self::deliver`], and dropping the outbox gives up what is unsent.
 pub struct Outbox {
     sink: Arc<StreamSink>,
-    /// The spool has an entry on each line.
     spool: Arc<Mutex<BufReader<SpooledTempFile>>>,
     is_rewound: bool,
     /// The numbering of each table's rows.
@@ -86,12 +92,17 @@ impl Outbox {
 
     async fn append(&self, entries: Vec<Entry>) -> Result<()> {
         let write = move |spool: &mut BufReader<SpooledTempFile>| {
-            let mut lines = Vec::new();
+            let mut spool = BufWriter::new(spool.get_mut());
             for entry in entries {
-                serde_json::to_writer(&mut lines, &entry)?;
-                lines.push(b'\n');
+                let (head, packed) = match entry {
+                    Entry::Rows(Run { subject, packed }) => (Head::Rows(subject, packed.len()), packed),
+                    Entry::Reject(reject) => (Head::Reject(reject), Vec::new()),
+                };
+                serde_json::to_writer(&mut spool, &head)?;
+                spool.write_all(b"\n")?;
+                spool.write_all(&packed)?;
             }
-            spool.get_mut().write_all(&lines)
+            spool.flush()
         };
         self.with_spool(write).await
     }
@@ -107,7 +118,15 @@ impl Outbox {
             let mut line = Vec::new();
             let mut bytes = 0;
             while bytes < READ_BYTES && spool.read_until(b'\n', &mut line)? > 0 {
-                entries.push(serde_json::from_slice(&line)?);
+                entries.push(match serde_json::from_slice(&line)? {
+                    Head::Reject(reject) => Entry::Reject(reject),
+                    Head::Rows(subject, length) => {
+                        let mut packed = vec![0; length];
+                        spool.read_exact(&mut packed)?;
+                        bytes += length;
+                        Entry::Rows(Run { subject, packed })
+                    }
+                });
                 bytes += line.drain(..).len();
             }
             Ok(entries)
@@ -117,20 +136,25 @@ impl Outbox {
 
     /// Adds a message to its table's batch, and returns the batch that it does not fit in, if so.
     fn add(&mut self, message: Message) -> Option<Vec<Message>> {
-        let (batch, bytes) = self.batches.entry(message.table.clone()).or_default();
+        let Subject { file, table, .. } = &*message.subject;
+        let (batch, bytes) = match self.batches.get_mut(table) {
+            Some(filling) => filling,
+            None => self.batches.entry(table.clone()).or_default(),
+        };
         let is_full = batch.len() == self.sink.transport.options().batch_rows
             || *bytes + message.timeless_bytes > BATCH_BYTES_MAX;
-        let done = batch.last().is_some_and(|last| is_full || last.file != message.file).then(|| mem::take(batch));
+        let done = batch.last().is_some_and(|last| is_full || last.subject.file != *file).then(|| mem::take(batch));
         *bytes = if batch.is_empty() { 0 } else { *bytes } + message.timeless_bytes;
         batch.push(message);
         done
     }
 
-    async fn send(&mut self, mut batch: Vec<Message>) -> Result<Vec<Undelivered>> {
+    async fn send(&mut self, batch: Vec<Message>) -> Result<Vec<Undelivered>> {
         let refusals = self.sink.transport.send(&batch, &self.sink.taken).await.map_err(|error| {
             match (error.class, batch.first()) {
-                (ErrorClass::Transient, Some(Message { path, records, .. })) => error
-                    .context(format_args!("sending {path} from line {}", records.first().map_or(0, |(row, _)| *row))),
+                (ErrorClass::Transient, Some(Message { subject, line, .. })) => {
+                    error.context(format_args!("sending {} from line {line}", subject.path))
+                }
                 _ => error,
             }
         })?;
@@ -145,24 +169,18 @@ impl Outbox {
             return Err(Error::file(format!("each of its first {} rows was refused: {reason}", self.refusals_in_vain)));
         }
         let refused = refusals.into_iter().map(|(index, reason)| {
-            let Message { file, path, table, records, .. } = &mut batch[index];
+            let Subject { file, path, table, .. } = &*batch[index].subject;
             let code = RejectCode::RefusedBySink;
             let reject = |(row, record)| Reject::new(row, code, reason.clone(), record);
-            let rejects = records.drain(..).map(reject).collect();
-            Undelivered { file: *file, path: mem::take(path), table: mem::take(table), was_row: true, rejects }
+            let rejects = batch[index].records().map_err(unreadable)?.into_iter().map(reject).collect();
+            Ok(Undelivered { file: *file, path: path.clone(), table: table.clone(), was_row: true, rejects })
         });
-        Ok(refused.collect())
+        refused.collect()
     }
 
     /// Spools the messages of a [`MessageEncoder`](super::MessageEncoder).
     pub async fn write(&mut self, chunk: Chunk) -> Result<()> {
-        let mut entries = Vec::new();
-        for mut run in chunk.open::<Vec<Run>>()? {
-            let Some(first) = run.messages.first() else { continue };
-            self.numberings.entry(first.table.clone()).or_default().name(&mut run);
-            entries.extend(run.messages.into_iter().map(Entry::Row));
-        }
-        self.append(entries).await
+        self.append(chunk.open::<Vec<Run>>()?.into_iter().map(Entry::Rows).collect()).await
     }
 
     /// Spools rows of [`landfall_core::reject_layout`], which come back from [`Self::deliver`] in their place among the
@@ -200,9 +218,12 @@ impl Outbox {
             for entry in entries {
                 match entry {
                     Entry::Reject(reject) => undelivered.push(reject),
-                    Entry::Row(message) => {
-                        if let Some(batch) = self.add(message) {
-                            undelivered.extend(self.send(batch).await?);
+                    Entry::Rows(run) => {
+                        let numbering = self.numberings.entry(run.subject.table.clone()).or_default();
+                        for message in numbering.unpack(run).map_err(unreadable)? {
+                            if let Some(batch) = self.add(message) {
+                                undelivered.extend(self.send(batch).await?);
+                            }
                         }
                     }
                 }
@@ -219,4 +240,8 @@ impl Outbox {
         }
         Ok(commit)
     }
+}
+
+fn unreadable(error: io::Error) -> Error {
+    Error::transient(format!("cannot read spooled rows back: {error}"))
 }
