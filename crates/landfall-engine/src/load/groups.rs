@@ -4,17 +4,20 @@ use std::{path::PathBuf, sync::Arc};
 
 use indexmap::IndexMap;
 use landfall_core::{Reject, RejectCode, Result, reject_batch};
-use landfall_shape::recipe::{GroupBatch, SortedRun, Spill, StoredRun};
-use landfall_sink::{Origin, Refusal};
+use landfall_shape::recipe::{GroupBatch, Groups, SortedRun, Spill, StoredRun};
+use landfall_sink::{Chunk, Origin, Refusal};
 
 use super::{
     Load,
     account::Account,
     convert::{BlockOutcome, BoundFile},
     retry::RetryReason,
-    transaction::Transaction,
+    transaction::{Encoder, Transaction},
 };
 use crate::support::blocking;
+
+/// Rows are merged this many bytes at a time, so that those of a large chunk are never all held as text.
+const BATCH_BYTES: usize = 512 << 10;
 
 /// Records are grouped within one file or archive member, and one table.
 #[derive(PartialEq, Eq, Hash)]
@@ -73,33 +76,63 @@ impl Load<'_> {
                 let at = scope.clone();
                 let encoded = blocking(move || {
                     let file = &shared[at.file];
-                    let Some(rows) = groups.next_batch(&file.stamp(&at.path).file, chunk_bytes)? else {
-                        return Ok(None);
-                    };
-                    let mut encoder = encoders.for_table(&at.table, file.parts[bound].conversion.layout())?;
-                    let member_and_sheet = [at.path.split_once("!/").map(|(_, member)| member), None];
-                    let records = &|row| rows.records_of(row);
-                    encoder.push(
-                        &rows.batch,
-                        &Origin { file: file.id, path: &at.path, member_and_sheet, is_grouped: true, records },
-                    )?;
-                    Ok(Some((groups, encoder.finish()?, rows)))
+                    let encoder = encoders.for_table(&at.table, file.parts[bound].conversion.layout())?;
+                    Ok(encode(&mut groups, encoder, file, &at.path, chunk_bytes)?.map(|encoded| (groups, encoded)))
                 });
-                let Some((groups, chunk, rows)) = encoded.await.flatten().map_err(blame)? else { break };
+                let Some((groups, encoded)) = encoded.await.flatten().map_err(blame)? else { break };
+                let Encoded { chunk, rows, records, last_batch } = encoded;
                 merging = Some(groups);
                 let refusals = transaction.write(chunk).await?;
-                let written = rows.batch.num_rows() - refusals.len();
-                let rejects = rejects_of(refusals, &rows);
+                let written = rows - refusals.len();
+                let rejects = rejects_of(refusals, &last_batch);
                 if !rejects.is_empty() {
                     let file = &files[scope.file];
                     let batch = reject_batch(&scope.path, file.id, file.loaded_at, &rejects)?;
                     transaction.write_rejects(&scope.table, &batch).await?;
                 }
-                accounts[scope.file].regroup(&scope.table, rows.records(), written, rejects);
+                accounts[scope.file].regroup(&scope.table, records, written, rejects);
             }
         }
         Ok(())
     }
+}
+
+/// A chunk of groups, with the counts of its rows and their records.
+struct Encoded {
+    chunk: Chunk,
+    rows: usize,
+    records: usize,
+    /// A chunk whose rows may be refused has no other batch.
+    last_batch: GroupBatch,
+}
+
+/// Encodes the next rows, which come to about `chunk_bytes`. This call blocks.
+fn encode(
+    groups: &mut Groups,
+    mut encoder: Encoder,
+    file: &BoundFile,
+    path: &str,
+    chunk_bytes: usize,
+) -> Result<Option<Encoded>> {
+    let batch_bytes = if encoder.may_be_refused() { chunk_bytes } else { chunk_bytes.min(BATCH_BYTES) };
+    let member_and_sheet = [path.split_once("!/").map(|(_, member)| member), None];
+    let mut bytes = 0;
+    let mut rows = 0;
+    let mut records = 0;
+    let mut last_batch = None;
+    while bytes < chunk_bytes
+        && let Some(merged) = groups.next_batch(&file.stamp(path).file, batch_bytes)?
+    {
+        let records_of = &|row| merged.records_of(row);
+        let origin = Origin { file: file.id, path, member_and_sheet, is_grouped: true, records: records_of };
+        encoder.push(&merged.batch, &origin)?;
+        bytes += merged.bytes;
+        rows += merged.batch.num_rows();
+        records += merged.records();
+        last_batch = Some(merged);
+    }
+    let Some(last_batch) = last_batch else { return Ok(None) };
+    Ok(Some(Encoded { chunk: encoder.finish()?, rows, records, last_batch }))
 }
 
 /// Each record of a refused row is a reject.

@@ -27,6 +27,8 @@ pub struct Groups {
 /// Rows for the table, and the records that they were made from.
 pub struct GroupBatch {
     pub batch: RecordBatch,
+    /// The rows come to about this many bytes.
+    pub bytes: usize,
     lists: StringArray,
     /// These are the numbers of all the records. `starts` gives the index of each row's first record.
     numbers: Vec<u64>,
@@ -98,6 +100,7 @@ impl Groups {
         }
         let BoundGrouping { layout, fillings, key_converter, .. } = &*self.group;
         let count = keys.len();
+        let bytes = lists.len() + other_bytes;
         let parser = key_converter.parser();
         let keys = key_converter.convert_rows(keys.iter().map(|key| parser.parse(key))).map_err(Error::file)?;
         let lists =
@@ -122,7 +125,7 @@ impl Groups {
             });
         }
         let batch = RecordBatch::try_new(layout.arrow_schema(), arrays).map_err(Error::file)?;
-        Ok(Some(GroupBatch { batch, lists, numbers, starts, object_lengths }))
+        Ok(Some(GroupBatch { batch, bytes, lists, numbers, starts, object_lengths }))
     }
 
     /// Appends all the records that have `key` to `lists`, as one JSON array.
