@@ -202,3 +202,40 @@ fn input_past_a_limit_fails_its_file_and_names_the_limit() {
         assert_contains(site.once().exits(1).stderr, &format!("limits.{}", limit.split(' ').next().unwrap()));
     }
 }
+
+#[test]
+fn values_that_come_after_the_sample_decide_the_types_however_many_surprises_there_are() {
+    const ROWS: usize = 24_000;
+    let padding = "x".repeat(500);
+    for surprises in [vec![ROWS - 1], vec![2_500, 9_000, 15_000, 20_000, ROWS - 1]] {
+        let site = Site::sqlite();
+        let row = |id: usize| {
+            let values = surprises.iter().map(|at| if *at == id { ",2.5" } else { ",7" });
+            format!("{id},{padding}{}\n", values.collect::<String>())
+        };
+        let names = (0..surprises.len()).map(|index| format!(",c{index}")).collect::<String>();
+        site.write("in/a.csv", format!("id,text{names}\n{}", (0..ROWS).map(row).collect::<String>()));
+        site.once().exits(0);
+        for (index, at) in surprises.iter().enumerate() {
+            assert_eq!(site.sink.sql(&format!("SELECT id FROM t WHERE c{index} + 0 = 2.5")), [at.to_string()]);
+        }
+        site.assert_ids(0..ROWS as u64);
+    }
+}
+
+#[test]
+fn files_that_are_opened_during_the_load_before_theirs_have_the_usual_outcomes() {
+    let site = Site::sqlite();
+    let write =
+        |number: u64, content: String| site.write_dated(&format!("in/{number}.csv"), content, 1_700_000_000 + number);
+    write(1_050, "id,name\n1050,a\n".into());
+    site.once().exits(0);
+    for number in 0..1_100 {
+        write(number, format!("id,name\n{number},a\n"));
+    }
+    write(1_050, "id,name\n1050,a\n1100,grown\n".into());
+    site.write_dated("in/cut.csv.gz", &gzip("id,name\n2000,a\n")[..20], 1_700_001_060);
+    site.once().exits(1);
+    site.assert_ids(0..=1_100);
+    assert_eq!(site.states("cut.csv.gz"), ["failed"]);
+}

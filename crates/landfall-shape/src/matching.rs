@@ -101,8 +101,14 @@ impl<'a> Targets<'a> {
 
     /// Links each of a file's names to a column.
     pub fn link(&self, names: &[String]) -> Vec<Link> {
-        let mut pairs = Pairing::new(vec![Link::New; names.len()], self.columns);
         let selection = &self.shape.selection;
+        // Nearly every file has the names of the table's first columns, in their order, and the rounds would agree.
+        let is_own = |(name, column): (&String, &Column)| *name == column.name_in_file && column.name != RESCUED;
+        let is_in_order = names.len() <= self.placed && names.iter().zip(self.columns).all(is_own);
+        if is_in_order && self.shape.declared.is_empty() && selection.keeps_all() {
+            return (0..names.len()).map(Link::Column).collect();
+        }
+        let mut pairs = Pairing::new(vec![Link::New; names.len()], self.columns);
         let has_choices = self.declared.iter().flatten().any(|entry| entry.from.len() > 1);
         let is_plain = selection.keeps_all() && !has_choices && self.placed == self.columns.len();
         let lookup = (!is_plain).then(|| self.lookup(names));

@@ -49,6 +49,12 @@ fn join_words(name: &str, stay_apart: impl Fn(char, char) -> bool) -> String {
         if joined.chars().next_back().zip(word.chars().next()).is_some_and(|(last, next)| stay_apart(last, next)) {
             joined.push('_');
         }
+        if word.is_ascii() {
+            let start = joined.len();
+            joined.push_str(word);
+            joined[start..].make_ascii_lowercase();
+            continue;
+        }
         // Lowering `İ` also gives a combining dot, which is no letter.
         joined.extend(word.chars().flat_map(char::to_lowercase).filter(|letter| letter.is_alphanumeric()));
     }

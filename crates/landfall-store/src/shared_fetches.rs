@@ -99,3 +99,37 @@ impl SharedFetches {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use landfall_core::FileVersion;
+
+    use super::*;
+
+    /// Asks for each of the files `ids` in turn, and returns those that were fetched.
+    fn fetched(ids: &[FileId], other_readers: usize, bytes_max: u64) -> Vec<FileId> {
+        let fetches = SharedFetches::default();
+        let mut fetched = Vec::new();
+        for &id in ids {
+            let version =
+                FileVersion { path: id.to_string(), size: 10, modified: Default::default(), etag: None, arrival: 0 };
+            let file = Wanted { version, sidecars: Vec::new(), sharing: Some(Sharing { id, other_readers }) };
+            fetches.fetch(file, bytes_max, |_| {
+                fetched.push(id);
+                Fetching::default()
+            });
+        }
+        fetched
+    }
+
+    #[tokio::test]
+    async fn a_file_is_fetched_once_for_all_its_readers_and_then_forgotten() {
+        assert_eq!(fetched(&[1, 2, 1, 2, 1, 2, 1], 2, 100), [1, 2, 1]);
+        assert_eq!(fetched(&[1, 1], 0, 100), [1, 1]);
+    }
+
+    #[tokio::test]
+    async fn a_reader_that_falls_too_far_behind_fetches_for_itself() {
+        assert_eq!(fetched(&[1, 2, 3, 3, 1], 1, 20), [1, 2, 3, 1]);
+    }
+}

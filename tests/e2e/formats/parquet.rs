@@ -254,3 +254,23 @@ fn a_bad_file_fails_with_its_cause() {
     assert_fails("", "a.parquet", [b"PARE", &whole[4..]].concat(), "encryption");
     assert_fails("format.type = 'parquet'", "a.parquet", "id\n1\n", "not a Parquet file");
 }
+
+#[test]
+fn a_file_that_is_written_again_with_more_rows_adds_only_those() {
+    let site = Site::sqlite();
+    let columns = |count: i64| {
+        // The block with this value cannot land as arrays, and is cut elsewhere in each version.
+        let floats = (0..count).map(|id| if id == 2_000 { f64::NAN } else { id as f64 });
+        let names = (0..count).map(|id| (id % 7 > 0).then(|| format!("a name of some length {id}")));
+        let more =
+            [("share", array(Float64Array::from_iter_values(floats))), ("name", array(StringArray::from_iter(names)))];
+        [ids(count), more.into()].concat()
+    };
+    for (count, group_rows) in [(3_000, 3_000), (3_010, 10), (5_000, 700)] {
+        let properties = WriterProperties::builder().set_max_row_group_row_count(Some(group_rows)).build();
+        site.write_dated("in/a.parquet", file_with(columns(count), properties), 1_700_000_000 + count as u64);
+        site.once().exits(0);
+        site.assert_ids(0..count as u64);
+    }
+    assert_eq!(site.sink.sql("SELECT count(*) FROM t WHERE _row <> id + 1"), ["0"]);
+}

@@ -8,6 +8,8 @@ use memchr::memchr3;
 use regex_syntax::hir::{Class, Hir, HirKind, Look, Repetition};
 
 const STEPS_MAX: usize = 10_000;
+const JOINED_BYTES_MAX: usize = 8;
+const SETTLED_STEPS_MAX: usize = 16;
 /// A shorter branch fails as soon as a gate would.
 const GATED_STEPS_MIN: usize = 8;
 /// These bytes tell addresses and URLs from names.
@@ -102,6 +104,11 @@ pub(super) enum Step {
     Run(Box<Run>),
     /// The first of these steps is preferred.
     Either(usize, usize),
+    /// This is an `Either` with the step that each byte leads to, past all the choices that the byte settles. A byte
+    /// that leaves this choice open leads to the step itself.
+    Switch(Box<[u16; 256]>, usize, usize),
+    /// These are the classes of several bytes in a row. The steps for the later ones follow, and are passed over.
+    Bytes(Box<[ByteSet]>),
     /// The branch that follows is tried only if its gate is passed. The other step is tried after it.
     Gated(Box<Gate>, usize),
     Jump(usize),
@@ -143,6 +150,7 @@ impl Program {
         program.add(&hir)?;
         program.push(Step::Match)?;
         program.find_firsts();
+        program.join_steps();
         Some(program)
     }
 
@@ -203,8 +211,9 @@ impl Program {
             match &self.steps[index] {
                 Step::Byte(class) if *class == ByteSet::of([byte]) => continue,
                 Step::Byte(class) => before = before.or(*class),
+                Step::Bytes(classes) => before = before.or(classes[0]),
                 Step::Run(run) => before = before.or(run.class),
-                Step::Either(one, other) => {
+                Step::Either(one, other) | Step::Switch(_, one, other) => {
                     open.extend([*one, *other]);
                     continue;
                 }
@@ -286,6 +295,35 @@ impl Program {
         self.push(Step::Match).map(|()| self.steps.len() - 1)
     }
 
+    /// Lets a walk take several steps as one. Each step keeps its place, since others may lead to it.
+    fn join_steps(&mut self) {
+        for index in 0..self.steps.len() {
+            let classes = self.steps[index..].iter().take(JOINED_BYTES_MAX);
+            let classes = classes.map_while(|step| if let Step::Byte(class) = step { Some(*class) } else { None });
+            self.steps[index] = match (&self.steps[index], classes.collect::<Box<[_]>>()) {
+                (&Step::Either(one, other), _) => {
+                    let targets = std::array::from_fn(|byte| self.settled(index, byte as u8) as u16);
+                    Step::Switch(Box::new(targets), one, other)
+                }
+                (_, classes) if classes.len() > 1 => Step::Bytes(classes),
+                _ => continue,
+            };
+        }
+    }
+
+    /// Follows jumps, and the choices that `byte` settles, from the step `index` on.
+    fn settled(&self, mut index: usize, byte: u8) -> usize {
+        for _ in 0..SETTLED_STEPS_MAX {
+            index = match self.steps[index] {
+                Step::Jump(target) => target,
+                Step::Either(one, other) | Step::Switch(_, one, other) if !self.firsts[one].has(byte) => other,
+                Step::Either(one, other) | Step::Switch(_, one, other) if !self.firsts[other].has(byte) => one,
+                _ => break,
+            };
+        }
+        index
+    }
+
     fn find_firsts(&mut self) {
         let mut firsts = vec![ByteSet::default(); self.steps.len()];
         // Only a loop leads back, so few rounds are needed.
@@ -296,7 +334,8 @@ impl Program {
                     Step::Byte(class) => *class,
                     Step::Run(run) if run.min == 0 => run.class.or(firsts[index + 1]),
                     Step::Run(run) => run.class,
-                    Step::Either(one, other) => firsts[*one].or(firsts[*other]),
+                    Step::Bytes(classes) => classes[0],
+                    Step::Either(one, other) | Step::Switch(_, one, other) => firsts[*one].or(firsts[*other]),
                     Step::Gated(_, other) => firsts[index + 1].or(firsts[*other]),
                     Step::Jump(target) => firsts[*target],
                     Step::Look(Assertion::End) => ByteSet::of([END]),

@@ -11,6 +11,7 @@ const WORK_MIN: usize = 1_000;
 const WORK_MAX: usize = 100_000;
 /// Scanning this many bytes is as much work as one step.
 const BYTES_PER_STEP: usize = 4;
+const STEPS_AT_ONCE: usize = 8;
 const UNSET: usize = usize::MAX;
 
 /// What to do when the way that is being tried fails.
@@ -55,50 +56,61 @@ impl<'a> Walk<'a> {
         if !text.is_ascii() {
             return None;
         }
-        let Program { steps, firsts, .. } = self.program;
+        let steps = &self.program.steps[..];
         self.slots.fill(UNSET);
         self.retreats.clear();
         self.work = 0;
         let work_max = (WORK_MIN + WORK_PER_BYTE * text.len()).min(WORK_MAX);
         let mut step = 0;
         let mut at = 0;
+        // The steps are counted in a register, and only now and then added to the work.
         while self.work < work_max {
-            self.work += 1;
-            let next = match &steps[step] {
-                Step::Byte(class) => class.has(byte_at(text, at)).then_some((step + 1, at + 1)),
-                Step::Run(run) => self.begin_run(run, step, text, at).map(|end| (step + 1, end)),
-                Step::Either(preferred, other) => {
-                    let byte = byte_at(text, at);
-                    let is_possible = firsts[*preferred].has(byte);
-                    if is_possible && firsts[*other].has(byte) {
-                        self.retreats.push(Retreat::Resume { step: *other, at });
+            self.work += STEPS_AT_ONCE;
+            for _ in 0..STEPS_AT_ONCE {
+                let next = match &steps[step] {
+                    Step::Byte(class) => class.has(byte_at(text, at)).then_some((step + 1, at + 1)),
+                    Step::Run(run) => self.begin_run(run, step, text, at).map(|end| (step + 1, end)),
+                    Step::Bytes(classes) => {
+                        let bytes = text.get(at..at + classes.len());
+                        let is_match =
+                            bytes.is_some_and(|bytes| classes.iter().zip(bytes).all(|(class, byte)| class.has(*byte)));
+                        is_match.then_some((step + classes.len(), at + classes.len()))
                     }
-                    Some((if is_possible { *preferred } else { *other }, at))
-                }
-                Step::Gated(gate, other) => {
-                    let length = gate.before.length_in(&text[at..]);
-                    self.work += length / BYTES_PER_STEP;
-                    let is_possible = byte_at(text, at + length) == gate.byte;
-                    if is_possible {
-                        self.retreats.push(Retreat::Resume { step: *other, at });
+                    Step::Switch(targets, ..)
+                        if let target = usize::from(targets[usize::from(byte_at(text, at))])
+                            && target != step =>
+                    {
+                        Some((target, at))
                     }
-                    Some((if is_possible { step + 1 } else { *other }, at))
-                }
-                Step::Mark(slot) => {
-                    self.slots[*slot] = at;
-                    Some((step + 1, at))
-                }
-                Step::Jump(target) => Some((*target, at)),
-                Step::Save(slot) => {
-                    self.retreats.push(Retreat::Restore { slot: *slot, at: self.slots[*slot] });
-                    self.slots[*slot] = at;
-                    Some((step + 1, at))
-                }
-                Step::Look(assertion) => holds(*assertion, text, at).then_some((step + 1, at)),
-                Step::Match => return Some(true),
-            };
-            let Some(next) = next.or_else(|| self.retreat(text)) else { return Some(false) };
-            (step, at) = next;
+                    Step::Either(preferred, other) | Step::Switch(_, preferred, other) => {
+                        self.retreats.push(Retreat::Resume { step: *other, at });
+                        Some((*preferred, at))
+                    }
+                    Step::Gated(gate, other) => {
+                        let length = gate.before.length_in(&text[at..]);
+                        self.work += length / BYTES_PER_STEP;
+                        let is_possible = byte_at(text, at + length) == gate.byte;
+                        if is_possible {
+                            self.retreats.push(Retreat::Resume { step: *other, at });
+                        }
+                        Some((if is_possible { step + 1 } else { *other }, at))
+                    }
+                    Step::Mark(slot) => {
+                        self.slots[*slot] = at;
+                        Some((step + 1, at))
+                    }
+                    Step::Jump(target) => Some((*target, at)),
+                    Step::Save(slot) => {
+                        self.retreats.push(Retreat::Restore { slot: *slot, at: self.slots[*slot] });
+                        self.slots[*slot] = at;
+                        Some((step + 1, at))
+                    }
+                    Step::Look(assertion) => holds(*assertion, text, at).then_some((step + 1, at)),
+                    Step::Match => return Some(true),
+                };
+                let Some(next) = next.or_else(|| self.retreat(text)) else { return Some(false) };
+                (step, at) = next;
+            }
         }
         None
     }
@@ -120,7 +132,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Returns where a run that begins at `start` would best end.
-    #[inline]
+    #[inline(always)]
     fn begin_run(&mut self, run: &Run, step: usize, text: &[u8], start: usize) -> Option<usize> {
         let length = run.length_in(&text[start..]);
         self.work += length / BYTES_PER_STEP;
@@ -198,11 +210,11 @@ mod tests {
     }
 
     #[test]
-    fn a_usual_request_takes_fewer_than_three_steps_for_each_byte() {
+    fn a_usual_request_takes_fewer_than_two_steps_for_each_byte() {
         let program = compile(&relaxed("%{COMBINEDAPACHELOG}")).unwrap();
         let mut walk = Walk::new(&program);
         assert_eq!(walk.matches(REQUEST.as_bytes()), Some(true));
-        assert!(walk.work < 3 * REQUEST.len(), "{}", walk.work);
+        assert!(walk.work < 2 * REQUEST.len(), "{}", walk.work);
     }
 
     #[test]

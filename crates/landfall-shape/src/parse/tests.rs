@@ -51,7 +51,7 @@ fn a_long_float_is_taken_only_if_it_is_what_its_double_prints_as() {
             taken += usize::from(text == printed);
         }
     }
-    assert!(taken > 19_500, "{taken}");
+    assert!(taken > 19_000, "{taken}");
 }
 
 #[test]

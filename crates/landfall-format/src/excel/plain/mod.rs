@@ -29,7 +29,7 @@ use super::{
 };
 
 /// In a smaller workbook, the probe would cost more than it saves.
-pub(super) const EXPANDED_BYTES_MIN: u128 = 1 << 20;
+pub(super) const EXPANDED_BYTES_MIN: u128 = 256 << 10;
 const STRINGS: &str = "xl/sharedStrings.xml";
 
 pub(super) struct Book {

@@ -45,7 +45,10 @@ impl Probed {
         strings: &mut Strings,
         spool_dir: &Path,
     ) -> Option<Self> {
-        let mut book = Xlsx::new(copy(archive, sheets, strings_at, strings, spool_dir)?).ok()?;
+        // No style is written in fewer bytes than `<xf/>`.
+        let styles_bytes = archive.by_name("xl/styles.xml").map_or(0, |styles| styles.size());
+        let styles = (styles_bytes as usize / 5).clamp(1, STYLES_MAX);
+        let mut book = Xlsx::new(copy(archive, sheets, styles, strings_at, strings, spool_dir)?).ok()?;
         let unread = std::mem::take(&mut strings.unread);
         let all = book.sheets_metadata().to_vec();
         let mut probed =
@@ -60,7 +63,7 @@ impl Probed {
             probed.members.insert(sheet.name, member as usize);
             let Some(rules) = rules.filter(|_| member as usize == sheets[0]) else { continue };
             probed.rules = rules;
-            for _ in 0..STYLES_MAX {
+            for _ in 0..styles {
                 probed.meanings.push(match next()? {
                     DataRef::DateTime(serial) if serial.is_duration() => Meaning::Length,
                     DataRef::DateTime(_) => Meaning::Date,
@@ -79,6 +82,7 @@ impl Probed {
 fn copy(
     archive: &mut ZipArchive<Spooled>,
     sheets: &[usize],
+    styles: usize,
     strings_at: Option<usize>,
     strings: &mut Strings,
     spool_dir: &Path,
@@ -95,7 +99,7 @@ fn copy(
         let mut sheet = BufWriter::new(&mut copy);
         write!(sheet, r#"<worksheet><sheetData><row><c t="s"><v>0</v></c><c><v>{index}</v></c>"#).ok()?;
         if index == sheets[0] {
-            (0..STYLES_MAX).try_for_each(|style| write!(sheet, r#"<c s="{style}"><v>1</v></c>"#)).ok()?;
+            (0..styles).try_for_each(|style| write!(sheet, r#"<c s="{style}"><v>1</v></c>"#)).ok()?;
             (1..=strings.unread.len()).try_for_each(|entry| write!(sheet, r#"<c t="s"><v>{entry}</v></c>"#)).ok()?;
         }
         write!(sheet, "</row></sheetData></worksheet>").and_then(|()| sheet.flush()).ok()?;

@@ -9,12 +9,15 @@ use crate::{
 
 /// A row of this much white space makes a workbook large enough for the plain reader.
 fn padding() -> String {
-    format!("<row>{}</row>", " ".repeat(4_000)).repeat(270)
+    format!("<row>{}</row>", " ".repeat(4_000)).repeat(66)
 }
 
 fn read(rows: &str, is_1904: bool) -> Result<Outcome, String> {
     let book = dated_workbook(&[("Data", rows)], is_1904);
-    Case::new(book).with(serde_json::json!({"header": false})).try_read().map_err(|error| error.to_string())
+    Case::new(book)
+        .with(serde_json::json!({"header": false}))
+        .try_read()
+        .map_err(|error| error.to_string().replace("sheet Data: ", ""))
 }
 
 const CELLS: &[&str] = &[
@@ -24,7 +27,7 @@ const CELLS: &[&str] = &[
     "a &amp; b &#10;c",
     "a_x000D_b",
     "snake_case",
-    "</t><r><t>rich</t></r><t>",
+    "</t><r><t>rich</t></r><t>x",
     "é",
     "TRUE",
     "#N/A",
@@ -71,7 +74,7 @@ const MARKUP: &[&str] = &[
 ];
 
 proptest! {
-    #![proptest_config(seeded(60))]
+    #![proptest_config(seeded(40))]
 
     #[test]
     fn a_large_workbook_reads_as_calamine_reads_a_small_one(

@@ -26,7 +26,7 @@ pub const PARTITIONS_MAX: usize = 10_000;
 const SEGMENTS_MAX: usize = 1 << 21;
 /// Segments are joined into batches of this size, which stay in a core's cache.
 const BATCH_BYTES: usize = 128 << 10;
-const CHUNKS_ENCODED_AT_ONCE: usize = 6;
+const CHUNKS_ENCODED_AT_ONCE: usize = 4;
 
 /// How much may wait, and where.
 #[derive(Clone)]
@@ -38,7 +38,7 @@ pub struct Bounds {
 
 impl Bounds {
     pub fn new(spool_dir: PathBuf) -> Self {
-        Self { held_bytes: 16 << 20, spooled_bytes: 4 << 30, spool_dir }
+        Self { held_bytes: 8 << 20, spooled_bytes: 4 << 30, spool_dir }
     }
 }
 
