@@ -63,7 +63,7 @@ impl Load<'_> {
         let is_sorted =
             |part: &BoundPart| part.conversion.members().is_some() || !part.conversion.layout().partition_by.is_empty();
         let chunk_bytes = self.sink.capabilities().chunk_bytes;
-        let job_bytes = if parts().any(is_sorted) { workers.share_bytes() / 4 } else { chunk_bytes };
+        let job_bytes = if parts().any(is_sorted) { workers.share_bytes() / 8 } else { chunk_bytes };
         let mut pass = Pass::start(workers, inputs, job_bytes, columns, work);
         let mut accounts = vec![Account::default(); files.len()];
         let mut gathered = Gathered::new(self.source.spool_dir.clone(), workers.share_bytes());
