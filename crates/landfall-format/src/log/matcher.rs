@@ -14,8 +14,7 @@ use regex::{CaptureLocations, Regex};
 
 use super::{
     grok::{self, Expansion, Guard},
-    program::Program,
-    walk::Walk,
+    walk::{Walk, Walker},
 };
 
 const BACKTRACKS_MAX: usize = 250_000;
@@ -45,7 +44,7 @@ pub(super) struct Matcher {
 #[derive(Debug)]
 struct Relaxed {
     regex: Regex,
-    program: Option<Program>,
+    walker: Option<Walker>,
     /// These are the numbers of the fields' groups.
     fields: Vec<usize>,
     guards: Vec<(usize, Guard)>,
@@ -66,8 +65,8 @@ impl Matcher {
             let fields: Vec<_> = fields.iter().map(|(group, _)| number(group)).collect::<Option<_>>()?;
             let guards: Vec<_> =
                 guards.iter().map(|(group, guard)| Some((number(group)?, *guard))).collect::<Option<_>>()?;
-            let wanted = fields.iter().copied().chain(guards.iter().map(|(group, _)| *group)).collect();
-            Some(Relaxed { regex, program: Program::compile(&relaxed, wanted), fields, guards })
+            let wanted: Vec<_> = fields.iter().copied().chain(guards.iter().map(|(group, _)| *group)).collect();
+            Some(Relaxed { regex, walker: Walker::new(&relaxed, &wanted), fields, guards })
         });
         let exact = match relaxed {
             Some(_) => OnceLock::new(),
@@ -83,7 +82,7 @@ impl Matcher {
 
     pub(super) fn search(&self) -> Search<'_> {
         let relaxed = self.relaxed.as_ref().map(|relaxed| (relaxed, relaxed.regex.capture_locations()));
-        let walk = self.relaxed.as_ref().and_then(|relaxed| relaxed.program.as_ref()).map(Walk::new);
+        let walk = self.relaxed.as_ref().and_then(|relaxed| relaxed.walker.as_ref()).map(Walker::start);
         Search { matcher: self, relaxed, walk, places: Vec::new() }
     }
 }
@@ -120,7 +119,7 @@ impl Search<'_> {
         self.places.clear();
         if let Some((relaxed, groups)) = &mut self.relaxed {
             let bytes = text.as_bytes();
-            let walked = self.walk.as_mut().and_then(|walk| Some((walk.matches(bytes)?, &*walk)));
+            let walked = self.walk.as_mut().and_then(|walk| Some((walk.matches(text)?, &*walk)));
             if !walked.map_or_else(|| relaxed.regex.captures_read(groups, text).is_some(), |(is_match, _)| is_match) {
                 return Ok(false);
             }

@@ -4,10 +4,10 @@
 //! regex, `matcher` runs that in bounded time, and `records` finds the records and makes rows of them. `program` and
 //! `walk` are the matcher's quick way with usual lines.
 
+mod automaton;
 mod extended;
 mod grok;
 mod matcher;
-mod program;
 mod records;
 #[cfg(test)]
 mod tests;

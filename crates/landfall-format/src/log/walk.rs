@@ -1,49 +1,52 @@
-//! Follows a [`Program`] over one text after another.
+//! Runs an [`Automaton`] over one text after another, in linear time.
 //!
-//! A walk tries the ways through a regex in their order of preference, so it finds the groups that the library would.
-//! It gives up after work in proportion to the text's length, and the library then decides.
+//! A walk notes each transition at which the threads changed places or passed a slot. At a match it follows the one
+//! thread that is left back along those, and so finds the groups that the library would.
 
-use super::program::{Assertion, END, Program, Run, Step};
+use std::sync::{Mutex, PoisonError};
 
-const WORK_PER_BYTE: usize = 8;
-const WORK_MIN: usize = 1_000;
-/// This also bounds the memory for the ways that are yet to be tried.
-const WORK_MAX: usize = 100_000;
-/// Scanning this many bytes is as much work as one step.
-const BYTES_PER_STEP: usize = 4;
-const STEPS_AT_ONCE: usize = 8;
+use memchr::memchr3;
+
+use super::automaton::{Automaton, GIVES_UP, MARKS_FROM, NO_MATCH, Program, SKIPS, Transition};
+
+/// A walk's notes can take eight times the room of its text.
+const TEXT_BYTES_MAX: usize = 256 << 10;
 const UNSET: usize = usize::MAX;
 
-/// What to do when the way that is being tried fails.
-enum Retreat {
-    Resume {
-        step: usize,
-        at: usize,
-    },
-    /// The run at `step` has ended at `end`, and could end anywhere from there to `bound`.
-    EndRunElsewhere {
-        step: usize,
-        end: usize,
-        bound: usize,
-    },
-    Restore {
-        slot: usize,
-        at: usize,
-    },
+/// A program, with the automata that are not in use. Each thread builds one of its own.
+#[derive(Debug)]
+pub(super) struct Walker {
+    program: Program,
+    idle: Mutex<Vec<Automaton>>,
+}
+
+impl Walker {
+    /// See [`Program::compile`].
+    pub(super) fn new(regex: &str, groups: &[usize]) -> Option<Self> {
+        Some(Self { program: Program::compile(regex, groups)?, idle: Mutex::default() })
+    }
+
+    pub(super) fn start(&self) -> Walk<'_> {
+        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        Walk { walker: self, automaton: idle, slots: vec![UNSET; self.program.is_wanted.len()], notes: Vec::new() }
+    }
 }
 
 pub(super) struct Walk<'a> {
-    program: &'a Program,
+    walker: &'a Walker,
+    automaton: Option<Automaton>,
     slots: Vec<usize>,
-    retreats: Vec<Retreat>,
-    work: usize,
+    /// Each note has a transition's origins, and the position of its byte.
+    notes: Vec<(u32, u32)>,
 }
 
-impl<'a> Walk<'a> {
-    pub(super) fn new(program: &'a Program) -> Self {
-        Self { program, slots: vec![UNSET; program.slots], retreats: Vec::new(), work: 0 }
+impl Drop for Walk<'_> {
+    fn drop(&mut self) {
+        self.walker.idle.lock().unwrap_or_else(PoisonError::into_inner).extend(self.automaton.take());
     }
+}
 
+impl Walk<'_> {
     /// After a match, returns where a group begins and ends if it took part.
     #[inline]
     pub(super) fn group(&self, number: usize) -> Option<(usize, usize)> {
@@ -51,127 +54,80 @@ impl<'a> Walk<'a> {
         (end != UNSET).then_some((start, end))
     }
 
-    /// Tells whether the text matches. Gives nothing if it is not ASCII, or takes too much work.
-    pub(super) fn matches(&mut self, text: &[u8]) -> Option<bool> {
-        if !text.is_ascii() {
-            return None;
-        }
-        let steps = &self.program.steps[..];
-        self.slots.fill(UNSET);
-        self.retreats.clear();
-        self.work = 0;
-        let work_max = (WORK_MIN + WORK_PER_BYTE * text.len()).min(WORK_MAX);
-        let mut step = 0;
-        let mut at = 0;
-        // The steps are counted in a register, and only now and then added to the work.
-        while self.work < work_max {
-            self.work += STEPS_AT_ONCE;
-            for _ in 0..STEPS_AT_ONCE {
-                let next = match &steps[step] {
-                    Step::Byte(class) => class.has(byte_at(text, at)).then_some((step + 1, at + 1)),
-                    Step::Run(run) => self.begin_run(run, step, text, at).map(|end| (step + 1, end)),
-                    Step::Bytes(classes) => {
-                        let bytes = text.get(at..at + classes.len());
-                        let is_match =
-                            bytes.is_some_and(|bytes| classes.iter().zip(bytes).all(|(class, byte)| class.has(*byte)));
-                        is_match.then_some((step + classes.len(), at + classes.len()))
-                    }
-                    Step::Switch(targets, ..)
-                        if let target = usize::from(targets[usize::from(byte_at(text, at))])
-                            && target != step =>
-                    {
-                        Some((target, at))
-                    }
-                    Step::Either(preferred, other) | Step::Switch(_, preferred, other) => {
-                        self.retreats.push(Retreat::Resume { step: *other, at });
-                        Some((*preferred, at))
-                    }
-                    Step::Gated(gate, other) => {
-                        let length = gate.before.length_in(&text[at..]);
-                        self.work += length / BYTES_PER_STEP;
-                        let is_possible = byte_at(text, at + length) == gate.byte;
-                        if is_possible {
-                            self.retreats.push(Retreat::Resume { step: *other, at });
-                        }
-                        Some((if is_possible { step + 1 } else { *other }, at))
-                    }
-                    Step::Mark(slot) => {
-                        self.slots[*slot] = at;
-                        Some((step + 1, at))
-                    }
-                    Step::Jump(target) => Some((*target, at)),
-                    Step::Save(slot) => {
-                        self.retreats.push(Retreat::Restore { slot: *slot, at: self.slots[*slot] });
-                        self.slots[*slot] = at;
-                        Some((step + 1, at))
-                    }
-                    Step::Look(assertion) => holds(*assertion, text, at).then_some((step + 1, at)),
-                    Step::Match => return Some(true),
-                };
-                let Some(next) = next.or_else(|| self.retreat(text)) else { return Some(false) };
-                (step, at) = next;
-            }
-        }
-        None
-    }
-
-    /// Returns the step and the place of the best way that is left, if there is one.
-    fn retreat(&mut self, text: &[u8]) -> Option<(usize, usize)> {
-        loop {
-            match self.retreats.pop()? {
-                Retreat::Resume { step, at } => return Some((step, at)),
-                Retreat::Restore { slot, at } => self.slots[slot] = at,
-                Retreat::EndRunElsewhere { step, end, bound } => {
-                    let from = if bound < end { end - 1 } else { end + 1 };
-                    if let Some(end) = self.end_run(step, text, from, bound) {
-                        return Some((step + 1, end));
-                    }
+    /// Tells whether the text matches. Gives nothing if the library must decide.
+    pub(super) fn matches(&mut self, text: &str) -> Option<bool> {
+        let text = Some(text.as_bytes()).filter(|text| text.len() <= TEXT_BYTES_MAX)?;
+        let program = &self.walker.program;
+        let automaton = self.automaton.get_or_insert_with(|| Automaton::new(program));
+        self.notes.resize(self.notes.len().max(text.len() + 1), (0, 0));
+        let is_ascii = text.is_ascii();
+        let mut place = Place::default();
+        while place.at <= text.len() {
+            place = place.advance(&automaton.transitions, &program.classes, text, &mut self.notes);
+            let class =
+                text.get(place.at).map_or(program.end_class(), |byte| program.classes[usize::from(*byte)].into());
+            match automaton.transitions[place.state as usize + class] {
+                transition @ Transition { next: ..MARKS_FROM, .. } => place.take(transition, &mut self.notes),
+                Transition { next: NO_MATCH, .. } => return Some(false),
+                Transition { next: GIVES_UP, .. } => return None,
+                Transition { next: SKIPS, .. } => {
+                    let rest = &text[place.at + 1..];
+                    let stops = automaton.stops[place.state as usize / (program.end_class() + 1)].filter(|_| is_ascii);
+                    place.at += 1 + stops.map_or(0, |[a, b, c]| memchr3(a, b, c, rest).unwrap_or(rest.len()));
                 }
+                _ => automaton.learn(program, place.state, class),
             }
         }
+        self.slots.fill(UNSET);
+        let mut thread = 0;
+        for &(origins, at) in self.notes[..place.notes].iter().rev() {
+            let origin = automaton.origins[(origins + thread) as usize];
+            thread = origin.thread;
+            for slot in &automaton.slots[origin.slots.0 as usize..origin.slots.1 as usize] {
+                // A group that repeats has the place of its last round.
+                let slot = &mut self.slots[*slot as usize];
+                *slot = if *slot == UNSET { at as usize } else { *slot };
+            }
+        }
+        Some(true)
+    }
+}
+
+/// How far a walk has got.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    state: u32,
+    at: usize,
+    notes: usize,
+}
+
+impl Place {
+    /// Goes on to the end of the text, or to the first byte whose transition has a mark in place of a state.
+    #[inline(never)]
+    fn advance(
+        mut self,
+        transitions: &[Transition],
+        classes: &[u8; 256],
+        text: &[u8],
+        notes: &mut [(u32, u32)],
+    ) -> Self {
+        for byte in &text[self.at..] {
+            let transition = transitions[self.state as usize + usize::from(classes[usize::from(*byte)])];
+            if transition.next >= MARKS_FROM {
+                break;
+            }
+            self.take(transition, notes);
+        }
+        self
     }
 
-    /// Returns where a run that begins at `start` would best end.
+    /// A note is always written, and the next overwrites it unless it counts. That saves a branch.
     #[inline(always)]
-    fn begin_run(&mut self, run: &Run, step: usize, text: &[u8], start: usize) -> Option<usize> {
-        let length = run.length_in(&text[start..]);
-        self.work += length / BYTES_PER_STEP;
-        match run {
-            _ if length < run.min => None,
-            Run { is_ambiguous: false, .. } => Some(start + length),
-            Run { is_greedy: true, .. } => self.end_run(step, text, start + length, start + run.min),
-            Run { is_greedy: false, .. } => self.end_run(step, text, start + run.min, start + length),
-        }
-    }
-
-    /// Returns the first place on the way from `from` to `bound` at which the step after a run can begin.
-    fn end_run(&mut self, step: usize, text: &[u8], from: usize, bound: usize) -> Option<usize> {
-        let follows = &self.program.firsts[step + 1];
-        let mut end = from;
-        while !follows.has(byte_at(text, end)) {
-            if end == bound {
-                return None;
-            }
-            end = if bound < end { end - 1 } else { end + 1 };
-        }
-        if end != bound {
-            self.retreats.push(Retreat::EndRunElsewhere { step, end, bound });
-        }
-        Some(end)
-    }
-}
-
-#[inline]
-fn byte_at(text: &[u8], at: usize) -> u8 {
-    text.get(at).copied().unwrap_or(END)
-}
-
-fn holds(assertion: Assertion, text: &[u8], at: usize) -> bool {
-    let is_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
-    match assertion {
-        Assertion::Start => at == 0,
-        Assertion::End => at == text.len(),
-        Assertion::WordBoundary => (at > 0 && is_word(text[at - 1])) != is_word(byte_at(text, at)),
+    fn take(&mut self, transition: Transition, notes: &mut [(u32, u32)]) {
+        notes[self.notes] = (transition.origins, self.at as u32);
+        self.notes += usize::from(transition.origins != 0);
+        self.state = transition.next;
+        self.at += 1;
     }
 }
 
@@ -192,14 +148,14 @@ mod tests {
         format!(r"(?s)\A(?:{})\z", expand(pattern, &BTreeMap::new()).unwrap().relaxed)
     }
 
-    fn compile(regex: &str) -> Option<Program> {
-        Program::compile(regex, (1..Regex::new(regex).unwrap().captures_len()).collect())
+    fn compile(regex: &str) -> Option<Walker> {
+        Walker::new(regex, &Vec::from_iter(1..Regex::new(regex).unwrap().captures_len()))
     }
 
     /// Returns whether the walk came to an answer.
-    fn agrees(program: &Program, regex: &Regex, text: &str) -> bool {
-        let mut walk = Walk::new(program);
-        let Some(is_match) = walk.matches(text.as_bytes()) else { return false };
+    fn agrees(walker: &Walker, regex: &Regex, text: &str) -> bool {
+        let mut walk = walker.start();
+        let Some(is_match) = walk.matches(text) else { return false };
         let numbers = 1..regex.captures_len();
         let found: Option<Vec<_>> = is_match.then(|| numbers.clone().map(|number| walk.group(number)).collect());
         let mut groups = regex.capture_locations();
@@ -210,18 +166,21 @@ mod tests {
     }
 
     #[test]
-    fn a_usual_request_takes_fewer_than_two_steps_for_each_byte() {
-        let program = compile(&relaxed("%{COMBINEDAPACHELOG}")).unwrap();
-        let mut walk = Walk::new(&program);
-        assert_eq!(walk.matches(REQUEST.as_bytes()), Some(true));
-        assert!(walk.work < 2 * REQUEST.len(), "{}", walk.work);
+    fn a_boundary_beside_a_letter_that_is_not_ascii_is_left_to_the_library() {
+        assert_eq!(compile(r"^ab\b").unwrap().start().matches("abé"), None);
+        assert_eq!(compile("^ab[^a]$").unwrap().start().matches("abé"), Some(true));
     }
 
     #[test]
-    fn a_text_that_is_hard_or_not_ascii_is_left_to_the_library() {
-        let program = compile("^(?:a+)+b").unwrap();
-        assert_eq!(Walk::new(&program).matches("a".repeat(200).as_bytes()), None);
-        assert_eq!(Walk::new(&program).matches("abé".as_bytes()), None);
+    fn an_automaton_stops_growing_and_still_gives_no_wrong_answer() {
+        let source = "^[ab]*a([ab]{18})$";
+        let walker = compile(source).unwrap();
+        let regex = Regex::new(source).unwrap();
+        let text = |seed: u64| {
+            format!("{:064b}", seed.wrapping_mul(0x9E37_79B9_7F4A_7C15)).replace('0', "a").replace('1', "b")
+        };
+        assert!(agrees(&walker, &regex, &text(1)));
+        assert!((2..2_000).any(|seed| !agrees(&walker, &regex, &text(seed))));
     }
 
     #[test]
@@ -236,15 +195,15 @@ mod tests {
             ),
         ] {
             let source = relaxed(pattern);
-            let program = compile(&source).unwrap();
+            let walker = compile(&source).unwrap();
             let regex = Regex::new(&source).unwrap();
-            assert!(regex.is_match(line) && agrees(&program, &regex, line), "{pattern}");
+            assert!(regex.is_match(line) && agrees(&walker, &regex, line), "{pattern}");
             proptest!(seeded(300), |(changes in vec((0..line.len(), 0..3usize, pieces.clone()), 1..3))| {
                 let mut text = line.to_owned();
                 for (start, length, piece) in changes {
                     text.replace_range(start.min(text.len())..(start + length).min(text.len()), piece);
                 }
-                agrees(&program, &regex, &text);
+                agrees(&walker, &regex, &text);
             });
         }
     }
@@ -278,20 +237,20 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded(1000))]
+           #![proptest_config(seeded(1000))]
 
-        #[test]
-        fn any_regex_has_the_groups_that_the_library_finds(
-            first in regexes(),
-            second in regexes(),
-            texts in vec("[ab ]{0,6}|[ab]{0,12}[ :]{0,2}", 12),
-        ) {
-            let source = format!("^({first})({second})");
-            let program = compile(&source);
-            prop_assume!(program.is_some());
-            let program = program.unwrap();
-            let regex = Regex::new(&source).unwrap();
-            prop_assert!(texts.iter().filter(|text| agrees(&program, &regex, text)).count() > 0);
-        }
-    }
+           #[test]
+           fn any_regex_has_the_groups_that_the_library_finds(
+               anchor in select(vec!["", "^"]),
+    first in regexes(),
+               second in regexes(),
+               texts in vec("[ab ]{0,6}|[abé]{0,12}[ :]{0,2}", 12),
+           ) {
+               let source = format!("{anchor}({first})({second})");
+               let walker = compile(&source);
+               let walker = walker.unwrap();
+               let regex = Regex::new(&source).unwrap();
+               prop_assert!(texts.iter().all(|text| agrees(&walker, &regex, text) || !text.is_ascii()));
+           }
+       }
 }
