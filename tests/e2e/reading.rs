@@ -217,7 +217,10 @@ fn values_that_come_after_the_sample_decide_the_types_however_many_surprises_the
         site.write("in/a.csv", format!("id,text{names}\n{}", (0..ROWS).map(row).collect::<String>()));
         site.once().exits(0);
         for (index, at) in surprises.iter().enumerate() {
-            assert_eq!(site.sink.sql(&format!("SELECT id FROM t WHERE c{index} + 0 = 2.5")), [at.to_string()]);
+            assert_eq!(
+                site.sink.sql(&format!("SELECT CAST(id AS TEXT) FROM t WHERE c{index} + 0 = 2.5")),
+                [at.to_string()]
+            );
         }
         site.assert_ids(0..ROWS as u64);
     }

@@ -272,5 +272,5 @@ fn a_file_that_is_written_again_with_more_rows_adds_only_those() {
         site.once().exits(0);
         site.assert_ids(0..count as u64);
     }
-    assert_eq!(site.sink.sql("SELECT count(*) FROM t WHERE _row <> id + 1"), ["0"]);
+    assert_eq!(site.sink.sql("SELECT CAST(count(*) AS TEXT) FROM t WHERE _row <> id + 1"), ["0"]);
 }
