@@ -224,14 +224,35 @@ fn a_source_may_name_a_file_that_comes_later() {
 }
 
 #[test]
-fn odd_names_load_and_one_that_is_not_text_fails_alone() {
+fn odd_names_load() {
     let site = Site::sqlite();
     for (name, id) in ["50% [x].csv", "two\nlines.csv", "report #1", "заказы.csv"].iter().zip(0..) {
         site.write(&format!("in/{name}"), numbered([id]));
     }
-    fs::write(site.path("in").join(OsStr::from_bytes(b"caf\xe9.csv")), numbered([9])).unwrap();
-    assert_contains(site.once().exits(1).stderr, "its name is not UTF-8");
+    site.once().exits(0);
     site.assert_ids(0..4);
+}
+
+#[test]
+fn names_that_differ_in_a_byte_that_is_not_utf8_each_load_and_move_with_their_bytes() {
+    let site = Site::sqlite();
+    let paths: [&[u8]; 4] = [b"caf\xe8.csv", b"caf\xe9.csv", "caf\u{FFFD}.csv".as_bytes(), b"\xff/a.csv"];
+    let at = |folder: &str, path: &[u8]| site.path(folder).join(OsStr::from_bytes(path));
+    fs::create_dir(at("in", b"\xff")).unwrap();
+    for (path, id) in paths.into_iter().zip(0..) {
+        fs::write(at("in", path), numbered([id])).unwrap();
+        fs::write(at("in", &[path, b".ok"].concat()), "").unwrap();
+    }
+    site.configure("marker = '{name}.ok'");
+    site.once().exits(0);
+    site.configure("marker = '{name}.ok'\nafter_load = 'move'\nmove_to = 'done'");
+    site.once().exits(0);
+    let rows = ["0|caf\u{FFFD}xE8.csv", "1|caf\u{FFFD}xE9.csv", "2|caf\u{FFFD}.csv", "3|\u{FFFD}xFF/a.csv"];
+    assert_eq!(site.sink.rows("t", &["id", "_file"]), rows);
+    for (path, id) in paths.into_iter().zip(0..) {
+        assert_eq!(fs::read_to_string(at("done", path)).unwrap(), numbered([id]));
+        assert!(!at("in", path).exists() && at("done", &[path, b".ok"].concat()).exists());
+    }
 }
 
 #[test]

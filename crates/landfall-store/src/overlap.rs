@@ -8,9 +8,9 @@ use std::{
 use futures::StreamExt;
 use landfall_core::{Result, blocking};
 
-use crate::{Link, Place, Selection, place::Root, resolved};
+use crate::{Link, Place, Selection, local::spelt, place::Root, resolved};
 
-/// A map from paths below one place to paths below another. Its full paths are resolved ones.
+/// A map from paths below one place to paths below another. Its full paths are resolved ones, spelt as listings spell them.
 pub struct Overlap {
     root: PathBuf,
     /// The root is listed under this name if it turns out to be a file.
@@ -77,7 +77,7 @@ impl Place {
         match &self.root {
             Root::Local(root) => {
                 let file = root.join(path);
-                blocking(move || Ok(resolved(&file))).await
+                blocking(move || Ok(as_listed(&resolved(&file)))).await
             }
             // A source that cannot sign in must not hold up those whose folders are plainly elsewhere.
             Root::Remote(remote) => {
@@ -90,10 +90,15 @@ impl Place {
         let followed = Arc::new(Mutex::new(Vec::new()));
         let gathered = followed.clone();
         let on_link = move |Link { path, target }| {
-            gathered.lock().unwrap_or_else(PoisonError::into_inner).extend(target.map(|target| (target, path)));
+            let link = target.map(|target| (as_listed(&target), path));
+            gathered.lock().unwrap_or_else(PoisonError::into_inner).extend(link);
         };
         // Its errors are for that source's own scans to report.
         self.list_with_links(selection, Arc::new(on_link)).count().await;
         std::mem::take(&mut *followed.lock().unwrap_or_else(PoisonError::into_inner))
     }
+}
+
+fn as_listed(path: &Path) -> PathBuf {
+    spelt(path).into_owned().into()
 }

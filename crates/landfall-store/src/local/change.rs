@@ -22,7 +22,7 @@ use crate::tidy::{Moved, through_link};
 pub(crate) async fn hide(root: &Path, path: &str, hidden: &str) -> Result<bool> {
     let hidden = hidden.to_owned();
     on(root, path, move |root, path| {
-        was_there(Entry::below(root, path).and_then(|from| rename(&from, &Entry::below(root, hidden)?)))
+        was_there(Entry::below(root, path).and_then(|from| rename(&from, &Entry::below(root, &hidden)?)))
     })
     .await
 }

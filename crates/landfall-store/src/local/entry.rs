@@ -13,6 +13,7 @@ use rustix::{
     io::Errno,
 };
 
+use super::on_disk;
 use crate::{Bounds, OwnPaths, Refusal};
 
 const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
@@ -25,14 +26,15 @@ pub(super) struct Entry {
 
 impl Entry {
     /// `root` may be a link. A link among the folders below it gives an error for which [`met_link`] holds.
-    pub fn below(root: &Path, path: impl AsRef<Path>) -> io::Result<Self> {
-        Self::descend(root, path.as_ref(), |_| Ok(()))
+    pub fn below(root: &Path, path: &str) -> io::Result<Self> {
+        Self::descend(root, &on_disk(root, path), |_| Ok(()))
     }
 
     /// Like [`Entry::below`], and makes the folders that are missing, durably.
     pub fn making_folders(root: &Path, path: &str) -> io::Result<Self> {
         make_folder(root)?;
-        Self::descend(root, path.as_ref(), |entry| match mkdirat(&entry.folder, &entry.name, Mode::from(0o777)) {
+        let path = on_disk(root, path);
+        Self::descend(root, &path, |entry| match mkdirat(&entry.folder, &entry.name, Mode::from(0o777)) {
             Ok(()) => sync_folder(&entry.folder),
             Err(_) if statat(&entry.folder, &entry.name, AtFlags::SYMLINK_NOFOLLOW).is_ok() => Ok(()),
             Err(error) => Err(error.into()),
@@ -84,7 +86,7 @@ pub(super) fn reach(root: &Path, path: &str, bounds: &Bounds, flags: OFlags) -> 
         direct => return direct.map(Ok),
     }
     let top = root.join(bounds.split(path).0).canonicalize()?;
-    let target = match root.join(path).canonicalize() {
+    let target = match root.join(on_disk(root, path)).canonicalize() {
         Err(error) if error.kind() == ErrorKind::PermissionDenied && !bounds.follow_links => {
             return Ok(Err(Refusal::Outside));
         }
@@ -94,7 +96,7 @@ pub(super) fn reach(root: &Path, path: &str, bounds: &Bounds, flags: OFlags) -> 
         return Ok(Err(refusal));
     }
     // The path that was judged has no links, so it is what gets opened, whatever has changed since.
-    let entry = Entry::below(Path::new("/"), target.strip_prefix("/").unwrap_or(&target))?;
+    let entry = Entry::descend(Path::new("/"), target.strip_prefix("/").unwrap_or(&target), |_| Ok(()))?;
     entry.open(flags).map(Ok)
 }
 

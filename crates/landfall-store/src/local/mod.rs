@@ -5,6 +5,7 @@
 
 mod change;
 mod entry;
+mod names;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,8 @@ pub(crate) use change::{Draft, delete, hide, move_new, remove_folder};
 pub(crate) use entry::sync_folder;
 use entry::{Entry, met_link, reach};
 use landfall_core::{Error, FileVersion, Result, blocking, causes};
+use names::on_disk;
+pub(crate) use names::spelt;
 pub(crate) use read::open;
 use rustix::fs::OFlags;
 pub(crate) use walk::list;
@@ -58,12 +61,12 @@ pub(crate) async fn refusal(root: PathBuf, bounds: Arc<Bounds>, path: String) ->
 
 /// Whether any of the folders between `root` and `path` is a link.
 pub(crate) async fn is_behind_link(root: PathBuf, path: String) -> Result<bool> {
-    blocking(move || Ok(Entry::below(&root, path).is_err_and(|error| met_link(&error)))).await
+    blocking(move || Ok(Entry::below(&root, &path).is_err_and(|error| met_link(&error)))).await
 }
 
 /// This call blocks.
 pub(crate) fn is_being_written(root: &Path, path: &str) -> bool {
-    root.join(path).metadata().is_ok_and(|metadata| writers::has_writer(&metadata))
+    root.join(on_disk(root, path)).metadata().is_ok_and(|metadata| writers::has_writer(&metadata))
 }
 
 pub(crate) fn being_written() -> Error {

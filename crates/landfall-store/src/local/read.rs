@@ -61,9 +61,6 @@ pub(crate) fn open(root: &Path, bounds: &Bounds, version: &FileVersion, extent: 
             Ok(Opened::File(OpenFile::local(Reader { file: file.clone(), position: 0, version, extent }, file)))
         }
         Err(error) if !is_absence(&error) => Err(file_error(&error)),
-        Err(_) if version.path.contains(char::REPLACEMENT_CHARACTER) => {
-            Err(Error::file("its name is not UTF-8; rename it, or mount the share with iocharset=utf8"))
-        }
         Err(_) => confirm_root(root).map(|()| Opened::Gone),
     }
 }

@@ -1,6 +1,8 @@
 use std::{
+    ffi::OsStr,
     fs::{self, File},
     io::Write,
+    os::unix::ffi::OsStrExt,
     sync::Arc,
 };
 
@@ -32,6 +34,39 @@ async fn every_name_is_listed_and_opens() {
     for (version, name) in files.iter().zip(names) {
         assert_eq!(io::read_to_string(open_file(&place, version)).unwrap(), name);
     }
+}
+
+#[tokio::test]
+async fn names_that_differ_in_a_stray_byte_or_only_look_escaped_are_each_their_own_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let place = Place::local(folder.path().into());
+    let long = [0xE9; 255];
+    let names: [&[u8]; 8] = [
+        b"a\xe8",
+        b"a\xe9",
+        b"a\xef\xbf\xbdxe9\xe9",
+        &long,
+        "a\u{FFFD}".as_bytes(),
+        "a\u{FFFD}xE7".as_bytes(),
+        "a\u{FFFD}xC3\u{FFFD}xA9".as_bytes(),
+        "aé".as_bytes(),
+    ];
+    let write = |name: &[u8]| fs::write(folder.path().join(OsStr::from_bytes(name)), name).unwrap();
+    names.into_iter().for_each(write);
+    let mut read = Vec::new();
+    for version in listed(&place, Selection::default()).await {
+        let mut name = Vec::new();
+        io::copy(&mut open_file(&place, &version), &mut name).unwrap();
+        assert!(str::from_utf8(&name).ok().is_none_or(|text| text == version.path), "{version:?}");
+        read.push(name);
+    }
+    assert!(read.len() == names.len() && names.iter().all(|name| read.contains(&name.to_vec())), "{read:?}");
+
+    fs::remove_file(folder.path().join("a\u{FFFD}xC3\u{FFFD}xA9")).unwrap();
+    assert_eq!(place.stat("a\u{FFFD}xC3\u{FFFD}xA9").await, Ok(None));
+    write(b"a\xe7");
+    let error = place.list(Arc::default()).try_concat().await.unwrap_err();
+    assert!(error.to_string().contains("a\u{FFFD}xE7 is taken"), "{error}");
 }
 
 #[tokio::test]

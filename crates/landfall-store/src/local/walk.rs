@@ -16,7 +16,9 @@ use landfall_core::{Error, FileVersion, Result};
 
 use super::{
     entry::{met_link, refusal},
-    is_absence, path_error, version_of,
+    is_absence,
+    names::{is_shadowed, spelt},
+    path_error, version_of,
 };
 use crate::{
     Bounds, Link, OnLink, OwnPaths, Refusal, Selection,
@@ -114,7 +116,7 @@ impl Walk<'_> {
                 Some(Ok(entry)) => {
                     let name = entry.file_name();
                     self.path.truncate(level.path_bytes);
-                    self.path.push_str(&name.to_string_lossy());
+                    self.path.push_str(&spelt(&name));
                     self.file.clone_from(&level.folder);
                     self.file.push(name);
                     self.visit(&entry)
@@ -144,6 +146,9 @@ impl Walk<'_> {
         let as_folder = (kind.is_dir() || kind.is_symlink()) && self.selection.enters(&self.path);
         if !(as_file || as_folder) || self.own_paths.contains(&self.file) {
             return Ok(None);
+        }
+        if is_shadowed(&self.file) {
+            return Err(io::Error::other(format!("its name is not UTF-8, and {} is taken; rename it", self.path)));
         }
         let is_behind_link = !self.followed.is_empty();
         if is_behind_link && self.is_listed_elsewhere(if kind.is_dir() { Target::Folder } else { Target::File }) {
@@ -207,7 +212,7 @@ impl Walk<'_> {
     fn is_listed_elsewhere(&self, kind: Target) -> bool {
         let path_from = |folder: &Path, folder_path: &str| {
             let rest = self.file.strip_prefix(folder).ok()?;
-            Some(Path::new(folder_path).join(rest).to_string_lossy().trim_end_matches('/').to_owned())
+            Some(spelt(&Path::new(folder_path).join(rest)).trim_end_matches('/').to_owned())
         };
         let own_path = path_from(&self.top, self.selection.only.as_deref().unwrap_or_default());
         if self.file == self.top || own_path.as_ref().is_some_and(|path| self.selection.is_hidden(path)) {

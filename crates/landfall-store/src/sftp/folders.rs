@@ -1,6 +1,6 @@
 //! Listing, making and removing folders, and renaming within them.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use futures::{StreamExt, TryStreamExt, future::join_all, stream};
 use object_store::{ListResult, ObjectMeta, Result, path::Path};
@@ -50,14 +50,20 @@ pub async fn list(session: Arc<Session>, folder: &Path) -> Result<ListResult> {
     let mut files = Vec::new();
     let mut lookups = Vec::new();
     let mut links = Vec::new();
+    let mut garbled = HashSet::new();
     for (path, mut attributes) in entries(&session, folder).await? {
         if attributes.permissions.is_none() {
             attributes = found(session.lstat(&path).await)?.unwrap_or(attributes);
         }
-        let is_garbled = path.filename().is_some_and(|name| name.contains(char::REPLACEMENT_CHARACTER));
-        if is_garbled && found(session.lstat(&path).await)?.is_none() {
-            tracing::warn!("/{path} is left out, as its name is not UTF-8; rename it");
-            continue;
+        // The library has replaced the stray bytes of a name, which may thereby have become that of another file.
+        if path.filename().is_some_and(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
+            match found(session.lstat(&path).await)? {
+                Some(named) if garbled.insert(path.clone()) => attributes = named,
+                _ => {
+                    tracing::warn!("a file shown as /{path} is left out, as its name is not UTF-8; rename it");
+                    continue;
+                }
+            }
         }
         if attributes.file_type() == FileType::Symlink {
             links.push(path.clone());

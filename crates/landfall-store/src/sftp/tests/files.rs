@@ -100,11 +100,12 @@ async fn listing_has_every_page_and_follows_links_to_files_only() {
     for (target, link) in [("7", "to_file"), (".", "circle"), ("absent", "dangling"), ("itself", "itself")] {
         symlink(target, folder.local(link)).unwrap();
     }
-    for name in [&b"line\nbreak"[..], b"latin\xe9"] {
+    folder.write("twin\u{FFFD}", "abc");
+    for name in [&b"line\nbreak"[..], b"latin\xe9", b"twin\xe9"] {
         fs::write(folder.0.path().join(OsStr::from_bytes(name)), "").unwrap();
     }
     let files: Vec<_> = store.list(Some(&folder.remote(""))).try_collect().await.unwrap();
-    assert_eq!((files.len(), files.iter().all(|file| file.size == 3)), (1001, true));
+    assert_eq!((files.len(), files.iter().all(|file| file.size == 3)), (1002, true));
     assert!(files.contains(&store.head(&folder.remote("to_file")).await.unwrap()));
 }
 
