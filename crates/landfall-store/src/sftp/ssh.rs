@@ -13,7 +13,8 @@ use futures::future::BoxFuture;
 use landfall_core::{Error, Result};
 use russh::{
     ChannelId, MethodKind, Preferred, cipher,
-    client::{self, AuthResult, Handle, KeyboardInteractiveAuthResponse},
+    client::{self, AuthResult, GexParams, Handle, KeyboardInteractiveAuthResponse},
+    kex,
     keys::{Algorithm, HashAlg, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate},
 };
 use tokio::{net::TcpStream, time::timeout};
@@ -32,6 +33,25 @@ const CIPHERS: &[cipher::Name] = &[
     cipher::AES_192_CTR,
     cipher::AES_256_CTR,
 ];
+/// The library's default lacks the NIST curves, which are all that some FIPS servers offer. None of these uses SHA-1.
+const KEY_EXCHANGES: &[kex::Name] = &[
+    kex::MLKEM768X25519_SHA256,
+    kex::CURVE25519,
+    kex::CURVE25519_PRE_RFC_8731,
+    kex::ECDH_SHA2_NISTP256,
+    kex::ECDH_SHA2_NISTP384,
+    kex::ECDH_SHA2_NISTP521,
+    kex::DH_GEX_SHA256,
+    kex::DH_G18_SHA512,
+    kex::DH_G17_SHA512,
+    kex::DH_G16_SHA512,
+    kex::DH_G15_SHA512,
+    kex::DH_G14_SHA256,
+    kex::EXTENSION_SUPPORT_AS_CLIENT,
+    kex::EXTENSION_OPENSSH_STRICT_KEX_AS_CLIENT,
+];
+const GROUP_BITS_MIN: usize = 2048;
+const GROUP_BITS_MAX: usize = 8192;
 /// The window is wider than the reads in flight, so that the server never waits for it.
 const WINDOW_BYTES: u32 = 32 << 20;
 /// russh takes no larger value.
@@ -136,7 +156,7 @@ impl Ssh {
             let (stream, socket) = dial(server).await?;
             let heard = Arc::new(Heard::default());
             let listener = Listener { expected: expected.clone(), heard: heard.clone() };
-            let handshake = client::connect_stream(config(server, algorithms.clone()), stream, listener);
+            let handshake = client::connect_stream(config(server, algorithms.clone())?, stream, listener);
             let error = match timeout(server.timeout, handshake).await.map_err(|_| silent(server))? {
                 Ok(handle) => return Ok(Self { handle, socket, heard }),
                 Err(error) => error,
@@ -223,14 +243,20 @@ async fn answer_prompts(handle: &mut Handle<Listener>, user: &str, password: &st
     Ok(matches!(reply, KeyboardInteractiveAuthResponse::Success))
 }
 
-fn config(server: &Server, host_keys: Vec<Algorithm>) -> Arc<client::Config> {
-    Arc::new(client::Config {
+fn config(server: &Server, host_keys: Vec<Algorithm>) -> Result<Arc<client::Config>> {
+    Ok(Arc::new(client::Config {
         window_size: WINDOW_BYTES,
         maximum_packet_size: PACKET_BYTES,
         keepalive_interval: Some(server.timeout),
-        preferred: Preferred { key: host_keys.into(), cipher: CIPHERS.into(), ..Preferred::DEFAULT },
+        preferred: Preferred {
+            kex: KEY_EXCHANGES.into(),
+            key: host_keys.into(),
+            cipher: CIPHERS.into(),
+            ..Preferred::DEFAULT
+        },
+        gex: GexParams::new(GROUP_BITS_MIN, GROUP_BITS_MAX, GROUP_BITS_MAX).map_err(Error::setup)?,
         ..client::Config::default()
-    })
+    }))
 }
 
 async fn dial(server: &Server) -> Result<(TcpStream, Socket)> {
@@ -274,6 +300,9 @@ pub fn broken(error: russh::Error) -> Error {
         russh::Error::NoCommonAlgo { kind, theirs, .. } => Error::setup(format!(
             "the server offers no {kind:?} algorithm that is safe to use, only {}; ask its owner to update it",
             theirs.join(", ")
+        )),
+        russh::Error::KexInit => Error::transient(format!(
+            "the key exchange failed; ask the server's owner whether its groups have at least {GROUP_BITS_MIN} bits"
         )),
         other => Error::transient(format!(
             "the server ended the connection ({other}); check that this port speaks SSH, not FTP, and admits this machine"

@@ -1,9 +1,15 @@
 mod files;
+mod key_exchange;
 mod network;
 mod plain_server;
 mod sign_in;
 
-use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+use std::{
+    fs,
+    os::{fd::OwnedFd, unix::fs::PermissionsExt},
+    path::PathBuf,
+    process::{Command, Stdio},
+};
 
 use landfall_core::{Error, ErrorClass};
 use object_store::{ObjectStore, ObjectStoreExt, path::Path};
@@ -31,6 +37,25 @@ fn good_keys() -> Value {
 
 fn store() -> SftpStore {
     try_store(good_keys()).unwrap()
+}
+
+/// Returns the URL of an OpenSSH that has one more `option` than the usual one.
+fn sshd_with(option: &str) -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("sftp://{}@{}", variable("USER"), listener.local_addr().unwrap());
+    let config = PathBuf::from(variable("KEY_FILE")).with_file_name("config");
+    let option = option.to_owned();
+    std::thread::spawn(move || {
+        for stream in listener.incoming() {
+            let socket = OwnedFd::from(stream.unwrap());
+            let mut sshd = Command::new("/usr/sbin/sshd");
+            sshd.args(["-i", "-e", "-o", &option, "-f"]).arg(&config).stderr(Stdio::null());
+            sshd.stdin(socket.try_clone().unwrap()).stdout(socket);
+            let mut child = sshd.spawn().unwrap();
+            std::thread::spawn(move || child.wait());
+        }
+    });
+    url
 }
 
 #[track_caller]

@@ -1,5 +1,3 @@
-use std::process::Command;
-
 use super::*;
 
 fn key_file(name: &str) -> PathBuf {
