@@ -101,6 +101,38 @@ fn a_move_that_is_refused_is_pending_and_retried_with_no_second_load() {
     site.run(&["status"]).exits(0);
 }
 
+/// Does to the one file in `in` what a gateway to an object store does at a rename.
+fn give_new_time(site: &Site, unix_seconds: u64) {
+    let [name] = &site.names_in("in")[..] else { panic!("{:?}", site.names_in("in")) };
+    let time = std::time::UNIX_EPOCH + std::time::Duration::from_secs(unix_seconds);
+    fs::File::open(site.path("in").join(name)).unwrap().set_modified(time).unwrap();
+}
+
+#[test]
+fn where_a_rename_changes_the_time_a_file_is_known_by_its_bytes_through_kills() {
+    for is_overwritten in [false, true] {
+        let site = Site::sqlite();
+        site.configure("after_load = 'delete'\non_change = 'new'");
+        site.write("in/a.csv", numbered([1]));
+        // The first kill leaves the file hidden, and the second leaves it half way through the trial of a rename.
+        for time in [1000, 2000] {
+            assert!(site.start_with_fault("tidy-hidden=kill", &["run", "--once"]).wait().was_killed());
+            give_new_time(&site, time);
+        }
+        if is_overwritten {
+            site.write_dated(&format!("in/{}", site.names_in("in")[0]), numbered([2]), 2000);
+        }
+        let run = site.start_with_fault("tidy-hidden=stop", &["run", "--once"]);
+        run.wait_until_frozen();
+        give_new_time(&site, 3000);
+        run.signal(Signal::CONT);
+        run.wait().exits(0);
+        site.once().exits(0);
+        site.assert_ids(if is_overwritten { 1..=2 } else { 1..=1 });
+        assert_eq!(site.names_in("in"), [""; 0]);
+    }
+}
+
 #[test]
 fn a_file_that_is_overwritten_just_before_or_while_it_is_deleted_is_kept_and_loaded() {
     for step in ["committed", "tidy-hidden"] {

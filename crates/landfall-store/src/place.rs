@@ -3,7 +3,7 @@
 use std::{
     fmt,
     path::{Path, PathBuf},
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, atomic::AtomicBool},
 };
 
 use futures::{StreamExt, stream::BoxStream};
@@ -32,6 +32,8 @@ pub struct Place {
     pub(crate) bounds: Arc<Bounds>,
     pub(crate) downloads: Option<Arc<Downloads>>,
     pub(crate) read_ahead_bytes: u64,
+    /// This is set once a rename here has been seen to change a file's time.
+    pub(crate) rename_changes_time: Arc<AtomicBool>,
 }
 
 #[derive(Clone)]
@@ -46,7 +48,7 @@ impl Place {
     }
 
     fn at(root: Root) -> Self {
-        Self { root, bounds: Arc::default(), downloads: None, read_ahead_bytes: 0 }
+        Self { root, bounds: Arc::default(), downloads: None, read_ahead_bytes: 0, rename_changes_time: Arc::default() }
     }
 
     /// Sets how far links may lead. By default, a place follows only those that stay below its root.

@@ -2,11 +2,9 @@
 //!
 //! It may import `support`, `config`, `observe`, `receipts` and `discover`.
 
+mod dispose;
 mod downloads;
 mod sharing;
 mod tidy;
 
-pub(crate) use self::{
-    downloads::Look,
-    tidy::{Archiver, spare_path},
-};
+pub(crate) use self::{dispose::spare_path, downloads::Look, tidy::Archiver};

@@ -11,14 +11,16 @@ use std::{
 };
 
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
-use landfall_core::{Error, FileId, FileVersion, Result, fault};
-use landfall_format::stem;
-use landfall_ledger::{Ledger, ScanLease};
-use landfall_store::{PathPatterns, Place, Selection, Tidied};
+use landfall_core::{FileId, FileVersion, Result, fault};
+use landfall_ledger::{LandedVersion, Ledger, ScanLease};
+use landfall_store::{PathPatterns, Selection};
 
-use super::sharing::{Neighbour, Share, ShareState};
+use super::{
+    dispose::{Action, Ready, dispose, own_sidecars, tidy_shared_file},
+    sharing::{Neighbour, Share, ShareState},
+};
 use crate::{
-    config::{Sidecar, Source},
+    config::Source,
     observe::{Metrics, Stage},
     receipts::Destinations,
     support::{Shutdown, split_path, under_lease},
@@ -29,13 +31,6 @@ const COPIES_AT_ONCE: usize = 8;
 /// As many files of up to this size are moved at once as are deleted.
 const SMALL_FILE_BYTES: u64 = 256 << 10;
 
-/// The path that a version is moved to if another file has its own there: `a.csv.gz` becomes `a.ID.csv.gz`.
-pub(crate) fn spare_path(path: &str, id: FileId) -> String {
-    let (folder, name) = split_path(path);
-    let (stem, extensions) = name.split_at(stem(name).len());
-    format!("{folder}{stem}.{id}{extensions}")
-}
-
 impl Source {
     /// Describes the problem if some of the source's files could not be moved or deleted.
     pub(crate) async fn tidying_trouble(&self, ledger: &Ledger) -> Result<Option<String>> {
@@ -45,21 +40,6 @@ impl Source {
             format!("tidying is pending for {}{others}: {error}", self.relative_path(&path))
         }))
     }
-}
-
-/// This version may be tidied now. Its shares are those of the other sources that take it or its sidecars.
-struct Ready {
-    version: FileVersion,
-    shares: Vec<Share>,
-}
-
-/// What is done with a file.
-#[derive(Clone, Copy)]
-enum Action<'a> {
-    Delete,
-    Move(&'a Place),
-    /// Another source is about to take the file away.
-    Copy(&'a Place),
 }
 
 /// An archiver borrows the parts of the engine that moving and deleting need.
@@ -205,8 +185,11 @@ impl Archiver<'_> {
         }
         let versions: Vec<_> = ready.iter().map(|file| file.version.clone()).collect();
         self.ledger.begin_tidying(&source.id, &versions).await?;
-        let steps =
-            ready.iter().map(|file| source.place.in_turn(move || Box::pin(tidy_shared_file(source, file, action))));
+        let digests = self.landed_digests(source, &versions).await?;
+        let steps = ready.iter().map(|file| {
+            let digest = digests.get(&file.version.id(&source.id)).copied();
+            source.place.in_turn(move || Box::pin(tidy_shared_file(source, file, digest, action)))
+        });
         let steps: Vec<_> = steps.collect();
         let outcomes: Vec<_> = stream::iter(steps).buffered(files_at_once(source, &ready, action)).collect().await;
         let mut done = Vec::new();
@@ -245,6 +228,16 @@ impl Archiver<'_> {
         self.ledger.end_tidying(&source.id, &done).await
     }
 
+    /// Returns the digests that receipts have for `versions`, unless their place has no use for them.
+    async fn landed_digests(&self, source: &Source, versions: &[FileVersion]) -> Result<HashMap<FileId, u128>> {
+        let (Some(lane), true) = (source.lanes().next(), source.place.hides_files()) else { return Ok(HashMap::new()) };
+        let paths: Vec<_> = versions.iter().map(|version| version.path.as_str()).collect();
+        let landed = self.ledger.earlier_versions(&lane, &paths, &[]).await?;
+        let digest =
+            |version: &LandedVersion| Some((version.id, u128::from_str_radix(&version.content.digest, 16).ok()?));
+        Ok(landed.iter().filter_map(digest).collect())
+    }
+
     /// A shared sidecar goes with the last of the files that it stands for, in any source.
     async fn tidy_shared_sidecar(
         &self,
@@ -268,7 +261,7 @@ impl Archiver<'_> {
                 return Ok(());
             }
         }
-        dispose(&source.place, &found, action, path, found.id(&source.id)).await.map(drop)
+        dispose(&source.place, &found, None, action, path, found.id(&source.id)).await.map(drop)
     }
 }
 
@@ -301,41 +294,6 @@ async fn behind_links(source: &Source, versions: &[FileVersion]) -> Result<HashM
     Ok(reasons)
 }
 
-/// Each other source that would have moved the file gets a copy in its folder first.
-async fn tidy_shared_file(source: &Source, file: &Ready, action: Action<'_>) -> Result<()> {
-    for share in &file.shares {
-        if let Some(folder) = share.disposal().and_then(|kind| share.source.tidying.folder(kind)) {
-            tidy_file(&share.source, &share.version, Action::Copy(folder)).await?;
-        }
-    }
-    tidy_file(source, &file.version, action).await
-}
-
-async fn tidy_file(source: &Source, version: &FileVersion, action: Action<'_>) -> Result<()> {
-    let id = version.id(&source.id);
-    let version = source.unprefixed(version);
-    // The sidecars are looked up before the file goes, so that those of a file which arrives next are other versions,
-    // and stay.
-    let sidecars = own_sidecars(source, &version.path).await?;
-    let Some(new_path) = dispose(&source.place, &version, action, &version.path, id).await? else { return Ok(()) };
-    tracing::debug!(source = source.name, path = version.path, "tidied a file");
-    for (sidecar, found) in sidecars {
-        dispose(&source.place, &found, action, &sidecar.beside(&new_path), id).await?;
-    }
-    Ok(())
-}
-
-/// Returns the sidecars that exist and belong to the data at `path` alone.
-async fn own_sidecars<'a>(source: &'a Source, path: &str) -> Result<Vec<(&'a Sidecar, FileVersion)>> {
-    let mut sidecars = Vec::new();
-    for sidecar in &source.sidecars {
-        if !sidecar.can_be_shared() {
-            sidecars.extend(source.place.stat(&sidecar.beside(path)).await?.map(|found| (sidecar, found)));
-        }
-    }
-    Ok(sidecars)
-}
-
 /// Whether the source has a file whose sidecar is at `path`.
 async fn stands_for_a_file(source: &Source, path: &str) -> Result<bool> {
     if source.sidecars.is_empty() {
@@ -355,28 +313,4 @@ async fn stands_for_a_file(source: &Source, path: &str) -> Result<bool> {
         }
     }
     Ok(false)
-}
-
-/// Deletes a version, or moves or copies it to `path` in the action's folder. Returns the path that it got, unless
-/// another version has taken its place.
-async fn dispose(
-    place: &Place,
-    version: &FileVersion,
-    action: Action<'_>,
-    path: &str,
-    id: FileId,
-) -> Result<Option<String>> {
-    for path in [path.to_owned(), spare_path(path, id)] {
-        let outcome = match action {
-            Action::Delete => place.remove(version).await?,
-            Action::Move(folder) => place.relocate(version, folder, &path).await?,
-            Action::Copy(folder) => place.duplicate(version, folder, &path).await?,
-        };
-        match outcome {
-            Tidied::Done | Tidied::Gone => return Ok(Some(path)),
-            Tidied::Changed => return Ok(None),
-            Tidied::Occupied => {}
-        }
-    }
-    Err(Error::setup(format!("other files are at {path} and at {}; move one away", spare_path(path, id))))
 }

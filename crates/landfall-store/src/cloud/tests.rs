@@ -104,12 +104,12 @@ async fn an_object_that_is_overwritten_just_as_it_is_deleted_or_moved_stays() {
         let archive = tempfile::tempdir().unwrap();
         let current = async || place.stat("a").await.unwrap().unwrap();
 
-        assert_eq!(place.remove(&current().await).await, Ok(Tidied::Changed), "{scheme}");
-        let moved = place.relocate(&current().await, &Place::local(archive.path().into()), "a").await;
+        assert_eq!(place.remove(&current().await, None).await, Ok(Tidied::Changed), "{scheme}");
+        let moved = place.relocate(&current().await, None, &Place::local(archive.path().into()), "a").await;
         assert_eq!(moved, Ok(Tidied::Changed), "{scheme}");
         assert_eq!(std::fs::read_to_string(archive.path().join("a")).unwrap(), "2");
         assert_eq!(*generation.lock().unwrap(), 3, "{scheme}");
-        assert_eq!(place.remove(&current().await).await, Ok(Tidied::Done), "{scheme}");
+        assert_eq!(place.remove(&current().await, None).await, Ok(Tidied::Done), "{scheme}");
         assert_eq!(*generation.lock().unwrap(), 0, "{scheme}");
     }
 }
@@ -128,7 +128,7 @@ async fn a_store_that_refuses_conditions_on_deletes_is_still_tidied() {
     })
     .await;
     let place = place("s3://bucket/in", s3_keys(&url));
-    assert_eq!(place.remove(&place.stat("a").await.unwrap().unwrap()).await, Ok(Tidied::Done));
+    assert_eq!(place.remove(&place.stat("a").await.unwrap().unwrap(), None).await, Ok(Tidied::Done));
     assert_eq!(*deletes.lock().unwrap(), 1);
 }
 

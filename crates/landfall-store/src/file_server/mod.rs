@@ -26,7 +26,7 @@ use self::{
 };
 pub(crate) use self::{
     reading::{Reading, read_exactly, unchanging},
-    upload::Draft,
+    upload::{Draft, InPlace},
 };
 
 /// A copy sends this many of the pieces that it has read as one part.
@@ -108,7 +108,14 @@ impl<S: FileServer> ObjectStore for FileStore<S> {
         upload.complete().await
     }
 
-    async fn put_multipart_opts(&self, location: &Path, _: PutMultipartOptions) -> Result<Box<dyn MultipartUpload>> {
+    async fn put_multipart_opts(
+        &self,
+        location: &Path,
+        options: PutMultipartOptions,
+    ) -> Result<Box<dyn MultipartUpload>> {
+        if options.extensions.get::<InPlace>().is_some() {
+            return Ok(Box::new(Upload::begin_at(&*self.server, location, location, true).await?));
+        }
         Ok(Box::new(Upload::begin(&*self.server, location, true).await?))
     }
 

@@ -15,6 +15,10 @@ use tokio::runtime;
 use super::{FileServer, objects::stored};
 use crate::tidy::WORKING_PREFIX;
 
+/// An upload with this extension has its final name from the start, for a server that refuses renames.
+#[derive(Clone)]
+pub(crate) struct InPlace;
+
 /// A file that is being written under a hidden name.
 #[async_trait]
 pub(crate) trait Draft: Send + Sync + 'static {
@@ -39,8 +43,12 @@ pub(super) struct Upload {
 
 impl Upload {
     pub async fn begin(server: &impl FileServer, target: &Path, overwrite: bool) -> Result<Self> {
+        Self::begin_at(server, &hidden_beside(target), target, overwrite).await
+    }
+
+    pub async fn begin_at(server: &impl FileServer, draft: &Path, target: &Path, overwrite: bool) -> Result<Self> {
         Ok(Self {
-            draft: Arc::new(server.create(&hidden_beside(target)).await?),
+            draft: Arc::new(server.create(draft).await?),
             target: target.clone(),
             overwrite,
             given_bytes: 0,

@@ -95,11 +95,10 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    /// Replaces what an earlier attempt left at `path`.
+    /// Fails if anything is at `path`.
     pub async fn create(root: &Path, path: &str) -> Result<Self> {
         on(root, path, |root, path| {
             let entry = Entry::making_folders(root, path)?;
-            was_there(unlink(&entry))?;
             let file = entry.open(OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
             Ok(Self { root: root.to_owned(), path: path.to_owned(), file: Arc::new(file) })
         })
@@ -140,5 +139,11 @@ async fn on<T: Send + 'static>(
 }
 
 fn change_error(file: &Path, error: &io::Error) -> Error {
-    if met_link(error) { through_link(file.display()) } else { path_error(file, error) }
+    if met_link(error) {
+        through_link(file.display())
+    } else if is_unsupported(error) {
+        Error::setup(format!("{}: the file system does not allow this ({error})", file.display()))
+    } else {
+        path_error(file, error)
+    }
 }

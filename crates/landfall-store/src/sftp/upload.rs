@@ -55,7 +55,9 @@ impl Draft for SftpDraft {
         }
         file.finish().await?;
         let attributes = file.session.stat(&file.path).await?;
-        folders::rename(&file.session, &file.path, target, overwrite).await?;
+        if file.path != *target {
+            folders::rename(&file.session, &file.path, target, overwrite).await?;
+        }
         file_meta(target, &attributes)
     }
 

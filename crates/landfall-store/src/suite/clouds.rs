@@ -130,7 +130,7 @@ async fn a_blob_that_is_overwritten_between_the_look_and_the_delete_stays() {
         put(&site.place(), "a", "new").await;
     };
     let place = proxied.place();
-    assert_eq!(tokio::join!(place.remove(&loaded), overwrite).0, Ok(Tidied::Changed));
+    assert_eq!(tokio::join!(place.remove(&loaded, None), overwrite).0, Ok(Tidied::Changed));
     assert!(String::from_utf8_lossy(&proxy.traffic().asked).contains("DELETE /"));
     assert_eq!(bytes_at(&site.place(), "a").await, b"new");
 }
@@ -142,7 +142,7 @@ async fn every_request_is_made_as_the_role_that_is_named_beside_the_keys() {
     let place = site.place();
     let version = put(&place, "a", "one").await;
     assert_eq!(bytes_at(&place, "a").await, b"one");
-    assert_eq!(place.remove(&version).await, Ok(Tidied::Done));
+    assert_eq!(place.remove(&version, None).await, Ok(Tidied::Done));
     let asked = String::from_utf8_lossy(&proxy.traffic().asked).into_owned();
     assert_eq!(asked.matches("Action=AssumeRole").count(), 1);
     assert_eq!(asked.matches(&format!("Credential={}/", variable("S3_KEY_ID"))).count(), 1);

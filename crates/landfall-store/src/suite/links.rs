@@ -64,10 +64,10 @@ pub async fn a_link_that_takes_the_place_of_a_file_or_folder_is_neither_read_nor
         File::open(on_disk(&site, "out/a")).unwrap().set_modified(version.modified.into()).unwrap();
         assert!(matches!(open(&place, version).await, Ok(Opened::Gone)), "{}", version.path);
     }
-    assert_eq!(place.remove(&versions[0]).await, Ok(Tidied::Gone));
-    assert!(following(&place).remove(&versions[1]).await.unwrap_err().to_string().contains("behind a link"));
+    assert_eq!(place.remove(&versions[0], None).await, Ok(Tidied::Gone));
+    assert!(following(&place).remove(&versions[1], None).await.unwrap_err().to_string().contains("behind a link"));
     let plain = put(&place, "b", "b").await;
-    assert!(place.relocate(&plain, &place, "x/b").await.unwrap_err().to_string().contains("behind a link"));
+    assert!(place.relocate(&plain, None, &place, "x/b").await.unwrap_err().to_string().contains("behind a link"));
     assert_eq!(all_names(&out).await, ["a"]);
     assert_eq!(bytes_at(&out, "a").await, b"shut");
 }
@@ -80,7 +80,7 @@ pub async fn a_link_that_is_named_outright_is_read_and_moved_without_its_target(
     let version =
         listed(&place, Selection { only: Some("a.csv".into()), ..Selection::default() }).await.unwrap().remove(0);
     assert_eq!(bytes_at(&place, "a.csv").await, b"x");
-    assert_eq!(place.relocate(&version, &done, "a.csv").await, Ok(Tidied::Done));
+    assert_eq!(place.relocate(&version, None, &done, "a.csv").await, Ok(Tidied::Done));
     assert_eq!(bytes_at(&done, "a.csv").await, b"x");
     assert_eq!(all_names(&place).await, ["other"]);
     assert!(on_disk(&site, "out/a").exists());

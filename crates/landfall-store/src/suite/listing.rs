@@ -30,7 +30,7 @@ pub async fn odd_names_work_in_addresses_and_listings(site: Site) {
     assert_eq!(files.iter().map(|file| &file.path).collect::<Vec<_>>(), names);
     for version in &files {
         assert_eq!(place.stat(&version.path).await.unwrap().as_ref(), Some(version));
-        assert_eq!(place.relocate(version, &done, &version.path).await, Ok(Tidied::Done));
+        assert_eq!(place.relocate(version, None, &done, &version.path).await, Ok(Tidied::Done));
         assert_eq!(bytes_at(&done, &version.path).await, version.path.as_bytes());
     }
     assert_eq!(all_names(&place).await, [""; 0]);
@@ -62,8 +62,8 @@ pub async fn an_address_names_a_folder_a_file_or_a_pattern(site: Site) {
     let [root_is_a_file, _] = site.places(["plain", ""]);
     let version = listed(&root_is_a_file, Selection::default()).await.unwrap().remove(0);
     assert_eq!(read_rest(file(open(&root_is_a_file, &version).await)).await.unwrap(), b"x");
-    assert_eq!(root_is_a_file.remove(&version).await, Ok(Tidied::Done));
-    assert_eq!(root_is_a_file.remove(&version).await, Ok(Tidied::Gone));
+    assert_eq!(root_is_a_file.remove(&version, None).await, Ok(Tidied::Done));
+    assert_eq!(root_is_a_file.remove(&version, None).await, Ok(Tidied::Gone));
 }
 
 pub async fn a_horizon_shortens_the_listing(site: Site) {
@@ -95,7 +95,7 @@ pub async fn a_missing_root_is_an_error(site: Site) {
         listed(&missing, Selection::default()).await.err(),
         listed(&place, named).await.err(),
         open(&missing, &version).await.err(),
-        missing.remove(&version).await.err(),
+        missing.remove(&version, None).await.err(),
     ] {
         let error = error.unwrap();
         let message = error.to_string();

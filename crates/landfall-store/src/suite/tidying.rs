@@ -5,11 +5,11 @@ pub async fn only_the_version_is_removed(site: Site) {
     let place = site.place();
     let old = put(&place, "in/a.csv", "old").await;
     let new = put(&place, "in/a.csv", "newer").await;
-    assert_eq!(place.remove(&old).await, Ok(Tidied::Changed));
-    assert_eq!(place.relocate(&old, &place, "done/a.csv").await, Ok(Tidied::Changed));
+    assert_eq!(place.remove(&old, None).await, Ok(Tidied::Changed));
+    assert_eq!(place.relocate(&old, None, &place, "done/a.csv").await, Ok(Tidied::Changed));
     assert_eq!(listed(&place, Selection::default()).await.unwrap(), std::slice::from_ref(&new));
-    assert_eq!(place.remove(&new).await, Ok(Tidied::Done));
-    assert_eq!(place.remove(&new).await, Ok(Tidied::Gone));
+    assert_eq!(place.remove(&new, None).await, Ok(Tidied::Done));
+    assert_eq!(place.remove(&new, None).await, Ok(Tidied::Gone));
     assert_eq!(all_names(&place).await, [""; 0]);
 }
 
@@ -18,17 +18,17 @@ async fn check_moves(from: &Place, to: &Place) {
     for bytes in [Vec::new(), numbered(100), numbered(9 << 20)] {
         let path = format!("x/y/{}", bytes.len());
         let version = put(from, "a", bytes.clone()).await;
-        assert_eq!(from.relocate(&version, to, &path).await, Ok(Tidied::Done));
-        assert_eq!(from.relocate(&version, to, &path).await, Ok(Tidied::Gone));
+        assert_eq!(from.relocate(&version, None, to, &path).await, Ok(Tidied::Done));
+        assert_eq!(from.relocate(&version, None, to, &path).await, Ok(Tidied::Gone));
         assert!(bytes_at(to, &path).await == bytes);
     }
     // As after a crash between the copy and the delete.
     let version = put(from, "a", numbered(100)).await;
-    assert_eq!(from.relocate(&version, to, "x/y/100").await, Ok(Tidied::Done));
+    assert_eq!(from.relocate(&version, None, to, "x/y/100").await, Ok(Tidied::Done));
 
     let version = put(from, "b", vec![7; 100]).await;
     for taken in ["x/y/0", "x/y/100"] {
-        assert_eq!(from.relocate(&version, to, taken).await, Ok(Tidied::Occupied));
+        assert_eq!(from.relocate(&version, None, to, taken).await, Ok(Tidied::Occupied));
     }
     assert_eq!(from.stat("b").await, Ok(Some(version)));
     assert_eq!(bytes_at(to, "x/y/100").await, numbered(100));
@@ -51,7 +51,7 @@ pub async fn files_move_to_and_from_another_place(site: Site) {
 
 pub async fn a_move_onto_itself_loses_nothing(site: Site) {
     let version = put(&site.place(), "a", "one").await;
-    if let Err(error) = site.place().relocate(&version, &site.place(), "a").await {
+    if let Err(error) = site.place().relocate(&version, None, &site.place(), "a").await {
         assert!(error.to_string().contains("onto itself"), "{error}");
     }
     assert_eq!(bytes_at(&site.place(), "a").await, b"one");
@@ -69,10 +69,10 @@ pub async fn a_file_left_in_hiding_is_finished(site: Site) {
     hide(&place, &old).await;
     let new = put(&place, "in/a", "newer").await;
     assert_eq!(paths(&place, Selection::default()).await, ["in/a"]);
-    assert_eq!(place.relocate(&old, &place, "done/b").await, Ok(Tidied::Done));
+    assert_eq!(place.relocate(&old, None, &place, "done/b").await, Ok(Tidied::Done));
     assert_eq!((bytes_at(&place, "done/b").await, bytes_at(&place, "in/a").await), ("old".into(), "newer".into()));
     hide(&place, &new).await;
-    assert_eq!(place.remove(&new).await, Ok(Tidied::Done));
+    assert_eq!(place.remove(&new, None).await, Ok(Tidied::Done));
     assert_eq!(all_names(&place).await, ["b"]);
 }
 
@@ -82,8 +82,8 @@ pub async fn another_version_left_in_hiding_is_never_lost(site: Site) {
     put(&place, "a", "22").await;
     hide(&place, &loaded).await;
     let third = put(&place, "a", "333").await;
-    assert!(place.remove(&loaded).await.unwrap_err().to_string().contains("overwritten before it could be read"));
-    assert_eq!(place.remove(&third).await, Ok(Tidied::Done));
-    assert_eq!(place.remove(&loaded).await, Ok(Tidied::Changed));
+    assert!(place.remove(&loaded, None).await.unwrap_err().to_string().contains("overwritten before it could be read"));
+    assert_eq!(place.remove(&third, None).await, Ok(Tidied::Done));
+    assert_eq!(place.remove(&loaded, None).await, Ok(Tidied::Changed));
     assert_eq!((all_names(&place).await, bytes_at(&place, "a").await), (vec!["a".to_owned()], "22".into()));
 }

@@ -1,13 +1,16 @@
-//! Copying a version to another place. The copy appears whole or not at all, and is confirmed before it counts.
+//! Copying a version to another place. The copy is confirmed before it counts, and it appears whole or not at all unless
+//! the place refuses renames.
 
 use std::{io::Read, sync::Arc};
 
-use landfall_core::{Error, FileVersion, Result, blocking, fault};
-use object_store::{Error as StoreError, ObjectStoreExt, PutMode, PutPayload};
+use landfall_core::{Error, ErrorClass, FileVersion, Result, blocking, fault};
+use object_store::{Error as StoreError, ObjectStoreExt, PutMode, PutMultipartOptions, PutPayload};
 
 use super::{Destination, Moved, Tidied, working_path};
 use crate::{
-    OpenFile, Opened, Place, local,
+    OpenFile, Opened, Place,
+    file_server::InPlace,
+    local,
     opened::{Extent, changed_while_read, is_same},
     place::Root,
     remote::{Kind, Remote},
@@ -78,20 +81,53 @@ async fn copy(from: &Place, version: &FileVersion, to: Destination<'_>) -> Resul
         // If this fails too, the next attempt replaces the draft.
         let _ = to.place.delete(&draft).await;
     }
-    Ok(moved? == Moved::Done)
+    match moved {
+        // The rename may be what was refused. Any other obstacle is met again.
+        Err(error) if error.class == ErrorClass::Setup && to.place.hides_files() => {
+            write_in_place(Parts::open(from, version).await?, version, to).await
+        }
+        moved => Ok(moved? == Moved::Done),
+    }
 }
 
-async fn write_draft(mut parts: Parts, version: &FileVersion, place: &Place, path: &str) -> Result<()> {
+async fn write_draft(parts: Parts, version: &FileVersion, place: &Place, path: &str) -> Result<()> {
     match &place.root {
         Root::Local(root) => {
-            let draft = local::Draft::create(root, path).await?;
-            while let Some(part) = parts.next().await? {
-                draft.write(part).await?;
-            }
-            draft.finish(version.modified.into()).await
+            local::delete(root, path).await?;
+            fill(local::Draft::create(root, path).await?, parts, version).await
         }
-        Root::Remote(remote) => upload(parts, remote, path, false).await.map(drop),
+        Root::Remote(remote) => upload(parts, remote, path, PutMultipartOptions::default(), false).await.map(drop),
     }
+}
+
+/// Writes the copy under its final name. Returns false if that is taken.
+async fn write_in_place(parts: Parts, version: &FileVersion, to: Destination<'_>) -> Result<bool> {
+    if to.place.find(to.path).await?.is_some() {
+        return Ok(false);
+    }
+    match &to.place.root {
+        Root::Local(root) => {
+            let filled = fill(local::Draft::create(root, to.path).await?, parts, version).await;
+            if filled.is_err() {
+                // The first failure is the one to report.
+                let _ = local::delete(root, to.path).await;
+            }
+            filled.map(|()| true)
+        }
+        Root::Remote(remote) if remote.is_link(to.path).await? => Ok(false),
+        Root::Remote(remote) => {
+            let mut options = PutMultipartOptions::default();
+            options.extensions.insert(InPlace);
+            upload(parts, remote, to.path, options, false).await
+        }
+    }
+}
+
+async fn fill(draft: local::Draft, mut parts: Parts, version: &FileVersion) -> Result<()> {
+    while let Some(part) = parts.next().await? {
+        draft.write(part).await?;
+    }
+    draft.finish(version.modified.into()).await
 }
 
 async fn copy_to_bucket(from: &Place, version: &FileVersion, to: &Remote, path: &str) -> Result<bool> {
@@ -108,7 +144,7 @@ async fn copy_to_bucket(from: &Place, version: &FileVersion, to: &Remote, path: 
         // Not on Azure, which may answer before it has copied. The caller checks that the source is unchanged.
         store.copy(&from.location(&version.path)?, &location).await
     } else {
-        return upload(Parts::open(from, version).await?, to, path, true).await;
+        return upload(Parts::open(from, version).await?, to, path, PutMultipartOptions::default(), true).await;
     };
     match written {
         Ok(()) => Ok(true),
@@ -118,9 +154,15 @@ async fn copy_to_bucket(from: &Place, version: &FileVersion, to: &Remote, path: 
 }
 
 /// An upload in parts cannot be made create-only, so `must_be_new` looks just before the last step.
-async fn upload(mut parts: Parts, to: &Remote, path: &str, must_be_new: bool) -> Result<bool> {
+async fn upload(
+    mut parts: Parts,
+    to: &Remote,
+    path: &str,
+    options: PutMultipartOptions,
+    must_be_new: bool,
+) -> Result<bool> {
     let explain = |error| to.explain(&error);
-    let mut upload = to.store().put_multipart(&to.location(path)?).await.map_err(explain)?;
+    let mut upload = to.store().put_multipart_opts(&to.location(path)?, options).await.map_err(explain)?;
     let completed = async {
         let mut next = parts.next().await?;
         while let Some(part) = next {

@@ -2,17 +2,19 @@
 //!
 //! Where a rename is atomic (local and SFTP) the file is first renamed to a hidden name, out of the producer's reach,
 //! and only then checked. That name follows from the version, so a retry after a crash finds the file and goes on.
-//! In a bucket the delete is conditional on the version. On DBFS, which has neither, the version is checked just before.
+//! In a bucket the delete is conditional on the version. On DBFS, which has neither, and wherever the rename is
+//! refused, the version is checked just before.
 
 mod copy;
+mod hiding;
 mod steps;
 
 use std::fmt::Display;
 
-use landfall_core::{Error, FileVersion, Result, fault};
+use landfall_core::{Error, FileVersion, Result};
 pub(crate) use steps::Moved;
 
-use crate::{Place, Rename, opened::is_same};
+use crate::{Place, opened::is_same};
 
 /// The name of each file that is hidden or half written starts with this. Such a file is never listed.
 pub(crate) const WORKING_PREFIX: &str = ".landfall-";
@@ -36,15 +38,22 @@ struct Destination<'a> {
 }
 
 impl Place {
-    /// Deletes exactly that version. It can be repeated after a crash at any point.
-    pub async fn remove(&self, version: &FileVersion) -> Result<Tidied> {
-        self.holder(&version.path).await?.tidy(version, None).await
+    /// Deletes exactly that version. It can be repeated after a crash at any point. Where a rename changes a file's
+    /// time, the version is recognised only by its [`Place::digest`], and without that counts as changed.
+    pub async fn remove(&self, version: &FileVersion, digest: Option<u128>) -> Result<Tidied> {
+        self.holder(&version.path).await?.tidy(version, digest, None).await
     }
 
     /// Moves exactly that version to any place, making folders and never overwriting. It can be repeated after a
-    /// crash at any point: the same bytes at `to_path` count as the copy.
-    pub async fn relocate(&self, version: &FileVersion, to: &Place, to_path: &str) -> Result<Tidied> {
-        self.holder(&version.path).await?.tidy(version, Some(Destination { place: to, path: to_path })).await
+    /// crash at any point: the same bytes at `to_path` count as the copy. `digest` is as for [`Place::remove`].
+    pub async fn relocate(
+        &self,
+        version: &FileVersion,
+        digest: Option<u128>,
+        to: &Place,
+        to_path: &str,
+    ) -> Result<Tidied> {
+        self.holder(&version.path).await?.tidy(version, digest, Some(Destination { place: to, path: to_path })).await
     }
 
     /// Like [`Place::relocate`], but the version also stays where it is.
@@ -58,18 +67,15 @@ impl Place {
         }
     }
 
-    async fn tidy(&self, version: &FileVersion, to: Option<Destination<'_>>) -> Result<Tidied> {
+    async fn tidy(&self, version: &FileVersion, digest: Option<u128>, to: Option<Destination<'_>>) -> Result<Tidied> {
         if let Some(to) = to {
             to.place.require_no_link_before(to.path).await?;
         }
-        if self.capabilities().rename != Rename::Atomic {
+        if !self.hides_files() {
             return self.tidy_in_place(version, to).await;
         }
         self.require_no_link_before(&version.path).await?;
-        let hidden = working_path(&version.path, version, "tidy");
-        // A link that is named outright may lead anywhere under its hidden name too.
-        let place = if self.bounds.named.contains(&version.path) { self.naming(&hidden) } else { self.clone() };
-        let mut outcome = place.tidy_in_hiding(version, &hidden, to).await?;
+        let mut outcome = self.tidy_in_hiding(version, digest, to).await?;
         if let Some(download) = self.download_of(version).await? {
             // The server has deleted the file itself, so the copy takes its place.
             if let (Tidied::Gone, Some(to)) = (outcome, to) {
@@ -97,70 +103,6 @@ impl Place {
             }
         }
         self.delete_version(version).await
-    }
-
-    async fn tidy_in_hiding(&self, version: &FileVersion, hidden: &str, to: Option<Destination<'_>>) -> Result<Tidied> {
-        if self.find(hidden).await?.is_none() {
-            if let Some(obstacle) = self.obstacle(version).await? {
-                return Ok(obstacle);
-            }
-            self.require_closed(&version.path).await?;
-            if !self.hide(&version.path, hidden).await? {
-                return Ok(Tidied::Gone);
-            }
-            fault::reached("tidy-hidden")?;
-        }
-        let Some(held) = self.find(hidden).await? else { return Ok(Tidied::Gone) };
-        let outcome =
-            if is_same(version, &held) { self.dispose(version, &held, to).await } else { Ok(Tidied::Changed) };
-        if matches!(outcome, Ok(Tidied::Done | Tidied::Gone)) {
-            return outcome;
-        }
-        match (outcome, self.put_back(&held, &version.path).await) {
-            (Err(error), _) | (_, Err(error)) => Err(error),
-            (Ok(Tidied::Changed), Ok(false)) => Err(Error::file(format!(
-                "{}{hidden} is a version of {} that was overwritten before it could be read; rename or delete it",
-                self.url(),
-                version.path
-            ))),
-            // If a newer version has taken the path, this one waits in hiding for the next attempt.
-            (outcome, Ok(_)) => outcome,
-        }
-    }
-
-    async fn dispose(&self, version: &FileVersion, held: &FileVersion, to: Option<Destination<'_>>) -> Result<Tidied> {
-        // It may have been opened just before it was hidden.
-        self.require_closed(&held.path).await?;
-        if let Some(to) = to {
-            if self.move_new(&held.path, to.place, to.path).await? == Moved::Done {
-                return Ok(Tidied::Done);
-            }
-            let is_downloaded = self.download_of(version).await?.is_some();
-            match copy::deliver(self, if is_downloaded { version } else { held }, to).await? {
-                Tidied::Done => {}
-                other => return Ok(other),
-            }
-            // A producer that still has the file open can write to it under any name.
-            if let Some(obstacle) = self.obstacle(held).await? {
-                return Ok(obstacle);
-            }
-        }
-        self.delete(&held.path).await.map(|()| Tidied::Done)
-    }
-
-    /// Returns false if another file has taken `path`.
-    async fn put_back(&self, held: &FileVersion, path: &str) -> Result<bool> {
-        if self.move_new(&held.path, self, path).await? == Moved::Done {
-            return Ok(true);
-        }
-        // Where a rename is a link and an unlink, a crash between them leaves both names.
-        let is_back = self.find(path).await?.is_some_and(|there| is_same(held, &there))
-            && copy::have_same_bytes((self, held), (self, &FileVersion { path: path.to_owned(), ..held.clone() }))
-                .await?;
-        if is_back {
-            self.delete(&held.path).await?;
-        }
-        Ok(is_back)
     }
 
     /// Returns why `version` cannot be tidied, unless it is at its path.

@@ -67,6 +67,7 @@ impl Place {
         {
             return Ok(outcome);
         }
+        self.require_closed(&version.path).await?;
         match self.obstacle(version).await? {
             Some(obstacle) => Ok(obstacle),
             None => self.delete(&version.path).await.map(|()| Tidied::Done),

@@ -3,6 +3,7 @@ mod key_exchange;
 mod network;
 mod plain_server;
 mod sign_in;
+mod tidying;
 
 use std::{
     fs,
