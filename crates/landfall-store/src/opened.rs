@@ -6,6 +6,8 @@ use std::{fs::File, sync::Arc};
 use chrono::TimeDelta;
 use landfall_core::{Error, FileVersion};
 
+use crate::remote::Reader;
+
 /// What was found where a version was listed.
 pub enum Opened<File = OpenFile> {
     File(File),
@@ -17,6 +19,8 @@ pub enum Opened<File = OpenFile> {
 pub struct OpenFile {
     reader: Box<dyn Read + Send + Sync>,
     local: Option<Arc<File>>,
+    /// Whether it is an object that has `Content-Encoding: gzip`.
+    pub(crate) is_gzip_encoded: bool,
 }
 
 impl Opened {
@@ -27,11 +31,15 @@ impl Opened {
 
 impl OpenFile {
     pub(crate) fn new(reader: impl Read + Send + Sync + 'static) -> Self {
-        Self { reader: Box::new(reader), local: None }
+        Self { reader: Box::new(reader), local: None, is_gzip_encoded: false }
     }
 
     pub(crate) fn local(reader: impl Read + Send + Sync + 'static, file: Arc<File>) -> Self {
-        Self { reader: Box::new(reader), local: Some(file) }
+        Self { local: Some(file), ..Self::new(reader) }
+    }
+
+    pub(crate) fn remote(reader: Reader) -> Self {
+        Self { is_gzip_encoded: reader.is_gzip_encoded, ..Self::new(reader) }
     }
 
     /// A local file can be read in any order. What was read is of this version if reading `self` to its end succeeds
@@ -74,4 +82,9 @@ pub(crate) fn is_same(a: &FileVersion, b: &FileVersion) -> bool {
 
 pub(crate) fn changed_while_read() -> Error {
     Error::transient("the file changed while it was being read")
+}
+
+pub(crate) fn longer_than_listed(size: u64) -> Error {
+    Error::transient(format!("the file has more than the {size} bytes that are listed"))
+        .hint("turn off whatever converts it on its way, or have it sent again")
 }

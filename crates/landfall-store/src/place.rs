@@ -13,7 +13,7 @@ use tokio::{runtime::Handle, sync::mpsc};
 use url::Url;
 
 use crate::{
-    Bounds, Capabilities, Downloads, OnLink, Opened, Refusal, Selection, capabilities, local,
+    Bounds, Capabilities, Downloads, OnLink, OpenFile, Opened, Refusal, Selection, capabilities, local,
     opened::Extent,
     remote::{self, Remote},
 };
@@ -176,7 +176,7 @@ impl Place {
             Root::Local(root) => local::open(root, &self.bounds, version, extent),
             Root::Remote(remote) => {
                 Ok(match block_on(remote.open(version, extent, &self.bounds, self.read_ahead_bytes))? {
-                    Opened::File(reader) => Opened::file(reader),
+                    Opened::File(reader) => Opened::File(OpenFile::remote(reader)),
                     Opened::Changed(now) => Opened::Changed(now),
                     Opened::Gone => Opened::Gone,
                 })

@@ -62,10 +62,16 @@ pub(crate) enum Deleter {
 }
 
 impl Deleter {
-    /// Looks at the object, and deletes what it saw if `is_wanted`. Any other version stays, and gives `Precondition`.
-    pub async fn delete_if(&self, location: &Path, is_wanted: impl Fn(&ObjectMeta) -> bool) -> Result<()> {
+    /// Looks at the object with `options`, and deletes what it saw if `is_wanted`. Any other version stays, and gives
+    /// `Precondition`.
+    pub async fn delete_if(
+        &self,
+        location: &Path,
+        options: GetOptions,
+        is_wanted: impl Fn(&ObjectMeta) -> bool,
+    ) -> Result<()> {
         let sent = Sent::default();
-        let mut look = GetOptions { head: true, ..GetOptions::default() };
+        let mut look = GetOptions { head: true, ..options.clone() };
         look.extensions.insert(sent.clone());
         let store: &dyn ObjectStore = match self {
             Self::S3 { store, .. } => store,
@@ -96,7 +102,7 @@ impl Deleter {
                     tracing::warn!(%store, "this store has no conditional deletes, so senders should not reuse names");
                     lacks_conditions.store(true, Relaxed);
                     // The refusal took time, so the object is looked at again.
-                    return Box::pin(self.delete_if(location, is_wanted)).await;
+                    return Box::pin(self.delete_if(location, options, is_wanted)).await;
                 }
                 store.delete(location).await
             }

@@ -12,6 +12,7 @@ use reqwest::StatusCode;
 use super::{
     bucket::{EncodeKeys, encode_keys},
     delete,
+    encoding::{AsStored, get_as_stored},
 };
 use crate::remote;
 
@@ -56,7 +57,11 @@ impl HttpService for Service {
             || request.headers().keys().any(|name| name.as_str().ends_with("copy-source"))
             || (request.method() == "POST" && request.uri().query().is_some_and(|query| query.contains("uploadId")));
         let encodes_keys = request.extensions().get::<EncodeKeys>().is_some();
-        let response = if is_slow { &self.patient } else { &self.prompt }.execute(request).await?;
+        let client = if is_slow { &self.patient } else { &self.prompt };
+        let response = match request.extensions().get::<AsStored>() {
+            Some(AsStored) => get_as_stored(client, request).await?,
+            None => client.execute(request).await?,
+        };
         // The library pauses and repeats the request, and does not tell its caller.
         if matches!(response.status(), StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
             remote::slow_down();

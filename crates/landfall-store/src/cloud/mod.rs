@@ -2,6 +2,7 @@
 
 mod bucket;
 mod delete;
+mod encoding;
 mod http;
 mod options;
 mod role;
@@ -12,6 +13,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 pub(crate) use bucket::Bucket;
 use delete::Deleter;
+pub(crate) use encoding::AsStored;
 use landfall_core::Result;
 use object_store::{
     ClientOptions, ObjectStore, RetryConfig,

@@ -20,6 +20,7 @@ use crate::{Locator, Opened, Place, Tidied};
 
 struct Request {
     method: String,
+    target: String,
     /// The names of the headers are in lower case.
     headers: HashMap<String, String>,
     body: String,
@@ -35,7 +36,10 @@ async fn serve(answer: impl Fn(Request) -> Answer + Send + 'static) -> String {
     tokio::spawn(async move {
         loop {
             let mut lines = BufReader::new(listener.accept().await.unwrap().0).lines();
-            let method = lines.next_line().await.unwrap().unwrap().split(' ').next().unwrap().to_owned();
+            let first_line = lines.next_line().await.unwrap().unwrap();
+            let mut words = first_line.split(' ').map(str::to_owned);
+            let method = words.next().unwrap();
+            let target = words.next().unwrap();
             let mut headers = HashMap::new();
             while let Some((name, value)) = lines.next_line().await.unwrap().unwrap().split_once(": ") {
                 headers.insert(name.to_lowercase(), value.to_owned());
@@ -44,8 +48,12 @@ async fn serve(answer: impl Fn(Request) -> Answer + Send + 'static) -> String {
             let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
             stream.read_exact(&mut body).await.unwrap();
             let is_head = method == "HEAD";
-            let (status, headers, body) = answer(Request { method, headers, body: String::from_utf8(body).unwrap() });
-            let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n", body.len());
+            let (status, headers, body) =
+                answer(Request { method, target, headers, body: String::from_utf8(body).unwrap() });
+            // GCS gives no length for an object that is stored with an encoding, so that answer ends with its connection.
+            let has_length = !headers.contains("x-goog-stored-content-encoding");
+            let length = if has_length { format!("content-length: {}\r\n", body.len()) } else { String::new() };
+            let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{length}");
             let body = if is_head { "" } else { &body };
             let response = format!("{head}{headers}\r\n{body}");
             // A client may leave one answer unread while it waits for the next.
@@ -62,6 +70,13 @@ fn place(address: &str, keys: Value) -> Place {
 
 fn s3_keys(url: &str) -> Value {
     json!({"endpoint": url, "allow_http": true, "access_key_id": "own", "secret_access_key": "secret"})
+}
+
+fn gcs_keys(url: &str) -> Value {
+    let account = json!({
+        "gcs_base_url": url, "disable_oauth": true, "client_email": "", "private_key": "", "private_key_id": "",
+    });
+    json!({"service_account_key": account.to_string()})
 }
 
 fn object(generation: u32) -> Answer {
@@ -92,12 +107,9 @@ async fn an_object_that_is_overwritten_just_as_it_is_deleted_or_moved_stays() {
             (204, String::new(), String::new())
         })
         .await;
-        let account = json!({
-            "gcs_base_url": url, "disable_oauth": true, "client_email": "", "private_key": "", "private_key_id": "",
-        });
         let keys = match scheme {
             "s3" => s3_keys(&url),
-            "gs" => json!({"service_account_key": account.to_string()}),
+            "gs" => gcs_keys(&url),
             _ => json!({"endpoint": url, "allow_http": true, "account_name": "a", "access_key": "a2V5"}),
         };
         let place = place(&format!("{scheme}://bucket/in"), keys);
@@ -185,12 +197,7 @@ async fn a_large_object_is_read_whole_from_a_store_that_ignores_ranges() {
     })
     .await;
     let place = place("s3://bucket/in", s3_keys(&url)).with_read_ahead(4 << 20);
-    let version = place.stat("a").await.unwrap().unwrap();
-    let read = tokio::task::spawn_blocking(move || match place.open(&version).unwrap() {
-        Opened::File(file) => std::io::read_to_string(file).unwrap(),
-        _ => panic!("the file did not open"),
-    });
-    assert!(read.await.unwrap() == text);
+    assert!(read(&place, "a").await.unwrap() == text);
 }
 
 #[tokio::test]
@@ -215,4 +222,57 @@ async fn a_store_that_says_to_slow_down_is_asked_about_half_as_many_files() {
         assert!(futures::poll!(turn).is_pending());
     }
     assert_eq!(begun.load(Relaxed), 64);
+}
+
+/// Answers as GCS does for an object of six bytes that has `Content-Encoding: gzip`.
+fn encoded_object(is_unpacked: bool, stored: &str) -> Answer {
+    let always = "x-goog-stored-content-encoding: gzip\r\nx-goog-stored-content-length: 6\r\n";
+    let headers = format!("{always}{}", object(1).1);
+    match is_unpacked {
+        true => (200, headers.replace("etag: ", "etag: W/"), "the unpacked text".to_owned()),
+        false => (200, format!("{headers}content-encoding: gzip\r\n"), stored.to_owned()),
+    }
+}
+
+async fn read(place: &Place, path: &str) -> std::io::Result<String> {
+    let version = place.stat(path).await?.unwrap();
+    let place = place.clone();
+    let read = tokio::task::spawn_blocking(move || match place.open(&version)? {
+        Opened::File(file) => std::io::read_to_string(file),
+        _ => panic!("the file did not open"),
+    });
+    read.await.unwrap()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_object_that_gcs_would_unpack_is_read_and_moved_as_it_is_stored() {
+    let changes = Arc::new(Mutex::new(Vec::new()));
+    let seen = changes.clone();
+    let url = serve(move |request| {
+        let mut changes = seen.lock().unwrap();
+        let header = |name: &str| request.headers.get(name).map_or("", String::as_str);
+        match &*request.method {
+            "PUT" => changes.push(format!("PUT {} {}", header("content-encoding"), request.body)),
+            "DELETE" => changes.push(format!("DELETE {}", header("x-goog-if-generation-match"))),
+            _ if request.target.ends_with("copy") && changes.is_empty() => return (404, String::new(), String::new()),
+            _ => return encoded_object(header("accept-encoding") != "gzip", "packed"),
+        }
+        object(1)
+    })
+    .await;
+    let place = place("gs://bucket/in", gcs_keys(&url));
+    assert_eq!(read(&place, "a").await.unwrap(), "packed");
+    let version = place.stat("a").await.unwrap().unwrap();
+    assert_eq!(place.relocate(&version, None, &place, "copy").await, Ok(Tidied::Done));
+    assert_eq!(*changes.lock().unwrap(), ["PUT gzip packed", "DELETE 1"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_object_that_comes_unpacked_or_longer_than_listed_is_an_error() {
+    for (is_unpacked, words) in [(true, "no-transform"), (false, "more than the 6 bytes")] {
+        let url =
+            serve(move |request| encoded_object(is_unpacked && request.method == "GET", "packed, and more")).await;
+        let error = read(&place("gs://bucket/in", gcs_keys(&url)), "a").await.unwrap_err();
+        assert!(error.to_string().contains(words), "{error}");
+    }
 }

@@ -15,7 +15,7 @@ use rustix::fs::OFlags;
 use super::{being_written, confirm_root, is_absence, reach, version_of, writers::has_writer};
 use crate::{
     Bounds, Opened,
-    opened::{Extent, changed_while_read},
+    opened::{Extent, changed_while_read, longer_than_listed},
 };
 
 struct Reader {
@@ -34,9 +34,13 @@ impl Read for Reader {
         let count = count.map_err(|error| file_error(&error))?;
         self.position += count as u64;
         if count == 0 && !buffer.is_empty() {
+            let has_more = self.extent == Extent::Whole && matches!(self.file.read_at(&mut [0], self.position), Ok(1));
             let now = self.file.metadata().and_then(|metadata| version_of(String::new(), &metadata));
             if wanted > 0 || !self.extent.accepts(&self.version, &now.map_err(|error| file_error(&error))?) {
                 return Err(changed_while_read().into());
+            }
+            if has_more {
+                return Err(longer_than_listed(self.version.size).into());
             }
         }
         Ok(count)

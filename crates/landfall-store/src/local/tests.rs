@@ -107,6 +107,15 @@ async fn a_read_is_bound_to_its_version() {
 }
 
 #[tokio::test]
+async fn bytes_beyond_the_listed_size_are_an_error() {
+    // The files of this file system are all listed as empty.
+    let place = Place::local("/proc".into());
+    let version = place.stat("version").await.unwrap().unwrap();
+    let error = io::read_to_string(open_file(&place, &version)).unwrap_err();
+    assert!(error.to_string().contains("more than the 0 bytes"), "{error}");
+}
+
+#[tokio::test]
 async fn a_file_that_is_open_for_writing_is_only_followed_until_it_is_closed() {
     let folder = tempfile::tempdir().unwrap();
     let place = Place::local(folder.path().into());

@@ -4,7 +4,10 @@
 //! size and time, which are checked again after the last byte. So a download that resumes never joins two versions.
 
 use bytes::Bytes;
-use futures::{StreamExt, stream::BoxStream};
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use landfall_core::{Backoff, Error, ErrorClass, FileVersion, Result};
 use object_store::{Attribute, Error as StoreError, GetOptions};
 
@@ -15,7 +18,7 @@ use super::{
 use crate::{
     Bounds, Opened, VersionCheck,
     file_server::unchanging,
-    opened::{Extent, changed_while_read, is_same},
+    opened::{Extent, changed_while_read, is_same, longer_than_listed},
 };
 
 /// A store's chunks have at most about 1 MiB.
@@ -47,17 +50,20 @@ impl Remote {
             other => return instead(self, other).await,
         };
         let mut download =
-            Download { remote: self.clone(), bound, extent, offset: 0, end: version.size, is_encoded: false };
+            Download { remote: self.clone(), bound, extent, offset: 0, end: version.size, encoding: None };
         let Some(body) = download.request().await? else {
             return match self.find(&version.path).await? {
                 Some(now) if extent.accepts(version, &now) => Err(changed_while_read()),
                 other => instead(self, other).await,
             };
         };
-        let takes_ranges = extent == Extent::Whole && download.bound.etag.is_some() && !download.is_encoded;
+        let takes_ranges = extent == Extent::Whole && download.bound.etag.is_some() && download.encoding.is_none();
         let ahead_bytes = if takes_ranges { ahead_bytes } else { 0 };
+        let is_gzip_encoded = download.encoding.as_deref() == Some("gzip");
         let run = move |sender| async move { ranges::run(download, body, ahead_bytes, &sender).await };
-        Ok(Opened::File(Reader::spawn(CHUNKS_AHEAD, run)))
+        let mut reader = Reader::spawn(CHUNKS_AHEAD, run);
+        reader.is_gzip_encoded = is_gzip_encoded;
+        Ok(Opened::File(reader))
     }
 }
 
@@ -75,8 +81,8 @@ pub(super) struct Download {
     extent: Extent,
     offset: u64,
     pub end: u64,
-    /// Whether the object has a `Content-Encoding`. A store may decode such an object, and then ignores ranges.
-    is_encoded: bool,
+    /// This is the object's `Content-Encoding`. A store may decode such an object, and then ignores ranges.
+    encoding: Option<String>,
 }
 
 impl Download {
@@ -96,7 +102,7 @@ impl Download {
             _ => None,
         };
         let options =
-            GetOptions { if_match, range: is_part.then(|| (self.offset..self.end).into()), ..GetOptions::default() };
+            GetOptions { if_match, range: is_part.then(|| (self.offset..self.end).into()), ..self.remote.as_listed() };
         let answer = match self.remote.store().get_opts(&self.remote.location(&self.bound.path)?, options).await {
             Ok(answer) => answer,
             Err(StoreError::NotFound { .. } | StoreError::Precondition { .. }) => return Ok(None),
@@ -105,7 +111,7 @@ impl Download {
         let now = self.remote.version_of(self.bound.path.clone(), answer.meta.clone());
         let is_wanted = if is_free { now.size >= self.end } else { is_same(&self.bound, &now) };
         self.bound = now;
-        self.is_encoded = answer.attributes.get(&Attribute::ContentEncoding).is_some();
+        self.encoding = answer.attributes.get(&Attribute::ContentEncoding).map(|value| value.to_string());
         Ok(is_wanted.then(|| answer.into_stream()))
     }
 
@@ -116,7 +122,7 @@ impl Download {
 
     pub async fn run(&mut self, mut body: Result<Body>, sender: &ChunkSender) -> Result<()> {
         let mut resumes = 0;
-        loop {
+        let mut rest = loop {
             let start = self.offset;
             let outcome = match body {
                 Ok(body) => self.forward(body, sender).await,
@@ -124,12 +130,20 @@ impl Download {
             };
             resumes = if self.offset > start { 1 } else { resumes + 1 };
             match outcome {
-                Ok(()) => break,
+                Ok(rest) => break rest,
                 Err(error) if error.class != ErrorClass::Transient || resumes > RESUMES_MAX => return Err(error),
                 Err(error) => tracing::debug!(path = self.bound.path, offset = self.offset, %error, "resuming"),
             }
             tokio::time::sleep(BACKOFF.jittered(&self.bound.path).pause(resumes - 1)).await;
             body = self.request_again().await?;
+        };
+        // A file that was cut off at its listed size could land in part, and then be deleted.
+        while self.end == self.bound.size
+            && let Some(chunk) = rest.next().await
+        {
+            if !chunk.map_err(|error| self.explain(&error))?.is_empty() {
+                return Err(longer_than_listed(self.end));
+            }
         }
         if self.extent == Extent::Whole && self.bound.etag.is_none() {
             return match self.remote.find(&self.bound.path).await {
@@ -146,15 +160,17 @@ impl Download {
         self.extent == Extent::Whole && self.remote.capabilities().version_check == VersionCheck::OpenFile
     }
 
-    async fn forward(&mut self, mut body: Body, sender: &ChunkSender) -> Result<()> {
+    /// Sends the bytes up to `end`, and returns the rest of `body`.
+    async fn forward(&mut self, mut body: Body, sender: &ChunkSender) -> Result<Body> {
+        let mut beyond = Bytes::new();
         while self.offset < self.end {
             let chunk = body.next().await.ok_or_else(|| Error::transient("the download ended early"))?;
             let mut chunk = chunk.map_err(|error| self.explain(&error))?;
-            chunk.truncate(usize::try_from(self.end - self.offset).unwrap_or(usize::MAX));
+            beyond = chunk.split_off((self.end - self.offset).min(chunk.len() as u64) as usize);
             self.offset += chunk.len() as u64;
             sender.send(Ok(Some(chunk))).await.map_err(Error::transient)?;
         }
-        Ok(())
+        Ok(stream::iter([Ok(beyond)]).chain(body).boxed())
     }
 
     // As with a local file, a refusal is neither the file's fault nor a reason to hold up the others.

@@ -17,7 +17,7 @@ use futures::{StreamExt, TryStreamExt};
 use landfall_core::{Error, FileVersion, Result, Secret};
 pub(crate) use links::Links;
 pub(crate) use list::{Page, list};
-use object_store::{Error as StoreError, ObjectMeta, ObjectStore, ObjectStoreExt, path::Path};
+use object_store::{Error as StoreError, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, path::Path};
 pub(crate) use reader::Reader;
 use throttle::Throttle;
 pub(crate) use throttle::slow_down;
@@ -25,7 +25,7 @@ pub(crate) use throttle::slow_down;
 use crate::{
     Capabilities, Tidied, VersionCheck,
     address::Origin,
-    cloud::Bucket,
+    cloud::{AsStored, Bucket},
     file_server::{FileServer, FileStore, Folders},
     opened::is_same,
 };
@@ -178,9 +178,18 @@ impl Remote {
         Some(Self::new(self.server.clone(), folder.rsplit_once('/').map_or("", |(parent, _)| parent)))
     }
 
+    /// Returns the options that get an object as a listing describes it.
+    fn as_listed(&self) -> GetOptions {
+        let mut options = GetOptions::default();
+        if self.kind() == Kind::Gcs {
+            options.extensions.insert(AsStored);
+        }
+        options
+    }
+
     pub async fn find(&self, path: &str) -> Result<Option<FileVersion>> {
-        match self.store().head(&self.location(path)?).await {
-            Ok(meta) => Ok(Some(self.version_of(path.to_owned(), meta))),
+        match self.store().get_opts(&self.location(path)?, GetOptions { head: true, ..self.as_listed() }).await {
+            Ok(found) => Ok(Some(self.version_of(path.to_owned(), found.meta))),
             Err(StoreError::NotFound { .. }) => Ok(None),
             Err(error) => Err(self.explain(&error)),
         }
@@ -235,7 +244,7 @@ impl Remote {
     pub async fn delete_version(&self, version: &FileVersion) -> Result<Option<Tidied>> {
         let Some(bucket) = &self.server.bucket else { return Ok(None) };
         let is_wanted = |meta: &ObjectMeta| is_same(version, &self.version_of(String::new(), meta.clone()));
-        match bucket.deleter.delete_if(&self.location(&version.path)?, is_wanted).await {
+        match bucket.deleter.delete_if(&self.location(&version.path)?, self.as_listed(), is_wanted).await {
             Ok(()) => Ok(Some(Tidied::Done)),
             Err(StoreError::Precondition { .. }) => Ok(Some(Tidied::Changed)),
             Err(StoreError::NotFound { .. }) => self.confirm_root().await.map(|()| Some(Tidied::Gone)),

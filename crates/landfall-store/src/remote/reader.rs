@@ -12,6 +12,8 @@ type Message = Result<Option<Bytes>>;
 pub(super) type ChunkSender = mpsc::Sender<Message>;
 
 pub(crate) struct Reader {
+    /// Whether the object has `Content-Encoding: gzip`.
+    pub is_gzip_encoded: bool,
     chunks: mpsc::Receiver<Message>,
     chunk: Bytes,
     end: Option<Result<()>>,
@@ -32,7 +34,7 @@ impl Reader {
                 () = sender.closed() => {}
             }
         });
-        Self { chunks, chunk: Bytes::new(), end: None }
+        Self { is_gzip_encoded: false, chunks, chunk: Bytes::new(), end: None }
     }
 
     /// Gives nothing at the end, after which it must not be called again.

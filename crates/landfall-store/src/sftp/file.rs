@@ -12,7 +12,14 @@ use russh_sftp::protocol::{FileAttributes, OpenFlags, StatusCode};
 use tokio::runtime;
 
 use super::session::{Action, Session, file_meta, status};
-use crate::file_server::{Reading, objects::absolute, read_exactly};
+use crate::{
+    file_server::{
+        Reading,
+        objects::{absolute, changed, failed},
+        read_exactly,
+    },
+    opened::longer_than_listed,
+};
 
 /// This many bytes fill a gigabit link with a round trip of 30 ms.
 const BYTES_IN_FLIGHT: usize = 4 << 20;
@@ -76,14 +83,26 @@ impl RemoteFile {
             let file = file.clone();
             async move { read_exactly(&file.path, span, |offset, length| file.read(offset, length)).await }
         };
-        let current = || async move {
-            match same_file.meta().await {
-                // A server that gives each file once may have nothing more to say of it.
-                Err(_) if same_file.session.ending().is_none() => Ok(first),
-                current => current,
-            }
-        };
+        // A file that is listed as empty has no last piece to be checked with.
+        if first.size == 0 && options.if_match.is_some() && same_file.meta_after_reading(&first).await? != first {
+            return Err(changed(&first.location));
+        }
+        let current = || async move { same_file.meta_after_reading(&first).await };
         Ok(reading.stream(piece_bytes, depth(piece_bytes), fetch, current))
+    }
+
+    /// Describes the file once more. It fails if the file looks as it did at `first`, and yet goes on beyond that size.
+    async fn meta_after_reading(&self, first: &ObjectMeta) -> Result<ObjectMeta> {
+        let (beyond, current) = futures::join!(self.read(first.size, 1), self.meta());
+        let current = match current {
+            // A server that gives each file once may have nothing more to say of it.
+            Err(_) if self.session.ending().is_none() => first.clone(),
+            current => current?,
+        };
+        if current == *first && beyond.is_ok_and(|bytes| !bytes.is_empty()) {
+            return Err(failed(longer_than_listed(first.size)));
+        }
+        Ok(current)
     }
 
     async fn read(&self, offset: u64, length: u64) -> Result<Vec<u8>> {

@@ -4,7 +4,9 @@
 use std::{io::Read, sync::Arc};
 
 use landfall_core::{Error, ErrorClass, FileVersion, Result, blocking, fault};
-use object_store::{Error as StoreError, ObjectStoreExt, PutMode, PutMultipartOptions, PutPayload};
+use object_store::{
+    Attribute, Attributes, Error as StoreError, ObjectStoreExt, PutMode, PutMultipartOptions, PutOptions, PutPayload,
+};
 
 use super::{Destination, Moved, Tidied, working_path};
 use crate::{
@@ -134,17 +136,22 @@ async fn copy_to_bucket(from: &Place, version: &FileVersion, to: &Remote, path: 
     let store = to.store();
     let location = to.location(path)?;
     let written = if version.size < PART_BYTES_MIN {
-        let bytes = PutPayload::from(Parts::open(from, version).await?.next().await?.unwrap_or_default());
-        match store.put_opts(&location, bytes.clone(), PutMode::Create.into()).await {
+        let mut parts = Parts::open(from, version).await?;
+        let bytes = PutPayload::from(parts.next().await?.unwrap_or_default());
+        let put =
+            |mode| store.put_opts(&location, bytes.clone(), PutOptions { mode, ..parts.attributes.clone().into() });
+        match put(PutMode::Create).await {
             // The connection has `conditional_put = "disabled"`.
-            Err(StoreError::NotImplemented { .. }) => store.put(&location, bytes).await.map(drop),
+            Err(StoreError::NotImplemented { .. }) => put(PutMode::Overwrite).await.map(drop),
             put => put.map(drop),
         }
     } else if to.kind() == Kind::S3 && Arc::ptr_eq(from.store(), store) && version.size <= S3_COPY_BYTES_MAX {
         // Not on Azure, which may answer before it has copied. The caller checks that the source is unchanged.
         store.copy(&from.location(&version.path)?, &location).await
     } else {
-        return upload(Parts::open(from, version).await?, to, path, PutMultipartOptions::default(), true).await;
+        let parts = Parts::open(from, version).await?;
+        let options = parts.attributes.clone().into();
+        return upload(parts, to, path, options, true).await;
     };
     match written {
         Ok(()) => Ok(true),
@@ -187,6 +194,8 @@ struct Parts {
     /// The file is lent to another thread for each read.
     file: Option<OpenFile>,
     part_bytes: u64,
+    /// A copy in a bucket gets these, so that its readers take its bytes as they took the original's.
+    attributes: Attributes,
 }
 
 impl Parts {
@@ -197,7 +206,11 @@ impl Parts {
         let version = version.clone();
         let open = move || place.open_copy(&version)?.map_or_else(|| place.open_original(&version, Extent::Whole), Ok);
         match blocking(open).await? {
-            Opened::File(file) => Ok(Self { file: Some(file), part_bytes }),
+            Opened::File(file) => {
+                let attributes =
+                    file.is_gzip_encoded.then_some((Attribute::ContentEncoding, "gzip")).into_iter().collect();
+                Ok(Self { file: Some(file), part_bytes, attributes })
+            }
             Opened::Changed(_) | Opened::Gone => Err(changed_while_read()),
         }
     }

@@ -12,7 +12,7 @@ use russh_sftp::protocol::{Attrs, Data, FileAttributes, Handle, OpenFlags, Statu
 use tokio::net::TcpListener;
 
 use super::*;
-use crate::{Locator, Wanted};
+use crate::{Locator, Wanted, file_server::unchanging};
 
 const FILE_BYTES: usize = 100_000;
 const HANDLES_MAX: usize = 3;
@@ -87,8 +87,10 @@ impl russh_sftp::server::Handler for OneFile {
         Ok(Status { id, status_code: StatusCode::Ok, error_message: String::new(), language_tag: String::new() })
     }
 
-    async fn stat(&mut self, id: u32, _: String) -> Result<Attrs, StatusCode> {
-        Ok(Attrs { id, attrs: FileAttributes { size: Some(self.bytes.len() as u64), ..FileAttributes::empty() } })
+    /// A name that is a number is listed with that size.
+    async fn stat(&mut self, id: u32, path: String) -> Result<Attrs, StatusCode> {
+        let size = path[1..].parse().unwrap_or(self.bytes.len() as u64);
+        Ok(Attrs { id, attrs: FileAttributes { size: Some(size), ..FileAttributes::empty() } })
     }
 
     async fn read(&mut self, id: u32, _: String, offset: u64, length: u32) -> Result<Data, StatusCode> {
@@ -137,4 +139,14 @@ async fn every_file_is_fetched_ahead_though_only_a_few_can_be_open() {
     let mut prefetch = place.prefetch(wanted, 80 * FILE_BYTES);
     let count = move || (0..80).filter_map(|_| prefetch.advance().wait()?.open("file")).count();
     assert_eq!(tokio::task::spawn_blocking(count).await.unwrap(), 80);
+}
+
+#[tokio::test]
+async fn bytes_beyond_the_listed_size_are_an_error() {
+    let (url, keys) = serve("right").await;
+    let store = store_at(&url, keys).unwrap();
+    for size in ["0", "99999"] {
+        let read = async { store.get_opts(&size.into(), unchanging()).await?.bytes().await };
+        assert_fails(read.await, ErrorClass::Transient, &format!("more than the {size} bytes"));
+    }
 }
