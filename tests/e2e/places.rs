@@ -193,6 +193,36 @@ fn a_lake_inside_a_remote_source_is_not_taken_for_data() {
 }
 
 #[test]
+#[ignore = "needs MinIO: run tests/with-servers"]
+fn a_profile_signs_in_by_its_key_or_by_the_environment() {
+    let site = Site::sqlite();
+    let far = Far::s3(&site);
+    let keys =
+        format!("aws_access_key_id = {}\naws_secret_access_key = {}", variable("S3_KEY_ID"), variable("S3_SECRET"));
+    site.write(".home/.aws/credentials", format!("[own]\n{keys}\n[wrong]\n{keys}x"));
+    site.write("aws-config", "[profile reader]\nrole_arn = arn:aws:iam::1:role/reader\nsource_profile = own");
+    let run = |key: Option<&str>, environment: &str| {
+        // Whatever becomes of the profile, no request leaves loopback.
+        let endpoint = variable("S3_ENDPOINT");
+        let mut keys = json!({"endpoint": endpoint, "metadata_endpoint": endpoint, "allow_http": true});
+        if let Some(name) = key {
+            keys["profile"] = name.into();
+        }
+        Far { url: far.url.clone(), keys }.configure(&site, "");
+        let mut command = site.command(&["run", "--once"]);
+        command.env("AWS_PROFILE", environment).env("AWS_CONFIG_FILE", site.path("aws-config"));
+        crate::harness::Running::start(&mut command).wait()
+    };
+    for ((key, environment), id) in [(Some("own"), "wrong"), (None, "own"), (Some("reader"), "")].into_iter().zip(0..) {
+        far.put(&format!("in/{id}.csv"), numbered([id]));
+        run(key, environment).exits(0);
+        site.assert_ids(0..=id);
+    }
+    assert_contains(run(None, "wrong").stderr, "the credentials were refused");
+    assert_contains(run(None, "absent").stderr, "there is no profile `absent`");
+}
+
+#[test]
 #[ignore = "needs servers: run tests/with-servers"]
 fn load_knows_a_remote_file_by_its_url_however_it_is_named() {
     let site = Site::sqlite();

@@ -66,9 +66,10 @@ impl Locator {
         &self.base
     }
 
-    /// The files of credentials that the connections name by their paths.
+    /// The files of credentials that the connections and the environment name.
     pub fn secret_files(&self) -> Vec<PathBuf> {
-        self.connections.iter().flat_map(|connection| connection.settings.cloud.files(&self.base)).collect()
+        let named = self.connections.iter().flat_map(|connection| connection.settings.cloud.files(&self.base));
+        named.chain(cloud::environment_files()).collect()
     }
 
     /// The folder at `address`. It touches no network.

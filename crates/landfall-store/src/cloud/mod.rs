@@ -5,16 +5,22 @@ mod delete;
 mod encoding;
 mod http;
 mod options;
+mod profile;
+mod region;
 mod role;
 #[cfg(test)]
 mod tests;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 pub(crate) use bucket::Bucket;
 use delete::Deleter;
 pub(crate) use encoding::AsStored;
-use landfall_core::Result;
+use landfall_core::{Result, Secret};
 use object_store::{
     ClientOptions, ObjectStore, RetryConfig,
     aws::{AmazonS3Builder, AmazonS3ConfigKey as S3Key},
@@ -23,8 +29,9 @@ use object_store::{
     gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as GcsKey},
     list::PaginatedListStore,
 };
-use options::Options;
 pub(crate) use options::{CloudSettings, is_key, usual_keys};
+use options::{Options, PROFILE};
+use region::{DEFAULT_REGION, RegionFinder};
 use role::Role;
 use url::Url;
 
@@ -36,7 +43,8 @@ fn retries() -> RetryConfig {
 }
 
 pub(crate) fn s3(origin: Origin, connection: &Connection) -> Result<Server> {
-    let options = Options::<S3Key>::resolve(connection, options::S3)?;
+    let mut options = Options::<S3Key>::resolve(connection, options::S3)?;
+    let from_profile = profile_settings(&mut options, connection)?;
     let mut builder = if options.signs_in { AmazonS3Builder::new() } else { AmazonS3Builder::from_env() };
     for (key, value) in &options.values {
         builder = builder.with_config(*key, value);
@@ -45,7 +53,14 @@ pub(crate) fn s3(origin: Origin, connection: &Connection) -> Result<Server> {
             builder = builder.with_config(S3Key::S3Endpoint, value);
         }
     }
+    for (key, value) in from_profile {
+        if builder.get_config_value(&key).is_none() {
+            builder = builder.with_config(key, &value);
+            options.values.push((key, value));
+        }
+    }
     let value = |key| builder.get_config_value(&key);
+    let lacks_region = value(S3Key::Region).is_none();
     let endpoint = value(S3Key::S3Endpoint).or_else(|| value(S3Key::Endpoint));
     options.check_endpoint("endpoint", endpoint, value(S3Key::Client(AllowHttp)))?;
     options.check_host_name("region", value(S3Key::Region))?;
@@ -55,10 +70,44 @@ pub(crate) fn s3(origin: Origin, connection: &Connection) -> Result<Server> {
     if let Some(role) = role_to_assume(&builder, &options, connection)? {
         builder = builder.with_credentials(Arc::new(role));
     }
-    let store = builder.clone().build().map_err(|error| options.refusal(&error))?;
-    let one_by_one = builder.with_credentials(store.credentials().clone()).with_disable_bulk_delete(true).build();
-    let one_by_one = one_by_one.map_err(|error| options.refusal(&error))?;
+    let build = |builder: &AmazonS3Builder| builder.clone().build().map_err(|error| options.refusal(&error));
+    let mut store = build(&builder)?;
+    builder = builder.with_credentials(store.credentials().clone());
+    // A directory bucket's requests are signed by a session of its own, and its region is part of its address.
+    if lacks_region && is_ordered {
+        builder = builder.with_http_connector(RegionFinder::new(store.credentials().clone()));
+        store = build(&builder)?;
+    }
+    let one_by_one = build(&builder.with_disable_bulk_delete(true))?;
     Ok(server(origin, options, store, Deleter::S3 { store: one_by_one, lacks_conditions: false.into() }, is_ordered))
+}
+
+/// Returns the settings of the connection's profile or, if it has no credentials either, of the environment's.
+fn profile_settings(options: &mut Options<'_, S3Key>, connection: &Connection) -> Result<Vec<(S3Key, String)>> {
+    let settings = match (&options.profile, profile::in_environment()) {
+        (Some(_), _) if options.signs_in => {
+            return Err(connection.invalid(PROFILE, "set this or credentials, not both"));
+        }
+        (Some(name), _) => {
+            let settings = profile::read(name).map_err(|error| connection.invalid(PROFILE, error))?;
+            options.signs_in =
+                settings.iter().any(|(key, _)| matches!(key, S3Key::AccessKeyId | S3Key::WebIdentityTokenFile));
+            settings
+        }
+        (None, Some(name)) if !options.signs_in => {
+            profile::read(&name).map_err(|error| error.context("AWS_PROFILE"))?
+        }
+        (None, _) => Vec::new(),
+    };
+    let secrets =
+        settings.iter().filter(|(key, _)| matches!(key, S3Key::AccessKeyId | S3Key::SecretAccessKey | S3Key::Token));
+    options.secrets.extend(secrets.map(|(_, value)| Secret::new(value)));
+    Ok(settings)
+}
+
+/// Lists the files of credentials that the environment names through a profile.
+pub(crate) fn environment_files() -> impl Iterator<Item = PathBuf> {
+    profile::in_environment().into_iter().flat_map(|_| profile::files())
 }
 
 /// Returns the connection's role, unless object_store assumes it itself, with a web identity token.
@@ -72,7 +121,7 @@ fn role_to_assume(
     if value(S3Key::WebIdentityTokenFile).is_some() && value(S3Key::AccessKeyId).is_none() {
         return Ok(None);
     }
-    let region = value(S3Key::Region).unwrap_or_else(|| "us-east-1".to_owned());
+    let region = value(S3Key::Region).unwrap_or_else(|| DEFAULT_REGION.to_owned());
     let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
     // Another maker's store has its own token service, and its keys must not be shown to Amazon's.
     let is_amazon = |url: &String| Url::parse(url).is_ok_and(|url| url.domain().is_some_and(|it| it.ends_with(domain)));

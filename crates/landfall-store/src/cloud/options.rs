@@ -14,10 +14,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
+use super::profile;
 use crate::{
     connection::{BROWSE, Connection},
     remote::fit_to_show,
 };
+
+/// This key of S3 is the only one that object_store does not know.
+pub(super) const PROFILE: &str = "profile";
 
 /// Every entry of a connection, for a cloud to read. object_store knows the keys, and so no struct lists them.
 #[derive(Clone, Default, Deserialize)]
@@ -46,7 +50,7 @@ impl From<Value> for CloudValue {
 }
 
 impl CloudSettings {
-    /// Lists the files of credentials that the keys name by their paths.
+    /// Lists the files of credentials that the keys name, by their paths or through a profile.
     pub fn files(&self, base: &Path) -> Vec<PathBuf> {
         const ENDINGS: [&str; 4] = ["service_account", "service_account_path", "application_credentials", "token_file"];
         let file = |(key, value): &(String, CloudValue)| match value {
@@ -55,7 +59,11 @@ impl CloudSettings {
             }
             _ => None,
         };
-        self.0.0.iter().filter_map(file).collect()
+        let mut files: Vec<_> = self.0.0.iter().filter_map(file).collect();
+        if self.0.0.iter().any(|(key, _)| key == PROFILE) {
+            files.extend(profile::files());
+        }
+        files
     }
 }
 
@@ -69,7 +77,7 @@ pub(super) struct KeyNames {
 
 pub(super) const S3: KeyNames = KeyNames {
     credentials: "access_key_id secret_access_key session_token web_identity_token_file skip_signature",
-    others: "endpoint region role_arn role_session_name endpoint_url_sts virtual_hosted_style_request s3_express \
+    others: "profile endpoint region role_arn role_session_name endpoint_url_sts virtual_hosted_style_request s3_express \
              request_payer unsigned_payload checksum_algorithm conditional_put copy_if_not_exists disable_tagging \
              disable_bulk_delete server_side_encryption sse_kms_key_id sse_customer_key_base64 metadata_endpoint",
 };
@@ -92,7 +100,8 @@ impl KeyNames {
 }
 
 pub(crate) fn is_key(key: &str) -> bool {
-    key.parse::<AmazonS3ConfigKey>().is_ok()
+    key == PROFILE
+        || key.parse::<AmazonS3ConfigKey>().is_ok()
         || key.parse::<GoogleConfigKey>().is_ok()
         || key.parse::<AzureConfigKey>().is_ok()
 }
@@ -107,15 +116,14 @@ pub(super) struct Options<'a, Key> {
     /// Whether the keys give credentials. The environment is then left out, as half of its own would spoil them.
     pub signs_in: bool,
     pub secrets: Vec<Secret>,
+    pub profile: Option<String>,
 }
 
 impl<'a, Key: FromStr + PartialEq> Options<'a, Key> {
     pub fn resolve(connection: &'a Connection, keys: KeyNames) -> Result<Self> {
-        let mut options = Self { connection, values: Vec::new(), signs_in: false, secrets: Vec::new() };
+        let mut options = Self { connection, values: Vec::new(), signs_in: false, secrets: Vec::new(), profile: None };
         let CloudSettings(Named(entries)) = &connection.settings.cloud;
         for (name, value) in entries.iter().filter(|(name, _)| name != BROWSE) {
-            let unknown = |_| connection.blame(unknown_key(name, &keys.names().collect::<Vec<_>>()));
-            let key: Key = name.parse().map_err(unknown)?;
             let text = match value {
                 CloudValue::Number(number) if name.ends_with("timeout") => format!("{}s", number.expose()),
                 CloudValue::Text(text) | CloudValue::Number(text) => text.expose().trim().to_owned(),
@@ -126,6 +134,12 @@ impl<'a, Key: FromStr + PartialEq> Options<'a, Key> {
             if !is_document && text.contains(char::is_control) {
                 return Err(connection.invalid(name, "it must be a single line"));
             }
+            if name == PROFILE && keys.names().any(|known| known == PROFILE) {
+                options.profile = Some(text);
+                continue;
+            }
+            let unknown = |_| connection.blame(unknown_key(name, &keys.names().collect::<Vec<_>>()));
+            let key: Key = name.parse().map_err(unknown)?;
             let is_this = |other: &str| other.parse().is_ok_and(|other: Key| other == key);
             options.signs_in |= text != "false" && keys.credentials.split_whitespace().any(is_this);
             if ["key", "secret", "token", "proxy_url"].iter().any(|word| name.contains(word)) {

@@ -276,3 +276,30 @@ async fn an_object_that_comes_unpacked_or_longer_than_listed_is_an_error() {
         assert!(error.to_string().contains(words), "{error}");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_bucket_is_asked_in_the_region_that_it_names_unless_one_is_set() {
+    let requests = Arc::new(Mutex::new(Vec::new()));
+    let seen = requests.clone();
+    let url = serve(move |request| {
+        let region = request.headers["authorization"].split('/').nth(2).unwrap();
+        seen.lock().unwrap().push(format!("{} {region}", request.method));
+        if region != "eu-north-1" {
+            return (301, "x-amz-bucket-region: eu-north-1\r\n".to_owned(), String::new());
+        }
+        assert!(request.method != "DELETE" || request.headers.contains_key("if-match"));
+        object(1)
+    })
+    .await;
+    let found = place("s3://bucket/in", s3_keys(&url));
+    assert_eq!(found.remove(&found.stat("a").await.unwrap().unwrap(), None).await, Ok(Tidied::Done));
+    assert_eq!(
+        *requests.lock().unwrap(),
+        ["HEAD us-east-1", "HEAD eu-north-1", "HEAD eu-north-1", "DELETE eu-north-1"]
+    );
+
+    let mut keys = s3_keys(&url);
+    keys["region"] = "us-west-2".into();
+    let error = place("s3://bucket/in", keys).stat("a").await.unwrap_err();
+    assert!(error.to_string().contains("in another region"), "{error}");
+}

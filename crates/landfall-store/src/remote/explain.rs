@@ -48,7 +48,7 @@ fn diagnose(remote: &Remote, error: &StoreError) -> Error {
     let (credentials, endpoint) = match remote.kind() {
         Kind::Gcs => ("`service_account_key`", "`base_url`"),
         Kind::Azure => ("`account_name`, and `access_key` or `sas_token`", "`account_name` and `endpoint`"),
-        _ => ("`access_key_id` and `secret_access_key`", "`endpoint` and `region`"),
+        _ => ("`access_key_id` and `secret_access_key`, or `profile`", "`endpoint` and `region`"),
     };
     if request.is_some_and(|[host, path]| is_sign_in(host, path)) {
         let remedy = format!("could not get credentials from {host}; give {credentials} in a connection");

@@ -195,3 +195,23 @@ async fn a_large_object_comes_in_ranges_of_one_version_unless_it_is_encoded() {
     let error = read_rest(begun).await.map(|bytes| bytes.len()).unwrap_err();
     assert!(error.class == ErrorClass::Transient && error.to_string().contains("changed"), "{error}");
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs MinIO: run tests/with-servers"]
+async fn requests_that_are_signed_anew_for_a_region_are_accepted() {
+    let refusal = "HTTP/1.1 301 X\r\nx-amz-bucket-region: eu-north-1\r\ncontent-length: 0\r\nconnection: close\r\n\r\n";
+    for is_unsigned in [false, true] {
+        let (site, proxy) = sites::s3().with("unsigned_payload", is_unsigned).proxied().await;
+        proxy.traffic().faults.push_back((1, Fault::Answer(refusal)));
+        let place = site.place();
+        assert_eq!(place.stat("a").await, Ok(None));
+        let version = put(&place, "50% a", numbered(9 << 20)).await;
+        let folder = tempfile::tempdir().unwrap();
+        let local = Place::local(folder.path().into());
+        assert_eq!(place.relocate(&version, None, &local, "b").await, Ok(Tidied::Done));
+        let version = local.stat("b").await.unwrap().unwrap();
+        assert_eq!(local.relocate(&version, None, &place, "c").await, Ok(Tidied::Done));
+        assert_eq!(paths(&place, Selection::default()).await, ["c"]);
+        assert_eq!(String::from_utf8_lossy(&proxy.traffic().asked).matches("/us-east-1/").count(), 1);
+    }
+}

@@ -75,6 +75,8 @@ fn a_bad_connection_is_refused_by_its_key() {
         ("s3://b", "endpoint", json!("http://127.0.0.1:1"), "allow_http = true"),
         ("s3://b", "endpoint", json!("127.0.0.1:1"), "endpoint: write it like"),
         ("s3://b", "session_token", json!("hunter2\nhunter2"), "single line"),
+        ("s3://b", "profile", json!("a"), "profile: set this or credentials, not both"),
+        ("gs://b", "profile", json!("a"), "profile: unknown key"),
         ("s3://b", "read_timeout", json!("soon"), "connections.acme: "),
         ("az://c", "access_key", json!("hunter2"), "connections.acme.account_name: "),
         ("gs://b", "service_account_key", json!("\"hunter2\""), "connections.acme: "),

@@ -1,4 +1,4 @@
-//! A TCP proxy on loopback that cuts, stalls or slows what a server sends.
+//! A TCP proxy on loopback that cuts, stalls, slows or replaces what a server sends.
 
 use std::{
     collections::VecDeque,
@@ -19,6 +19,8 @@ pub enum Fault {
     Cut,
     Stall,
     Pause(Duration),
+    /// This is sent in place of the server's answer.
+    Answer(&'static str),
 }
 
 #[derive(Default)]
@@ -87,6 +89,7 @@ async fn relay(mut client: TcpStream, server: SocketAddr, traffic: Arc<Mutex<Tra
                     Some(Fault::Cut) => return Ok(()),
                     Some(Fault::Stall) => std::future::pending().await,
                     Some(Fault::Pause(length)) => tokio::time::sleep(length).await,
+                    Some(Fault::Answer(text)) => return client.write_all(text.as_bytes()).await,
                     None => {}
                 }
                 client.write_all(&answer[..count]).await?;
