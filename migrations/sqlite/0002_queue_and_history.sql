@@ -23,13 +23,15 @@ CREATE TABLE _landfall_queue (
     ready_at         BIGINT NOT NULL DEFAULT 0,
     retries          BIGINT NOT NULL DEFAULT 0,
     deaths           BIGINT NOT NULL DEFAULT 0,
+    -- How many of those deaths came while its load was the only one in the process.
+    lone_deaths      BIGINT NOT NULL DEFAULT 0,
     -- 1 if it must not share a load.
     alone            BIGINT NOT NULL DEFAULT 0,
     error            TEXT
 );
 INSERT INTO _landfall_queue
 SELECT seq, source, sink, size, modified_seconds, modified_nanos, state, seen_at, updated_at, load_id, first_claimed_at,
-       held, ready_at, retries, deaths, alone, error
+       held, ready_at, retries, deaths, 0, alone, error
 FROM _landfall_versions WHERE state IN ('waiting', 'queued', 'loading');
 CREATE INDEX _landfall_queue_in_order ON _landfall_queue (source, sink, alone, modified_seconds, modified_nanos, seq)
     WHERE state IN ('waiting', 'queued');
@@ -38,6 +40,9 @@ CREATE INDEX _landfall_queue_held ON _landfall_queue (source, sink, seq) WHERE h
 -- Its condition always holds. It keeps the planner from taking this index for statements that a narrower one serves.
 CREATE INDEX _landfall_queue_by_state ON _landfall_queue (state, source, sink, updated_at, seq, seen_at)
     WHERE seen_at >= 0;
+
+-- 1 while the load is the only one in its process.
+ALTER TABLE _landfall_loads ADD COLUMN lone BIGINT NOT NULL DEFAULT 0;
 
 -- What became of each version: one entry for each time that it finished. Entries are never changed or deleted.
 CREATE TABLE _landfall_history (

@@ -2,7 +2,10 @@
 
 use std::{fs, time::Instant};
 
-use crate::harness::{Kind, Site, assert_contains, eventually, numbered};
+use crate::harness::{
+    Kind, Site, assert_contains, eventually, numbered,
+    server::{Server, status},
+};
 
 on_every_sink! {
     a_kill_at_each_step_loses_and_doubles_nothing
@@ -221,6 +224,44 @@ fn a_file_that_keeps_dying_is_named_and_holds_up_no_other() {
 
     let _daemon = site.start(&["run"]);
     eventually("it is tried again", || site.ids() == [0, 1, 2, 3]);
+}
+
+#[test]
+fn a_file_that_kills_the_process_fails_until_it_is_reprocessed() {
+    let site = Site::sqlite();
+    let webhook = Server::start(|_, _| status(200));
+    site.configure(&format!("[alerts]\nwebhook = '{}'", webhook.url));
+    site.write("in/poison.csv", numbered(0..2));
+    for _ in 0..7 {
+        assert!(site.start_with_fault("written=kill", &ONCE).wait().was_killed());
+    }
+    site.write("in/fine.csv", numbered(2..4));
+    site.start_with_fault("written=kill@2", &ONCE).wait().exits(1);
+    site.assert_ids(2..4);
+    let file = site.file("poison.csv");
+    assert_eq!(file["state"], "failed");
+    assert_contains(file["error"].as_str().unwrap(), "the process died 4 times while it loaded this file and no other");
+    assert!(webhook.requests().iter().any(|request| request.body.contains("file_failed")));
+    site.run(&["status"]).exits(1);
+
+    site.run(&["reprocess", "t", "--failed"]).exits(0);
+    site.assert_ids(0..4);
+    site.run(&["status"]).exits(0);
+}
+
+#[test]
+fn a_file_whose_load_has_died_can_be_skipped_unless_it_had_committed() {
+    for (fault, result, state) in [("written=kill", "skipped", "skipped"), ("committed=kill", "unchanged", "loaded")] {
+        let site = Site::sqlite();
+        site.write("in/a.csv", numbered(0..2));
+        assert!(site.start_with_fault(fault, &ONCE).wait().was_killed());
+        // A start ends the leases of the process before it.
+        assert!(site.start_with_fault("scanning=kill", &ONCE).wait().was_killed());
+        assert_eq!(site.file("a.csv")["state"], "loading");
+        assert_eq!(site.run(&["skip", "t", "a.csv", "--json"]).json()["files"][0]["result"], result);
+        site.once().exits(0);
+        assert_eq!(site.file("a.csv")["state"], state);
+    }
 }
 
 #[test]

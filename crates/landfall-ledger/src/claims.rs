@@ -17,7 +17,7 @@ use crate::{
     receipts::lock_cursor,
     rejects::{clear_rejects, replace_rejects},
     sql::{Row, Session, params},
-    transitions::{DEATHS_TO_SUSPECT, Retry, Transition, Verdict},
+    transitions::{DEATHS_TO_SUSPECT, LONE_DEATHS_TO_FAIL, Retry, Transition, Verdict},
 };
 
 /// Selects the first `$3` files that are ready in a lane. SQLite keeps the order of a cross join, and so starts from the
@@ -25,7 +25,7 @@ use crate::{
 const READY: &str = "SELECT ready.*, file_id, path, etag, arrival, notices_json, {now} AS now,
                   COALESCE((SELECT receipt FROM _landfall_cursors WHERE sink = $2), 0) AS seen
            FROM (
-               SELECT seq, size, modified_seconds, modified_nanos, deaths, alone, first_claimed_at, seen_at
+               SELECT seq, size, modified_seconds, modified_nanos, deaths, lone_deaths, alone, first_claimed_at, seen_at
                FROM _landfall_queue
                WHERE source = $1 AND sink = $2 AND state IN ('waiting', 'queued') AND ready_at <= {now} AND held = 0
                  AND NOT EXISTS (SELECT 1 FROM _landfall_sources WHERE source = $1 AND paused = 1)
@@ -68,12 +68,28 @@ pub struct ClaimedFile {
     pub id: FileId,
     pub version: FileVersion,
     pub notices: Vec<String>,
-    /// Whether an earlier load of it has died with its process.
-    pub has_died: bool,
-    /// Whether earlier loads of it kept dying with their process.
-    pub is_suspect: bool,
+    /// This many earlier loads of it have died with their process.
+    pub deaths: u64,
+    /// This many of those were the only load in their process.
+    pub lone_deaths: u64,
     pub first_claimed_at: Option<DateTime<Utc>>,
     pub first_seen: DateTime<Utc>,
+}
+
+impl ClaimedFile {
+    pub fn has_died(&self) -> bool {
+        self.deaths > 0
+    }
+
+    /// Whether its loads keep dying with their process. Such a file shares its load with no other.
+    pub fn is_suspect(&self) -> bool {
+        self.deaths >= DEATHS_TO_SUSPECT
+    }
+
+    /// Whether it is taken to kill the process, and so must not be read again.
+    pub fn is_fatal(&self) -> bool {
+        self.lone_deaths >= LONE_DEATHS_TO_FAIL
+    }
 }
 
 /// For a load that an operator asked for, which takes no file from the queue.
@@ -84,8 +100,8 @@ impl From<&FileRecord> for ClaimedFile {
             id: file.id,
             version: file.version.clone(),
             notices: Vec::new(),
-            has_died: false,
-            is_suspect: false,
+            deaths: 0,
+            lone_deaths: 0,
             first_claimed_at: None,
             first_seen: file.seen_at.unwrap_or(file.updated_at),
         }
@@ -213,6 +229,12 @@ impl Ledger {
         Ok(self.session().await?.execute(sql, &params![load, self.lease()]).await? == 1)
     }
 
+    /// Records whether the load is the only one in its process, so that a death can be laid at its file.
+    pub async fn set_lone(&self, load: LoadId, is_lone: bool) -> Result<()> {
+        let sql = "UPDATE _landfall_loads SET lone = $2 WHERE load_id = $1";
+        self.session().await?.execute(sql, &params![load, i64::from(is_lone)]).await.map(drop)
+    }
+
     /// Returns whether the ledger still has a load, and so has not gone back to before its claim.
     pub async fn knows(&self, load: LoadId) -> Result<bool> {
         let sql = "SELECT source FROM _landfall_loads WHERE load_id = $1";
@@ -224,6 +246,13 @@ impl Ledger {
         let sql = "SELECT load_id FROM _landfall_loads WHERE source = $1 AND sink = $2 AND lease_until <= {now}";
         let rows = self.session().await?.fetch(sql, &params![&lane.source, &lane.sink]).await?;
         rows.iter().map(|row| row.get::<String>("load_id")?.parse()).collect()
+    }
+
+    /// Returns whether the file is in a load whose worker has stopped renewing it.
+    pub async fn is_in_expired_load(&self, file: &FileRecord) -> Result<bool> {
+        let sql = "SELECT load_id FROM _landfall_loads
+                   WHERE load_id = (SELECT load_id FROM _landfall_queue WHERE seq = $1) AND lease_until <= {now}";
+        Ok(self.session().await?.fetch_first(sql, &params![file.seq]).await?.is_some())
     }
 
     /// Takes a file out of its load for good.
@@ -312,8 +341,8 @@ fn batch(ready: &[Row], limits: BatchLimits, now: i64) -> Result<Vec<ClaimedFile
             id: row.get("file_id")?,
             version,
             notices: row.json("notices_json")?,
-            has_died: row.count("deaths")? > 0,
-            is_suspect: row.get::<i64>("deaths")? >= DEATHS_TO_SUSPECT,
+            deaths: row.count("deaths")?,
+            lone_deaths: row.count("lone_deaths")?,
             first_claimed_at,
             first_seen: row.required_time("seen_at")?,
         });
@@ -326,7 +355,7 @@ fn batch(ready: &[Row], limits: BatchLimits, now: i64) -> Result<Vec<ClaimedFile
 
 /// Forgets a load and queues what it still holds. Returns whether this ledger knew of it.
 pub(crate) async fn end_load(session: &mut Session, load: LoadId, was_aborted: bool) -> Result<bool> {
-    let sql = "DELETE FROM _landfall_loads WHERE load_id = $1 RETURNING abandoned";
+    let sql = "DELETE FROM _landfall_loads WHERE load_id = $1 RETURNING abandoned, lone";
     let Some(row) = session.fetch_first(sql, &params![load]).await? else { return Ok(false) };
     let has_died = was_aborted && row.get::<i64>("abandoned")? == 0;
     if has_died {
@@ -335,7 +364,8 @@ pub(crate) async fn end_load(session: &mut Session, load: LoadId, was_aborted: b
             format!("seq IN (SELECT seq FROM _landfall_queue WHERE load_id = $2 AND deaths = {DEATHS_TO_SUSPECT})");
         record_of_files(session, EventKind::FileSuspect, &suspects, load.into()).await?;
     }
-    let retry = if has_died { Retry::AfterDeath } else { Retry::AtOnce };
+    let was_lone = row.get::<i64>("lone")? == 1;
+    let retry = if has_died { Retry::AfterDeath { was_lone } } else { Retry::AtOnce };
     Transition::Requeue { load, seqs: None, retry }.apply(session).await?;
     Ok(true)
 }

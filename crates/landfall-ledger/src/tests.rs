@@ -220,15 +220,32 @@ async fn a_file_that_keeps_dying_is_loaded_alone_and_last(it: Fixture) {
     it.ledger.forget_back_offs(&it.lane).await.unwrap();
     for (path, is_suspect) in [("new", false), ("a", true), ("b", true)] {
         let claim = it.claim().await.unwrap();
-        assert_eq!((paths(&claim), claim.files[0].is_suspect), (vec![path], is_suspect));
+        assert_eq!((paths(&claim), claim.files[0].is_suspect()), (vec![path], is_suspect));
     }
+}
+
+async fn only_deaths_with_no_other_load_in_the_process_make_a_file_fatal(it: Fixture) {
+    it.see(&[version("a", 1, 1)]).await;
+    let beside_others = [(false, false); 8];
+    let given_up = [(true, true); 8];
+    for (is_lone, is_given_up) in beside_others.into_iter().chain(given_up).chain([(true, false); 4]) {
+        let claim = it.claim().await.unwrap();
+        assert!(!claim.files[0].is_fatal());
+        it.ledger.set_lone(claim.load, is_lone).await.unwrap();
+        if is_given_up {
+            it.ledger.abandon(claim.load).await.unwrap();
+        }
+        it.receipt(Action::Abort, claim.load, &[]).await;
+        it.ledger.forget_back_offs(&it.lane).await.unwrap();
+    }
+    assert!(it.claim().await.unwrap().files[0].is_fatal());
 }
 
 async fn a_load_that_was_given_up_is_no_mark_against_its_files(it: Fixture) {
     it.see(&[version("a", 1, 1)]).await;
     for _ in 0..5 {
         let claim = it.claim().await.unwrap();
-        assert!(!claim.files[0].is_suspect);
+        assert!(!claim.files[0].is_suspect());
         it.ledger.abandon(claim.load).await.unwrap();
         assert_eq!(it.ledger.expired_loads(&it.lane).await.unwrap(), [claim.load]);
         it.receipt(Action::Abort, claim.load, &[]).await;
@@ -342,6 +359,7 @@ suite! {
     an_empty_ledger_catches_up_before_or_after_its_first_scan
     a_lease_expires_and_its_worker_then_changes_nothing
     a_file_that_keeps_dying_is_loaded_alone_and_last
+    only_deaths_with_no_other_load_in_the_process_make_a_file_fatal
     a_load_that_was_given_up_is_no_mark_against_its_files
     the_watermark_waits_for_a_file_that_is_retried
     an_overwritten_version_always_leaves_a_trace

@@ -41,7 +41,7 @@ use landfall_core::{FileId, LoadId, Receipt, Result};
 pub use self::outcomes::Verdict;
 pub(crate) use self::{
     arrivals::{Discovery, NewVersion},
-    attempts::{DEATHS_TO_SUSPECT, Retry},
+    attempts::{DEATHS_TO_SUSPECT, LONE_DEATHS_TO_FAIL, Retry},
 };
 use crate::{Lane, sql::Session};
 

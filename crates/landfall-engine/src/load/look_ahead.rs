@@ -66,7 +66,7 @@ impl Load<'_> {
         self.looks_ahead = candidates.len() >= FILES_MIN
             && self.source.table_configs.only_append()
             && !self.source.place.capabilities().may_serve_once
-            && !candidates.iter().any(|candidate| candidate.claimed.has_died);
+            && !candidates.iter().any(|candidate| candidate.claimed.has_died());
         let Some(mut opening) = self.look_ahead.replace(None) else { return };
         if opening.memory != self.recorded.memory || opening.began.elapsed() > AGE_MAX {
             return;
@@ -89,7 +89,7 @@ impl Load<'_> {
         let mut room_bytes = self.workers.share_bytes();
         let limits = BatchLimits::of_small_files(room_bytes as u64);
         let upcoming = self.ledger.upcoming(self.lane, limits).await?;
-        if upcoming.len() < 2 || upcoming.iter().any(|file| file.has_died) {
+        if upcoming.len() < 2 || upcoming.iter().any(|file| file.has_died()) {
             return Ok(());
         }
         let ids: Vec<_> = upcoming.iter().map(|file| file.id).collect();

@@ -88,15 +88,6 @@ impl Load<'_> {
             self.open_next(&memory).await?;
             for Sibling { candidate, examined, .. } in siblings {
                 let claimed = &candidate.claimed;
-                if claimed.is_suspect {
-                    let source = &self.source.name;
-                    let path = self.source.relative(&claimed.version);
-                    tracing::warn!(
-                        source,
-                        path,
-                        "the process keeps dying while this file loads; it is loaded alone and last"
-                    );
-                }
                 match examined {
                     Ok(Examined::Admitted((input, profiles))) => members.push(Member::new(candidate, input, profiles)),
                     Ok(Examined::Skipped(verdict)) => self.exclude(claimed, FileOutcome::Concluded(verdict)).await?,

@@ -58,7 +58,7 @@ impl Load<'_> {
     /// `candidates` are in the order of their rank.
     async fn open_series(&self, candidates: &[Candidate]) -> Result<Vec<Member>> {
         // Files that keep dying together would all be loaded last, and so be outranked.
-        let unharmed: Vec<_> = candidates.iter().take_while(|it| !it.claimed.has_died).cloned().collect();
+        let unharmed: Vec<_> = candidates.iter().take_while(|it| !it.claimed.has_died()).cloned().collect();
         if unharmed.len() < 2 {
             return Ok(Vec::new());
         }

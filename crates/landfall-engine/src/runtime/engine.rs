@@ -7,6 +7,7 @@ use landfall_ledger::Ledger;
 use landfall_sink::Sink;
 use tokio::sync::{Notify, Semaphore};
 
+use super::quarantine::Quarantine;
 use crate::{
     archive::Archiver,
     config::{Setup, SharedConfig, Source},
@@ -55,6 +56,7 @@ pub struct Engine {
     /// Lanes queue for these slots, and hold one for a single load, so that a backlog cannot starve another source.
     pub(crate) load_slots: Arc<Semaphore>,
     pub(crate) scan_slots: Arc<Semaphore>,
+    pub(crate) quarantine: Arc<Quarantine>,
     pub(crate) shutdown: Shutdown,
     pub(crate) shutdown_grace: Duration,
     pub(crate) tally: Arc<Tally>,
@@ -80,6 +82,7 @@ impl Engine {
             ledger,
             load_slots: Semaphore::new(at_once(&workers)).into(),
             scan_slots: Semaphore::new(at_once(&workers)).into(),
+            quarantine: Arc::default(),
             workers,
             shutdown,
             shutdown_grace: setup.runtime.shutdown_grace,
@@ -102,6 +105,7 @@ impl Engine {
             workers: self.workers.clone(),
             load_slots: self.load_slots.clone(),
             scan_slots: self.scan_slots.clone(),
+            quarantine: self.quarantine.clone(),
             shutdown,
             shutdown_grace: self.shutdown_grace,
             tally,

@@ -6,10 +6,10 @@ use std::{
 };
 
 use landfall_core::{Backoff, Error, ErrorClass, LoadId, Result, fault};
-use landfall_ledger::{BatchLimits, Claim, ClaimedFile, Lane, QueueStatus, RunMode};
+use landfall_ledger::{BatchLimits, Claim, ClaimedFile, Disposal, Lane, QueueStatus, RunMode, Verdict};
 use tracing::Instrument as _;
 
-use super::engine::Engine;
+use super::{engine::Engine, quarantine::Entry};
 use crate::{
     config::Source,
     load::{self, Candidate, Claimed, LoadContext, LookAhead, Outcome, Purpose, Report, SourceFile},
@@ -146,6 +146,8 @@ impl LaneWorker {
             0 => Some(engine.load_slots.acquire().await.map_err(Error::transient)?),
             _ => None,
         };
+        // This comes before the claim, so that a suspect which kills the process leaves no mark on this lane's files.
+        let entry = engine.quarantine.enter().await;
         if engine.shutdown.stopping.is_cancelled() {
             return Ok(None);
         }
@@ -164,7 +166,7 @@ impl LaneWorker {
             return Ok(Some(Duration::from_millis(if is_due { 10 } else { 0 })));
         };
         let started = Instant::now();
-        let report = Box::pin(self.load(claim, seen)).await;
+        let report = Box::pin(self.load(claim, seen, entry)).await;
         self.series_files = match &report {
             Ok(Some(Report { series_cut_at: Some(length), .. })) => *length as u64,
             Ok(_) => FILES_PER_LOAD.min(self.series_files * SERIES_GROWTH),
@@ -189,21 +191,27 @@ impl LaneWorker {
                 }
             }
         }
-        // Resolving one load can take in the receipt of the next, so each is looked up afresh.
-        let mut has_resolved = false;
-        while let Some(load) = engine.ledger.expired_loads(lane).await?.pop() {
-            seen = destination.resolve(source, load, seen).await?;
-            engine.ledger.release(load).await?;
-            has_resolved = true;
-        }
+        let resolved = self.resolve_expired(seen).await?;
         let is_first = !self.in_touch && self.failures == 0;
-        if mode == RunMode::Once && (is_first || has_resolved) {
+        if mode == RunMode::Once && (is_first || resolved.is_some()) {
             engine.ledger.forget_back_offs(lane).await?;
         }
         if is_first {
             engine.progress.expect(engine.ledger.backlog_bytes(lane).await?);
         }
-        Ok(seen)
+        Ok(resolved.unwrap_or(seen))
+    }
+
+    /// Resolves the loads whose leases have run out. If there were any, returns the number of the sink's last receipt.
+    pub async fn resolve_expired(&self, seen: u64) -> Result<Option<u64>> {
+        let ledger = &self.engine.ledger;
+        let mut last = None;
+        // Resolving one load can take in the receipt of the next, so each is looked up afresh.
+        while let Some(load) = ledger.expired_loads(&self.lane).await?.pop() {
+            last = Some(self.destination.resolve(&self.source, load, last.unwrap_or(seen)).await?);
+            ledger.release(load).await?;
+        }
+        Ok(last)
     }
 
     async fn runs_again(&mut self) -> Result<()> {
@@ -218,9 +226,11 @@ impl LaneWorker {
         Ok(())
     }
 
-    async fn load(&self, Claim { load, seen: claim_seen, files }: Claim, seen: u64) -> Result<Option<Report>> {
+    async fn load(&self, claim: Claim, seen: u64, entry: Entry<'_>) -> Result<Option<Report>> {
+        let Claim { load, seen: claim_seen, files } = claim;
         let seen = seen.min(claim_seen);
-        let work = async {
+        let suspect = files.first().filter(|file| file.is_suspect()).cloned();
+        let work = Box::pin(async {
             fault::reached("claimed")?;
             let candidate = |claimed: ClaimedFile| {
                 let file = SourceFile::new(&self.source, claimed.version.clone());
@@ -228,8 +238,37 @@ impl LaneWorker {
             };
             let files = files.into_iter().map(candidate).collect();
             load::run(self.load_context(), Claimed { id: load, seen, purpose: Purpose::Queued, files }).await
+        });
+        let work = async {
+            match &suspect {
+                None => work.await,
+                Some(file) if file.is_fatal() => self.fail_as_fatal(load, file).await,
+                Some(file) => {
+                    tracing::warn!(
+                        source = self.source.name,
+                        path = self.source.relative(&file.version),
+                        "the process keeps dying while this file loads; it is loaded alone and last"
+                    );
+                    let record = |is_lone| self.engine.ledger.set_lone(load, is_lone);
+                    self.engine.quarantine.run(entry, file.deaths, record, work).await
+                }
+            }
         };
         self.under_claim(load, seen, Box::pin(work)).await
+    }
+
+    /// Fails a file without reading it. `ignore_invalid` does not apply, since nothing shows that the file is invalid.
+    async fn fail_as_fatal(&self, load: LoadId, file: &ClaimedFile) -> Result<Report> {
+        let error = format!(
+            "the process died {} times while it loaded this file and no other; if it was killed for memory, give it \
+             more or lower runtime.memory, and then run `landfall reprocess`",
+            file.lone_deaths
+        );
+        let disposal = Some(Disposal::Invalid);
+        let verdict = Verdict { failed: true, error: Some(error.clone()), disposal, ..Verdict::default() };
+        self.engine.ledger.conclude(load, file, &verdict).await?;
+        self.engine.tally.failed(&self.source, &self.lane, &file.version, &error);
+        Ok(Outcome::NothingCommitted.into())
     }
 
     pub fn load_context(&self) -> LoadContext<'_> {

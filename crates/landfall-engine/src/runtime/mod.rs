@@ -7,6 +7,7 @@ mod daemon;
 mod engine;
 mod lane;
 mod once;
+mod quarantine;
 
 pub use self::{daemon::Daemon, engine::Engine};
 pub(crate) use self::{daemon::Generation, lane::LaneWorker};

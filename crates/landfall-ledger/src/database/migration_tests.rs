@@ -79,7 +79,7 @@ async fn assert_migrates_whole(state: State) {
     assert_eq!(Vec::from_iter(files.iter().map(|file| &file.version.path)), ["retried", "settled", "queued"]);
     assert_eq!(files[0].first_claimed_at.unwrap().timestamp_millis(), 77);
     assert_eq!(files[1].notices, ["It changed."]);
-    assert!(next().await[0].is_suspect);
+    assert!(next().await[0].is_suspect());
     assert!(ledger.claim(&lane, LIMITS).await.unwrap().is_none());
     ledger.release(load).await.unwrap();
     assert_eq!(next().await[0].version.path, "loading");

@@ -8,7 +8,10 @@ use crate::{
 };
 
 /// A file whose load has died with its process this often is loaded alone, last and ever more rarely.
-pub(crate) const DEATHS_TO_SUSPECT: i64 = 3;
+pub(crate) const DEATHS_TO_SUSPECT: u64 = 3;
+/// A suspect fails once the process has died this often with no other load in it. Any one such death may be an ordinary
+/// kill, but a file that does no harm would have landed in one of these attempts.
+pub(crate) const LONE_DEATHS_TO_FAIL: u64 = 4;
 
 const WHILE_WRITTEN: Backoff = Backoff::new(500, 4);
 const AFTER_ERROR: Backoff = Backoff::new(250, 10);
@@ -26,8 +29,8 @@ pub(crate) enum Retry<'a> {
     StillWritten,
     /// The attempt met this error. The file waits for a time that doubles with each retry.
     AfterError(&'a str),
-    /// The load died with its process.
-    AfterDeath,
+    /// The load died with its process, in which it may have been the only one.
+    AfterDeath { was_lone: bool },
 }
 
 impl Retry<'_> {
@@ -46,10 +49,14 @@ impl Retry<'_> {
                 ", error = $2, retries = CASE WHEN error IS NULL THEN 1 ELSE retries + 1 END, ready_at = {}",
                 after_pause(AFTER_ERROR.jittered(first_seq), "CASE WHEN error IS NULL THEN 0 ELSE retries END")
             ),
-            Self::AfterDeath => format!(
-                ", deaths = deaths + 1, alone = CASE WHEN deaths < {spared} THEN alone ELSE 1 END,
-                 ready_at = CASE WHEN deaths < {spared} THEN ready_at ELSE {} END",
-                after_pause(AFTER_DEATH.jittered(first_seq), "deaths")
+            // A file that is to be failed will not be read again, so it needs no pause.
+            Self::AfterDeath { was_lone } => format!(
+                ", deaths = deaths + 1, lone_deaths = lone_deaths + {lone},
+                 alone = CASE WHEN deaths < {spared} THEN alone ELSE 1 END,
+                 ready_at = CASE WHEN deaths < {spared} OR lone_deaths + {lone} >= {LONE_DEATHS_TO_FAIL} THEN ready_at
+                                 ELSE {pause} END",
+                lone = u8::from(was_lone),
+                pause = after_pause(AFTER_DEATH.jittered(first_seq), "deaths")
             ),
         }
     }
@@ -78,7 +85,7 @@ pub(super) async fn requeue(
     }
     // The jitter follows from the load's first file, since a load's id is random and could not be replayed.
     let mut first_seq = None;
-    if matches!(retry, Retry::AfterError(_) | Retry::AfterDeath) {
+    if matches!(retry, Retry::AfterError(_) | Retry::AfterDeath { .. }) {
         let sql = "SELECT seq FROM _landfall_queue WHERE load_id = $1";
         first_seq = session.fetch_seqs(sql, &params![load]).await?.into_iter().min();
     }

@@ -120,7 +120,7 @@ impl<'a> Subject<'a> {
             "isolate" => requeue(load, Retry::Alone),
             "keep waiting" => requeue(load, Retry::StillWritten),
             "postpone" => requeue(load, Retry::AfterError("it timed out")),
-            "die" => Transition::Requeue { load, seqs: None, retry: Retry::AfterDeath },
+            "die" => Transition::Requeue { load, seqs: None, retry: Retry::AfterDeath { was_lone: false } },
             "put back from another load" => requeue(LoadId::generate(), Retry::AtOnce),
             "conclude" => Transition::Conclude { load, seq, verdict: &failed },
             "conclude as a copy" => Transition::Conclude { load, seq, verdict: &copy },

@@ -126,22 +126,11 @@ impl Actions {
         Ok(())
     }
 
-    /// Skipping needs no sink, so it works while one is down.
     async fn skip(&self, choice: &Choice) -> Result<Vec<ActionResult>> {
         let mut results = Vec::new();
         for worker in self.lanes() {
             for file in choose(&worker, choice).await? {
-                let can_skip = matches!(file.state, FileState::Waiting | FileState::Queued | FileState::Failed);
-                results.push(match file.state {
-                    _ if can_skip && (choice.dry_run || self.engine.ledger.skip(&file).await?) => {
-                        ActionResult::new(&worker, &file, Effect::Skipped)
-                    }
-                    state if can_skip || state == FileState::Loading => {
-                        ActionResult::new(&worker, &file, Effect::Failed)
-                            .noting("it is being loaded; try again when that has ended")
-                    }
-                    state => ActionResult::new(&worker, &file, Effect::Unchanged).noting(format_args!("it is {state}")),
-                });
+                results.push(skip(&worker, file, choice.dry_run).await?);
             }
         }
         Ok(results)
@@ -150,6 +139,33 @@ impl Actions {
     fn lanes(&self) -> Vec<LaneWorker> {
         self.sources.iter().flat_map(|source| LaneWorker::for_source(&self.engine, source)).collect()
     }
+}
+
+/// Skipping works while the sink is down, except for a file whose load has died: only the sink knows if that committed.
+async fn skip(worker: &LaneWorker, mut file: FileRecord, dry_run: bool) -> Result<ActionResult> {
+    let ledger = &worker.engine.ledger;
+    if file.state == FileState::Loading && ledger.is_in_expired_load(&file).await? {
+        if dry_run {
+            return Ok(ActionResult::new(worker, &file, Effect::Skipped));
+        }
+        let resolved = async { worker.resolve_expired(worker.destination.catch_up().await?).await };
+        if let Err(error) = Box::pin(resolved).await {
+            let note = format!("its load has died, and the sink cannot say whether that had committed: {error}");
+            return Ok(ActionResult::new(worker, &file, Effect::Failed).noting(note));
+        }
+    }
+    // Resolving a load settles all of its files, so this one may have moved on since it was chosen.
+    if file.state == FileState::Loading {
+        let versions = ledger.files_with_id(file.id).await?;
+        file = versions.into_iter().find(|version| version.lane == worker.lane).unwrap_or(file);
+    }
+    let can_skip = matches!(file.state, FileState::Waiting | FileState::Queued | FileState::Failed);
+    Ok(match file.state {
+        _ if can_skip && (dry_run || ledger.skip(&file).await?) => ActionResult::new(worker, &file, Effect::Skipped),
+        state if can_skip || state == FileState::Loading => ActionResult::new(worker, &file, Effect::Failed)
+            .noting("it is being loaded; try again when that has ended or, if its process has died, after state.lease"),
+        state => ActionResult::new(worker, &file, Effect::Unchanged).noting(format_args!("it is {state}")),
+    })
 }
 
 /// Returns the lane's files that `choice` names, oldest first.

@@ -149,6 +149,7 @@ impl Reprocessing<'_> {
         let mut files_per_load = worker.files_per_load() as usize;
         let mut fruitless = 0;
         while !pending.is_empty() {
+            let _entry = engine.quarantine.enter().await;
             destination.catch_up().await?;
             let Claim { load: id, seen, .. } = engine.ledger.claim_for_action(lane).await?;
             let mut files: Vec<_> = pending.drain(..files_per_load.min(pending.len())).collect();
