@@ -15,6 +15,7 @@ const HEAD_BYTES: usize = 1024;
 pub(crate) struct Content {
     head: io::Cursor<Vec<u8>>,
     rest: Rest,
+    is_past_head: bool,
 }
 
 struct Rest {
@@ -40,8 +41,8 @@ impl Content {
     }
 
     fn starting(origin: Origin) -> Result<Self> {
-        let mut content =
-            Self { head: io::Cursor::new(Vec::with_capacity(HEAD_BYTES)), rest: Rest { origin, outcome: None } };
+        let head = io::Cursor::new(Vec::with_capacity(HEAD_BYTES));
+        let mut content = Self { head, rest: Rest { origin, outcome: None }, is_past_head: false };
         content.look_ahead(HEAD_BYTES).map(|()| content)
     }
 
@@ -54,6 +55,11 @@ impl Content {
 
     pub(crate) fn head(&self) -> &[u8] {
         self.head.get_ref()
+    }
+
+    /// Tells whether more has been read than the head.
+    pub(crate) fn is_past_head(&self) -> bool {
+        self.is_past_head
     }
 
     /// Returns the error that reading has met with, whatever a library has made of it since.
@@ -80,7 +86,7 @@ impl Content {
 impl Read for Content {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self.head.read(buffer)? {
-            0 if !buffer.is_empty() => self.rest.read(buffer),
+            0 if !buffer.is_empty() => self.rest.read(buffer).inspect(|count| self.is_past_head |= *count > 0),
             count => Ok(count),
         }
     }

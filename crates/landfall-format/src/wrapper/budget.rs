@@ -19,11 +19,18 @@ impl Budget {
 
     /// Counts bytes that come out of the wrapper called `name`.
     pub(super) fn expand(&self, name: &str, bytes: u64) -> Result<()> {
-        spend(&self.bytes_left, bytes).ok_or_else(|| {
-            let times = self.limits.expansion;
-            let advice = "if that is intended, raise limits.expansion";
-            Error::file(format!("the {name} data expands to over {times} times the file's size; {advice}"))
-        })
+        spend(&self.bytes_left, bytes).ok_or_else(|| self.too_large(name))
+    }
+
+    /// Checks that `bytes` more may come out of the wrapper called `name`, without counting them.
+    pub(super) fn allow_bytes(&self, name: &str, bytes: u64) -> Result<()> {
+        if bytes > self.bytes_left.load(Relaxed) { Err(self.too_large(name)) } else { Ok(()) }
+    }
+
+    fn too_large(&self, name: &str) -> Error {
+        let times = self.limits.expansion;
+        let advice = "if that is intended, raise limits.expansion";
+        Error::file(format!("the {name} data expands to over {times} times the file's size; {advice}"))
     }
 
     pub(super) fn count_members(&self, count: u64) -> Result<()> {

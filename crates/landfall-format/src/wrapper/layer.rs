@@ -35,7 +35,7 @@ impl Wrapped {
         Content::new(Box::new(Layer { name, reader, wrapped: self, budget: Arc::clone(budget) }))
     }
 
-    fn content(&self) -> MutexGuard<'_, Content> {
+    pub(super) fn content(&self) -> MutexGuard<'_, Content> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -149,6 +149,23 @@ fn expansion_past_the_limit_fails() {
 }
 
 #[test]
+fn a_bomb_is_refused_before_much_of_it_has_been_given() {
+    let blank_lines = compress("zstd", vec![b'\n'; 1 << 20]);
+    let given = |frames: usize| {
+        let budget = Budget::new(40, Limits::default());
+        budget.expand("ZIP", Limits::EXPANSION_FREE_BYTES - (32 << 20)).unwrap();
+        let content = Content::new(Box::new(Cursor::new(blank_lines.repeat(frames)))).unwrap();
+        let method = compression::recognise(content.head()).unwrap();
+        let mut content = method.decompress(content, 40, &budget.into()).unwrap();
+        let mut given = Vec::new();
+        let error = io::copy(&mut content, &mut given).err().map(|error| error.to_string());
+        (given.len() >> 20, error.is_some_and(|error| error.contains("limits.expansion")))
+    };
+    assert_eq!(given(32), (32, false));
+    assert!(matches!(given(40), (..=4, true)));
+}
+
+#[test]
 fn each_member_is_detected_for_itself() {
     let packed = compress("xz", "x;y\n3;4\n");
     for pack in PACKERS {
