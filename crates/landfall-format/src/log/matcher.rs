@@ -2,13 +2,15 @@
 //!
 //! The relaxed regex runs first, in linear time. It matches all that the exact one does, and prefers the same ways of
 //! doing so. So if it finds nothing there is nothing, and if its guards hold it has found what the exact one would.
-//! Only otherwise does the backtracking engine run, on a budget.
+//! Only otherwise does the backtracking engine run, on a budget. It does not say how much of that it has used, so it is
+//! first run on a small one that suits the text's length. A text that needs more is slow, and a file may have only so
+//! many of those.
 //!
 //! A [`Walk`] gives the relaxed regex's answer for most texts, and the regex library gives it for the rest.
 
 use std::{collections::BTreeMap, ops::Range, sync::OnceLock};
 
-use fancy_regex::{CompileError, Error as FancyError, Expr};
+use fancy_regex::{Captures, CompileError, Error as FancyError, Expr};
 use landfall_core::options::ByteSize;
 use regex::{CaptureLocations, Regex};
 
@@ -17,7 +19,11 @@ use super::{
     walk::{Walk, Walker},
 };
 
-const BACKTRACKS_MAX: usize = 250_000;
+/// The engine is built for one budget of backtracks, so there are only these few. No text gets more than the last.
+const BUDGETS: [usize; 4] = [4_000, 16_000, 64_000, 250_000];
+const LAST_BUDGET: usize = BUDGETS.len() - 1;
+/// A text's first budget is the least that allows it this many.
+const BACKTRACKS_PER_BYTE: usize = 64;
 /// A look-around may scan the whole text for one backtrack, so the length needs a bound too.
 pub(super) const BACKTRACKED_MAX: ByteSize = ByteSize(64 << 10);
 
@@ -37,8 +43,8 @@ pub(super) struct Matcher {
     /// There is no relaxed regex if the pattern has syntax that only backtracking can match.
     relaxed: Option<Relaxed>,
     exact_source: String,
-    /// The exact regex is slow to build and seldom needed, so it is built on demand.
-    exact: OnceLock<Option<fancy_regex::Regex>>,
+    /// The exact regex is slow to build and seldom needed, so it is built on demand for each budget.
+    exact: [OnceLock<Option<fancy_regex::Regex>>; BUDGETS.len()],
 }
 
 #[derive(Debug)]
@@ -68,10 +74,10 @@ impl Matcher {
             let wanted: Vec<_> = fields.iter().copied().chain(guards.iter().map(|(group, _)| *group)).collect();
             Some(Relaxed { regex, walker: Walker::new(&relaxed, &wanted), fields, guards })
         });
-        let exact = match relaxed {
-            Some(_) => OnceLock::new(),
-            None => Some(backtracking(&exact_source)?).into(),
-        };
+        let mut exact = BUDGETS.map(|_| OnceLock::new());
+        if relaxed.is_none() {
+            exact[0] = Some(backtracking(&exact_source, BUDGETS[0])?).into();
+        }
         Ok(Self { fields, relaxed, exact_source, exact })
     }
 
@@ -83,12 +89,18 @@ impl Matcher {
     pub(super) fn search(&self) -> Search<'_> {
         let relaxed = self.relaxed.as_ref().map(|relaxed| (relaxed, relaxed.regex.capture_locations()));
         let walk = self.relaxed.as_ref().and_then(|relaxed| relaxed.walker.as_ref()).map(Walker::start);
-        Search { matcher: self, relaxed, walk, places: Vec::new() }
+        Search { matcher: self, relaxed, walk, places: Vec::new(), was_slow: false }
+    }
+
+    /// `budget` is an index into [`BUDGETS`].
+    fn backtrack<'t>(&self, text: &'t str, budget: usize) -> Result<Option<Captures<'t>>, GaveUp> {
+        let exact = self.exact[budget].get_or_init(|| backtracking(&self.exact_source, BUDGETS[budget]).ok());
+        exact.as_ref().ok_or(GaveUp)?.captures(text).map_err(|_| GaveUp)
     }
 }
 
-fn backtracking(source: &str) -> Result<fancy_regex::Regex, String> {
-    fancy_regex::RegexBuilder::new(source).backtrack_limit(BACKTRACKS_MAX).build().map_err(explain)
+fn backtracking(source: &str, backtracks: usize) -> Result<fancy_regex::Regex, String> {
+    fancy_regex::RegexBuilder::new(source).backtrack_limit(backtracks).build().map_err(explain)
 }
 
 /// Positions are left out, since they are those of the expanded regex.
@@ -112,6 +124,8 @@ pub(super) struct Search<'a> {
     walk: Option<Walk<'a>>,
     /// After a match, this holds the range of each field that took part.
     pub(super) places: Vec<Option<Range<usize>>>,
+    /// A slow text sets this, and the caller clears it.
+    pub(super) was_slow: bool,
 }
 
 impl Search<'_> {
@@ -131,12 +145,17 @@ impl Search<'_> {
                 return Ok(true);
             }
         }
-        let Matcher { exact, exact_source, fields, .. } = self.matcher;
         if text.len() > BACKTRACKED_MAX.bytes() {
             return Err(GaveUp);
         }
-        let exact = exact.get_or_init(|| backtracking(exact_source).ok()).as_ref().ok_or(GaveUp)?;
-        let Some(groups) = exact.captures(text).map_err(|_| GaveUp)? else { return Ok(false) };
+        let first = BUDGETS[..LAST_BUDGET].partition_point(|budget| *budget < text.len() * BACKTRACKS_PER_BYTE);
+        let mut found = self.matcher.backtrack(text, first);
+        self.was_slow |= found.is_err();
+        if found.is_err() && first < LAST_BUDGET {
+            found = self.matcher.backtrack(text, LAST_BUDGET);
+        }
+        let Some(groups) = found? else { return Ok(false) };
+        let fields = &self.matcher.fields;
         self.places.extend(fields.iter().map(|(group, _)| groups.name(group).map(|found| found.range())));
         Ok(true)
     }

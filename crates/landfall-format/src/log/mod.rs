@@ -9,6 +9,7 @@ mod extended;
 mod grok;
 mod matcher;
 mod records;
+mod slow;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -26,7 +27,8 @@ use serde_json::{Map, Value, json};
 use self::{
     extended::Extended,
     matcher::{Extent, Matcher},
-    records::{Grammar, Pattern},
+    records::{Grammar, Pattern, Records},
+    slow::SlowRecords,
 };
 use crate::{
     contract::Decoder,
@@ -43,6 +45,7 @@ pub(crate) struct LogSettings {
     pattern: Option<TextList>,
     definitions: Option<BTreeMap<String, Text>>,
     record_start: Option<Text>,
+    max_slow_records: Option<u64>,
     #[serde(rename = "..text")]
     #[schemars(flatten)]
     text: TextSettings,
@@ -55,12 +58,13 @@ struct Log {
     /// These text keys exclude `skip_matching`, which takes whole records and so is left to the grammar.
     lines: Arc<TextOptions>,
     keys: Map<String, Value>,
+    max_slow_records: Option<u64>,
 }
 
 fn configure(settings: LogSettings, context: &Context) -> ConfigResult<Arc<dyn FileFormat>> {
     let text = TextOptions::resolve(settings.text, &context.control_lines)?;
     let Some(TextList(sources)) = settings.pattern else {
-        if settings.definitions.is_some() || settings.record_start.is_some() {
+        if settings.definitions.is_some() || settings.record_start.is_some() || settings.max_slow_records.is_some() {
             return Err(invalid("pattern", "a log needs this key, such as \"%{COMBINEDAPACHELOG}\""));
         }
         return Ok(Arc::new(Extended::new(text, context.describes_table)));
@@ -91,12 +95,14 @@ fn configure(settings: LogSettings, context: &Context) -> ConfigResult<Arc<dyn F
         ("pattern", Some(json!(sources))),
         ("definitions", (!definitions.is_empty()).then(|| json!(definitions))),
         ("record_start", start_source.map(Value::from)),
+        ("max_slow_records", settings.max_slow_records.map(Value::from)),
     ];
     let keys = keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
     Ok(Arc::new(Log {
         keys: text.in_effect(keys, text.encoding),
         lines: Arc::new(TextOptions { skip_matching: None, stop_at: text.stop_at.clone(), ..text }),
         grammar: Arc::new(Grammar { names, patterns, start, text, record_size: context.limits.record_size }),
+        max_slow_records: settings.max_slow_records,
     }))
 }
 
@@ -107,7 +113,9 @@ impl FileFormat for Log {
 
     fn open(&self, input: Input) -> Result<Box<dyn Decoder>> {
         let block_bytes = input.block_bytes;
-        let table = Table { syntax: self.grammar.clone(), options: self.keys.clone(), notices: Vec::new() };
+        let slow = SlowRecords::new(self.max_slow_records, input.size);
+        let syntax = Arc::new(Records { grammar: Arc::clone(&self.grammar), slow });
+        let table = Table { syntax, options: self.keys.clone(), notices: Vec::new() };
         Ok(input.into_lines(&self.lines)?.into_decoder(table, block_bytes))
     }
 }

@@ -2,11 +2,14 @@
 //!
 //! Whether a line begins a record depends on that line alone, so blocks can be cut by looking at a few lines.
 
-use std::ops::Range;
+use std::{mem, ops::Range, sync::Arc};
 
 use landfall_core::{Cell, Error, LeftOutAs, RawRow, Reject, RejectCode, Result, options::ByteSize};
 
-use super::matcher::{BACKTRACKED_MAX, GaveUp, Matcher, Search};
+use super::{
+    matcher::{BACKTRACKED_MAX, GaveUp, Matcher, Search},
+    slow::SlowRecords,
+};
 use crate::{
     contract::Emit,
     text::{
@@ -53,23 +56,36 @@ fn begins_record(start: &mut Search<'_>, line: &[u8]) -> bool {
     !is_blank(line) && start.matches(&String::from_utf8_lossy(line)).unwrap_or(true)
 }
 
-impl Syntax for Grammar {
+/// The records of one file.
+pub(super) struct Records {
+    pub(super) grammar: Arc<Grammar>,
+    pub(super) slow: SlowRecords,
+}
+
+impl Syntax for Records {
     fn names(&self) -> &[String] {
-        &self.names
+        &self.grammar.names
     }
 
     fn cut(&self, Window { text, is_final }: Window<'_>, limit: usize) -> Cut {
-        let bytes = self.start.as_ref().map_or(limit, |start| {
+        let grammar = &*self.grammar;
+        let bytes = grammar.start.as_ref().map_or(limit, |start| {
             let mut start = start.search();
+            let mut slow_lines = 0;
             let mut boundary_in = |range: Range<usize>| {
                 let part = &text[range.clone()];
-                let is_boundary =
-                    |line: &Line| begins_record(&mut start, line.of(part)) || self.text.stops_at(line.of(part));
+                let is_boundary = |line: &Line| {
+                    let begins = begins_record(&mut start, line.of(part)) || grammar.text.stops_at(line.of(part));
+                    let is_slow = mem::take(&mut start.was_slow);
+                    slow_lines += u64::from(is_slow);
+                    // A file that is sure to fail is cut anywhere, for `decode` to refuse.
+                    begins || is_slow && !self.slow.allow(slow_lines)
+                };
                 lines::all(part).find(is_boundary).map(|line| range.start + line.start)
             };
             match boundary_in(0..limit) {
                 // A record that is too long whatever follows is handed over as it is, for `decode` to refuse.
-                Some(0) if is_final || text.len() - limit > self.record_size.bytes() + "\r\n".len() => {
+                Some(0) if is_final || text.len() - limit > grammar.record_size.bytes() + "\r\n".len() => {
                     boundary_in(limit..text.len()).unwrap_or(text.len())
                 }
                 Some(0) => boundary_in(limit..text.len()).unwrap_or(0),
@@ -85,13 +101,20 @@ impl Syntax for Grammar {
     }
 
     fn decode(&self, chunk: &Chunk, emit: &mut Emit<'_>) -> Result<()> {
+        let grammar = &*self.grammar;
         let text = chunk.text();
-        let mut start = self.start.as_ref().map(Matcher::search);
-        let begins = |line: Line| (line, start.as_mut().is_none_or(|start| begins_record(start, line.of(text))));
-        let mut lines = (chunk.first_line..).zip(lines::all(text).map(begins)).peekable();
-        let searches = self.patterns.iter().map(|pattern| pattern.matcher.search()).collect();
-        let mut reader = Reader { grammar: self, text, encoding: chunk.encoding_check(), searches, joined: Vec::new() };
-        let mut batch = SpanBatch::new(&self.names, text, chunk.lines as usize);
+        let mut start = grammar.start.as_ref().map(Matcher::search);
+        let judge = |(number, line): (u64, Line)| {
+            let Some(start) = &mut start else { return Some((number, (line, true))) };
+            let begins = begins_record(start, line.of(text));
+            let may_go_on = !mem::take(&mut start.was_slow) || self.slow.add(number);
+            may_go_on.then_some((number, (line, begins)))
+        };
+        let mut lines = (chunk.first_line..).zip(lines::all(text)).map_while(judge).peekable();
+        let searches = grammar.patterns.iter().map(|pattern| pattern.matcher.search()).collect();
+        let mut reader =
+            Reader { grammar, text, encoding: chunk.encoding_check(), searches, joined: Vec::new(), was_slow: false };
+        let mut batch = SpanBatch::new(&grammar.names, text, chunk.lines as usize);
         while let Some((number, (first, has_start))) = lines.next() {
             let mut place = first.start..first.end;
             let mut end = first.end;
@@ -99,20 +122,20 @@ impl Syntax for Grammar {
                 end = line.end;
                 place.end = if is_blank(line.of(text)) { place.end } else { end };
             }
-            if first.end - first.start > self.record_size.bytes() {
+            if first.end - first.start > grammar.record_size.bytes() {
                 return Err(chunk.overlong(number));
-            } else if end - first.start > self.record_size.bytes() {
+            } else if end - first.start > grammar.record_size.bytes() {
                 return Err(Error::file(format!(
                     "the record at line {number} is longer than {}; check format.record_start, or raise \
                      limits.record_size",
-                    self.record_size
+                    grammar.record_size
                 )));
             }
-            let is_skipped = self.text.skips(first.of(text));
-            if is_skipped || end > first.end && self.text.skip_matching.is_some() {
+            let is_skipped = grammar.text.skips(first.of(text));
+            if is_skipped || end > first.end && grammar.text.skip_matching.is_some() {
                 let record = &text[place.clone()];
                 let numbered = (number..).zip(lines::all(record).map(|line| line.of(record)));
-                for (number, line) in numbered.filter(|(_, line)| is_skipped || self.text.skips(line)) {
+                for (number, line) in numbered.filter(|(_, line)| is_skipped || grammar.text.skips(line)) {
                     batch.keep_left_out(number, LeftOutAs::ByKey, line);
                 }
             }
@@ -121,9 +144,13 @@ impl Syntax for Grammar {
             } else if !is_blank(first.of(text)) {
                 let outcome =
                     reader.row(Record { number, place, has_start, is_one_line: end == first.end }, &mut batch);
+                if mem::take(&mut reader.was_slow) && !self.slow.add(number) {
+                    break;
+                }
                 batch.end_record(outcome, emit)?;
             }
         }
+        self.slow.check()?;
         batch.flush(emit)
     }
 }
@@ -144,11 +171,13 @@ struct Reader<'a> {
     searches: Vec<Search<'a>>,
     /// This buffer holds a record of several lines as the patterns see it.
     joined: Vec<u8>,
+    /// Some pattern was slow on the last record.
+    was_slow: bool,
 }
 
 impl Reader<'_> {
     fn row(&mut self, record: Record, batch: &mut SpanBatch<'_>) -> Result<RawRow, Reject> {
-        let Self { grammar, text, encoding, searches, joined } = self;
+        let Self { grammar, text, encoding, searches, joined, was_slow } = self;
         let number = record.number;
         let written = &text[record.place.clone()];
         let refuse = |reason: String| reject(RejectCode::NoMatch, reason, number, written);
@@ -164,7 +193,9 @@ impl Reader<'_> {
             return Err(refuse("the line does not match format.record_start, and no record is above it".to_owned()));
         }
         for (pattern, search) in grammar.patterns.iter().zip(searches) {
-            if !search.matches(seen).map_err(|GaveUp| refuse(too_hard()))? {
+            let is_match = search.matches(seen);
+            *was_slow |= mem::take(&mut search.was_slow);
+            if !is_match.map_err(|GaveUp| refuse(too_hard()))? {
                 continue;
             }
             let mut offset = record.place.start;

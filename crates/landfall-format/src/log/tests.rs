@@ -89,6 +89,20 @@ fn a_pathological_line_is_rejected_and_its_neighbours_load() {
 }
 
 #[test]
+fn a_file_may_have_only_so_many_slow_records() {
+    // Such a line needs more backtracks than its length allows, but not so many that it is given up.
+    let slow = format!("{}\n", "a".repeat(12));
+    let costly = "(?<x>((?=a)a+)+b)";
+    for mut keys in [json!({"pattern": costly}), json!({"pattern": "(?<x>.*)", "record_start": costly})] {
+        keys["max_slow_records"] = 3.into();
+        let with = |count| Case::new(format!("{}{}", "ab\n".repeat(50), slow.repeat(count))).with(keys.clone());
+        assert_eq!(with(3).read().rows.len(), 50);
+        assert!(with(4).failure().contains("in over 3 records"));
+    }
+    assert!(case(slow.repeat(101), costly).failure().contains("raise format.max_slow_records"));
+}
+
+#[test]
 fn a_record_runs_to_the_next_start() {
     let read = Case::new("stray\nlines\n1 a\r\n b\r\n\r\n c\n\n2 d\n3\n e").with(entries(json!({}))).read();
     assert_eq!(read.table(), ["3: 1|a\n b\n\n c", "8: 2|d"]);
