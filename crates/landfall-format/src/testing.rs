@@ -10,7 +10,7 @@ use std::{
 
 use landfall_core::{
     CellKind, Error, ErrorClass, FileLayout, LeftOutLine, Limits, Patterns, RawBatch, Reject, RejectCode, Result,
-    options::{UnderKey, from_value},
+    options::{ByteSize, UnderKey, from_value},
 };
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Map, Value, json};
@@ -124,6 +124,7 @@ pub(crate) struct Case {
     options: Value,
     decrypt: Value,
     limits: Limits,
+    memory_budget: Option<ByteSize>,
     memory: Memory,
     final_error: Option<Error>,
 }
@@ -147,6 +148,10 @@ impl Case {
 
     pub(crate) fn limited(self, limits: Limits) -> Self {
         Self { limits, ..self }
+    }
+
+    pub(crate) fn within_memory(self, budget: ByteSize) -> Self {
+        Self { memory_budget: Some(budget), ..self }
     }
 
     /// Makes this file follow `earlier` in one feed.
@@ -194,6 +199,7 @@ impl Case {
     #[track_caller]
     pub(crate) fn try_parts(&self) -> Result<Vec<Outcome>> {
         let format = source(json!({ "format": self.options, "decrypt": self.decrypt }), self.limits).unwrap();
+        let format = format.within_memory(self.memory_budget.unwrap_or(ByteSize::mib(512)));
         let bytes = self.bytes.clone();
         let reopen = Reopen(Arc::new(move || Ok(Box::new(io::Cursor::new(bytes.clone())))));
         let format = format.remembering(&Arc::new(self.memory.clone())).reopening_by(reopen);

@@ -261,6 +261,18 @@ fn limits_are_enforced() {
 }
 
 #[test]
+fn workbook_past_the_memory_budget_fails() {
+    let spaces = r#"<t:table-cell office:value-type="string"><text:s text:c="8000000"/></t:table-cell>"#;
+    let file = ods(&format!("<t:table-row>{spaces}</t:table-row>"), "");
+    assert_fails(
+        "[runtime]\nmemory = \"16MiB\"",
+        "a.ods",
+        file,
+        "over 16 MiB of memory; have it saved as CSV, or raise",
+    );
+}
+
+#[test]
 fn mistakes_in_the_keys_are_refused() {
     assert_bad_keys("format.ranges = \"A!A1:B2,B!B5:A1\"", "format.ranges: \"B!B5:A1\" is not written like");
     assert_bad_keys("format.metadata_cells = \"A1\"", "format.metadata_cells: \"A1\" is not written like");

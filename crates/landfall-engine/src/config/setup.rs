@@ -8,7 +8,7 @@ use std::{
 
 use landfall_core::{
     Error, Result, Write,
-    options::{ConfigResult, Named, UnderKey, invalid},
+    options::{ByteSize, ConfigResult, Named, UnderKey, invalid},
 };
 use landfall_ledger::State;
 use landfall_sink::Sink;
@@ -96,6 +96,7 @@ impl Setup {
         let mut shared_config = SharedConfig {
             locator,
             limits,
+            memory: ByteSize(runtime.memory_bytes as u64),
             spool_dir,
             exclude_names,
             own_paths,

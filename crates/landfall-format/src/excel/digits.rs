@@ -108,12 +108,6 @@ pub(super) fn mark_sheet(sheet: impl BufRead, copy: impl Write) -> Result<()> {
     }
 }
 
-/// Returns a cell of ods with its number marked, if that is needed.
-pub(super) fn mark_ods_cell(cell: &BytesStart<'_>) -> Option<BytesStart<'static>> {
-    let text = marked(&cell.try_get_attribute("office:value").ok()??.value)?;
-    Some(without(cell, "office:value").with_attributes([("office:string-value", text.as_str())]))
-}
-
 fn without(tag: &BytesStart<'_>, attribute: &str) -> BytesStart<'static> {
     let mut attributes = tag.attributes();
     let others = attributes.with_checks(false).flatten().filter(|other| other.key.0 != attribute);

@@ -13,7 +13,7 @@ mod body;
 mod built_in;
 mod digits;
 mod formats;
-mod grid;
+mod gauge;
 mod handover;
 mod layout;
 mod markup;
@@ -32,6 +32,7 @@ mod table;
 #[cfg(test)]
 pub(crate) mod tests;
 mod value;
+mod weight;
 mod workbook;
 mod xls;
 

@@ -11,11 +11,13 @@ use std::{
 };
 
 use landfall_core::{Error, Limits, Result};
+use memchr::memmem;
 use zip::{CompressionMethod, ZipArchive, ZipWriter, result::ZipError, write::SimpleFileOptions};
 
 use super::{
     built_in, digits,
     refusal::{Allowance, damaged, encrypted},
+    weight::{self, Held},
     workbook::Spooled,
 };
 use crate::spool::Spool;
@@ -100,6 +102,7 @@ pub(super) fn check(
     let mut buffer = vec![0; 64 << 10];
     let mut total = 0;
     let mut amendments = HashMap::new();
+    let mut held = Vec::new();
     for index in (0..archive.len()).filter(|index| is_wanted(*index)) {
         if archive.by_index_raw(index).map_err(damaged)?.encrypted() {
             return Err(encrypted());
@@ -109,7 +112,10 @@ pub(super) fn check(
         let holds_cells = name == b"content.xml" || (name.starts_with(b"xl") && name.ends_with(b".xml"));
         let is_xlsb_styles = matches!(flavour, Flavour::Xlsb) && name.ends_with(b"styles.bin");
         let is_xlsx_part = matches!(flavour, Flavour::Xlsx) && name.ends_with(b".xml");
+        let is_xlsx_sheet = is_xlsx_part && memmem::find(&name, b"worksheets/").is_some();
+        let start = total;
         let mut since_tag = 0;
+        let mut since_row = 0;
         // This buffer holds all the styles of xlsb, or the latest stretch of a part of xlsx.
         let mut kept = Vec::new();
         while let count @ 1.. = member.read(&mut buffer).map_err(damaged)? {
@@ -120,7 +126,13 @@ pub(super) fn check(
                 let advice = "if that is intended, raise limits.record_size";
                 return Err(Error::file(format!("a value in the workbook is over {}; {advice}", limits.record_size)));
             }
+            if is_xlsx_sheet {
+                // calamine holds a whole cell, and all the merged ranges that follow the rows.
+                since_row = memmem::rfind(&buffer[..count], b"row").map_or(since_row + count, |at| count - at);
+                allowance.hold(2 * since_row as u64)?;
+            }
             if is_xlsb_styles {
+                allowance.hold(total - start)?;
                 kept.extend_from_slice(&buffer[..count]);
             } else if is_xlsx_part && !amendments.contains_key(&index) {
                 kept.drain(..kept.len().saturating_sub(digits::WRITTEN_BYTES_MAX));
@@ -128,9 +140,13 @@ pub(super) fn check(
                 amendments.extend(digits::is_in(&kept).then_some((index, Amendment::MarkDigits)));
             }
         }
+        if !matches!(flavour, Flavour::Ods) {
+            held.extend(Held::of(&name).map(|kind| weight::Member { index, kind, bytes: total - start }));
+        }
         if is_xlsb_styles && built_in::amend_xlsb(&mut kept) {
             amendments.insert(index, Amendment::Replace(kept));
         }
     }
+    weight::check(archive, &held, allowance)?;
     Ok(Checked { flavour, amendments })
 }

@@ -1,20 +1,34 @@
 //! Words the reasons for which a whole workbook is refused.
 
-use std::fmt::Display;
+use std::{fmt::Display, sync::Arc};
 
-use landfall_core::{Error, Limits, Result};
+use landfall_core::{Error, Limits, Result, options::ByteSize};
 
-/// How many bytes `limits.expansion` lets a workbook grow to.
+/// What one workbook may cost.
 #[derive(Clone, Copy)]
-pub(super) struct Allowance(pub(super) u64);
+pub(super) struct Allowance {
+    /// `limits.expansion` lets it grow to this many bytes.
+    pub(super) expanded_bytes: u64,
+    /// This much of it may be in memory at once.
+    pub(super) memory: ByteSize,
+}
 
 impl Allowance {
-    pub(super) fn new(file_bytes: u64, limits: &Limits) -> Self {
-        Self(file_bytes.saturating_mul(limits.expansion).max(Limits::EXPANSION_FREE_BYTES))
+    pub(super) fn new(file_bytes: u64, limits: &Limits, memory: ByteSize) -> Self {
+        Self { expanded_bytes: file_bytes.saturating_mul(limits.expansion).max(Limits::EXPANSION_FREE_BYTES), memory }
     }
 
     pub(super) fn check(self, bytes: u64) -> Result<()> {
-        if bytes > self.0 { Err(too_large()) } else { Ok(()) }
+        if bytes > self.expanded_bytes { Err(too_large()) } else { Ok(()) }
+    }
+
+    /// Checks that `bytes` may be held in memory.
+    pub(super) fn hold(self, bytes: u64) -> Result<()> {
+        if bytes <= self.memory.0 {
+            return Ok(());
+        }
+        let advice = "have it saved as CSV, or raise runtime.memory";
+        Err(Error::file(format!("reading the workbook would take over {} of memory; {advice}", self.memory)))
     }
 }
 
@@ -24,6 +38,16 @@ pub(super) fn too_large() -> Error {
 
 pub(super) fn damaged(cause: impl Display) -> Error {
     Error::file(format!("the workbook is damaged or cut short ({cause}); have the file sent again"))
+}
+
+/// Words an error of the XML parser. One of the reader under it passes as it is.
+pub(super) fn from_xml(error: quick_xml::Error) -> Error {
+    match error {
+        quick_xml::Error::Io(error) => {
+            Arc::into_inner(error).map_or_else(|| damaged("a read failed"), Error::from_read)
+        }
+        other => damaged(other),
+    }
 }
 
 pub(super) fn encrypted() -> Error {

@@ -14,10 +14,6 @@ use super::{
 use crate::spool::Spool;
 
 const BUFFER_BYTES: usize = 64 << 10;
-const CONTENTS: [Content; 8] = {
-    use Content::{Boolean, Date, Error, NoDate, Number, Text, Uncalculated, Untyped};
-    [Text, Date, Number, Boolean, Error, Uncalculated, NoDate, Untyped]
-};
 
 /// A row and each of its cells take four words, and then comes its text.
 type Words = [[u8; 4]; 4];
@@ -75,7 +71,7 @@ fn read(spool: &mut impl Read, row: &mut Row, room: &mut Vec<u8>) -> io::Result<
         let [column, marks, start, end] = words.map(u32::from_le_bytes);
         Cell {
             column,
-            content: CONTENTS[marks as usize >> 1],
+            content: Content::ALL[marks as usize >> 1],
             is_blank: marks & 1 == 1,
             span: start as usize..end as usize,
         }
@@ -88,6 +84,6 @@ fn read(spool: &mut impl Read, row: &mut Row, room: &mut Vec<u8>) -> io::Result<
 mod tests {
     #[test]
     fn each_content_stands_at_its_own_number() {
-        assert!(super::CONTENTS.iter().enumerate().all(|(index, content)| *content as usize == index));
+        assert!(super::Content::ALL.iter().enumerate().all(|(index, content)| *content as usize == index));
     }
 }

@@ -10,7 +10,7 @@ use proptest::{prelude::*, sample::Index};
 use serde_json::json;
 
 use self::{
-    other_kinds::{ods, xls, xlsb},
+    other_kinds::{ods, xls, xls_record, xlsb},
     xlsx::{dated_workbook, sheet, zipped},
 };
 use super::address::{Address, Area, COLUMNS_MAX};
@@ -184,6 +184,86 @@ fn huge_value_is_refused_before_it_is_parsed() {
     let limits = Limits { record_size: ByteSize::mib(1), ..Limits::default() };
     let message = Case::new(sheet(&"x".repeat(5 << 18))).limited(limits).failure();
     assert!(message.starts_with("a value in the workbook is over 1 MiB"), "{message}");
+}
+
+#[test]
+fn workbook_that_would_not_fit_in_memory_names_the_key() {
+    let with_before = |file, end: &str, more: String| {
+        edited(file, |_, bytes| {
+            *bytes = String::from_utf8_lossy(bytes).replace(end, &(more.clone() + end)).into_bytes()
+        })
+    };
+    let diagonal: Vec<u8> = (3..203).flat_map(|at| xls_record(0x027E, &[at, 0, at, 0, 1, 0, 6, 0, 0, 0])).collect();
+    let mut xlsb_strings = zip::ZipWriter::new_append(Cursor::new(xlsb())).unwrap();
+    xlsb_strings.start_file("xl/sharedStrings.bin", zip::write::SimpleFileOptions::default()).unwrap();
+    let table = [&b"\x9F\x01\x08\0\0\0\0\0\x80\0\0"[..], &b"\x13\x05\0\0\0\0\0".repeat(0x8000)].concat();
+    std::io::Write::write_all(&mut xlsb_strings, &table).unwrap();
+    let long = "x".repeat(400_000);
+    let spaces =
+        r#"<t:table-cell office:value-type="string"><text:p>a<text:s text:c="400000"/></text:p></t:table-cell>"#;
+    let spreadsheet = r#"<Workbook xmlns="urn:schemas-microsoft-com:office:spreadsheet"><Worksheet><Table>"#;
+    let cell = format!(r#"<Row><Cell><Data Type="String">{long}</Data></Cell></Row>"#);
+    let files = [
+        with_before(sheet("a\n1"), "</sst>", format!("<si><t>{long}</t></si>").repeat(3)),
+        with_before(sheet("a\n1"), "</sst>", "<si/>".repeat(30_000)),
+        with_before(sheet("a\n1"), "</cellXfs>", "<xf/>".repeat(10_000)),
+        xlsb_strings.finish().unwrap().into_inner(),
+        xls(&diagonal, &[]),
+        ods(&format!("<t:table-row>{spaces}</t:table-row>"), ""),
+        format!("{spreadsheet}{cell}</Table></Worksheet></Workbook>").into_bytes(),
+        format!("<table><tr><th>a<th>b<tr><td>1<td>{long}</table>").into_bytes(),
+    ];
+    for (index, file) in files.into_iter().enumerate() {
+        let case = Case::new(file).named("a.xls").with(json!({"type": "excel"}));
+        assert_eq!(case.try_parts().err(), None, "{index}");
+        let message = case.within_memory(ByteSize::mib(1)).try_parts().err().map(|error| error.to_string());
+        assert!(message.is_some_and(|message| message.ends_with("raise runtime.memory")), "{index}");
+    }
+}
+
+#[test]
+fn repeated_cells_of_ods_take_no_memory() {
+    let cells = r#"<t:table-cell office:value="1" t:number-columns-repeated="2"/>"#;
+    let file = ods(&format!(r#"<t:table-row t:number-rows-repeated="8000">{cells}</t:table-row>"#), "");
+    let table = Case::new(file).within_memory(ByteSize(256 << 10)).read().table();
+    assert_eq!((table.len(), table[8000].as_str()), (8001, "8003: 1|1"));
+}
+
+#[test]
+fn each_kind_of_value_in_ods_is_read() {
+    let comment = "<office:annotation><text:p>no</text:p></office:annotation>";
+    let rich =
+        r#"<text:p>a<text:s text:c="2"/><text:span>&amp;</text:span><text:tab/></text:p><text:p/><text:p>b</text:p>"#;
+    for (attributes, inner, expected) in [
+        (r#"office:value-type="string""#, format!("{comment}{rich}"), Some("a  &\t\n\nb")),
+        (r#"office:value-type="string" office:string-value="&lt;""#, "<text:p>no</text:p>".into(), Some("<")),
+        (r#"office:value-type="percentage" office:value="0.250""#, "<text:p>25%</text:p>".into(), Some("0.25")),
+        (r#"office:boolean-value="true""#, String::new(), Some("true")),
+        (r#"office:date-value="2026-03-04T00:00:00""#, String::new(), Some("2026-03-04")),
+        (r#"office:value-type="string" calcext:value-type="error""#, "<text:p>#N/A</text:p>".into(), None),
+    ] {
+        let row = format!(r#"<t:table-cell office:value="1"/><t:table-cell {attributes}>{inner}</t:table-cell>"#);
+        let last = Case::new(ods(&format!("<t:table-row>{row}</t:table-row>"), "")).read().rows.pop().unwrap();
+        assert_eq!(last.cells.iter().find(|cell| cell.0 == "day").map(|cell| cell.2.as_str()), expected);
+    }
+}
+
+#[test]
+fn sheets_of_ods_are_read_apart_unless_hidden() {
+    let style = r#"<style:style style:name="off"><style:table-properties table:display="false"/></style:style>"#;
+    let table = |attributes: &str, value: u8| {
+        let row = format!(r#"<table:table-row><table:table-cell office:value="{value}"/></table:table-row>"#);
+        format!("<table:table {attributes}>{row}</table:table>")
+    };
+    let tables = [r#"table:name="A""#, r#"table:name="B" table:style-name="off""#, "", r#"table:name="C""#];
+    let content: String = (1..).zip(tables).map(|(value, attributes)| table(attributes, value)).collect();
+    let file = edited(ods("", ""), |index, bytes| {
+        if index == 2 {
+            *bytes = format!("{style}{content}").into_bytes();
+        }
+    });
+    let parts = Case::new(file).with(json!({"header": false})).try_parts().unwrap();
+    assert_eq!(Vec::from_iter(parts.iter().map(Outcome::table)), [["1: 1"], ["1: 4"]]);
 }
 
 #[test]

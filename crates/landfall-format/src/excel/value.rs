@@ -54,6 +54,12 @@ impl Value<'_> {
 }
 
 impl Content {
+    /// Each stands at its own number, under which a spool keeps it.
+    pub(super) const ALL: [Self; 8] = {
+        use Content::{Boolean, Date, Error, NoDate, Number, Text, Uncalculated, Untyped};
+        [Text, Date, Number, Boolean, Error, Uncalculated, NoDate, Untyped]
+    };
+
     pub(super) fn kind(self) -> CellKind {
         match self {
             Self::Text | Self::Date => CellKind::String,

@@ -1,4 +1,4 @@
-//! Gives one way to read the cells of the four kinds of workbook that calamine reads, and of those in markup.
+//! Gives one way to read the cells of every kind of workbook.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use calamine::{Data, DataRef, Dimensions, Range, Reader, Sheet, SheetType, Sheets, Xlsb, Xlsx};
+use calamine::{Data, DataRef, Dimensions, Range, Reader, Sheet, SheetType, Xls, Xlsb, Xlsx};
 use encoding_rs::Encoding;
 use landfall_core::{Error, Limits, Result, excerpt};
 use zip::ZipArchive;
@@ -15,7 +15,6 @@ use zip::ZipArchive;
 use super::{
     address::Address,
     formats::Formats,
-    grid::Outline,
     handover::{self, Cells},
     markup::{self, Markup},
     ods,
@@ -23,7 +22,7 @@ use super::{
     plain::{self, Reach},
     refusal::{Allowance, damaged},
     value::Value,
-    xls,
+    xls::{self, Outline},
 };
 use crate::{
     input::{Context, Input},
@@ -42,26 +41,31 @@ pub(super) struct Workbook {
     pub(super) allowance: Allowance,
     pub(super) limits: Limits,
     pub(super) spool_dir: PathBuf,
-    /// Each sheet of xls or ods has an outline, keyed by the sheet's name.
-    outlines: HashMap<String, Outline>,
-    /// This caches the sheet of xls or ods that was last read.
+    /// This caches the sheet of xls that was last read.
     grid: Option<(String, Range<Data>)>,
     /// This caches the number formats of the xlsx sheet that was last read.
     formats: Option<(String, Formats)>,
 }
 
 enum Source {
-    Calamine(Box<Sheets<Spooled>>),
+    Xlsx(Box<Xlsx<Spooled>>),
+    Xlsb(Box<Xlsb<Spooled>>),
+    /// Each sheet has an outline, keyed by the sheet's name.
+    Xls(Box<Xls<Spooled>>, HashMap<String, Outline>),
     Plain(Box<(plain::Book, ZipArchive<Spooled>)>),
     Markup(markup::Book),
+    Ods(Box<ods::Book>),
 }
 
 impl Source {
     fn sheets(&self) -> &[Sheet] {
         match self {
-            Self::Calamine(book) => book.sheets_metadata(),
+            Self::Xlsx(book) => book.sheets_metadata(),
+            Self::Xlsb(book) => book.sheets_metadata(),
+            Self::Xls(book, _) => book.sheets_metadata(),
             Self::Plain(plain) => plain.0.sheets(),
             Self::Markup(book) => &book.sheets,
+            Self::Ods(book) => &book.sheets,
         }
     }
 }
@@ -76,9 +80,9 @@ impl Workbook {
     ) -> Result<Self> {
         let context = Arc::clone(&input.context);
         let limits = context.limits;
-        let allowance = Allowance::new(input.size, &limits);
-        let (source, outlines) = match markup {
-            Some(markup) => (Source::Markup(markup::Book::read(markup, input, encoding, output)?), HashMap::new()),
+        let allowance = Allowance::new(input.size, &limits, context.memory_budget);
+        let source = match markup {
+            Some(markup) => Source::Markup(markup::Book::read(markup, input, encoding, allowance, output)?),
             None => open_binary(input, allowance)?,
         };
         let mut names = HashSet::new();
@@ -89,7 +93,7 @@ impl Workbook {
             return Err(damaged("it has no sheets"));
         }
         let spool_dir = context.spool_dir.clone();
-        Ok(Self { source, allowance, limits, spool_dir, outlines, grid: None, formats: None })
+        Ok(Self { source, allowance, limits, spool_dir, grid: None, formats: None })
     }
 
     /// Returns the sheets that hold cells, rather than a chart or macros.
@@ -103,7 +107,7 @@ impl Workbook {
             Source::Plain(plain) => {
                 let (book, archive) = *plain;
                 drop(book);
-                open_archive(archive, self.allowance, &self.limits, &self.spool_dir)?.0
+                open_archive(archive, self.allowance, &self.limits, &self.spool_dir)?
             }
             other => other,
         };
@@ -117,18 +121,13 @@ impl Workbook {
     }
 
     pub(super) fn merged(&mut self, sheet: &str) -> Result<Vec<Dimensions>> {
-        let book = match &mut self.source {
-            Source::Plain(_) => return self.leave_plain_reader().and_then(|()| self.merged(sheet)),
-            Source::Calamine(book) => book,
-            Source::Markup(book) => {
-                return Ok(book.cells.get(sheet).map(|cells| cells.merged.clone()).unwrap_or_default());
-            }
-        };
-        match &mut **book {
-            Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
-            Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
-            Sheets::Xls(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
-            Sheets::Ods(_) => Ok(self.outlines.get(sheet).map(|outline| outline.merged.clone()).unwrap_or_default()),
+        match &mut self.source {
+            Source::Plain(_) => self.leave_plain_reader().and_then(|()| self.merged(sheet)),
+            Source::Xlsx(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
+            Source::Xlsb(book) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
+            Source::Xls(book, _) => book.merge_cells_by_sheet_name(sheet).map_err(damaged),
+            Source::Ods(book) => Ok(book.merged(sheet)),
+            Source::Markup(book) => Ok(book.cells.get(sheet).map(|cells| cells.merged.clone()).unwrap_or_default()),
         }
     }
 
@@ -144,18 +143,16 @@ impl Workbook {
         sheet: &str,
         mut take: impl FnMut(Address, Value<'_>) -> Result<bool>,
     ) -> Result<()> {
-        let book = match &mut self.source {
+        match &mut self.source {
             Source::Plain(plain) => {
                 let reach = plain.0.cells(&mut plain.1, sheet, &self.limits, &mut take)?;
                 let Reach::Stopped(passed) = reach else { return Ok(()) };
                 self.leave_plain_reader()?;
                 return self.cells_after(passed, sheet, take);
             }
-            Source::Calamine(book) => book,
+            Source::Ods(book) => return book.cells(sheet, take),
             Source::Markup(book) => return book.cells.get(sheet).map_or(Ok(()), |cells| cells.each(take)),
-        };
-        match &mut **book {
-            Sheets::Xlsx(book) => {
+            Source::Xlsx(book) => {
                 let held = self.formats.take().filter(|(name, _)| name == sheet);
                 let (_, formats) = self.formats.insert(match held {
                     Some(held) => held,
@@ -163,19 +160,19 @@ impl Workbook {
                 });
                 handover::run(|cells| parse_xlsx(book, sheet, formats, passed, cells), take)?;
             }
-            Sheets::Xlsb(book) => {
+            Source::Xlsb(book) => {
                 let mut reader = book.worksheet_cells_reader(sheet).map_err(damaged)?;
                 while let Some(cell) = reader.next_cell().map_err(damaged)?
                     && take(cell.get_position().into(), Value::Parsed(cell.get_value()))?
                 {}
             }
-            book => {
+            Source::Xls(book, outlines) => {
                 let held = self.grid.take().filter(|(name, _)| name == sheet);
                 let (_, grid) = self.grid.insert(match held {
                     Some(held) => held,
                     None => (sheet.to_owned(), book.worksheet_range(sheet).map_err(damaged)?),
                 });
-                self.outlines
+                outlines
                     .get(sheet)
                     .unwrap_or(&Outline::default())
                     .unpack(grid, |at, value| take(at, Value::Parsed(value)))?;
@@ -185,17 +182,14 @@ impl Workbook {
     }
 }
 
-/// Only xls and ods have outlines.
-type Opened = (Source, HashMap<String, Outline>);
-
 /// Opens a workbook that is not markup.
-fn open_binary(input: Input, allowance: Allowance) -> Result<Opened> {
+fn open_binary(input: Input, allowance: Allowance) -> Result<Source> {
     let context = Arc::clone(&input.context);
     let Context { limits, spool_dir, .. } = &*context;
     let head = input.content.head();
     if head.starts_with(OLE_SIGNATURE) {
         let (book, outlines) = xls::open(BufReader::new(input.into_spool()?), allowance, spool_dir)?;
-        return Ok((Source::Calamine(Box::new(Sheets::Xls(book))), outlines));
+        return Ok(Source::Xls(Box::new(book), outlines));
     } else if head.is_empty() {
         return Err(damaged("the file is empty"));
     } else if !head.starts_with(ZIP_SIGNATURE) {
@@ -207,31 +201,24 @@ fn open_binary(input: Input, allowance: Allowance) -> Result<Opened> {
     if archive.decompressed_size() >= Some(plain::EXPANDED_BYTES_MIN)
         && let Some(book) = plain::Book::open(&mut archive, allowance, limits, spool_dir)
     {
-        return Ok((Source::Plain(Box::new((book, archive))), HashMap::new()));
+        return Ok(Source::Plain(Box::new((book, archive))));
     }
     open_archive(archive, allowance, limits, spool_dir)
 }
 
-/// Opens a workbook that is a ZIP archive with calamine.
+/// Opens a workbook that is a ZIP archive, without the plain reader.
 fn open_archive(
     mut archive: ZipArchive<Spooled>,
     allowance: Allowance,
     limits: &Limits,
     spool_dir: &Path,
-) -> Result<Opened> {
+) -> Result<Source> {
     let checked = package::check(&mut archive, allowance, limits, |_| true)?;
-    let (book, outlines) = match checked.flavour {
-        Flavour::Xlsx => {
-            (Sheets::Xlsx(Xlsx::new(checked.amended(archive, spool_dir)?).map_err(damaged)?), HashMap::new())
-        }
-        Flavour::Xlsb => {
-            (Sheets::Xlsb(Xlsb::new(checked.amended(archive, spool_dir)?).map_err(damaged)?), HashMap::new())
-        }
-        Flavour::Ods => {
-            ods::open(archive, allowance, spool_dir).map(|(book, outlines)| (Sheets::Ods(book), outlines))?
-        }
-    };
-    Ok((Source::Calamine(Box::new(book)), outlines))
+    Ok(match checked.flavour {
+        Flavour::Xlsx => Source::Xlsx(Box::new(Xlsx::new(checked.amended(archive, spool_dir)?).map_err(damaged)?)),
+        Flavour::Xlsb => Source::Xlsb(Box::new(Xlsb::new(checked.amended(archive, spool_dir)?).map_err(damaged)?)),
+        Flavour::Ods => Source::Ods(Box::new(ods::Book::open(archive, allowance, spool_dir)?)),
+    })
 }
 
 /// Finds the cells of a sheet of xlsx that hold something, after the first `passed`.

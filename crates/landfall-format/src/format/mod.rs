@@ -4,7 +4,7 @@ mod options;
 
 use std::{fmt::Debug, fs::File, io::Read, sync::Arc};
 
-use landfall_core::{Error, Result};
+use landfall_core::{Error, Result, options::ByteSize};
 
 pub use self::options::FormatSettings;
 use crate::{
@@ -84,6 +84,13 @@ impl Format {
                 Ok(Box::new(Archives::new(Box::new(move |member| format.decode(member)), feed, second_pass)))
             }
         }
+    }
+
+    /// Gives a copy that fails a file which it could read only by holding more than `runtime.memory`.
+    #[must_use]
+    pub fn within_memory(mut self, budget: ByteSize) -> Self {
+        Arc::make_mut(&mut self.context).memory_budget = budget;
+        self
     }
 
     /// Gives a copy that shows each line of text to `watcher`, and all that it unwraps to `digest`.

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use landfall_core::{
     Limits, Patterns,
-    options::{ConfigResult, TextList, UnderKey, WrittenKeys, invalid, keys_of},
+    options::{ByteSize, ConfigResult, TextList, UnderKey, WrittenKeys, invalid, keys_of},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -144,6 +144,7 @@ impl Format {
         let context = Context {
             limits,
             spool_dir,
+            memory_budget: ByteSize(u64::MAX),
             is_forced: wanted.is_some(),
             has_record_path: formats.json.has_record_path(),
             describes_table: formats.delimited.describes_table(),

@@ -95,7 +95,8 @@ impl Source {
             spool_dir.clone(),
             exclude_names.clone(),
             control_lines,
-        )?;
+        )?
+        .within_memory(shared_config.memory);
 
         let connection = settings.connection.as_deref();
         let (place, target) = locator.locate(&settings.url, connection).at("url")?;

@@ -11,16 +11,28 @@ use super::{
     detect::Trust,
     html::{self, Page, Styles},
 };
-use crate::{excel::refusal::damaged, sniff};
+use crate::{
+    excel::{gauge::Gauge, refusal::damaged},
+    sniff,
+};
 
 /// The parser keeps its offsets in 32 bits.
 const BYTES_MAX: u64 = u32::MAX as u64;
 
-pub(super) fn read(content: impl Read, given: Option<&'static Encoding>, trust: Trust, book: &mut Book) -> Result<()> {
+pub(super) fn read(
+    content: impl Read,
+    given: Option<&'static Encoding>,
+    trust: Trust,
+    gauge: &Gauge,
+    book: &mut Book,
+) -> Result<()> {
     let mut bytes = Vec::new();
-    if content.take(BYTES_MAX).read_to_end(&mut bytes).map_err(Error::from_read)? as u64 == BYTES_MAX {
+    if gauge.watch(content).take(BYTES_MAX).read_to_end(&mut bytes).map_err(Error::from_read)? as u64 == BYTES_MAX {
         return Err(Error::file("the web archive is over 4 GiB; have it saved as xlsx or CSV"));
     }
+    // The file is held together with its decoded parts.
+    gauge.end_token();
+    gauge.keep(2 * bytes.len());
     let text = charset::searchable(&bytes);
     let text = text.trim_ascii_start();
     let message = MessageParser::default().parse(text).ok_or_else(|| damaged("it has no parts"))?;
@@ -41,7 +53,7 @@ pub(super) fn read(content: impl Read, given: Option<&'static Encoding>, trust: 
             }
             _ => given,
         };
-        html::parse(&body[..], charset::of(&body, given)?, &mut styles, is_1904)
+        html::parse(&body[..], charset::of(&body, given)?, &mut styles, is_1904, gauge)
     };
     let mut parts = of_type("html");
     let first = parse(parts.next().ok_or_else(|| sniff::looks_like("a web archive with no page in it"))?, false)?;

@@ -18,8 +18,9 @@ use calamine::Sheet;
 use encoding_rs::Encoding;
 use landfall_core::{LeftOut, Result};
 
-pub(super) use self::{detect::Markup, sheet::Cells};
+pub(super) use self::{detect::Markup, sheet::Cells, spreadsheet::push_entity};
 use self::{detect::Trust, html::Styles};
+use super::{gauge::Gauge, refusal::Allowance};
 use crate::{input::Input, producer::Output};
 
 #[derive(Default)]
@@ -38,19 +39,21 @@ impl Book {
         markup: Markup,
         input: Input,
         given: Option<&'static Encoding>,
+        allowance: Allowance,
         output: &mut Output,
     ) -> Result<Self> {
         let trust = Trust::of(&input.extension, input.context.is_forced);
         let mut book = Self::default();
+        let gauge = Gauge::new(allowance);
         match markup {
-            Markup::Archive => archive::read(input.content, given, trust, &mut book)?,
+            Markup::Archive => archive::read(input.content, given, trust, &gauge, &mut book)?,
             Markup::Spreadsheet => {
                 let encoding = charset::of(input.content.head(), given)?;
-                spreadsheet::read(input.content, encoding, &mut book)?;
+                spreadsheet::read(input.content, encoding, &gauge, &mut book)?;
             }
             Markup::Html => {
                 let encoding = charset::of(input.content.head(), given)?;
-                let page = html::parse(input.content, encoding, &mut Styles::default(), false)?;
+                let page = html::parse(input.content, encoding, &mut Styles::default(), false, &gauge)?;
                 page.check(trust)?;
                 page.add_to(&mut book);
             }

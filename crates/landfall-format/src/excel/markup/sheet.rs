@@ -28,6 +28,10 @@ pub(in crate::excel) struct Cells {
 }
 
 impl Cells {
+    pub(super) fn held_bytes(&self) -> usize {
+        size_of_val(&self.list[..]) + self.text.len() + size_of_val(&self.merged[..])
+    }
+
     pub(super) fn text_of(&self, cell: &HeldCell) -> &str {
         &self.text[cell.start..cell.end]
     }

@@ -4,13 +4,12 @@ use std::{
     collections::{BTreeMap, HashMap},
     io::{BufReader, Read},
     mem,
-    sync::Arc,
 };
 
 use calamine::DataRef;
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
 use encoding_rs::Encoding;
-use landfall_core::{Error, Result};
+use landfall_core::Result;
 use quick_xml::{
     Reader, XmlVersion,
     escape::resolve_xml_entity,
@@ -21,24 +20,27 @@ use super::{Book, Cells, charset};
 use crate::excel::{
     address::Address,
     formats::Meaning,
-    refusal::damaged,
+    gauge::Gauge,
+    refusal::{damaged, from_xml},
     value::{Content, Value},
 };
 
-pub(super) fn read(bytes: impl Read, encoding: &'static Encoding, book: &mut Book) -> Result<()> {
-    let mut reader = Reader::from_reader(BufReader::new(charset::decoded(bytes, encoding)));
+/// A style or a sheet takes about this much in the map that holds it.
+const ENTRY_BYTES: usize = 128;
+
+pub(super) fn read(bytes: impl Read, encoding: &'static Encoding, gauge: &Gauge, book: &mut Book) -> Result<()> {
+    let mut reader = Reader::from_reader(BufReader::new(gauge.watch(charset::decoded(bytes, encoding))));
     reader.config_mut().expand_empty_elements = true;
     let mut parser = Parser::default();
     let mut buffer = Vec::new();
     loop {
         buffer.clear();
         let event = reader.read_event_into(&mut buffer).map_err(|error| match error {
-            quick_xml::Error::Io(error) => {
-                Arc::into_inner(error).map_or_else(|| damaged("a read failed"), Error::from_read)
-            }
             quick_xml::Error::Encoding(_) => charset::misfit(encoding),
-            other => damaged(other),
+            other => from_xml(other),
         })?;
+        gauge.end_event(&event);
+        let held_before = parser.held_bytes();
         match event {
             Event::Start(tag) => parser.open(&tag)?,
             Event::End(_) => parser.close(encoding, book)?,
@@ -49,6 +51,8 @@ pub(super) fn read(bytes: impl Read, encoding: &'static Encoding, book: &mut Boo
             Event::Eof => return Err(damaged("it ends early")),
             _ => {}
         }
+        gauge.release(held_before);
+        gauge.keep(parser.held_bytes());
     }
 }
 
@@ -77,6 +81,8 @@ struct Parser {
     sheet: OpenSheet,
     cell: Option<OpenCell>,
     text: String,
+    /// The sheets that have ended take this much memory.
+    ended_bytes: usize,
 }
 
 #[derive(Default)]
@@ -102,6 +108,11 @@ struct OpenCell {
 }
 
 impl Parser {
+    fn held_bytes(&self) -> usize {
+        let styles = self.formats.len() + self.sheet.column_styles.len();
+        self.ended_bytes + self.sheet.cells.held_bytes() + 2 * self.text.len() + styles * ENTRY_BYTES
+    }
+
     fn wants_text(&self) -> bool {
         matches!(self.path.last(), Some(Element::Data | Element::Visible))
     }
@@ -176,6 +187,7 @@ impl Parser {
             Some(Element::Visible) => self.sheet.is_hidden = mem::take(&mut self.text).contains("Hidden"),
             Some(Element::Worksheet) => {
                 let sheet = mem::take(&mut self.sheet);
+                self.ended_bytes += sheet.cells.held_bytes() + 2 * ENTRY_BYTES;
                 book.add(book.name_for(&sheet.name), sheet.is_hidden, sheet.cells);
             }
             _ => {}
@@ -253,7 +265,7 @@ fn attribute(tag: &BytesStart<'_>, name: &str) -> Result<Option<String>> {
     Ok(None)
 }
 
-fn push_entity(entity: &BytesRef<'_>, text: &mut String) -> Result<()> {
+pub(in crate::excel) fn push_entity(entity: &BytesRef<'_>, text: &mut String) -> Result<()> {
     match (entity.resolve_char_ref().map_err(damaged)?, resolve_xml_entity(entity)) {
         (Some(letter), _) => text.push(letter),
         (None, Some(replacement)) => text.push_str(replacement),

@@ -67,7 +67,7 @@ impl Book {
             return None;
         }
         let mut strings = match strings_at {
-            Some(index) => Strings::read(archive, index, limits)?,
+            Some(index) => Strings::read(archive, index, allowance, limits)?,
             None => Strings::default(),
         };
         let probed = Probed::of(archive, &sheets, strings_at, &mut strings, spool_dir)?;

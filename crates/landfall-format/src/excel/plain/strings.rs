@@ -6,7 +6,7 @@ use landfall_core::Limits;
 use zip::ZipArchive;
 
 use super::markup::{Cursor, List};
-use crate::excel::workbook::Spooled;
+use crate::excel::{refusal::Allowance, weight::STRING_BYTES, workbook::Spooled};
 
 #[derive(Default)]
 pub(super) struct Strings {
@@ -18,10 +18,25 @@ pub(super) struct Strings {
 }
 
 impl Strings {
-    pub(super) fn read(archive: &mut ZipArchive<Spooled>, index: usize, limits: &Limits) -> Option<Self> {
+    /// Gives nothing if the table is not plain, or does not fit in memory.
+    pub(super) fn read(
+        archive: &mut ZipArchive<Spooled>,
+        index: usize,
+        allowance: Allowance,
+        limits: &Limits,
+    ) -> Option<Self> {
         let mut strings = Self::default();
-        List { name: "sst", item: "si" }.read(archive, index, limits, |items| strings.add_all(Cursor(items)))?;
+        List { name: "sst", item: "si" }.read(archive, index, limits, |items| {
+            strings.add_all(Cursor(items))?;
+            allowance.hold(strings.held_bytes() as u64).ok()
+        })?;
         Some(strings)
+    }
+
+    /// The count includes what the probe will take for the entries that are not plain.
+    fn held_bytes(&self) -> usize {
+        let unread = 2 * self.unread_markup.len() + self.unread.len() * STRING_BYTES;
+        self.text.len() + size_of_val(&self.places[..]) + unread
     }
 
     fn add_all(&mut self, mut items: Cursor<'_>) -> Option<()> {

@@ -12,6 +12,7 @@ mod verdict;
 
 use std::{borrow::Cow, io::Read, mem};
 
+use calamine::Dimensions;
 use encoding_rs::Encoding;
 use html5gum::{IoReader, StartTag, Token, Tokenizer, naive_next_state};
 use landfall_core::{Error, Result};
@@ -22,13 +23,20 @@ use self::{
     table::{OpenTable, Table},
 };
 pub(super) use self::{page::Page, style::Styles};
-use super::charset;
+use super::{charset, sheet::HeldCell};
+use crate::excel::gauge::Gauge;
 
 /// The text of a table can be copied into each table around it, so their depth needs a bound.
 const DEPTH_MAX: usize = 64;
 
 /// The page's style sheets are added to `styles`. `is_1904` is the date system of the workbook that it is part of.
-pub(super) fn parse(bytes: impl Read, encoding: &'static Encoding, styles: &mut Styles, is_1904: bool) -> Result<Page> {
+pub(super) fn parse(
+    bytes: impl Read,
+    encoding: &'static Encoding,
+    styles: &mut Styles,
+    is_1904: bool,
+    gauge: &Gauge,
+) -> Result<Page> {
     let mut parser = Parser {
         encoding,
         styles,
@@ -40,10 +48,13 @@ pub(super) fn parse(bytes: impl Read, encoding: &'static Encoding, styles: &mut 
         has_body: false,
         ends_rows: false,
     };
-    let mut text = charset::decoded(bytes, encoding);
+    let mut text = gauge.watch(charset::decoded(bytes, encoding));
     let mut tokens = tokenizer(&mut text);
     while let Some(token) = tokens.next() {
-        match token.map_err(Error::from_read)? {
+        let token = token.map_err(Error::from_read)?;
+        gauge.end_token();
+        gauge.keep(held_bytes(&token));
+        match token {
             Token::StartTag(tag) => match naive_next_state(&tag.name) {
                 // Browsers pay no heed to the slash of `<title/>`, but Excel does.
                 Some(state) if !tag.self_closing => {
@@ -67,6 +78,17 @@ pub(super) fn parse(bytes: impl Read, encoding: &'static Encoding, styles: &mut 
         }
     }
     parser.finish()
+}
+
+/// Returns about how much memory a token will take up. Any text may become a cell, and any spanning cell a merge.
+fn held_bytes(token: &Token) -> usize {
+    match token {
+        Token::String(text) if text.trim_ascii().is_empty() => text.len(),
+        Token::String(text) | Token::Comment(text) => size_of::<HeldCell>() + text.len(),
+        Token::StartTag(tag) if tag.name == b"table" => 2 * size_of::<Table>(),
+        Token::StartTag(tag) if tag.attributes.keys().any(|name| name.ends_with(b"span")) => size_of::<Dimensions>(),
+        _ => 0,
+    }
 }
 
 /// The tokenizer is large, and would be compiled again for each type of reader.

@@ -1,47 +1,40 @@
-//! Reads the sheets of xls and ods, which calamine holds as full grids.
+//! Reads the sheets of xls, which calamine holds as full grids.
 //!
 //! One stray cell far from the table would make such a grid vast. So calamine is given a copy of the workbook from
 //! which the empty rows and columns have been taken out, and an outline puts each cell back in its place.
 
-use calamine::{Data, DataRef, Dimensions, Range};
+use calamine::{Data, DataRef, Range};
 use landfall_core::Result;
 
-use super::{address::Address, refusal::damaged};
+use crate::excel::{address::Address, refusal::damaged};
 
 /// calamine holds a grid of values and one of formulas, and hands out a copy of the first.
 pub(super) const CELL_BYTES: u64 = 3 * size_of::<Data>() as u64;
 
 /// What the packed copy of a sheet does not tell.
 #[derive(Default)]
-pub(super) struct Outline {
+pub(in crate::excel) struct Outline {
     /// These rows hold something. They are in rising order.
     pub(super) rows: Vec<u32>,
     pub(super) columns: Vec<u32>,
-    /// The merged ranges and the next field are filled only for ods.
-    pub(super) merged: Vec<Dimensions>,
-    /// These formulas have no result. They are in the order of the sheet.
-    pub(super) uncalculated: Vec<Address>,
 }
 
 impl Outline {
     /// Hands `take` the cells of the packed `grid`, for as long as it returns true.
-    pub(super) fn unpack(
+    pub(in crate::excel) fn unpack(
         &self,
         grid: &Range<Data>,
         mut take: impl FnMut(Address, &DataRef<'_>) -> Result<bool>,
     ) -> Result<()> {
         let Some(((top, left), (bottom, right))) = grid.start().zip(grid.end()) else {
-            return self.uncalculated.iter().try_for_each(|at| take(*at, &DataRef::Empty).map(drop));
+            return Ok(());
         };
         let (rows, columns) = (self.rows.get(top as usize..=bottom as usize))
             .zip(self.columns.get(left as usize..=right as usize))
             .ok_or_else(|| damaged("a cell is out of place"))?;
         let place = |row: usize, column: usize| Address { row: rows[row], column: columns[column] };
-        let mut values = grid.used_cells().map(|(row, column, value)| (place(row, column), value)).peekable();
-        let mut formulas = self.uncalculated.iter().map(|at| (*at, &Data::Empty)).peekable();
-        while let Some((at, value)) = formulas
-            .next_if(|(formula, _)| values.peek().is_none_or(|(value, _)| formula < value))
-            .or_else(|| values.next())
+        let mut values = grid.used_cells().map(|(row, column, value)| (place(row, column), value));
+        while let Some((at, value)) = values.next()
             && take(at, &borrowed(value))?
         {}
         Ok(())

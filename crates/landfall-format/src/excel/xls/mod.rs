@@ -1,5 +1,8 @@
 //! Opens an xls workbook, with its empty rows and columns taken out.
 
+mod grid;
+mod weight;
+
 use std::{
     collections::{BTreeSet, HashMap},
     io::{self, BufReader, Read, Seek, Write},
@@ -12,9 +15,10 @@ use calamine::{Reader, Xls, XlsError, XlsOptions};
 use cfb::CompoundFile;
 use landfall_core::{Error, Result};
 
+pub(super) use self::grid::Outline;
+use self::weight::Weight;
 use super::{
     built_in::Restyler,
-    grid::{self, Outline},
     refusal::{Allowance, damaged, encrypted, not_a_workbook, too_large},
     workbook::Spooled,
 };
@@ -28,8 +32,10 @@ const FORMAT: u16 = 0x041E;
 const STYLE: u16 = 0x00E0;
 /// This kind of record holds numbers side by side, and ends with the last one's column.
 const NUMBER_RUN: u16 = 0x00BD;
+const FORMULA: u16 = 0x0006;
+const SHARED_TEXT: u16 = 0x00FD;
 /// These kinds of record hold a value. Each begins with its row and its column.
-const CELLS: [u16; 8] = [0x0006, NUMBER_RUN, 0x00D6, 0x00FD, 0x0203, 0x0204, 0x0205, 0x027E];
+const CELLS: [u16; 8] = [FORMULA, NUMBER_RUN, 0x00D6, SHARED_TEXT, 0x0203, 0x0204, 0x0205, 0x027E];
 
 struct Record<'a> {
     kind: u16,
@@ -54,7 +60,9 @@ pub(super) fn open(
     allowance: Allowance,
     spool_dir: &Path,
 ) -> Result<(Xls<Spooled>, HashMap<String, Outline>)> {
-    let stream = read_stream(spool)?;
+    let stream = read_stream(spool, allowance)?;
+    let mut weight = Weight::of_head(&stream);
+    allowance.hold(weight.bytes())?;
     let mut packed = stream.clone();
     let mut outlines = Vec::new();
     let mut restyler = Restyler::default();
@@ -64,14 +72,20 @@ pub(super) fn open(
             (PASSWORD, _) => return Err(encrypted()),
             (FORMAT, _) => restyler.define(record.data),
             (STYLE, _) => _ = restyler.amend(&mut packed[record.start..][..record.data.len()]),
-            (SHEET, Some(start)) => outlines.push(pack(&stream, u32::from_le_bytes(*start) as usize, &mut packed)),
+            (SHEET, Some(start)) => {
+                let start = u32::from_le_bytes(*start) as usize;
+                let outline = pack(&stream, start, &mut packed);
+                weight.add_sheet(records(&stream, start), &outline);
+                allowance.hold(weight.bytes())?;
+                outlines.push(outline);
+            }
             _ => {}
         }
     }
     let copy = contain(&packed, spool_dir).map_err(Error::transient)?;
-    drop((stream, packed));
+    drop((stream, packed, weight));
     let mut options = XlsOptions::default();
-    options.max_cells = usize::try_from(allowance.0 / grid::CELL_BYTES).unwrap_or(usize::MAX);
+    options.max_cells = usize::try_from(allowance.expanded_bytes / grid::CELL_BYTES).unwrap_or(usize::MAX);
     let book = Xls::new_with_options(copy, options).map_err(|error| match error {
         XlsError::CellLimitExceeded { .. } => too_large(),
         other => damaged(other),
@@ -81,12 +95,14 @@ pub(super) fn open(
 }
 
 /// An xls workbook is one stream of a container, and so is an encrypted xlsx or xlsb.
-fn read_stream(spool: Spooled) -> Result<Vec<u8>> {
+fn read_stream(spool: Spooled, allowance: Allowance) -> Result<Vec<u8>> {
     let mut container = CompoundFile::open(spool).map_err(damaged)?;
     let Some(name) = ["Workbook", "Book"].into_iter().find(|name| container.is_stream(name)) else {
         return Err(if container.exists("EncryptedPackage") { encrypted() } else { not_a_workbook("an Office file") });
     };
     let mut stream = container.open_stream(name).map_err(damaged)?;
+    // The stream is held together with its packed copy.
+    allowance.hold(stream.len().saturating_mul(2))?;
     let mut bytes = Vec::new();
     stream.read_to_end(&mut bytes).map_err(damaged)?;
     if (bytes.len() as u64) < stream.len() { Err(damaged("it ends early")) } else { Ok(bytes) }
@@ -111,7 +127,7 @@ fn pack(stream: &[u8], start: usize, packed: &mut [u8]) -> Outline {
         rows.insert(row);
         columns.extend(span);
     }
-    let outline = Outline { rows: Vec::from_iter(rows), columns: Vec::from_iter(columns), ..Outline::default() };
+    let outline = Outline { rows: Vec::from_iter(rows), columns: Vec::from_iter(columns) };
     for record in records(stream, start) {
         let Some((row, span)) = record.cells() else { continue };
         let mut renumber = |offset: usize, used: &[u32], index: u32| {

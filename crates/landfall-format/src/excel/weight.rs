@@ -1,0 +1,127 @@
+//! Works out how much memory calamine will take for the members of xlsx and xlsb that it holds whole, before it is
+//! given them. A few kilobytes can unzip to millions of strings or styles.
+
+use std::io::{self, BufRead, BufReader, Read, Seek};
+
+use landfall_core::Result;
+use quick_xml::{Reader, events::Event};
+use zip::ZipArchive;
+
+use super::{
+    gauge::Gauge,
+    refusal::{Allowance, damaged},
+};
+
+/// A string takes this much besides its text: its entry in a list, and the allocator's share.
+pub(super) const STRING_BYTES: usize = size_of::<String>() + 24;
+/// A style has copies of its font's name and its number format.
+const STYLE_BYTES: usize = size_of::<calamine::Style>() + 64;
+/// This is the kind of record that holds a shared string in xlsb.
+const XLSB_STRING: usize = 0x13;
+
+/// A kind of member that is held whole.
+#[derive(Clone, Copy)]
+pub(super) enum Held {
+    XmlStrings,
+    /// The styles, the theme, the list of sheets or a list of links.
+    OtherXml,
+    Records,
+}
+
+impl Held {
+    /// `name` is in lower case.
+    pub(super) fn of(name: &[u8]) -> Option<Self> {
+        let file = name.rsplit(|byte| matches!(byte, b'/' | b'\\')).next()?;
+        let is_named = |stems: &[&str]| stems.iter().any(|stem| file.starts_with(stem.as_bytes()));
+        if file == b"sharedstrings.xml" {
+            Some(Self::XmlStrings)
+        } else if file.ends_with(b".bin") {
+            is_named(&["sharedstrings", "styles", "workbook"]).then_some(Self::Records)
+        } else {
+            is_named(&["styles", "theme", "workbook", ".rels"]).then_some(Self::OtherXml)
+        }
+    }
+
+    /// No byte of such a member takes more memory than this.
+    fn growth_max(self) -> u64 {
+        let growth = match self {
+            Self::XmlStrings => STRING_BYTES / "<si/>".len() + 1,
+            Self::OtherXml => STYLE_BYTES / "<xf/>".len() + 1,
+            Self::Records => STRING_BYTES / 2,
+        };
+        growth as u64
+    }
+}
+
+pub(super) struct Member {
+    pub(super) index: usize,
+    pub(super) kind: Held,
+    pub(super) bytes: u64,
+}
+
+/// Fails if the members would not fit. They are read only if their sizes leave that open.
+pub(super) fn check(
+    archive: &mut ZipArchive<impl Read + Seek>,
+    members: &[Member],
+    allowance: Allowance,
+) -> Result<()> {
+    if allowance.hold(members.iter().map(|member| member.bytes * member.kind.growth_max()).sum()).is_ok() {
+        return Ok(());
+    }
+    let gauge = Gauge::new(allowance);
+    for Member { index, kind, .. } in members {
+        let mut member = BufReader::new(gauge.watch(archive.by_index(*index).map_err(damaged)?));
+        // A fault in a member ends its weighing. calamine stops there too, and knows whether it matters.
+        match kind {
+            Held::XmlStrings | Held::OtherXml => weigh_xml(&mut member, &gauge),
+            Held::Records => while weigh_record(&mut member, &gauge).is_ok() {},
+        }
+        gauge.check()?;
+    }
+    Ok(())
+}
+
+fn weigh_xml(member: &mut dyn BufRead, gauge: &Gauge) {
+    let mut reader = Reader::from_reader(member);
+    reader.config_mut().check_end_names = false;
+    let mut buffer = Vec::new();
+    while let Ok(event) = reader.read_event_into(&mut buffer) {
+        gauge.end_event(&event);
+        gauge.keep(match &event {
+            Event::Eof => return,
+            Event::Start(tag) | Event::Empty(tag) => match tag.local_name().as_ref() {
+                "si" => STRING_BYTES,
+                "xf" | "font" | "fill" | "border" => STYLE_BYTES,
+                "sheet" | "definedName" | "numFmt" | "Relationship" => 2 * STRING_BYTES + tag.len(),
+                _ => 0,
+            },
+            Event::End(_) => 0,
+            text => text.len(),
+        });
+        buffer.clear();
+    }
+}
+
+fn weigh_record(member: &mut dyn BufRead, gauge: &Gauge) -> io::Result<()> {
+    let kind = read_number(member, 2)?;
+    let length = read_number(member, 4)?;
+    // Decoding UTF-16 makes room for three bytes a character.
+    gauge.keep(if kind == XLSB_STRING { STRING_BYTES + length * 3 / 2 } else { length });
+    io::copy(&mut member.take(length as u64), &mut io::sink())?;
+    gauge.end_token();
+    Ok(())
+}
+
+/// Reads seven bits from each of up to `bytes_max` bytes.
+fn read_number(member: &mut dyn BufRead, bytes_max: usize) -> io::Result<usize> {
+    let mut number = 0;
+    for place in 0..bytes_max {
+        let mut byte = [0];
+        member.read_exact(&mut byte)?;
+        number |= usize::from(byte[0] & 0x7F) << (7 * place);
+        if byte[0] < 0x80 {
+            break;
+        }
+    }
+    Ok(number)
+}
