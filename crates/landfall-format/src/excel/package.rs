@@ -99,10 +99,12 @@ pub(super) fn check(
     };
     // The stated sizes refuse most such files at once. They can lie, so the bytes are counted too.
     allowance.check(archive.decompressed_size().map_or(0, |size| u64::try_from(size).unwrap_or(u64::MAX)))?;
+    if !matches!(flavour, Flavour::Ods) {
+        weight::check(archive, allowance, &is_wanted)?;
+    }
     let mut buffer = vec![0; 64 << 10];
     let mut total = 0;
     let mut amendments = HashMap::new();
-    let mut held = Vec::new();
     for index in (0..archive.len()).filter(|index| is_wanted(*index)) {
         if archive.by_index_raw(index).map_err(damaged)?.encrypted() {
             return Err(encrypted());
@@ -140,13 +142,12 @@ pub(super) fn check(
                 amendments.extend(digits::is_in(&kept).then_some((index, Amendment::MarkDigits)));
             }
         }
-        if !matches!(flavour, Flavour::Ods) {
-            held.extend(Held::of(&name).map(|kind| weight::Member { index, kind, bytes: total - start }));
+        if Held::of(&name).is_some() && total - start > member.size() {
+            return Err(damaged("a member is longer than it is said to be"));
         }
         if is_xlsb_styles && built_in::amend_xlsb(&mut kept) {
             amendments.insert(index, Amendment::Replace(kept));
         }
     }
-    weight::check(archive, &held, allowance)?;
     Ok(Checked { flavour, amendments })
 }

@@ -53,24 +53,28 @@ impl Held {
     }
 }
 
-pub(super) struct Member {
-    pub(super) index: usize,
-    pub(super) kind: Held,
-    pub(super) bytes: u64,
-}
-
-/// Fails if the members would not fit. They are read only if their sizes leave that open.
+/// Fails if the wanted members would not fit. They are read only if their stated sizes leave that open, and the caller
+/// must refuse one that turns out longer.
 pub(super) fn check(
     archive: &mut ZipArchive<impl Read + Seek>,
-    members: &[Member],
     allowance: Allowance,
+    is_wanted: &dyn Fn(usize) -> bool,
 ) -> Result<()> {
-    if allowance.hold(members.iter().map(|member| member.bytes * member.kind.growth_max()).sum()).is_ok() {
+    let names = archive.file_names_raw().enumerate().filter(|(index, _)| is_wanted(*index));
+    let held: Vec<_> = names.filter_map(|(index, name)| Some((index, Held::of(&name.to_ascii_lowercase())?))).collect();
+    let mut most = 0u64;
+    for (index, kind) in &held {
+        let bytes = archive.by_index_raw(*index).map_err(damaged)?.size();
+        most = most.saturating_add(bytes.saturating_mul(kind.growth_max()));
+    }
+    if allowance.hold(most).is_ok() {
         return Ok(());
     }
     let gauge = Gauge::new(allowance);
-    for Member { index, kind, .. } in members {
-        let mut member = BufReader::new(gauge.watch(archive.by_index(*index).map_err(damaged)?));
+    for (index, kind) in held {
+        let Ok(member) = archive.by_index(index) else { continue };
+        let stated_bytes = member.size();
+        let mut member = BufReader::new(gauge.watch(member.take(stated_bytes)));
         // A fault in a member ends its weighing. calamine stops there too, and knows whether it matters.
         match kind {
             Held::XmlStrings | Held::OtherXml => weigh_xml(&mut member, &gauge),
