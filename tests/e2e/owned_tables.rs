@@ -231,3 +231,17 @@ fn a_number_that_a_float_column_would_round_is_rejected_unless_the_source_declar
     site.run(&["reprocess", "t"]).exits(0);
     site.assert_ids([1, 2, 3]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: run tests/with-servers"]
+fn the_script_lets_a_published_table_be_merged_into() {
+    let owned = Owned::new("write = 'merge'\nkeys = ['id']");
+    let site = &owned.site;
+    site.sink.sql("CREATE PUBLICATION everything FOR ALL TABLES");
+    site.write_dated("in/a.csv", numbered([1, 2]), 1);
+    site.write_dated("in/b.csv", numbered([2, 3]), 2);
+    owned.run_ddl();
+    site.once().exits(0);
+    site.run(&["reprocess", "t", "b.csv"]).exits(0);
+    site.assert_ids([1, 2, 3]);
+}

@@ -1,5 +1,7 @@
 //! What is particular to a Postgres sink.
 
+mod connections;
+mod publications;
 mod tls;
 
 use crate::harness::{Kind, Site, assert_contains, numbered};

@@ -15,21 +15,15 @@ mod tests;
 use std::{fs::File, panic::Location, sync::Arc, time::Duration};
 
 use landfall_core::{Error, Result};
-use landfall_postgres::Route;
-use sqlx::{
-    AnyPool, AssertSqlSafe, ConnectOptions, Connection, Executor,
-    any::{AnyConnectOptions, AnyPoolOptions},
-    sqlite::SqliteConnectOptions,
-};
+use sqlx::{ConnectOptions, any::AnyConnectOptions, sqlite::SqliteConnectOptions};
 
 pub use self::state::{State, StateSettings};
 use self::{migrations::Version, state::Home};
 use crate::{
+    pool::Pool,
     simulation::Interceptor,
-    sql::{Dialect, Session, classify},
+    sql::{Session, classify},
 };
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Access {
@@ -40,12 +34,9 @@ enum Access {
 /// A handle on the state database. Clones share its connections.
 #[derive(Clone, Debug)]
 pub struct Ledger {
-    pub(crate) pool: AnyPool,
-    dialect: Dialect,
+    pool: Pool,
     pub(crate) lease: Duration,
     _lock: Option<Arc<File>>,
-    /// The pool's URL may lead through it.
-    route: Option<Route>,
     /// Only a simulation sets this.
     pub(crate) interceptor: Option<Arc<dyn Interceptor>>,
 }
@@ -134,28 +125,8 @@ impl Ledger {
     }
 
     async fn connect(state: &State, access: Access) -> Result<Self> {
-        let opened = async {
-            let dialect = state.home.dialect();
-            let (options, route) = connect_options(&state.home).await?;
-            let pool = match dialect {
-                // One connection that is never replaced: SQLite has one writer, and a ledger in memory dies with it.
-                Dialect::Sqlite => AnyPoolOptions::new()
-                    .max_connections(1)
-                    .idle_timeout(None)
-                    .max_lifetime(None)
-                    .test_before_acquire(false)
-                    .acquire_timeout(Duration::from_secs(600)),
-                Dialect::Postgres => AnyPoolOptions::new().max_connections(8).acquire_timeout(CONNECT_TIMEOUT),
-            };
-            let settings = session_settings(dialect, access, state.lease);
-            let pool = pool.after_connect(move |connection, _| {
-                let settings = AssertSqlSafe(settings.clone());
-                Box::pin(async move { connection.execute(settings).await.map(drop) })
-            });
-            let pool = pool.connect_with(options).await.map_err(classify)?;
-            Ok(Self { pool, dialect, lease: state.lease, _lock: None, route, interceptor: None })
-        };
-        opened.await.map_err(|error: Error| error.context(state.location()))
+        let pool = open_pool(state, access).await.map_err(|error| error.context(state.location()))?;
+        Ok(Self { pool, lease: state.lease, _lock: None, interceptor: None })
     }
 
     /// How long a claim or a scan holds unless it is renewed.
@@ -170,9 +141,6 @@ impl Ledger {
 
     pub async fn close(&self) {
         self.pool.close().await;
-        if let Some(route) = &self.route {
-            route.close();
-        }
     }
 
     /// Returns a connection on which each statement commits by itself.
@@ -191,41 +159,22 @@ impl Ledger {
             Some(interceptor) => Some(interceptor.before_call(caller).await?),
             None => None,
         };
-        Session::open(&self.pool, self.dialect, is_transaction, simulated).await
+        Session::open(&self.pool, is_transaction, simulated).await
     }
 }
 
-async fn connect_options(home: &Home) -> Result<(AnyConnectOptions, Option<Route>)> {
-    sqlx::any::install_default_drivers();
-    let (options, route) = match home {
-        Home::Memory => ("sqlite::memory:".parse(), None),
+async fn open_pool(state: &State, access: Access) -> Result<Pool> {
+    let options = match &state.home {
+        Home::Postgres { connector, .. } => return Box::pin(Pool::postgres(connector, state.lease)).await,
+        Home::Memory => "sqlite::memory:".parse(),
         // SQLite may not create the file, which it would make readable to all.
-        Home::File(path) => {
-            (AnyConnectOptions::from_url(&SqliteConnectOptions::new().filename(path).to_url_lossy()), None)
-        }
-        Home::Postgres { connector, .. } => {
-            // A pool retries a refused connection until it times out, and then hides the cause.
-            let first = tokio::time::timeout(CONNECT_TIMEOUT, connector.connect_with_route()).await;
-            let first = first.map_err(|_| Error::transient("no answer; check the host and the port"))?;
-            let (connection, route) = first.map_err(classify)?;
-            connection.close().await.map_err(classify)?;
-            (AnyConnectOptions::from_url(route.url()), Some(route))
-        }
+        Home::File(path) => AnyConnectOptions::from_url(&SqliteConnectOptions::new().filename(path).to_url_lossy()),
     };
-    Ok((options.map_err(classify)?.disable_statement_logging(), route))
-}
-
-fn session_settings(dialect: Dialect, access: Access, lease: Duration) -> String {
-    match dialect {
+    let pragmas = match access {
         // A connection that is opened read-only could not remove the journal files that it makes.
-        Dialect::Sqlite if access == Access::Read => "PRAGMA busy_timeout = 60000; PRAGMA query_only = ON".into(),
+        Access::Read => "PRAGMA busy_timeout = 60000; PRAGMA query_only = ON",
         // A power cut may lose the last commits, which the receipts give back.
-        Dialect::Sqlite => "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL".into(),
-        // A frozen replica must not keep rows locked for longer than its lease.
-        Dialect::Postgres => format!(
-            "SET idle_in_transaction_session_timeout = {}; SET default_transaction_isolation = 'read committed'; \
-             SET client_min_messages = warning",
-            lease.as_millis().min(i32::MAX as u128)
-        ),
-    }
+        Access::Write => "PRAGMA busy_timeout = 60000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL",
+    };
+    Pool::sqlite(options.map_err(classify)?, pragmas).await
 }

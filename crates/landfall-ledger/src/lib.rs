@@ -14,6 +14,7 @@ mod history;
 mod journal;
 mod layouts;
 mod paging;
+mod pool;
 mod ranking;
 mod receipts;
 mod rejects;

@@ -5,12 +5,8 @@
 use std::{fmt::Debug, panic::Location, pin::Pin, sync::Arc, time::Duration};
 
 use landfall_core::{Error, Result};
-use sqlx::AssertSqlSafe;
 
-use crate::{
-    Ledger, State,
-    sql::{classify, params},
-};
+use crate::{Ledger, State, sql::params};
 
 /// This takes the place of the database's clock in each statement.
 pub(crate) const NOW: &str = "(SELECT now_ms FROM simulated_clock)";
@@ -95,6 +91,6 @@ impl Database {
     }
 
     async fn run(&self, statements: String) -> Result<()> {
-        sqlx::query(AssertSqlSafe(statements)).execute(&self.ledger.pool).await.map(drop).map_err(classify)
+        self.ledger.session().await?.execute(&statements, &[]).await.map(drop)
     }
 }

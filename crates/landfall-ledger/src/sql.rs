@@ -4,16 +4,13 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use landfall_core::{Backoff, Counts, Error, FileId, FileVersion, Result};
+use landfall_postgres::{from_server, sqlstate};
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{
-    Any, AnyConnection, AnyPool, AssertSqlSafe, Decode, Row as _, Transaction, Type,
-    any::{AnyArguments, AnyRow},
-    pool::PoolConnection,
-    query::Query,
-};
+use sqlx::{Any, Decode, Row as _, Type, any::AnyRow};
 
 use crate::{
     Lane,
+    pool::{Link, Pool},
     simulation::{self, Answer},
 };
 
@@ -175,11 +172,6 @@ impl Row {
     }
 }
 
-enum Link {
-    Plain(PoolConnection<Any>),
-    Transaction(Transaction<'static, Any>),
-}
-
 /// A connection whose statements may use `{now}` for the database's clock in milliseconds, `{skip_locked}` to lock the
 /// selected rows and pass over those that another replica has locked, and `{like}` to match in any letter case.
 pub(crate) struct Session {
@@ -190,47 +182,35 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub async fn open(
-        pool: &AnyPool,
-        dialect: Dialect,
-        is_transaction: bool,
-        simulated: Option<Answer>,
-    ) -> Result<Self> {
-        let link = if is_transaction {
-            let begin = if dialect == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" };
-            Link::Transaction(pool.begin_with(begin).await.map_err(classify)?)
-        } else {
-            Link::Plain(pool.acquire().await.map_err(classify)?)
-        };
-        Ok(Self { link, dialect, simulated })
+    pub async fn open(pool: &Pool, is_transaction: bool, simulated: Option<Answer>) -> Result<Self> {
+        let link = pool.link(is_transaction).await.map_err(classify)?;
+        Ok(Self { link, dialect: pool.dialect(), simulated })
     }
 
     pub async fn commit(self) -> Result<()> {
-        if let Link::Transaction(transaction) = self.link {
-            transaction.commit().await.map_err(classify)?;
-        }
+        self.link.commit().await.map_err(classify)?;
         self.simulated.map_or(Ok(()), Answer::receive)
     }
 
     /// Returns how many rows it changed.
     pub async fn execute(&mut self, sql: &str, params: &[Param]) -> Result<u64> {
-        let query = self.query(sql, params);
-        let done = query.execute(self.connection()).await.map_err(classify)?;
+        let sql = self.expand(sql);
+        let changed = self.link.execute(sql, params).await.map_err(classify)?;
         self.end_statement()?;
-        Ok(done.rows_affected())
+        Ok(changed)
     }
 
     pub async fn fetch(&mut self, sql: &str, params: &[Param]) -> Result<Vec<Row>> {
-        let query = self.query(sql, params);
-        let rows = query.fetch_all(self.connection()).await.map_err(classify)?;
+        let sql = self.expand(sql);
+        let rows = self.link.fetch(sql, params).await.map_err(classify)?;
         self.end_statement()?;
         Ok(rows.into_iter().map(Row).collect())
     }
 
     /// A statement outside a transaction is its own commit, and so that is where a simulation loses the answer.
     fn end_statement(&self) -> Result<()> {
-        match (&self.link, self.simulated) {
-            (Link::Plain(_), Some(answer)) => answer.receive(),
+        match self.simulated {
+            Some(answer) if !self.link.is_transaction() => answer.receive(),
             _ => Ok(()),
         }
     }
@@ -277,7 +257,7 @@ impl Session {
         self.execute(&sql, &rows.concat()).await.map(drop)
     }
 
-    fn query(&self, sql: &str, params: &[Param]) -> Query<'static, Any, AnyArguments> {
+    fn expand(&self, sql: &str) -> String {
         let (now, skip_locked, like) = match self.dialect {
             Dialect::Sqlite => ("CAST(unixepoch('subsec') * 1000 AS BIGINT)", "", "LIKE"),
             Dialect::Postgres => {
@@ -285,30 +265,24 @@ impl Session {
             }
         };
         let now = if self.simulated.is_some() { simulation::NOW } else { now };
-        let sql = sql.replace("{now}", now).replace("{skip_locked}", skip_locked).replace("{like}", like);
-        params.iter().fold(sqlx::query(AssertSqlSafe(sql)), |query, param| match param {
-            Param::Integer(number) => query.bind(*number),
-            Param::Text(text) => query.bind(text.clone()),
-        })
-    }
-
-    fn connection(&mut self) -> &mut AnyConnection {
-        match &mut self.link {
-            Link::Plain(connection) => connection,
-            Link::Transaction(transaction) => transaction,
-        }
+        sql.replace("{now}", now).replace("{skip_locked}", skip_locked).replace("{like}", like)
     }
 }
 
 pub(crate) fn classify(error: sqlx::Error) -> Error {
     let classified = match &error {
-        sqlx::Error::Database(cause) => match cause.code().as_deref().unwrap_or_default() {
-            "28000" | "28P01" => Error::setup(format!("{}; check the user and password in state.url", cause.message())),
-            // Postgres: no such database, no permission, no schema. SQLite: read-only, damaged, cannot open, not one.
-            "3D000" | "42501" | "3F000" | "8" | "11" | "14" | "26" => Error::setup(cause.message()),
-            _ => Error::transient(cause.message()),
-        },
+        sqlx::Error::Database(cause) => {
+            match from_server(&error).map(sqlstate).or(cause.code().as_deref()).unwrap_or_default() {
+                "28000" | "28P01" => {
+                    Error::setup(format!("{}; check the user and password in state.url", cause.message()))
+                }
+                // Postgres: no such database, no permission, no schema. SQLite: read-only, damaged, cannot open, not one.
+                "3D000" | "42501" | "3F000" | "8" | "11" | "14" | "26" => Error::setup(cause.message()),
+                _ => Error::transient(cause.message()),
+            }
+        }
         sqlx::Error::Configuration(_) => Error::setup("state.url has an option that is not valid"),
+        sqlx::Error::InvalidArgument(problem) => Error::setup(problem),
         sqlx::Error::Tls(cause) => Error::setup(format!("{cause}; check sslmode and sslrootcert in state.url")),
         sqlx::Error::PoolTimedOut => Error::transient("no connection could be made in time"),
         sqlx::Error::Io(cause) if cause.kind() == std::io::ErrorKind::UnexpectedEof => {

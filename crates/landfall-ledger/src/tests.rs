@@ -36,10 +36,20 @@ impl Fixture {
     }
 
     pub async fn postgres() -> Self {
+        Self::in_new_schema("LANDFALL_TEST_POSTGRES_URL").await
+    }
+
+    pub async fn pgbouncer() -> Self {
+        Self::in_new_schema("LANDFALL_TEST_PGBOUNCER_URL").await
+    }
+
+    /// The ledger connects to the URL in `variable`.
+    async fn in_new_schema(variable: &str) -> Self {
         let url = std::env::var("LANDFALL_TEST_POSTGRES_URL").expect("run this through tests/with-servers");
         let schema = format!("ledger_{}", uuid::Uuid::now_v7().simple());
         let mut connection = PgConnection::connect(&url).await.unwrap();
         connection.execute(AssertSqlSafe(format!("CREATE SCHEMA {schema}"))).await.unwrap();
+        let url = std::env::var(variable).expect("run this through tests/with-servers");
         Self::at(format!("{url}?options[search_path]={schema}")).await
     }
 
@@ -342,6 +352,13 @@ macro_rules! suite {
                 #[tokio::test]
                 #[ignore = "needs PostgreSQL: run tests/with-servers"]
                 async fn $test() { super::$test(super::Fixture::postgres().await).await }
+            )*
+        }
+        mod pgbouncer {
+            $(
+                #[tokio::test]
+                #[ignore = "needs PgBouncer: run tests/with-servers"]
+                async fn $test() { super::$test(super::Fixture::pgbouncer().await).await }
             )*
         }
     };

@@ -6,16 +6,24 @@
 //! password. No message here repeats a parameter's value, which may be a secret.
 
 mod parameters;
+mod peer;
 mod tls;
 mod tunnel;
 mod verifier;
 
-use std::{io, sync::Arc};
+use std::{
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use landfall_core::{Error, Result};
-use sqlx::{ConnectOptions, PgConnection, postgres::PgConnectOptions};
+use sqlx::{ConnectOptions, Connection, PgConnection, postgres::PgConnectOptions};
 use url::Url;
 
+pub use self::peer::{Peer, from_server, sqlstate};
 use self::{
     parameters::Parameters,
     tls::{Certificates, SslMode, Tls},
@@ -32,13 +40,23 @@ pub struct Connector {
     url: Url,
     options: PgConnectOptions,
     parameters: Parameters,
+    /// Once a pooler has answered, later connections are made for one from the start.
+    has_met_pooler: Arc<AtomicBool>,
 }
 
-/// A way to the server that has worked. Its URL leads there for as long as the route is kept.
+/// A way to the server that has worked. It leads there for as long as it is kept.
 #[derive(Clone)]
 pub struct Route {
     url: Url,
     tunnel: Option<Arc<Tunnel>>,
+    is_to_pooler: bool,
+}
+
+pub struct Connected {
+    pub connection: PgConnection,
+    /// A pool can make more connections by this route.
+    pub route: Route,
+    pub peer: Peer,
 }
 
 impl Connector {
@@ -56,7 +74,7 @@ impl Connector {
             url.query_pairs_mut().append_pair("application_name", "landfall");
         }
         let options = PgConnectOptions::from_url(&url).map_err(|_| malformed())?;
-        Ok(Self { url, options, parameters })
+        Ok(Self { url, options, parameters, has_met_pooler: Arc::default() })
     }
 
     pub fn get_username(&self) -> &str {
@@ -72,28 +90,50 @@ impl Connector {
         self.options.get_options()
     }
 
-    pub async fn connect(&self) -> sqlx::Result<PgConnection> {
-        self.connect_with_route().await.map(|(connection, _)| connection)
+    /// Names the server, so that URLs which lead to the same one can be told.
+    pub fn address(&self) -> String {
+        let socket = self.options.get_socket().map(|folder| folder.to_string_lossy());
+        let host = socket.as_deref().or(self.parameters.get("hostaddr")).unwrap_or(self.options.get_host());
+        format!("{host}:{}", self.options.get_port())
     }
 
-    /// Connects, and also returns the route that worked, by which a pool can make more connections.
-    pub async fn connect_with_route(&self) -> sqlx::Result<(PgConnection, Route)> {
+    pub async fn connect(&self) -> sqlx::Result<Connected> {
         let parameters = self.parameters.with_environment(|name| std::env::var(name).ok()).map_err(tls_error)?;
-        let connecting = self.negotiate(&parameters);
+        // The future is boxed, as it holds a whole TLS handshake and would swell that of every caller.
+        let connecting = Box::pin(self.meet_peer(&parameters));
         match parameters.connect_timeout().map_err(tls_error)? {
             Some(limit) => tokio::time::timeout(limit, connecting).await.map_err(io::Error::from)?,
             None => connecting.await,
         }
     }
 
-    async fn negotiate(&self, parameters: &Parameters) -> sqlx::Result<(PgConnection, Route)> {
+    /// Connects as to the server itself, and once more if a pooler turns out to be there.
+    async fn meet_peer(&self, parameters: &Parameters) -> sqlx::Result<Connected> {
+        if !self.has_met_pooler.load(Ordering::Relaxed) {
+            match self.negotiate(parameters, false).await {
+                Ok((mut connection, route)) => match Peer::server_at(&mut connection).await? {
+                    Some(peer) => return Ok(Connected { connection, route, peer }),
+                    None => connection.close().await?,
+                },
+                Err(error) if peer::refuses_startup_parameter(&error) => {}
+                Err(error) => return Err(error),
+            }
+            self.has_met_pooler.store(true, Ordering::Relaxed);
+        }
+        let peer = Peer::pooler(self.get_options().unwrap_or_default());
+        let peer = peer.map_err(|error| sqlx::Error::InvalidArgument(error.to_string()))?;
+        let (connection, route) = self.negotiate(parameters, true).await?;
+        Ok(Connected { connection, route, peer })
+    }
+
+    async fn negotiate(&self, parameters: &Parameters, is_to_pooler: bool) -> sqlx::Result<(PgConnection, Route)> {
         let mode = parameters.ssl_mode().map_err(tls_error)?;
         let is_local = self.options.get_socket().is_some() || self.options.get_host().starts_with('/');
-        let plain = async || self.direct("disable").open().await;
+        let plain = async || Route { is_to_pooler, ..self.direct("disable") }.open().await;
         if mode == SslMode::Disable || is_local {
             return plain().await;
         }
-        let encrypted = async || self.encrypted(mode, parameters)?.open().await;
+        let encrypted = async || Route { is_to_pooler, ..self.encrypted(mode, parameters)? }.open().await;
         let first = if mode == SslMode::Allow { plain().await } else { encrypted().await };
         match (mode, first) {
             (SslMode::Allow, Err(refusal)) if is_not_authorized(&refusal) => {
@@ -113,7 +153,7 @@ impl Connector {
     fn direct(&self, mode: &str) -> Route {
         let mut url = self.url.clone();
         url.query_pairs_mut().append_pair("sslmode", mode);
-        Route { url, tunnel: None }
+        Route { url, tunnel: None, is_to_pooler: false }
     }
 
     fn encrypted(&self, mode: SslMode, parameters: &Parameters) -> sqlx::Result<Route> {
@@ -129,14 +169,22 @@ impl Connector {
         })?;
         let mut url = self.direct("disable").url;
         url.query_pairs_mut().append_pair("host", &tunnel.folder().to_string_lossy());
-        Ok(Route { url, tunnel: Some(Arc::new(tunnel)) })
+        Ok(Route { url, tunnel: Some(Arc::new(tunnel)), is_to_pooler: false })
     }
 }
 
 impl Route {
-    /// Returns the URL with its password, so it must not be shown.
-    pub fn url(&self) -> &Url {
-        &self.url
+    /// Returns the options of a connection by this route. They hold the password, so they must not be shown.
+    pub fn options(&self) -> sqlx::Result<PgConnectOptions> {
+        let options = if self.is_to_pooler {
+            let mut url = self.url.clone();
+            let passed_on = self.url.query_pairs().filter(|(key, _)| !key.starts_with("options"));
+            url.query_pairs_mut().clear().extend_pairs(passed_on);
+            PgConnectOptions::from_url(&url)?.extra_float_digits(None).statement_cache_capacity(0)
+        } else {
+            PgConnectOptions::from_url(&self.url)?
+        };
+        Ok(options.disable_statement_logging())
     }
 
     /// Ends the route for every clone, since a process may exit while a task still holds one.
@@ -148,7 +196,7 @@ impl Route {
     }
 
     async fn open(self) -> sqlx::Result<(PgConnection, Self)> {
-        let options = PgConnectOptions::from_url(&self.url)?.disable_statement_logging();
+        let options = self.options()?;
         Ok((options.connect().await.map_err(tunnel::restore_error)?, self))
     }
 }
@@ -163,6 +211,12 @@ impl std::fmt::Debug for Route {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Route").finish_non_exhaustive()
     }
+}
+
+/// Quotes text as an SQL literal, for the statements that take no parameters.
+pub fn literal(text: &str) -> String {
+    let prefix = if text.contains('\\') { "E" } else { "" };
+    format!("{prefix}'{}'", text.replace('\\', r"\\").replace('\'', "''"))
 }
 
 fn malformed() -> Error {

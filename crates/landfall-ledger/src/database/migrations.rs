@@ -4,15 +4,20 @@ use std::sync::Arc;
 
 use landfall_core::{Error, Result};
 use sqlx::{
-    SqlSafeStr,
+    AnyPool, Executor, SqlSafeStr,
     migrate::{Migrate, MigrateError, Migration, MigrationType, Migrator},
 };
 
 use super::Ledger;
-use crate::sql::{Dialect, classify, params};
+use crate::{
+    pool::{Pool, PostgresPool},
+    sql::{Dialect, classify, params},
+};
 
 /// The database may be shared with an application that keeps its own migrations under the default name.
 const TABLE: &str = "_landfall_migrations";
+/// The key of this lock is `landfall` in ASCII.
+const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(x'6c616e6466616c6c'::bigint)";
 
 macro_rules! scripts {
     ($file:literal) => {
@@ -42,6 +47,8 @@ pub(super) struct Migrations(pub Arc<Migrator>);
 impl Migrations {
     pub fn new(mut migrator: Migrator) -> Self {
         migrator.dangerous_set_table_name(TABLE);
+        // sqlx's lock belongs to a session, which a pooler may hand to another program while the lock is held.
+        migrator.set_locking(false);
         Self(Arc::new(migrator))
     }
 
@@ -61,8 +68,11 @@ impl Migrations {
         if !ledger.has_table(TABLE).await? {
             return Ok(Version::Empty);
         }
-        let mut connection = ledger.pool.acquire().await.map_err(classify)?;
-        let applied = connection.list_applied_migrations(TABLE).await.map_err(explain)?;
+        let applied = match &ledger.pool {
+            Pool::Sqlite(pool) => pool.acquire().await.map_err(classify)?.list_applied_migrations(TABLE).await,
+            Pool::Postgres(pool) => pool.begin().await.map_err(classify)?.list_applied_migrations(TABLE).await,
+        };
+        let applied = applied.map_err(explain)?;
         for applied in &applied {
             match self.0.iter().find(|known| known.version == applied.version) {
                 Some(known) if known.checksum == applied.checksum => {}
@@ -78,11 +88,26 @@ impl Migrations {
     }
 
     pub async fn apply_to(&self, ledger: &Ledger) -> Result<()> {
-        // Postgres serialises migrations with a lock. On SQLite an action can race a daemon's first start; the loser's
-        // transaction is rolled back, and it then finds that migration done. It may lose the race for each of them.
-        let mut retries = if ledger.dialect == Dialect::Sqlite { self.0.iter().len() } else { 0 };
+        match &ledger.pool {
+            Pool::Sqlite(pool) => self.apply_to_sqlite(pool).await,
+            Pool::Postgres(pool) => self.apply_to_postgres(pool).await,
+        }
+    }
+
+    /// Daemons that start together take turns, and each applies what is left in one transaction.
+    async fn apply_to_postgres(&self, pool: &PostgresPool) -> Result<()> {
+        let mut transaction = pool.begin().await.map_err(classify)?;
+        transaction.execute(TAKE_TURN).await.map_err(classify)?;
+        self.0.run_direct(None, &mut *transaction, false).await.map_err(explain)?;
+        transaction.commit().await.map_err(classify)
+    }
+
+    async fn apply_to_sqlite(&self, pool: &AnyPool) -> Result<()> {
+        // An action can race a daemon's first start; the loser's transaction is rolled back, and it then finds that
+        // migration done. It may lose the race for each of them.
+        let mut retries = self.0.iter().len();
         loop {
-            match self.0.run(&ledger.pool).await {
+            match self.0.run(pool).await {
                 Err(_) if retries > 0 => retries -= 1,
                 outcome => return outcome.map_err(explain),
             }
@@ -93,7 +118,7 @@ impl Migrations {
 impl Ledger {
     pub(crate) async fn has_table(&self, name: &str) -> Result<bool> {
         let mut session = self.session().await?;
-        let sql = match self.dialect {
+        let sql = match self.pool.dialect() {
             Dialect::Sqlite => "SELECT 1 AS found FROM sqlite_master WHERE name = $1",
             Dialect::Postgres => {
                 // A role that may not look into the schema must not take the state for empty.

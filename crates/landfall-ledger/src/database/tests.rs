@@ -83,3 +83,12 @@ async fn on_postgres_only_a_daemon_migrates_an_older_state() {
     assert_eq!(version(&new).await, Version::Current);
     Ledger::open_to_act(&new).await.unwrap();
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run tests/with-servers"]
+async fn on_postgres_daemons_that_start_together_take_turns_to_migrate() {
+    let folder = TempDir::new().unwrap();
+    let state = in_new_schema(&folder).await;
+    tokio::try_join!(Ledger::open(&state), Ledger::open(&state), Ledger::open(&state)).unwrap();
+    assert_eq!(version(&state).await, Version::Current);
+}

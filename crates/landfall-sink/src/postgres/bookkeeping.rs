@@ -5,14 +5,10 @@
 //! the lock includes all that its last holder committed.
 
 use landfall_core::{Error, Result, SinkId};
+use landfall_postgres::literal;
 
 use super::{
-    catalog::make_schema,
-    connection::PostgresSession,
-    errors::ASK_OWNER,
-    locks::key_of,
-    names::{Schemas, literal},
-    privileges,
+    catalog::make_schema, errors::ASK_OWNER, locks::key_of, names::Schemas, privileges, session::PostgresSession,
 };
 use crate::{
     bookkeeping::{FORMAT, check_format},
@@ -21,14 +17,6 @@ use crate::{
         receipts::{RECEIPTS, SINK, identity_is_gone},
     },
 };
-
-/// Starts a transaction whose commit is durable, and which gives up on a lock rather than make others queue behind
-/// it. Notices are off because nothing reads them during a COPY, so a talkative trigger would stall it.
-pub const BEGIN: &str = "
-    BEGIN ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL lock_timeout = '30s';
-    SET LOCAL client_min_messages = error;
-    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
 
 /// Waits for this sink's turn, which lasts until the transaction ends. The server ends a holder that freezes.
 pub async fn take_turn(connection: &mut PostgresSession) -> Result<()> {
@@ -59,9 +47,11 @@ pub async fn identity(connection: &mut PostgresSession) -> Result<Option<SinkId>
     read_identity(connection).await.map(Some)
 }
 
-/// Does what [`identity`] does, mostly in one round trip. It may run a query that fails, so no transaction may be open.
+/// Does what [`identity`] does, mostly in one round trip. It may run a query that fails, so the caller may have no
+/// transaction open. A pooler's connection always has one, and goes the long way.
 pub async fn identity_outside_transaction(connection: &mut PostgresSession) -> Result<Option<SinkId>> {
     if connection.has_seen_bookkeeping
+        && !connection.peer.is_pooler()
         && let Ok(identity) = read_identity(connection).await
     {
         return Ok(Some(identity));
@@ -94,7 +84,7 @@ pub async fn probe(connection: &mut PostgresSession) -> Result<()> {
     if !connection.ddl {
         privileges::probe_bookkeeping(connection).await?;
     }
-    connection.run(BEGIN).await?;
+    connection.begin().await?;
     if identity(connection).await?.is_none() {
         create(connection).await?;
     }

@@ -2,16 +2,19 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    slice,
     sync::{Mutex, PoisonError},
 };
 
 use landfall_core::{Column, Error, Result, TableSchema, reject_layout};
+use landfall_postgres::literal;
 
 use super::{
-    connection::PostgresSession,
     definition::{self, is_between_decimals},
     errors::ASK_OWNER,
-    names::{Relation, column_name, literal, stored_column, stored_table},
+    names::{Relation, column_name, stored_column, stored_table},
+    replication,
+    session::PostgresSession,
     types,
 };
 use crate::{
@@ -140,7 +143,8 @@ async fn create(connection: &mut PostgresSession, table: &Relation, schema: &Tab
         return Err(Error::transient(format!("the table {table} is missing; {ASK_OWNER}")));
     }
     make_schema(connection, &table.schema).await?;
-    connection.run(definition::create("CREATE TABLE", table, schema)).await
+    let create = definition::create("CREATE TABLE", table, schema);
+    replication::identify_rows(connection, &create, slice::from_ref(table)).await.map(drop)
 }
 
 /// One statement does it all, so that the table is rewritten at most once.

@@ -1,84 +1,77 @@
-//! Connections, and the few that are kept between uses.
+//! Lends a sink's connections, and makes them.
 //!
 //! This is not sqlx's pool, which retries a refused connection until a time-out that hides the cause, and takes a
 //! connection back whatever state it was dropped in. Here one comes back only through [`Server::keep`].
 
-use std::{
-    mem,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
+use std::time::{Duration, Instant};
+
+use landfall_core::{Backoff, Error, Result};
+use landfall_postgres::{Connected, Peer};
+use sqlx::{AssertSqlSafe, Executor, PgConnection, Row};
+
+use super::{
+    errors::{classify, is_server_full},
+    idle::{IDLE_TIME_MAX, Idle},
+    options::Options,
+    session::PostgresSession,
 };
-
-use landfall_core::{Error, Result};
-use sqlx::{Connection as _, Executor, PgConnection, Row};
-use tokio::time::timeout;
-
-use super::{errors::classify, names::Schemas, options::Options};
 use crate::sql::Deadlines;
 
 pub const DEADLINES: Deadlines = Deadlines::Server("PostgreSQL");
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
-const PING_DEADLINE: Duration = Duration::from_secs(5);
-const IDLE_MAX: usize = 4;
+/// A sink waits for room on a full server until other replicas have had time to close what they keep.
+const FULL_WAIT_MAX: Duration = IDLE_TIME_MAX.saturating_mul(2);
+const FULL_BACKOFF: Backoff = Backoff::new(20, 6);
 const NO_SCHEMA: &str = "this role's search path has no schema that it may use; set the sink's `schema`, \
                          or grant what `landfall ddl SOURCE` prints";
 
 pub struct Server {
     pub settings: Options,
-    idle: Mutex<Vec<PostgresSession>>,
-}
-
-pub struct PostgresSession {
-    pub raw: PgConnection,
-    /// Without the `schema` key, the data is in the first schema on the role's search path.
-    pub schemas: Schemas,
-    /// Whether the sink may make and alter things in the database.
-    pub ddl: bool,
-    /// Whether the open transaction still has the savepoint of its last rows.
-    pub has_savepoint: bool,
-    /// Whether the bookkeeping was there when this session last looked, outside a transaction.
-    pub has_seen_bookkeeping: bool,
-    kept_at: Instant,
-    /// The shortest time that a ping has taken.
-    round_trip: Option<Duration>,
-}
-
-impl PostgresSession {
-    /// A server that answered less than half a round trip ago is not asked, since a ping's answer is as old as that.
-    async fn is_alive(&mut self) -> bool {
-        if self.round_trip.is_some_and(|round_trip| self.kept_at.elapsed() < round_trip / 2) {
-            return true;
-        }
-        let started = Instant::now();
-        let answer = timeout(PING_DEADLINE, self.raw.ping()).await;
-        self.round_trip = Some(started.elapsed().min(self.round_trip.unwrap_or(Duration::MAX)));
-        matches!(answer, Ok(Ok(())))
-    }
+    idle: Idle,
 }
 
 impl Server {
     pub fn new(settings: Options) -> Self {
-        Self { settings, idle: Mutex::default() }
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<PostgresSession>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        Self { idle: Idle::at(settings.connect.address()), settings }
     }
 
     pub async fn connect(&self) -> Result<PostgresSession> {
-        let kept = self.idle().pop();
-        if let Some(mut connection) = kept {
-            if connection.is_alive().await {
-                return Ok(connection);
+        let started = Instant::now();
+        let mut refusals = 0;
+        loop {
+            if let Some(session) = self.reuse().await {
+                return Ok(session);
             }
-            // Whatever ended this one has ended those that waited even longer.
-            self.idle().clear();
+            match DEADLINES.within(CONNECT_DEADLINE, self.connect_in_turn()).await? {
+                Ok(Connected { connection, peer, .. }) => return DEADLINES.read(self.start(connection, peer)).await,
+                Err(error) if is_server_full(&error) && started.elapsed() < FULL_WAIT_MAX => self.idle.make_room(),
+                Err(error) => return Err(classify(error)),
+            }
+            tokio::time::sleep(FULL_BACKOFF.jittered(self.idle.sink).pause(refusals)).await;
+            refusals += 1;
         }
-        DEADLINES.within(CONNECT_DEADLINE, self.establish()).await
     }
 
-    async fn establish(&self) -> Result<PostgresSession> {
-        let mut raw = self.settings.connect.connect().await.map_err(classify)?;
+    async fn reuse(&self) -> Option<PostgresSession> {
+        let mut session = self.idle.take()?;
+        if session.resume().await {
+            return Some(session);
+        }
+        // Whatever ended this one has ended those that waited even longer.
+        self.idle.take_all();
+        None
+    }
+
+    /// The inner error is the server's answer.
+    async fn connect_in_turn(&self) -> Result<sqlx::Result<Connected>> {
+        let _turn = self.idle.turns_to_connect().acquire().await.map_err(Error::transient)?;
+        Ok(self.settings.connect.connect().await)
+    }
+
+    async fn start(&self, mut raw: PgConnection, peer: Peer) -> Result<PostgresSession> {
+        if peer.is_pooler() {
+            raw.execute(AssertSqlSafe(peer.begin())).await.map_err(classify)?;
+        }
         let schemas = match self.settings.named_schemas() {
             Some(schemas) => schemas,
             None => {
@@ -87,33 +80,19 @@ impl Server {
                 self.settings.schemas_around(first.ok_or_else(|| Error::setup(NO_SCHEMA))?)
             }
         };
-        Ok(PostgresSession {
-            raw,
-            schemas,
-            ddl: self.settings.ddl,
-            has_savepoint: false,
-            has_seen_bookkeeping: false,
-            kept_at: Instant::now(),
-            round_trip: None,
-        })
+        Ok(PostgresSession::new(raw, peer, schemas, self.settings.ddl))
     }
 
-    /// Takes back a connection that has no transaction or COPY open.
-    pub fn keep(&self, mut connection: PostgresSession) {
-        connection.raw.shrink_buffers();
-        connection.has_savepoint = false;
-        connection.kept_at = Instant::now();
-        let mut idle = self.idle();
-        if idle.len() < IDLE_MAX {
-            idle.push(connection);
+    /// Takes back a connection on which the borrower has no transaction or COPY open.
+    pub async fn keep(&self, mut session: PostgresSession) {
+        if session.suspend().await {
+            self.idle.put(session);
         }
     }
 
     pub async fn close(&self) {
-        let idle = mem::take(&mut *self.idle());
-        for connection in idle {
-            // The goodbye only spares the server's log a line.
-            let _ = timeout(PING_DEADLINE, connection.raw.close()).await;
+        for session in self.idle.take_all() {
+            session.close().await;
         }
     }
 }

@@ -14,12 +14,12 @@ use sqlx::{
 use tokio::sync::mpsc::Receiver;
 
 use super::{
-    connection::PostgresSession,
     dialect::{Postgres, Prepared},
     encoder::CopyEncoder,
     errors::{self, classify},
     merge::Merge,
     names::{Relation, quoted_column, stored_column, stored_table},
+    session::PostgresSession,
 };
 use crate::{
     Refusal,

@@ -1,9 +1,10 @@
 //! The statements that make and alter tables, whether the sink runs them or prints them for the database's owner.
 
 use landfall_core::{Column, ColumnType, Result, TableSchema};
+use landfall_postgres::literal;
 
 use super::{
-    names::{NAME_BYTES_MAX, Relation, literal, quoted_column},
+    names::{NAME_BYTES_MAX, Relation, quoted_column},
     types,
 };
 use crate::{

@@ -1,11 +1,9 @@
 //! What a table demands of its rows besides their types, which decides how few statements can carry them.
 
 use landfall_core::Result;
+use landfall_postgres::literal;
 
-use super::{
-    connection::PostgresSession,
-    names::{Relation, literal},
-};
+use super::{names::Relation, session::PostgresSession};
 use crate::sql::{Connection, catalog::changed_meanwhile};
 
 /// A foreign key shows as a trigger.

@@ -9,9 +9,9 @@ use landfall_core::{Error, ErrorClass, LoadId, Result, SinkId, TableSchema, faul
 use sqlx::{AssertSqlSafe, Executor, postgres::PgRow};
 
 use super::{
-    bookkeeping::{self, BEGIN},
+    bookkeeping,
     catalog::{self, TextTables},
-    connection::{DEADLINES, PostgresSession, Server},
+    connection::{DEADLINES, Server},
     copy::{self, LongCopy},
     demands::Demands,
     encoder::CopyEncoder,
@@ -21,7 +21,8 @@ use super::{
     merge::Merge,
     names::quoted_column,
     options::Options,
-    privileges, script,
+    privileges, replication, script,
+    session::PostgresSession,
 };
 use crate::{
     Abilities, Capabilities, ConnectionPool, Design, Encoder, OwnerDdl, Refusal,
@@ -59,7 +60,7 @@ impl Postgres {
                      WHERE application_name = $1 AND datname = current_database()";
         let end = async { sqlx::query(query).bind(tag(load)).execute(&mut connection.raw).await.map_err(classify) };
         match DEADLINES.read(end).await {
-            Ok(_) => self.server.keep(connection),
+            Ok(_) => self.server.keep(connection).await,
             // The abort keeps the load from committing either way. Only its locks stay, until its connection ends.
             Err(error) if error.class == ErrorClass::Setup => {
                 tracing::warn!(%load, %error, "a stalled load could not be ended; grant this role pg_signal_backend");
@@ -97,6 +98,13 @@ impl ConnectionPool for Postgres {
 /// A load's transaction has this `application_name`, by which it can be found and ended.
 fn tag(load: LoadId) -> String {
     format!("landfall {load}")
+}
+
+/// Writes the statements that start a load's transaction.
+fn begin_statements(connection: &mut PostgresSession, load: LoadId) -> String {
+    let begin = connection.begin_statements();
+    // A deferred constraint would fail the commit, when the row that broke it can no longer be rejected.
+    format!("{begin}; SET LOCAL application_name = '{}'; SET CONSTRAINTS ALL IMMEDIATE", tag(load))
 }
 
 #[async_trait]
@@ -142,9 +150,23 @@ impl Dialect for Postgres {
 
     async fn begin(&self, load: LoadId) -> Result<PostgresSession> {
         let mut connection = self.server.connect().await?;
-        // A deferred constraint would fail the commit, when the row that broke it can no longer be rejected.
-        let begin = format!("{BEGIN}; SET LOCAL application_name = '{}'; SET CONSTRAINTS ALL IMMEDIATE", tag(load));
+        let begin = begin_statements(&mut connection, load);
         DEADLINES.read(connection.run(begin)).await?;
+        Ok(connection)
+    }
+
+    async fn begin_changing(&self, load: LoadId, tables: &[Table<'_>]) -> Result<PostgresSession> {
+        if tables.is_empty() || !self.server.settings.ddl {
+            return self.begin(load).await;
+        }
+        let mut connection = self.server.connect().await?;
+        let tables = Vec::from_iter(tables.iter().map(|table| connection.schemas.relation(*table)));
+        let begin = begin_statements(&mut connection, load);
+        if DEADLINES.read(replication::identify_rows(&mut connection, &begin, &tables)).await? {
+            // Altering a table locks its readers out, which must not last for the whole load.
+            let again = format!("COMMIT; {}", begin_statements(&mut connection, load));
+            DEADLINES.read(connection.run(again)).await?;
+        }
         Ok(connection)
     }
 
@@ -155,7 +177,7 @@ impl Dialect for Postgres {
     }
 
     async fn release(&self, connection: PostgresSession) {
-        self.server.keep(connection);
+        self.server.keep(connection).await;
     }
 
     /// The server may have stopped answering, so it gets no goodbye.
@@ -299,7 +321,7 @@ impl Connection for PostgresSession {
     }
 
     async fn create_bookkeeping(&mut self) -> Result<SinkId> {
-        self.run(BEGIN).await?;
+        self.begin().await?;
         let identity = bookkeeping::create(self).await?;
         self.run("COMMIT").await?;
         self.has_seen_bookkeeping = true;

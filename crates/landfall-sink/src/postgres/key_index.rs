@@ -1,12 +1,13 @@
 //! The index by which a merge finds the row of a key.
 
 use landfall_core::Result;
+use landfall_postgres::from_server;
 use sqlx::{AssertSqlSafe, Executor};
 
 use super::{
-    connection::PostgresSession,
-    errors::{classify, from_server},
+    errors::classify,
     names::{Relation, quoted_column, stored_column, stored_table},
+    session::PostgresSession,
 };
 use crate::sql::{list, merge::MergeSpec};
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use landfall_core::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{connection::PostgresSession, names::Relation};
+use super::{names::Relation, session::PostgresSession};
 use crate::sql::{Connection, RowLock};
 
 /// The wait is bounded, because the holder may have frozen, and the engine must get to resolve its load.

@@ -7,6 +7,7 @@
 use std::{collections::HashMap, ops::Range};
 
 use landfall_core::{Result, TableSchema};
+use landfall_postgres::from_server;
 use sqlx::{
     AssertSqlSafe, FromRow, Postgres,
     postgres::{PgArguments, PgRow},
@@ -16,13 +17,13 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{
     arrays::{self, Array},
-    connection::PostgresSession,
     demands::Demands,
     encoder::CopyEncoder,
     errors::{self, classify},
     key_index::{self, KeyIndex},
     merge_command::MergeCommand,
     names::{Relation, quoted_column, stored_column},
+    session::PostgresSession,
 };
 use crate::{
     sql::{
@@ -151,7 +152,7 @@ impl Merge {
         let (keys, inserted, replaced, met_duplicates): (i64, i64, i64, bool) = match outcome.and_then(read) {
             Ok(outcome) => outcome,
             Err(error) => {
-                self.has_loose_keys |= errors::from_server(&error).is_some_and(errors::met_key_twice);
+                self.has_loose_keys |= from_server(&error).is_some_and(errors::met_key_twice);
                 return Ok(Err(error));
             }
         };

@@ -11,14 +11,15 @@
 use std::ops::Range;
 
 use landfall_core::{ErrorClass, Result};
+use landfall_postgres::literal;
 use sqlx::{AssertSqlSafe, Executor, FromRow, PgConnection, query::Query};
 
 use super::{
     arrays::{self, Array},
-    connection::PostgresSession,
     encoder::CopyEncoder,
     errors::classify,
-    names::{Relation, literal, quoted_column},
+    names::{Relation, quoted_column},
+    session::PostgresSession,
 };
 use crate::sql::{Connection, list, merge::MergeCounts};
 

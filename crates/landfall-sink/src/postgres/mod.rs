@@ -15,6 +15,7 @@ mod dialect;
 mod encoder;
 mod errors;
 mod exact;
+mod idle;
 mod key_index;
 mod locks;
 mod merge;
@@ -22,7 +23,9 @@ mod merge_command;
 mod names;
 mod options;
 mod privileges;
+mod replication;
 mod script;
+mod session;
 #[cfg(test)]
 mod tests;
 mod types;

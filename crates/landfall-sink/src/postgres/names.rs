@@ -91,9 +91,3 @@ pub fn column_name(stored: String, comment: Option<String>) -> String {
 fn is_like_system_column(name: &str) -> bool {
     SYSTEM_COLUMNS.contains(&name.trim_end_matches('_'))
 }
-
-/// Quotes text as an SQL literal, for the statements that take no parameters.
-pub fn literal(text: &str) -> String {
-    let prefix = if text.contains('\\') { "E" } else { "" };
-    format!("{prefix}'{}'", text.replace('\\', r"\\").replace('\'', "''"))
-}

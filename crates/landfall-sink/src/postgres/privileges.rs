@@ -3,11 +3,10 @@
 use landfall_core::{Error, Result};
 
 use super::{
-    catalog,
-    connection::PostgresSession,
-    definition,
+    catalog, definition,
     errors::{ASK_OWNER, classify},
     names::{Relation, Schemas, stored_table},
+    session::PostgresSession,
 };
 use crate::{
     Design,

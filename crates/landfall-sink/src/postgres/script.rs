@@ -4,14 +4,17 @@
 //! stand in quotes and never in comments, which a line end in one would break out of.
 
 use landfall_core::{ColumnType, Result, reject_layout};
+use landfall_postgres::literal;
 
 use super::{
     bookkeeping, catalog,
-    connection::{DEADLINES, PostgresSession, Server},
+    connection::{DEADLINES, Server},
     definition,
     key_index::{self, KeyIndex},
-    names::{Relation, Schemas, literal, quoted_column, stored_table},
+    names::{Relation, Schemas, quoted_column, stored_table},
     privileges::{self, Need},
+    replication,
+    session::PostgresSession,
 };
 use crate::{
     Design,
@@ -60,7 +63,12 @@ pub async fn write(server: &Server, tables: &[Design]) -> Result<String> {
         };
         script += &for_table(&schemas, design, &existing, role)?;
     }
-    connection.into_iter().for_each(|connection| server.keep(connection));
+    if !tables.is_empty() {
+        script += &replica_identities(&schemas, tables);
+    }
+    if let Some(connection) = connection {
+        server.keep(connection).await;
+    }
     Ok(script + "\nCOMMIT;\n")
 }
 
@@ -138,6 +146,22 @@ END",
         literal(role)
     );
     format!("-- The sequences that its defaults draw on, as serial columns do.\n{}", block(&body))
+}
+
+fn replica_identities(schemas: &Schemas, tables: &[Design]) -> String {
+    let both = |design: &Design| [schemas.rows(&design.name), schemas.rejects(&design.name)];
+    let query = replication::statements_needed(&Vec::from_iter(tables.iter().flat_map(both)));
+    let body = format!(
+        "DECLARE needed text;
+BEGIN
+    FOR needed IN
+        {query}
+    LOOP
+        EXECUTE needed;
+    END LOOP;
+END"
+    );
+    format!("\n-- A table in a publication needs a replica identity, or its rows cannot be changed.\n{}", block(&body))
 }
 
 /// Writes a `DO` statement, between marks that no name in `body` holds.

@@ -72,6 +72,11 @@ pub trait Dialect: Sized + Send + Sync + 'static {
     /// Connects, and starts a transaction whose commit is durable.
     async fn begin(&self, load: LoadId) -> Result<Self::Connection>;
 
+    /// Does what [`Self::begin`] does, for a load that will update or delete rows of `tables`. They may not exist yet.
+    async fn begin_changing(&self, load: LoadId, _tables: &[Table<'_>]) -> Result<Self::Connection> {
+        self.begin(load).await
+    }
+
     /// Starts the transaction that aborts `load`, once a frozen worker no longer holds that load's locks.
     async fn begin_abort(&self, load: LoadId) -> Result<Self::Connection>;
 

@@ -7,10 +7,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use arrow_array::RecordBatch;
 use async_trait::async_trait;
-use landfall_core::{Error, ErrorClass, FileId, LoadId, Receipt, Result, TableSchema, fault};
+use landfall_core::{Error, ErrorClass, FileId, Receipt, Result, TableSchema, fault};
 
 use super::{
-    Connection, Dialect, RowLock, Rows,
+    Connection, Dialect, RowLock, Rows, Table,
     bulk::{BulkWrite, BulkWriter, HeldRejects},
     files,
     merge::MergeSpec,
@@ -42,8 +42,22 @@ pub async fn finish<D: Dialect, T>(dialect: &D, connection: D::Connection, outco
     outcome
 }
 
-async fn start<D: Dialect>(dialect: &D, load: LoadId) -> Result<D::Connection> {
-    let mut begun = dialect.begin(load);
+/// Lists the tables in which a plan updates or deletes rows.
+fn changed_tables(plan: &Plan) -> Vec<Table<'_>> {
+    let rewritten = plan.tables.iter().filter(|table| !matches!(table.write, WriteMode::Append));
+    let mut tables = Vec::from_iter(rewritten.map(|table| Table::Rows(&table.name)));
+    for Removal { table, keeps_rows, .. } in &plan.removals {
+        tables.push(Table::Rejects(table));
+        if !keeps_rows {
+            tables.push(Table::Rows(table));
+        }
+    }
+    tables
+}
+
+async fn start<D: Dialect>(dialect: &D, plan: &Plan) -> Result<D::Connection> {
+    let changed = changed_tables(plan);
+    let mut begun = dialect.begin_changing(plan.load, &changed);
     if let Ok(connection) = tokio::time::timeout(QUIET_WAIT, &mut begun).await {
         return connection;
     }
@@ -66,7 +80,7 @@ impl<D: Dialect> SqlTransaction<D> {
     }
 
     pub async fn begin(dialect: Arc<D>, plan: &Plan) -> Result<Self, BeginError> {
-        let connection = start(&*dialect, plan.load).await?;
+        let connection = start(&*dialect, plan).await?;
         let mut transaction = Self::new(dialect, connection);
         for table in &plan.tables {
             transaction.shape_table(table).await.map_err(|error| BeginError::shaping(table, error))?;

@@ -17,10 +17,10 @@ use landfall_core::{Result, excerpt};
 use self::scalar::{Currency, Scalar};
 use super::{
     arrays,
-    connection::PostgresSession,
     encoder::CopyEncoder,
     errors::classify,
     names::{Relation, stored_column},
+    session::PostgresSession,
     wire,
 };
 

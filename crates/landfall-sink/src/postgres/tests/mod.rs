@@ -1,6 +1,8 @@
 mod exact;
 mod merging;
 mod owned;
+mod pooled;
+mod triggers;
 
 use std::{
     net::TcpListener,

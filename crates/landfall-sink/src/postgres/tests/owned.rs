@@ -144,7 +144,7 @@ async fn the_owners_own_table_gets_no_second_index_and_its_serial_column_works()
         let table = format!("CREATE TABLE t (k text {constraint}, v text, number serial)");
         guest.rig.query(&format!("CREATE SCHEMA {}; {table}", quote(&guest.rig.name))).await;
         let script = guest.provide(&described(&*guest.sink, "t").await.unwrap().unwrap(), keys).await;
-        assert!(!script.contains("INDEX") && !script.contains("ALTER"), "{script}");
+        assert!(!script.contains("INDEX") && !script.contains("ALTER TABLE \""), "{script}");
         // With no index and no right to make one, a merge is only slower.
         guest.rig.query(&format!("GRANT UPDATE ON t TO {}", guest.role)).await;
         merge(&guest.sink, 1, &[], &[&[("b", "1"), ("a", "1")], &[("b", "2")]]).await.unwrap();
