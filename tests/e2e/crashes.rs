@@ -145,7 +145,12 @@ fn kills_at_random_moments_lose_and_double_nothing(site: Site) {
         random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         let process = site.start(&ONCE);
         std::thread::sleep(run_time.mul_f64((random >> 40) as f64 / f64::from(1 << 23)));
-        kills += u32::from(process.kill().was_killed());
+        let was_killed = process.kill().was_killed();
+        kills += u32::from(was_killed);
+        // A file whose load is killed nine times with no chance to finish is taken to be the cause.
+        if was_killed && kills % 8 == 0 {
+            site.once().exits(0);
+        }
     }
     site.once().exits(0);
     producer.assert_all_is_right();
@@ -232,7 +237,7 @@ fn a_file_that_kills_the_process_fails_until_it_is_reprocessed() {
     let webhook = Server::start(|_, _| status(200));
     site.configure(&format!("[alerts]\nwebhook = '{}'", webhook.url));
     site.write("in/poison.csv", numbered(0..2));
-    for _ in 0..7 {
+    for _ in 0..9 {
         assert!(site.start_with_fault("written=kill", &ONCE).wait().was_killed());
     }
     site.write("in/fine.csv", numbered(2..4));
@@ -240,7 +245,7 @@ fn a_file_that_kills_the_process_fails_until_it_is_reprocessed() {
     site.assert_ids(2..4);
     let file = site.file("poison.csv");
     assert_eq!(file["state"], "failed");
-    assert_contains(file["error"].as_str().unwrap(), "the process died 4 times while it loaded this file and no other");
+    assert_contains(file["error"].as_str().unwrap(), "the process died 6 times while it loaded this file and no other");
     assert!(webhook.requests().iter().any(|request| request.body.contains("file_failed")));
     site.run(&["status"]).exits(1);
 

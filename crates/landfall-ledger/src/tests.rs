@@ -238,7 +238,7 @@ async fn only_deaths_with_no_other_load_in_the_process_make_a_file_fatal(it: Fix
     it.see(&[version("a", 1, 1)]).await;
     let beside_others = [(false, false); 8];
     let given_up = [(true, true); 8];
-    for (is_lone, is_given_up) in beside_others.into_iter().chain(given_up).chain([(true, false); 4]) {
+    for (is_lone, is_given_up) in beside_others.into_iter().chain(given_up).chain([(true, false); 6]) {
         let claim = it.claim().await.unwrap();
         assert!(!claim.files[0].is_fatal());
         it.ledger.set_lone(claim.load, is_lone).await.unwrap();

@@ -10,8 +10,8 @@ use crate::{
 /// A file whose load has died with its process this often is loaded alone, last and ever more rarely.
 pub(crate) const DEATHS_TO_SUSPECT: u64 = 3;
 /// A suspect fails once the process has died this often with no other load in it. Any one such death may be an ordinary
-/// kill, but a file that does no harm would have landed in one of these attempts.
-pub(crate) const LONE_DEATHS_TO_FAIL: u64 = 4;
+/// kill, which looks the same. A file that does no harm lands unless every one of these attempts is cut short.
+pub(crate) const LONE_DEATHS_TO_FAIL: u64 = 6;
 
 const WHILE_WRITTEN: Backoff = Backoff::new(500, 4);
 const AFTER_ERROR: Backoff = Backoff::new(250, 10);
