@@ -44,7 +44,7 @@ CREATE INDEX _landfall_queue_by_state ON _landfall_queue (state, source, sink, u
 -- 1 while the load is the only one in its process.
 ALTER TABLE _landfall_loads ADD COLUMN lone BIGINT NOT NULL DEFAULT 0;
 
--- What became of each version: one entry for each time that it finished. Entries are never changed or deleted.
+-- What became of each version: one entry for each time that it finished. Entries are never changed.
 CREATE TABLE _landfall_history (
     entry       INTEGER PRIMARY KEY,
     source      TEXT NOT NULL,

@@ -13,7 +13,7 @@ NOT_LANDFALLS = (
     "code =",
     "synchronous =",
     "fsync =",
-    "hive_partitioning =",
+    "hive_types =",
     "allow_quoted_nulls =",
     "acks =",
 )

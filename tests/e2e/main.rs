@@ -7,6 +7,7 @@ mod actions;
 mod alerts;
 mod changes;
 mod commands;
+mod compaction;
 mod completeness;
 mod config;
 mod console;

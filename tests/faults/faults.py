@@ -10,7 +10,9 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from cluster import DISK, Cluster, Replica, postgres_url, psql
+from cluster import DISK, SOURCES, Cluster, Replica, postgres_url, psql
+from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError
 from inputs import Producer
 
 STEPS = (
@@ -41,6 +43,8 @@ class Faults:
             (6, lambda dice: self._cut_commit(dice, "minio")),
             (3, self._cut_connections),
             (8, self._overwrite),
+            (2, self._compact),
+            (3, self._optimize),
             (1, lambda dice: self._restart("postgres", dice.choice([signal.SIGINT, signal.SIGQUIT]))),
             (1, lambda dice: self._restart("minio", signal.SIGKILL)),
             (1, lambda dice: self._restart("sshd", signal.SIGKILL)),
@@ -110,6 +114,22 @@ class Faults:
     def _cut_connections(self, dice: random.Random) -> str | None:
         proxy = dice.choice(list(self._cluster.proxies.values()))
         return "all connections to a server cut" if proxy.cut_all() else None
+
+    def _compact(self, dice: random.Random) -> str:
+        try:
+            subprocess.run(
+                [*self._cluster.command, "compact"], capture_output=True, timeout=dice.uniform(0.2, 2), check=False
+            )
+        except subprocess.TimeoutExpired:
+            return "`landfall compact` killed"
+        return "`landfall compact` run"
+
+    def _optimize(self, dice: random.Random) -> str | None:
+        # The table may not be there yet, a load may get in first, and the disk may be full.
+        with contextlib.suppress(DeltaError, OSError):
+            if DeltaTable(DISK / "delta" / dice.choice(SOURCES)).optimize.compact()["numFilesRemoved"]:
+                return "Delta table optimised by `deltalake`"
+        return None
 
     def _overwrite(self, dice: random.Random) -> str | None:
         loading = []

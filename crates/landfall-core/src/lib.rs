@@ -33,7 +33,7 @@ pub use receipt::{
     TableUse, Write,
 };
 pub use reject::{Reject, RejectCode, excerpt, reject_batch, reject_layout};
-pub use schema::{AuditColumn, Column, ColumnType, Origin, TableSchema};
+pub use schema::{AuditColumn, Column, ColumnType, Origin, Storage, TableSchema};
 pub use secret::{Secret, without_credentials, without_secrets};
 pub use spool::{SpoolFile, spool_error};
 pub use structure::{OwnType, Structure};

@@ -4,6 +4,7 @@
 //! number only after it has checked every receipt since it made its plan with [`Receipt::rules_out`]. So of two
 //! writers that would land the same file, or change a table under one another, exactly one commits.
 
+use std::time::{Duration, UNIX_EPOCH};
 use std::{
     collections::{BTreeMap, HashSet},
     fmt,
@@ -27,6 +28,13 @@ pub struct LoadId(Uuid);
 impl LoadId {
     pub fn generate() -> Self {
         Self(Uuid::now_v7())
+    }
+
+    /// The time since the id was made, by this machine's clock.
+    pub fn age(self) -> Duration {
+        let (seconds, nanoseconds) = self.0.get_timestamp().map_or((0, 0), |time| time.to_unix());
+        let made = UNIX_EPOCH.checked_add(Duration::new(seconds, nanoseconds));
+        made.and_then(|made| made.elapsed().ok()).unwrap_or_default()
     }
 }
 
@@ -65,6 +73,8 @@ pub enum Action {
     Abort,
     /// Tables changed, and no file landed.
     Schema,
+    /// Small parts of a lake's table were joined, and its rows are the same.
+    Compact,
 }
 
 /// What a later file is compared with, to see whether it is the same, has only grown, or repeats records.
@@ -192,11 +202,15 @@ pub struct TableUse {
     /// The number of rows that a merge inserted, because the table lacked their keys. The sink sets it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keys_added: Option<u64>,
+    /// The new schema only adds columns, and the sink can fit rows to it that were written without them. The sink sets
+    /// it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_adds_columns: bool,
 }
 
 impl TableUse {
     pub fn named(name: String) -> Self {
-        Self { name, new_schema: None, write: Write::Append, founds: None, keys_added: None }
+        Self { name, new_schema: None, write: Write::Append, founds: None, keys_added: None, only_adds_columns: false }
     }
 }
 
@@ -312,15 +326,17 @@ impl Receipt {
     }
 
     // Rows written under the old schema miss a rewrite just as surely as a rewrite misses them, so a change on
-    // either side counts. Two removals may rewrite the same part of a lake. Merging and overwriting depend on which
-    // files came before. SQLite ignores the case of table names.
+    // either side counts. Removals and compactions may rewrite the same part of a lake. Merging and overwriting depend
+    // on which files came before. SQLite ignores the case of table names.
     fn shares_a_changed_table(&self, other: &Self) -> bool {
-        let both_remove = !self.removed.is_empty() && !other.removed.is_empty();
+        let rewrites = [self, other].map(|it| !it.removed.is_empty() || it.action == Action::Compact);
+        let clash = |uses: [&TableUse; 2]| {
+            let altering = uses.iter().filter(|it| it.new_schema.is_some()).count();
+            let is_harmless = altering == 1 && uses.iter().any(|it| it.only_adds_columns) && rewrites == [false; 2];
+            rewrites == [true; 2] || altering > 0 && !is_harmless || uses.iter().any(|it| !it.write.is_append())
+        };
         self.tables.iter().any(|ours| {
-            other.tables.iter().any(|theirs| {
-                ours.name.eq_ignore_ascii_case(&theirs.name)
-                    && (both_remove || [ours, theirs].iter().any(|it| it.new_schema.is_some() || !it.write.is_append()))
-            })
+            other.tables.iter().any(|theirs| ours.name.eq_ignore_ascii_case(&theirs.name) && clash([ours, theirs]))
         })
     }
 

@@ -239,6 +239,23 @@ pub struct TableSchema {
     /// In a lake, the columns whose values name the folders that rows go to, outermost first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub partition_by: Vec<String>,
+    #[serde(default, skip_serializing_if = "Storage::is_as_given")]
+    pub storage: Storage,
+}
+
+/// How the parts of a lake's table depart from its columns. It is fixed when the table is made, since readers need all
+/// its parts alike.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Storage {
+    /// The values of the partition columns are only in the names of the folders.
+    pub omits_partition_columns: bool,
+    pub has_times_as_text: bool,
+}
+
+impl Storage {
+    fn is_as_given(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl TableSchema {

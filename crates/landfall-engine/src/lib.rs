@@ -22,7 +22,7 @@ mod simulation;
 mod support;
 
 pub use admin::{
-    ActionResult, Actions, BrowseResult, Choice, Discrepancy, Effect, FileDetail, Live, Page, Sample, Trial,
+    ActionResult, Actions, BrowseResult, Choice, Compacted, Discrepancy, Effect, FileDetail, Live, Page, Sample, Trial,
     TrialRequest, Verb, Verification,
 };
 pub use config::{Browsable, EngineSettings, Expectation, Setup, Source};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use landfall_core::{Receipt, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -13,7 +13,6 @@ use crate::{
 };
 
 const HOUR_MS: i64 = 3_600_000;
-const HISTORY: TimeDelta = TimeDelta::days(32);
 const SUMS: &str = "CAST(SUM(files) AS BIGINT) AS files, CAST(SUM(loaded) AS BIGINT) AS loaded,
                     CAST(SUM(rejected) AS BIGINT) AS rejected";
 
@@ -129,17 +128,9 @@ impl Ledger {
         let values = params![&lane.source, &lane.sink, since.timestamp_millis(), enough];
         self.session().await?.fetch_first(sql, &values).await?.map_or(Ok(0), |row| row.count("files"))
     }
-
-    /// Forgets the activity and the alerts of over a month ago.
-    pub async fn prune(&self) -> Result<()> {
-        let mut session = self.session().await?;
-        let before = params![hour_of(Utc::now() - HISTORY)];
-        session.execute("DELETE FROM _landfall_activity WHERE hour < $1", &before).await?;
-        session.execute("DELETE FROM _landfall_alerts WHERE made_at < $1", &before).await.map(drop)
-    }
 }
 
-fn hour_of(time: DateTime<Utc>) -> i64 {
+pub(crate) fn hour_of(time: DateTime<Utc>) -> i64 {
     time.timestamp_millis().div_euclid(HOUR_MS) * HOUR_MS
 }
 

@@ -6,6 +6,7 @@
 //! The ledger can go back in time under a running worker, by a restore or a failover, and then offers files that have
 //! landed. So a claim says how many receipts the ledger knew of, and a load commits only if its claim is still there.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -255,8 +256,20 @@ impl Ledger {
         Ok(self.session().await?.fetch_first(sql, &params![file.seq]).await?.is_some())
     }
 
+    /// Lists the loads that are under way for any source that has loaded into `table`.
+    pub async fn loads_into(&self, sink: &str, table: &str) -> Result<Vec<LoadId>> {
+        let sql = "SELECT load_id FROM _landfall_loads WHERE sink = $1 AND lease_until > {now}
+                   AND source IN (SELECT source FROM _landfall_routes WHERE sink = $1 AND table_name = $2)";
+        let rows = self.session().await?.fetch(sql, &params![sink, table]).await?;
+        rows.iter().map(|row| row.get::<String>("load_id")?.parse()).collect()
+    }
+
     /// Takes a file out of its load for good.
     pub async fn conclude(&self, load: LoadId, file: &ClaimedFile, verdict: &Verdict) -> Result<()> {
+        let verdict = match self.with_room(&verdict.rejects) {
+            Cow::Borrowed(_) => verdict,
+            Cow::Owned(rejects) => &Verdict { rejects, ..verdict.clone() },
+        };
         let mut transaction = self.transaction().await?;
         let transition = Transition::Conclude { load, seq: file.seq, verdict };
         if transition.apply(&mut transaction).await? && verdict.failed {
@@ -271,7 +284,7 @@ impl Ledger {
         for (file, rejects) in files {
             let sql = "UPDATE _landfall_queue SET updated_at = {now} WHERE load_id = $1 AND seq = $2";
             if transaction.execute(sql, &params![load, file.seq]).await? == 1 {
-                replace_rejects(&mut transaction, file.seq, 0, rejects).await?;
+                replace_rejects(&mut transaction, file.seq, 0, &self.with_room(rejects)).await?;
             }
         }
         transaction.commit().await

@@ -12,6 +12,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 
+use crate::rejects::Room;
 use std::{fs::File, panic::Location, sync::Arc, time::Duration};
 
 use landfall_core::{Error, Result};
@@ -36,6 +37,9 @@ enum Access {
 pub struct Ledger {
     pool: Pool,
     pub(crate) lease: Duration,
+    pub(crate) retention: Duration,
+    /// Only a ledger in memory has a limit.
+    pub(crate) room_for_rejects: Option<Arc<Room>>,
     _lock: Option<Arc<File>>,
     /// Only a simulation sets this.
     pub(crate) interceptor: Option<Arc<dyn Interceptor>>,
@@ -126,7 +130,15 @@ impl Ledger {
 
     async fn connect(state: &State, access: Access) -> Result<Self> {
         let pool = open_pool(state, access).await.map_err(|error| error.context(state.location()))?;
-        Ok(Self { pool, lease: state.lease, _lock: None, interceptor: None })
+        let room_for_rejects = matches!(state.home, Home::Memory).then(Arc::default);
+        Ok(Self {
+            pool,
+            lease: state.lease,
+            retention: state.retention,
+            room_for_rejects,
+            _lock: None,
+            interceptor: None,
+        })
     }
 
     /// How long a claim or a scan holds unless it is renewed.

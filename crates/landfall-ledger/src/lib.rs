@@ -19,6 +19,7 @@ mod ranking;
 mod receipts;
 mod rejects;
 mod reports;
+mod retention;
 mod scans;
 mod sidecars;
 pub mod simulation;

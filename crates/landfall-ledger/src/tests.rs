@@ -305,6 +305,31 @@ async fn a_failed_file_keeps_its_rejects_and_gives_way_to_a_new_version(it: Fixt
     assert_eq!(it.states().await, [Replaced, Queued]);
 }
 
+async fn pruning_forgets_old_rejects_and_history_and_no_file(it: Fixture) {
+    it.see(&[version("old", 1, 1), version("new", 1, 2)]).await;
+    let claim = it.claim().await.unwrap();
+    let rejects = vec![Reject::new(2, RejectCode::FieldCount, "why".to_owned(), "a".to_owned()); 3];
+    let verdict = Verdict { failed: true, rejects, ..Verdict::default() };
+    for file in &claim.files {
+        it.ledger.conclude(claim.load, file, &verdict).await.unwrap();
+    }
+    let run = async |sql: &str| it.ledger.session().await.unwrap().fetch(sql, &[]).await.unwrap().len();
+    run("UPDATE _landfall_versions SET updated_at = 1 WHERE path = 'old'").await;
+    run("UPDATE _landfall_history SET recorded_at = 1 WHERE path = 'old'").await;
+
+    run("INSERT INTO _landfall_receipts_kept (sink, number, receipt_json) VALUES ('k', 1, '')").await;
+    it.ledger.prune().await.unwrap();
+    assert_eq!(run("SELECT ordinal FROM _landfall_rejects").await, 6, "a sink that only sends has no other copy");
+    run("DELETE FROM _landfall_receipts_kept").await;
+    it.ledger.prune().await.unwrap();
+    for file in it.files().await {
+        let kept = it.ledger.rejects(&file, 0, 10).await.unwrap().len();
+        assert_eq!((file.state, kept), (Failed, if file.version.path == "old" { 0 } else { 3 }));
+    }
+    assert_eq!(run("SELECT entry FROM _landfall_history").await, 1);
+    assert_eq!(it.see(&[version("old", 1, 1)]).await.new, 0);
+}
+
 async fn a_file_that_comes_back_is_queued_again(it: Fixture) {
     it.see(&[version("a", 1, 1)]).await;
     let claim = it.claim().await.unwrap();
@@ -382,6 +407,7 @@ suite! {
     an_overwritten_version_always_leaves_a_trace
     a_failed_file_keeps_its_rejects_and_gives_way_to_a_new_version
     a_file_that_comes_back_is_queued_again
+    pruning_forgets_old_rejects_and_history_and_no_file
     earlier_versions_are_the_recent_ones_and_those_of_the_same_size
     scans_of_one_source_never_overlap
     state_from_a_newer_version_is_refused

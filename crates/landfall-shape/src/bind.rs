@@ -118,6 +118,7 @@ impl Shape {
         let mut needs_whole_profile = lack.is_some();
         let mut layout = TableSchema::new(Vec::new(), planned.audit.clone());
         layout.partition_by.clone_from(&planned.partition_by);
+        layout.storage = planned.storage;
         let mut converters = Vec::with_capacity(planned.columns.len());
         let mut places = vec![None; planned.columns.len()];
         for (index, (column, rules)) in planned.columns.iter().zip(rules).enumerate() {

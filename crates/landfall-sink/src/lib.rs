@@ -24,8 +24,9 @@ mod suite;
 mod table;
 
 pub use contract::{
-    Abilities, BeginError, Capabilities, Chunk, ConnectionPool, Design, Encoder, OwnerDdl, Plan, Refusal, Removal,
-    RowQueries, Sink, StagingArea, TableChange, TableSink, TableTransaction, WriteMode,
+    Abilities, BeginError, Capabilities, Chunk, Compaction, ConnectionPool, Design, Encoder, Extent, OwnerDdl, Plan,
+    Refusal, Removal, RowQueries, Sink, StagedCompaction, StagingArea, TableChange, TableSink, TableTransaction,
+    Upkeep, WriteMode,
 };
 pub use folder::{FileSink, FileTransaction, PartBytes, PartName};
 pub use options::SinkSettings;

@@ -27,7 +27,7 @@ enum Kind {
     Parquet(parquet::ParquetSettings),
     Jsonl(lines::LinesSettings),
     Csv(csv::CsvSettings),
-    Delta(parquet::ParquetSettings),
+    Delta(delta::DeltaSettings),
     #[cfg(feature = "kafka")]
     Kafka(crate::kafka::KafkaSettings),
     #[cfg(not(feature = "kafka"))]
@@ -39,7 +39,8 @@ impl SinkSettings {
     /// Gives the address and the connection of a sink that writes files into a folder.
     pub fn folder(&self) -> Option<(&Secret, Option<&str>)> {
         let folder = match &self.kind {
-            Kind::Parquet(settings) | Kind::Delta(settings) => &settings.folder,
+            Kind::Parquet(settings) => &settings.folder,
+            Kind::Delta(settings) => &settings.folder,
             Kind::Jsonl(settings) => &settings.folder,
             Kind::Csv(settings) => &settings.lines.folder,
             Kind::Sqlite(_) | Kind::Postgres(_) | Kind::Kafka(_) | Kind::Http(_) => return None,

@@ -52,13 +52,6 @@ pub struct Retype {
     pub to: Column,
 }
 
-impl Retype {
-    /// Gives a column its type in the parts that have it with any other. A part's own footer says which that is.
-    pub fn from_any(to: Column) -> Self {
-        Self { from: to.clone(), to }
-    }
-}
-
 /// What turns one schema into another.
 #[derive(Debug, Default)]
 pub struct Changes {

@@ -86,6 +86,12 @@ pub enum Command {
         #[arg(long, value_name = "NAME")]
         source: Option<String>,
     },
+    /// Join the small parts of lake tables now, and delete the expired files of Delta tables
+    Compact {
+        /// Only the tables of this source
+        #[arg(long, value_name = "NAME")]
+        source: Option<String>,
+    },
     /// Stop scanning, loading and tidying a source, on all replicas and across restarts
     Pause { source: String },
     /// Go on with a source that was paused

@@ -1,5 +1,6 @@
 //! Reading a sink back, with none of Landfall's own code.
 
+use percent_encoding::percent_decode_str;
 use std::{
     collections::HashMap,
     fs::{self, File},
@@ -105,7 +106,7 @@ impl Target {
         entries.flat_map(|entry| if entry.is_dir() { self.files(entry) } else { vec![entry] }).collect()
     }
 
-    fn live_parts(&self, table: &str) -> Vec<PathBuf> {
+    pub fn live_parts(&self, table: &str) -> Vec<PathBuf> {
         if self.kind != Kind::Delta || table.ends_with("_error") {
             return self.files(table);
         }
@@ -186,13 +187,20 @@ fn parquet_rows(part: &Path, columns: &[&str]) -> Vec<String> {
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let reader = ParquetRecordBatchReaderBuilder::try_new_with_options(File::open(part).unwrap(), options).unwrap();
     let (format, mut rows) = (FormatOptions::new().with_null(NULL), Vec::new());
+    let in_path = |name: &str| {
+        let value = part.iter().find_map(|folder| folder.to_str()?.strip_prefix(name)?.strip_prefix('='));
+        let value = value.filter(|value| *value != "__HIVE_DEFAULT_PARTITION__");
+        value.map_or(NULL.into(), |value| percent_decode_str(value).decode_utf8_lossy().into_owned())
+    };
     for batch in reader.build().unwrap().map(Result::unwrap) {
         let formatter =
             |name: &&str| batch.column_by_name(name).map(|array| ArrayFormatter::try_new(array, &format).unwrap());
         let formatters: Vec<_> = columns.iter().map(formatter).collect();
         rows.extend((0..batch.num_rows()).map(|row| {
-            let cells =
-                formatters.iter().map(|column| column.as_ref().map_or(NULL.into(), |it| it.value(row).to_string()));
+            let cells = formatters.iter().zip(columns).map(|(column, name)| match column {
+                Some(column) => column.value(row).to_string(),
+                None => in_path(name),
+            });
             cells.collect::<Vec<_>>().join("|")
         }));
     }

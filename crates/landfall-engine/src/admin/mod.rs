@@ -1,5 +1,5 @@
-//! What an operator does to a pipeline: `reprocess`, `undo`, `skip` and `verify`, and the running daemon as the console
-//! sees and steers it.
+//! What an operator does to a pipeline: `reprocess`, `undo`, `skip`, `verify` and `compact`, and the running daemon as
+//! the console sees and steers it.
 //!
 //! It may import every other folder, and none imports it.
 
@@ -7,6 +7,6 @@ mod actions;
 mod live;
 
 pub use self::{
-    actions::{ActionResult, Actions, Choice, Discrepancy, Effect, Verb, Verification},
+    actions::{ActionResult, Actions, Choice, Compacted, Discrepancy, Effect, Verb, Verification},
     live::{BrowseResult, FileDetail, Live, Page, Sample, Trial, TrialRequest},
 };

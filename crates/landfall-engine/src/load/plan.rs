@@ -125,6 +125,7 @@ pub(crate) fn design(
     let keys = columns("keys", &first.keys)?;
     if current.is_none() && capabilities.partitions {
         planned.partition_by = columns("partition_by", &first.partition_by)?;
+        planned.storage = capabilities.storage;
     }
     Ok((planned, keys))
 }

@@ -89,7 +89,7 @@ impl Judged {
 }
 
 /// A load whose receipt the sink has taken.
-pub(crate) struct Committed;
+pub(crate) struct Committed(pub Box<Receipt>);
 
 impl Committed {
     /// Marks the files as loaded, in the same way as after a crash.

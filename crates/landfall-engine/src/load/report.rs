@@ -38,7 +38,7 @@ pub(crate) enum Outcome {
 impl From<Commit> for Outcome {
     fn from(commit: Commit) -> Self {
         match commit {
-            Commit::Done(_) => Self::Committed(Committed),
+            Commit::Done(receipt) => Self::Committed(Committed(Box::new(receipt))),
             Commit::RuledOut => Self::NothingCommitted,
             Commit::Unknown(error) => Self::InDoubt(error),
         }

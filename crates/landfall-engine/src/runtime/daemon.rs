@@ -26,6 +26,9 @@ use crate::{
     support::{Shutdown, blocking},
 };
 
+/// A lane looks after its tables this long after the start, which so stays cheap, and from then on at this interval.
+const FIRST_UPKEEP: Duration = Duration::from_secs(600);
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(6 * 3600);
 const TIDY_RETRY: Duration = Duration::from_secs(1);
 /// A scan waits this long after a file event, since events come in bursts and one scan can serve them all.
 const EVENT_PAUSE: Duration = Duration::from_millis(20);
@@ -164,7 +167,16 @@ impl Engine {
 
 async fn keep_loading(mut worker: LaneWorker, wake: Arc<Notify>, worked: Arc<Notify>) {
     let stopping = worker.engine.shutdown.stopping.clone();
+    let mut upkeep_at = Instant::now() + FIRST_UPKEEP;
     while !stopping.is_cancelled() {
+        if Instant::now() >= upkeep_at {
+            if let Err(error) = Box::pin(worker.keep_up()).await {
+                let source = &worker.source.name;
+                let sink = &worker.lane.sink;
+                tracing::warn!(source, sink, %error, "the tables were not looked after, and will be tried again");
+            }
+            upkeep_at = Instant::now() + UPKEEP_INTERVAL;
+        }
         let wait = worker.advance(RunMode::Daemon).await.unwrap_or(Duration::MAX);
         worked.notify_one();
         if wait.is_zero() {
@@ -172,6 +184,7 @@ async fn keep_loading(mut worker: LaneWorker, wake: Arc<Notify>, worked: Arc<Not
         } else {
             tokio::select! {
                 () = tokio::time::sleep(wait) => {}
+                () = tokio::time::sleep_until(upkeep_at) => {}
                 () = wake.notified(), if !worker.is_backing_off() => {}
                 () = stopping.cancelled() => {}
             }

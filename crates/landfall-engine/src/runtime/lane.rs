@@ -172,10 +172,15 @@ impl LaneWorker {
             Ok(_) => FILES_PER_LOAD.min(self.series_files * SERIES_GROWTH),
             Err(_) => 1,
         };
-        report?;
+        let report = report?;
         engine.tally.metrics.time_load(&self.source, &self.lane.sink, started.elapsed());
         self.runs_again().await?;
         self.in_touch = true;
+        if let Some(Report { outcome: Outcome::Committed(committed), .. }) = report
+            && !engine.shutdown.stopping.is_cancelled()
+        {
+            Box::pin(self.compact_after(&committed.0)).await;
+        }
         Ok(Some(Duration::ZERO))
     }
 

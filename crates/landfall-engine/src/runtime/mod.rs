@@ -8,6 +8,7 @@ mod engine;
 mod lane;
 mod once;
 mod quarantine;
+mod upkeep;
 
 pub use self::{daemon::Daemon, engine::Engine};
-pub(crate) use self::{daemon::Generation, lane::LaneWorker};
+pub(crate) use self::{daemon::Generation, lane::LaneWorker, upkeep::Joined};

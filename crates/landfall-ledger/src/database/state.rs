@@ -23,6 +23,7 @@ use crate::sql::Dialect;
 pub struct StateSettings {
     url: Option<Secret>,
     lease: Option<Period>,
+    retention: Option<Period>,
 }
 
 /// Where the ledger is kept.
@@ -30,6 +31,7 @@ pub struct StateSettings {
 pub struct State {
     pub(super) home: Home,
     pub(super) lease: Duration,
+    pub(super) retention: Duration,
     pub(super) migrations: Migrations,
 }
 
@@ -48,6 +50,7 @@ impl Home {
 
 impl State {
     const DEFAULT_LEASE: Duration = Duration::from_secs(30);
+    const DEFAULT_RETENTION: Duration = Duration::from_secs(90 * 24 * 3600);
 
     pub fn resolve(settings: StateSettings, base: &Path) -> ConfigResult<Self> {
         let url = settings.url.unwrap_or_else(|| Secret::new("sqlite://landfall.db"));
@@ -63,7 +66,8 @@ impl State {
         if lease < Duration::from_secs(1) {
             return Err(invalid("lease", "must be at least a second"));
         }
-        Ok(Self::new(home, lease))
+        let retention = settings.retention.map_or(Self::DEFAULT_RETENTION, |retention| retention.0);
+        Ok(Self { retention, ..Self::new(home, lease) })
     }
 
     /// A ledger that lasts as long as the process.
@@ -72,7 +76,7 @@ impl State {
     }
 
     fn new(home: Home, lease: Duration) -> Self {
-        Self { migrations: Migrations::built_in(home.dialect()), home, lease }
+        Self { migrations: Migrations::built_in(home.dialect()), home, lease, retention: Self::DEFAULT_RETENTION }
     }
 
     pub fn local_path(&self) -> Option<&Path> {

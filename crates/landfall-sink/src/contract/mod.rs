@@ -11,6 +11,7 @@
 mod plan;
 mod rows;
 mod tables;
+mod upkeep;
 
 use std::{path::Path, sync::Arc};
 
@@ -22,6 +23,7 @@ pub use self::{
     tables::{
         Abilities, Capabilities, ConnectionPool, Design, OwnerDdl, RowQueries, StagingArea, TableSink, TableTransaction,
     },
+    upkeep::{Compaction, Extent, StagedCompaction, Upkeep},
 };
 use crate::{FileSink, StreamSink};
 

@@ -4,9 +4,9 @@ use std::{collections::HashMap, path::Path, sync::Arc};
 
 use arrow_array::RecordBatch;
 use async_trait::async_trait;
-use landfall_core::{FileId, LoadId, Receipt, Result, Stored, TableSchema};
+use landfall_core::{FileId, LoadId, Receipt, Result, Storage, Stored, TableSchema};
 
-use crate::{BeginError, Chunk, Commit, Encoder, Plan, ReceiptLog, Refusal};
+use crate::{BeginError, Chunk, Commit, Encoder, Plan, ReceiptLog, Refusal, Upkeep};
 
 /// A database or a lake. It commits rows, rejects and a receipt together, or none of them.
 #[async_trait]
@@ -84,11 +84,20 @@ pub struct Capabilities {
     pub merges: bool,
     /// Whether the sink heeds [`TableSchema::partition_by`]. Any other sink is given no partitions.
     pub partitions: bool,
+    /// How such a sink wants a new table stored.
+    pub storage: Storage,
 }
 
 impl Default for Capabilities {
     fn default() -> Self {
-        Self { chunk_bytes: 1 << 20, one_writer: false, tables_ignore_case: false, merges: false, partitions: false }
+        Self {
+            chunk_bytes: 1 << 20,
+            one_writer: false,
+            tables_ignore_case: false,
+            merges: false,
+            partitions: false,
+            storage: Storage::default(),
+        }
     }
 }
 
@@ -98,6 +107,7 @@ pub struct Abilities<'a> {
     pub owner_ddl: Option<&'a dyn OwnerDdl>,
     pub staging: Option<&'a dyn StagingArea>,
     pub pool: Option<&'a dyn ConnectionPool>,
+    pub upkeep: Option<&'a dyn Upkeep>,
 }
 
 /// Questions about the tables as an open transaction sees them.

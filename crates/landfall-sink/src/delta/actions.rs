@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use super::{
-    kernel::Listed,
+    kernel::{Listed, Table},
     types::{self, NO_ZONE},
 };
 use crate::folder::{StoredPart, values_in};
@@ -17,6 +17,14 @@ const NO_ZONE_FEATURE: &str = "timestampNtz";
 /// A writer version of 2 stands for these features.
 const OLD_FEATURES: [&str; 2] = ["appendOnly", "invariants"];
 
+/// What the file actions of one commit have in common.
+#[derive(Clone, Copy)]
+pub struct Stamp {
+    pub now_ms: i64,
+    /// A reader that streams the table passes over files that only hold the same rows in another way.
+    pub changes_data: bool,
+}
+
 /// What a table's log says of the table itself.
 #[derive(Clone, Default, PartialEq)]
 pub struct Definition {
@@ -25,6 +33,10 @@ pub struct Definition {
 }
 
 impl Definition {
+    pub fn of(table: &Table) -> Self {
+        Self { protocol: table.protocol(), metadata: table.metadata() }
+    }
+
     /// Defines a table that has no columns yet.
     pub fn new(partition_by: &[String], now_ms: i64) -> Self {
         let metadata = json!({
@@ -105,7 +117,7 @@ impl Definition {
         parts.into_iter().filter(|(_, now, before)| now != before).map(|(name, now, _)| json!({ name: now }))
     }
 
-    pub fn add(&self, part: &StoredPart, statistics: String, now_ms: i64) -> Value {
+    pub fn add(&self, part: &StoredPart, statistics: String, stamp: Stamp) -> Value {
         let fields = self.fields();
         let spelled = |(column, value): (String, Option<String>)| {
             let lacks_zone = fields.iter().any(|field| field["name"] == *column && field["type"] == NO_ZONE);
@@ -115,13 +127,13 @@ impl Definition {
             "path": utf8_percent_encode(&part.path()[part.table().len() + 1..], ESCAPED).to_string(),
             "partitionValues": Map::from_iter(values_in(&part.folder).map(spelled)),
             "size": part.size,
-            "modificationTime": now_ms,
-            "dataChange": true,
+            "modificationTime": stamp.now_ms,
+            "dataChange": stamp.changes_data,
             "stats": statistics,
         }})
     }
 }
 
-pub fn remove(file: &Listed, now_ms: i64) -> Value {
-    json!({ "remove": { "path": file.path, "size": file.size, "deletionTimestamp": now_ms, "dataChange": true } })
+pub fn remove(file: &Listed, Stamp { now_ms, changes_data }: Stamp) -> Value {
+    json!({ "remove": { "path": file.path, "size": file.size, "deletionTimestamp": now_ms, "dataChange": changes_data } })
 }

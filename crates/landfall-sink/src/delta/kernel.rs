@@ -1,10 +1,15 @@
 //! Reads a table's log and writes its checkpoints, through delta_kernel, which blocks.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use arrow_array::{Array, cast::AsArray};
 
 use delta_kernel::{
     Engine, KernelError, KernelResult, Snapshot, SnapshotRef, checkpoint::LastCheckpointHintStats,
-    engine::arrow_data::ArrowEngineData, scan::state::ScanFile,
+    engine::arrow_data::ArrowEngineData, scan::state::ScanFile, table_properties::TableProperties,
 };
 use delta_kernel_default_engine::{DefaultEngineBuilder, executor::TaskExecutor};
 use futures::{FutureExt, future::BoxFuture};
@@ -75,6 +80,10 @@ impl Table {
         serde_json::to_value(self.snapshot.table_configuration().metadata()).unwrap_or_default()
     }
 
+    pub fn properties(&self) -> &TableProperties {
+        self.snapshot.table_properties()
+    }
+
     /// The number of the last receipt that the sink `writer` has published here.
     pub async fn last_receipt(&self, writer: String) -> Result<Option<u64>> {
         let version = self.run(move |table| table.snapshot.get_app_id_version(&writer, &*table.engine)).await?;
@@ -93,6 +102,31 @@ impl Table {
             let decoded =
                 |file: &Listed| format!("{}/{}", table.name, percent_decode_str(&file.path).decode_utf8_lossy());
             Ok(listed.into_iter().map(|file| (decoded(&file), file)).collect())
+        })
+        .await
+    }
+
+    /// Lists the names, without their folders, of the data files that the table has or has lost within its retention.
+    /// Those are the files that a checkpoint names.
+    pub async fn retained_names(&self) -> Result<HashSet<String>> {
+        self.run(|Self { snapshot, engine, .. }| {
+            let writer = Arc::clone(snapshot).create_checkpoint_writer(&**engine)?;
+            let mut names = HashSet::new();
+            for batch in writer.checkpoint_data(&**engine)? {
+                let batch = ArrowEngineData::try_from_engine_data(batch?.apply_selection_vector()?)?;
+                for kind in ["add", "remove"] {
+                    let actions = batch.record_batch().column_by_name(kind).and_then(|it| it.as_struct_opt());
+                    let paths = actions.and_then(|it| it.column_by_name("path")?.as_string_opt::<i32>());
+                    // To miss a name would be to delete its file.
+                    let (actions, paths) =
+                        actions.zip(paths).ok_or_else(|| KernelError::generic("its actions have no paths"))?;
+                    for row in (0..actions.len()).filter(|row| actions.is_valid(*row)) {
+                        let path = percent_decode_str(paths.value(row)).decode_utf8_lossy();
+                        names.extend(path.rsplit('/').next().map(str::to_owned));
+                    }
+                }
+            }
+            Ok(names)
         })
         .await
     }

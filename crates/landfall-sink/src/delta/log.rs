@@ -11,7 +11,8 @@ use tokio::sync::OnceCell;
 
 use super::{
     Delta,
-    actions::{self, Definition},
+    actions::{self, Definition, Stamp},
+    expiry,
     kernel::{self, Listed, Table},
     statistics, types,
 };
@@ -21,6 +22,11 @@ use crate::{
 };
 
 const CHECKPOINT_INTERVAL: u64 = 10;
+/// Files are expired at each checkpoint of this many, so that a table that only commands load is looked after too.
+const CHECKPOINTS_PER_EXPIRY: u64 = 10;
+/// The last millisecond of the year 9999. Under `delta.setTransactionRetentionDuration` other programs drop a `txn` that
+/// is old or has no time, and its receipt would then be published again.
+const NEVER_EXPIRES_MS: i64 = 253_402_300_799_999;
 const FOOTERS_READ_AT_ONCE: usize = 8;
 
 pub(super) struct DeltaLog(pub Delta);
@@ -37,10 +43,7 @@ impl TableLog for DeltaLog {
 
     async fn snapshot(&self, lake: &Arc<Lake>, name: &str) -> Result<Arc<dyn TableSnapshot>> {
         let table = Table::open(&lake.files, name).await?;
-        let definition = match &table {
-            Some(table) => Definition { protocol: table.protocol(), metadata: table.metadata() },
-            None => Definition::default(),
-        };
+        let definition = table.as_ref().map(Definition::of).unwrap_or_default();
         Ok(Arc::new(Snapshot {
             lake: Arc::clone(lake),
             name: name.to_owned(),
@@ -49,6 +52,10 @@ impl TableLog for DeltaLog {
             data_files: OnceCell::new(),
             app_id: OnceCell::new(),
         }))
+    }
+
+    async fn expire(&self, lake: &Lake, table: &str) -> Result<u64> {
+        expiry::expire(lake, table).await
     }
 }
 
@@ -105,6 +112,7 @@ impl Snapshot {
         let (operation, parameters) = match receipt.action {
             Action::Undo => ("DELETE", json!({})),
             Action::Schema => ("CHANGE COLUMN", json!({})),
+            Action::Compact => ("OPTIMIZE", json!({})),
             Action::Load | Action::Abort => {
                 ("WRITE", json!({ "mode": if overwrites { "Overwrite" } else { "Append" } }))
             }
@@ -116,19 +124,18 @@ impl Snapshot {
             "isBlindAppend": update.removed.is_empty(),
             "engineInfo": concat!("Landfall/", env!("CARGO_PKG_VERSION")),
         }});
-        let mark =
-            json!({ "txn": { "appId": self.app_id().await?, "version": receipt.number, "lastUpdated": now_ms } });
+        let mark = json!({ "txn": { "appId": self.app_id().await?, "version": receipt.number, "lastUpdated": NEVER_EXPIRES_MS } });
+        let stamp = Stamp { now_ms, changes_data: receipt.action != Action::Compact };
         let mut actions = vec![information, mark];
         actions.extend(next.changes_from(&self.definition));
         for path in &update.removed {
             let listed = self.data_files().await?.get(path);
             let listed = listed.ok_or_else(|| Error::setup(format!("the Delta log does not list {path}")))?;
-            actions.push(actions::remove(listed, now_ms));
+            actions.push(actions::remove(listed, stamp));
         }
         let reads = Vec::from_iter(update.added.iter().map(statistics::of));
         let statistics: Vec<_> = stream::iter(reads).buffered(FOOTERS_READ_AT_ONCE).try_collect().await?;
-        actions
-            .extend(update.added.iter().zip(statistics).map(|(part, statistics)| next.add(part, statistics, now_ms)));
+        actions.extend(update.added.iter().zip(statistics).map(|(part, statistics)| next.add(part, statistics, stamp)));
         Ok(actions)
     }
 
@@ -208,11 +215,17 @@ impl TableSnapshot for Snapshot {
             return Ok(false);
         }
         let interval = next.property("delta.checkpointInterval").and_then(|text| text.parse().ok());
-        if version > 0
-            && version.is_multiple_of(interval.unwrap_or(CHECKPOINT_INTERVAL))
+        let interval = interval.unwrap_or(CHECKPOINT_INTERVAL);
+        let is_due = |interval| version > 0 && version.is_multiple_of(interval);
+        if is_due(interval)
             && let Err(error) = self.checkpoint().await
         {
             tracing::warn!(table = self.name, %error, "no checkpoint was written, so reading the log is slower until the next");
+        }
+        if is_due(interval.saturating_mul(CHECKPOINTS_PER_EXPIRY))
+            && let Err(error) = expiry::expire(&self.lake, &self.name).await
+        {
+            tracing::warn!(table = self.name, %error, "expired files were not deleted, and will be tried again");
         }
         Ok(true)
     }

@@ -4,6 +4,7 @@
 //! receipt's number as a `txn`, by which whoever publishes it again sees that it is there.
 
 mod actions;
+mod expiry;
 mod kernel;
 mod log;
 mod statistics;
@@ -13,21 +14,33 @@ mod types;
 
 use std::{collections::HashSet, sync::Arc};
 
-use arrow_array::RecordBatch;
 use async_trait::async_trait;
-use landfall_core::{FileId, Result, TableSchema, options::ConfigResult};
+use landfall_core::{Column, FileId, Result, Storage, TableSchema, options::ConfigResult};
 use landfall_store::Locator;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use crate::{
-    Chunk, Encoder,
+    Encoder,
     folder::{
-        self, FolderSink, Format, FormatAbilities, PartSummary, PartWriter, Retyping, Staging, StoredPart, TableFormat,
+        self, FolderSettings, FolderSink, Format, FormatAbilities, PartSummary, PartWriter, Retyping, Staging,
+        StoredPart, TableFormat,
     },
-    parquet::{Parquet, ParquetSettings},
-    table::Retype,
+    parquet::Parquet,
 };
 
-pub fn sink(settings: ParquetSettings, locator: &Locator) -> ConfigResult<FolderSink> {
+/// The keys of `type = "delta"`.
+#[derive(Deserialize, JsonSchema)]
+pub struct DeltaSettings {
+    #[serde(rename = "..folder")]
+    #[schemars(flatten)]
+    pub folder: FolderSettings,
+    #[serde(rename = "..format")]
+    #[schemars(flatten)]
+    format: Parquet,
+}
+
+pub fn sink(settings: DeltaSettings, locator: &Locator) -> ConfigResult<FolderSink> {
     let parquet = settings.format.for_older_readers();
     folder::sink_with_tables(
         settings.folder,
@@ -55,8 +68,7 @@ impl Format for Delta {
     }
 
     fn encoder(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn Encoder>> {
-        let stored = Arc::new(types::stored(layout));
-        Ok(Box::new(Converter { inner: self.0.encoder(&stored)?, layout: Arc::clone(layout), stored }))
+        Ok(self.0.encoder_as(layout, types::stored(layout)))
     }
 
     fn part(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn PartWriter>> {
@@ -67,35 +79,29 @@ impl Format for Delta {
         self.0.summarize(part).await
     }
 
+    async fn layout_to_join(&self, part: &StoredPart) -> Result<Option<TableSchema>> {
+        self.0.layout_to_join(part).await
+    }
+
     async fn copy_without(&self, staging: &mut Staging, part: &StoredPart, files: &Arc<HashSet<FileId>>) -> Result<()> {
         self.0.copy_without(staging, part, files).await
     }
 
     fn abilities(&self) -> FormatAbilities<'_> {
-        FormatAbilities { retyping: Some(self), ..FormatAbilities::default() }
+        let storage = Storage { omits_partition_columns: true, ..Storage::default() };
+        FormatAbilities { retyping: Some(self), storage, ..FormatAbilities::default() }
     }
 }
 
 #[async_trait]
 impl Retyping for Delta {
-    async fn retype(&self, staging: &mut Staging, table: &str, changes: &[Retype]) -> Result<()> {
-        let stored = |it: &Retype| Retype { from: types::stored_column(&it.from), to: types::stored_column(&it.to) };
-        self.0.retype(staging, table, &changes.iter().map(stored).collect::<Vec<_>>()).await
-    }
-}
-
-struct Converter {
-    inner: Box<dyn Encoder>,
-    layout: Arc<TableSchema>,
-    stored: Arc<TableSchema>,
-}
-
-impl Encoder for Converter {
-    fn push(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.inner.push(&types::stored_batch(batch, &self.layout, &self.stored)?)
-    }
-
-    fn finish(self: Box<Self>) -> Result<Chunk> {
-        self.inner.finish()
+    async fn retype(
+        &self,
+        staging: &mut Staging,
+        parts: Vec<StoredPart>,
+        wanted: &TableSchema,
+        changed: &[Column],
+    ) -> Result<()> {
+        self.0.retype(staging, parts, &types::stored(wanted), changed).await
     }
 }

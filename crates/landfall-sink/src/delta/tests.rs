@@ -133,6 +133,7 @@ async fn the_protocol_rises_only_for_a_timestamp_without_a_zone() {
     alter(&lake.sink(), "t", &schema(&[&before[..], &[("local", "timestamp")]].concat())).await.unwrap();
     assert_eq!(lake.last("protocol")["readerFeatures"], json!(["timestampNtz"]));
     assert_eq!(lake.last("txn")["version"], 3);
+    assert!(lake.actions("t", &["remove"]).is_empty(), "a new column rewrites no part");
 }
 
 #[tokio::test]

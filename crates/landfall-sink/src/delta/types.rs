@@ -1,15 +1,9 @@
 //! Delta's types for ours. It has none for a time of day or for JSON, which become text.
 
-use std::sync::Arc;
-
-use arrow_array::RecordBatch;
 use landfall_core::{Column, ColumnType, Error, Result, Structure, TableSchema, excerpt};
 use serde_json::{Value, json};
 
-use crate::{
-    parquet::convert,
-    table::{all_columns, views},
-};
+use crate::{parquet, table::all_columns};
 
 /// A name with one of these needs column mapping, which older readers lack.
 const UNFIT: [char; 10] = [' ', ',', ';', '{', '}', '(', ')', '\n', '\t', '='];
@@ -19,15 +13,7 @@ fn plain(kind: ColumnType) -> ColumnType {
 }
 
 fn stored_structure(structure: &Structure) -> Structure {
-    match structure {
-        Structure::Null => Structure::Value(ColumnType::Text),
-        Structure::Value(kind) => Structure::Value(plain(*kind)),
-        Structure::List(element) => Structure::List(stored_structure(element).into()),
-        Structure::Map(key, value) => Structure::Map(plain(*key), stored_structure(value).into()),
-        Structure::Record(fields) => {
-            Structure::Record(fields.iter().map(|(name, field)| (name.clone(), stored_structure(field))).collect())
-        }
-    }
+    parquet::with_leaves(structure, Structure::Value(ColumnType::Text), plain)
 }
 
 /// Readers refuse a table with any other fields.
@@ -45,25 +31,14 @@ fn has_fit_names(structure: &Structure) -> bool {
     }
 }
 
-pub fn stored_column(column: &Column) -> Column {
+fn stored_column(column: &Column) -> Column {
     let nested = column.nested.as_ref().filter(|structure| has_fit_names(structure)).map(stored_structure);
     let column_type = if nested.is_some() { column.column_type } else { plain(column.column_type) };
     Column { column_type, nested, ..column.clone() }
 }
 
 pub fn stored(layout: &TableSchema) -> TableSchema {
-    TableSchema { columns: layout.columns.iter().map(stored_column).collect(), ..layout.clone() }
-}
-
-pub fn stored_batch(batch: &RecordBatch, layout: &TableSchema, stored: &TableSchema) -> Result<RecordBatch> {
-    views(batch, layout)?;
-    let columns = batch.columns().iter().zip(layout.fields()).map(|(array, (name, kind))| match kind {
-        ColumnType::Time => {
-            convert(array, kind, ColumnType::Text).ok_or_else(|| Error::file(format!("column {name} holds no times")))
-        }
-        _ => Ok(Arc::clone(array)),
-    });
-    RecordBatch::try_new(stored.arrow_schema(), columns.collect::<Result<_>>()?).map_err(Error::file)
+    parquet::stored(&TableSchema { columns: layout.columns.iter().map(stored_column).collect(), ..layout.clone() })
 }
 
 pub fn check_names(schema: &TableSchema) -> Result<()> {

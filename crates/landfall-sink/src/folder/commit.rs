@@ -1,10 +1,13 @@
 //! The commit of anything that is staged in a lake.
 
-use std::sync::Arc;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use landfall_core::{Receipt, Result, fault};
+use landfall_core::{Receipt, Result, TableSchema, fault};
 
 use super::{Lake, Listing, lake::receipt_path};
 use crate::Commit;
@@ -15,10 +18,31 @@ pub trait StagedChange: Send {
     /// Makes the files durable and names them in `receipt`. Every earlier receipt is published by now. It is called
     /// again if another change takes the number first. It returns what the load's staging folder holds, if publishing
     /// may rely on that.
-    async fn complete(&mut self, receipt: &mut Receipt) -> Result<Option<Listing>>;
+    async fn complete(&mut self, receipt: &mut Receipt, meanwhile: Meanwhile) -> Result<Option<Listing>>;
 
     /// Clears the files away. They must be known not to be committed.
     async fn discard(self);
+}
+
+/// What the receipts that a change has not seen have done to its tables, without ruling it out.
+#[derive(Default)]
+pub struct Meanwhile {
+    /// The last schema of each table that has gained columns.
+    pub schemas: HashMap<String, TableSchema>,
+    /// The paths of the new parts, if the change alters a table.
+    pub parts: HashSet<String>,
+}
+
+impl Meanwhile {
+    pub fn note(&mut self, receipt: &Receipt, draft: &Receipt) {
+        for theirs in &receipt.tables {
+            let Some(ours) = draft.tables.iter().find(|ours| ours.name == theirs.name) else { continue };
+            self.schemas.extend(theirs.new_schema.clone().map(|schema| (theirs.name.clone(), schema)));
+            if ours.new_schema.is_some() {
+                self.parts.extend(receipt.parts_added.iter().cloned());
+            }
+        }
+    }
 }
 
 /// A receipt that has passed the conflict check, and has the next number.
@@ -63,10 +87,10 @@ impl Lake {
         seen: u64,
     ) -> Result<Option<Numbered>> {
         // The check comes first, because an abort will have cleared away the files that are still open.
-        let Some(last) = self.catch_up(seen, draft).await? else { return Ok(None) };
+        let Some((last, meanwhile)) = self.catch_up(seen, draft).await? else { return Ok(None) };
         let mut receipt = Receipt { number: last + 1, ..draft.clone() };
         let staged = match change {
-            Some(change) => change.complete(&mut receipt).await?,
+            Some(change) => change.complete(&mut receipt, meanwhile).await?,
             None => None,
         };
         let json = receipt.to_json()?.into();

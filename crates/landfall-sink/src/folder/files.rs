@@ -176,7 +176,7 @@ impl Files {
 
     /// Azure answers before it has copied, and the target is empty meanwhile. So a copy counts once it has the right
     /// size, and the first try spares a target that another has made: it may be the only copy by now.
-    async fn copy(&self, from: &str, to: &str, size: u64) -> Result<bool> {
+    pub async fn copy(&self, from: &str, to: &str, size: u64) -> Result<bool> {
         let source = self.location(from)?;
         let target = self.location(to)?;
         for overwrites in [false, true] {

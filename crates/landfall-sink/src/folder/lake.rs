@@ -5,18 +5,21 @@
 
 use std::{
     mem,
-    sync::{Arc, Mutex, PoisonError},
-    time::{Duration, UNIX_EPOCH},
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
 };
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
 use landfall_core::{Error, LoadId, Receipt, Result, SinkId};
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use super::{
     PartKind, StoredPart, TableFormat, TableSnapshot,
+    commit::Meanwhile,
     exclusive::Exclusive,
     files::{Files, Listing},
     gaps::GapCheck,
@@ -50,6 +53,8 @@ pub struct Lake {
     /// The receipt that was last published from here, which every load reads again. It is locked meanwhile, so that
     /// the loads of one process do not all copy the same parts.
     published: tokio::sync::Mutex<Option<(u64, LoadId)>>,
+    /// That receipt's number, which can be read while another is being published.
+    last_published: AtomicU64,
     /// Staged files of attempts that were given up while the place was failing.
     leftovers: Mutex<Vec<String>>,
     gaps: GapCheck,
@@ -77,12 +82,15 @@ pub fn receipt_path(number: u64) -> String {
 struct StoredReceipts<'a> {
     lake: &'a Lake,
     latest: Option<Receipt>,
+    draft: &'a Receipt,
+    meanwhile: Meanwhile,
 }
 
 #[async_trait]
 impl ReceiptReader for StoredReceipts<'_> {
     async fn read(&mut self, first: u64, _limit: usize) -> Result<Vec<Receipt>> {
         let Some(receipt) = self.lake.receipt(first).await? else { return Ok(Vec::new()) };
+        self.meanwhile.note(&receipt, self.draft);
         self.latest = Some(receipt.clone());
         Ok(vec![receipt])
     }
@@ -96,6 +104,7 @@ impl Lake {
             exclusive,
             table_format,
             published: Default::default(),
+            last_published: AtomicU64::default(),
             leftovers: Mutex::default(),
             gaps: GapCheck::default(),
         }
@@ -152,9 +161,10 @@ impl Lake {
         Ok(receipts)
     }
 
-    /// Checks the receipts after `seen` and publishes the last one. Returns its number, unless `draft` is ruled out.
-    pub async fn catch_up(self: &Arc<Self>, seen: u64, draft: &Receipt) -> Result<Option<u64>> {
-        let mut log = StoredReceipts { lake: self, latest: None };
+    /// Checks the receipts after `seen` and publishes the last one. Returns its number and what they have done to
+    /// the tables of `draft`, unless that is ruled out.
+    pub async fn catch_up(self: &Arc<Self>, seen: u64, draft: &Receipt) -> Result<Option<(u64, Meanwhile)>> {
+        let mut log = StoredReceipts { lake: self, latest: None, draft, meanwhile: Meanwhile::default() };
         if seen > 0 {
             log.latest = Some(self.receipt(seen).await?.ok_or_else(|| went_back(seen))?);
         }
@@ -162,7 +172,7 @@ impl Lake {
         if let Some(latest) = log.latest {
             self.publish(&latest, None).await?;
         }
-        Ok(last)
+        Ok(last.map(|last| (last, log.meanwhile)))
     }
 
     pub async fn publish(self: &Arc<Self>, receipt: &Receipt, staged: Option<Listing>) -> Result<()> {
@@ -172,8 +182,14 @@ impl Lake {
         if *published != mark {
             publish(self, receipt, staged).await?;
             *published = mark;
+            self.last_published.store(receipt.number, Ordering::Release);
         }
         Ok(())
+    }
+
+    /// The number of a receipt that is published, as all before it are. It is 0 if this process has read none.
+    pub fn last_published(&self) -> u64 {
+        self.last_published.load(Ordering::Acquire)
     }
 
     /// Deletes staged files that will never be committed, with any that could not be deleted before. What this
@@ -211,14 +227,10 @@ impl Lake {
     /// Lists the loads that have staged nothing for `period`.
     pub async fn idle_loads(&self, period: Duration) -> Result<Vec<LoadId>> {
         // A server's listing may show neither a folder's time nor an upload that is under way, but an id has a time.
-        let began_long_ago = |name: &&String| {
-            let began = Uuid::try_parse(name).ok().and_then(|id| id.get_timestamp()).map(|time| time.to_unix());
-            let began = began.and_then(|(seconds, _)| UNIX_EPOCH.checked_add(Duration::from_secs(seconds)));
-            began.is_some_and(|began| began.elapsed().is_ok_and(|age| age >= period))
-        };
         let is_local = self.files.place.local_path().is_some();
         let idle = self.files.idle_folders(STAGING, period).await?;
-        Ok(idle.iter().filter(|name| is_local || began_long_ago(name)).filter_map(|name| name.parse().ok()).collect())
+        let loads = idle.iter().filter_map(|name| name.parse::<LoadId>().ok());
+        Ok(loads.filter(|load| is_local || load.age() >= period).collect())
     }
 }
 

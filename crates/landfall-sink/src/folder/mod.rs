@@ -6,6 +6,7 @@
 //! so a crash leaves either no receipt and nothing visible, or a receipt whose publishing the next reader finishes.
 
 mod commit;
+mod compaction;
 mod encoder;
 mod exclusive;
 mod files;
@@ -32,7 +33,7 @@ use std::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use landfall_core::{
-    FileId, Receipt, Result, Secret, SinkId, Stored, TableSchema,
+    Column, FileId, Receipt, Result, Secret, SinkId, Storage, Stored, TableSchema,
     options::{AtKey, ByteSize, ConfigResult, invalid},
     values::ColumnView,
 };
@@ -49,7 +50,7 @@ pub use self::{
     files::{Files, Listing},
     lake::Lake,
     part::{FileFilter, PartKind, StoredPart},
-    partition::values_in,
+    partition::{is_partition, values_in},
     removal::PartSummary,
     split::{FileSink, FileTransaction, PartBytes, PartName},
     staging::{PlacedChunk, Staging},
@@ -58,7 +59,7 @@ pub use self::{
 use crate::{
     Abilities, BeginError, Capabilities, Chunk, Commit, Encoder, Plan, ReceiptLog, Refusal, TableSink,
     TableTransaction, jsonl,
-    table::{self, ERROR_SUFFIX, Retype},
+    table::{self, ERROR_SUFFIX},
 };
 
 const PART_SIZE_DEFAULT: ByteSize = ByteSize::mib(128);
@@ -93,6 +94,10 @@ pub trait Format: Send + Sync {
     /// Reads as little of `part` as tells which files its rows came from.
     async fn summarize(&self, part: &StoredPart) -> Result<PartSummary>;
 
+    /// Reads the columns of `part`, as far as the format stores them. There are none for a part that has too little room
+    /// left to gain by being joined with others.
+    async fn layout_to_join(&self, part: &StoredPart) -> Result<Option<TableSchema>>;
+
     /// Stages the rows of `part` that are not from `files`, unchanged and in order.
     async fn copy_without(&self, staging: &mut Staging, part: &StoredPart, files: &Arc<HashSet<FileId>>) -> Result<()>;
 }
@@ -104,6 +109,10 @@ pub struct FormatAbilities<'a> {
     pub retyping: Option<&'a dyn Retyping>,
     /// Whether a part without rows is what tells a reader the columns and their types.
     pub stores_schema: bool,
+    /// Whether the earlier parts of a table are given its new columns.
+    pub backfills: bool,
+    /// How the parts of a new table are stored.
+    pub storage: Storage,
 }
 
 /// The tests of a format that will not hold every name or value.
@@ -116,8 +125,15 @@ pub struct Screening {
 /// A format whose parts store their columns' types.
 #[async_trait]
 pub trait Retyping: Send + Sync {
-    /// Replaces the parts of `table` that hold a column in its old type.
-    async fn retype(&self, staging: &mut Staging, table: &str, changes: &[Retype]) -> Result<()>;
+    /// Replaces those of `parts` that hold one of the `changed` columns of `wanted` in another type, and any that are to be
+    /// backfilled.
+    async fn retype(
+        &self,
+        staging: &mut Staging,
+        parts: Vec<StoredPart>,
+        wanted: &TableSchema,
+        changed: &[Column],
+    ) -> Result<()>;
 }
 
 impl dyn Format + '_ {
@@ -129,9 +145,18 @@ impl dyn Format + '_ {
     }
 
     /// Makes the parts of `table` follow a change of types. Parts that store no types need nothing.
-    async fn retype_parts(&self, staging: &mut Staging, table: &str, changes: &[Retype]) -> Result<()> {
+    async fn retype_parts(
+        &self,
+        staging: &mut Staging,
+        table: &str,
+        wanted: &TableSchema,
+        changed: &[Column],
+    ) -> Result<()> {
         match self.abilities().retyping {
-            Some(retyping) => retyping.retype(staging, table, changes).await,
+            Some(retyping) => {
+                let parts = staging.parts_of(table, PartKind::Rows).await?;
+                retyping.retype(staging, parts, wanted, changed).await
+            }
             None => Ok(()),
         }
     }
@@ -155,6 +180,7 @@ pub struct FolderSettings {
     part_size: Option<ByteSize>,
     #[serde(default)]
     single_writer: bool,
+    compact: Option<bool>,
 }
 
 pub struct FolderSink {
@@ -162,6 +188,7 @@ pub struct FolderSink {
     format: Arc<dyn Format>,
     part_bytes: u64,
     backlog: Bounds,
+    compacts: bool,
 }
 
 pub fn sink(settings: FolderSettings, locator: &Locator, format: impl Format + 'static) -> ConfigResult<FolderSink> {
@@ -174,7 +201,7 @@ pub fn sink_with_tables(
     format: impl Format + 'static,
     table_format: TableFormat,
 ) -> ConfigResult<FolderSink> {
-    let FolderSettings { url, connection, part_size, single_writer } = settings;
+    let FolderSettings { url, connection, part_size, single_writer, compact } = settings;
     let place = locator.folder(url.expose(), connection.as_deref()).at("url")?;
     let part_bytes = part_size.unwrap_or(PART_SIZE_DEFAULT).0;
     let files = Files::new(place);
@@ -187,6 +214,7 @@ pub fn sink_with_tables(
         format: Arc::new(format),
         part_bytes,
         backlog,
+        compacts: compact.unwrap_or(true),
     })
 }
 
@@ -229,11 +257,12 @@ impl TableSink for FolderSink {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { partitions: true, chunk_bytes: self.format.chunk_bytes(), ..Capabilities::default() }
+        let storage = self.format.abilities().storage;
+        Capabilities { partitions: true, storage, chunk_bytes: self.format.chunk_bytes(), ..Capabilities::default() }
     }
 
     fn abilities(&self) -> Abilities<'_> {
-        Abilities { staging: Some(&*self.lake), ..Abilities::default() }
+        Abilities { staging: Some(&*self.lake), upkeep: Some(self), ..Abilities::default() }
     }
 
     async fn probe(&self) -> Result<()> {

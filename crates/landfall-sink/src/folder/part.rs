@@ -4,14 +4,14 @@ use std::{fmt::Display, ops::Range, sync::Arc};
 
 use arrow_array::{RecordBatch, cast::AsArray, types::Int64Type};
 use bytes::Bytes;
-use landfall_core::{Error, FileId, Result, TableSchema, values::is_one_number};
+use landfall_core::{Column, Error, FileId, Result, TableSchema, values::is_one_number};
 use uuid::Uuid;
 
 use super::{
     lake::Lake,
-    partition::{Partitioning, values_in},
+    partition::{respelled, values_in},
 };
-use crate::table::{FILE_ID, views};
+use crate::table::FILE_ID;
 
 /// What a part holds, which is also the start of its name.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -115,17 +115,9 @@ impl StoredPart {
         values_in(&self.folder).map(|(column, _)| column).collect()
     }
 
-    /// Finds where the part's rows belong once they are laid out as `layout`, which may spell their partition another
-    /// way. `rows` is at least one of them.
-    pub fn folder_as(&self, layout: &TableSchema, rows: &RecordBatch) -> Result<String> {
-        // Other programs leave the partition columns out of the parts that they write.
-        if self.partition_by().iter().any(|name| layout.column(name).is_none()) {
-            return Ok(self.folder.clone());
-        }
-        let partitioning = Partitioning::new(&self.lake.files.place.url(), self.table(), &self.partition_by(), layout)?;
-        partitioning.folder(&views(rows, layout)?, 0).map_err(|unfit| {
-            Error::file(format!("column {} cannot change its type: {}", unfit.column_name, unfit.reason))
-        })
+    /// Finds where the part's rows belong once `changed` have their types, which may spell their partition another way.
+    pub fn folder_after(&self, changed: &[Column]) -> Result<String> {
+        respelled(&self.lake.files.place.url(), &self.folder, changed)
     }
 
     pub(super) fn filter(&self) -> Option<FileFilter> {

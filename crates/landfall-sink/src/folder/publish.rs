@@ -14,7 +14,7 @@ use futures::{StreamExt, stream};
 use landfall_core::{Error, Receipt, Result, fault};
 
 use super::{
-    TableFormat,
+    PartKind, TableFormat,
     files::Listing,
     lake::{Lake, RECEIPTS, staged_name, staging_folder},
     partition::is_partition,
@@ -60,8 +60,9 @@ pub async fn publish(lake: &Arc<Lake>, receipt: &Receipt, staged: Option<Listing
         None => files.sync(RECEIPTS).await.and(files.list(&folder).await)?,
     };
     let unmoved = transfer_all(lake, receipt, &staged).await?;
-    if files.is_bucket() {
-        files.delete(&staged.keys().map(|name| format!("{folder}/{name}")).collect::<Vec<_>>()).await?;
+    let staged = Vec::from_iter(staged.keys().map(|name| format!("{folder}/{name}")));
+    if files.is_bucket() && lake.table_format.log().is_none() {
+        files.delete(&staged).await?;
     }
     let to_delete = lake.table_format.to_delete(&receipt.parts_removed);
     check_not_lost(lake, receipt, &unmoved, &to_delete).await?;
@@ -74,6 +75,9 @@ pub async fn publish(lake: &Arc<Lake>, receipt: &Receipt, staged: Option<Listing
     }
     if let Some(log) = lake.table_format.log() {
         versions::publish(lake, log, receipt).await?;
+        if files.is_bucket() {
+            files.delete(&staged).await?;
+        }
     }
     // Backwards, so that a partition comes after those inside it.
     for partition in losing.iter().rev().filter(|folder| folder.contains('/') && !gaining.contains(*folder)) {
@@ -109,11 +113,15 @@ async fn transfer<'a>(
     staged: Option<(&String, &u64)>,
 ) -> Result<Option<&'a str>> {
     let Some((name, &size)) = staged else { return Ok(Some(part)) };
-    if lake.files.transfer(&format!("{}/{name}", staging_folder(receipt.load)), part, size).await? {
-        fault::reached("part-published").map(|()| None)
+    let staged = format!("{}/{name}", staging_folder(receipt.load));
+    // Another program's VACUUM deletes a part that the log does not list yet, so it stays staged until the log does.
+    let is_logged = lake.table_format.log().is_some() && PartKind::of(part) == PartKind::Rows;
+    let is_there = if is_logged && lake.exclusive.copies_cheaply() {
+        lake.files.copy(&staged, part, size).await?
     } else {
-        Ok(Some(part))
-    }
+        lake.files.transfer(&staged, part, size).await?
+    };
+    if is_there { fault::reached("part-published").map(|()| None) } else { Ok(Some(part)) }
 }
 
 async fn delete_overtaken(lake: &Lake, receipt: &Receipt) -> Result<()> {

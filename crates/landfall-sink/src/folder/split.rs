@@ -14,7 +14,7 @@ use object_store::buffered::BufWriter;
 
 use super::{
     Files, Lake, Listing, TableFormat,
-    commit::StagedChange,
+    commit::{Meanwhile, StagedChange},
     lake::staging_folder,
     staging::{COPY_BYTES_MAX, finish_upload, start_upload},
 };
@@ -172,7 +172,7 @@ impl Staged {
 
 #[async_trait]
 impl StagedChange for Staged {
-    async fn complete(&mut self, receipt: &mut Receipt) -> Result<Option<Listing>> {
+    async fn complete(&mut self, receipt: &mut Receipt, _meanwhile: Meanwhile) -> Result<Option<Listing>> {
         let staged = self.lake.files.list(&staging_folder(self.load)).await?;
         if self.parts.iter().enumerate().any(|(index, (_, size))| staged.get(&index.to_string()) != Some(size)) {
             return Err(Error::transient("a staged part was removed or cut short before its split could commit"));

@@ -231,6 +231,11 @@ impl Staging {
         Ok(parts)
     }
 
+    /// Lists the finished parts with rows that this change adds to `table`.
+    pub(super) fn own_parts(&self, table: &str) -> Vec<StoredPart> {
+        self.added.iter().filter(|part| part.table() == table && part.content == PartKind::Rows).cloned().collect()
+    }
+
     /// Takes a part out of its table, as of the commit.
     pub async fn remove(&mut self, part: StoredPart) -> Result<()> {
         if part.current_path == part.path() {

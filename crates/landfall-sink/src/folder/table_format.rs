@@ -10,8 +10,8 @@ use super::{Format, Lake, Listing, PartKind, StoredPart, lake::staged_name};
 pub enum TableFormat {
     /// A table is the parts in its folder.
     Folders,
-    /// A table is the parts that its log lists. A part that is taken out stays on disk, for readers of earlier
-    /// versions.
+    /// A table is the parts that its log lists. A part that is taken out stays on disk for readers of earlier
+    /// versions, until those expire.
     Logged(Box<dyn TableLog>),
     /// There are no tables: each file is a part of a split, and belongs to whoever reads it.
     Split,
@@ -43,6 +43,9 @@ pub trait TableLog: Send + Sync {
     async fn exists(&self, lake: &Lake, table: &str) -> Result<bool>;
 
     async fn snapshot(&self, lake: &Arc<Lake>, table: &str) -> Result<Arc<dyn TableSnapshot>>;
+
+    /// Deletes the parts and the entries of the log that only expired versions need, and returns their number.
+    async fn expire(&self, lake: &Lake, table: &str) -> Result<u64>;
 }
 
 /// One version of a table, or the fact that it has none yet. Its answers never change.

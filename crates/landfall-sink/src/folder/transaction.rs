@@ -1,17 +1,17 @@
 //! One change to a lake.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
 use arrow_array::RecordBatch;
 use async_trait::async_trait;
-use landfall_core::{Error, Receipt, Result, TableSchema, reject_layout};
+use landfall_core::{Error, Receipt, Result, TableSchema, TableUse, reject_layout};
 
 use super::{
     Encoded, FileFilter, FolderSink, Format, PartKind, PlacedChunk, Staging, check_name,
-    commit::StagedChange,
+    commit::{Meanwhile, StagedChange},
     files::Listing,
     lake::Lake,
     partition::{Backlog, Partitioning},
@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     BeginError, Chunk, Commit, Plan, Refusal, Removal, RowQueries, TableChange, TableTransaction, WriteMode, jsonl,
-    table::{self, Changes, Retype, error_table},
+    table::{self, Changes, error_table},
 };
 
 pub struct FolderTransaction {
@@ -31,23 +31,43 @@ pub struct FolderTransaction {
     maybe_empty: HashMap<String, TableSchema>,
     /// The schemas of the tables whose log has drifted, and is to be given them again.
     repaired: HashMap<String, TableSchema>,
+    /// The tables that gain columns, and change in no other way.
+    only_added_to: HashSet<String>,
     /// These two go into the receipt of a lake whose tables have logs.
     parts_copied: Vec<String>,
     tables_emptied: Vec<String>,
 }
 
 impl FolderTransaction {
-    pub async fn begin(sink: &FolderSink, plan: &Plan) -> Result<Self, BeginError> {
-        let mut transaction = Self {
+    fn new(sink: &FolderSink, staging: Staging) -> Self {
+        Self {
             lake: Arc::clone(&sink.lake),
             format: Arc::clone(&sink.format),
-            staging: Staging::new(Arc::clone(&sink.lake), plan.load, sink.part_bytes),
+            staging,
             backlog: Backlog::new(sink.backlog.clone()),
             maybe_empty: HashMap::new(),
             repaired: HashMap::new(),
+            only_added_to: HashSet::new(),
             parts_copied: Vec::new(),
             tables_emptied: Vec::new(),
-        };
+        }
+    }
+
+    /// Takes over parts that are finished, and hold only rows that their tables have already.
+    pub fn of_copies(sink: &FolderSink, staging: Staging) -> Self {
+        let mut transaction = Self::new(sink, staging);
+        if sink.lake.table_format.log().is_some() {
+            transaction.parts_copied = transaction.staged_rows();
+        }
+        transaction
+    }
+
+    fn staged_rows(&self) -> Vec<String> {
+        self.staging.changes().0.into_iter().filter(|part| PartKind::of(part) == PartKind::Rows).collect()
+    }
+
+    pub async fn begin(sink: &FolderSink, plan: &Plan) -> Result<Self, BeginError> {
+        let mut transaction = Self::new(sink, Staging::new(Arc::clone(&sink.lake), plan.load, sink.part_bytes));
         match transaction.carry_out(plan).await {
             Ok(()) => Ok(transaction),
             Err(error) => {
@@ -82,13 +102,13 @@ impl FolderTransaction {
     async fn note_copies(&mut self, plan: &Plan) -> Result<()> {
         // No new row may share a part with copied ones.
         self.staging.finish_parts().await?;
-        let (added, removed) = self.staging.changes();
+        let (_, removed) = self.staging.changes();
         for table in BTreeSet::from_iter(removed.iter().filter_map(|part| versions::table_with_rows_in(part))) {
             if let Some(snapshot) = self.staging.snapshot(table).await? {
                 snapshot.check_removal()?;
             }
         }
-        self.parts_copied = added.into_iter().filter(|part| PartKind::of(part) == PartKind::Rows).collect();
+        self.parts_copied = self.staged_rows();
         let emptied = plan.tables.iter().filter(|table| table.write == WriteMode::Overwrite);
         self.tables_emptied = emptied.map(|table| table.name.clone()).collect();
         Ok(())
@@ -103,9 +123,8 @@ impl FolderTransaction {
         Partitioning::new(&self.lake.files.place.url(), table, &wanted.partition_by, wanted)?;
         if let Some(snapshot) = self.staging.snapshot(table).await? {
             let drifted = snapshot.check_change(current.as_ref(), wanted).await?;
-            let repairs = Vec::from_iter(drifted.into_iter().map(Retype::from_any));
-            if !repairs.is_empty() {
-                self.format.retype_parts(&mut self.staging, table, &repairs).await?;
+            if !drifted.is_empty() {
+                self.format.retype_parts(&mut self.staging, table, wanted, &drifted).await?;
                 self.repaired.insert(table.clone(), wanted.clone());
             }
         }
@@ -113,10 +132,13 @@ impl FolderTransaction {
             self.maybe_empty.insert(table.clone(), wanted.clone());
             return check_folders_free(&self.lake, table).await;
         };
-        let Changes { mut retyped, restructured, .. } = Changes::between(current, wanted)?;
-        retyped.extend(restructured);
-        if !retyped.is_empty() {
-            self.format.retype_parts(&mut self.staging, table, &retyped).await?;
+        if wanted.columns.starts_with(&current.columns) && wanted.audit == current.audit {
+            self.only_added_to.insert(table.clone());
+        }
+        let Changes { added, retyped, restructured } = Changes::between(current, wanted)?;
+        let changed = Vec::from_iter(retyped.into_iter().chain(restructured).map(|change| change.to));
+        if !changed.is_empty() || !added.is_empty() && self.format.abilities().backfills {
+            self.format.retype_parts(&mut self.staging, table, wanted, &changed).await?;
             self.maybe_empty.insert(table.clone(), wanted.clone());
         }
         Ok(())
@@ -144,6 +166,24 @@ impl FolderTransaction {
         self.staging.remove_all(parts).await
     }
 
+    /// Adding columns and appending rows do not rule each other out, or a long load could starve. Whichever commits
+    /// second gives the columns to the rows.
+    async fn backfill(&mut self, receipt: &Receipt, meanwhile: &Meanwhile) -> Result<()> {
+        let abilities = self.format.abilities();
+        let Some(retyping) = abilities.retyping.filter(|_| abilities.backfills) else { return Ok(()) };
+        for TableUse { name, new_schema, .. } in &receipt.tables {
+            if let Some(schema) = meanwhile.schemas.get(name) {
+                let ours = self.staging.own_parts(name);
+                retyping.retype(&mut self.staging, ours, schema, &[]).await?;
+            } else if let Some(schema) = new_schema.as_ref().filter(|_| !meanwhile.parts.is_empty()) {
+                let mut theirs = self.staging.parts_of(name, PartKind::Rows).await?;
+                theirs.retain(|part| meanwhile.parts.contains(&part.path()));
+                retyping.retype(&mut self.staging, theirs, schema, &[]).await?;
+            }
+        }
+        self.staging.finish_parts().await
+    }
+
     async fn stage_backlog(&mut self) -> Result<()> {
         self.backlog.drain(&self.format, &mut self.staging).await
     }
@@ -166,9 +206,10 @@ async fn check_folders_free(lake: &Arc<Lake>, table: &str) -> Result<()> {
 
 #[async_trait]
 impl StagedChange for FolderTransaction {
-    async fn complete(&mut self, receipt: &mut Receipt) -> Result<Option<Listing>> {
+    async fn complete(&mut self, receipt: &mut Receipt, meanwhile: Meanwhile) -> Result<Option<Listing>> {
         self.stage_backlog().await?;
         self.staging.finish_parts().await?;
+        self.backfill(receipt, &meanwhile).await?;
         if self.format.abilities().stores_schema {
             for (table, schema) in &self.maybe_empty {
                 self.staging.ensure_part(&*self.format, table, schema).await?;
@@ -228,6 +269,8 @@ impl TableTransaction for FolderTransaction {
         for table in &mut draft.tables {
             if let Some(schema) = self.repaired.get(&table.name) {
                 table.new_schema = Some(schema.clone());
+            } else {
+                table.only_adds_columns = table.new_schema.is_some() && self.only_added_to.contains(&table.name);
             }
         }
         let lake = Arc::clone(&self.lake);

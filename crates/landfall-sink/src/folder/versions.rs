@@ -15,7 +15,6 @@ use futures::{StreamExt, TryStreamExt, stream};
 use landfall_core::{Error, ErrorClass, LoadId, Receipt, Result, fault};
 
 use super::{Lake, PART_SIZE_DEFAULT, PartKind, Staging, StoredPart, TableLog, TableSnapshot, TableUpdate, removal};
-use crate::table::Retype;
 
 const PARTS_FOUND_AT_ONCE: usize = 8;
 
@@ -119,8 +118,8 @@ impl<'a> Publisher<'a> {
             None => files_to_remove.extend(receipt.removed.iter().map(|file| file.id)),
         }
         // Even where the copies hold good, another program may have added a part with the old types.
-        if !retyped.is_empty() {
-            format.retype_parts(staging, table, &Vec::from_iter(retyped.into_iter().map(Retype::from_any))).await?;
+        if let Some(schema) = update.schema.filter(|_| !retyped.is_empty()) {
+            format.retype_parts(staging, table, schema, &retyped).await?;
         }
         if !files_to_remove.is_empty() {
             removal::remove_from(staging, format, table, PartKind::Rows, &Arc::new(files_to_remove)).await?;

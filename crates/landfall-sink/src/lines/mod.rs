@@ -151,6 +151,12 @@ impl<D: Dialect> Format for Lines<D> {
         .await
     }
 
+    async fn layout_to_join(&self, part: &StoredPart) -> Result<Option<TableSchema>> {
+        let dialect = self.dialect;
+        let mut records = Records::new(part);
+        blocking(move || dialect.read_header(&mut records).map(Some)).await
+    }
+
     async fn copy_without(&self, staging: &mut Staging, part: &StoredPart, files: &Arc<HashSet<FileId>>) -> Result<()> {
         let format = *self;
         let mut records = Records::new(part);

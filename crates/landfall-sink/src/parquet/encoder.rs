@@ -3,6 +3,7 @@
 //! A dictionary costs a hash per value, and is thrown away if the values turn out to be unique. Looking first saves
 //! that work, and lets numbers that climb be stored as their differences.
 
+use super::part::{GATHERED_BYTES_MAX, GATHERED_ROWS_MAX};
 use std::{mem, sync::Arc};
 
 use arrow_array::RecordBatch;
@@ -35,6 +36,8 @@ pub struct RowGroupEncoder {
     format: Parquet,
     stage: Stage,
     rows: usize,
+    /// With fewer rows and bytes than these, the rows are left for the part to gather.
+    least: (usize, usize),
 }
 
 enum Stage {
@@ -44,7 +47,19 @@ enum Stage {
 
 impl RowGroupEncoder {
     pub fn new(layout: Arc<TableSchema>, format: Parquet) -> Self {
-        Self { layout, format, stage: Stage::Sampling { batches: Vec::new(), bytes: 0 }, rows: 0 }
+        Self {
+            layout,
+            format,
+            stage: Stage::Sampling { batches: Vec::new(), bytes: 0 },
+            rows: 0,
+            least: (SAMPLE_ROWS, SAMPLE_BYTES_MAX),
+        }
+    }
+
+    /// Makes an encoder for a row group that is copied, which joins its neighbours unless it is large. A reader pays for
+    /// each row group nearly as it does for each part.
+    pub fn for_copy(layout: Arc<TableSchema>, format: Parquet) -> Self {
+        Self { least: (GATHERED_ROWS_MAX / 4, GATHERED_BYTES_MAX), ..Self::new(layout, format) }
     }
 
     pub fn rows(&self) -> usize {
@@ -78,7 +93,7 @@ impl Encoder for RowGroupEncoder {
             Stage::Sampling { batches, bytes } => {
                 batches.push(batch.clone());
                 *bytes += batch.get_array_memory_size();
-                if self.rows >= SAMPLE_ROWS || *bytes >= SAMPLE_BYTES_MAX {
+                if self.rows >= self.least.0 || *bytes >= self.least.1 {
                     self.stage = Stage::Writing(start(&self.layout, self.format, batches)?.into());
                 }
             }

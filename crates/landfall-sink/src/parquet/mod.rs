@@ -1,8 +1,7 @@
 //! The Parquet sink's files.
 //!
 //! An encoder makes a whole row group, compressed, on a CPU worker; the transaction only joins row groups into parts.
-//! All the parts of a table that have a column agree on its type, because a change of type rewrites them in the same
-//! commit.
+//! All the parts of a table agree on its columns and their types, because a change rewrites them in the same commit.
 
 mod encoder;
 mod flat;
@@ -13,6 +12,7 @@ mod reader;
 mod removal;
 mod retype;
 mod schema;
+mod storage;
 #[cfg(test)]
 pub mod tests;
 mod writers;
@@ -20,21 +20,23 @@ mod writers;
 use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
-use landfall_core::{Error, FileId, Result, TableSchema, options::ConfigResult};
+use landfall_core::{Column, Error, FileId, Result, Storage, TableSchema, options::ConfigResult};
 use landfall_store::Locator;
 use parquet::errors::ParquetError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::{encoder::RowGroupEncoder, part::Part};
-pub use self::{reader::Reader, retype::convert};
+use self::{encoder::RowGroupEncoder, part::Part, storage::Converter};
+pub use self::{
+    reader::Reader,
+    storage::{stored, with_leaves},
+};
 use crate::{
     Encoder,
     folder::{
         self, FolderSettings, FolderSink, Format, FormatAbilities, PartSummary, PartWriter, Retyping, Staging,
         StoredPart,
     },
-    table::Retype,
 };
 
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
@@ -53,6 +55,10 @@ pub struct Parquet {
     compression: Compression,
     #[serde(skip)]
     has_plain_numbers: bool,
+    #[serde(skip)]
+    backfills: bool,
+    #[serde(skip)]
+    storage: Storage,
 }
 
 impl Parquet {
@@ -60,9 +66,16 @@ impl Parquet {
     pub fn for_older_readers(self) -> Self {
         Self { has_plain_numbers: true, ..self }
     }
+
+    /// Makes an encoder of batches of `layout` for parts that are laid out as `stored`.
+    pub fn encoder_as(self, layout: &Arc<TableSchema>, stored: TableSchema) -> Box<dyn Encoder> {
+        let stored = Arc::new(stored);
+        let inner = Box::new(RowGroupEncoder::new(Arc::clone(&stored), self));
+        if stored == *layout { inner } else { Box::new(Converter { inner, layout: Arc::clone(layout), stored }) }
+    }
 }
 
-/// The keys of `type = "parquet"`, and of `type = "delta"`.
+/// The keys of `type = "parquet"`.
 #[derive(Deserialize, JsonSchema)]
 pub struct ParquetSettings {
     #[serde(rename = "..folder")]
@@ -71,10 +84,26 @@ pub struct ParquetSettings {
     #[serde(rename = "..format")]
     #[schemars(flatten)]
     pub format: Parquet,
+    #[serde(default)]
+    plain_encodings: bool,
+    backfill_columns: Option<bool>,
+    #[serde(default)]
+    keep_partition_columns: bool,
+    #[serde(default)]
+    keep_time_type: bool,
 }
 
 pub fn sink(settings: ParquetSettings, locator: &Locator) -> ConfigResult<FolderSink> {
-    folder::sink(settings.folder, locator, settings.format)
+    let format = Parquet {
+        has_plain_numbers: settings.plain_encodings,
+        backfills: settings.backfill_columns.unwrap_or(true),
+        storage: Storage {
+            omits_partition_columns: !settings.keep_partition_columns,
+            has_times_as_text: !settings.keep_time_type,
+        },
+        ..settings.format
+    };
+    folder::sink(settings.folder, locator, format)
 }
 
 #[async_trait]
@@ -92,15 +121,20 @@ impl Format for Parquet {
     }
 
     fn encoder(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn Encoder>> {
-        Ok(Box::new(RowGroupEncoder::new(Arc::clone(layout), *self)))
+        Ok(self.encoder_as(layout, stored(layout)))
     }
 
     fn part(&self, layout: &Arc<TableSchema>) -> Result<Box<dyn PartWriter>> {
-        Ok(Box::new(Part::new(Arc::clone(layout), *self)?))
+        Ok(Box::new(Part::new(Arc::new(stored(layout)), *self)?))
     }
 
     async fn summarize(&self, part: &StoredPart) -> Result<PartSummary> {
         removal::summarize(part).await
+    }
+
+    async fn layout_to_join(&self, part: &StoredPart) -> Result<Option<TableSchema>> {
+        let Reader { footer, layout, .. } = Reader::open(part).await?;
+        Ok(part::has_room(&footer).then(|| Arc::unwrap_or_clone(layout)))
     }
 
     async fn copy_without(&self, staging: &mut Staging, part: &StoredPart, files: &Arc<HashSet<FileId>>) -> Result<()> {
@@ -108,14 +142,21 @@ impl Format for Parquet {
     }
 
     fn abilities(&self) -> FormatAbilities<'_> {
-        FormatAbilities { retyping: Some(self), stores_schema: true, screening: None }
+        let Self { backfills, storage, .. } = *self;
+        FormatAbilities { retyping: Some(self), stores_schema: true, screening: None, backfills, storage }
     }
 }
 
 #[async_trait]
 impl Retyping for Parquet {
-    async fn retype(&self, staging: &mut Staging, table: &str, changes: &[Retype]) -> Result<()> {
-        retype::rewrite_table(self, staging, table, changes).await
+    async fn retype(
+        &self,
+        staging: &mut Staging,
+        parts: Vec<StoredPart>,
+        wanted: &TableSchema,
+        changed: &[Column],
+    ) -> Result<()> {
+        retype::rewrite(self, staging, parts, &stored(wanted), changed).await
     }
 }
 

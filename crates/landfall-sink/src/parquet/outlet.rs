@@ -34,6 +34,11 @@ impl Outlet {
         self.expected.push_back((position, chunk));
     }
 
+    /// Lets `change` edit the last bytes that the library has written itself.
+    pub fn amend(&mut self, change: impl FnOnce(&mut [u8])) {
+        change(&mut self.copied);
+    }
+
     /// Takes the part's bytes since the last call.
     pub fn take(&mut self) -> Vec<Bytes> {
         self.end_copied();

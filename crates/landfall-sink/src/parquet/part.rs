@@ -4,7 +4,7 @@ use std::{mem, sync::Arc};
 
 use bytes::Bytes;
 use landfall_core::{Result, TableSchema};
-use parquet::file::writer::SerializedFileWriter;
+use parquet::file::{metadata::ParquetMetaData, writer::SerializedFileWriter};
 
 use super::{
     Parquet,
@@ -15,10 +15,15 @@ use super::{
 };
 use crate::{Chunk, Encoder, folder::PartWriter};
 
-const GATHERED_ROWS_MAX: usize = 128 << 10;
-const GATHERED_BYTES_MAX: usize = 4 << 20;
+pub const GATHERED_ROWS_MAX: usize = 128 << 10;
+pub const GATHERED_BYTES_MAX: usize = 4 << 20;
 /// Bounds the footer, which has an entry for each column of each row group and is held in memory.
 const COLUMN_CHUNKS_MAX: usize = 20_000;
+
+/// Whether a part's footer is small enough to be joined with others into fewer parts.
+pub fn has_room(footer: &ParquetMetaData) -> bool {
+    footer.num_row_groups() * footer.file_metadata().schema_descr().num_columns() < COLUMN_CHUNKS_MAX / 4
+}
 
 pub struct Part {
     layout: Arc<TableSchema>,
@@ -81,6 +86,24 @@ impl PartWriter for Part {
 
     fn finish(mut self: Box<Self>) -> Result<Vec<Bytes>> {
         self.add_gathered()?;
-        self.file.into_inner().map(|mut outlet| outlet.take()).map_err(unwritable)
+        let leaves = self.file.schema_descr().num_columns();
+        let mut outlet = self.file.into_inner().map_err(unwritable)?;
+        outlet.amend(|footer| order_by_type(footer, leaves));
+        Ok(outlet.take())
+    }
+}
+
+/// Says in a footer that the bounds of each of its `leaves` are in the order of their type. The library gives floats a
+/// newer order and has no setting for that, though older readers refuse the whole file for it. The two orders differ only
+/// in NaN and in the sign of zero, which readers of the older one allow for.
+fn order_by_type(footer: &mut [u8], leaves: usize) {
+    const BY_TYPE: [u8; 3] = [0x1C, 0, 0];
+    const TOTAL: [u8; 3] = [0x2C, 0, 0];
+    /// The orders are the footer's last field. After them come its end, its length and the magic number.
+    const AFTER_ORDERS: usize = 1 + 4 + 4;
+    let Some(start) = footer.len().checked_sub(AFTER_ORDERS + leaves * BY_TYPE.len()) else { return };
+    let orders = &mut footer[start..].as_chunks_mut().0[..leaves];
+    if orders.iter().all(|order| [BY_TYPE, TOTAL].contains(order)) {
+        orders.fill(BY_TYPE);
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::SchemaRef;
 use landfall_core::{Error, Result, TableSchema, blocking};
 use parquet::{
     DecodeResult,
@@ -14,8 +15,16 @@ use parquet::{
     file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder},
 };
 
-use super::{Parquet, nested, schema::layout_of};
-use crate::folder::{FileFilter, Format, PlacedChunk, Staging, StoredPart};
+use super::{
+    Parquet,
+    encoder::RowGroupEncoder,
+    nested,
+    schema::{arrow_schema_of, layout_of},
+};
+use crate::{
+    Encoder,
+    folder::{FileFilter, PlacedChunk, Staging, StoredPart},
+};
 
 /// Takes the columns of some rows, with nested values as JSON, and gives those to write in their place.
 pub type Change = dyn Fn(Vec<ArrayRef>) -> Result<Vec<ArrayRef>> + Send + Sync;
@@ -24,6 +33,7 @@ pub struct Reader<'a> {
     part: &'a StoredPart,
     pub footer: Arc<ParquetMetaData>,
     pub layout: Arc<TableSchema>,
+    arrow: SchemaRef,
 }
 
 pub struct Groups<'a> {
@@ -46,49 +56,49 @@ impl<'a> Reader<'a> {
                 DecodeResult::Finished => return Err(part.damaged("it has no footer")),
             }
         };
-        let layout = layout_of(footer.file_metadata().schema_descr()).map_err(damaged)?;
-        Ok(Self { part, footer: Arc::new(footer), layout: Arc::new(layout) })
+        let stored = footer.file_metadata().schema_descr();
+        let arrow = arrow_schema_of(stored).map_err(damaged)?;
+        let layout = layout_of(stored, &arrow).map_err(damaged)?;
+        Ok(Self { part, footer: Arc::new(footer), layout: Arc::new(layout), arrow })
     }
 
     pub fn groups(&self, groups: Vec<usize>, columns: ProjectionMask) -> Result<Groups<'a>> {
         // Another program's part may ask for other arrays than ours for the same values.
-        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        let options = ArrowReaderOptions::new().with_schema(Arc::clone(&self.arrow));
         let decoder = ParquetPushDecoderBuilder::try_new_decoder_with_options(Arc::clone(&self.footer), options)
             .and_then(|builder| builder.with_row_groups(groups).with_projection(columns).build());
         Ok(Groups { part: self.part, decoder: decoder.map_err(|error| self.part.damaged(error))? })
     }
 
-    /// Stages what `change` makes of the rows, which is laid out as `layout`.
+    /// Stages in `folder` what `change` makes of the rows, which is laid out as `layout`.
     pub async fn copy(
         &self,
         format: &Parquet,
         staging: &mut Staging,
+        folder: &str,
         layout: Arc<TableSchema>,
         change: Arc<Change>,
     ) -> Result<()> {
         let mut groups = self.groups((0..self.footer.num_row_groups()).collect(), ProjectionMask::all())?;
         while let Some(group) = groups.next().await? {
-            let mut encoder = format.encoder(&layout)?;
+            let mut encoder = Box::new(RowGroupEncoder::for_copy(Arc::clone(&layout), *format));
             let part = self.part.clone();
             let old = Arc::clone(&self.layout);
             let layout = Arc::clone(&layout);
             let change = Arc::clone(&change);
+            let folder = folder.to_owned();
             let chunk = blocking(move || {
                 let schema = layout.arrow_schema();
                 let mut files = FileFilter::default();
-                let mut folder = None;
                 for batch in group {
                     let arrays = change(with_json(&batch.map_err(|error| part.damaged(error))?, &old)?)?;
                     let batch = RecordBatch::try_new(Arc::clone(&schema), arrays).map_err(Error::file)?;
                     files = files.with(FileFilter::of_batch(&batch, &layout));
-                    if folder.is_none() && batch.num_rows() > 0 {
-                        folder =
-                            Some(if layout == old { part.folder.clone() } else { part.folder_as(&layout, &batch)? });
-                    }
                     encoder.push(&batch)?;
                 }
+                let has_rows = encoder.rows() > 0;
                 let rows = encoder.finish()?;
-                Ok(folder.map(|folder| PlacedChunk { folder, content: part.content, layout, files, rows }))
+                Ok(has_rows.then_some(PlacedChunk { folder, content: part.content, layout, files, rows }))
             });
             if let Some(chunk) = chunk.await? {
                 staging.write(format, chunk).await?;

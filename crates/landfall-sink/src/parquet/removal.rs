@@ -52,15 +52,19 @@ pub async fn copy_without(
     files: &Arc<HashSet<FileId>>,
 ) -> Result<()> {
     let reader = Reader::open(part).await?;
+    if files.is_empty() {
+        return reader.copy(format, staging, &part.folder, Arc::clone(&reader.layout), Arc::new(Ok)).await;
+    }
     let column = id_column(&reader.layout);
     let files = Arc::clone(files);
+    let folder = &part.folder;
     let part = part.clone();
     let keep_others = move |arrays: Vec<ArrayRef>| {
         let ids = ids_in(column.and_then(|column| arrays.get(column)), &part)?;
         let stays: BooleanArray = ids.iter().map(|id| Some(id.is_none_or(|id| !files.contains(&id)))).collect();
         arrays.iter().map(|array| filter(array, &stays).map_err(Error::file)).collect()
     };
-    reader.copy(format, staging, Arc::clone(&reader.layout), Arc::new(keep_others)).await
+    reader.copy(format, staging, folder, Arc::clone(&reader.layout), Arc::new(keep_others)).await
 }
 
 fn id_column(layout: &TableSchema) -> Option<usize> {

@@ -1,45 +1,53 @@
-//! Rewrites a table's parts when a column changes its type or its structure, one row group at a time.
+//! Rewrites a table's parts when a column is added or changes its type or structure, one row group at a time.
 //!
 //! The new parts are staged like any others, and the receipt that adds them removes the old ones. A conversion is
 //! exact or it fails the change.
 
-use std::sync::Arc;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use arrow_array::{
     Array, ArrayRef, Decimal128Array, TimestampMicrosecondArray, builder::StringBuilder, new_null_array,
 };
 use landfall_core::{
-    ColumnType, Error, Result,
+    Column, ColumnType, Error, Origin, Result, TableSchema,
     values::{ColumnView, MICROS_PER_DAY, Values},
 };
 
 use super::{Parquet, reader::Reader};
 use crate::{
-    folder::{PartKind, Staging},
-    table::Retype,
+    folder::{Staging, StoredPart},
+    table::all_columns,
 };
 
-pub async fn rewrite_table(format: &Parquet, staging: &mut Staging, table: &str, changes: &[Retype]) -> Result<()> {
-    for part in staging.parts_of(table, PartKind::Rows).await? {
+/// `stored` is the layout that the table's new parts have.
+pub async fn rewrite(
+    format: &Parquet,
+    staging: &mut Staging,
+    parts: Vec<StoredPart>,
+    stored: &TableSchema,
+    changed: &[Column],
+) -> Result<()> {
+    for part in parts {
         let reader = Reader::open(&part).await?;
         let old = Arc::clone(&reader.layout);
-        let mut new = (*reader.layout).clone();
-        for column in &mut new.columns {
-            if let Some(Retype { to, .. }) = changes.iter().find(|change| change.to.name == column.name) {
-                column.column_type = to.column_type;
-                column.nested.clone_from(&to.nested);
-            }
-        }
-        if new == *old {
+        let new = Arc::new(next_layout(&old, stored, changed, format.backfills));
+        let folder = part.folder_after(changed)?;
+        if new == old && folder == part.folder {
             continue;
         }
-        let new = Arc::new(new);
         let path = part.path();
         let layout = Arc::clone(&new);
+        let old_fields = old.fields().enumerate().map(|(index, (name, kind))| (name, (index, kind)));
+        let old_fields: HashMap<_, _> = old_fields.collect();
+        let origins = Vec::from_iter(new.fields().map(|(name, _)| old_fields.get(name).copied()));
         let convert_all = move |arrays: Vec<ArrayRef>| {
-            let columns = arrays.iter().zip(old.fields().zip(new.fields()));
-            let converted = columns.map(|(array, ((_, from), (name, to)))| {
-                convert(array, from, to).ok_or_else(|| {
+            let rows = arrays.first().map_or(0, Array::len);
+            let converted = new.fields().zip(&origins).map(|((name, to), origin)| {
+                let Some((index, from)) = *origin else { return Ok(new_null_array(&to.arrow_type(), rows)) };
+                convert(&arrays[index], from, to).ok_or_else(|| {
                     Error::file(format!(
                         "column {name} cannot become {to}, because a {from} value in {path} would not fit; \
                          declare a wider type for it in `columns`"
@@ -48,10 +56,33 @@ pub async fn rewrite_table(format: &Parquet, staging: &mut Staging, table: &str,
             });
             converted.collect()
         };
-        reader.copy(format, staging, layout, Arc::new(convert_all)).await?;
+        reader.copy(format, staging, &folder, layout, Arc::new(convert_all)).await?;
         staging.remove(part).await?;
     }
     Ok(())
+}
+
+/// Gives the layout of a part that has `old` now. If it is to be backfilled, it has all the table's columns in their
+/// order.
+fn next_layout(old: &TableSchema, stored: &TableSchema, changed: &[Column], backfills: bool) -> TableSchema {
+    let as_read =
+        |Column { name, column_type, nested, .. }| Column { nested, ..Column::new(name, column_type, Origin::Table) };
+    let wanted = Vec::from_iter(all_columns(stored).map(as_read));
+    let places: HashMap<&str, usize> = wanted.iter().zip(0..).map(|(column, at)| (column.name.as_str(), at)).collect();
+    let mut columns = old.columns.clone();
+    for column in &mut columns {
+        if changed.iter().any(|changed| changed.name == column.name)
+            && let Some(place) = places.get(column.name.as_str())
+        {
+            column.clone_from(&wanted[*place]);
+        }
+    }
+    if backfills {
+        let present: HashSet<_> = old.fields().map(|(name, _)| name).collect();
+        columns.extend(wanted.iter().filter(|column| !present.contains(column.name.as_str())).cloned());
+        columns.sort_by_key(|column| places.get(column.name.as_str()).copied().unwrap_or(usize::MAX));
+    }
+    TableSchema::new(columns, Vec::new())
 }
 
 /// Gives the same values in another type, if it can hold them all.

@@ -4,7 +4,7 @@
 
 use std::{io::Write, sync::Arc};
 
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
 use landfall_core::{Column, ColumnType, Origin, OwnType, Structure, TableSchema};
 use parquet::{
     arrow::{ArrowSchemaConverter, parquet_to_arrow_schema},
@@ -74,9 +74,29 @@ pub fn file_writer<W: Write + Send>(
     SerializedFileWriter::new(out, root_of(parquet_fields(layout)?)?, Arc::new(properties.build()))
 }
 
-/// The columns of a part that this sink wrote, with the audit columns as plain ones.
-pub fn layout_of(stored: &SchemaDescriptor) -> Result<TableSchema> {
+/// The arrays that a part is read into. Spark stores an instant as INT96 when it rewrites a part, and that is read as we
+/// would have stored it.
+pub fn arrow_schema_of(stored: &SchemaDescriptor) -> Result<SchemaRef> {
     let arrow = parquet_to_arrow_schema(stored, None)?;
+    let mut leaves = stored.columns().iter().map(|leaf| leaf.physical_type() == basic::Type::INT96);
+    let fields = Vec::from_iter(arrow.fields().iter().map(|field| with_instants(field, &mut leaves)));
+    Ok(Arc::new(Schema::new(fields)))
+}
+
+/// `leaves` tells of each leaf in turn whether it is an INT96.
+fn with_instants(field: &FieldRef, leaves: &mut dyn Iterator<Item = bool>) -> FieldRef {
+    let data_type = match field.data_type() {
+        DataType::List(element) => DataType::List(with_instants(element, leaves)),
+        DataType::Map(entries, is_sorted) => DataType::Map(with_instants(entries, leaves), *is_sorted),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|it| with_instants(it, leaves)).collect()),
+        _ if leaves.next() == Some(true) => ColumnType::TimestampTz.arrow_type(),
+        _ => return Arc::clone(field),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
+}
+
+/// The columns of a part that this sink wrote, with the audit columns as plain ones.
+pub fn layout_of(stored: &SchemaDescriptor, arrow: &Schema) -> Result<TableSchema> {
     let columns = arrow.fields().iter().zip(stored.root_schema().get_fields()).map(|(field, written)| {
         let structure = match written.get_basic_info().logical_type_ref() {
             Some(LogicalType::Json) => Some(Structure::Value(ColumnType::Json)),

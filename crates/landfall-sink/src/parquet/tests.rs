@@ -119,7 +119,7 @@ async fn small_chunks_share_a_row_group_and_keep_their_order() {
 async fn a_change_of_type_replaces_only_our_parts_that_have_the_column() {
     let lake = Lake::new().await;
     let all = numbers(4000);
-    let sink = lake.sink();
+    let sink = lake.0.sink(json!({"type": "parquet", "backfill_columns": false}));
     let before = schema(&[("a", "json"), ("n", "integer")]);
     land(&sink, "t", &schema(&[("a", "json")]), 0, &[&["{}"]]).await;
     let mut load = Load::begin(&sink).await;
@@ -150,7 +150,8 @@ async fn a_table_that_loses_all_its_rows_keeps_a_part_with_its_columns() {
     let lake = Lake::new().await;
     let wide = removal::audited(&[("n", "integer"), ("d", "date")]);
     removal::land_rows(&lake.sink(), 0, &[1]).await;
-    land(&lake.sink(), "t", &wide, 1, &[&["1"], &["2026-03-04"]]).await;
+    let without_backfill = lake.0.sink(json!({"type": "parquet", "backfill_columns": false}));
+    land(&without_backfill, "t", &wide, 1, &[&["1"], &["2026-03-04"]]).await;
     let receipt = removal::undo(&lake.sink(), &[1, 7]).await;
     assert_eq!((receipt.parts_removed.len(), receipt.parts_added.len()), (2, 1));
     let only_part = || {
@@ -184,4 +185,30 @@ async fn a_removal_keeps_the_types_and_order_of_a_part_with_many_row_groups() {
     let (types, before) = stored();
     removal::undo(&lake.sink(), &[1]).await;
     assert_eq!(stored(), (types, before.slice(3000, 3000)));
+}
+
+#[tokio::test]
+async fn an_append_and_a_new_column_both_land_in_either_order_and_the_parts_agree() {
+    let narrow = schema(&[("a", "text")]);
+    let wide = schema(&[("a", "text"), ("b", "integer")]);
+    for append_is_last in [true, false] {
+        let lake = Lake::new().await;
+        let sink = lake.sink();
+        land(&sink, "t", &narrow, 1, &[&["first"]]).await;
+        let mut append = Load::begin(&sink).await;
+        append.add("t", &narrow, batch(&narrow, 2, &[&["second"]])).await;
+        let mut widening = Load::begin(&sink).await;
+        widening.add("t", &wide, batch(&wide, 3, &[&["third"], &["7"]])).await;
+        let mut rival = Load::begin(&sink).await;
+        rival.prepare("t", &schema(&[("a", "text"), ("c", "text")])).await.unwrap();
+        for load in if append_is_last { [widening, append] } else { [append, widening] } {
+            load.commit().await.unwrap();
+        }
+        assert!(rival.commit().await.is_none());
+        assert_eq!(lake.texts("t", "a").await, ["first", "second", "third"]);
+        for part in lake.0.parts("t") {
+            let names = Vec::from_iter(reader(&part).schema().fields().iter().map(|field| field.name().clone()));
+            assert_eq!(names, Vec::from_iter(wide.fields().map(|(name, _)| name)));
+        }
+    }
 }

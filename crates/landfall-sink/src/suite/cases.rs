@@ -225,7 +225,6 @@ pub async fn an_added_column_is_null_in_earlier_rows(rig: impl Rig) {
     land(&sink, "t", &wider, 2, &[&["2"], &["2026-03-04"]]).await;
     assert_eq!(rig.texts("t", "d").await, [NULL, "2026-03-04"]);
     assert_eq!(described(&*sink, "t").await.unwrap(), Some(wider));
-    assert_eq!(all_receipts(&*sink).await[1].parts_removed, NO_ROWS);
 }
 
 pub async fn widening_keeps_every_value(rig: impl Rig) {

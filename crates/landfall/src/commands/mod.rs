@@ -2,6 +2,7 @@
 
 mod actions;
 mod check;
+mod compact;
 mod console;
 mod daemon;
 mod datasets;
@@ -64,6 +65,7 @@ pub async fn dispatch(arguments: Arguments) -> Result<bool, Failure> {
         Command::Undo(files) => actions::act(&config, Verb::Undo, files.into(), json, out).await?,
         Command::Skip(files) => actions::act(&config, Verb::Skip, files.into(), json, out).await?,
         Command::Verify { source } => verify::show(configured(&config, source.as_deref())?, json, out).await?,
+        Command::Compact { source } => compact::show(configured(&config, source.as_deref())?, json, out).await?,
         Command::Pause { source } => actions::set_paused(&config, &source, true, json, out).await?,
         Command::Resume { source } => actions::set_paused(&config, &source, false, json, out).await?,
         Command::Console { token } => console::show(&config, token, json, out).map(|()| true)?,

@@ -4,6 +4,7 @@
 //! change to a sink is one receipt, which is ruled out if a load has touched the same files since it was planned, and
 //! is then planned again. So an action that is killed leaves the sink and the ledger's files as they were.
 
+mod compact;
 mod locate;
 mod reprocess;
 mod undo;
@@ -16,7 +17,10 @@ use landfall_ledger::{FileFilter, FileRecord, FileState, Ledger};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::verify::{Discrepancy, Verification};
+pub use self::{
+    compact::Compacted,
+    verify::{Discrepancy, Verification},
+};
 use crate::{
     config::{Setup, Source},
     inspect::each_file,

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use landfall_core::{FileId, Result, Stored, Write};
-use landfall_ledger::{FileState, LandedVersion};
-use landfall_sink::TableSink;
+use landfall_core::{Action, FileId, Receipt, Result, Stored, Write};
+use landfall_ledger::{Claim, FileState, LandedVersion};
+use landfall_sink::{TableSink, receipt_log::RECEIPTS_PER_READ};
 use serde::Serialize;
 
-use super::{Actions, require_file_ids};
-use crate::runtime::LaneWorker;
+use super::{ATTEMPTS_MAX, Actions, overtaken, require_file_ids};
+use crate::{load::Outcome, runtime::LaneWorker};
 
 const DISCREPANCIES_LISTED_MAX: usize = 1000;
 
@@ -88,7 +88,7 @@ async fn count(worker: &LaneWorker, sink: &dyn TableSink, verification: &mut Ver
     }
     let writes: HashMap<_, _> = routes.into_iter().map(|route| (route.table, route.write)).collect();
     for (table, found) in &mut tables {
-        *found = sink.count_files(table).await?;
+        *found = count_files(worker, sink, table).await?;
     }
     let mut shortfalls = Vec::new();
     for (table, found) in &tables {
@@ -138,6 +138,42 @@ async fn count(worker: &LaneWorker, sink: &dyn TableSink, verification: &mut Ver
         }
     })
     .await
+}
+
+/// A count that meets a compaction may find rows twice or not at all. So it is made under a claim, to which compactions
+/// give way, and made again if one has come all the same.
+async fn count_files(worker: &LaneWorker, sink: &dyn TableSink, table: &str) -> Result<HashMap<FileId, Stored>> {
+    if sink.abilities().upkeep.is_none() {
+        return sink.count_files(table).await;
+    }
+    let LaneWorker { engine, destination, lane, .. } = worker;
+    let Claim { load, seen, .. } = engine.ledger.claim_for_action(lane).await?;
+    let mut found = None;
+    let work = async {
+        for _ in 0..ATTEMPTS_MAX {
+            let before = destination.catch_up().await?;
+            let counted = sink.count_files(table).await;
+            if !has_compacted(sink, table, before).await? {
+                found = Some(counted);
+                break;
+            }
+        }
+        Ok(Outcome::NothingCommitted.into())
+    };
+    worker.under_claim(load, seen, Box::pin(work)).await?;
+    found.unwrap_or_else(|| Err(overtaken()))
+}
+
+/// Whether a receipt after the number `seen` has joined parts of `table`.
+async fn has_compacted(sink: &dyn TableSink, table: &str, mut seen: u64) -> Result<bool> {
+    let compacts = |it: &Receipt| it.action == Action::Compact && it.tables.iter().any(|used| used.name == table);
+    loop {
+        let receipts = sink.receipts(seen + 1, RECEIPTS_PER_READ).await?;
+        if receipts.is_empty() || receipts.iter().any(compacts) {
+            return Ok(!receipts.is_empty());
+        }
+        seen += receipts.len() as u64;
+    }
 }
 
 async fn each_version(worker: &LaneWorker, mut take: impl FnMut(&LandedVersion)) -> Result<()> {

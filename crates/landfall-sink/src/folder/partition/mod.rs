@@ -1,13 +1,11 @@
 //! Hive-style partitions: `TABLE/COLUMN=VALUE/.../part-...`.
 //!
-//! A partition column stays in the parts. A path has no types, so readers guess them from it, and take the text `007`
-//! for 7. The parts keep the true value and type, and can be rewritten without a look at their paths.
-//!
 //! The workers only sort the rows by their folders. The transaction holds the rows back until it has all of a partition's, so
 //! a load gives a partition one part however its rows are scattered, and never needs a file open for each.
 
 mod backlog;
 mod naming;
+mod respelling;
 mod segment;
 mod sorter;
 mod spool;
@@ -17,5 +15,6 @@ pub use self::backlog::PARTITIONS_MAX;
 pub use self::{
     backlog::{Backlog, Bounds},
     naming::{Partitioning, is_partition, null_folder, values_in},
+    respelling::respelled,
     sorter::{Sorted, Sorter},
 };

@@ -115,6 +115,10 @@ macro_rules! cases {
                 a_partition_column_can_change_its_type
                 a_publishing_into_partitions_that_was_cut_short_is_finished
             );
+            cases!(@each $rig, [$(#[$attribute])?], compaction,
+                a_crowd_of_small_parts_becomes_one_and_its_files_can_still_be_removed
+                a_compaction_and_a_removal_rule_each_other_out_and_an_append_neither
+            );
             cases!(@each $rig, [$(#[$attribute])?], overwriting,
                 overwriting_swaps_the_parts_at_the_commit_and_leaves_all_else
                 overwriting_shares_a_transaction_with_a_removal_and_a_change_of_type

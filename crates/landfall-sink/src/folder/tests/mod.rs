@@ -1,4 +1,5 @@
 mod bucket;
+mod compaction;
 mod layouts;
 mod overwriting;
 mod partitions;
