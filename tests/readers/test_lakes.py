@@ -339,3 +339,14 @@ def test_a_load_is_published_after_a_vacuum_has_deleted_its_part(site):
     assert len(site.table().vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False, full=True)) == 1
     site.load(c="id\n3\n")
     assert site.rows("id") == [(1,), (2,), (3,)]
+
+
+@pytest.mark.parametrize("audit", ["all", "none"])
+def test_the_empty_part_of_a_partitioned_table_goes_with_its_first_rows_and_rows_for_null_stay(local, audit):
+    local.configure("parquet", f"partition_by = 'shop'\non_empty = 'load'\naudit = '{audit}'")
+    local.load(a="id,shop\n")
+    local.load(b="id,shop\n1,north\n")
+    assert read_on_defaults(f"{local.url}/t", "id", "shop") == [(1, "north")]
+    local.load(c="id,shop\n2,\n")
+    local.load(d="id,shop\n3,south\n")
+    assert pl.read_parquet(f"{local.url}/t").sort("id")["shop"].to_list() == ["north", None, "south"]

@@ -12,7 +12,6 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-use crate::rejects::Room;
 use std::{fs::File, panic::Location, sync::Arc, time::Duration};
 
 use landfall_core::{Error, Result};
@@ -22,6 +21,7 @@ pub use self::state::{State, StateSettings};
 use self::{migrations::Version, state::Home};
 use crate::{
     pool::Pool,
+    rejects::Room,
     simulation::Interceptor,
     sql::{Session, classify},
 };

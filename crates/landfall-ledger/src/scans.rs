@@ -123,7 +123,7 @@ impl Ledger {
                 known.insert(*path);
             }
         }
-        // Two names that are not UTF-8 can come out the same, and one statement must not meet a row twice.
+        // A listing may name a path twice, and one statement must not meet a row twice.
         let mut unknown: Vec<_> = versions.iter().filter(|version| known.insert(&version.path)).cloned().collect();
         // Files that land together are then shown by name.
         unknown.sort_unstable_by(|a, b| a.path.cmp(&b.path));

@@ -43,6 +43,7 @@ impl LaneWorker {
         if !xxh3_64(&receipt.number.to_le_bytes()).is_multiple_of(LOADS_PER_LOOK) {
             return;
         }
+        let _entry = self.engine.quarantine.enter().await;
         for table in &receipt.tables {
             let compaction = Compaction { table: &table.name, extent: Extent::CrowdedBeside(&receipt.parts_added) };
             if let Err(error) = self.compact(upkeep, compaction).await {
@@ -64,6 +65,7 @@ impl LaneWorker {
             if self.engine.shutdown.stopping.is_cancelled() {
                 break;
             }
+            let _entry = self.engine.quarantine.enter().await;
             self.destination.catch_up().await?;
             if upkeep.compacts_by_itself() {
                 self.compact(upkeep, Compaction { table: &route.table, extent: Extent::Crowded }).await?;

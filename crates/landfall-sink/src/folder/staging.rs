@@ -163,6 +163,24 @@ impl Staging {
         self.finish(index).await
     }
 
+    /// Takes away the part that [`Self::ensure_part`] once gave a partitioned table, if this change gives it rows. pandas
+    /// cannot read a table with a folder for null. Two changes may both do so, since no row is at stake.
+    pub(super) async fn remove_placeholder(&mut self, format: &dyn Format, table: &str) -> Result<()> {
+        let partition_by = self.own_parts(table).first().map(StoredPart::partition_by).unwrap_or_default();
+        if partition_by.is_empty() {
+            return Ok(());
+        }
+        let folder = null_folder(table, &partition_by);
+        let oldest = self.lake.files.list(&folder).await?.into_iter().find(|(name, _)| PartKind::Rows.is_in(name));
+        let Some((name, size)) = oldest else { return Ok(()) };
+        let part = StoredPart::published(&self.lake, format!("{folder}/{name}"), PartKind::Rows, size);
+        // If it cannot be read, another change has most likely just removed it.
+        if part.filter().is_none() && format.summarize(&part).await.is_ok_and(|summary| summary.rows.is_empty()) {
+            self.remove(part).await?;
+        }
+        Ok(())
+    }
+
     /// Opens a part, and returns its place among the open ones.
     async fn start(
         &mut self,

@@ -211,6 +211,9 @@ impl StagedChange for FolderTransaction {
         self.staging.finish_parts().await?;
         self.backfill(receipt, &meanwhile).await?;
         if self.format.abilities().stores_schema {
+            for table in &receipt.tables {
+                self.staging.remove_placeholder(&*self.format, &table.name).await?;
+            }
             for (table, schema) in &self.maybe_empty {
                 self.staging.ensure_part(&*self.format, table, schema).await?;
             }

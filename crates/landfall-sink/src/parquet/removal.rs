@@ -20,7 +20,11 @@ use crate::{
 pub async fn summarize(part: &StoredPart) -> Result<PartSummary> {
     let reader = Reader::open(part).await?;
     let mut summary = PartSummary { layout: (*reader.layout).clone(), ..PartSummary::default() };
-    let Some(column) = id_column(&reader.layout) else { return Ok(summary) };
+    let Some(column) = id_column(&reader.layout) else {
+        let rows = reader.footer.file_metadata().num_rows().unsigned_abs();
+        summary.rows.extend((rows > 0).then_some((None, rows)));
+        return Ok(summary);
+    };
     let mut mixed = Vec::new();
     for (index, group) in reader.footer.row_groups().iter().enumerate() {
         match only_file(group) {
