@@ -3,12 +3,13 @@
 import json
 import sys
 import time
+from typing import Any
 
 import fastexcel  # type: ignore[import-not-found, unused-ignore]
 import polars  # type: ignore[import-not-found, unused-ignore]
 
 # The type in Polars, and the one in which fastexcel reads such cells.
-TYPES = {
+TYPES: dict[str, tuple[Any, str]] = {
     "BIGINT": (polars.Int64, "int"),
     "DOUBLE": (polars.Float64, "float"),
     "DECIMAL(18,1)": (polars.Decimal(18, 1), "float"),
