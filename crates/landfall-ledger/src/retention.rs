@@ -19,8 +19,6 @@ impl Ledger {
         self.session().await?.execute("DELETE FROM _landfall_alerts WHERE made_at < $1", &shown_from).await?;
 
         let retention = params![self.retention];
-        let sql = "DELETE FROM _landfall_events WHERE made_at < {now} - $1";
-        self.session().await?.execute(sql, &retention).await?;
         let sql = format!(
             "DELETE FROM _landfall_history WHERE entry IN (
                  SELECT entry FROM (SELECT entry, recorded_at FROM _landfall_history ORDER BY entry LIMIT {ENTRIES_AT_ONCE})

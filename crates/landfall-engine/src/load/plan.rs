@@ -10,6 +10,7 @@ use indexmap::IndexSet;
 use landfall_core::{
     Action, Error, ErrorClass, FileId, LandedFile, LoadId, Result, TableSchema, TableUse, Write, fault,
 };
+use landfall_ledger::Ledger;
 use landfall_shape::{Coverage, Profile, recipe::find_column};
 use landfall_sink::{Capabilities, Commit, Plan, TableChange, WriteMode};
 
@@ -23,7 +24,7 @@ use super::{
     router::{Catalog, Router, Subject},
     transaction::Transaction,
 };
-use crate::config::Source;
+use crate::{config::Source, support::under_lease};
 
 const OUTRANKED: &str = "A newer file has overwritten the table, so these records are left out.";
 
@@ -128,6 +129,15 @@ pub(crate) fn design(
         planned.storage = capabilities.storage;
     }
     Ok((planned, keys))
+}
+
+/// Holds `claim` while `work` commits, and then ends it, unless the outcome is in doubt and so has to be resolved.
+async fn commit_under(ledger: &Ledger, claim: LoadId, work: impl Future<Output = Result<Commit>>) -> Result<Commit> {
+    let held = under_lease(ledger, || ledger.renew(claim), async { Ok(work.await) }).await;
+    match held.unwrap_or_else(|lost| Ok(Commit::Unknown(lost))) {
+        Ok(Commit::Unknown(error)) => ledger.abandon(claim).await.map(|()| Commit::Unknown(error)),
+        known => ledger.release(claim).await.and(known),
+    }
 }
 
 fn profiles_for<'a>(table: &str, members: &'a [Member]) -> Vec<(usize, &'a Profile)> {
@@ -284,7 +294,12 @@ impl Load<'_> {
         files: Vec<LandedFile>,
         tables: &[TablePlan],
     ) -> Result<bool> {
-        let mut draft = self.draft(Action::Schema, LoadId::generate());
+        // A lake stages the parts that it rewrites. If the process dies, a claim is what gets them cleared away.
+        let claim = match self.sink.abilities().staging {
+            Some(_) => Some(self.ledger.claim_for_action(self.lane).await?.load),
+            None => None,
+        };
+        let mut draft = self.draft(Action::Schema, claim.unwrap_or_else(LoadId::generate));
         let mut plan = Plan::empty(draft.load);
         for table in tables.iter().filter(|table| table.alters()) {
             plan.tables.push(table.change(WriteMode::Append));
@@ -293,8 +308,15 @@ impl Load<'_> {
                 ..TableUse::named(table.entry.name.clone())
             });
         }
-        let transaction = Transaction::begin(self.sink, &plan).await?;
-        let change = match transaction.commit(&*self.destination.log, draft, self.seen).await? {
+        let sink = self.sink;
+        let log = &*self.destination.log;
+        let seen = self.seen;
+        let work = Box::pin(async { Transaction::begin(sink, &plan).await?.commit(log, draft, seen).await });
+        let commit = match claim {
+            Some(claim) => commit_under(self.ledger, claim, work).await,
+            None => work.await,
+        };
+        let change = match commit? {
             Commit::Done(change) => change,
             Commit::RuledOut => return Ok(false),
             // This receipt lands no file, so the next plan can take the table as it finds it.
