@@ -1,8 +1,10 @@
 //! From a file's bytes to the rows in the sink.
 
+use rustix::process::Signal;
+
 use crate::{
     formats::loaded,
-    harness::{Site, assert_contains, gzip, numbered},
+    harness::{Running, Site, assert_contains, gzip, numbered},
 };
 
 fn column_names(site: &Site) -> Vec<String> {
@@ -241,4 +243,23 @@ fn files_that_are_opened_during_the_load_before_theirs_have_the_usual_outcomes()
     site.once().exits(1);
     site.assert_ids(0..=1_100);
     assert_eq!(site.states("cut.csv.gz"), ["failed"]);
+}
+
+#[test]
+fn a_version_that_was_opened_early_does_not_replace_a_newer_one_that_has_landed_since() {
+    let site = Site::sqlite();
+    site.configure("on_change = \"replace\"");
+    for number in 0..2_010 {
+        site.write_dated(&format!("in/{number}.csv"), numbered([number]), 1_700_000_000 + number);
+    }
+    // By the end of the second load, the ten files of the third are in memory.
+    let first = site.start_with_fault("marked=stop@2", &["run", "--once"]);
+    first.wait_until_frozen();
+    site.write_dated("in/2009.csv", numbered([20_100]), 1_800_000_000);
+    let mut other = site.command(&["run", "--once"]);
+    other.env("LANDFALL__STATE__URL", "sqlite://other.db").env("LANDFALL__SOURCES__T__INCLUDE", "2009.csv");
+    Running::start(&mut other).wait().exits(0);
+    first.signal(Signal::CONT);
+    first.wait().exits(0);
+    site.assert_ids((0..2_009).chain([20_100]));
 }

@@ -187,7 +187,7 @@ impl Load<'_> {
         let mut room_rows = self.workers.share_bytes() / BYTES_PER_KNOWN_ROW;
         let mut admitted = Vec::new();
         let mut deferred = Vec::new();
-        for candidate in candidates {
+        for mut candidate in candidates {
             // What a file adds depends on what the last one of its origin has landed.
             if room_rows == 0 || !taken.insert(candidate.origin().to_owned()) {
                 deferred.push(candidate);
@@ -198,6 +198,10 @@ impl Load<'_> {
                 names.into_iter().filter_map(|name| by_name.get(name)).flatten().cloned().collect();
             earlier.sort_by_key(|version| std::cmp::Reverse((version.receipt, version.id)));
             earlier.dedup_by_key(|version| version.id);
+            if !earlier.is_empty() {
+                candidate.file.must_be_fresh = true;
+                candidate.opened = None;
+            }
             let rows = self.not_to_repeat(&earlier).flat_map(|version| version.tables.values());
             room_rows = room_rows.saturating_sub(rows.map(|it| SAMPLE_ROWS_MAX.min(it.rows as usize)).sum());
             admitted.push((candidate, earlier.into()));

@@ -1,7 +1,8 @@
 //! Opens the files of a lane's next load while this one is planned, written and committed.
 //!
 //! Those files are not claimed yet, and nothing is decided about them here. The next load takes a file as it was opened
-//! only if it would have read the same version in the same way, so its outcome is the same either way.
+//! only if it would have read the same version in the same way and no version of the file has landed, so its outcome is
+//! the same either way.
 
 use std::{
     collections::HashMap,

@@ -30,8 +30,8 @@ impl ReadAhead {
                 Sidecars::Read => source.controls.sidecars().map(|sidecar| sidecar.beside(file.path())).collect(),
                 Sidecars::Unread => Vec::new(),
             };
-            let sharing =
-                Some(Sharing { id: file.version.id(&source.id), other_readers: source.sinks.len().saturating_sub(1) });
+            let other_readers = source.sinks.len().saturating_sub(1);
+            let sharing = (!file.must_be_fresh).then(|| Sharing { id: file.version.id(&source.id), other_readers });
             (file.moved.is_none() && !source.change.follows()).then(|| Wanted {
                 version: source.unprefixed(&file.version),
                 sidecars,

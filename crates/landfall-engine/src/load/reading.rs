@@ -34,6 +34,9 @@ pub(crate) struct SourceFile {
     pub memory: Arc<Memory>,
     /// Its bytes and its control files, while they are in memory because they were fetched ahead.
     pub fetched: Weak<Fetched>,
+    /// Bytes that were read before the load began will not do. Another version of the file has landed, which may be the
+    /// newer one, and only a fresh read shows that this one is gone.
+    pub must_be_fresh: bool,
 }
 
 impl SourceFile {
@@ -46,6 +49,7 @@ impl SourceFile {
             prefix_bytes: None,
             memory: Arc::default(),
             fetched: Weak::new(),
+            must_be_fresh: false,
         }
     }
 
