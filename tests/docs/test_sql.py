@@ -12,8 +12,7 @@ from scratch import rerooted
 INDEX = manual.find("docs/sinks/databases.md", "CREATE INDEX")
 MOVE = manual.find("docs/sinks/databases.md", "CREATE SCHEMA")
 JOIN = manual.find("docs/formats/fixed_width.md", "SELECT company")
-READ = manual.find("docs/sinks/lakes.md", "orders/*.parquet")
-READ_PARTITIONS = manual.find("docs/sinks/lakes.md", "orders/**/*.parquet")
+READ = manual.find("docs/sinks/lakes.md", "orders/**/*.parquet")
 # binary_files.py makes the sample of its page with it.
 WRITE_PARQUET = manual.find("docs/formats/parquet.md", "COPY (")
 
@@ -31,7 +30,7 @@ def psql(scratch, sql):
 
 
 def test_each_sql_block_has_a_test():
-    assert set(manual.of_kind("sql")) == {INDEX, MOVE, JOIN, READ, READ_PARTITIONS, WRITE_PARQUET}
+    assert set(manual.of_kind("sql")) == {INDEX, MOVE, JOIN, READ, WRITE_PARQUET}
 
 
 def test_the_index_serves_the_taking_out_of_a_file(scratch):
@@ -57,14 +56,12 @@ def test_the_join_gives_each_entry_its_batch(scratch):
     assert scratch.rows("warehouse.db", JOIN.text) == joined
 
 
-@pytest.mark.parametrize(
-    ("query", "keys"), [(READ, {}), (READ_PARTITIONS, {"partition_by": ["region", "day"]})], ids=["flat", "partitioned"]
-)
-def test_duckdb_reads_a_lake_whose_table_has_gained_a_column(query, keys, scratch):
+@pytest.mark.parametrize("keys", [{}, {"partition_by": ["region", "day"]}], ids=["flat", "partitioned"])
+def test_duckdb_reads_a_lake_whose_table_has_gained_a_column(keys, scratch):
     lake = {"type": "parquet", "url": "data/lake"}
     load(scratch, lake, {"a.csv": "id,region,day\n1,EMEA,2026-03-04\n"}, **keys)
     load(scratch, lake, {"b.csv": "id,region,day,note\n2,APAC,2026-03-05,new\n"}, **keys)
     with contextlib.chdir(scratch.folder):
-        result = duckdb.connect().execute(rerooted(query.text))
+        result = duckdb.connect().execute(rerooted(READ.text))
         rows = [dict(zip((name for name, *_ in result.description), row, strict=True)) for row in result.fetchall()]
     assert {row["region"]: row["note"] for row in rows} == {"EMEA": None, "APAC": "new"}
