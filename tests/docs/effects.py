@@ -7,6 +7,7 @@ import re
 LOADED = r"(?m) [1-9]\d* +0 +0 +0 +[1-9]\d* +\d+$"
 OUTPUT = {
     "check": r"The config is valid",
+    "compact": r"No file has landed in a lake",
     "completions": r"config-schema",
     "config-schema": r'"\$schema"',
     "console": r"\A(http://[\d.:]+/sign-in\?code=\S+|[0-9a-f]{64})\n\Z",
