@@ -13,7 +13,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use landfall_core::{LoadId, Result, TableSchema};
 
 use super::{FolderSink, Format, PartKind, Staging, StoredPart, check_name, transaction::FolderTransaction};
-use crate::{Compaction, Extent, StagedCompaction, Upkeep, jsonl, table::error_table};
+use crate::{Compaction, Extent, StagedCompaction, Upkeep, table::error_table};
 
 /// A folder is crowded once this many of its parts are worth joining.
 const CROWD: usize = 16;
@@ -109,8 +109,7 @@ impl FolderSink {
                 return Ok(false);
             }
             is_whole &= crowd.len() <= parts_left;
-            let holds_rows = crowd.iter().all(|part| part.content == PartKind::Rows);
-            let format: &dyn Format = if holds_rows { &*self.format } else { &jsonl::REJECTS };
+            let format = self.format.of_parts(crowd.first().map_or(PartKind::Rows, |part| part.content));
             for alike in by_layout(format, crowd, parts_left).await? {
                 let mut parts = worth_joining(alike, compaction.extent);
                 parts.retain(|part| {

@@ -144,6 +144,11 @@ impl dyn Format + '_ {
         screening.map(|screening| (screening.check_columns)(layout).map(|()| screening.screen_rows)).transpose()
     }
 
+    /// Gives the format of the parts that hold `content` in a lake of this format.
+    fn of_parts(&self, content: PartKind) -> &dyn Format {
+        if content == PartKind::Rows { self } else { &jsonl::REJECTS }
+    }
+
     /// Makes the parts of `table` follow a change of types. Parts that store no types need nothing.
     async fn retype_parts(
         &self,

@@ -58,8 +58,7 @@ pub async fn count(lake: &Arc<Lake>, format: &dyn Format, table: &str) -> Result
 }
 
 async fn summarize_part(format: &dyn Format, part: StoredPart) -> Result<(PartKind, PartSummary)> {
-    let format = if part.content == PartKind::Rows { format } else { &jsonl::REJECTS };
-    Ok((part.content, format.summarize(&part).await?))
+    Ok((part.content, format.of_parts(part.content).summarize(&part).await?))
 }
 
 /// Stages the removal of the rows and rejects of `files`. Returns the columns of the parts of rows that it replaced.

@@ -153,7 +153,7 @@ impl Staging {
 
     /// Gives a table that would have no part one without rows, so that readers find the table.
     pub(super) async fn ensure_part(&mut self, format: &dyn Format, table: &str, schema: &TableSchema) -> Result<()> {
-        let gains_rows = self.added.iter().any(|part| part.table() == table && part.content == PartKind::Rows);
+        let gains_rows = self.own_parts(table, PartKind::Rows).next().is_some();
         if gains_rows || !self.parts_of(table, PartKind::Rows).await?.is_empty() {
             return Ok(());
         }
@@ -166,7 +166,8 @@ impl Staging {
     /// Takes away the part that [`Self::ensure_part`] once gave a partitioned table, if this change gives it rows. pandas
     /// cannot read a table with a folder for null. Two changes may both do so, since no row is at stake.
     pub(super) async fn remove_placeholder(&mut self, format: &dyn Format, table: &str) -> Result<()> {
-        let partition_by = self.own_parts(table).first().map(StoredPart::partition_by).unwrap_or_default();
+        let partition_by =
+            self.own_parts(table, PartKind::Rows).next().map(StoredPart::partition_by).unwrap_or_default();
         if partition_by.is_empty() {
             return Ok(());
         }
@@ -245,13 +246,13 @@ impl Staging {
             None => self.lake.parts_in(table, content).await?,
         };
         parts.retain(|part| !self.removed.contains(&part.current_path));
-        parts.extend(self.added.iter().filter(|part| part.table() == table && part.content == content).cloned());
+        parts.extend(self.own_parts(table, content).cloned());
         Ok(parts)
     }
 
-    /// Lists the finished parts with rows that this change adds to `table`.
-    pub(super) fn own_parts(&self, table: &str) -> Vec<StoredPart> {
-        self.added.iter().filter(|part| part.table() == table && part.content == PartKind::Rows).cloned().collect()
+    /// Lists the finished parts that this change adds to `table`.
+    pub(super) fn own_parts(&self, table: &str, content: PartKind) -> impl Iterator<Item = &StoredPart> {
+        self.added.iter().filter(move |part| part.table() == table && part.content == content)
     }
 
     /// Takes a part out of its table, as of the commit.

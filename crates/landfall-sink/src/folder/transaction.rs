@@ -173,7 +173,7 @@ impl FolderTransaction {
         let Some(retyping) = abilities.retyping.filter(|_| abilities.backfills) else { return Ok(()) };
         for TableUse { name, new_schema, .. } in &receipt.tables {
             if let Some(schema) = meanwhile.schemas.get(name) {
-                let ours = self.staging.own_parts(name);
+                let ours = self.staging.own_parts(name, PartKind::Rows).cloned().collect();
                 retyping.retype(&mut self.staging, ours, schema, &[]).await?;
             } else if let Some(schema) = new_schema.as_ref().filter(|_| !meanwhile.parts.is_empty()) {
                 let mut theirs = self.staging.parts_of(name, PartKind::Rows).await?;

@@ -1,7 +1,8 @@
 //! The Parquet sink's files.
 //!
 //! An encoder makes a whole row group, compressed, on a CPU worker; the transaction only joins row groups into parts.
-//! All the parts of a table agree on its columns and their types, because a change rewrites them in the same commit.
+//! All the parts of a table agree on its types, and on its columns if they are backfilled, because a change rewrites
+//! them in the same commit.
 
 mod encoder;
 mod flat;
