@@ -29,8 +29,8 @@ pub use limits::Limits;
 pub use patterns::Patterns;
 pub use raw::{Cell, CellKind, RawBatch, RawRow, TypedRows};
 pub use receipt::{
-    Action, Content, Dataset, Followed, LandedFile, LoadId, RECEIPT_FORMAT, Receipt, RemovedFile, SinkId, Stored,
-    TableUse, Write,
+    Action, Bookmark, Content, Dataset, Followed, LandedFile, LoadId, RECEIPT_FORMAT, Receipt, RemovedFile, SinkId,
+    Stored, TableUse, Write,
 };
 pub use reject::{Reject, RejectCode, excerpt, reject_batch, reject_layout};
 pub use schema::{AuditColumn, Column, ColumnType, Origin, Storage, TableSchema};

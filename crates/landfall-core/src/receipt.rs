@@ -80,7 +80,7 @@ pub enum Action {
 /// What a later file is compared with, to see whether it is the same, has only grown, or repeats records.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Content {
-    /// XXH3-128 of the file's bytes, or of the text that was followed, in hex.
+    /// XXH3-128 of the file's bytes, or of the text that was followed, in hex. With a [`Bookmark`] it is chained.
     pub digest: String,
     /// The digest of what is inside the file's wrappers, if it has any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -120,6 +120,21 @@ pub struct Followed {
     /// The digest of the first line, which stays as the file grows and is renamed.
     pub head: String,
     pub bytes: u64,
+    /// Format 1 has none, and its digest is not chained.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bookmark: Option<Bookmark>,
+}
+
+/// What is needed to go on from the end of a followed text without reading all of it again.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bookmark {
+    pub lines: u64,
+    /// The chained digest of the text's first blocks, in hex.
+    pub opening: String,
+    /// The chained digest of all but the text's last blocks, in hex.
+    pub before_tail: String,
+    /// How its records were read depended on no line in its middle.
+    pub is_uniform: bool,
 }
 
 impl Content {

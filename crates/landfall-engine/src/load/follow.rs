@@ -51,7 +51,7 @@ pub(super) fn compare(file: &mut SourceFile, head: String, alike: &[LandedVersio
     if bytes == 0 {
         return Ok(Relation::Nothing("The file has no whole line yet."));
     }
-    file.followed = Some((Followed { head, bytes }, digest.clone()));
+    file.followed = Some((Followed { head, bytes, bookmark: None }, digest.clone()));
 
     let starts = alike.iter().filter(|version| digests.get(&length(version)) == Some(&version.content.digest));
     let start = starts.max_by_key(|version| (length(version), version.receipt));
