@@ -6,6 +6,7 @@ mod harness;
 mod actions;
 mod alerts;
 mod changes;
+mod checkpoints;
 mod commands;
 mod compaction;
 mod completeness;

@@ -21,6 +21,7 @@ pub use self::state::{State, StateSettings};
 use self::{migrations::Version, state::Home};
 use crate::{
     pool::Pool,
+    recall::Skipped,
     rejects::Room,
     simulation::Interceptor,
     sql::{Session, classify},
@@ -40,6 +41,7 @@ pub struct Ledger {
     pub(crate) retention: Duration,
     /// Only a ledger in memory has a limit.
     pub(crate) room_for_rejects: Option<Arc<Room>>,
+    pub(crate) skipped: Arc<Skipped>,
     _lock: Option<Arc<File>>,
     /// Only a simulation sets this.
     pub(crate) interceptor: Option<Arc<dyn Interceptor>>,
@@ -136,6 +138,7 @@ impl Ledger {
             lease: state.lease,
             retention: state.retention,
             room_for_rejects,
+            skipped: Arc::default(),
             _lock: None,
             interceptor: None,
         })

@@ -7,6 +7,7 @@ use landfall_core::{Content, FileId, Result, Stored};
 
 use crate::{
     FileRecord, FileState, Lane, Ledger,
+    recall::Wanted,
     reports::file_record,
     sql::{Param, Row, list, params, text_hash},
 };
@@ -64,6 +65,7 @@ fn hashes(texts: &[&str]) -> String {
 impl Ledger {
     /// The [`Content::origin`] that receipts last gave each of `paths`, for those that have one.
     pub async fn origins(&self, lane: &Lane, paths: &[&str]) -> Result<HashMap<String, String>> {
+        self.recall(lane, Wanted::Paths(paths)).await?;
         // The addition keeps the planner from going through all that have an origin.
         let sql = format!(
             "SELECT * FROM (
@@ -80,6 +82,7 @@ impl Ledger {
     /// The versions that have one of `paths` as their path or their origin, newest first: the last hundred of each
     /// origin, and those that have one of `sizes`.
     pub async fn earlier_versions(&self, lane: &Lane, paths: &[&str], sizes: &[u64]) -> Result<Vec<LandedVersion>> {
+        self.recall(lane, Wanted::Paths(paths)).await?;
         let paths = hashes(paths);
         let sql = format!(
             "SELECT * FROM (
@@ -99,6 +102,7 @@ impl Ledger {
     /// For each [`Content::key`], the versions that have it, newest first: the last `count` that nothing has grown
     /// from, and as many of the others.
     pub async fn versions_alike(&self, lane: &Lane, keys: &[&str], count: u64) -> Result<Vec<LandedVersion>> {
+        self.recall(lane, Wanted::Contents(keys)).await?;
         let sql = format!(
             "SELECT * FROM (
                  SELECT {COLUMNS}, ROW_NUMBER() OVER (PARTITION BY content_key, continued ORDER BY receipt DESC) AS age
@@ -114,6 +118,7 @@ impl Ledger {
         if first_records.is_empty() {
             return Ok(Vec::new());
         }
+        self.recall(lane, Wanted::FirstRecords(first_records)).await?;
         let keys: Vec<_> = first_records.iter().map(|record| format!("({})", first_key(lane, *record))).collect();
         let sql = format!(
             "SELECT {COLUMNS} FROM _landfall_files WHERE file_id IN (
@@ -156,6 +161,7 @@ impl Ledger {
 
     /// All the versions that have landed from a path.
     pub async fn landed_from(&self, lane: &Lane, path: &str) -> Result<Vec<LandedVersion>> {
+        self.recall(lane, Wanted::Paths(&[path])).await?;
         let sql = format!("SELECT {COLUMNS} FROM _landfall_files WHERE path_hash = $3 AND path = $4 AND {HAS_LANDED}");
         self.landed(lane, &sql, &params![text_hash(path), path]).await
     }

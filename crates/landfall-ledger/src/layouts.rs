@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// A source whose headers differ from file to file has only its latest ones remembered.
-const LAYOUTS_MAX: u64 = 200;
+pub(crate) const LAYOUTS_MAX: u64 = 200;
 
 /// What a lane's files have shown about how its next one is read.
 #[derive(Clone, Debug, Default)]
@@ -19,18 +19,24 @@ pub struct Layouts {
     pub tables_without: Vec<(String, TableSchema)>,
 }
 
-pub(crate) async fn record_layouts(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
+/// A layout takes the place of an earlier one with the same hash.
+pub(crate) fn kind_hash(known: &StoredLayout) -> i64 {
+    text_hash(&format!("{}\0{}", known.layout.format, known.layout.signature.join("\0")))
+}
+
+pub(crate) async fn record_layout(
+    session: &mut Session,
+    lane: &Lane,
+    receipt: u64,
+    known: &StoredLayout,
+) -> Result<()> {
     let sql =
         "INSERT INTO _landfall_layouts (sink, source, kind_hash, receipt, layout_json) VALUES ($1, $2, $3, $4, $5)
                ON CONFLICT (sink, source, kind_hash) DO UPDATE
                SET receipt = excluded.receipt, layout_json = excluded.layout_json";
-    for known in receipt.files.iter().flat_map(|file| &file.layouts) {
-        let kind = format!("{}\0{}", known.layout.format, known.layout.signature.join("\0"));
-        let mut values = Vec::from(params![&lane.sink, &lane.source, text_hash(&kind), receipt.number]);
-        values.push(json(known)?);
-        session.execute(sql, &values).await?;
-    }
-    Ok(())
+    let mut values = Vec::from(params![&lane.sink, &lane.source, kind_hash(known), receipt]);
+    values.push(json(known)?);
+    session.execute(sql, &values).await.map(drop)
 }
 
 pub(crate) async fn record_left_out(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, TimeDelta, Utc};
 use landfall_core::{Content, FileId, FileVersion, Result, Stored};
 
-use crate::{ClaimedFile, Lane, Ledger, sql::params};
+use crate::{ClaimedFile, Lane, Ledger, recall::Wanted, sql::params};
 
 /// The last moment that a file's time can stand for. Many servers give only whole seconds.
 fn latest_time(version: &FileVersion) -> DateTime<Utc> {
@@ -56,6 +56,7 @@ impl Ledger {
             of_state("state = 'replaced' AND seen_at >= 0 AND receipt > 0")
         );
         let own_rank = rank(&file.version, file.first_seen);
+        self.recall(lane, Wanted::Since(own_rank.0.timestamp())).await?;
         let values = params![&lane.source, &lane.sink, own_rank.0.timestamp()];
         let mut newer = Vec::new();
         for row in self.session().await?.fetch(&sql, &values).await? {

@@ -12,7 +12,7 @@ use crate::{
     claims::end_load,
     events::record_news,
     history::first_key,
-    layouts::{record_layouts, record_left_out},
+    layouts::{record_layout, record_left_out},
     sql::{Session, list, params, text_hash},
     tables::{count_in, count_out, record_tables},
     transitions::Transition,
@@ -54,6 +54,7 @@ impl Ledger {
     /// Takes in the receipt that follows the cursor, and does nothing with any other.
     /// Returns whether that ended a load which this ledger had handed out.
     pub async fn take_in(&self, sink: &str, receipt: &Receipt) -> Result<bool> {
+        self.recall_relatives(sink, receipt).await?;
         let mut transaction = self.transaction().await?;
         let sql = "UPDATE _landfall_cursors SET receipt = $2, load_id = $3 WHERE sink = $1 AND receipt = $2 - 1
                    RETURNING made_at";
@@ -62,12 +63,10 @@ impl Ledger {
         };
         let lane = Lane { source: receipt.source.clone(), sink: sink.to_owned() };
         count_out(&mut transaction, &lane, receipt).await?;
-        mark_removed(&mut transaction, &lane, receipt).await?;
-        mark_continued(&mut transaction, &lane, receipt).await?;
-        Transition::Land { lane: &lane, receipt }.apply(&mut transaction).await?;
-        keep_samples(&mut transaction, &lane, receipt).await?;
-        record_layouts(&mut transaction, &lane, receipt).await?;
-        record_left_out(&mut transaction, &lane, receipt).await?;
+        record_files(&mut transaction, &lane, receipt).await?;
+        for layout in receipt.files.iter().flat_map(|file| &file.layouts) {
+            record_layout(&mut transaction, &lane, receipt.number, layout).await?;
+        }
         let was_ours = end_load(&mut transaction, receipt.load, receipt.action == Action::Abort).await?;
         if was_ours || Some(receipt.at) >= cursor.time("made_at")? {
             record_news(&mut transaction, &lane, receipt).await?;
@@ -85,6 +84,15 @@ impl Ledger {
 /// locks those rows in another order calls this first, or on Postgres each could wait for the other.
 pub(crate) async fn lock_cursor(session: &mut Session, sink: &str) -> Result<()> {
     session.execute("UPDATE _landfall_cursors SET receipt = receipt WHERE sink = $1", &params![sink]).await.map(drop)
+}
+
+/// Records all that the receipt says of the versions that it lands or removes.
+pub(crate) async fn record_files(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
+    mark_removed(session, lane, receipt).await?;
+    mark_continued(session, lane, receipt).await?;
+    Transition::Land { lane, receipt }.apply(session).await?;
+    keep_samples(session, lane, receipt).await?;
+    record_left_out(session, lane, receipt).await
 }
 
 async fn mark_removed(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {

@@ -8,6 +8,11 @@
 use async_trait::async_trait;
 use landfall_core::{Error, Receipt, Result, SinkId};
 
+use crate::CheckpointStore;
+
+/// A checkpoint is due whenever the number of a receipt is a multiple of this.
+pub const RECEIPTS_PER_CHECKPOINT: u64 = 100;
+
 /// How many receipts are held in memory while they are checked or taken in.
 pub const RECEIPTS_PER_READ: usize = 32;
 
@@ -25,6 +30,11 @@ pub trait ReceiptLog: Send + Sync {
     /// out. An abort also frees what its load still holds: its locks, or its staged files. An error means that nothing
     /// was committed.
     async fn append(&self, draft: Receipt, seen: u64) -> Result<Commit>;
+
+    /// Without checkpoints, whoever has no state reads every receipt.
+    fn checkpoints(&self) -> Option<&dyn CheckpointStore> {
+        None
+    }
 }
 
 /// What came of a commit.

@@ -1,13 +1,19 @@
 //! A sink, joined to the ledger that indexes its receipts.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use landfall_ledger::Ledger;
 use landfall_sink::{ReceiptLog, Sink};
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, Semaphore};
 
-use super::journal::LedgerJournal;
-use crate::{config::Source, observe::Tally};
+use super::{checkpoint::Archive, journal::LedgerJournal};
+use crate::{
+    config::{Setup, Source},
+    observe::Tally,
+};
 
 /// The destinations of a config, by the names of their sinks.
 pub(crate) type Destinations = BTreeMap<String, Arc<Destination>>;
@@ -19,6 +25,10 @@ pub(crate) struct Destination {
     pub log: Arc<dyn ReceiptLog>,
     /// Each load holds a turn. There are fewer turns than load slots, so a sink that hangs leaves slots for the others.
     pub turns: Semaphore,
+    pub(super) archive: Archive,
+    pub(super) is_checkpoint_due: AtomicBool,
+    /// A ledger in memory skips the sink's past receipts, once. Any other ledger takes them all in, and has no cell.
+    pub(super) past_skipped: Option<OnceCell<()>>,
     pub(super) ledger: Ledger,
     /// The receipts of these sources are logged and counted as they are taken in.
     pub(super) sources: Vec<Arc<Source>>,
@@ -26,14 +36,7 @@ pub(crate) struct Destination {
 }
 
 impl Destination {
-    pub fn new(
-        name: &str,
-        sink: &Sink,
-        turns: usize,
-        ledger: &Ledger,
-        sources: &[Arc<Source>],
-        tally: &Arc<Tally>,
-    ) -> Self {
+    pub fn new(name: &str, sink: &Sink, turns: usize, ledger: &Ledger, setup: &Setup, tally: &Arc<Tally>) -> Self {
         let log: Arc<dyn ReceiptLog> = match sink {
             Sink::Tables(sink) => sink.clone(),
             Sink::Stream(_) => Arc::new(LedgerJournal { ledger: ledger.clone(), sink: name.to_owned() }),
@@ -42,10 +45,13 @@ impl Destination {
         Self {
             name: name.to_owned(),
             sink: sink.clone(),
+            archive: Archive::new(log.clone(), sink.location()),
+            is_checkpoint_due: AtomicBool::new(false),
+            past_skipped: (setup.shared_config.is_one_pass && log.checkpoints().is_some()).then(OnceCell::new),
             log,
             turns: Semaphore::new(turns),
             ledger: ledger.clone(),
-            sources: sources.to_vec(),
+            sources: setup.sources.clone(),
             tally: tally.clone(),
         }
     }

@@ -3,6 +3,8 @@
 //!
 //! It may import `support`, `config` and `observe`.
 
+mod checkpoint;
+mod checkpointing;
 mod destination;
 mod journal;
 mod recovery;

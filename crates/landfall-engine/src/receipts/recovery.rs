@@ -3,9 +3,11 @@
 //! There is one way for a file to be marked as loaded: its receipt is taken in. That happens straight after a commit
 //! and, in the same way, after a crash, on another replica, or when the state database was lost.
 
+use std::sync::atomic::Ordering;
+
 use landfall_core::{Action, Error, LoadId, Receipt, Result, fault};
 use landfall_ledger::Cursor;
-use landfall_sink::receipt_log::RECEIPTS_PER_READ;
+use landfall_sink::receipt_log::{RECEIPTS_PER_CHECKPOINT, RECEIPTS_PER_READ};
 use landfall_sink::{Commit, Sink};
 
 use super::destination::Destination;
@@ -14,23 +16,33 @@ use crate::config::Source;
 impl Destination {
     /// Takes in the sink's new receipts, and returns the number of its last.
     pub(crate) async fn catch_up(&self) -> Result<u64> {
-        let (cursor, mut receipts) = self.resume().await?.map_err(|problem| lost_history(&self.sink, problem))?;
-        let mut last = cursor.receipt;
-        loop {
-            for receipt in receipts.iter().filter(|receipt| receipt.number > cursor.receipt) {
-                if receipt.number != last + 1 {
-                    let sink = self.sink.location();
-                    let number = last + 1;
-                    return Err(Error::setup(format!("{sink} lacks its receipt {number}; restore it from a backup")));
-                }
-                self.take_in(receipt).await?;
-                last = receipt.number;
-            }
-            if receipts.len() < RECEIPTS_PER_READ {
-                return Ok(last);
-            }
-            receipts = self.log.receipts(last + 1, RECEIPTS_PER_READ).await?;
+        if let Some(past_skipped) = &self.past_skipped {
+            past_skipped.get_or_try_init(|| Box::pin(self.skip_past())).await?;
+            Box::pin(self.ledger.recall_listed(&self.name)).await?;
         }
+        let (cursor, mut receipts) = self.resume().await?.map_err(|problem| lost_history(&self.sink, problem))?;
+        let mut last = self.take_in_after(cursor.receipt, &receipts).await?;
+        if receipts.len() == RECEIPTS_PER_READ {
+            last = Box::pin(self.take_in_bundles(last)).await?;
+        }
+        while receipts.len() == RECEIPTS_PER_READ {
+            receipts = self.log.receipts(last + 1, RECEIPTS_PER_READ).await?;
+            last = self.take_in_after(last, &receipts).await?;
+        }
+        Ok(last)
+    }
+
+    /// Takes in those of `receipts` that come after the number `last`, and returns the number that it got to.
+    pub(super) async fn take_in_after(&self, mut last: u64, receipts: &[Receipt]) -> Result<u64> {
+        let known = last;
+        for receipt in receipts.iter().filter(|receipt| receipt.number > known) {
+            if receipt.number != last + 1 {
+                return Err(self.archive.lacks(last + 1));
+            }
+            self.take_in(receipt).await?;
+            last = receipt.number;
+        }
+        Ok(last)
     }
 
     /// Returns the ledger's cursor and the receipts from there on. The inner error says why the sink's history is not
@@ -64,9 +76,13 @@ impl Destination {
     }
 
     async fn take_in(&self, receipt: &Receipt) -> Result<()> {
-        if self.ledger.take_in(&self.name, receipt).await?
-            && let Some(source) = self.sources.iter().find(|source| source.id == receipt.source)
-        {
+        if !self.ledger.take_in(&self.name, receipt).await? {
+            return Ok(());
+        }
+        if receipt.number.is_multiple_of(RECEIPTS_PER_CHECKPOINT) {
+            self.is_checkpoint_due.store(true, Ordering::Relaxed);
+        }
+        if let Some(source) = self.sources.iter().find(|source| source.id == receipt.source) {
             self.tally.landed(source, &self.name, self.has_tables(), receipt);
         }
         Ok(())

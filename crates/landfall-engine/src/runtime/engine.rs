@@ -25,7 +25,7 @@ fn at_once(workers: &Workers) -> usize {
 fn destinations(setup: &Setup, workers: &Workers, ledger: &Ledger, tally: &Arc<Tally>) -> Destinations {
     let destination = |(name, sink): (&String, &Sink)| {
         let turns = if sink.capabilities().one_writer { 1 } else { at_once(workers) / 2 };
-        (name.clone(), Arc::new(Destination::new(name, sink, turns, ledger, &setup.sources, tally)))
+        (name.clone(), Arc::new(Destination::new(name, sink, turns, ledger, setup, tally)))
     };
     setup.sinks.iter().map(destination).collect()
 }

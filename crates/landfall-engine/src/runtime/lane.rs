@@ -180,6 +180,7 @@ impl LaneWorker {
             && !engine.shutdown.stopping.is_cancelled()
         {
             Box::pin(self.compact_after(&committed.0)).await;
+            destination.write_checkpoints().await;
         }
         Ok(Some(Duration::ZERO))
     }

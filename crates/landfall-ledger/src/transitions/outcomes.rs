@@ -161,9 +161,9 @@ pub(super) async fn remove(session: &mut Session, lane: &Lane, receipt: &Receipt
     let sql = format!(
         "UPDATE _landfall_versions
          SET state = $3, updated_at = $4, receipt = $5, disposal = CASE WHEN tidied = 1 THEN disposal END,
-             left_out = CASE WHEN path_hash NOT IN ({}) THEN 1 ELSE left_out END
+             left_out = CASE WHEN $3 = 'undone' OR path_hash IN ({}) THEN left_out ELSE 1 END
          WHERE file_id IN ({}) AND source = $1 AND sink = $2",
-        list(receipt.files.iter().map(|file| text_hash(&file.version.path))),
+        list(receipt.files.iter().chain(&receipt.copies).map(|file| text_hash(&file.version.path))),
         list(receipt.removed.iter().map(|file| file.id))
     );
     let values = params![&lane.source, &lane.sink, state.as_str(), receipt.at.timestamp_millis(), receipt.number];

@@ -8,6 +8,7 @@
 //! | [`StreamSink`] | Rows, which it sends on | In the state database | A transport of `stream/` |
 //! | [`FileSink`] | The parts of a split, which are then another program's | With the parts | Nothing: it writes to any place |
 
+mod checkpoints;
 mod plan;
 mod rows;
 mod tables;
@@ -18,6 +19,7 @@ use std::{path::Path, sync::Arc};
 use landfall_core::{Result, TableSchema};
 
 pub use self::{
+    checkpoints::{CheckpointStore, LATEST_CHECKPOINT},
     plan::{BeginError, Plan, Removal, TableChange, WriteMode},
     rows::{Chunk, Encoder, Refusal},
     tables::{

@@ -5,6 +5,7 @@
 //! store lets exactly one have it. Moving the parts into their tables comes after that and can be repeated by anyone,
 //! so a crash leaves either no receipt and nothing visible, or a receipt whose publishing the next reader finishes.
 
+mod checkpoints;
 mod commit;
 mod compaction;
 mod encoder;
@@ -57,7 +58,7 @@ pub use self::{
     table_format::{TableFormat, TableLog, TableSnapshot, TableUpdate},
 };
 use crate::{
-    Abilities, BeginError, Capabilities, Chunk, Commit, Encoder, Plan, ReceiptLog, Refusal, TableSink,
+    Abilities, BeginError, Capabilities, CheckpointStore, Chunk, Commit, Encoder, Plan, ReceiptLog, Refusal, TableSink,
     TableTransaction, jsonl,
     table::{self, ERROR_SUFFIX},
 };
@@ -248,6 +249,10 @@ impl ReceiptLog for FolderSink {
 
     async fn append(&self, draft: Receipt, seen: u64) -> Result<Commit> {
         self.lake.commit(None::<FolderTransaction>, draft, seen).await
+    }
+
+    fn checkpoints(&self) -> Option<&dyn CheckpointStore> {
+        Some(&self.lake.files)
     }
 }
 

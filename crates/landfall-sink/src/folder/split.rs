@@ -18,7 +18,7 @@ use super::{
     lake::staging_folder,
     staging::{COPY_BYTES_MAX, finish_upload, start_upload},
 };
-use crate::{Commit, ReceiptLog, StagingArea, bookkeeping::PREFIX};
+use crate::{CheckpointStore, Commit, ReceiptLog, StagingArea, bookkeeping::PREFIX};
 
 /// The type that the lake's identity records.
 const KIND: &str = "split";
@@ -86,6 +86,10 @@ impl ReceiptLog for FileSink {
 
     async fn append(&self, draft: Receipt, seen: u64) -> Result<Commit> {
         self.lake.commit(None::<Staged>, draft, seen).await
+    }
+
+    fn checkpoints(&self) -> Option<&dyn CheckpointStore> {
+        Some(&self.lake.files)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Makes the tables of the sink's identity and receipts, and reads the identity.
+//! Makes the tables of the sink's identity, receipts and checkpoints, and reads the identity.
 //!
 //! Writers take turns through an advisory lock, which needs no privilege and never holds up a reader or a vacuum.
 //! Their transactions are `READ COMMITTED`, whatever the database's default, so that what they read once they have
@@ -14,6 +14,7 @@ use crate::{
     bookkeeping::{FORMAT, check_format},
     sql::{
         Connection,
+        checkpoints::CHECKPOINTS,
         receipts::{RECEIPTS, SINK, identity_is_gone},
     },
 };
@@ -25,17 +26,17 @@ pub async fn take_turn(connection: &mut PostgresSession) -> Result<()> {
     connection.run(lock).await
 }
 
-async fn has_bookkeeping(connection: &mut PostgresSession, schema: &str) -> Result<bool> {
+pub async fn has_table(connection: &mut PostgresSession, schema: &str, table: &str) -> Result<bool> {
     let schema = literal(schema);
-    let query = format!("SELECT true FROM pg_catalog.pg_tables WHERE schemaname = {schema} AND tablename = '{SINK}'");
+    let query = format!("SELECT true FROM pg_catalog.pg_tables WHERE schemaname = {schema} AND tablename = '{table}'");
     Ok(!connection.fetch::<(bool,)>(query, Vec::new()).await?.is_empty())
 }
 
 pub async fn identity(connection: &mut PostgresSession) -> Result<Option<SinkId>> {
     let schemas = connection.schemas.clone();
-    if !has_bookkeeping(connection, &schemas.meta).await? {
+    if !has_table(connection, &schemas.meta, SINK).await? {
         // A new sink would know none of the files that have landed in these tables, and load them again.
-        if schemas.data != schemas.meta && has_bookkeeping(connection, &schemas.data).await? {
+        if schemas.data != schemas.meta && has_table(connection, &schemas.data, SINK).await? {
             return Err(Error::setup(format!(
                 "schema {} holds the receipts of earlier loads; move its _landfall tables and its error tables to \
                  schema {} as the manual shows, or remove `meta_schema`",
@@ -92,12 +93,18 @@ pub async fn probe(connection: &mut PostgresSession) -> Result<()> {
     connection.run(format!("INSERT INTO {receipts} SELECT * FROM {receipts} WHERE false; ROLLBACK")).await
 }
 
+/// Fails unless the sink may make `table`, which is missing from the bookkeeping.
+pub fn require_ddl(connection: &PostgresSession, table: &str) -> Result<()> {
+    if connection.ddl {
+        return Ok(());
+    }
+    Err(Error::setup(format!("the table {} is missing; {ASK_OWNER}", connection.schemas.own(table))))
+}
+
 /// Makes the bookkeeping inside the caller's transaction.
 pub async fn create(connection: &mut PostgresSession) -> Result<SinkId> {
     let schemas = connection.schemas.clone();
-    if !connection.ddl {
-        return Err(Error::setup(format!("the table {} is missing; {ASK_OWNER}", schemas.own(SINK))));
-    }
+    require_ddl(connection, SINK)?;
     take_turn(connection).await?;
     if let Some(identity) = identity(connection).await? {
         return Ok(identity);
@@ -124,4 +131,9 @@ pub fn definition(schemas: &Schemas, identity: &str) -> String {
          CREATE TABLE IF NOT EXISTS {receipts}\n    \
          (number bigint PRIMARY KEY, load text NOT NULL, receipt text NOT NULL);\n"
     )
+}
+
+pub fn checkpoints_definition(schemas: &Schemas) -> String {
+    let checkpoints = schemas.own(CHECKPOINTS);
+    format!("CREATE TABLE IF NOT EXISTS {checkpoints}\n    (name text PRIMARY KEY, content bytea NOT NULL);\n")
 }

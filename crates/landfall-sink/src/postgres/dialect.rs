@@ -29,9 +29,9 @@ use crate::{
     sql::{
         BulkWriter, Connection, Deadlines, DecodeAs, Dialect, Locks, Parameter, RowLock, Rows, Table, bind_all,
         catalog::{CatalogColumn, changed_meanwhile},
+        checkpoints::CHECKPOINTS,
         finish,
         merge::{MergeCounts, MergeSpec},
-        receipts::RECEIPTS,
     },
     table::{check_name, error_table},
 };
@@ -289,8 +289,8 @@ impl Connection for PostgresSession {
         self.schemas.relation(table).to_string()
     }
 
-    fn receipts_table(&self) -> String {
-        self.schemas.own(RECEIPTS).to_string()
+    fn own_table(&self, name: &str) -> String {
+        self.schemas.own(name).to_string()
     }
 
     /// The statements take one round trip together.
@@ -326,6 +326,16 @@ impl Connection for PostgresSession {
         self.run("COMMIT").await?;
         self.has_seen_bookkeeping = true;
         Ok(identity)
+    }
+
+    async fn has_checkpoints(&mut self) -> Result<bool> {
+        let schema = self.schemas.meta.clone();
+        bookkeeping::has_table(self, &schema, CHECKPOINTS).await
+    }
+
+    async fn create_checkpoints(&mut self) -> Result<()> {
+        bookkeeping::require_ddl(self, CHECKPOINTS)?;
+        self.run(bookkeeping::checkpoints_definition(&self.schemas)).await
     }
 
     fn locks(&mut self) -> Option<&mut dyn Locks> {

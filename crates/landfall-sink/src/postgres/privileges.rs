@@ -11,6 +11,7 @@ use super::{
 use crate::{
     Design,
     sql::{
+        checkpoints::CHECKPOINTS,
         quote,
         receipts::{RECEIPTS, SINK},
     },
@@ -27,6 +28,11 @@ const TO_MERGE: &[&str] = &["SELECT", "INSERT", "UPDATE", "DELETE"];
 /// Receipts are only ever added. Taking turns and ending a frozen load of the same role need no grant.
 pub fn for_bookkeeping(schemas: &Schemas) -> [Need; 2] {
     [(schemas.own(SINK), &["SELECT"]), (schemas.own(RECEIPTS), &["SELECT", "INSERT"])]
+}
+
+/// A sink that lacks these still loads, so no probe asks for them.
+pub fn for_checkpoints(schemas: &Schemas) -> [Need; 1] {
+    [(schemas.own(CHECKPOINTS), TO_APPEND)]
 }
 
 pub fn for_table(schemas: &Schemas, Design { name, keys, .. }: &Design) -> [Need; 2] {

@@ -55,7 +55,9 @@ pub async fn write(server: &Server, tables: &[Design]) -> Result<String> {
     }
     script += "\n-- The record of what has landed. Back it up and restore it together with the data.\n";
     script += &bookkeeping::definition(&schemas, "gen_random_uuid()::text");
+    script += &bookkeeping::checkpoints_definition(&schemas);
     script += &grants(privileges::for_bookkeeping(&schemas), role);
+    script += &grants(privileges::for_checkpoints(&schemas), role);
     for design in tables {
         let existing = match &mut connection {
             Some(connection) => DEADLINES.read(look_at(connection, design)).await?,
@@ -123,7 +125,7 @@ fn alter(table: &Relation, Changes { added, retyped, .. }: &Changes) -> String {
     script
 }
 
-fn grants(needs: [Need; 2], role: &str) -> String {
+fn grants<const N: usize>(needs: [Need; N], role: &str) -> String {
     needs
         .map(|(table, privileges)| format!("GRANT {} ON {table} TO {};\n", privileges.join(", "), quote(role)))
         .concat()

@@ -132,7 +132,11 @@ pub trait Dialect: Sized + Send + Sync + 'static {
 #[async_trait]
 pub trait Connection: Send + 'static {
     /// The driver's row.
-    type Row: DecodeAs<(String,)> + DecodeAs<(i64,)> + DecodeAs<(bool,)> + DecodeAs<FileCount>;
+    type Row: DecodeAs<(String,)>
+        + DecodeAs<(String, Vec<u8>)>
+        + DecodeAs<(i64,)>
+        + DecodeAs<(bool,)>
+        + DecodeAs<FileCount>;
 
     /// The type that a `CAST` names to turn any value into text.
     const TEXT_TYPE: &'static str;
@@ -147,8 +151,8 @@ pub trait Connection: Send + 'static {
 
     fn quoted_table(&self, table: Table<'_>) -> String;
 
-    /// Names the table of receipts for a statement. Its columns are the number, the load and the receipt.
-    fn receipts_table(&self) -> String;
+    /// Names a table of the bookkeeping for a statement.
+    fn own_table(&self, name: &str) -> String;
 
     /// Runs statements whose names and values have all been quoted.
     async fn run(&mut self, statements: impl Into<String> + Send) -> Result<()>;
@@ -166,6 +170,12 @@ pub trait Connection: Send + 'static {
 
     /// Makes the bookkeeping, unless another process gets there first, and returns the identity that is stored.
     async fn create_bookkeeping(&mut self) -> Result<SinkId>;
+
+    /// Tells whether the table of [checkpoints](super::checkpoints::CHECKPOINTS) exists.
+    async fn has_checkpoints(&mut self) -> Result<bool>;
+
+    /// Makes that table, inside the open transaction.
+    async fn create_checkpoints(&mut self) -> Result<()>;
 
     /// The session's locks. A database whose transactions hold its only write lock from their start has none.
     fn locks(&mut self) -> Option<&mut dyn Locks>;

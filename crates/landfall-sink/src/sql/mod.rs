@@ -6,6 +6,7 @@
 
 mod bulk;
 pub mod catalog;
+pub mod checkpoints;
 mod deadlines;
 mod dialect;
 mod files;

@@ -6,6 +6,7 @@ use sqlx::{AssertSqlSafe, Database, Encode, FromRow, Type, query::Query};
 pub enum Parameter {
     Integer(i64),
     Text(String),
+    Bytes(Vec<u8>),
 }
 
 /// Makes a query of a statement whose names have all been quoted.
@@ -13,10 +14,12 @@ pub fn bind_all<'q, DB: Database>(statement: String, parameters: Vec<Parameter>)
 where
     i64: Encode<'q, DB> + Type<DB>,
     String: Encode<'q, DB> + Type<DB>,
+    Vec<u8>: Encode<'q, DB> + Type<DB>,
 {
     parameters.into_iter().fold(sqlx::query(AssertSqlSafe(statement)), |query, parameter| match parameter {
         Parameter::Integer(integer) => query.bind(integer),
         Parameter::Text(text) => query.bind(text),
+        Parameter::Bytes(bytes) => query.bind(bytes),
     })
 }
 

@@ -10,6 +10,7 @@ use crate::{
 };
 
 pub const SINK: &str = "_landfall_sink";
+/// Its columns are the number, the load and the receipt.
 pub const RECEIPTS: &str = "_landfall_receipts";
 
 /// The error for a table of identity that has no row.
@@ -34,7 +35,7 @@ pub async fn read_if_kept<C: Connection>(connection: &mut C, first: u64, limit: 
 }
 
 async fn read<C: Connection>(connection: &mut C, first: u64, limit: usize) -> Result<Vec<Receipt>> {
-    let table = connection.receipts_table();
+    let table = connection.own_table(RECEIPTS);
     let first = i64::try_from(first).unwrap_or(i64::MAX);
     let limit = i64::try_from(limit).unwrap_or(i64::MAX);
     let query = format!("SELECT receipt FROM {table} WHERE number >= {first} ORDER BY number LIMIT {limit}");
@@ -47,7 +48,7 @@ pub async fn append<C: Connection>(connection: &mut C, mut draft: Receipt, seen:
     if let Some(locks) = connection.locks() {
         locks.lock_receipts().await?;
     }
-    let table = connection.receipts_table();
+    let table = connection.own_table(RECEIPTS);
     let highest =
         connection.fetch::<(i64,)>(format!("SELECT coalesce(max(number), 0) FROM {table}"), Vec::new()).await?;
     let highest = highest.first().and_then(|&(number,)| u64::try_from(number).ok());

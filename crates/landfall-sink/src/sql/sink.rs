@@ -9,10 +9,13 @@ use super::{
     Connection, Dialect, catalog, files, receipts,
     transaction::{SqlTransaction, finish},
 };
-use crate::{Abilities, BeginError, Capabilities, Commit, Encoder, Plan, ReceiptLog, TableSink, TableTransaction};
+use crate::{
+    Abilities, BeginError, Capabilities, CheckpointStore, Commit, Encoder, Plan, ReceiptLog, TableSink,
+    TableTransaction,
+};
 
 pub struct SqlSink<D> {
-    dialect: Arc<D>,
+    pub(super) dialect: Arc<D>,
 }
 
 impl<D: Dialect> SqlSink<D> {
@@ -42,6 +45,10 @@ impl<D: Dialect> ReceiptLog for SqlSink<D> {
             self.dialect.begin(draft.load).await?
         };
         Box::new(SqlTransaction::new(Arc::clone(&self.dialect), connection)).commit(draft, seen).await
+    }
+
+    fn checkpoints(&self) -> Option<&dyn CheckpointStore> {
+        Some(self)
     }
 }
 

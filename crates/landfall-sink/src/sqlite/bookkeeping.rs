@@ -17,9 +17,13 @@ const CREATE: &str = "
     CREATE TABLE IF NOT EXISTS _landfall_receipts
         (number INTEGER PRIMARY KEY, load TEXT NOT NULL, receipt TEXT NOT NULL)";
 
+pub async fn has_table(connection: &mut SqliteSession, name: &str) -> Result<bool> {
+    let exists = sqlx::query("SELECT 1 FROM sqlite_schema WHERE name = ?").bind(name);
+    Ok(exists.fetch_optional(connection.raw()?).await.map_err(classify)?.is_some())
+}
+
 pub async fn identity(connection: &mut SqliteSession) -> Result<Option<SinkId>> {
-    let exists = sqlx::query("SELECT 1 FROM sqlite_schema WHERE name = '_landfall_sink'");
-    if exists.fetch_optional(connection.raw()?).await.map_err(classify)?.is_none() {
+    if !has_table(connection, "_landfall_sink").await? {
         return Ok(None);
     }
     let row = sqlx::query_as("SELECT identity, format FROM _landfall_sink").fetch_optional(connection.raw()?);

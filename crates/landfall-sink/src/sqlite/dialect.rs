@@ -20,10 +20,10 @@ use crate::{
     sql::{
         Connection, Deadlines, DecodeAs, Dialect, Locks, Parameter, Rows, Table, bind_all,
         catalog::CatalogColumn,
+        checkpoints::CHECKPOINTS,
         finish,
         merge::{MergeCounts, MergeSpec},
         quote,
-        receipts::RECEIPTS,
     },
     table::error_table,
 };
@@ -177,8 +177,8 @@ impl Connection for SqliteSession {
         quote(&name_of(table))
     }
 
-    fn receipts_table(&self) -> String {
-        RECEIPTS.to_owned()
+    fn own_table(&self, name: &str) -> String {
+        name.to_owned()
     }
 
     async fn run(&mut self, statements: impl Into<String> + Send) -> Result<()> {
@@ -203,6 +203,14 @@ impl Connection for SqliteSession {
 
     async fn create_bookkeeping(&mut self) -> Result<SinkId> {
         bookkeeping::create(self).await
+    }
+
+    async fn has_checkpoints(&mut self) -> Result<bool> {
+        bookkeeping::has_table(self, CHECKPOINTS).await
+    }
+
+    async fn create_checkpoints(&mut self) -> Result<()> {
+        self.run(format!("CREATE TABLE {CHECKPOINTS} (name TEXT PRIMARY KEY, content BLOB NOT NULL)")).await
     }
 
     fn locks(&mut self) -> Option<&mut dyn Locks> {
