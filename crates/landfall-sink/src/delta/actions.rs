@@ -3,11 +3,13 @@
 
 use landfall_core::{Error, Result, TableSchema};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use super::{
-    kernel::{Listed, Table},
+    kernel::Table,
+    state::Listed,
     types::{self, NO_ZONE},
 };
 use crate::folder::{StoredPart, values_in};
@@ -26,7 +28,7 @@ pub struct Stamp {
 }
 
 /// What a table's log says of the table itself.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
     pub protocol: Value,
     pub metadata: Value,

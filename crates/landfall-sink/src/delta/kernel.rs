@@ -15,7 +15,7 @@ use delta_kernel_default_engine::{DefaultEngineBuilder, executor::TaskExecutor};
 use futures::{FutureExt, future::BoxFuture};
 use landfall_core::{Error, Result, blocking};
 use object_store::prefix::PrefixStore;
-use parquet::arrow::ArrowWriter;
+use parquet::{arrow::ArrowWriter, basic::Compression, file::properties::WriterProperties};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use tokio::runtime::{EnterGuard, Handle};
@@ -29,10 +29,13 @@ pub fn commit_path(table: &str, version: u64) -> String {
     format!("{table}/_delta_log/{version:020}.json")
 }
 
+pub fn hint_path(table: &str) -> String {
+    format!("{table}/_delta_log/_last_checkpoint")
+}
+
 pub async fn exists(files: &Files, table: &str) -> Result<bool> {
     // Old versions may have been cleaned away behind a checkpoint.
-    Ok(files.size(&commit_path(table, 0)).await?.is_some()
-        || files.size(&format!("{table}/_delta_log/_last_checkpoint")).await?.is_some())
+    Ok(files.size(&commit_path(table, 0)).await?.is_some() || files.size(&hint_path(table)).await?.is_some())
 }
 
 /// A table as its log last had it.
@@ -42,12 +45,6 @@ pub struct Table {
     files: Files,
     engine: Arc<dyn Engine>,
     snapshot: SnapshotRef,
-}
-
-/// A data file, as the log names it.
-pub struct Listed {
-    pub path: String,
-    pub size: u64,
 }
 
 impl Table {
@@ -90,18 +87,16 @@ impl Table {
         Ok(version.map(i64::unsigned_abs))
     }
 
-    /// Lists the table's data files by their paths from the lake's root.
-    pub async fn data_files(&self) -> Result<HashMap<String, Listed>> {
+    /// Gives the sizes of the table's data files, by their paths as the log spells them.
+    pub async fn data_files(&self) -> Result<HashMap<String, u64>> {
         self.run(|table| {
-            let mut listed = Vec::new();
+            let mut sizes = HashMap::new();
             for batch in Arc::clone(&table.snapshot).scan_builder().build()?.scan_metadata(&*table.engine)? {
-                listed = batch?.visit_scan_files(listed, |listed: &mut Vec<Listed>, file: ScanFile| {
-                    listed.push(Listed { path: file.path, size: file.size.unsigned_abs() });
+                sizes = batch?.visit_scan_files(sizes, |sizes: &mut HashMap<String, u64>, file: ScanFile| {
+                    sizes.insert(file.path, file.size.unsigned_abs());
                 })?;
             }
-            let decoded =
-                |file: &Listed| format!("{}/{}", table.name, percent_decode_str(&file.path).decode_utf8_lossy());
-            Ok(listed.into_iter().map(|file| (decoded(&file), file)).collect())
+            Ok(sizes)
         })
         .await
     }
@@ -145,7 +140,8 @@ impl Table {
                     Some(parquet) => parquet,
                     None => {
                         let schema = batch.record_batch().schema();
-                        let options = delta_kernel::engine::writer_options();
+                        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+                        let options = delta_kernel::engine::writer_options().with_properties(properties);
                         parquet.insert(ArrowWriter::try_new_with_options(Vec::new(), schema, options)?)
                     }
                 };

@@ -1,19 +1,24 @@
 //! A table's Delta log, as a lake reads it and adds versions to it.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use landfall_core::{Action, Column, Error, Result, TableSchema, Write};
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 
 use super::{
     Delta,
     actions::{self, Definition, Stamp},
+    cache::{self, StateCache},
+    checkpoints::{self, Due},
     expiry,
-    kernel::{self, Listed, Table},
+    kernel::{self, Table},
+    state::{Listed, State},
     statistics, types,
 };
 use crate::{
@@ -21,20 +26,26 @@ use crate::{
     table::{all_columns, bad_name},
 };
 
-const CHECKPOINT_INTERVAL: u64 = 10;
-/// Files are expired at each checkpoint of this many, so that a table that only commands load is looked after too.
-const CHECKPOINTS_PER_EXPIRY: u64 = 10;
 /// The last millisecond of the year 9999. Under `delta.setTransactionRetentionDuration` other programs drop a `txn` that
 /// is old or has no time, and its receipt would then be published again.
 const NEVER_EXPIRES_MS: i64 = 253_402_300_799_999;
 const FOOTERS_READ_AT_ONCE: usize = 8;
 
-pub(super) struct DeltaLog(pub Delta);
+pub(super) struct DeltaLog {
+    format: Delta,
+    cache: Arc<StateCache>,
+}
+
+impl DeltaLog {
+    pub fn new(format: Delta) -> Self {
+        Self { format, cache: Arc::default() }
+    }
+}
 
 #[async_trait]
 impl TableLog for DeltaLog {
     fn data_format(&self) -> &dyn Format {
-        &self.0
+        &self.format
     }
 
     async fn exists(&self, lake: &Lake, table: &str) -> Result<bool> {
@@ -42,15 +53,16 @@ impl TableLog for DeltaLog {
     }
 
     async fn snapshot(&self, lake: &Arc<Lake>, name: &str) -> Result<Arc<dyn TableSnapshot>> {
-        let table = Table::open(&lake.files, name).await?;
-        let definition = table.as_ref().map(Definition::of).unwrap_or_default();
+        let app_id = lake.identity("delta").await?.map(|identity| format!("landfall-{}", identity.0));
+        let state = self.cache.latest(&lake.files, name, app_id.clone()).await?;
         Ok(Arc::new(Snapshot {
             lake: Arc::clone(lake),
+            cache: Arc::clone(&self.cache),
             name: name.to_owned(),
-            table,
-            definition,
-            data_files: OnceCell::new(),
-            app_id: OnceCell::new(),
+            definition: state.as_ref().map(|state| Arc::clone(&state.definition)).unwrap_or_default(),
+            state,
+            data_files: OnceLock::new(),
+            app_id,
         }))
     }
 
@@ -61,31 +73,24 @@ impl TableLog for DeltaLog {
 
 struct Snapshot {
     lake: Arc<Lake>,
+    cache: Arc<StateCache>,
     name: String,
-    table: Option<Table>,
+    state: Option<Arc<State>>,
     /// This is empty if there is no table.
-    definition: Definition,
-    data_files: OnceCell<HashMap<String, Listed>>,
-    app_id: OnceCell<String>,
+    definition: Arc<Definition>,
+    data_files: OnceLock<HashMap<String, Listed>>,
+    app_id: Option<String>,
 }
 
 impl Snapshot {
     /// The application id of this sink's `txn` actions.
-    async fn app_id(&self) -> Result<&String> {
-        let read = async || {
-            let identity = self.lake.identity("delta").await?;
-            let identity = identity.ok_or_else(|| Error::transient("the sink was deleted during a load"))?;
-            Ok(format!("landfall-{}", identity.0))
-        };
-        self.app_id.get_or_try_init(read).await
+    fn app_id(&self) -> Result<&str> {
+        self.app_id.as_deref().ok_or_else(|| Error::transient("the sink was deleted during a load"))
     }
 
-    async fn data_files(&self) -> Result<&HashMap<String, Listed>> {
-        let read = async || match &self.table {
-            Some(table) => table.data_files().await,
-            None => Ok(HashMap::new()),
-        };
-        self.data_files.get_or_try_init(read).await
+    fn data_files(&self) -> &HashMap<String, Listed> {
+        self.data_files
+            .get_or_init(|| self.state.as_ref().map(|state| state.data_files(&self.name)).unwrap_or_default())
     }
 
     /// Refuses a new column whose name another program has given to a column of its own.
@@ -124,12 +129,13 @@ impl Snapshot {
             "isBlindAppend": update.removed.is_empty(),
             "engineInfo": concat!("Landfall/", env!("CARGO_PKG_VERSION")),
         }});
-        let mark = json!({ "txn": { "appId": self.app_id().await?, "version": receipt.number, "lastUpdated": NEVER_EXPIRES_MS } });
+        let mark =
+            json!({ "txn": { "appId": self.app_id()?, "version": receipt.number, "lastUpdated": NEVER_EXPIRES_MS } });
         let stamp = Stamp { now_ms, changes_data: receipt.action != Action::Compact };
         let mut actions = vec![information, mark];
         actions.extend(next.changes_from(&self.definition));
         for path in &update.removed {
-            let listed = self.data_files().await?.get(path);
+            let listed = self.data_files().get(path);
             let listed = listed.ok_or_else(|| Error::setup(format!("the Delta log does not list {path}")))?;
             actions.push(actions::remove(listed, stamp));
         }
@@ -139,28 +145,40 @@ impl Snapshot {
         Ok(actions)
     }
 
-    async fn checkpoint(&self) -> Result<()> {
-        match Table::open(&self.lake.files, &self.name).await? {
-            Some(table) => table.checkpoint().await,
-            None => Ok(()),
+    /// Does what is due once `version` has been committed with the definition `next`.
+    async fn keep_up(&self, next: &Definition, version: u64) -> Result<()> {
+        let files = &self.lake.files;
+        let due = checkpoints::due(files, &self.name, next, version).await?;
+        if due == Due::Nothing {
+            return Ok(());
         }
+        match Table::open(files, &self.name).await {
+            Ok(Some(table)) => table.checkpoint().await?,
+            Ok(None) => {}
+            // Loads must not go on from memory into a table that readers cannot open.
+            Err(error) => return self.cache.forget(files, &self.name).await.and(Err(error)),
+        }
+        if due == Due::CheckpointAndExpiry {
+            expiry::expire(&self.lake, &self.name).await?;
+        }
+        Ok(())
     }
 }
 
 #[async_trait]
 impl TableSnapshot for Snapshot {
     fn exists(&self) -> bool {
-        self.table.is_some()
+        self.state.is_some()
     }
 
     async fn parts(&self) -> Result<Listing> {
         self.definition.check_writable(&self.name)?;
-        Ok(self.data_files().await?.iter().map(|(path, file)| (path.clone(), file.size)).collect())
+        Ok(self.data_files().iter().map(|(path, file)| (path.clone(), file.size)).collect())
     }
 
     async fn last_receipt(&self) -> Result<Option<u64>> {
-        match &self.table {
-            Some(table) => table.last_receipt(self.app_id().await?.clone()).await,
+        match &self.state {
+            Some(state) => self.app_id().map(|_| state.last_receipt),
             None => Ok(None),
         }
     }
@@ -206,26 +224,21 @@ impl TableSnapshot for Snapshot {
         let next = match update.schema {
             Some(schema) if self.exists() => self.definition.with_schema(schema),
             Some(schema) => Definition::new(&schema.partition_by, now_ms).with_schema(schema),
-            None => self.definition.clone(),
+            None => Definition::clone(&self.definition),
         };
         let actions = self.actions(update, &next, now_ms).await?;
         let content = Bytes::from(String::from_iter(actions.iter().map(|action| format!("{action}\n"))));
-        let version = self.table.as_ref().map_or(0, |table| table.version() + 1);
+        let version = self.state.as_ref().map_or(0, |state| state.version + 1);
         if self.lake.exclusive.create(&kernel::commit_path(&self.name, version), content.clone()).await? != content {
             return Ok(false);
         }
-        let interval = next.property("delta.checkpointInterval").and_then(|text| text.parse().ok());
-        let interval = interval.unwrap_or(CHECKPOINT_INTERVAL);
-        let is_due = |interval| version > 0 && version.is_multiple_of(interval);
-        if is_due(interval)
-            && let Err(error) = self.checkpoint().await
+        if let Some(state) = &self.state
+            && let Err(error) = cache::save_if_due(&self.lake.files, &self.name, state).await
         {
-            tracing::warn!(table = self.name, %error, "no checkpoint was written, so reading the log is slower until the next");
+            tracing::warn!(table = self.name, %error, "the table's state was not saved, so the next start is slower");
         }
-        if is_due(interval.saturating_mul(CHECKPOINTS_PER_EXPIRY))
-            && let Err(error) = expiry::expire(&self.lake, &self.name).await
-        {
-            tracing::warn!(table = self.name, %error, "expired files were not deleted, and will be tried again");
+        if let Err(error) = self.keep_up(&next, version).await {
+            tracing::warn!(table = self.name, %error, "a checkpoint or the expiry of files failed, and will be tried again");
         }
         Ok(true)
     }

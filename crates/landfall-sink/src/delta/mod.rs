@@ -4,9 +4,12 @@
 //! receipt's number as a `txn`, by which whoever publishes it again sees that it is there.
 
 mod actions;
+mod cache;
+mod checkpoints;
 mod expiry;
 mod kernel;
 mod log;
+mod state;
 mod statistics;
 #[cfg(test)]
 mod tests;
@@ -46,7 +49,7 @@ pub fn sink(settings: DeltaSettings, locator: &Locator) -> ConfigResult<FolderSi
         settings.folder,
         locator,
         Delta(parquet),
-        TableFormat::Logged(Box::new(log::DeltaLog(Delta(parquet)))),
+        TableFormat::Logged(Box::new(log::DeltaLog::new(Delta(parquet)))),
     )
 }
 

@@ -1,3 +1,5 @@
+mod cache;
+
 use std::{collections::BTreeMap, fmt::Display, fs, path::PathBuf, sync::Arc};
 
 use ::parquet::{
