@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use rustix::process::Signal;
+
 use crate::harness::{Kind, Site, numbered};
 
 macro_rules! in_every_lake {
@@ -82,6 +84,34 @@ fn the_error_table_can_be_deleted(site: Site) {
     fs::remove_dir_all(site.path("out/t_error")).unwrap();
     load_each(&site, [4]);
     site.assert_ids([1, 3, 4]);
+}
+
+#[test]
+fn a_vacuum_of_parts_that_the_log_does_not_list_yet_does_not_stop_a_single_writer() {
+    for is_killed in [false, true] {
+        let site = Site::new(Kind::Delta);
+        site.configure("[state]\nlease = \"1s\"");
+        let config = fs::read_to_string(site.path("landfall.toml")).unwrap();
+        site.write("landfall.toml", config.replace("[sinks.out]", "[sinks.out]\nsingle_writer = true"));
+        site.write("in/1.csv", numbered([1]));
+        site.once().exits(0);
+        let listed = site.names_in("out/t");
+        site.write("in/2.csv", numbered([2]));
+        let run = site.start_with_fault("part-published=stop", &["run", "--once"]);
+        run.wait_until_frozen();
+        let unlisted = site.names_in("out/t").into_iter().find(|name| !listed.contains(name)).unwrap();
+        fs::remove_file(site.path(&format!("out/t/{unlisted}"))).unwrap();
+        if is_killed {
+            run.signal(Signal::KILL);
+            assert!(run.wait().was_killed());
+            site.once().exits(0);
+        } else {
+            run.signal(Signal::CONT);
+            run.wait().exits(0);
+        }
+        site.assert_ids([1, 2]);
+        assert!(site.sink.parts("_landfall/staging").is_empty());
+    }
 }
 
 #[test]

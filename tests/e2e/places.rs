@@ -178,6 +178,26 @@ fn a_lake_takes_each_row_once_through_kills_and_a_replacement(far: &Far, site: &
     site.assert_ids([0, 1, 2, 3, 103]);
 }
 
+on_servers!(a_vacuum_before_the_log_lists_a_part_does_not_stop_a_delta_sink: sftp);
+
+fn a_vacuum_before_the_log_lists_a_part_does_not_stop_a_delta_sink(far: &Far, site: &Site) {
+    let sink = format!("[sinks.lake]\ntype = 'delta'\nurl = '{}/lake'\nconnection = 'far'", far.url);
+    let source = "[sources.t]\nurl = 'in'\nsettle = '0s'\nsinks = 'lake'";
+    site.write("landfall.toml", format!("{sink}\n{source}\n{}", far.section()));
+    let table = Far::sftp_folder(site).join("lake/t");
+    let paths = || Vec::from_iter(fs::read_dir(&table).unwrap().map(|entry| entry.unwrap().path()));
+    site.write("in/1.csv", numbered([1]));
+    site.once().exits(0);
+    let listed = paths();
+    site.write("in/2.csv", numbered([2]));
+    assert!(site.start_with_fault("part-published=kill", &["run", "--once"]).wait().was_killed());
+    let unlisted = paths().into_iter().find(|path| !listed.contains(path)).unwrap();
+    fs::remove_file(&unlisted).unwrap();
+    site.once().exits(0);
+    assert!(unlisted.exists());
+    site.run(&["verify"]).exits(0);
+}
+
 #[test]
 #[ignore = "needs servers: run tests/with-servers"]
 fn a_lake_inside_a_remote_source_is_not_taken_for_data() {

@@ -43,12 +43,6 @@ impl Exclusive {
         Self { files, turn, probed: OnceCell::new() }
     }
 
-    /// Whether a file can be given a second name without its bytes passing through this process.
-    pub fn copies_cheaply(&self) -> bool {
-        // A local lake with a single writer may be on a file system without hard links.
-        self.files.is_bucket() || self.files.place.local_path().is_some() && self.turn.is_none()
-    }
-
     /// A local place needs no probe: a hard link either refuses a name that is taken, or fails.
     pub async fn probe_once(&self) -> Result<()> {
         if self.files.place.local_path().is_some() {

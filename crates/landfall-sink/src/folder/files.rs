@@ -18,6 +18,7 @@ use object_store::{
     path::Path,
 };
 
+use super::staging::{finish_upload, start_upload};
 use crate::local;
 
 /// A copy that is not whole is looked at this often, over about four seconds.
@@ -189,6 +190,8 @@ impl Files {
                 Err(NotSupported { .. } | NotImplemented { .. }) if !overwrites => continue,
                 Err(NotFound { .. }) => return Ok(false),
                 Ok(()) | Err(AlreadyExists { .. }) => {}
+                // A local copy is a hard link, which not every file system has.
+                Err(_) if self.place.local_path().is_some() => return self.copy_bytes(from, to).await,
                 Err(error) => return Err(self.explain(error)),
             }
             for look in 0..COPY_LOOKS {
@@ -200,6 +203,17 @@ impl Files {
             }
         }
         Err(Error::transient(format!("{}{to}: the store has not finished copying {from} here", self.place.url())))
+    }
+
+    /// Copies `from` through this process, unless it is gone. The target gets its name only once it is whole.
+    async fn copy_bytes(&self, from: &str, to: &str) -> Result<bool> {
+        let Some(source) = self.if_found(self.store.get(&self.location(from)?).await)? else { return Ok(false) };
+        let mut pieces = source.into_stream();
+        let mut upload = start_upload(self, to)?;
+        while let Some(piece) = pieces.try_next().await.map_err(|error| self.explain(error))? {
+            upload.put(piece).await.map_err(|error| self.explain(error))?;
+        }
+        finish_upload(self, &mut upload).await.map(|()| true)
     }
 
     /// Lists the folders in `parent` in which nothing has changed for `period`, as far as the place shows.

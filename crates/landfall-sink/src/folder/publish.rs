@@ -10,11 +10,11 @@ use std::{
     sync::Arc,
 };
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use landfall_core::{Error, Receipt, Result, fault};
 
 use super::{
-    PartKind, TableFormat,
+    PartKind, TableFormat, TableLog,
     files::Listing,
     lake::{Lake, RECEIPTS, staged_name, staging_folder},
     partition::is_partition,
@@ -22,6 +22,7 @@ use super::{
 };
 
 const TRANSFERS_AT_ONCE: usize = 8;
+const VACUUMS_OUTLASTED_MAX: usize = 5;
 
 /// Lists the folders of the tables and partitions on the way to `parts`. Receipts are files that anyone may have
 /// edited, and their paths are about to be written and deleted.
@@ -60,9 +61,9 @@ pub async fn publish(lake: &Arc<Lake>, receipt: &Receipt, staged: Option<Listing
         None => files.sync(RECEIPTS).await.and(files.list(&folder).await)?,
     };
     let unmoved = transfer_all(lake, receipt, &staged).await?;
-    let staged = Vec::from_iter(staged.keys().map(|name| format!("{folder}/{name}")));
+    let staged_paths = Vec::from_iter(staged.keys().map(|name| format!("{folder}/{name}")));
     if files.is_bucket() && lake.table_format.log().is_none() {
-        files.delete(&staged).await?;
+        files.delete(&staged_paths).await?;
     }
     let to_delete = lake.table_format.to_delete(&receipt.parts_removed);
     check_not_lost(lake, receipt, &unmoved, &to_delete).await?;
@@ -74,9 +75,9 @@ pub async fn publish(lake: &Arc<Lake>, receipt: &Receipt, staged: Option<Listing
         }
     }
     if let Some(log) = lake.table_format.log() {
-        versions::publish(lake, log, receipt).await?;
+        add_versions(lake, log, receipt, &staged).await?;
         if files.is_bucket() {
-            files.delete(&staged).await?;
+            files.delete(&staged_paths).await?;
         }
     }
     // Backwards, so that a partition comes after those inside it.
@@ -89,6 +90,27 @@ pub async fn publish(lake: &Arc<Lake>, receipt: &Receipt, staged: Option<Listing
         tracing::warn!(%error, "staged files were left behind, and will be cleared away after a day");
     }
     Ok(())
+}
+
+/// Adds the receipt to the logs of its tables. A VACUUM may delete its parts up to the moment when they are listed, so they
+/// are looked for afterwards, whether that has failed or not.
+async fn add_versions(lake: &Arc<Lake>, log: &dyn TableLog, receipt: &Receipt, staged: &Listing) -> Result<()> {
+    for _ in 0..VACUUMS_OUTLASTED_MAX {
+        let outcome = versions::publish(lake, log, receipt).await;
+        let rows = receipt.parts_added.iter().filter(|part| PartKind::of(part) == PartKind::Rows);
+        let looks = Vec::from_iter(rows.map(|part| put_back(lake, receipt, part, staged)));
+        let were_gone: Vec<bool> = stream::iter(looks).buffered(TRANSFERS_AT_ONCE).try_collect().await?;
+        if !were_gone.contains(&true) {
+            return outcome;
+        }
+    }
+    Err(Error::transient(format!("another program keeps deleting the new parts of receipt {}", receipt.number)))
+}
+
+/// Returns whether `part` was gone, and has been copied from its staged file again.
+async fn put_back(lake: &Lake, receipt: &Receipt, part: &str, staged: &Listing) -> Result<bool> {
+    let Some(staged) = staged.get_key_value(staged_name(part)) else { return Ok(false) };
+    Ok(lake.files.size(part).await?.is_none() && transfer(lake, receipt, part, Some(staged)).await?.is_none())
 }
 
 /// Puts the parts that are still staged in place, and returns the others.
@@ -116,7 +138,7 @@ async fn transfer<'a>(
     let staged = format!("{}/{name}", staging_folder(receipt.load));
     // Another program's VACUUM deletes a part that the log does not list yet, so it stays staged until the log does.
     let is_logged = lake.table_format.log().is_some() && PartKind::of(part) == PartKind::Rows;
-    let is_there = if is_logged && lake.exclusive.copies_cheaply() {
+    let is_there = if is_logged {
         lake.files.copy(&staged, part, size).await?
     } else {
         lake.files.transfer(&staged, part, size).await?

@@ -80,6 +80,21 @@ impl Root {
 const NOTHING: [PathBuf; 0] = [];
 
 #[tokio::test]
+async fn a_local_file_is_copied_where_it_cannot_be_linked() {
+    let root = Root::new();
+    let locator = landfall_store::Locator::new(root.0.path(), Vec::new()).unwrap();
+    let mut files = super::Files::new(locator.folder("lake", None).unwrap());
+    let store = unreliable::Unreliable::new(files.store);
+    store.set(&[("copy", "", unreliable::Trouble::Fails)]);
+    files.store = Arc::new(store);
+    assert!(!files.copy("staged", "t/part", 4).await.unwrap());
+    fs::create_dir_all(root.path("")).unwrap();
+    fs::write(root.path("staged"), "rows").unwrap();
+    assert!(files.copy("staged", "t/part", 4).await.unwrap());
+    assert_eq!(["staged", "t/part"].map(|path| fs::read_to_string(root.path(path)).unwrap()), ["rows"; 2]);
+}
+
+#[tokio::test]
 async fn reading_the_receipts_finishes_a_publishing_that_was_cut_short() {
     let root = Root::new();
     let layout = schema(&[("n", "integer")]);
