@@ -115,6 +115,23 @@ fn a_vacuum_of_parts_that_the_log_does_not_list_yet_does_not_stop_a_single_write
 }
 
 #[test]
+fn verify_counts_again_if_a_new_column_or_type_rewrites_the_parts_meanwhile() {
+    for later in ["id,a,b,c\n2,1,y,z\n", "id,a,b\n2,1.5,y\n"] {
+        let site = Site::new(Kind::Parquet);
+        site.write("in/a.csv", "id,a,b\n1,1,y\n");
+        site.once().exits(0);
+        let before = site.names_in("out/t");
+        let verify = site.start_with_fault("parts-listed=stop", &["verify"]);
+        verify.wait_until_frozen();
+        site.write("in/b.csv", later);
+        site.once().exits(0);
+        assert!(!site.names_in("out/t").contains(&before[0]));
+        verify.signal(Signal::CONT);
+        verify.wait().exits(0);
+    }
+}
+
+#[test]
 fn a_new_column_is_added_to_the_earlier_parts_of_a_parquet_table() {
     let site = Site::new(Kind::Parquet);
     site.write("in/a.csv", "id,a,b\n1,x,y\n");

@@ -32,3 +32,4 @@ pub use folder::{FileSink, FileTransaction, PartBytes, PartName};
 pub use options::SinkSettings;
 pub use receipt_log::{Commit, ReceiptLog};
 pub use stream::{MessageEncoder, Origin, Outbox, StreamSink, Undelivered};
+pub use table::error_table;

@@ -9,7 +9,7 @@ use std::{
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
-use landfall_core::{FileId, Result, Stored, TableSchema};
+use landfall_core::{FileId, Result, Stored, TableSchema, fault};
 
 use super::{Format, PartKind, Staging, StoredPart, lake::Lake};
 use crate::{
@@ -42,6 +42,7 @@ pub async fn count(lake: &Arc<Lake>, format: &dyn Format, table: &str) -> Result
     }
     let mut has_file_ids = parts.is_empty();
     let rejects = lake.parts_in(&error_table(table), PartKind::Rejects).await?;
+    fault::reached("parts-listed")?;
     let reads: Vec<_> = parts.into_iter().chain(rejects).map(|part| summarize_part(format, part)).collect();
     let mut summaries = stream::iter(reads).buffer_unordered(PARTS_READ_AT_ONCE);
     while let Some((content, summary)) = summaries.try_next().await? {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use landfall_core::{Action, FileId, Receipt, Result, Stored, Write};
 use landfall_ledger::{Claim, FileState, LandedVersion};
-use landfall_sink::{TableSink, receipt_log::RECEIPTS_PER_READ};
+use landfall_sink::{TableSink, error_table, receipt_log::RECEIPTS_PER_READ};
 use serde::Serialize;
 
 use super::{ATTEMPTS_MAX, Actions, overtaken, require_file_ids};
@@ -140,8 +140,8 @@ async fn count(worker: &LaneWorker, sink: &dyn TableSink, verification: &mut Ver
     .await
 }
 
-/// A count that meets a compaction may find rows twice or not at all. So it is made under a claim, to which compactions
-/// give way, and made again if one has come all the same.
+/// A count that meets a change which replaces parts may find rows twice or not at all. So it is made under a claim, to which
+/// compactions give way, and made again if such a change has come all the same.
 async fn count_files(worker: &LaneWorker, sink: &dyn TableSink, table: &str) -> Result<HashMap<FileId, Stored>> {
     if sink.abilities().upkeep.is_none() {
         return sink.count_files(table).await;
@@ -153,7 +153,7 @@ async fn count_files(worker: &LaneWorker, sink: &dyn TableSink, table: &str) -> 
         for _ in 0..ATTEMPTS_MAX {
             let before = destination.catch_up().await?;
             let counted = sink.count_files(table).await;
-            if !has_compacted(sink, table, before).await? {
+            if !has_rewritten(sink, table, before).await? {
                 found = Some(counted);
                 break;
             }
@@ -164,12 +164,19 @@ async fn count_files(worker: &LaneWorker, sink: &dyn TableSink, table: &str) -> 
     found.unwrap_or_else(|| Err(overtaken()))
 }
 
-/// Whether a receipt after the number `seen` has joined parts of `table`.
-async fn has_compacted(sink: &dyn TableSink, table: &str, mut seen: u64) -> Result<bool> {
-    let compacts = |it: &Receipt| it.action == Action::Compact && it.tables.iter().any(|used| used.name == table);
+/// Whether a receipt after the number `seen` has replaced parts of `table` or of its error table.
+async fn has_rewritten(sink: &dyn TableSink, table: &str, mut seen: u64) -> Result<bool> {
+    let errors = error_table(table);
+    let rewrites = |receipt: &Receipt| {
+        // An overwrite copies no rows, and a table may get one after another for longer than a count takes.
+        let overwrites = receipt.action == Action::Load
+            && receipt.tables.iter().any(|used| used.name == table && used.write == Write::Overwrite);
+        let mut folders = receipt.parts_removed.iter().filter_map(|part| part.split('/').next());
+        folders.any(|folder| folder == errors || folder == table && !overwrites)
+    };
     loop {
         let receipts = sink.receipts(seen + 1, RECEIPTS_PER_READ).await?;
-        if receipts.is_empty() || receipts.iter().any(compacts) {
+        if receipts.is_empty() || receipts.iter().any(rewrites) {
             return Ok(!receipts.is_empty());
         }
         seen += receipts.len() as u64;
