@@ -24,9 +24,9 @@ mod suite;
 mod table;
 
 pub use contract::{
-    Abilities, BeginError, Capabilities, CheckpointStore, Chunk, Compaction, ConnectionPool, Design, Encoder, Extent,
-    LATEST_CHECKPOINT, OwnerDdl, Plan, Refusal, Removal, RowQueries, Sink, StagedCompaction, StagingArea, TableChange,
-    TableSink, TableTransaction, Upkeep, WriteMode,
+    Abilities, BeginError, Capabilities, CheckpointStore, Chunk, Compaction, ConnectionPool, Design, DueCompaction,
+    Encoder, Extent, LATEST_CHECKPOINT, OwnerDdl, Plan, Refusal, Removal, RowQueries, Sink, StagedCompaction,
+    StagingArea, TableChange, TableSink, TableTransaction, Upkeep, WriteMode,
 };
 pub use folder::{FileSink, FileTransaction, PartBytes, PartName};
 pub use options::SinkSettings;

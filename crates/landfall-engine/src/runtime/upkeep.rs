@@ -76,9 +76,7 @@ impl LaneWorker {
     }
 
     pub async fn compact(&self, upkeep: &dyn Upkeep, compaction: Compaction<'_>) -> Result<Joined> {
-        if !upkeep.is_due(compaction).await? {
-            return Ok(Joined::Nothing);
-        }
+        let Some(due) = upkeep.due(compaction).await? else { return Ok(Joined::Nothing) };
         if self.must_give_way(compaction, None).await? {
             return Ok(Joined::Overtaken);
         }
@@ -86,7 +84,7 @@ impl LaneWorker {
         let mut has_nothing = false;
         let mut is_whole = false;
         let work = async {
-            let outcome = match upkeep.begin_compaction(load, compaction).await {
+            let outcome = match due.begin(load, seen).await {
                 Ok(Some(staged)) => {
                     is_whole = staged.is_whole;
                     self.commit_compaction(staged.transaction, compaction, load, seen).await?

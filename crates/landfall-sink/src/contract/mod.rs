@@ -25,7 +25,7 @@ pub use self::{
     tables::{
         Abilities, Capabilities, ConnectionPool, Design, OwnerDdl, RowQueries, StagingArea, TableSink, TableTransaction,
     },
-    upkeep::{Compaction, Extent, StagedCompaction, Upkeep},
+    upkeep::{Compaction, DueCompaction, Extent, StagedCompaction, Upkeep},
 };
 use crate::{FileSink, StreamSink};
 

@@ -29,17 +29,21 @@ pub struct StagedCompaction {
     pub is_whole: bool,
 }
 
+/// A compaction that has found its parts, and has not read them yet.
+#[async_trait]
+pub trait DueCompaction: Send {
+    /// Stages the joining of as many parts as one receipt should name, unless there are none. The receipt must have the
+    /// action [`Compact`](landfall_core::Action::Compact), list the table, and be committed with the same `seen`.
+    async fn begin(self: Box<Self>, load: LoadId, seen: u64) -> Result<Option<StagedCompaction>>;
+}
+
 #[async_trait]
 pub trait Upkeep: Send + Sync {
     /// Whether the config lets parts be joined without an operator asking for it.
     fn compacts_by_itself(&self) -> bool;
 
     /// Tells by the parts' sizes alone whether there may be some to join.
-    async fn is_due(&self, compaction: Compaction<'_>) -> Result<bool>;
-
-    /// Stages the joining of as many parts as one receipt should name, unless there are none. The receipt must have the
-    /// action [`Compact`](landfall_core::Action::Compact) and list the table.
-    async fn begin_compaction(&self, load: LoadId, compaction: Compaction<'_>) -> Result<Option<StagedCompaction>>;
+    async fn due<'a>(&'a self, compaction: Compaction<'a>) -> Result<Option<Box<dyn DueCompaction + 'a>>>;
 
     /// Deletes what only the table's expired versions need, and returns the number of those files.
     async fn expire(&self, table: &str) -> Result<u64>;

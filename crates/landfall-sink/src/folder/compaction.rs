@@ -13,7 +13,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use landfall_core::{LoadId, Result, TableSchema};
 
 use super::{FolderSink, Format, PartKind, Staging, StoredPart, check_name, transaction::FolderTransaction};
-use crate::{Compaction, Extent, StagedCompaction, Upkeep, table::error_table};
+use crate::{Compaction, DueCompaction, Extent, StagedCompaction, Upkeep, table::error_table};
 
 /// A folder is crowded once this many of its parts are worth joining.
 const CROWD: usize = 16;
@@ -32,24 +32,13 @@ impl Upkeep for FolderSink {
         self.compacts
     }
 
-    async fn is_due(&self, compaction: Compaction<'_>) -> Result<bool> {
-        Ok(!self.crowds(compaction).await?.is_empty())
-    }
-
-    async fn begin_compaction(&self, load: LoadId, compaction: Compaction<'_>) -> Result<Option<StagedCompaction>> {
-        let mut staging = Staging::new(Arc::clone(&self.lake), load, self.part_bytes);
-        let joined = self.join_crowds(&mut staging, compaction).await;
-        let (added, removed) = staging.changes();
-        match joined {
-            Ok(is_whole) if added.len() < removed.len() => {
-                let transaction = Box::new(FolderTransaction::of_copies(self, staging));
-                Ok(Some(StagedCompaction { transaction, is_whole }))
-            }
-            in_vain => {
-                staging.discard().await;
-                in_vain.map(|_| None)
-            }
+    async fn due<'a>(&'a self, compaction: Compaction<'a>) -> Result<Option<Box<dyn DueCompaction + 'a>>> {
+        let published = self.lake.last_published();
+        let crowds = self.crowds(compaction).await?;
+        if crowds.is_empty() {
+            return Ok(None);
         }
+        Ok(Some(Box::new(Crowded { sink: self, compaction, crowds, published })))
     }
 
     async fn expire(&self, table: &str) -> Result<u64> {
@@ -57,6 +46,38 @@ impl Upkeep for FolderSink {
         match self.lake.table_format.log() {
             Some(log) => log.expire(&self.lake, table).await,
             None => Ok(0),
+        }
+    }
+}
+
+struct Crowded<'a> {
+    sink: &'a FolderSink,
+    compaction: Compaction<'a>,
+    crowds: Vec<Vec<StoredPart>>,
+    /// The receipts up to this number were published before the parts were listed.
+    published: u64,
+}
+
+#[async_trait]
+impl DueCompaction for Crowded<'_> {
+    async fn begin(self: Box<Self>, load: LoadId, seen: u64) -> Result<Option<StagedCompaction>> {
+        let Crowded { sink, compaction, mut crowds, published } = *self;
+        // The commit checks only the receipts after `seen`, so an earlier one must not have removed any of these parts.
+        if published < seen {
+            crowds = sink.crowds(compaction).await?;
+        }
+        let mut staging = Staging::new(Arc::clone(&sink.lake), load, sink.part_bytes);
+        let joined = sink.join_crowds(&mut staging, crowds, compaction.extent).await;
+        let (added, removed) = staging.changes();
+        match joined {
+            Ok(is_whole) if added.len() < removed.len() => {
+                let transaction = Box::new(FolderTransaction::of_copies(sink, staging));
+                Ok(Some(StagedCompaction { transaction, is_whole }))
+            }
+            in_vain => {
+                staging.discard().await;
+                in_vain.map(|_| None)
+            }
         }
     }
 }
@@ -100,18 +121,23 @@ impl FolderSink {
     }
 
     /// Returns whether it had room for them all.
-    async fn join_crowds(&self, staging: &mut Staging, compaction: Compaction<'_>) -> Result<bool> {
+    async fn join_crowds(
+        &self,
+        staging: &mut Staging,
+        crowds: Vec<Vec<StoredPart>>,
+        extent: Extent<'_>,
+    ) -> Result<bool> {
         let mut is_whole = true;
         let mut parts_left = PARTS_JOINED_MAX;
         let mut bytes_left = self.part_bytes.saturating_mul(PARTS_MADE_MAX);
-        for crowd in self.crowds(compaction).await? {
+        for crowd in crowds {
             if parts_left < 2 || bytes_left == 0 {
                 return Ok(false);
             }
             is_whole &= crowd.len() <= parts_left;
             let format = self.format.of_parts(crowd.first().map_or(PartKind::Rows, |part| part.content));
             for alike in by_layout(format, crowd, parts_left).await? {
-                let mut parts = worth_joining(alike, compaction.extent);
+                let mut parts = worth_joining(alike, extent);
                 parts.retain(|part| {
                     let is_taken = bytes_left > 0;
                     bytes_left = bytes_left.saturating_sub(part.size);

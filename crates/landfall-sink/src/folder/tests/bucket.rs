@@ -3,7 +3,7 @@
 use tokio::sync::Barrier;
 
 use super::{places::*, unreliable::Trouble::*, *};
-use crate::suite::removal::*;
+use crate::{Compaction, Extent, suite::removal::*};
 
 const NO_PATHS: [&str; 0] = [];
 
@@ -165,4 +165,22 @@ async fn a_process_lists_the_receipts_only_once() {
     }
     let is_listing = |request: &&String| request.starts_with("list") && request.ends_with("_landfall/receipts");
     assert_eq!(store.requests.lock().unwrap().iter().filter(is_listing).count(), 1);
+}
+
+#[tokio::test]
+async fn a_compaction_lists_its_table_again_only_if_a_receipt_has_come_meanwhile() {
+    for (is_overtaken, expected) in [(false, 1), (true, 2)] {
+        let rig = Remote::<MEMORY>::new().await;
+        let (sink, store) = rig.unreliable(false);
+        for row in 0..3 {
+            land_rows(&sink, row, &[row as i64]).await;
+        }
+        store.requests.lock().unwrap().clear();
+        let compaction = Compaction { table: "t", extent: Extent::All };
+        let due = sink.abilities().upkeep.unwrap().due(compaction).await.unwrap().unwrap();
+        let seen = if is_overtaken { undo(&rig.sink(), &[1]).await.number } else { 3 };
+        assert!(due.begin(landfall_core::LoadId::generate(), seen).await.unwrap().is_some());
+        let is_listing = |request: &&String| request.starts_with("list") && request.ends_with("/t");
+        assert_eq!(store.requests.lock().unwrap().iter().filter(is_listing).count(), expected);
+    }
 }

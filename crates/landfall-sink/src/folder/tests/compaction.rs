@@ -11,7 +11,8 @@ pub async fn compaction(sink: &Arc<dyn TableSink>, extent: Extent<'_>) -> Option
     let mut load = Load::begin_as(sink, Action::Compact, LoadId::generate()).await;
     load.draft.tables.push(TableUse::named("t".to_owned()));
     let upkeep = sink.abilities().upkeep.unwrap();
-    let staged = upkeep.begin_compaction(load.draft.load, Compaction { table: "t", extent }).await.unwrap()?;
+    let due = upkeep.due(Compaction { table: "t", extent }).await.unwrap()?;
+    let staged = due.begin(load.draft.load, load.seen).await.unwrap()?;
     load.transaction = Some(staged.transaction);
     Some(load)
 }
