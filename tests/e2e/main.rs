@@ -5,6 +5,7 @@ mod harness;
 
 mod actions;
 mod alerts;
+mod audit_prefix;
 mod changes;
 mod checkpoints;
 mod commands;

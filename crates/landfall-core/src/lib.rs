@@ -1,5 +1,6 @@
 //! The types and small helpers that Landfall's crates share.
 
+mod audit_prefix;
 mod backoff;
 mod blocking;
 mod error;
@@ -20,6 +21,7 @@ pub mod toml;
 pub mod values;
 mod words;
 
+pub use audit_prefix::AuditPrefix;
 pub use backoff::Backoff;
 pub use blocking::blocking;
 pub use error::{Error, ErrorClass, Result, causes, root_cause};

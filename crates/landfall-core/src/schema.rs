@@ -3,7 +3,7 @@ use std::{collections::HashMap, fmt, str::FromStr, sync::Arc};
 use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use serde::{Deserialize, Serialize};
 
-use crate::Structure;
+use crate::{AuditPrefix, Structure};
 
 /// The type of a column, whatever the sink. Times are held in microseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -250,6 +250,8 @@ pub struct Storage {
     /// The values of the partition columns are only in the names of the folders.
     pub omits_partition_columns: bool,
     pub has_times_as_text: bool,
+    #[serde(default, skip_serializing_if = "AuditPrefix::is_default")]
+    pub audit_prefix: AuditPrefix,
 }
 
 impl Storage {
@@ -270,7 +272,18 @@ impl TableSchema {
     /// Each name and type in the order of a batch: the data, then the audit columns.
     pub fn fields(&self) -> impl Iterator<Item = (&str, ColumnType)> {
         let data = self.columns.iter().map(|column| (column.name.as_str(), column.column_type));
-        data.chain(self.audit.iter().map(|audit| (audit.name(), audit.column_type())))
+        data.chain(self.audit.iter().map(|audit| (self.storage.audit_prefix.name(*audit), audit.column_type())))
+    }
+
+    /// The name that `_file_id` has in this table, if the table has it.
+    pub fn file_id_name(&self) -> &'static str {
+        self.storage.audit_prefix.name(AuditColumn::FileId)
+    }
+
+    #[must_use]
+    pub fn with_audit_prefix(mut self, prefix: AuditPrefix) -> Self {
+        self.storage.audit_prefix = prefix;
+        self
     }
 
     /// What is different from an earlier schema of the same table, in a few words each.

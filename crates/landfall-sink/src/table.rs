@@ -96,8 +96,8 @@ fn widens(from: &Column, to: ColumnType) -> bool {
 
 /// Lists the data columns and then the audit columns, in the order of a batch.
 pub fn all_columns(schema: &TableSchema) -> impl Iterator<Item = Column> {
-    let audit = schema.audit.iter().map(|audit| Column::new(audit.name(), audit.column_type(), Origin::Declared));
-    schema.columns.iter().cloned().chain(audit)
+    let audit = schema.fields().skip(schema.columns.len());
+    schema.columns.iter().cloned().chain(audit.map(|(name, kind)| Column::new(name, kind, Origin::Declared)))
 }
 
 /// Gives a view of each column of `batch`, once it is sure that they are those of `layout`.

@@ -6,6 +6,7 @@
 
 mod account;
 mod admission;
+mod audit_names;
 mod checksums;
 mod context;
 mod convert;

@@ -17,6 +17,7 @@ use landfall_sink::{Capabilities, Commit, Plan, TableChange, WriteMode};
 use super::{
     Load,
     account::Account,
+    audit_names,
     convert::{BoundFile, BoundPart},
     fingerprints::name_hash,
     members::Member,
@@ -98,12 +99,20 @@ pub(crate) fn design(
     capabilities: Capabilities,
 ) -> Result<(TableSchema, Vec<String>)> {
     let table_configs: IndexSet<usize> = profiles.iter().map(|(table_config, _)| *table_config).collect();
-    let mut planned = current.cloned();
-    for index in &table_configs {
-        let own: Vec<_> = profiles.iter().filter(|(other, _)| other == index).map(|(_, profile)| *profile).collect();
-        planned = Some(source.table_configs[*index].recipe.plan(planned.as_ref(), &own)?);
+    let plan = |current: Option<&TableSchema>| {
+        let mut planned = current.cloned();
+        for index in &table_configs {
+            let own: Vec<_> =
+                profiles.iter().filter(|(other, _)| other == index).map(|(_, profile)| *profile).collect();
+            planned = Some(source.table_configs[*index].recipe.plan(planned.as_ref(), &own)?);
+        }
+        Ok(planned.unwrap_or_default())
+    };
+    let mut planned = plan(current)?;
+    if current.is_none() && !planned.columns.is_empty() {
+        planned.storage = capabilities.storage;
     }
-    let mut planned = planned.unwrap_or_default();
+    audit_names::make_room(&mut planned, plan)?;
     let mut table_configs = table_configs.iter().map(|at| &source.table_configs[*at]);
     let Some(first) = table_configs.next().filter(|_| !planned.columns.is_empty()) else {
         return Ok((planned, Vec::new()));
@@ -126,7 +135,6 @@ pub(crate) fn design(
     let keys = columns("keys", &first.keys)?;
     if current.is_none() && capabilities.partitions {
         planned.partition_by = columns("partition_by", &first.partition_by)?;
-        planned.storage = capabilities.storage;
     }
     Ok((planned, keys))
 }

@@ -21,7 +21,6 @@ use self::formulas::{Formulas, is_formula};
 use crate::{
     folder::{FolderSink, Screening},
     lines::{self, Dialect, LinesSettings, Records, RowWriter},
-    table::FILE_ID,
 };
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -101,13 +100,13 @@ impl Dialect for Csv {
         };
         let columns = fields(&header).map(column).collect::<Option<_>>();
         let columns = columns.ok_or_else(|| records.part.damaged("its header is not as it was written"))?;
-        Ok(TableSchema::new(columns, Vec::new()))
+        Ok(TableSchema::new(columns, Vec::new()).with_audit_prefix(records.part.audit_prefix()))
     }
 
     fn read_record(self, records: &mut Records, layout: &TableSchema, record: &mut Vec<u8>) -> Result<Option<FileId>> {
         read_whole(records, record)?;
         // From the end, where the audit columns are.
-        let Some(index) = layout.columns.iter().rev().position(|column| column.name == FILE_ID) else {
+        let Some(index) = layout.columns.iter().rev().position(|column| column.name == layout.file_id_name()) else {
             return Ok(None);
         };
         let id = fields(record).nth_back(index).ok_or_else(|| records.part.damaged("a record has too few fields"))?;

@@ -11,7 +11,7 @@ use landfall_core::{
 use parquet::file::{metadata::ColumnChunkMetaData, statistics::Statistics};
 use serde_json::Value;
 
-use crate::{folder::StoredPart, parquet::Reader, table::FILE_ID};
+use crate::{folder::StoredPart, parquet::Reader};
 
 /// Statistics cover as many columns as they do in Spark.
 const COLUMNS_MAX: usize = 32;
@@ -28,8 +28,9 @@ pub async fn of(part: &StoredPart) -> Result<String> {
     let partition_by = part.partition_by();
     let footer = &reader.footer;
     let mut members = [String::new(), String::new(), String::new()];
+    let id_name = reader.layout.file_id_name();
     let columns =
-        reader.layout.fields().enumerate().filter(|(index, (name, _))| *index < COLUMNS_MAX || *name == FILE_ID);
+        reader.layout.fields().enumerate().filter(|(index, (name, _))| *index < COLUMNS_MAX || *name == id_name);
     for (_, (name, kind)) in columns.filter(|(_, (name, _))| !partition_by.iter().any(|column| column == name)) {
         let leaves = footer.file_metadata().schema_descr().columns();
         let Some(leaf) = leaves.iter().position(|leaf| leaf.path().parts() == [name]) else { continue };

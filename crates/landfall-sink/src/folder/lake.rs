@@ -14,7 +14,7 @@ use std::{
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
-use landfall_core::{Error, LoadId, Receipt, Result, SinkId};
+use landfall_core::{AuditPrefix, Error, LoadId, Receipt, Result, SinkId};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -44,6 +44,9 @@ struct Identity {
     format: i64,
     identity: SinkId,
     r#type: String,
+    /// All the lake's tables share it, so that a part can be read without its table's schema.
+    #[serde(default, skip_serializing_if = "AuditPrefix::is_default")]
+    audit_prefix: AuditPrefix,
 }
 
 pub struct Lake {
@@ -58,6 +61,10 @@ pub struct Lake {
     /// Staged files of attempts that were given up while the place was failing.
     leftovers: Mutex<Vec<String>>,
     gaps: GapCheck,
+    /// The prefix that the config asks for, if it names one.
+    wanted_prefix: Option<AuditPrefix>,
+    /// The prefix that the lake's identity had when it was last read.
+    stored_prefix: Mutex<Option<AuditPrefix>>,
 }
 
 pub fn staging_folder(load: LoadId) -> String {
@@ -107,7 +114,33 @@ impl Lake {
             last_published: AtomicU64::default(),
             leftovers: Mutex::default(),
             gaps: GapCheck::default(),
+            wanted_prefix: None,
+            stored_prefix: Mutex::default(),
         }
+    }
+
+    #[must_use]
+    pub fn with_audit_prefix(self, wanted_prefix: Option<AuditPrefix>) -> Self {
+        Self { wanted_prefix, ..self }
+    }
+
+    /// The prefix of the audit columns, which is certain once the lake has been opened.
+    pub fn audit_prefix(&self) -> AuditPrefix {
+        self.stored_prefix.lock().unwrap_or_else(PoisonError::into_inner).or(self.wanted_prefix).unwrap_or_default()
+    }
+
+    /// Reads the stored identity, and takes on its prefix.
+    fn adopt(&self, json: &[u8], kind: &str) -> Result<SinkId> {
+        let Identity { identity, audit_prefix, .. } = parse_identity(json, kind)?;
+        if self.wanted_prefix.is_some_and(|wanted| wanted != audit_prefix) {
+            return Err(Error::setup(format!(
+                "this lake was made with audit_prefix = {:?}, which its tables keep; remove the key, or give the sink \
+                 another `url`",
+                audit_prefix.as_str()
+            )));
+        }
+        *self.stored_prefix.lock().unwrap_or_else(PoisonError::into_inner) = Some(audit_prefix);
+        Ok(identity)
     }
 
     /// Tests that the place can hold a sink of the type `kind`, and holds no other.
@@ -117,16 +150,17 @@ impl Lake {
     }
 
     pub async fn identity(&self, kind: &str) -> Result<Option<SinkId>> {
-        self.files.read(IDENTITY).await?.map(|json| parse_identity(&json, kind)).transpose()
+        self.files.read(IDENTITY).await?.map(|json| self.adopt(&json, kind)).transpose()
     }
 
     pub async fn open(&self, kind: &str) -> Result<SinkId> {
         if let Some(identity) = self.identity(kind).await? {
             return self.exclusive.probe_once().await.map(|()| identity);
         }
-        let ours = Identity { format: FORMAT, identity: SinkId::generate(), r#type: kind.to_owned() };
+        let audit_prefix = self.wanted_prefix.unwrap_or_default();
+        let ours = Identity { format: FORMAT, identity: SinkId::generate(), r#type: kind.to_owned(), audit_prefix };
         let json = serde_json::to_vec(&ours).map_err(Error::setup)?;
-        parse_identity(&self.exclusive.create(IDENTITY, json.into()).await?, kind)
+        self.adopt(&self.exclusive.create(IDENTITY, json.into()).await?, kind)
     }
 
     pub async fn receipt(&self, number: u64) -> Result<Option<Receipt>> {
@@ -241,14 +275,15 @@ impl StagingArea for Lake {
     }
 }
 
-fn parse_identity(json: &[u8], kind: &str) -> Result<SinkId> {
+fn parse_identity(json: &[u8], kind: &str) -> Result<Identity> {
     #[derive(Deserialize)]
     struct Versioned {
         format: i64,
     }
     let damaged = |error| Error::setup(format!("{IDENTITY} is damaged ({error}); restore it from a backup"));
     check_format(serde_json::from_slice::<Versioned>(json).map_err(damaged)?.format)?;
-    let Identity { identity, r#type: stored, .. } = serde_json::from_slice(json).map_err(damaged)?;
+    let identity: Identity = serde_json::from_slice(json).map_err(damaged)?;
+    let stored = &identity.r#type;
     // They would share receipts, so each would take the other's files for its own.
     if stored != kind {
         return Err(Error::setup(format!("this folder holds a {stored} sink; give the {kind} sink another `url`")));

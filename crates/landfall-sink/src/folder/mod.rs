@@ -34,7 +34,7 @@ use std::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use landfall_core::{
-    Column, FileId, Receipt, Result, Secret, SinkId, Storage, Stored, TableSchema,
+    AuditPrefix, Column, FileId, Receipt, Result, Secret, SinkId, Storage, Stored, TableSchema,
     options::{AtKey, ByteSize, ConfigResult, invalid},
     values::ColumnView,
 };
@@ -187,6 +187,7 @@ pub struct FolderSettings {
     #[serde(default)]
     single_writer: bool,
     compact: Option<bool>,
+    audit_prefix: Option<String>,
 }
 
 pub struct FolderSink {
@@ -207,16 +208,18 @@ pub fn sink_with_tables(
     format: impl Format + 'static,
     table_format: TableFormat,
 ) -> ConfigResult<FolderSink> {
-    let FolderSettings { url, connection, part_size, single_writer, compact } = settings;
+    let FolderSettings { url, connection, part_size, single_writer, compact, audit_prefix } = settings;
     let place = locator.folder(url.expose(), connection.as_deref()).at("url")?;
     let part_bytes = part_size.unwrap_or(PART_SIZE_DEFAULT).0;
     let files = Files::new(place);
     if files.is_bucket() && part_bytes > PART_SIZE_MAX.0 {
         return Err(invalid("part_size", "a cloud store copies at most 5 GB at once; set 4GiB or less"));
     }
+    let audit_prefix = audit_prefix.map(AuditPrefix::try_from).transpose();
+    let audit_prefix = audit_prefix.map_err(|problem| invalid("audit_prefix", problem))?;
     let backlog = Bounds::new(locator.spool_dir().to_owned());
     Ok(FolderSink {
-        lake: Arc::new(Lake::new(files, single_writer, table_format)),
+        lake: Arc::new(Lake::new(files, single_writer, table_format).with_audit_prefix(audit_prefix)),
         format: Arc::new(format),
         part_bytes,
         backlog,
@@ -267,7 +270,7 @@ impl TableSink for FolderSink {
     }
 
     fn capabilities(&self) -> Capabilities {
-        let storage = self.format.abilities().storage;
+        let storage = Storage { audit_prefix: self.lake.audit_prefix(), ..self.format.abilities().storage };
         Capabilities { partitions: true, storage, chunk_bytes: self.format.chunk_bytes(), ..Capabilities::default() }
     }
 

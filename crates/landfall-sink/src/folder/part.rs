@@ -4,14 +4,13 @@ use std::{fmt::Display, ops::Range, sync::Arc};
 
 use arrow_array::{RecordBatch, cast::AsArray, types::Int64Type};
 use bytes::Bytes;
-use landfall_core::{Column, Error, FileId, Result, TableSchema, values::is_one_number};
+use landfall_core::{AuditPrefix, Column, Error, FileId, Result, TableSchema, values::is_one_number};
 use uuid::Uuid;
 
 use super::{
     lake::Lake,
     partition::{respelled, values_in},
 };
-use crate::table::FILE_ID;
 
 /// What a part holds, which is also the start of its name.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,7 +53,8 @@ impl FileFilter {
     }
 
     pub fn of_batch(batch: &RecordBatch, layout: &TableSchema) -> Self {
-        let column = layout.fields().zip(batch.columns()).find(|((name, _), _)| *name == FILE_ID);
+        let id_name = layout.file_id_name();
+        let column = layout.fields().zip(batch.columns()).find(|((name, _), _)| *name == id_name);
         let ids = column.and_then(|(_, ids)| ids.as_primitive_opt::<Int64Type>());
         let ids = ids.map_or(&[][..], |ids| ids.values());
         let distinct = if is_one_number(ids) { &ids[..1] } else { ids };
@@ -109,6 +109,10 @@ impl StoredPart {
 
     pub fn table(&self) -> &str {
         self.folder.split_once('/').map_or(&self.folder, |(table, _)| table)
+    }
+
+    pub fn audit_prefix(&self) -> AuditPrefix {
+        self.lake.audit_prefix()
     }
 
     pub fn partition_by(&self) -> Vec<String> {

@@ -14,7 +14,7 @@ use landfall_core::{FileId, Result, Stored, TableSchema, fault};
 use super::{Format, PartKind, Staging, StoredPart, lake::Lake};
 use crate::{
     jsonl,
-    table::{FILE_ID, error_table, has_no_file_id},
+    table::{error_table, has_no_file_id},
 };
 
 const PARTS_READ_AT_ONCE: usize = 4;
@@ -30,7 +30,7 @@ pub struct PartSummary {
 
 impl PartSummary {
     fn has_file_ids(&self) -> bool {
-        self.layout.column(FILE_ID).is_some() || self.rows.keys().any(Option::is_some)
+        self.layout.column(self.layout.file_id_name()).is_some() || self.rows.keys().any(Option::is_some)
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use arrow_array::RecordBatch;
 use async_trait::async_trait;
-use landfall_core::{Error, Receipt, Result, TableSchema, TableUse, reject_layout};
+use landfall_core::{AuditColumn, AuditPrefix, Error, Receipt, Result, TableSchema, TableUse, reject_layout};
 
 use super::{
     Encoded, FileFilter, FolderSink, Format, PartKind, PlacedChunk, Staging, check_name,
@@ -189,6 +189,14 @@ impl FolderTransaction {
     }
 }
 
+fn prefixed_reject_layout(prefix: AuditPrefix) -> TableSchema {
+    let mut layout = reject_layout().with_audit_prefix(prefix);
+    for (column, audit) in layout.columns.iter_mut().zip(AuditColumn::ALL) {
+        prefix.name(audit).clone_into(&mut column.name);
+    }
+    layout
+}
+
 fn cannot_merge(table: &str) -> Error {
     Error::setup(format!("table {table} is in a lake, which cannot merge"))
 }
@@ -250,7 +258,7 @@ impl TableTransaction for FolderTransaction {
         if rejects.num_rows() == 0 {
             return Ok(());
         }
-        let layout = Arc::new(reject_layout());
+        let layout = Arc::new(prefixed_reject_layout(self.lake.audit_prefix()));
         let mut encoder = self.format.reject_encoder(&layout)?;
         encoder.push(rejects)?;
         let files = FileFilter::of_batch(rejects, &layout);

@@ -3,8 +3,13 @@
 #[cfg(test)]
 pub mod tests;
 
+use std::{borrow::Cow, fmt};
+
 use landfall_core::{FileId, Result, TableSchema, values::JsonRowWriter};
-use serde::Deserialize;
+use serde::{
+    Deserialize, Deserializer,
+    de::{IgnoredAny, MapAccess, Visitor},
+};
 use serde_json::value::RawValue;
 
 use crate::{
@@ -19,9 +24,29 @@ pub const REJECTS: Lines<Jsonl> = Lines { dialect: Jsonl, compression: Compressi
 pub struct Jsonl;
 
 #[derive(Deserialize)]
-struct Row<'a> {
-    #[serde(borrow, rename = "_file_id")]
-    file: Option<&'a RawValue>,
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// Finds the id that an object has under this key.
+struct IdUnder(&'static str);
+
+impl<'de> Visitor<'de> for IdUnder {
+    type Value = Option<FileId>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self::Value, A::Error> {
+        let mut id = None;
+        while let Some(Key(key)) = members.next_key()? {
+            if key == self.0 {
+                id = members.next_value::<&RawValue>()?.get().parse().ok();
+            } else {
+                members.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(id)
+    }
 }
 
 impl Dialect for Jsonl {
@@ -44,13 +69,13 @@ impl Dialect for Jsonl {
         None
     }
 
-    fn read_header(self, _records: &mut Records) -> Result<TableSchema> {
-        Ok(TableSchema::default())
+    fn read_header(self, records: &mut Records) -> Result<TableSchema> {
+        Ok(TableSchema::default().with_audit_prefix(records.part.audit_prefix()))
     }
 
-    fn read_record(self, records: &mut Records, _layout: &TableSchema, record: &mut Vec<u8>) -> Result<Option<FileId>> {
-        let row: Row =
-            serde_json::from_slice(records.read_line(record)?).map_err(|error| records.part.damaged(error))?;
-        Ok(row.file.and_then(|id| id.get().parse().ok()))
+    fn read_record(self, records: &mut Records, layout: &TableSchema, record: &mut Vec<u8>) -> Result<Option<FileId>> {
+        let mut json = serde_json::Deserializer::from_slice(records.read_line(record)?);
+        let id = json.deserialize_map(IdUnder(layout.file_id_name()));
+        id.and_then(|id| json.end().map(|()| id)).map_err(|error| records.part.damaged(error))
     }
 }

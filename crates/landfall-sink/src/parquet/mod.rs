@@ -101,6 +101,7 @@ pub fn sink(settings: ParquetSettings, locator: &Locator) -> ConfigResult<Folder
         storage: Storage {
             omits_partition_columns: !settings.keep_partition_columns,
             has_times_as_text: !settings.keep_time_type,
+            ..Storage::default()
         },
         ..settings.format
     };

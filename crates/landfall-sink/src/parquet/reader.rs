@@ -58,7 +58,7 @@ impl<'a> Reader<'a> {
         };
         let stored = footer.file_metadata().schema_descr();
         let arrow = arrow_schema_of(stored).map_err(damaged)?;
-        let layout = layout_of(stored, &arrow).map_err(damaged)?;
+        let layout = layout_of(stored, &arrow).map_err(damaged)?.with_audit_prefix(part.audit_prefix());
         Ok(Self { part, footer: Arc::new(footer), layout: Arc::new(layout), arrow })
     }
 

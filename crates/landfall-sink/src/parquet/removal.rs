@@ -11,10 +11,7 @@ use parquet::{
 };
 
 use super::{Parquet, reader::Reader};
-use crate::{
-    folder::{PartSummary, Staging, StoredPart},
-    table::FILE_ID,
-};
+use crate::folder::{PartSummary, Staging, StoredPart};
 
 /// Reads the footer, and the ids of those row groups that hold more than one file.
 pub async fn summarize(part: &StoredPart) -> Result<PartSummary> {
@@ -27,7 +24,7 @@ pub async fn summarize(part: &StoredPart) -> Result<PartSummary> {
     };
     let mut mixed = Vec::new();
     for (index, group) in reader.footer.row_groups().iter().enumerate() {
-        match only_file(group) {
+        match only_file(group, reader.layout.file_id_name()) {
             Some(file) => *summary.rows.entry(Some(file)).or_default() += group.num_rows().unsigned_abs(),
             None => mixed.push(index),
         }
@@ -72,7 +69,7 @@ pub async fn copy_without(
 }
 
 fn id_column(layout: &TableSchema) -> Option<usize> {
-    layout.fields().position(|field| field == (FILE_ID, ColumnType::Integer))
+    layout.fields().position(|field| field == (layout.file_id_name(), ColumnType::Integer))
 }
 
 fn ids_in<'a>(array: Option<&'a ArrayRef>, part: &StoredPart) -> Result<&'a Int64Array> {
@@ -80,8 +77,8 @@ fn ids_in<'a>(array: Option<&'a ArrayRef>, part: &StoredPart) -> Result<&'a Int6
 }
 
 /// Gives the file that all the rows of a group came from, if its statistics show that.
-fn only_file(group: &RowGroupMetaData) -> Option<FileId> {
-    let column = group.columns().iter().find(|column| column.column_path().parts() == [FILE_ID])?;
+fn only_file(group: &RowGroupMetaData, id_name: &str) -> Option<FileId> {
+    let column = group.columns().iter().find(|column| column.column_path().parts() == [id_name])?;
     match column.statistics()? {
         Statistics::Int64(ids) if ids.null_count_opt() == Some(0) && ids.min_opt() == ids.max_opt() => {
             ids.min_opt().copied()

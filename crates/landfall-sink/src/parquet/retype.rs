@@ -82,7 +82,7 @@ fn next_layout(old: &TableSchema, stored: &TableSchema, changed: &[Column], back
         columns.extend(wanted.iter().filter(|column| !present.contains(column.name.as_str())).cloned());
         columns.sort_by_key(|column| places.get(column.name.as_str()).copied().unwrap_or(usize::MAX));
     }
-    TableSchema::new(columns, Vec::new())
+    TableSchema::new(columns, Vec::new()).with_audit_prefix(old.storage.audit_prefix)
 }
 
 /// Gives the same values in another type, if it can hold them all.
