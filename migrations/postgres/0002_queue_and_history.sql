@@ -77,6 +77,49 @@ ALTER TABLE _landfall_versions DROP COLUMN alone;
 ALTER TABLE _landfall_versions ADD COLUMN origin_hash BIGINT;
 CREATE INDEX _landfall_files_by_origin ON _landfall_versions (origin_hash) WHERE origin_hash IS NOT NULL;
 
+-- These two serve the watermark. A path can be longer than an index entry, and the last condition always holds.
+CREATE INDEX _landfall_files_others_by_time ON _landfall_versions (source, sink, modified_seconds)
+    WHERE state <> 'loaded' AND state <> 'unfinished';
+CREATE INDEX _landfall_files_by_path ON _landfall_versions (source, sink, substr(path, 1, 400)) WHERE size >= 0;
+
+CREATE INDEX _landfall_files_postponed ON _landfall_versions (source, tidied) WHERE tidy_error IS NOT NULL;
+-- The versions that never landed, and whose files have left their place.
+CREATE INDEX _landfall_files_gone ON _landfall_versions (source, updated_at)
+    WHERE content_json IS NULL AND (latest = 0 OR tidied = 2);
+
+-- The rows of a lane add up to the sums of its finished versions. Triggers only append, so that no transaction waits for
+-- another here.
+CREATE TABLE _landfall_totals (
+    entry    BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    source   TEXT NOT NULL,
+    sink     TEXT NOT NULL,
+    state    TEXT NOT NULL,
+    files    BIGINT NOT NULL,
+    loaded   BIGINT NOT NULL,
+    rejected BIGINT NOT NULL,
+    skipped  BIGINT NOT NULL
+);
+INSERT INTO _landfall_totals (source, sink, state, files, loaded, rejected, skipped)
+SELECT source, sink, state, COUNT(*), SUM(loaded), SUM(rejected), SUM(skipped)
+FROM _landfall_versions WHERE state <> 'unfinished' GROUP BY source, sink, state;
+CREATE OR REPLACE FUNCTION _landfall_count() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    factor BIGINT := TG_ARGV[0];
+BEGIN
+    INSERT INTO _landfall_totals (source, sink, state, files, loaded, rejected, skipped)
+    SELECT source, sink, state, factor * COUNT(*), factor * SUM(loaded), factor * SUM(rejected), factor * SUM(skipped)
+    FROM changed WHERE state <> 'unfinished' GROUP BY source, sink, state;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER _landfall_count_inserted AFTER INSERT ON _landfall_versions REFERENCING NEW TABLE AS changed
+    FOR EACH STATEMENT EXECUTE FUNCTION _landfall_count('1');
+CREATE TRIGGER _landfall_count_updated_from AFTER UPDATE ON _landfall_versions REFERENCING OLD TABLE AS changed
+    FOR EACH STATEMENT EXECUTE FUNCTION _landfall_count('-1');
+CREATE TRIGGER _landfall_count_updated_to AFTER UPDATE ON _landfall_versions REFERENCING NEW TABLE AS changed
+    FOR EACH STATEMENT EXECUTE FUNCTION _landfall_count('1');
+CREATE TRIGGER _landfall_count_deleted AFTER DELETE ON _landfall_versions REFERENCING OLD TABLE AS changed
+    FOR EACH STATEMENT EXECUTE FUNCTION _landfall_count('-1');
+
 -- How many rows the source's merges have inserted into the table, by the receipts.
 ALTER TABLE _landfall_routes ADD COLUMN keys_added BIGINT NOT NULL DEFAULT 0;
 

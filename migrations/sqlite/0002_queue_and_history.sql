@@ -77,6 +77,51 @@ ALTER TABLE _landfall_versions DROP COLUMN alone;
 ALTER TABLE _landfall_versions ADD COLUMN origin_hash BIGINT;
 CREATE INDEX _landfall_files_by_origin ON _landfall_versions (origin_hash) WHERE origin_hash IS NOT NULL;
 
+-- These two serve the watermark. A path can be longer than an index entry, and the last condition always holds.
+CREATE INDEX _landfall_files_others_by_time ON _landfall_versions (source, sink, modified_seconds)
+    WHERE state <> 'loaded' AND state <> 'unfinished';
+CREATE INDEX _landfall_files_by_path ON _landfall_versions (source, sink, substr(path, 1, 400)) WHERE size >= 0;
+
+CREATE INDEX _landfall_files_postponed ON _landfall_versions (source, tidied) WHERE tidy_error IS NOT NULL;
+-- The versions that never landed, and whose files have left their place.
+CREATE INDEX _landfall_files_gone ON _landfall_versions (source, updated_at)
+    WHERE content_json IS NULL AND (latest = 0 OR tidied = 2);
+
+-- The sums of each lane's finished versions.
+CREATE TABLE _landfall_totals (
+    source   TEXT NOT NULL,
+    sink     TEXT NOT NULL,
+    state    TEXT NOT NULL,
+    files    BIGINT NOT NULL,
+    loaded   BIGINT NOT NULL,
+    rejected BIGINT NOT NULL,
+    skipped  BIGINT NOT NULL,
+    PRIMARY KEY (source, sink, state)
+) WITHOUT ROWID;
+INSERT INTO _landfall_totals (source, sink, state, files, loaded, rejected, skipped)
+SELECT source, sink, state, COUNT(*), SUM(loaded), SUM(rejected), SUM(skipped)
+FROM _landfall_versions WHERE state <> 'unfinished' GROUP BY source, sink, state;
+CREATE TRIGGER _landfall_count_inserted AFTER INSERT ON _landfall_versions WHEN new.state <> 'unfinished' BEGIN
+    INSERT INTO _landfall_totals
+    SELECT new.source, new.sink, new.state, 1, new.loaded, new.rejected, new.skipped WHERE new.state <> 'unfinished'
+    ON CONFLICT (source, sink, state) DO UPDATE
+    SET files = files + 1, loaded = loaded + new.loaded, rejected = rejected + new.rejected, skipped = skipped + new.skipped;
+END;
+CREATE TRIGGER _landfall_count_updated AFTER UPDATE OF state, loaded, rejected, skipped ON _landfall_versions BEGIN
+    UPDATE _landfall_totals
+    SET files = files - 1, loaded = loaded - old.loaded, rejected = rejected - old.rejected, skipped = skipped - old.skipped
+    WHERE source = old.source AND sink = old.sink AND state = old.state;
+    INSERT INTO _landfall_totals
+    SELECT new.source, new.sink, new.state, 1, new.loaded, new.rejected, new.skipped WHERE new.state <> 'unfinished'
+    ON CONFLICT (source, sink, state) DO UPDATE
+    SET files = files + 1, loaded = loaded + new.loaded, rejected = rejected + new.rejected, skipped = skipped + new.skipped;
+END;
+CREATE TRIGGER _landfall_count_deleted AFTER DELETE ON _landfall_versions BEGIN
+    UPDATE _landfall_totals
+    SET files = files - 1, loaded = loaded - old.loaded, rejected = rejected - old.rejected, skipped = skipped - old.skipped
+    WHERE source = old.source AND sink = old.sink AND state = old.state;
+END;
+
 -- How many rows the source's merges have inserted into the table, by the receipts.
 ALTER TABLE _landfall_routes ADD COLUMN keys_added BIGINT NOT NULL DEFAULT 0;
 

@@ -45,16 +45,20 @@ FROM copies CROSS JOIN _landfall_versions ORDER BY n, seq
 """
 
 
-def make_ledger(binary: Path, folder: Path, postgres: str | None, files: int) -> None:
+def load_real_files(binary: Path, folder: Path, postgres: str | None, files: int) -> None:
     """Of the real files, one in a hundred fails, and one in fifty has 1,000 rejects."""
     shutil.rmtree(folder, ignore_errors=True)
     for name in "in", "large":
         (folder / name).mkdir(parents=True)
-    for number in range(REAL_FILES):
+    for number in range(files):
         good, bad = (0, 1000) if number % 100 == 99 else (25_000, 1000) if number % 50 == 7 else (1, 0)
         (folder / "in" / f"events_{number:04}.csv").write_text("id,name\n" + "1,a\n" * good + "x,b\n" * bad)
     (folder / "landfall.toml").write_text(CONFIG.format(state=postgres or "sqlite://state.db"))
     subprocess.run([binary.resolve(), "run", "--once"], cwd=folder, capture_output=True, check=False)
+
+
+def make_ledger(binary: Path, folder: Path, postgres: str | None, files: int) -> None:
+    load_real_files(binary, folder, postgres, REAL_FILES)
     multiply = MULTIPLY.format(copies=files // REAL_FILES - 1, copied=COPIED)
     if postgres:
         psql(postgres, multiply, "VACUUM ANALYZE")

@@ -344,3 +344,17 @@ fn check_tries_a_sink_that_no_source_names() {
     assert_eq!(Vec::from_iter(failed.map(|finding| &finding["name"])), ["spare"]);
     site.once().exits(0);
 }
+
+#[test]
+fn a_file_that_failed_is_forgotten_once_it_is_overwritten_and_old() {
+    let site = Site::sqlite();
+    site.configure("[state]\nretention = \"1s\"");
+    site.write_dated("in/a.csv.gz", b"\x1f\x8b\x08", 1000);
+    site.once().exits(1);
+    site.write_dated("in/a.csv.gz", gzip(numbered([1])), 2000);
+    eventually("only the version that landed is left", || {
+        site.once().exits(0);
+        site.states("a.csv.gz") == ["loaded"]
+    });
+    site.assert_ids([1]);
+}

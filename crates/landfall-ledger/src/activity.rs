@@ -90,8 +90,8 @@ impl Ledger {
     pub async fn open_files(&self) -> Result<HashMap<Lane, OpenFiles>> {
         let sql = "SELECT state, source, sink, COUNT(*) AS files, MIN(seen_at) AS seen_at FROM _landfall_queue
                    WHERE seen_at >= 0 GROUP BY state, source, sink
-                   UNION ALL SELECT state, source, sink, COUNT(*), MIN(seen_at) FROM _landfall_versions
-                   WHERE state = 'failed' AND seen_at >= 0 GROUP BY state, source, sink";
+                   UNION ALL SELECT state, source, sink, CAST(SUM(files) AS BIGINT), NULL FROM _landfall_totals
+                   WHERE state = 'failed' GROUP BY state, source, sink HAVING SUM(files) > 0";
         let mut lanes: HashMap<Lane, OpenFiles> = HashMap::new();
         for row in self.session().await?.fetch(sql, &[]).await? {
             let open = lanes.entry(row.lane()?).or_default();
@@ -120,13 +120,16 @@ impl Ledger {
     /// How many files have loaded since a time, up to `enough`. One that was first read before it does not count, though
     /// it has been reprocessed since.
     pub async fn count_loaded_since(&self, lane: &Lane, since: DateTime<Utc>, enough: u64) -> Result<u64> {
-        let sql = "SELECT COUNT(*) AS files FROM (
-                       SELECT 1 FROM _landfall_versions
-                       WHERE state IN ('loaded', 'replaced') AND source = $1 AND sink = $2 AND updated_at > $3
-                         AND seen_at >= 0 AND receipt IS NOT NULL AND COALESCE(first_claimed_at, updated_at) > $3 LIMIT $4
-                   ) AS recent";
+        let sql = format!(
+            "SELECT COUNT(*) AS files FROM (
+                 SELECT 1 FROM {}
+                 WHERE state IN ('loaded', 'replaced') AND source = $1 AND sink = $2 AND updated_at > $3
+                   AND seen_at >= 0 AND receipt IS NOT NULL AND COALESCE(first_claimed_at, updated_at) > $3 LIMIT $4
+             ) AS recent",
+            self.table("_landfall_versions")
+        );
         let values = params![&lane.source, &lane.sink, since.timestamp_millis(), enough];
-        self.session().await?.fetch_first(sql, &values).await?.map_or(Ok(0), |row| row.count("files"))
+        self.session().await?.fetch_first(&sql, &values).await?.map_or(Ok(0), |row| row.count("files"))
     }
 }
 

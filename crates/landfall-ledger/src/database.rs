@@ -2,7 +2,8 @@
 //!
 //! A migration must not change the tables under an older daemon. So a daemon migrates them as it starts, a report never
 //! does, and an operator's action does only where it can tell that no daemon is running. What a command reports must
-//! therefore come from `_landfall_files`, which is a table in an older state and a view in a current one.
+//! therefore come from `_landfall_files`, which is a table in an older state and a view in a current one, or go
+//! through [`Ledger::table`].
 
 mod files;
 #[cfg(test)]
@@ -24,7 +25,7 @@ use crate::{
     recall::Skipped,
     rejects::Room,
     simulation::Interceptor,
-    sql::{Session, classify},
+    sql::{Dialect, Session, classify},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +43,8 @@ pub struct Ledger {
     /// Only a ledger in memory has a limit.
     pub(crate) room_for_rejects: Option<Arc<Room>>,
     pub(crate) skipped: Arc<Skipped>,
+    /// It has only the first format's tables, which a report leaves as they are.
+    pub(crate) is_older: bool,
     _lock: Option<Arc<File>>,
     /// Only a simulation sets this.
     pub(crate) interceptor: Option<Arc<dyn Interceptor>>,
@@ -98,8 +101,8 @@ impl Ledger {
         if state.local_path().map_or(Ok(true), files::exists)? {
             let ledger = Self::connect(state, Access::Read).await?;
             let version = ledger.version(state).await;
-            if let Ok(Version::Older | Version::Current) = version {
-                return Ok(ledger);
+            if let Ok(found @ (Version::Older | Version::Current)) = version {
+                return Ok(Self { is_older: found == Version::Older, ..ledger });
             }
             ledger.close().await;
             version?;
@@ -139,9 +142,19 @@ impl Ledger {
             retention: state.retention,
             room_for_rejects,
             skipped: Arc::default(),
+            is_older: false,
             _lock: None,
             interceptor: None,
         })
+    }
+
+    /// Names the table in which a report finds the rows that `table` has in a current state.
+    pub(crate) fn table(&self, table: &'static str) -> &'static str {
+        if self.is_older { "_landfall_files" } else { table }
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.pool.dialect()
     }
 
     /// How long a claim or a scan holds unless it is renewed.

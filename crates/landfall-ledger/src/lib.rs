@@ -32,6 +32,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod tidying;
+mod totals;
 mod transitions;
 
 use std::{fmt, str::FromStr};
@@ -49,14 +50,15 @@ pub use outline::Outline;
 pub use paging::{FilePage, FileQuery, Position};
 pub use recall::PastReceipts;
 pub use receipts::Cursor;
-pub use reports::{FileFilter, FileRecord, LaneReport, SourceReport, Watermark};
-pub use scans::{Observed, Readiness};
+pub use reports::{FileFilter, FileRecord, SourceReport};
+pub use scans::{KnownIds, Observed, Readiness};
 use schemars::JsonSchema;
 use serde::Serialize;
 pub use sidecars::HeldFile;
 pub use sources::ScanLease;
 pub use tables::{RecordedSchema, TableRoute};
 pub use tidying::{Disposal, Tidying};
+pub use totals::{LaneReport, Watermark};
 pub use transitions::Verdict;
 
 /// The way from one source into one sink. Each has a queue of its own.

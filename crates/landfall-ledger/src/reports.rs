@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use chrono::{DateTime, Utc};
 use landfall_core::{Counts, FileId, FileVersion, Reject, Result, Stored};
-use serde::Serialize;
 
 use crate::{
     FileState, Lane, Ledger, Tidying,
-    sql::{Row, marks, params, text_hash},
+    sql::{Row, params, text_hash},
 };
+
+/// Up to this many files are found by an index and sorted for each page. More are picked out of the whole table.
+const FILES_SORTED_MAX: u64 = 20_000;
 
 /// Narrows a list of files.
 #[derive(Clone, Debug, Default)]
@@ -50,15 +52,6 @@ pub struct FileRecord {
     pub tidy_error: Option<String>,
 }
 
-/// The newest time and the greatest path that have nothing unfinished at or before them.
-///
-/// It is derived from the files whenever it is asked for, so a late file with an old time moves it back.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Watermark {
-    pub time: Option<DateTime<Utc>>,
-    pub path: Option<String>,
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct SourceReport {
     pub known_since: Option<DateTime<Utc>>,
@@ -69,13 +62,6 @@ pub struct SourceReport {
     pub is_paused: bool,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct LaneReport {
-    pub files: BTreeMap<FileState, u64>,
-    pub counts: Counts,
-    pub last_loaded_at: Option<DateTime<Utc>>,
-}
-
 impl FileRecord {
     /// The version that it is the same file as. A copy that `skip_duplicates` left out is a file of its own.
     pub fn repeats(&self) -> Option<FileId> {
@@ -83,34 +69,41 @@ impl FileRecord {
     }
 }
 
-impl LaneReport {
-    /// Counts in files that are all in `state`, and the newest of which reached it at `updated_at`.
-    pub fn add(&mut self, state: FileState, files: u64, counts: Counts, updated_at: DateTime<Utc>) {
-        *self.files.entry(state).or_default() += files;
-        if !matches!(state, FileState::Replaced | FileState::Undone) {
-            self.counts += counts;
-        }
-        if state == FileState::Loaded {
-            self.last_loaded_at = self.last_loaded_at.max(Some(updated_at));
-        }
-    }
-}
-
 impl Ledger {
     /// A page of a lane's files in the order they were first seen, from the one behind `after`. Empty at the end.
     pub async fn files(&self, lane: &Lane, filter: &FileFilter, after: Option<&FileRecord>) -> Result<Vec<FileRecord>> {
         let states = if filter.states.is_empty() { &FileState::ALL[..] } else { &filter.states };
+        let states = states.iter().map(|state| format!("'{state}'")).collect::<Vec<_>>().join(",");
+        let shortcut = self.shortcut(lane, filter, &states).await?;
         let sql = format!(
             "SELECT * FROM _landfall_files
-             WHERE source = $1 AND sink = $2 AND seq > $3 AND updated_at >= $4 AND rejected >= $5 AND state IN ({})
-               AND ($5 = 0 OR receipt IS NULL OR state NOT IN ('replaced', 'undone'))
-             ORDER BY seq LIMIT 1000",
-            states.iter().map(|state| format!("'{state}'")).collect::<Vec<_>>().join(",")
+             WHERE source = $1 AND sink = $2 AND updated_at >= $3 AND seq > $4 AND rejected >= $5 AND state IN ({states})
+               AND ($5 = 0 OR receipt IS NULL OR state NOT IN ('replaced', 'undone')) {shortcut}
+             ORDER BY seq LIMIT 1000"
         );
         let after = after.map_or(0, |file| file.seq);
         let rejected = i64::from(filter.with_rejects);
-        let values = params![&lane.source, &lane.sink, after, millis(filter.since), rejected];
+        let values = params![&lane.source, &lane.sink, millis(filter.since), after, rejected];
         self.session().await?.fetch(&sql, &values).await?.iter().map(file_record).collect()
+    }
+
+    /// Writes a condition that leads straight to the files of `filter`, if they are few. It takes `$1` to `$3`.
+    async fn shortcut(&self, lane: &Lane, filter: &FileFilter, states: &str) -> Result<String> {
+        if filter.states.is_empty() && filter.since.is_none() && !filter.with_rejects {
+            return Ok(String::new());
+        }
+        let select = |table, indexed| {
+            format!(
+                "SELECT seq FROM {} WHERE state IN ({states}) AND source = $1 AND sink = $2 AND updated_at >= $3 AND {indexed}",
+                self.table(table)
+            )
+        };
+        let finished = select("_landfall_versions", if filter.with_rejects { "rejected > 0" } else { "seen_at >= 0" });
+        let wanted = format!("{finished} UNION ALL {}", select("_landfall_queue", "seen_at >= 0"));
+        let sql = format!("SELECT seq FROM ({wanted}) AS wanted LIMIT 1 OFFSET {FILES_SORTED_MAX}");
+        let values = params![&lane.source, &lane.sink, millis(filter.since)];
+        let are_few = self.session().await?.fetch_first(&sql, &values).await?.is_none();
+        Ok(if are_few { format!("AND seq IN ({wanted})") } else { String::new() })
     }
 
     /// Every version that the lane has seen at a path, in the order they were first seen.
@@ -148,45 +141,12 @@ impl Ledger {
         rows.iter().map(|row| Ok((row.get("source")?, source_report(row)?))).collect()
     }
 
-    pub async fn lane_report(&self, lane: &Lane, since: Option<DateTime<Utc>>) -> Result<LaneReport> {
-        let sql =
-            "SELECT state, COUNT(*) AS files, MAX(updated_at) AS updated_at, CAST(SUM(loaded) AS BIGINT) AS loaded,
-                          CAST(SUM(rejected) AS BIGINT) AS rejected, CAST(SUM(skipped) AS BIGINT) AS skipped
-                   FROM _landfall_files WHERE source = $1 AND sink = $2 AND updated_at >= $3 GROUP BY state";
-        let mut report = LaneReport::default();
-        for row in self.session().await?.fetch(sql, &params![&lane.source, &lane.sink, millis(since)]).await? {
-            report.add(
-                row.get::<String>("state")?.parse()?,
-                row.count("files")?,
-                row.counts()?,
-                row.required_time("updated_at")?,
-            );
-        }
-        Ok(report)
-    }
-
     /// The size of the files that have yet to land.
     pub async fn backlog_bytes(&self, lane: &Lane) -> Result<u64> {
         let sql = "SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) AS bytes FROM _landfall_queue
                    WHERE source = $1 AND sink = $2 AND state IN ('waiting', 'queued') AND held = 0";
         let row = self.session().await?.fetch_first(sql, &params![&lane.source, &lane.sink]).await?;
         row.map_or(Ok(0), |row| row.count("bytes"))
-    }
-
-    /// The source's watermark over the sinks that it has now.
-    pub async fn watermark(&self, source: &str, sinks: &[String]) -> Result<Watermark> {
-        let files = format!("_landfall_files WHERE source = $1 AND sink IN ({})", marks(2, sinks.len()));
-        let mark = |column: &str| {
-            let first_open = format!("SELECT MIN({column}) FROM {files} AND state IN ('waiting', 'queued', 'loading')");
-            format!("(SELECT MAX({column}) FROM {files} AND COALESCE({column} < ({first_open}), TRUE)) AS {column}")
-        };
-        let sql = format!("SELECT {}, {}", mark("modified_seconds"), mark("path"));
-        let values: Vec<_> = [source.into()].into_iter().chain(sinks.iter().map(Into::into)).collect();
-        let Some(row) = self.session().await?.fetch_first(&sql, &values).await? else {
-            return Ok(Watermark::default());
-        };
-        let time = row.get::<Option<i64>>("modified_seconds")?.and_then(DateTime::from_timestamp_secs);
-        Ok(Watermark { time, path: row.get("path")? })
     }
 
     /// Records why a lane has stopped, or with `None` that it runs.
@@ -224,7 +184,7 @@ fn source_report(row: &Row) -> Result<SourceReport> {
     })
 }
 
-fn millis(since: Option<DateTime<Utc>>) -> i64 {
+pub(crate) fn millis(since: Option<DateTime<Utc>>) -> i64 {
     since.map_or(0, |since| since.timestamp_millis())
 }
 

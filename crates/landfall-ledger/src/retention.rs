@@ -1,4 +1,5 @@
-//! Forgetting what only tells of the past. A version's own row always stays, since its file may be listed or sent again.
+//! Forgetting what only tells of the past. A version that has landed always stays, since its file may be sent again, and
+//! so does one whose file may still be listed.
 
 use chrono::{TimeDelta, Utc};
 use landfall_core::Result;
@@ -17,6 +18,8 @@ impl Ledger {
         let shown_from = params![hour_of(Utc::now() - SHOWN)];
         self.session().await?.execute("DELETE FROM _landfall_activity WHERE hour < $1", &shown_from).await?;
         self.session().await?.execute("DELETE FROM _landfall_alerts WHERE made_at < $1", &shown_from).await?;
+
+        self.fold_totals().await?;
 
         let retention = params![self.retention];
         let sql = format!(
@@ -40,5 +43,25 @@ impl Ledger {
             clear_rejects(&mut self.session().await?, seqs).await?;
         }
         Ok(())
+    }
+
+    /// Deletes some of the source's versions that finished long ago without landing, and whose files have been
+    /// overwritten, lost or tidied away. A scan would take such a file for new even with its row there.
+    pub async fn forget_gone(&self, source: &str) -> Result<()> {
+        // These stay: one whose rejects are nowhere else; a repeat in the archive, from which a landed version can be
+        // reprocessed; and the last to show that a sidecar at its path may be stale.
+        let is_expired =
+            "source = $1 AND content_json IS NULL AND (latest = 0 OR tidied = 2) AND updated_at < {now} - $2
+             AND state <> 'unfinished' AND receipt IS NULL AND tidied <> 1 AND (same_as IS NULL OR tidied = 0)
+             AND NOT EXISTS (SELECT 1 FROM _landfall_rejects WHERE file_seq = file.seq)
+             AND (tidied = 2 OR disposal IS NULL OR EXISTS (
+                      SELECT 1 FROM _landfall_versions AS later
+                      WHERE later.path_hash = file.path_hash AND later.source = file.source AND later.sink = file.sink
+                        AND later.seq > file.seq AND later.disposal IS NOT NULL))";
+        let sql = format!(
+            "DELETE FROM _landfall_versions WHERE seq IN (
+                 SELECT seq FROM _landfall_versions AS file WHERE {is_expired} LIMIT {ENTRIES_AT_ONCE} {{skip_locked}})"
+        );
+        self.session().await?.execute(&sql, &params![source, self.retention]).await.map(drop)
     }
 }

@@ -38,6 +38,21 @@ pub struct Observed {
     pub missed: Vec<FileVersion>,
 }
 
+/// The ids of some of the versions that [`Ledger::observe`] would not take for new.
+#[derive(Default)]
+pub struct KnownIds {
+    /// They are in order.
+    ids: Vec<FileId>,
+    last_seq: i64,
+    is_whole: bool,
+}
+
+impl KnownIds {
+    pub fn contains(&self, id: FileId) -> bool {
+        self.ids.binary_search(&id).is_ok()
+    }
+}
+
 /// What the new versions of one batch do to the earlier versions of their paths.
 #[derive(Default)]
 struct Succession {
@@ -71,24 +86,28 @@ impl Succession {
 }
 
 impl Ledger {
-    /// Returns, in order, up to about `count_max` ids of the versions that [`Ledger::observe`] would not take for new.
-    pub async fn known_ids(&self, lane: &Lane, count_max: usize) -> Result<Vec<FileId>> {
+    /// Adds to `known`, oldest first, until it has about `count` ids or all that there are.
+    pub async fn read_known_ids(&self, lane: &Lane, known: &mut KnownIds, count: usize) -> Result<()> {
+        if known.is_whole || known.ids.len() >= count {
+            return Ok(());
+        }
         // One value for a whole page, as the driver spends far longer on a row than the database does.
         let sql = "SELECT string_agg(CAST(file_id AS TEXT), ',') AS ids, MAX(seq) AS last FROM (
                        SELECT seq, file_id FROM _landfall_versions
                        WHERE source = $1 AND sink = $2 AND seq > $3 AND latest = 1 AND tidied < 2
                        ORDER BY seq LIMIT 20000
                    ) AS page HAVING COUNT(*) > 0";
-        let mut ids = Vec::new();
-        let mut last = 0_i64;
-        while ids.len() < count_max
-            && let Some(page) = self.session().await?.fetch_first(sql, &params![&lane.source, &lane.sink, last]).await?
-        {
-            ids.extend(page.get::<String>("ids")?.split(',').filter_map(|id| id.parse::<FileId>().ok()));
-            last = page.get("last")?;
+        while !known.is_whole && known.ids.len() < count {
+            match self.session().await?.fetch_first(sql, &params![&lane.source, &lane.sink, known.last_seq]).await? {
+                Some(page) => {
+                    known.ids.extend(page.get::<String>("ids")?.split(',').filter_map(|id| id.parse::<FileId>().ok()));
+                    known.last_seq = page.get("last")?;
+                }
+                None => known.is_whole = true,
+            }
         }
-        ids.sort_unstable();
-        Ok(ids)
+        known.ids.sort_unstable();
+        Ok(())
     }
 
     /// Queues those of `versions` that are new.

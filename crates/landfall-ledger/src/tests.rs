@@ -1,5 +1,7 @@
 //! One suite, run on each database.
 
+mod growth;
+
 use std::time::{Duration, Instant};
 
 use chrono::DateTime;
@@ -10,6 +12,7 @@ use landfall_core::{
 use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 
+use self::growth::*;
 use super::{FileState::*, *};
 
 const LIMITS: BatchLimits = BatchLimits { files: 1000, bytes: 100_000, file_bytes: 1000, is_exclusive: false };
@@ -408,6 +411,10 @@ suite! {
     a_failed_file_keeps_its_rejects_and_gives_way_to_a_new_version
     a_file_that_comes_back_is_queued_again
     pruning_forgets_old_rejects_and_history_and_no_file
+    totals_follow_every_change_of_the_files
+    the_watermark_tells_long_paths_apart_and_counts_files_that_failed
+    only_old_versions_that_never_landed_and_are_gone_are_forgotten
+    many_files_are_read_a_page_at_a_time
     earlier_versions_are_the_recent_ones_and_those_of_the_same_size
     scans_of_one_source_never_overlap
     state_from_a_newer_version_is_refused

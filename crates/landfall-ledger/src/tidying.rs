@@ -130,7 +130,7 @@ impl Ledger {
 
     /// How many versions could not be moved or deleted so far, and the path and the reason of one of them.
     pub async fn stuck_tidying(&self, source: &str) -> Result<Option<(u64, String, String)>> {
-        let stuck = format!("_landfall_versions WHERE {PENDING} AND tidy_error IS NOT NULL");
+        let stuck = format!("{} WHERE {POSTPONED} AND tidied = 1", self.table("_landfall_versions"));
         let sql = format!(
             "SELECT path, tidy_error, (SELECT COUNT(DISTINCT file_id) FROM {stuck}) AS files FROM {stuck} LIMIT 1"
         );
@@ -148,7 +148,6 @@ impl Ledger {
     }
 }
 
-const PENDING: &str = "source = $1 AND disposal IN ('landed', 'invalid') AND disposal IS NOT NULL AND tidied = 1";
-const POSTPONED: &str =
-    "source = $1 AND disposal IN ('landed', 'invalid') AND disposal IS NOT NULL AND tidied IN (0, 1)
-                         AND (latest = 1 OR tidied = 1) AND tidy_error IS NOT NULL";
+/// The test of the disposal is one that no index serves, or the planner would go through all the files that stay in place.
+const POSTPONED: &str = "source = $1 AND tidied IN (0, 1) AND tidy_error IS NOT NULL AND (latest = 1 OR tidied = 1)
+                         AND COALESCE(disposal, '') <> ''";

@@ -2,9 +2,13 @@
 
 use std::fmt;
 
+use landfall_core::Result;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::output::printable;
+use crate::output::{Output, printable};
+
+/// A longer list is printed as several tables, since a table is aligned in memory.
+const ROWS_MAX: usize = 10_000;
 
 #[derive(Clone, Copy)]
 pub enum Fit {
@@ -31,6 +35,16 @@ impl Table {
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl fmt::Display>) {
         let cell = |(cell, fit): (String, &Fit)| if let Fit::Cut(width) = fit { cut(cell, *width) } else { cell };
         self.lines.push(cells.into_iter().map(|cell| printable(&cell.to_string())).zip(&self.fits).map(cell).collect());
+    }
+
+    /// Adds a row to a list of any length. If the table is full, it first prints the rows that it has, and drops them.
+    pub fn stream_row(&mut self, cells: impl IntoIterator<Item = impl fmt::Display>, out: &mut Output) -> Result<()> {
+        if self.lines.len() > ROWS_MAX {
+            out.line(format_args!("{self}\n"))?;
+            self.lines.truncate(1);
+        }
+        self.row(cells);
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {

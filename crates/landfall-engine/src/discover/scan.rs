@@ -4,7 +4,7 @@ use std::{collections::HashSet, time::Instant};
 
 use futures::StreamExt;
 use landfall_core::{Error, FileId, FileVersion, Result, fault};
-use landfall_ledger::Lane;
+use landfall_ledger::{KnownIds, Lane};
 use landfall_store::Horizon;
 use tokio::sync::Semaphore;
 
@@ -15,8 +15,10 @@ use crate::{
     support::{Shutdown, under_lease},
 };
 
-/// From this many files on, it pays to read all the ids that the ledger knows rather than to ask about each batch.
+/// From this many files on, it pays to read the ids that the ledger knows rather than to ask about each batch.
 const FILES_FOR_SHORTCUT: u64 = 2000;
+/// The ledger also knows files that are long gone, so a scan reads only about this many ids for each file that it has listed.
+const IDS_PER_FILE: usize = 32;
 const COPIES_PER_BATCH: usize = 1000;
 
 /// A scanner borrows the parts of the engine that a scan needs.
@@ -72,6 +74,10 @@ impl Scanner<'_> {
         }
         let files = listed?;
         released?;
+        // A kept download that the ledger had forgotten would be queued again.
+        if source.place.downloads().await?.is_empty() {
+            ledger.forget_gone(&source.id).await?;
+        }
         if is_full && !listing.is_always_full() {
             ledger.record_full_scan(&source.id, &listing.basis).await?;
         }
@@ -94,7 +100,7 @@ impl Scanner<'_> {
         let mut listing = source.list(horizon);
         let mut files = copies.len() as u64;
         let mut first_error = None;
-        let mut lanes: Vec<(Lane, Option<Vec<FileId>>)> = source.lanes().map(|lane| (lane, None)).collect();
+        let mut lanes: Vec<(Lane, KnownIds)> = source.lanes().map(|lane| (lane, KnownIds::default())).collect();
         let ids_max = 4 * self.share_bytes / size_of::<FileId>() / lanes.len().max(1);
         while let Some(batch) = listing.next().await {
             let versions = match batch {
@@ -107,12 +113,13 @@ impl Scanner<'_> {
             };
             files += versions.iter().filter(|version| !copies.contains(&version.path)).count() as u64;
             for (lane, known) in &mut lanes {
-                if known.is_none() && files >= FILES_FOR_SHORTCUT {
-                    *known = Some(self.intake.ledger.known_ids(lane, ids_max).await?);
+                if files >= FILES_FOR_SHORTCUT {
+                    // The count only ever doubles, since the ids are sorted after each read.
+                    let count = IDS_PER_FILE.saturating_mul(files.next_power_of_two() as usize).min(ids_max);
+                    self.intake.ledger.read_known_ids(lane, known, count).await?;
                 }
-                let known = known.as_deref().unwrap_or_default();
                 let is_unknown = |version: &&FileVersion| {
-                    known.binary_search(&version.id(&source.id)).is_err() && !backlog.holds(&lane.sink, &version.path)
+                    !known.contains(version.id(&source.id)) && !backlog.holds(&lane.sink, &version.path)
                 };
                 let unknown: Vec<_> = versions.iter().filter(is_unknown).cloned().collect();
                 if !unknown.is_empty() && self.intake.enqueue(source, lane, &unknown).await? {

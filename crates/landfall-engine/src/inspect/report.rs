@@ -120,7 +120,7 @@ impl Reports {
         }
         let mut report = LaneReport::default();
         let add = async |file: &FileRecord| {
-            report.add(file.state, 1, file.counts, file.updated_at);
+            report.add(file.state, 1, file.counts, Some(file.updated_at));
             Ok(())
         };
         self.visit(lane, FileFilter::default(), add).await.map(|()| report)

@@ -53,8 +53,12 @@ async fn reports(state: &State, lane: &Lane) -> String {
     assert!(FileState::ALL.iter().all(|state| files.iter().any(|file| file.state == *state)));
     let totals = ledger.lane_report(lane, None).await.unwrap();
     let watermark = ledger.watermark("s", &["k".into()]).await.unwrap();
+    let failed = FileFilter { states: vec![FileState::Failed, FileState::Queued], ..FileFilter::default() };
+    let failed = ledger.files(lane, &failed, None).await.unwrap().len();
+    let stuck = ledger.stuck_tidying("s").await.unwrap();
+    let loaded = ledger.count_loaded_since(lane, chrono::DateTime::UNIX_EPOCH, 9).await.unwrap();
     ledger.close().await;
-    format!("{files:#?} {totals:#?} {watermark:#?}")
+    format!("{files:#?} {totals:#?} {watermark:#?} {failed} {stuck:?} {loaded}")
 }
 
 async fn assert_migrates_whole(state: State) {

@@ -15,11 +15,7 @@ pub async fn show(reports: &Reports, states: &[FileState], json: bool, out: &mut
         return out.end_json_items();
     }
     let mut table = table();
-    let add_row = |file: &FileRecord| {
-        table.row(to_row(file));
-        Ok(())
-    };
-    reports.files(states, add_row).await?;
+    reports.files(states, |file| table.stream_row(to_row(file), out)).await?;
     if table.is_empty() { out.line("No files.") } else { out.line(table) }
 }
 

@@ -25,7 +25,8 @@ pub async fn show(reports: &Reports, json: bool, csv: bool, out: &mut Output) ->
         } else {
             for RejectReport { source, sink, path, reject, .. } in rows {
                 let Reject { row, column_name, record, reason, .. } = reject;
-                table.row([source, sink, path, row.to_string(), column_name.unwrap_or_default(), record, reason]);
+                let cells = [source, sink, path, row.to_string(), column_name.unwrap_or_default(), record, reason];
+                table.stream_row(cells, out)?;
             }
             Ok(())
         }
