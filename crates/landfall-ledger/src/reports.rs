@@ -87,7 +87,8 @@ impl Ledger {
         self.session().await?.fetch(&sql, &values).await?.iter().map(file_record).collect()
     }
 
-    /// Writes a condition that leads straight to the files of `filter`, if they are few. It takes `$1` to `$3`.
+    /// Writes a condition that leads straight to the files of `filter`, if they are few. It shares the parameters of
+    /// [`Self::files`].
     async fn shortcut(&self, lane: &Lane, filter: &FileFilter, states: &str) -> Result<String> {
         if filter.states.is_empty() && filter.since.is_none() && !filter.with_rejects {
             return Ok(String::new());
@@ -103,7 +104,11 @@ impl Ledger {
         let sql = format!("SELECT seq FROM ({wanted}) AS wanted LIMIT 1 OFFSET {FILES_SORTED_MAX}");
         let values = params![&lane.source, &lane.sink, millis(filter.since)];
         let are_few = self.session().await?.fetch_first(&sql, &values).await?.is_none();
-        Ok(if are_few { format!("AND seq IN ({wanted})") } else { String::new() })
+        Ok(if are_few {
+            format!("AND seq IN (SELECT seq FROM ({wanted}) AS wanted WHERE seq > $4)")
+        } else {
+            String::new()
+        })
     }
 
     /// Every version that the lane has seen at a path, in the order they were first seen.
