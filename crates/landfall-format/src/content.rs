@@ -15,7 +15,7 @@ const HEAD_BYTES: usize = 1024;
 pub(crate) struct Content {
     head: io::Cursor<Vec<u8>>,
     rest: Rest,
-    is_past_head: bool,
+    read_bytes: u64,
 }
 
 struct Rest {
@@ -42,7 +42,7 @@ impl Content {
 
     fn starting(origin: Origin) -> Result<Self> {
         let head = io::Cursor::new(Vec::with_capacity(HEAD_BYTES));
-        let mut content = Self { head, rest: Rest { origin, outcome: None }, is_past_head: false };
+        let mut content = Self { head, rest: Rest { origin, outcome: None }, read_bytes: 0 };
         content.look_ahead(HEAD_BYTES).map(|()| content)
     }
 
@@ -57,9 +57,8 @@ impl Content {
         self.head.get_ref()
     }
 
-    /// Tells whether more has been read than the head.
-    pub(crate) fn is_past_head(&self) -> bool {
-        self.is_past_head
+    pub(crate) fn read_bytes(&self) -> u64 {
+        self.read_bytes
     }
 
     /// Returns the error that reading has met with, whatever a library has made of it since.
@@ -85,10 +84,12 @@ impl Content {
 
 impl Read for Content {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.head.read(buffer)? {
-            0 if !buffer.is_empty() => self.rest.read(buffer).inspect(|count| self.is_past_head |= *count > 0),
-            count => Ok(count),
-        }
+        let count = match self.head.read(buffer)? {
+            0 if !buffer.is_empty() => self.rest.read(buffer)?,
+            count => count,
+        };
+        self.read_bytes += count as u64;
+        Ok(count)
     }
 }
 

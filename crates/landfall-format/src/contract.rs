@@ -9,6 +9,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// A batch has at most this many cells, unless a single row has more.
 pub(crate) const BATCH_CELLS_MAX: usize = 1 << 16;
+/// A batch of text has at most this many rows, since each can become a reject of several hundred bytes.
+pub(crate) const BATCH_ROWS_MAX: usize = 1 << 13;
 
 /// Receives each batch of a block.
 pub type Emit<'a> = dyn FnMut(&RawBatch<'_>) -> Result<()> + 'a;

@@ -2,11 +2,12 @@
 
 use std::{fs::File, io::Read, path::PathBuf, sync::Arc};
 
-use landfall_core::{Error, ErrorClass, Limits, Result, options::ByteSize};
+use landfall_core::{Error, ErrorClass, Limits, Result};
 
 use crate::{
     content::Content,
     memory::Memory,
+    memory_budget::MemoryBudget,
     sniff,
     spool::Spool,
     text::{LineObservers, TextInput, TextOptions, TextStream},
@@ -17,8 +18,8 @@ use crate::{
 pub(crate) struct Context {
     pub(crate) limits: Limits,
     pub(crate) spool_dir: PathBuf,
-    /// A format that cannot stream a file fails it, rather than hold more of it than this.
-    pub(crate) memory_budget: ByteSize,
+    /// A format that cannot stream a file fails it, rather than hold more of it than this allows.
+    pub(crate) memory_budget: Arc<MemoryBudget>,
     /// The key `type` names the format. Otherwise, a format whose required keys are unset claims no file.
     pub(crate) is_forced: bool,
     /// Whether `record_path` is set, which shows that markup is meant to be read as XML.

@@ -12,6 +12,7 @@
 //! | `kind`, `input` | What a format implements, and what it is given |
 //! | `text`, `layout`, `envelope`, `typed`, `split`, `sniff`, `reshape` | Logic that several formats share |
 //! | `content`, `spool`, `producer`, `rows`, `sparse` | Streams, temporary files, parser threads and batches |
+//! | `memory_budget` | How much a file may hold of `runtime.memory` |
 //! | `contract`, `memory` | What the engine receives, and what it remembers of earlier files |
 //!
 //! A new format is a folder with a `kind::Kind`, plus its settings and a line in `format/options.rs`.
@@ -33,6 +34,7 @@ mod kind;
 mod layout;
 mod log;
 mod memory;
+mod memory_budget;
 mod parquet;
 mod pdf;
 mod producer;
@@ -52,6 +54,7 @@ mod xml;
 pub use contract::{Block, Decoder, Emit, Part, Piece, Slice, Summary, TypedBlock};
 pub use format::{Format, FormatSettings, Reopen};
 pub use memory::Memory;
+pub use memory_budget::MemoryBudget;
 pub use reshape::{Destination, Reshape, ReshapeSettings};
 pub use split::{CutSettings, Splitting};
 pub use text::LineWatcher;

@@ -7,6 +7,7 @@ use std::{
     mem,
     sync::{
         Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
         mpsc::{Receiver, SyncSender, sync_channel},
     },
     thread::{self, JoinHandle},
@@ -22,8 +23,28 @@ const STACK_BYTES: usize = 64 << 20;
 const BLOCKS_AHEAD: usize = 4;
 const NOTICES_MAX: usize = 100;
 
+/// Shows other threads whether a producer is waiting for its blocks to be taken. The count is odd while it is.
+#[derive(Debug, Default)]
+pub(crate) struct Pulse(AtomicU64);
+
+impl Pulse {
+    pub(crate) fn during<T>(&self, wait: impl FnOnce() -> T) -> T {
+        self.0.fetch_add(1, Relaxed);
+        let outcome = wait();
+        self.0.fetch_add(1, Relaxed);
+        outcome
+    }
+
+    /// Returns a number that tells this wait from any other, or nothing if the producer is at work.
+    pub(crate) fn current_wait(&self) -> Option<u64> {
+        let count = self.0.load(Relaxed);
+        (count % 2 == 1).then_some(count)
+    }
+}
+
 /// Where a producer puts what it reads.
 pub(crate) struct Output {
+    pub(crate) pulse: Arc<Pulse>,
     pieces: SyncSender<Piece>,
     summary: Summary,
 }
@@ -42,7 +63,10 @@ impl Outlet for Output {
 impl Output {
     /// Sends a block to the decoder. It fails once nobody reads any more, so that `?` ends the producer.
     pub(crate) fn send(&mut self, part: &Arc<Part>, block: Arc<dyn Block>) -> Result<()> {
-        self.pieces.send(Piece { part: Arc::clone(part), block }).map_err(|_| Error::transient("the read was given up"))
+        let piece = Piece { part: Arc::clone(part), block };
+        self.pulse
+            .during(|| self.pieces.send(piece).map_err(drop))
+            .map_err(|()| Error::transient("the read was given up"))
     }
 
     /// Adds a notice to the summary, unless it is there already.
@@ -79,7 +103,7 @@ impl Output {
 pub(crate) fn spawn(produce: impl FnOnce(&mut Output) -> Result<()> + Send + 'static) -> Result<Box<dyn Decoder>> {
     let (sender, pieces) = sync_channel(BLOCKS_AHEAD);
     let thread = thread::Builder::new().name("parser".into()).stack_size(STACK_BYTES).spawn(move || {
-        let mut output = Output { pieces: sender, summary: Summary::default() };
+        let mut output = Output { pulse: Arc::default(), pieces: sender, summary: Summary::default() };
         produce(&mut output).map(|()| output.summary)
     });
     Ok(Box::new(Produced { pieces, state: State::Running(thread.map_err(Error::transient)?) }))

@@ -16,6 +16,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Map, Value, json};
 
 use crate::{
+    MemoryBudget,
     contract::{BATCH_CELLS_MAX, Part, Piece, Summary},
     format::{Format, Reopen},
     memory::Memory,
@@ -199,7 +200,7 @@ impl Case {
     #[track_caller]
     pub(crate) fn try_parts(&self) -> Result<Vec<Outcome>> {
         let format = source(json!({ "format": self.options, "decrypt": self.decrypt }), self.limits).unwrap();
-        let format = format.within_memory(self.memory_budget.unwrap_or(ByteSize::mib(512)));
+        let format = format.within_memory(&MemoryBudget::new(self.memory_budget.unwrap_or(ByteSize::mib(512))));
         let bytes = self.bytes.clone();
         let reopen = Reopen(Arc::new(move || Ok(Box::new(io::Cursor::new(bytes.clone())))));
         let format = format.remembering(&Arc::new(self.memory.clone())).reopening_by(reopen);

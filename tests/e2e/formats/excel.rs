@@ -268,7 +268,7 @@ fn workbook_past_the_memory_budget_fails() {
         "[runtime]\nmemory = \"16MiB\"",
         "a.ods",
         file,
-        "over 16 MiB of memory; have it saved as CSV, or raise",
+        "over 12 MiB of memory; have it saved as CSV, or raise",
     );
 }
 

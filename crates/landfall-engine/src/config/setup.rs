@@ -10,6 +10,7 @@ use landfall_core::{
     Error, Result, Write,
     options::{ByteSize, ConfigResult, Named, UnderKey, invalid},
 };
+use landfall_format::MemoryBudget;
 use landfall_ledger::State;
 use landfall_sink::Sink;
 use landfall_store::{Locator, absolute, resolved};
@@ -96,7 +97,7 @@ impl Setup {
         let mut shared_config = SharedConfig {
             locator,
             limits,
-            memory: ByteSize(runtime.memory_bytes as u64),
+            memory: MemoryBudget::new(ByteSize(runtime.memory_bytes as u64)),
             spool_dir,
             exclude_names,
             own_paths,

@@ -11,7 +11,7 @@ use super::{
     record::{Content, Records, Rules},
 };
 use crate::{
-    contract::{BATCH_CELLS_MAX, Emit},
+    contract::{BATCH_CELLS_MAX, BATCH_ROWS_MAX, Emit},
     text::{
         Chunk, EncodingCheck, Window,
         lines::{after_line_end, is_blank},
@@ -47,7 +47,7 @@ pub(super) struct BlockReader<'a> {
 
 impl<'a> BlockReader<'a> {
     pub(super) fn new(rules: Rules<'a>, names: &'a [String], header: &'a HeaderLines, chunk: &'a Chunk) -> Self {
-        let rows_max = (BATCH_CELLS_MAX / names.len().max(1)).max(1);
+        let rows_max = (BATCH_CELLS_MAX / names.len().max(1)).clamp(1, BATCH_ROWS_MAX);
         let rows_expected = rows_max.min(chunk.lines as usize);
         Self {
             chunk,

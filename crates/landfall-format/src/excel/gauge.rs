@@ -23,8 +23,8 @@ pub(super) struct Gauge {
 }
 
 impl Gauge {
-    pub(super) fn new(allowance: Allowance) -> Self {
-        Self { allowance, kept_bytes: Cell::new(0), token_bytes: Cell::new(0) }
+    pub(super) fn new(allowance: &Allowance) -> Self {
+        Self { allowance: allowance.clone(), kept_bytes: Cell::new(0), token_bytes: Cell::new(0) }
     }
 
     /// Gives a reader that fails once the allowance is used up.

@@ -17,7 +17,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter, result::ZipError, write::Sim
 use super::{
     built_in, digits,
     refusal::{Allowance, damaged, encrypted},
-    weight::{self, Held},
+    weight::{self, Held, LongestRecord},
     workbook::Spooled,
 };
 use crate::spool::Spool;
@@ -83,7 +83,7 @@ fn not_copied(error: ZipError) -> Error {
 /// Only the members for whose indexes `is_wanted` holds are read.
 pub(super) fn check(
     archive: &mut ZipArchive<impl Read + Seek>,
-    allowance: Allowance,
+    allowance: &Allowance,
     limits: &Limits,
     is_wanted: impl Fn(usize) -> bool,
 ) -> Result<Checked> {
@@ -114,7 +114,10 @@ pub(super) fn check(
         let holds_cells = name == b"content.xml" || (name.starts_with(b"xl") && name.ends_with(b".xml"));
         let is_xlsb_styles = matches!(flavour, Flavour::Xlsb) && name.ends_with(b"styles.bin");
         let is_xlsx_part = matches!(flavour, Flavour::Xlsx) && name.ends_with(b".xml");
-        let is_xlsx_sheet = is_xlsx_part && memmem::find(&name, b"worksheets/").is_some();
+        let is_sheet = memmem::find(&name, b"worksheets/").is_some() && !name.ends_with(b".rels");
+        let is_xlsx_sheet = is_xlsx_part && is_sheet;
+        let is_xlsb_sheet = matches!(flavour, Flavour::Xlsb) && is_sheet;
+        let mut longest = LongestRecord::default();
         let start = total;
         let mut since_tag = 0;
         let mut since_row = 0;
@@ -132,6 +135,11 @@ pub(super) fn check(
                 // calamine holds a whole cell, and all the merged ranges that follow the rows.
                 since_row = memmem::rfind(&buffer[..count], b"row").map_or(since_row + count, |at| count - at);
                 allowance.hold(2 * since_row as u64)?;
+            }
+            if is_xlsb_sheet {
+                // calamine holds a whole record, and the text in it is decoded and then copied.
+                longest.see(&buffer[..count]);
+                allowance.hold(3 * longest.bytes as u64)?;
             }
             if is_xlsb_styles {
                 allowance.hold(total - start)?;

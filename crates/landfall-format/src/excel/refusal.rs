@@ -2,33 +2,35 @@
 
 use std::{fmt::Display, sync::Arc};
 
-use landfall_core::{Error, Limits, Result, options::ByteSize};
+use landfall_core::{Error, Limits, Result};
+
+use crate::memory_budget::Share;
 
 /// What one workbook may cost.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Allowance {
     /// `limits.expansion` lets it grow to this many bytes.
     pub(super) expanded_bytes: u64,
-    /// This much of it may be in memory at once.
-    pub(super) memory: ByteSize,
+    pub(super) memory: Arc<Share>,
 }
 
 impl Allowance {
-    pub(super) fn new(file_bytes: u64, limits: &Limits, memory: ByteSize) -> Self {
-        Self { expanded_bytes: file_bytes.saturating_mul(limits.expansion).max(Limits::EXPANSION_FREE_BYTES), memory }
+    pub(super) fn new(file_bytes: u64, limits: &Limits, memory: Share) -> Self {
+        let expanded_bytes = file_bytes.saturating_mul(limits.expansion).max(Limits::EXPANSION_FREE_BYTES);
+        Self { expanded_bytes, memory: Arc::new(memory) }
     }
 
-    pub(super) fn check(self, bytes: u64) -> Result<()> {
+    pub(super) fn check(&self, bytes: u64) -> Result<()> {
         if bytes > self.expanded_bytes { Err(too_large()) } else { Ok(()) }
     }
 
-    /// Checks that `bytes` may be held in memory.
-    pub(super) fn hold(self, bytes: u64) -> Result<()> {
-        if bytes <= self.memory.0 {
+    /// Checks that `bytes` may be held in memory, which can mean waiting for another workbook.
+    pub(super) fn hold(&self, bytes: u64) -> Result<()> {
+        if self.memory.hold(bytes) {
             return Ok(());
         }
         let advice = "have it saved as CSV, or raise runtime.memory";
-        Err(Error::file(format!("reading the workbook would take over {} of memory; {advice}", self.memory)))
+        Err(Error::file(format!("reading the workbook would take over {} of memory; {advice}", self.memory.most())))
     }
 }
 

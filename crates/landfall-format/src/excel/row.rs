@@ -104,7 +104,7 @@ pub(super) fn read(
     area: &Area,
     mut take: impl FnMut(&mut Row) -> Result<()>,
 ) -> Result<()> {
-    let allowance = book.allowance;
+    let allowance = book.allowance.clone();
     let record_size = book.limits.record_size;
     let mut row = Row::default();
     let mut expected = area.top.unwrap_or(0);

@@ -198,6 +198,12 @@ fn workbook_that_would_not_fit_in_memory_names_the_key() {
     xlsb_strings.start_file("xl/sharedStrings.bin", zip::write::SimpleFileOptions::default()).unwrap();
     let table = [&b"\x9F\x01\x08\0\0\0\0\0\x80\0\0"[..], &b"\x13\x05\0\0\0\0\0".repeat(0x8000)].concat();
     std::io::Write::write_all(&mut xlsb_strings, &table).unwrap();
+    // A record of 2 MiB is put first in the member that has cells.
+    let xlsb_record = edited(xlsb(), |_, bytes| {
+        if memchr::memmem::find(bytes, b"\x91\x01\0").is_some() {
+            bytes.splice(..0, [&b"\x25\xFF\xFF\x7F"[..], &vec![0; (1 << 21) - 1]].concat());
+        }
+    });
     let long = "x".repeat(400_000);
     let spaces =
         r#"<t:table-cell office:value-type="string"><text:p>a<text:s text:c="400000"/></text:p></t:table-cell>"#;
@@ -208,6 +214,7 @@ fn workbook_that_would_not_fit_in_memory_names_the_key() {
         with_before(sheet("a\n1"), "</sst>", "<si/>".repeat(30_000)),
         with_before(sheet("a\n1"), "</cellXfs>", "<xf/>".repeat(10_000)),
         xlsb_strings.finish().unwrap().into_inner(),
+        xlsb_record,
         xls(&diagonal, &[]),
         ods(&format!("<t:table-row>{spaces}</t:table-row>"), ""),
         format!("{spreadsheet}{cell}</Table></Worksheet></Workbook>").into_bytes(),

@@ -57,7 +57,7 @@ impl Held {
 /// must refuse one that turns out longer.
 pub(super) fn check(
     archive: &mut ZipArchive<impl Read + Seek>,
-    allowance: Allowance,
+    allowance: &Allowance,
     is_wanted: &dyn Fn(usize) -> bool,
 ) -> Result<()> {
     let names = archive.file_names_raw().enumerate().filter(|(index, _)| is_wanted(*index));
@@ -67,7 +67,7 @@ pub(super) fn check(
         let bytes = archive.by_index_raw(*index).map_err(damaged)?.size();
         most = most.saturating_add(bytes.saturating_mul(kind.growth_max()));
     }
-    if allowance.hold(most).is_ok() {
+    if allowance.memory.hold_at_once(most) {
         return Ok(());
     }
     let gauge = Gauge::new(allowance);
@@ -106,9 +106,8 @@ fn weigh_xml(member: &mut dyn BufRead, gauge: &Gauge) {
     }
 }
 
-fn weigh_record(member: &mut dyn BufRead, gauge: &Gauge) -> io::Result<()> {
-    let kind = read_number(member, 2)?;
-    let length = read_number(member, 4)?;
+fn weigh_record(member: &mut impl Read, gauge: &Gauge) -> io::Result<()> {
+    let (kind, length) = read_header(member)?;
     // Decoding UTF-16 makes room for three bytes a character.
     gauge.keep(if kind == XLSB_STRING { STRING_BYTES + length * 3 / 2 } else { length });
     io::copy(&mut member.take(length as u64), &mut io::sink())?;
@@ -116,8 +115,40 @@ fn weigh_record(member: &mut dyn BufRead, gauge: &Gauge) -> io::Result<()> {
     Ok(())
 }
 
+/// Finds the longest record of a sheet of xlsb as its bytes go by. calamine makes room for the length that a record
+/// states, whether or not the bytes follow.
+#[derive(Default)]
+pub(super) struct LongestRecord {
+    pub(super) bytes: usize,
+    /// This is the start of a header whose end has yet to come.
+    header: Vec<u8>,
+    /// This much of the current record has yet to come.
+    bytes_left: usize,
+}
+
+impl LongestRecord {
+    pub(super) fn see(&mut self, mut bytes: &[u8]) {
+        loop {
+            let passed = self.bytes_left.min(bytes.len());
+            self.bytes_left -= passed;
+            bytes = &bytes[passed..];
+            let before = bytes;
+            let mut header = self.header.as_slice().chain(&mut bytes);
+            let Ok((_, length)) = read_header(&mut header) else { return self.header.extend_from_slice(before) };
+            self.header.clear();
+            self.bytes_left = length;
+            self.bytes = self.bytes.max(length);
+        }
+    }
+}
+
+/// Reads the kind and the length of a record of xlsb.
+fn read_header(member: &mut impl Read) -> io::Result<(usize, usize)> {
+    Ok((read_number(member, 2)?, read_number(member, 4)?))
+}
+
 /// Reads seven bits from each of up to `bytes_max` bytes.
-fn read_number(member: &mut dyn BufRead, bytes_max: usize) -> io::Result<usize> {
+fn read_number(member: &mut impl Read, bytes_max: usize) -> io::Result<usize> {
     let mut number = 0;
     for place in 0..bytes_max {
         let mut byte = [0];
@@ -128,4 +159,20 @@ fn read_number(member: &mut dyn BufRead, bytes_max: usize) -> io::Result<usize> 
         }
     }
     Ok(number)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_record_is_found_wherever_its_sheet_is_cut() {
+        let long = [&b"\x81\x01\xAC\x02"[..], &[0xFF; 300]].concat();
+        let sheet = [&b"\x01\x02\xFF\xFF\x02\x00"[..], &long, b"\x03\x01\xFF"].concat();
+        for size in 1..=sheet.len() {
+            let mut longest = LongestRecord::default();
+            sheet.chunks(size).for_each(|bytes| longest.see(bytes));
+            assert_eq!(longest.bytes, 300, "{size}");
+        }
+    }
 }

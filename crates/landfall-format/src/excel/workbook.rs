@@ -26,6 +26,7 @@ use super::{
 };
 use crate::{
     input::{Context, Input},
+    memory_budget::Share,
     producer::Output,
     sniff,
     spool::Spool,
@@ -38,6 +39,7 @@ pub(super) type Spooled = BufReader<Spool>;
 
 pub(super) struct Workbook {
     source: Source,
+    /// It comes after `source` and is dropped after it, so that the memory is free when another file gets the turn.
     pub(super) allowance: Allowance,
     pub(super) limits: Limits,
     pub(super) spool_dir: PathBuf,
@@ -80,10 +82,11 @@ impl Workbook {
     ) -> Result<Self> {
         let context = Arc::clone(&input.context);
         let limits = context.limits;
-        let allowance = Allowance::new(input.size, &limits, context.memory_budget);
+        let share = Share::new(&context.memory_budget, Arc::clone(&output.pulse));
+        let allowance = Allowance::new(input.size, &limits, share);
         let source = match markup {
-            Some(markup) => Source::Markup(markup::Book::read(markup, input, encoding, allowance, output)?),
-            None => open_binary(input, allowance)?,
+            Some(markup) => Source::Markup(markup::Book::read(markup, input, encoding, &allowance, output)?),
+            None => open_binary(input, &allowance)?,
         };
         let mut names = HashSet::new();
         if let Some(sheet) = source.sheets().iter().find(|sheet| !names.insert(&sheet.name)) {
@@ -107,7 +110,7 @@ impl Workbook {
             Source::Plain(plain) => {
                 let (book, archive) = *plain;
                 drop(book);
-                open_archive(archive, self.allowance, &self.limits, &self.spool_dir)?
+                open_archive(archive, &self.allowance, &self.limits, &self.spool_dir)?
             }
             other => other,
         };
@@ -117,7 +120,7 @@ impl Workbook {
     /// Makes the last checks, once the sheets have been read.
     pub(super) fn finish(self) -> Result<()> {
         let Source::Plain(mut plain) = self.source else { return Ok(()) };
-        plain.0.finish(&mut plain.1, self.allowance, &self.limits)
+        plain.0.finish(&mut plain.1, &self.allowance, &self.limits)
     }
 
     pub(super) fn merged(&mut self, sheet: &str) -> Result<Vec<Dimensions>> {
@@ -183,7 +186,7 @@ impl Workbook {
 }
 
 /// Opens a workbook that is not markup.
-fn open_binary(input: Input, allowance: Allowance) -> Result<Source> {
+fn open_binary(input: Input, allowance: &Allowance) -> Result<Source> {
     let context = Arc::clone(&input.context);
     let Context { limits, spool_dir, .. } = &*context;
     let head = input.content.head();
@@ -209,7 +212,7 @@ fn open_binary(input: Input, allowance: Allowance) -> Result<Source> {
 /// Opens a workbook that is a ZIP archive, without the plain reader.
 fn open_archive(
     mut archive: ZipArchive<Spooled>,
-    allowance: Allowance,
+    allowance: &Allowance,
     limits: &Limits,
     spool_dir: &Path,
 ) -> Result<Source> {

@@ -4,7 +4,7 @@ mod options;
 
 use std::{fmt::Debug, fs::File, io::Read, sync::Arc};
 
-use landfall_core::{Error, Result, options::ByteSize};
+use landfall_core::{Error, Result};
 
 pub use self::options::FormatSettings;
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
     input::{Context, Head, Input},
     kind::FileFormat,
     memory::Memory,
+    memory_budget::MemoryBudget,
     producer, sniff,
     split::{Splitting, split_at},
     text::{LeftOutLines, LineWatcher, TextOptions},
@@ -70,13 +71,12 @@ impl Format {
         unwrapper.digest.clone_from(&self.digest);
         unwrapper.stored.clone_from(&self.stored);
         let second_pass = self.reopen.clone().map(|Reopen(reopen)| {
-            let wrappers = Arc::clone(&self.wrappers);
-            let context = Arc::clone(&self.context);
             let name = name.to_owned();
-            SecondPass::new(move || {
-                Unwrapper::new(&wrappers, &context, size, block_bytes).unwrap(&name, size, reopen()?)
-            })
+            SecondPass::new(&unwrapper, move |unwrapper| unwrapper.unwrap(&name, size, reopen()?))
         });
+        if let Some(pass) = &second_pass {
+            pass.measure_bombs_for(&unwrapper);
+        }
         match unwrapper.unwrap(name, size, input)? {
             Unwrapped::File(input) => self.decode(Input { again: second_pass.map(|pass| pass.of_member(0)), ..input }),
             Unwrapped::Archive(feed) => {
@@ -88,8 +88,8 @@ impl Format {
 
     /// Gives a copy that fails a file which it could read only by holding more than `runtime.memory`.
     #[must_use]
-    pub fn within_memory(mut self, budget: ByteSize) -> Self {
-        Arc::make_mut(&mut self.context).memory_budget = budget;
+    pub fn within_memory(mut self, budget: &Arc<MemoryBudget>) -> Self {
+        Arc::make_mut(&mut self.context).memory_budget = Arc::clone(budget);
         self
     }
 
@@ -168,8 +168,11 @@ impl Format {
         // The parts of a file that is split repeat its title, which is thus not left out.
         let left_out =
             if self.splitting.is_none() { input.observers.left_out.clone() } else { LeftOutLines::default() };
-        let decoder = match self.splitting.clone() {
-            None => chosen.open(input)?,
+        let decoder: Box<dyn Decoder> = match self.splitting.clone() {
+            None => {
+                let budget = Arc::clone(&self.context.memory_budget);
+                Box::new(WithinMemory { budget, block_bytes: input.block_bytes, decoder: chosen.open(input)? })
+            }
             Some(splitting) => {
                 let format = Arc::clone(chosen);
                 let text = Arc::clone(&self.text);
@@ -180,6 +183,26 @@ impl Format {
             }
         };
         Ok(Box::new(Annotated { decoder, notices, left_out }))
+    }
+}
+
+/// A decoder that fails at a record which is too long to be loaded. Only such a record makes a block much longer than
+/// `block_bytes`.
+struct WithinMemory {
+    decoder: Box<dyn Decoder>,
+    budget: Arc<MemoryBudget>,
+    block_bytes: usize,
+}
+
+impl Decoder for WithinMemory {
+    fn next_piece(&mut self) -> Result<Option<Piece>> {
+        let Some(piece) = self.decoder.next_piece()? else { return Ok(None) };
+        self.budget.check_record(piece.block.bytes().saturating_sub(self.block_bytes))?;
+        Ok(Some(piece))
+    }
+
+    fn summary(&self) -> Summary {
+        self.decoder.summary()
     }
 }
 
@@ -205,7 +228,7 @@ impl Decoder for Annotated {
 
 #[cfg(test)]
 mod tests {
-    use landfall_core::ErrorClass;
+    use landfall_core::{ErrorClass, options::ByteSize};
     use serde_json::json;
 
     use crate::testing::{Case, format};
@@ -232,6 +255,27 @@ mod tests {
             let error = format(options, Default::default()).unwrap_err();
             assert_eq!(error.class, ErrorClass::Setup);
             assert!(error.to_string().starts_with(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_record_that_is_too_long_for_the_memory_names_the_key() {
+        let long = "x".repeat(5 << 20);
+        for (name, text) in [
+            ("a.csv", format!("a,b\n1,{long}\n")),
+            ("a.jsonl", format!("{{\"b\":\"{long}\"}}\n")),
+            ("a.xml", format!("<r><a><b>1</b></a><a><b>{long}</b></a></r>")),
+        ] {
+            let first_error = |mebibytes| {
+                let budget = super::MemoryBudget::new(ByteSize::mib(mebibytes));
+                let format = format(json!({}), Default::default()).unwrap().within_memory(&budget);
+                let input = Box::new(std::io::Cursor::new(text.clone()));
+                let mut decoder = format.open(name, text.len() as u64, input, 1 << 10).unwrap();
+                std::iter::from_fn(|| decoder.next_piece().transpose()).find_map(Result::err)
+            };
+            assert_eq!(first_error(81), None, "{name}");
+            let message = first_error(64).unwrap().to_string();
+            assert!(message.starts_with("a record is over 4 MiB") && message.contains("runtime.memory"), "{message}");
         }
     }
 

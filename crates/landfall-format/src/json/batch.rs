@@ -10,7 +10,7 @@ use super::{
     tokenizer::{Member, Token, Tokenizer},
 };
 use crate::{
-    contract::{BATCH_CELLS_MAX, Emit},
+    contract::{BATCH_CELLS_MAX, BATCH_ROWS_MAX, Emit},
     envelope::OWN_PREFIX,
 };
 
@@ -90,7 +90,7 @@ impl<'a, 'e> Batch<'a, 'e> {
         let entries_before = entries.len();
         let unescaped_before = unescaped.len();
         tokenizer.reset(&text[..end], row.record.start());
-        let is_added = names.len() * (index + 1) <= BATCH_CELLS_MAX
+        let is_added = has_room(index, names.len())
             && expected.read(text, end, tokenizer, |column, value| {
                 entries.push(Entry { row: index as u32, column: column as u32, cell: cell(text, value, unescaped) });
             });
@@ -120,7 +120,7 @@ impl<'a, 'e> Batch<'a, 'e> {
             return Ok(());
         }
         let width = self.names.len() + self.find_columns(members);
-        if !self.rows.is_empty() && (width > self.columns_max || width * (self.rows.len() + 1) > BATCH_CELLS_MAX) {
+        if !self.rows.is_empty() && (width > self.columns_max || !has_room(self.rows.len(), width)) {
             self.flush()?;
             self.order.resize(members.len(), None);
         }
@@ -236,4 +236,10 @@ fn cell(text: &[u8], value: Token, unescaped: &mut Vec<u8>) -> Cell {
 pub(super) fn name_of<'a>(text: &'a [u8], member: &Member) -> Cow<'a, [u8]> {
     let name = member.key.map_or(Cow::Borrowed(BARE_VALUE), |key| key.string(text));
     if member.gives_way { Cow::Owned([OWN_PREFIX.as_bytes(), &name].concat()) } else { name }
+}
+
+/// Tells whether a batch of `rows` can take another, and then be `width` columns wide.
+#[inline]
+fn has_room(rows: usize, width: usize) -> bool {
+    rows < BATCH_ROWS_MAX && width * (rows + 1) <= BATCH_CELLS_MAX
 }

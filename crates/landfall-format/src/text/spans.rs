@@ -5,7 +5,7 @@ use std::{mem, ops::Range};
 use landfall_core::{Cell, CellKind, LeftOutAs, LeftOutLine, RawBatch, RawRow, Reject, Result};
 
 use super::lines;
-use crate::contract::{BATCH_CELLS_MAX, Emit};
+use crate::contract::{BATCH_CELLS_MAX, BATCH_ROWS_MAX, Emit};
 
 pub(crate) struct SpanBatch<'a> {
     names: &'a [String],
@@ -29,7 +29,7 @@ pub(crate) fn span(range: Range<usize>) -> Cell {
 
 impl<'a> SpanBatch<'a> {
     pub(crate) fn new(names: &'a [String], text: &'a [u8], records_expected: usize) -> Self {
-        let records_max = (BATCH_CELLS_MAX / names.len().max(1)).max(1);
+        let records_max = (BATCH_CELLS_MAX / names.len().max(1)).clamp(1, BATCH_ROWS_MAX);
         let room = records_max.min(records_expected);
         Self {
             names,

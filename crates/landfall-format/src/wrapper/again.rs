@@ -1,9 +1,13 @@
 //! Opens a file, or a member of its archives, a second time.
 //!
 //! The members of one file share a single second walk through it, which only goes forward. So however many of them are
-//! read again, the file itself is opened no more than twice.
+//! read again, the file itself is opened no more than twice for them. One that looks like a bomb is opened once more, to be
+//! measured.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    io,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use landfall_core::{Error, Result};
 
@@ -13,12 +17,14 @@ use super::{
 };
 use crate::input::{Input, Reopener};
 
-type Open = dyn Fn() -> Result<Unwrapped> + Send + Sync;
+type Open = dyn Fn(Unwrapper) -> Result<Unwrapped> + Send + Sync;
 
 /// The second reading of one file, which begins only if a format asks for it.
 #[derive(Clone)]
 pub(crate) struct SecondPass {
     open: Arc<Open>,
+    /// Each reading starts from a copy of this, with limits of its own.
+    outside: Unwrapper,
     walk: Arc<Mutex<Option<Walk>>>,
 }
 
@@ -29,9 +35,26 @@ struct Walk {
 }
 
 impl SecondPass {
-    /// `open` takes the wrappers off the whole file.
-    pub(crate) fn new(open: impl Fn() -> Result<Unwrapped> + Send + Sync + 'static) -> Self {
-        Self { open: Arc::new(open), walk: Arc::default() }
+    /// `first` is at the outside of the first reading, and `open` takes the wrappers off the whole file.
+    pub(crate) fn new(
+        first: &Unwrapper,
+        open: impl Fn(Unwrapper) -> Result<Unwrapped> + Send + Sync + 'static,
+    ) -> Self {
+        Self { open: Arc::new(open), outside: first.anew(), walk: Arc::default() }
+    }
+
+    /// Has all of the file unwrapped, without being parsed, once the `first` reading finds that it looks like a bomb. A
+    /// format can take a hundred times as long as a codec over the same bytes.
+    pub(crate) fn measure_bombs_for(&self, first: &Unwrapper) {
+        let open = Arc::clone(&self.open);
+        let outside = self.outside.clone();
+        first.budget.measure_by(Box::new(move || {
+            let unwrapper = outside.anew();
+            let budget = Arc::clone(&unwrapper.budget);
+            // Any other fault is left for the first reading to find.
+            drop(open(unwrapper).and_then(read_through));
+            budget.excess()
+        }));
     }
 
     /// Opens the member that is decoded after `member` others. A file that is no archive is its own member 0.
@@ -45,7 +68,7 @@ impl SecondPass {
         let mut walk = self.walk.lock().unwrap_or_else(PoisonError::into_inner);
         let walk = match &mut *walk {
             Some(walk) => walk,
-            unopened => match (self.open)()? {
+            unopened => match (self.open)(self.outside.anew())? {
                 Unwrapped::File(input) => return Ok(input),
                 Unwrapped::Archive(receiver) => unopened.insert(Walk { receivers: vec![receiver], members_passed: 0 }),
             },
@@ -58,6 +81,18 @@ impl SecondPass {
         }
         Err(Error::transient("the archive changed while it was being read"))
     }
+}
+
+fn read_through(whole: Unwrapped) -> Result<()> {
+    let read = |mut input: Input| io::copy(&mut input.content, &mut io::sink()).map(drop).map_err(Error::from_read);
+    let mut walk = match whole {
+        Unwrapped::File(input) => return read(input),
+        Unwrapped::Archive(receiver) => Walk { receivers: vec![receiver], members_passed: 0 },
+    };
+    while let Some(input) = walk.next_member()? {
+        read(input)?;
+    }
+    Ok(())
 }
 
 impl Walk {

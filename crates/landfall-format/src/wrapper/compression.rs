@@ -1,7 +1,7 @@
 //! Recognises and decompresses gzip, bzip2, zstd and xz.
 
 use std::{
-    io::{self, BufRead, BufReader, Cursor, Read},
+    io::{self, BufRead, BufReader, Read},
     sync::Arc,
 };
 
@@ -18,10 +18,6 @@ use crate::content::Content;
 /// This is enough for a window of 128 MiB, which is where zstd stops by itself. `xz -9` needs half of that.
 const XZ_MEMORY_BYTES: u64 = 129 << 20;
 
-/// If this much has come out of the head of the data, all that the head holds is measured before any more is given.
-const MEASURE_AT_BYTES: u64 = 4 << 20;
-/// The head is two of the reads that a codec makes.
-const HEAD_BYTES: usize = 2 * READ_BYTES;
 const READ_BYTES: usize = 128 << 10;
 
 type Compressed = BufReader<Wrapped>;
@@ -67,17 +63,11 @@ pub(super) fn recognise(head: &[u8]) -> Option<Method> {
 
 impl Method {
     /// `size` is a hint to the length of `content`.
-    pub(super) fn decompress(self, mut content: Content, size: u64, budget: &Arc<Budget>) -> Result<Content> {
-        content.look_ahead(HEAD_BYTES)?;
+    pub(super) fn decompress(self, content: Content, size: u64, budget: &Arc<Budget>) -> Result<Content> {
         let wrapped = Wrapped::new(content);
-        let members = self.members(wrapped.clone(), size);
-        let guarded = BombGuard { members, wrapped: wrapped.clone(), budget: Arc::clone(budget), given_bytes: 0 };
-        wrapped.read_through(self.name, guarded, budget)
-    }
-
-    fn members(self, wrapped: Wrapped, size: u64) -> Members {
-        let input = BufReader::with_capacity(size.clamp(1 << 10, READ_BYTES as u64) as usize, wrapped);
-        Members { method: self, current: Some((self.codec)(AllowStdIo::new(input))) }
+        let input = BufReader::with_capacity(size.clamp(1 << 10, READ_BYTES as u64) as usize, wrapped.clone());
+        let members = Members { method: self, current: Some((self.codec)(AllowStdIo::new(input))) };
+        wrapped.read_through(self.name, members, budget)
     }
 
     /// The codecs tell a window that is too large from damage only in their words.
@@ -87,45 +77,6 @@ impl Method {
         }
         let advice = "have it compressed with a smaller one";
         Error::file(format!("the {} data needs a window of over 128 MiB; {advice}", self.name)).into()
-    }
-}
-
-/// Refuses a bomb at the speed of its codec, since a format can take a hundred times as long over the same bytes.
-struct BombGuard {
-    members: Members,
-    wrapped: Wrapped,
-    budget: Arc<Budget>,
-    given_bytes: u64,
-}
-
-impl BombGuard {
-    /// Fails if the head alone expands past the budget. Any other fault is left for the real reading to find.
-    fn measure_head(&self) -> Result<()> {
-        let head = match &*self.wrapped.content() {
-            content if content.is_past_head() => return Ok(()),
-            content => content.head().to_vec(),
-        };
-        let method = self.members.method;
-        let mut again = method.members(Wrapped::new(Content::new(Box::new(Cursor::new(head)))?), HEAD_BYTES as u64);
-        let mut buffer = vec![0; READ_BYTES];
-        let mut total = 0;
-        while let Ok(count @ 1..) = again.read(&mut buffer) {
-            total += count as u64;
-            self.budget.allow_bytes(method.name, total.saturating_sub(self.given_bytes))?;
-        }
-        Ok(())
-    }
-}
-
-impl Read for BombGuard {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.members.read(buffer)?;
-        let was_below = self.given_bytes < MEASURE_AT_BYTES;
-        self.given_bytes += count as u64;
-        if was_below && self.given_bytes >= MEASURE_AT_BYTES {
-            self.measure_head()?;
-        }
-        Ok(count)
     }
 }
 

@@ -32,10 +32,10 @@ impl Wrapped {
         reader: impl Read + Send + 'static,
         budget: &Arc<Budget>,
     ) -> Result<Content> {
-        Content::new(Box::new(Layer { name, reader, wrapped: self, budget: Arc::clone(budget) }))
+        Content::new(Box::new(Layer { name, reader, wrapped: self, budget: Arc::clone(budget), taken_bytes: 0 }))
     }
 
-    pub(super) fn content(&self) -> MutexGuard<'_, Content> {
+    fn content(&self) -> MutexGuard<'_, Content> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -57,12 +57,17 @@ struct Layer<R> {
     reader: R,
     wrapped: Wrapped,
     budget: Arc<Budget>,
+    /// This much of `wrapped` had been read by the end of the last read.
+    taken_bytes: u64,
 }
 
 impl<R: Read> Read for Layer<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.wrapped.overrule(self.reader.read(buffer).map_err(|error| explain(self.name, error)))?;
         self.budget.expand(self.name, count as u64)?;
+        let taken_bytes = self.wrapped.content().read_bytes();
+        self.budget.watch(taken_bytes - self.taken_bytes, count as u64)?;
+        self.taken_bytes = taken_bytes;
         Ok(count)
     }
 }

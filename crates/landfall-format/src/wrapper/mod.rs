@@ -119,6 +119,11 @@ impl Unwrapper {
         }
     }
 
+    /// Begins at the outside of the same file once more, with all of its limits left.
+    fn anew(&self) -> Self {
+        Self::new(&self.wrappers, &self.context, self.budget.file_bytes, self.block_bytes)
+    }
+
     /// Takes wrappers off `input`, which has `size` bytes, down to a file or an archive.
     pub(crate) fn unwrap(mut self, name: &str, size: u64, input: Box<dyn Read + Send>) -> Result<Unwrapped> {
         let mut content = Content::new(input)?;

@@ -1,16 +1,24 @@
-use std::io::{self, Cursor, Write};
+use std::{
+    io::{self, Cursor, Write},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 use async_compression::futures::bufread::{BzEncoder, GzipEncoder, XzEncoder, ZstdEncoder};
 use futures::{AsyncRead, AsyncReadExt};
 use landfall_core::{Error, ErrorClass, Limits};
 use proptest::prelude::*;
 use serde_json::json;
+use xxhash_rust::xxh3::xxh3_64;
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 use super::{budget::Budget, compression, zip_archive};
 use crate::{
+    Reopen,
     content::Content,
-    testing::{Case, seeded},
+    testing::{Case, format, seeded},
 };
 
 const CODECS: [&str; 4] = ["gzip", "bzip2", "zstd", "xz"];
@@ -149,20 +157,38 @@ fn expansion_past_the_limit_fails() {
 }
 
 #[test]
-fn a_bomb_is_refused_before_much_of_it_has_been_given() {
-    let blank_lines = compress("zstd", vec![b'\n'; 1 << 20]);
-    let given = |frames: usize| {
-        let budget = Budget::new(40, Limits::default());
-        budget.expand("ZIP", Limits::EXPANSION_FREE_BYTES - (32 << 20)).unwrap();
-        let content = Content::new(Box::new(Cursor::new(blank_lines.repeat(frames)))).unwrap();
-        let method = compression::recognise(content.head()).unwrap();
-        let mut content = method.decompress(content, 40, &budget.into()).unwrap();
-        let mut given = Vec::new();
-        let error = io::copy(&mut content, &mut given).err().map(|error| error.to_string());
-        (given.len() >> 20, error.is_some_and(|error| error.contains("limits.expansion")))
+fn a_bomb_is_refused_before_much_of_it_has_been_parsed() {
+    // Gives the MiB that were parsed, whether the file was refused as a bomb, and how often it was opened again.
+    let read = |name: &str, file: Vec<u8>| {
+        let size = file.len() as u64;
+        let input = Box::new(Cursor::new(file.clone()));
+        let reopened = Arc::new(AtomicU64::new(0));
+        let counter = Arc::clone(&reopened);
+        let reopen = Reopen(Arc::new(move || {
+            counter.fetch_add(1, Relaxed);
+            Ok(Box::new(Cursor::new(file.clone())))
+        }));
+        let format = format(json!({}), Limits::default()).unwrap().reopening_by(reopen);
+        let mut decoder = format.open(name, size, input, 256 << 10).unwrap();
+        let mut bytes = 0;
+        let is_refused = loop {
+            match decoder.next_piece() {
+                Ok(Some(piece)) => bytes += piece.block.bytes(),
+                Ok(None) => break false,
+                Err(error) => break error.to_string().contains("limits.expansion"),
+            }
+        };
+        (bytes >> 20, is_refused, reopened.load(Relaxed))
     };
-    assert_eq!(given(32), (32, false));
-    assert!(matches!(given(40), (..=4, true)));
+    let noise = (0..40_000u64).map(|row| format!("{{\"a\":\"{:x}\"}}\n", xxh3_64(&row.to_le_bytes())));
+    let honest = compress("zstd", noise.collect::<String>());
+    assert!(honest.len() > 256 << 10);
+    let mebibyte = compress("zstd", format!("{{\"a\":\"{}\"}}\n", "x".repeat((128 << 10) - 9)).repeat(8));
+    let with = |mebibytes| [honest.clone(), mebibyte.repeat(mebibytes)].concat();
+    assert_eq!(read("a.jsonl.zst", with(8)), (8, false, 0));
+    assert_eq!(read("a.jsonl.zst", with(20)), (20, false, 1));
+    assert!(matches!(read("a.jsonl.zst", with(1100)), (..=17, true, 1)));
+    assert!(matches!(read("a.zip", zip(&[("a.jsonl.zst", &with(1100))])), (..=17, true, 1)));
 }
 
 #[test]

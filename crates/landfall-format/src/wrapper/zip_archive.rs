@@ -75,7 +75,12 @@ pub(super) fn walk(mut spool: Spool, sender: &MemberSender) -> Result<()> {
     let budget = &sender.unwrapper.budget;
     for_each_entry(&mut spool, |name, entry, _| {
         let is_read = entry.is_file() && matches!(sender.judge(name, 0)?, Entry::Member(_));
-        budget.expand("ZIP", if is_read { entry.size() } else { 0 })
+        if !is_read {
+            return Ok(());
+        }
+        budget.expand("ZIP", entry.size())?;
+        // A ZIP in an archive may have others after it, whose sizes are not known yet.
+        if sender.unwrapper.member.is_some() { budget.watch(entry.compressed_size(), entry.size()) } else { Ok(()) }
     })?;
     for_each_entry(&mut spool, |name, entry, spool| match entry {
         _ if entry.is_dir() || name.eq_ignore_ascii_case(CONTENT_TYPES) => Ok(()),

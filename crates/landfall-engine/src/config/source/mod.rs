@@ -17,8 +17,8 @@ use std::{
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
-use landfall_core::{Error, Limits, Patterns, Result, options::ByteSize};
-use landfall_format::{Format, Part};
+use landfall_core::{Error, Limits, Patterns, Result};
+use landfall_format::{Format, MemoryBudget, Part};
 use landfall_ledger::{Lane, Ledger};
 use landfall_store::{Downloads, Locator, Place, Selection};
 
@@ -47,7 +47,7 @@ const AD_HOC_PREFIX: &str = "load:";
 pub(crate) struct SharedConfig {
     pub locator: Locator,
     pub limits: Limits,
-    pub memory: ByteSize,
+    pub memory: Arc<MemoryBudget>,
     pub spool_dir: PathBuf,
     pub exclude_names: Patterns,
     pub own_paths: Vec<PathBuf>,

@@ -96,7 +96,7 @@ impl Source {
             exclude_names.clone(),
             control_lines,
         )?
-        .within_memory(shared_config.memory);
+        .within_memory(&shared_config.memory);
 
         let connection = settings.connection.as_deref();
         let (place, target) = locator.locate(&settings.url, connection).at("url")?;

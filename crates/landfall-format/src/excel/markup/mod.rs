@@ -39,7 +39,7 @@ impl Book {
         markup: Markup,
         input: Input,
         given: Option<&'static Encoding>,
-        allowance: Allowance,
+        allowance: &Allowance,
         output: &mut Output,
     ) -> Result<Self> {
         let trust = Trust::of(&input.extension, input.context.is_forced);

@@ -43,7 +43,7 @@ const ROW_COPIES: u64 = 4;
 /// Writes the rows to `spool`, and returns the sheets in their order.
 pub(super) fn parse(
     content: &mut dyn Read,
-    allowance: Allowance,
+    allowance: &Allowance,
     spool: &mut BufWriter<Spool>,
 ) -> Result<Vec<(Sheet, Entry)>> {
     let gauge = Gauge::new(allowance);
@@ -75,7 +75,7 @@ pub(super) fn parse(
 }
 
 struct Parser<'a> {
-    allowance: Allowance,
+    allowance: &'a Allowance,
     gauge: &'a Gauge,
     spool: &'a mut BufWriter<Spool>,
     found: Found,

@@ -44,7 +44,7 @@ struct Entry {
 }
 
 impl Book {
-    pub(super) fn open(mut archive: ZipArchive<Spooled>, allowance: Allowance, spool_dir: &Path) -> Result<Self> {
+    pub(super) fn open(mut archive: ZipArchive<Spooled>, allowance: &Allowance, spool_dir: &Path) -> Result<Self> {
         let mut head = |name| {
             let mut bytes = Vec::new();
             archive.by_name(name).map_err(damaged)?.take(1 << 20).read_to_end(&mut bytes).map_err(damaged)?;

@@ -51,7 +51,7 @@ impl Book {
     /// Gives nothing if the workbook is not plain, or has a fault, which calamine's way of reading will then name.
     pub(super) fn open(
         archive: &mut ZipArchive<Spooled>,
-        allowance: Allowance,
+        allowance: &Allowance,
         limits: &Limits,
         spool_dir: &Path,
     ) -> Option<Self> {
@@ -107,7 +107,7 @@ impl Book {
     pub(super) fn finish(
         &self,
         archive: &mut ZipArchive<Spooled>,
-        allowance: Allowance,
+        allowance: &Allowance,
         limits: &Limits,
     ) -> Result<()> {
         package::check(archive, allowance, limits, |index| !self.checked.contains(&index)).map(drop)

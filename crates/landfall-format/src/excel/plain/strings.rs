@@ -22,7 +22,7 @@ impl Strings {
     pub(super) fn read(
         archive: &mut ZipArchive<Spooled>,
         index: usize,
-        allowance: Allowance,
+        allowance: &Allowance,
         limits: &Limits,
     ) -> Option<Self> {
         let mut strings = Self::default();

@@ -101,8 +101,9 @@ fn a_large_workbook_of_usual_cells_is_plain_to_its_end() {
     std::io::Write::write_all(&mut spool, &workbook(&[("Other", "x"), ("Data", &rows)])).unwrap();
     let mut archive = zip::ZipArchive::new(std::io::BufReader::new(spool)).unwrap();
     let limits = landfall_core::Limits::default();
-    let allowance = Allowance::new(0, &limits, landfall_core::options::ByteSize::mib(512));
-    let mut book = Book::open(&mut archive, allowance, &limits, &folder).unwrap();
+    let budget = crate::MemoryBudget::new(landfall_core::options::ByteSize::mib(512));
+    let allowance = Allowance::new(0, &limits, crate::memory_budget::Share::new(&budget, Default::default()));
+    let mut book = Book::open(&mut archive, &allowance, &limits, &folder).unwrap();
     let mut count = 0;
     let reach = book.cells(&mut archive, "Data", &limits, |_, _| {
         count += 1;

@@ -57,7 +57,7 @@ impl Record<'_> {
 /// Opens an xls workbook. The outlines are keyed by the names of their sheets.
 pub(super) fn open(
     spool: Spooled,
-    allowance: Allowance,
+    allowance: &Allowance,
     spool_dir: &Path,
 ) -> Result<(Xls<Spooled>, HashMap<String, Outline>)> {
     let stream = read_stream(spool, allowance)?;
@@ -95,7 +95,7 @@ pub(super) fn open(
 }
 
 /// An xls workbook is one stream of a container, and so is an encrypted xlsx or xlsb.
-fn read_stream(spool: Spooled, allowance: Allowance) -> Result<Vec<u8>> {
+fn read_stream(spool: Spooled, allowance: &Allowance) -> Result<Vec<u8>> {
     let mut container = CompoundFile::open(spool).map_err(damaged)?;
     let Some(name) = ["Workbook", "Book"].into_iter().find(|name| container.is_stream(name)) else {
         return Err(if container.exists("EncryptedPackage") { encrypted() } else { not_a_workbook("an Office file") });
