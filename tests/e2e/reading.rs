@@ -99,6 +99,27 @@ fn a_first_file_decides_its_types_on_all_of_its_rows() {
 }
 
 #[test]
+fn rejects_that_outgrow_the_memory_wait_in_the_spool() {
+    let site = Site::sqlite();
+    site.configure("columns.id.type = 'integer'\nmax_rejects = 5000\n[runtime]\nmemory = '16MiB'\nspool_dir = 'spool'");
+    for (id, rejects) in [(0, 4000), (1, 1500), (2, 5001), (3, 1500)] {
+        site.write(&format!("in/{id}.csv"), format!("id,name\n{id},a\n{}", format!("x,{id}\n").repeat(rejects)));
+    }
+    site.write("spool/.keep", "");
+    site.once().exits(1);
+    site.assert_ids([0, 1, 3]);
+    let in_table =
+        "SELECT record || ' ' || COUNT(DISTINCT _row) || ' ' || COUNT(*) FROM t_error GROUP BY record ORDER BY record";
+    assert_eq!(site.sink.sql(in_table), ["x,0 4000 4000", "x,1 1500 1500", "x,3 1500 1500"]);
+    assert_contains(site.file("2.csv")["error"].as_str().unwrap(), "the first is line 3, column id");
+    for id in 0..4 {
+        let kept = site.run(&["rejects", "--json", "--path", &format!("{id}.csv")]).json();
+        let rows = kept.as_array().unwrap().iter().map(|reject| reject["_row"].as_u64().unwrap());
+        assert!(rows.eq(3..1003), "{id}");
+    }
+}
+
+#[test]
 fn a_compressed_file_that_is_larger_than_it_looks_is_streamed() {
     let site = Site::sqlite();
     site.configure("[runtime]\nmemory = \"16MiB\"");

@@ -9,6 +9,7 @@ use super::{
     checksums::{Checksums, part_key},
     convert::{BlockOutcome, BoundFile},
     fingerprints::Fingerprint,
+    rejects::Rejects,
     repeats::Repeats,
     trace::{join_ends, latest},
 };
@@ -20,7 +21,7 @@ const RECORD_BYTES_KEPT: usize = 16 << 10;
 const NOTICES_KEPT: usize = 50;
 
 /// What became of one file's records.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Account {
     pub counts: Counts,
     pub tables: BTreeMap<String, Stored>,
@@ -31,7 +32,7 @@ pub(super) struct Account {
     /// The first value that fails the file by not fitting its column.
     pub mismatch: Option<Error>,
     /// The first ones.
-    pub rejects: Vec<Reject>,
+    pub rejects: Rejects,
     pub notices: Vec<String>,
     /// Some of its records have no column, and so no table to land or be rejected in.
     pub is_homeless: bool,
@@ -53,6 +54,7 @@ pub(super) struct Seen {
 }
 
 impl Account {
+    /// Takes in all of a block but its rejects, which go to [`Self::keep`].
     pub fn add(&mut self, block: BlockOutcome, table: Option<&str>) {
         match table {
             _ if block.counts.loaded + block.counts.rejected == 0 => {}
@@ -84,7 +86,10 @@ impl Account {
         block.left_out.into_iter().for_each(|line| self.left_out.push(line));
         self.mismatch = self.mismatch.take().or(block.mismatch);
         self.note(block.notices);
-        self.keep(block.rejects, block.part.member.as_deref());
+    }
+
+    pub fn keeps_more_rejects(&self) -> bool {
+        self.rejects.len() < REJECTS_KEPT
     }
 
     pub fn keep(&mut self, rejects: Vec<Reject>, member: Option<&str>) {
@@ -96,7 +101,7 @@ impl Account {
             if let Some(member) = member {
                 reject.reason = format!("in {member}: {}", reject.reason);
             }
-            self.rejects.push(reject);
+            self.rejects.extend([reject]);
         }
     }
 

@@ -17,6 +17,7 @@ use super::{
     input::{Input, Portion},
     pass::Job,
     profiles::Heading,
+    rejects::{RejectSpool, Rejects},
     retry::RetryReason,
     trace::Trace,
     transaction::{Encoder, Encoders},
@@ -86,7 +87,7 @@ pub(super) struct BlockOutcome {
     pub left_out: Vec<LeftOutLine>,
     pub mismatch: Option<Error>,
     pub totals: Totals,
-    pub rejects: Vec<Reject>,
+    pub rejects: Rejects,
     pub notices: Vec<String>,
     pub trace: Trace,
     /// Kept while the sink may yet refuse some of its rows.
@@ -147,7 +148,12 @@ impl OpenRun<'_> {
 }
 
 /// Converts a job. With no encoders this is a dry run, which only counts.
-pub(super) fn convert(job: Job, files: &[BoundFile], encoders: Option<&Encoders>) -> Result<Vec<Run>, RetryReason> {
+pub(super) fn convert(
+    job: Job,
+    files: &[BoundFile],
+    encoders: Option<&Encoders>,
+    spool: &mut RejectSpool,
+) -> Result<Vec<Run>, RetryReason> {
     let mut runs: Vec<OpenRun<'_>> = Vec::new();
     let mut pieces = job.pieces();
     while let Some((index, portion)) = pieces.next() {
@@ -166,7 +172,7 @@ pub(super) fn convert(job: Job, files: &[BoundFile], encoders: Option<&Encoders>
             left_out: Vec::new(),
             mismatch: None,
             totals: Totals::default(),
-            rejects: Vec::new(),
+            rejects: Rejects::default(),
             notices: Vec::new(),
             trace: Trace::default(),
             portion: None,
@@ -188,7 +194,7 @@ pub(super) fn convert(job: Job, files: &[BoundFile], encoders: Option<&Encoders>
         if matches!(&run.outlet, Outlet::Encoder(encoder) if encoder.may_be_refused()) {
             outcome.portion = Some(portion.clone());
         }
-        match contain_panic(|| convert_block(file, &portion, &mut outcome, &mut run.outlet)).flatten() {
+        match contain_panic(|| convert_block(file, &portion, &mut outcome, &mut run.outlet, spool)).flatten() {
             Ok(true) => run.blocks.push(outcome),
             Ok(false) => {
                 let rest = pieces.take_while(|(other, _)| *other == index).map(|(_, portion)| portion);
@@ -203,7 +209,13 @@ pub(super) fn convert(job: Job, files: &[BoundFile], encoders: Option<&Encoders>
 }
 
 /// Returns whether every value fits the schema.
-fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome, outlet: &mut Outlet) -> Result<bool> {
+fn convert_block(
+    file: &BoundFile,
+    portion: &Portion,
+    outcome: &mut BlockOutcome,
+    outlet: &mut Outlet,
+    spool: &mut RejectSpool,
+) -> Result<bool> {
     let bound = &file.parts[outcome.bound];
     let controls = &file.input.file.source.controls;
     if adopt_block(file, portion, outcome, outlet)? {
@@ -252,7 +264,7 @@ fn convert_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome
             _ => {}
         }
         outcome.rejects.extend(shaped.rejects);
-        Ok(())
+        spool.make_room(&mut outcome.rejects)
     })?;
     Ok(fits)
 }
@@ -293,7 +305,12 @@ fn adopt_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome, 
 
 /// Turns a chunk's refused rows into rejects. Refusals are rare, so their text is found by converting the block again
 /// rather than by keeping track of every row.
-pub(super) fn reject_refused(blocks: &mut [BlockOutcome], refusals: Vec<Refusal>, files: &[BoundFile]) -> Result<()> {
+pub(super) fn reject_refused(
+    blocks: &mut [BlockOutcome],
+    refusals: Vec<Refusal>,
+    files: &[BoundFile],
+    spool: &mut RejectSpool,
+) -> Result<()> {
     let mut refusals = refusals.into_iter().peekable();
     let mut block_start = 0;
     for outcome in blocks {
@@ -304,6 +321,7 @@ pub(super) fn reject_refused(blocks: &mut [BlockOutcome], refusals: Vec<Refusal>
             && is_hit
         {
             let mut batch_start = block_start;
+            let mut rejects = std::mem::take(&mut outcome.rejects).into_vec()?;
             portion.decode(|_, batch| {
                 let accepted =
                     outcome.shape(file, batch)?.map(|converted| converted.shaped.accepted).unwrap_or_default();
@@ -313,7 +331,7 @@ pub(super) fn reject_refused(blocks: &mut [BlockOutcome], refusals: Vec<Refusal>
                     let Refusal { column_name, reason, .. } = refusal;
                     let row = batch.rows[index].number;
                     let record = texts.get(index);
-                    outcome.rejects.push(Reject {
+                    rejects.push(Reject {
                         row,
                         column_name,
                         code: RejectCode::RefusedBySink,
@@ -327,7 +345,9 @@ pub(super) fn reject_refused(blocks: &mut [BlockOutcome], refusals: Vec<Refusal>
                 batch_start += accepted.len();
                 Ok(())
             })?;
-            outcome.rejects.sort_by_key(|reject| reject.row);
+            rejects.sort_by_key(|reject| reject.row);
+            outcome.rejects.extend(rejects);
+            spool.make_room(&mut outcome.rejects)?;
         }
         block_start = block_end;
     }

@@ -8,7 +8,12 @@ use landfall_core::{Error, ErrorClass, Reject, Result};
 use landfall_ledger::{ClaimedFile, Disposal, Verdict};
 use landfall_store::Opened;
 
-use super::{FileOutcome, Load, Purpose, account::Account, members::Member};
+use super::{
+    FileOutcome, Load, Purpose,
+    account::Account,
+    members::Member,
+    rejects::{Rejects, weight_bytes},
+};
 use crate::{discover::REMOVED_UNREAD, observe::Stage, support::blocking};
 
 impl Load<'_> {
@@ -51,7 +56,7 @@ impl Load<'_> {
                     disposal,
                     counts,
                     notices,
-                    rejects,
+                    rejects: rejects.into_vec()?,
                     ..Verdict::default()
                 })
             }
@@ -82,14 +87,31 @@ impl Load<'_> {
     }
 
     /// `rejects` has the first rejects of each member.
-    pub(super) async fn keep_rejects(&mut self, members: &[Member], rejects: Vec<Vec<Reject>>) -> Result<()> {
-        let files = members.iter().map(|member| &member.candidate.claimed);
+    pub(super) async fn keep_rejects(&mut self, members: &[Member], rejects: Vec<Rejects>) -> Result<()> {
+        let files = members.iter().map(|member| &member.candidate.claimed).zip(rejects);
         if self.purpose == Purpose::Reprocess {
-            self.rejects = files.map(|file| file.id).zip(rejects).collect();
+            self.rejects = files.map(|(file, rejects)| Ok((file.id, rejects.into_vec()?))).collect::<Result<_>>()?;
             return Ok(());
         }
-        let mut kept: Vec<_> = files.zip(rejects.iter().map(Vec::as_slice)).collect();
-        kept.retain(|(_, rejects)| !rejects.is_empty());
+        // They go to the ledger a share of the memory at a time.
+        let mut some = Vec::new();
+        let mut bytes = 0;
+        for (file, rejects) in files {
+            if bytes >= self.workers.share_bytes() {
+                self.store_rejects(std::mem::take(&mut some)).await?;
+                bytes = 0;
+            }
+            let rejects = rejects.into_vec()?;
+            if !rejects.is_empty() {
+                bytes += rejects.iter().map(weight_bytes).sum::<usize>();
+                some.push((file, rejects));
+            }
+        }
+        self.store_rejects(some).await
+    }
+
+    async fn store_rejects(&self, files: Vec<(&ClaimedFile, Vec<Reject>)>) -> Result<()> {
+        let kept: Vec<_> = files.iter().map(|(file, rejects)| (*file, rejects.as_slice())).collect();
         self.ledger.keep_rejects(self.id, &kept).await
     }
 }

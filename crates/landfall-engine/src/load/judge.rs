@@ -1,6 +1,6 @@
 //! Whether the files that a load has written may land.
 
-use landfall_core::{Counts, Error, ErrorClass, LandedFile, Reject};
+use landfall_core::{Counts, Error, ErrorClass, LandedFile};
 
 use super::{
     Load, Purpose,
@@ -9,6 +9,7 @@ use super::{
     duplicates::{Identity, ReadFile},
     members::Member,
     plan::TablePlan,
+    rejects::Rejects,
     retry::RetryReason,
     transaction::Transaction,
 };
@@ -21,7 +22,7 @@ impl Load<'_> {
         files: &[BoundFile],
         mut accounts: Vec<Account>,
         transaction: Option<&mut Transaction>,
-    ) -> Result<(Vec<LandedFile>, Vec<Vec<Reject>>), RetryReason> {
+    ) -> Result<(Vec<LandedFile>, Vec<Rejects>), RetryReason> {
         self.check_identities(members, files, &mut accounts, transaction).await?;
         let mut landed = Vec::new();
         let mut rejects = Vec::new();

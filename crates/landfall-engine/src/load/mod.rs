@@ -31,6 +31,7 @@ mod profiles;
 mod protocol;
 mod read_ahead;
 mod reading;
+mod rejects;
 pub(crate) mod removal;
 mod repeats;
 mod report;

@@ -10,11 +10,14 @@ use tokio::{
 };
 
 use super::input::{Input, Portion, stopped_early};
-use crate::support::{Workers, contain_panic};
+use crate::support::{BLOCK_BYTES, Workers, contain_panic};
 
 /// However short a line is, it can become a reject of a few hundred bytes, or a row with a cell for every column.
 const BYTES_PER_LINE_MIN: usize = 64;
 const BYTES_PER_CELL_MIN: usize = 8;
+/// A long record is copied whole at each step, where short ones pass through small buffers. So it counts this many more
+/// times in the budget.
+const LONG_RECORD_COPIES: usize = 6;
 
 /// Consecutive pieces. Each has the index of its file, and its part of what the reader may be ahead by.
 #[derive(Default)]
@@ -24,6 +27,12 @@ impl Job {
     /// As each piece is taken, the reader can go on by as much.
     pub fn pieces(self) -> impl Iterator<Item = (usize, Portion)> {
         self.0.into_iter().map(|(file, piece, _)| (file, piece))
+    }
+
+    /// Returns the room that the job needs besides that of its input. One long record is worked on at a time.
+    fn extra_bytes(&self) -> usize {
+        let longest = self.0.iter().map(|(_, piece, _)| piece.block.bytes()).max().unwrap_or(0);
+        longest.saturating_sub(2 * BLOCK_BYTES) * LONG_RECORD_COPIES
     }
 
     /// Starts another job at each piece for which `is_start` holds. It is asked about every piece, in order.
@@ -78,14 +87,16 @@ impl<T: Send + 'static> Pass<T> {
         let workers = workers.clone();
         let work = Arc::new(work);
         let runtime = Handle::current();
+        let source: Arc<str> = inputs.first().map_or("", |input| &input.file.source.name).into();
         tokio::task::spawn_blocking(move || {
             let reserve = Arc::new(Semaphore::new(1));
             let submit = |job: Job, bytes: usize| {
                 let Some(&(first_file, ..)) = job.0.first() else { return true };
                 let Ok(slot) = runtime.block_on(sender.reserve()) else { return false };
-                let room = runtime.block_on(workers.make_room(bytes, &reserve));
+                let room = runtime.block_on(workers.make_room(bytes + job.extra_bytes(), &reserve));
                 let work = work.clone();
-                slot.send(Message::Job(Pending { first_file, result: workers.submit(move || work(job)), room }));
+                let result = workers.submit(&source, move || work(job));
+                slot.send(Message::Job(Pending { first_file, result, room }));
                 true
             };
             let bytes_max = workers.share_bytes().min(job_bytes);

@@ -23,6 +23,7 @@ use super::{
     pass::Job,
     plan::TablePlan,
     profiles::Heading,
+    rejects::RejectSpool,
     retry::RetryReason,
     siblings::Sibling,
     transaction::Encoders,
@@ -137,6 +138,7 @@ pub(super) fn convert_in_order(
     job: Job,
     files: &[BoundFile],
     encoders: Option<&Encoders>,
+    spool: &mut RejectSpool,
 ) -> Result<Vec<Run>, RetryReason> {
     let mut open = Vec::new();
     let mut last_file = None;
@@ -157,7 +159,7 @@ pub(super) fn convert_in_order(
     };
     let mut runs = Vec::new();
     for job in job.split_before(would_overtake) {
-        runs.extend(convert(job, files, encoders)?);
+        runs.extend(convert(job, files, encoders, spool)?);
     }
     Ok(runs)
 }

@@ -13,6 +13,7 @@ use super::{
     members::Member,
     pass::Pass,
     plan::TablePlan,
+    rejects::RejectSpool,
     removal,
     retry::RetryReason,
     series::convert_in_order,
@@ -55,7 +56,9 @@ impl Load<'_> {
         let encoders = transaction.as_deref().map(Transaction::encoders);
         let inputs = files.iter().map(|file| file.input.clone()).collect();
         let convert = if self.source.table_configs.any_write(Write::Merge) { convert_in_order } else { convert };
-        let work = move |job| convert(job, &shared, encoders.as_ref());
+        let spool_dir = self.source.spool_dir.clone();
+        let share_bytes = self.workers.share_bytes();
+        let work = move |job| convert(job, &shared, encoders.as_ref(), &mut RejectSpool::new(&spool_dir, share_bytes));
         let parts = || files.iter().flat_map(|file| file.parts.values());
         let columns = parts().map(|part| part.conversion.layout().columns.len()).max().unwrap_or(0);
         let workers = self.workers;
@@ -63,21 +66,31 @@ impl Load<'_> {
         let is_sorted =
             |part: &BoundPart| part.conversion.members().is_some() || !part.conversion.layout().partition_by.is_empty();
         let chunk_bytes = self.sink.capabilities().chunk_bytes;
-        let job_bytes = if parts().any(is_sorted) { workers.share_bytes() / 8 } else { chunk_bytes };
+        let job_bytes = if parts().any(is_sorted) { share_bytes / 8 } else { chunk_bytes };
         let mut pass = Pass::start(workers, inputs, job_bytes, columns, work);
         let mut accounts = vec![Account::default(); files.len()];
-        let mut gathered = Gathered::new(self.source.spool_dir.clone(), workers.share_bytes());
+        let mut gathered = Gathered::new(self.source.spool_dir.clone(), share_bytes);
+        let mut kept_rejects = RejectSpool::new(&self.source.spool_dir, share_bytes);
         while let Some(runs) = pass.next().await? {
             for mut run in runs.map_err(|(file, error)| RetryReason::bad_file(file, error))?? {
                 let table = run.table.clone();
                 if let (Some(sorted), Some(table), Some(block)) = (run.members.take(), &table, run.blocks.first()) {
                     gathered.add(sorted, table, block).await?;
                 }
-                let blocks = match &mut transaction {
-                    Some(transaction) => self.write_run(run, files, transaction).await?,
+                let mut sink = transaction.as_deref_mut().zip(table.as_deref());
+                let blocks = match &mut sink {
+                    Some((transaction, _)) => self.write_rows(run, files, transaction).await?,
                     None => run.blocks,
                 };
-                blocks.into_iter().for_each(|block| accounts[block.file].add(block, table.as_deref()));
+                for mut block in blocks {
+                    let account = &mut accounts[block.file];
+                    write_rejects(&mut block, files, account, &mut sink).await?;
+                    account.add(block, table.as_deref());
+                    kept_rejects.make_room(&mut account.rejects)?;
+                }
+                if sink.is_some() {
+                    fault::reached("chunk-written")?;
+                }
             }
         }
         if let Some(transaction) = transaction {
@@ -90,31 +103,46 @@ impl Load<'_> {
         Ok(accounts)
     }
 
-    async fn write_run(
+    /// Writes a run's chunk, and returns its blocks, whose rejects then include the rows that the sink has refused.
+    async fn write_rows(
         &self,
         run: Run,
         files: &Arc<[BoundFile]>,
         transaction: &mut Transaction,
     ) -> Result<Vec<BlockOutcome>> {
-        let Run { table: Some(table), chunk, mut blocks, .. } = run else { return Ok(run.blocks) };
-        if let Some(chunk) = chunk {
-            let refusals = transaction.write(chunk).await?;
-            let files = files.clone();
-            if !refusals.is_empty() {
-                blocks = blocking(move || reject_refused(&mut blocks, refusals, &files).map(|()| blocks)).await??;
-            }
+        let Run { chunk: Some(chunk), mut blocks, .. } = run else { return Ok(run.blocks) };
+        let refusals = transaction.write(chunk).await?;
+        if refusals.is_empty() {
+            return Ok(blocks);
         }
-        for block in blocks.iter_mut().filter(|block| !block.rejects.is_empty()) {
-            // Sheets share a table and a file, so the line alone does not give the place.
-            if let Some(name) = block.part.name.as_ref()
-                && !block.part.has_own_table
-            {
-                block.rejects.iter_mut().for_each(|reject| reject.reason = format!("in {name}: {}", reject.reason));
-            }
-            let file = &files[block.file];
-            let rejects = reject_batch(&block.path, file.id, file.loaded_at, &block.rejects)?;
-            transaction.write_rejects(&table, &rejects).await?;
-        }
-        fault::reached("chunk-written").map(|()| blocks)
+        let files = files.clone();
+        let mut spool = RejectSpool::new(&self.source.spool_dir, self.workers.share_bytes());
+        blocking(move || reject_refused(&mut blocks, refusals, &files, &mut spool).map(|()| blocks)).await?
     }
+}
+
+/// Takes a block's rejects into its file's account, and into the error table of the `sink` and table, if there is one.
+async fn write_rejects(
+    block: &mut BlockOutcome,
+    files: &[BoundFile],
+    account: &mut Account,
+    sink: &mut Option<(&mut Transaction, &str)>,
+) -> Result<()> {
+    let file = &files[block.file];
+    let mut pages = std::mem::take(&mut block.rejects).into_pages();
+    while (sink.is_some() || account.keeps_more_rejects())
+        && let Some(mut rejects) = pages.next().transpose()?
+    {
+        // Sheets share a table and a file, so the line alone does not give the place.
+        if let Some(name) = block.part.name.as_ref()
+            && !block.part.has_own_table
+        {
+            rejects.iter_mut().for_each(|reject| reject.reason = format!("in {name}: {}", reject.reason));
+        }
+        if let Some((transaction, table)) = sink {
+            transaction.write_rejects(table, &reject_batch(&block.path, file.id, file.loaded_at, &rejects)?).await?;
+        }
+        account.keep(rejects, block.part.member.as_deref());
+    }
+    Ok(())
 }

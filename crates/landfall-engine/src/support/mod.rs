@@ -6,6 +6,7 @@ mod blocks;
 mod lease;
 mod shutdown;
 mod text;
+mod turns;
 mod workers;
 
 pub use self::shutdown::Shutdown;

@@ -7,13 +7,15 @@ use std::{
 };
 
 use landfall_core::{Error, Result};
-use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use rayon_core::ThreadPoolBuilder;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-/// All loads share these threads and their budget of bytes, first come first served.
+use super::turns::Turns;
+
+/// All loads share these threads and their budget of bytes.
 #[derive(Clone)]
 pub(crate) struct Workers {
-    pool: Arc<ThreadPool>,
+    turns: Arc<Turns>,
     /// The budget counts KiB of input that is read and not yet written.
     budget: Arc<Semaphore>,
     memory_bytes: usize,
@@ -25,11 +27,11 @@ impl Workers {
         // Input gets only a quarter of the memory, since its encoded form and its rejects take room too, and each load
         // holds one job outside the budget.
         let budget = Arc::new(Semaphore::new((memory_bytes / 4 / 1024).min(Semaphore::MAX_PERMITS)));
-        Ok(Self { pool: Arc::new(pool.build().map_err(Error::setup)?), budget, memory_bytes })
+        Ok(Self { turns: Turns::new(pool.build().map_err(Error::setup)?), budget, memory_bytes })
     }
 
     pub fn count(&self) -> usize {
-        self.pool.current_num_threads()
+        self.turns.workers()
     }
 
     /// Returns the most input that one job, or one batch of small files, may hold.
@@ -48,14 +50,19 @@ impl Workers {
         }
     }
 
-    /// Runs `work` in its turn, unless by then nobody waits for the result.
-    pub fn submit<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> oneshot::Receiver<Result<T>> {
+    /// Runs `work` in the turn of its `source`, unless by then nobody waits for the result.
+    pub fn submit<T: Send + 'static>(
+        &self,
+        source: &Arc<str>,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> oneshot::Receiver<Result<T>> {
         let (sender, receiver) = oneshot::channel();
-        self.pool.spawn_fifo(move || {
+        let job = move || {
             if !sender.is_closed() {
                 drop(sender.send(contain_panic(work)));
             }
-        });
+        };
+        self.turns.add(source, Box::new(job));
         receiver
     }
 }
