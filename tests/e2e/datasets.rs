@@ -162,3 +162,16 @@ fn a_lake_in_the_sources_own_folder_is_not_read_back() {
         assert_eq!(summary["sources"][0]["files_found"], 2);
     }
 }
+
+#[test]
+fn files_that_each_bring_a_new_key_share_one_load() {
+    let site = Site::sqlite();
+    site.configure("[runtime]\nmemory = '64MiB'");
+    for id in 0..150 {
+        site.write(&format!("in/events_{id}.json"), format!(r#"{{"id":{id},"name":"n","day":"d","key_{id}":{id}}}"#));
+    }
+    site.once().exits(0);
+    site.assert_ids(0..150);
+    assert_eq!(site.sink.sql("SELECT CAST(id AS TEXT) FROM t WHERE key_77 IS NOT NULL"), ["77"]);
+    assert_eq!(site.sink.sql("SELECT CAST(COUNT(*) AS TEXT) FROM _landfall_receipts"), ["1"]);
+}

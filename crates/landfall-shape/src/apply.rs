@@ -7,14 +7,14 @@ use arrow_array::{
     cast::AsArray, new_null_array,
 };
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
-use arrow_schema::ArrowError;
+use arrow_schema::{ArrowError, DataType};
 use arrow_select::{concat::concat, filter::FilterBuilder};
 use chrono::{DateTime, Utc};
 use landfall_core::{AuditColumn, Error, FileId, RawBatch, Reject, Result, TypedRows, excerpt};
 
 use crate::{
     Binding, Coverage,
-    convert::{Converter, Faults, repeated_text},
+    convert::{Faults, repeated_text},
     names::locate,
 };
 
@@ -54,7 +54,7 @@ impl Binding {
         if self.needs_whole_profile {
             return Ok(Applied::NeedsWiderSchema);
         }
-        let mut sources = vec![None; self.converters.len()];
+        let mut sources = vec![None; self.layout.columns.len()];
         for (source, place) in locate(batch.names, &self.names).into_iter().enumerate() {
             match place.map(|place| self.destinations[place]) {
                 Some(Some(column)) => sources[column] = Some(source),
@@ -70,10 +70,16 @@ impl Binding {
         let count = batch.rows.len();
         let mut faults = Faults::new(batch);
         let mut arrays = Vec::with_capacity(self.arrow_schema.fields().len());
-        for ((converter, source), field) in self.converters.iter().zip(sources).zip(self.arrow_schema.fields()) {
+        let mut converters = self.converters.iter().peekable();
+        let mut nulls = Nulls::new(count);
+        for (column, (source, field)) in sources.into_iter().zip(self.arrow_schema.fields()).enumerate() {
+            let Some((_, converter)) = converters.next_if(|(place, _)| *place == column) else {
+                arrays.push(nulls.of(field.data_type()));
+                continue;
+            };
             let array = match source {
                 Some(source) => converter.convert(batch, source, &mut faults)?,
-                None => Some(new_null_array(field.data_type(), count)),
+                None => Some(nulls.of(field.data_type())),
             };
             let Some(array) = array else { return Ok(Applied::NeedsWiderSchema) };
             converter.check(&array, batch, source, &mut faults);
@@ -93,26 +99,50 @@ impl Binding {
     /// Does what [`Self::apply`] would with the text of these rows, if every array can land as it is.
     pub(crate) fn adopt(&self, rows: &TypedRows<'_>, file: &FileStamp<'_>) -> Result<Option<RecordBatch>> {
         let count = rows.hashes.len();
-        let mut arrays = vec![None; self.converters.len()];
+        let mut arrays = vec![None; self.layout.columns.len()];
+        let takes_own_array = |column: usize| {
+            let found = self.converters.binary_search_by_key(&column, |(place, _)| *place);
+            found.is_ok_and(|index| self.converters[index].1.takes_own_array())
+        };
         for (array, place) in rows.arrays.iter().zip(locate(rows.names, &self.names)) {
             match place.map(|place| self.destinations[place]) {
-                Some(Some(column)) if self.converters[column].takes_own_array() => arrays[column] = Some(array.clone()),
+                Some(Some(column)) if takes_own_array(column) => arrays[column] = Some(array.clone()),
                 Some(None) => {}
                 _ => return Ok(None),
             }
         }
-        let is_unchecked = self.converters.iter().all(Converter::is_unchecked);
+        let is_unchecked = self.converters.iter().all(|(_, converter)| converter.is_unchecked());
         if self.needs_whole_profile || self.rescue_column.is_some() || !is_unchecked {
             return Ok(None);
         }
+        let mut nulls = Nulls::new(count);
         let filled = arrays.into_iter().zip(self.arrow_schema.fields());
         let mut arrays: Vec<_> =
-            filled.map(|(array, field)| array.unwrap_or_else(|| new_null_array(field.data_type(), count))).collect();
+            filled.map(|(array, field)| array.unwrap_or_else(|| nulls.of(field.data_type()))).collect();
         for audit in &self.layout.audit {
             arrays.push(audit_array(*audit, (0..count).map(|row| rows.first_row as i64 + row as i64), file)?);
         }
         let options = RecordBatchOptions::new().with_row_count(Some(count));
         RecordBatch::try_new_with_options(self.arrow_schema.clone(), arrays, &options).map(Some).map_err(Error::file)
+    }
+}
+
+/// The arrays of the columns that a batch lacks. Those of one type share an array.
+struct Nulls {
+    count: usize,
+    arrays: Vec<ArrayRef>,
+}
+
+impl Nulls {
+    fn new(count: usize) -> Self {
+        Self { count, arrays: Vec::new() }
+    }
+
+    fn of(&mut self, data_type: &DataType) -> ArrayRef {
+        match self.arrays.iter().find(|array| array.data_type() == data_type) {
+            Some(array) => array.clone(),
+            None => self.arrays.push_mut(new_null_array(data_type, self.count)).clone(),
+        }
     }
 }
 

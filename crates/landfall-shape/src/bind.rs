@@ -1,7 +1,7 @@
 //! Binds one file's column names to the planned table, or refuses the file.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -16,6 +16,7 @@ use crate::{
     names::{RESCUED, loose, without_number},
     notices::{self, listed},
     options::{OnMismatch, OnNewColumn},
+    outlines::Outlines,
     own_types::ColumnProfile,
     rules::{Doubts, Rules},
 };
@@ -34,8 +35,8 @@ pub enum Coverage {
 pub struct Binding {
     pub(crate) layout: Arc<TableSchema>,
     pub(crate) arrow_schema: SchemaRef,
-    /// Each column of the layout has one converter.
-    pub(crate) converters: Vec<Converter>,
+    /// Each converter comes with its column of the layout, in their order. A column without one is null.
+    pub(crate) converters: Vec<(usize, Converter)>,
     /// A batch may have these names. `destinations` gives the column of the layout that each one fills.
     pub(crate) names: Vec<String>,
     pub(crate) destinations: Vec<Option<usize>>,
@@ -46,6 +47,8 @@ pub struct Binding {
     /// just become text, which may change how the others are read.
     pub(crate) needs_whole_profile: bool,
     notices: Vec<String>,
+    /// The outlines of the planned columns are kept for the next file, if they were needed.
+    outlines: Option<Arc<Outlines>>,
 }
 
 impl Binding {
@@ -78,13 +81,30 @@ impl Shape {
         profile: &Profile,
         coverage: Coverage,
     ) -> Result<Binding> {
+        self.bind_beside(None, current, planned, profile, coverage)
+    }
+
+    /// Does what [`Self::bind`] does, and shares the layout of `beside` if that is `planned` for both files.
+    /// `beside` must have been bound to the same plan.
+    pub(crate) fn bind_beside(
+        &self,
+        beside: Option<&Binding>,
+        current: Option<&TableSchema>,
+        planned: &TableSchema,
+        profile: &Profile,
+        coverage: Coverage,
+    ) -> Result<Binding> {
         if profile.names.len() > self.columns_max {
             return Err(Error::file(format!(
                 "the file has more than {} columns; raise limits.columns if that is as it should be",
                 self.columns_max
             )));
         }
-        let targets = Targets::new(self, &planned.columns);
+        let beside = beside.filter(|other| *other.layout == *planned);
+        let mut targets = Targets::new(self, &planned.columns);
+        if let Some(outlines) = beside.and_then(|other| other.outlines.as_ref()) {
+            targets = targets.with_outlines(outlines);
+        }
         let links = targets.link(&profile.names);
         let is_linked = |wanted: Link| profile.names.iter().zip(&links).filter(move |(_, link)| **link == wanted);
         let new_names: Vec<&str> = is_linked(Link::New).map(|(name, _)| name.as_str()).collect();
@@ -95,50 +115,69 @@ impl Shape {
             None => self.refuse_new(planned, &new_names)?,
         }
 
-        let mut observed: Vec<Option<ColumnProfile<'_>>> = vec![None; planned.columns.len()];
-        for (link, under_name) in links.iter().zip(profile.columns()) {
-            if let Link::Column(column) = link {
-                observed[*column] = Some(under_name);
-            }
-        }
+        let filled = links.iter().zip(profile.columns()).filter_map(|(link, observed)| match link {
+            Link::Column(column) => Some((*column, observed)),
+            _ => None,
+        });
+        let observed: BTreeMap<usize, ColumnProfile<'_>> = filled.collect();
         let existing = |index: usize| find_existing(current?, index, &planned.columns[index]);
         let widens_to_text = self.widens_to_text(current);
         let rules_of = |index: usize| {
             let declared = targets.declared[index].map(|entry| &**entry);
             self.rules(&planned.columns[index], existing(index), declared, widens_to_text)
         };
-        let rules: Vec<Rules> = (0..planned.columns.len()).map(rules_of).collect();
+        // Any other column is only null, and there is nothing to say about it.
+        let needs_converter = |index: &usize| {
+            let before = current.and_then(|table| table.columns.get(*index));
+            coverage == Coverage::Sample
+                || observed.contains_key(index)
+                || targets.declared[*index].is_some()
+                || before.is_some_and(|before| before.column_type != planned.columns[*index].column_type)
+        };
+        let with_rules = |index: usize| (index, rules_of(index));
+        let rules: Vec<(usize, Rules)> = (0..planned.columns.len()).filter(needs_converter).map(with_rules).collect();
         let mut doubts = Doubts::new(&planned.columns).of_file(profile);
-        for ((rules, column), observed) in rules.iter().zip(&planned.columns).zip(&observed) {
-            observed.iter().for_each(|observed| doubts.add(rules, column, observed.evidence));
+        for (index, rules) in &rules {
+            if let Some(observed) = observed.get(index) {
+                doubts.add(rules, &planned.columns[*index], observed.evidence);
+            }
         }
 
         let rescued = self.rescue_column(planned)?;
+        let merges = self.merges;
+        let mut columns = Vec::with_capacity(planned.columns.len());
+        let mut places = vec![None; planned.columns.len()];
+        for (index, column) in planned.columns.iter().enumerate() {
+            let is_filled = || observed.contains_key(&index) || rescued == Some(index);
+            if !column.has_default || is_filled() {
+                places[index] = Some(columns.len());
+                columns.push((column, merges && !is_filled()));
+            }
+        }
+        let is_as_planned = columns.len() == planned.columns.len() && columns.iter().all(|(_, is_absent)| !is_absent);
+        let (layout, arrow_schema) = match beside {
+            Some(other) if is_as_planned => (other.layout.clone(), other.arrow_schema.clone()),
+            _ => layout_of(planned, &columns),
+        };
+
         let mut notices = Vec::new();
         let mut needs_whole_profile = lack.is_some();
-        let mut layout = TableSchema::new(Vec::new(), planned.audit.clone());
-        layout.partition_by.clone_from(&planned.partition_by);
-        layout.storage = planned.storage;
-        let mut converters = Vec::with_capacity(planned.columns.len());
-        let mut places = vec![None; planned.columns.len()];
-        for (index, (column, rules)) in planned.columns.iter().zip(rules).enumerate() {
+        let mut converters = Vec::with_capacity(rules.len());
+        for (index, rules) in rules {
+            let column = &planned.columns[index];
             let existing = existing(index);
             let declared = targets.declared[index];
-            let observed = observed[index];
+            let observed = observed.get(&index).copied();
             needs_whole_profile |=
                 coverage == Coverage::Sample && rules.question.is_some() && column.column_type == ColumnType::Text;
             let table_exists = current.is_some();
-            let merges = self.merges;
             let column_binding =
                 ColumnBinding { column, existing, declared, rules, doubts, observed, table_exists, merges, coverage };
             if !profile.names.is_empty() {
                 notices.extend(column_binding.notices());
             }
-            if observed.is_some() || !column.has_default || rescued == Some(index) {
-                places[index] = Some(converters.len());
-                converters.push(Converter::new(column_binding, self.on_mismatch));
-                let is_absent = merges && observed.is_none() && rescued != Some(index);
-                layout.columns.push(Column { is_absent, ..column.clone() });
+            if let Some(place) = places[index] {
+                converters.push((place, Converter::new(column_binding, self.on_mismatch)));
             }
         }
         if lack.is_none() && !profile.names.is_empty() {
@@ -157,7 +196,8 @@ impl Shape {
         // A merge takes no names after the sample, because the layout has already marked their columns as absent.
         if coverage == Coverage::Sample && !self.merges {
             let is_free = |column: usize| {
-                observed[column].is_none() && existing(column).is_some_and(|it| !it.has_default && it.name != RESCUED)
+                !observed.contains_key(&column)
+                    && existing(column).is_some_and(|it| !it.has_default && it.name != RESCUED)
             };
             for column in self.open_to_late_names(&targets, &profile.names, is_free) {
                 names.push(targets.spelling(column).to_owned());
@@ -165,8 +205,8 @@ impl Shape {
             }
         }
         Ok(Binding {
-            arrow_schema: layout.arrow_schema(),
-            layout: Arc::new(layout),
+            arrow_schema,
+            layout,
             converters,
             names,
             destinations,
@@ -174,6 +214,7 @@ impl Shape {
             coverage,
             needs_whole_profile,
             notices,
+            outlines: targets.outlines.get().cloned(),
         })
     }
 
@@ -266,6 +307,15 @@ impl Shape {
         let open = columns.filter(|column| is_free(*column) && is_sure(targets.spelling(*column)));
         open.take(self.columns_max - names.len()).collect()
     }
+}
+
+/// Returns the layout that has these of the `planned` columns, each given with whether it is marked as absent.
+fn layout_of(planned: &TableSchema, columns: &[(&Column, bool)]) -> (Arc<TableSchema>, SchemaRef) {
+    let TableSchema { audit, partition_by, storage, .. } = planned;
+    let columns = columns.iter().map(|&(column, is_absent)| Column { is_absent, ..column.clone() }).collect();
+    let layout = TableSchema { columns, audit: audit.clone(), partition_by: partition_by.clone(), storage: *storage };
+    let arrow_schema = layout.arrow_schema();
+    (Arc::new(layout), arrow_schema)
 }
 
 fn find_existing<'a>(table: &'a TableSchema, index: usize, planned: &Column) -> Option<&'a Column> {

@@ -68,8 +68,8 @@ impl From<DateOrder> for Convention {
 
 impl Convention {
     pub fn remembered_by(column: &Column) -> Option<Self> {
-        let mut all = Question::ALL.into_iter().flat_map(Question::answers);
-        all.find(|convention| column.notation.as_deref() == Some(convention.value()))
+        let notation = column.notation.as_deref()?;
+        Question::ALL.into_iter().flat_map(Question::answers).find(|convention| convention.value() == notation)
     }
 
     pub fn question(self) -> Question {

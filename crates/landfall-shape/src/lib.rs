@@ -37,6 +37,7 @@ mod notation;
 mod notices;
 mod numbering;
 mod options;
+mod outlines;
 mod own_types;
 mod parse;
 mod plan;

@@ -4,7 +4,7 @@
 //! So more columns never leave a name unmatched that had a column, and the order of a file's names matters only
 //! among names that no round can tell apart.
 
-use std::{collections::HashMap, hash::Hash, sync::Arc};
+use std::{cell::OnceCell, collections::HashMap, hash::Hash, sync::Arc};
 
 use landfall_core::{Column, ColumnType, Origin};
 
@@ -13,6 +13,7 @@ use crate::{
     declared::Declared,
     lookup::Lookup,
     names::{NameStyle, RESCUED, snake, squashed, symbols},
+    outlines::Outlines,
     own_types::ColumnProfile,
 };
 
@@ -25,6 +26,8 @@ pub(crate) struct Targets<'a> {
     pub unplaced: Vec<&'a Declared>,
     /// The table has this many of `columns`. The rest stand for entries that no file has filled yet.
     placed: usize,
+    /// The outlines of `columns` are made when they are first needed, unless they are given.
+    pub outlines: OnceCell<Arc<Outlines>>,
 }
 
 /// What becomes of one of a file's names.
@@ -41,7 +44,8 @@ pub(crate) enum Link {
 impl<'a> Targets<'a> {
     pub fn new(shape: &'a Shape, columns: &'a [Column]) -> Self {
         let entries = &*shape.declared;
-        let mut pairs = Pairing::new(vec![Link::New; entries.len()], columns);
+        let candidates = if entries.is_empty() { Vec::new() } else { (0..columns.len()).collect() };
+        let mut pairs = Pairing::new(vec![Link::New; entries.len()], columns, candidates);
         // A key such as `Margin %` is a heading, and its column need not be the one called `margin`.
         let heading = |entry: usize| Some(&entries[entry]).filter(|it| it.key != it.name).map(|it| &it.key);
         pairs.round(heading, |column| Some(&columns[column].name_in_file));
@@ -61,7 +65,17 @@ impl<'a> Targets<'a> {
                 _ => unplaced.push(&**entry),
             }
         }
-        Self { shape, columns, declared, unplaced, placed: columns.len() }
+        Self { shape, columns, declared, unplaced, placed: columns.len(), outlines: OnceCell::new() }
+    }
+
+    /// Takes the outlines that have been made of these same columns.
+    pub fn with_outlines(self, outlines: &Arc<Outlines>) -> Self {
+        Self { outlines: OnceCell::from(outlines.clone()), ..self }
+    }
+
+    /// Lists, in order, the only columns that a file with these names can fill or clash with, but for declared ones.
+    pub fn near(&self, names: &[String]) -> Vec<usize> {
+        self.outlines.get_or_init(|| Arc::new(Outlines::of(self.columns))).near(names)
     }
 
     /// Makes the targets for the columns that [`Self::with_unplaced`] gave.
@@ -75,10 +89,7 @@ impl<'a> Targets<'a> {
     /// Makes a lookup that resolves the config's names among a file's names.
     pub fn lookup<'n>(&self, names: &'n [String]) -> Lookup<'n> {
         let Shape { name_style, selection, .. } = self.shape;
-        if self.placed == self.columns.len() {
-            return Lookup::beside(*name_style, names, self.columns, selection);
-        }
-        let headed = (0..self.columns.len()).filter(|column| self.awaited_name(*column).is_none());
+        let headed = self.near(names).into_iter().filter(|column| self.awaited_name(*column).is_none());
         Lookup::beside(
             *name_style,
             names,
@@ -108,7 +119,14 @@ impl<'a> Targets<'a> {
         if is_in_order && self.shape.declared.is_empty() && selection.keeps_all() {
             return (0..names.len()).map(Link::Column).collect();
         }
-        let mut pairs = Pairing::new(vec![Link::New; names.len()], self.columns);
+        let near = self.near(names);
+        let mut candidates = near.clone();
+        if !self.shape.declared.is_empty() {
+            candidates.extend((0..self.columns.len()).filter(|column| self.declared[*column].is_some()));
+            candidates.sort_unstable();
+            candidates.dedup();
+        }
+        let mut pairs = Pairing::new(vec![Link::New; names.len()], self.columns, candidates);
         let has_choices = self.declared.iter().flatten().any(|entry| entry.from.len() > 1);
         let is_plain = selection.keeps_all() && !has_choices && self.placed == self.columns.len();
         let lookup = (!is_plain).then(|| self.lookup(names));
@@ -133,7 +151,8 @@ impl<'a> Targets<'a> {
             );
         }
         pairs.round(exact, |column| Some(spelling(column)));
-        let mut spellings = names.iter().map(String::as_str).chain((0..self.columns.len()).map(spelling));
+        let mut spellings =
+            names.iter().map(String::as_str).chain(pairs.candidates.iter().map(|column| spelling(*column)));
         let has_symbols = pairs.is_open() && spellings.any(|name| !symbols(name).is_empty());
         for fold in [snake, squashed] {
             // `margin` takes `Margin` before `Margin %`, whichever comes first.
@@ -146,7 +165,8 @@ impl<'a> Targets<'a> {
             }
         }
         if pairs.is_open() {
-            let numbered = Lookup::beside(NameStyle::Snake, names, self.columns, selection).names;
+            let near: Vec<Column> = near.into_iter().map(|column| self.columns[column].clone()).collect();
+            let numbered = Lookup::beside(NameStyle::Snake, names, &near, selection).names;
             let chosen = |column: usize| froms[column].or_else(|| self.chosen_name(column)).map(snake);
             pairs.round(|name| Some(numbered[name].clone()), chosen);
         }
@@ -248,15 +268,18 @@ fn keep_repeats_in_order(names: &[String], links: &mut [Link]) {
 struct Pairing {
     links: Vec<Link>,
     taken: Vec<bool>,
+    /// Only these columns are looked at.
+    candidates: Vec<usize>,
 }
 
 impl Pairing {
-    fn new(links: Vec<Link>, columns: &[Column]) -> Self {
-        Self { links, taken: columns.iter().map(|column| column.name == RESCUED).collect() }
+    fn new(links: Vec<Link>, columns: &[Column], mut candidates: Vec<usize>) -> Self {
+        candidates.retain(|column| columns[*column].name != RESCUED);
+        Self { links, taken: vec![false; columns.len()], candidates }
     }
 
     fn is_open(&self) -> bool {
-        self.links.contains(&Link::New) && self.taken.contains(&false)
+        self.links.contains(&Link::New) && self.candidates.iter().any(|column| !self.taken[*column])
     }
 
     /// Pairs each name that is still new with the first free column that has the same key.
@@ -265,7 +288,7 @@ impl Pairing {
             return;
         }
         let mut free: HashMap<K, Vec<usize>> = HashMap::new();
-        for column in (0..self.taken.len()).rev().filter(|column| !self.taken[*column]) {
+        for column in self.candidates.iter().copied().rev().filter(|column| !self.taken[*column]) {
             if let Some(key) = column_key(column) {
                 free.entry(key).or_default().push(column);
             }

@@ -1,6 +1,6 @@
 //! Plans the table that a set of files needs.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use landfall_core::{Column, ColumnType, Origin, Result, TableSchema};
 
@@ -12,6 +12,7 @@ use crate::{
     matching::{Link, Targets, undecided},
     names::{RESCUED, make_distinct},
     options::{OnMismatch, OnNewColumn},
+    outlines::Outlines,
     own_types::{self, ColumnProfile},
     rules::{Doubts, Rules},
 };
@@ -27,8 +28,10 @@ impl Shape {
             planned.columns = Targets::new(self, &[]).with_unplaced();
         }
         let mut admitted = Vec::with_capacity(profiles.len());
+        let mut outlines = Arc::<Outlines>::default();
         for profile in profiles {
-            if let Some(added) = self.columns_to_add(&planned.columns, &profile.names) {
+            Arc::make_mut(&mut outlines).catch_up(&planned.columns);
+            if let Some(added) = self.columns_to_add(&planned.columns, &outlines, &profile.names) {
                 planned.columns.extend(added);
                 admitted.push(*profile);
             }
@@ -92,11 +95,11 @@ impl Shape {
     }
 
     /// Returns the undecided columns that a file adds to `columns`, or `None` if the file will be refused.
-    fn columns_to_add(&self, columns: &[Column], names: &[String]) -> Option<Vec<Column>> {
+    fn columns_to_add(&self, columns: &[Column], outlines: &Arc<Outlines>, names: &[String]) -> Option<Vec<Column>> {
         if names.is_empty() || names.len() > self.columns_max {
             return None;
         }
-        let mut targets = Targets::new(self, columns);
+        let mut targets = Targets::new(self, columns).with_outlines(outlines);
         let with_declared: Vec<Column>;
         if !targets.unplaced.is_empty() {
             with_declared = targets.with_unplaced();
@@ -130,7 +133,9 @@ impl Shape {
     fn name_new(&self, targets: &Targets<'_>, names: &[String], links: &[Link]) -> Vec<String> {
         let numbered = targets.lookup(names).names;
         let new = || (0..names.len()).filter(|position| links[*position] == Link::New);
-        let in_use: HashSet<String> = targets.columns.iter().map(|column| column.name.to_lowercase()).collect();
+        let in_table: Vec<&str> =
+            targets.near(names).into_iter().map(|column| &*targets.columns[column].name).collect();
+        let in_use: HashSet<String> = in_table.iter().map(|name| name.to_lowercase()).collect();
         let is_given = |name: &String| new().any(|position| numbered[position] == *name);
         let name = |position: usize| {
             let natural = self.name_style.natural(&names[position], position);
@@ -144,8 +149,7 @@ impl Shape {
             }
         };
         let mut wanted: Vec<String> = new().map(name).collect();
-        let in_table = targets.columns.iter().map(|column| column.name.as_str());
-        make_distinct(&mut wanted, in_table.chain(self.declared.iter().map(|entry| entry.name.as_str())));
+        make_distinct(&mut wanted, in_table.into_iter().chain(self.declared.iter().map(|entry| entry.name.as_str())));
         wanted
     }
 }

@@ -13,6 +13,7 @@ use super::{
     examine::{Examined, examine},
     input::Input,
     pass::Pass,
+    plan::TablePlan,
     profiles::Profiles,
     router::Route,
     siblings::{Sibling, reconcile},
@@ -184,10 +185,18 @@ impl Load<'_> {
         self.exclude_members(members, bad).await
     }
 
-    /// Puts back the files that a table this wide leaves no room for, as each is bound to all of its columns.
-    /// Returns whether there were any.
-    pub(super) async fn make_room_for(&mut self, members: &mut Vec<Member>, columns: usize) -> Result<bool> {
-        let kept = (self.workers.share_bytes() / BYTES_PER_BOUND_COLUMN / columns.max(1)).max(1);
+    /// Puts back the files whose bindings to `tables` there is no room for. Returns whether there were any.
+    pub(super) async fn make_room_for(&mut self, members: &mut Vec<Member>, tables: &[TablePlan]) -> Result<bool> {
+        let mut columns = 0;
+        let fits = |member: &&Member| {
+            for ((heading, _, profile), route) in member.profiles.iter().zip(&member.routes) {
+                let recipe = &self.source.table_configs[heading.table_config].recipe;
+                let table = tables.iter().find(|table| table.entry.name == route.table);
+                columns += table.map_or(0, |table| recipe.columns_bound(&table.planned, profile));
+            }
+            columns * BYTES_PER_BOUND_COLUMN <= self.workers.share_bytes()
+        };
+        let kept = members.iter().take_while(fits).count().max(1);
         let surplus = members.split_off(kept.min(members.len()));
         for member in &surplus {
             self.exclude(&member.candidate.claimed, FileOutcome::PutBack).await?;

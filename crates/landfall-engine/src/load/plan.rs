@@ -1,7 +1,7 @@
 //! What the tables must be to take a load's files, and making them so.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -11,7 +11,10 @@ use landfall_core::{
     Action, Error, ErrorClass, FileId, LandedFile, LoadId, Result, TableSchema, TableUse, Write, fault,
 };
 use landfall_ledger::Ledger;
-use landfall_shape::{Coverage, Profile, recipe::find_column};
+use landfall_shape::{
+    Coverage, Profile,
+    recipe::{Conversion, find_column},
+};
 use landfall_sink::{Capabilities, Commit, Plan, TableChange, WriteMode};
 
 use super::{
@@ -211,7 +214,7 @@ impl Load<'_> {
             };
             tables.push(TablePlan { entry, current, planned, keys, newer });
         }
-        if self.make_room_for(members, tables.iter().map(|table| table.planned.columns.len()).sum()).await? {
+        if self.make_room_for(members, &tables).await? {
             return Err(RetryReason::FewerFiles);
         }
         // A sample will do only where the guess is rolled back with the load, and rests on one kind of record.
@@ -228,8 +231,10 @@ impl Load<'_> {
 
     pub(super) fn bind(&self, members: &[Member], tables: &[TablePlan]) -> Result<Arc<[BoundFile]>, RetryReason> {
         let now = Utc::now();
-        let mut files = Vec::new();
+        let mut files: Vec<BoundFile> = Vec::new();
         let mut bad = Vec::new();
+        // Each table's first part is given by the index of its file, and its own index in that.
+        let mut first_parts: HashMap<&str, (usize, usize)> = HashMap::new();
         for (index, Member { candidate, input, profiles, routes, coverage, .. }) in members.iter().enumerate() {
             let claimed = &candidate.claimed;
             let own_parts: Vec<_> = profiles.iter().map(|(_, part, _)| part).collect();
@@ -237,26 +242,35 @@ impl Load<'_> {
             let unused = if *coverage == Coverage::Whole { unused } else { None };
             let parts = profiles.iter().zip(routes).filter_map(|((heading, part, profile), route)| {
                 let table = tables.iter().find(|table| table.entry.name == route.table)?;
-                let bound = self.bind_part(table, heading.table_config, part, profile, *coverage).map(|mut bound| {
-                    if !input.mode.known_rows.is_empty() {
-                        let columns = table.current.iter().flat_map(|schema| &schema.columns);
-                        bound.earlier_columns.extend(columns.map(|column| name_hash(&column.name)));
-                    }
-                    bound.notices.extend(route.notice().into_iter().chain(unused.clone()));
-                    (heading.clone(), bound)
-                });
+                let beside =
+                    first_parts.get(route.table.as_str()).and_then(|&(file, at)| files[file].parts.get_index(at));
+                let beside = beside.map(|(_, first)| &first.conversion);
+                let bound =
+                    self.bind_part(table, heading.table_config, part, profile, *coverage, beside).map(|mut bound| {
+                        if !input.mode.known_rows.is_empty() {
+                            let columns = table.current.iter().flat_map(|schema| &schema.columns);
+                            bound.earlier_columns.extend(columns.map(|column| name_hash(&column.name)));
+                        }
+                        bound.notices.extend(route.notice().into_iter().chain(unused.clone()));
+                        (heading.clone(), bound)
+                    });
                 Some(bound)
             });
             // A row that is sent again should be the same in every byte.
             let loaded_at = if self.only_sends() { claimed.first_claimed_at.unwrap_or(now) } else { now };
             match parts.collect() {
-                Ok(parts) => files.push(BoundFile {
-                    input: input.clone(),
-                    id: claimed.id,
-                    loaded_at,
-                    parts,
-                    sample: Default::default(),
-                }),
+                Ok(parts) => {
+                    for (at, route) in routes.iter().enumerate() {
+                        first_parts.entry(&route.table).or_insert((files.len(), at));
+                    }
+                    files.push(BoundFile {
+                        input: input.clone(),
+                        id: claimed.id,
+                        loaded_at,
+                        parts,
+                        sample: Default::default(),
+                    });
+                }
                 Err(error) => bad.push((index, error, Account::default())),
             }
         }
@@ -270,12 +284,13 @@ impl Load<'_> {
         part: &landfall_format::Part,
         profile: &Profile,
         coverage: Coverage,
+        beside: Option<&Conversion>,
     ) -> Result<BoundPart> {
         let source = self.source;
         let current = table.current.as_ref();
         let planned = &table.planned;
         let table_config = &source.table_configs[table_config];
-        let conversion = table_config.recipe.bind(current, planned, profile, coverage)?;
+        let conversion = table_config.recipe.bind_beside(beside, current, planned, profile, coverage)?;
         let mut notices = if table.is_outranked() { vec![OUTRANKED.to_owned()] } else { conversion.notices().to_vec() };
         let named = |name: &String| Some(&planned.columns[find_column(&planned.columns, name)?].name);
         let is_as_asked = table_config.partition_by.iter().map(named).eq(planned.partition_by.iter().map(Some));

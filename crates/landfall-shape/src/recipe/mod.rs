@@ -177,6 +177,16 @@ impl Recipe {
         Condition::new(&self.formulas, key, sql)
     }
 
+    /// Returns how many of the `planned` columns take memory of their own in the conversion of a file that is profiled in
+    /// full. The others are in the layout that it [shares](Self::bind_beside).
+    pub fn columns_bound(&self, planned: &TableSchema, profile: &Profile) -> usize {
+        let all = planned.columns.len();
+        if self.shape.merges || self.groups() || planned.columns.iter().any(|column| column.has_default) {
+            return all;
+        }
+        all.min(profile.names.len() + self.shape.declared.len() + self.formulas.derived.len())
+    }
+
     /// Returns the profile of a file that has the declared columns and no rows.
     pub fn declared_profile(&self) -> Profile {
         Profile::with_names(&self.shape.declared.iter().map(|entry| entry.source().to_owned()).collect::<Vec<_>>())
@@ -223,19 +233,33 @@ impl Recipe {
         profile: &Profile,
         coverage: Coverage,
     ) -> Result<Conversion> {
+        self.bind_beside(None, current, planned, profile, coverage)
+    }
+
+    /// Does what [`Self::bind`] does, and shares what it can with `beside`, which was bound to the same plan. Many
+    /// files can then be bound to a wide table without a copy of its columns for each.
+    pub fn bind_beside(
+        &self,
+        beside: Option<&Conversion>,
+        current: Option<&TableSchema>,
+        planned: &TableSchema,
+        profile: &Profile,
+        coverage: Coverage,
+    ) -> Result<Conversion> {
         let grouping = match &self.grouping {
             Some(grouping) if !profile.names.is_empty() => grouping,
-            _ => return self.bind_records(current, planned, profile, coverage),
+            _ => return self.bind_records(beside, current, planned, profile, coverage),
         };
         grouping.check_keys(&self.plan_records(None, &[profile])?)?;
         let members = self.plan_records(Some(&grouping.keys_of(planned)), &[profile])?;
-        let mut conversion = self.bind_records(None, &members, profile, coverage)?;
+        let mut conversion = self.bind_records(None, None, &members, profile, coverage)?;
         conversion.group = Some(Arc::new(grouping.bind(planned, conversion.binding.layout(), self.shape.merges)?));
         Ok(conversion)
     }
 
     fn bind_records(
         &self,
+        beside: Option<&Conversion>,
         current: Option<&TableSchema>,
         planned: &TableSchema,
         profile: &Profile,
@@ -243,10 +267,10 @@ impl Recipe {
     ) -> Result<Conversion> {
         let filter = self.filter.as_ref().map(|it| it.bind(current, planned, profile, coverage)).transpose()?;
         let derivation = self.derivation.as_ref().map(|it| it.bind(current, planned, profile, coverage)).transpose()?;
-        let mut binding = match &derivation {
-            Some(bound) => self.shape.bind(current, planned, &self.formulas.amend(profile, Some(bound)), coverage)?,
-            None => self.shape.bind(current, planned, profile, coverage)?,
-        };
+        let amended = derivation.as_ref().map(|bound| self.formulas.amend(profile, Some(bound)));
+        let beside = beside.map(|conversion| &conversion.binding);
+        let mut binding =
+            self.shape.bind_beside(beside, current, planned, amended.as_ref().unwrap_or(profile), coverage)?;
         if self.shape.merges {
             derivation.iter().flat_map(|stage| stage.without_inputs()).for_each(|name| binding.mark_absent(name));
         }

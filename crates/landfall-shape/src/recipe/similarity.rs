@@ -40,8 +40,10 @@ impl Recipe {
     /// not counted.
     pub fn similarity(&self, table: &TableSchema, profile: &Profile, added: &[String]) -> Similarity {
         let added: Vec<String> = added.iter().map(|name| squashed(name)).collect();
-        let is_telling =
-            |name: &str| !added.contains(&squashed(name)) && !self.formulas.derived.iter().any(|it| it.is_named(name));
+        let is_telling = |name: &str| {
+            (added.is_empty() || !added.contains(&squashed(name)))
+                && !self.formulas.derived.iter().any(|it| it.is_named(name))
+        };
         let targets = Targets::new(&self.shape, &table.columns);
         let mut similarity = Similarity::default();
         let mut is_filled = vec![false; table.columns.len()];

@@ -77,3 +77,21 @@ fn expression_takes_the_place_of_one_column_only() {
     let config = json!({"columns": {"fee": {"expr": "fee * 10 + fee_2"}}});
     assert_eq!(in_turn(&config, &["Fee %|Fee\n2|1", "Fee|Fee %\n3|4"]), ["fee=12 fee_2=2", "fee=34 fee_2=4"]);
 }
+
+#[test]
+fn files_with_a_key_each_share_one_layout_and_convert_only_their_own_columns() {
+    let settings = from_value(&json!({"audit": "none"})).unwrap();
+    let recipe = Recipe::resolve(settings, None, Limits::default(), |_| Ok(None)).unwrap();
+    let files: Vec<_> = (0..50).map(|key| File::delimited(&format!("id|key_{key}\n1|2"))).collect();
+    let profiles: Vec<_> = files.iter().map(|file| file.whole_profile(&recipe.shape)).collect();
+    let table = recipe.plan(None, &Vec::from_iter(&profiles)).unwrap();
+    let first = recipe.bind(None, &table, &profiles[0], Coverage::Whole).unwrap();
+    let last = recipe.bind_beside(Some(&first), None, &table, &profiles[49], Coverage::Whole).unwrap();
+    assert!(std::sync::Arc::ptr_eq(first.layout(), last.layout()));
+    assert_eq!((last.binding.converters.len(), recipe.columns_bound(&table, &profiles[49])), (2, 2));
+
+    let stamp = Stamp { file: STAMP, modified: DateTime::UNIX_EPOCH };
+    let rows = files[49].with_batch(0..1, |batch| last.apply(batch, &stamp)).unwrap().unwrap().shaped.batch;
+    let filled: Vec<_> = (0..rows.num_columns()).filter(|column| rows.column(*column).null_count() == 0).collect();
+    assert_eq!((filled, rows.num_columns()), (vec![0, 50], 51));
+}

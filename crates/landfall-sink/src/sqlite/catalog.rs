@@ -1,6 +1,6 @@
 //! Reads tables' columns, and makes tables match a schema.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use landfall_core::{AuditColumn, Column, ColumnType, Error, Origin, Result, TableSchema, reject_layout};
 
@@ -42,12 +42,13 @@ pub async fn read(connection: &mut SqliteSession, table: &str, known: Option<&Ta
     let rows: Vec<(String, String, bool, bool)> =
         sqlx::query_as(query).bind(table).fetch_all(connection.raw()?).await.map_err(classify)?;
     let primary_key: Vec<String> = rows.iter().filter(|row| row.3).map(|row| row.0.clone()).collect();
+    let known: HashMap<&str, &Column> = known.iter().flat_map(|it| &it.columns).map(|it| (&*it.name, it)).collect();
     let columns = rows.into_iter().map(|(name, declared, has_default, in_key)| {
         let is_rowid = in_key && primary_key.len() == 1 && !without_rowid && declared.eq_ignore_ascii_case("INTEGER");
         let audit = AuditColumn::ALL.into_iter().find(|audit| audit.name().eq_ignore_ascii_case(&name));
         let name = audit.map_or(name, |audit| audit.name().to_owned());
         // In a strict table several of our types share a name, and only the receipts can tell them apart.
-        let ours = known.and_then(|known| known.column(&name)).filter(|known| {
+        let ours = known.get(name.as_str()).filter(|known| {
             strict
                 && known.origin != Origin::Table
                 && types::declared(known.column_type, true).eq_ignore_ascii_case(&declared)
