@@ -122,6 +122,12 @@ CREATE TRIGGER _landfall_count_deleted AFTER DELETE ON _landfall_versions BEGIN
     WHERE source = old.source AND sink = old.sink AND state = old.state;
 END;
 
+-- A followed file has a version for each time that it grew. These indexes find its last one without the others.
+CREATE INDEX _landfall_files_current ON _landfall_versions (path_hash, latest, state)
+    WHERE latest = 1 OR state = 'unfinished';
+DROP INDEX _landfall_files_by_content;
+CREATE INDEX _landfall_files_by_content ON _landfall_versions (content_key, continued) WHERE content_key IS NOT NULL;
+
 -- How many rows the source's merges have inserted into the table, by the receipts.
 ALTER TABLE _landfall_routes ADD COLUMN keys_added BIGINT NOT NULL DEFAULT 0;
 

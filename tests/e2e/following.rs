@@ -1,5 +1,7 @@
 //! Live logs that are rotated and compressed while they are written.
 
+mod resuming;
+
 use std::{fs, ops::Range};
 
 use crate::harness::{Site, assert_contains, eventually, gzip};

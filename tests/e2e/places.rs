@@ -109,6 +109,7 @@ macro_rules! on_servers {
 }
 
 on_servers!(files_load_once_are_replaced_and_move_away: s3 gcs azure sftp);
+on_servers!(a_followed_log_is_read_on_from_its_offset: s3 azure sftp);
 on_servers!(a_large_zip_takes_no_more_memory_than_a_small_one: s3);
 on_servers!(a_lake_takes_each_row_once_through_kills_and_a_replacement: s3 azure sftp);
 on_servers!(a_file_is_split_from_one_place_into_another_through_kills: s3 sftp);
@@ -396,4 +397,17 @@ fn a_remote_file_stays_until_a_source_of_the_folder_above_has_it(far: &Far, site
     site.once().exits(0);
     assert_eq!(site.sink.rows("u", &["id", "_file"]), ["1|in/a.csv"]);
     assert_eq!(site.run(&["check"]).exits(0).stdout.matches("0 files match").count(), 2);
+}
+
+fn a_followed_log_is_read_on_from_its_offset(far: &Far, site: &Site) {
+    let log =
+        |count: u64| (0..count).map(|id| format!("{{\"id\":{id},\"note\":\"{:01000}\"}}\n", 0)).collect::<String>();
+    far.configure(site, "follow = true");
+    far.put("in/app.log", log(600));
+    site.once().exits(0);
+    // The file would land again if its middle were read.
+    far.put("in/app.log", log(610).replace("\"id\":300,", "\"id\":999,"));
+    site.once().exits(0);
+    site.assert_ids(0..610);
+    assert_eq!(site.sink.sql("SELECT CAST(MAX(_row) AS TEXT) FROM t"), ["610"]);
 }

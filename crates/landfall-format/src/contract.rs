@@ -65,6 +65,9 @@ pub struct Summary {
     /// The layouts say how the file was read, together with what was remembered of its kind. A file that shows too
     /// little gives none.
     pub layouts: Vec<FileLayout>,
+    /// The file is one table of lines, and each record was read by the file's start and the lines near it alone. So the
+    /// others would read the same with some of its middle cut out.
+    pub is_uniform: bool,
 }
 
 /// Whole records that can be decoded without the rest of their file.

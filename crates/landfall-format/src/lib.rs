@@ -57,5 +57,8 @@ pub use memory::Memory;
 pub use memory_budget::MemoryBudget;
 pub use reshape::{Destination, Reshape, ReshapeSettings};
 pub use split::{CutSettings, Splitting};
-pub use text::LineWatcher;
+pub use text::{
+    LineWatcher,
+    lines::{count_line_ends, line_starts},
+};
 pub use wrapper::{DecryptSettings, UnwrappedDigest, own_extension, stem, without_wrappers};

@@ -233,7 +233,7 @@ impl Case {
         if outcomes.is_empty() {
             outcomes.push(Outcome::default());
         }
-        let Summary { notices, skipped, left_out, layouts } = decoder.summary();
+        let Summary { notices, skipped, left_out, layouts, .. } = decoder.summary();
         outcomes[0].skipped += skipped;
         outcomes[0].notices.extend(notices);
         outcomes[0].left_out.extend(left_out.lines);

@@ -113,6 +113,16 @@ impl Ledger {
         self.landed(lane, &sql, &params![count]).await
     }
 
+    /// Up to `count` of the versions with this [`Content::key`] that nothing has grown from, newest first, and those at
+    /// `path` before any other. How often a followed file has grown adds nothing to the cost.
+    pub async fn uncontinued(&self, lane: &Lane, key: &str, path: &str, count: u64) -> Result<Vec<LandedVersion>> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM _landfall_files WHERE content_key = $3 AND continued = 0 AND {HAS_LANDED}
+             ORDER BY path = $4 DESC, receipt DESC LIMIT $5"
+        );
+        self.landed(lane, &sql, &params![text_hash(key), path, count]).await
+    }
+
     /// For each [`Content::first_record`], the last version that has it.
     pub async fn versions_starting_with(&self, lane: &Lane, first_records: &[u64]) -> Result<Vec<LandedVersion>> {
         if first_records.is_empty() {

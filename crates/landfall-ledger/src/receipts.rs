@@ -155,8 +155,8 @@ async fn mark_removed(session: &mut Session, lane: &Lane, receipt: &Receipt) -> 
 async fn mark_continued(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
     for file in receipt.files.iter().chain(&receipt.copies) {
         if let (Some(earlier), Some(followed)) = (file.content.continues, &file.content.followed) {
-            let sql =
-                "UPDATE _landfall_versions SET continued = 1 WHERE content_key = $1 AND file_id = $2 AND sink = $3";
+            let sql = "UPDATE _landfall_versions SET continued = 1
+                       WHERE content_key = $1 AND continued = 0 AND file_id = $2 AND sink = $3";
             session.execute(sql, &params![text_hash(&followed.head), earlier, &lane.sink]).await?;
         }
     }

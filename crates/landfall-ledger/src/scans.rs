@@ -119,7 +119,9 @@ impl Ledger {
             "SELECT seq, path, file_id, size, modified_seconds, modified_nanos, etag, arrival, latest, state, held, ready_at,
                     retries, error, tidied, {{now}} AS now
              FROM _landfall_files
-             WHERE path_hash IN ({}) AND source = $1 AND sink = $2 AND (latest = 1 OR state = 'queued')",
+             WHERE seq IN (SELECT seq FROM _landfall_versions
+                           WHERE path_hash IN ({}) AND (latest = 1 OR state = 'unfinished'))
+               AND source = $1 AND sink = $2 AND (latest = 1 OR state = 'queued')",
             list(listed.keys().map(|path| text_hash(path)))
         );
         let mut session = self.session().await?;
@@ -146,7 +148,10 @@ impl Ledger {
         let mut unknown: Vec<_> = versions.iter().filter(|version| known.insert(&version.path)).cloned().collect();
         // Files that land together are then shown by name.
         unknown.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-        self.count_arrivals(&lane.source, &mut unknown).await?;
+        // A live file is known by its text and is never tidied away, and its path can have very many versions.
+        if !is_live {
+            self.count_arrivals(&lane.source, &mut unknown).await?;
+        }
         let new = unknown.len();
         let to_new = |version: FileVersion| NewVersion {
             id: version.id(&lane.source),

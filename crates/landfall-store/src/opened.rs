@@ -60,15 +60,22 @@ impl Read for OpenFile {
 pub(crate) enum Extent {
     /// The file must be the version that was listed.
     Whole,
-    /// The file must be at least as long as that version.
-    Start,
+    /// The file must be at least as long as that version. It is read from this offset to that length.
+    From(u64),
 }
 
 impl Extent {
     pub fn accepts(self, version: &FileVersion, now: &FileVersion) -> bool {
         match self {
             Self::Whole => is_same(version, now),
-            Self::Start => now.size >= version.size,
+            Self::From(_) => now.size >= version.size,
+        }
+    }
+
+    pub fn offset(self) -> u64 {
+        match self {
+            Self::Whole => 0,
+            Self::From(offset) => offset,
         }
     }
 }

@@ -164,10 +164,13 @@ impl Place {
         self.holder_blocking(&version.path)?.open_keeping(version)
     }
 
-    /// Like [`Place::open`], for a live log: the first `version.size` bytes of whatever is at the path, though it has
-    /// grown or grows meanwhile. It has changed only if it is shorter.
-    pub fn open_start(&self, version: &FileVersion) -> Result<Opened> {
-        self.holder_blocking(&version.path)?.open_original(version, Extent::Start)
+    /// Like [`Place::open`], for a live log: the bytes from `offset` to `version.size` of whatever is at the path,
+    /// though it has grown or grows meanwhile. It has changed only if it is shorter.
+    pub fn open_live(&self, version: &FileVersion, offset: u64) -> Result<Opened> {
+        if offset > 0 && offset >= version.size {
+            return Ok(Opened::file(std::io::empty()));
+        }
+        self.holder_blocking(&version.path)?.open_original(version, Extent::From(offset))
     }
 
     /// Opens the file itself, and not a copy. This call blocks.

@@ -47,6 +47,12 @@ impl Running {
         kib.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024
     }
 
+    /// Counts what it has read from files so far.
+    pub fn bytes_read(&self) -> u64 {
+        let counts = fs::read_to_string(format!("/proc/{}/io", self.child.id())).unwrap();
+        counts.lines().find_map(|line| line.strip_prefix("rchar: ")).unwrap().parse().unwrap()
+    }
+
     pub fn has_ended(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }

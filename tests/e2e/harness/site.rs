@@ -10,7 +10,10 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Kind, Ran, Running, target::Target};
+use super::{
+    Kind, Ran, Running,
+    target::{Target, query},
+};
 
 /// A folder with a config, whose source `t` loads `in/` into the table `t` of the sink `out`.
 pub struct Site {
@@ -95,6 +98,11 @@ impl Site {
         let mut command = Command::new("setpriv");
         command.args(["--bounding-set=-all", "--inh-caps=-all", env!("CARGO_BIN_EXE_landfall")]).args(arguments);
         Running::start(command.current_dir(self.folder.path())).wait()
+    }
+
+    /// Runs a statement in the state database.
+    pub fn in_state(&self, statement: &str) -> Vec<String> {
+        query(&format!("sqlite:{}", self.path("landfall.db").display()), statement).unwrap()
     }
 
     pub fn delete_state(&self) {

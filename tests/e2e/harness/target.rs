@@ -146,7 +146,7 @@ impl Target {
     }
 }
 
-fn query(url: &str, statement: &str) -> sqlx::Result<Vec<String>> {
+pub(super) fn query(url: &str, statement: &str) -> sqlx::Result<Vec<String>> {
     sqlx::any::install_default_drivers();
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let mut connection = AnyConnection::connect(url).await?;

@@ -235,7 +235,8 @@ impl Archiver<'_> {
         let landed = self.ledger.earlier_versions(&lane, &paths, &[]).await?;
         let digest =
             |version: &LandedVersion| Some((version.id, u128::from_str_radix(&version.content.digest, 16).ok()?));
-        Ok(landed.iter().filter_map(digest).collect())
+        // That of a followed file is of its text, and not of its bytes.
+        Ok(landed.iter().filter(|version| version.content.followed.is_none()).filter_map(digest).collect())
     }
 
     /// A shared sidecar goes with the last of the files that it stands for, in any source.

@@ -19,6 +19,8 @@ use crate::{config::Totals, support::hex};
 const REJECTS_KEPT: usize = 1000;
 const RECORD_BYTES_KEPT: usize = 16 << 10;
 const NOTICES_KEPT: usize = 50;
+/// A quote that was left open may yet be closed by what is added to the file, until this many rows have followed it.
+const ROWS_TO_SETTLE_A_QUOTE: u64 = 100;
 
 /// What became of one file's records.
 #[derive(Clone, Default)]
@@ -49,6 +51,7 @@ pub(super) struct Seen {
     first_record: Option<u64>,
     last_record: Option<(u64, u128)>,
     ends: Option<[Fingerprint; 2]>,
+    rows_after_open_quote: Option<u64>,
     /// Repeats are kept by the keys of their parts, each with whether the part has a table of its own.
     repeats: BTreeMap<String, (bool, Repeats)>,
 }
@@ -74,6 +77,8 @@ impl Account {
         seen.first_record = seen.first_record.or(trace.first_record);
         seen.last_record = latest(seen.last_record, trace.last_record);
         seen.ends = join_ends(seen.ends, trace.ends);
+        let after_earlier_quote = seen.rows_after_open_quote.map(|rows| rows + trace.checksums.rows.count);
+        seen.rows_after_open_quote = trace.rows_after_open_quote.or(after_earlier_quote);
         if !trace.repeats.versions.is_empty() {
             seen.repeats
                 .entry(key.clone())
@@ -157,7 +162,10 @@ impl Account {
         let input = &file.input;
         let ending = input.ending()?.clone();
         self.check_balance()?;
-        self.counts.skipped += ending.skipped;
+        self.counts.skipped += ending.skipped + input.mode.unread.records();
+        for (key, unread) in &input.mode.unread.0 {
+            self.seen.checksums.add(key.clone(), *unread);
+        }
         self.left_out.append(ending.left_out, None);
         // The version that it has grown from has the lines up to its last record.
         self.left_out.lines.retain(|line| line.part.is_some() || line.row > input.mode.last_landed_row);
@@ -175,6 +183,11 @@ impl Account {
             self.note([NO_RECORDS.to_owned()]);
         }
         let (last_row, last_record) = self.seen.last_record.map(|(row, digest)| (row, hex(digest))).unwrap_or_default();
+        let mut followed = input.file.followed.clone().map(|(text, _)| text);
+        if let Some(bookmark) = followed.as_mut().and_then(|text| text.bookmark.as_mut()) {
+            let is_settled = self.seen.rows_after_open_quote.is_none_or(|rows| rows >= ROWS_TO_SETTLE_A_QUOTE);
+            bookmark.is_uniform = ending.is_uniform && is_settled;
+        }
         self.content = Content {
             unwrapped: ending.unwrapped_digest,
             last_row,
@@ -184,7 +197,7 @@ impl Account {
             sample: file.sample.for_receipt(self.seen.ends.into_iter().flatten()),
             continues: input.mode.continues,
             first_seen: if is_ranked { claimed.ranked_by_sight() } else { None },
-            followed: input.file.followed.clone().map(|(text, _)| text),
+            followed,
             ..candidate.content(ending.digest)
         };
         Ok(())

@@ -10,7 +10,7 @@ use landfall_ledger::{ClaimedFile, Disposal, FileState, LandedVersion, Verdict};
 
 use super::{
     Load,
-    checksums::Offsets,
+    checksums::{Checksums, Offsets},
     fingerprints::{KnownRows, SAMPLE_ROWS_MAX},
     follow,
     history::{self, Relation, has_rows},
@@ -70,6 +70,8 @@ impl Candidate {
 #[derive(Clone, Default)]
 pub(super) struct LoadMode {
     pub offsets: Offsets,
+    /// These landed records are in the middle of an abridged file. The offsets do not count them.
+    pub unread: Checksums,
     /// The line of the last record of the version that it continues.
     pub last_landed_row: u64,
     /// How it relates to the earlier versions.
@@ -125,9 +127,18 @@ impl Load<'_> {
     /// `taken` has the origins of the files that the load has already. An error beside a candidate is that file's alone.
     pub(super) async fn decide(
         &self,
-        candidates: Vec<Candidate>,
+        mut candidates: Vec<Candidate>,
         taken: HashSet<String>,
     ) -> Result<Vec<(Candidate, Result<Admission>)>> {
+        if let [candidate] = &mut candidates[..]
+            && self.source.change.follows()
+            && self.purpose == Purpose::Queued
+            && taken.is_empty()
+            && let Some(admission) = self.resume(&mut candidate.file).await?.transpose()
+        {
+            candidate.opened = None;
+            return Ok(candidates.into_iter().zip([admission]).collect());
+        }
         let (candidates, deferred) = self.histories(candidates, taken).await?;
         let compared_with = candidates.iter().flat_map(|(candidate, earlier)| self.compared_with(candidate, earlier));
         let ids: Vec<_> = compared_with.map(|version| version.id).collect();

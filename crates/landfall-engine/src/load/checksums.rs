@@ -42,6 +42,10 @@ impl Checksum {
         self.count += other.count;
         self.sum = self.sum.wrapping_add(other.sum);
     }
+
+    fn without(self, some: Self) -> Option<Self> {
+        Some(Self { count: self.count.checked_sub(some.count)?, sum: self.sum.wrapping_sub(some.sum) })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,6 +63,11 @@ impl PartChecksums {
 
     pub fn records(&self) -> u64 {
         self.rows.count + self.rejects.count
+    }
+
+    /// Returns the checksums of the records other than `some`. There are none if those are too many to be among them.
+    pub fn without(self, some: Self) -> Option<Self> {
+        Some(Self { rows: self.rows.without(some.rows)?, rejects: self.rejects.without(some.rejects)? })
     }
 }
 

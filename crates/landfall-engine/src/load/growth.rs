@@ -110,15 +110,20 @@ fn prefix_of(version: &LandedVersion, file: &SourceFile) -> Result<Option<Prefix
 }
 
 fn continuing(from: &LandedVersion, prefix: &Prefix) -> LoadMode {
-    let mut notice = match prefix.is_intact() {
-        true => format!("The file has grown. Only what follows record {} is added.", prefix.expected.records()),
-        false => CUT_ROW_STAYS.to_owned(),
+    LoadMode { offsets: prefix.offsets(), ..adding_to(from, prefix.is_intact().then(|| prefix.expected.records())) }
+}
+
+/// The mode of a file that has grown from `from`, but for its offsets. `intact_records` is the number of that version's
+/// records, unless its last one was cut short.
+pub(super) fn adding_to(from: &LandedVersion, intact_records: Option<u64>) -> LoadMode {
+    let mut notice = match intact_records {
+        Some(records) => format!("The file has grown. Only what follows record {records} is added."),
+        None => CUT_ROW_STAYS.to_owned(),
     };
     if from.state == FileState::Undone {
         notice += &format!(" Its earlier rows {UNDONE}.");
     }
     LoadMode {
-        offsets: prefix.offsets(),
         last_landed_row: from.content.last_row,
         continues: Some(from.id),
         notice: Some(notice),

@@ -5,10 +5,8 @@ use std::io::{self, Read};
 use landfall_core::{Error, ErrorClass, Result};
 use landfall_format::without_wrappers;
 use landfall_ledger::{FileState, LandedVersion};
-use xxhash_rust::xxh3::Xxh3Default;
 
-use super::reading::SourceFile;
-use crate::support::hex;
+use super::{digests::Digests, reading::SourceFile};
 
 pub(super) enum Relation {
     /// These bytes have landed.
@@ -90,28 +88,15 @@ fn relation(mut starts: Vec<LandedVersion>, size: u64, can_grow: impl Fn(&Landed
 /// Returns those of `candidates` that `bytes` begin with, shortest first.
 fn prefixes(bytes: &mut impl Read, mut candidates: Vec<&LandedVersion>) -> Result<Vec<LandedVersion>> {
     candidates.sort_by_key(|other| (other.size, other.receipt));
-    let mut hash = Xxh3Default::new();
+    let mut digests = Digests::like(candidates.iter().map(|other| &other.content));
     let mut position = 0;
     let mut starts = Vec::new();
     for other in candidates {
         let mut next_bytes = bytes.take(other.size - position);
-        position += io::copy(&mut next_bytes, &mut Hasher(&mut hash)).map_err(Error::from_read)?;
-        if other.content.digest == hex(hash.digest128()) {
+        position += io::copy(&mut next_bytes, &mut digests).map_err(Error::from_read)?;
+        if digests.values().any(|digest| digest == other.content.digest) {
             starts.push(other.clone());
         }
     }
     Ok(starts)
-}
-
-struct Hasher<'a>(&'a mut Xxh3Default);
-
-impl io::Write for Hasher<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.update(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

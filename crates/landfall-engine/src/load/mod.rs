@@ -4,6 +4,7 @@
 //!
 //! This folder may import `support`, `config`, `observe`, `receipts` and `discover`.
 
+mod abridged;
 mod account;
 mod admission;
 mod audit_names;
@@ -11,6 +12,7 @@ mod checksums;
 mod context;
 mod convert;
 mod delivery;
+mod digests;
 mod duplicates;
 mod examine;
 mod exclusion;
@@ -35,6 +37,7 @@ mod rejects;
 pub(crate) mod removal;
 mod repeats;
 mod report;
+mod resume;
 mod retry;
 mod router;
 mod series;

@@ -2,15 +2,20 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::{self, Cursor, Read},
+    ops::Range,
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
 };
 
 use landfall_core::{Error, FileLayout, FileVersion, Followed, LeftOut, LeftOutLine, Result};
-use landfall_format::{Decoder, Format, LineWatcher, Memory, Piece, Reopen, Splitting, UnwrappedDigest};
+use landfall_format::{Decoder, Format, LineWatcher, Memory, Piece, Reopen, Splitting, Summary, UnwrappedDigest};
 use landfall_store::{Fetched, OpenFile, Opened, Place};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::{
+    abridged::{Abridged, Renumbered},
+    digests::{ChainedDigest, Digest},
+};
 use crate::{
     config::{ObservedTotals, Sidecar, Source, TotalsCollector},
     observe::Meter,
@@ -28,6 +33,8 @@ pub(crate) struct SourceFile {
     pub moved: Option<(Place, FileVersion)>,
     /// For a live file, the text that every reading must find, with its digest.
     pub followed: Option<(Followed, String)>,
+    /// A reading of that text passes over its middle.
+    pub abridged: Option<Arc<Abridged>>,
     /// Only this many of its first bytes are read, to see them as an earlier version had them.
     pub prefix_bytes: Option<u64>,
     /// What the source's other files have shown about how it is read.
@@ -46,6 +53,7 @@ impl SourceFile {
             version,
             moved: None,
             followed: None,
+            abridged: None,
             prefix_bytes: None,
             memory: Arc::default(),
             fetched: Weak::new(),
@@ -90,8 +98,12 @@ impl SourceFile {
             Some((place, version)) => place.open(version)?,
             None => self.source.open(&self.version)?,
         };
-        let Opened::File(file) = opened else { return Err(Error::transient("the file changed after it was listed")) };
-        Ok(file)
+        as_listed(opened)
+    }
+
+    /// Some of a followed file's bytes, as stored. It blocks.
+    pub fn open_range(&self, range: Range<u64>) -> Result<OpenFile> {
+        as_listed(self.source.open_from(&FileVersion { size: range.end, ..self.version.clone() }, range.start)?)
     }
 
     fn open_fetched(&self, path: &str) -> Option<OpenFile> {
@@ -105,11 +117,17 @@ impl SourceFile {
 
     /// It blocks.
     fn open_to_read(&self) -> Result<Opening> {
-        let whole = match &self.followed {
-            Some((text, _)) => {
+        let whole = match (&self.followed, &self.abridged) {
+            (Some((text, _)), Some(abridged)) => {
+                let added = abridged.landed.position()..text.bytes;
+                let size = abridged.kept.len() as u64 + added.end - added.start;
+                let bytes = Cursor::new(abridged.kept.clone()).chain(self.open_range(added)?);
+                Opening { bytes: Box::new(bytes), size, local: None }
+            }
+            (Some((text, _)), None) => {
                 Opening { bytes: Box::new(self.open_unwrapped()?.take(text.bytes)), size: text.bytes, local: None }
             }
-            None => {
+            (None, _) => {
                 let file = self.open()?;
                 Opening { local: file.local_file(), bytes: Box::new(file), size: self.stored_size() }
             }
@@ -138,6 +156,11 @@ impl SourceFile {
     }
 }
 
+fn as_listed(opened: Opened) -> Result<OpenFile> {
+    let Opened::File(file) = opened else { return Err(Error::transient("the file changed after it was listed")) };
+    Ok(file)
+}
+
 /// The bytes that a reading goes through.
 struct Opening {
     bytes: Box<dyn Read + Send>,
@@ -156,11 +179,15 @@ pub(crate) struct Ending {
     pub layouts: Vec<FileLayout>,
     pub notices: Vec<String>,
     pub observed: ObservedTotals,
+    /// See [`Summary::is_uniform`].
+    pub is_uniform: bool,
 }
 
 /// What has gone by so far.
 struct Seen {
-    hash: Xxh3Default,
+    digest: Digest,
+    /// The digest already covers this many of the next bytes.
+    digested_bytes: usize,
     collector: Option<TotalsCollector>,
 }
 
@@ -189,7 +216,12 @@ impl Reading {
         let source = &file.source;
         let collector = TotalsCollector::new(&source.controls);
         let is_watched = collector.is_some();
-        let seen = Arc::new(Mutex::new(Seen { hash: Xxh3Default::new(), collector }));
+        let (digest, digested_bytes) = match (&file.abridged, &file.followed) {
+            (Some(abridged), _) => (Digest::Chained(abridged.landed.clone()), abridged.kept.len()),
+            (None, Some(_)) => (Digest::Chained(ChainedDigest::default()), 0),
+            (None, None) => (Digest::Plain(Xxh3Default::new()), 0),
+        };
+        let seen = Arc::new(Mutex::new(Seen { digest, digested_bytes, collector }));
         let watcher = is_watched.then(|| {
             let source = source.clone();
             let seen = seen.clone();
@@ -215,16 +247,28 @@ impl Reading {
         if is_whole && self.file.followed.as_ref().is_some_and(|(_, digest)| *digest != self.digest()) {
             return Err(Error::transient("the file was rotated while it was being read"));
         }
-        let SourceFile { source, version, .. } = &self.file;
-        let reshape = |piece: Piece| {
+        let SourceFile { source, version, abridged, .. } = &self.file;
+        let reshape = |mut piece: Piece| {
+            if let Some(abridged) = abridged {
+                piece.block = Arc::new(Renumbered { block: piece.block, gap: abridged.gap });
+            }
             source.table_configs.for_part(&piece.part).reshape.apply(piece, |it| source.file_column(version, &it.part))
         };
         Ok(piece.map(reshape))
     }
 
+    /// Returns what the format has to say so far, with nothing masked.
+    pub fn summary(&self) -> Summary {
+        let mut summary = self.decoder.summary();
+        if let Some(abridged) = &self.file.abridged {
+            summary.left_out.lines.iter_mut().for_each(|line| line.row = abridged.gap.number(line.row));
+        }
+        summary
+    }
+
     pub fn ending(&self) -> Ending {
         let observed = lock(&self.seen).collector.as_ref().map(TotalsCollector::observed).unwrap_or_default();
-        let mut summary = self.decoder.summary();
+        let mut summary = self.summary();
         let lines = std::mem::take(&mut summary.left_out.lines);
         summary.left_out.lines.extend(lines.into_iter().map(|line| self.file.masked_line(line)));
         Ending {
@@ -235,11 +279,12 @@ impl Reading {
             layouts: summary.layouts,
             notices: summary.notices.into_iter().map(|notice| self.file.masked(notice)).collect(),
             observed,
+            is_uniform: summary.is_uniform,
         }
     }
 
     fn digest(&self) -> String {
-        hex(lock(&self.seen).hash.digest128())
+        lock(&self.seen).digest.value()
     }
 }
 
@@ -252,8 +297,10 @@ struct Measured {
 impl Read for Measured {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.bytes.read(buffer)?;
-        let Seen { hash, collector } = &mut *lock(&self.seen);
-        hash.update(&buffer[..count]);
+        let Seen { digest, digested_bytes, collector } = &mut *lock(&self.seen);
+        let digested = count.min(*digested_bytes);
+        *digested_bytes -= digested;
+        digest.update(&buffer[digested..count]);
         collector.iter_mut().for_each(|collector| collector.see_stored(&buffer[..count]));
         self.meter.advance(count as u64);
         Ok(count)

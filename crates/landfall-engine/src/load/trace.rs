@@ -1,6 +1,6 @@
 //! What is noted of records as they are decoded, to check a load's counts and to compare the next version with.
 
-use landfall_core::RawBatch;
+use landfall_core::{RawBatch, RejectCode};
 use landfall_format::Part;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -23,6 +23,8 @@ pub(super) struct Trace {
     /// The first and the last row that lands.
     pub ends: Option<[Fingerprint; 2]>,
     pub repeats: Repeats,
+    /// This many rows follow its last record with an unclosed quote, if it has one.
+    pub rows_after_open_quote: Option<u64>,
 }
 
 impl Trace {
@@ -31,9 +33,12 @@ impl Trace {
         self.read += (batch.rows.len() + batch.rejects.len()) as u64 + batch.skipped;
         self.checksums.extend(batch, hashes);
         self.first_record = self.first_record.or(hashes.first().copied());
-        let row = batch.rows.last().map(|row| (row.number, xxh3_128(batch.bytes(row.record))));
-        let reject = batch.rejects.last().map(|reject| (reject.row, xxh3_128(reject.record.as_bytes())));
-        self.last_record = latest(self.last_record, latest(row, reject));
+        self.last_record = latest(self.last_record, last_record(batch));
+        let open_quote = batch.rejects.iter().rfind(|reject| reject.code == RejectCode::UnclosedQuote);
+        self.rows_after_open_quote = match open_quote {
+            Some(reject) => Some(batch.rows.iter().rev().take_while(|row| row.number > reject.row).count() as u64),
+            None => self.rows_after_open_quote.map(|rows| rows + batch.rows.len() as u64),
+        };
     }
 
     /// Counts in rows, by their `hashes`, that are neither the first nor the last of their block.
@@ -67,6 +72,13 @@ impl Trace {
         // A row that landed before can be a reject now, in a file that was saved another way.
         self.repeats.look_for(&file.input.mode.known_rows, batch, &mut fingerprinter);
     }
+}
+
+/// The line and the digest of a batch's last record, good or bad.
+pub(super) fn last_record(batch: &RawBatch<'_>) -> Option<(u64, u128)> {
+    let row = batch.rows.last().map(|row| (row.number, xxh3_128(batch.bytes(row.record))));
+    let reject = batch.rejects.last().map(|reject| (reject.row, xxh3_128(reject.record.as_bytes())));
+    latest(row, reject)
 }
 
 /// Of two records, the one that starts later, or else the second.

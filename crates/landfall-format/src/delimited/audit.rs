@@ -20,6 +20,8 @@ pub(super) struct Audit {
     pub(super) totals: Totals,
     /// These are the claims of the lines that are still held, in order, each with its line number.
     pub(super) claims: VecDeque<(u64, Claim)>,
+    /// Some line has been held against the rows above it.
+    pub(super) has_needed_sums: bool,
     /// This opens the file again. Where that cannot be done, rows are added up as they come, in case their sums are
     /// needed.
     again: Option<Reopener>,
@@ -31,7 +33,7 @@ pub(super) struct Audit {
 
 impl Audit {
     pub(super) fn new(totals: Totals, again: Option<Reopener>) -> Self {
-        Self { totals, claims: VecDeque::new(), again, unsummed_from: None, next_line: 0 }
+        Self { totals, claims: VecDeque::new(), has_needed_sums: false, again, unsummed_from: None, next_line: 0 }
     }
 
     /// Starts again for a table with other columns.
@@ -48,7 +50,9 @@ impl Audit {
         chunk: &Chunk,
         remarks: &mut Remarks,
     ) -> Result<Vec<(u64, Verdict)>> {
-        if self.claims.iter().any(|(_, claim)| claim.needs_sums()) || self.again.is_none() {
+        let needs_sums = self.claims.iter().any(|(_, claim)| claim.needs_sums());
+        self.has_needed_sums |= needs_sums;
+        if needs_sums || self.again.is_none() {
             if let Some(from) = self.unsummed_from.take() {
                 self.read_again(syntax, from..chunk.first_line)?;
             }

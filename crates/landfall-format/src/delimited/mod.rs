@@ -186,6 +186,10 @@ impl Syntax for FileSyntax {
         cut::cut(self.rules(), window, limit)
     }
 
+    fn is_uniform(&self) -> bool {
+        self.dialect.latest().reads_as(&self.dialect)
+    }
+
     fn keeps_left_out(&self) -> bool {
         true
     }

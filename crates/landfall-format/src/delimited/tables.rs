@@ -309,6 +309,7 @@ impl Decoder for Tables {
             self.notices.iter().cloned().chain(self.input.notices()).chain(self.remarks.notices("Line")).collect();
         let columns = self.parts[&0].names.len();
         let layouts = Vec::from_iter(file_layout(&self.layout, &self.table.syntax.dialect, columns));
-        Summary { notices, skipped: self.input.skipped, layouts, ..Summary::default() }
+        let is_uniform = self.parts.len() == 1 && !self.audit.has_needed_sums && self.table.syntax.is_uniform();
+        Summary { notices, skipped: self.input.skipped, layouts, is_uniform, ..Summary::default() }
     }
 }

@@ -77,7 +77,8 @@ impl Decoder for TextDecoder {
     fn summary(&self) -> Summary {
         let layouts = Vec::from_iter(self.input.layout.clone());
         let notices = [self.table.notices.clone(), self.input.notices()].concat();
-        Summary { notices, skipped: self.input.skipped, layouts, ..Summary::default() }
+        let is_uniform = self.table.syntax.is_uniform();
+        Summary { notices, skipped: self.input.skipped, layouts, is_uniform, ..Summary::default() }
     }
 }
 

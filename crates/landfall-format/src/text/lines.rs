@@ -70,14 +70,24 @@ pub(crate) fn is_blank(line: &[u8]) -> bool {
     line.iter().all(|byte| matches!(byte, b' ' | 0x1A))
 }
 
-pub(crate) fn count(text: &[u8]) -> u64 {
+/// Yields the offset at which each line begins.
+pub fn line_starts(text: &[u8]) -> impl Iterator<Item = usize> {
+    all(text).map(|line| line.start)
+}
+
+/// Counts each LF, CRLF and bare CR.
+pub fn count_line_ends(text: &[u8]) -> u64 {
     let mut line_ends = LineEnds::default();
     let mut ended = 0;
     dispatch!(Level::new(), simd => for at in (0..text.len()).step_by(STRIDE) {
         ended += u64::from(line_ends.next(&Stride::load(simd, text, at)).1.count_ones());
     });
+    ended
+}
+
+pub(crate) fn count(text: &[u8]) -> u64 {
     let unfinished = text.last().is_some_and(|byte| !matches!(byte, b'\n' | b'\r'));
-    ended + u64::from(unfinished)
+    count_line_ends(text) + u64::from(unfinished)
 }
 
 pub(crate) fn count_not_blank(text: &[u8]) -> u64 {

@@ -68,6 +68,11 @@ pub(crate) trait Syntax: Send + Sync {
         false
     }
 
+    /// Tells whether the file's start has settled how all the text so far is read.
+    fn is_uniform(&self) -> bool {
+        true
+    }
+
     fn decode(&self, chunk: &Chunk, emit: &mut Emit<'_>) -> Result<()>;
 }
 

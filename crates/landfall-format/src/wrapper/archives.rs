@@ -121,7 +121,7 @@ impl Archives {
     }
 
     /// Takes in what is known of a member that has been read.
-    fn add(&mut self, path: &str, Summary { notices, skipped, left_out, layouts }: Summary) {
+    fn add(&mut self, path: &str, Summary { notices, skipped, left_out, layouts, .. }: Summary) {
         notices.into_iter().for_each(|text| self.note(path, text));
         self.summary.skipped += skipped;
         self.summary.left_out.append(left_out, Some(path));

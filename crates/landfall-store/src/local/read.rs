@@ -62,7 +62,10 @@ pub(crate) fn open(root: &Path, bounds: &Bounds, version: &FileVersion, extent: 
         Ok(Some((now, _, file))) => {
             let version = FileVersion { size: version.size, ..now };
             let file = Arc::new(file);
-            Ok(Opened::File(OpenFile::local(Reader { file: file.clone(), position: 0, version, extent }, file)))
+            Ok(Opened::File(OpenFile::local(
+                Reader { file: file.clone(), position: extent.offset(), version, extent },
+                file,
+            )))
         }
         Err(error) if !is_absence(&error) => Err(file_error(&error)),
         Err(_) => confirm_root(root).map(|()| Opened::Gone),

@@ -126,7 +126,7 @@ async fn a_file_that_is_open_for_writing_is_only_followed_until_it_is_closed() {
     assert!(place.is_being_written("a.csv"));
     assert_eq!(place.open(&version).err(), Some(being_written()));
     assert_eq!(place.remove(&version, None).await, Err(being_written()));
-    assert!(matches!(place.open_start(&version), Ok(Opened::File(_))));
+    assert!(matches!(place.open_live(&version, 0), Ok(Opened::File(_))));
     drop(writer);
     assert_eq!(io::read_to_string(open_file(&place, &version)).unwrap(), "2,12");
     assert_eq!(place.remove(&version, None).await, Ok(crate::Tidied::Done));

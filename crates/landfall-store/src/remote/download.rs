@@ -43,14 +43,20 @@ impl Remote {
         }
         let found = match extent {
             Extent::Whole => Some(version.clone()),
-            Extent::Start => self.find(&version.path).await?,
+            Extent::From(_) => self.find(&version.path).await?,
         };
         let bound = match found {
             Some(now) if extent.accepts(version, &now) => now,
             other => return instead(self, other).await,
         };
-        let mut download =
-            Download { remote: self.clone(), bound, extent, offset: 0, end: version.size, encoding: None };
+        let mut download = Download {
+            remote: self.clone(),
+            bound,
+            extent,
+            offset: extent.offset(),
+            end: version.size,
+            encoding: None,
+        };
         let Some(body) = download.request().await? else {
             return match self.find(&version.path).await? {
                 Some(now) if extent.accepts(version, &now) => Err(changed_while_read()),
@@ -94,8 +100,8 @@ impl Download {
     /// Requests the bytes from `offset` on. Returns `None` if the version is no longer there.
     pub async fn request(&mut self) -> Result<Option<Body>> {
         // A live log may grow before the first request, whose answer is then what later ones must match.
-        let is_free = self.extent == Extent::Start && self.offset == 0;
-        let is_part = self.offset > 0 || (self.extent == Extent::Start && self.end > 0);
+        let is_free = self.extent == Extent::From(self.offset);
+        let is_part = self.offset > 0 || (self.extent != Extent::Whole && self.end > 0);
         let if_match = match &self.bound.etag {
             Some(etag) if !is_free => Some(format!("\"{etag}\"")),
             None if self.is_checked_by_handle() => unchanging().if_match,

@@ -33,16 +33,18 @@ pub async fn a_change_during_a_read_never_mixes_versions(site: Site) {
 
 pub async fn the_start_of_a_grown_file_is_read(site: Site) {
     let place = site.place();
-    let open_start = |version: &FileVersion| {
+    let open_live = |version: &FileVersion, offset: u64| {
         let place = place.clone();
         let version = version.clone();
-        blocking(move || place.open_start(&version))
+        blocking(move || place.open_live(&version, offset))
     };
     let empty = put(&place, "log", "").await;
     let version = put(&place, "log", "one\n").await;
     put(&place, "log", "one\ntwo\n").await;
-    assert_eq!(read_rest(file(open_start(&version).await)).await.unwrap(), b"one\n");
-    assert_eq!(read_rest(file(open_start(&empty).await)).await.unwrap(), b"");
+    assert_eq!(read_rest(file(open_live(&version, 0).await)).await.unwrap(), b"one\n");
+    assert_eq!(read_rest(file(open_live(&empty, 0).await)).await.unwrap(), b"");
+    assert_eq!(read_rest(file(open_live(&version, 2).await)).await.unwrap(), b"e\n");
+    assert_eq!(read_rest(file(open_live(&version, 4).await)).await.unwrap(), b"");
     let shorter = put(&place, "log", "1\n").await;
-    assert!(matches!(open_start(&version).await, Ok(Opened::Changed(now)) if now == shorter));
+    assert!(matches!(open_live(&version, 0).await, Ok(Opened::Changed(now)) if now == shorter));
 }

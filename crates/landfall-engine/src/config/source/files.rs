@@ -149,9 +149,19 @@ impl Source {
 
     /// A file that [is being written](Source::is_being_written) gives a transient error. It blocks.
     pub(crate) fn open(&self, version: &FileVersion) -> Result<Opened> {
-        let listed = self.unprefixed(version);
-        let opened = if self.change.follows() { self.place.open_start(&listed) } else { self.place.open(&listed) };
-        Ok(match opened? {
+        if self.change.follows() {
+            return self.open_from(version, 0);
+        }
+        self.as_opened(version, self.place.open(&self.unprefixed(version))?)
+    }
+
+    /// Opens a followed file at `offset`. It blocks.
+    pub(crate) fn open_from(&self, version: &FileVersion, offset: u64) -> Result<Opened> {
+        self.as_opened(version, self.place.open_live(&self.unprefixed(version), offset)?)
+    }
+
+    fn as_opened(&self, version: &FileVersion, opened: Opened) -> Result<Opened> {
+        Ok(match opened {
             Opened::Changed(now) => Opened::Changed(self.prefixed(now)),
             Opened::Gone => self.refuse_to_give_up(version).map(|()| Opened::Gone)?,
             opened => opened,

@@ -12,7 +12,7 @@ pub(super) enum Separator {
 }
 
 /// A list of fields, and how the records below it are written.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Fields {
     pub(super) names: Vec<String>,
     pub(super) separator: Separator,

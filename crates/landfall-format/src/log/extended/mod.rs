@@ -66,6 +66,7 @@ impl FileFormat for Extended {
             directives: Directives::default(),
             part: None,
             fields: None,
+            is_uniform: true,
             directive_lines: 0,
             left_out: LeftOut::default(),
         }))
@@ -80,6 +81,8 @@ struct Reader {
     /// The part is made for the first piece, and has that piece's fields. Later batches name their own.
     part: Option<Arc<Part>>,
     fields: Option<Arc<Fields>>,
+    /// Every list of fields so far has been like the first.
+    is_uniform: bool,
     directive_lines: u64,
     left_out: LeftOut,
 }
@@ -103,6 +106,7 @@ impl Reader {
         } else if count > self.columns_max {
             return Err(Error::file(format!("there are {count} fields; if that is intended, raise limits.columns")));
         }
+        self.is_uniform &= self.fields.as_deref().is_none_or(|earlier| *earlier == fields);
         self.fields = Some(Arc::new(fields));
         Ok(())
     }
@@ -155,6 +159,6 @@ impl Decoder for Reader {
 
     fn summary(&self) -> Summary {
         let skipped = self.input.skipped + self.directive_lines;
-        Summary { skipped, left_out: self.left_out.clone(), ..Summary::default() }
+        Summary { skipped, left_out: self.left_out.clone(), is_uniform: self.is_uniform, ..Summary::default() }
     }
 }
