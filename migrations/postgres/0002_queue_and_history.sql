@@ -27,13 +27,15 @@ CREATE TABLE _landfall_queue (
     lone_deaths      BIGINT NOT NULL DEFAULT 0,
     -- 1 if it must not share a load.
     alone            BIGINT NOT NULL DEFAULT 0,
-    error            TEXT
+    error            TEXT,
+    name_rank        BIGINT
 );
 INSERT INTO _landfall_queue
 SELECT seq, source, sink, size, modified_seconds, modified_nanos, state, seen_at, updated_at, load_id, first_claimed_at,
-       held, ready_at, retries, deaths, 0, alone, error
+       held, ready_at, retries, deaths, 0, alone, error, NULL
 FROM _landfall_versions WHERE state IN ('waiting', 'queued', 'loading');
-CREATE INDEX _landfall_queue_in_order ON _landfall_queue (source, sink, alone, modified_seconds, modified_nanos, seq)
+CREATE INDEX _landfall_queue_in_order ON _landfall_queue
+    (source, sink, alone, name_rank, modified_seconds, modified_nanos, seq)
     WHERE state IN ('waiting', 'queued');
 CREATE INDEX _landfall_queue_by_load ON _landfall_queue (load_id) WHERE load_id IS NOT NULL;
 CREATE INDEX _landfall_queue_held ON _landfall_queue (source, sink, seq) WHERE held = 1;
@@ -125,6 +127,10 @@ CREATE INDEX _landfall_files_current ON _landfall_versions (path_hash, latest, s
     WHERE latest = 1 OR state = 'unfinished';
 DROP INDEX _landfall_files_by_content;
 CREATE INDEX _landfall_files_by_content ON _landfall_versions (content_key, continued) WHERE content_key IS NOT NULL;
+
+-- The date or the counter in a version's name, if its source ranks files by that.
+ALTER TABLE _landfall_versions ADD COLUMN name_rank BIGINT;
+CREATE INDEX _landfall_files_by_name_rank ON _landfall_versions (source, sink, name_rank) WHERE name_rank IS NOT NULL;
 
 -- How many rows the source's merges have inserted into the table, by the receipts.
 ALTER TABLE _landfall_routes ADD COLUMN keys_added BIGINT NOT NULL DEFAULT 0;

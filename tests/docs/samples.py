@@ -33,6 +33,8 @@ class Sample:
     tables: dict[str, list[dict[str, str]]] = field(default_factory=dict)
     # Files that the load must make in the scratch folder.
     makes: tuple[str, ...] = ()
+    # Further files below the source, by their paths.
+    more: dict[str, str | bytes] = field(default_factory=dict)
 
 
 def code(page, phrase):
@@ -117,5 +119,18 @@ def of_other_pages():
     yield code("splitting", "[sources.ledger]"), Sample("a.xml", ledger, makes=parts)
 
 
+def of_master_data():
+    config = code("recipes/customer-master", "[sources.")
+    full = "id,name,city\n1,Ann,Leeds\n2,Bob,York\n"
+    more = {"delta_20260102.csv": "op,id,name,city\nU,1,Ann,Bath\nD,2,,\n"}
+    yield config, Sample("full_20260101.csv", full, {"customers": config.rows_shown()}, more=more)
+
+
 def by_example(keys):
-    return dict([*of_format_pages(keys), *of_shaping_pages(), *of_other_pages()])
+    groups = [
+        of_format_pages(keys),
+        of_shaping_pages(),
+        of_other_pages(),
+        of_master_data(),
+    ]
+    return dict(example for group in groups for example in group)

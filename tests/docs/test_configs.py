@@ -38,6 +38,7 @@ def test_the_source_loads_its_sample_as_the_page_says(example, scratch, sample_o
     sample, config = sample_of[example], completion.local(example.text)
     (source,) = config["sources"].values()
     scratch.write({"landfall.toml": completion.toml(config), f"{source['url']}/{sample.path}": sample.content})
+    scratch.write({f"{source['url']}/{path}": content for path, content in sample.more.items()})
     scratch.run("landfall run --once")
 
     assert sample.tables or sample.makes

@@ -25,6 +25,7 @@ mod growing;
 mod lake_folders;
 mod layouts;
 mod listing;
+mod master_data;
 mod model;
 mod owned_tables;
 mod partitions;

@@ -107,6 +107,9 @@ pub struct Content {
     /// When a scan first saw it, if that may be before its own time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_seen: Option<DateTime<Utc>>,
+    /// The date or the counter in its name, if its source ranks files by that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name_rank: Option<i64>,
     /// Its path among the source's failed files, if it was read from there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub set_aside_as: Option<String>,
@@ -214,9 +217,9 @@ pub struct TableUse {
     /// The first load of a source into the table sets this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub founds: Option<Dataset>,
-    /// The number of rows that a merge inserted, because the table lacked their keys. The sink sets it.
+    /// The number of rows that a table which goes by keys has gained, less those that it has lost. The sink sets it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub keys_added: Option<u64>,
+    pub keys_added: Option<i64>,
     /// The new schema only adds columns, and the sink can fit rows to it that were written without them. The sink sets
     /// it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -237,11 +240,18 @@ pub enum Write {
     Append,
     Merge,
     Overwrite,
+    /// Every version of a key is kept, with the time in which it held.
+    History,
 }
 
 impl Write {
     pub fn is_append(&self) -> bool {
         *self == Self::Append
+    }
+
+    /// Whether a row takes the place of the one with its keys, so that a file's rows cannot be taken out again.
+    pub fn goes_by_keys(&self) -> bool {
+        matches!(self, Self::Merge | Self::History)
     }
 }
 

@@ -241,6 +241,35 @@ pub struct TableSchema {
     pub partition_by: Vec<String>,
     #[serde(default, skip_serializing_if = "Storage::is_as_given")]
     pub storage: Storage,
+    /// Only a table that keeps every version of a key has this. Its sink fills those columns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
+}
+
+/// The columns that say when a version of a key held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct History {
+    /// The type of `_valid_from` and `_valid_to`: an integer, or a timestamp with or without a zone.
+    pub clock: ColumnType,
+}
+
+impl History {
+    pub const VALID_FROM: &str = "_valid_from";
+    /// It is null in the version that still holds.
+    pub const VALID_TO: &str = "_valid_to";
+    /// The values of the keys, as one text.
+    pub const KEY: &str = "_key";
+    /// A hash of the values of the data columns.
+    pub const HASH: &str = "_hash";
+
+    pub fn fields(self) -> [(&'static str, ColumnType); 4] {
+        [
+            (Self::VALID_FROM, self.clock),
+            (Self::VALID_TO, self.clock),
+            (Self::KEY, ColumnType::Text),
+            (Self::HASH, ColumnType::Integer),
+        ]
+    }
 }
 
 /// How the parts of a lake's table depart from its columns. It is fixed when the table is made, since readers need all
@@ -269,10 +298,12 @@ impl TableSchema {
         self.columns.iter().find(|column| column.name == name)
     }
 
-    /// Each name and type in the order of a batch: the data, then the audit columns.
+    /// Each name and type in the order of a batch: the data, the audit columns, and those of a history.
     pub fn fields(&self) -> impl Iterator<Item = (&str, ColumnType)> {
         let data = self.columns.iter().map(|column| (column.name.as_str(), column.column_type));
-        data.chain(self.audit.iter().map(|audit| (self.storage.audit_prefix.name(*audit), audit.column_type())))
+        let audit = self.audit.iter().map(|audit| (self.storage.audit_prefix.name(*audit), audit.column_type()));
+        let history = self.history.into_iter().flat_map(History::fields);
+        data.chain(audit).chain(history.map(|(name, kind)| (name as &str, kind)))
     }
 
     /// The name that `_file_id` has in this table, if the table has it.

@@ -26,13 +26,13 @@ use crate::{
 const READY: &str = "SELECT ready.*, file_id, path, etag, arrival, notices_json, {now} AS now,
                   COALESCE((SELECT receipt FROM _landfall_cursors WHERE sink = $2), 0) AS seen
            FROM (
-               SELECT seq, size, modified_seconds, modified_nanos, deaths, lone_deaths, alone, first_claimed_at, seen_at
+               SELECT seq, size, modified_seconds, modified_nanos, deaths, lone_deaths, alone, first_claimed_at, seen_at, name_rank
                FROM _landfall_queue
                WHERE source = $1 AND sink = $2 AND state IN ('waiting', 'queued') AND ready_at <= {now} AND held = 0
                  AND NOT EXISTS (SELECT 1 FROM _landfall_sources WHERE source = $1 AND paused = 1)
-               ORDER BY alone, modified_seconds, modified_nanos, seq LIMIT $3 {skip_locked}
+               ORDER BY alone, name_rank, modified_seconds, modified_nanos, seq LIMIT $3 {skip_locked}
            ) AS ready CROSS JOIN _landfall_versions AS file WHERE file.seq = ready.seq
-           ORDER BY ready.alone, ready.modified_seconds, ready.modified_nanos, ready.seq";
+           ORDER BY ready.alone, ready.name_rank, ready.modified_seconds, ready.modified_nanos, ready.seq";
 
 /// How many files may share a load.
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +75,8 @@ pub struct ClaimedFile {
     pub lone_deaths: u64,
     pub first_claimed_at: Option<DateTime<Utc>>,
     pub first_seen: DateTime<Utc>,
+    /// Whoever loads the file sets this, if its source ranks files by their names.
+    pub name_rank: Option<i64>,
 }
 
 impl ClaimedFile {
@@ -105,6 +107,7 @@ impl From<&FileRecord> for ClaimedFile {
             lone_deaths: 0,
             first_claimed_at: None,
             first_seen: file.seen_at.unwrap_or(file.updated_at),
+            name_rank: None,
         }
     }
 }
@@ -358,6 +361,7 @@ fn batch(ready: &[Row], limits: BatchLimits, now: i64) -> Result<Vec<ClaimedFile
             lone_deaths: row.count("lone_deaths")?,
             first_claimed_at,
             first_seen: row.required_time("seen_at")?,
+            name_rank: None,
         });
         if is_alone {
             break;

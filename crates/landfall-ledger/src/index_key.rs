@@ -70,6 +70,16 @@ pub(crate) fn day_of(unix_seconds: i64) -> i64 {
     (unix_seconds / DAY_SECONDS).clamp(0, LAST_DAY)
 }
 
+/// A date in a name is in microseconds. A counter is taken for such a date, since only its order matters.
+pub(crate) fn day_of_name(rank: i64) -> i64 {
+    day_of(rank / 1_000_000)
+}
+
+/// The days by which a file can rank.
+pub(crate) fn days_of(file: &LandedFile) -> impl Iterator<Item = i64> + use<> {
+    [day_of(file.version.modified.timestamp())].into_iter().chain(file.content.name_rank.map(day_of_name))
+}
+
 /// The versions that the receipt lands, or finds to be copies.
 fn landed(receipt: &Receipt) -> impl Iterator<Item = &LandedFile> {
     receipt.files.iter().chain(&receipt.copies)
@@ -85,8 +95,8 @@ pub(crate) fn links_in(receipt: &Receipt) -> impl Iterator<Item = IndexKey> {
 pub fn index_keys(receipt: &Receipt) -> impl Iterator<Item = IndexKey> {
     let keys = Keys::of(&receipt.source);
     let others = receipt.files.iter().flat_map(move |file| {
-        let day = keys.day(day_of(file.version.modified.timestamp()));
-        [day, keys.first_record(file.content.first_record.unwrap_or_default())]
+        let first_record = keys.first_record(file.content.first_record.unwrap_or_default());
+        days_of(file).map(move |day| keys.day(day)).chain([first_record])
     });
     links_in(receipt).chain(others)
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Lane,
-    index_key::day_of,
+    index_key::days_of,
     layouts::{LAYOUTS_MAX, kind_hash, record_layout},
     sql::Session,
     tables::record_tables,
@@ -48,7 +48,7 @@ impl Outline {
     pub fn extend(&mut self, receipts: &[Receipt]) {
         for receipt in receipts {
             self.receipts.push(Receipt { tables: receipt.tables.clone(), ..heading_of(receipt) });
-            let days = receipt.files.iter().map(|file| day_of(file.version.modified.timestamp()));
+            let days = receipt.files.iter().flat_map(days_of);
             self.last_day = days.fold(self.last_day, i64::max);
             for layout in receipt.files.iter().flat_map(|file| &file.layouts).cloned() {
                 self.layouts.push(SourceLayout { source: receipt.source.clone(), receipt: receipt.number, layout });

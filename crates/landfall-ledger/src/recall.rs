@@ -18,7 +18,7 @@ use landfall_core::{LandedFile, LoadId, Receipt, Result};
 
 use crate::{
     Lane, Ledger, Outline,
-    index_key::{IndexKey, Keys, day_of, links_in},
+    index_key::{IndexKey, Keys, day_of, day_of_name, links_in},
     outline::heading_of,
     receipts::record_files,
     sql::params,
@@ -64,6 +64,8 @@ pub(crate) enum Wanted<'a> {
     FirstRecords(&'a [u64]),
     /// The versions that were modified at or after this Unix time, in seconds.
     Since(i64),
+    /// The versions whose names have at least this rank.
+    NamedFrom(i64),
 }
 
 impl Ledger {
@@ -127,6 +129,10 @@ impl Ledger {
             Wanted::Since(seconds) => {
                 let index_keys = (day_of(seconds)..=recall.last_day).map(|day| keys.day(day)).collect();
                 recall.links_where(lane, index_keys, |file| file.version.modified.timestamp() >= seconds).await?
+            }
+            Wanted::NamedFrom(rank) => {
+                let index_keys = (day_of_name(rank)..=recall.last_day).map(|day| keys.day(day)).collect();
+                recall.links_where(lane, index_keys, |file| file.content.name_rank >= Some(rank)).await?
             }
         };
         let mut recalled = recall.recalled.lock().await;

@@ -20,14 +20,18 @@ use crate::{
 /// A change seen this soon after a version was due to be read is an upload that had not finished.
 const SETTLING_MARGIN_MS: i64 = 5_000;
 
+type NameRank<'a> = &'a (dyn Fn(&str) -> Option<i64> + Sync);
+
 /// When a source's new files may be read.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Readiness {
+#[derive(Clone, Copy, Default)]
+pub struct Readiness<'a> {
     pub settle: Duration,
     /// The files are held until [`Ledger::release_held`].
     pub awaits_sidecar: bool,
     /// The files only grow, so a version that is not read loses nothing.
     pub is_live: bool,
+    /// Files are read in the order of the numbers that this gives their paths, and then of their times.
+    pub name_rank: Option<NameRank<'a>>,
 }
 
 #[derive(Debug, Default)]
@@ -111,8 +115,8 @@ impl Ledger {
     }
 
     /// Queues those of `versions` that are new.
-    pub async fn observe(&self, lane: &Lane, versions: &[FileVersion], readiness: Readiness) -> Result<Observed> {
-        let Readiness { settle, awaits_sidecar, is_live } = readiness;
+    pub async fn observe(&self, lane: &Lane, versions: &[FileVersion], readiness: Readiness<'_>) -> Result<Observed> {
+        let Readiness { settle, awaits_sidecar, is_live, name_rank } = readiness;
         let listed: HashMap<&str, FileId> =
             versions.iter().map(|version| (version.path.as_str(), version.id(&lane.source))).collect();
         let sql = format!(
@@ -155,6 +159,7 @@ impl Ledger {
         let new = unknown.len();
         let to_new = |version: FileVersion| NewVersion {
             id: version.id(&lane.source),
+            name_rank: name_rank.and_then(|rank| rank(&version.path)),
             changes: succession.changes.get(&version.path).copied().unwrap_or(0),
             version,
         };

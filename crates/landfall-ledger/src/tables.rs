@@ -60,7 +60,7 @@ async fn count_keys(session: &mut Session, sink: &str, receipt: &Receipt, table:
     let is_reprocessed = receipt.files.iter().any(|file| receipt.removed.iter().any(|it| it.id == file.id));
     let starts_afresh = match table.write {
         Write::Append => !receipt.removed.is_empty(),
-        Write::Merge => is_reprocessed && table.keys_added != Some(0),
+        Write::Merge | Write::History => is_reprocessed && table.keys_added != Some(0),
         Write::Overwrite => true,
     };
     if starts_afresh {
@@ -170,10 +170,14 @@ impl Ledger {
         rows.iter().map(|row| Ok((row.get("source")?, row.get("table_name")?))).collect()
     }
 
-    /// How many rows merges have inserted into a table, of whichever source.
+    /// How many rows merges have inserted into a table, of whichever source, less those that they have deleted.
     pub async fn keys_added(&self, sink: &str, table: &str) -> Result<u64> {
         let sql = "SELECT CAST(COALESCE(SUM(keys_added), 0) AS BIGINT) AS keys FROM _landfall_routes
                    WHERE sink = $1 AND table_name = $2";
-        self.session().await?.fetch_first(sql, &params![sink, table]).await?.map_or(Ok(0), |row| row.count("keys"))
+        self.session()
+            .await?
+            .fetch_first(sql, &params![sink, table])
+            .await?
+            .map_or(Ok(0), |row| Ok(row.get::<i64>("keys")?.try_into().unwrap_or(0)))
     }
 }

@@ -313,7 +313,13 @@ impl Shape {
 fn layout_of(planned: &TableSchema, columns: &[(&Column, bool)]) -> (Arc<TableSchema>, SchemaRef) {
     let TableSchema { audit, partition_by, storage, .. } = planned;
     let columns = columns.iter().map(|&(column, is_absent)| Column { is_absent, ..column.clone() }).collect();
-    let layout = TableSchema { columns, audit: audit.clone(), partition_by: partition_by.clone(), storage: *storage };
+    let layout = TableSchema {
+        history: None,
+        columns,
+        audit: audit.clone(),
+        partition_by: partition_by.clone(),
+        storage: *storage,
+    };
     let arrow_schema = layout.arrow_schema();
     (Arc::new(layout), arrow_schema)
 }

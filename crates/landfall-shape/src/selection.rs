@@ -6,13 +6,13 @@ use crate::{
     names::{loose, symbols, without_number},
 };
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Selection {
     selected: Option<Vec<Entry>>,
     dropped: Vec<Entry>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Entry {
     written: String,
     /// A renamed column can be named as in the file or as in the table.
@@ -41,6 +41,16 @@ impl Selection {
             selected: select.map(|names| names.iter().map(entry).collect()),
             dropped: drop.iter().map(entry).collect(),
         }
+    }
+
+    /// Leaves out a column that no key of the config names for that, so a file may lack it without a notice.
+    pub fn leave_out(&mut self, name: &str) {
+        self.dropped.push(Entry { written: String::new(), names: vec![name.to_owned()] });
+    }
+
+    /// Tells whether `select` names the column.
+    pub fn asks_for(&self, name: &str) -> bool {
+        self.selected.is_some() && self.keeps(name)
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
@@ -97,7 +107,8 @@ impl Selection {
 
     /// Lists each key with those of its entries that name none of a file's columns.
     pub fn unmet(&self, lookup: &Lookup<'_>) -> Vec<(&'static str, Vec<&str>)> {
-        let is_unmet = |entry: &&Entry| entry.names.iter().all(|name| lookup.places(name).is_empty());
+        let is_unmet =
+            |entry: &&Entry| !entry.written.is_empty() && entry.names.iter().all(|name| lookup.places(name).is_empty());
         let keys = [("select", self.selected.as_deref().unwrap_or_default()), ("drop", &self.dropped[..])];
         keys.map(|(key, entries)| (key, entries.iter().filter(is_unmet).map(|it| it.written.as_str()).collect())).into()
     }

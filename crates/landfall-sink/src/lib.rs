@@ -9,6 +9,7 @@ mod http;
 mod jsonl;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod keyed;
 mod lines;
 mod local;
 mod options;
@@ -24,12 +25,14 @@ mod suite;
 mod table;
 
 pub use contract::{
-    Abilities, BeginError, Capabilities, CheckpointStore, Chunk, Compaction, ConnectionPool, Design, DueCompaction,
-    Encoder, Extent, LATEST_CHECKPOINT, OwnerDdl, Plan, Refusal, Removal, RowQueries, Sink, StagedCompaction,
-    StagingArea, TableChange, TableSink, TableTransaction, Upkeep, WriteMode,
+    Abilities, BeginError, Capabilities, ChangeRules, CheckpointStore, Chunk, Compaction, ConnectionPool, Design,
+    DueCompaction, Encoder, Extent, LATEST_CHECKPOINT, OwnerDdl, Plan, Refusal, Removal, RowQueries, Sink,
+    StagedCompaction, StagingArea, TableChange, TableSink, TableTransaction, Upkeep, WriteMode,
 };
 pub use folder::{FileSink, FileTransaction, PartBytes, PartName};
+pub use keyed::ChangeEncoder;
 pub use options::SinkSettings;
 pub use receipt_log::{Commit, ReceiptLog};
+pub use sql::keyed::history_index;
 pub use stream::{MessageEncoder, Origin, Outbox, StreamSink, Undelivered};
 pub use table::error_table;

@@ -94,7 +94,7 @@ fn widens(from: &Column, to: ColumnType) -> bool {
     }
 }
 
-/// Lists the data columns and then the audit columns, in the order of a batch.
+/// Lists the data columns and then those that Landfall adds, in the order of a batch.
 pub fn all_columns(schema: &TableSchema) -> impl Iterator<Item = Column> {
     let audit = schema.fields().skip(schema.columns.len());
     schema.columns.iter().cloned().chain(audit.map(|(name, kind)| Column::new(name, kind, Origin::Declared)))

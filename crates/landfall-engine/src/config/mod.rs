@@ -10,6 +10,7 @@ mod control;
 mod expect;
 mod listing;
 mod options;
+pub(crate) mod order;
 mod schedule;
 mod setup;
 mod sidecar;

@@ -1,5 +1,6 @@
 //! The config as checked types. Nothing past this point sees a raw key.
 
+use super::source::TableConfig;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -162,10 +163,9 @@ impl Setup {
     fn check_writes(&self) -> ConfigResult<()> {
         for source in &self.sources {
             let sinks: Vec<_> = source.sinks.iter().filter_map(|name| Some((name, self.sinks.get(name)?))).collect();
-            if let Some((name, _)) = sinks
-                .iter()
-                .find(|(_, sink)| !sink.capabilities().merges && source.table_configs.any_write(Write::Merge))
-            {
+            if let Some((name, _)) = sinks.iter().find(|(_, sink)| {
+                !sink.capabilities().merges && source.table_configs.iter().any(|it| it.write.goes_by_keys())
+            }) {
                 return refuse(
                     source,
                     "write",
@@ -181,6 +181,16 @@ impl Setup {
                     "write",
                     format!("the sink {name} cannot take back what it has sent, and so cannot overwrite"),
                 );
+            }
+            if let Some((other, table)) =
+                self.sources.iter().find_map(|other| Some((other, race_between(source, other)?)))
+            {
+                let problem = format!(
+                    "the source {} writes the table {table} too, and which of them came last would decide its rows; take \
+                     both kinds of file in one source that merges, and name the complete ones in `snapshot`",
+                    other.name
+                );
+                return refuse(source, "write", problem);
             }
             let is_partitioned = source.table_configs.iter().any(|table_config| !table_config.partition_by.is_empty());
             if is_partitioned && !sinks.is_empty() && sinks.iter().all(|(_, sink)| !sink.capabilities().partitions) {
@@ -204,6 +214,23 @@ impl Setup {
         self.sources.retain(|source| source.name == name);
         Ok(())
     }
+}
+
+/// Names a table that `source` replaces as a whole or keeps the history of, while `other` writes it by key.
+fn race_between<'a>(source: &'a Source, other: &Source) -> Option<&'a str> {
+    if source.name == other.name || !source.sinks.iter().any(|sink| other.sinks.contains(sink)) {
+        return None;
+    }
+    let rules_table = |it: &&TableConfig| match it.write {
+        Write::Overwrite | Write::History => true,
+        Write::Merge => source.order.has_snapshots(),
+        Write::Append => false,
+    };
+    let is_raced_for = |table: &&str| {
+        let is_named = |it: &TableConfig| it.write.goes_by_keys() && it.table.text.eq_ignore_ascii_case(table);
+        !table.contains('{') && other.table_configs.iter().any(is_named)
+    };
+    source.table_configs.iter().filter(rules_table).map(|it| it.table.text.as_str()).find(is_raced_for)
 }
 
 fn refuse<T>(source: &Source, key: &str, problem: impl std::fmt::Display) -> ConfigResult<T> {

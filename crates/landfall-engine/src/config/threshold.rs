@@ -11,6 +11,8 @@ pub(crate) enum MaxRejects {
     Usual,
     /// No reject is allowed, since a rejected record counts towards the control totals and yet is not stored.
     UnderControl,
+    /// No reject is allowed, since the key of a rejected record would be deleted.
+    InSnapshot,
     Rows(u64),
     Percent(f64),
 }
@@ -31,7 +33,7 @@ impl MaxRejects {
     fn allowed(self, records: u64) -> u64 {
         match self {
             Self::Usual => (records / 20).max(10).min(records / 2),
-            Self::UnderControl => 0,
+            Self::UnderControl | Self::InSnapshot => 0,
             Self::Rows(rows) => rows,
             // The nudge keeps a share that is exact on paper from rounding down.
             Self::Percent(percent) => (records as f64 * percent / 100.0 + 1e-9) as u64,
@@ -50,6 +52,7 @@ impl MaxRejects {
         let example = first.map(|reject| format!("; the first is {reject}")).unwrap_or_default();
         let reason = match self {
             Self::UnderControl => " with `control`, since what is stored would not add up to the control totals",
+            Self::InSnapshot => " in a snapshot, since their keys would be deleted",
             _ => "",
         };
         Err(Error::file(format!(

@@ -22,7 +22,10 @@ impl Intake<'_> {
     /// Queues the versions that are new, and returns whether there were any.
     pub(crate) async fn enqueue(&self, source: &Source, lane: &Lane, versions: &[FileVersion]) -> Result<bool> {
         let awaits_sidecar = !source.sidecars.is_empty();
-        let readiness = Readiness { settle: source.settle, awaits_sidecar, is_live: source.change.follows() };
+        let rank = |path: &str| source.order.name_rank(source.relative_path(path));
+        let name_rank = if source.order.goes_by_names() { Some(&rank as _) } else { None };
+        let readiness =
+            Readiness { settle: source.settle, awaits_sidecar, is_live: source.change.follows(), name_rank };
         let observed = self.ledger.observe(lane, versions, readiness).await?;
         for missed in &observed.missed {
             self.tally.skipped(source, lane, missed, Some("it was overwritten before it could be read"));

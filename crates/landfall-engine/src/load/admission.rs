@@ -52,14 +52,21 @@ pub(crate) struct Candidate {
 }
 
 impl Candidate {
-    pub fn new(claimed: ClaimedFile, file: SourceFile) -> Self {
+    pub fn new(mut claimed: ClaimedFile, file: SourceFile) -> Self {
+        claimed.name_rank = file.source.order.name_rank(file.path());
         Self { claimed, file, must_match: None, set_aside_as: None, origin: None, repeats: None, opened: None }
     }
 
     /// What its receipt says of it, whatever its records are.
     pub(super) fn content(&self, digest: String) -> Content {
         let origin = self.origin.clone().filter(|origin| *origin != self.claimed.version.path);
-        Content { digest, origin, set_aside_as: self.set_aside_as.clone(), ..Content::default() }
+        Content {
+            digest,
+            origin,
+            name_rank: self.claimed.name_rank,
+            set_aside_as: self.set_aside_as.clone(),
+            ..Content::default()
+        }
     }
 
     pub(super) fn origin(&self) -> &str {
@@ -233,6 +240,7 @@ impl Load<'_> {
         }
         let can_grow = matches!(change, Change::Auto | Change::Append | Change::New)
             && !source.table_configs.any_write(Write::Overwrite)
+            && !source.order.has_snapshots()
             && source.split.is_none();
         let comparable: Vec<_> = candidates.iter().map(|(_, earlier)| self.comparable(earlier)).collect();
         // A file that forks from an older version has changed what was added to that one.

@@ -10,7 +10,7 @@ use landfall_shape::{
     FileStamp,
     recipe::{BoundCondition, Conversion, Converted, Members, SortedRun, Stamp},
 };
-use landfall_sink::{Chunk, Origin, Refusal};
+use landfall_sink::{ChangeRules, Chunk, Origin, Refusal};
 
 use super::{
     fingerprints::Sample,
@@ -62,6 +62,8 @@ impl BoundFile {
 pub(super) struct BoundPart {
     pub table: String,
     pub write: Write,
+    /// The rows have these rules if they do more to the keys of their table than to merge.
+    pub changes: Option<Arc<ChangeRules>>,
     /// A newer file has overwritten the table, so its records are skipped.
     pub is_outranked: bool,
     pub fails_on_mismatch: bool,
@@ -185,7 +187,7 @@ pub(super) fn convert(
                 let outlet = match (encoders, bound.conversion.members()) {
                     _ if layout.columns.is_empty() => Outlet::Nothing,
                     (None, _) => Outlet::Nothing,
-                    (Some(encoders), None) => Outlet::Encoder(encoders.for_table(table, layout)?),
+                    (Some(encoders), None) => Outlet::Encoder(encoders.for_part(bound)?),
                     (Some(_), Some(members)) => Outlet::Members(members),
                 };
                 runs.push_mut(OpenRun { table, layout, outlet, blocks: Vec::new() })
@@ -231,7 +233,9 @@ fn convert_block(
             outcome.counts.skipped += new.skipped + (new.rows.len() + new.rejects.len()) as u64;
             return Ok(());
         }
-        let Some(Converted { shaped, left_out, notice }) = (if fits { outcome.shape(file, new)? } else { None }) else {
+        let Some(Converted { shaped, deletes, left_out, notice }) =
+            (if fits { outcome.shape(file, new)? } else { None })
+        else {
             fits = false;
             return Ok(());
         };
@@ -257,6 +261,7 @@ fn convert_block(
                 let member_and_sheet = [member.as_deref(), if *has_own_table { None } else { name.as_deref() }];
                 encoder.push(
                     &shaped.batch,
+                    &deletes,
                     &Origin { file: file.id, path: &outcome.path, member_and_sheet, is_grouped: false, records },
                 )?;
             }

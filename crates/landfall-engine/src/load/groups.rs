@@ -76,7 +76,7 @@ impl Load<'_> {
                 let at = scope.clone();
                 let encoded = blocking(move || {
                     let file = &shared[at.file];
-                    let encoder = encoders.for_table(&at.table, file.parts[bound].conversion.layout())?;
+                    let encoder = encoders.for_part(&file.parts[bound])?;
                     Ok(encode(&mut groups, encoder, file, &at.path, chunk_bytes)?.map(|encoded| (groups, encoded)))
                 });
                 let Some((groups, encoded)) = encoded.await.flatten().map_err(blame)? else { break };
@@ -125,7 +125,7 @@ fn encode(
     {
         let records_of = &|row| merged.records_of(row);
         let origin = Origin { file: file.id, path, member_and_sheet, is_grouped: true, records: records_of };
-        encoder.push(&merged.batch, &origin)?;
+        encoder.push(&merged.batch, &[], &origin)?;
         bytes += merged.bytes;
         rows += merged.batch.num_rows();
         records += merged.records();

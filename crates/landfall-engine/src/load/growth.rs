@@ -6,7 +6,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use landfall_core::{RawBatch, Result, Write};
+use landfall_core::{RawBatch, Result};
 use landfall_format::{Block, Part, Piece};
 use landfall_ledger::{FileState, LandedVersion};
 
@@ -164,7 +164,8 @@ impl Load<'_> {
             }
         }
         lineage.retain(|version| version.state == FileState::Loaded);
-        let notice = if file.source.table_configs.any_write(Write::Merge) { MERGED_AGAIN } else { REPLACED };
+        let notice =
+            if file.source.table_configs.iter().any(|it| it.write.goes_by_keys()) { MERGED_AGAIN } else { REPLACED };
         Ok(Ok(Some(LoadMode { replaces: lineage, notice: Some(notice.to_owned()), ..mode })))
     }
 }

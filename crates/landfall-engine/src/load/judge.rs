@@ -39,6 +39,7 @@ impl Load<'_> {
                 Err(Error::file(format!("its records have no column to load{first}")))
             } else {
                 let source = self.source;
+                let (max_rejects, on_empty) = source.limits_for(file.input.file.path());
                 let totals = source.controls.judge(
                     file.input.file.path(),
                     &file.input.stated,
@@ -47,8 +48,8 @@ impl Load<'_> {
                 );
                 totals
                     .and(account.mismatch.take().map_or(Ok(()), Err))
-                    .and(source.max_rejects.judge(weighed, account.rejects.first()))
-                    .and(source.on_empty.judge(account.content.last_row > 0))
+                    .and(max_rejects.judge(weighed, account.rejects.first()))
+                    .and(on_empty.judge(account.content.last_row > 0))
             };
             if let Err(error) = verdict {
                 bad.push((index, error, account));

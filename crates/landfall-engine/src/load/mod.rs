@@ -23,6 +23,7 @@ mod growth;
 mod history;
 mod input;
 mod judge;
+mod keyed;
 mod layouts;
 mod look_ahead;
 mod members;

@@ -15,7 +15,7 @@ use landfall_shape::{
     Coverage, Profile,
     recipe::{Conversion, find_column},
 };
-use landfall_sink::{Capabilities, Commit, Plan, TableChange, WriteMode};
+use landfall_sink::{Capabilities, ChangeRules, Commit, Plan, TableChange, WriteMode};
 
 use super::{
     Load,
@@ -23,6 +23,7 @@ use super::{
     audit_names,
     convert::{BoundFile, BoundPart},
     fingerprints::name_hash,
+    keyed::{change_rules, column_named, plan_history},
     members::Member,
     retry::RetryReason,
     router::{Catalog, Router, Subject},
@@ -41,6 +42,7 @@ pub(super) struct TablePlan {
     keys: Vec<String>,
     /// The files in the table that rank above the load's first. A table that appends has none.
     newer: Vec<FileId>,
+    changes: Option<Arc<ChangeRules>>,
 }
 
 impl TablePlan {
@@ -74,8 +76,11 @@ impl TablePlan {
 
     /// `files` is the number of the load's files.
     pub fn write_mode(&self, files: usize) -> WriteMode {
+        if let Some(rules) = &self.changes {
+            return WriteMode::Changes(rules.clone());
+        }
         match self.entry.write {
-            Write::Merge => {
+            Write::Merge | Write::History => {
                 WriteMode::Merge { keys: self.keys.clone(), newer: self.newer.clone(), has_several_files: files > 1 }
             }
             Write::Overwrite if !self.is_outranked() => WriteMode::Overwrite,
@@ -95,8 +100,10 @@ impl TablePlan {
 }
 
 /// What a table must be to take records, each given with the index of its table config; and the columns to merge them on.
+/// `path` is that of one of their files.
 pub(crate) fn design(
     source: &Source,
+    path: &str,
     current: Option<&TableSchema>,
     profiles: &[(usize, &Profile)],
     capabilities: Capabilities,
@@ -120,25 +127,22 @@ pub(crate) fn design(
     let Some(first) = table_configs.next().filter(|_| !planned.columns.is_empty()) else {
         return Ok((planned, Vec::new()));
     };
-    if table_configs.any(|other| (other.write, &other.keys) != (first.write, &first.keys)) {
+    if table_configs.any(|other| {
+        (other.write, &other.keys, &other.version_column) != (first.write, &first.keys, &first.version_column)
+    }) {
         return Err(Error::file(
-            "parts that differ in `write` or `keys` would share a table; give each its own `table`",
+            "parts that differ in `write`, `keys` or `version_column` would share a table; give each its own `table`",
         ));
     }
     let columns = |key: &str, names: &[String]| -> Result<Vec<String>> {
-        let column = |name: &String| {
-            let index = find_column(&planned.columns, name).ok_or_else(|| {
-                let columns: Vec<_> = planned.columns.iter().take(20).map(|column| column.name.as_str()).collect();
-                Error::file(format!("{key} names {name}, which is not among the columns ({})", columns.join(", ")))
-            });
-            Ok(planned.columns[index?].name.clone())
-        };
+        let column = |name: &String| column_named(&planned, key, name).map(|column| column.name.clone());
         Ok(names.iter().map(column).collect::<Result<IndexSet<_>>>()?.into_iter().collect())
     };
     let keys = columns("keys", &first.keys)?;
     if current.is_none() && capabilities.partitions {
         planned.partition_by = columns("partition_by", &first.partition_by)?;
     }
+    plan_history(source, first, path, current, &mut planned)?;
     Ok((planned, keys))
 }
 
@@ -179,6 +183,7 @@ impl Load<'_> {
         for (index, Member { candidate, profiles, routes, .. }) in members.iter_mut().enumerate() {
             let path = source.relative(&candidate.claimed.version);
             let is_one_of_several = profiles.len() > 1;
+            source.order.clock(path).map_err(|error| RetryReason::bad_file(index, error))?;
             routes.clear();
             for at in 0..profiles.len() {
                 let (part, profile) = profiles.get(at);
@@ -202,7 +207,9 @@ impl Load<'_> {
         for mut entry in self.table_entries(members) {
             let recorded = self.ledger.table_schema(&lane.sink, &entry.name).await?;
             let current = self.sink.describe(&entry.name, recorded.as_ref()).await?;
-            let (planned, keys) = design(source, current.as_ref(), &profiles_for(&entry.name, members), capabilities)
+            let profiles = profiles_for(&entry.name, members);
+            let path = members.first().map_or("", |member| member.candidate.file.path());
+            let (planned, keys) = design(source, path, current.as_ref(), &profiles, capabilities)
                 .map_err(|error| sampled.map_or(error.into(), RetryReason::NeedsWholeProfile))?;
             // What others have made or altered is recorded too, so that a dataset's history is whole.
             entry.new_schema = (current.is_none() || current != recorded).then(|| planned.clone());
@@ -212,7 +219,12 @@ impl Load<'_> {
                 }
                 _ => Vec::new(),
             };
-            tables.push(TablePlan { entry, current, planned, keys, newer });
+            let table_configs = profiles.iter().map(|(index, _)| &source.table_configs[*index]);
+            let changes = match (members.first(), table_configs.max_by_key(|it| source.tracks_changes(it))) {
+                (Some(member), Some(config)) => change_rules(&member.candidate, config, &planned, &keys, &newer)?,
+                _ => None,
+            };
+            tables.push(TablePlan { entry, current, planned, keys, newer, changes });
         }
         if self.make_room_for(members, &tables).await? {
             return Err(RetryReason::FewerFiles);
@@ -290,7 +302,9 @@ impl Load<'_> {
         let current = table.current.as_ref();
         let planned = &table.planned;
         let table_config = &source.table_configs[table_config];
-        let conversion = table_config.recipe.bind_beside(beside, current, planned, profile, coverage)?;
+        let mut conversion = table_config.recipe.bind_beside(beside, current, planned, profile, coverage)?;
+        let is_snapshot = table.changes.as_ref().is_some_and(|rules| rules.is_snapshot);
+        table_config.recipe.bind_deletion(&mut conversion, (current, planned), profile, coverage, is_snapshot)?;
         let mut notices = if table.is_outranked() { vec![OUTRANKED.to_owned()] } else { conversion.notices().to_vec() };
         let named = |name: &String| Some(&planned.columns[find_column(&planned.columns, name)?].name);
         let is_as_asked = table_config.partition_by.iter().map(named).eq(planned.partition_by.iter().map(Some));
@@ -300,6 +314,7 @@ impl Load<'_> {
         Ok(BoundPart {
             table: table.entry.name.clone(),
             write: table.entry.write,
+            changes: table.changes.clone(),
             is_outranked: table.is_outranked(),
             fails_on_mismatch: table_config.recipe.fails_on_mismatch(),
             conditions: source.controls.bind(part, |condition| condition.bind(current, planned, profile, coverage))?,
@@ -355,7 +370,8 @@ impl Load<'_> {
     /// Whether a load of `member` alone would make or alter the table.
     pub(super) fn needs_change(&self, member: &Member, TablePlan { entry, current, .. }: &TablePlan) -> bool {
         let profiles = profiles_for(&entry.name, std::slice::from_ref(member));
-        let alone = || design(self.source, current.as_ref(), &profiles, self.sink.capabilities());
+        let alone =
+            || design(self.source, member.candidate.file.path(), current.as_ref(), &profiles, self.sink.capabilities());
         !profiles.is_empty() && alone().ok().map(|(planned, _)| planned) != *current
     }
 

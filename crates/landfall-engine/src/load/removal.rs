@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use landfall_core::{FileId, Receipt, RemovedFile, Result, TableUse, Write};
+use landfall_core::{FileId, Receipt, RemovedFile, Result, TableUse};
 use landfall_ledger::{FileState, LandedVersion};
 use landfall_sink::Removal;
 
@@ -32,7 +32,11 @@ pub(crate) fn note_removal<'a>(
         if write.is_none() {
             draft.tables.push(TableUse::named(table.to_owned()));
         }
-        removals.push(Removal { table: table.to_owned(), files, keeps_rows: write == Some(Write::Merge) });
+        removals.push(Removal {
+            table: table.to_owned(),
+            files,
+            keeps_rows: write.is_some_and(|it| it.goes_by_keys()),
+        });
     }
     removals
 }
@@ -48,8 +52,8 @@ impl Load<'_> {
         for route in self.ledger.routes(self.lane).await? {
             let is_left = replaced().any(|version| version.tables.contains_key(&route.table))
                 && draft.tables.iter().all(|used| used.name != route.table);
-            if is_left && route.write == Write::Merge {
-                draft.tables.push(TableUse { write: Write::Merge, ..TableUse::named(route.table) });
+            if is_left && route.write.goes_by_keys() {
+                draft.tables.push(TableUse { write: route.write, ..TableUse::named(route.table) });
             }
         }
         Ok(())

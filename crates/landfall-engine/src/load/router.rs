@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use landfall_core::{Dataset, Error, Result, TableSchema, Write};
+use landfall_core::{Dataset, Error, Result, TableSchema};
 use landfall_format::Part;
 use landfall_ledger::{Lane, Ledger};
 use landfall_shape::{Profile, recipe::Similarity};
@@ -169,10 +169,12 @@ impl Choice<'_> {
             let similarity = self.similarity(known.schema.as_ref()?);
             let is_related = known.family == self.family;
             let rank = (similarity.is_close(), is_related, similarity.score(), known.table == self.base);
-            // An update may have only the keys and the columns that it changes.
-            let is_update = self.table_config.write == Write::Merge
+            // An update may have only the keys and the columns that it changes, and one that deletes may have come first.
+            let was_founded_by_keys =
+                similarity.shared == similarity.in_table && similarity.shared <= self.table_config.keys.len() + 1;
+            let is_update = self.table_config.write.goes_by_keys()
                 && self.known.len() == 1
-                && similarity.shared == similarity.in_file;
+                && (similarity.shared == similarity.in_file || was_founded_by_keys && self.table_config.tracks_changes);
             let fits = is_update || self.subject.fits(similarity, is_related, is_related && !self.family.is_empty());
             fits.then_some((index, rank))
         };

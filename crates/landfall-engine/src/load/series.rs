@@ -33,7 +33,7 @@ use crate::config::Source;
 /// Whether the source's files can form a series. Groups are written after all other rows, and so out of their turn.
 pub(crate) fn merges_in_series(source: &Source) -> bool {
     let configs = || source.table_configs.iter();
-    configs().all(|config| config.write == Write::Merge)
+    configs().all(|config| config.write == Write::Merge && !source.tracks_changes(config))
         && (configs().all(|config| config.recipe.groups()) || !configs().any(|config| config.recipe.groups()))
         && !source.change.follows()
         && source.split.is_none()
@@ -145,7 +145,7 @@ pub(super) fn convert_in_order(
     let would_overtake = |index: usize, portion: &Portion| {
         let file = &files[index];
         let bound = file.parts.get(&Heading::of(&file.input.file, &portion.part));
-        let Some(bound) = bound.filter(|bound| bound.write == Write::Merge) else { return false };
+        let Some(bound) = bound.filter(|bound| bound.write.goes_by_keys()) else { return false };
         let next = (&bound.table, bound.conversion.layout());
         let is_new_file = last_file.replace(index) != Some(index);
         let overtakes = open.iter().any(|other: &(_, _)| *other != next && (is_new_file || other.0 == next.0));

@@ -1,12 +1,13 @@
 //! A load's way into a sink that takes rows: a transaction on its tables, or the outbox of a stream.
 
+use super::convert::BoundPart;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use landfall_core::{Error, Receipt, Result, TableSchema};
+use landfall_core::{Error, Receipt, Result, Write};
 use landfall_sink::{
-    BeginError, Chunk, Commit, MessageEncoder, Origin, Outbox, Plan, ReceiptLog, Refusal, RowQueries, Sink, StreamSink,
-    TableSink, TableTransaction,
+    BeginError, ChangeEncoder, Chunk, Commit, MessageEncoder, Origin, Outbox, Plan, ReceiptLog, Refusal, RowQueries,
+    Sink, StreamSink, TableSink, TableTransaction,
 };
 
 pub(super) enum Transaction {
@@ -92,7 +93,13 @@ pub(super) enum Encoders {
 }
 
 impl Encoders {
-    pub fn for_table(&self, table: &str, layout: &Arc<TableSchema>) -> Result<Encoder> {
+    pub fn for_part(&self, part: &BoundPart) -> Result<Encoder> {
+        let table = &part.table;
+        let layout = part.conversion.layout();
+        if let Some(rules) = &part.changes {
+            let is_history = part.write == Write::History;
+            return Ok(Encoder::Changes(Box::new(ChangeEncoder::new(table, layout, rules, is_history))));
+        }
         match self {
             Self::Tables(sink) => sink.encoder(table, layout).map(Encoder::Rows),
             Self::Stream(sink) => Ok(Encoder::Messages(Box::new(sink.encoder(table, layout)?))),
@@ -102,14 +109,20 @@ impl Encoders {
 
 pub(super) enum Encoder {
     Rows(Box<dyn landfall_sink::Encoder>),
+    Changes(Box<ChangeEncoder>),
     Messages(Box<MessageEncoder>),
 }
 
 impl Encoder {
-    /// A message names its row by `origin`, whichever audit columns the row has.
-    pub fn push(&mut self, batch: &RecordBatch, origin: &Origin<'_>) -> Result<()> {
+    /// A message names its row by `origin`, whichever audit columns the row has. `deletes` are the rows that delete their
+    /// keys.
+    pub fn push(&mut self, batch: &RecordBatch, deletes: &[usize], origin: &Origin<'_>) -> Result<()> {
         match self {
             Self::Rows(encoder) => encoder.push(batch),
+            Self::Changes(encoder) => {
+                encoder.push(batch, deletes);
+                Ok(())
+            }
             Self::Messages(encoder) => encoder.push(batch, origin),
         }
     }
@@ -118,6 +131,7 @@ impl Encoder {
     pub fn may_be_refused(&self) -> bool {
         match self {
             Self::Rows(encoder) => encoder.may_be_refused(),
+            Self::Changes(_) => true,
             Self::Messages(_) => false,
         }
     }
@@ -125,6 +139,7 @@ impl Encoder {
     pub fn finish(self) -> Result<Chunk> {
         match self {
             Self::Rows(encoder) => encoder.finish(),
+            Self::Changes(encoder) => encoder.finish(),
             Self::Messages(encoder) => Ok(encoder.finish()),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use landfall_core::{Action, Receipt, Result, Write, fault, reject_batch};
+use landfall_core::{Action, Receipt, Result, fault, reject_batch};
 use landfall_sink::{BeginError, Plan};
 
 use super::{
@@ -55,7 +55,8 @@ impl Load<'_> {
         let shared = files.clone();
         let encoders = transaction.as_deref().map(Transaction::encoders);
         let inputs = files.iter().map(|file| file.input.clone()).collect();
-        let convert = if self.source.table_configs.any_write(Write::Merge) { convert_in_order } else { convert };
+        let goes_by_keys = self.source.table_configs.iter().any(|it| it.write.goes_by_keys());
+        let convert = if goes_by_keys { convert_in_order } else { convert };
         let spool_dir = self.source.spool_dir.clone();
         let share_bytes = self.workers.share_bytes();
         let work = move |job| convert(job, &shared, encoders.as_ref(), &mut RejectSpool::new(&spool_dir, share_bytes));

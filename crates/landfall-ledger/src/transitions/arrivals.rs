@@ -13,8 +13,7 @@ use crate::{
 const CHANGED_WHILE_SETTLING: &str = "The file changed before it had settled; only this last version was read.";
 
 /// The columns that a row of the queue takes from its version.
-const QUEUED_COLUMNS: &str =
-    "seq, source, sink, size, modified_seconds, modified_nanos, seen_at, updated_at, first_claimed_at, error";
+const QUEUED_COLUMNS: &str = "seq, source, sink, size, modified_seconds, modified_nanos, seen_at, updated_at, first_claimed_at, error, name_rank";
 
 /// The new versions that one batch of a scan has found.
 pub(crate) struct Discovery<'a> {
@@ -31,6 +30,7 @@ pub(crate) struct NewVersion {
     pub version: FileVersion,
     /// How often its path has changed while it was settling.
     pub changes: i64,
+    pub name_rank: Option<i64>,
 }
 
 pub(super) async fn discover(session: &mut Session, discovery: &Discovery<'_>) -> Result<u64> {
@@ -42,7 +42,7 @@ pub(super) async fn discover(session: &mut Session, discovery: &Discovery<'_>) -
     for new in versions {
         let notice = (new.changes > 0).then_some(CHANGED_WHILE_SETTLING);
         let mut row = version_params(lane, new.id, &new.version);
-        row.extend(params![1_i64, "unfinished", now_ms, now_ms]);
+        row.extend(params![1_i64, "unfinished", now_ms, now_ms, new.name_rank]);
         row.push(json(&notice.as_slice())?);
         rows.push(row);
     }
@@ -53,9 +53,9 @@ pub(super) async fn discover(session: &mut Session, discovery: &Discovery<'_>) -
     let renewed = ["state", "seen_at", "updated_at", "error", "loaded", "rejected", "skipped", "same_as", "disposal"];
     let renew = |column| format!("{column} = CASE WHEN {stays} THEN known.{column} ELSE excluded.{column} END");
     let sql = format!(
-        "INSERT INTO _landfall_versions AS known ({VERSION_COLUMNS}, latest, state, seen_at, updated_at, notices_json)
+        "INSERT INTO _landfall_versions AS known ({VERSION_COLUMNS}, latest, state, seen_at, updated_at, name_rank, notices_json)
          VALUES {{rows}} ON CONFLICT (path_hash, file_id, source, sink) DO UPDATE
-         SET latest = 1, tidied = 0, tidy_at = 0, {}",
+         SET latest = 1, tidied = 0, tidy_at = 0, name_rank = COALESCE(excluded.name_rank, known.name_rank), {}",
         renewed.map(renew).join(", ")
     );
     session.insert_batch(&sql, &rows).await?;

@@ -124,7 +124,7 @@ pub(super) async fn skip(session: &mut Session, seq: i64) -> Result<u64> {
 
 pub(super) async fn land(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<u64> {
     const OUTCOME: &str = "state, updated_at, receipt, loaded, rejected, skipped, disposal, content_key, same_as, \
-                           origin_hash, content_json, tables_json, notices_json";
+                           origin_hash, name_rank, content_json, tables_json, notices_json";
     let mut rows = Vec::with_capacity(receipt.files.len());
     let loaded = receipt.files.iter().map(|file| (file, FileState::Loaded, None));
     let copies = receipt.copies.iter().map(|file| (file, FileState::Skipped, file.content.continues));
@@ -136,7 +136,7 @@ pub(super) async fn land(session: &mut Session, lane: &Lane, receipt: &Receipt) 
         row.extend(params![0_i64, state.as_str(), receipt.at.timestamp_millis(), receipt.number]);
         row.extend(params![counts.loaded, counts.rejected, counts.skipped]);
         row.extend(params![(!file.stays).then_some("landed"), text_hash(content.key())]);
-        row.extend(params![same_as, content.origin.as_deref().map(text_hash)]);
+        row.extend(params![same_as, content.origin.as_deref().map(text_hash), content.name_rank]);
         row.extend([json(&content)?, json(&file.tables)?, json(&file.notices)?]);
         rows.push(row);
     }

@@ -71,7 +71,7 @@ impl<'a> Subject<'a> {
 
     fn discovery(&self) -> Discovery<'_> {
         let version = version("a", 1, 1);
-        let versions = vec![NewVersion { id: version.id("s"), version, changes: 0 }];
+        let versions = vec![NewVersion { name_rank: None, id: version.id("s"), version, changes: 0 }];
         Discovery { lane: &self.lane, versions, now_ms: 1, settle: Duration::ZERO, is_held: false }
     }
 

@@ -46,6 +46,11 @@ impl Amended {
         Self { names: names.map(String::from).collect(), unescaped, cells, rows: records }
     }
 
+    /// Selects the rows with these indexes, with all their columns.
+    pub fn of_rows(batch: &RawBatch<'_>, rows: impl Iterator<Item = u32>) -> Self {
+        Self::new(batch, rows.map(|index| (index, 0)), |column| Some(&batch.names[column]), &[])
+    }
+
     pub fn over<'a>(&'a self, batch: &RawBatch<'a>) -> RawBatch<'a> {
         let Self { names, unescaped, cells, rows } = self;
         RawBatch { names, unescaped, cells, arrays: &[], rows, ..*batch }

@@ -1,6 +1,7 @@
 //! One raw batch is filtered, given its derived columns and typed, in that order. So a record that the filter leaves
 //! out is not rejected for what it has in other columns.
 
+use super::stage::Answers;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -29,6 +30,7 @@ pub struct Stamp<'a> {
 pub struct Conversion {
     pub(super) binding: Binding,
     pub(super) filter: Option<BoundCondition>,
+    pub(super) deletion: Option<BoundCondition>,
     pub(super) derivation: Option<BoundStage>,
     pub(super) formulas: Arc<[Arc<Formula>]>,
     /// These are the file's names. `remaining` gives what each is called beside the derived columns, or `None` if a
@@ -45,6 +47,8 @@ pub struct Conversion {
 pub struct Converted {
     /// Under `group`, these rows go to [`Members`] rather than to the table.
     pub shaped: Shaped,
+    /// These rows of `shaped` delete their keys. They are in order.
+    pub deletes: Vec<usize>,
     /// This many records became neither rows nor rejects.
     pub left_out: u64,
     pub notice: Option<&'static str>,
@@ -79,13 +83,15 @@ impl Conversion {
     /// Converts a batch. Returns `None` if the sample was not enough; see [`Applied::NeedsWiderSchema`].
     pub fn apply(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Converted>> {
         let rejects = if self.mask.is_some() { &[] } else { batch.rejects };
-        let Some(mut shaped) = self.filter_and_shape(&RawBatch { rejects, ..*batch }, stamp)? else { return Ok(None) };
+        let Some((mut shaped, deletes)) = self.filter_and_shape(&RawBatch { rejects, ..*batch }, stamp)? else {
+            return Ok(None);
+        };
         if self.mask.is_some() && !(shaped.rejects.is_empty() && batch.rejects.is_empty()) {
             self.record_texts(batch).mask(&mut shaped.rejects);
         }
         let notice = self.group.as_ref().map(|group| group.drop_null_keys(&mut shaped)).transpose()?.flatten();
         let left_out = batch.rows.len() + batch.rejects.len() - shaped.accepted.len() - shaped.rejects.len();
-        Ok(Some(Converted { shaped, left_out: left_out as u64, notice }))
+        Ok(Some(Converted { shaped, deletes, left_out: left_out as u64, notice }))
     }
 
     /// Makes a batch of all of `rows` without their text. Gives nothing if [`Self::apply`] must see them.
@@ -93,18 +99,33 @@ impl Conversion {
         if self.is_plain() { self.binding.adopt(rows, &stamp.file) } else { Ok(None) }
     }
 
-    /// Tells whether there is no filter, no derived column and no grouping.
+    /// Tells whether there is no condition, no derived column and no grouping.
     pub fn is_plain(&self) -> bool {
-        self.filter.is_none() && self.derivation.is_none() && self.group.is_none()
+        self.filter.is_none() && self.deletion.is_none() && self.derivation.is_none() && self.group.is_none()
     }
 
-    fn filter_and_shape(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Shaped>> {
-        let Some(filter) = &self.filter else { return self.derive_and_shape(batch, stamp) };
+    /// Also returns the rows that delete their keys.
+    fn filter_and_shape(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<(Shaped, Vec<usize>)>> {
+        let Some(filter) = &self.filter else { return self.mark_and_shape(batch, stamp) };
         let Some((kept, rejects)) = filter.test(batch, stamp)? else { return Ok(None) };
-        let filtered =
-            Amended::new(batch, kept.iter().map(|index| (*index, 0)), |column| Some(&batch.names[column]), &[]);
-        let shaped = self.derive_and_shape(&filtered.over(batch), stamp)?;
-        Ok(shaped.map(|shaped| map_to_whole_batch(shaped, |index| kept[index], rejects)))
+        let shaped = self.mark_and_shape(&Amended::of_rows(batch, kept.iter().copied()).over(batch), stamp)?;
+        Ok(shaped.map(|(shaped, deletes)| (map_to_whole_batch(shaped, |index| kept[index], rejects), deletes)))
+    }
+
+    fn mark_and_shape(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<(Shaped, Vec<usize>)>> {
+        let Some(deletion) = &self.deletion else {
+            return Ok(self.derive_and_shape(batch, stamp)?.map(|shaped| (shaped, Vec::new())));
+        };
+        let Some(Answers { rows, rejects }) = deletion.answers(batch, stamp)? else { return Ok(None) };
+        let shaped = if rejects.is_empty() {
+            self.derive_and_shape(batch, stamp)?
+        } else {
+            self.derive_and_shape(&Amended::of_rows(batch, rows.iter().map(|(index, _)| *index)).over(batch), stamp)?
+        };
+        Ok(shaped.map(|shaped| {
+            let deletes = (0..shaped.accepted.len()).filter(|row| rows[shaped.accepted[*row] as usize].1).collect();
+            (map_to_whole_batch(shaped, |index| rows[index].0, rejects), deletes)
+        }))
     }
 
     fn derive_and_shape(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Shaped>> {

@@ -6,6 +6,7 @@
 //!
 //! A sink sees only what goes to the table, so its reasons need no masking.
 
+use crate::names::loose;
 use std::collections::{HashMap, HashSet};
 
 use landfall_core::{Cell, CellKind, RawBatch, Reject, RejectCode, excerpt, values::write_json_string};
@@ -48,6 +49,13 @@ impl Mask {
             mask.is_shown.push(column.is_some());
         }
         mask
+    }
+
+    /// Shows a column that does not land, and yet is no secret.
+    pub fn show(&mut self, name: &str) {
+        for (own, is_shown) in self.names.iter().zip(&mut self.is_shown) {
+            *is_shown |= loose(own) == loose(name);
+        }
     }
 
     pub fn hides_any(&self) -> bool {

@@ -6,6 +6,7 @@
 
 mod amended;
 mod conversion;
+mod deletion;
 mod formula;
 mod group;
 mod mask;
@@ -15,6 +16,7 @@ mod stage;
 #[cfg(test)]
 mod tests;
 
+use landfall_core::options::invalid;
 use std::sync::Arc;
 
 use chrono_tz::Tz;
@@ -33,6 +35,7 @@ pub use self::{
     stage::{BoundCondition, Condition},
 };
 use self::{
+    deletion::Deletion,
     formula::Formulas,
     group::{GroupSettings, Grouping},
     mask::{Mask, RejectText},
@@ -52,6 +55,7 @@ pub struct RecipeSettings {
     shape: ShapeSettings,
     group: Option<GroupSettings>,
     filter: Option<Text>,
+    delete_when: Option<Text>,
     reject_text: Option<RejectText>,
 }
 
@@ -66,9 +70,20 @@ impl RecipeSettings {
         Self {
             group,
             filter: self.filter.or(base.filter),
+            delete_when: self.delete_when.or(base.delete_when),
             reject_text: self.reject_text.or(base.reject_text),
             shape: self.shape.over(base.shape),
         }
+    }
+
+    /// Whether `delete_when` is set.
+    pub fn deletes(&self) -> bool {
+        self.delete_when.is_some()
+    }
+
+    /// Makes these the settings of a table that has no keys to delete.
+    pub fn delete_nothing(&mut self) {
+        self.delete_when = None;
     }
 
     /// Whether `column_names` is `"original"`.
@@ -90,6 +105,7 @@ pub struct Recipe {
     audit: Vec<AuditColumn>,
     formulas: Formulas,
     filter: Option<Condition>,
+    deletion: Option<Deletion>,
     derivation: Option<Stage>,
     grouping: Option<Arc<Grouping>>,
     reject_text: RejectText,
@@ -121,8 +137,13 @@ impl Recipe {
         let hides_columns =
             !shape.selection.keeps_all() || formulas.derived.iter().any(|formula| formula.uses_itself());
         let filter = settings.filter.map(|Text(sql)| Condition::new(&formulas, "filter", &sql));
+        let delete_when = settings.delete_when.map(|Text(sql)| Condition::new(&formulas, "delete_when", &sql));
+        if delete_when.is_some() && grouping.is_some() {
+            return Err(invalid("delete_when", "this tests records, and under `group` a row has several; remove one"));
+        }
         Ok(Self {
             filter: filter.transpose()?,
+            deletion: delete_when.transpose()?.map(|condition| Deletion::new(condition, &mut shape)),
             derivation: Stage::deriving(&formulas)?,
             shape,
             audit,
@@ -257,6 +278,21 @@ impl Recipe {
         Ok(conversion)
     }
 
+    /// Has a `conversion` that [`Self::bind`] made with the same arguments mark the records that `delete_when` holds for.
+    pub fn bind_deletion(
+        &self,
+        conversion: &mut Conversion,
+        tables: (Option<&TableSchema>, &TableSchema),
+        profile: &Profile,
+        coverage: Coverage,
+        is_snapshot: bool,
+    ) -> Result<()> {
+        if let Some(deletion) = &self.deletion {
+            conversion.deletion = deletion.bind(tables, profile, coverage, is_snapshot)?;
+        }
+        Ok(())
+    }
+
     fn bind_records(
         &self,
         beside: Option<&Conversion>,
@@ -280,10 +316,22 @@ impl Recipe {
         let formulas = self.formulas.derived.clone();
         let names = profile.names.clone();
         let remaining = self.formulas.remaining(&names);
-        let mask = Mask::new(&names, &remaining, formulas.len(), &binding);
+        let mut mask = Mask::new(&names, &remaining, formulas.len(), &binding);
+        self.deletion.iter().flat_map(|it| &it.operations).for_each(|name| mask.show(name));
         let is_masked = self.masks() || self.reject_text == RejectText::Masked && mask.hides_any();
         let mask = is_masked.then_some(mask);
-        Ok(Conversion { binding, filter, derivation, formulas, names, remaining, mask, group: None, notices })
+        Ok(Conversion {
+            binding,
+            filter,
+            deletion: None,
+            derivation,
+            formulas,
+            names,
+            remaining,
+            mask,
+            group: None,
+            notices,
+        })
     }
 }
 

@@ -323,6 +323,11 @@ impl Condition {
         Stage::new(&[all.parse(key, sql)?], all).map(Self)
     }
 
+    /// Lists the columns of a file that it uses, also through derived ones.
+    pub(super) fn inputs(&self) -> &[String] {
+        &self.0.inputs
+    }
+
     /// See [`Shape::bind`].
     pub fn bind(
         &self,
@@ -339,13 +344,28 @@ impl BoundCondition {
     /// Returns the indexes of the records for which the condition holds, and a reject for each record on which
     /// evaluating it fails. Returns `None` if the file must be profiled in full.
     pub fn test(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<(Vec<u32>, Vec<Reject>)>> {
+        Ok(self.answers(batch, stamp)?.map(|Answers { rows, rejects }| {
+            (rows.into_iter().filter(|(_, holds)| *holds).map(|(index, _)| index).collect(), rejects)
+        }))
+    }
+
+    /// Does what [`Self::test`] does, and also names the records for which the condition is false or null.
+    pub(super) fn answers(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Answers>> {
         if batch.rows.is_empty() {
-            return Ok(Some(Default::default()));
+            return Ok(Some(Answers::default()));
         }
         Ok(self.0.evaluate(batch, stamp)?.map(|Evaluation { rows, values, rejects }| {
             let answers = values.last().and_then(|answers| answers.as_boolean_opt());
             let holds = |position| answers.is_some_and(|it: &BooleanArray| it.is_valid(position) && it.value(position));
-            (rows.into_iter().filter(|(_, position)| holds(*position)).map(|(index, _)| index).collect(), rejects)
+            Answers { rows: rows.into_iter().map(|(index, position)| (index, holds(position))).collect(), rejects }
         }))
     }
+}
+
+/// What a condition says of a batch.
+#[derive(Default)]
+pub(super) struct Answers {
+    /// Each record that was not rejected has its index here, and whether the condition holds.
+    pub rows: Vec<(u32, bool)>,
+    pub rejects: Vec<Reject>,
 }

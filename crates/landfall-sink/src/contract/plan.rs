@@ -1,5 +1,7 @@
 //! All that a change does to tables besides adding rows. A sink gets it whole when the change begins.
 
+use std::{path::PathBuf, sync::Arc};
+
 use landfall_core::{Error, FileId, LoadId, TableSchema};
 
 /// A sink carries a plan out in this order: it shapes the tables, makes the removals, and applies the write modes.
@@ -52,6 +54,27 @@ pub enum WriteMode {
         /// into an encoder before they meet the next.
         has_several_files: bool,
     },
+    /// The rows are one file's changes to keys, and come from a [`ChangeEncoder`](crate::ChangeEncoder). The table must
+    /// have `_file_id`. It gets a version for each change if it has a [history](TableSchema::history), and is merged
+    /// into if not. The commit sets its `keys_added`. Only a sink that merges is given this mode.
+    Changes(Arc<ChangeRules>),
+}
+
+/// How one file's rows change the keys of a table. The outcome is the same in whatever order the files come.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ChangeRules {
+    pub keys: Vec<String>,
+    /// Of two changes to a key, the one with the greater value here is the later. Their files' ranks settle a tie.
+    pub version_column: Option<String>,
+    pub file: FileId,
+    /// The files in the table that rank above it.
+    pub newer: Vec<FileId>,
+    /// The time from which its rows hold in a history, unless they have versions: microseconds, or a counter.
+    pub time: i64,
+    /// The keys that the file lacks are deleted.
+    pub is_snapshot: bool,
+    /// The keys of a large snapshot are kept here until its end.
+    pub spool_dir: PathBuf,
 }
 
 /// Takes the rows and rejects of some files out of a table, which need not be among the plan's tables. A table that is

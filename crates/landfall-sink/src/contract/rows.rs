@@ -25,6 +25,10 @@ impl Chunk {
         Self(Box::new(payload))
     }
 
+    pub fn is<T: Any>(&self) -> bool {
+        self.0.is::<T>()
+    }
+
     pub fn open<T: Any>(self) -> Result<T> {
         self.0.downcast().map(|payload| *payload).map_err(|_| Error::setup("rows were encoded for another sink"))
     }

@@ -148,7 +148,7 @@ pub struct Design {
     /// The schema that [`TableSink::describe`] gave.
     pub current: Option<TableSchema>,
     pub wanted: TableSchema,
-    /// The columns that rows are merged on, if they are.
+    /// The columns that rows are looked up by, if they are.
     pub keys: Vec<String>,
 }
 

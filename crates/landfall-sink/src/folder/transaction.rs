@@ -89,7 +89,7 @@ impl FolderTransaction {
             match table.write {
                 WriteMode::Append => {}
                 WriteMode::Overwrite => self.remove_all_rows(table).await?,
-                WriteMode::Merge { .. } => return Err(cannot_merge(&table.name).into()),
+                WriteMode::Merge { .. } | WriteMode::Changes(_) => return Err(cannot_merge(&table.name).into()),
             }
         }
         if self.lake.table_format.log().is_some() {

@@ -1,4 +1,4 @@
-//! Makes the tables of the sink's identity, receipts and checkpoints, and reads the identity.
+//! Makes the tables of the sink's bookkeeping, and reads the identity.
 //!
 //! Writers take turns through an advisory lock, which needs no privilege and never holds up a reader or a vacuum.
 //! Their transactions are `READ COMMITTED`, whatever the database's default, so that what they read once they have
@@ -13,8 +13,7 @@ use super::{
 use crate::{
     bookkeeping::{FORMAT, check_format},
     sql::{
-        Connection,
-        checkpoints::CHECKPOINTS,
+        Connection, OwnTable,
         receipts::{RECEIPTS, SINK, identity_is_gone},
     },
 };
@@ -133,7 +132,19 @@ pub fn definition(schemas: &Schemas, identity: &str) -> String {
     )
 }
 
-pub fn checkpoints_definition(schemas: &Schemas) -> String {
-    let checkpoints = schemas.own(CHECKPOINTS);
-    format!("CREATE TABLE IF NOT EXISTS {checkpoints}\n    (name text PRIMARY KEY, content bytea NOT NULL);\n")
+/// Waits until no other transaction may make or change `table`.
+pub async fn lock_own_table(connection: &mut PostgresSession, table: OwnTable) -> Result<()> {
+    let key = key_of(&connection.schemas.own(table.name()));
+    connection.run(format!("SELECT pg_advisory_xact_lock({key})")).await
+}
+
+pub fn definition_of(schemas: &Schemas, table: OwnTable) -> String {
+    let columns = match table {
+        OwnTable::Checkpoints => "name text PRIMARY KEY, content bytea NOT NULL",
+        OwnTable::Marks => {
+            "table_name text, at bigint, id text, file_id bigint NOT NULL, is_snapshot bigint NOT NULL,\n     \
+             hashes bytea NOT NULL, times bytea NOT NULL, PRIMARY KEY (table_name, at, id)"
+        }
+    };
+    format!("CREATE TABLE IF NOT EXISTS {}\n    ({columns});\n", schemas.own(table.name()))
 }

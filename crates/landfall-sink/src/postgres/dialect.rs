@@ -27,10 +27,10 @@ use super::{
 use crate::{
     Abilities, Capabilities, ConnectionPool, Design, Encoder, OwnerDdl, Refusal,
     sql::{
-        BulkWriter, Connection, Deadlines, DecodeAs, Dialect, Locks, Parameter, RowLock, Rows, Table, bind_all,
+        BulkWriter, Connection, Deadlines, DecodeAs, Dialect, Locks, OwnTable, Parameter, RowLock, Rows, Table,
+        bind_all,
         catalog::{CatalogColumn, changed_meanwhile},
-        checkpoints::CHECKPOINTS,
-        finish,
+        ending_savepoint, finish,
         merge::{MergeCounts, MergeSpec},
     },
     table::{check_name, error_table},
@@ -243,6 +243,16 @@ impl Dialect for Postgres {
         copy::write(connection, &table, rows, merge).await
     }
 
+    async fn join(
+        &self,
+        connection: &mut PostgresSession,
+        merge: &Merge,
+        rows: CopyEncoder,
+        write: &(dyn for<'r> Fn(&'r str) -> String + Send + Sync),
+    ) -> Result<Vec<Option<String>>> {
+        merge.join(connection, &rows, write).await
+    }
+
     async fn write_rejects(
         &self,
         connection: &mut PostgresSession,
@@ -272,6 +282,7 @@ impl Connection for PostgresSession {
     type Row = PgRow;
 
     const TEXT_TYPE: &'static str = "TEXT";
+    const TABLES_IGNORE_CASE: bool = false;
 
     fn placeholder(number: usize) -> String {
         format!("${number}")
@@ -328,14 +339,19 @@ impl Connection for PostgresSession {
         Ok(identity)
     }
 
-    async fn has_checkpoints(&mut self) -> Result<bool> {
+    async fn has_own_table(&mut self, table: OwnTable) -> Result<bool> {
         let schema = self.schemas.meta.clone();
-        bookkeeping::has_table(self, &schema, CHECKPOINTS).await
+        bookkeeping::has_table(self, &schema, table.name()).await
     }
 
-    async fn create_checkpoints(&mut self) -> Result<()> {
-        bookkeeping::require_ddl(self, CHECKPOINTS)?;
-        self.run(bookkeeping::checkpoints_definition(&self.schemas)).await
+    async fn create_own_table(&mut self, table: OwnTable) -> Result<()> {
+        bookkeeping::require_ddl(self, table.name())?;
+        self.run(bookkeeping::definition_of(&self.schemas, table)).await
+    }
+
+    async fn end_savepoint(&mut self, name: &str, keeps_changes: bool) -> Result<()> {
+        self.has_savepoint = false;
+        self.run(ending_savepoint(name, keeps_changes)).await
     }
 
     fn locks(&mut self) -> Option<&mut dyn Locks> {
@@ -352,6 +368,10 @@ impl Connection for PostgresSession {
 impl Locks for PostgresSession {
     async fn lock_rows(&mut self, table: &str, lock: RowLock) -> Result<()> {
         locks::lock_rows(self, table, lock).await
+    }
+
+    async fn lock_own_table(&mut self, table: OwnTable) -> Result<()> {
+        bookkeeping::lock_own_table(self, table).await
     }
 
     async fn lock_receipts(&mut self) -> Result<()> {

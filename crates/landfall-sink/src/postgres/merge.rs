@@ -174,6 +174,24 @@ impl Merge {
         Ok(Ok(()))
     }
 
+    /// See [`Dialect::join`](crate::sql::Dialect::join).
+    pub async fn join(
+        &self,
+        connection: &mut PostgresSession,
+        rows: &CopyEncoder,
+        write: &(dyn for<'r> Fn(&'r str) -> String + Send + Sync),
+    ) -> Result<Vec<Option<String>>> {
+        // A subquery hides each array's length from the planner, which would otherwise read the whole table for a chunk.
+        let values = rows.layout.fields().enumerate().map(|(at, (name, _))| {
+            let bare = self.bare_types.get(&*stored_column(name)).map_or("bigint", String::as_str);
+            format!("unnest((SELECT ${}))::{bare} AS c{at}", at + 1)
+        });
+        let statement = write(&format!("(SELECT {})", list(values, ", ")));
+        let arrays = arrays::of(rows, 0..rows.row_count());
+        let answers = bound(statement, &arrays).fetch_all(&mut connection.raw).await.map_err(classify)?;
+        answers.iter().map(|row| sqlx::Row::try_get(row, 0).map_err(classify)).collect()
+    }
+
     /// Whether two rows of the window may have the same key.
     fn repeats_key(&self, rows: &CopyEncoder, window: &Range<usize>) -> Result<bool> {
         let positions = self.spec.key_positions(&rows.layout)?;

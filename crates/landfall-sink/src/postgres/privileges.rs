@@ -11,8 +11,7 @@ use super::{
 use crate::{
     Design,
     sql::{
-        checkpoints::CHECKPOINTS,
-        quote,
+        OwnTable, quote,
         receipts::{RECEIPTS, SINK},
     },
     table::Changes,
@@ -30,9 +29,9 @@ pub fn for_bookkeeping(schemas: &Schemas) -> [Need; 2] {
     [(schemas.own(SINK), &["SELECT"]), (schemas.own(RECEIPTS), &["SELECT", "INSERT"])]
 }
 
-/// A sink that lacks these still loads, so no probe asks for them.
-pub fn for_checkpoints(schemas: &Schemas) -> [Need; 1] {
-    [(schemas.own(CHECKPOINTS), TO_APPEND)]
+/// Most loads need none of these, so no probe asks for them.
+pub fn for_own_table(schemas: &Schemas, table: OwnTable) -> [Need; 1] {
+    [(schemas.own(table.name()), TO_APPEND)]
 }
 
 pub fn for_table(schemas: &Schemas, Design { name, keys, .. }: &Design) -> [Need; 2] {

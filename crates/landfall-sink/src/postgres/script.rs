@@ -3,6 +3,7 @@
 //! It can be run again, and written before the role exists: what the server can tell only makes it more exact. Names
 //! stand in quotes and never in comments, which a line end in one would break out of.
 
+use crate::sql::OwnTable;
 use landfall_core::{ColumnType, Result, reject_layout};
 use landfall_postgres::literal;
 
@@ -55,9 +56,11 @@ pub async fn write(server: &Server, tables: &[Design]) -> Result<String> {
     }
     script += "\n-- The record of what has landed. Back it up and restore it together with the data.\n";
     script += &bookkeeping::definition(&schemas, "gen_random_uuid()::text");
-    script += &bookkeeping::checkpoints_definition(&schemas);
     script += &grants(privileges::for_bookkeeping(&schemas), role);
-    script += &grants(privileges::for_checkpoints(&schemas), role);
+    for table in [OwnTable::Checkpoints, OwnTable::Marks] {
+        script += &bookkeeping::definition_of(&schemas, table);
+        script += &grants(privileges::for_own_table(&schemas, table), role);
+    }
     for design in tables {
         let existing = match &mut connection {
             Some(connection) => DEADLINES.read(look_at(connection, design)).await?,

@@ -5,7 +5,9 @@
 
 use std::collections::HashMap;
 
-use landfall_core::{AuditColumn, Column, ColumnType, Error, Origin, Result, TableSchema, excerpt, reject_layout};
+use landfall_core::{
+    AuditColumn, Column, ColumnType, Error, History, Origin, Result, TableSchema, excerpt, reject_layout,
+};
 
 use super::{Connection, Table};
 use crate::table::{self, ERROR_SUFFIX, FILE_ID};
@@ -47,8 +49,9 @@ pub fn reconcile(table: &str, found: &[CatalogColumn], recorded: Option<&TableSc
     }
     let known = recorded.iter().flat_map(|schema| &schema.columns);
     let known: HashMap<&str, &Column> = known.map(|column| (column.name.as_str(), column)).collect();
-    let mut schema = TableSchema::default();
-    for found in found {
+    let mut schema = TableSchema { history: history_in(found), ..TableSchema::default() };
+    let own = Vec::from_iter(schema.history.into_iter().flat_map(History::fields).map(|(name, _)| name));
+    for found in found.iter().filter(|found| !own.contains(&found.column.name.as_str())) {
         match (found.audit(), known.get(found.column.name.as_str())) {
             (Some(audit), None) => schema.audit.push(audit),
             (_, Some(&known)) if found.agrees_with(known) => {
@@ -58,6 +61,13 @@ pub fn reconcile(table: &str, found: &[CatalogColumn], recorded: Option<&TableSc
         }
     }
     Ok(schema)
+}
+
+/// A table keeps a history if it has all those columns, with their types.
+fn history_in(found: &[CatalogColumn]) -> Option<History> {
+    let type_of = |name: &str| found.iter().find(|it| it.column.name == name).map(|it| it.column.column_type);
+    let history = History { clock: type_of(History::VALID_FROM)? };
+    history.fields().iter().all(|(name, column_type)| type_of(name) == Some(*column_type)).then_some(history)
 }
 
 pub fn takes_rejects(found: &[CatalogColumn]) -> bool {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use async_trait::async_trait;
 use landfall_core::{LoadId, Result};
 
-use super::{Connection, Dialect, Parameter, SqlSink, finish, list};
+use super::{Connection, Dialect, OwnTable, Parameter, SqlSink, finish, list};
 use crate::CheckpointStore;
 
 /// Its columns are `name`, which is its key, and `content`.
@@ -29,7 +29,7 @@ impl<D: Dialect> CheckpointStore for SqlSink<D> {
 
 async fn read<C: Connection>(connection: &mut C, names: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
     let mut found = HashMap::new();
-    if connection.has_checkpoints().await? {
+    if connection.has_own_table(OwnTable::Checkpoints).await? {
         let table = connection.own_table(CHECKPOINTS);
         for some in names.chunks(NAMES_PER_QUERY) {
             let wanted = list((1..=some.len()).map(C::placeholder), ", ");
@@ -44,10 +44,10 @@ async fn read<C: Connection>(connection: &mut C, names: &[String]) -> Result<Vec
 async fn write<C: Connection>(connection: &mut C, name: &str, content: Vec<u8>) -> Result<()> {
     // Writers take turns, or two could make the table, or insert one name, at once.
     if let Some(locks) = connection.locks() {
-        locks.lock_receipts().await?;
+        locks.lock_own_table(OwnTable::Checkpoints).await?;
     }
-    if !connection.has_checkpoints().await? {
-        connection.create_checkpoints().await?;
+    if !connection.has_own_table(OwnTable::Checkpoints).await? {
+        connection.create_own_table(OwnTable::Checkpoints).await?;
     }
     let table = connection.own_table(CHECKPOINTS);
     let delete = format!("DELETE FROM {table} WHERE name = {}", C::placeholder(1));

@@ -26,6 +26,27 @@ pub enum Table<'a> {
     Rejects(&'a str),
 }
 
+/// A table of the bookkeeping that is made when it is first needed.
+#[derive(Clone, Copy)]
+pub enum OwnTable {
+    Checkpoints,
+    Marks,
+}
+
+impl OwnTable {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Checkpoints => super::checkpoints::CHECKPOINTS,
+            Self::Marks => super::keyed::marks::MARKS,
+        }
+    }
+}
+
+/// Writes the statements of [`Connection::end_savepoint`].
+pub fn ending_savepoint(name: &str, keeps_changes: bool) -> String {
+    if keeps_changes { format!("RELEASE {name}") } else { format!("ROLLBACK TO {name}; RELEASE {name}") }
+}
+
 /// Which rows of a table a change may touch.
 #[derive(Clone, Copy)]
 pub enum RowLock {
@@ -120,6 +141,17 @@ pub trait Dialect: Sized + Send + Sync + 'static {
         merge: Option<&mut Self::Merge>,
     ) -> Result<Vec<Refusal>>;
 
+    /// Runs the statement that `write` makes of the name of a relation with `rows`, whose columns are `c0`, `c1` and so
+    /// on. Each has the type of the column of its name in the table of `merge`, or else is an integer. Returns the
+    /// statement's one column of text.
+    async fn join(
+        &self,
+        connection: &mut Self::Connection,
+        merge: &Self::Merge,
+        rows: Self::Rows,
+        write: &(dyn for<'r> Fn(&'r str) -> String + Send + Sync),
+    ) -> Result<Vec<Option<String>>>;
+
     async fn write_rejects(
         &self,
         connection: &mut Self::Connection,
@@ -134,12 +166,16 @@ pub trait Connection: Send + 'static {
     /// The driver's row.
     type Row: DecodeAs<(String,)>
         + DecodeAs<(String, Vec<u8>)>
+        + DecodeAs<(Vec<u8>, Vec<u8>)>
+        + DecodeAs<(String, i64, i64, i64)>
         + DecodeAs<(i64,)>
         + DecodeAs<(bool,)>
         + DecodeAs<FileCount>;
 
     /// The type that a `CAST` names to turn any value into text.
     const TEXT_TYPE: &'static str;
+    /// Whether `Orders` and `orders` are one table.
+    const TABLES_IGNORE_CASE: bool;
 
     /// Spells the placeholder of a parameter. They count from 1, and are used in order.
     fn placeholder(number: usize) -> String;
@@ -171,11 +207,13 @@ pub trait Connection: Send + 'static {
     /// Makes the bookkeeping, unless another process gets there first, and returns the identity that is stored.
     async fn create_bookkeeping(&mut self) -> Result<SinkId>;
 
-    /// Tells whether the table of [checkpoints](super::checkpoints::CHECKPOINTS) exists.
-    async fn has_checkpoints(&mut self) -> Result<bool>;
+    async fn has_own_table(&mut self, table: OwnTable) -> Result<bool>;
 
-    /// Makes that table, inside the open transaction.
-    async fn create_checkpoints(&mut self) -> Result<()>;
+    /// Makes the table inside the open transaction, unless it is there.
+    async fn create_own_table(&mut self, table: OwnTable) -> Result<()>;
+
+    /// Ends a savepoint of the shared code, and with it any that the dialect has set since.
+    async fn end_savepoint(&mut self, name: &str, keeps_changes: bool) -> Result<()>;
 
     /// The session's locks. A database whose transactions hold its only write lock from their start has none.
     fn locks(&mut self) -> Option<&mut dyn Locks>;
@@ -190,6 +228,9 @@ pub trait Connection: Send + 'static {
 pub trait Locks: Send {
     /// Keeps other changes from the same rows, or fails with a transient error.
     async fn lock_rows(&mut self, table: &str, lock: RowLock) -> Result<()>;
+
+    /// Keeps others from making or changing the table.
+    async fn lock_own_table(&mut self, table: OwnTable) -> Result<()>;
 
     /// Keeps others from adding a receipt. Reads must then see all the receipts there are.
     async fn lock_receipts(&mut self) -> Result<()>;

@@ -10,6 +10,7 @@ pub mod checkpoints;
 mod deadlines;
 mod dialect;
 mod files;
+pub mod keyed;
 pub mod merge;
 mod query;
 pub mod receipts;
@@ -21,7 +22,7 @@ pub mod types;
 pub use self::{
     bulk::BulkWriter,
     deadlines::Deadlines,
-    dialect::{Connection, Dialect, Locks, RowLock, Rows, Table},
+    dialect::{Connection, Dialect, Locks, OwnTable, RowLock, Rows, Table, ending_savepoint},
     query::{DecodeAs, Parameter, bind_all},
     sink::SqlSink,
     text::{file_ids, list, quote},

@@ -13,10 +13,14 @@ use super::{
     Connection, Dialect, RowLock, Rows, Table,
     bulk::{BulkWrite, BulkWriter, HeldRejects},
     files,
+    keyed::KeyedWrite,
     merge::MergeSpec,
     receipts,
 };
-use crate::{BeginError, Chunk, Commit, Plan, Refusal, Removal, RowQueries, TableChange, TableTransaction, WriteMode};
+use crate::{
+    BeginError, ChangeRules, Chunk, Commit, Plan, Refusal, Removal, RowQueries, TableChange, TableTransaction,
+    WriteMode, keyed::Changes,
+};
 
 /// A wait for the database is logged once it has lasted this long.
 const QUIET_WAIT: Duration = Duration::from_secs(3);
@@ -26,6 +30,7 @@ pub struct SqlTransaction<D: Dialect> {
     connection: Option<D::Connection>,
     prepared: HashMap<String, D::Prepared>,
     merges: HashMap<String, D::Merge>,
+    keyed: HashMap<String, KeyedWrite<D>>,
     defers_answers: bool,
     /// It has the connection until the next step of another kind.
     bulk: Option<BulkWrite<D>>,
@@ -73,6 +78,7 @@ impl<D: Dialect> SqlTransaction<D> {
             connection: Some(connection),
             prepared: HashMap::new(),
             merges: HashMap::new(),
+            keyed: HashMap::new(),
             defers_answers: false,
             bulk: None,
             rejects: HeldRejects::default(),
@@ -92,6 +98,7 @@ impl<D: Dialect> SqlTransaction<D> {
             match &table.write {
                 WriteMode::Append => {}
                 WriteMode::Overwrite => transaction.remove_all_rows(&table.name).await?,
+                WriteMode::Changes(rules) => transaction.begin_changes(table, rules).await?,
                 WriteMode::Merge { keys, newer, has_several_files } => {
                     let spec = MergeSpec::new(&table.name, &table.wanted, keys, newer)?;
                     transaction.begin_merge(MergeSpec { has_several_files: *has_several_files, ..spec }).await?;
@@ -123,7 +130,9 @@ impl<D: Dialect> SqlTransaction<D> {
 
     fn bulk_writer_for(&self, table: &str) -> Option<&'static dyn BulkWriter<D>> {
         let prepared = self.prepared.get(table)?;
-        D::BULK_WRITER.filter(|writer| writer.suits(prepared) && !self.merges.contains_key(table))
+        D::BULK_WRITER.filter(|writer| {
+            writer.suits(prepared) && !self.merges.contains_key(table) && !self.keyed.contains_key(table)
+        })
     }
 
     async fn write_in_bulk(&mut self, writer: &'static dyn BulkWriter<D>, mut rows: D::Rows) -> Result<Vec<Refusal>> {
@@ -189,6 +198,36 @@ impl<D: Dialect> SqlTransaction<D> {
         Ok(())
     }
 
+    async fn begin_changes(&mut self, table: &TableChange, rules: &Arc<ChangeRules>) -> Result<()> {
+        let mut connection = self.begin_step().await?;
+        let outcome = KeyedWrite::begin(&self.dialect, &mut connection, table, rules).await;
+        let keyed = self.end_step(connection, outcome).await?;
+        self.keyed.insert(table.name.clone(), keyed);
+        Ok(())
+    }
+
+    async fn write_changes(&mut self, changes: Changes) -> Result<Vec<Refusal>> {
+        let mut connection = self.begin_step().await?;
+        let prepared = self.prepared.get(&changes.table);
+        let outcome = match self.keyed.get_mut(&changes.table) {
+            Some(keyed) => D::DEADLINES.write(keyed.write(&mut connection, prepared, changes)).await,
+            None => Err(Error::setup(format!("no changes to table {} were planned", changes.table))),
+        };
+        self.end_step(connection, outcome).await
+    }
+
+    /// There is no deadline, because a snapshot goes through a table of any size.
+    async fn finish_changes(&mut self, draft: &mut Receipt) -> Result<()> {
+        for table in &mut draft.tables {
+            if let Some(mut keyed) = self.keyed.remove(&table.name) {
+                let mut connection = self.begin_step().await?;
+                let outcome = keyed.finish(&mut connection).await;
+                table.keys_added = Some(self.end_step(connection, outcome).await?);
+            }
+        }
+        Ok(())
+    }
+
     /// Does all that comes before the commit itself. Returns `None` if the draft is ruled out.
     async fn add_receipt(
         &mut self,
@@ -198,7 +237,7 @@ impl<D: Dialect> SqlTransaction<D> {
     ) -> Result<Option<Receipt>> {
         for table in &mut draft.tables {
             if let Some(merge) = self.merges.get(&table.name) {
-                table.keys_added = Some(self.dialect.merge_counts(connection, merge).await?.inserted);
+                table.keys_added = Some(self.dialect.merge_counts(connection, merge).await?.inserted.cast_signed());
             }
         }
         let Some(receipt) = receipts::append(connection, draft, seen).await? else { return Ok(None) };
@@ -216,7 +255,7 @@ impl<D: Dialect> RowQueries for SqlTransaction<D> {
                 let counts = D::DEADLINES.read(self.dialect.merge_counts(&mut connection, merge)).await;
                 counts.map(|counts| counts.inserted + counts.replaced)
             }
-            None => Ok(0),
+            None => Ok(self.keyed.get(table).map_or(0, KeyedWrite::rows_kept)),
         };
         self.end_step(connection, outcome).await
     }
@@ -237,10 +276,14 @@ impl<D: Dialect> RowQueries for SqlTransaction<D> {
 #[async_trait]
 impl<D: Dialect> TableTransaction for SqlTransaction<D> {
     async fn write(&mut self, chunk: Chunk) -> Result<Vec<Refusal>> {
-        let rows: D::Rows = chunk.open()?;
-        let mut refusals = match self.bulk_writer_for(rows.table()) {
-            Some(writer) if self.defers_answers => self.write_in_bulk(writer, rows).await?,
-            _ => self.write_and_wait(rows).await?,
+        let mut refusals = if chunk.is::<Changes>() {
+            self.write_changes(chunk.open()?).await?
+        } else {
+            let rows: D::Rows = chunk.open()?;
+            match self.bulk_writer_for(rows.table()) {
+                Some(writer) if self.defers_answers => self.write_in_bulk(writer, rows).await?,
+                _ => self.write_and_wait(rows).await?,
+            }
         };
         refusals.sort_by_key(|refusal| refusal.index);
         Ok(refusals)
@@ -270,8 +313,9 @@ impl<D: Dialect> TableTransaction for SqlTransaction<D> {
         Some(self)
     }
 
-    async fn commit(mut self: Box<Self>, draft: Receipt, seen: u64) -> Result<Commit> {
+    async fn commit(mut self: Box<Self>, mut draft: Receipt, seen: u64) -> Result<Commit> {
         self.flush().await?;
+        self.finish_changes(&mut draft).await?;
         let mut connection = self.begin_step().await?;
         let outcome = D::DEADLINES.write(self.add_receipt(&mut connection, draft, seen)).await;
         let Some(receipt) = self.end_step(connection, outcome).await? else {

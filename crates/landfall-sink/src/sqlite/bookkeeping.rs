@@ -1,5 +1,6 @@
 //! Makes the tables of the sink's identity and receipts, and reads the identity.
 
+use crate::sql::OwnTable;
 use landfall_core::{Result, SinkId};
 use sqlx::Executor;
 
@@ -51,4 +52,15 @@ pub async fn probe(connection: &mut SqliteSession) -> Result<()> {
         Err(error) if !is_busy(&error) => Err(classify(error)),
         _ => Ok(()),
     }
+}
+
+pub fn definition_of(table: OwnTable) -> String {
+    let columns = match table {
+        OwnTable::Checkpoints => "name TEXT PRIMARY KEY, content BLOB NOT NULL",
+        OwnTable::Marks => {
+            "table_name TEXT NOT NULL, at INTEGER NOT NULL, id TEXT NOT NULL, file_id INTEGER NOT NULL,
+             is_snapshot INTEGER NOT NULL, hashes BLOB NOT NULL, times BLOB NOT NULL, PRIMARY KEY (table_name, at, id)"
+        }
+    };
+    format!("CREATE TABLE IF NOT EXISTS {} ({columns})", table.name())
 }

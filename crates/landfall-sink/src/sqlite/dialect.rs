@@ -18,10 +18,9 @@ use super::{
 use crate::{
     Abilities, Capabilities, Encoder, Refusal, local,
     sql::{
-        Connection, Deadlines, DecodeAs, Dialect, Locks, Parameter, Rows, Table, bind_all,
+        Connection, Deadlines, DecodeAs, Dialect, Locks, OwnTable, Parameter, Rows, Table, bind_all,
         catalog::CatalogColumn,
-        checkpoints::CHECKPOINTS,
-        finish,
+        ending_savepoint, finish,
         merge::{MergeCounts, MergeSpec},
         quote,
     },
@@ -129,6 +128,18 @@ impl Dialect for Database {
         insert::write(connection, rows, merge).await
     }
 
+    async fn join(
+        &self,
+        connection: &mut SqliteSession,
+        _merge: &Merge,
+        rows: SqliteEncoder,
+        write: &(dyn for<'r> Fn(&'r str) -> String + Send + Sync),
+    ) -> Result<Vec<Option<String>>> {
+        let arrived = insert::stage(connection, rows).await?;
+        let answers = connection.fetch::<(Option<String>,)>(write(&arrived), Vec::new()).await?;
+        Ok(answers.into_iter().map(|(answer,)| answer).collect())
+    }
+
     async fn write_rejects(&self, connection: &mut SqliteSession, table: &str, rejects: &[RecordBatch]) -> Result<()> {
         let table = error_table(table);
         let mut rows = SqliteEncoder::new(&table, Arc::new(reject_layout()));
@@ -160,6 +171,7 @@ impl Connection for SqliteSession {
     type Row = SqliteRow;
 
     const TEXT_TYPE: &'static str = "TEXT";
+    const TABLES_IGNORE_CASE: bool = true;
 
     fn placeholder(_number: usize) -> String {
         "?".to_owned()
@@ -205,12 +217,16 @@ impl Connection for SqliteSession {
         bookkeeping::create(self).await
     }
 
-    async fn has_checkpoints(&mut self) -> Result<bool> {
-        bookkeeping::has_table(self, CHECKPOINTS).await
+    async fn has_own_table(&mut self, table: OwnTable) -> Result<bool> {
+        bookkeeping::has_table(self, table.name()).await
     }
 
-    async fn create_checkpoints(&mut self) -> Result<()> {
-        self.run(format!("CREATE TABLE {CHECKPOINTS} (name TEXT PRIMARY KEY, content BLOB NOT NULL)")).await
+    async fn create_own_table(&mut self, table: OwnTable) -> Result<()> {
+        self.run(bookkeeping::definition_of(table)).await
+    }
+
+    async fn end_savepoint(&mut self, name: &str, keeps_changes: bool) -> Result<()> {
+        self.run(ending_savepoint(name, keeps_changes)).await
     }
 
     fn locks(&mut self) -> Option<&mut dyn Locks> {

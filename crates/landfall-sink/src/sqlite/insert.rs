@@ -3,6 +3,7 @@
 //! The search for them goes by groups of rows.
 //! A group is one statement, and SQLite checks foreign keys at a statement's end, so its rows may refer to each other.
 
+use crate::sql::Connection;
 use std::{mem, ops::Range, sync::Arc};
 
 use landfall_core::{Error, Result, TableSchema};
@@ -44,6 +45,14 @@ pub async fn write(
         });
     }
     Ok(refusals)
+}
+
+/// Puts rows into a temporary table, in place of the last ones of that width, and returns its name.
+pub async fn stage(connection: &mut SqliteSession, rows: SqliteEncoder) -> Result<String> {
+    let table = format!("temp._landfall_arrived_{}", rows.width());
+    let columns = list((0..rows.width()).map(|column| format!("c{column}")), ", ");
+    connection.run(format!("CREATE TABLE IF NOT EXISTS {table} ({columns}); DELETE FROM {table}")).await?;
+    connection.blocking(move |raw| insert(raw, &table, &rows).map(|_| table)).await
 }
 
 /// Finds the one column that a message such as `NOT NULL constraint failed: orders.id` names.

@@ -127,7 +127,7 @@ pub async fn a_merge_does_what_applying_each_row_in_turn_would<R: DatabaseRig>(_
             let expected: Vec<_> = model.iter().map(|(key, (value, _))| format!("{key}={value}")).collect();
             assert_eq!(held(&rig).await, expected, "file {file} into {columns:?}");
             let keys_added = all_receipts(&*rig.sink()).await.pop().unwrap().tables[0].keys_added;
-            assert_eq!(keys_added, Some((model.len() - keys_before) as u64), "file {file} into {columns:?}");
+            assert_eq!(keys_added, Some((model.len() - keys_before) as i64), "file {file} into {columns:?}");
         }
     }
 }

@@ -204,7 +204,7 @@ impl Load {
         let write = match mode {
             WriteMode::Append => Write::Append,
             WriteMode::Overwrite => Write::Overwrite,
-            WriteMode::Merge { .. } => Write::Merge,
+            WriteMode::Merge { .. } | WriteMode::Changes(_) => Write::Merge,
         };
         self.draft.tables.push(TableUse { new_schema, write, ..TableUse::named(table.to_owned()) });
         self.plan.tables.push(TableChange { name: table.to_owned(), current, wanted: wanted.clone(), write: mode });

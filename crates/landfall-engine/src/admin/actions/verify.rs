@@ -81,9 +81,11 @@ async fn count(worker: &LaneWorker, sink: &dyn TableSink, verification: &mut Ver
     .await?;
     let routes = engine.ledger.routes(lane).await?;
     let mut merged = HashMap::new();
-    for route in routes.iter().filter(|route| route.write == Write::Merge) {
+    let deletes = source.table_configs.iter().any(|it| source.tracks_changes(it));
+    for route in routes.iter().filter(|route| route.write.goes_by_keys()) {
         // Receipts that do not count keys still show that the table cannot be empty.
-        let keys = engine.ledger.keys_added(&lane.sink, &route.table).await?.max(route.rows.min(1));
+        let keys =
+            engine.ledger.keys_added(&lane.sink, &route.table).await?.max(if deletes { 0 } else { route.rows.min(1) });
         merged.insert(route.table.clone(), keys);
     }
     let writes: HashMap<_, _> = routes.into_iter().map(|route| (route.table, route.write)).collect();
@@ -114,7 +116,7 @@ async fn count(worker: &LaneWorker, sink: &dyn TableSink, verification: &mut Ver
             // Later files, and under merge its own later rows, take the place of a file's rows.
             let is_exact = match writes.get(table).copied().unwrap_or_default() {
                 Write::Append => true,
-                Write::Merge => false,
+                Write::Merge | Write::History => false,
                 Write::Overwrite => is_unchanged && last_written.get(table) == Some(&version.receipt),
             };
             // A merge leaves the rows of a replaced version, unless its successor has their keys.

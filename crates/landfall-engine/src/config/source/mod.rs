@@ -8,6 +8,7 @@ mod resolve;
 mod split;
 mod table_config;
 
+use crate::config::order::Order;
 use std::{
     collections::{HashMap, HashSet},
     path::{Path, PathBuf},
@@ -105,6 +106,9 @@ pub struct Source {
     pub(crate) spool_dir: PathBuf,
     pub(crate) max_rejects: MaxRejects,
     pub(crate) on_empty: OnEmpty,
+    /// These take the place of `max_rejects` and `on_empty` for a snapshot, which deletes the keys that it does not land.
+    snapshot_limits: (MaxRejects, OnEmpty),
+    pub(crate) order: Order,
     pub(crate) ignore_invalid: bool,
     /// The links that the log has warned of.
     reported_links: Arc<Mutex<HashSet<String>>>,
@@ -118,6 +122,16 @@ impl Source {
     /// Whether it was named on the command line, and so has no ledger that outlives the command.
     pub(crate) fn is_ad_hoc(&self) -> bool {
         self.id.starts_with(AD_HOC_PREFIX)
+    }
+
+    /// How many rejects the file at `path` may have, and whether it may be empty.
+    pub(crate) fn limits_for(&self, path: &str) -> (MaxRejects, OnEmpty) {
+        if self.order.is_snapshot(path) { self.snapshot_limits } else { (self.max_rejects, self.on_empty) }
+    }
+
+    /// Tells whether a table's rows do more than merge, so that each file needs a load of its own.
+    pub(crate) fn tracks_changes(&self, table_config: &TableConfig) -> bool {
+        table_config.tracks_changes || table_config.write.goes_by_keys() && self.order.has_snapshots()
     }
 
     pub(crate) fn lanes(&self) -> impl Iterator<Item = Lane> {

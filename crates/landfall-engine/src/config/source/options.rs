@@ -1,5 +1,6 @@
 //! A source's table in the config, as it is written.
 
+use crate::config::order::OrderSettings;
 use landfall_core::options::{ConfigResult, Named, OneOrMany, Period, Text, TextList, WrittenKeys, invalid, keys_of};
 use landfall_format::{DecryptSettings, FormatSettings};
 use schemars::JsonSchema;
@@ -50,6 +51,9 @@ pub(crate) struct SourceSettings {
     #[serde(rename = "..change")]
     #[schemars(flatten)]
     pub(super) change: ChangeSettings,
+    #[serde(rename = "..order")]
+    #[schemars(flatten)]
+    pub(super) order: OrderSettings,
     #[serde(rename = "..listing")]
     #[schemars(flatten)]
     pub(super) listing: ListingSettings,

@@ -1,5 +1,6 @@
 //! Checking a source's settings, and making the source of them.
 
+use crate::config::order::Order;
 use std::{
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
@@ -113,6 +114,8 @@ impl Source {
         };
         let table_configs = TableConfigs::resolve(table, parts, &context)?;
         let table = table_configs[0].table.text.clone();
+        let order = Order::resolve(settings.order, &table_configs)?;
+        let for_finished_files = for_finished_files.or(order.has_snapshots().then_some("snapshot"));
         let change = Change::resolve(&settings.change, &table_configs, for_finished_files)?;
 
         let mut selection = select(settings.include, settings.exclude, target, &place, shared_config)?;
@@ -179,6 +182,11 @@ impl Source {
             format,
             max_rejects: max_rejects.unwrap_or(default_max_rejects),
             on_empty: settings.on_empty.unwrap_or(default_on_empty),
+            snapshot_limits: (
+                max_rejects.unwrap_or(MaxRejects::InSnapshot),
+                settings.on_empty.unwrap_or(OnEmpty::Fail),
+            ),
+            order,
             table_configs,
             spool_dir: spool_dir.clone(),
             ignore_invalid: settings.ignore_invalid,

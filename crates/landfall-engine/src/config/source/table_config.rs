@@ -19,6 +19,9 @@ use serde::Deserialize;
 use super::naming::{TableName, label, part_label};
 use crate::support::{BLOCK_BYTES, blank_profile};
 
+const NEEDS_KEYED_WRITE: &str = r#"this needs write = "merge" or "history" beside it"#;
+const NEEDS_FILE_IDS: &str = r#"a late file is told from the others by _file_id; set this to "id" or "all""#;
+
 /// The keys that a source has for its table, and that each entry of `parts` may set anew.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub(super) struct TableSettings {
@@ -26,6 +29,7 @@ pub(super) struct TableSettings {
     single_schema: Option<bool>,
     write: Option<Write>,
     keys: Option<TextList>,
+    version_column: Option<Text>,
     partition_by: Option<TextList>,
     sample: Option<LocalPath>,
     #[serde(rename = "..reshape")]
@@ -44,6 +48,7 @@ impl TableSettings {
             single_schema: self.single_schema.or(base.single_schema),
             write: self.write.or(base.write),
             keys: self.keys.or(base.keys),
+            version_column: self.version_column.or(base.version_column),
             partition_by: self.partition_by.or(base.partition_by),
             sample: self.sample.or(base.sample),
             reshape: self.reshape.over(base.reshape),
@@ -72,6 +77,9 @@ pub(crate) struct TableConfig {
     pub single_schema: bool,
     pub write: Write,
     pub keys: Vec<String>,
+    pub version_column: Option<String>,
+    /// Whether it keeps a history, or its rows delete keys or have versions.
+    pub tracks_changes: bool,
     pub partition_by: Vec<String>,
 }
 
@@ -133,6 +141,19 @@ impl TableConfigs {
         self.iter().all(|table_config| table_config.write.is_append())
     }
 
+    /// Refuses the configs under which `snapshot` would do nothing, or could not be placed among other changes.
+    pub fn check_for_snapshots(&self) -> ConfigResult<()> {
+        if !self.iter().any(|it| it.write.goes_by_keys()) {
+            return Err(invalid("snapshot", NEEDS_KEYED_WRITE));
+        }
+        if self.iter().any(|it| it.write == Write::History && it.version_column.is_some()) {
+            let problem = "a key that a snapshot lacks has no version to end its history at; remove this, and set \
+                           order_by = \"name\" to go by the dates of the files";
+            return Err(invalid("version_column", problem));
+        }
+        if self.keep_file_ids() { Ok(()) } else { Err(invalid("audit", NEEDS_FILE_IDS)) }
+    }
+
     pub fn keep_file_ids(&self) -> bool {
         self.iter().all(|table_config| table_config.recipe.audit().contains(&AuditColumn::FileId))
     }
@@ -154,19 +175,39 @@ fn names(name: &str, part: &Part) -> bool {
 
 impl TableConfig {
     fn resolve(part: Option<String>, settings: TableSettings, context: &Context<'_>) -> ConfigResult<Self> {
-        let TableSettings { table, single_schema, write, keys, partition_by, sample, reshape, recipe } = settings;
+        let TableSettings {
+            table,
+            single_schema,
+            write,
+            keys,
+            mut version_column,
+            partition_by,
+            sample,
+            reshape,
+            mut recipe,
+        } = settings;
         let write = write.unwrap_or_default();
         let keys = keys.unwrap_or_default();
         let table = table.map_or_else(|| TableName::plain(&context.default_table), |Text(text)| TableName::new(text));
         let table = table.at("table")?;
         match (write, keys.0.is_empty()) {
-            (Write::Merge, true) => return Err(invalid("keys", "name the columns that rows are merged on")),
+            (Write::Merge | Write::History, true) => {
+                return Err(invalid("keys", "name the columns that rows are merged on"));
+            }
             // A part that does not merge may have them from its source.
             (Write::Append | Write::Overwrite, false) if part.is_none() => {
-                return Err(invalid("keys", r#"this needs write = "merge" beside it"#));
+                return Err(invalid("keys", NEEDS_KEYED_WRITE));
             }
             _ => {}
         }
+        if !write.goes_by_keys() {
+            let own_key = version_column.take().map(|_| "version_column").or(recipe.deletes().then_some("delete_when"));
+            if let (Some(key), None) = (own_key, &part) {
+                return Err(invalid(key, NEEDS_KEYED_WRITE));
+            }
+            recipe.delete_nothing();
+        }
+        let tracks_changes = write == Write::History || version_column.is_some() || recipe.deletes();
         let destination = Destination {
             keeps_names: recipe.keeps_names(),
             dropped: recipe.dropped().to_vec(),
@@ -185,9 +226,12 @@ impl TableConfig {
         if write == Write::Merge {
             recipe.merge_rows();
         }
+        if tracks_changes && !recipe.audit().contains(&AuditColumn::FileId) {
+            return Err(invalid("audit", NEEDS_FILE_IDS));
+        }
         // A grouped table's columns say nothing of its files'.
         let single_schema = single_schema.unwrap_or(false) || recipe.groups();
-        let keys = if write == Write::Merge { keys.0 } else { Vec::new() };
+        let keys = if write.goes_by_keys() { keys.0 } else { Vec::new() };
         Ok(Self {
             part,
             table,
@@ -196,6 +240,8 @@ impl TableConfig {
             single_schema,
             write,
             keys,
+            version_column: version_column.map(|Text(name)| name),
+            tracks_changes,
             partition_by: partition_by.unwrap_or_default().0,
         })
     }

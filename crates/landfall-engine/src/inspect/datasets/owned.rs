@@ -90,7 +90,9 @@ async fn designs(source: &Source, files: &Files, sink: &Sink, ledger: Option<(&L
         let current: Option<TableSchema> = catalog.describe(&name, catalog.recorded(&name).await?.as_ref()).await?;
         let profiles: Vec<_> =
             parts.iter().map(|(_, it)| (source.table_configs.index_for(&it.part), &it.profile)).collect();
-        let (wanted, keys) = design(source, current.as_ref(), &profiles, sink.capabilities())?;
+        let path = parts.first().map_or("", |(path, _)| path);
+        let (wanted, keys) = design(source, path, current.as_ref(), &profiles, sink.capabilities())?;
+        let keys = if wanted.history.is_some() { landfall_sink::history_index() } else { keys };
         designs.push(Design { name, current, wanted, keys });
     }
     Ok(designs)

@@ -113,7 +113,7 @@ impl Grouping {
         merges: bool,
     ) -> Result<BoundGrouping> {
         let keys = self.places(&members.columns);
-        let mut layout = TableSchema { columns: Vec::new(), ..planned.clone() };
+        let mut layout = TableSchema { columns: Vec::new(), history: None, ..planned.clone() };
         let mut fillings = Vec::new();
         let list = find_column(&planned.columns, &self.into);
         for (index, column) in planned.columns.iter().enumerate() {

@@ -135,7 +135,7 @@ async fn large_table() -> (Schema, Arc<dyn TableSink>, Vec<String>) {
     (rig, sink, (48_001..=51_000).map(|key| key.to_string()).collect())
 }
 
-async fn keys_added(sink: &dyn TableSink) -> Option<u64> {
+async fn keys_added(sink: &dyn TableSink) -> Option<i64> {
     all_receipts(sink).await.pop().unwrap().tables[0].keys_added
 }
 
@@ -168,7 +168,7 @@ async fn a_large_merge_has_the_last_word_on_a_row_that_another_program_changes_m
 }
 
 /// Merges into a large table while `change` is under way, which commits once the merge waits for it.
-async fn merge_beside(change: &str, new_keys: u64) {
+async fn merge_beside(change: &str, new_keys: i64) {
     let (rig, sink, keys) = large_table().await;
     let rows = Vec::from_iter(keys.iter().map(|key| (key.as_str(), key.as_str())));
     let mut other = PgConnection::connect(rig.url.as_str()).await.unwrap();

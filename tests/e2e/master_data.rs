@@ -1,0 +1,198 @@
+//! Deletes, snapshots, versions and history.
+
+mod any_order;
+
+use crate::harness::{Kind, NULL, Site, assert_contains};
+
+macro_rules! in_every_database {
+    ($($test:ident)*) => {
+        on_every_sink!(@kind sqlite Sqlite [test] $($test)*);
+        mod postgres {
+            $(
+                #[test]
+                #[ignore = "needs PostgreSQL: run tests/with-servers"]
+                fn $test() { super::$test(crate::harness::Site::new(crate::harness::Kind::Postgres)) }
+            )*
+        }
+    };
+}
+use in_every_database;
+
+in_every_database! {
+    a_customer_master_keeps_its_history_from_snapshots_and_deltas
+    a_late_file_brings_back_no_key_that_a_newer_one_has_deleted
+    versions_decide_between_rows_and_between_rows_and_deletes
+    a_snapshot_with_a_reject_or_no_rows_deletes_nothing
+    a_version_that_the_table_refuses_leaves_the_last_one_open
+    keys_of_any_text_are_told_apart_and_a_wider_column_adds_no_version
+}
+
+const MASTER: &str = r#"
+keys = ["id"]
+delete_when = "op = 'D'"
+snapshot = "full_*"
+order_by = "name"
+"#;
+
+fn send(site: &Site, name: &str, text: &str) {
+    site.write(&format!("in/{name}"), text);
+    site.once().exits(0);
+}
+
+fn sorted(site: &Site, columns: &[&str]) -> Vec<String> {
+    let mut rows = site.sink.rows("t", columns);
+    rows.sort();
+    rows
+}
+
+/// Lists each version's id, name and days of the month.
+fn versions(site: &Site) -> Vec<String> {
+    let day = |column| format!("coalesce(substr(CAST({column} AS TEXT), 9, 2), '')");
+    let (from, to) = (day("_valid_from"), day("_valid_to"));
+    site.sink.sql(&format!("SELECT id || ' ' || name || ' ' || {from} || '-' || {to} FROM t ORDER BY id, _valid_from"))
+}
+
+fn a_customer_master_keeps_its_history_from_snapshots_and_deltas(site: Site) {
+    site.configure(&format!("write = \"history\"{MASTER}"));
+    send(&site, "full_20260101.csv", "id,name\n1,ann\n2,bob\n3,cy\n");
+    send(&site, "delta_20260102.csv", "op,id,name\nU,1,anne\nU,2,bob\nI,4,di\nD,3,\n");
+    send(&site, "full_20260103.csv", "id,name\n1,anne\n4,di\n");
+    send(&site, "delta_20260104.csv", "op,id,name\nI,3,cy\n");
+    // The same bytes under a later date say something new.
+    send(&site, "full_20260105.csv", "id,name\n1,anne\n4,di\n");
+    let expected = ["1 ann 01-02", "1 anne 02-", "2 bob 01-03", "3 cy 01-02", "3 cy 04-05", "4 di 02-"];
+    assert_eq!(versions(&site), expected);
+    assert!(!site.sink.has_column("t", "op"));
+    site.run(&["verify"]).exits(0);
+    site.run(&["reprocess", "t"]).exits(0);
+    assert_eq!(versions(&site), expected);
+    site.run(&["verify"]).exits(0);
+    assert_contains(site.run(&["undo", "t", "delta_20260104.csv"]).exits(1).stderr, "send a newer file");
+}
+
+fn a_late_file_brings_back_no_key_that_a_newer_one_has_deleted(site: Site) {
+    site.configure(&format!("write = \"merge\"{MASTER}"));
+    send(&site, "delta_3.csv", "op,id\nD,1\nD,9\n");
+    send(&site, "full_1.csv", "id,name,city,zip\n1,ann,a,1\n2,bob,b,2\n3,cy,c,3\n");
+    send(&site, "delta_2.csv", "op,id,name\nI,9,ivy\nU,2,rob\nD,3,\nI,3,cyd\n");
+    assert_eq!(sorted(&site, &["id", "name", "city"]), ["2|rob|b".to_owned(), format!("3|cyd|{NULL}")]);
+    send(&site, "full_10.csv", "id,name,city,zip\n3,cyd,d,4\n5,eve,e,5\n");
+    send(&site, "delta_9.csv", "op,id,name\nI,7,gus\n");
+    assert_eq!(sorted(&site, &["id", "name"]), ["3|cyd", "5|eve"]);
+    assert_eq!(site.file("delta_9.csv")["state"], "skipped");
+    site.run(&["verify"]).exits(0);
+    site.sink.sql("DELETE FROM t WHERE id = 5");
+    site.run(&["verify"]).exits(1);
+}
+
+fn versions_decide_between_rows_and_between_rows_and_deletes(site: Site) {
+    site.configure("write = \"merge\"\nkeys = [\"id\"]\nmax_rejects = 1");
+    send(&site, "a.csv", "id,name,at\n1,stored,2026-01-05 10:00:00\n2,stored,2026-01-05 10:00:00\n");
+    site.configure("write = \"merge\"\nkeys = [\"id\"]\nversion_column = \"at\"\ndelete_when = \"name is null\"");
+    let rows =
+        "1,stale,2026-01-05 09:00:00\n2,,2026-01-05 11:00:00\n3,new,2026-01-05 12:00:00.5\n3,old,2026-01-05 12:00:00\n";
+    send(&site, "b.csv", &format!("id,name,at\n{rows}4,unversioned,\n"));
+    send(&site, "c.csv", "id,name,at\n2,stale,2026-01-05 10:30:00\n3,stale,2026-01-05 12:00:00\n");
+    assert_eq!(sorted(&site, &["id", "name"]), ["1|stored", "3|new"]);
+    assert_eq!(site.sink.rows("t_error", &["column_name"]), ["at"]);
+}
+
+fn a_snapshot_with_a_reject_or_no_rows_deletes_nothing(site: Site) {
+    site.configure(&format!("write = \"merge\"{MASTER}"));
+    send(&site, "full_1.csv", "id,name\n1,ann\n2,bob\n3,cy\n");
+    site.write("in/full_2.csv", "id,name\n1,ann\n2,bob,extra\n3,cy\n");
+    site.write("in/full_3.csv", "id,name\n");
+    site.write("in/delta_4.csv", "kind,id,name\nD,1,ann\n");
+    site.write("in/delta.csv", "op,id,name\nD,1,ann\n");
+    let said = site.once().exits(1).stderr;
+    for cause in ["their keys would be deleted", "on_empty", "delete_when uses op", "no date or counter"] {
+        assert_contains(&said, cause);
+    }
+    assert_eq!(sorted(&site, &["id"]), ["1", "2", "3"]);
+}
+
+fn a_version_that_the_table_refuses_leaves_the_last_one_open(site: Site) {
+    site.configure("table = \"other\"\nid = \"other\"\ninclude = \"other.csv\"");
+    send(&site, "other.csv", "id\n1\n");
+    std::fs::remove_file(site.path("in/other.csv")).unwrap();
+    site.sink.sql(
+        "CREATE TABLE t (id bigint, name text CHECK (name <> 'bad'), _file_id bigint,
+                         _valid_from timestamp, _valid_to timestamp, _key text, _hash bigint)",
+    );
+    site.sink.sql("CREATE UNIQUE INDEX one_open ON t (id) WHERE _valid_to IS NULL");
+    site.configure(&format!("write = \"history\"{MASTER}"));
+    send(&site, "full_20260101.csv", "id,name\n1,ann\n2,bob\n");
+    send(&site, "delta_20260102.csv", "op,id,name\nU,1,bad\nU,2,rob\nU,2,bad\nI,3,cy\n");
+    assert_eq!(versions(&site), ["1 ann 01-", "2 bob 01-02", "2 rob 02-", "3 cy 02-"]);
+    assert_eq!(site.sink.rows("t_error", &["code"]).len(), 2);
+}
+
+fn keys_of_any_text_are_told_apart_and_a_wider_column_adds_no_version(site: Site) {
+    site.configure("write = \"history\"\nkeys = [\"a\", \"b\"]\nsnapshot = \"*\"");
+    let long = "x".repeat(5000);
+    let keys = [("a|b", "c"), ("a", "b|c"), ("", ""), ("it's;", "100%,"), (&long, "1"), (&long, "2")];
+    let file = |amount: &str, more: &str| {
+        keys.map(|(a, b)| format!("{{\"a\":\"{a}\",\"b\":\"{b}\",\"amount\":{amount}{more}}}\n")).concat()
+    };
+    site.write_dated("in/one.jsonl", file("7", ""), 1_000_000);
+    site.once().exits(0);
+    site.write_dated(
+        "in/two.jsonl",
+        file("7.00", ",\"note\":null") + "{\"a\":\"n\",\"b\":\"n\",\"amount\":0.25}\n",
+        2_000_000,
+    );
+    site.once().exits(0);
+    assert_eq!(site.sink.rows("t", &["_valid_to"]), [NULL; 7]);
+}
+
+#[test]
+fn files_overwrite_in_the_order_of_their_names() {
+    let site = Site::new(Kind::Parquet);
+    site.configure("write = \"overwrite\"\norder_by = \"name\"");
+    site.write_dated("in/stock_10.csv", "id\n10\n", 1_000);
+    site.write_dated("in/stock_9.csv", "id\n9\n", 2_000);
+    site.once().exits(0);
+    assert_eq!(site.file("stock_9.csv")["state"], "loaded");
+    site.delete_state();
+    send(&site, "stock_8.csv", "id\n8\n");
+    site.assert_ids([10]);
+}
+
+#[test]
+fn load_ranks_a_file_by_the_names_that_earlier_commands_have_landed() {
+    let site = Site::sqlite();
+    for (name, row) in [("a_20260105.csv", "1,new"), ("a_20260104.csv", "1,old\n2,old")] {
+        site.write(name, format!("id,name\n{row}\n"));
+        let options = ["-o", "write=merge", "-o", "keys=id", "-o", "order_by=name"];
+        site.run(&[&site.load_arguments(name)[..], &options].concat()).exits(0);
+    }
+    assert_eq!(sorted(&site, &["id", "name"]), ["1|new", "2|old"]);
+}
+
+#[test]
+fn check_refuses_sources_that_would_race_and_keys_that_would_do_nothing() {
+    let site = Site::sqlite();
+    site.write("in/.keep", "");
+    let other = "[sources.full]\nurl = \"in\"\nsinks = [\"out\"]\ntable = \"t\"\nwrite = \"overwrite\"";
+    for (config, cause) in [
+        (&*format!("write = \"merge\"\nkeys = [\"id\"]\n{other}"), "writes the table t too"),
+        ("delete_when = \"op = 'D'\"", "delete_when"),
+        ("snapshot = \"full_*\"", "snapshot"),
+        ("order_by = \"name\"", "order_by"),
+        ("write = \"history\"\nkeys = [\"id\"]\naudit = \"none\"", "_file_id"),
+    ] {
+        site.configure(config);
+        assert_contains(site.run(&["check"]).exits(2).stderr, cause);
+    }
+}
+
+#[test]
+fn a_history_and_a_plain_table_are_never_mixed() {
+    let site = Site::sqlite();
+    site.configure("");
+    send(&site, "a.csv", "id\n1\n");
+    site.configure("write = \"history\"\nkeys = [\"id\"]");
+    site.write("in/b.csv", "id\n2\n");
+    assert_contains(site.once().exits(1).stderr, "keeps no history");
+    site.assert_ids([1]);
+}
