@@ -125,6 +125,9 @@ def of_master_data():
     more = {"delta_20260102.csv": "op,id,name,city\nU,1,Ann,Bath\nD,2,,\n"}
     yield config, Sample("full_20260101.csv", full, {"customers": config.rows_shown()}, more=more)
 
+    config = code("recipes/wrong-type", "[sources.")
+    yield config, Sample("a.csv", "id,day\n1,03/04/2026\n", {"visits": config.rows_shown()})
+
 
 def by_example(keys):
     groups = [

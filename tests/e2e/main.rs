@@ -33,6 +33,7 @@ mod places;
 mod postgres;
 mod ranking;
 mod reading;
+mod rebuilding;
 mod remembering;
 mod renaming;
 mod replicas;

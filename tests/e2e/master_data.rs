@@ -16,7 +16,7 @@ macro_rules! in_every_database {
         }
     };
 }
-use in_every_database;
+pub(crate) use in_every_database;
 
 in_every_database! {
     a_customer_master_keeps_its_history_from_snapshots_and_deltas

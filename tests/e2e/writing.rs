@@ -60,7 +60,7 @@ fn the_newest_row_of_a_key_wins(site: Site) {
         assert_contains(values(&site), expected);
     }
     site.run(&["verify"]).exits(0);
-    assert_contains(site.run(&["undo", "t", "b.csv"]).exits(1).stderr, "merges or overwrites");
+    assert_contains(site.run(&["undo", "t", "b.csv"]).exits(1).stderr, "merges, and the rows");
 
     for (step, modified) in ["chunk-written", "sink-committing", "sink-committed"].into_iter().zip(6000..) {
         send(&site, step, &format!("1,{step} 5,{step}"), modified);

@@ -22,14 +22,14 @@ mod simulation;
 mod support;
 
 pub use admin::{
-    ActionResult, Actions, BrowseResult, Choice, Compacted, Discrepancy, Effect, FileDetail, Live, Page, Sample, Trial,
-    TrialRequest, Verb, Verification,
+    ActionResult, Actions, BrowseResult, Choice, Compacted, Discrepancy, Effect, FileDetail, Live, Page, Rebuilt,
+    RebuiltTable, Sample, Trial, TrialRequest, Verb, Verification,
 };
 pub use config::{Browsable, EngineSettings, Expectation, Setup, Source};
 pub use inspect::{
     DatasetReport, Explanation, Extent, FileReport, Finding, Part, PartColumn, Preview, RejectReport, ReportFilter,
-    Reports, SchemaVersion, Scripts, SinkStatus, SourceStatus, Survey, SurveyedTable, check, ddl, explain, preview,
-    survey,
+    Reports, SchemaVersion, Scripts, SinkStatus, SourceStatus, Survey, SurveyedTable, check, ddl, explain,
+    parse_time_option, preview, survey,
 };
 pub use landfall_ledger::{Activity, EventKind, FileQuery, FileRecord, FileState, Position, StoredAlert, Tidying};
 pub use observe::{

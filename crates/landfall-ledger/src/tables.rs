@@ -33,6 +33,12 @@ pub struct RecordedSchema {
 
 pub(crate) async fn record_tables(session: &mut Session, sink: &str, receipt: &Receipt) -> Result<()> {
     for table in &receipt.tables {
+        // A table that is founded again has been rebuilt, and how it was written before no longer counts.
+        if table.founds.is_some() {
+            let sql = r#"UPDATE _landfall_routes SET write_json = '"append"', keys_added = 0, keeps_layouts = $4
+                         WHERE sink = $1 AND source = $2 AND table_name = $3"#;
+            session.execute(sql, &params![sink, &receipt.source, &table.name, i64::from(receipt.format > 1)]).await?;
+        }
         if receipt.action == Action::Load {
             let sql = r#"INSERT INTO _landfall_routes (sink, source, table_name, root, write_json, dataset_json, keeps_layouts)
                 VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (sink, source, table_name) DO UPDATE SET root = excluded.root,
@@ -60,7 +66,7 @@ async fn count_keys(session: &mut Session, sink: &str, receipt: &Receipt, table:
     let is_reprocessed = receipt.files.iter().any(|file| receipt.removed.iter().any(|it| it.id == file.id));
     let starts_afresh = match table.write {
         Write::Append => !receipt.removed.is_empty(),
-        Write::Merge | Write::History => is_reprocessed && table.keys_added != Some(0),
+        Write::Merge | Write::History => table.founds.is_none() && is_reprocessed && table.keys_added != Some(0),
         Write::Overwrite => true,
     };
     if starts_afresh {

@@ -26,8 +26,8 @@ mod table;
 
 pub use contract::{
     Abilities, BeginError, Capabilities, ChangeRules, CheckpointStore, Chunk, Compaction, ConnectionPool, Design,
-    DueCompaction, Encoder, Extent, LATEST_CHECKPOINT, OwnerDdl, Plan, Refusal, Removal, RowQueries, Sink,
-    StagedCompaction, StagingArea, TableChange, TableSink, TableTransaction, Upkeep, WriteMode,
+    DueCompaction, Encoder, Extent, LATEST_CHECKPOINT, OwnerDdl, Plan, Refusal, Removal, RowQueries, ScratchSpace,
+    Sink, StagedCompaction, StagingArea, TableChange, TableSink, TableTransaction, Upkeep, WriteMode,
 };
 pub use folder::{FileSink, FileTransaction, PartBytes, PartName};
 pub use keyed::ChangeEncoder;

@@ -51,6 +51,15 @@ impl Place {
         Self { root, bounds: Arc::default(), downloads: None, read_ahead_bytes: 0, rename_changes_time: Arc::default() }
     }
 
+    /// Gives the folder at `relative` as a place of its own.
+    #[must_use]
+    pub fn below(&self, relative: &str) -> Self {
+        Self::at(match &self.root {
+            Root::Local(root) => Root::Local(root.join(relative)),
+            Root::Remote(remote) => Root::Remote(remote.below(relative)),
+        })
+    }
+
     /// Sets how far links may lead. By default, a place follows only those that stay below its root.
     #[must_use]
     pub fn with_bounds(self, bounds: Bounds) -> Self {

@@ -55,6 +55,9 @@ pub enum Command {
         /// Only files in these states: waiting, queued, loading, loaded, failed, skipped, replaced, undone
         #[arg(long, value_delimiter = ',')]
         state: Vec<FileState>,
+        /// Only the version with this _file_id
+        #[arg(long)]
+        id: Option<i64>,
     },
     /// List rejected records, with their place and reason
     Rejects {
@@ -76,6 +79,15 @@ pub enum Command {
     },
     /// Read files again under today's config, and swap their rows and rejects [default: all the source's files]
     Reprocess(ReprocessArguments),
+    /// Read all of a source's files again into fresh tables, and swap those in; this can change a column's type
+    Rebuild {
+        source: String,
+        /// Build the tables and show how they would change, but do not swap them in
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        keys: SourceKeys,
+    },
     /// Take files' rows and rejects out of the sinks, until they are reprocessed
     Undo(ChosenFiles),
     /// Set failed or queued files aside for good
@@ -116,8 +128,15 @@ pub enum Command {
 #[derive(Args)]
 pub struct ChosenFiles {
     pub source: String,
-    /// The latest version of each path that matches, as in '**/orders_*.csv'
-    pub pattern: Option<String>,
+    /// The latest version of each path that matches any of these, as in '**/orders_*.csv'
+    #[arg(value_name = "PATTERN")]
+    pub patterns: Vec<String>,
+    /// Only files whose state last changed at or after: 2h, 7d, 2024-05-01 or 2024-05-01T08:00:00+02:00
+    #[arg(long, value_name = "TIME")]
+    pub since: Option<String>,
+    /// Only files whose state last changed before
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<String>,
     /// One version, by its _file_id
     #[arg(long)]
     pub id: Option<i64>,

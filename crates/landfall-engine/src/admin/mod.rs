@@ -1,4 +1,4 @@
-//! What an operator does to a pipeline: `reprocess`, `undo`, `skip`, `verify` and `compact`, and the running daemon as
+//! What an operator does to a pipeline: `reprocess`, `rebuild`, `undo`, `skip`, `verify` and `compact`, and the running daemon as
 //! the console sees and steers it.
 //!
 //! It may import every other folder, and none imports it.
@@ -7,6 +7,8 @@ mod actions;
 mod live;
 
 pub use self::{
-    actions::{ActionResult, Actions, Choice, Compacted, Discrepancy, Effect, Verb, Verification},
+    actions::{
+        ActionResult, Actions, Choice, Compacted, Discrepancy, Effect, Rebuilt, RebuiltTable, Verb, Verification,
+    },
     live::{BrowseResult, FileDetail, Live, Page, Sample, Trial, TrialRequest},
 };

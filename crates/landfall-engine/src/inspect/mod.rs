@@ -22,6 +22,6 @@ pub use self::{
     explain::{Explanation, explain},
     preview::{Part, PartColumn, Preview, preview},
     records::{FileReport, RejectReport},
-    report::{ReportFilter, Reports, SinkStatus, SourceStatus},
+    report::{ReportFilter, Reports, SinkStatus, SourceStatus, parse_time_option},
     sample::Extent,
 };

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::{DateTime, Utc};
 use chrono_tz::Tz;
-use landfall_core::{Counts, Error, Patterns, Reject, Result, options::Period};
+use landfall_core::{Counts, Error, FileId, Patterns, Reject, Result, options::Period};
 use landfall_ledger::{FileFilter, FileRecord, FileState, Lane, LaneReport, Ledger, TableRoute, Watermark};
 use serde::Serialize;
 
@@ -19,14 +19,17 @@ pub struct ReportFilter {
 }
 
 impl ReportFilter {
-    /// `path` is a pattern. `since` is a length of time before now, a date or a time (in UTC unless it has an offset).
+    /// `path` is a pattern. `since` is read by [`parse_time_option`].
     pub fn new(path: Option<&str>, since: Option<&str>) -> Result<Self> {
-        let since = since.map(|text| {
-            let instant = Period::parse(text).map(|ago| Utc::now() - ago.0).or_else(|| parse_instant(text, Tz::UTC));
-            instant.ok_or_else(|| Error::setup(format!("--since takes 2h, 7d, 2024-05-01 or the like, not {text:?}")))
-        });
-        Ok(Self { path: path.map(|path| Patterns::new(&[path.to_owned()])).transpose()?, since: since.transpose()? })
+        let since = since.map(|text| parse_time_option("--since", text)).transpose()?;
+        Ok(Self { path: path.map(|path| Patterns::new(&[path.to_owned()])).transpose()?, since })
     }
+}
+
+/// Reads the value of `option`: a length of time before now, a date or a time (in UTC unless it has an offset).
+pub fn parse_time_option(option: &str, text: &str) -> Result<DateTime<Utc>> {
+    let instant = Period::parse(text).map(|ago| Utc::now() - ago.0).or_else(|| parse_instant(text, Tz::UTC));
+    instant.ok_or_else(|| Error::setup(format!("{option} takes 2h, 7d, 2024-05-01 or the like, not {text:?}")))
 }
 
 #[derive(Debug, Serialize)]
@@ -127,7 +130,27 @@ impl Reports {
     }
 
     /// Hands over each file that is in one of `states` (in any, if none is given), a page in memory at a time.
-    pub async fn files(&self, states: &[FileState], mut take: impl FnMut(&FileRecord) -> Result<()>) -> Result<()> {
+    /// With an `id`, that is only the version which has it.
+    pub async fn files(
+        &self,
+        states: &[FileState],
+        id: Option<FileId>,
+        mut take: impl FnMut(&FileRecord) -> Result<()>,
+    ) -> Result<()> {
+        if let Some(id) = id {
+            let ReportFilter { path, since } = &self.report_filter;
+            for mut file in self.ledger.files_with_id(id).await? {
+                let is_wanted = self.sources.iter().any(|source| source.lanes().any(|lane| lane == file.lane))
+                    && (states.is_empty() || states.contains(&file.state))
+                    && path.as_ref().is_none_or(|path| path.matches(&file.version.path))
+                    && since.is_none_or(|since| file.updated_at >= since);
+                if is_wanted {
+                    file.lane.source = source_name(&self.sources, &file.lane.source).to_owned();
+                    take(&file)?;
+                }
+            }
+            return Ok(());
+        }
         for lane in self.sources.iter().flat_map(|source| source.lanes()) {
             let filter = FileFilter { states: states.to_vec(), ..FileFilter::default() };
             self.visit(&lane, filter, async |file| take(file)).await?;

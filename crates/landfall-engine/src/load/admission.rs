@@ -43,6 +43,8 @@ pub(crate) struct Candidate {
     pub must_match: Option<LandedVersion>,
     /// The file's path among the failed files, if it was found there.
     pub set_aside_as: Option<String>,
+    /// An action has settled what the file takes the place of, so it is compared with no other version.
+    pub settled: Option<Settled>,
     /// The path whose history it shares, once that is known.
     pub(super) origin: Option<String>,
     /// What an earlier reading in this load found it to repeat.
@@ -51,10 +53,34 @@ pub(crate) struct Candidate {
     pub(super) opened: Option<Arc<Input>>,
 }
 
+/// What a file takes the place of, by the word of an operator's action.
+#[derive(Clone, Default)]
+pub(crate) struct Settled {
+    pub replaces: Vec<LandedVersion>,
+    /// The versions that it replaces are undone, and so outrank it no longer.
+    pub undoes: bool,
+    /// The path whose history it has shared so far, if that is not its own.
+    pub origin: Option<String>,
+}
+
 impl Candidate {
     pub fn new(mut claimed: ClaimedFile, file: SourceFile) -> Self {
         claimed.name_rank = file.source.order.name_rank(file.path());
-        Self { claimed, file, must_match: None, set_aside_as: None, origin: None, repeats: None, opened: None }
+        Self {
+            claimed,
+            file,
+            must_match: None,
+            set_aside_as: None,
+            settled: None,
+            origin: None,
+            repeats: None,
+            opened: None,
+        }
+    }
+
+    /// The versions that are undone as it lands.
+    pub(super) fn undone(&self) -> &[LandedVersion] {
+        self.settled.as_ref().filter(|settled| settled.undoes).map_or(&[], |settled| &settled.replaces)
     }
 
     /// What its receipt says of it, whatever its records are.
@@ -182,7 +208,9 @@ impl Load<'_> {
         let paths: HashSet<_> = names.iter().flatten().map(String::as_str).collect();
         let origins = self.ledger.origins(lane, &Vec::from_iter(paths)).await?;
         for (candidate, names) in candidates.iter_mut().zip(names) {
-            if candidate.origin.is_none() && !source.change.follows() {
+            if let Some(settled) = &candidate.settled {
+                candidate.origin.clone_from(&settled.origin);
+            } else if candidate.origin.is_none() && !source.change.follows() {
                 let recorded = names.iter().find_map(|name| origins.get(name)).cloned();
                 let [.., plain_path] = names;
                 candidate.origin = Some(recorded.unwrap_or(plain_path));
@@ -216,6 +244,7 @@ impl Load<'_> {
                 names.into_iter().filter_map(|name| by_name.get(name)).flatten().cloned().collect();
             earlier.sort_by_key(|version| std::cmp::Reverse((version.receipt, version.id)));
             earlier.dedup_by_key(|version| version.id);
+            earlier.retain(|_| candidate.settled.is_none());
             if !earlier.is_empty() {
                 candidate.file.must_be_fresh = true;
                 candidate.opened = None;
@@ -361,10 +390,13 @@ impl Load<'_> {
     /// All of the file lands, in place of whatever holds any of its rows.
     async fn admit_again(
         &self,
-        Candidate { claimed, must_match, .. }: &Candidate,
+        Candidate { claimed, must_match, settled, .. }: &Candidate,
         relation: Relation,
         earlier: &[LandedVersion],
     ) -> Result<Admission> {
+        if let Some(Settled { replaces, .. }) = settled {
+            return Ok(Admission::Admitted(LoadMode { replaces: replaces.clone(), ..LoadMode::default() }));
+        }
         let lane = self.lane;
         let change = self.source.change;
         let skipped = |error: &str| Admission::Skipped(Verdict { error: Some(error.into()), ..Verdict::default() });

@@ -86,7 +86,9 @@ impl Load<'_> {
     /// Returns an identity for each of `files`, in order.
     pub(super) async fn identify(&self, files: &[ReadFile<'_>]) -> Result<Vec<Identity>> {
         // Files without records are all alike, and followed ones have been compared already.
-        let counts = |file: &&ReadFile<'_>| file.content.last_row > 0 && file.content.followed.is_none();
+        let counts = |file: &&ReadFile<'_>| {
+            file.content.last_row > 0 && file.content.followed.is_none() && file.candidate.settled.is_none()
+        };
         let mut originals = self.originals(&files.iter().filter(counts).collect::<Vec<_>>()).await?;
         let mut in_load: HashMap<&str, Vec<(&str, OnceLock<Words>)>> = HashMap::new();
         let mut identities = Vec::new();

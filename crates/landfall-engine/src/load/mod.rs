@@ -55,7 +55,7 @@ use landfall_ledger::{Lane, Ledger};
 use landfall_sink::{Sink, receipt_log};
 
 pub(crate) use self::{
-    admission::{Candidate, Purpose},
+    admission::{Candidate, Purpose, Settled},
     context::{LoadContext, require_claim},
     look_ahead::LookAhead,
     plan::design,

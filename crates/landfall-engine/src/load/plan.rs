@@ -215,7 +215,10 @@ impl Load<'_> {
             entry.new_schema = (current.is_none() || current != recorded).then(|| planned.clone());
             let newer = match members.first() {
                 Some(Member { candidate, .. }) if !entry.write.is_append() => {
-                    self.ledger.newer_in_table(lane, &candidate.claimed, candidate.origin(), &entry.name).await?
+                    let mut newer =
+                        self.ledger.newer_in_table(lane, &candidate.claimed, candidate.origin(), &entry.name).await?;
+                    newer.retain(|id| candidate.undone().iter().all(|version| version.id != *id));
+                    newer
                 }
                 _ => Vec::new(),
             };

@@ -29,7 +29,8 @@ impl Load<'_> {
         members: &[Member],
         tables: &[TablePlan],
     ) -> Result<(Transaction, Receipt), RetryReason> {
-        let mut draft = self.draft(Action::Load, self.id);
+        let undoes = members.iter().any(|member| !member.candidate.undone().is_empty());
+        let mut draft = self.draft(if undoes { Action::Undo } else { Action::Load }, self.id);
         let mut plan = Plan::empty(self.id);
         for table in tables.iter().filter(|table| !table.planned.columns.is_empty()) {
             draft.tables.push(table.entry.clone());

@@ -6,7 +6,7 @@ use std::{
 };
 
 use landfall_ledger::Ledger;
-use landfall_sink::{ReceiptLog, Sink};
+use landfall_sink::{ReceiptLog, Sink, TableSink};
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::{checkpoint::Archive, journal::LedgerJournal};
@@ -53,6 +53,22 @@ impl Destination {
             ledger: ledger.clone(),
             sources: setup.sources.clone(),
             tally: tally.clone(),
+        }
+    }
+
+    /// Joins a scratch sink of this one to a new ledger. What lands there is neither logged nor counted.
+    pub fn of_scratch(&self, sink: Arc<dyn TableSink>, ledger: &Ledger) -> Self {
+        Self {
+            name: self.name.clone(),
+            archive: Archive::new(sink.clone(), sink.location()),
+            is_checkpoint_due: AtomicBool::new(false),
+            past_skipped: None,
+            log: sink.clone(),
+            sink: Sink::Tables(sink),
+            turns: Semaphore::new(1),
+            ledger: ledger.clone(),
+            sources: Vec::new(),
+            tally: self.tally.clone(),
         }
     }
 

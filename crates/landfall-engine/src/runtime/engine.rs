@@ -114,6 +114,27 @@ impl Engine {
         })
     }
 
+    /// Makes an engine that shares this one's resources, and has `destination` as its only sink, with that one's `ledger`.
+    pub(crate) fn with_only(&self, destination: Destination, ledger: Ledger) -> Arc<Self> {
+        Arc::new(Self {
+            ledger,
+            destinations: [(destination.name.clone(), Arc::new(destination))].into(),
+            sources: self.sources.clone(),
+            scan_bells: self.scan_bells.clone(),
+            shared_config: self.shared_config.clone(),
+            alerter: self.alerter.clone(),
+            workers: self.workers.clone(),
+            load_slots: self.load_slots.clone(),
+            scan_slots: self.scan_slots.clone(),
+            quarantine: self.quarantine.clone(),
+            shutdown: self.shutdown.clone(),
+            shutdown_grace: self.shutdown_grace,
+            tally: self.tally.clone(),
+            progress: self.progress.clone(),
+            running: self.running.clone(),
+        })
+    }
+
     pub fn progress(&self) -> Arc<Progress> {
         self.progress.clone()
     }

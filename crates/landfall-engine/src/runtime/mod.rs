@@ -8,6 +8,7 @@ mod engine;
 mod lane;
 mod once;
 mod quarantine;
+mod rewrite;
 mod upkeep;
 
 pub use self::{daemon::Daemon, engine::Engine};

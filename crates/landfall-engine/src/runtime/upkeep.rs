@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use landfall_core::{Action, Error, LoadId, Receipt, Result, TableUse};
 use landfall_ledger::Claim;
-use landfall_sink::{Compaction, Extent, TableTransaction, Upkeep};
+use landfall_sink::{Compaction, Extent, Upkeep};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::lane::LaneWorker;
-use crate::load::{Outcome, Report, require_claim};
+use crate::load::{Outcome, Report};
 
 /// The folders of about one load in this many are listed, to see whether they are crowded.
 const LOADS_PER_LOOK: u64 = 4;
@@ -84,20 +84,15 @@ impl LaneWorker {
         let mut has_nothing = false;
         let mut is_whole = false;
         let work = async {
-            let outcome = match due.begin(load, seen).await {
-                Ok(Some(staged)) => {
-                    is_whole = staged.is_whole;
-                    self.commit_compaction(staged.transaction, compaction, load, seen).await?
-                }
-                Ok(None) => {
-                    has_nothing = true;
-                    Outcome::NothingCommitted
-                }
-                Err(error) if self.destination.catch_up().await? == seen => return Err(error),
-                // Another change may have replaced the same parts meanwhile.
-                Err(_) => Outcome::NothingCommitted,
+            let Some(begun) = due.begin(load, seen).await.transpose() else {
+                has_nothing = true;
+                return Ok(Outcome::NothingCommitted.into());
             };
-            Ok(outcome.into())
+            is_whole = begun.as_ref().is_ok_and(|staged| staged.is_whole);
+            let mut draft = Receipt::draft(Action::Compact, load, &self.source.id, &self.source.place.url());
+            draft.tables.push(TableUse::named(compaction.table.to_owned()));
+            let gives_way = self.must_give_way(compaction, Some(load));
+            self.commit_rewrite(begun.map(|staged| staged.transaction), draft, seen, gives_way).await.map(Report::from)
         };
         let report = self.under_claim(load, seen, Box::pin(work)).await?;
         let Some(Report { outcome: Outcome::Committed(committed), .. }) = report else {
@@ -108,24 +103,6 @@ impl LaneWorker {
         let table = compaction.table;
         tracing::debug!(source = self.source.name, sink = self.lane.sink, table, before, after, "joined small parts");
         Ok(Joined::Parts { before, after, is_whole })
-    }
-
-    async fn commit_compaction(
-        &self,
-        transaction: Box<dyn TableTransaction>,
-        compaction: Compaction<'_>,
-        load: LoadId,
-        seen: u64,
-    ) -> Result<Outcome> {
-        let claimed = require_claim(&self.engine.ledger, load).await;
-        let gives_way = claimed.and(self.must_give_way(compaction, Some(load)).await);
-        if gives_way != Ok(false) {
-            transaction.rollback().await;
-            return gives_way.map(|_| Outcome::NothingCommitted);
-        }
-        let mut draft = Receipt::draft(Action::Compact, load, &self.source.id, &self.source.place.url());
-        draft.tables.push(TableUse::named(compaction.table.to_owned()));
-        transaction.commit(draft, seen).await.map(Outcome::from)
     }
 
     async fn must_give_way(&self, compaction: Compaction<'_>, own: Option<LoadId>) -> Result<bool> {

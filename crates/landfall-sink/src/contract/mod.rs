@@ -23,7 +23,8 @@ pub use self::{
     plan::{BeginError, ChangeRules, Plan, Removal, TableChange, WriteMode},
     rows::{Chunk, Encoder, Refusal},
     tables::{
-        Abilities, Capabilities, ConnectionPool, Design, OwnerDdl, RowQueries, StagingArea, TableSink, TableTransaction,
+        Abilities, Capabilities, ConnectionPool, Design, OwnerDdl, RowQueries, ScratchSpace, StagingArea, TableSink,
+        TableTransaction,
     },
     upkeep::{Compaction, DueCompaction, Extent, StagedCompaction, Upkeep},
 };

@@ -58,6 +58,11 @@ pub enum WriteMode {
     /// have `_file_id`. It gets a version for each change if it has a [history](TableSchema::history), and is merged
     /// into if not. The commit sets its `keys_added`. Only a sink that merges is given this mode.
     Changes(Arc<ChangeRules>),
+    /// The table loses its rows and rejects, takes the wanted schema whatever its types were, and gets all that its
+    /// namesake has in this [scratch sink](crate::ScratchSpace), if that has one. No rows are written to it.
+    Swap {
+        scratch: String,
+    },
 }
 
 /// How one file's rows change the keys of a table. The outcome is the same in whatever order the files come.

@@ -108,6 +108,7 @@ pub struct Abilities<'a> {
     pub staging: Option<&'a dyn StagingArea>,
     pub pool: Option<&'a dyn ConnectionPool>,
     pub upkeep: Option<&'a dyn Upkeep>,
+    pub scratch: Option<&'a dyn ScratchSpace>,
 }
 
 /// Questions about the tables as an open transaction sees them.
@@ -157,6 +158,17 @@ pub struct Design {
 pub trait StagingArea: Send + Sync {
     /// Lists the loads that left data behind long ago. Committing their aborts clears it away.
     async fn abandoned_loads(&self) -> Result<Vec<LoadId>>;
+}
+
+/// Room beside a sink for other sinks of its kind, in which tables are made anew out of their readers' sight. A name
+/// consists of small letters, digits and underscores.
+#[async_trait]
+pub trait ScratchSpace: Send + Sync {
+    /// Gives the sink of this name, which is empty unless an earlier one was not removed. It touches nothing.
+    fn sink(&self, name: &str) -> Result<Arc<dyn TableSink>>;
+
+    /// Deletes that sink, if it is there. Its identity goes first, so that whoever is still using it finds out.
+    async fn remove(&self, name: &str) -> Result<()>;
 }
 
 /// The connections that a sink keeps between loads.

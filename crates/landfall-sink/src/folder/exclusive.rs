@@ -43,6 +43,10 @@ impl Exclusive {
         Self { files, turn, probed: OnceCell::new() }
     }
 
+    pub fn has_single_writer(&self) -> bool {
+        self.turn.is_some()
+    }
+
     /// A local place needs no probe: a hard link either refuses a name that is taken, or fails.
     pub async fn probe_once(&self) -> Result<()> {
         if self.files.place.local_path().is_some() {

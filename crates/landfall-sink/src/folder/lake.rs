@@ -32,7 +32,7 @@ use crate::{
     receipt_log::{self, ReceiptReader},
 };
 
-const IDENTITY: &str = "_landfall/sink.json";
+pub const IDENTITY: &str = "_landfall/sink.json";
 pub const RECEIPTS: &str = "_landfall/receipts";
 const STAGING: &str = "_landfall/staging";
 const RECEIPTS_READ_AT_ONCE: usize = 16;

@@ -17,6 +17,7 @@ mod part;
 mod partition;
 mod publish;
 mod removal;
+mod scratch;
 mod split;
 mod staging;
 mod table_format;
@@ -275,7 +276,7 @@ impl TableSink for FolderSink {
     }
 
     fn abilities(&self) -> Abilities<'_> {
-        Abilities { staging: Some(&*self.lake), upkeep: Some(self), ..Abilities::default() }
+        Abilities { staging: Some(&*self.lake), upkeep: Some(self), scratch: Some(self), ..Abilities::default() }
     }
 
     async fn probe(&self) -> Result<()> {

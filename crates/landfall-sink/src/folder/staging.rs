@@ -220,6 +220,22 @@ impl Staging {
         Ok(())
     }
 
+    /// Stages a copy of a part of the scratch sink whose root is at `scratch_root`, for the same folder.
+    pub(super) async fn adopt(&mut self, scratch_root: &str, part: StoredPart) -> Result<()> {
+        let (_, filter_and_extension) = part.name.split_once('.').unwrap_or_default();
+        let name = format!("{}{}.{filter_and_extension}", part.content.prefix(), Uuid::now_v7());
+        let current_path = staged_path(self.load, &name);
+        self.begun.push(current_path.clone());
+        if !self.lake.files.copy(&format!("{scratch_root}/{}", part.path()), &current_path, part.size).await? {
+            return Err(Error::transient(format!(
+                "the part {} was removed before it could be swapped in",
+                part.path()
+            )));
+        }
+        self.added.push(StoredPart { lake: Arc::clone(&self.lake), name, current_path, ..part });
+        Ok(())
+    }
+
     /// Lists the paths of the finished parts that this change adds, and of those that it removes.
     pub(super) fn changes(&self) -> (Vec<String>, Vec<String>) {
         (self.added.iter().map(StoredPart::path).collect(), self.removed.iter().cloned().collect())

@@ -15,7 +15,7 @@ use super::{
     files::Listing,
     lake::Lake,
     partition::{Backlog, Partitioning},
-    removal, versions,
+    removal, scratch, versions,
 };
 use crate::{
     BeginError, Chunk, Commit, Plan, Refusal, Removal, RowQueries, TableChange, TableTransaction, WriteMode, jsonl,
@@ -79,6 +79,10 @@ impl FolderTransaction {
 
     async fn carry_out(&mut self, plan: &Plan) -> Result<(), BeginError> {
         for table in &plan.tables {
+            if let WriteMode::Swap { .. } = table.write {
+                self.clear_for_swap(table).await?;
+                continue;
+            }
             self.shape_table(table).await.map_err(|error| BeginError::shaping(table, error))?;
         }
         for removal in &plan.removals {
@@ -87,13 +91,18 @@ impl FolderTransaction {
         }
         for table in &plan.tables {
             match table.write {
-                WriteMode::Append => {}
+                WriteMode::Append | WriteMode::Swap { .. } => {}
                 WriteMode::Overwrite => self.remove_all_rows(table).await?,
                 WriteMode::Merge { .. } | WriteMode::Changes(_) => return Err(cannot_merge(&table.name).into()),
             }
         }
         if self.lake.table_format.log().is_some() {
             self.note_copies(plan).await?;
+        }
+        for table in &plan.tables {
+            if let WriteMode::Swap { scratch } = &table.write {
+                self.swap_in(&table.name, scratch).await?;
+            }
         }
         Ok(())
     }
@@ -109,7 +118,8 @@ impl FolderTransaction {
             }
         }
         self.parts_copied = self.staged_rows();
-        let emptied = plan.tables.iter().filter(|table| table.write == WriteMode::Overwrite);
+        let emptied =
+            plan.tables.iter().filter(|table| matches!(table.write, WriteMode::Overwrite | WriteMode::Swap { .. }));
         self.tables_emptied = emptied.map(|table| table.name.clone()).collect();
         Ok(())
     }
@@ -140,6 +150,33 @@ impl FolderTransaction {
         if !changed.is_empty() || !added.is_empty() && self.format.abilities().backfills {
             self.format.retype_parts(&mut self.staging, table, wanted, &changed).await?;
             self.maybe_empty.insert(table.clone(), wanted.clone());
+        }
+        Ok(())
+    }
+
+    /// Takes out all of a table's rows and rejects, after which no type stands in the way of another.
+    async fn clear_for_swap(&mut self, change: &TableChange) -> Result<()> {
+        let TableChange { name: table, current, wanted, .. } = change;
+        check_name(table)?;
+        if let Some(snapshot) = self.staging.snapshot(table).await? {
+            snapshot.check_change(current.as_ref(), wanted).await?;
+            if current.as_ref().is_some_and(|current| current.partition_by != wanted.partition_by) {
+                return Err(Error::file(format!("table {table} cannot get other partitions; set another `table`")));
+            }
+        }
+        if current.is_none() {
+            check_folders_free(&self.lake, table).await?;
+        }
+        self.remove_all_rows(change).await?;
+        let rejects = self.staging.parts_of(&error_table(table), PartKind::Rejects).await?;
+        self.staging.remove_all(rejects).await
+    }
+
+    async fn swap_in(&mut self, table: &str, scratch: &str) -> Result<()> {
+        let lake = self.lake.scratch(scratch);
+        let rejects = lake.parts_in(&error_table(table), PartKind::Rejects).await?;
+        for part in lake.parts_in(table, PartKind::Rows).await?.into_iter().chain(rejects) {
+            self.staging.adopt(&scratch::folder_of(scratch), part).await?;
         }
         Ok(())
     }

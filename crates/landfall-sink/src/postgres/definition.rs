@@ -1,6 +1,6 @@
 //! The statements that make and alter tables, whether the sink runs them or prints them for the database's owner.
 
-use landfall_core::{Column, ColumnType, Result, TableSchema};
+use landfall_core::{Column, ColumnType, Origin, Result, TableSchema};
 use landfall_postgres::literal;
 
 use super::{
@@ -73,6 +73,8 @@ pub fn retype(Retype { from, to }: &Retype) -> String {
     let declared = types::declared(to);
     let values = match to.column_type {
         ColumnType::Text => types::as_text(&column, from.column_type),
+        // It has no values, and any type can be cast to text and from it.
+        _ if from.origin == Origin::Undecided => format!("{column}::text::{declared}"),
         _ => format!("{column}::{declared}"),
     };
     format!("ALTER {column} TYPE {declared} USING {values}")

@@ -19,13 +19,15 @@ use super::{
     exact::Limits,
     locks,
     merge::Merge,
+    names::Relation,
     names::quoted_column,
     options::Options,
     privileges, replication, script,
     session::PostgresSession,
 };
 use crate::{
-    Abilities, Capabilities, ConnectionPool, Design, Encoder, OwnerDdl, Refusal,
+    Abilities, Capabilities, ConnectionPool, Design, Encoder, OwnerDdl, Refusal, ScratchSpace, TableSink,
+    bookkeeping::PREFIX,
     sql::{
         BulkWriter, Connection, Deadlines, DecodeAs, Dialect, Locks, OwnTable, Parameter, RowLock, Rows, Table,
         bind_all,
@@ -33,6 +35,7 @@ use crate::{
         ending_savepoint, finish,
         merge::{MergeCounts, MergeSpec},
     },
+    sql::{SqlSink, quote},
     table::{check_name, error_table},
 };
 
@@ -88,6 +91,30 @@ impl OwnerDdl for Postgres {
     }
 }
 
+/// A scratch sink has a schema of its own.
+#[async_trait]
+impl ScratchSpace for Postgres {
+    fn sink(&self, name: &str) -> Result<Arc<dyn TableSink>> {
+        if !self.server.settings.ddl {
+            return Err(Error::setup(
+                "with ddl = false its tables are the owner's; have them altered, and run `landfall reprocess`",
+            ));
+        }
+        Ok(Arc::new(SqlSink::new(Self::new(self.server.settings.in_schema(scratch_schema(name))))))
+    }
+
+    async fn remove(&self, name: &str) -> Result<()> {
+        let mut connection = self.begin(LoadId::generate()).await?;
+        let drop = format!("DROP SCHEMA IF EXISTS {} CASCADE; COMMIT", quote(&scratch_schema(name)));
+        let outcome = DEADLINES.write(connection.run(drop)).await;
+        finish(self, connection, outcome).await
+    }
+}
+
+fn scratch_schema(name: &str) -> String {
+    format!("{PREFIX}_{name}")
+}
+
 #[async_trait]
 impl ConnectionPool for Postgres {
     async fn close(&self) {
@@ -130,7 +157,7 @@ impl Dialect for Postgres {
     }
 
     fn abilities(&self) -> Abilities<'_> {
-        Abilities { owner_ddl: Some(self), pool: Some(self), ..Abilities::default() }
+        Abilities { owner_ddl: Some(self), pool: Some(self), scratch: Some(self), ..Abilities::default() }
     }
 
     async fn probe(&self) -> Result<()> {
@@ -347,6 +374,16 @@ impl Connection for PostgresSession {
     async fn create_own_table(&mut self, table: OwnTable) -> Result<()> {
         bookkeeping::require_ddl(self, table.name())?;
         self.run(bookkeeping::definition_of(&self.schemas, table)).await
+    }
+
+    async fn drop_key_indexes(&mut self, table: &str) -> Result<()> {
+        let table = self.schemas.rows(table);
+        super::key_index::drop_all(self, &table).await
+    }
+
+    async fn scratch_table(&mut self, scratch: &str, table: &str) -> Result<Option<String>> {
+        let relation = Relation { schema: scratch_schema(scratch), table: table.to_owned() };
+        Ok(catalog::read(self, &relation, None).await?.map(|_| relation.to_string()))
     }
 
     async fn end_savepoint(&mut self, name: &str, keeps_changes: bool) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The index by which a merge finds the row of a key.
 
+use crate::sql::Connection;
 use landfall_core::Result;
 use landfall_postgres::from_server;
 use sqlx::{AssertSqlSafe, Executor};
@@ -70,6 +71,16 @@ pub async fn ensure(connection: &mut PostgresSession, table: &Relation, spec: &M
             _ => Err(classify(error)),
         },
     }
+}
+
+/// Drops the indexes that [`ensure`] may have made: the unique ones with no condition, whose names the server has chosen.
+pub async fn drop_all(connection: &mut PostgresSession, table: &Relation) -> Result<()> {
+    let query =
+        "SELECT indexrelid::regclass::text FROM pg_catalog.pg_index JOIN pg_catalog.pg_class c ON c.oid = indexrelid
+                 WHERE indrelid = $1::regclass AND indisunique AND indpred IS NULL AND relname ~ '_idx[0-9]*$'";
+    let names = sqlx::query_scalar(query).bind(table.to_string()).fetch_all(&mut connection.raw).await;
+    let names: Vec<String> = names.map_err(classify)?;
+    if names.is_empty() { Ok(()) } else { connection.run(format!("DROP INDEX {}", names.join(", "))).await }
 }
 
 pub fn columns(keys: &[String]) -> String {

@@ -46,6 +46,12 @@ impl Options {
         Ok(Self { location, connect, schema, meta_schema, ddl: ddl.unwrap_or(true) })
     }
 
+    /// Gives the options of a sink in the same database, with all its tables in `schema`.
+    pub fn in_schema(&self, schema: String) -> Self {
+        let location = format!("{}, in its scratch schema {schema}", self.location);
+        Self { location, connect: self.connect.clone(), schema: Some(schema), meta_schema: None, ddl: self.ddl }
+    }
+
     /// The schemas, unless only the server can tell them.
     pub fn named_schemas(&self) -> Option<Schemas> {
         self.schema.clone().map(|data| self.schemas_around(data))

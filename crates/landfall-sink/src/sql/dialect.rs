@@ -212,6 +212,12 @@ pub trait Connection: Send + 'static {
     /// Makes the table inside the open transaction, unless it is there.
     async fn create_own_table(&mut self, table: OwnTable) -> Result<()>;
 
+    /// Drops the indexes that merges have made on a table.
+    async fn drop_key_indexes(&mut self, table: &str) -> Result<()>;
+
+    /// Names a table of a [scratch sink](crate::ScratchSpace) for a statement, if that has it.
+    async fn scratch_table(&mut self, scratch: &str, table: &str) -> Result<Option<String>>;
+
     /// Ends a savepoint of the shared code, and with it any that the dialect has set since.
     async fn end_savepoint(&mut self, name: &str, keeps_changes: bool) -> Result<()>;
 

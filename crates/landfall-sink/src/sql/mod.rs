@@ -15,6 +15,7 @@ pub mod merge;
 mod query;
 pub mod receipts;
 mod sink;
+mod swap;
 mod text;
 mod transaction;
 pub mod types;

@@ -15,7 +15,7 @@ use super::{
     files,
     keyed::KeyedWrite,
     merge::MergeSpec,
-    receipts,
+    receipts, swap,
 };
 use crate::{
     BeginError, ChangeRules, Chunk, Commit, Plan, Refusal, Removal, RowQueries, TableChange, TableTransaction,
@@ -51,6 +51,8 @@ pub async fn finish<D: Dialect, T>(dialect: &D, connection: D::Connection, outco
 fn changed_tables(plan: &Plan) -> Vec<Table<'_>> {
     let rewritten = plan.tables.iter().filter(|table| !matches!(table.write, WriteMode::Append));
     let mut tables = Vec::from_iter(rewritten.map(|table| Table::Rows(&table.name)));
+    let swapped = plan.tables.iter().filter(|table| matches!(table.write, WriteMode::Swap { .. }));
+    tables.extend(swapped.map(|table| Table::Rejects(&table.name)));
     for Removal { table, keeps_rows, .. } in &plan.removals {
         tables.push(Table::Rejects(table));
         if !keeps_rows {
@@ -89,6 +91,10 @@ impl<D: Dialect> SqlTransaction<D> {
         let connection = start(&*dialect, plan).await?;
         let mut transaction = Self::new(dialect, connection);
         for table in &plan.tables {
+            if let WriteMode::Swap { scratch } = &table.write {
+                transaction.swap(table, scratch).await?;
+                continue;
+            }
             transaction.shape_table(table).await.map_err(|error| BeginError::shaping(table, error))?;
         }
         for removal in &plan.removals {
@@ -96,7 +102,7 @@ impl<D: Dialect> SqlTransaction<D> {
         }
         for table in &plan.tables {
             match &table.write {
-                WriteMode::Append => {}
+                WriteMode::Append | WriteMode::Swap { .. } => {}
                 WriteMode::Overwrite => transaction.remove_all_rows(&table.name).await?,
                 WriteMode::Changes(rules) => transaction.begin_changes(table, rules).await?,
                 WriteMode::Merge { keys, newer, has_several_files } => {
@@ -165,6 +171,19 @@ impl<D: Dialect> SqlTransaction<D> {
         let prepared = self.end_step(connection, outcome).await?;
         self.prepared.insert(table.name.clone(), prepared);
         Ok(())
+    }
+
+    /// There is no deadline, because a table of any size is copied.
+    async fn swap(&mut self, table: &TableChange, scratch: &str) -> Result<()> {
+        let mut connection = self.begin_step().await?;
+        let dialect = &self.dialect;
+        let swap = async {
+            let current = swap::clear(&mut connection, table).await?;
+            dialect.prepare_table(&mut connection, &table.name, current.as_ref(), &table.wanted).await?;
+            swap::fill(&mut connection, table, scratch).await
+        };
+        let outcome = swap.await;
+        self.end_step(connection, outcome).await
     }
 
     async fn remove_files(&mut self, Removal { table, files, keeps_rows }: &Removal) -> Result<()> {

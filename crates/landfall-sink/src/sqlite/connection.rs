@@ -109,6 +109,10 @@ impl Database {
 }
 
 impl SqliteSession {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn raw(&mut self) -> Result<&mut SqliteConnection> {
         self.raw.as_mut().ok_or_else(given_up)
     }

@@ -49,7 +49,7 @@ impl Dialect for Database {
     }
 
     fn abilities(&self) -> Abilities<'_> {
-        Abilities::default()
+        Abilities { scratch: Some(self), ..Abilities::default() }
     }
 
     async fn probe(&self) -> Result<()> {
@@ -223,6 +223,14 @@ impl Connection for SqliteSession {
 
     async fn create_own_table(&mut self, table: OwnTable) -> Result<()> {
         self.run(bookkeeping::definition_of(table)).await
+    }
+
+    async fn drop_key_indexes(&mut self, table: &str) -> Result<()> {
+        super::merge::drop_indexes(self, table).await
+    }
+
+    async fn scratch_table(&mut self, scratch: &str, table: &str) -> Result<Option<String>> {
+        super::scratch::table(self, scratch, table).await
     }
 
     async fn end_savepoint(&mut self, name: &str, keeps_changes: bool) -> Result<()> {

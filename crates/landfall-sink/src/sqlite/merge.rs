@@ -177,3 +177,13 @@ async fn make_index(connection: &mut SqliteSession, spec: &MergeSpec) -> Result<
         outcome => outcome.map(drop).map_err(classify),
     }
 }
+
+/// Drops the indexes that merges have made.
+pub async fn drop_indexes(connection: &mut SqliteSession, table: &str) -> Result<()> {
+    let query = sqlx::query_scalar("SELECT name FROM pragma_index_list(?, 'main')").bind(table);
+    let names: Vec<String> = query.fetch_all(connection.raw()?).await.map_err(classify)?;
+    for name in names.iter().filter(|name| name.starts_with(PREFIX)) {
+        connection.run(format!("DROP INDEX {}", quote(name))).await?;
+    }
+    Ok(())
+}

@@ -14,6 +14,7 @@ mod errors;
 mod insert;
 mod merge;
 mod retype;
+mod scratch;
 mod statement;
 #[cfg(test)]
 mod tests;

@@ -203,7 +203,7 @@ impl Load {
         let new_schema = (current.as_ref() != Some(wanted)).then(|| wanted.clone());
         let write = match mode {
             WriteMode::Append => Write::Append,
-            WriteMode::Overwrite => Write::Overwrite,
+            WriteMode::Overwrite | WriteMode::Swap { .. } => Write::Overwrite,
             WriteMode::Merge { .. } | WriteMode::Changes(_) => Write::Merge,
         };
         self.draft.tables.push(TableUse { new_schema, write, ..TableUse::named(table.to_owned()) });

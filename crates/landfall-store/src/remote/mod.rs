@@ -104,6 +104,10 @@ impl Remote {
         Self { server, prefix: with_slash(folder.trim_end_matches('/')) }
     }
 
+    pub fn below(&self, relative: &str) -> Self {
+        Self::new(Arc::clone(&self.server), &format!("{}{relative}", self.prefix))
+    }
+
     pub fn kind(&self) -> Kind {
         self.server.origin.kind
     }

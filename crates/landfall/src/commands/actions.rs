@@ -3,7 +3,7 @@
 use std::{collections::HashSet, path::Path};
 
 use landfall_core::{Error, Patterns, Result};
-use landfall_engine::{ActionResult, Actions, Choice, Effect, Setup, Verb};
+use landfall_engine::{ActionResult, Actions, Choice, Effect, Setup, Verb, parse_time_option};
 use serde_json::json;
 
 use super::configured_with;
@@ -25,12 +25,18 @@ pub async fn act(
     json: bool,
     out: &mut Output,
 ) -> Result<bool, Failure> {
-    let ChosenFiles { source, pattern, id, dry_run } = files;
-    if pattern.is_none() && id.is_none() && matches!(verb, Verb::Undo | Verb::Skip) {
-        return Err(Failure::Usage(Error::setup("name the files with a pattern or --id; '**' stands for all of them")));
+    let ChosenFiles { source, patterns, since, until, id, dry_run } = files;
+    let names_files = !patterns.is_empty() || id.is_some() || since.is_some() || until.is_some();
+    if !names_files && matches!(verb, Verb::Undo | Verb::Skip) {
+        return Err(Failure::Usage(Error::setup(
+            "name the files with a pattern or --id, or by --since or --until; '**' stands for all of them",
+        )));
     }
-    let pattern = pattern.map(|pattern| Patterns::new(&[pattern])).transpose().map_err(Failure::Usage)?;
-    let choice = Choice { pattern, id, dry_run, only_failed: failed };
+    let pattern = (!patterns.is_empty()).then(|| Patterns::new(&patterns)).transpose().map_err(Failure::Usage)?;
+    let time = |option, text: Option<String>| text.map(|text| parse_time_option(option, &text)).transpose();
+    let since = time("--since", since).map_err(Failure::Usage)?;
+    let until = time("--until", until).map_err(Failure::Usage)?;
+    let choice = Choice { pattern, id, since, until, dry_run, only_failed: failed };
     let setup = configured_with(config, &source, &keys.settings)?;
     let work = async |actions: &Actions| {
         let has_accepted_sink = verb == Verb::Reprocess && !dry_run && actions.accept_sinks().await?;

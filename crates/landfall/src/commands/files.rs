@@ -9,13 +9,19 @@ use crate::{
     },
 };
 
-pub async fn show(reports: &Reports, states: &[FileState], json: bool, out: &mut Output) -> Result<()> {
+pub async fn show(
+    reports: &Reports,
+    states: &[FileState],
+    id: Option<i64>,
+    json: bool,
+    out: &mut Output,
+) -> Result<()> {
     if json {
-        reports.files(states, |file| out.json_item(&FileReport::from(file))).await?;
+        reports.files(states, id, |file| out.json_item(&FileReport::from(file))).await?;
         return out.end_json_items();
     }
     let mut table = table();
-    reports.files(states, |file| table.stream_row(to_row(file), out)).await?;
+    reports.files(states, id, |file| table.stream_row(to_row(file), out)).await?;
     if table.is_empty() { out.line("No files.") } else { out.line(table) }
 }
 

@@ -12,6 +12,7 @@ mod files;
 mod help;
 mod init;
 mod preview;
+mod rebuild;
 mod rejects;
 mod run;
 mod status;
@@ -47,8 +48,8 @@ pub async fn dispatch(arguments: Arguments) -> Result<bool, Failure> {
         Command::Status(filter) => {
             report(&config, filter, async |reports| status::show(reports, json, out).await).await?
         }
-        Command::Files { filter, state } => {
-            report(&config, filter, async |reports| files::show(reports, &state, json, out).await.map(|()| true))
+        Command::Files { filter, state, id } => {
+            report(&config, filter, async |reports| files::show(reports, &state, id, json, out).await.map(|()| true))
                 .await?
         }
         Command::Rejects { filter, csv } => {
@@ -62,6 +63,9 @@ pub async fn dispatch(arguments: Arguments) -> Result<bool, Failure> {
             explain::show(&configured(&config, Some(&source))?, &path, json, out).await.map(|()| true)?
         }
         Command::Reprocess(arguments) => actions::act(&config, Verb::Reprocess, arguments, json, out).await?,
+        Command::Rebuild { source, dry_run, keys } => {
+            rebuild::show(configured_with(&config, &source, &keys.settings)?, dry_run, json, out).await?
+        }
         Command::Undo(files) => actions::act(&config, Verb::Undo, files.into(), json, out).await?,
         Command::Skip(files) => actions::act(&config, Verb::Skip, files.into(), json, out).await?,
         Command::Verify { source } => verify::show(configured(&config, source.as_deref())?, json, out).await?,

@@ -6,19 +6,23 @@
 
 mod compact;
 mod locate;
+mod rebuild;
 mod reprocess;
+mod restore;
 mod undo;
 mod verify;
 
+use chrono::{DateTime, Utc};
 use std::{collections::BTreeMap, sync::Arc};
 
 use landfall_core::{Error, ErrorClass, FileId, Patterns, Result, Stored};
-use landfall_ledger::{FileFilter, FileRecord, FileState, Ledger};
+use landfall_ledger::{FileFilter, FileRecord, FileState, LandedVersion, Ledger};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
     compact::Compacted,
+    rebuild::{Rebuilt, RebuiltTable},
     verify::{Discrepancy, Verification},
 };
 use crate::{
@@ -54,6 +58,9 @@ pub struct Choice {
     pub pattern: Option<Patterns>,
     pub id: Option<FileId>,
     pub only_failed: bool,
+    /// The files reached their states at or after this time, and before `until`.
+    pub since: Option<DateTime<Utc>>,
+    pub until: Option<DateTime<Utc>>,
     /// Nothing is changed, and the results say what would be.
     pub dry_run: bool,
 }
@@ -175,7 +182,11 @@ async fn skip(worker: &LaneWorker, mut file: FileRecord, dry_run: bool) -> Resul
 /// Returns the lane's files that `choice` names, oldest first.
 async fn choose(worker: &LaneWorker, choice: &Choice) -> Result<Vec<FileRecord>> {
     let ledger = &worker.engine.ledger;
-    let is_wanted = |file: &FileRecord| !choice.only_failed || file.state == FileState::Failed;
+    let is_in_time = |file: &FileRecord| {
+        choice.since.is_none_or(|since| file.updated_at >= since)
+            && choice.until.is_none_or(|until| file.updated_at < until)
+    };
+    let is_wanted = |file: &FileRecord| is_in_time(file) && (!choice.only_failed || file.state == FileState::Failed);
     if let Some(id) = choice.id {
         let matches = |file: &FileRecord| choice.pattern.as_ref().is_none_or(|it| it.matches(&file.version.path));
         let versions = ledger.files_with_id(id).await?.into_iter();
@@ -194,9 +205,22 @@ async fn choose(worker: &LaneWorker, choice: &Choice) -> Result<Vec<FileRecord>>
     let filter =
         FileFilter { states: Vec::from_iter(choice.only_failed.then_some(FileState::Failed)), ..FileFilter::default() };
     each_file(ledger, &worker.lane, &filter, choice.pattern.as_ref(), consider).await?;
-    let mut files: Vec<_> = chosen.into_values().collect();
-    files.sort_by_key(|file| file.version.modified);
+    let mut files: Vec<_> = chosen.into_values().filter(is_in_time).collect();
+    let source = &worker.source;
+    files.sort_by_cached_key(|file| (source.order.name_rank(source.relative(&file.version)), file.version.modified));
     Ok(files)
+}
+
+/// Returns every version of the lane that a receipt has named.
+async fn receipted(worker: &LaneWorker) -> Result<Vec<LandedVersion>> {
+    let mut versions: Vec<LandedVersion> = Vec::new();
+    loop {
+        let page = worker.engine.ledger.receipted(&worker.lane, versions.last()).await?;
+        if page.is_empty() {
+            return Ok(versions);
+        }
+        versions.extend(page);
+    }
 }
 
 fn require_file_ids(source: &Source) -> Result<()> {

@@ -57,6 +57,18 @@ impl Actions {
     }
 }
 
+/// Loads files whose place an action has settled, in their order, and says what came of each.
+pub(super) async fn load_settled(
+    worker: &LaneWorker,
+    files: Vec<(FileRecord, Candidate)>,
+) -> Result<Vec<ActionResult>> {
+    let mut results = Vec::new();
+    let choice = &Choice::default();
+    let mut lane = Reprocessing { worker, choice, results: &mut results, chosen: HashSet::new(), gone: Vec::new() };
+    Box::pin(lane.load(files.into())).await?;
+    Ok(results)
+}
+
 /// The work in one lane.
 struct Reprocessing<'a> {
     worker: &'a LaneWorker,
@@ -189,7 +201,7 @@ impl Reprocessing<'_> {
         for (file, candidate) in std::mem::take(files) {
             let holder = candidate.must_match.as_ref().map(|landed| landed.id);
             let holder = holder.or(matches!(file.state, FileState::Loaded | FileState::Undone).then_some(file.id));
-            match holder {
+            match holder.filter(|_| candidate.settled.is_none()) {
                 Some(id) if self.worker.engine.ledger.landed_version(&self.worker.lane, id).await?.is_none() => {
                     let note = "another version has taken its place";
                     self.results.push(ActionResult::new(self.worker, &file, Effect::Unchanged).noting(note));

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use landfall_core::{Action, Error, FileId, LoadId, Receipt, Result, fault};
+use landfall_core::{Action, Error, FileId, LoadId, Receipt, Result, Write, fault};
 use landfall_ledger::{Claim, FileRecord, FileState, LandedVersion};
 use landfall_sink::{Plan, TableSink};
 
-use super::{ATTEMPTS_MAX, ActionResult, Actions, Choice, Effect, choose, overtaken, require_file_ids, safe_to_repeat};
+use super::{
+    ATTEMPTS_MAX, ActionResult, Actions, Choice, Effect, choose, overtaken, require_file_ids, restore, safe_to_repeat,
+};
 use crate::{
     load::{Outcome, Report, removal, require_claim},
     runtime::LaneWorker,
@@ -29,17 +31,23 @@ impl Actions {
             require_file_ids(&worker.source)?;
             worker.destination.catch_up().await?;
             let routes = self.engine.ledger.routes(&worker.lane).await?;
-            if !worker.source.table_configs.only_append() || routes.iter().any(|route| !route.write.is_append()) {
+            let writes = worker.source.table_configs.iter().map(|it| it.write).chain(routes.iter().map(|it| it.write));
+            if Vec::from_iter(writes).iter().any(Write::goes_by_keys) {
                 return Err(Error::setup(format!(
-                    "the source {} merges or overwrites, and the rows that its files replaced are gone; send a newer file",
+                    "the source {} merges, and the rows that its files replaced are gone; send a newer file",
                     worker.source.name
                 )));
             }
         }
         for worker in &lanes {
             let Some(sink) = worker.destination.sink.tables() else { continue };
-            for files in choose(worker, choice).await?.chunks(FILES_PER_RECEIPT) {
+            let mut files = choose(worker, choice).await?;
+            let restorations = restore::take_overwriters(worker, &mut files).await?;
+            for files in files.chunks(FILES_PER_RECEIPT) {
                 results.extend(undo(worker, sink, files, choice.dry_run).await?);
+            }
+            for restoration in restorations {
+                results.extend(restoration.carry_out(worker, choice.dry_run).await?);
             }
         }
         for worker in &others {
@@ -91,20 +99,11 @@ async fn take_out(
     seen: u64,
     versions: &BTreeMap<FileId, LandedVersion>,
 ) -> Result<Outcome> {
-    let LaneWorker { source, destination, .. } = worker;
+    let source = &worker.source;
     let mut draft = Receipt::draft(Action::Undo, load, &source.id, &source.place.url());
     let plan = Plan { removals: removal::note_removal(&mut draft, versions.values()), ..Plan::empty(load) };
-    let transaction = match sink.begin(&plan).await {
-        Ok(transaction) => transaction,
-        Err(error) if destination.catch_up().await? == seen => return Err(error.into()),
-        // A load may have rewritten the same parts meanwhile.
-        Err(_) => return Ok(Outcome::NothingCommitted),
-    };
-    if let Err(error) = require_claim(&worker.engine.ledger, load).await {
-        transaction.rollback().await;
-        return Err(error);
-    }
-    transaction.commit(draft, seen).await.map(Outcome::from)
+    let begun = sink.begin(&plan).await.map_err(Error::from);
+    worker.commit_rewrite(begun, draft, seen, async { Ok(false) }).await
 }
 
 /// Adds the versions that hold the file's rows to `versions`.

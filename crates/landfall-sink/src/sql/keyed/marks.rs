@@ -39,6 +39,13 @@ pub async fn forget<C: Connection>(connection: &mut C, table: &str, spared: &[Fi
     connection.fetch::<(i64,)>(delete, vec![name_of::<C>(table)]).await.map(drop)
 }
 
+/// Adds the marks that the table has in another table of marks, which `from` names.
+pub async fn copy<C: Connection>(connection: &mut C, table: &str, from: &str) -> Result<()> {
+    let marks = connection.own_table(MARKS);
+    let insert = format!("INSERT INTO {marks} SELECT * FROM {from} WHERE table_name = {}", C::placeholder(1));
+    connection.fetch::<(i64,)>(insert, vec![name_of::<C>(table)]).await.map(drop)
+}
+
 pub async fn add<C: Connection>(connection: &mut C, table: &str, marks: Marks) -> Result<()> {
     let Marks { file, at, is_snapshot, keys, times } = marks;
     let values = vec![
