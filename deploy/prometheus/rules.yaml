@@ -67,6 +67,14 @@ groups:
           summary: "A file of {{ $labels.source }} has waited over an hour for {{ $labels.sink }}"
           runbook: docs/runbooks/late-file.md
 
+      - alert: LandfallHookDown
+        expr: min by (namespace, job, source, sink) (landfall_on_load_up) == 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The hook of {{ $labels.source }} is not being told of its loads into {{ $labels.sink }}"
+          runbook: docs/on-load.md
+
       - alert: LandfallConfigRefused
         expr: min by (namespace, job) (landfall_config_ok) == 0
         for: 10m

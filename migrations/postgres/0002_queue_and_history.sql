@@ -169,6 +169,34 @@ CREATE TABLE _landfall_left_out (
     PRIMARY KEY (file_id, sink)
 );
 
+-- The hooks of `on_load`, each in each lane of its source.
+CREATE TABLE _landfall_hooks (
+    source      TEXT NOT NULL,
+    sink        TEXT NOT NULL,
+    kind        TEXT NOT NULL,
+    -- The number of its entries.
+    waiting     BIGINT NOT NULL DEFAULT 0,
+    -- The last entry of the call that has been tried, and has yet to succeed.
+    last_seq    BIGINT,
+    holder      TEXT,
+    lease_until BIGINT NOT NULL DEFAULT 0,
+    due_at      BIGINT NOT NULL DEFAULT 0,
+    attempts    BIGINT NOT NULL DEFAULT 0,
+    error       TEXT,
+    PRIMARY KEY (source, sink, kind)
+);
+
+-- The receipts that each hook has yet to be told of.
+CREATE TABLE _landfall_hook_entries (
+    seq        BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    source     TEXT NOT NULL,
+    sink       TEXT NOT NULL,
+    kind       TEXT NOT NULL,
+    files      BIGINT NOT NULL,
+    entry_json TEXT NOT NULL
+);
+CREATE INDEX _landfall_hook_entries_in_order ON _landfall_hook_entries (source, sink, kind, seq);
+
 -- Each version with its row of the queue. Reports read this, so they also work on a state that still has the table.
 -- Unlike a join, the subqueries cost a finished version nothing, and leave the planner only one table to search.
 CREATE VIEW _landfall_files AS

@@ -20,6 +20,12 @@ def parse(text):
     return example if is_whole else {"sources": {"orders": example}}
 
 
+def roots(config):
+    """The sources and templates that inherit no keys."""
+    tables = [*config["sources"].values(), *config.get("templates", {}).values()]
+    return [table for table in tables if "extends" not in table]
+
+
 def at_host(text, host):
     return SERVER.sub(lambda url: url[1] + host, text)
 
@@ -34,7 +40,7 @@ def whole(text, host):
             sources[f"of_{name}"] = {"url": connection["browse"], "connection": name}
     if not sources:
         sources["orders"] = {"sinks": list(sinks) or ["warehouse"]}
-    for source in sources.values():
+    for source in roots(config):
         source.setdefault("url", "inbox")
         for sink in [] if "split" in source else source.setdefault("sinks", ["warehouse"]):
             sinks.setdefault(sink, SQLITE)
@@ -55,8 +61,8 @@ def complete_connection(connection, url, host):
 
 def local(text):
     """Its sources and splits are in local folders, and its sinks are one SQLite database."""
-    sources = parse(text)["sources"]
-    for source in sources.values():
+    config = {key: tables for key, tables in parse(text).items() if key in ("sources", "templates")}
+    for source in roots(config):
         source.setdefault("url", "inbox")
         source["settle"] = "0s"
         if "split" not in source:
@@ -65,7 +71,7 @@ def local(text):
             table.pop("connection", None)
             for key in table.keys() & {"url", "to", "move_to", "move_failed_to"}:
                 table[key] = re.sub(r"^\w+:(//[^/]*)?/|^/", "", table[key])
-    return {"sources": sources, "sinks": {"warehouse": SQLITE}}
+    return config | {"sinks": {"warehouse": SQLITE}}
 
 
 def toml(config):

@@ -32,6 +32,7 @@ BLOCKS = {
     "csv": "It is data",
     "json": "It is data",
     "xml": "It is data",
+    "python": "It is a hook, which runs when its recipe's sample loads",
     "ini": CHANGES_THE_MACHINE,
     "yaml": CLUSTER,
 }

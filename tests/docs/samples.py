@@ -129,11 +129,23 @@ def of_master_data():
     yield config, Sample("a.csv", "id,day\n1,03/04/2026\n", {"visits": config.rows_shown()})
 
 
+def of_templates_and_hooks():
+    config = code("recipes/many-partners", "[sources.")
+    more = {"acme/orders_1.csv": "id,amount\n2,1.25\n", "brandt/orders_1.csv": "id;amount\n3;2,75\n"}
+    tables = {"orders_cole": config.rows_shown(), "orders_brandt": rows("id|amount", "3|2.75")}
+    yield config, Sample("cole/orders_1.csv", "id,total\n1,12.50\n", tables, ("archive/acme/orders_1.csv",), more)
+
+    config = code("recipes/job-after-load", "[sources.")
+    script = {"../report.py": code("recipes/job-after-load", "import json").text}
+    yield config, Sample("a.csv", ORDERS + "2,7.25\n", {"report": config.rows_shown()}, more=script)
+
+
 def by_example(keys):
     groups = [
         of_format_pages(keys),
         of_shaping_pages(),
         of_other_pages(),
         of_master_data(),
+        of_templates_and_hooks(),
     ]
     return dict(example for group in groups for example in group)

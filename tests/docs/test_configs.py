@@ -36,9 +36,11 @@ def test_the_config_is_accepted(example, scratch, nowhere):
 def test_the_source_loads_its_sample_as_the_page_says(example, scratch, sample_of):
     assert example in sample_of, "give it a file in samples.py"
     sample, config = sample_of[example], completion.local(example.text)
-    (source,) = config["sources"].values()
-    scratch.write({"landfall.toml": completion.toml(config), f"{source['url']}/{sample.path}": sample.content})
-    scratch.write({f"{source['url']}/{path}": content for path, content in sample.more.items()})
+    (source,) = completion.roots(config)
+    # The folders of a template's sources lie below this one.
+    folder = source["url"].removesuffix("/{source}")
+    scratch.write({"landfall.toml": completion.toml(config), f"{folder}/{sample.path}": sample.content})
+    scratch.write({f"{folder}/{path}": content for path, content in sample.more.items()})
     scratch.run("landfall run --once")
 
     assert sample.tables or sample.makes

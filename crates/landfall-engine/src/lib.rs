@@ -25,7 +25,7 @@ pub use admin::{
     ActionResult, Actions, BrowseResult, Choice, Compacted, Discrepancy, Effect, FileDetail, Live, Page, Rebuilt,
     RebuiltTable, Sample, Trial, TrialRequest, Verb, Verification,
 };
-pub use config::{Browsable, EngineSettings, Expectation, Setup, Source};
+pub use config::{Browsable, EngineSettings, Expectation, HookStatus, Setup, Source};
 pub use inspect::{
     DatasetReport, Explanation, Extent, FileReport, Finding, Part, PartColumn, Preview, RejectReport, ReportFilter,
     Reports, SchemaVersion, Scripts, SinkStatus, SourceStatus, Survey, SurveyedTable, check, ddl, explain,

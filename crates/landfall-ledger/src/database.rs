@@ -61,6 +61,7 @@ impl Ledger {
             let mut session = ledger.session().await?;
             session.execute("UPDATE _landfall_loads SET lease_until = 0", &[]).await?;
             session.execute("UPDATE _landfall_sources SET scan_lease_until = 0", &[]).await?;
+            session.execute("UPDATE _landfall_hooks SET lease_until = 0", &[]).await?;
         }
         Ok(ledger)
     }

@@ -30,6 +30,8 @@ pub enum EventKind {
     DeadlineRecovered,
     SourceRecovered,
     SinkRecovered,
+    OnLoadDown,
+    OnLoadRecovered,
 }
 
 impl EventKind {
@@ -45,6 +47,8 @@ impl EventKind {
             Self::DeadlineRecovered => "deadline_recovered",
             Self::SourceRecovered => "source_recovered",
             Self::SinkRecovered => "sink_recovered",
+            Self::OnLoadDown => "on_load_down",
+            Self::OnLoadRecovered => "on_load_recovered",
         }
     }
 
@@ -54,6 +58,7 @@ impl EventKind {
             (Self::DeadlineMissed, Self::DeadlineRecovered),
             (Self::SourceDown, Self::SourceRecovered),
             (Self::SinkDown, Self::SinkRecovered),
+            (Self::OnLoadDown, Self::OnLoadRecovered),
         ];
         pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|(kind, _)| *kind == self).map(|(_, other)| other)
     }
@@ -94,7 +99,7 @@ impl Event {
 pub struct Trouble {
     pub kind: EventKind,
     pub source: String,
-    /// The sink that is down, or the deadline that was missed.
+    /// The sink that is down or whose hook is, or the deadline that was missed.
     pub subject: String,
 }
 
@@ -154,7 +159,7 @@ impl Trouble {
 
     /// The troubles of all sources have one topic, as one outage can hit them all.
     async fn record(&self, session: &mut Session, kind: EventKind, detail: Option<&str>) -> Result<()> {
-        let sink = (self.kind == EventKind::SinkDown).then_some(self.subject.as_str());
+        let sink = matches!(self.kind, EventKind::SinkDown | EventKind::OnLoadDown).then_some(self.subject.as_str());
         let sql = format!("{INSERT} VALUES ($1, '', $2, $3, NULL, NULL, 0, $4, {{now}})");
         session.execute(&sql, &params![kind.as_str(), &self.source, sink, detail]).await.map(drop)
     }

@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use chrono::{DateTime, Utc};
 use landfall_core::{Error, Result};
 
 use crate::{
@@ -67,6 +68,8 @@ pub struct FileQuery {
     pub with_rejects: bool,
     /// Part of the path. ASCII letters match in either case.
     pub search: String,
+    /// Only the files that reached their state at or after this time are wanted.
+    pub since: Option<DateTime<Utc>>,
     pub after: Option<Position>,
     pub limit: usize,
 }
@@ -83,15 +86,17 @@ impl Ledger {
         let mut runs = Runs { session: self.session().await?, lanes, query };
         let started = Instant::now();
         let mut top = query.after.unwrap_or(Position::TOP);
+        let since = query.since.map_or(i64::MIN, |since| since.timestamp_millis());
+        let is_recent = |position: &Position| position.updated_at >= since;
         let mut found = Vec::new();
         let next = loop {
             let floor = if query.search.is_empty() { None } else { runs.stride_below(top).await? };
-            found.extend(runs.matches(floor.unwrap_or(Position::BOTTOM), top).await?);
+            found.extend(runs.matches(floor.unwrap_or(Position::BOTTOM), top).await?.into_iter().filter(is_recent));
             if found.len() > query.limit {
                 found.truncate(query.limit);
                 break found.last().copied();
             }
-            match floor {
+            match floor.filter(is_recent) {
                 Some(floor) if started.elapsed() < SEARCH_TIME => top = floor,
                 end => break end,
             }

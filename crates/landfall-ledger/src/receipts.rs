@@ -12,6 +12,7 @@ use crate::{
     claims::end_load,
     events::record_news,
     history::first_key,
+    hooks::queue_for_hooks,
     layouts::{record_layout, record_left_out},
     sql::{Session, list, params, text_hash},
     tables::{count_in, count_out, record_tables},
@@ -57,8 +58,10 @@ impl Ledger {
         self.recall_relatives(sink, receipt).await?;
         let mut transaction = self.transaction().await?;
         let sql = "UPDATE _landfall_cursors SET receipt = $2, load_id = $3 WHERE sink = $1 AND receipt = $2 - 1
-                   RETURNING made_at";
-        let Some(cursor) = transaction.fetch_first(sql, &params![sink, receipt.number, receipt.load]).await? else {
+                   RETURNING made_at,
+                       (SELECT COUNT(*) FROM _landfall_hooks AS hook WHERE hook.source = $4 AND hook.sink = $1) AS hooks";
+        let values = params![sink, receipt.number, receipt.load, &receipt.source];
+        let Some(cursor) = transaction.fetch_first(sql, &values).await? else {
             return transaction.commit().await.map(|()| false);
         };
         let lane = Lane { source: receipt.source.clone(), sink: sink.to_owned() };
@@ -70,6 +73,9 @@ impl Ledger {
         let was_ours = end_load(&mut transaction, receipt.load, receipt.action == Action::Abort).await?;
         if was_ours || Some(receipt.at) >= cursor.time("made_at")? {
             record_news(&mut transaction, &lane, receipt).await?;
+            if cursor.count("hooks")? > 0 {
+                queue_for_hooks(&mut transaction, &lane, receipt).await?;
+            }
         }
         record_tables(&mut transaction, sink, receipt).await?;
         count_in(&mut transaction, &lane, receipt).await?;

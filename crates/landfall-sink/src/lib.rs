@@ -30,6 +30,7 @@ pub use contract::{
     Sink, StagedCompaction, StagingArea, TableChange, TableSink, TableTransaction, Upkeep, WriteMode,
 };
 pub use folder::{FileSink, FileTransaction, PartBytes, PartName};
+pub use http::secret_headers;
 pub use keyed::ChangeEncoder;
 pub use options::SinkSettings;
 pub use receipt_log::{Commit, ReceiptLog};

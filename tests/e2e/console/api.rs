@@ -167,3 +167,33 @@ fn a_running_load_shows_its_progress() {
     }
     assert!(!metrics.contains(".csv"));
 }
+
+#[test]
+fn lists_take_since() {
+    let site = Site::sqlite();
+    site.configure(STRICT);
+    site.write("in/old.csv", numbered(0..10) + "x,n,1\n");
+    site.once().exits(0);
+    let since = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Millis, true);
+    for file in 1..=3 {
+        site.write(&format!("in/new_{file}.csv"), numbered(file * 10..file * 10 + 10) + "x,n,1\n");
+    }
+    let console = Console::of(&site);
+    console.wait_for_files(4);
+
+    let document = console.get("/api/v1/openapi.json").has(200).json();
+    for list in ["sources", "files", "rejects", "datasets"] {
+        let parameters = document["paths"][format!("/api/v1/{list}")]["get"]["parameters"].as_array().unwrap();
+        assert!(parameters.iter().any(|parameter| parameter["name"] == "since"), "{list}");
+        console.get(&format!("/api/v1/{list}?since=lately")).has(400);
+    }
+    for list in ["files?limit=1", "files?search=csv", "rejects?limit=2"] {
+        assert_eq!(console.items(&format!("{list}&since={since}")).len(), 3, "{list}");
+        assert_eq!(console.items(&format!("{list}&since=1h")).len(), 4, "{list}");
+    }
+    assert_eq!(console.items(&format!("datasets?since={since}"))[0]["rows"], 30);
+    assert!(console.items("datasets?since=2999-01-01").is_empty());
+    let recent_files =
+        |since: &str| console.items(&format!("sources?since={since}"))[0]["sinks"][0]["recent"]["files"].clone();
+    assert_eq!([recent_files("7d"), recent_files("2999-01-01")], [4, 0]);
+}

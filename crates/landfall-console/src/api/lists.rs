@@ -1,8 +1,8 @@
 use std::num::NonZeroUsize;
 
-use chrono::{TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use landfall_core::FileId;
-use landfall_engine::{DatasetReport, FileQuery, FileReport, Page, RejectReport, SourceHealth};
+use landfall_engine::{DatasetReport, FileQuery, FileReport, Page, RejectReport, SourceHealth, parse_time_option};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -19,6 +19,8 @@ const LIMIT_MAX: usize = 1000;
 pub(super) struct ListQuery {
     /// List only this source.
     source: Option<String>,
+    /// Count only what has landed since then: a length of time before now such as `2h`, a date, or a time.
+    since: Option<String>,
     /// Pass the `next` of the previous page.
     after: Option<String>,
     /// A page has 100 items by default, and at most 1000.
@@ -34,6 +36,8 @@ pub(super) struct FilesQuery {
     state: Option<String>,
     /// List only files whose path contains this text.
     search: Option<String>,
+    /// List only files that have changed since then: a length of time before now such as `2h`, a date, or a time.
+    since: Option<String>,
     /// List only this version, whatever the other filters say.
     id: Option<FileId>,
     /// Pass the `next` of the previous page.
@@ -50,10 +54,15 @@ impl FilesQuery {
         Ok(FileQuery {
             states: states.collect::<Result<_, _>>().map_err(Problem::bad_request)?,
             search: self.search.clone().unwrap_or_default(),
+            since: since(self.since.as_deref())?,
             limit: limit(self.limit),
             ..FileQuery::default()
         })
     }
+}
+
+fn since(asked: Option<&str>) -> Result<Option<DateTime<Utc>>, Problem> {
+    asked.map(|text| parse_time_option("`since`", text)).transpose().map_err(Problem::bad_request)
 }
 
 fn limit(asked: Option<NonZeroUsize>) -> usize {
@@ -62,12 +71,17 @@ fn limit(asked: Option<NonZeroUsize>) -> usize {
 
 pub(super) async fn sources(app: App, _: String, query: ListQuery) -> Result<Page<SourceHealth>, Problem> {
     require_source(&app.live, query.source.as_deref())?;
-    page_of(app.live.health(query.source.as_deref(), Utc::now() - TimeDelta::hours(23)).await?, &query)
+    let since = since(query.since.as_deref())?.unwrap_or_else(|| Utc::now() - TimeDelta::hours(23));
+    page_of(app.live.health(query.source.as_deref(), since).await?, &query)
 }
 
 pub(super) async fn datasets(app: App, _: String, query: ListQuery) -> Result<Page<DatasetReport>, Problem> {
     require_source(&app.live, query.source.as_deref())?;
-    page_of(app.live.datasets(query.source.as_deref()).await?, &query)
+    let datasets = match since(query.since.as_deref())? {
+        Some(since) => app.live.datasets_since(query.source.as_deref(), since).await?,
+        None => app.live.datasets(query.source.as_deref()).await?,
+    };
+    page_of(datasets, &query)
 }
 
 pub(super) async fn files(app: App, _: String, query: FilesQuery) -> Result<Page<FileReport>, Problem> {

@@ -27,6 +27,7 @@ pub(super) async fn troubles(live: &Live, source: &SourceHealth) -> Result<Marku
         @if let Some(error) = &source.error { (item(badge("bad", "down"), html! { " cannot be scanned" }, error)) }
         @for lane in &source.sinks {
             @if let Some(error) = &lane.error { (item(badge("bad", "down"), html! { " is not loading into " (lane.sink) }, error)) }
+            @if let Some(error) = lane.hook_error() { (item(badge("warn", "stuck"), html! { " cannot tell its hook of loads into " (lane.sink) }, error)) }
         }
         @if let Some(error) = source.sinks.iter().find_map(|lane| lane.retry_error.as_ref()) {
             (item(badge("warn", "stuck"), html! { " keeps trying a file again" }, error))

@@ -53,6 +53,7 @@ pub(super) async fn list(live: &Live, source: &SourceHealth, listing: &Listing) 
         states: CHOICES.iter().filter(|(key, ..)| key == show).flat_map(|(.., states)| states.to_vec()).collect(),
         with_rejects: show == "rejects",
         search: search.trim().to_owned(),
+        since: None,
         after: (!after.is_empty()).then(|| after.parse()).transpose().map_err(Problem::bad_request)?,
         limit: FILES_PER_PAGE,
     };

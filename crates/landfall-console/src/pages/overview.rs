@@ -185,11 +185,14 @@ fn alert_item(StoredAlert { alert, error }: &StoredAlert) -> Markup {
     let (tone, label) = match alert.kind {
         EventKind::FileFailed => ("bad", "failed"),
         EventKind::FileSuspect => ("bad", "crash"),
-        EventKind::SourceDown | EventKind::SinkDown => ("bad", "down"),
+        EventKind::SourceDown | EventKind::SinkDown | EventKind::OnLoadDown => ("bad", "down"),
         EventKind::RowsRejected => ("warn", "rejects"),
         EventKind::DeadlineMissed => ("warn", "late"),
         EventKind::SchemaChanged => ("busy", "schema"),
-        EventKind::DeadlineRecovered | EventKind::SourceRecovered | EventKind::SinkRecovered => ("good", "over"),
+        EventKind::DeadlineRecovered
+        | EventKind::SourceRecovered
+        | EventKind::SinkRecovered
+        | EventKind::OnLoadRecovered => ("good", "over"),
     };
     let address = alert.events.first().map(|event| match event.file_id {
         Some(id) if alert.count == 1 => format!("/files/{id}"),

@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use landfall_core::{
     Secret,
-    options::{AtKey, ConfigResult, Period, http_url},
+    options::{ConfigResult, Period},
 };
+use reqwest::header::HeaderMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::webhook::Webhook;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The `[alerts]` section.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -25,9 +28,7 @@ pub(crate) struct Alerting {
 
 impl Alerting {
     pub(super) fn resolve(AlertSettings { webhook, down_after }: AlertSettings) -> ConfigResult<Self> {
-        // A template can leave the URL empty.
-        let url = webhook.filter(|url| !url.expose().is_empty());
-        let webhook = url.as_ref().map(http_url).transpose().at("webhook")?.map(Webhook::new);
+        let webhook = Webhook::resolve(webhook, HeaderMap::new(), TIMEOUT)?;
         Ok(Self { webhook, down_after: down_after.unwrap_or(Period::seconds(10)).0 })
     }
 }

@@ -9,8 +9,10 @@ mod change;
 mod control;
 mod expect;
 mod listing;
+mod on_load;
 mod options;
 pub(crate) mod order;
+mod program;
 mod schedule;
 mod setup;
 mod sidecar;
@@ -23,12 +25,15 @@ pub(crate) use self::{
     alerting::Alerting,
     change::Change,
     control::{ObservedTotals, Statement, Totals, TotalsCollector},
+    on_load::{HookStates, HookTarget},
     schedule::Schedule,
     sidecar::Sidecar,
     source::{
         RecordSettings, SharedConfig, SourceSettings, Split, TableConfig, family, family_of, label, parse_instant,
     },
     threshold::refuse_mismatch,
-    webhook::Webhook,
 };
-pub use self::{browsable::Browsable, expect::Expectation, options::EngineSettings, setup::Setup, source::Source};
+pub use self::{
+    browsable::Browsable, expect::Expectation, on_load::HookStatus, options::EngineSettings, setup::Setup,
+    source::Source,
+};

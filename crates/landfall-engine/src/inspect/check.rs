@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use super::datasets::probe_tables;
 use crate::{
-    config::{Setup, SharedConfig, Source},
+    config::{HookTarget, Setup, SharedConfig, Source},
     receipts::lost_history,
     runtime::Engine,
     support::blocking,
@@ -136,6 +136,7 @@ async fn probe_source(source: &Arc<Source>, ledger: Option<&Ledger>, on_link: On
     for (ledger, lane) in ledger.into_iter().flat_map(|ledger| source.lanes().map(move |lane| (ledger, lane))) {
         source.refuse_takeover(ledger, &lane).await?;
     }
+    source.on_load.iter().try_for_each(HookTarget::probe)?;
     let unlocker = source.clone();
     blocking(move || unlocker.format.check_keys()).await??;
     let mut listing = source.list_with_links(source.selection.clone(), on_link);

@@ -9,7 +9,7 @@ use landfall_ledger::{FileFilter, FileRecord, FileState, Lane, LaneReport, Ledge
 use serde::Serialize;
 
 use super::datasets::DatasetReport;
-use crate::config::{Expectation, Setup, Source, parse_instant};
+use crate::config::{Expectation, HookStates, HookStatus, Setup, Source, parse_instant};
 
 /// Which files a report is about.
 #[derive(Debug, Default)]
@@ -23,6 +23,10 @@ impl ReportFilter {
     pub fn new(path: Option<&str>, since: Option<&str>) -> Result<Self> {
         let since = since.map(|text| parse_time_option("--since", text)).transpose()?;
         Ok(Self { path: path.map(|path| Patterns::new(&[path.to_owned()])).transpose()?, since })
+    }
+
+    pub(crate) fn since(since: DateTime<Utc>) -> Self {
+        Self { since: Some(since), ..Self::default() }
     }
 }
 
@@ -58,17 +62,24 @@ pub struct SinkStatus {
     pub last_load: Option<DateTime<Utc>>,
     /// This error has stopped the loading.
     pub error: Option<String>,
+    pub on_load: Option<HookStatus>,
 }
 
 impl SourceStatus {
     pub fn is_healthy(&self) -> bool {
-        let is_healthy = |sink: &SinkStatus| sink.error.is_none() && sink.count(&[FileState::Failed]) == 0;
+        let is_healthy = |sink: &SinkStatus| {
+            sink.error.is_none() && sink.hook_error().is_none() && sink.count(&[FileState::Failed]) == 0
+        };
         let is_overdue = self.expect.as_ref().is_some_and(|expectation| expectation.overdue);
         !is_overdue && self.error.is_none() && self.tidy_error.is_none() && self.sinks.iter().all(is_healthy)
     }
 }
 
 impl SinkStatus {
+    pub fn hook_error(&self) -> Option<&str> {
+        self.on_load.as_ref()?.error.as_deref()
+    }
+
     pub fn count(&self, states: &[FileState]) -> u64 {
         states.iter().filter_map(|state| self.files.get(state)).sum()
     }
@@ -82,7 +93,11 @@ pub struct Reports {
 
 impl Reports {
     pub async fn open(setup: Setup, report_filter: ReportFilter) -> Result<Self> {
-        Ok(Self { ledger: Ledger::open_to_read(&setup.state).await?, sources: setup.sources, report_filter })
+        Ok(Self::on(Ledger::open_to_read(&setup.state).await?, setup.sources, report_filter))
+    }
+
+    pub(crate) fn on(ledger: Ledger, sources: Vec<Arc<Source>>, report_filter: ReportFilter) -> Self {
+        Self { ledger, sources, report_filter }
     }
 
     pub async fn close(self) {
@@ -91,6 +106,7 @@ impl Reports {
 
     pub async fn status(&self) -> Result<Vec<SourceStatus>> {
         let mut statuses = Vec::new();
+        let hooks = HookStates::read(&self.ledger, &self.sources).await?;
         for source in &self.sources {
             let mut sinks = Vec::new();
             for lane in source.lanes() {
@@ -99,7 +115,16 @@ impl Reports {
                 let files = FileState::ALL.map(|state| (state, report.files.get(&state).copied().unwrap_or(0))).into();
                 let counts = report.counts;
                 let last_load = report.last_loaded_at;
-                sinks.push(SinkStatus { sink: lane.sink, files, read: counts.read(), counts, last_load, error });
+                let on_load = hooks.of(source, &lane);
+                sinks.push(SinkStatus {
+                    sink: lane.sink,
+                    files,
+                    read: counts.read(),
+                    counts,
+                    last_load,
+                    error,
+                    on_load,
+                });
             }
             let scan = self.ledger.source_report(&source.id).await?;
             statuses.push(SourceStatus {

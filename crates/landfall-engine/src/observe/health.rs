@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::running::RunningLoad;
-use crate::config::Expectation;
+use crate::config::{Expectation, HookStatus};
 
 /// A source's health is the worst of these states that applies to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -14,7 +14,7 @@ use crate::config::Expectation;
 pub enum Health {
     /// The source's last scan failed, or loading into a sink has stopped.
     Down,
-    /// A file is failed, or cannot be read, moved or deleted.
+    /// A file is failed, or cannot be read, moved or deleted, or a hook of `on_load` fails.
     Failing,
     Late,
     Paused,
@@ -55,8 +55,16 @@ pub struct LaneHealth {
     pub waiting_since: Option<DateTime<Utc>>,
     pub failed: u64,
     pub last_load: Option<DateTime<Utc>>,
-    /// This counts what has landed lately, which for the API means in the last 24 hours.
+    /// This counts what has landed lately, which for the API means from the hour of `since` on, or in the last 24 hours.
     pub recent: Activity,
+    /// This is null if the source has no hook.
+    pub on_load: Option<HookStatus>,
+}
+
+impl LaneHealth {
+    pub fn hook_error(&self) -> Option<&str> {
+        self.on_load.as_ref()?.error.as_deref()
+    }
 }
 
 impl SourceHealth {

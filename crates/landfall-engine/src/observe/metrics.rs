@@ -180,6 +180,12 @@ impl Gauges<'_> {
             self.add(name, help, lanes.map(|(source, lane)| (of_lane(source, &lane.sink), value(lane))));
         };
         by_lane("sink_up", "Whether loading into the sink works", |lane| flag(lane.error.is_none()));
+        by_lane("on_load_up", "Whether the last calls of the hooks worked", |lane| {
+            flag(lane.on_load.as_ref()?.error.is_none())
+        });
+        by_lane("on_load_waiting", "Commits that a hook has yet to be told of", |lane| {
+            Some(lane.on_load.as_ref()?.waiting as f64)
+        });
         by_lane("backlog_files", "Files that are waiting, queued or loading", |lane| Some(lane.backlog as f64));
         by_lane("failed_files", "Files that are failed at present", |lane| Some(lane.failed as f64));
         by_lane("oldest_waiting_age_seconds", "Time since the oldest file of the backlog was seen", |lane| {

@@ -143,6 +143,8 @@ impl Engine {
             );
         }
         tasks.spawn(self.clone().wake_busy_lanes(wakers));
+        let engine = self.clone();
+        tasks.spawn(async move { engine.keep_calling_hooks().await });
         // A task that has panicked would leave its source unserved in silence. Better that a supervisor restarts us.
         while tasks.join_next().await.transpose().map_err(Error::transient)?.is_some() {}
         self.shutdown.stopping.cancelled().await;

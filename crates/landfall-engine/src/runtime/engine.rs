@@ -7,7 +7,7 @@ use landfall_ledger::Ledger;
 use landfall_sink::Sink;
 use tokio::sync::{Notify, Semaphore};
 
-use super::quarantine::Quarantine;
+use super::{hooks::COMMANDS_AT_ONCE, quarantine::Quarantine};
 use crate::{
     archive::Archiver,
     config::{Setup, SharedConfig, Source},
@@ -56,6 +56,8 @@ pub struct Engine {
     /// Lanes queue for these slots, and hold one for a single load, so that a backlog cannot starve another source.
     pub(crate) load_slots: Arc<Semaphore>,
     pub(crate) scan_slots: Arc<Semaphore>,
+    /// Each running command of `on_load` holds one of these slots.
+    pub(super) command_slots: Arc<Semaphore>,
     pub(crate) quarantine: Arc<Quarantine>,
     pub(crate) shutdown: Shutdown,
     pub(crate) shutdown_grace: Duration,
@@ -82,6 +84,7 @@ impl Engine {
             ledger,
             load_slots: Semaphore::new(at_once(&workers)).into(),
             scan_slots: Semaphore::new(at_once(&workers)).into(),
+            command_slots: Semaphore::new(COMMANDS_AT_ONCE).into(),
             quarantine: Arc::default(),
             workers,
             shutdown,
@@ -105,6 +108,7 @@ impl Engine {
             workers: self.workers.clone(),
             load_slots: self.load_slots.clone(),
             scan_slots: self.scan_slots.clone(),
+            command_slots: self.command_slots.clone(),
             quarantine: self.quarantine.clone(),
             shutdown,
             shutdown_grace: self.shutdown_grace,
@@ -126,6 +130,7 @@ impl Engine {
             workers: self.workers.clone(),
             load_slots: self.load_slots.clone(),
             scan_slots: self.scan_slots.clone(),
+            command_slots: self.command_slots.clone(),
             quarantine: self.quarantine.clone(),
             shutdown: self.shutdown.clone(),
             shutdown_grace: self.shutdown_grace,

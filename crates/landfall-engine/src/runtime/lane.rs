@@ -188,6 +188,12 @@ impl LaneWorker {
     /// Catches up with the sink and resolves the loads that died. Returns the number of the sink's last receipt.
     async fn recover(&self, mode: RunMode) -> Result<u64> {
         let Self { engine, source, destination, lane, .. } = self;
+        if !self.in_touch {
+            // A receipt is queued only for the hooks that the ledger has as it is taken in.
+            for target in &source.on_load {
+                engine.ledger.add_hook(&target.in_lane(lane)).await?;
+            }
+        }
         let mut seen = destination.catch_up().await?;
         if !self.in_touch {
             source.refuse_takeover(&engine.ledger, lane).await?;

@@ -5,6 +5,7 @@
 
 mod daemon;
 mod engine;
+mod hooks;
 mod lane;
 mod once;
 mod quarantine;

@@ -39,13 +39,16 @@ impl Engine {
 
     async fn run_pass(self: Arc<Self>) -> Result<Vec<LaneSummary>> {
         let pass = async {
-            let summaries = self.drain_and_tidy().await;
+            let mut summaries = self.drain_and_tidy().await.map(|by_source| by_source.concat());
+            if let Ok(summaries) = &mut summaries {
+                Box::pin(self.call_hooks_once(summaries)).await;
+            }
             // Without a webhook, alerts are only for the console, which never sees a ledger in memory.
             if !self.shared_config.is_one_pass || self.alerter.alerting.webhook.is_some() {
                 self.alerter.alert_once().await;
             }
             self.close().await;
-            Ok(summaries.map_err(Error::transient)?.concat())
+            summaries.map_err(Error::transient)
         };
         let cut_short = || Err(Error::transient("stopped with work unfinished, which the next run will settle"));
         self.shutdown.limit(self.shutdown_grace, pass).await.unwrap_or_else(cut_short)

@@ -12,7 +12,7 @@ use landfall_core::{Result, options::ConfigResult};
 use landfall_store::Locator;
 use xxhash_rust::xxh3::Xxh3Default;
 
-pub use self::options::HttpSettings;
+pub use self::options::{HttpSettings, secret_headers};
 use self::{
     endpoint::{Answer, Endpoint, Post},
     options::{Body, Options},

@@ -46,18 +46,25 @@ impl Options {
         let content_type = if body == Body::Json { "application/json" } else { "application/x-ndjson" };
         let mut headers = HeaderMap::new();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-        for (name, SecretText(value)) in given.0 {
-            let unfit = |problem| invalid(&format!("headers.{name}"), problem);
-            let header = HeaderName::try_from(&name).map_err(|_| unfit("a header cannot have this name"))?;
-            let value = HeaderValue::try_from(value.expose().trim());
-            let mut value = value.map_err(|_| unfit("its value must be text on one line"))?;
-            value.set_sensitive(true);
-            headers.insert(header, value);
-        }
+        headers.extend(secret_headers(given)?);
         let timeout = timeout.unwrap_or(Period::seconds(30)).0;
         if timeout.is_zero() {
             return Err(invalid("timeout", "must be more than nothing"));
         }
         Ok(Self { url, headers, batch_rows: batch_rows.map_or(1000, NonZeroUsize::get), body, timeout })
     }
+}
+
+/// Checks the key `headers`, whose values are secrets.
+pub fn secret_headers(given: Named<SecretText>) -> ConfigResult<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    for (name, SecretText(value)) in given.0 {
+        let unfit = |problem| invalid(&format!("headers.{name}"), problem);
+        let header = HeaderName::try_from(&name).map_err(|_| unfit("a header cannot have this name"))?;
+        let value = HeaderValue::try_from(value.expose().trim());
+        let mut value = value.map_err(|_| unfit("its value must be text on one line"))?;
+        value.set_sensitive(true);
+        headers.insert(header, value);
+    }
+    Ok(headers)
 }

@@ -38,6 +38,8 @@ pub async fn show(reports: &Reports, json: bool, out: &mut Output) -> Result<boo
             let times = [time(source.last_scan), time(sink.last_load)];
             table.row([name.clone(), sink.sink.clone()].into_iter().chain(numbers).chain(times));
             troubles.extend(sink.error.iter().map(|error| format!("{name}: loading has stopped: {error}")));
+            troubles
+                .extend(sink.hook_error().map(|error| format!("{name}: a hook has yet to be told of loads: {error}")));
             if let failed @ 1.. = sink.count(&[Failed]) {
                 let files = count(failed, "file");
                 troubles.push(format!(

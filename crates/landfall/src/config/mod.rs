@@ -4,6 +4,7 @@ mod options;
 mod overrides;
 mod reload;
 mod substitute;
+mod templates;
 mod toml;
 
 use std::{
@@ -133,8 +134,10 @@ impl Config {
     fn apply_environment(&mut self, wants_section: impl Fn(&str) -> bool) -> Result<()> {
         for (dotted, value) in Environment::with_prefix("LANDFALL").separator("__").collect().map_err(Error::setup)? {
             // A variable's name cannot spell capitals or hyphens, so it is matched against the names that are there.
+            // Those include the names that a source inherits. A mistake in a template is reported later.
+            let expanded = templates::expanded(&self.tree);
             let mut keys = Vec::new();
-            let mut table = Some(&self.tree);
+            let mut table = Some(expanded.as_ref().unwrap_or(&self.tree));
             for part in dotted.split('.') {
                 let mut names = table.and_then(Value::as_object).into_iter().flat_map(Map::keys);
                 let key = names.find(|name| name.to_lowercase().replace('-', "_") == part).map_or(part, String::as_str);
@@ -214,6 +217,7 @@ impl Config {
     }
 
     pub fn into_setup(self) -> Result<(Setup, Process)> {
+        templates::check_unused(&self.tree).map_err(|error| self.blame(error))?;
         let mut own_files = [&self.files[..], &self.quoted_files].concat();
         own_files.extend(self.token_file()?.map(|file| file.path().to_owned()));
         self.resolve(|settings| Setup::resolve(settings, &self.base, &own_files))
@@ -225,7 +229,8 @@ impl Config {
 
     /// Reads the tree into its types, and checks them.
     fn resolve(&self, resolve_engine: impl FnOnce(EngineSettings) -> ConfigResult<Setup>) -> Result<(Setup, Process)> {
-        let checked = from_value(&self.tree).and_then(|Settings { log, console, engine, .. }| {
+        let settings = templates::expanded(&self.tree).and_then(|tree| from_value(&tree));
+        let checked = settings.and_then(|Settings { log, console, engine, .. }| {
             let console = ConsoleOptions::resolve(console).under("console")?;
             Ok((resolve_engine(engine)?, Process { log, console }))
         });
@@ -234,6 +239,9 @@ impl Config {
 
     /// Puts the file, the variable or the option that set an error's key before its message.
     fn blame(&self, mut error: ConfigError) -> Error {
+        if let Some((in_template, source)) = templates::trace(&self.tree, &error) {
+            return self.blame(in_template).hint(format_args!("the source {source} inherits it"));
+        }
         let origin = self.origin(&error);
         if self.files.is_empty()
             && let ["sources" | "sinks", _, key] = error.key.splitn(3, '.').collect::<Vec<_>>()[..]

@@ -4,7 +4,10 @@ use chrono::{DateTime, Utc};
 use landfall_core::Result;
 
 use super::Live;
-use crate::observe::{Health, LaneHealth, SourceHealth};
+use crate::{
+    config::HookStates,
+    observe::{Health, LaneHealth, SourceHealth},
+};
 
 impl Live {
     /// Returns the health of one source or all, with what has landed from the hour of `since` on.
@@ -17,7 +20,9 @@ impl Live {
         let open = ledger.open_files().await?;
         let last_loads = ledger.last_loads().await?;
         let recent = ledger.activity_by_lane(since).await?;
-        for source in self.sources(source) {
+        let sources = self.sources(source);
+        let hooks = HookStates::read(ledger, &sources).await?;
+        for source in sources {
             let mut sinks = Vec::new();
             for lane in source.lanes() {
                 let open = open.get(&lane).copied().unwrap_or_default();
@@ -32,6 +37,7 @@ impl Live {
                     failed: open.failed,
                     last_load: last_loads.get(&lane).copied(),
                     recent: recent.get(&lane).copied().unwrap_or_default(),
+                    on_load: hooks.of(&source, &lane),
                     sink: lane.sink,
                 });
             }
@@ -44,6 +50,7 @@ impl Live {
                     tidy_error.is_some() || sinks.iter().any(|lane| lane.failed > 0 || lane.retry_error.is_some()),
                     Health::Failing,
                 ),
+                (sinks.iter().any(|lane| lane.hook_error().is_some()), Health::Failing),
                 (expect.as_ref().is_some_and(|expectation| expectation.overdue), Health::Late),
                 (report.is_paused, Health::Paused),
             ];

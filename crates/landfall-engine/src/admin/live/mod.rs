@@ -21,7 +21,7 @@ pub use self::{
 use super::actions::{ActionResult, Actions, Choice, Verb};
 use crate::{
     config::Source,
-    inspect::{DatasetReport, Explanation, Finding, check_source, explain_in},
+    inspect::{DatasetReport, Explanation, Finding, ReportFilter, Reports, check_source, explain_in},
     observe::Warnings,
     runtime::{Daemon, Engine, Generation},
     support::Shutdown,
@@ -94,6 +94,14 @@ impl Live {
 
     pub async fn datasets(&self, source: Option<&str>) -> Result<Vec<DatasetReport>> {
         DatasetReport::all(&self.ledger, &self.sources(source)).await
+    }
+
+    /// Returns the datasets that have records of files which landed since then, with the counts of those files. Unlike
+    /// the other answers, this one goes through the files.
+    pub async fn datasets_since(&self, source: Option<&str>, since: DateTime<Utc>) -> Result<Vec<DatasetReport>> {
+        let reports = Reports::on(self.ledger.clone(), self.sources(source), ReportFilter::since(since));
+        let work = move || Handle::current().block_on(reports.datasets());
+        tokio::task::spawn_blocking(work).await.map_err(Error::transient)?
     }
 
     /// Explains a file. This looks at the file itself, and so is as slow as its place.

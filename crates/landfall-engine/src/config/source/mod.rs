@@ -35,6 +35,7 @@ use super::{
     control::Controls,
     expect::Expect,
     listing::Listing,
+    on_load::HookTarget,
     schedule::Schedule,
     sidecar::Sidecar,
     threshold::{MaxRejects, OnEmpty},
@@ -90,6 +91,7 @@ pub struct Source {
     pub(crate) schedule: Schedule,
     pub(crate) schedule_text: String,
     pub(crate) expect: Option<Expect>,
+    pub(crate) on_load: Vec<HookTarget>,
     pub(crate) listing: Listing,
     pub(crate) settle: Duration,
     /// The marker and the control files.

@@ -13,6 +13,7 @@ use crate::config::{
     control::ControlSettings,
     expect::ExpectSettings,
     listing::ListingSettings,
+    on_load::OnLoadSettings,
     sidecar::Sidecar,
     threshold::{MaxRejects, OnEmpty},
     tidying::TidyingSettings,
@@ -27,6 +28,9 @@ pub(crate) struct SourceSettings {
     pub(in crate::config) url: String,
     pub connection: Option<String>,
     pub(super) id: Option<Text>,
+    /// The template's keys are merged in before this is read. The key is here for the schema, and to recognise a misspelling.
+    #[serde(rename = "extends")]
+    _extends: Option<String>,
     pub(super) sinks: Option<TextList>,
     pub(super) include: Option<TextList>,
     pub(super) exclude: Option<TextList>,
@@ -45,6 +49,8 @@ pub(crate) struct SourceSettings {
     pub(super) decrypt: DecryptSettings,
     pub(super) split: Option<SplitSettings>,
     pub(super) expect: Option<ExpectSettings>,
+    #[serde(default)]
+    pub(super) on_load: OnLoadSettings,
     #[serde(rename = "..records")]
     #[schemars(flatten)]
     pub records: RecordSettings,

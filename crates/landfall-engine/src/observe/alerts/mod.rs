@@ -8,10 +8,11 @@ use std::{sync::Arc, time::Duration};
 use chrono::{TimeDelta, Utc};
 use landfall_core::{Backoff, Result};
 use landfall_ledger::{Gathered, Ledger, Pending};
+use serde_json::json;
 
 use self::troubles::Lookout;
 use crate::{
-    config::{Alerting, Source, Webhook},
+    config::{Alerting, Source},
     support::Shutdown,
 };
 
@@ -117,8 +118,11 @@ impl Alerter {
 
     async fn send_alerts(&self) -> Result<()> {
         let Some(webhook) = &self.alerting.webhook else { return Ok(()) };
-        while let Some(due) = self.ledger.claim_alert(Webhook::TIMEOUT * 3 / 2).await? {
-            match webhook.post(&due.alert).await {
+        while let Some(due) = self.ledger.claim_alert(webhook.timeout * 3 / 2).await? {
+            let mut body = json!(due.alert);
+            // Slack takes `<!channel>` and `<URL|words>` for markup, and a partner chooses a file's name.
+            body["text"] = due.alert.text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").into();
+            match webhook.post("alerts.webhook", &due.alert.id, &body).await {
                 Ok(()) => self.ledger.end_alert(&due, None).await?,
                 Err(error) if Utc::now() - due.alert.at > GIVE_UP_AFTER => {
                     let message = error.to_string();

@@ -1,4 +1,4 @@
-//! Noticing that a source or a sink is down or a deadline was missed, and that it is over.
+//! Noticing that a source, a sink or a hook is down or a deadline was missed, and that it is over.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -7,6 +7,7 @@ use landfall_core::Result;
 use landfall_ledger::{EventKind, Trouble};
 
 use super::Alerter;
+use crate::config::HookStates;
 
 /// A sighting shows that a trouble, which is an outage or a missed deadline, holds now.
 struct Sighting {
@@ -55,6 +56,7 @@ impl Lookout {
                     // is late again.
                     let has_recovered = match trouble.kind {
                         EventKind::SinkDown => source.sinks.contains(&trouble.subject),
+                        EventKind::OnLoadDown => source.sinks.contains(&trouble.subject) && !source.on_load.is_empty(),
                         EventKind::DeadlineMissed => source.expect.is_some() && !overdue.contains(&source.id),
                         _ => true,
                     };
@@ -87,6 +89,7 @@ impl Lookout {
         let mut sightings = HashMap::new();
         let mut scans = ledger.source_reports().await?;
         let lane_errors = ledger.lane_errors().await?;
+        let hooks = HookStates::read(ledger, &self.alerter.sources).await?;
         for source in &self.alerter.sources {
             let mut sight = |kind, subject, detail, tested_at| {
                 sightings.insert(Trouble { kind, source: source.id.clone(), subject }, Sighting { detail, tested_at });
@@ -99,6 +102,11 @@ impl Lookout {
             for lane in (!lane_errors.is_empty()).then(|| source.lanes()).into_iter().flatten() {
                 if let Some(error) = lane_errors.get(&lane) {
                     sight(EventKind::SinkDown, lane.sink, error.clone(), None);
+                }
+            }
+            for lane in (!source.on_load.is_empty()).then(|| source.lanes()).into_iter().flatten() {
+                if let Some(error) = hooks.of(source, &lane).and_then(|status| status.error) {
+                    sight(EventKind::OnLoadDown, lane.sink, error, None);
                 }
             }
             if self.on_time_until.get(&source.id).is_none_or(|until| *until <= Utc::now())

@@ -21,6 +21,8 @@ pub(super) fn text(kind: EventKind, Gathered { count: all, rejects, events }: &G
         EventKind::DeadlineRecovered => "recovered: the late files have loaded".to_owned(),
         EventKind::SourceRecovered => "a source has recovered".to_owned(),
         EventKind::SinkRecovered => "a sink has recovered".to_owned(),
+        EventKind::OnLoadDown => "a hook is not being told of loads".to_owned(),
+        EventKind::OnLoadRecovered => "a hook has recovered".to_owned(),
     };
     let mut lines = vec![format!("Landfall: {heading}")];
     // A file has one line for all its sinks.
