@@ -163,6 +163,17 @@ CREATE TABLE _landfall_layouts (
     PRIMARY KEY (sink, source, kind_hash)
 );
 
+-- The recent files that a source has sent to each table, by the receipts. Its snapshots have a row of their own.
+CREATE TABLE _landfall_feeds (
+    sink         TEXT NOT NULL,
+    source       TEXT NOT NULL,
+    table_name   TEXT NOT NULL,
+    is_snapshot  BIGINT NOT NULL,
+    files_json   TEXT NOT NULL,
+    columns_json TEXT NOT NULL,
+    PRIMARY KEY (sink, source, table_name, is_snapshot)
+);
+
 -- The lines of each landed version that are neither rows nor rejects, by the receipts.
 CREATE TABLE _landfall_left_out (
     file_id    BIGINT NOT NULL,

@@ -8,6 +8,7 @@ mod alerts;
 mod audit_prefix;
 mod changes;
 mod checkpoints;
+mod checks;
 mod commands;
 mod compaction;
 mod completeness;

@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Counts, Error, FileId, FileVersion, LeftOut, Result, StoredLayout, TableSchema};
+use crate::{Counts, Error, Feed, FileId, FileVersion, LeftOut, Result, StoredLayout, TableSchema};
 
 /// The version of the stored form of receipts.
 pub const RECEIPT_FORMAT: u32 = 2;
@@ -224,11 +224,22 @@ pub struct TableUse {
     /// it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub only_adds_columns: bool,
+    /// The source's recent files for the table from now on, if this load has added to them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub feed: Option<Feed>,
 }
 
 impl TableUse {
     pub fn named(name: String) -> Self {
-        Self { name, new_schema: None, write: Write::Append, founds: None, keys_added: None, only_adds_columns: false }
+        Self {
+            name,
+            new_schema: None,
+            write: Write::Append,
+            founds: None,
+            keys_added: None,
+            only_adds_columns: false,
+            feed: None,
+        }
     }
 }
 

@@ -25,6 +25,7 @@ pub enum RejectCode {
     MissingRequired,
     PatternMismatch,
     ExpressionFailed,
+    AssertionFailed,
     RefusedBySink,
 }
 
@@ -45,6 +46,7 @@ impl RejectCode {
             Self::MissingRequired => "missing_required",
             Self::PatternMismatch => "pattern_mismatch",
             Self::ExpressionFailed => "expression_failed",
+            Self::AssertionFailed => "assertion_failed",
             Self::RefusedBySink => "refused_by_sink",
         }
     }

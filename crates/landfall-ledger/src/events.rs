@@ -4,11 +4,12 @@
 //! crash and whichever replica gets to it.
 
 use chrono::{DateTime, Utc};
-use landfall_core::{Error, FileId, Receipt, Result};
+use landfall_core::{Error, FileId, LandedFile, Receipt, Result};
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 
 use crate::{
     Lane, Ledger,
+    feeds::{missing_columns, moved_feed},
     sql::{Param, Row, Session, params},
     tables::last_schema,
 };
@@ -24,6 +25,10 @@ pub enum EventKind {
     FileSuspect,
     RowsRejected,
     SchemaChanged,
+    /// A file lacks a column that its feed has had.
+    ColumnMissing,
+    /// A file has gone to a new table, though it is named like those of another.
+    FeedMoved,
     DeadlineMissed,
     SourceDown,
     SinkDown,
@@ -41,6 +46,8 @@ impl EventKind {
             Self::FileSuspect => "file_suspect",
             Self::RowsRejected => "rows_rejected",
             Self::SchemaChanged => "schema_changed",
+            Self::ColumnMissing => "column_missing",
+            Self::FeedMoved => "feed_moved",
             Self::DeadlineMissed => "deadline_missed",
             Self::SourceDown => "source_down",
             Self::SinkDown => "sink_down",
@@ -116,6 +123,9 @@ pub(crate) async fn record_of_files(
     session.execute(&sql, &[kind.as_str().into(), value]).await.map(drop)
 }
 
+/// An event of a receipt, with the file that it is about and its detail.
+pub(crate) type News<'r> = (EventKind, Option<&'r LandedFile>, Option<String>);
+
 /// The events of a receipt whose tables have yet to be recorded.
 pub(crate) async fn record_news(session: &mut Session, lane: &Lane, receipt: &Receipt) -> Result<()> {
     let Lane { source, sink } = lane;
@@ -136,6 +146,10 @@ pub(crate) async fn record_news(session: &mut Session, lane: &Lane, receipt: &Re
             events.push((EventKind::SchemaChanged, None, Some(format!("{name}: {}", changes.join(", ")))));
         }
     }
+    for table in &receipt.tables {
+        events.extend(missing_columns(session, lane, receipt, table).await?);
+        events.extend(moved_feed(session, lane, receipt, table).await?);
+    }
     if events.is_empty() {
         return Ok(());
     }
@@ -144,7 +158,7 @@ pub(crate) async fn record_news(session: &mut Session, lane: &Lane, receipt: &Re
     for (kind, file, detail) in events {
         let path = file.map(|file| file.version.path.as_str());
         let id = file.map(|file| file.id);
-        let rejects = file.map_or(0, |file| file.counts.rejected);
+        let rejects = if kind == EventKind::RowsRejected { file.map_or(0, |file| file.counts.rejected) } else { 0 };
         rows.push(params![kind.as_str(), source, source, sink, path, id, rejects, detail.as_deref(), now].into());
     }
     session.insert(&format!("{INSERT} VALUES {{rows}}"), &rows).await

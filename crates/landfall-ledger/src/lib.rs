@@ -10,6 +10,7 @@ mod alerts;
 mod claims;
 mod database;
 mod events;
+mod feeds;
 mod history;
 mod hooks;
 mod index_key;

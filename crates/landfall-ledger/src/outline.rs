@@ -41,6 +41,9 @@ enum Fact {
     Route(String, u32),
     WriteMode(String),
     Dataset(String),
+    /// The source's recent files, which are snapshots or are not.
+    RecentFiles(String, bool),
+    FeedColumns(String, bool),
 }
 
 impl Outline {
@@ -107,6 +110,10 @@ fn facts_of_route(receipt: &Receipt, table: &TableUse) -> Vec<Fact> {
     let mut facts = vec![Fact::Route(source(), receipt.format)];
     facts.extend((!table.write.is_append()).then(|| Fact::WriteMode(source())));
     facts.extend(table.founds.is_some().then(|| Fact::Dataset(source())));
+    if let Some(feed) = &table.feed {
+        facts.push(Fact::RecentFiles(source(), feed.is_snapshot));
+        facts.extend(feed.columns.is_some().then(|| Fact::FeedColumns(source(), feed.is_snapshot)));
+    }
     facts
 }
 

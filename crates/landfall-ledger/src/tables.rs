@@ -7,6 +7,7 @@ use landfall_core::{Action, Dataset, Receipt, Result, Stored, TableSchema, Table
 
 use crate::{
     Lane, Ledger,
+    feeds::record_feed,
     sql::{Session, json, list, params},
 };
 
@@ -49,6 +50,7 @@ pub(crate) async fn record_tables(session: &mut Session, sink: &str, receipt: &R
             session.execute(sql, &values).await?;
         }
         count_keys(session, sink, receipt, table).await?;
+        record_feed(session, sink, &receipt.source, table).await?;
         if let Some(schema) = &table.new_schema {
             let sql =
                 "INSERT INTO _landfall_tables (sink, name, receipt, made_at, schema_json) VALUES ($1, $2, $3, $4, $5)";

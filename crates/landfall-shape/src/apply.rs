@@ -51,6 +51,17 @@ pub struct Shaped {
 impl Binding {
     /// Converts a batch of the file that was bound.
     pub fn apply(&self, batch: &RawBatch<'_>, file: &FileStamp<'_>) -> Result<Applied> {
+        self.apply_with_deletes(batch, file, &[])
+    }
+
+    /// Does what [`Self::apply`] does. `deletes` tells of each record whether it deletes its key, and so needs no
+    /// `required` value. It may be empty.
+    pub(crate) fn apply_with_deletes(
+        &self,
+        batch: &RawBatch<'_>,
+        file: &FileStamp<'_>,
+        deletes: &[bool],
+    ) -> Result<Applied> {
         if self.needs_whole_profile {
             return Ok(Applied::NeedsWiderSchema);
         }
@@ -82,7 +93,7 @@ impl Binding {
                 None => Some(nulls.of(field.data_type())),
             };
             let Some(array) = array else { return Ok(Applied::NeedsWiderSchema) };
-            converter.check(&array, batch, source, &mut faults);
+            converter.check(&array, batch, source, deletes, &mut faults);
             arrays.push(array);
         }
         if let Some(column) = self.rescue_column {
@@ -186,7 +197,11 @@ fn without_faults(rows: RecordBatch, raw: &RawBatch<'_>, faults: Faults<'_>) -> 
 }
 
 /// Keeps the rows that `is_kept` marks. `stretches` are its runs of set bits.
-fn keep(rows: &RecordBatch, is_kept: BooleanBuffer, stretches: &[(usize, usize)]) -> Result<RecordBatch, ArrowError> {
+pub(crate) fn keep(
+    rows: &RecordBatch,
+    is_kept: BooleanBuffer,
+    stretches: &[(usize, usize)],
+) -> Result<RecordBatch, ArrowError> {
     const STRETCH_ROWS_MIN: usize = 32;
     let filter = FilterBuilder::new(&BooleanArray::new(is_kept, None)).optimize().build();
     let are_long = !stretches.is_empty() && stretches.len() * STRETCH_ROWS_MIN <= filter.count();

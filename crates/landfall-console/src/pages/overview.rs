@@ -193,6 +193,8 @@ fn alert_item(StoredAlert { alert, error }: &StoredAlert) -> Markup {
         | EventKind::SourceRecovered
         | EventKind::SinkRecovered
         | EventKind::OnLoadRecovered => ("good", "over"),
+        EventKind::ColumnMissing => ("warn", "column"),
+        EventKind::FeedMoved => ("warn", "moved"),
     };
     let address = alert.events.first().map(|event| match event.file_id {
         Some(id) if alert.count == 1 => format!("/files/{id}"),

@@ -16,6 +16,7 @@ mod program;
 mod schedule;
 mod setup;
 mod sidecar;
+mod sizes;
 mod source;
 mod threshold;
 mod tidying;
@@ -28,6 +29,7 @@ pub(crate) use self::{
     on_load::{HookStates, HookTarget},
     schedule::Schedule,
     sidecar::Sidecar,
+    sizes::Shrinkage,
     source::{
         RecordSettings, SharedConfig, SourceSettings, Split, TableConfig, family, family_of, label, parse_instant,
     },

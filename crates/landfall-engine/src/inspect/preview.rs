@@ -23,7 +23,7 @@ use super::sample::{Extent, FileSample, PartKey, PartSample, sample_files, visit
 use crate::{
     archive::Look,
     config::{Source, refuse_mismatch},
-    load::{Catalog, NO_RECORDS, Router, SourceFile, Subject},
+    load::{Catalog, NO_RECORDS, Router, RowKeys, SourceFile, Subject, UniqueCheck},
     support::blocking,
 };
 
@@ -179,12 +179,14 @@ fn view(file: &SourceFile, extent: Extent, mut previewers: IndexMap<PartKey, Par
     let mut notices = IndexSet::new();
     let mut has_records = false;
     let mut spill = Spill::new(source.spool_dir.clone(), GROUP_BYTES);
-    let (ending, is_whole) = visit(file, extent, &mut |key, _, batch| match (previewers.get_mut(&key), batch) {
+    let mut unique = UniqueCheck::new(source.spool_dir.clone(), GROUP_BYTES);
+    let (ending, is_whole) = visit(file, extent, &mut |key, part, batch| match (previewers.get_mut(&key), batch) {
         (Some(previewer), Some(batch)) => {
             has_records |= !batch.rows.is_empty() || !batch.rejects.is_empty();
             notices.extend(batch.notices.iter().cloned());
             notices.extend(previewer.add(batch, extent, &mut spill)?.map(String::from));
-            Ok(())
+            unique.add(0, part, &previewer.conversion, std::mem::take(&mut previewer.keys));
+            unique.make_room()
         }
         _ => Ok(()),
     })?;
@@ -192,7 +194,7 @@ fn view(file: &SourceFile, extent: Extent, mut previewers: IndexMap<PartKey, Par
     notices.extend(ending.iter().flat_map(|ending| ending.notices.clone()));
     let mut parts = Vec::new();
     let mut counts = Counts::default();
-    let mut verdict = Ok(());
+    let mut verdict = unique.finish()?.remove(&0).map_or(Ok(()), Err);
     for mut previewer in previewers.into_values() {
         previewer.show_groups(extent, &mut spill)?;
         notices.extend(previewer.conversion.notices().iter().cloned());
@@ -209,8 +211,10 @@ fn view(file: &SourceFile, extent: Extent, mut previewers: IndexMap<PartKey, Par
             notices.extend((!has_records).then(|| NO_RECORDS.to_owned()));
         }
     }
-    let too_many = source.max_rejects.judge(counts, parts.iter().find_map(|part| part.rejects.first()));
-    Ok((parts, notices, verdict.and(too_many).and(source.on_empty.judge(has_records))))
+    let (max_rejects, on_empty) = source.limits_for(file.path());
+    let too_few = if is_whole { source.judge_min_rows(file.path(), counts.loaded) } else { Ok(()) };
+    let too_many = max_rejects.judge(counts, parts.iter().find_map(|part| part.rejects.first()));
+    Ok((parts, notices, verdict.and(too_many).and(on_empty.judge(has_records)).and(too_few)))
 }
 
 /// Fills in one part.
@@ -220,6 +224,8 @@ struct PartPreviewer {
     modified: DateTime<Utc>,
     fails_on_mismatch: bool,
     verdict: Result<()>,
+    /// The rows of the last batch are here, if `unique` is set.
+    keys: RowKeys,
     /// Under `group`, `members` collects the current run, and `runs` holds the earlier ones.
     members: Option<Members>,
     runs: Vec<StoredRun>,
@@ -233,7 +239,10 @@ impl PartPreviewer {
         table: String,
     ) -> Result<Self> {
         let recipe = &source.table_configs.for_part(part).recipe;
-        let conversion = recipe.bind(None, &recipe.plan(None, &[profile])?, profile, Coverage::Whole)?;
+        let planned = recipe.plan(None, &[profile])?;
+        let mut conversion = recipe.bind(None, &planned, profile, Coverage::Whole)?;
+        let is_snapshot = source.order.is_snapshot(source.relative(version));
+        recipe.bind_deletion(&mut conversion, (None, &planned), profile, Coverage::Whole, is_snapshot)?;
         let file = source.file_column(version, part);
         let part = Part {
             name: part.name.clone().unwrap_or_else(|| file.clone()),
@@ -249,7 +258,16 @@ impl PartPreviewer {
         let members = conversion.members();
         let modified = version.modified;
         let fails_on_mismatch = recipe.fails_on_mismatch();
-        Ok(Self { part, conversion, modified, fails_on_mismatch, verdict: Ok(()), members, runs: Vec::new() })
+        Ok(Self {
+            part,
+            conversion,
+            modified,
+            fails_on_mismatch,
+            verdict: Ok(()),
+            keys: RowKeys::default(),
+            members,
+            runs: Vec::new(),
+        })
     }
 
     fn stamp(&self) -> Stamp<'_> {
@@ -260,6 +278,7 @@ impl PartPreviewer {
     fn add(&mut self, batch: &RawBatch<'_>, extent: Extent, spill: &mut Spill) -> Result<Option<&'static str>> {
         let converted = self.conversion.apply(batch, &self.stamp())?;
         let converted = converted.ok_or_else(|| Error::transient("the file changed while it was being read"))?;
+        self.keys.see(&self.conversion, (0, self.part.table.as_str()), batch, &converted)?;
         let shaped = converted.shaped;
         let runs_before = self.part.counts.loaded / RUN_RECORDS;
         let loaded = shaped.accepted.len() as u64;

@@ -8,6 +8,7 @@ use super::{
     Candidate, NO_RECORDS,
     checksums::{Checksums, part_key},
     convert::{BlockOutcome, BoundFile},
+    filled::Filled,
     fingerprints::Fingerprint,
     rejects::Rejects,
     repeats::Repeats,
@@ -31,8 +32,9 @@ pub(super) struct Account {
     /// The skipped records that `filter` or `group` left out.
     pub filtered: u64,
     pub left_out: LeftOut,
-    /// The first value that fails the file by not fitting its column.
+    /// The first value that fails the file by not fitting its column, or by repeating another under `unique`.
     pub mismatch: Option<Error>,
+    pub filled: Filled,
     /// The first ones.
     pub rejects: Rejects,
     pub notices: Vec<String>,
@@ -88,6 +90,7 @@ impl Account {
         }
         seen.checksums.add(key, trace.checksums);
         self.filtered += block.filtered;
+        self.filled.add(block.bound, block.counts.loaded, block.fill);
         block.left_out.into_iter().for_each(|line| self.left_out.push(line));
         self.mismatch = self.mismatch.take().or(block.mismatch);
         self.note(block.notices);

@@ -13,6 +13,7 @@ use landfall_shape::{
 use landfall_sink::{ChangeRules, Chunk, Origin, Refusal};
 
 use super::{
+    filled::PartFill,
     fingerprints::Sample,
     input::{Input, Portion},
     pass::Job,
@@ -21,6 +22,7 @@ use super::{
     retry::RetryReason,
     trace::Trace,
     transaction::{Encoder, Encoders},
+    unique::RowKeys,
 };
 use crate::{
     config::{Totals, refuse_mismatch},
@@ -92,6 +94,8 @@ pub(super) struct BlockOutcome {
     pub rejects: Rejects,
     pub notices: Vec<String>,
     pub trace: Trace,
+    pub fill: PartFill,
+    pub keys: RowKeys,
     /// Kept while the sink may yet refuse some of its rows.
     portion: Option<Portion>,
 }
@@ -100,6 +104,26 @@ impl BlockOutcome {
     /// `None` if a value needs a wider schema.
     fn shape(&self, file: &BoundFile, batch: &RawBatch<'_>) -> Result<Option<Converted>> {
         file.parts[self.bound].conversion.apply(batch, &file.stamp(&self.path))
+    }
+
+    /// Does what [`Self::shape`] does for the `new` records of a batch, and notes what the checks of the file need.
+    fn shape_and_note(
+        &mut self,
+        file: &BoundFile,
+        whole: &RawBatch<'_>,
+        new: &RawBatch<'_>,
+    ) -> Result<Option<Converted>> {
+        let BoundPart { conversion, table, .. } = &file.parts[self.bound];
+        let Some(converted) = self.shape(file, new)? else { return Ok(None) };
+        self.fill.see(&self.part, &converted);
+        // What a file has gained must not repeat the rows that it has landed before.
+        let fits = if conversion.unique().is_empty() || whole.rows.len() == new.rows.len() {
+            self.keys.see(conversion, (file.id, table.as_str()), new, &converted)?
+        } else {
+            let Some(all) = self.shape(file, whole)? else { return Ok(None) };
+            self.keys.see(conversion, (file.id, table.as_str()), whole, &all)?
+        };
+        Ok(fits.then_some(converted))
     }
 }
 
@@ -177,6 +201,8 @@ pub(super) fn convert(
             rejects: Rejects::default(),
             notices: Vec::new(),
             trace: Trace::default(),
+            fill: PartFill::default(),
+            keys: RowKeys::default(),
             portion: None,
         };
         let run = match runs.iter().rposition(|run| run.takes(bound, &outcome)) {
@@ -234,7 +260,7 @@ fn convert_block(
             return Ok(());
         }
         let Some(Converted { shaped, deletes, left_out, notice }) =
-            (if fits { outcome.shape(file, new)? } else { None })
+            (if fits { outcome.shape_and_note(file, whole, new)? } else { None })
         else {
             fits = false;
             return Ok(());

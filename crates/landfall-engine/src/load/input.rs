@@ -146,8 +146,9 @@ impl Input {
         let recipe = &source.table_configs.for_part(&piece.part).recipe;
         contain_panic(|| {
             piece.decode(|whole, new| {
-                // A control total is over all the records, which its condition must be able to type.
-                recipe.observe(&mut profile, if source.controls.have_conditions() { whole } else { new });
+                // A control total is over all the records, which its condition must be able to type. So is `unique`.
+                let types_all = source.controls.have_conditions() || recipe.has_unique();
+                recipe.observe(&mut profile, if types_all { whole } else { new });
                 Ok(())
             })
         })??;

@@ -7,6 +7,7 @@ use super::{
     account::Account,
     convert::BoundFile,
     duplicates::{Identity, ReadFile},
+    feeds::Feeds,
     members::Member,
     plan::TablePlan,
     rejects::Rejects,
@@ -15,15 +16,18 @@ use super::{
 };
 
 impl Load<'_> {
-    /// Returns each file as its receipt will have it, and its first rejects; or else the files that fail.
+    /// Returns each file as its receipt will have it, its first rejects, and the news of their feeds; or else the files
+    /// that fail.
     pub(super) async fn judge_files(
         &self,
         members: &[Member],
         files: &[BoundFile],
+        tables: &[TablePlan],
         mut accounts: Vec<Account>,
         transaction: Option<&mut Transaction>,
-    ) -> Result<(Vec<LandedFile>, Vec<Rejects>), RetryReason> {
+    ) -> Result<(Vec<LandedFile>, Vec<Rejects>, Feeds), RetryReason> {
         self.check_identities(members, files, &mut accounts, transaction).await?;
+        let filled: Vec<_> = accounts.iter_mut().map(|account| std::mem::take(&mut account.filled)).collect();
         let mut landed = Vec::new();
         let mut rejects = Vec::new();
         let mut bad = Vec::new();
@@ -76,7 +80,11 @@ impl Load<'_> {
             });
             rejects.push(first_rejects);
         }
-        if bad.is_empty() { Ok((landed, rejects)) } else { Err(RetryReason::BadFiles(bad)) }
+        if !bad.is_empty() {
+            return Err(RetryReason::BadFiles(bad));
+        }
+        let feeds = self.judge_feeds((members, files), tables, &landed, &filled).await?;
+        Ok((landed, rejects, feeds))
     }
 
     /// A file that newer ones outrank is alone in its load. If they have kept out all its rows it is skipped, and if they

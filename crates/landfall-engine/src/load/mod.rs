@@ -16,6 +16,8 @@ mod digests;
 mod duplicates;
 mod examine;
 mod exclusion;
+mod feeds;
+mod filled;
 mod fingerprints;
 mod follow;
 mod groups;
@@ -46,6 +48,7 @@ mod siblings;
 mod split;
 mod trace;
 mod transaction;
+mod unique;
 mod write;
 
 use std::{collections::HashMap, sync::Arc};
@@ -64,6 +67,7 @@ pub(crate) use self::{
     report::{FileOutcome, Outcome, Report},
     router::{Catalog, Router, Subject},
     series::merges_in_series,
+    unique::{RowKeys, UniqueCheck},
 };
 use self::{layouts::Recorded, members::Member};
 use crate::{config::Source, discover::Intake, observe::Progress, receipts::Destination, support::Workers};

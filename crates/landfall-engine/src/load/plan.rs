@@ -60,6 +60,10 @@ impl TablePlan {
         !self.newer.is_empty()
     }
 
+    pub fn has_newer_file(&self, id: FileId) -> bool {
+        self.newer.contains(&id)
+    }
+
     fn is_outranked(&self) -> bool {
         self.entry.write == Write::Overwrite && self.has_newer()
     }

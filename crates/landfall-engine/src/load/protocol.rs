@@ -215,7 +215,7 @@ impl Load<'_> {
     async fn alter(&mut self, planned: &mut Planned<'_>) -> Result<bool, RetryReason> {
         let Planned { members, tables, files } = planned;
         let accounts = self.write_files(members, files, None).await?;
-        let (landed, _) = self.judge_files(members, files, accounts, None).await?;
+        let (landed, ..) = self.judge_files(members, files, tables, accounts, None).await?;
         let altered = self.alter_tables(members, landed, tables).await;
         if !altered.map_err(|error| self.blame_for_change(members, tables, error))? {
             return Ok(false);
@@ -244,7 +244,9 @@ impl Load<'_> {
 
     async fn judge(&mut self, written: Written<'_>, transaction: &mut Transaction) -> Result<Judged, RetryReason> {
         let Written { planned: Planned { members, tables, files }, mut draft, accounts } = written;
-        let (mut landed, rejects) = self.judge_files(members, &files, accounts, Some(transaction)).await?;
+        let (mut landed, rejects, feeds) =
+            self.judge_files(members, &files, &tables, accounts, Some(transaction)).await?;
+        feeds.add_to(&mut draft);
         self.judge_rank(members, &tables, &mut landed, transaction).await?;
         match transaction {
             Transaction::Tables(..) => self.keep_rejects(members, rejects).await?,

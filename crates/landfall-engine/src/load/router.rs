@@ -182,12 +182,34 @@ impl Choice<'_> {
         Ok(ranked.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(index, _)| index))
     }
 
+    /// Declared columns say what a feed's table is, so a file of that feed fails rather than found another. It is of the
+    /// feed if it is named like the table's first file, or has one kind of record and lacks a declared column.
+    fn refuse_to_move(&self, own: &TableSchema) -> Result<()> {
+        let recipe = &self.table_config.recipe;
+        if self.table_config.single_schema || !recipe.declares_columns() {
+            return Ok(());
+        }
+        let Subject { profile, is_one_of_several, .. } = *self.subject;
+        // A dataset that is new may be that of another part of this file.
+        let mut others = self.known.iter().filter(|known| !(known.is_new && is_one_of_several));
+        let namesake = others.clone().find(|known| known.family == self.family);
+        let lacks_declared = !is_one_of_several && recipe.lacks_declared(own, profile);
+        let Some(Known { table, .. }) = namesake.or(if lacks_declared { others.next() } else { None }) else {
+            return Ok(());
+        };
+        Err(Error::file(format!(
+            "its columns are not those of {table}, and a feed with declared columns does not move to a new table; give \
+             their new names in `columns.NAME.from`, set single_schema = true, or give such files a source of their own"
+        )))
+    }
+
     /// Adds a dataset under the first name that is free or holds this shape already, unless there are no columns.
     async fn found(&mut self) -> Result<Option<usize>> {
         let own = self.table_config.recipe.plan(None, &[self.subject.profile])?;
         if own.columns.is_empty() {
             return Ok(None);
         }
+        self.refuse_to_move(&own)?;
         let stem = if self.family.is_empty() { self.base.to_owned() } else { format!("{}_{}", self.base, self.family) };
         let numbered = (2..=DATASETS_MAX).map(|number| format!("{stem}_{number}"));
         let names = [self.base.to_owned(), stem.clone()].into_iter().chain(numbered);

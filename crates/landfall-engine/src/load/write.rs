@@ -18,6 +18,7 @@ use super::{
     retry::RetryReason,
     series::convert_in_order,
     transaction::Transaction,
+    unique::UniqueCheck,
 };
 use crate::support::blocking;
 
@@ -73,6 +74,7 @@ impl Load<'_> {
         let mut accounts = vec![Account::default(); files.len()];
         let mut gathered = Gathered::new(self.source.spool_dir.clone(), share_bytes);
         let mut kept_rejects = RejectSpool::new(&self.source.spool_dir, share_bytes);
+        let mut unique = UniqueCheck::new(self.source.spool_dir.clone(), share_bytes);
         while let Some(runs) = pass.next().await? {
             for mut run in runs.map_err(|(file, error)| RetryReason::bad_file(file, error))?? {
                 let table = run.table.clone();
@@ -87,12 +89,20 @@ impl Load<'_> {
                 for mut block in blocks {
                     let account = &mut accounts[block.file];
                     write_rejects(&mut block, files, account, &mut sink).await?;
+                    let conversion = &files[block.file].parts[block.bound].conversion;
+                    unique.add(block.file, &block.part, conversion, std::mem::take(&mut block.keys));
+                    unique = unique.with_room().await?;
                     account.add(block, table.as_deref());
                     kept_rejects.make_room(&mut account.rejects)?;
                 }
                 if sink.is_some() {
                     fault::reached("chunk-written")?;
                 }
+            }
+        }
+        if !unique.is_empty() {
+            for (index, error) in blocking(move || unique.finish()).await?? {
+                accounts[index].mismatch.get_or_insert(error);
             }
         }
         if let Some(transaction) = transaction {

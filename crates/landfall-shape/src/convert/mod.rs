@@ -182,11 +182,18 @@ impl Converter {
         Ok(holds.then_some(array))
     }
 
-    /// Checks a converted column against `required` and `pattern`.
-    pub fn check(&self, array: &ArrayRef, batch: &RawBatch<'_>, source: Option<usize>, faults: &mut Faults<'_>) {
+    /// Checks a converted column against `required` and `pattern`. A record that `deletes` marks needs no value.
+    pub fn check(
+        &self,
+        array: &ArrayRef,
+        batch: &RawBatch<'_>,
+        source: Option<usize>,
+        deletes: &[bool],
+        faults: &mut Faults<'_>,
+    ) {
         let Some(declared) = &self.declared else { return };
         if declared.required && array.null_count() > 0 {
-            for row in (0..array.len()).filter(|row| array.is_null(*row)) {
+            for row in (0..array.len()).filter(|row| array.is_null(*row) && deletes.get(*row) != Some(&true)) {
                 let cell = source.map_or(Cell::NULL, |source| batch.cells[row * batch.names.len() + source]);
                 faults.add(row, &self.name, cell, RejectCode::MissingRequired, || reasons::missing(declared));
             }

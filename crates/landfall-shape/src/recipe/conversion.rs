@@ -11,6 +11,7 @@ use landfall_core::{ColumnType, RawBatch, Result, TableSchema, TypedRows, values
 use super::{
     BoundCondition, Groups, Members, RecordTexts, StoredRun,
     amended::Amended,
+    assertions::{BoundAssertion, enforce},
     formula::Formula,
     group::BoundGrouping,
     mask::Mask,
@@ -31,6 +32,8 @@ pub struct Conversion {
     pub(super) binding: Binding,
     pub(super) filter: Option<BoundCondition>,
     pub(super) deletion: Option<BoundCondition>,
+    pub(super) assertions: Vec<BoundAssertion>,
+    pub(super) unique: Arc<[String]>,
     pub(super) derivation: Option<BoundStage>,
     pub(super) formulas: Arc<[Arc<Formula>]>,
     /// These are the file's names. `remaining` gives what each is called beside the derived columns, or `None` if a
@@ -83,9 +86,8 @@ impl Conversion {
     /// Converts a batch. Returns `None` if the sample was not enough; see [`Applied::NeedsWiderSchema`].
     pub fn apply(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Converted>> {
         let rejects = if self.mask.is_some() { &[] } else { batch.rejects };
-        let Some((mut shaped, deletes)) = self.filter_and_shape(&RawBatch { rejects, ..*batch }, stamp)? else {
-            return Ok(None);
-        };
+        let Some(rows) = self.filter_and_shape(&RawBatch { rejects, ..*batch }, stamp)? else { return Ok(None) };
+        let Some((mut shaped, deletes)) = enforce(&self.assertions, batch, stamp, rows)? else { return Ok(None) };
         if self.mask.is_some() && !(shaped.rejects.is_empty() && batch.rejects.is_empty()) {
             self.record_texts(batch).mask(&mut shaped.rejects);
         }
@@ -99,9 +101,14 @@ impl Conversion {
         if self.is_plain() { self.binding.adopt(rows, &stamp.file) } else { Ok(None) }
     }
 
-    /// Tells whether there is no condition, no derived column and no grouping.
+    /// Tells whether there is no condition, no check of rows, no derived column and no grouping.
     pub fn is_plain(&self) -> bool {
-        self.filter.is_none() && self.deletion.is_none() && self.derivation.is_none() && self.group.is_none()
+        self.filter.is_none()
+            && self.deletion.is_none()
+            && self.derivation.is_none()
+            && self.group.is_none()
+            && self.assertions.is_empty()
+            && self.unique.is_empty()
     }
 
     /// Also returns the rows that delete their keys.
@@ -114,13 +121,18 @@ impl Conversion {
 
     fn mark_and_shape(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<(Shaped, Vec<usize>)>> {
         let Some(deletion) = &self.deletion else {
-            return Ok(self.derive_and_shape(batch, stamp)?.map(|shaped| (shaped, Vec::new())));
+            return Ok(self.derive_and_shape(batch, stamp, &[])?.map(|shaped| (shaped, Vec::new())));
         };
         let Some(Answers { rows, rejects }) = deletion.answers(batch, stamp)? else { return Ok(None) };
+        let marks: Vec<bool> = rows.iter().map(|(_, deletes)| *deletes).collect();
         let shaped = if rejects.is_empty() {
-            self.derive_and_shape(batch, stamp)?
+            self.derive_and_shape(batch, stamp, &marks)?
         } else {
-            self.derive_and_shape(&Amended::of_rows(batch, rows.iter().map(|(index, _)| *index)).over(batch), stamp)?
+            self.derive_and_shape(
+                &Amended::of_rows(batch, rows.iter().map(|(index, _)| *index)).over(batch),
+                stamp,
+                &marks,
+            )?
         };
         Ok(shaped.map(|shaped| {
             let deletes = (0..shaped.accepted.len()).filter(|row| rows[shaped.accepted[*row] as usize].1).collect();
@@ -128,10 +140,11 @@ impl Conversion {
         }))
     }
 
-    fn derive_and_shape(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Shaped>> {
-        let Some(derivation) = &self.derivation else { return self.shape(batch, stamp) };
+    /// `deletes` marks the records that delete their keys, or is empty.
+    fn derive_and_shape(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>, deletes: &[bool]) -> Result<Option<Shaped>> {
+        let Some(derivation) = &self.derivation else { return self.shape(batch, stamp, deletes) };
         if batch.rows.is_empty() {
-            return self.shape(&RawBatch { names: &[], ..*batch }, stamp);
+            return self.shape(&RawBatch { names: &[], ..*batch }, stamp, deletes);
         }
         let Some(Evaluation { rows, values, rejects }) = derivation.evaluate(batch, stamp)? else { return Ok(None) };
         let mut added = Vec::new();
@@ -144,12 +157,14 @@ impl Conversion {
         let name_of =
             |column: usize| places[column].map_or(Some(&batch.names[column]), |place| self.remaining[place].as_ref());
         let derived = Amended::new(batch, rows.iter().copied(), name_of, &added);
-        let shaped = self.shape(&derived.over(batch), stamp)?;
+        let deletes: Vec<bool> = rows.iter().map_while(|(index, _)| deletes.get(*index as usize).copied()).collect();
+        let shaped = self.shape(&derived.over(batch), stamp, &deletes)?;
         Ok(shaped.map(|shaped| map_to_whole_batch(shaped, |index| rows[index].0, rejects)))
     }
 
-    fn shape(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Shaped>> {
-        Ok(if let Applied::Rows(shaped) = self.binding.apply(batch, &stamp.file)? { Some(shaped) } else { None })
+    fn shape(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>, deletes: &[bool]) -> Result<Option<Shaped>> {
+        let applied = self.binding.apply_with_deletes(batch, &stamp.file, deletes)?;
+        Ok(if let Applied::Rows(shaped) = applied { Some(shaped) } else { None })
     }
 }
 

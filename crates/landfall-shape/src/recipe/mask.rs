@@ -136,8 +136,8 @@ impl<'a> RecordTexts<'a> {
 
     fn mask_row(&self, index: usize, reject: &mut Reject) {
         (reject.record, reject.field) = self.rewrite(index, reject.field);
-        // A reason quotes no value but the one at fault.
-        if reject.field.is_some() {
+        // A reason quotes no value but the one at fault, and that of an assertion quotes only the config.
+        if reject.field.is_some() || reject.code == RejectCode::AssertionFailed {
             return;
         }
         let shown = self.cells(index).filter(|(.., is_shown)| *is_shown);

@@ -5,6 +5,8 @@
 //! and rejecting work on a derived column as on any other.
 
 mod amended;
+mod assertions;
+mod checks;
 mod conversion;
 mod deletion;
 mod formula;
@@ -22,24 +24,25 @@ use std::sync::Arc;
 use chrono_tz::Tz;
 use landfall_core::{
     AuditColumn, Column, ColumnType, Limits, RawBatch, Reject, Result, TableSchema,
-    options::{AtKey, ConfigResult, Text, UnderKey},
+    options::{AtKey, ConfigResult, Text, TextList, UnderKey},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::{
+    assertions::Assertion,
+    deletion::Deletion,
+    formula::Formulas,
+    group::{GroupSettings, Grouping},
+    mask::{Mask, RejectText},
+    stage::Stage,
+};
 pub use self::{
     conversion::{Conversion, Converted, Stamp},
     group::{GroupBatch, Groups, Members, SortedRun, Spill, StoredRun},
     mask::{RecordTexts, mask_quotes},
     similarity::Similarity,
     stage::{BoundCondition, Condition},
-};
-use self::{
-    deletion::Deletion,
-    formula::Formulas,
-    group::{GroupSettings, Grouping},
-    mask::{Mask, RejectText},
-    stage::Stage,
 };
 use crate::{
     Coverage, Profile, Shape, Summand,
@@ -56,6 +59,8 @@ pub struct RecipeSettings {
     group: Option<GroupSettings>,
     filter: Option<Text>,
     delete_when: Option<Text>,
+    assert: Option<TextList>,
+    unique: Option<TextList>,
     reject_text: Option<RejectText>,
 }
 
@@ -71,6 +76,8 @@ impl RecipeSettings {
             group,
             filter: self.filter.or(base.filter),
             delete_when: self.delete_when.or(base.delete_when),
+            assert: self.assert.or(base.assert),
+            unique: self.unique.or(base.unique),
             reject_text: self.reject_text.or(base.reject_text),
             shape: self.shape.over(base.shape),
         }
@@ -106,6 +113,8 @@ pub struct Recipe {
     formulas: Formulas,
     filter: Option<Condition>,
     deletion: Option<Deletion>,
+    assertions: Vec<Assertion>,
+    unique: Arc<[String]>,
     derivation: Option<Stage>,
     grouping: Option<Arc<Grouping>>,
     reject_text: RejectText,
@@ -144,6 +153,8 @@ impl Recipe {
         Ok(Self {
             filter: filter.transpose()?,
             deletion: delete_when.transpose()?.map(|condition| Deletion::new(condition, &mut shape)),
+            assertions: Assertion::resolve_all(&settings.assert.unwrap_or_default(), &formulas)?,
+            unique: settings.unique.unwrap_or_default().0.into(),
             derivation: Stage::deriving(&formulas)?,
             shape,
             audit,
@@ -324,6 +335,8 @@ impl Recipe {
             binding,
             filter,
             deletion: None,
+            assertions: self.assertions.iter().map(|it| it.bind(current, planned, profile, coverage)).collect(),
+            unique: self.unique.clone(),
             derivation,
             formulas,
             names,

@@ -351,12 +351,19 @@ impl BoundCondition {
 
     /// Does what [`Self::test`] does, and also names the records for which the condition is false or null.
     pub(super) fn answers(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Answers>> {
+        self.answers_or(false, batch, stamp)
+    }
+
+    /// Does what [`Self::answers`] does, and takes a null for `if_null`.
+    pub(super) fn answers_or(&self, if_null: bool, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Answers>> {
         if batch.rows.is_empty() {
             return Ok(Some(Answers::default()));
         }
         Ok(self.0.evaluate(batch, stamp)?.map(|Evaluation { rows, values, rejects }| {
             let answers = values.last().and_then(|answers| answers.as_boolean_opt());
-            let holds = |position| answers.is_some_and(|it: &BooleanArray| it.is_valid(position) && it.value(position));
+            let holds = |position| {
+                answers.filter(|it: &&BooleanArray| it.is_valid(position)).map_or(if_null, |it| it.value(position))
+            };
             Answers { rows: rows.into_iter().map(|(index, position)| (index, holds(position))).collect(), rejects }
         }))
     }

@@ -38,6 +38,7 @@ use super::{
     on_load::HookTarget,
     schedule::Schedule,
     sidecar::Sidecar,
+    sizes::SizeLimits,
     threshold::{MaxRejects, OnEmpty},
     tidying::Tidying,
 };
@@ -108,6 +109,7 @@ pub struct Source {
     pub(crate) spool_dir: PathBuf,
     pub(crate) max_rejects: MaxRejects,
     pub(crate) on_empty: OnEmpty,
+    pub(super) size_limits: SizeLimits,
     /// These take the place of `max_rejects` and `on_empty` for a snapshot, which deletes the keys that it does not land.
     snapshot_limits: (MaxRejects, OnEmpty),
     pub(crate) order: Order,

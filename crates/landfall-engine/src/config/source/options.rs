@@ -15,12 +15,14 @@ use crate::config::{
     listing::ListingSettings,
     on_load::OnLoadSettings,
     sidecar::Sidecar,
+    sizes::SizeLimits,
     threshold::{MaxRejects, OnEmpty},
     tidying::TidyingSettings,
 };
 
 /// These keys are about rows, or would take the parts of a split back.
-const NOT_FOR_SPLITS: [&str; 5] = ["sinks", "follow", "control", "skip_duplicates", "max_rejects"];
+const NOT_FOR_SPLITS: [&str; 7] =
+    ["sinks", "follow", "control", "skip_duplicates", "max_rejects", "min_rows", "max_shrink"];
 
 /// An entry of `sources`.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -80,6 +82,9 @@ pub(crate) struct RecordSettings {
     pub(super) format: FormatSettings,
     pub(super) timezone: Option<String>,
     pub(super) max_rejects: Option<MaxRejects>,
+    #[serde(rename = "..sizes")]
+    #[schemars(flatten)]
+    pub(super) size_limits: SizeLimits,
     #[serde(default)]
     pub(super) parts: Named<TableSettings>,
     #[serde(rename = "..table")]

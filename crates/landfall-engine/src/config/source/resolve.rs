@@ -82,7 +82,7 @@ impl Source {
         let listing_basis = settings.listing_basis();
         let for_finished_files = settings.key_for_finished_files();
         let SharedConfig { locator, limits, spool_dir, exclude_names, .. } = shared_config;
-        let RecordSettings { format, timezone, max_rejects, parts, table } = settings.records;
+        let RecordSettings { format, timezone, max_rejects, size_limits, parts, table } = settings.records;
         let named_timezone = timezone.as_deref().map(parse_timezone).transpose().at("timezone")?;
         let timezone = named_timezone.unwrap_or(Tz::UTC);
 
@@ -117,6 +117,8 @@ impl Source {
         let table = table_configs[0].table.text.clone();
         let order = Order::resolve(settings.order, &table_configs)?;
         let for_finished_files = for_finished_files.or(order.has_snapshots().then_some("snapshot"));
+        let unique = table_configs.iter().any(|it| it.recipe.has_unique()).then_some("unique");
+        let for_finished_files = for_finished_files.or(size_limits.active_key()).or(unique);
         let change = Change::resolve(&settings.change, &table_configs, for_finished_files)?;
 
         let mut selection = select(settings.include, settings.exclude, target, &place, shared_config)?;
@@ -184,6 +186,7 @@ impl Source {
             format,
             max_rejects: max_rejects.unwrap_or(default_max_rejects),
             on_empty: settings.on_empty.unwrap_or(default_on_empty),
+            size_limits,
             snapshot_limits: (
                 max_rejects.unwrap_or(MaxRejects::InSnapshot),
                 settings.on_empty.unwrap_or(OnEmpty::Fail),

@@ -15,6 +15,8 @@ pub(super) fn text(kind: EventKind, Gathered { count: all, rejects, events }: &G
         EventKind::FileSuspect => format!("the process keeps dying while it loads {files} of {source}"),
         EventKind::RowsRejected => format!("{} rejected from {files} in {source}", count(*rejects, "row")),
         EventKind::SchemaChanged => format!("a schema changed in {source}"),
+        EventKind::ColumnMissing => format!("columns are missing from {files} in {source}"),
+        EventKind::FeedMoved => format!("files of {source} have moved to a new table"),
         EventKind::DeadlineMissed => "files are late".to_owned(),
         EventKind::SourceDown => "a source is down".to_owned(),
         EventKind::SinkDown => "a sink is down".to_owned(),
