@@ -78,6 +78,10 @@ pub(crate) async fn moved_feed<'r>(
     values.push(json(dataset)?);
     let rows = session.fetch(sql, &values).await?;
     let mut earlier = rows.iter().map(|row| row.get::<String>("table_name")).collect::<Result<Vec<_>>>()?;
+    // A table that is rebuilt is founded again.
+    if earlier.contains(&table.name) {
+        return Ok(None);
+    }
     let in_this_load = receipt.tables.iter().filter(|other| other.founds == table.founds && other.name < table.name);
     earlier.extend(in_this_load.map(|other| other.name.clone()));
     // A file with several kinds of record has not left a table that it still writes to.

@@ -69,7 +69,8 @@ impl Outline {
                     table.new_schema = None;
                 }
                 let before = said.len();
-                said.extend(facts_of_route(receipt, &table).into_iter().map(|fact| (table.name.clone(), fact)));
+                let facts = facts_of_route(receipt, &table).into_iter().chain(facts_of_feed(receipt, &table));
+                said.extend(facts.map(|fact| (table.name.clone(), fact)));
                 if table.new_schema.is_some() || said.len() > before {
                     receipt.tables.push(table);
                 }
@@ -110,10 +111,14 @@ fn facts_of_route(receipt: &Receipt, table: &TableUse) -> Vec<Fact> {
     let mut facts = vec![Fact::Route(source(), receipt.format)];
     facts.extend((!table.write.is_append()).then(|| Fact::WriteMode(source())));
     facts.extend(table.founds.is_some().then(|| Fact::Dataset(source())));
-    if let Some(feed) = &table.feed {
-        facts.push(Fact::RecentFiles(source(), feed.is_snapshot));
-        facts.extend(feed.columns.is_some().then(|| Fact::FeedColumns(source(), feed.is_snapshot)));
-    }
+    facts
+}
+
+/// An undoing that brings a file back has these too.
+fn facts_of_feed(receipt: &Receipt, table: &TableUse) -> Vec<Fact> {
+    let Some(feed) = &table.feed else { return Vec::new() };
+    let mut facts = vec![Fact::RecentFiles(receipt.source.clone(), feed.is_snapshot)];
+    facts.extend(feed.columns.is_some().then(|| Fact::FeedColumns(receipt.source.clone(), feed.is_snapshot)));
     facts
 }
 

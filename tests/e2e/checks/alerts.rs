@@ -69,6 +69,8 @@ fn a_feed_that_moves_is_told_of_and_one_with_declared_columns_fails() {
     lands(&site, 1, "shops_1.csv", "shop,city,zip\n1,a,2\n");
     lands(&site, 2, "orders_2.csv", "nr,label,total\n2,a,2\n");
     lands(&site, 3, "orders_3.csv", "nr,label,total\n3,a,2\n");
+    site.run(&["rebuild", "t"]).exits(0);
+    site.once().exits(0);
     assert_eq!(told(&webhook, "feed_moved"), ["orders_2.csv: its columns are not those of t, so it went to t_orders"]);
 
     let site = Site::sqlite();

@@ -80,6 +80,20 @@ fn a_file_that_was_undone_sets_no_standard() {
 }
 
 #[test]
+fn the_next_file_is_compared_with_what_undo_and_rebuild_have_left() {
+    let site = Site::sqlite();
+    site.configure("write = 'overwrite'");
+    lands(&site, 1, "a.csv", numbered(0..100));
+    lands(&site, 2, "b.csv", numbered(0..1000));
+    site.run(&["undo", "t", "b.csv"]).exits(0);
+    assert_contains(fails(&site, 3, "c.csv", numbered(0..10)), "has had 100,");
+    site.configure("write = 'overwrite'\nfilter = 'id % 4 = 0'");
+    site.run(&["rebuild", "t"]).exits(0);
+    lands(&site, 4, "d.csv", numbered(100..200));
+    site.assert_ids((100..200).step_by(4));
+}
+
+#[test]
 fn load_knows_the_last_file_from_a_checkpoint() {
     let site = Site::sqlite();
     let load =

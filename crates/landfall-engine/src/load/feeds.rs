@@ -153,8 +153,8 @@ impl Load<'_> {
             stored.map(|stored| RecentFile { id: file.id, rows: stored.rows, seconds })
         };
         // A file that was let through once must not fail when it is read again.
-        let has_landed =
-            self.purpose == Purpose::Reprocess && self.ledger.landed_version(self.lane, file.id).await?.is_some();
+        let has_landed = member.candidate.settled.is_some()
+            || self.purpose == Purpose::Reprocess && self.ledger.landed_version(self.lane, file.id).await?.is_some();
         if !has_landed {
             let mut has_say = tracked.is_empty();
             for it in tracked.iter_mut() {

@@ -9,7 +9,9 @@ mod inventory;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use landfall_core::{Action, Error, FileId, LandedFile, LoadId, Receipt, RemovedFile, Result, TableUse, Write};
+use landfall_core::{
+    Action, Error, Feed, FeedColumns, FileId, LandedFile, LoadId, Receipt, RemovedFile, Result, TableUse, Write,
+};
 use landfall_ledger::{Claim, ClaimedFile, FileRecord, LandedVersion, Ledger, State};
 use landfall_sink::{Plan, ScratchSpace, TableChange, TableSink, WriteMode, receipt_log::RECEIPTS_PER_READ};
 use serde::Serialize;
@@ -268,6 +270,9 @@ impl<'a> Rebuild<'a> {
             if let Some(route) = new_routes.iter().find(|route| route.table == name) {
                 entry.write = route.write;
                 entry.founds.clone_from(&route.dataset);
+                // Today's config may give files other sizes and columns, so later ones are not held to the old.
+                let feed = built.feed(lane, &name, route.write.goes_by_keys() && source.order.has_snapshots()).await?;
+                entry.feed = Some(Feed { columns: Some(FeedColumns::new()), ..feed });
                 if route.write.goes_by_keys() {
                     entry.keys_added = Some(built.keys_added(&lane.sink, &name).await?.cast_signed());
                 }
