@@ -18,6 +18,7 @@ PLACEHOLDERS = {
     "PATH": "orders_0105.csv",
     "PATTERN": "'orders_*.csv'",
     "preview FILE": "preview orders.csv",
+    "repair SOURCE FILE": "repair orders rejects.csv",
     "SINK": "shop",
     "skip orders FILE": "skip orders orders_0104.csv",
     "SOURCE": "orders",

@@ -21,6 +21,7 @@ OUTPUT = {
     "preview": r"(?i)order_id|item",
     "ready": r"\A\Z",
     "rejects": r"twelve",
+    "repair": r"orders_0105\.csv .* repaired",
     "reprocess": r"\.csv .* reprocessed",
     "resume": r"is resumed",
     "run": LOADED,

@@ -80,6 +80,13 @@ def of_format_pages(keys):
     yield code("formats/log", "[sources.web]"), Sample("a.log", ACCESS_LOG, {"web": visit})
 
 
+def of_repairs():
+    content = code("recipes/repair-rejects", "order_id,day,amount").text
+    rejects = rows("_row|code", "3|type_mismatch", "4|field_count", "6|type_mismatch")
+    tables = {"orders": rows("order_id", "1", "4"), "orders_error": rejects}
+    yield code("recipes/repair-rejects", "[sources."), Sample("orders_0105.csv", content, tables)
+
+
 def of_shaping_pages():
     content = "Order ID;Betrag (EUR);Country;Day;Internal Note\n1;1,50;DE;03/04/2026;x\n2;2,50;Germany;03/04/2026;y\n"
     tables = {
@@ -143,6 +150,7 @@ def of_templates_and_hooks():
 def by_example(keys):
     groups = [
         of_format_pages(keys),
+        of_repairs(),
         of_shaping_pages(),
         of_other_pages(),
         of_master_data(),

@@ -73,6 +73,7 @@ def first_site(tmp_path_factory):
             "orders.csv.gz": gzip.compress(ORDERS.encode()),
             "orders.avro": binary_files.avro(),
             "orders.parquet": binary_files.parquet(),
+            "rejects.csv": '_file,_row,record\norders_0105.csv,4,"12,4.00"\n',
             "stock.pdf": binary_files.pdf(),
             "export.xml": "<Orders><Day>5</Day><Order>1</Order><Order>2</Order></Orders>",
             "drop/2026/a.csv.gz": gzip.compress(ORDERS.encode()),

@@ -38,6 +38,7 @@ mod reading;
 mod rebuilding;
 mod remembering;
 mod renaming;
+mod repairing;
 mod replicas;
 mod reprocessing;
 mod series;

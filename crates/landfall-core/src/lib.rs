@@ -3,6 +3,7 @@
 mod audit_prefix;
 mod backoff;
 mod blocking;
+mod correction;
 mod error;
 pub mod fault;
 mod feed;
@@ -25,6 +26,7 @@ mod words;
 pub use audit_prefix::AuditPrefix;
 pub use backoff::Backoff;
 pub use blocking::blocking;
+pub use correction::{Correction, Original};
 pub use error::{Error, ErrorClass, Result, causes, root_cause};
 pub use feed::{Feed, FeedColumns, MissingColumns, RecentFile};
 pub use file::{Counts, FileId, FileVersion};

@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Counts, Error, Feed, FileId, FileVersion, LeftOut, Result, StoredLayout, TableSchema};
+use crate::{Correction, Counts, Error, Feed, FileId, FileVersion, LeftOut, Result, StoredLayout, TableSchema};
 
 /// The version of the stored form of receipts.
 pub const RECEIPT_FORMAT: u32 = 2;
@@ -115,6 +115,9 @@ pub struct Content {
     pub set_aside_as: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub followed: Option<Followed>,
+    /// The records that were repaired. Its checksums and its sample are of the file as these make it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub corrections: Vec<Correction>,
 }
 
 /// The whole lines of a live file, with its compression off.

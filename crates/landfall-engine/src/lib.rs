@@ -22,8 +22,8 @@ mod simulation;
 mod support;
 
 pub use admin::{
-    ActionResult, Actions, BrowseResult, Choice, Compacted, Discrepancy, Effect, FileDetail, Live, Page, Rebuilt,
-    RebuiltTable, Sample, Trial, TrialRequest, Verb, Verification,
+    ActionResult, Actions, BrowseResult, Choice, Compacted, CorrectedRecord, Discrepancy, Effect, FileDetail, Live,
+    Page, Rebuilt, RebuiltTable, RepairEffect, RepairResult, Repairs, Sample, Trial, TrialRequest, Verb, Verification,
 };
 pub use config::{Browsable, EngineSettings, Expectation, HookStatus, Setup, Source};
 pub use inspect::{

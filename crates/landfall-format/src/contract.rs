@@ -88,6 +88,12 @@ pub trait Block: Send + Sync {
         batch.rows.iter().map(|row| xxh3_64(batch.bytes(row.record))).collect()
     }
 
+    /// Gives `emit` what the block would make of another text for one of its records. That may come with the other
+    /// records of its line. A block that cannot read the text gives nothing.
+    fn reread(&self, _record: &Rewritten<'_>, _emit: &mut Emit<'_>) -> Result<()> {
+        Ok(())
+    }
+
     fn as_typed(&self) -> Option<&dyn TypedBlock> {
         None
     }
@@ -96,6 +102,14 @@ pub trait Block: Send + Sync {
     fn as_slice(&self) -> Option<&Slice> {
         None
     }
+}
+
+/// Another text for a record.
+pub struct Rewritten<'a> {
+    pub row: u64,
+    /// The record's text, as its reject would have it.
+    pub original: &'a str,
+    pub text: &'a str,
 }
 
 /// A block that may be able to give its rows without spelling them.

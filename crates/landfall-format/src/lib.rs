@@ -11,7 +11,7 @@
 //! | `avro`, `delimited`, `edi`, `excel`, `fixed_width`, `json`, `log`, `parquet`, `pdf`, `xml` | One format each |
 //! | `kind`, `input` | What a format implements, and what it is given |
 //! | `text`, `layout`, `envelope`, `typed`, `split`, `sniff`, `reshape` | Logic that several formats share |
-//! | `content`, `spool`, `producer`, `rows`, `sparse` | Streams, temporary files, parser threads and batches |
+//! | `content`, `spool`, `producer`, `rows`, `rewrite`, `sparse` | Streams, temporary files, parser threads and batches |
 //! | `memory_budget` | How much a file may hold of `runtime.memory` |
 //! | `contract`, `memory` | What the engine receives, and what it remembers of earlier files |
 //!
@@ -39,6 +39,7 @@ mod parquet;
 mod pdf;
 mod producer;
 mod reshape;
+mod rewrite;
 mod rows;
 mod sniff;
 mod sparse;
@@ -51,7 +52,7 @@ mod typed;
 mod wrapper;
 mod xml;
 
-pub use contract::{Block, Decoder, Emit, Part, Piece, Slice, Summary, TypedBlock};
+pub use contract::{Block, Decoder, Emit, Part, Piece, Rewritten, Slice, Summary, TypedBlock};
 pub use format::{Format, FormatSettings, Reopen};
 pub use memory::Memory;
 pub use memory_budget::MemoryBudget;

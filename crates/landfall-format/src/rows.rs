@@ -5,8 +5,9 @@ use std::{mem, sync::Arc};
 use landfall_core::{Cell, CellKind, Error, Limits, RawBatch, RawRow, Reject, Result};
 
 use crate::{
-    contract::{BATCH_CELLS_MAX, Block, Emit, Part},
+    contract::{BATCH_CELLS_MAX, Block, Emit, Part, Rewritten},
     producer::Outlet,
+    rewrite::split_like,
 };
 
 /// The rows of a part whose columns are known beforehand.
@@ -129,5 +130,30 @@ impl Block for RowBlock {
             left_out: &[],
             notices: &[],
         })
+    }
+
+    fn reread(&self, record: &Rewritten<'_>, emit: &mut Emit<'_>) -> Result<()> {
+        let text_of = |cell: &Cell| str::from_utf8(&self.text[cell.start()..][..cell.len()]).unwrap_or_default();
+        let Some(index) = self.rows.iter().position(|row| row.number == record.row) else { return Ok(()) };
+        let cells = &self.cells[index * self.names.len()..][..self.names.len()];
+        let before = Vec::from_iter(cells.iter().map(text_of));
+        // A record that has a text of its own is not its values with commas between them.
+        if before.join(",") != record.original {
+            return Ok(());
+        }
+        let Some(values) = split_like(&before, record.text) else { return Ok(()) };
+        let mut alone = Self { names: Arc::clone(&self.names), text: record.text.into(), ..Self::default() };
+        let mut start = 0;
+        for (cell, value) in cells.iter().zip(values) {
+            let kind = match cell.kind() {
+                kind if value == text_of(cell) => kind,
+                CellKind::Number if serde_json::from_str::<serde_json::Number>(value).is_ok() => CellKind::Number,
+                _ => CellKind::Untyped,
+            };
+            alone.cells.push(Cell::new(kind, start, value.len()));
+            start += value.len() + 1;
+        }
+        alone.rows.push(RawRow { number: record.row, record: Cell::new(CellKind::Untyped, 0, record.text.len()) });
+        alone.decode(emit)
     }
 }

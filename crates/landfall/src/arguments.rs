@@ -67,6 +67,8 @@ pub enum Command {
         #[arg(long, conflicts_with = "json")]
         csv: bool,
     },
+    /// Land rejects that have been corrected in the CSV which `rejects --csv` wrote
+    Repair(RepairArguments),
     /// List the tables that files have landed in, with their columns and how those have changed
     Datasets(Filter),
     /// Print the SQL and grants that a database's owner must run for a sink with ddl = false
@@ -160,6 +162,18 @@ impl From<ChosenFiles> for ReprocessArguments {
     fn from(files: ChosenFiles) -> Self {
         Self { files, failed: false, keys: SourceKeys { settings: Vec::new() } }
     }
+}
+
+#[derive(Args)]
+pub struct RepairArguments {
+    pub source: String,
+    /// The list of rejects, with its column `record` corrected
+    pub file: PathBuf,
+    /// Show what would be done, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub keys: SourceKeys,
 }
 
 #[derive(Args)]

@@ -8,7 +8,8 @@ mod live;
 
 pub use self::{
     actions::{
-        ActionResult, Actions, Choice, Compacted, Discrepancy, Effect, Rebuilt, RebuiltTable, Verb, Verification,
+        ActionResult, Actions, Choice, Compacted, CorrectedRecord, Discrepancy, Effect, Rebuilt, RebuiltTable,
+        RepairEffect, RepairResult, Repairs, Verb, Verification,
     },
     live::{BrowseResult, FileDetail, Live, Page, Sample, Trial, TrialRequest},
 };

@@ -14,6 +14,7 @@ pub(crate) use self::{
     check::check_source,
     explain::{describe_state, explain_in},
     preview::preview_files,
+    records::{escape_formulas, unescape_formulas},
     report::{each_file, source_name},
 };
 pub use self::{

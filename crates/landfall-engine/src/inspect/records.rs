@@ -95,13 +95,20 @@ impl RejectReport {
 /// Guards against CSV injection. A spreadsheet would run a cell that starts like a formula, and these cells hold
 /// untrusted text. Where `;` or a tab is the list separator, a spreadsheet also starts a cell after each of those, and
 /// after each line end.
-fn escape_formulas(cell: &str) -> String {
-    let mut safe = String::with_capacity(cell.len());
-    for piece in cell.split_inclusive([';', '\t', '\r', '\n']) {
-        if piece.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) {
-            safe.push('\'');
-        }
-        safe.push_str(piece);
-    }
-    safe
+pub(crate) fn escape_formulas(cell: &str) -> String {
+    pieces(cell).flat_map(|piece| [if needs_guard(piece) { "'" } else { "" }, piece]).collect()
+}
+
+/// Takes out what [`escape_formulas`] has put in.
+pub(crate) fn unescape_formulas(cell: &str) -> String {
+    pieces(cell).map(|piece| piece.strip_prefix('\'').filter(|rest| needs_guard(rest)).unwrap_or(piece)).collect()
+}
+
+fn pieces(cell: &str) -> impl Iterator<Item = &str> {
+    cell.split_inclusive([';', '\t', '\r', '\n'])
+}
+
+/// A text that looks guarded already is guarded too, or it could not be told from one that was.
+fn needs_guard(piece: &str) -> bool {
+    piece.trim_start_matches('\'').trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@'])
 }

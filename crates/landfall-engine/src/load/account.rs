@@ -8,6 +8,7 @@ use super::{
     Candidate, NO_RECORDS,
     checksums::{Checksums, part_key},
     convert::{BlockOutcome, BoundFile},
+    corrections::{Watched, first_record_as_sent},
     filled::Filled,
     fingerprints::Fingerprint,
     rejects::Rejects,
@@ -17,8 +18,8 @@ use super::{
 use crate::{config::Totals, support::hex};
 
 /// The ledger keeps this many of a file's rejects, and this much of each one's text. The error table has it all.
-const REJECTS_KEPT: usize = 1000;
-const RECORD_BYTES_KEPT: usize = 16 << 10;
+pub(crate) const REJECTS_KEPT: usize = 1000;
+pub(crate) const RECORD_BYTES_KEPT: usize = 16 << 10;
 const NOTICES_KEPT: usize = 50;
 /// A quote that was left open may yet be closed by what is added to the file, until this many rows have followed it.
 const ROWS_TO_SETTLE_A_QUOTE: u64 = 100;
@@ -37,6 +38,8 @@ pub(super) struct Account {
     pub filled: Filled,
     /// The first ones.
     pub rejects: Rejects,
+    /// The ones that a repair asks about.
+    pub watched: Watched,
     pub notices: Vec<String>,
     /// Some of its records have no column, and so no table to land or be rejected in.
     pub is_homeless: bool,
@@ -191,11 +194,12 @@ impl Account {
             let is_settled = self.seen.rows_after_open_quote.is_none_or(|rows| rows >= ROWS_TO_SETTLE_A_QUOTE);
             bookmark.is_uniform = ending.is_uniform && is_settled;
         }
+        let first_record = first_record_as_sent(&input.file.corrections, &input.mode).or(self.seen.first_record);
         self.content = Content {
             unwrapped: ending.unwrapped_digest,
             last_row,
             last_record,
-            first_record: Some(self.seen.first_record.unwrap_or_default()),
+            first_record: Some(first_record.unwrap_or_default()),
             checksums: self.seen.checksums.for_receipt(),
             sample: file.sample.for_receipt(self.seen.ends.into_iter().flatten()),
             continues: input.mode.continues,

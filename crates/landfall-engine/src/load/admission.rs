@@ -11,6 +11,7 @@ use landfall_ledger::{ClaimedFile, Disposal, FileState, LandedVersion, Verdict};
 use super::{
     Load,
     checksums::{Checksums, Offsets},
+    corrections,
     fingerprints::{KnownRows, SAMPLE_ROWS_MAX},
     follow,
     history::{self, Relation, has_rows},
@@ -91,6 +92,7 @@ impl Candidate {
             origin,
             name_rank: self.claimed.name_rank,
             set_aside_as: self.set_aside_as.clone(),
+            corrections: self.file.corrections.for_receipt(),
             ..Content::default()
         }
     }
@@ -177,7 +179,8 @@ impl Load<'_> {
         let ids: Vec<_> = compared_with.map(|version| version.id).collect();
         let samples = self.ledger.samples(self.lane, &ids).await?;
         let mut decided = Vec::new();
-        for ((candidate, earlier), relation) in self.compare(candidates).await? {
+        for ((mut candidate, earlier), relation) in self.compare(candidates).await? {
+            let corrected_start = relation.as_ref().ok().and_then(corrections::corrected_start);
             let mut admission = match (relation, self.purpose) {
                 (Err(error), _) => Err(error),
                 (Ok(Relation::Nothing(notice)), _) => {
@@ -189,6 +192,9 @@ impl Load<'_> {
             if let Ok(Admission::Admitted(mode)) = admission {
                 let mode = LoadMode { earlier, ..mode };
                 admission = self.guard_against_repeats(&candidate, mode, &samples).await?.map(Admission::Admitted);
+            }
+            if let Ok(Admission::Admitted(mode)) = &admission {
+                corrections::inherit(&mut candidate, corrected_start.as_ref(), mode);
             }
             decided.push((candidate, admission));
         }

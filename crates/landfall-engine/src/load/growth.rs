@@ -14,6 +14,7 @@ use super::{
     Load,
     admission::{LoadMode, UNDONE},
     checksums::{Checksum, Checksums, Offsets, PartChecksums, RecordCount, part_key, reject_hashes},
+    corrections::Corrections,
     fingerprints::{Fingerprinter, sampled},
     reading::{Reading, SourceFile},
 };
@@ -171,8 +172,8 @@ impl Load<'_> {
 }
 
 async fn compare(version: &LandedVersion, file: &SourceFile) -> Result<Option<Prefix>> {
+    let file = SourceFile { corrections: Corrections::of(version), ..file.clone() };
     let version = version.clone();
-    let file = file.clone();
     blocking(move || prefix_of(&version, &file)).await?
 }
 
@@ -188,6 +189,8 @@ pub(super) fn terms_by_records(file: &SourceFile, earlier: &[(LandedVersion, Str
     if prefixes.is_empty() {
         return Ok(None);
     }
+    let corrections = earlier.iter().map(|(version, _)| Corrections::of(version)).find(|it| !it.is_empty());
+    let file = &SourceFile { corrections: corrections.unwrap_or_default(), ..file.clone() };
     let mut records = 0;
     read_batches(file, |part, block, batch| {
         let mut fingerprinter = Fingerprinter::new(batch, part);

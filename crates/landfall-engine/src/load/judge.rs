@@ -6,6 +6,7 @@ use super::{
     Load, Purpose,
     account::Account,
     convert::BoundFile,
+    corrections,
     duplicates::{Identity, ReadFile},
     feeds::Feeds,
     members::Member,
@@ -55,7 +56,7 @@ impl Load<'_> {
                     .and(max_rejects.judge(weighed, account.rejects.first()))
                     .and(on_empty.judge(account.content.last_row > 0))
             };
-            if let Err(error) = verdict {
+            if let Err(error) = verdict.and_then(|()| corrections::judge(file, &mut account)) {
                 bad.push((index, error, account));
                 continue;
             }

@@ -11,6 +11,7 @@ mod audit_names;
 mod checksums;
 mod context;
 mod convert;
+mod corrections;
 mod delivery;
 mod digests;
 mod duplicates;
@@ -58,8 +59,10 @@ use landfall_ledger::{Lane, Ledger};
 use landfall_sink::{Sink, receipt_log};
 
 pub(crate) use self::{
+    account::{RECORD_BYTES_KEPT, REJECTS_KEPT},
     admission::{Candidate, Purpose, Settled},
     context::{LoadContext, require_claim},
+    corrections::{Corrections, Findings, FoundReject, MaskedRecord, RepairCheck, hash_of},
     look_ahead::LookAhead,
     plan::design,
     protocol::{Claimed, run},

@@ -14,6 +14,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{
     abridged::{Abridged, Renumbered},
+    corrections::{Corrections, RepairCheck},
     digests::{ChainedDigest, Digest},
 };
 use crate::{
@@ -44,6 +45,10 @@ pub(crate) struct SourceFile {
     /// Bytes that were read before the load began will not do. Another version of the file has landed, which may be the
     /// newer one, and only a fresh read shows that this one is gone.
     pub must_be_fresh: bool,
+    /// These stand in the place of the records that were repaired.
+    pub corrections: Corrections,
+    /// A repair that loads the file has its say before the commit.
+    pub repair_check: Option<Arc<RepairCheck>>,
 }
 
 impl SourceFile {
@@ -58,6 +63,8 @@ impl SourceFile {
             memory: Arc::default(),
             fetched: Weak::new(),
             must_be_fresh: false,
+            corrections: Corrections::default(),
+            repair_check: None,
         }
     }
 
@@ -254,7 +261,7 @@ impl Reading {
             }
             source.table_configs.for_part(&piece.part).reshape.apply(piece, |it| source.file_column(version, &it.part))
         };
-        Ok(piece.map(reshape))
+        Ok(piece.map(|piece| self.file.corrections.apply(piece, reshape)))
     }
 
     /// Returns what the format has to say so far, with nothing masked.
@@ -279,7 +286,7 @@ impl Reading {
             layouts: summary.layouts,
             notices: summary.notices.into_iter().map(|notice| self.file.masked(notice)).collect(),
             observed,
-            is_uniform: summary.is_uniform,
+            is_uniform: summary.is_uniform && self.file.corrections.is_empty(),
         }
     }
 

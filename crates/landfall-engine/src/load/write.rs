@@ -9,6 +9,7 @@ use super::{
     Load,
     account::Account,
     convert::{BlockOutcome, BoundFile, BoundPart, Run, convert, reject_refused},
+    corrections,
     groups::Gathered,
     members::Member,
     pass::Pass,
@@ -141,6 +142,7 @@ async fn write_rejects(
     sink: &mut Option<(&mut Transaction, &str)>,
 ) -> Result<()> {
     let file = &files[block.file];
+    corrections::watch(block, file, &mut account.watched)?;
     let mut pages = std::mem::take(&mut block.rejects).into_pages();
     while (sink.is_some() || account.keeps_more_rejects())
         && let Some(mut rejects) = pages.next().transpose()?

@@ -6,7 +6,7 @@ use landfall_core::{LeftOutLine, RawBatch, Result};
 
 use super::FileSyntax;
 use crate::{
-    contract::{Block, Emit},
+    contract::{Block, Emit, Rewritten},
     layout::Verdict,
     text::Chunk,
 };
@@ -29,6 +29,10 @@ impl Block for JudgedBlock {
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
         self.syntax.decode_judged(&self.chunk, &self.verdicts, emit)
+    }
+
+    fn reread(&self, record: &Rewritten<'_>, emit: &mut Emit<'_>) -> Result<()> {
+        self.syntax.decode_judged(&self.chunk.rewritten(record), &[], emit)
     }
 }
 

@@ -12,7 +12,7 @@ use super::{
     trim::Trimmer,
 };
 use crate::{
-    contract::{Block, Emit, Part},
+    contract::{Block, Emit, Part, Rewritten},
     text::{
         EncodingCheck, reject,
         spans::{SpanBatch, span},
@@ -68,6 +68,13 @@ impl Block for RecordBlock {
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
         // Trimming counts bits, which newer processors do in one step.
         dispatch!(Level::new(), _ => self.cut_all(emit))
+    }
+
+    fn reread(&self, record: &Rewritten<'_>, emit: &mut Emit<'_>) -> Result<()> {
+        let Some(own) = self.records.iter().find(|own| own.number == record.row) else { return Ok(()) };
+        let mut alone = Self::new(&self.rules, Arc::clone(&self.part), self.layout);
+        alone.push(NumberedLine { number: own.number, text: record.text.as_bytes(), is_ended: true }, own.parent);
+        alone.decode(emit)
     }
 }
 

@@ -12,7 +12,7 @@ use super::{
     router::Router,
 };
 use crate::{
-    contract::{Block, Emit, Part},
+    contract::{Block, Emit, Part, Rewritten},
     text::{
         Chunk, Cut, TextInput,
         lines::{self, Line},
@@ -78,6 +78,10 @@ impl Block for LineBlock {
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
         dispatch!(Level::new(), _ => self.cut_all(emit))
+    }
+
+    fn reread(&self, record: &Rewritten<'_>, emit: &mut Emit<'_>) -> Result<()> {
+        Self { uniform: Arc::clone(&self.uniform), chunk: self.chunk.rewritten(record) }.decode(emit)
     }
 }
 

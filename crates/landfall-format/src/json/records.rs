@@ -14,9 +14,9 @@ use super::{
     walker::Found,
 };
 use crate::{
-    contract::{Block, Emit},
+    contract::{Block, Emit, Rewritten},
     envelope::{CommonNames, GIVES_WAY},
-    text::{EncodingCheck, reject},
+    text::{EncodingCheck, record_text, reject},
 };
 
 const LOST_KEYS: &str = "The last [*] of format.record_path met an object. Each of its values is a record, and its keys \
@@ -187,6 +187,30 @@ impl Block for Records {
             }
         }
         batch.flush()
+    }
+
+    fn reread(&self, record: &Rewritten<'_>, emit: &mut Emit<'_>) -> Result<()> {
+        let mut common: &[u8] = &[];
+        for entry in &self.entries {
+            match entry {
+                Entry::Common(span) => common = &self.text[span.clone()],
+                Entry::Record { span, line, depth }
+                    if *line == record.row && record_text(&self.text[span.clone()]) == record.original =>
+                {
+                    let mut alone = Self::new(self.encoding, self.limits, Arc::clone(&self.common_names));
+                    alone.text = [common, record.text.trim_ascii().as_bytes()].concat();
+                    alone.entries.extend((!common.is_empty()).then_some(Entry::Common(0..common.len())));
+                    alone.entries.push(Entry::Record {
+                        span: common.len()..alone.text.len(),
+                        line: *line,
+                        depth: *depth,
+                    });
+                    return alone.decode(emit);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 }
 

@@ -5,7 +5,8 @@ use std::{fmt::Write, sync::Arc};
 use encoding_rs::{Encoding, UTF_8};
 use landfall_core::{Error, Reject, RejectCode, options::ByteSize};
 
-use super::TextOptions;
+use super::{TextOptions, lines};
+use crate::contract::Rewritten;
 
 /// Whole records of a file.
 pub(crate) struct Chunk {
@@ -22,13 +23,27 @@ pub(crate) struct Chunk {
 impl Chunk {
     #[cfg(test)]
     pub(crate) fn of(text: &[u8], options: Arc<TextOptions>) -> Self {
-        let lines = super::lines::count(text);
+        let lines = lines::count(text);
         let record_size = ByteSize::mib(1);
         Self { buffer: text.to_vec(), start: 0, encoding: UTF_8, first_line: 1, lines, options, record_size }
     }
 
     pub(crate) fn text(&self) -> &[u8] {
         &self.buffer[self.start..]
+    }
+
+    /// Makes a chunk of just one of this one's records, as it is rewritten. One that is only part of its line keeps
+    /// the rest of the line around it.
+    pub(crate) fn rewritten(&self, &Rewritten { row, original, text }: &Rewritten<'_>) -> Self {
+        let line = (self.first_line..).zip(lines::all(self.text())).find(|(number, _)| *number == row);
+        let mut text = match line.and_then(|(_, line)| str::from_utf8(line.of(self.text())).ok()) {
+            Some(line) if line.contains(original) => line.replacen(original, text, 1),
+            _ => text.to_owned(),
+        };
+        text.push('\n');
+        let lines = lines::count(text.as_bytes());
+        let options = Arc::clone(&self.options);
+        Self { buffer: text.into_bytes(), start: 0, first_line: row, lines, options, ..*self }
     }
 
     /// Validates the whole text at once, so that records need a look only if it has a fault.
@@ -75,8 +90,12 @@ impl EncodingCheck {
     }
 }
 
-/// Makes a reject whose record shows any bytes that are not text as `\xNN`.
 pub(crate) fn reject(code: RejectCode, reason: String, row: u64, bytes: &[u8]) -> Reject {
+    Reject::new(row, code, reason, record_text(bytes))
+}
+
+/// Spells a record as its reject has it, with any bytes that are not text as `\xNN`.
+pub(crate) fn record_text(bytes: &[u8]) -> String {
     let mut record = String::with_capacity(bytes.len());
     for piece in bytes.utf8_chunks() {
         record.push_str(piece.valid());
@@ -84,7 +103,7 @@ pub(crate) fn reject(code: RejectCode, reason: String, row: u64, bytes: &[u8]) -
             let _ = write!(record, "\\x{byte:02X}");
         }
     }
-    Reject::new(row, code, reason, record)
+    record
 }
 
 /// UTF-8 is passed through as it is. In any other encoding, what did not fit has become U+FFFD.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use landfall_core::{LeftOutAs, Result};
 
 use super::{Chunk, Cut, Syntax, Table, TextInput, TextOptions, Window, lines, spans::SpanBatch};
-use crate::contract::{Block, Decoder, Emit, Part, Piece, Summary};
+use crate::contract::{Block, Decoder, Emit, Part, Piece, Rewritten, Summary};
 
 /// With the longest record added, a block's offsets still fit in a cell.
 pub(crate) const BLOCK_BYTES_MAX: usize = 64 << 20;
@@ -108,5 +108,11 @@ impl Block for TextBlock {
             batch.flush(emit)?;
         }
         self.syntax.decode(&self.chunk, emit)
+    }
+
+    fn reread(&self, record: &Rewritten<'_>, emit: &mut Emit<'_>) -> Result<()> {
+        let chunk = self.chunk.rewritten(record);
+        self.syntax.see_rewritten(chunk.text());
+        self.syntax.decode(&chunk, emit)
     }
 }

@@ -23,7 +23,7 @@ use serde_json::{Map, Value};
 
 pub use self::watch::LineWatcher;
 pub(crate) use self::{
-    chunk::{Chunk, EncodingCheck, reject},
+    chunk::{Chunk, EncodingCheck, record_text, reject},
     decoder::{BLOCK_BYTES_MAX, TextBlock},
     input::TextInput,
     inspector::{Inspector, Position},
@@ -72,6 +72,9 @@ pub(crate) trait Syntax: Send + Sync {
     fn is_uniform(&self) -> bool {
         true
     }
+
+    /// Takes note of lines that are to be decoded though they were never [cut](Self::cut).
+    fn see_rewritten(&self, _lines: &[u8]) {}
 
     fn decode(&self, chunk: &Chunk, emit: &mut Emit<'_>) -> Result<()>;
 }

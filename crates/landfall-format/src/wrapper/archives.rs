@@ -9,7 +9,7 @@ use super::{
     channel::{Entry, MemberReceiver},
 };
 use crate::{
-    contract::{Block, Decoder, Emit, Part, Piece, Slice, Summary},
+    contract::{Block, Decoder, Emit, Part, Piece, Rewritten, Slice, Summary},
     input::Input,
 };
 
@@ -218,5 +218,9 @@ impl Block for MemberBlock {
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {
         self.block.decode(emit).map_err(|error| error.context(&self.path))
+    }
+
+    fn reread(&self, record: &Rewritten<'_>, emit: &mut Emit<'_>) -> Result<()> {
+        self.block.reread(record, emit)
     }
 }

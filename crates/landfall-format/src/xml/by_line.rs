@@ -47,6 +47,10 @@ impl Syntax for ByLine {
         Cut { bytes: limit, lines: count }
     }
 
+    fn see_rewritten(&self, text: &[u8]) {
+        self.cut(Window { text, is_final: true }, text.len());
+    }
+
     fn decode(&self, chunk: &Chunk, emit: &mut Emit<'_>) -> Result<()> {
         let text = chunk.text();
         let mut batcher = Batcher::new(text, chunk.encoding_check(), &self.reading, emit);

@@ -15,12 +15,12 @@ use super::{
     walker::{Span, Stop, Walker},
 };
 use crate::{
-    contract::{Block, Emit, Part},
+    contract::{Block, Emit, Part, Rewritten},
     envelope::{self, Plan},
     producer::Output,
     sparse::Fields,
     spool::Replay,
-    text::{EncodingCheck, TextStream},
+    text::{EncodingCheck, TextStream, record_text},
 };
 
 /// What the records within one parent share.
@@ -198,6 +198,20 @@ impl Block for RecordBlock {
         for (line, place, record_context) in &self.records {
             let around = self.reading.options.parse_context(&record_context.ancestors, &record_context.entities);
             batcher.read_and_add(*line, place.clone(), &around, &record_context.common)?;
+        }
+        batcher.flush()
+    }
+
+    fn reread(&self, record: &Rewritten<'_>, emit: &mut Emit<'_>) -> Result<()> {
+        let mut on_line = self.records.iter().filter(|(line, ..)| *line == record.row);
+        let own = on_line.find(|(_, place, _)| record_text(&self.text[place.clone()]) == record.original);
+        let Some((line, _, record_context)) = own else { return Ok(()) };
+        let text = record.text.trim_ascii().as_bytes();
+        self.reading.observe(text);
+        let mut batcher = Batcher::new(text, EncodingCheck::new(self.reading.encoding, text), &self.reading, emit);
+        let around = self.reading.options.parse_context(&record_context.ancestors, &record_context.entities);
+        if batcher.read(*line, 0..text.len(), 0..text.len(), &around)? {
+            batcher.add(*line, 0..text.len(), &record_context.common)?;
         }
         batcher.flush()
     }

@@ -83,6 +83,11 @@ impl Conversion {
         RecordTexts::new(batch, self.mask.as_ref())
     }
 
+    /// Lists the columns whose values a reject shows, if the file's rejects are masked.
+    pub fn shown_names(&self) -> Option<Vec<String>> {
+        self.mask.as_ref().map(Mask::shown_names)
+    }
+
     /// Converts a batch. Returns `None` if the sample was not enough; see [`Applied::NeedsWiderSchema`].
     pub fn apply(&self, batch: &RawBatch<'_>, stamp: &Stamp<'_>) -> Result<Option<Converted>> {
         let rejects = if self.mask.is_some() { &[] } else { batch.rejects };

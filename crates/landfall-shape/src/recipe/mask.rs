@@ -58,6 +58,10 @@ impl Mask {
         }
     }
 
+    pub fn shown_names(&self) -> Vec<String> {
+        self.names.iter().zip(&self.is_shown).filter(|(_, is_shown)| **is_shown).map(|(name, _)| name.clone()).collect()
+    }
+
     pub fn hides_any(&self) -> bool {
         self.is_shown.contains(&false)
     }

@@ -14,6 +14,7 @@ mod init;
 mod preview;
 mod rebuild;
 mod rejects;
+mod repair;
 mod run;
 mod status;
 mod verify;
@@ -55,6 +56,7 @@ pub async fn dispatch(arguments: Arguments) -> Result<bool, Failure> {
         Command::Rejects { filter, csv } => {
             report(&config, filter, async |reports| rejects::show(reports, json, csv, out).await.map(|()| true)).await?
         }
+        Command::Repair(arguments) => repair::run(&config, arguments, json, out).await?,
         Command::Datasets(filter) => {
             report(&config, filter, async |reports| datasets::show(reports, json, out).await.map(|()| true)).await?
         }

@@ -6,7 +6,7 @@ use landfall_store::Place;
 
 use crate::{
     archive::spare_path,
-    load::{Candidate, SourceFile},
+    load::{Candidate, Corrections, SourceFile},
     runtime::LaneWorker,
 };
 
@@ -21,6 +21,7 @@ pub(super) async fn find(
     let mut claimed = ClaimedFile::from(file);
     claimed.first_seen = own.and_then(|content| content.first_seen).unwrap_or(claimed.first_seen);
     let mut candidate = Candidate::new(claimed, SourceFile::new(source, file.version.clone()));
+    candidate.file.corrections = landed.as_ref().map(Corrections::of).unwrap_or_default();
     let failed_folder = source.tidying.folders().find(|(key, _)| *key == "move_failed_to").map(|(_, folder)| folder);
 
     let now = source.stat(&file.version.path).await?;

@@ -7,6 +7,7 @@
 mod compact;
 mod locate;
 mod rebuild;
+mod repair;
 mod reprocess;
 mod restore;
 mod undo;
@@ -23,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use self::{
     compact::Compacted,
     rebuild::{Rebuilt, RebuiltTable},
+    repair::{CorrectedRecord, RepairEffect, RepairResult, Repairs},
     verify::{Discrepancy, Verification},
 };
 use crate::{
