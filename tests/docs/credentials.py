@@ -10,6 +10,7 @@ import manual
 
 PASSWORD = "test-secret"
 PASSWORD_VARIABLES = ["API_TOKEN", "AWS_KEY_ID", "DATABRICKS_TOKEN", "DB_PASSWORD", "KAFKA_PASSWORD", "PGP_PASSPHRASE"]
+HMAC_KEY = "Jefe"
 MEMBERS = {"orders.csv": b"id,item\n1,bolt\n", "late/orders.jsonl": b'{"id":2,"item":"nut"}\n', "logo.png": b"\x89PNG"}
 
 
@@ -48,6 +49,6 @@ def make(scratch, keyring):
     names = ["ours.asc", "acme.asc", "acme.key", "run/secrets/aws"]
     return Keys(
         files={name: (scratch.folder / name).read_bytes() for name in names},
-        environment={"GNUPGHOME": keyring, **dict.fromkeys(PASSWORD_VARIABLES, PASSWORD)},
+        environment={"GNUPGHOME": keyring, "HMAC_KEY": HMAC_KEY, **dict.fromkeys(PASSWORD_VARIABLES, PASSWORD)},
         encrypted_archive=(scratch.folder / "batch.pgp").read_bytes(),
     )

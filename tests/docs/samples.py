@@ -147,6 +147,23 @@ def of_templates_and_hooks():
     yield config, Sample("a.csv", ORDERS + "2,7.25\n", {"report": config.rows_shown()}, more=script)
 
 
+def of_reshaping():
+    config = code("recipes/finance-workbook", "[sources.")
+    sheet = [
+        ["Department", "Account", "Jan 2026", "Feb 2026", "Total"],
+        ["Sales", "Travel", 100, 110, 210],
+        [None, "Events", 200, None, 200],
+        [None, "Software", 30, 35, 65],
+        ["Sales Total", None, 330, 145, 475],
+    ]
+    yield config, Sample("a.xlsx", binary_files.workbook("Budget", sheet), {"budget": config.rows_shown()})
+
+    # This is the second case of RFC 4231.
+    people = rows("id|email", "1|5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843")
+    content = "id,email\n1,What do ya want for nothing?\n"
+    yield code("expressions", "[sources.people"), Sample("a.csv", content, {"people": people})
+
+
 def by_example(keys):
     groups = [
         of_format_pages(keys),
@@ -155,5 +172,6 @@ def by_example(keys):
         of_other_pages(),
         of_master_data(),
         of_templates_and_hooks(),
+        of_reshaping(),
     ]
     return dict(example for group in groups for example in group)

@@ -41,6 +41,7 @@ mod renaming;
 mod repairing;
 mod replicas;
 mod reprocessing;
+mod reshaping;
 mod series;
 mod shaping;
 mod sinks;

@@ -22,6 +22,7 @@ mod usage;
 
 use std::{
     collections::HashMap,
+    fmt,
     sync::{Arc, Mutex, PoisonError},
 };
 
@@ -32,11 +33,17 @@ pub use crate::bound::{Bound, Evaluated};
 use crate::syntax::Tree;
 
 /// One SQL expression, checked as far as it can be without the types of its columns.
-#[derive(Debug)]
 pub struct Expression {
     tree: Tree,
     timezone: Tz,
     bindings: Mutex<HashMap<Vec<Option<ColumnType>>, Arc<Bound>>>,
+}
+
+/// The tree is not shown, since it may hold a key.
+impl fmt::Debug for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Expression").field("columns", &self.tree.columns).finish_non_exhaustive()
+    }
 }
 
 impl Expression {

@@ -9,7 +9,7 @@ const OF_TEXTS: &str =
     "|| concat concat_ws replace translate contains startswith starts_with endswith ends_with instr strpos";
 /// These functions take their first argument as text.
 const OF_A_TEXT: &str = "md5 sha2 base64 upper ucase lower lcase initcap length len char_length character_length octet_length \
-    trim btrim ltrim rtrim substring substr left right split_part substring_index substr_index lpad rpad repeat reverse \
+    hmac_sha256 trim btrim ltrim rtrim substring substr left right split_part substring_index substr_index lpad rpad repeat reverse \
     like ilike ~ !~ rlike regexp regexp_like regexp_extract regexp_replace";
 /// These functions convert their arguments to one type.
 const UNIFYING: &str = "= <> <=> IN IS coalesce nvl ifnull nullif";

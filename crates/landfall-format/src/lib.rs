@@ -56,7 +56,7 @@ pub use contract::{Block, Decoder, Emit, Part, Piece, Rewritten, Slice, Summary,
 pub use format::{Format, FormatSettings, Reopen};
 pub use memory::Memory;
 pub use memory_budget::MemoryBudget;
-pub use reshape::{Destination, Reshape, ReshapeSettings};
+pub use reshape::{Carried, Destination, Reshape, ReshapeSettings};
 pub use split::{CutSettings, Splitting};
 pub use text::{
     LineWatcher,

@@ -48,6 +48,11 @@ impl Selection {
         self.dropped.push(Entry { written: String::new(), names: vec![name.to_owned()] });
     }
 
+    /// Lets a file lack the columns of `drop` without a notice.
+    pub fn expect_dropped_to_be_gone(&mut self) {
+        self.dropped.iter_mut().for_each(|entry| entry.written.clear());
+    }
+
     /// Tells whether `select` names the column.
     pub fn asks_for(&self, name: &str) -> bool {
         self.selected.is_some() && self.keeps(name)

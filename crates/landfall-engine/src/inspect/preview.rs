@@ -222,6 +222,7 @@ struct PartPreviewer {
     part: Part,
     conversion: Conversion,
     modified: DateTime<Utc>,
+    source: String,
     fails_on_mismatch: bool,
     verdict: Result<()>,
     /// The rows of the last batch are here, if `unique` is set.
@@ -265,13 +266,18 @@ impl PartPreviewer {
             fails_on_mismatch,
             verdict: Ok(()),
             keys: RowKeys::default(),
+            source: source.name_in_config.clone(),
             members,
             runs: Vec::new(),
         })
     }
 
     fn stamp(&self) -> Stamp<'_> {
-        Stamp { file: FileStamp { path: &self.part.file, id: 0, loaded_at: Utc::now() }, modified: self.modified }
+        Stamp {
+            file: FileStamp { path: &self.part.file, id: 0, loaded_at: Utc::now() },
+            modified: self.modified,
+            source: &self.source,
+        }
     }
 
     /// Converts a batch and adds it to the part. Returns a notice if grouping gave one.

@@ -52,10 +52,11 @@ impl BoundFile {
     }
 
     /// `path` is what `_file` holds.
-    pub fn stamp<'a>(&self, path: &'a str) -> Stamp<'a> {
+    pub fn stamp<'a>(&'a self, path: &'a str) -> Stamp<'a> {
         Stamp {
             file: FileStamp { path, id: self.id, loaded_at: self.loaded_at },
             modified: self.input.file.version.modified,
+            source: &self.input.file.source.name_in_config,
         }
     }
 }

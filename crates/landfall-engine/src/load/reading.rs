@@ -8,7 +8,9 @@ use std::{
 };
 
 use landfall_core::{Error, FileLayout, FileVersion, Followed, LeftOut, LeftOutLine, Result};
-use landfall_format::{Decoder, Format, LineWatcher, Memory, Piece, Reopen, Splitting, Summary, UnwrappedDigest};
+use landfall_format::{
+    Carried, Decoder, Format, LineWatcher, Memory, Piece, Reopen, Splitting, Summary, UnwrappedDigest,
+};
 use landfall_store::{Fetched, OpenFile, Opened, Place};
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -207,6 +209,7 @@ pub(crate) struct Reading {
     decoder: Box<dyn Decoder>,
     seen: Arc<Mutex<Seen>>,
     unwrapped: Arc<UnwrappedDigest>,
+    carried: Carried,
 }
 
 impl Reading {
@@ -245,7 +248,7 @@ impl Reading {
         let format = format.watched_by(watcher, &unwrapped).remembering(&file.memory).reopening_by(reopen);
         let decoder = format.seeking_in(local).open(file.path(), size, input, block_bytes);
         let decoder = decoder.map_err(|error| file.masked_error(error))?;
-        Ok(Self { file: file.clone(), decoder, seen, unwrapped })
+        Ok(Self { file: file.clone(), decoder, seen, unwrapped, carried: Carried::default() })
     }
 
     pub fn next_piece(&mut self) -> Result<Option<Piece>> {
@@ -259,14 +262,20 @@ impl Reading {
             if let Some(abridged) = abridged {
                 piece.block = Arc::new(Renumbered { block: piece.block, gap: abridged.gap });
             }
-            source.table_configs.for_part(&piece.part).reshape.apply(piece, |it| source.file_column(version, &it.part))
+            source
+                .table_configs
+                .for_part(&piece.part)
+                .reshape
+                .apply(piece, &mut self.carried, |it| source.file_column(version, &it.part))
         };
-        Ok(piece.map(|piece| self.file.corrections.apply(piece, reshape)))
+        piece.map(|piece| self.file.corrections.apply(piece, reshape)).transpose()
     }
 
     /// Returns what the format has to say so far, with nothing masked.
     pub fn summary(&self) -> Summary {
         let mut summary = self.decoder.summary();
+        // A value may be filled down from anywhere in the middle.
+        summary.is_uniform &= !self.file.source.table_configs.iter().any(|it| it.reshape.fills_down());
         if let Some(abridged) = &self.file.abridged {
             summary.left_out.lines.iter_mut().for_each(|line| line.row = abridged.gap.number(line.row));
         }

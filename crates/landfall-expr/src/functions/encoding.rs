@@ -1,9 +1,11 @@
 //! Implements digests, and the encodings of bytes as text.
 
+use arrow_array::cast::AsArray;
 use base64::{
     Engine, alphabet,
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
+use hmac::{Hmac, KeyInit, Mac};
 use landfall_core::{
     ColumnType::{Bytes, Decimal, Float, Integer, Text},
     excerpt,
@@ -31,6 +33,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         512 => digest::<Sha512>(call),
         _ => Err("the number of bits must be 224, 256, 384 or 512".into()),
     }),
+    function("hmac_sha256", 2..=2, hmac_sha256),
     function("base64", 1..=1, |call| of_bytes(call)?.rows(Text, |row| text(BASE64.encode(row.bytes(0))))),
     function("unbase64", 1..=1, |call| {
         call.of(&[Text])?.rows(Bytes, |row| match BASE64.decode(row.text(0).replace(['\r', '\n', ' '], "")) {
@@ -48,6 +51,23 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 fn digest<D: Digest>(call: Call) -> Lowered {
     of_bytes(call)?.rows(Text, |row| text(hex(&D::digest(row.bytes(0)), b"0123456789abcdef")))
+}
+
+/// The key leaves the call here, so no step has it as a value to quote.
+fn hmac_sha256(mut call: Call) -> Lowered {
+    let key = call.arguments.pop();
+    let key = key.as_ref().and_then(|key| match key.as_text() {
+        Some(text) => Some(text.as_bytes()),
+        None => key.value()?.as_binary_opt::<i32>()?.iter().next()?,
+    });
+    let key = key.ok_or("the key is not base64")?;
+    if key.is_empty() {
+        return Err("the key is empty".into());
+    }
+    let keyed = Hmac::<Sha256>::new_from_slice(key).map_err(|error| error.to_string())?;
+    of_bytes(call)?.rows(Text, move |row| {
+        text(hex(&keyed.clone().chain_update(row.bytes(0)).finalize().into_bytes(), b"0123456789abcdef"))
+    })
 }
 
 fn hex(bytes: &[u8], digits: &[u8; 16]) -> String {

@@ -7,7 +7,7 @@ use sqlparser::ast::{
     FunctionArguments, Ident, TrimWhereField, UnaryOperator, Value,
 };
 
-use super::{DEPTH_MAX, Node, TOO_DEEP, Tree, literal};
+use super::{DEPTH_MAX, Node, TOO_DEEP, Tree, keys, literal};
 use crate::{
     call::Build,
     functions::{
@@ -224,7 +224,9 @@ impl Converter {
             FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => self.node(expr),
             _ => Err(refusal()),
         };
-        known.call(list.args.iter().map(argument).collect::<Result<_, _>>()?)
+        let arguments = list.args.iter().map(argument).collect::<Result<Vec<_>, _>>()?;
+        keys::check(known.name, &arguments)?;
+        known.call(arguments)
     }
 }
 

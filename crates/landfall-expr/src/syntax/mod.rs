@@ -2,6 +2,7 @@
 
 mod convert;
 mod dialect;
+mod keys;
 mod literal;
 
 use landfall_core::ColumnType;
@@ -52,7 +53,8 @@ pub fn parse(sql: &str) -> Result<Tree, String> {
     // The parser limits its own recursion, but not the depth of a chain such as `1 + 1 + ...`, which it then copies,
     // prints and drops recursively. Only the pages that are touched cost memory.
     let parser = std::thread::Builder::new().stack_size((32 << 20) + length * (32 << 10));
-    let parsing = parser.spawn(|| parse_tokens(tokens)).map_err(|error| format!("cannot start a thread: {error}"))?;
+    let parsing =
+        parser.spawn(|| parse_without_leak(tokens)).map_err(|error| format!("cannot start a thread: {error}"))?;
     parsing.join().unwrap_or_else(|_| Err("this is not valid SQL".into()))
 }
 
@@ -72,6 +74,14 @@ fn length(tokens: &[TokenWithSpan]) -> Result<usize, String> {
         1..=TOKENS_MAX => Ok(length),
         _ => Err("the expression is too large; split it over several columns".into()),
     }
+}
+
+fn parse_without_leak(tokens: Vec<TokenWithSpan>) -> Result<Tree, String> {
+    let blanked = keys::blanked(&tokens);
+    parse_tokens(tokens).map_err(|error| match blanked {
+        Some(blanked) if !keys::is_own(&error) => parse_tokens(blanked).err().unwrap_or_else(|| keys::UNSHOWN.into()),
+        _ => error,
+    })
 }
 
 fn parse_tokens(tokens: Vec<TokenWithSpan>) -> Result<Tree, String> {

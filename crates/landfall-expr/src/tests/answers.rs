@@ -26,7 +26,7 @@ fn answers_are_those_that_spark_gave() {
 fn every_function_is_in_the_manual_and_was_compared_with_spark() {
     let manual = include_str!("../../../../docs/expressions.md");
     let cases = include_str!("spark.txt").to_lowercase();
-    let not_in_spark = ["strpos", "starts_with", "ends_with", "substr_index"];
+    let not_in_spark = ["strpos", "starts_with", "ends_with", "substr_index", "hmac_sha256"];
     for name in functions::all().map(|function| function.name) {
         assert!(
             manual.contains(&format!("`{name}`")) || manual.contains(&format!("`{name}(")),

@@ -1,6 +1,7 @@
 mod answers;
 mod columns;
 mod failures;
+mod keys;
 mod properties;
 mod refusals;
 

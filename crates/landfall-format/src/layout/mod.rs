@@ -41,7 +41,8 @@ pub(crate) use self::{
     totals::Totals,
     value::{is_amount, is_duration, is_month, is_null, is_number, is_period, is_typed},
     words::{
-        has_heading_word, is_detail, is_placeholder, is_subtotal, is_title, is_usual_heading, label_words, may_be_label,
+        has_heading_word, is_detail, is_placeholder, is_subtotal, is_title, is_total_heading, is_usual_heading,
+        label_words, may_be_label,
     },
 };
 

@@ -124,6 +124,11 @@ pub(super) fn label(value: &[u8]) -> Option<Label> {
     }
 }
 
+/// Tells whether a heading may be that of a column which adds up others: `Total`, `Total 2026` or `Q1 total`.
+pub(crate) fn is_total_heading(heading: &[u8]) -> bool {
+    matches!(label(heading), Some(Label::Total | Label::Qualified))
+}
+
 /// Tells whether a value is a label even where the name of its group stands to its left.
 pub(crate) fn is_subtotal(value: &[u8]) -> bool {
     may_be_label(value) && lists(SUBTOTALS, &spelling(value))

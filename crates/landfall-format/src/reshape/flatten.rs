@@ -45,12 +45,14 @@ impl TryFrom<Value> for FlattenSetting {
     }
 }
 
-/// What flattening must know of the table that the records go to.
+/// What reshaping must know of the table that the records go to.
 pub struct Destination {
     /// Whether `column_names` is `"original"`.
     pub keeps_names: bool,
     pub dropped: Vec<String>,
     pub merges: bool,
+    /// These columns are declared with a `format`, or with a type that takes no date.
+    pub read_as_written: Vec<String>,
 }
 
 #[derive(Debug)]

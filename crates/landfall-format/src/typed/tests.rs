@@ -161,7 +161,7 @@ fn shaped(recipe: &Recipe, part: &Part, batch: &RawBatch<'_>, sampled: usize) ->
     let outcomes = [None, Some(&first)].map(|current| {
         let planned = recipe.plan(current, &[&profile])?;
         let conversion = recipe.bind(current, &planned, &profile, coverage)?;
-        conversion.apply(batch, &Stamp { file, modified: DateTime::UNIX_EPOCH })
+        conversion.apply(batch, &Stamp { file, modified: DateTime::UNIX_EPOCH, source: "t" })
     });
     outcomes.map(|outcome| format!("{outcome:?}")).into()
 }
@@ -181,7 +181,11 @@ fn a_column_that_fits_its_table_lands_as_the_array_that_it_came_in() {
         recipe.observe(&mut profile, batch);
         let conversion = recipe.bind(None, &recipe.plan(None, &[&profile])?, &profile, Coverage::Sample)?;
         let file = FileStamp { path: "", id: 0, loaded_at: DateTime::UNIX_EPOCH };
-        let rows = conversion.apply(batch, &Stamp { file, modified: DateTime::UNIX_EPOCH })?.unwrap().shaped.batch;
+        let rows = conversion
+            .apply(batch, &Stamp { file, modified: DateTime::UNIX_EPOCH, source: "t" })?
+            .unwrap()
+            .shaped
+            .batch;
         kept += batch.arrays.iter().flatten().zip(rows.columns()).filter(|(a, b)| Arc::ptr_eq(a, b)).count();
         Ok(())
     })

@@ -141,7 +141,7 @@ impl Landing {
     fn add(&mut self, batch: &RawBatch<'_>, conversion: &Conversion, is_in_other_table: bool) -> Result<()> {
         self.left_out.extend_from_slice(batch.left_out);
         let file = FileStamp { path: "", id: 0, loaded_at: DateTime::UNIX_EPOCH };
-        let converted = conversion.apply(batch, &Stamp { file, modified: DateTime::UNIX_EPOCH })?;
+        let converted = conversion.apply(batch, &Stamp { file, modified: DateTime::UNIX_EPOCH, source: "t" })?;
         let shaped = converted.ok_or_else(|| Error::file("the whole file's profile does not cover a batch"))?.shaped;
         let layout = conversion.layout();
         let views = ColumnView::all(&shaped.batch, layout)?;

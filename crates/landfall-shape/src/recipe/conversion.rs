@@ -14,6 +14,7 @@ use super::{
     assertions::{BoundAssertion, enforce},
     formula::Formula,
     group::BoundGrouping,
+    heading::name_headings,
     mask::Mask,
     stage::{BoundStage, Evaluation},
 };
@@ -24,6 +25,8 @@ use crate::{Applied, Binding, FileStamp, Shaped, names::locate};
 pub struct Stamp<'a> {
     pub file: FileStamp<'a>,
     pub modified: DateTime<Utc>,
+    /// This is the name of the file's source.
+    pub source: &'a str,
 }
 
 /// Converts one file's batches, in any order and on any thread.
@@ -44,6 +47,7 @@ pub struct Conversion {
     pub(super) mask: Option<Mask>,
     pub(super) group: Option<Arc<BoundGrouping>>,
     pub(super) notices: Vec<String>,
+    pub(super) heading_column: Option<String>,
 }
 
 #[derive(Debug)]
@@ -93,6 +97,9 @@ impl Conversion {
         let rejects = if self.mask.is_some() { &[] } else { batch.rejects };
         let Some(rows) = self.filter_and_shape(&RawBatch { rejects, ..*batch }, stamp)? else { return Ok(None) };
         let Some((mut shaped, deletes)) = enforce(&self.assertions, batch, stamp, rows)? else { return Ok(None) };
+        if let Some(name) = &self.heading_column {
+            name_headings(name, batch, &mut shaped.rejects);
+        }
         if self.mask.is_some() && !(shaped.rejects.is_empty() && batch.rejects.is_empty()) {
             self.record_texts(batch).mask(&mut shaped.rejects);
         }

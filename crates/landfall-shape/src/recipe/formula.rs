@@ -58,17 +58,23 @@ pub(super) enum Metadata {
     File,
     FileModified,
     Row,
+    Source,
 }
 
 impl Metadata {
     pub fn named(name: &str) -> Option<Self> {
-        let all = [("_file", Self::File), ("_file_modified", Self::FileModified), ("_row", Self::Row)];
+        let all = [
+            ("_file", Self::File),
+            ("_file_modified", Self::FileModified),
+            ("_row", Self::Row),
+            ("_source", Self::Source),
+        ];
         all.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, metadata)| metadata)
     }
 
     pub fn column_type(self) -> ColumnType {
         match self {
-            Self::File => ColumnType::Text,
+            Self::File | Self::Source => ColumnType::Text,
             Self::FileModified => ColumnType::TimestampTz,
             Self::Row => ColumnType::Integer,
         }

@@ -35,6 +35,8 @@ pub(super) enum RejectText {
 pub(super) struct Mask {
     names: Vec<String>,
     is_shown: Vec<bool>,
+    /// The mask hides nothing, and only has records written as JSON.
+    is_open: bool,
 }
 
 impl Mask {
@@ -43,7 +45,7 @@ impl Mask {
     pub fn new(names: &[String], remaining: &[Option<String>], derived: usize, binding: &Binding) -> Self {
         let mut bound = binding.names.iter().zip(&binding.destinations);
         let lands = |name: &Option<String>| name.is_some() && bound.next().is_some_and(|(_, column)| column.is_some());
-        let mut mask = Self { names: names.to_vec(), is_shown: remaining.iter().map(lands).collect() };
+        let mut mask = Self { names: names.to_vec(), is_shown: remaining.iter().map(lands).collect(), is_open: false };
         for (name, column) in bound.skip(derived) {
             mask.names.push(name.clone());
             mask.is_shown.push(column.is_some());
@@ -62,6 +64,12 @@ impl Mask {
         self.names.iter().zip(&self.is_shown).filter(|(_, is_shown)| **is_shown).map(|(name, _)| name.clone()).collect()
     }
 
+    /// Hides nothing, for records that have no text in their file and so are best written as JSON.
+    pub fn opened(mut self) -> Self {
+        self.is_shown.fill(true);
+        Self { is_open: true, ..self }
+    }
+
     pub fn hides_any(&self) -> bool {
         self.is_shown.contains(&false)
     }
@@ -72,6 +80,7 @@ pub struct RecordTexts<'a> {
     batch: &'a RawBatch<'a>,
     /// Under a mask, this lists the batch's columns in the file's order, each with whether it is shown.
     columns: Option<Vec<(usize, bool)>>,
+    is_open: bool,
 }
 
 impl<'a> RecordTexts<'a> {
@@ -81,7 +90,7 @@ impl<'a> RecordTexts<'a> {
             places.sort_unstable();
             places.into_iter().map(|(place, column)| (column, place.is_some_and(|at| mask.is_shown[at]))).collect()
         });
-        Self { batch, columns }
+        Self { batch, columns, is_open: mask.is_some_and(|mask| mask.is_open) }
     }
 
     /// Returns the text of the record `rows[index]`.
@@ -134,14 +143,14 @@ impl<'a> RecordTexts<'a> {
                 None => *reject = without_text(reject),
             }
         }
-        rejects.extend(self.batch.rejects.iter().map(without_text));
+        rejects.extend(self.batch.rejects.iter().map(if self.is_open { Reject::clone } else { without_text }));
         rejects.sort_by_key(|reject| reject.row);
     }
 
     fn mask_row(&self, index: usize, reject: &mut Reject) {
         (reject.record, reject.field) = self.rewrite(index, reject.field);
         // A reason quotes no value but the one at fault, and that of an assertion quotes only the config.
-        if reject.field.is_some() || reject.code == RejectCode::AssertionFailed {
+        if reject.field.is_some() || reject.code == RejectCode::AssertionFailed || self.is_open {
             return;
         }
         let shown = self.cells(index).filter(|(.., is_shown)| *is_shown);

@@ -11,6 +11,7 @@ mod conversion;
 mod deletion;
 mod formula;
 mod group;
+mod heading;
 mod mask;
 mod ordering;
 mod similarity;
@@ -98,6 +99,14 @@ impl RecipeSettings {
         self.shape.column_names == Some(NameStyle::Original)
     }
 
+    /// Lists the columns that are declared with a `format`, or with a type that takes no date.
+    pub fn read_as_written(&self) -> Vec<String> {
+        let takes_dates = |it| matches!(it, ColumnType::Date | ColumnType::Timestamp | ColumnType::TimestampTz);
+        let columns = self.shape.columns.0.iter();
+        let found = columns.filter(|(_, it)| it.format.is_some() || !it.column_type.is_none_or(takes_dates));
+        found.flat_map(|(name, it)| it.from.clone().map_or_else(|| vec![name.clone()], |from| from.0)).collect()
+    }
+
     /// The names that `drop` gives.
     pub fn dropped(&self) -> &[String] {
         self.shape.drop.as_ref().map_or(&[], |names| &names.0)
@@ -120,6 +129,8 @@ pub struct Recipe {
     reject_text: RejectText,
     /// The config leaves out or replaces some column, in any part of the source.
     hides_columns: bool,
+    /// The key `unpivot` fills this column with headings.
+    heading_column: Option<String>,
 }
 
 impl Recipe {
@@ -162,6 +173,7 @@ impl Recipe {
             grouping,
             reject_text: settings.reject_text.unwrap_or_default(),
             hides_columns,
+            heading_column: None,
         })
     }
 
@@ -183,6 +195,12 @@ impl Recipe {
     /// Makes each layout mark the columns that its file lacks, so that a merge leaves them as they are.
     pub fn merge_rows(&mut self) {
         self.shape.merges = true;
+    }
+
+    /// Notes that `unpivot` has put headings in the column `name`, and has taken out the columns of `drop`.
+    pub fn take_unpivoted(&mut self, name: &str) {
+        self.heading_column = Some(name.to_owned());
+        Arc::make_mut(&mut self.shape.selection).expect_dropped_to_be_gone();
     }
 
     /// Returns the audit columns that a new table gets.
@@ -330,7 +348,7 @@ impl Recipe {
         let mut mask = Mask::new(&names, &remaining, formulas.len(), &binding);
         self.deletion.iter().flat_map(|it| &it.operations).for_each(|name| mask.show(name));
         let is_masked = self.masks() || self.reject_text == RejectText::Masked && mask.hides_any();
-        let mask = is_masked.then_some(mask);
+        let mask = if is_masked { Some(mask) } else { self.heading_column.is_some().then(|| mask.opened()) };
         Ok(Conversion {
             binding,
             filter,
@@ -344,6 +362,7 @@ impl Recipe {
             mask,
             group: None,
             notices,
+            heading_column: self.heading_column.clone(),
         })
     }
 }

@@ -122,6 +122,7 @@ impl Stage {
         profile: &Profile,
         coverage: Coverage,
     ) -> Result<()> {
+        self.refuse_own_source(profile)?;
         let mut types = Vec::new();
         if let Some(shape) = &self.shape {
             let in_table = self.narrowed(planned, shape, profile);
@@ -149,6 +150,18 @@ impl Stage {
             stage.bound.push(bound.map_err(|problem| Error::file(format!("{}: {problem}", step.formula.key)))?);
         }
         Ok(())
+    }
+
+    /// Exports of search engines have a column `_source`, which an expression with that name may well mean.
+    fn refuse_own_source(&self, profile: &Profile) -> Result<()> {
+        let uses_it = |step: &&Step| step.operands.iter().any(|it| matches!(it, Operand::Metadata(Metadata::Source)));
+        match self.steps.iter().find(uses_it) {
+            Some(step) if profile.names.iter().any(|name| name == "_source") => Err(Error::file(format!(
+                "{} uses _source, which is the source's name, and the file has such a column too; call that one `source`",
+                step.formula.key
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// Returns the position of each input among the planned input columns. An input that the file is allowed to lack
@@ -282,6 +295,7 @@ impl BoundStage {
                     Operand::Input(index) => columns[self.places[index]].clone(),
                     Operand::Step(index) => values[index].clone(),
                     Operand::Metadata(Metadata::File) => repeated_text(stamp.file.path, count)?,
+                    Operand::Metadata(Metadata::Source) => repeated_text(stamp.source, count)?,
                     Operand::Metadata(Metadata::FileModified) => Arc::new(
                         TimestampMicrosecondArray::from_value(stamp.modified.timestamp_micros(), count)
                             .with_timezone("UTC"),

@@ -23,7 +23,7 @@ fn try_load(config: &Value, current: Option<&TableSchema>, text: &str) -> Result
     let profile = file.whole_profile(&recipe.shape);
     let table = recipe.plan(current, &[&profile])?;
     let conversion = recipe.bind(current, &table, &profile, Coverage::Whole)?;
-    let stamp = Stamp { file: STAMP, modified: DateTime::UNIX_EPOCH };
+    let stamp = Stamp { file: STAMP, modified: DateTime::UNIX_EPOCH, source: "t" };
     let shaped = file.with_batch(0..file.records.len(), |batch| conversion.apply(batch, &stamp))?.unwrap().shaped;
     let layout = TableSchema::clone(conversion.layout());
     let views = ColumnView::all(&shaped.batch, &layout)?;
@@ -90,7 +90,7 @@ fn files_with_a_key_each_share_one_layout_and_convert_only_their_own_columns() {
     assert!(std::sync::Arc::ptr_eq(first.layout(), last.layout()));
     assert_eq!((last.binding.converters.len(), recipe.columns_bound(&table, &profiles[49])), (2, 2));
 
-    let stamp = Stamp { file: STAMP, modified: DateTime::UNIX_EPOCH };
+    let stamp = Stamp { file: STAMP, modified: DateTime::UNIX_EPOCH, source: "t" };
     let rows = files[49].with_batch(0..1, |batch| last.apply(batch, &stamp)).unwrap().unwrap().shaped.batch;
     let filled: Vec<_> = (0..rows.num_columns()).filter(|column| rows.column(*column).null_count() == 0).collect();
     assert_eq!((filled, rows.num_columns()), (vec![0, 50], 51));

@@ -1,5 +1,6 @@
 //! Gathering the config from its files, the environment and the command line into one tree.
 
+mod keyed_sql;
 mod options;
 mod overrides;
 mod reload;
@@ -238,10 +239,11 @@ impl Config {
     }
 
     /// Puts the file, the variable or the option that set an error's key before its message.
-    fn blame(&self, mut error: ConfigError) -> Error {
+    fn blame(&self, error: ConfigError) -> Error {
         if let Some((in_template, source)) = templates::trace(&self.tree, &error) {
             return self.blame(in_template).hint(format_args!("the source {source} inherits it"));
         }
+        let mut error = keyed_sql::without_key(error);
         let origin = self.origin(&error);
         if self.files.is_empty()
             && let ["sources" | "sinks", _, key] = error.key.splitn(3, '.').collect::<Vec<_>>()[..]

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use landfall_core::{Error, Result};
 use serde_json::Value;
 
+use super::keyed_sql;
+
 /// Adds the files that it reads to `files`.
 pub fn in_value(key: &str, value: &mut Value, base: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     match value {
@@ -33,7 +35,10 @@ fn in_text(text: &str, base: &Path, files: &mut Vec<PathBuf>) -> Result<String, 
         }
         let (reference, after) =
             after.split_once('}').ok_or("a ${ is not closed; write $${ for the characters themselves")?;
-        result.extend([before, &resolve(reference, base, files)?]);
+        result.push_str(before);
+        let value = resolve(reference, base, files)?;
+        let spelled = keyed_sql::spelled(text, &result, &value)?;
+        result.push_str(&spelled);
         rest = after;
     }
     Ok(result + rest)

@@ -76,6 +76,8 @@ pub(crate) struct SharedConfig {
 #[derive(Debug)]
 pub struct Source {
     pub name: String,
+    /// Expressions get this as `_source`. Unlike `name`, it stays when the source is previewed on a file.
+    pub(crate) name_in_config: String,
     pub table: String,
     /// The table for a file that leaves the tokens of `table` empty.
     fallback_table: String,

@@ -161,6 +161,7 @@ impl Source {
         sinks.dedup();
         Ok(Self {
             name: name.to_owned(),
+            name_in_config: name.to_owned(),
             table,
             fallback_table: context.default_table,
             peers: settings.id.is_none().then(|| shared_config.ids.clone()),

@@ -8,7 +8,7 @@ use landfall_core::{
     AuditColumn, Error, Limits, Result, Write,
     options::{AtKey, ConfigResult, LocalPath, Named, Text, TextList, UnderKey, invalid},
 };
-use landfall_format::{Destination, Format, Part, Reshape, ReshapeSettings};
+use landfall_format::{Carried, Destination, Format, Part, Reshape, ReshapeSettings};
 use landfall_shape::{
     Profile, Shape,
     recipe::{Recipe, RecipeSettings},
@@ -212,6 +212,7 @@ impl TableConfig {
             keeps_names: recipe.keeps_names(),
             dropped: recipe.dropped().to_vec(),
             merges: write == Write::Merge,
+            read_as_written: recipe.read_as_written(),
         };
         let reshape = Reshape::resolve(reshape, destination, context.limits)?;
         let read_sample = |shape: &Shape| {
@@ -225,6 +226,9 @@ impl TableConfig {
         let mut recipe = Recipe::resolve(recipe, context.timezone, context.limits, read_sample)?;
         if write == Write::Merge {
             recipe.merge_rows();
+        }
+        if let Some(name) = reshape.heading_column() {
+            recipe.take_unpivoted(name);
         }
         if tracks_changes && !recipe.audit().contains(&AuditColumn::FileId) {
             return Err(invalid("audit", NEEDS_FILE_IDS));
@@ -260,8 +264,9 @@ fn profile_sample(
     let mut decoder = format.open(&path.to_string_lossy(), size, Box::new(file), BLOCK_BYTES)?;
     let mut chosen: Option<(Part, Profile)> = None;
     let is_wanted = |part: &Part| wanted.is_some_and(|name| names(name, part));
+    let mut carried = Carried::default();
     while let Some(piece) = decoder.next_piece()? {
-        let piece = reshape.flattened(piece);
+        let piece = reshape.without_path(piece, &mut carried)?;
         chosen.take_if(|(part, _)| !is_wanted(part) && is_wanted(&piece.part));
         let (part, profile) = chosen.get_or_insert_with(|| (Part::clone(&piece.part), blank_profile(&piece.part)));
         if (&part.name, &part.member) == (&piece.part.name, &piece.part.member) {

@@ -10,6 +10,7 @@ use std::{
 
 use landfall_core::{Error, Reject, Result, Stored};
 
+use super::MaskedRecord;
 use crate::load::{
     account::Account,
     checksums::part_key,
@@ -81,11 +82,13 @@ pub(in crate::load) fn watch(block: &BlockOutcome, file: &BoundFile, watched: &m
             }
             reject.reason.insert_str(0, &place);
             let shown = shown.get_or_insert_with(|| file.parts[block.bound].conversion.shown_names().map(Arc::from));
+            // Under `unpivot`, values are written as JSON and a line that could not be split keeps its text.
+            let is_as_read = !reject.record.is_empty() && MaskedRecord::parse(&reject.record).is_none();
             watched.rejects.push(FoundReject {
                 part: part_key(part),
                 place: place.clone(),
                 format: format.to_owned(),
-                shown: shown.clone(),
+                shown: if is_as_read { None } else { shown.clone() },
                 reject,
             });
         }

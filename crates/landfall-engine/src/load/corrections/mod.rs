@@ -11,7 +11,7 @@ mod overlay;
 
 use std::sync::Arc;
 
-use landfall_core::{Correction, Original};
+use landfall_core::{Correction, Original, Result};
 use landfall_format::Piece;
 use landfall_ledger::LandedVersion;
 use xxhash_rust::xxh3::xxh3_64;
@@ -64,11 +64,11 @@ impl Corrections {
 
     /// Corrects the text of a piece's records, has `reshape` make their columns, and then corrects the masked records,
     /// whose rejects show those columns.
-    pub(super) fn apply(&self, piece: Piece, reshape: impl FnOnce(Piece) -> Piece) -> Piece {
+    pub(super) fn apply(&self, piece: Piece, reshape: impl FnOnce(Piece) -> Result<Piece>) -> Result<Piece> {
         if self.is_empty() {
             return reshape(piece);
         }
-        self.wrap(reshape(self.wrap(piece, Stage::Text)), Stage::Values)
+        Ok(self.wrap(reshape(self.wrap(piece, Stage::Text))?, Stage::Values))
     }
 
     fn wrap(&self, Piece { part, block }: Piece, stage: Stage) -> Piece {
