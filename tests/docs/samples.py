@@ -126,6 +126,21 @@ def of_other_pages():
     yield code("splitting", "[sources.ledger]"), Sample("a.xml", ledger, makes=parts)
 
 
+def of_child_tables():
+    order = code("recipes/orders", '{"id": 1').text
+    config = code("recipes/orders", "[sources.")
+    more = {"b.xml": code("recipes/orders", "<orders>").text}
+    tables = {
+        "orders_items": rows("sku", "A", "B", "C"),
+        "orders_items_taxes": [*config.rows_shown(), config.rows_shown()[0]],
+    }
+    yield config, Sample("a.jsonl", order, tables, more=more)
+
+    order = '{"id": 1, "items": [{"price": 2, "card": 7, "taxes": [{"rate": 0}, {"rate": 19}]}]}\n'
+    tables = {"order_lines": rows("price", "2.00"), "order_lines_taxes": rows("rate|_position", "19|2")}
+    yield code("child-tables", "[sources."), Sample("a.jsonl", order, tables)
+
+
 def of_master_data():
     config = code("recipes/customer-master", "[sources.")
     full = "id,name,city\n1,Ann,Leeds\n2,Bob,York\n"
@@ -170,6 +185,7 @@ def by_example(keys):
         of_repairs(),
         of_shaping_pages(),
         of_other_pages(),
+        of_child_tables(),
         of_master_data(),
         of_templates_and_hooks(),
         of_reshaping(),

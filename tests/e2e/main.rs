@@ -9,6 +9,7 @@ mod audit_prefix;
 mod changes;
 mod checkpoints;
 mod checks;
+mod children;
 mod commands;
 mod compaction;
 mod completeness;

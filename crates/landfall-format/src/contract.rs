@@ -1,9 +1,9 @@
 //! Defines what every format gives the engine: a decoder, which yields blocks of records and ends with a summary.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use bytes::Bytes;
-use landfall_core::{FileLayout, LeftOut, OwnType, RawBatch, Result, TypedRows};
+use landfall_core::{FileLayout, LeftOut, OwnType, RawBatch, RawRow, Result, TypedRows};
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -20,7 +20,7 @@ pub type Emit<'a> = dyn FnMut(&RawBatch<'_>) -> Result<()> + 'a;
 pub struct Part {
     /// This is the member's path inside the file's archives, with `!/` between one archive and the next.
     pub member: Option<String>,
-    /// This is the name of the sheet, record layout or PDF table.
+    /// This is the name of the sheet, record layout or PDF table, or the path of a list.
     pub name: Option<String>,
     /// The part is a kind of record by itself, which lands in `TABLE_NAME`.
     pub has_own_table: bool,
@@ -33,6 +33,8 @@ pub struct Part {
     pub types: Vec<OwnType>,
     /// These are the keys of `format` as given or detected, with `header` as a number of rows.
     pub options: Map<String, Value>,
+    /// The records of a child part are the elements of a list in the records of this part.
+    pub parent: Option<Arc<Part>>,
 }
 
 /// A run of one part's records.
@@ -94,6 +96,12 @@ pub trait Block: Send + Sync {
         Ok(())
     }
 
+    /// Gives the index of each row of one of the block's batches among the records that [`Self::lines`] counts, if the
+    /// records of one line can be in several blocks. A row that is not as the block has it gets no index.
+    fn record_indexes(&self, _batch: &RawBatch<'_>) -> Option<Vec<Option<u64>>> {
+        None
+    }
+
     fn as_typed(&self) -> Option<&dyn TypedBlock> {
         None
     }
@@ -110,6 +118,15 @@ pub struct Rewritten<'a> {
     /// The record's text, as its reject would have it.
     pub original: &'a str,
     pub text: &'a str,
+}
+
+/// Answers [`Block::record_indexes`] for a block whose records are at `spans` in `text`, in order.
+pub(crate) fn indexes_among(text: &[u8], spans: &[Range<usize>], batch: &RawBatch<'_>) -> Vec<Option<u64>> {
+    let index_of = |row: &RawRow| {
+        let index = spans.binary_search_by_key(&row.record.start(), |span| span.start).ok()?;
+        (text[spans[index].clone()] == *batch.bytes(row.record)).then_some(index as u64)
+    };
+    batch.rows.iter().map(index_of).collect()
 }
 
 /// A block that may be able to give its rows without spelling them.

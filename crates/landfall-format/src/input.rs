@@ -1,6 +1,6 @@
 //! Defines what a format is given: a look at the start of a file, and then the file.
 
-use std::{fs::File, io::Read, path::PathBuf, sync::Arc};
+use std::{collections::HashSet, fs::File, io::Read, path::PathBuf, sync::Arc};
 
 use landfall_core::{Error, ErrorClass, Limits, Result};
 
@@ -28,6 +28,8 @@ pub(crate) struct Context {
     pub(crate) describes_table: bool,
     /// The regexes of the lines that hold control totals, which are no records.
     pub(crate) control_lines: Vec<String>,
+    /// Under `children`, these are the labels of the paths that it names.
+    pub(crate) children: Option<HashSet<String>>,
 }
 
 /// The start of a file whose wrappers are off.

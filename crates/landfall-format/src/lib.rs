@@ -10,7 +10,7 @@
 //! | `wrapper` | Takes off compression, encryption and archives |
 //! | `avro`, `delimited`, `edi`, `excel`, `fixed_width`, `json`, `log`, `parquet`, `pdf`, `xml` | One format each |
 //! | `kind`, `input` | What a format implements, and what it is given |
-//! | `text`, `layout`, `envelope`, `typed`, `split`, `sniff`, `reshape` | Logic that several formats share |
+//! | `text`, `layout`, `envelope`, `typed`, `split`, `sniff`, `reshape`, `children` | Logic that several formats share |
 //! | `content`, `spool`, `producer`, `rows`, `rewrite`, `sparse` | Streams, temporary files, parser threads and batches |
 //! | `memory_budget` | How much a file may hold of `runtime.memory` |
 //! | `contract`, `memory` | What the engine receives, and what it remembers of earlier files |
@@ -18,6 +18,7 @@
 //! A new format is a folder with a `kind::Kind`, plus its settings and a line in `format/options.rs`.
 
 mod avro;
+mod children;
 mod content;
 mod contract;
 mod delimited;
@@ -52,8 +53,10 @@ mod typed;
 mod wrapper;
 mod xml;
 
+pub use children::{Children, ChildrenSetting, LIST_SEPARATOR, key_path, label};
 pub use contract::{Block, Decoder, Emit, Part, Piece, Rewritten, Slice, Summary, TypedBlock};
 pub use format::{Format, FormatSettings, Reopen};
+pub use json::{ChildPlace, ChildRecords, ColumnUse, Split, Splitter};
 pub use memory::Memory;
 pub use memory_budget::MemoryBudget;
 pub use reshape::{Carried, Destination, Reshape, ReshapeSettings};

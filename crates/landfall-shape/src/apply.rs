@@ -16,6 +16,7 @@ use crate::{
     Binding, Coverage,
     convert::{Faults, repeated_text},
     names::locate,
+    profile::is_filled,
 };
 
 /// What the audit columns say about a file.
@@ -67,6 +68,7 @@ impl Binding {
         }
         let mut sources = vec![None; self.layout.columns.len()];
         for (source, place) in locate(batch.names, &self.names).into_iter().enumerate() {
+            let place = place.filter(|place| self.awaited.binary_search(place).is_err() || !is_filled(batch, source));
             match place.map(|place| self.destinations[place]) {
                 Some(Some(column)) => sources[column] = Some(source),
                 Some(None) => {}

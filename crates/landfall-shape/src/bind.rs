@@ -40,6 +40,8 @@ pub struct Binding {
     /// A batch may have these names. `destinations` gives the column of the layout that each one fills.
     pub(crate) names: Vec<String>,
     pub(crate) destinations: Vec<Option<usize>>,
+    /// These of the names have no column, since they have shown no value.
+    pub(crate) awaited: Vec<usize>,
     /// This column of the layout takes the values that do not fit their own columns.
     pub(crate) rescue_column: Option<usize>,
     pub(crate) coverage: Coverage,
@@ -105,10 +107,11 @@ impl Shape {
         if let Some(outlines) = beside.and_then(|other| other.outlines.as_ref()) {
             targets = targets.with_outlines(outlines);
         }
-        let links = targets.link(&profile.names);
+        let mut links = targets.link(&profile.names);
+        let lack = self.lack(&targets, &profile.names, &links);
+        let awaited = self.put_off_unfilled(profile, &mut links);
         let is_linked = |wanted: Link| profile.names.iter().zip(&links).filter(move |(_, link)| **link == wanted);
         let new_names: Vec<&str> = is_linked(Link::New).map(|(name, _)| name.as_str()).collect();
-        let lack = self.lack(&targets, &profile.names, &links);
         match lack {
             Some(error) if coverage == Coverage::Whole => return Err(error),
             Some(_) => {}
@@ -210,6 +213,7 @@ impl Shape {
             converters,
             names,
             destinations,
+            awaited,
             rescue_column: rescued.and_then(|index| places[index]),
             coverage,
             needs_whole_profile,

@@ -96,6 +96,8 @@ pub struct Shape {
     pub(crate) has_sample: bool,
     /// Whether its rows are merged into their table, so that a layout must say which columns a file lacks.
     pub(crate) merges: bool,
+    /// Whether a new name gets its column only with its first value, as it may be that of a child table.
+    pub(crate) awaits_values: bool,
     pub(crate) columns_max: usize,
     pub(crate) audit: &'static [AuditColumn],
 }
@@ -120,6 +122,7 @@ impl Shape {
             on_mismatch: settings.on_mismatch.unwrap_or_default(),
             has_sample: false,
             merges: false,
+            awaits_values: false,
             columns_max: limits.columns,
             audit: match settings.audit.unwrap_or_default() {
                 Audit::All => &AuditColumn::ALL,

@@ -31,7 +31,7 @@ impl Shape {
         let mut outlines = Arc::<Outlines>::default();
         for profile in profiles {
             Arc::make_mut(&mut outlines).catch_up(&planned.columns);
-            if let Some(added) = self.columns_to_add(&planned.columns, &outlines, &profile.names) {
+            if let Some(added) = self.columns_to_add(&planned.columns, &outlines, profile) {
                 planned.columns.extend(added);
                 admitted.push(*profile);
             }
@@ -95,7 +95,8 @@ impl Shape {
     }
 
     /// Returns the undecided columns that a file adds to `columns`, or `None` if the file will be refused.
-    fn columns_to_add(&self, columns: &[Column], outlines: &Arc<Outlines>, names: &[String]) -> Option<Vec<Column>> {
+    fn columns_to_add(&self, columns: &[Column], outlines: &Arc<Outlines>, profile: &Profile) -> Option<Vec<Column>> {
+        let names = &profile.names;
         if names.is_empty() || names.len() > self.columns_max {
             return None;
         }
@@ -105,7 +106,8 @@ impl Shape {
             with_declared = targets.with_unplaced();
             targets = targets.extended(&with_declared);
         }
-        let links = targets.link(names);
+        let mut links = targets.link(names);
+        self.put_off_unfilled(profile, &mut links);
         let on_new_column = if columns.is_empty() { OnNewColumn::Add } else { self.on_new_column };
         let has_new = links.contains(&Link::New);
         if targets.absent_required(names, &links).is_some() || has_new && on_new_column == OnNewColumn::Fail {

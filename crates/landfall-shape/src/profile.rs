@@ -1,8 +1,8 @@
 //! A profile records what one file's values have shown.
 
-use landfall_core::{ColumnType, OwnType, RawBatch, Structure};
+use landfall_core::{CellKind, ColumnType, OwnType, RawBatch, Structure};
 
-use crate::{Shape, evidence::Evidence, names::locate, own_types::ColumnProfile};
+use crate::{Shape, evidence::Evidence, matching::Link, names::locate, own_types::ColumnProfile};
 
 /// The names in one file, in order of appearance, and what the values under each could be.
 #[derive(Clone, Debug, Default)]
@@ -94,8 +94,37 @@ impl Shape {
         }
         for (column, place) in profile.place(batch.names).into_iter().enumerate() {
             if let Some(place) = place {
-                profile.evidence[place].add_column(batch, column, &self.notation);
+                let evidence = &mut profile.evidence[place];
+                evidence.add_column(batch, column, &self.notation);
+                evidence.is_filled = evidence.is_filled || self.awaits_values && is_filled(batch, column);
             }
         }
     }
+
+    /// Leaves out the new names that are to get no column until they have a value, and returns their positions.
+    pub(crate) fn put_off_unfilled(&self, profile: &Profile, links: &mut [Link]) -> Vec<usize> {
+        if !self.awaits_values {
+            return Vec::new();
+        }
+        let mut awaited = Vec::new();
+        for (place, (link, column)) in links.iter_mut().zip(profile.columns()).enumerate() {
+            let may_be_list = !matches!(column.structure, Some(Structure::Value(_)));
+            if *link == Link::New && may_be_list && !column.evidence.is_filled {
+                *link = Link::LeftOut;
+                awaited.push(place);
+            }
+        }
+        awaited
+    }
+}
+
+/// Tells whether a column has a value that is neither null nor an empty list.
+pub(crate) fn is_filled(batch: &RawBatch<'_>, column: usize) -> bool {
+    let is_empty_list = |json: &[u8]| json.strip_prefix(b"[").is_some_and(|rest| rest.trim_ascii() == b"]");
+    batch.column(column).any(|cell| match cell.kind() {
+        CellKind::Null => false,
+        CellKind::Untyped => !cell.is_empty(),
+        CellKind::Nested => !is_empty_list(batch.bytes(cell)),
+        _ => true,
+    })
 }

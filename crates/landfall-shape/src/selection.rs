@@ -53,6 +53,11 @@ impl Selection {
         self.dropped.iter_mut().for_each(|entry| entry.written.clear());
     }
 
+    /// Tells whether `drop` may mean a column of this name.
+    pub fn drops(&self, name: &str) -> bool {
+        names_in(&self.dropped).any(|entry| loose(entry) == loose(name))
+    }
+
     /// Tells whether `select` names the column.
     pub fn asks_for(&self, name: &str) -> bool {
         self.selected.is_some() && self.keeps(name)

@@ -25,9 +25,9 @@ mod suite;
 mod table;
 
 pub use contract::{
-    Abilities, BeginError, Capabilities, ChangeRules, CheckpointStore, Chunk, Compaction, ConnectionPool, Design,
-    DueCompaction, Encoder, Extent, LATEST_CHECKPOINT, OwnerDdl, Plan, Refusal, Removal, RowQueries, ScratchSpace,
-    Sink, StagedCompaction, StagingArea, TableChange, TableSink, TableTransaction, Upkeep, WriteMode,
+    Abilities, BeginError, Capabilities, ChangeRules, CheckpointStore, ChildTable, Chunk, Compaction, ConnectionPool,
+    Design, DueCompaction, Encoder, Extent, LATEST_CHECKPOINT, OwnerDdl, Plan, Refusal, Removal, RowQueries,
+    ScratchSpace, Sink, StagedCompaction, StagingArea, TableChange, TableSink, TableTransaction, Upkeep, WriteMode,
 };
 pub use folder::{FileSink, FileTransaction, PartBytes, PartName};
 pub use http::secret_headers;

@@ -16,6 +16,7 @@ mod xml;
 
 use serde_json::Value;
 
+pub use self::wrappers::tar;
 use crate::harness::{Site, assert_contains};
 
 /// A SQLite site that has loaded one file under these keys of the source.

@@ -274,3 +274,23 @@ fn a_file_that_is_written_again_with_more_rows_adds_only_those() {
     }
     assert_eq!(site.sink.sql("SELECT CAST(count(*) AS TEXT) FROM t WHERE _row <> id + 1"), ["0"]);
 }
+
+#[test]
+fn a_list_of_records_is_a_child_table_with_the_files_types() {
+    let items = record(vec![
+        ("code", array(StringArray::from(vec!["7", "8", "9"]))),
+        ("price", decimals(&[100, 250, 300], 6, 2)),
+        ("day", array(Date32Array::from(vec![0, 1, 2]))),
+    ]);
+    let field = Arc::new(Field::new("item", items.data_type().clone(), true));
+    let offsets = ListArray::from_iter_primitive::<Int64Type, _, _>([2, 0, 1].map(|count| Some(vec![None; count])));
+    let lists = array(ListArray::new(field, offsets.offsets().clone(), items, None));
+    let content = file([ids(3), vec![("items", lists)]].concat());
+    let parts = previewed("children = true", "a.parquet", &content)["parts"].clone();
+    let types = |part: usize| Vec::from_iter(parts[part]["columns"].as_array().unwrap().iter().map(|it| &it["type"]));
+    assert_eq!(types(0), ["integer", "integer"]);
+    assert_eq!(types(1)[..3], ["text", "decimal(6,2)", "date"]);
+    let site = loaded("children = true", "a.parquet", content);
+    let query = "SELECT id || ' ' || code || ' ' || day FROM t JOIN t_items ON _parent_id = t._id ORDER BY code";
+    assert_eq!(site.sink.sql(query), ["0 7 1970-01-01", "0 8 1970-01-02", "2 9 1970-01-03"]);
+}

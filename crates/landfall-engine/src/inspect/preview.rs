@@ -23,7 +23,7 @@ use super::sample::{Extent, FileSample, PartKey, PartSample, sample_files, visit
 use crate::{
     archive::Look,
     config::{Source, refuse_mismatch},
-    load::{Catalog, NO_RECORDS, Router, RowKeys, SourceFile, Subject, UniqueCheck},
+    load::{Catalog, Divided, Family, NO_RECORDS, Router, RowKeys, SourceFile, Subject, UniqueCheck},
     support::blocking,
 };
 
@@ -164,7 +164,7 @@ async fn preview_file(
 ) -> Result<FilePreview> {
     let SourceFile { source, version, .. } = &file;
     let path = source.relative(version);
-    let is_one_of_several = sampled.len() > 1;
+    let is_one_of_several = sampled.values().filter(|it| it.part.parent.is_none()).count() > 1;
     let mut previewers = IndexMap::new();
     for (key, sampled) in sampled {
         let route =
@@ -180,25 +180,30 @@ fn view(file: &SourceFile, extent: Extent, mut previewers: IndexMap<PartKey, Par
     let mut has_records = false;
     let mut spill = Spill::new(source.spool_dir.clone(), GROUP_BYTES);
     let mut unique = UniqueCheck::new(source.spool_dir.clone(), GROUP_BYTES);
-    let (ending, is_whole) = visit(file, extent, &mut |key, part, batch| match (previewers.get_mut(&key), batch) {
-        (Some(previewer), Some(batch)) => {
-            has_records |= !batch.rows.is_empty() || !batch.rejects.is_empty();
-            notices.extend(batch.notices.iter().cloned());
-            notices.extend(previewer.add(batch, extent, &mut spill)?.map(String::from));
-            unique.add(0, part, &previewer.conversion, std::mem::take(&mut previewer.keys));
-            unique.make_room()
-        }
-        _ => Ok(()),
-    })?;
+    let (ending, is_whole) =
+        visit(file, extent, &mut |key, part, batch, family| match (previewers.get_mut(&key), batch) {
+            (Some(previewer), Some(batch)) => {
+                has_records |= !batch.rows.is_empty() || !batch.rejects.is_empty();
+                notices.extend(batch.notices.iter().cloned());
+                notices.extend(previewer.add(batch, family, extent, &mut spill)?.map(String::from));
+                unique.add(0, part, &previewer.conversion, std::mem::take(&mut previewer.keys));
+                unique.make_room()
+            }
+            _ => Ok(()),
+        })?;
     let ending = is_whole.then_some(ending);
     notices.extend(ending.iter().flat_map(|ending| ending.notices.clone()));
     let mut parts = Vec::new();
     let mut counts = Counts::default();
+    let mut of_parents = Counts::default();
     let mut verdict = unique.finish()?.remove(&0).map_or(Ok(()), Err);
     for mut previewer in previewers.into_values() {
         previewer.show_groups(extent, &mut spill)?;
         notices.extend(previewer.conversion.notices().iter().cloned());
         counts += previewer.part.counts;
+        if !previewer.is_child {
+            of_parents += previewer.part.counts;
+        }
         verdict = verdict.and(previewer.verdict);
         parts.push(previewer.part);
     }
@@ -212,14 +217,16 @@ fn view(file: &SourceFile, extent: Extent, mut previewers: IndexMap<PartKey, Par
         }
     }
     let (max_rejects, on_empty) = source.limits_for(file.path());
-    let too_few = if is_whole { source.judge_min_rows(file.path(), counts.loaded) } else { Ok(()) };
-    let too_many = max_rejects.judge(counts, parts.iter().find_map(|part| part.rejects.first()));
+    let too_few = if is_whole { source.judge_min_rows(file.path(), of_parents.loaded) } else { Ok(()) };
+    let first = parts.iter().find_map(|part| part.rejects.first());
+    let too_many = max_rejects.judge(counts, first).and(max_rejects.judge(of_parents, first));
     Ok((parts, notices, verdict.and(too_many).and(on_empty.judge(has_records)).and(too_few)))
 }
 
 /// Fills in one part.
 struct PartPreviewer {
     part: Part,
+    is_child: bool,
     conversion: Conversion,
     modified: DateTime<Utc>,
     source: String,
@@ -245,6 +252,7 @@ impl PartPreviewer {
         let is_snapshot = source.order.is_snapshot(source.relative(version));
         recipe.bind_deletion(&mut conversion, (None, &planned), profile, Coverage::Whole, is_snapshot)?;
         let file = source.file_column(version, part);
+        let is_child = part.parent.is_some();
         let part = Part {
             name: part.name.clone().unwrap_or_else(|| file.clone()),
             file,
@@ -261,6 +269,7 @@ impl PartPreviewer {
         let fails_on_mismatch = recipe.fails_on_mismatch();
         Ok(Self {
             part,
+            is_child,
             conversion,
             modified,
             fails_on_mismatch,
@@ -281,10 +290,19 @@ impl PartPreviewer {
     }
 
     /// Converts a batch and adds it to the part. Returns a notice if grouping gave one.
-    fn add(&mut self, batch: &RawBatch<'_>, extent: Extent, spill: &mut Spill) -> Result<Option<&'static str>> {
+    fn add(
+        &mut self,
+        batch: &RawBatch<'_>,
+        family: Option<(&mut Family<'_>, &Divided)>,
+        extent: Extent,
+        spill: &mut Spill,
+    ) -> Result<Option<&'static str>> {
         let converted = self.conversion.apply(batch, &self.stamp())?;
-        let converted = converted.ok_or_else(|| Error::transient("the file changed while it was being read"))?;
+        let mut converted = converted.ok_or_else(|| Error::transient("the file changed while it was being read"))?;
         self.keys.see(&self.conversion, (0, self.part.table.as_str()), batch, &converted)?;
+        if let Some((family, divided)) = family {
+            family.land(divided, batch, &self.conversion, &mut converted)?;
+        }
         let shaped = converted.shaped;
         let runs_before = self.part.counts.loaded / RUN_RECORDS;
         let loaded = shaped.accepted.len() as u64;

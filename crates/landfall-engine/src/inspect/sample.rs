@@ -1,6 +1,6 @@
 //! Samples the start of a file on one thread, for the commands that only look.
 
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
 use indexmap::{IndexMap, IndexSet};
 use landfall_core::{FileLayout, FileVersion, RawBatch, Reject, Result};
@@ -9,7 +9,7 @@ use landfall_shape::Profile;
 
 use crate::{
     config::Source,
-    load::{Ending, Reading, SourceFile},
+    load::{Divided, Ending, Family, Reading, SourceFile},
     support::{BLOCK_BYTES, blank_profile},
 };
 
@@ -84,12 +84,13 @@ pub(crate) fn sample_files(
 fn sample(file: SourceFile, extent: Extent) -> Result<FileSample> {
     let source = &file.source;
     let mut parts = IndexMap::new();
-    let (ending, _) = visit(&file, extent, &mut |key, part, batch| {
+    let (ending, _) = visit(&file, extent, &mut |key, part, batch, family| {
         let blank = || PartSample { part: part.clone(), profile: blank_profile(part), first_reject: None };
         let sampled = parts.entry(key).or_insert_with(blank);
         if let Some(batch) = batch {
             let recipe = &source.table_configs.for_part(part).recipe;
             recipe.observe(&mut sampled.profile, batch);
+            family.into_iter().for_each(|(family, divided)| family.keep_all(divided, batch));
             let first_reject = || batch.rejects.first().map(|reject| recipe.masked_reject(reject));
             sampled.first_reject = sampled.first_reject.take().or_else(first_reject);
         }
@@ -98,8 +99,10 @@ fn sample(file: SourceFile, extent: Extent) -> Result<FileSample> {
     Ok(FileSample { file, parts, layouts: ending.layouts })
 }
 
-/// A visitor is called with each piece's part and no batch, and then with each of the piece's batches.
-pub(crate) type Visitor<'a> = dyn FnMut(PartKey, &Arc<Part>, Option<&RawBatch<'_>>) -> Result<()> + 'a;
+/// A visitor is called with each piece's part and no batch, and then with each of the piece's batches. It goes on to
+/// the children that it has the batch's family keep.
+pub(crate) type Visitor<'a> =
+    dyn FnMut(PartKey, &Arc<Part>, Option<&RawBatch<'_>>, Option<(&mut Family<'_>, &Divided)>) -> Result<()> + 'a;
 
 /// Decodes the start of a file. Returns what is known of the file by then, and whether all of it was read. This call
 /// blocks.
@@ -107,15 +110,28 @@ pub(crate) fn visit(file: &SourceFile, extent: Extent, take: &mut Visitor<'_>) -
     let mut reading = Reading::start(file, &Arc::default(), BLOCK_BYTES)?;
     let mut bytes = 0;
     let mut keys = IndexSet::new();
-    while let Some(Piece { part, block }) = reading.next_piece()? {
-        let key = (part.member.clone(), part.name.clone());
-        keys.insert(key.clone());
+    while let Some(piece) = reading.next_piece()? {
+        keys.insert(key_of(&piece.part));
         if bytes >= extent.bytes || keys.len() > extent.parts {
             return Ok((reading.ending(), false));
         }
-        bytes += block.bytes();
-        take(key.clone(), &part, None)?;
-        block.decode(&mut |batch| take(key.clone(), &part, Some(batch)))?;
+        bytes += piece.block.bytes();
+        let mut pieces = VecDeque::from([(piece, reading.places.take())]);
+        while let Some((Piece { part, block }, places)) = pieces.pop_front() {
+            let mut family = Family::of(&file.source, &part, places.as_ref());
+            take(key_of(&part), &part, None, None)?;
+            block.decode(&mut |batch| {
+                let Some(family) = &mut family else { return take(key_of(&part), &part, Some(batch), None) };
+                let divided = family.divide(batch, batch)?;
+                take(key_of(&part), &part, Some(&divided.over(batch)), Some((family, &divided)))
+            })?;
+            let children = family.map(Family::finish).transpose()?.into_iter().flatten();
+            pieces.extend(children.map(|(piece, places)| (piece, Some(places))));
+        }
     }
     Ok((reading.ending(), true))
+}
+
+fn key_of(part: &Part) -> PartKey {
+    (part.member.clone(), part.name.clone())
 }

@@ -28,6 +28,8 @@ const ROWS_TO_SETTLE_A_QUOTE: u64 = 100;
 #[derive(Clone, Default)]
 pub(super) struct Account {
     pub counts: Counts,
+    /// The records of child tables make up this much of `counts`.
+    pub of_children: Counts,
     pub tables: BTreeMap<String, Stored>,
     pub totals: Totals,
     /// The skipped records that `filter` or `group` left out.
@@ -75,6 +77,9 @@ impl Account {
         }
         self.totals.add(&block.totals);
         self.counts += block.counts;
+        if block.part.parent.is_some() {
+            self.of_children += block.counts;
+        }
         let seen = &mut self.seen;
         let trace = block.trace;
         let key = part_key(&block.part);
@@ -97,6 +102,16 @@ impl Account {
         block.left_out.into_iter().for_each(|line| self.left_out.push(line));
         self.mismatch = self.mismatch.take().or(block.mismatch);
         self.note(block.notices);
+    }
+
+    /// Takes the records of child tables out of `counts`. Many good children must not make up for bad parents.
+    pub fn without_children(&self, counts: Counts) -> Counts {
+        let Counts { loaded, rejected, skipped } = self.of_children;
+        Counts {
+            loaded: counts.loaded - loaded,
+            rejected: counts.rejected - rejected,
+            skipped: counts.skipped - skipped,
+        }
     }
 
     pub fn keeps_more_rejects(&self) -> bool {

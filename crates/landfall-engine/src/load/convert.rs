@@ -1,6 +1,9 @@
 //! The workers' part of a load: each block goes from bytes to the sink's wire form while it is in cache.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::Arc,
+};
 
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
@@ -13,6 +16,7 @@ use landfall_shape::{
 use landfall_sink::{ChangeRules, Chunk, Origin, Refusal};
 
 use super::{
+    children::Family,
     filled::PartFill,
     fingerprints::Sample,
     input::{Input, Portion},
@@ -97,8 +101,10 @@ pub(super) struct BlockOutcome {
     pub trace: Trace,
     pub fill: PartFill,
     pub keys: RowKeys,
-    /// Kept while the sink may yet refuse some of its rows.
-    portion: Option<Portion>,
+    /// Under `children`, this has the `_id` of each of its rows.
+    pub ids: Vec<i64>,
+    /// Kept while the sink may yet refuse some of its rows, or of their children.
+    pub portion: Option<Portion>,
 }
 
 impl BlockOutcome {
@@ -183,7 +189,8 @@ pub(super) fn convert(
 ) -> Result<Vec<Run>, RetryReason> {
     let mut runs: Vec<OpenRun<'_>> = Vec::new();
     let mut pieces = job.pieces();
-    while let Some((index, portion)) = pieces.next() {
+    let mut children = VecDeque::new();
+    while let Some((index, portion)) = children.pop_front().or_else(|| pieces.next()) {
         let part = portion.part.clone();
         let file = &files[index];
         let source_file = &files[index].input.file;
@@ -204,6 +211,7 @@ pub(super) fn convert(
             trace: Trace::default(),
             fill: PartFill::default(),
             keys: RowKeys::default(),
+            ids: Vec::new(),
             portion: None,
         };
         let run = match runs.iter().rposition(|run| run.takes(bound, &outcome)) {
@@ -220,13 +228,21 @@ pub(super) fn convert(
                 runs.push_mut(OpenRun { table, layout, outlet, blocks: Vec::new() })
             }
         };
-        if matches!(&run.outlet, Outlet::Encoder(encoder) if encoder.may_be_refused()) {
+        let may_be_refused = matches!(&run.outlet, Outlet::Encoder(encoder) if encoder.may_be_refused());
+        if (may_be_refused || portion.places.is_some()) && portion.part.parent.is_none() {
             outcome.portion = Some(portion.clone());
         }
         match contain_panic(|| convert_block(file, &portion, &mut outcome, &mut run.outlet, spool)).flatten() {
-            Ok(true) => run.blocks.push(outcome),
-            Ok(false) => {
-                let rest = pieces.take_while(|(other, _)| *other == index).map(|(_, portion)| portion);
+            Ok(Some(own)) => {
+                run.blocks.push(outcome);
+                children.extend(own.into_iter().map(|child| (index, child)));
+            }
+            Ok(None) => {
+                let rest = children
+                    .into_iter()
+                    .chain(pieces)
+                    .take_while(|(other, _)| *other == index)
+                    .map(|(_, portion)| portion);
                 let more = file.input.sample([portion].into_iter().chain(rest), FURTHER_SAMPLE_BYTES);
                 return Err(more
                     .map_or(RetryReason::NeedsWholeProfile(index), |more| RetryReason::NeedsWiderSample(index, more)));
@@ -237,39 +253,51 @@ pub(super) fn convert(
     runs.into_iter().map(OpenRun::close).collect()
 }
 
-/// Returns whether every value fits the schema.
+/// Returns the children of the rows that land, unless a value does not fit the schema.
 fn convert_block(
     file: &BoundFile,
     portion: &Portion,
     outcome: &mut BlockOutcome,
     outlet: &mut Outlet,
     spool: &mut RejectSpool,
-) -> Result<bool> {
+) -> Result<Option<Vec<Portion>>> {
     let bound = &file.parts[outcome.bound];
     let controls = &file.input.file.source.controls;
     if adopt_block(file, portion, outcome, outlet)? {
-        return Ok(true);
+        return Ok(Some(Vec::new()));
     }
+    let mut family = Family::of(&file.input.file.source, &portion.part, portion.places.as_ref());
+    let is_child = portion.part.parent.is_some();
     let mut fits = true;
     portion.decode(|whole, new| {
         let stamp = file.stamp(&outcome.path);
-        fits = fits && controls.measure((&outcome.part, &bound.conditions), whole, &stamp, &mut outcome.totals)?;
-        let hashes = portion.block.row_hashes(whole);
-        outcome.trace.see_decoded(whole, &hashes);
+        let mut hashes = Vec::new();
+        if is_child {
+            outcome.trace.count(whole);
+        } else {
+            fits = fits && controls.measure((&outcome.part, &bound.conditions), whole, &stamp, &mut outcome.totals)?;
+            hashes = portion.block.row_hashes(whole);
+            outcome.trace.see_decoded(whole, &hashes);
+        }
         if bound.is_outranked {
             outcome.counts.skipped += new.skipped + (new.rows.len() + new.rejects.len()) as u64;
             return Ok(());
         }
-        let Some(Converted { shaped, deletes, left_out, notice }) =
-            (if fits { outcome.shape_and_note(file, whole, new)? } else { None })
-        else {
+        let divided = family.as_mut().map(|family| family.divide(whole, new)).transpose()?;
+        let own = &divided.as_ref().map_or(*new, |divided| divided.over(new));
+        let own_whole = &divided.as_ref().map_or(*whole, |divided| divided.over_whole(whole));
+        let Some(mut converted) = (if fits { outcome.shape_and_note(file, own_whole, own)? } else { None }) else {
             fits = false;
             return Ok(());
         };
+        if let (Some(family), Some(divided)) = (&mut family, &divided) {
+            outcome.ids.extend(family.land(divided, own, &bound.conversion, &mut converted)?);
+        }
+        let Converted { shaped, deletes, left_out, notice } = converted;
         let loaded = shaped.accepted.len() as u64;
         let rejected = shaped.rejects.len() as u64;
         outcome.counts += Counts { loaded, rejected, skipped: new.skipped + left_out };
-        if bound.write.is_append() {
+        if bound.write.is_append() && !is_child {
             let hashes = &hashes[whole.rows.len() - new.rows.len()..];
             outcome.trace.see_accepted(file, bound, &outcome.part, new, hashes, &shaped.accepted);
         }
@@ -281,11 +309,12 @@ fn convert_block(
         }
         match outlet {
             Outlet::Encoder(encoder) if loaded > 0 => {
-                let texts = bound.conversion.record_texts(new);
+                let texts = bound.conversion.record_texts(own);
                 let record = |index: usize| vec![(new.rows[index].number, texts.get(index))];
                 let records = &|row| record(shaped.accepted[row] as usize);
                 let Part { member, name, has_own_table, .. } = &*outcome.part;
-                let member_and_sheet = [member.as_deref(), if *has_own_table { None } else { name.as_deref() }];
+                let member_and_sheet =
+                    [member.as_deref(), if *has_own_table && !is_child { None } else { name.as_deref() }];
                 encoder.push(
                     &shaped.batch,
                     &deletes,
@@ -298,7 +327,7 @@ fn convert_block(
         outcome.rejects.extend(shaped.rejects);
         spool.make_room(&mut outcome.rejects)
     })?;
-    Ok(fits)
+    fits.then(|| Portion::children(family)).transpose()
 }
 
 /// Takes the arrays of a typed file's block as they are, if nothing needs the text of all its rows. Returns whether it has.
@@ -335,6 +364,10 @@ fn adopt_block(file: &BoundFile, portion: &Portion, outcome: &mut BlockOutcome, 
     encoder.push(&batch).map(|()| true)
 }
 
+pub(super) fn refused_reject(Refusal { column_name, reason, .. }: Refusal, row: u64, record: String) -> Reject {
+    Reject { column_name, ..Reject::new(row, RejectCode::RefusedBySink, reason, record) }
+}
+
 /// Turns a chunk's refused rows into rejects. Refusals are rare, so their text is found by converting the block again
 /// rather than by keeping track of every row.
 pub(super) fn reject_refused(
@@ -360,17 +393,7 @@ pub(super) fn reject_refused(
                 let texts = file.parts[outcome.bound].conversion.record_texts(batch);
                 while let Some(refusal) = refusals.next_if(|refusal| refusal.index < batch_start + accepted.len()) {
                     let index = accepted[refusal.index - batch_start] as usize;
-                    let Refusal { column_name, reason, .. } = refusal;
-                    let row = batch.rows[index].number;
-                    let record = texts.get(index);
-                    rejects.push(Reject {
-                        row,
-                        column_name,
-                        code: RejectCode::RefusedBySink,
-                        reason,
-                        record,
-                        field: None,
-                    });
+                    rejects.push(refused_reject(refusal, batch.rows[index].number, texts.get(index)));
                     outcome.counts.loaded -= 1;
                     outcome.counts.rejected += 1;
                 }

@@ -163,12 +163,15 @@ impl Load<'_> {
                     continue;
                 }
                 has_say = true;
-                if let Some(entry) = entry {
+                // A whole file can have few of some list, or none.
+                if let Some(entry) = entry.filter(|_| !it.table.is_child) {
                     self.judge_shrinkage(passed, it, &entry).await?;
                 }
             }
             if has_say {
-                self.source.judge_min_rows(member.candidate.file.path(), landed.counts.loaded)?;
+                let children = tracked.iter().filter(|it| it.table.is_child).filter_map(entry_for);
+                let own_rows = landed.counts.loaded - children.map(|entry| entry.rows).sum::<u64>();
+                self.source.judge_min_rows(member.candidate.file.path(), own_rows)?;
             }
         }
         for it in tracked {

@@ -8,7 +8,8 @@ use landfall_format::{Block, Part, Piece, TypedBlock};
 use super::{
     admission::LoadMode,
     checksums::{Offsets, RecordCount, part_key},
-    profiles::{Heading, Profiled, Profiles},
+    children::{Family, Places},
+    profiles::{Heading, Profiles},
     reading::{Ending, Reading, SourceFile},
 };
 use crate::{
@@ -22,10 +23,24 @@ use crate::{
 pub(super) struct Portion {
     pub part: Arc<Part>,
     pub block: Arc<dyn Block>,
+    /// Only a source with `children` has these.
+    pub places: Option<Places>,
     landed: RecordCount,
 }
 
 impl Portion {
+    /// Ends a `family`, and returns the children that it has kept.
+    pub fn children(family: Option<Family<'_>>) -> Result<Vec<Self>> {
+        let pieces = family.map(Family::finish).transpose()?.into_iter().flatten();
+        let portion = |(Piece { part, block }, places)| Self {
+            part,
+            block,
+            places: Some(places),
+            landed: RecordCount::default(),
+        };
+        Ok(pieces.map(portion).collect())
+    }
+
     /// Visits each batch twice over: whole, and without the records that have landed before.
     pub fn decode(&self, mut visit: impl FnMut(&RawBatch<'_>, &RawBatch<'_>) -> Result<()>) -> Result<()> {
         let mut landed = self.landed;
@@ -69,7 +84,7 @@ impl Portions {
                 Ok(())
             })?;
         }
-        Ok(Some(Portion { part, block, landed }))
+        Ok(Some(Portion { part, block, places: self.reading.places.take(), landed }))
     }
 }
 
@@ -131,7 +146,7 @@ impl Input {
         let mut profiles = Profiles::default();
         let mut sampled = 0;
         for piece in pieces {
-            profiles.add(self.profile(&piece)?)?;
+            profiles.extend(self.profile(&piece)?)?;
             sampled += piece.weight_bytes();
             if sampled >= bytes {
                 break;
@@ -140,18 +155,31 @@ impl Input {
         Ok(profiles)
     }
 
-    pub fn profile(&self, piece: &Portion) -> Result<Profiled> {
+    /// Profiles a piece, and then its children.
+    pub fn profile(&self, piece: &Portion) -> Result<Profiles> {
         let source = &self.file.source;
         let mut profile = blank_profile(&piece.part);
         let recipe = &source.table_configs.for_part(&piece.part).recipe;
+        let mut family = Family::of(source, &piece.part, piece.places.as_ref());
         contain_panic(|| {
             piece.decode(|whole, new| {
                 // A control total is over all the records, which its condition must be able to type. So is `unique`.
-                let types_all = source.controls.have_conditions() || recipe.has_unique();
-                recipe.observe(&mut profile, if types_all { whole } else { new });
+                let batch = if source.controls.have_conditions() || recipe.has_unique() { whole } else { new };
+                let Some(family) = &mut family else {
+                    recipe.observe(&mut profile, batch);
+                    return Ok(());
+                };
+                let divided = family.divide(whole, batch)?;
+                recipe.observe(&mut profile, &divided.over(batch));
+                family.keep_all(&divided, batch);
                 Ok(())
             })
         })??;
-        Ok((Heading::of(&self.file, &piece.part), piece.part.clone(), profile))
+        let mut profiles = Profiles::default();
+        profiles.add((Heading::of(&self.file, &piece.part), piece.part.clone(), profile))?;
+        for child in Portion::children(family)? {
+            profiles.extend(self.profile(&child)?)?;
+        }
+        Ok(profiles)
     }
 }

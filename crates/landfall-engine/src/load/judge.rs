@@ -54,6 +54,7 @@ impl Load<'_> {
                 totals
                     .and(account.mismatch.take().map_or(Ok(()), Err))
                     .and(max_rejects.judge(weighed, account.rejects.first()))
+                    .and(max_rejects.judge(account.without_children(weighed), account.rejects.first()))
                     .and(on_empty.judge(account.content.last_row > 0))
             };
             if let Err(error) = verdict.and_then(|()| corrections::judge(file, &mut account)) {
@@ -100,7 +101,7 @@ impl Load<'_> {
         let ([file], [member]) = (landed, members) else { return Ok(()) };
         let mut written = 0;
         let mut kept = 0;
-        for table in tables {
+        for table in tables.iter().filter(|table| !table.is_child) {
             let rows = file.tables.get(&table.entry.name).map_or(0, |stored| stored.rows);
             written += rows;
             kept += table.rows_kept(rows, transaction).await?;

@@ -169,7 +169,7 @@ impl Load<'_> {
             let results = results.unwrap_or_else(|(file, error)| vec![(file, Err(error))]);
             for (file, result) in results {
                 if let Ok(so_far) = &mut profiles[file]
-                    && let Err(error) = result.and_then(|later| so_far.add(later))
+                    && let Err(error) = result.and_then(|later| so_far.extend(later))
                 {
                     profiles[file] = Err(error);
                 }

@@ -9,6 +9,7 @@ mod account;
 mod admission;
 mod audit_names;
 mod checksums;
+mod children;
 mod context;
 mod convert;
 mod corrections;
@@ -61,6 +62,7 @@ use landfall_sink::{Sink, receipt_log};
 pub(crate) use self::{
     account::{RECORD_BYTES_KEPT, REJECTS_KEPT},
     admission::{Candidate, Purpose, Settled},
+    children::{Divided, Family},
     context::{LoadContext, require_claim},
     corrections::{Corrections, Findings, FoundReject, MaskedRecord, RepairCheck, hash_of},
     look_ahead::LookAhead,

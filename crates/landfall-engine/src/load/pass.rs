@@ -24,6 +24,11 @@ const LONG_RECORD_COPIES: usize = 6;
 pub(super) struct Job(Vec<(usize, Portion, Option<OwnedSemaphorePermit>)>);
 
 impl Job {
+    /// Makes a job of pieces that have been read before.
+    pub fn of(pieces: impl Iterator<Item = (usize, Portion)>) -> Self {
+        Self(pieces.map(|(file, piece)| (file, piece, None)).collect())
+    }
+
     /// As each piece is taken, the reader can go on by as much.
     pub fn pieces(self) -> impl Iterator<Item = (usize, Portion)> {
         self.0.into_iter().map(|(file, piece, _)| (file, piece))

@@ -13,14 +13,14 @@ use landfall_core::{
 use landfall_ledger::Ledger;
 use landfall_shape::{
     Coverage, Profile,
-    recipe::{Conversion, find_column},
+    recipe::{Condition, Conversion, find_column},
 };
 use landfall_sink::{Capabilities, ChangeRules, Commit, Plan, TableChange, WriteMode};
 
 use super::{
     Load,
     account::Account,
-    audit_names,
+    audit_names, children,
     convert::{BoundFile, BoundPart},
     fingerprints::name_hash,
     keyed::{change_rules, column_named, plan_history},
@@ -43,6 +43,9 @@ pub(super) struct TablePlan {
     /// The files in the table that rank above the load's first. A table that appends has none.
     newer: Vec<FileId>,
     changes: Option<Arc<ChangeRules>>,
+    pub is_child: bool,
+    /// The rows that a merge replaces keep their `_id`, and so their children.
+    keeps_ids: bool,
 }
 
 impl TablePlan {
@@ -84,6 +87,8 @@ impl TablePlan {
             return WriteMode::Changes(rules.clone());
         }
         match self.entry.write {
+            // The sink deletes the children whose parents are gone.
+            Write::Merge if self.is_child => WriteMode::Append,
             Write::Merge | Write::History => {
                 WriteMode::Merge { keys: self.keys.clone(), newer: self.newer.clone(), has_several_files: files > 1 }
             }
@@ -138,8 +143,9 @@ pub(crate) fn design(
             "parts that differ in `write`, `keys` or `version_column` would share a table; give each its own `table`",
         ));
     }
+    let own = first.recipe.without_links(&planned);
     let columns = |key: &str, names: &[String]| -> Result<Vec<String>> {
-        let column = |name: &String| column_named(&planned, key, name).map(|column| column.name.clone());
+        let column = |name: &String| column_named(&own, key, name).map(|column| column.name.clone());
         Ok(names.iter().map(column).collect::<Result<IndexSet<_>>>()?.into_iter().collect())
     };
     let keys = columns("keys", &first.keys)?;
@@ -184,9 +190,10 @@ impl Load<'_> {
         let source = &**self.source;
         let catalog = Catalog { ledger: Some((self.ledger, self.lane)), sink: Some(self.sink) };
         let mut router = Router::new(source, catalog);
-        for (index, Member { candidate, profiles, routes, .. }) in members.iter_mut().enumerate() {
+        for (index, member) in members.iter_mut().enumerate() {
+            let Member { candidate, profiles, routes, .. } = member;
             let path = source.relative(&candidate.claimed.version);
-            let is_one_of_several = profiles.len() > 1;
+            let is_one_of_several = profiles.iter().filter(|(_, part, _)| part.parent.is_none()).count() > 1;
             source.order.clock(path).map_err(|error| RetryReason::bad_file(index, error))?;
             routes.clear();
             for at in 0..profiles.len() {
@@ -197,6 +204,7 @@ impl Load<'_> {
                     Err(error) => return Err(error.into()),
                 }
             }
+            children::add_absent(member, &mut router).await?;
         }
         Ok(())
     }
@@ -217,10 +225,13 @@ impl Load<'_> {
                 .map_err(|error| sampled.map_or(error.into(), RetryReason::NeedsWholeProfile))?;
             // What others have made or altered is recorded too, so that a dataset's history is whole.
             entry.new_schema = (current.is_none() || current != recorded).then(|| planned.clone());
+            let root = children::root_table(members, &entry.name);
+            let is_child = root != entry.name;
+            let keeps_ids = entry.write == Write::Merge && children::lacks_all_lists(members, &entry.name);
             let newer = match members.first() {
                 Some(Member { candidate, .. }) if !entry.write.is_append() => {
                     let mut newer =
-                        self.ledger.newer_in_table(lane, &candidate.claimed, candidate.origin(), &entry.name).await?;
+                        self.ledger.newer_in_table(lane, &candidate.claimed, candidate.origin(), root).await?;
                     newer.retain(|id| candidate.undone().iter().all(|version| version.id != *id));
                     newer
                 }
@@ -231,7 +242,7 @@ impl Load<'_> {
                 (Some(member), Some(config)) => change_rules(&member.candidate, config, &planned, &keys, &newer)?,
                 _ => None,
             };
-            tables.push(TablePlan { entry, current, planned, keys, newer, changes });
+            tables.push(TablePlan { entry, current, planned, keys, newer, changes, is_child, keeps_ids });
         }
         if self.make_room_for(members, &tables).await? {
             return Err(RetryReason::FewerFiles);
@@ -312,6 +323,13 @@ impl Load<'_> {
         let mut conversion = table_config.recipe.bind_beside(beside, current, planned, profile, coverage)?;
         let is_snapshot = table.changes.as_ref().is_some_and(|rules| rules.is_snapshot);
         table_config.recipe.bind_deletion(&mut conversion, (current, planned), profile, coverage, is_snapshot)?;
+        if table.keeps_ids {
+            conversion.keep_ids();
+        }
+        let bind_condition = |condition: &Condition| {
+            let current = current.map(|table| table_config.recipe.without_links(table));
+            condition.bind(current.as_deref(), &table_config.recipe.without_links(planned), profile, coverage)
+        };
         let mut notices = if table.is_outranked() { vec![OUTRANKED.to_owned()] } else { conversion.notices().to_vec() };
         let named = |name: &String| Some(&planned.columns[find_column(&planned.columns, name)?].name);
         let is_as_asked = table_config.partition_by.iter().map(named).eq(planned.partition_by.iter().map(Some));
@@ -324,7 +342,7 @@ impl Load<'_> {
             changes: table.changes.clone(),
             is_outranked: table.is_outranked(),
             fails_on_mismatch: table_config.recipe.fails_on_mismatch(),
-            conditions: source.controls.bind(part, |condition| condition.bind(current, planned, profile, coverage))?,
+            conditions: if table.is_child { Vec::new() } else { source.controls.bind(part, bind_condition)? },
             conversion,
             earlier_columns: HashSet::new(),
             notices,

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use landfall_core::{Error, OwnType, Result};
-use landfall_format::Part;
+use landfall_format::{Part, label};
 use landfall_shape::Profile;
 
 use super::reading::SourceFile;
+use crate::config::Source;
 
 /// Each heading is bound to all the columns of its table, so their number must have an end.
 const HEADINGS_MAX: usize = 1000;
@@ -19,13 +20,22 @@ pub(super) struct Heading {
     base_table: String,
     names: Vec<String>,
     types: Vec<OwnType>,
+    /// A child part has the heading of its parent, and the label of its list.
+    parent: Option<(Box<Heading>, String)>,
 }
 
 impl Heading {
     pub fn of(file: &SourceFile, part: &Part) -> Self {
-        let table_config = file.source.table_configs.index_for(part);
-        let base_table = file.source.table_for(file.path(), part);
-        Self { table_config, base_table, names: part.names.clone(), types: part.types.clone() }
+        Self::at(&file.source, file.path(), part)
+    }
+
+    /// Gives the heading of a part of the file at `path`.
+    pub fn at(source: &Source, path: &str, part: &Part) -> Self {
+        let table_config = source.table_configs.index_for(part);
+        let base_table = source.table_for(path, part);
+        let parent = part.parent.as_ref().zip(part.list());
+        let parent = parent.map(|(parent, list)| (Box::new(Self::at(source, path, parent)), label(list)));
+        Self { table_config, base_table, names: part.names.clone(), types: part.types.clone(), parent }
     }
 }
 
@@ -64,7 +74,7 @@ impl Profiles {
         self.0.len()
     }
 
-    pub fn get(&self, index: usize) -> (&Part, &Profile) {
+    pub fn get(&self, index: usize) -> (&Arc<Part>, &Profile) {
         let (part, profile) = &self.0[index];
         (part, profile)
     }

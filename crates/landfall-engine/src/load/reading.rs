@@ -16,6 +16,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{
     abridged::{Abridged, Renumbered},
+    children::{Placer, Places},
     corrections::{Corrections, RepairCheck},
     digests::{ChainedDigest, Digest},
 };
@@ -210,6 +211,9 @@ pub(crate) struct Reading {
     seen: Arc<Mutex<Seen>>,
     unwrapped: Arc<UnwrappedDigest>,
     carried: Carried,
+    placer: Option<Placer>,
+    /// Under `children`, these are the places of the last piece's records.
+    pub places: Option<Places>,
 }
 
 impl Reading {
@@ -248,7 +252,8 @@ impl Reading {
         let format = format.watched_by(watcher, &unwrapped).remembering(&file.memory).reopening_by(reopen);
         let decoder = format.seeking_in(local).open(file.path(), size, input, block_bytes);
         let decoder = decoder.map_err(|error| file.masked_error(error))?;
-        Ok(Self { file: file.clone(), decoder, seen, unwrapped, carried: Carried::default() })
+        let placer = source.children.is_some().then(|| Placer::new(file.version.id(&source.id)));
+        Ok(Self { file: file.clone(), decoder, seen, unwrapped, carried: Carried::default(), placer, places: None })
     }
 
     pub fn next_piece(&mut self) -> Result<Option<Piece>> {
@@ -257,6 +262,7 @@ impl Reading {
         if is_whole && self.file.followed.as_ref().is_some_and(|(_, digest)| *digest != self.digest()) {
             return Err(Error::transient("the file was rotated while it was being read"));
         }
+        self.places = self.placer.as_mut().zip(piece.as_ref()).map(|(placer, piece)| placer.place(piece));
         let SourceFile { source, version, abridged, .. } = &self.file;
         let reshape = |mut piece: Piece| {
             if let Some(abridged) = abridged {

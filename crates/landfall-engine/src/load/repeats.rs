@@ -190,6 +190,8 @@ impl Load<'_> {
         let mut is_known = true;
         for part in file.parts.values().filter(|part| lineage.iter().any(|it| it.tables.contains_key(&part.table))) {
             let has_equal_rows = match transaction.queries() {
+                // Under `children` every row has an id of its own.
+                Some(_) if self.source.children.is_some() => None,
                 Some(queries) => queries.has_equal_rows(&part.table, part.conversion.layout(), file.id, &ids).await?,
                 None => None,
             };

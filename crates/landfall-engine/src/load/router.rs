@@ -12,6 +12,7 @@ use landfall_ledger::{Lane, Ledger};
 use landfall_shape::{Profile, recipe::Similarity};
 use landfall_sink::Sink;
 
+use super::children::ChildRouter;
 use crate::config::{Source, TableConfig, family_of, label};
 
 /// Files whose first line is taken for a header by mistake would each get a table.
@@ -35,7 +36,7 @@ impl Catalog<'_> {
         sink.describe(table, recorded).await
     }
 
-    async fn current(self, table: &str) -> Result<Option<TableSchema>> {
+    pub(super) async fn current(self, table: &str) -> Result<Option<TableSchema>> {
         self.describe(table, self.recorded(table).await?.as_ref()).await
     }
 
@@ -85,11 +86,14 @@ struct Known {
 pub(crate) struct Route {
     pub table: String,
     pub founds: Option<Dataset>,
+    /// A child table has the name of its parent's.
+    pub parent: Option<String>,
 }
 
 impl Route {
     pub fn notice(&self) -> Option<String> {
-        let Dataset { base, .. } = self.founds.as_ref().filter(|dataset| dataset.base != self.table)?;
+        let Dataset { base, .. } =
+            self.founds.as_ref().filter(|dataset| dataset.base != self.table && self.parent.is_none())?;
         Some(format!(
             "Its columns are not those of {base}, so it has the table {}; single_schema = true would put all in one.",
             self.table
@@ -103,14 +107,28 @@ pub(crate) struct Router<'a> {
     by_base: HashMap<String, Vec<Known>>,
     /// Routes are kept by base, family and names, which a thousand small files mostly share.
     chosen: HashMap<(String, String, Vec<String>), Route>,
+    pub(super) children: ChildRouter,
 }
 
 impl<'a> Router<'a> {
     pub fn new(source: &'a Source, catalog: Catalog<'a>) -> Self {
-        Self { source, catalog, by_base: HashMap::new(), chosen: HashMap::new() }
+        Self { source, catalog, by_base: HashMap::new(), chosen: HashMap::new(), children: ChildRouter::default() }
     }
 
     pub async fn route(&mut self, subject: &Subject<'_>) -> Result<Route> {
+        if self.source.children.is_none() {
+            return self.route_records(subject).await;
+        }
+        self.children.read_datasets(self.catalog).await?;
+        let route = match &subject.part.parent {
+            Some(parent) => self.children.route(self.source, self.catalog, subject, parent).await?,
+            None => self.route_records(subject).await?,
+        };
+        self.children.note(self.source, subject, &route);
+        Ok(route)
+    }
+
+    async fn route_records(&mut self, subject: &Subject<'_>) -> Result<Route> {
         let base = self.source.table_for(subject.path, subject.part);
         let key = (base, subject.family(), subject.profile.names().to_vec());
         if let Some(route) = self.chosen.get(&key) {
@@ -122,7 +140,8 @@ impl<'a> Router<'a> {
         }
         let table_config = self.source.table_configs.for_part(subject.part);
         let known = self.by_base.entry(base.clone()).or_default();
-        let mut choice = Choice { catalog: self.catalog, table_config, subject, base, family, known };
+        let mut choice =
+            Choice { catalog: self.catalog, children: &self.children, table_config, subject, base, family, known };
         let found = match choice.nearest().await? {
             Some(index) => Some(index),
             None => choice.found().await?,
@@ -131,8 +150,9 @@ impl<'a> Router<'a> {
             Some(Known { table, family, is_new, .. }) => Route {
                 table: table.clone(),
                 founds: is_new.then(|| Dataset { base: base.clone(), family: family.clone() }),
+                parent: None,
             },
-            None => Route { table: base.clone(), founds: None },
+            None => Route { table: base.clone(), founds: None, parent: None },
         };
         self.chosen.insert(key, route.clone());
         Ok(route)
@@ -141,6 +161,7 @@ impl<'a> Router<'a> {
 
 struct Choice<'a> {
     catalog: Catalog<'a>,
+    children: &'a ChildRouter,
     table_config: &'a TableConfig,
     subject: &'a Subject<'a>,
     base: &'a str,
@@ -215,7 +236,7 @@ impl Choice<'_> {
         let names = [self.base.to_owned(), stem.clone()].into_iter().chain(numbered);
         for table in names.take(if self.known.len() < DATASETS_MAX { usize::MAX } else { 0 }) {
             let is_taken = self.known.iter().any(|known| known.table.eq_ignore_ascii_case(&table));
-            if is_taken || table != self.base && table.ends_with("_error") {
+            if is_taken || self.children.is_child_table(&table) || table != self.base && table.ends_with("_error") {
                 continue;
             }
             let current = self.catalog.current(&table).await?;

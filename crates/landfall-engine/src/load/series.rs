@@ -30,13 +30,15 @@ use super::{
 };
 use crate::config::Source;
 
-/// Whether the source's files can form a series. Groups are written after all other rows, and so out of their turn.
+/// Whether the source's files can form a series. Groups are written after all other rows, and so out of their turn. What a
+/// merge does to child tables depends on the lists that each file has.
 pub(crate) fn merges_in_series(source: &Source) -> bool {
     let configs = || source.table_configs.iter();
     configs().all(|config| config.write == Write::Merge && !source.tracks_changes(config))
         && (configs().all(|config| config.recipe.groups()) || !configs().any(|config| config.recipe.groups()))
         && !source.change.follows()
         && source.split.is_none()
+        && source.children.is_none()
 }
 
 impl Load<'_> {

@@ -30,7 +30,7 @@ pub(super) struct Trace {
 impl Trace {
     /// `hashes` are those of the batch's rows.
     pub fn see_decoded(&mut self, batch: &RawBatch<'_>, hashes: &[u64]) {
-        self.read += (batch.rows.len() + batch.rejects.len()) as u64 + batch.skipped;
+        self.count(batch);
         self.checksums.extend(batch, hashes);
         self.first_record = self.first_record.or(hashes.first().copied());
         self.last_record = latest(self.last_record, last_record(batch));
@@ -39,6 +39,11 @@ impl Trace {
             Some(reject) => Some(batch.rows.iter().rev().take_while(|row| row.number > reject.row).count() as u64),
             None => self.rows_after_open_quote.map(|rows| rows + batch.rows.len() as u64),
         };
+    }
+
+    /// Only counts the batch's records. The versions of a file are compared by its own records, and not by their children.
+    pub fn count(&mut self, batch: &RawBatch<'_>) {
+        self.read += (batch.rows.len() + batch.rejects.len()) as u64 + batch.skipped;
     }
 
     /// Counts in rows, by their `hashes`, that are neither the first nor the last of their block.

@@ -41,6 +41,7 @@ impl Load<'_> {
         self.note_merged_tables(members, &mut draft).await?;
         plan.removals =
             removal::note_removal(&mut draft, members.iter().flat_map(|member| &member.input.mode.replaces));
+        self.plan_merged_children(members, tables, &mut plan);
         match Transaction::begin(self.sink, &plan).await {
             Ok(transaction) => Ok((transaction, draft)),
             Err(BeginError::CannotCreate(error)) => Err(self.blame_for_change(members, tables, error)),
@@ -77,7 +78,11 @@ impl Load<'_> {
         let mut kept_rejects = RejectSpool::new(&self.source.spool_dir, share_bytes);
         let mut unique = UniqueCheck::new(self.source.spool_dir.clone(), share_bytes);
         while let Some(runs) = pass.next().await? {
-            for mut run in runs.map_err(|(file, error)| RetryReason::bad_file(file, error))?? {
+            let mut runs = runs.map_err(|(file, error)| RetryReason::bad_file(file, error))??;
+            if let (Some(_), Some(transaction)) = (&self.source.children, &mut transaction) {
+                runs = self.write_generations(runs, files, transaction).await?;
+            }
+            for mut run in runs {
                 let table = run.table.clone();
                 if let (Some(sorted), Some(table), Some(block)) = (run.members.take(), &table, run.blocks.first()) {
                     gathered.add(sorted, table, block).await?;
@@ -149,7 +154,7 @@ async fn write_rejects(
     {
         // Sheets share a table and a file, so the line alone does not give the place.
         if let Some(name) = block.part.name.as_ref()
-            && !block.part.has_own_table
+            && (!block.part.has_own_table || block.part.parent.is_some())
         {
             rejects.iter_mut().for_each(|reject| reject.reason = format!("in {name}: {}", reject.reason));
         }

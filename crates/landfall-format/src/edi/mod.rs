@@ -1,7 +1,7 @@
 //! Reads EDI in the standards X12 and EDIFACT.
 //!
 //! `tokenizer` cuts the stream into segments, and `envelope` checks what surrounds the transactions. `reader` hands the
-//! segments of those to the layout that `mode` names, in `whole` or `loops`, and `records` gathers its rows. The
+//! segments of those to the layout that `mode` names, in `whole`, `loops` or `tree`, and `records` gathers its rows. The
 //! columns of loops get their `names` by what `standards` knows. All of it runs in order on one thread, so blocks are
 //! cut only from finished rows and cannot change them.
 //!
@@ -19,6 +19,7 @@ mod standards;
 #[cfg(test)]
 mod tests;
 mod tokenizer;
+mod tree;
 mod whole;
 
 use std::{io::BufReader, sync::Arc};
@@ -53,12 +54,13 @@ impl FileFormat for Edi {
     fn open(&self, input: Input) -> Result<Box<dyn Decoder>> {
         let options = Arc::clone(&self.0);
         let block_bytes = input.block_bytes;
+        let context = Arc::clone(&input.context);
         let naming = options.naming(&input.memory);
         let head = options.text.decode_head(input.content.head());
         let is_markup = detect::is_markup(options.text.past_preamble(head.as_bytes()));
         producer::spawn(move |output| match &options.xpath {
             Some(path) if is_markup => {
-                let mut reader = Reader::new(&options, naming, UTF_8, block_bytes, output);
+                let mut reader = Reader::new(&options, &context, naming, UTF_8, block_bytes, output);
                 let mut count = 0_u64;
                 let skipped = xml::texts_at(input, &options.text, path, &mut |text| {
                     count += 1;
@@ -68,7 +70,8 @@ impl FileFormat for Edi {
             }
             _ => {
                 let mut stream = BufReader::new(input.into_stream(&options.text)?);
-                let mut reader = Reader::new(&options, naming, stream.get_ref().encoding, block_bytes, output);
+                let mut reader =
+                    Reader::new(&options, &context, naming, stream.get_ref().encoding, block_bytes, output);
                 reader.read(&mut stream)?;
                 reader.finish(stream.get_ref().skipped())
             }

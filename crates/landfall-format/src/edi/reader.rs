@@ -12,9 +12,10 @@ use super::{
     records::Records,
     segment::Segment,
     tokenizer::Tokenizer,
+    tree::Tree,
     whole::{Segments, Transactions},
 };
-use crate::{contract::Part, producer::Output, sparse::Fields};
+use crate::{contract::Part, input::Context, producer::Output, sparse::Fields};
 
 /// Makes the rows of one `mode`.
 pub(super) trait Layout {
@@ -41,12 +42,14 @@ pub(super) struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub(super) fn new(
         options: &'a Options,
+        context: &'a Context,
         naming: Naming,
         encoding: &'static Encoding,
         block_bytes: usize,
         output: &'a mut Output,
     ) -> Self {
         let layout: Box<dyn Layout> = match &options.mode {
+            Mode::Transactions if let Some(named) = &context.children => Box::new(Tree::new(named)),
             Mode::Transactions => Box::new(Transactions::default()),
             Mode::Segments => Box::new(Segments::default()),
             Mode::Loops { start, ends, .. } => {

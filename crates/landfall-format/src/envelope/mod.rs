@@ -22,7 +22,7 @@ pub(crate) use self::{
     names::{CommonKey, CommonName, CommonNames, GIVES_WAY, OWN_PREFIX},
     outline::{Notation, Outline},
     plan::{Plan, fits_lines, keyed_layout, lines_layout},
-    words::is_heading,
+    words::{is_heading, lists, looks_plural},
 };
 use crate::{
     contract::{Decoder, Piece, Summary},

@@ -117,7 +117,7 @@ pub(super) fn is_many(name: &str) -> bool {
 }
 
 /// Tells whether a name ends as most plurals do, and as `status`, `address` and `analysis` do not.
-pub(super) fn looks_plural(name: &str) -> bool {
+pub(crate) fn looks_plural(name: &str) -> bool {
     let name = name.to_lowercase();
     name.ends_with('s') && !["ss", "us", "is"].iter().any(|ending| name.ends_with(ending))
 }
@@ -164,7 +164,7 @@ pub(super) fn is_usual_field(name: &str) -> bool {
 }
 
 /// Tells whether the parent is named as a list of the child: `orders`, `OrderList` or `ArrayOfOrder` for `order`.
-pub(super) fn lists(parent: &str, child: &str) -> bool {
+pub(crate) fn lists(parent: &str, child: &str) -> bool {
     let outer = written_words(parent);
     let inner = written_words(child);
     let whole = inner.concat();

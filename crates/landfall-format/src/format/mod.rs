@@ -8,6 +8,7 @@ use landfall_core::{Error, Result};
 
 pub use self::options::FormatSettings;
 use crate::{
+    children::Children,
     contract::{Decoder, Piece, Summary},
     input::{Context, Head, Input},
     kind::FileFormat,
@@ -90,6 +91,13 @@ impl Format {
     #[must_use]
     pub fn within_memory(mut self, budget: &Arc<MemoryBudget>) -> Self {
         Arc::make_mut(&mut self.context).memory_budget = Arc::clone(budget);
+        self
+    }
+
+    /// Gives a copy that reads the loops of EDI as lists, if there are `children`.
+    #[must_use]
+    pub fn with_children(mut self, children: Option<&Children>) -> Self {
+        Arc::make_mut(&mut self.context).children = children.map(Children::labels);
         self
     }
 

@@ -151,6 +151,7 @@ impl Format {
             has_record_path: formats.json.has_record_path(),
             describes_table: formats.delimited.describes_table(),
             control_lines,
+            children: None,
         };
         let candidates = narrow(formats.into_candidates(), wanted.as_deref(), mode.as_deref()).under("format")?;
         let known: Vec<_> = candidates.iter().flat_map(|format| (format.keys)()).chain(COMMON_KEYS).collect();

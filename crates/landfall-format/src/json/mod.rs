@@ -2,10 +2,12 @@
 //!
 //! Plain lines are cut at their ends and read by `decode`. Anything else goes through `walker`, which follows the paths
 //! and has `frame` find where each record ends without parsing it. `records` parses those, on whichever thread has
-//! their block. `outline` and `common` are the earlier passes that an envelope needs.
+//! their block. `outline` and `common` are the earlier passes that an envelope needs. `lists` and `child_records`
+//! make records of the lists within records, whatever their format.
 
 mod batch;
 mod by_line;
+mod child_records;
 mod common;
 mod decode;
 mod detect;
@@ -13,6 +15,7 @@ mod document;
 mod expected;
 mod frame;
 mod hint;
+mod lists;
 mod options;
 mod outline;
 mod path;
@@ -30,6 +33,10 @@ use std::sync::Arc;
 use landfall_core::{Error, Result, options::ConfigResult};
 
 pub(crate) use self::options::JsonSettings;
+pub use self::{
+    child_records::{ChildPlace, ChildRecords},
+    lists::{ColumnUse, Split, Splitter},
+};
 use self::{detect::Layout, options::Options};
 use crate::{
     contract::{Decoder, Emit},

@@ -4,7 +4,8 @@ use std::{ops::Range, sync::Arc};
 
 use encoding_rs::Encoding;
 use landfall_core::{
-    Cell, CellKind, LeftOut, LeftOutLine, Limits, RawRow, Reject, RejectCode, Result, values::write_json_string,
+    Cell, CellKind, LeftOut, LeftOutLine, Limits, RawBatch, RawRow, Reject, RejectCode, Result,
+    values::write_json_string,
 };
 
 use super::{
@@ -14,7 +15,7 @@ use super::{
     walker::Found,
 };
 use crate::{
-    contract::{Block, Emit, Rewritten},
+    contract::{Block, Emit, Rewritten, indexes_among},
     envelope::{CommonNames, GIVES_WAY},
     text::{EncodingCheck, record_text, reject},
 };
@@ -142,6 +143,11 @@ impl Block for Records {
 
     fn lines(&self) -> u64 {
         self.count
+    }
+
+    fn record_indexes(&self, batch: &RawBatch<'_>) -> Option<Vec<Option<u64>>> {
+        let span = |entry: &Entry| if let Entry::Record { span, .. } = entry { Some(span.clone()) } else { None };
+        Some(indexes_among(&self.text, &Vec::from_iter(self.entries.iter().filter_map(span)), batch))
     }
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {

@@ -139,6 +139,12 @@ impl<'a> Tokenizer<'a> {
     #[inline(always)]
     pub(super) fn members(&mut self, depth: usize, members: &mut Vec<Member>) -> Result<(), Fault> {
         members.clear();
+        self.add_members(depth, members)
+    }
+
+    /// Does what [`Self::members`] does, after those that `members` has.
+    #[inline(always)]
+    pub(super) fn add_members(&mut self, depth: usize, members: &mut Vec<Member>) -> Result<(), Fault> {
         if self.peek() != Some(b'{') || depth >= self.nesting_max {
             members.push(Member { key: None, value: self.value(depth)?, gives_way: false });
             return Ok(());

@@ -17,6 +17,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::are_alike;
 use crate::{
+    children::Children,
     contract::{Block, Emit, Part, Piece},
     sparse::{Batch, Fields},
 };
@@ -53,6 +54,7 @@ pub struct Destination {
     pub merges: bool,
     /// These columns are declared with a `format`, or with a type that takes no date.
     pub read_as_written: Vec<String>,
+    pub children: Option<Arc<Children>>,
 }
 
 #[derive(Debug)]
@@ -63,6 +65,8 @@ pub(super) struct Flatten {
     dropped: Vec<String>,
     /// A merge clears the columns that a file names, so a null must keep its name.
     keeps_nulls: bool,
+    /// An object that stands for a list of one stays whole too.
+    children: Option<Arc<Children>>,
     separator: char,
     limits: Limits,
 }
@@ -76,15 +80,17 @@ impl Flatten {
         };
         // Snake case turns the point into `_`, and can then still tell `user.id` from a `user_id` beside it.
         let separator = if destination.keeps_names { '_' } else { '.' };
-        Some(Self { only, dropped: destination.dropped, keeps_nulls: destination.merges, separator, limits })
+        let Destination { dropped, merges, children, .. } = destination;
+        Some(Self { only, dropped, keeps_nulls: merges, children, separator, limits })
     }
 
     fn takes(&self, column: &str) -> bool {
         self.only.as_ref().is_none_or(|names| names.iter().any(|name| are_alike(name, column)))
     }
 
-    fn is_dropped(&self, name: &str) -> bool {
+    fn stays_whole(&self, part: &Part, name: &str) -> bool {
         self.dropped.iter().any(|dropped| are_alike(dropped, name))
+            || self.children.as_ref().is_some_and(|children| children.takes_object(part, name))
     }
 
     pub fn apply(self: &Arc<Self>, Piece { part, block }: Piece) -> Piece {
@@ -102,7 +108,7 @@ impl Flatten {
     fn add_typed(&self, name: String, own: OwnType, descends: bool, flat: &mut Part) {
         if let Some(Structure::Record(fields)) = own.nested.as_ref()
             && descends
-            && !self.is_dropped(&name)
+            && !self.stays_whole(flat, &name)
         {
             for (field, structure) in fields {
                 self.add_typed(format!("{name}{}{field}", self.separator), structure.clone().into(), true, flat);
@@ -211,7 +217,7 @@ impl Flattened {
             Some(_) => return false,
             None => None,
         };
-        let object = (json.trim_start().starts_with('{') && !self.flatten.is_dropped(name))
+        let object = (json.trim_start().starts_with('{') && !self.flatten.stays_whole(&self.part, name))
             .then(|| serde_json::from_str(json).ok());
         let Some(Members(members)) = object.flatten() else { return false };
         for (key, value) in members {
@@ -235,8 +241,7 @@ impl Flattened {
 
     /// XML has no types, and its text is a string only because JSON must call it something.
     fn kind_of_strings(&self) -> CellKind {
-        let is_xml = self.part.options.get("type").is_some_and(|kind| kind == "xml");
-        if is_xml { CellKind::Untyped } else { CellKind::String }
+        if self.part.is_of_format("xml") { CellKind::Untyped } else { CellKind::String }
     }
 }
 

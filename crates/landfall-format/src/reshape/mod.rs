@@ -48,6 +48,17 @@ impl ReshapeSettings {
             path_columns: self.path_columns.or(base.path_columns),
         }
     }
+
+    /// Tells whether `unpivot` is set, and whether `fill_down` is.
+    pub fn unpivots_and_fills_down(&self) -> (bool, bool) {
+        (self.unpivot.is_some(), self.fill_down.is_some())
+    }
+
+    /// Gives the keys that a child table takes from its parent.
+    #[must_use]
+    pub fn for_children(&self) -> Self {
+        Self { flatten: self.flatten.clone(), ..Self::default() }
+    }
 }
 
 /// How a source's records are reshaped.
@@ -99,7 +110,7 @@ impl Reshape {
         self.unpivot.as_ref().map(|unpivot| unpivot.name.as_str())
     }
 
-    fn flattened(&self, piece: Piece) -> Piece {
+    pub fn flattened(&self, piece: Piece) -> Piece {
         match &self.flatten {
             Some(flatten) => flatten.apply(piece),
             None => piece,

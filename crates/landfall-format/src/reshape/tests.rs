@@ -10,8 +10,13 @@ use crate::testing::{Outcome, format};
 #[track_caller]
 fn reshaped(keys: &Value, name: &str, text: &str) -> Result<Outcome> {
     let read = |block_bytes| -> Result<Outcome> {
-        let destination =
-            Destination { keeps_names: false, dropped: Vec::new(), merges: false, read_as_written: Vec::new() };
+        let destination = Destination {
+            keeps_names: false,
+            dropped: Vec::new(),
+            merges: false,
+            read_as_written: Vec::new(),
+            children: None,
+        };
         let reshape = Reshape::resolve(from_value(keys)?, destination, Limits::default())?;
         let bytes = Box::new(Cursor::new(text.to_owned()));
         let options = if name.ends_with(".csv") { json!({"header": true, "delimiter": ","}) } else { json!({}) };

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use landfall_core::{Error, Result};
+use landfall_core::{Error, RawBatch, Result};
 
 use super::{
     SecondPass, Unwrapped, Unwrapper,
@@ -210,6 +210,10 @@ impl Block for MemberBlock {
 
     fn lines(&self) -> u64 {
         self.block.lines()
+    }
+
+    fn record_indexes(&self, batch: &RawBatch<'_>) -> Option<Vec<Option<u64>>> {
+        self.block.record_indexes(batch)
     }
 
     fn as_slice(&self) -> Option<&Slice> {

@@ -2,7 +2,7 @@
 
 use std::{io::Read, mem, ops::Range, sync::Arc};
 
-use landfall_core::{LeftOut, LeftOutAs, LeftOutLine, Result};
+use landfall_core::{LeftOut, LeftOutAs, LeftOutLine, RawBatch, Result};
 
 use super::{
     batch::Batcher,
@@ -15,7 +15,7 @@ use super::{
     walker::{Span, Stop, Walker},
 };
 use crate::{
-    contract::{Block, Emit, Part, Rewritten},
+    contract::{Block, Emit, Part, Rewritten, indexes_among},
     envelope::{self, Plan},
     producer::Output,
     sparse::Fields,
@@ -190,6 +190,10 @@ impl Block for RecordBlock {
 
     fn lines(&self) -> u64 {
         self.records.len() as u64
+    }
+
+    fn record_indexes(&self, batch: &RawBatch<'_>) -> Option<Vec<Option<u64>>> {
+        Some(indexes_among(&self.text, &Vec::from_iter(self.records.iter().map(|(_, span, _)| span.clone())), batch))
     }
 
     fn decode(&self, emit: &mut Emit<'_>) -> Result<()> {

@@ -87,6 +87,8 @@ pub(crate) struct Evidence {
     pub own_type: Option<ColumnType>,
     /// Some value does not fit the file's own type.
     pub has_misfit: bool,
+    /// Some value is neither null nor an empty list. Only a shape that awaits values looks for that.
+    pub is_filled: bool,
 }
 
 impl Evidence {
@@ -237,6 +239,7 @@ impl Evidence {
         self.has_sure_grouping |= other.has_sure_grouping;
         self.own_type = self.own_type.or(other.own_type);
         self.has_misfit |= other.has_misfit;
+        self.is_filled |= other.is_filled;
     }
 
     pub fn add_column(&mut self, batch: &RawBatch<'_>, column: usize, notation: &Notation) {

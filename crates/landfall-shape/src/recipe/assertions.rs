@@ -18,7 +18,7 @@ use crate::{Coverage, Profile, Shaped, apply::keep};
 
 #[derive(Debug)]
 pub(super) struct Assertion {
-    condition: Condition,
+    pub condition: Condition,
     reason: Arc<str>,
 }
 

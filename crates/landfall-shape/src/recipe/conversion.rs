@@ -15,6 +15,7 @@ use super::{
     formula::Formula,
     group::BoundGrouping,
     heading::name_headings,
+    links::Linked,
     mask::Mask,
     stage::{BoundStage, Evaluation},
 };
@@ -46,13 +47,15 @@ pub struct Conversion {
     /// There is no mask if the file's rejects keep all their text.
     pub(super) mask: Option<Mask>,
     pub(super) group: Option<Arc<BoundGrouping>>,
+    pub(super) linked: Option<Linked>,
     pub(super) notices: Vec<String>,
     pub(super) heading_column: Option<String>,
 }
 
 #[derive(Debug)]
 pub struct Converted {
-    /// Under `group`, these rows go to [`Members`] rather than to the table.
+    /// Under `group`, these rows go to [`Members`] rather than to the table. Under `children`, they have its layout only
+    /// after [`Conversion::link`].
     pub shaped: Shaped,
     /// These rows of `shaped` delete their keys. They are in order.
     pub deletes: Vec<usize>,
@@ -64,7 +67,8 @@ pub struct Converted {
 impl Conversion {
     /// Returns the layout of the rows that go to the table.
     pub fn layout(&self) -> &Arc<TableSchema> {
-        self.group.as_ref().map_or(self.binding.layout(), |group| &group.layout)
+        let own = self.linked.as_ref().map_or(self.binding.layout(), |linked| &linked.layout);
+        self.group.as_ref().map_or(own, |group| &group.layout)
     }
 
     /// See [`Binding::notices`].
@@ -113,7 +117,7 @@ impl Conversion {
         if self.is_plain() { self.binding.adopt(rows, &stamp.file) } else { Ok(None) }
     }
 
-    /// Tells whether there is no condition, no check of rows, no derived column and no grouping.
+    /// Tells whether there is no condition, no check of rows, no derived column, no grouping and no link.
     pub fn is_plain(&self) -> bool {
         self.filter.is_none()
             && self.deletion.is_none()
@@ -121,6 +125,7 @@ impl Conversion {
             && self.group.is_none()
             && self.assertions.is_empty()
             && self.unique.is_empty()
+            && self.linked.is_none()
     }
 
     /// Also returns the rows that delete their keys.

@@ -16,7 +16,7 @@ const OPERATION_WORDS: [&str; 13] =
 
 #[derive(Debug)]
 pub(super) struct Deletion {
-    condition: Condition,
+    pub condition: Condition,
     /// These inputs of the condition are not stored. An insert and an update with the same values are then one row.
     pub operations: Vec<String>,
 }

@@ -43,12 +43,13 @@ impl Mask {
     /// Makes the mask for a file with these `names`. The names of `binding` come in three runs: the file's names that
     /// no derived column hides, then `derived` derived columns, then any names that may appear later in the file.
     pub fn new(names: &[String], remaining: &[Option<String>], derived: usize, binding: &Binding) -> Self {
-        let mut bound = binding.names.iter().zip(&binding.destinations);
-        let lands = |name: &Option<String>| name.is_some() && bound.next().is_some_and(|(_, column)| column.is_some());
+        let is_shown = |place: usize| binding.destinations[place].is_some() || binding.awaited.contains(&place);
+        let mut bound = binding.names.iter().enumerate();
+        let lands = |name: &Option<String>| name.is_some() && bound.next().is_some_and(|(place, _)| is_shown(place));
         let mut mask = Self { names: names.to_vec(), is_shown: remaining.iter().map(lands).collect(), is_open: false };
-        for (name, column) in bound.skip(derived) {
+        for (place, name) in bound.skip(derived) {
             mask.names.push(name.clone());
-            mask.is_shown.push(column.is_some());
+            mask.is_shown.push(is_shown(place));
         }
         mask
     }

@@ -12,6 +12,7 @@ mod deletion;
 mod formula;
 mod group;
 mod heading;
+mod links;
 mod mask;
 mod ordering;
 mod similarity;
@@ -35,12 +36,14 @@ use self::{
     deletion::Deletion,
     formula::Formulas,
     group::{GroupSettings, Grouping},
+    links::Linked,
     mask::{Mask, RejectText},
     stage::Stage,
 };
 pub use self::{
     conversion::{Conversion, Converted, Stamp},
     group::{GroupBatch, Groups, Members, SortedRun, Spill, StoredRun},
+    links::{Links, PARENT_ID},
     mask::{RecordTexts, mask_quotes},
     similarity::Similarity,
     stage::{BoundCondition, Condition},
@@ -126,6 +129,8 @@ pub struct Recipe {
     unique: Arc<[String]>,
     derivation: Option<Stage>,
     grouping: Option<Arc<Grouping>>,
+    /// Under `children`, the table has these columns beside its own.
+    links: &'static [&'static str],
     reject_text: RejectText,
     /// The config leaves out or replaces some column, in any part of the source.
     hides_columns: bool,
@@ -171,6 +176,7 @@ impl Recipe {
             audit,
             formulas,
             grouping,
+            links: &[],
             reject_text: settings.reject_text.unwrap_or_default(),
             hides_columns,
             heading_column: None,
@@ -231,7 +237,11 @@ impl Recipe {
     /// full. The others are in the layout that it [shares](Self::bind_beside).
     pub fn columns_bound(&self, planned: &TableSchema, profile: &Profile) -> usize {
         let all = planned.columns.len();
-        if self.shape.merges || self.groups() || planned.columns.iter().any(|column| column.has_default) {
+        if self.shape.merges
+            || self.groups()
+            || !self.links.is_empty()
+            || planned.columns.iter().any(|column| column.has_default)
+        {
             return all;
         }
         all.min(profile.names.len() + self.shape.declared.len() + self.formulas.derived.len())
@@ -249,6 +259,15 @@ impl Recipe {
 
     /// See [`Shape::plan`].
     pub fn plan(&self, current: Option<&TableSchema>, profiles: &[&Profile]) -> Result<TableSchema> {
+        if !self.links.is_empty() {
+            let planned = self.plan_records(current.map(|table| self.without_links(table)).as_deref(), profiles)?;
+            let has_names = current.is_some() || profiles.iter().any(|profile| !profile.names.is_empty());
+            return if has_names || !planned.columns.is_empty() {
+                self.with_links(current, planned)
+            } else {
+                Ok(planned)
+            };
+        }
         let Some(grouping) = &self.grouping else { return self.plan_records(current, profiles) };
         let members = self.plan_records(current.map(|table| grouping.keys_of(table)).as_ref(), profiles)?;
         let table = current.cloned().unwrap_or_else(|| TableSchema::new(Vec::new(), self.audit.clone()));
@@ -317,6 +336,8 @@ impl Recipe {
         is_snapshot: bool,
     ) -> Result<()> {
         if let Some(deletion) = &self.deletion {
+            let current = tables.0.map(|table| self.without_links(table));
+            let tables = (current.as_deref(), &*self.without_links(tables.1));
             conversion.deletion = deletion.bind(tables, profile, coverage, is_snapshot)?;
         }
         Ok(())
@@ -330,6 +351,10 @@ impl Recipe {
         profile: &Profile,
         coverage: Coverage,
     ) -> Result<Conversion> {
+        let whole = planned;
+        let current = current.map(|table| self.without_links(table));
+        let current = current.as_deref();
+        let planned = &*self.without_links(planned);
         let filter = self.filter.as_ref().map(|it| it.bind(current, planned, profile, coverage)).transpose()?;
         let derivation = self.derivation.as_ref().map(|it| it.bind(current, planned, profile, coverage)).transpose()?;
         let amended = derivation.as_ref().map(|bound| self.formulas.amend(profile, Some(bound)));
@@ -350,6 +375,7 @@ impl Recipe {
         let is_masked = self.masks() || self.reject_text == RejectText::Masked && mask.hides_any();
         let mask = if is_masked { Some(mask) } else { self.heading_column.is_some().then(|| mask.opened()) };
         Ok(Conversion {
+            linked: Linked::new(self.links, binding.layout(), whole),
             binding,
             filter,
             deletion: None,

@@ -39,6 +39,7 @@ impl Recipe {
     /// Compares a file with a table. Columns that every file gets, such as the derived ones and those in `added`, are
     /// not counted.
     pub fn similarity(&self, table: &TableSchema, profile: &Profile, added: &[String]) -> Similarity {
+        let table = &*self.without_links(table);
         let added: Vec<String> = added.iter().map(|name| squashed(name)).collect();
         let is_telling = |name: &str| {
             (added.is_empty() || !added.contains(&squashed(name)))
@@ -47,7 +48,9 @@ impl Recipe {
         let targets = Targets::new(&self.shape, &table.columns);
         let mut similarity = Similarity::default();
         let mut is_filled = vec![false; table.columns.len()];
-        let remaining = self.formulas.remaining(&profile.names).into_iter().zip(targets.link(&profile.names));
+        let mut links = targets.link(&profile.names);
+        self.shape.put_off_unfilled(profile, &mut links);
+        let remaining = self.formulas.remaining(&profile.names).into_iter().zip(links);
         for (_, link) in remaining.filter(|(name, _)| name.as_deref().is_some_and(is_telling)) {
             similarity.in_file += usize::from(link != Link::LeftOut);
             if let Link::Column(column) = link {

@@ -20,7 +20,7 @@ use landfall_core::{Result, TableSchema};
 
 pub use self::{
     checkpoints::{CheckpointStore, LATEST_CHECKPOINT},
-    plan::{BeginError, ChangeRules, Plan, Removal, TableChange, WriteMode},
+    plan::{BeginError, ChangeRules, ChildTable, Plan, Removal, TableChange, WriteMode},
     rows::{Chunk, Encoder, Refusal},
     tables::{
         Abilities, Capabilities, ConnectionPool, Design, OwnerDdl, RowQueries, ScratchSpace, StagingArea, TableSink,

@@ -15,11 +15,13 @@ pub struct Plan {
     /// take their locks in the same order.
     pub tables: Vec<TableChange>,
     pub removals: Vec<Removal>,
+    /// These of the tables are below one that is merged into. Each comes after its parent.
+    pub children: Vec<ChildTable>,
 }
 
 impl Plan {
     pub fn empty(load: LoadId) -> Self {
-        Self { load, tables: Vec::new(), removals: Vec::new() }
+        Self { load, tables: Vec::new(), removals: Vec::new(), children: Vec::new() }
     }
 }
 
@@ -80,6 +82,16 @@ pub struct ChangeRules {
     pub is_snapshot: bool,
     /// The keys of a large snapshot are kept here until its end.
     pub spool_dir: PathBuf,
+}
+
+/// A table whose rows each belong to the row of `parent` that has their `_parent_id` as its `_id`. The commit deletes those
+/// that no row has any more.
+#[derive(Clone, Debug)]
+pub struct ChildTable {
+    pub name: String,
+    pub parent: String,
+    /// Its rows may go only with a key that is deleted. If a parent of one is replaced, the commit fails the file.
+    pub must_stay: bool,
 }
 
 /// Takes the rows and rejects of some files out of a table, which need not be among the plan's tables. A table that is

@@ -7,6 +7,7 @@
 mod bulk;
 pub mod catalog;
 pub mod checkpoints;
+mod children;
 mod deadlines;
 mod dialect;
 mod files;

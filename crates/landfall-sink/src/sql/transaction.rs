@@ -12,14 +12,14 @@ use landfall_core::{Error, ErrorClass, FileId, Receipt, Result, TableSchema, fau
 use super::{
     Connection, Dialect, RowLock, Rows, Table,
     bulk::{BulkWrite, BulkWriter, HeldRejects},
-    files,
+    children, files,
     keyed::KeyedWrite,
     merge::MergeSpec,
     receipts, swap,
 };
 use crate::{
-    BeginError, ChangeRules, Chunk, Commit, Plan, Refusal, Removal, RowQueries, TableChange, TableTransaction,
-    WriteMode, keyed::Changes,
+    BeginError, ChangeRules, ChildTable, Chunk, Commit, Plan, Refusal, Removal, RowQueries, TableChange,
+    TableTransaction, WriteMode, keyed::Changes,
 };
 
 /// A wait for the database is logged once it has lasted this long.
@@ -31,6 +31,7 @@ pub struct SqlTransaction<D: Dialect> {
     prepared: HashMap<String, D::Prepared>,
     merges: HashMap<String, D::Merge>,
     keyed: HashMap<String, KeyedWrite<D>>,
+    children: Vec<ChildTable>,
     defers_answers: bool,
     /// It has the connection until the next step of another kind.
     bulk: Option<BulkWrite<D>>,
@@ -53,6 +54,7 @@ fn changed_tables(plan: &Plan) -> Vec<Table<'_>> {
     let mut tables = Vec::from_iter(rewritten.map(|table| Table::Rows(&table.name)));
     let swapped = plan.tables.iter().filter(|table| matches!(table.write, WriteMode::Swap { .. }));
     tables.extend(swapped.map(|table| Table::Rejects(&table.name)));
+    tables.extend(plan.children.iter().map(|child| Table::Rows(&child.name)));
     for Removal { table, keeps_rows, .. } in &plan.removals {
         tables.push(Table::Rejects(table));
         if !keeps_rows {
@@ -81,6 +83,7 @@ impl<D: Dialect> SqlTransaction<D> {
             prepared: HashMap::new(),
             merges: HashMap::new(),
             keyed: HashMap::new(),
+            children: Vec::new(),
             defers_answers: false,
             bulk: None,
             rejects: HeldRejects::default(),
@@ -111,6 +114,7 @@ impl<D: Dialect> SqlTransaction<D> {
                 }
             }
         }
+        transaction.begin_children(&plan.children).await?;
         Ok(transaction)
     }
 
@@ -247,6 +251,59 @@ impl<D: Dialect> SqlTransaction<D> {
         Ok(())
     }
 
+    async fn begin_children(&mut self, tables: &[ChildTable]) -> Result<()> {
+        self.children = tables.to_vec();
+        for child in tables.iter().filter(|child| child.must_stay) {
+            let mut connection = self.begin_step().await?;
+            if let Some(keyed) = self.keyed.get_mut(&child.parent) {
+                keyed.delete_also_from(connection.quoted_table(Table::Rows(&child.name)));
+            }
+            // The orphans of a row that someone else has deleted must not be held against the file.
+            let outcome = children::remove_orphans(&mut connection, child).await;
+            self.end_step(connection, outcome).await?;
+        }
+        Ok(())
+    }
+
+    /// Tells whether every row that was merged has added a key, and no key was deleted.
+    async fn has_only_added(&mut self, connection: &mut D::Connection, draft: &Receipt) -> Result<bool> {
+        for table in &draft.tables {
+            let added = match self.merges.get(&table.name) {
+                Some(merge) => Some(self.dialect.merge_counts(connection, merge).await?.inserted.cast_signed()),
+                None => table.keys_added,
+            };
+            let stored = draft.files.iter().filter_map(|file| file.tables.get(&table.name));
+            if added.is_some_and(|added| added != stored.map(|it| it.rows.cast_signed()).sum::<i64>()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// There is no deadline, because it goes through tables of any size.
+    async fn finish_children(&mut self, draft: &Receipt) -> Result<()> {
+        let tables = std::mem::take(&mut self.children);
+        if tables.is_empty() {
+            return Ok(());
+        }
+        let mut connection = self.begin_step().await?;
+        let sweep = async {
+            if self.has_only_added(&mut connection, draft).await? {
+                return Ok(());
+            }
+            for child in &tables {
+                if child.must_stay {
+                    children::refuse_orphans(&mut connection, child).await?;
+                } else {
+                    children::remove_orphans(&mut connection, child).await?;
+                }
+            }
+            Ok(())
+        };
+        let outcome = sweep.await;
+        self.end_step(connection, outcome).await
+    }
+
     /// Does all that comes before the commit itself. Returns `None` if the draft is ruled out.
     async fn add_receipt(
         &mut self,
@@ -335,6 +392,7 @@ impl<D: Dialect> TableTransaction for SqlTransaction<D> {
     async fn commit(mut self: Box<Self>, mut draft: Receipt, seen: u64) -> Result<Commit> {
         self.flush().await?;
         self.finish_changes(&mut draft).await?;
+        self.finish_children(&draft).await?;
         let mut connection = self.begin_step().await?;
         let outcome = D::DEADLINES.write(self.add_receipt(&mut connection, draft, seen)).await;
         let Some(receipt) = self.end_step(connection, outcome).await? else {

@@ -81,7 +81,7 @@ async fn count(worker: &LaneWorker, sink: &dyn TableSink, verification: &mut Ver
     .await?;
     let routes = engine.ledger.routes(lane).await?;
     let mut merged = HashMap::new();
-    let deletes = source.table_configs.iter().any(|it| source.tracks_changes(it));
+    let deletes = source.children.is_some() || source.table_configs.iter().any(|it| source.tracks_changes(it));
     for route in routes.iter().filter(|route| route.write.goes_by_keys()) {
         // Receipts that do not count keys still show that the table cannot be empty.
         let keys =

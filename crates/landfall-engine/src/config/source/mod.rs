@@ -19,7 +19,7 @@ use std::{
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
 use landfall_core::{Error, Limits, Patterns, Result};
-use landfall_format::{Format, MemoryBudget, Part};
+use landfall_format::{Children, Format, MemoryBudget, Part};
 use landfall_ledger::{Lane, Ledger};
 use landfall_store::{Downloads, Locator, Place, Selection};
 
@@ -108,6 +108,8 @@ pub struct Source {
     pub(crate) split: Option<Split>,
     pub(crate) format: Format,
     pub(crate) table_configs: TableConfigs,
+    /// The lists that become tables, and how many columns each may have.
+    pub(crate) children: Option<(Arc<Children>, usize)>,
     pub(crate) spool_dir: PathBuf,
     pub(crate) max_rejects: MaxRejects,
     pub(crate) on_empty: OnEmpty,
@@ -137,7 +139,7 @@ impl Source {
 
     /// Tells whether a table's rows do more than merge, so that each file needs a load of its own.
     pub(crate) fn tracks_changes(&self, table_config: &TableConfig) -> bool {
-        table_config.tracks_changes || table_config.write.goes_by_keys() && self.order.has_snapshots()
+        table_config.tracks_changes || !table_config.keys.is_empty() && self.order.has_snapshots()
     }
 
     pub(crate) fn lanes(&self) -> impl Iterator<Item = Lane> {

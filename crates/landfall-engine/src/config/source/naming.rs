@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+pub(crate) use landfall_format::label;
 use landfall_format::{Part, stem};
 use regex::Regex;
 
@@ -68,11 +69,6 @@ fn words(text: &str) -> Vec<String> {
         .filter(|word| !word.is_empty())
         .map(str::to_lowercase)
         .collect()
-}
-
-/// Returns `text` in snake case.
-pub(crate) fn label(text: &str) -> String {
-    words(text).join("_")
 }
 
 /// Returns the label of a part's sheet, layout or PDF table, or else of its archive member.

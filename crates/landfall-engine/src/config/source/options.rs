@@ -2,7 +2,7 @@
 
 use crate::config::order::OrderSettings;
 use landfall_core::options::{ConfigResult, Named, OneOrMany, Period, Text, TextList, WrittenKeys, invalid, keys_of};
-use landfall_format::{DecryptSettings, FormatSettings};
+use landfall_format::{ChildrenSetting, DecryptSettings, FormatSettings};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -85,6 +85,7 @@ pub(crate) struct RecordSettings {
     #[serde(rename = "..sizes")]
     #[schemars(flatten)]
     pub(super) size_limits: SizeLimits,
+    pub(super) children: Option<ChildrenSetting>,
     #[serde(default)]
     pub(super) parts: Named<TableSettings>,
     #[serde(rename = "..table")]
@@ -124,7 +125,7 @@ impl SourceSettings {
         // A split makes no rows, so the keys that shape them are unknown to it.
         let for_tables = keys_of::<TableSettings>();
         let mut known = keys_of::<Self>();
-        known.retain(|key| *key != "parts" && !for_tables.contains(key));
+        known.retain(|key| !["parts", "children"].contains(key) && !for_tables.contains(key));
         self.written.allow_only(&known)
     }
 }

@@ -11,7 +11,7 @@ use landfall_core::{
     Error, Patterns, Result, Write,
     options::{AtKey, ConfigResult, Period, Text, TextList, UnderKey, invalid},
 };
-use landfall_format::{Format, stem};
+use landfall_format::{Children, Format, stem};
 use landfall_store::{Bounds, Capabilities, Locator, PathPatterns, Place, Selection, Target};
 
 use super::{
@@ -82,7 +82,8 @@ impl Source {
         let listing_basis = settings.listing_basis();
         let for_finished_files = settings.key_for_finished_files();
         let SharedConfig { locator, limits, spool_dir, exclude_names, .. } = shared_config;
-        let RecordSettings { format, timezone, max_rejects, size_limits, parts, table } = settings.records;
+        let RecordSettings { format, timezone, max_rejects, size_limits, children, parts, table } = settings.records;
+        let children = children.and_then(Children::new);
         let named_timezone = timezone.as_deref().map(parse_timezone).transpose().at("timezone")?;
         let timezone = named_timezone.unwrap_or(Tz::UTC);
 
@@ -98,7 +99,8 @@ impl Source {
             exclude_names.clone(),
             control_lines,
         )?
-        .within_memory(&shared_config.memory);
+        .within_memory(&shared_config.memory)
+        .with_children(children.as_deref());
 
         let connection = settings.connection.as_deref();
         let (place, target) = locator.locate(&settings.url, connection).at("url")?;
@@ -108,6 +110,7 @@ impl Source {
 
         let context = table_config::Context {
             format: &format,
+            children: children.clone(),
             timezone: named_timezone,
             limits: *limits,
             base: locator.base(),
@@ -194,6 +197,7 @@ impl Source {
             ),
             order,
             table_configs,
+            children: children.map(|children| (children, limits.columns)),
             spool_dir: spool_dir.clone(),
             ignore_invalid: settings.ignore_invalid,
             reported_links: Arc::default(),

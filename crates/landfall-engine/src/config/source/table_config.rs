@@ -1,14 +1,16 @@
 //! What becomes of a file's records: their table, their shape and how they are written. `parts.NAME` gives one part a
 //! table config of its own.
 
-use std::{fs::File, path::Path};
+mod children;
+
+use std::{fs::File, path::Path, sync::Arc};
 
 use chrono_tz::Tz;
 use landfall_core::{
     AuditColumn, Error, Limits, Result, Write,
     options::{AtKey, ConfigResult, LocalPath, Named, Text, TextList, UnderKey, invalid},
 };
-use landfall_format::{Carried, Destination, Format, Part, Reshape, ReshapeSettings};
+use landfall_format::{Carried, Children, Destination, Format, Part, Reshape, ReshapeSettings};
 use landfall_shape::{
     Profile, Shape,
     recipe::{Recipe, RecipeSettings},
@@ -60,6 +62,7 @@ impl TableSettings {
 /// What a source's table configs are read with.
 pub(super) struct Context<'a> {
     pub format: &'a Format,
+    pub children: Option<Arc<Children>>,
     /// The zone that the source names, if it names one.
     pub timezone: Option<Tz>,
     pub limits: Limits,
@@ -71,6 +74,8 @@ pub(super) struct Context<'a> {
 pub(crate) struct TableConfig {
     /// The `NAME` of `parts.NAME`.
     part: Option<String>,
+    /// It is for a child table, below the records of the config with this index.
+    parent: Option<usize>,
     pub table: TableName,
     pub reshape: Reshape,
     pub recipe: Recipe,
@@ -94,12 +99,15 @@ impl TableConfigs {
         context: &Context<'_>,
     ) -> ConfigResult<Self> {
         let mut all = vec![TableConfig::resolve(None, own.clone(), context)?];
-        for (name, part) in parts.0 {
+        for (name, part) in parts.0.iter().cloned() {
             let key = format!("parts.{name}");
             let names_table = part.table.is_some();
             let mut table_config = TableConfig::resolve(Some(name), part.over(own.clone()), context).under(key)?;
             table_config.table.is_for_one_part = names_table;
             all.push(table_config);
+        }
+        if let Some(lists) = &context.children {
+            children::add_configs(&mut all, lists, (&own, &parts), context)?;
         }
         if all.iter().any(|table_config| table_config.recipe.masks()) {
             all.iter_mut().for_each(|table_config| table_config.recipe.mask_for_other_part());
@@ -110,7 +118,13 @@ impl TableConfigs {
     /// Names the entries of `parts` that none of a file's parts answers to, if those have names. It may be a slip.
     pub fn notice_of_unused<'a>(&self, parts: impl Iterator<Item = &'a Part> + Clone) -> Option<String> {
         let is_unused = |name: &&str| !parts.clone().any(|part| names(name, part));
-        let unused: Vec<_> = self.0.iter().filter_map(|it| it.part.as_deref()).filter(is_unused).collect();
+        let unused: Vec<_> = self
+            .0
+            .iter()
+            .filter(|it| it.parent.is_none())
+            .filter_map(|it| it.part.as_deref())
+            .filter(is_unused)
+            .collect();
         let present: Vec<_> = parts.map(part_label).filter(|label| !label.is_empty()).take(10).collect();
         (!unused.is_empty() && !present.is_empty()).then(|| {
             format!("The key parts names {}, but the file's parts are {}.", unused.join(", "), present.join(", "))
@@ -118,10 +132,17 @@ impl TableConfigs {
     }
 
     pub fn index_for(&self, part: &Part) -> usize {
-        self.0
-            .iter()
-            .position(|table_config| table_config.part.as_deref().is_some_and(|name| names(name, part)))
-            .unwrap_or(0)
+        let root = part.lineage().last().unwrap_or(part);
+        let is_for_root =
+            |it: &TableConfig| it.parent.is_none() && it.part.as_deref().is_some_and(|name| names(name, root));
+        let of_root = self.0.iter().position(is_for_root).unwrap_or(0);
+        if part.parent.is_none() {
+            return of_root;
+        }
+        let list = part_label(part);
+        let is_for_list =
+            |it: &TableConfig| it.parent == Some(of_root) && it.part.as_deref().is_none_or(|name| label(name) == list);
+        self.0.iter().position(is_for_list).unwrap_or(of_root)
     }
 
     pub fn for_part(&self, part: &Part) -> &TableConfig {
@@ -213,6 +234,7 @@ impl TableConfig {
             dropped: recipe.dropped().to_vec(),
             merges: write == Write::Merge,
             read_as_written: recipe.read_as_written(),
+            children: context.children.clone(),
         };
         let reshape = Reshape::resolve(reshape, destination, context.limits)?;
         let read_sample = |shape: &Shape| {
@@ -238,6 +260,7 @@ impl TableConfig {
         let keys = if write.goes_by_keys() { keys.0 } else { Vec::new() };
         Ok(Self {
             part,
+            parent: None,
             table,
             reshape,
             recipe,

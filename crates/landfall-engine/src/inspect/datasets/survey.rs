@@ -118,9 +118,9 @@ pub(super) async fn sort<'a>(
 ) -> Result<IndexMap<String, Vec<(&'a str, &'a PartSample)>>> {
     let mut tables: IndexMap<_, Vec<_>> = IndexMap::new();
     for (path, parts) in files {
+        let is_one_of_several = parts.iter().filter(|it| it.part.parent.is_none()).count() > 1;
         for sampled in parts.iter().filter(|sampled| !sampled.profile.names().is_empty()) {
-            let subject =
-                Subject { path, part: &sampled.part, profile: &sampled.profile, is_one_of_several: parts.len() > 1 };
+            let subject = Subject { path, part: &sampled.part, profile: &sampled.profile, is_one_of_several };
             tables.entry(router.route(&subject).await?.table).or_default().push((path.as_str(), sampled));
         }
     }

@@ -70,7 +70,7 @@ impl RepairCheck {
 pub(in crate::load) fn watch(block: &BlockOutcome, file: &BoundFile, watched: &mut Watched) -> Result<()> {
     let Some(check) = &file.input.file.repair_check else { return Ok(()) };
     let part = &block.part;
-    let sheet = if part.has_own_table { None } else { part.name.as_ref() };
+    let sheet = if part.has_own_table && part.parent.is_none() { None } else { part.name.as_ref() };
     let place = String::from_iter(part.member.iter().chain(sheet).map(|name| format!("in {name}: ")));
     let format = part.options.get("type").and_then(|kind| kind.as_str()).unwrap_or_default();
     let mut shown = None;

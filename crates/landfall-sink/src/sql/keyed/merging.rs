@@ -15,7 +15,7 @@ use crate::{
         marks::Marks,
         ordinal_of_text,
     },
-    sql::{Connection, Dialect, file_ids, list},
+    sql::{Connection, Dialect, children, file_ids, list},
     table::FILE_ID,
 };
 
@@ -81,9 +81,12 @@ impl MergeWriter {
         let target = table.quoted.clone();
         let keys = list(table.rules.keys.iter().map(|key| D::Connection::quoted_column(key)), ", ");
         let fields = list((0..table.rules.keys.len()).map(|key| format!("c{key}")), ", ");
-        let delete = |arrived: &str| {
-            format!("DELETE FROM {target} WHERE ({keys}) IN (SELECT {fields} FROM {arrived} AS arrived) RETURNING ''")
-        };
+        let doomed = |arrived: &str| format!("{target} WHERE ({keys}) IN (SELECT {fields} FROM {arrived} AS arrived)");
+        for child in table.children.clone() {
+            let deleted = keys_of(&table.rules.keys, changes, &winners.deletes)?;
+            table.join(connection, deleted, |arrived| children::delete_statement(&child, &doomed(arrived))).await?;
+        }
+        let delete = |arrived: &str| format!("DELETE FROM {} RETURNING ''", doomed(arrived));
         let deleted = keys_of(&table.rules.keys, changes, &winners.deletes)?;
         self.rows_deleted += table.join(connection, deleted, delete).await?.len() as u64;
         if let Some(marks) = Marks::of(table.rules.file, &Vec::from_iter(winners.deletes.iter().map(statement))) {

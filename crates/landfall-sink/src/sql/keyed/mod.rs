@@ -47,6 +47,11 @@ impl<D: Dialect> KeyedWrite<D> {
         Ok(Self { table, writer })
     }
 
+    /// Has each key that is deleted take its rows in this child table with it at once.
+    pub fn delete_also_from(&mut self, quoted_child: String) {
+        self.table.children.push(quoted_child);
+    }
+
     /// Returns the refused rows, in any order.
     pub async fn write(
         &mut self,

@@ -23,6 +23,8 @@ pub struct KeyedTable<D: Dialect> {
     pub rules: Arc<ChangeRules>,
     pub newer: HashSet<FileId>,
     pub merge: D::Merge,
+    /// These child tables lose rows only as their keys are deleted. Their names are quoted.
+    pub children: Vec<String>,
 }
 
 /// Rows for a statement to join the table with. Their columns are named as the table's, and have their types.
@@ -87,6 +89,7 @@ impl<D: Dialect> KeyedTable<D> {
             newer: rules.newer.iter().copied().collect(),
             rules,
             merge,
+            children: Vec::new(),
         }
     }
 

@@ -1,0 +1,44 @@
+//! Keeps child tables in step with a table that is merged into.
+//!
+//! A row's `_id` comes from its file, so a row that is replaced gets another. The children of a parent that was
+//! replaced or deleted, or that lost to a newer one, are then just those whose `_parent_id` no row has.
+
+use landfall_core::{Error, Result};
+
+use super::{Connection, RowLock, Table, files};
+use crate::ChildTable;
+
+const ID: &str = "_id";
+const PARENT_ID: &str = "_parent_id";
+
+/// Both databases make a set difference in about linear time, with or without indexes. That is not so for `NOT IN`.
+fn lost_parents<C: Connection>(connection: &C, child: &ChildTable) -> String {
+    let table = connection.quoted_table(Table::Rows(&child.name));
+    let parent = connection.quoted_table(Table::Rows(&child.parent));
+    format!("SELECT {PARENT_ID} FROM {table} WHERE {PARENT_ID} IS NOT NULL EXCEPT SELECT {ID} FROM {parent}")
+}
+
+pub async fn remove_orphans<C: Connection>(connection: &mut C, child: &ChildTable) -> Result<()> {
+    files::lock_rows(connection, &child.name, RowLock::AllRows).await?;
+    let table = connection.quoted_table(Table::Rows(&child.name));
+    let lost = lost_parents(connection, child);
+    connection.run(format!("DELETE FROM {table} WHERE {PARENT_ID} IN ({lost})")).await
+}
+
+/// Fails the file if the table has orphans.
+pub async fn refuse_orphans<C: Connection>(connection: &mut C, child: &ChildTable) -> Result<()> {
+    let query = format!("SELECT EXISTS ({})", lost_parents(connection, child));
+    if connection.fetch::<(bool,)>(query, Vec::new()).await? == [(false,)] {
+        return Ok(());
+    }
+    let ChildTable { name, parent, .. } = child;
+    Err(Error::file(format!(
+        "it would replace rows of {parent} that have children in {name}, and it has other lists but not that one, so \
+         those children would be lost; have the list sent, even if it is empty, or delete them and reprocess the file"
+    )))
+}
+
+/// Writes the statement that deletes the children of some parents, given as `TABLE WHERE CONDITION`.
+pub fn delete_statement(quoted_child: &str, parents: &str) -> String {
+    format!("DELETE FROM {quoted_child} WHERE {PARENT_ID} IN (SELECT {ID} FROM {parents}) RETURNING ''")
+}
