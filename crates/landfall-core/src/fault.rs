@@ -9,7 +9,7 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use rustix::process::{Signal, getpid, kill_process};
+use rustix::process::{Pid, Signal, getpid, kill_process};
 
 use crate::{Error, Result};
 
@@ -27,6 +27,12 @@ static FAULT: LazyLock<Option<Fault>> = LazyLock::new(|| {
     Some(Fault { step: step.into(), action: action.into(), on_visit: on_visit.parse().ok()?, visits: 0.into() })
 });
 
+/// A signal for the process's own id may be handled by another thread, while this one runs on past the step.
+fn own_thread() -> Pid {
+    let path = std::fs::read_link("/proc/thread-self").unwrap_or_default();
+    path.file_name().and_then(|id| Pid::from_raw(id.to_str()?.parse().ok()?)).unwrap_or_else(getpid)
+}
+
 /// Marks that the protocol has reached `step`.
 pub fn reached(step: &str) -> Result<()> {
     let Some(fault) = FAULT.as_ref().filter(|fault| fault.step == step) else { return Ok(()) };
@@ -34,8 +40,8 @@ pub fn reached(step: &str) -> Result<()> {
         return Ok(());
     }
     match fault.action.as_str() {
-        "kill" => kill_process(getpid(), Signal::KILL).map_err(Error::transient),
-        "stop" => kill_process(getpid(), Signal::STOP).map_err(Error::transient),
+        "kill" => kill_process(own_thread(), Signal::KILL).map_err(Error::transient),
+        "stop" => kill_process(own_thread(), Signal::STOP).map_err(Error::transient),
         _ => Err(Error::transient(format!("LANDFALL_FAULT made the step {step} fail"))),
     }
 }
