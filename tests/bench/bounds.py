@@ -28,10 +28,15 @@ class Case:
     sources: int = 1
     """This many sources read the same files at once, each into a sink of its own."""
     seconds: float = 60
+    refused_from: int = 1
+    """At a smaller multiple of the usual size than this, the files must load."""
+
+    def refusal_at(self, times: int) -> str | None:
+        return self.refusal if times >= self.refused_from else None
 
 
 CASES = [
-    Case("ods", hostile.repeating_ods),
+    Case("ods", hostile.repeating_ods, "raise limits.expansion", refused_from=10),
     Case("xlsx-strings", hostile.huge_strings, "raise runtime.memory"),
     Case("xlsx-at-once", hostile.large_strings, sources=4),
     Case("xlsx-formulas", hostile.shared_formulas),
@@ -99,7 +104,7 @@ def prepare(folder: Path, case: Case, times: int) -> None:
     (folder / "landfall.toml").write_text("".join([runtime, *lanes, lane("healthy", "healthy", "")]))
 
 
-def fault(case: Case, run: Run, folder: Path, cap_mib: float, cap_seconds: float) -> str | None:
+def fault(case: Case, times: int, run: Run, folder: Path, cap_mib: float, cap_seconds: float) -> str | None:
     def has_landed(name: str) -> bool:
         return any(folder.glob(f"out/{name}/{name}/*.parquet"))
 
@@ -110,9 +115,10 @@ def fault(case: Case, run: Run, folder: Path, cap_mib: float, cap_seconds: float
     if not has_landed("healthy"):
         return "the healthy source did not load"
     landed = [has_landed(f"s{n}") for n in range(case.sources)]
-    if case.refusal is None:
+    refusal = case.refusal_at(times)
+    if refusal is None:
         return None if run.status == 0 and all(landed) else "not loaded"
-    return None if run.status > 0 and case.refusal in run.output and not any(landed) else "not refused as expected"
+    return None if run.status > 0 and refusal in run.output and not any(landed) else "not refused as expected"
 
 
 def main() -> None:
@@ -140,8 +146,8 @@ def main() -> None:
             kilobytes = sum(file.stat().st_size for file in folder.glob("in/*")) / 1000
             cap_seconds = case.seconds * arguments.slower
             run = run_capped(binary, folder, cap_mib, cap_seconds)
-            found = fault(case, run, folder, cap_mib, cap_seconds)
-            outcome = f"**{found}**" if found else "refused" if case.refusal else "loaded"
+            found = fault(case, times, run, folder, cap_mib, cap_seconds)
+            outcome = f"**{found}**" if found else "refused" if case.refusal_at(times) else "loaded"
             figures = f"{run.peak_mib:.0f} | {run.seconds:.1f}"
             print(f"| {case.name} | {times} | {kilobytes:,.0f} | {outcome} | {figures} |", flush=True)
             if found:

@@ -15,6 +15,8 @@ use crate::support::{BLOCK_BYTES, Workers, contain_panic};
 /// However short a line is, it can become a reject of a few hundred bytes, or a row with a cell for every column.
 const BYTES_PER_LINE_MIN: usize = 64;
 const BYTES_PER_CELL_MIN: usize = 8;
+/// A piece that is larger than this holds a long record.
+const LONG_RECORD_BYTES: usize = 2 * BLOCK_BYTES;
 /// A long record is copied whole at each step, where short ones pass through small buffers. So it counts this many more
 /// times in the budget.
 const LONG_RECORD_COPIES: usize = 6;
@@ -37,7 +39,7 @@ impl Job {
     /// Returns the room that the job needs besides that of its input. One long record is worked on at a time.
     fn extra_bytes(&self) -> usize {
         let longest = self.0.iter().map(|(_, piece, _)| piece.block.bytes()).max().unwrap_or(0);
-        longest.saturating_sub(2 * BLOCK_BYTES) * LONG_RECORD_COPIES
+        longest.saturating_sub(LONG_RECORD_BYTES) * LONG_RECORD_COPIES
     }
 
     /// Starts another job at each piece for which `is_start` holds. It is asked about every piece, in order.
@@ -109,15 +111,16 @@ impl<T: Send + 'static> Pass<T> {
             let mut bytes = 0;
             let mut wanted = bytes_max / 4;
             // A job for each worker keeps them all busy, and any more would only take up memory.
-            let lead = Arc::new(Semaphore::new(bytes_max * workers.count()));
+            let lead_bytes = bytes_max * workers.count();
+            let lead = Arc::new(Semaphore::new(lead_bytes));
             let line_bytes = BYTES_PER_LINE_MIN.max(columns * BYTES_PER_CELL_MIN);
             for (file, input) in inputs.iter().enumerate().take_while(|_| !sender.is_closed()) {
                 let read = contain_panic(|| {
                     input.read(bytes_max / line_bytes, |piece| {
                         let weight = piece.weight_bytes().max(piece.block.lines() as usize * line_bytes);
                         // What a job takes of the lead must not exceed it, or the job could never be finished.
-                        let share =
-                            runtime.block_on(lead.clone().acquire_many_owned(weight.min(wanted - bytes) as u32));
+                        let most = if piece.block.bytes() > LONG_RECORD_BYTES { lead_bytes } else { wanted };
+                        let share = runtime.block_on(lead.clone().acquire_many_owned(weight.min(most - bytes) as u32));
                         job.0.push((file, piece, share.ok()));
                         bytes += weight;
                         if bytes < wanted {
