@@ -17,6 +17,7 @@ PLACEHOLDERS = {
     "NAME": "orders",
     "PATH": "orders_0105.csv",
     "PATTERN": "'orders_*.csv'",
+    "PATTERN...": "'orders_*.csv'",
     "preview FILE": "preview orders.csv",
     "repair SOURCE FILE": "repair orders rejects.csv",
     "SINK": "shop",

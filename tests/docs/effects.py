@@ -20,6 +20,7 @@ OUTPUT = {
     "pause": r"is paused",
     "preview": r"(?i)order_id|item",
     "ready": r"\A\Z",
+    "rebuild": r"(?m)^warehouse +orders +[1-9]",
     "rejects": r"twelve",
     "repair": r"orders_0105\.csv .* repaired",
     "reprocess": r"\.csv .* reprocessed",

@@ -32,7 +32,7 @@ const FILES: [(&str, &str, &str); 12] = [
 async fn write_first_format(state: &State, load: LoadId) {
     let first = state.migrations.0.iter().take(1).cloned().collect();
     let state = State { migrations: Migrations::new(Migrator::with_migrations(first)), ..state.clone() };
-    let ledger = Ledger::open(&state).await.unwrap();
+    let ledger = Ledger::open_to_act(&state).await.unwrap();
     let mut session = ledger.session().await.unwrap();
     let sql = "INSERT INTO _landfall_loads (load_id, source, sink, lease_until) VALUES ($1, 's', 'k', 0)";
     session.execute(sql, &params![load]).await.unwrap();
