@@ -1,6 +1,7 @@
 """Each shell command is run, by itself, on a site that has the files and sources which the manual speaks of."""
 
 import gzip
+import json
 import re
 import shutil
 
@@ -96,6 +97,9 @@ def site(scratch, first_site):
 def test_the_command_does_its_work(command, site, request):
     if "$DATABASE_URL" in command:
         request.getfixturevalue("postgres")
+    if "--id ID" in command:
+        (failed,) = json.loads(site.run("landfall files --state failed --json"))
+        command = command.replace("--id ID", f"--id {failed['id']}")
     name = command.split()[1]
     effects.assert_landfall_worked(name, command, site.run(command, effects.status_of(name)), site)
 
