@@ -132,7 +132,8 @@ def test_a_link_signs_in_and_leaves_no_code_in_the_address(page, daemon):
 
 def test_other_programs_accept_the_metrics_and_the_openapi_document(daemon):
     daemon.write("in/a.csv", "id,amount\n1,5.00\n")
-    daemon.configure(ORDERS.replace("[sources.orders]", '[sources."a \\"b\\\\"]\ntable = "t"\nexpect.by = "0 9 * * *"'))
+    source = '[sources."a \\"b\\\\"]\ntable = "t"\nexpect.by = "0 9 * * *"\non_load.command = ["cat"]'
+    daemon.configure(ORDERS.replace("[sources.orders]", source))
     daemon.wait_until(lambda: "rows=1" in daemon.log())
 
     def get(path):
@@ -140,6 +141,7 @@ def test_other_programs_accept_the_metrics_and_the_openapi_document(daemon):
         return urllib.request.urlopen(request).read()
 
     daemon.wait_until(lambda: b"landfall_load_duration_seconds_count" in get("/metrics"))
+    daemon.wait_until(lambda: b"\nlandfall_on_load_up" in get("/metrics"))
     metrics = get("/metrics")
     subprocess.run(["tests/deploy/promtool", "check", "metrics"], input=metrics, check=True)
     used = set(re.findall(r"landfall_\w+", Path("deploy/prometheus/rules.yaml").read_text()))
