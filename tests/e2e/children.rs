@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::{
     formats::{assert_bad_keys, assert_fails, loaded, previewed, tar},
-    harness::{NULL, Site, assert_contains},
+    harness::{NULL, Site, assert_contains, send},
 };
 
 on_every_sink! {
@@ -15,11 +15,6 @@ on_every_sink! {
     replacing_and_overwriting_keep_the_tables_in_step
 }
 on_delta! { replacing_and_overwriting_keep_the_tables_in_step }
-
-fn send(site: &Site, name: &str, text: &str) {
-    site.write(&format!("in/{name}"), text);
-    site.once().exits(0);
-}
 
 /// Gives each row of the last table as the values of one column in it and in each table above it. Every row must have
 /// its parent.

@@ -2,21 +2,7 @@
 
 mod any_order;
 
-use crate::harness::{Kind, NULL, Site, assert_contains};
-
-macro_rules! in_every_database {
-    ($($test:ident)*) => {
-        on_every_sink!(@kind sqlite Sqlite [test] $($test)*);
-        mod postgres {
-            $(
-                #[test]
-                #[ignore = "needs PostgreSQL: run tests/with-servers"]
-                fn $test() { super::$test(crate::harness::Site::new(crate::harness::Kind::Postgres)) }
-            )*
-        }
-    };
-}
-pub(crate) use in_every_database;
+use crate::harness::{Kind, NULL, Site, assert_contains, send, sorted};
 
 in_every_database! {
     a_customer_master_keeps_its_history_from_snapshots_and_deltas
@@ -33,17 +19,6 @@ delete_when = "op = 'D'"
 snapshot = "full_*"
 order_by = "name"
 "#;
-
-fn send(site: &Site, name: &str, text: &str) {
-    site.write(&format!("in/{name}"), text);
-    site.once().exits(0);
-}
-
-fn sorted(site: &Site, columns: &[&str]) -> Vec<String> {
-    let mut rows = site.sink.rows("t", columns);
-    rows.sort();
-    rows
-}
 
 /// Lists each version's id, name and days of the month.
 fn versions(site: &Site) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::harness::{Kind, Site, assert_contains, numbered};
+use crate::harness::{Kind, Site, assert_contains, numbered, send, sorted};
 
 on_every_sink! {
     a_wrong_type_is_rebuilt_from_files_that_grew_moved_or_were_undone
@@ -11,24 +11,13 @@ on_every_sink! {
     undoing_an_overwrite_brings_the_file_before_it_back
 }
 
-on_every_sink!(@kind delta Delta [test]
+on_delta! {
     a_wrong_type_is_rebuilt_from_files_that_grew_moved_or_were_undone
     a_kill_at_each_step_of_a_rebuild_leaves_the_old_tables_or_the_new
     undoing_an_overwrite_brings_the_file_before_it_back
-);
+}
 
 const AS_DATE: &str = "columns.day = { type = \"date\", format = \"%d/%m/%Y\" }";
-
-fn send(site: &Site, name: &str, text: &str) {
-    site.write(&format!("in/{name}"), text);
-    site.once().exits(0);
-}
-
-fn sorted(site: &Site, columns: &[&str]) -> Vec<String> {
-    let mut rows = site.sink.rows("t", columns);
-    rows.sort();
-    rows
-}
 
 /// The type of `day`, as the receipts have it.
 fn type_of_day(site: &Site) -> String {
@@ -139,7 +128,7 @@ fn a_history_becomes_a_merged_table_and_back_under_its_view(site: Site) {
 mod databases {
     use super::a_history_becomes_a_merged_table_and_back_under_its_view;
 
-    crate::master_data::in_every_database!(a_history_becomes_a_merged_table_and_back_under_its_view);
+    in_every_database!(a_history_becomes_a_merged_table_and_back_under_its_view);
 }
 
 fn undoing_an_overwrite_brings_the_file_before_it_back(site: Site) {

@@ -1,10 +1,7 @@
 //! Child tables in a database: under merge, and where the database refuses a row.
 
 use super::{items, send, taxes};
-use crate::{
-    harness::{Site, assert_contains},
-    master_data::in_every_database,
-};
+use crate::harness::{Site, assert_contains};
 
 in_every_database! {
     children_follow_the_parent_that_wins_a_merge

@@ -17,16 +17,9 @@ pub use target::{Kind, NULL, Target, postgres_url};
 /// Runs each of the named functions of a [`Site`] on every kind of sink that keeps tables, but for Delta Lake.
 macro_rules! on_every_sink {
     ($($test:ident)*) => {
-        on_every_sink!(@kind sqlite Sqlite [test] $($test)*);
+        in_every_database!($($test)*);
         on_every_sink!(@kind parquet Parquet [test] $($test)*);
         on_every_sink!(@kind jsonl Jsonl [test] $($test)*);
-        mod postgres {
-            $(
-                #[test]
-                #[ignore = "needs PostgreSQL: run tests/with-servers"]
-                fn $test() { super::$test(crate::harness::Site::new(crate::harness::Kind::Postgres)) }
-            )*
-        }
     };
     (@kind $module:ident $kind:ident [$attribute:meta] $($test:ident)*) => {
         mod $module {
@@ -35,9 +28,36 @@ macro_rules! on_every_sink {
     };
 }
 
+/// Runs each test on SQLite and on PostgreSQL.
+macro_rules! in_every_database {
+    ($($test:ident)*) => {
+        on_every_sink!(@kind sqlite Sqlite [test] $($test)*);
+        mod postgres {
+            $(
+                #[test]
+                #[ignore = "needs PostgreSQL: run tests/with-servers"]
+                fn $test() { super::$test(crate::harness::Site::new(crate::harness::Kind::Postgres)) }
+            )*
+        }
+    };
+}
+
 /// Delta Lake shares its committer and its parts with Parquet, so it takes only the tests that its log bears on.
 macro_rules! on_delta {
     ($($test:ident)*) => { on_every_sink!(@kind delta Delta [test] $($test)*); };
+}
+
+/// Drops a file in the inbox, and lands it.
+pub fn send(site: &Site, name: &str, text: &str) {
+    site.write(&format!("in/{name}"), text);
+    site.once().exits(0);
+}
+
+/// Returns the rows of the table `t`, in order.
+pub fn sorted(site: &Site, columns: &[&str]) -> Vec<String> {
+    let mut rows = site.sink.rows("t", columns);
+    rows.sort();
+    rows
 }
 
 /// Waits for a condition. The deadline is generous because it only bounds a failure.

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
-use super::in_every_database;
 use crate::harness::{NULL, Site};
 
 in_every_database! {
